@@ -1,0 +1,1 @@
+"""Proves that a SQL health check goes red when its database breaks."""

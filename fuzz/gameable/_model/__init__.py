@@ -1,0 +1,1 @@
+"""The frozen values that pass between layers. Nothing here reads a file or a database."""

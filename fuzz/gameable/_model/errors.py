@@ -1,0 +1,69 @@
+"""The ways in which a command stops short, and the exit code of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    CNV = 77
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path
+    line: int | None = None
+
+    def __str__(self) -> str:
+        """`file:line`, relative to the working directory where the file is below it."""
+        here = Path.cwd()
+        path = self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
+        return str(path) if self.line is None else f"{path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake in a file or a call, and what to do about it."""
+
+    message: str
+    cure: str = ""
+    location: Location | None = None
+    warning: bool = False
+
+    def __str__(self) -> str:
+        parts = (f"{self.location}:" if self.location else "", "warning:" if self.warning else "", self.message)
+        return " ".join(part for part in (*parts, self.cure) if part)
+
+
+class GameableError(Exception):
+    """An expected failure. Its text is all that the user sees: no traceback."""
+
+    exit = Exit.FAILED
+
+
+class InputError(GameableError):
+    """A wrong call or an invalid file."""
+
+    exit = Exit.USAGE
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class BaselineError(GameableError):
+    """A migration, schema script, provision command or seed failed. The text holds the database's own error."""
+
+
+class CouldNotVerify(GameableError):
+    """Trouble that says nothing about the data."""
+
+    exit = Exit.CNV

@@ -1,0 +1,86 @@
+"""A project: its configuration, and each spec with its suite and witnesses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from gameable._model.errors import Location, Problem
+from gameable._model.specs import Spec
+from gameable._model.suites import Script, Suite
+
+
+class SourceKind(StrEnum):
+    ALEMBIC = "alembic"
+    SCHEMA = "schema"
+    DATABASE = "database"
+    PROVISION = "provision"
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the baseline is built from."""
+
+    kind: SourceKind
+    value: str
+    """An absolute path, a URL or a shell command, with `${VAR}` expanded in the first two."""
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Remote:
+    host: str
+    database: str
+    ssh_options: tuple[str, ...] = ()
+    wrapper: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = ()
+    max_bytes: int = 65536
+    scratch_dir: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    """Every path is absolute."""
+
+    root: Path
+    specs: Path
+    mutations: Path
+    witnesses: Path
+    source: Source | None = None
+    seed: Script | None = None
+    tolerance: int = 2000
+    """In basis points."""
+    timeout: float = 30
+    """In seconds, for one statement or command."""
+    extensions: tuple[str, ...] = ()
+    dialect: str = "sqlite"
+    scratch: str | None = None
+    candidates: tuple[str, ...] = ()
+    remote: Remote | None = None
+
+    @classmethod
+    def default(cls, root: Path) -> Config:
+        suites = root / "suites"
+        return cls(root, suites / "specs", suites / "mutations", suites / "witnesses")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One spec, with the files that test it."""
+
+    spec: Spec
+    suite: Suite | None = None
+    witnesses: Suite | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    subjects: tuple[Subject, ...]
+    warnings: tuple[Problem, ...] = ()
+
+    def seeds(self, subject: Subject) -> tuple[Script, ...]:
+        """The project's seed, then the suite's own."""
+        shared = (self.config.seed,) if self.config.seed else ()
+        return shared + (subject.suite.seed if subject.suite else ())

@@ -1,0 +1,148 @@
+"""What a command found. Every report is drawn from these values alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gameable._model.errors import Exit, Location, Problem
+from gameable._model.specs import QueryProbe
+from hypothesis_ddl.aspects import Aspect
+
+
+class Status(StrEnum):
+    GREEN = "green"
+    RED = "red"
+    CNV = "cnv"
+    SKIPPED = "skipped"
+
+
+class Verdict(StrEnum):
+    CAUGHT = "caught"
+    GAMEABLE = "gameable"
+    GAP = "gap"
+    CLOSED = "closed"
+    STABLE = "stable"
+    BRITTLE = "brittle"
+    ERROR = "error"
+    FLAKY = "flaky"
+    CNV = "cnv"
+    SKIPPED = "skipped"
+    UNGUARDED = "unguarded"
+    TOLERATED = "tolerated"
+    VACUOUS = "vacuous"
+
+
+class State(StrEnum):
+    NEW = "new"
+    OPEN = "open"
+    ACCEPTED = "accepted"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one probe saw."""
+
+    label: str
+    status: Status
+    seen: str = ""
+    """The deciding row as SQL literals, cut short; or `no row`; or a command's exit code and last output."""
+    wanted: str = ""
+    """The assertion in words: `gte 100`."""
+    reason: str = ""
+    """Why it is not green."""
+    refused: bool = False
+    """Red because the database refused the query, not by the assertion."""
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Cure:
+    """A probe that was shown green on the baseline and on harmless changes, and red on a witness."""
+
+    probe: QueryProbe
+    guess: bool = False
+    """Its rule was guessed from today's rows."""
+    scans: bool = False
+    """It reads a whole table."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A curated mutation's outcome, or one finding of the fuzzer."""
+
+    id: str
+    verdict: Verdict
+    apply: str = ""
+    description: str = ""
+    """A mutation's own description; for a finding, one sentence on what is wrong and what the determiner says."""
+    reason: str = ""
+    """Why it is an error, CNV, flaky or skipped; a gap's reason; for a finding, what the determiner does catch."""
+    readings: tuple[Reading, ...] = ()
+    """What each probe saw on the mutant, in the order of the baseline's readings."""
+    location: Location | None = None
+    state: State | None = None
+    """Set on the findings that can fail a run: gameable, vacuous and brittle."""
+    table: str = ""
+    aspect: Aspect | None = None
+    objects: tuple[str, ...] = ()
+    """Every column, index or trigger that a grouped finding names, the one that `apply` harms first."""
+    covers: tuple[str, ...] = ()
+    """The finding's id for each of `objects`; the first is `id`."""
+    cure: Cure | None = None
+
+
+@dataclass(frozen=True)
+class Cover:
+    """How one aspect of one table or column fared in the sweep."""
+
+    table: str
+    column: str
+    """Empty for the table itself."""
+    aspect: Aspect
+    verdict: Verdict
+    """The worst of its faults: gameable, unguarded, tolerated or caught."""
+    claimed: bool
+    caught_by: tuple[int, ...] = ()
+    """The positions of the probes that went red on any of its faults."""
+
+
+@dataclass(frozen=True)
+class DeterminerReport:
+    id: str
+    baseline: Status
+    """For `run`, the determiner's status on the target."""
+    reason: str = ""
+    """Why the baseline is not green."""
+    readings: tuple[Reading, ...] = ()
+    results: tuple[Result, ...] = ()
+    swept: bool = False
+    coverage: tuple[Cover, ...] = ()
+    fixed: tuple[str, ...] = ()
+    """Exported witnesses that the determiner now catches."""
+    notes: tuple[str, ...] = ()
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    """From 1."""
+    count: int
+
+
+@dataclass(frozen=True)
+class Report:
+    command: str
+    exit: Exit
+    determiners: tuple[DeterminerReport, ...] = ()
+    mutants: int = 0
+    seconds: float = 0
+    random_seed: int | None = None
+    shard: Shard | None = None
+    problems: tuple[Problem, ...] = ()
+    """Mistakes and warnings about files or the call; also the error that stopped the run, if one did."""
+    notes: tuple[str, ...] = ()
+    """Facts about the whole run, such as an interruption or the files written."""
+    standalone: bool = False
+    """The one-query form: there is no project to harden or promote in."""

@@ -1,0 +1,83 @@
+"""Specs and their determiners."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from gameable._model.errors import Location
+
+
+class Op(StrEnum):
+    EQ = "eq"
+    NE = "ne"
+    LT = "lt"
+    LTE = "lte"
+    GT = "gt"
+    GTE = "gte"
+    CONTAINS = "contains"
+    MATCHES = "matches"
+    EQ_COL = "eq_col"
+
+
+@dataclass(frozen=True)
+class Compare:
+    op: Op
+    value: bool | int | float | str | None
+
+
+@dataclass(frozen=True)
+class QueryProbe:
+    """One query and an assertion on its first row: `compare` has one entry for each leading column."""
+
+    query: str
+    compare: tuple[Compare, ...] = ()
+    label: str = ""
+    no_rows: bool = False
+    each_row: bool = False
+    location: Location | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class CommandProbe:
+    """A shell command that finds its database in SUBSTRATE_DB_PATH and DATABASE_URL."""
+
+    command: str
+    label: str = ""
+    location: Location | None = field(default=None, compare=False)
+
+
+Probe = QueryProbe | CommandProbe
+
+
+class Kind(StrEnum):
+    SQL = "sql"
+    BASH = "bash"
+    TEST_FILE = "test_file"
+    EXPECTED_OUTPUT = "expected_output"
+    MANUAL = "manual"
+
+
+@dataclass(frozen=True)
+class Determiner:
+    kind: Kind
+    probes: tuple[Probe, ...] = ()
+    """Every probe in order, a sql determiner's implicit one first."""
+    query: str | None = None
+    """A sql determiner's query when it has no `compare`: it is shown, and asserts nothing."""
+    command: str | None = None
+    expect: str = ""
+    db: str | None = None
+    remote_only: bool = False
+    path: str | None = None
+    runner: str | None = None
+    source: str | None = None
+    checklist: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spec:
+    id: str
+    determiner: Determiner
+    routine_eligible: bool = False
+    location: Location | None = None

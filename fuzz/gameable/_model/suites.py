@@ -1,0 +1,61 @@
+"""Suites of mutations, curated or exported."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gameable._model.errors import Location
+from hypothesis_ddl.aspects import Aspect
+
+
+class Expect(StrEnum):
+    FAIL = "fail"
+    PASS = "pass"
+
+
+class Mode(StrEnum):
+    LOCAL = "local"
+    REMOTE_ONLY = "remote-only"
+    MANUAL = "manual"
+
+
+@dataclass(frozen=True)
+class Script:
+    """SQL of any number of statements, and where it was written."""
+
+    sql: str
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Mutation:
+    id: str
+    apply: str
+    expect: Expect = Expect.FAIL
+    description: str = ""
+    gap: str = ""
+    covers: tuple[str, ...] = ()
+    """The findings that a gap accounts for; on a witness, every member of its finding."""
+    harmless: bool = False
+    mode: Mode = Mode.LOCAL
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Guard:
+    object: str
+    """A table, view, index or trigger, or `table.column`, as the user wrote it."""
+    aspects: tuple[Aspect, ...] = ()
+    """Empty for every aspect."""
+    tolerance: int | None = None
+    """In basis points; None for the project's."""
+    location: Location | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    seed: tuple[Script, ...] = ()
+    guards: tuple[Guard, ...] = ()
+    mutations: tuple[Mutation, ...] = ()
+    location: Location | None = None

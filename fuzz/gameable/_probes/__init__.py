@@ -1,0 +1,1 @@
+"""What a probe makes of a database's reply."""

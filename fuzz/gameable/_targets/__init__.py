@@ -1,0 +1,1 @@
+"""Where databases are. Only this layer knows an engine."""

@@ -1,0 +1,1 @@
+"""A Hypothesis extension: DDL to a schema model, to faults, to SQL."""

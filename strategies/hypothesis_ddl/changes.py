@@ -1,0 +1,133 @@
+"""Changes to a schema, each of one thing. A dialect turns them into SQL."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hypothesis_ddl.model import Constraint, SchemaObject, Vector
+
+
+class Inapplicable(Exception):
+    """The change cannot be made to this schema, or could not be made without changing something else."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    target: SchemaObject
+
+
+@dataclass(frozen=True)
+class Decoy:
+    """A table or view gives way to an empty one-column table or view of the same name."""
+
+    target: SchemaObject
+
+
+@dataclass(frozen=True)
+class DropColumn:
+    """The constraints and indexes that name the column go with it."""
+
+    table: str
+    column: str
+
+
+@dataclass(frozen=True)
+class RenameColumn:
+    table: str
+    column: str
+    to: str
+
+
+@dataclass(frozen=True)
+class Retype:
+    table: str
+    column: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Reshape:
+    """A vector column gets another width or element type. Its rows stay, converted."""
+
+    table: str
+    column: str
+    vector: Vector
+
+
+class Trait(StrEnum):
+    DEFAULT = "DEFAULT"
+    COLLATION = "COLLATE"
+    AUTOINCREMENT = "AUTOINCREMENT"
+
+
+@dataclass(frozen=True)
+class DropTrait:
+    table: str
+    column: str
+    trait: Trait
+
+
+@dataclass(frozen=True)
+class DropStrict:
+    table: str
+
+
+@dataclass(frozen=True)
+class DropConstraint:
+    table: str
+    constraint: Constraint
+
+
+@dataclass(frozen=True)
+class LoosenCheck:
+    """The CHECK keeps its name and its text, and gains `OR <escape>`."""
+
+    table: str
+    constraint: Constraint
+    escape: str
+
+
+@dataclass(frozen=True)
+class DropActions:
+    """A foreign key loses its ON DELETE and ON UPDATE actions."""
+
+    table: str
+    constraint: Constraint
+
+
+class IndexPart(StrEnum):
+    UNIQUE = "UNIQUE"
+    WHERE = "WHERE"
+    LAST_TERM = "last column"
+
+
+@dataclass(frozen=True)
+class WeakenIndex:
+    index: str
+    part: IndexPart
+
+
+@dataclass(frozen=True)
+class EmptyTrigger:
+    """The trigger keeps its name and its event, and does nothing."""
+
+    table: str
+    trigger: str
+
+
+Change = (
+    Drop
+    | Decoy
+    | DropColumn
+    | RenameColumn
+    | Retype
+    | Reshape
+    | DropTrait
+    | DropStrict
+    | DropConstraint
+    | LoosenCheck
+    | DropActions
+    | WeakenIndex
+    | EmptyTrigger
+)

@@ -1,0 +1,208 @@
+"""What a schema holds, in words that fit every engine.
+
+A `name` is for people and for look-up. A `ref` is that name as SQL, quoted and qualified only where it must be.
+Names that point at another object or column are spelled as that object's own `name`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+
+class Family(StrEnum):
+    """What a column's declared type stores."""
+
+    INTEGER = "integer"
+    REAL = "real"
+    """Also NUMERIC and DECIMAL."""
+    TEXT = "text"
+    BLOB = "blob"
+    BOOLEAN = "boolean"
+    TIMESTAMP = "timestamp"
+    """Also DATE and DATETIME. In SQLite the rows decide how it is written."""
+    JSON = "json"
+    VECTOR = "vector"
+    OTHER = "other"
+    """No declared type, ANY, or a type that no fault knows."""
+
+
+@dataclass(frozen=True)
+class Vector:
+    element: str
+    """`float`, `int8` or `bit`."""
+    width: int
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    ref: str
+    type: str
+    """As declared."""
+    family: Family
+    default: str | None = None
+    collation: str | None = None
+    """None for the engine's own."""
+    generated: bool = False
+    serial: bool = False
+    """The database hands out its values: a rowid alias, an identity, a serial."""
+    autoincrement: bool = False
+    vector: Vector | None = None
+    choices: tuple[str | int, ...] = ()
+    """The only values that a `CHECK (… IN (…))` or an enum type allows."""
+
+
+class Rule(StrEnum):
+    NOT_NULL = "NOT NULL"
+    PRIMARY_KEY = "PRIMARY KEY"
+    UNIQUE = "UNIQUE"
+    CHECK = "CHECK"
+    FOREIGN_KEY = "FOREIGN KEY"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """A value that stays equal while other parts of its table change."""
+
+    rule: Rule
+    columns: tuple[str, ...]
+    """For a CHECK, the columns that its expression names."""
+    name: str | None = None
+    expression: str = ""
+    """A CHECK's text, without its parentheses."""
+    parent: str = ""
+    parent_columns: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    """Such as `ON DELETE CASCADE`; never NO ACTION."""
+
+
+class Storage(StrEnum):
+    ORDINARY = "ordinary"
+    VECTOR = "vec0"
+    SEARCH = "fts5"
+    VIRTUAL = "virtual"
+    """Any other module: it can be dropped and emptied, no more."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    ref: str
+    sql: str
+    columns: tuple[Column, ...]
+    constraints: tuple[Constraint, ...] = ()
+    storage: Storage = Storage.ORDINARY
+    row_key: tuple[str, ...] = ()
+    """SQL expressions that tell its rows apart, are never NULL, and order them; `rowid` where no column can."""
+    strict: bool = False
+    content: str | None = None
+    """For a search table, the table or view that holds its text: empty if contentless, None if it holds its own."""
+    content_key: str = "rowid"
+
+    def column(self, name: str) -> Column | None:
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    def rules(self, rule: Rule) -> tuple[Constraint, ...]:
+        return tuple(constraint for constraint in self.constraints if constraint.rule is rule)
+
+    @cached_property
+    def primary_key(self) -> tuple[str, ...]:
+        return next((constraint.columns for constraint in self.rules(Rule.PRIMARY_KEY)), ())
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    ref: str
+    sql: str
+    table: str
+    terms: tuple[str, ...]
+    """Each indexed column or expression, as written."""
+    columns: tuple[str, ...]
+    """The columns that its terms name."""
+    unique: bool = False
+    where: str | None = None
+
+
+@dataclass(frozen=True)
+class Write:
+    """One statement of a trigger that changes rows."""
+
+    verb: str
+    """`INSERT`, `UPDATE` or `DELETE`."""
+    table: str
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trigger:
+    name: str
+    ref: str
+    sql: str
+    table: str
+    """A table or a view."""
+    events: tuple[str, ...]
+    """Of `INSERT`, `UPDATE` and `DELETE`."""
+    watched: tuple[str, ...] = ()
+    """The columns after `UPDATE OF`."""
+    columns: tuple[str, ...] = ()
+    """The columns of its own table that it names anywhere."""
+    writes: tuple[Write, ...] = ()
+    raises: bool = False
+    """It can refuse or skip a write."""
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    ref: str
+    sql: str
+    materialized: bool = False
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """An object whose DDL could not be modelled. It can still be dropped."""
+
+    name: str
+    ref: str
+    sql: str
+    kind: str
+    """The word after DROP: `TABLE`, `INDEX`, `VIEW` or `TRIGGER`."""
+    reason: str
+
+
+SchemaObject = Table | Index | Trigger | View | Opaque
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Objects are in the order of their creation. The engine's internal and shadow tables are left out."""
+
+    dialect: str
+    tables: tuple[Table, ...] = ()
+    indexes: tuple[Index, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    views: tuple[View, ...] = ()
+    opaque: tuple[Opaque, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """One for each statement that could not be modelled, naming it."""
+
+    def table(self, name: str) -> Table | None:
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Table]:
+        return {table.name: table for table in self.tables}
+
+    def indexes_on(self, table: str) -> tuple[Index, ...]:
+        return tuple(index for index in self.indexes if index.table == table)
+
+    def triggers_on(self, table: str) -> tuple[Trigger, ...]:
+        return tuple(trigger for trigger in self.triggers if trigger.table == table)
