@@ -1,0 +1,12 @@
+"""Programs and servers that some tests need."""
+
+import os
+
+import pytest
+
+
+def need(found, missing):
+    """Give `found`; without it skip the test, or fail it in CI, where everything must be installed."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
+    return found
