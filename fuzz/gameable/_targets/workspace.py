@@ -1,0 +1,67 @@
+"""The private folder in which a run keeps its throwaway files."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gameable._model.errors import CouldNotVerify
+
+_PREFIX = "gameable-run-"
+_MARK = ".gameable-workspace"
+_CURE = "Make room, or set TMPDIR to another folder."
+
+
+@contextmanager
+def workspace() -> Iterator[Path]:
+    """A new folder that is gone when the block ends, however it ends. Those of killed runs are swept first.
+
+    A run holds a lock on its folder, which the kernel releases when the run dies. The mark is written under that
+    lock, so a folder that is marked and unlocked is ours and stale.
+    """
+    try:
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    except OSError as error:
+        raise CouldNotVerify(f"could not make a temporary folder: {error.strerror}. {_CURE}") from error
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        # Where the file system has no locks the folder stays unmarked, and no other run sweeps it.
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (folder / _MARK).touch()
+        for other in folder.parent.glob(f"{_PREFIX}*"):
+            _sweep(other)
+        yield folder
+    finally:
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+        except KeyboardInterrupt:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        finally:
+            os.close(lock)
+
+
+def _sweep(folder: Path) -> None:
+    with suppress(OSError):
+        lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            if os.fstat(lock).st_uid == os.getuid() and (folder / _MARK).exists():
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder, ignore_errors=True)
+        finally:
+            os.close(lock)
+
+
+def need_space(folder: Path, size: int) -> None:
+    """Raise CouldNotVerify unless `size` more bytes fit in `folder`."""
+    free = shutil.disk_usage(folder).free
+    if free < size:
+        raise CouldNotVerify(
+            f"a throwaway copy needs {size / 1e6:,.1f} MB in {folder}, which has {free / 1e6:,.1f} MB free. {_CURE}"
+        )
