@@ -1,0 +1,1 @@
+"""A harness that shows code to give the same answer every time."""

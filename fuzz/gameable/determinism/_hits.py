@@ -1,0 +1,54 @@
+"""What the scanners find."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Kind(StrEnum):
+    RANDOMNESS = "randomness"
+    CLOCK = "clock"
+    TIMER = "timer"
+    NETWORK = "network"
+    FILE_SYSTEM = "file-system"
+    ASYNC = "async"
+    FLOAT = "float"
+    IDENTITY = "identity"
+    ENVIRONMENT = "environment"
+    UNORDERED = "unordered"
+    DYNAMIC = "dynamic"
+    """Code that is chosen at run time, so no scan can tell what it does."""
+    UNREADABLE = "unreadable"
+    """Source that could not be read or parsed, and so is not known to be clean."""
+    IGNORE = "ignore"
+    """An ignore comment that gives no reason."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One forbidden token in a text."""
+
+    line: int
+    token: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Comment:
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Violation:
+    """One forbidden token in a file."""
+
+    file: Path
+    line: int
+    token: str
+    kind: Kind
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.token}"
