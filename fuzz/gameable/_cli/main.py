@@ -1,0 +1,54 @@
+"""The `gameable` command."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+# The summaries stand here so that `--help` imports no command.
+COMMANDS = {
+    "verify": "The gate: run the curated mutation suites.",
+    "fuzz": "Find, shrink and export witnesses.",
+    "promote": "Move findings into the curated suite.",
+    "run": "Evaluate one determiner on the target.",
+    "lint": "Validate specs and suites.",
+    "determinism": "Scan sources for forbidden operations.",
+    "report": "Merge saved JSON reports and render them.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"gameable._cli.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="gameable", prog_name="gameable")
+def cli() -> None:
+    """Prove that a SQL health check goes red when its database breaks.
+
+    Exit codes: 0 passed, 1 failed, 2 wrong call or invalid file, 77 could not verify.
+    """
+
+
+def main() -> None:
+    # A CI server cancels with SIGTERM. Treated as Ctrl-C, it still removes every throwaway database.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="gameable")

@@ -1,0 +1,1 @@
+"""The gate: curated mutations, each with the verdict that its suite expects."""

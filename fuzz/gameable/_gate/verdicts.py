@@ -1,0 +1,53 @@
+"""The verdict on one curated mutation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gameable._model.results import Reading, Result, Status, Verdict
+from gameable._model.specs import Determiner, Probe
+from gameable._model.suites import Expect, Mode, Mutation
+from gameable._probes.trial import Outcome, trial
+from gameable._targets.base import Refusal, Sandbox
+
+
+def why_untestable(determiner: Determiner) -> str:
+    if determiner.probes:
+        return ""
+    if determiner.remote_only:
+        return "It is remote_only and has no probes: its command runs with `gameable run --target remote`."
+    return f"A {determiner.kind} determiner without probes asserts nothing that a mutation could break."
+
+
+def why_skipped(mutation: Mutation, *, remote: bool) -> str:
+    if mutation.mode is Mode.MANUAL:
+        return "It is tried by hand."
+    if mutation.mode is Mode.REMOTE_ONLY and not remote:
+        return "It is remote-only: run with `--target remote`."
+    return ""
+
+
+def try_mutation(sandbox: Sandbox, probes: Sequence[Probe], mutation: Mutation) -> Result:
+    outcome = trial(sandbox, mutation.apply, probes, twice=True, watch=True)
+    return result_for(mutation, *_judge(mutation, outcome), outcome.readings)
+
+
+def result_for(mutation: Mutation, verdict: Verdict, reason: str, readings: tuple[Reading, ...] = ()) -> Result:
+    return Result(mutation.id, verdict, mutation.apply, mutation.description, reason, readings, mutation.location)
+
+
+def _judge(mutation: Mutation, outcome: Outcome) -> tuple[Verdict, str]:
+    if isinstance(outcome.failure, Refusal):
+        return Verdict.ERROR, f"`apply` failed: {outcome.reason}"
+    if not outcome.changed:
+        return Verdict.ERROR, "`apply` changed nothing. Check its WHERE clause against the seed."
+    if outcome.flaky:
+        return Verdict.FLAKY, outcome.flaky
+    if outcome.status is Status.CNV:
+        return Verdict.CNV, outcome.reason
+    red = outcome.status is Status.RED
+    if mutation.harmless:
+        return (Verdict.BRITTLE, outcome.reason) if red else (Verdict.STABLE, "")
+    if mutation.expect is Expect.PASS:
+        return Verdict.CLOSED if red else Verdict.GAP, mutation.gap
+    return Verdict.CAUGHT if red else Verdict.GAMEABLE, ""

@@ -1,0 +1,71 @@
+"""The one operation that the gate and the fuzzer share: try this SQL on that baseline, and say what the probes see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gameable._model.results import Reading, Status
+from gameable._model.specs import Probe, QueryProbe
+from gameable._probes.flakiness import explain_flip
+from gameable._probes.reading import question, read, status_of, why
+from gameable._targets.base import Query, Question, Refusal, Reply, Sandbox, Trouble
+
+
+@dataclass(frozen=True)
+class Outcome:
+    readings: tuple[Reading, ...] = ()
+    failure: Refusal | Trouble | None = None
+    """Why the SQL could not be applied."""
+    changed: bool = True
+    flaky: str = ""
+    """Which probe answered differently the second time, and the likely cause."""
+
+    @property
+    def status(self) -> Status:
+        return Status.CNV if self.failure else status_of(self.readings)
+
+    @property
+    def reason(self) -> str:
+        return self.failure.reason if self.failure else why(self.readings)
+
+
+def confirm(sandbox: Sandbox, probes: Sequence[Probe]) -> Outcome:
+    """Evaluate every probe on the baseline, twice."""
+    asked = [*probes, *probes]
+    return _outcome(probes, asked, sandbox.ask(_questions(asked, len(probes))), changed=False)
+
+
+def trial(
+    sandbox: Sandbox,
+    sql: str,
+    probes: Sequence[Probe],
+    *,
+    twice: bool = False,
+    fresh: bool = False,
+    watch: bool = False,
+) -> Outcome:
+    """With `twice` each query is asked again with unordered rows reversed. Commands are too slow for that."""
+    asked = [*probes, *(probe for probe in probes if twice and isinstance(probe, QueryProbe))]
+    mutant = sandbox.attempt(sql, _questions(asked, len(probes)), fresh=fresh, watch=watch)
+    if isinstance(mutant, Refusal | Trouble):
+        return Outcome(failure=mutant)
+    return _outcome(probes, asked, mutant.replies, mutant.changed)
+
+
+def _questions(asked: Sequence[Probe], first: int) -> list[Question]:
+    questions = [question(probe) for probe in asked]
+    return questions[:first] + [replace(q, reverse=True) if isinstance(q, Query) else q for q in questions[first:]]
+
+
+def _outcome(probes: Sequence[Probe], asked: Sequence[Probe], replies: Sequence[Reply], changed: bool) -> Outcome:
+    readings = list(map(read, probes, replies))
+    flaky = ""
+    for probe, reply in zip(asked[len(probes) :], replies[len(probes) :], strict=True):
+        position, again = probes.index(probe), read(probe, reply)
+        first = readings[position]
+        if again.status is Status.CNV:
+            readings[position] = again
+        elif first.status not in (again.status, Status.CNV):
+            flaky = flaky or explain_flip(probe, first, again)
+    return Outcome(tuple(readings), changed=changed, flaky=flaky)

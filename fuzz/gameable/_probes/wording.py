@@ -1,0 +1,40 @@
+"""Cells and assertions, as people read them."""
+
+from __future__ import annotations
+
+from gameable._model.specs import CommandProbe, Probe
+from gameable._targets.base import Cell, Row
+
+_LONGEST = 80
+
+
+def show_row(row: Row) -> str:
+    return ", ".join(map(show_cell, row))
+
+
+def show_cell(cell: Cell) -> str:
+    if cell is None:
+        return "NULL"
+    if isinstance(cell, bytes):
+        return f"x'{_short(cell[:_LONGEST].hex())}'"
+    if isinstance(cell, str):
+        return "'" + _short(cell).replace("'", "''") + "'"
+    return repr(cell)
+
+
+def wanted(probe: Probe) -> str:
+    if isinstance(probe, CommandProbe):
+        return "exit 0"
+    if probe.no_rows:
+        return "no-rows"
+    words = ", ".join(f"{compare.op} {show_cell(compare.value)}" for compare in probe.compare)
+    return f"{words} in each row" if probe.each_row else words
+
+
+def label(probe: Probe) -> str:
+    text = probe.command if isinstance(probe, CommandProbe) else probe.query
+    return probe.label or _short(" ".join(text.split()))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
