@@ -39,6 +39,14 @@ class State(StrEnum):
     ACCEPTED = "accepted"
 
 
+class FailOn(StrEnum):
+    """The findings that fail a fuzz run: `open` means the new ones too."""
+
+    NEW = "new"
+    OPEN = "open"
+    NEVER = "never"
+
+
 @dataclass(frozen=True)
 class Reading:
     """What one probe saw."""
@@ -122,6 +130,8 @@ class DeterminerReport:
     """Exported witnesses that the determiner now catches."""
     notes: tuple[str, ...] = ()
     location: Location | None = None
+    verified: bool = True
+    """False where the budget was too short for the plain faults, or a finding could not be verified."""
 
 
 @dataclass(frozen=True)
@@ -146,3 +156,7 @@ class Report:
     """Facts about the whole run, such as an interruption or the files written."""
     standalone: bool = False
     """The one-query form: there is no project to harden or promote in."""
+    fail_on: FailOn = FailOn.NEW
+    """Kept so that a merge of fuzz shards can work out its own exit."""
+    diff: str = ""
+    """For `harden`, the change to the specs as a unified diff."""

@@ -1,0 +1,44 @@
+"""The exit code that a set of results earns. A failure always beats CNV."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gameable._model.errors import Exit
+from gameable._model.results import DeterminerReport, FailOn, Result, State, Status, Verdict
+
+FAILS_GATE = frozenset({Verdict.GAMEABLE, Verdict.ERROR, Verdict.BRITTLE, Verdict.FLAKY})
+FAILS_FUZZ = frozenset({Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE})
+NO_ANSWER = frozenset({Verdict.CNV, Verdict.ERROR, Verdict.FLAKY})
+
+
+def gate_exit(determiners: Sequence[DeterminerReport]) -> Exit:
+    """A gate that evaluated no mutation has proved nothing, so it is CNV."""
+    verdicts = {result.verdict for determiner in determiners for result in determiner.results}
+    return _exit(determiners, failed=bool(verdicts & FAILS_GATE), ran=bool(verdicts - {Verdict.SKIPPED}))
+
+
+def fuzz_exit(determiners: Sequence[DeterminerReport], fail_on: FailOn) -> Exit:
+    """`fail_on` forgives findings only, never a red baseline or a run that verified nothing."""
+    failed = any(fails_fuzz(result, fail_on) for determiner in determiners for result in determiner.results)
+    return _exit(determiners, failed=failed, ran=any(each.baseline is Status.GREEN for each in determiners))
+
+
+def fails_fuzz(result: Result, fail_on: FailOn) -> bool:
+    if result.verdict not in FAILS_FUZZ or fail_on is FailOn.NEVER or result.state is State.ACCEPTED:
+        return False
+    return result.state is not State.OPEN or fail_on is FailOn.OPEN
+
+
+def _exit(determiners: Sequence[DeterminerReport], *, failed: bool, ran: bool) -> Exit:
+    if failed or any(determiner.baseline is Status.RED for determiner in determiners):
+        return Exit.FAILED
+    return Exit.OK if ran and all(map(_answered, determiners)) else Exit.CNV
+
+
+def _answered(determiner: DeterminerReport) -> bool:
+    return (
+        determiner.verified
+        and determiner.baseline is not Status.CNV
+        and not any(result.verdict in NO_ANSWER for result in determiner.results)
+    )
