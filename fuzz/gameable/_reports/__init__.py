@@ -1,0 +1,1 @@
+"""Every rendering of a report. Each is drawn from the typed results alone, and prints nothing itself."""

@@ -1,0 +1,45 @@
+"""A cure as YAML to paste under a spec's `probe:`."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from gameable._model.results import Cure
+from gameable._model.specs import Compare
+from gameable._reports.safety import inert, one_line, visible
+
+
+def cure_yaml(cure: Cure) -> str:
+    """It reads back as the same probe, and holds nothing that a report would have to escape."""
+    probe = cure.probe
+    compares = ", ".join(map(_compare, probe.compare))
+    lines = [
+        *([f"label: {_scalar(probe.label)}"] if probe.label else []),
+        *_query(probe.query),
+        "compare: " + ("no-rows" if probe.no_rows else compares if len(probe.compare) == 1 else f"[{compares}]"),
+        *(["each_row: true"] if probe.each_row else []),
+    ]
+    return "- " + "\n  ".join(lines)
+
+
+def caveats(cure: Cure) -> list[str]:
+    return [
+        *(["Its rule is a guess from today's rows: check that it holds for tomorrow's."] if cure.guess else []),
+        *(["It scans a whole table."] if cure.scans else []),
+    ]
+
+
+def _query(query: str) -> list[str]:
+    if query and query == query.strip() == inert(visible(query)):
+        return ["query: |-", *(f"  {line}" for line in query.split("\n"))]
+    return [f"query: {_scalar(query)}"]
+
+
+def _compare(compare: Compare) -> str:
+    return f"{{op: {compare.op}, value: {_scalar(compare.value)}}}"
+
+
+def _scalar(value: bool | float | str | None) -> str:
+    """JSON's scalars are YAML's too, once an exponent has a point before it."""
+    return re.sub(r"^(-?\d+)e", r"\1.0e", inert(one_line(json.dumps(value, ensure_ascii=False))))

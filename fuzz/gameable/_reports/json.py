@@ -1,0 +1,194 @@
+"""The JSON report. Its fields are published in schemas/report.schema.json: add to them, but never rename one."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from gameable._model.errors import Exit, InputError, Location, Problem
+from gameable._model.results import (
+    Cover,
+    Cure,
+    DeterminerReport,
+    FailOn,
+    Reading,
+    Report,
+    Result,
+    Shard,
+    State,
+    Status,
+    Verdict,
+)
+from gameable._model.specs import Compare, Op, QueryProbe
+from gameable._reports.paths import relative
+from gameable._reports.safety import inert, redacted
+from hypothesis_ddl.aspects import Aspect
+
+FORMAT = 1
+SCHEMA = Path(__file__).parent.parent / "schemas" / "report.schema.json"
+_SAVE_IT = "Save a report with `gameable verify --json > FILE` or `gameable fuzz --json > FILE`."
+
+Fields = dict[str, Any]
+
+
+def to_json(report: Report) -> str:
+    """ASCII only, so that no pipe's encoding can spoil it. It ends with a newline."""
+    report = redacted(report)
+    fields = {
+        "format": FORMAT,
+        "command": report.command,
+        "exit": report.exit,
+        **_pick(report, "random_seed", "mutants"),
+        "seconds": round(report.seconds, 3),
+        "shard": report.shard and _pick(report.shard, "index", "count"),
+        **_pick(report, "fail_on", "standalone", "notes", "diff"),
+        "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
+        "determiners": [_dump_determiner(each) for each in report.determiners],
+    }
+    return inert(json.dumps(fields, indent=2)) + "\n"
+
+
+def from_json(text: str, path: Path) -> Report:
+    """Read what `to_json` wrote to `path`. Files that it names are taken from the working directory."""
+    fields = _validated(text.removeprefix("\ufeff"), path)
+    shard = fields.get("shard") and Shard(int(fields["shard"]["index"]), int(fields["shard"]["count"]))
+    if shard and shard.index > shard.count:
+        raise InputError(Problem(f"There is no shard {shard.index} of {shard.count}.", _SAVE_IT, Location(path)))
+    return Report(
+        exit=Exit(fields["exit"]),
+        shard=shard,
+        fail_on=FailOn(fields.get("fail_on", FailOn.NEW)),
+        problems=tuple(
+            Problem(location=_load_location(each), **_take(each, "message", "cure", "warning", "token"))
+            for each in fields.get("problems", ())
+        ),
+        determiners=tuple(map(_load_determiner, fields["determiners"])),
+        **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff"),
+    )
+
+
+def _validated(text: str, path: Path) -> Fields:
+    import jsonschema_rs
+
+    if not text.strip():
+        raise InputError(Problem("The file is empty, so its run did not finish.", "Run it again.", Location(path)))
+    try:
+        fields = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(Problem(f"This is not JSON ({error.msg}).", _SAVE_IT, Location(path, error.lineno))) from None
+    except (RecursionError, ValueError):
+        fields = None
+    if not isinstance(fields, dict) or not isinstance(fields.get("format"), int):
+        raise InputError(Problem("This is not a gameable report.", _SAVE_IT, Location(path)))
+    if fields["format"] > FORMAT:
+        message = f"The report has format {fields['format']}, and this version reads format {FORMAT}."
+        raise InputError(Problem(message, "Upgrade gameable.", Location(path)))
+    # The validator takes only UTF-8, and a command's output may hold lone surrogates.
+    encodable = json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
+    for mistake in jsonschema_rs.iter_errors(json.loads(SCHEMA.read_bytes()), encodable, mask="the value"):
+        where = "/" + "/".join(map(str, mistake.instance_path))
+        raise InputError(Problem(f"The report is damaged at {where}: {mistake.message}.", _SAVE_IT, Location(path)))
+    return fields
+
+
+# Fields that are plain JSON values on both sides.
+_DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
+_RESULT = ("apply", "description", "reason", "table", "objects", "covers")
+_READING = ("seen", "wanted", "reason", "refused", "warning")
+_COVER = ("claimed", "caught_by")
+
+
+def _pick(value: object, *names: str) -> Fields:
+    return {name: getattr(value, name) for name in names}
+
+
+def _take(fields: Fields, *names: str) -> Fields:
+    """A field that an older version did not write keeps its default, and one from a newer version is ignored."""
+    found = {name: fields[name] for name in names if name in fields}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in found.items()}
+
+
+def _located(value: Problem | Result | DeterminerReport, *names: str) -> Fields:
+    at = value.location
+    return {**_pick(value, *names), "location": at and {"file": relative(at.path), "line": at.line}}
+
+
+def _load_location(fields: Fields) -> Location | None:
+    at = fields.get("location")
+    return Location(Path(os.path.normpath(Path.cwd() / at["file"])), at.get("line")) if at else None
+
+
+def _dump_determiner(determiner: DeterminerReport) -> Fields:
+    return {
+        **_located(determiner, "id", "baseline", *_DETERMINER),
+        "readings": _dump_readings(determiner.readings),
+        "results": [_dump_result(each) for each in determiner.results],
+        "coverage": [_pick(each, "table", "column", "aspect", "verdict", *_COVER) for each in determiner.coverage],
+    }
+
+
+def _load_determiner(fields: Fields) -> DeterminerReport:
+    return DeterminerReport(
+        fields["id"],
+        Status(fields["baseline"]),
+        location=_load_location(fields),
+        readings=_load_readings(fields),
+        results=tuple(map(_load_result, fields["results"])),
+        coverage=tuple(
+            Cover(
+                each["table"], each["column"], Aspect(each["aspect"]), Verdict(each["verdict"]), **_take(each, *_COVER)
+            )
+            for each in fields.get("coverage", ())
+        ),
+        **_take(fields, *_DETERMINER),
+    )
+
+
+def _dump_result(result: Result) -> Fields:
+    return {
+        **_located(result, "id", "verdict", "state", *_RESULT, "aspect"),
+        "readings": _dump_readings(result.readings),
+        "cure": result.cure and _dump_cure(result.cure),
+    }
+
+
+def _load_result(fields: Fields) -> Result:
+    return Result(
+        fields["id"],
+        Verdict(fields["verdict"]),
+        state=State(fields["state"]) if fields.get("state") else None,
+        aspect=Aspect(fields["aspect"]) if fields.get("aspect") else None,
+        location=_load_location(fields),
+        readings=_load_readings(fields),
+        cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
+        **_take(fields, *_RESULT),
+    )
+
+
+def _dump_readings(readings: tuple[Reading, ...]) -> list[Fields]:
+    return [_pick(each, "label", "status", *_READING) for each in readings]
+
+
+def _load_readings(fields: Fields) -> tuple[Reading, ...]:
+    return tuple(
+        Reading(each["label"], Status(each["status"]), **_take(each, *_READING)) for each in fields.get("readings", ())
+    )
+
+
+def _dump_cure(cure: Cure) -> Fields:
+    """`probe` has the form that a spec takes."""
+    compare = "no-rows" if cure.probe.no_rows else [_pick(each, "op", "value") for each in cure.probe.compare]
+    probe = {**_pick(cure.probe, "label", "query", "each_row"), "compare": compare}
+    return {"probe": probe, **_pick(cure, "guess", "scans")}
+
+
+def _load_cure(fields: Fields) -> Cure:
+    probe = fields["probe"]
+    no_rows = probe["compare"] == "no-rows"
+    compare = () if no_rows else tuple(Compare(Op(each["op"]), each["value"]) for each in probe["compare"])
+    return Cure(
+        QueryProbe(compare=compare, no_rows=no_rows, **_take(probe, "label", "query", "each_row")),
+        **_take(fields, "guess", "scans"),
+    )

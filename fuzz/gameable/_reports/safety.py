@@ -1,0 +1,78 @@
+"""What every format does to users' text: passwords are hidden, and invisible characters are spelled out."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from gameable._model.results import DeterminerReport, Reading, Report, Result
+from gameable._model.secrets import redact, redact_urls
+
+# Controls but tab and newline, marks that reorder or hide text, and what UTF-8 or XML cannot hold.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+# A CI runner obeys `::name::` at the start of a line, after any indent, and `##[name]` anywhere.
+_RUNNER_COMMAND = re.compile(r"^([^\w\n]*?):(?=:.*::)", re.MULTILINE)
+_RUNNER_TAG = re.compile(r"#(?=#(?:vso)?\[)")
+
+
+def visible(text: str) -> str:
+    """The text with its lines and tabs, and an escape in place of each other control character."""
+    return _INVISIBLE.sub(_escape, text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """For a name, in which a line break is part of what must be seen."""
+    return _INVISIBLE.sub(_escape, text).replace("\n", r"\n").replace("\t", r"\t")
+
+
+def inert(text: str) -> str:
+    """The text such that a CI runner reading it from a log finds no command. JSON keeps its value."""
+    return _RUNNER_TAG.sub(r"\\u0023", _RUNNER_COMMAND.sub(r"\1\\u003a", text))
+
+
+def redacted(report: Report) -> Report:
+    """The report without passwords. A mutation's and a cure's SQL must still run, so they stay as they are."""
+    return replace(
+        report,
+        determiners=tuple(map(_determiner, report.determiners)),
+        problems=tuple(replace(each, message=redact(each.message), cure=redact(each.cure)) for each in report.problems),
+        notes=tuple(map(redact, report.notes)),
+        diff="\n".join(redact_urls(line) if line.startswith("+") else redact(line) for line in report.diff.split("\n")),
+    )
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def _determiner(determiner: DeterminerReport) -> DeterminerReport:
+    return replace(
+        determiner,
+        reason=redact(determiner.reason),
+        readings=tuple(map(_reading, determiner.readings)),
+        results=tuple(map(_result, determiner.results)),
+        notes=tuple(map(redact, determiner.notes)),
+    )
+
+
+def _result(result: Result) -> Result:
+    return replace(
+        result,
+        description=redact(result.description),
+        reason=redact(result.reason),
+        readings=tuple(map(_reading, result.readings)),
+    )
+
+
+def _reading(reading: Reading) -> Reading:
+    return replace(
+        reading,
+        label=redact(reading.label),
+        seen=redact(reading.seen),
+        wanted=redact(reading.wanted),
+        reason=redact(reading.reason),
+        warning=redact(reading.warning),
+    )

@@ -1,0 +1,62 @@
+"""The report for a terminal or a log."""
+
+from __future__ import annotations
+
+from gameable._model.errors import Exit
+from gameable._model.results import DeterminerReport, Report, Result
+from gameable._reports import wording
+from gameable._reports.safety import redacted
+from gameable._reports.text.finding import write_reading, write_result
+from gameable._reports.text.fuzz import write_fuzz
+from gameable._reports.text.gate import write_gate
+from gameable._reports.text.harden import write_harden
+from gameable._reports.text.page import EXIT_COLOURS, Page, Span, badge
+
+
+def to_text(report: Report, *, colour: bool, width: int) -> str:
+    """Whole lines, each with its newline; prose is wrapped to `width`, but SQL and commands never are."""
+    report = redacted(report)
+    page = Page(colour=colour, width=width)
+    if write := {"verify": write_gate, "fuzz": write_fuzz, "harden": write_harden, "run": _write_run}.get(
+        report.command
+    ):
+        write(page, report)
+    page.gap()
+    for problem in report.problems:
+        page.code(wording.problem_line(problem), colour="yellow" if problem.warning else None)
+    for note in report.notes:
+        page.code(note)
+    if _has_summary(report):
+        page.gap()
+        outcome = Span(wording.OUTCOMES[report.exit], EXIT_COLOURS[report.exit], bold=True)
+        page.line(outcome, wording.summary(report))
+    return page.text()
+
+
+def result_text(report: Report, determiner: DeterminerReport, result: Result) -> str:
+    """One result of a redacted report, in full and without colour, for the formats that embed it."""
+    page = Page(colour=False, width=120)
+    write_result(page, report, determiner, result)
+    return page.text()
+
+
+def _has_summary(report: Report) -> bool:
+    """A run that an error stopped has no figures, and zeroes would look like a clean bill."""
+    if report.command in ("lint", "determinism"):
+        return True
+    stopped = (
+        not report.determiners and report.exit is not Exit.OK and any(not each.warning for each in report.problems)
+    )
+    return report.command in ("verify", "fuzz", "harden") and not stopped
+
+
+def _write_run(page: Page, report: Report) -> None:
+    for determiner in report.determiners:
+        page.gap()
+        page.line(badge(determiner.baseline.upper(), determiner.baseline), Span(determiner.id, bold=True))
+        if all(determiner.reason != reading.reason for reading in determiner.readings):
+            page.prose(determiner.reason, indent=2)
+        for position, reading in enumerate(determiner.readings):
+            write_reading(page, reading, position)
+        for note in determiner.notes:
+            page.code(note, indent=2)

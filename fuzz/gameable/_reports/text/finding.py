@@ -1,0 +1,110 @@
+"""One result in full, like a compiler's error: what broke, the SQL, what the probes saw, what to do next."""
+
+from __future__ import annotations
+
+from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Status
+from gameable._reports import wording
+from gameable._reports.cures import caveats, cure_yaml
+from gameable._reports.paths import place
+from gameable._reports.text.page import Page, Span, badge
+
+_SQL_LINES = 12
+_SQL_LINE_LENGTH = 400
+_OBJECTS = 24
+_READINGS = 5
+
+
+def write_result(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
+    page.gap()
+    page.line(badge(wording.word(result.verdict), result.verdict), Span(determiner.id, bold=True), result.id)
+    if result.location:
+        page.line(Span(place(result.location), dim=True), indent=2)
+    page.prose(result.description, indent=2)
+    page.prose(result.reason, indent=2)
+    if others := result.objects[1:]:
+        more = f" and {len(others) - _OBJECTS:,} more" if len(others) > _OBJECTS else ""
+        page.prose(f"Likewise: {', '.join(others[:_OBJECTS])}{more}.", indent=2)
+    if sql := result.apply.strip():
+        page.gap()
+        short = _shortened(sql)
+        page.code(short, indent=4, colour="cyan")
+        if short != sql:
+            source = place(result.location) or "the --json report"
+            page.line(Span(f"-- Shortened. The whole SQL is in {source}.", dim=True), indent=4)
+    page.gap()
+    _write_sights(page, result.readings, determiner.readings)
+    if result.cure:
+        page.gap()
+        write_cure(page, result.cure, "This probe catches it.")
+    page.gap()
+    page.prose(wording.advice(report, result), indent=2)
+    write_steps(page, report, determiner, result)
+    page.gap()
+
+
+def write_steps(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
+    for caption, command in wording.next_steps(report, determiner, result):
+        page.line(f"{caption:<10} {command}", indent=2)
+
+
+def write_cure(page: Page, cure: Cure, lead: str) -> None:
+    page.prose(" ".join([lead, *caveats(cure)]), indent=2)
+    page.gap()
+    page.code(cure_yaml(cure), indent=4, colour="green")
+
+
+def write_reading(page: Page, reading: Reading, position: int, before: Reading | None = None) -> None:
+    status = badge(f"{'CNV' if reading.status is Status.CNV else reading.status:<5}", reading.status)
+    page.brief(status, Span(wording.probe_name(reading, position) + ":"), text=wording.sight(reading, before), indent=2)
+    page.prose(reading.reason, indent=9)
+    page.prose(reading.warning and f"warning: {reading.warning}", indent=9, colour="yellow")
+
+
+def write_baseline(page: Page, determiner: DeterminerReport) -> None:
+    """A baseline that is not green, and so stopped its determiner's run."""
+    title = {Status.RED: "RED BASELINE", Status.CNV: "CNV"}.get(determiner.baseline, "skipped")
+    spans = (badge(title, determiner.baseline), Span(determiner.id, bold=True))
+    if determiner.baseline is Status.SKIPPED:
+        page.brief(*spans, text=determiner.reason)
+        return
+    page.gap()
+    page.line(*spans, Span(place(determiner.location), dim=True))
+    if determiner.baseline is Status.RED:
+        page.prose(wording.RED_BASELINE, indent=2)
+    if all(determiner.reason != reading.reason for reading in determiner.readings):
+        page.prose(determiner.reason, indent=2)
+    for position, reading in enumerate(determiner.readings):
+        if reading.status is not Status.GREEN:
+            write_reading(page, reading, position)
+
+
+def write_notes(page: Page, determiner: DeterminerReport) -> None:
+    for position, reading in enumerate(determiner.readings):
+        if reading.warning and reading.status is Status.GREEN:
+            page.prose(
+                f"warning: {wording.probe_name(reading, position)}: {reading.warning}", indent=2, colour="yellow"
+            )
+    for note in determiner.notes:
+        page.prose(note, indent=2)
+
+
+def _write_sights(page: Page, readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> None:
+    """Of many probes, only those on which the mutation left a mark."""
+    unmoved = 0
+    for position, reading in enumerate(readings):
+        before = baseline[position] if position < len(baseline) else None
+        if len(readings) > _READINGS and reading == before:
+            unmoved += 1
+        else:
+            write_reading(page, reading, position, before)
+    if unmoved:
+        which = "All" if unmoved == len(readings) else "The other"
+        page.line(badge("green", Status.GREEN), f"{which} {wording.count(unmoved, 'probe')} saw no change.", indent=2)
+
+
+def _shortened(sql: str) -> str:
+    """The start and the end: a rebuild opens with the changed table, and the harm that it allows comes last."""
+    lines = [line if len(line) <= _SQL_LINE_LENGTH else line[:_SQL_LINE_LENGTH] + " ..." for line in sql.split("\n")]
+    if len(lines) > _SQL_LINES + 2:
+        lines[_SQL_LINES - 4 : -4] = [f"... {len(lines) - _SQL_LINES:,} more lines ..."]
+    return "\n".join(lines)

@@ -1,0 +1,145 @@
+"""The sentences and figures that every format shares, so that all of them say the same."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from gameable._model.errors import Exit, Problem
+from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
+from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
+from gameable._reports.paths import place
+from hypothesis_ddl.aspects import Aspect
+
+RED_BASELINE = (
+    "The determiner is red before any mutation, so none was run. "
+    "That is a fault of the seed or the probe, or a snapshot that has aged."
+)
+UNVERIFIED = "CNV: not everything could be verified, so a finding may be missing."
+OUTCOMES = {Exit.OK: "PASSED", Exit.FAILED: "FAILED", Exit.USAGE: "ERROR", Exit.CNV: "CNV"}
+_GATE_ADVICE = {
+    Verdict.GAMEABLE: "The determiner stayed green. Add a probe that sees this, "
+    "or document the gap with `expect: pass` and `gap:`.",
+    Verdict.BRITTLE: "The determiner went red on a harmless change. Loosen the probe.",
+    Verdict.FLAKY: "The same mutant gave different answers. Look for random(), the clock or a missing ORDER BY.",
+    Verdict.CLOSED: "This gap is now caught: make it `expect: fail`.",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def word(verdict: Verdict) -> str:
+    """What needs attention is in capitals, so that it stands out without colour."""
+    return verdict.upper() if verdict in FAILS_GATE | FAILS_FUZZ | NO_ANSWER else verdict.value
+
+
+def fails(report: Report, result: Result) -> bool:
+    return result.verdict in FAILS_GATE if report.command == "verify" else fails_fuzz(result, report.fail_on)
+
+
+def state(result: Result) -> State | None:
+    """A finding that can fail a run is new until it is known to be otherwise."""
+    return (result.state or State.NEW) if result.verdict in FAILS_FUZZ else None
+
+
+def advice(report: Report, result: Result) -> str:
+    return _GATE_ADVICE.get(result.verdict, "") if report.command == "verify" else ""
+
+
+def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> list[tuple[str, str]]:
+    """What to do about a finding: a caption and a shell command each."""
+    if report.command == "verify" or report.standalone or state(result) not in (State.NEW, State.OPEN):
+        return []
+    name = shlex.quote(determiner.id)
+    accept = ("Accept it:", f'gameable promote {name} {shlex.quote(result.id)} --gap "why"')
+    if result.verdict is Verdict.GAMEABLE and report.command == "fuzz":
+        return [("Close it:", f"gameable harden {name} --write"), accept]
+    return [accept]
+
+
+def probe_name(reading: Reading, position: int) -> str:
+    return reading.label or f"probe {position + 1}"
+
+
+def sight(reading: Reading, before: Reading | None = None) -> str:
+    """What a probe saw, what it saw on the baseline, and what it wants."""
+    parts = []
+    if reading.seen:
+        was = before.seen if before else ""
+        parts.append(
+            f"saw {reading.seen}" + ("" if not was else " as before" if was == reading.seen else f" (was {was})")
+        )
+    if reading.wanted:
+        parts.append(f"wants {reading.wanted}")
+    return ", ".join(parts)
+
+
+def survivors(determiner: DeterminerReport) -> int:
+    return sum(len(each.objects) or 1 for each in determiner.results if each.verdict is Verdict.UNGUARDED)
+
+
+def headline(determiner: DeterminerReport) -> str:
+    claimed = {cover.aspect for cover in determiner.coverage if cover.claimed}
+    return f"claims {len(claimed)} of {len(Aspect)} aspects, {count(survivors(determiner), 'survivor')} unguarded"
+
+
+def sweep(determiner: DeterminerReport) -> str:
+    if determiner.swept:
+        return "The sweep finished: every single fault was tried."
+    return "The sweep did not finish: raise --budget, or let another --random-seed cover other ground."
+
+
+def tally(results: Iterable[Result]) -> str:
+    counts = Counter(result.verdict for result in results)
+    return ", ".join(f"{counts[verdict]:,} {word(verdict)}" for verdict in Verdict if counts[verdict])
+
+
+def problem_line(problem: Problem) -> str:
+    where = ":".join(part for part in (place(problem.location), problem.token) if part)
+    parts = (f"{where}:" if where else "", "warning:" if problem.warning else "", problem.message, problem.cure)
+    return " ".join(part for part in parts if part)
+
+
+def summary(report: Report) -> str:
+    """The figures that follow a report's outcome."""
+    results = [result for determiner in report.determiners for result in determiner.results]
+    if report.command not in ("verify", "fuzz"):
+        return _closing(results) if report.command == "harden" else _problems(report)
+    baselines = Counter(determiner.baseline for determiner in report.determiners)
+    found = [tally(results) or "no mutation was run"] if report.command == "verify" else _findings(report, results)
+    found += [count(baselines[Status.RED], "red baseline")] if baselines[Status.RED] else []
+    unsure = sum(each.baseline is Status.CNV or not each.verified for each in report.determiners)
+    found += [f"{count(unsure, 'determiner')} not verified"] if unsure else []
+    effort = [f"{count(report.mutants, 'mutant')} in {report.seconds:.1f} s"]
+    effort += [] if report.random_seed is None else [f"--random-seed {report.random_seed}"]
+    effort += [f"shard {report.shard.index}/{report.shard.count}"] if report.shard else []
+    return f"{', '.join(found)}; {', '.join(effort)}"
+
+
+def _findings(report: Report, results: list[Result]) -> list[str]:
+    states = Counter(map(state, results))
+    figures = [f"{states[State.NEW]:,} new", f"{states[State.OPEN]:,} still open"]
+    figures += [f"{states[State.ACCEPTED]:,} accepted"] if states[State.ACCEPTED] else []
+    fixed = sum(len(determiner.fixed) for determiner in report.determiners)
+    figures += [f"{fixed:,} fixed"] if fixed else []
+    figures[-1] += "" if report.fail_on is FailOn.NEW else f" (--fail-on {report.fail_on})"
+    return figures
+
+
+def _closing(results: list[Result]) -> str:
+    findings = [result for result in results if result.cure or state(result) in (State.NEW, State.OPEN)]
+    probes = {result.cure.probe for result in findings if result.cure}
+    closed = sum(result.cure is not None for result in findings)
+    if not findings:
+        return "no finding to close"
+    return (
+        f"{count(len(probes), 'probe')} close{'s' * (len(probes) == 1)} {closed:,} of {count(len(findings), 'finding')}"
+    )
+
+
+def _problems(report: Report) -> str:
+    warnings = sum(problem.warning for problem in report.problems)
+    return f"{count(len(report.problems) - warnings, 'problem')}, {count(warnings, 'warning')}"
