@@ -1,0 +1,29 @@
+"""What passes, as JSON, between us and the process that runs Alembic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Request:
+    VARIABLE: ClassVar[str] = "GAMEABLE_ALEMBIC_REQUEST"
+
+    settings: str
+    """The user's alembic.ini or pyproject.toml."""
+    root: str
+    url: str
+    extensions: Sequence[str]
+    answer: str
+    """The file in which to leave a Failure."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    path: str | None = None
+    line: int | None = None
+    missing: bool = False
+    """This machine lacks a driver or an extension, which says nothing about the migrations."""
