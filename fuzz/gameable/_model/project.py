@@ -9,6 +9,7 @@ from pathlib import Path
 from gameable._model.errors import Location, Problem
 from gameable._model.specs import Spec
 from gameable._model.suites import Script, Suite
+from gameable._model.variables import require_expanded
 
 
 class SourceKind(StrEnum):
@@ -58,6 +59,8 @@ class Config:
     scratch: str | None = None
     candidates: tuple[str, ...] = ()
     remote: Remote | None = None
+    unread_seed: str = ""
+    """The seed's path, where an unset variable in it kept the file from being read."""
 
     @classmethod
     def default(cls, root: Path) -> Config:
@@ -82,5 +85,6 @@ class Project:
 
     def seeds(self, subject: Subject) -> tuple[Script, ...]:
         """The project's seed, then the suite's own."""
+        require_expanded(self.config.unread_seed, "`seed`")
         shared = (self.config.seed,) if self.config.seed else ()
         return shared + (subject.suite.seed if subject.suite else ())

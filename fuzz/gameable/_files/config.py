@@ -1,0 +1,162 @@
+"""Finds a project's root and reads its configuration."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gameable._files.entries import Entry, Mistakes
+from gameable._files.nodes import Node
+from gameable._files.text import read_text
+from gameable._files.toml import read_settings
+from gameable._files.validation import validate
+from gameable._files.values import parse_duration, parse_share
+from gameable._model.errors import InputError, Location
+from gameable._model.project import Config, Remote, Source, SourceKind
+from gameable._model.suites import Script
+from gameable._model.variables import expand, is_expanded, require_expanded
+
+_FILES = ("gameable.toml", "pyproject.toml")
+_LANDMARKS = ("suites/specs", "docs/spec/data", "alembic.ini")
+_URL = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
+_SQLITE_URL = re.compile(r"sqlite3?(?:\+\w+)?:///([^?]+)", re.IGNORECASE)
+
+
+def load_config(start: Path) -> Config:
+    """The configuration of the project that `start` lies in, or the defaults."""
+    start = _absolute(start)
+    folders = (start, *start.parents)
+    for path in (folder / name for folder in folders for name in _FILES):
+        if os.path.lexists(path) and (settings := read_settings(path)):
+            return _config(settings, path)
+    marked = (folder for folder in folders if any(os.path.lexists(folder / name) for name in _LANDMARKS))
+    return _config(Node({}, 1), next(marked, start) / _FILES[0])
+
+
+def locate(value: str, root: Path) -> str:
+    """A path made absolute, or a URL, with `${VAR}` expanded. With a variable unset it is neither yet, and stays."""
+    value = expand(value, os.environ)
+    if not is_expanded(value):
+        return value
+    if file := _SQLITE_URL.match(value):
+        value = file[1]
+    elif _URL.match(value):
+        return value
+    # Path.expanduser raises on an unknown user.
+    return str(_absolute(root / os.path.expanduser(value)))  # noqa: PTH111
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _config(settings: Node, path: Path) -> Config:
+    root, mistakes = path.parent, Mistakes(path)
+    entry = validate(settings, "config", mistakes, closed=True)
+    mutations = _folder(entry, "mutations", root, "docs/spec/mutations")
+    config = Config(
+        root,
+        specs=_folder(entry, "specs", root, "docs/spec/data"),
+        mutations=mutations,
+        witnesses=_folder(entry, "witnesses", root) if entry.text("witnesses") else mutations.parent / "witnesses",
+        source=_source(entry, root, mistakes),
+        extensions=tuple(_extension(name, root) for name in entry.texts("extensions")),
+        scratch=expand(entry.text("scratch"), os.environ) or None,
+        candidates=tuple(filter(is_expanded, (locate(name, root) for name in entry.texts("candidates")))),
+        remote=_remote(remote) if (remote := entry.get("remote")) else None,
+    )
+    config = replace(config, dialect=_dialect(entry, config, mistakes))
+    if share := entry.get("tolerance"):
+        config = replace(config, tolerance=mistakes.attempt(share, lambda: parse_share(entry.text("tolerance"))) or 0)
+    if limit := entry.get("timeout"):
+        config = replace(config, timeout=mistakes.attempt(limit, lambda: parse_duration(entry.text("timeout"))) or 0)
+    if seed := entry.get("seed"):
+        config = _with_seed(config, seed, mistakes)
+    if len({config.specs, config.mutations, config.witnesses}) < 3:
+        line = (entry.get("witnesses") or entry.get("mutations") or entry.get("specs") or entry).line
+        mistakes.add(line, "Two of `specs`, `mutations` and `witnesses` are one folder.", "Give each its own.")
+    mistakes.settle()
+    return config
+
+
+def _folder(entry: Entry, key: str, root: Path, fallback: str = "") -> Path:
+    if written := entry.text(key):
+        return root / require_expanded(locate(written, root), f"`{key}`")
+    usual = root / "suites" / key
+    return root / fallback if not os.path.lexists(usual) and os.path.lexists(root / fallback) else usual
+
+
+def _source(entry: Entry, root: Path, mistakes: Mistakes) -> Source | None:
+    given = sorted((written.line, kind) for kind in SourceKind if (written := entry.get(kind)))
+    if not given:
+        ini = root / "alembic.ini"
+        return Source(SourceKind.ALEMBIC, str(ini), Location(ini)) if os.path.lexists(ini) else None
+    (line, kind), *others = given
+    for other_line, other in others:
+        mistakes.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
+    value = entry.text(kind) if kind is SourceKind.PROVISION else locate(entry.text(kind), root)
+    if kind is SourceKind.DATABASE and is_expanded(value) and _URL.match(value) and not _is_postgresql(value):
+        cure = "Give a SQLite file, a sqlite:///file URL or a postgresql:// URL."
+        mistakes.add(line, "`database` is a URL of a kind that gameable cannot read.", cure)
+    elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and _URL.match(value):
+        mistakes.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
+    return Source(kind, value, Location(mistakes.path, line))
+
+
+def _is_postgresql(value: str | None) -> bool:
+    url = _URL.match(value or "")
+    return url is not None and url[1].lower() in ("postgresql", "postgres")
+
+
+def _dialect(entry: Entry, config: Config, mistakes: Mistakes) -> str:
+    source, written, scratch = config.source, entry.get("dialect"), entry.get("scratch")
+    database = source.value if source and source.kind is SourceKind.DATABASE else ""
+    if scratch and is_expanded(config.scratch or "") and not _is_postgresql(config.scratch):
+        mistakes.add(scratch.line, "`scratch` is not a PostgreSQL URL.", "Write postgresql://user@host/postgres.")
+    if database and is_expanded(database):
+        dialect = "postgresql" if _is_postgresql(database) else "sqlite"
+        if written and written.value != dialect:
+            mistakes.add(written.line, f"`dialect` is {written.value}, but `database` is {dialect}.", "Remove it.")
+        return dialect
+    # `scratch` serves PostgreSQL alone, so it says so even while its variable is unset.
+    return entry.text("dialect") or ("postgresql" if scratch or _is_postgresql(database) else "sqlite")
+
+
+def _extension(name: str, root: Path) -> str:
+    """A bare name that is no file of the project is left to the system's library search."""
+    path = locate(name, root)
+    is_here = any(os.path.lexists(path + suffix) for suffix in ("", ".so", ".dylib", ".dll"))
+    name = expand(name, os.environ)
+    return path if is_here or "/" in name else name
+
+
+def _with_seed(config: Config, entry: Entry, mistakes: Mistakes) -> Config:
+    value = locate(str(entry.value), config.root)
+    if not is_expanded(value):
+        return replace(config, unread_seed=value)
+    if not os.path.lexists(value):
+        mistakes.add(entry.line, "`seed` names no file.", "Give the path of a SQL file, relative to this one.")
+        return config
+    try:
+        return replace(config, seed=Script(read_text(Path(value)), Location(Path(value), 1)))
+    except InputError as error:
+        mistakes.problems += error.problems
+        return config
+
+
+def _remote(entry: Entry) -> Remote:
+    def words(key: str) -> tuple[str, ...]:
+        return tuple(expand(word, os.environ) for word in entry.texts(key))
+
+    remote = Remote(
+        host="".join(words("host")),
+        database="".join(words("database")),
+        ssh_options=words("ssh-options"),
+        wrapper=words("wrapper"),
+        extensions=words("extensions"),
+        scratch_dir="".join(words("scratch-dir")) or None,
+    )
+    cap = entry.get("max-bytes")
+    return replace(remote, max_bytes=int(cap.value)) if cap and isinstance(cap.value, int | float) else remote

@@ -1,0 +1,72 @@
+"""Reads a suite, curated or exported."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gameable._files.entries import Entry, Mistakes, shown
+from gameable._files.validation import validate_yaml
+from gameable._files.values import parse_share
+from gameable._model.errors import Location, Problem
+from gameable._model.suites import Expect, Guard, Mode, Mutation, Script, Suite
+from hypothesis_ddl.aspects import Aspect
+
+
+def parse_suite(text: str, path: Path) -> tuple[Suite, tuple[Problem, ...]]:
+    """The suite and its warnings."""
+    mistakes = Mistakes(path)
+    root = validate_yaml(text, "suite", mistakes)
+    seed = tuple(_script(item, path) for item in root.each("seed") if str(item.value).strip())
+    guards = tuple(_guard(item, mistakes) for item in root.each("guards"))
+    mutations = tuple(_mutation(item, mistakes) for item in root.each("mutations"))
+    _check_ids(root.each("mutations"), mistakes)
+    return Suite(seed, guards, mutations, Location(path)), mistakes.settle()
+
+
+def _script(entry: Entry, path: Path) -> Script:
+    """Located at its first line of SQL, which in a block is below the sign."""
+    return Script(str(entry.value), Location(path, entry.node.line + (entry.node.style in ("|", ">"))))
+
+
+def _guard(entry: Entry, mistakes: Mistakes) -> Guard:
+    if isinstance(entry.value, str):
+        return Guard(entry.value, location=mistakes.at(entry))
+    share = entry.get("tolerance")
+    tolerance = mistakes.attempt(share, lambda: parse_share(entry.text("tolerance"))) if share else None
+    return Guard(entry.text("object"), tuple(map(Aspect, entry.texts("aspects"))), tolerance, mistakes.at(entry))
+
+
+def _mutation(entry: Entry, mistakes: Mistakes) -> Mutation:
+    mutation = Mutation(
+        entry.text("id"),
+        entry.text("apply"),
+        Expect(entry.text("expect") or Expect.PASS),
+        entry.text("description"),
+        entry.text("gap"),
+        entry.texts("covers"),
+        entry.flag("harmless"),
+        Mode(entry.text("mode") or Mode.LOCAL),
+        mistakes.at(entry),
+    )
+    if not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
+        mistakes.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")
+    if mutation.harmless and mutation.expect is Expect.FAIL:
+        cure = "Make it `expect: pass`, or remove `harmless`."
+        mistakes.add(entry.line, "A harmless change cannot be `expect: fail`.", cure)
+    elif mutation.harmless and mutation.gap:
+        mistakes.add(entry.line, "A harmless change cannot be a gap.", "Remove `gap` or `harmless`.")
+    return mutation
+
+
+def _refused(entry: Entry, *keys: str) -> bool:
+    return any(entry.has(key) and entry.get(key) is None for key in keys)
+
+
+def _check_ids(entries: list[Entry], mistakes: Mistakes) -> None:
+    lines: dict[str, int] = {}
+    for entry in entries:
+        if written := entry.get("id"):
+            name = entry.text("id")
+            if name in lines:
+                mistakes.add(written.line, f"The id {shown(name)} is already on line {lines[name]}.", "Rename one.")
+            lines.setdefault(name, written.line)

@@ -1,0 +1,75 @@
+"""Reads a text file as people really save it."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+
+from gameable._model.errors import InputError, Location, Problem
+
+BOM = "\ufeff"
+MEGABYTE = 1 << 20
+MAX_TEXT_BYTES = 256 * MEGABYTE
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+def read_text(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
+    """The text without a byte order mark, its lines ended by `\\n`."""
+    text, _ = read_verbatim(path, max_bytes=max_bytes)
+    # A lone \r among other line ends is data, as in a dumped string. Ctrl-Z is DOS's end of file.
+    ending = "\r\n" if "\n" in text else "\r"
+    return text.lstrip(BOM).removesuffix("\x1a").replace(ending, "\n")
+
+
+def read_verbatim(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> tuple[str, str]:
+    """The text and the encoding that turns it back into the very same bytes."""
+    raw = _read_bytes(path, max_bytes)
+    encoding = _encoding(raw)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
+        message = f"The byte 0x{raw[error.start]:02X} is not {encoding.upper()} text."
+        raise InputError(Problem(message, "Save the file as UTF-8.", Location(path, line))) from None
+    if "\0" in text:
+        where = Location(path, text.count("\n", 0, text.index("\0")) + 1)
+        raise InputError(Problem("This holds a NUL byte, so it is not text.", "Save the file as UTF-8 text.", where))
+    return text, encoding
+
+
+def _read_bytes(path: Path, max_bytes: int) -> bytes:
+    chunks: list[bytes] = []
+    try:
+        with path.open("rb") as file:
+            # A pipe or a device has no size to ask for.
+            size = 0
+            while size <= max_bytes and (chunk := file.read(MEGABYTE // 16)):
+                chunks.append(chunk)
+                size += len(chunk)
+    except OSError as error:
+        cure = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
+        raise InputError(Problem(f"Cannot read this file: {error.strerror}.", cure, Location(path))) from None
+    if size > max_bytes:
+        message = f"This file is larger than the limit of {max_bytes // MEGABYTE} MB."
+        raise InputError(
+            Problem(message, "Keep bulk rows in a database, and use that as the baseline.", Location(path))
+        )
+    return b"".join(chunks)
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return encoding
+    # Without a mark, UTF-16 shows in the zero half of its first ASCII characters.
+    zeros = [byte == 0 for byte in raw[:4]]
+    if zeros == [False, True, False, True]:
+        return "utf-16-le"
+    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
