@@ -34,6 +34,8 @@ class Problem:
     cure: str = ""
     location: Location | None = None
     warning: bool = False
+    token: str = ""
+    """For a determinism violation, the forbidden operation as it was written."""
 
     def __str__(self) -> str:
         parts = (f"{self.location}:" if self.location else "", "warning:" if self.warning else "", self.message)
