@@ -34,7 +34,7 @@ Fields = dict[str, Any]
 
 
 def to_json(report: Report) -> str:
-    """ASCII only, so that no pipe's encoding can spoil it. It ends with a newline."""
+    """ASCII only, so that no pipe's encoding can spoil it."""
     report = redacted(report)
     fields = {
         "format": FORMAT,
@@ -47,7 +47,7 @@ def to_json(report: Report) -> str:
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
     }
-    return inert(json.dumps(fields, indent=2)) + "\n"
+    return inert(json.dumps(fields, indent=2))
 
 
 def from_json(text: str, path: Path) -> Report:

@@ -37,7 +37,9 @@ def word(verdict: Verdict) -> str:
 
 
 def fails(report: Report, result: Result) -> bool:
-    return result.verdict in FAILS_GATE if report.command == "verify" else fails_fuzz(result, report.fail_on)
+    if report.command == "verify":
+        return result.verdict in FAILS_GATE
+    return report.command == "fuzz" and fails_fuzz(result, report.fail_on)
 
 
 def state(result: Result) -> State | None:
@@ -143,3 +145,34 @@ def _closing(results: list[Result]) -> str:
 def _problems(report: Report) -> str:
     warnings = sum(problem.warning for problem in report.problems)
     return f"{count(len(report.problems) - warnings, 'problem')}, {count(warnings, 'warning')}"
+
+
+def _trouble(determiner: DeterminerReport) -> str:
+    if determiner.baseline is Status.GREEN:
+        return "" if determiner.verified else UNVERIFIED
+    probes = [
+        f"{probe_name(reading, position)}: {'; '.join(filter(None, (sight(reading), reading.reason)))}"
+        for position, reading in enumerate(determiner.readings)
+        if reading.status is not Status.GREEN
+    ]
+    reason = "" if any(determiner.reason == reading.reason for reading in determiner.readings) else determiner.reason
+    return "\n".join(filter(None, (reason, *probes))) or f"The determiner is {determiner.baseline}."
+
+
+def explain_baseline(report: Report, determiner: DeterminerReport) -> str:
+    """Why a determiner was not tried in full; empty where it was."""
+    mutates = determiner.baseline is Status.RED and report.command != "run"
+    return (f"{RED_BASELINE}\n" if mutates else "") + _trouble(determiner)
+
+
+def verdict_line(report: Report) -> str:
+    """The outcome, with its figures where the command has any."""
+    return f"{OUTCOMES[report.exit]}: {summary(report)}" if has_summary(report) else OUTCOMES[report.exit]
+
+
+def has_summary(report: Report) -> bool:
+    """A run that an error stopped has no figures, and zeroes would look like a clean bill."""
+    if report.command in ("lint", "determinism"):
+        return True
+    stopped = not report.determiners and any(not problem.warning for problem in report.problems)
+    return report.command in ("verify", "fuzz", "harden") and not stopped

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from gameable._model.errors import Exit
 from gameable._model.results import DeterminerReport, Report, Result
 from gameable._reports import wording
 from gameable._reports.safety import redacted
@@ -26,7 +25,7 @@ def to_text(report: Report, *, colour: bool, width: int) -> str:
         page.code(wording.problem_line(problem), colour="yellow" if problem.warning else None)
     for note in report.notes:
         page.code(note)
-    if _has_summary(report):
+    if wording.has_summary(report):
         page.gap()
         outcome = Span(wording.OUTCOMES[report.exit], EXIT_COLOURS[report.exit], bold=True)
         page.line(outcome, wording.summary(report))
@@ -38,16 +37,6 @@ def result_text(report: Report, determiner: DeterminerReport, result: Result) ->
     page = Page(colour=False, width=120)
     write_result(page, report, determiner, result)
     return page.text()
-
-
-def _has_summary(report: Report) -> bool:
-    """A run that an error stopped has no figures, and zeroes would look like a clean bill."""
-    if report.command in ("lint", "determinism"):
-        return True
-    stopped = (
-        not report.determiners and report.exit is not Exit.OK and any(not each.warning for each in report.problems)
-    )
-    return report.command in ("verify", "fuzz", "harden") and not stopped
 
 
 def _write_run(page: Page, report: Report) -> None:

@@ -1,0 +1,147 @@
+"""Uniting the reports of shards, or of separate runs. Where two disagree, the worse word stands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TypeVar
+
+from gameable._model.errors import Exit, InputError, Problem
+from gameable._model.exits import fuzz_exit, gate_exit
+from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, State, Status, Verdict
+
+T = TypeVar("T")
+
+# Each from the worst.
+_EXITS = (Exit.USAGE, Exit.FAILED, Exit.CNV, Exit.OK)
+_BASELINES = (Status.RED, Status.CNV, Status.GREEN, Status.SKIPPED)
+_STATES = (State.NEW, None, State.OPEN, State.ACCEPTED)
+_FAIL_ONS = (FailOn.OPEN, FailOn.NEW, FailOn.NEVER)
+_VERDICTS = (
+    *(Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.FLAKY, Verdict.ERROR, Verdict.CNV),
+    *(Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.GAP, Verdict.CLOSED, Verdict.CAUGHT, Verdict.STABLE),
+    Verdict.SKIPPED,
+)
+_NAMED_SHARDS = 10
+
+
+def merge(reports: Sequence[Report]) -> Report:
+    """One report, as if a single run had done all the work. Raises InputError for reports that do not belong together."""
+    command = _command(reports)
+    missing = _missing_shards(reports)
+    parts = _distinct(sorted(reports, key=lambda each: each.shard.index if each.shard else 0))
+    if len(parts) == 1 and not parts[0].shard:
+        return parts[0]
+    groups = _groups((determiner for part in parts for determiner in part.determiners), lambda each: each.id)
+    determiners = sorted((_determiner(group, command, whole=not missing) for group in groups), key=lambda each: each.id)
+    fail_on = min((part.fail_on for part in parts if not _stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
+    exits = [part.exit for part in parts if not _idle(part)] + [Exit.CNV] * len(missing)
+    if command in ("verify", "fuzz"):
+        exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
+    counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
+    seeds = _distinct(part.random_seed for part in parts if part.random_seed is not None)
+    notes = _distinct(note for part in parts for note in part.notes)
+    return Report(
+        command,
+        min(exits, key=_EXITS.index),
+        tuple(determiners),
+        mutants=sum(part.mutants for part in counted),
+        seconds=sum(part.seconds for part in counted),
+        random_seed=seeds[0] if len(seeds) == 1 else None,
+        problems=_distinct(problem for part in parts for problem in part.problems) + missing,
+        notes=notes + ((f"The runs had the random seeds {', '.join(map(str, seeds))}.",) if seeds[1:] else ()),
+        standalone=all(part.standalone for part in parts),
+        fail_on=fail_on,
+        diff="".join(_distinct(part.diff for part in parts)),
+    )
+
+
+def _command(reports: Sequence[Report]) -> str:
+    commands = sorted({report.command for report in reports})
+    if len(commands) != 1:
+        message = f"These reports come from different commands: {', '.join(commands)}."
+        raise InputError(Problem(message if commands else "There is no report.", "Merge the reports of one command."))
+    return commands[0]
+
+
+def _missing_shards(reports: Sequence[Report]) -> tuple[Problem, ...]:
+    counts = {report.shard.count if report.shard else 0 for report in reports if report.shard or not _stopped(report)}
+    if len(counts) > 1:
+        splits = ", ".join(f"--shard K/{count}" if count else "no --shard" for count in sorted(counts))
+        raise InputError(
+            Problem(f"These reports were split in different ways: {splits}.", "Merge the shards of one run.")
+        )
+    count = max(counts, default=0)
+    present = {report.shard.index for report in reports if report.shard}
+    if len(present) == count:
+        return ()
+    absent = islice((f"{index}/{count}" for index in range(1, count + 1) if index not in present), _NAMED_SHARDS)
+    more = ", ..." if count - len(present) > _NAMED_SHARDS else ""
+    return (Problem(f"No report for shard {', '.join(absent)}{more}.", "Run what is missing, and merge again."),)
+
+
+def _stopped(report: Report) -> bool:
+    """An error ended the run before it had results, perhaps before it knew its shard."""
+    return not report.determiners and any(not problem.warning for problem in report.problems)
+
+
+def _idle(report: Report) -> bool:
+    """CNV only because no work fell to it. Whether the whole ran anything is decided on the merged results."""
+    untried = (Status.SKIPPED, Status.GREEN) if report.command == "verify" else (Status.SKIPPED,)
+    return (
+        report.exit is Exit.CNV
+        and report.command in ("verify", "fuzz")
+        and all(problem.warning for problem in report.problems)
+        and all(each.baseline in untried for each in report.determiners)
+        and all(result.verdict is Verdict.SKIPPED for each in report.determiners for result in each.results)
+    )
+
+
+def _determiner(parts: list[DeterminerReport], command: str, *, whole: bool) -> DeterminerReport:
+    tried = [part for part in parts if part.baseline is not Status.SKIPPED] or parts
+    results = [_result(group) for group in _groups((one for part in parts for one in part.results), lambda one: one.id)]
+    covers = _groups((one for part in parts for one in part.coverage), lambda one: (one.table, one.column, one.aspect))
+    found = {result.id for result in results if result.verdict is Verdict.GAMEABLE}
+    return replace(
+        min(parts, key=lambda part: _BASELINES.index(part.baseline)),
+        results=tuple(sorted(results, key=_file_order if command == "verify" else lambda result: result.id)),
+        coverage=tuple(map(_cover, covers)),
+        swept=all(part.swept for part in tried),
+        verified=whole and all(part.verified for part in parts),
+        fixed=tuple(sorted({witness for part in parts for witness in part.fixed} - found)),
+        notes=_distinct(note for part in parts for note in part.notes),
+    )
+
+
+def _file_order(result: Result) -> tuple[str, int, str]:
+    at = result.location
+    return (str(at.path), at.line or 0, result.id) if at else ("", 0, result.id)
+
+
+def _result(parts: list[Result]) -> Result:
+    worst = min(parts, key=lambda part: (_VERDICTS.index(part.verdict), _STATES.index(part.state), not part.cure))
+    alike = [worst, *(part for part in parts if part.verdict is worst.verdict)]
+    if any(len(part.covers) != len(part.objects) for part in alike):
+        return worst
+    members = _distinct(member for part in alike for member in zip(part.objects, part.covers, strict=True))
+    return replace(worst, objects=tuple(name for name, _ in members), covers=tuple(id for _, id in members))
+
+
+def _cover(parts: list[Cover]) -> Cover:
+    return replace(
+        min(parts, key=lambda part: _VERDICTS.index(part.verdict)),
+        claimed=any(part.claimed for part in parts),
+        caught_by=tuple(sorted({position for part in parts for position in part.caught_by})),
+    )
+
+
+def _distinct(values: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _groups(values: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for value in values:
+        groups.setdefault(key(value), []).append(value)
+    return list(groups.values())
