@@ -116,6 +116,42 @@ class EmptyTrigger:
     trigger: str
 
 
+@dataclass(frozen=True)
+class InvalidateConstraint:
+    """A CHECK or foreign key is dropped and added again as NOT VALID."""
+
+    table: str
+    constraint: Constraint
+    meanwhile: tuple[str, ...] = ()
+    """Statements that run while it is gone, such as one that breaks it."""
+
+
+@dataclass(frozen=True)
+class DisableTrigger:
+    table: str
+    trigger: str
+
+
+@dataclass(frozen=True)
+class RewindSequence:
+    """The column's sequence starts again, so that it hands out values that are taken."""
+
+    table: str
+    column: str
+
+
+@dataclass(frozen=True)
+class DetachPartition:
+    """The partition keeps its rows, and its parent no longer shows them."""
+
+    partition: str
+
+
+@dataclass(frozen=True)
+class DisableRowSecurity:
+    table: str
+
+
 Change = (
     Drop
     | Decoy
@@ -130,4 +166,9 @@ Change = (
     | DropActions
     | WeakenIndex
     | EmptyTrigger
+    | InvalidateConstraint
+    | DisableTrigger
+    | RewindSequence
+    | DetachPartition
+    | DisableRowSecurity
 )

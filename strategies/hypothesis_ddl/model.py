@@ -31,7 +31,7 @@ class Family(StrEnum):
 @dataclass(frozen=True)
 class Vector:
     element: str
-    """`float`, `int8` or `bit`."""
+    """`float`, `int8` or `bit`; with pgvector also `half` or `sparse`."""
     width: int
 
 
@@ -52,6 +52,12 @@ class Column:
     vector: Vector | None = None
     choices: tuple[str | int, ...] = ()
     """The only values that a `CHECK (… IN (…))` or an enum type allows."""
+    enum: bool = False
+    """Its type is an enum: it holds text, but text functions need a cast."""
+    identity: str = ""
+    """`ALWAYS` or `BY DEFAULT`. The first takes a value only with OVERRIDING SYSTEM VALUE, and none in an UPDATE."""
+    sequence: str | None = None
+    """The ref of the sequence that hands out its values."""
 
 
 class Rule(StrEnum):
@@ -76,6 +82,10 @@ class Constraint:
     parent_columns: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
     """Such as `ON DELETE CASCADE`; never NO ACTION."""
+    valid: bool = True
+    """False where it is NOT VALID: old rows were never checked."""
+    options: tuple[str, ...] = ()
+    """Such as `MATCH FULL`, `DEFERRABLE`, `INITIALLY DEFERRED`, `NO INHERIT` and `NULLS NOT DISTINCT`."""
 
 
 class Storage(StrEnum):
@@ -100,6 +110,11 @@ class Table:
     content: str | None = None
     """For a search table, the table or view that holds its text: empty if contentless, None if it holds its own."""
     content_key: str = "rowid"
+    partition_by: str = ""
+    """For a partitioned table, its method and key: `RANGE (day)`."""
+    partition_of: str | None = None
+    """For a partition, the table whose rows it holds a share of."""
+    row_security: bool = False
 
     def column(self, name: str) -> Column | None:
         return self._by_name.get(name)
@@ -128,6 +143,8 @@ class Index:
     """The columns that its terms name."""
     unique: bool = False
     where: str | None = None
+    method: str = "btree"
+    """Such as `gin` or `hnsw`."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +173,7 @@ class Trigger:
     writes: tuple[Write, ...] = ()
     raises: bool = False
     """It can refuse or skip a write."""
+    enabled: bool = True
 
 
 @dataclass(frozen=True)
@@ -164,6 +182,8 @@ class View:
     ref: str
     sql: str
     materialized: bool = False
+    sources: tuple[str, ...] = ()
+    """The tables and views that it names. Filled for PostgreSQL, where they cannot change under it."""
 
 
 @dataclass(frozen=True)
