@@ -24,7 +24,12 @@ _RULES = (
     (("REAL", "FLOA", "DOUB"), Affinity.REAL, Family.REAL),
     (("NUM", "DEC", "MONEY"), Affinity.NUMERIC, Family.REAL),
 )
-_MEANINGS = (("JSON", Family.JSON), ("BOOL", Family.BOOLEAN), ("DATE", Family.TIMESTAMP), ("TIMESTAMP", Family.TIMESTAMP))
+_MEANINGS = (
+    ("JSON", Family.JSON),
+    ("BOOL", Family.BOOLEAN),
+    ("DATE", Family.TIMESTAMP),
+    ("TIMESTAMP", Family.TIMESTAMP),
+)
 
 
 def _rule(declared: str) -> tuple[Affinity, Family]:

@@ -52,7 +52,9 @@ class Clause:
         """With its parent as it is written."""
         if isinstance(self.kind, Extra):
             return None
-        return Constraint(self.kind, self.columns, self.name, self.value, self.parent, self.parent_columns, self.actions)
+        return Constraint(
+            self.kind, self.columns, self.name, self.value, self.parent, self.parent_columns, self.actions
+        )
 
 
 class ClauseReader(Cursor):

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from hypothesis_ddl.changes import IndexPart
-from hypothesis_ddl.model import Index
+from hypothesis_ddl.model import Index, Table
 from hypothesis_ddl.sqlite.expressions import Spellings, key_part, named_columns
 from hypothesis_ddl.sqlite.heading import Heading, read_heading
+from hypothesis_ddl.sqlite.names import spellings
 from hypothesis_ddl.sqlite.quoting import identifier
 from hypothesis_ddl.sqlite.tokens import (
     CACHED_STATEMENTS,
@@ -36,7 +37,11 @@ class IndexLayout:
     """With the word itself."""
 
     def has(self, part: IndexPart) -> bool:
-        present = {IndexPart.UNIQUE: self.heading.unique, IndexPart.WHERE: self.where, IndexPart.LAST_TERM: self.terms[1:]}
+        present = {
+            IndexPart.UNIQUE: self.heading.unique,
+            IndexPart.WHERE: self.where,
+            IndexPart.LAST_TERM: self.terms[1:],
+        }
         return bool(present[part])
 
     def columns(self, columns: Spellings) -> tuple[str, ...]:
@@ -46,6 +51,11 @@ class IndexLayout:
             column = key_part(term, columns).column
             found += named_columns(term, columns) if column is None else [column]
         return tuple(dict.fromkeys(found))
+
+    def names(self, column: str, table: Table) -> bool:
+        """Whether a term or the WHERE names the column."""
+        columns = spellings(each.name for each in table.columns)
+        return column in self.columns(columns) or column in named_columns(self.where[1:], columns)
 
 
 @lru_cache(CACHED_STATEMENTS)
@@ -65,7 +75,9 @@ def index_model(layout: IndexLayout, table: str, columns: Spellings) -> Index:
     name, sql = layout.heading.name, layout.sql
     terms = tuple(text(sql, term) for term in layout.terms)
     where = text(sql, layout.where[1:]) or None
-    return Index(name, identifier(name), sql, table, terms, layout.columns(columns), layout.has(IndexPart.UNIQUE), where)
+    return Index(
+        name, identifier(name), sql, table, terms, layout.columns(columns), layout.has(IndexPart.UNIQUE), where
+    )
 
 
 def weakened(sql: str, parts: Collection[IndexPart]) -> str:

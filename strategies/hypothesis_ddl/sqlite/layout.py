@@ -13,7 +13,17 @@ from hypothesis_ddl.sqlite.affinity import plain_type
 from hypothesis_ddl.sqlite.clauses import OPENS_COLUMN_CLAUSE, OPENS_TABLE_CLAUSE, Clause, ClauseReader, Extra
 from hypothesis_ddl.sqlite.heading import read_heading
 from hypothesis_ddl.sqlite.quoting import fold
-from hypothesis_ddl.sqlite.tokens import CACHED_STATEMENTS, Cursor, Span, Tokens, Unreadable, span, split, text, tokenize
+from hypothesis_ddl.sqlite.tokens import (
+    CACHED_STATEMENTS,
+    Cursor,
+    Span,
+    Tokens,
+    Unreadable,
+    span,
+    split,
+    text,
+    tokenize,
+)
 
 ROWID_SPELLINGS = ("rowid", "_rowid_", "oid")
 

@@ -50,7 +50,9 @@ def parse(ddl: str | Iterable[str]) -> Schema:
     triggers = models("TRIGGER", lambda statement: trigger_model(statement.sql, names))
     views = models("VIEW", _view)
     opaque = tuple(Opaque(s.name, identifier(s.name), s.sql, s.kind, reasons[s]) for s in statements if s in reasons)
-    warnings = [f"{each.kind.lower()} {each.ref} is not modelled, and can only be dropped: {each.reason}" for each in opaque]
+    warnings = [
+        f"{each.kind.lower()} {each.ref} is not modelled, and can only be dropped: {each.reason}" for each in opaque
+    ]
     linked = tuple(_linked(table, names) for table in tables)
     return Schema("sqlite", linked, indexes, triggers, views, opaque, (*script.warnings, *warnings))
 
@@ -122,7 +124,9 @@ def _linked(table: Table, names: Names) -> Table:
     table = replace(table, constraints=tuple(dict.fromkeys(_linked_key(rule, names) for rule in table.constraints)))
     if not table.content:
         return table
-    return replace(table, content=names.table(table.content), content_key=names.column(table.content, table.content_key))
+    return replace(
+        table, content=names.table(table.content), content_key=names.column(table.content, table.content_key)
+    )
 
 
 def _linked_key(constraint: Constraint, names: Names) -> Constraint:

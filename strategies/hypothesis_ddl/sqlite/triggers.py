@@ -55,9 +55,7 @@ def trigger_model(sql: str, names: Names) -> Trigger:
     named = [*map(fold, watched), *(name for part in parts for name in _own_names(part, fold(table)))]
     columns = tuple(dict.fromkeys(own[name] for name in named if name in own))
     writes = tuple(write for statement in layout.statements for write in _writes(statement, names))
-    raises = any(
-        (token.word, after.word) == ("RAISE", "(") for part in parts for token, after in pairwise(part)
-    )
+    raises = any((token.word, after.word) == ("RAISE", "(") for part in parts for token, after in pairwise(part))
     return Trigger(layout.name, identifier(layout.name), sql, table, (layout.event,), watched, columns, writes, raises)
 
 

@@ -11,7 +11,17 @@ from hypothesis_ddl.sqlite.affinity import family
 from hypothesis_ddl.sqlite.heading import read_heading
 from hypothesis_ddl.sqlite.layout import commas_between
 from hypothesis_ddl.sqlite.quoting import fold, identifier
-from hypothesis_ddl.sqlite.tokens import CACHED_STATEMENTS, Cursor, Span, Tokens, Unreadable, span, split, text, tokenize
+from hypothesis_ddl.sqlite.tokens import (
+    CACHED_STATEMENTS,
+    Cursor,
+    Span,
+    Tokens,
+    Unreadable,
+    span,
+    split,
+    text,
+    tokenize,
+)
 
 _VECTOR = re.compile(r"(float|f32|int8|i8|bit)\w*\s*\[\s*([0-9]{1,9})\s*\]", re.IGNORECASE | re.ASCII)
 _ELEMENTS = {"f32": "float", "i8": "int8"}
