@@ -1,0 +1,110 @@
+"""What a probe and a script may do, enforced by SQLite's authorizer while a statement is compiled."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+
+import apsw
+
+SCHEMA_PRAGMAS = frozenset(
+    {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"}
+)
+_REPORTS = SCHEMA_PRAGMAS | {"integrity_check", "quick_check", "foreign_key_check"}
+_ACTIONS = {"optimize", "incremental_vacuum", "wal_checkpoint", "shrink_memory"}
+_OUTSIDE = {"temp_store_directory", "data_store_directory", "lock_proxy_file", "hard_heap_limit", "soft_heap_limit"}
+_OUTSIDE_FUNCTIONS = {"load_extension", "fts3_tokenizer", "readfile", "writefile", "edit"}
+_RESETTABLE = {"legacy_alter_table", "ignore_check_constraints", "recursive_triggers", "defer_foreign_keys"}
+_CREATES = {
+    apsw.SQLITE_CREATE_TEMP_INDEX,
+    apsw.SQLITE_CREATE_TEMP_TABLE,
+    apsw.SQLITE_CREATE_TEMP_TRIGGER,
+    apsw.SQLITE_CREATE_TEMP_VIEW,
+    apsw.SQLITE_CREATE_INDEX,
+    apsw.SQLITE_CREATE_TABLE,
+    apsw.SQLITE_CREATE_TRIGGER,
+    apsw.SQLITE_CREATE_VIEW,
+    apsw.SQLITE_CREATE_VTABLE,
+}
+ROW_WRITES = frozenset({apsw.SQLITE_INSERT, apsw.SQLITE_UPDATE, apsw.SQLITE_DELETE})
+ONLY_READS = "a probe may only read"
+
+Event = tuple[int, str, str, str, str]
+"""The authorizer's action, its two details, the database, and the trigger or view; empty where there is none."""
+
+
+class Role(Enum):
+    OWN = auto()
+    PROBE = auto()
+    SCRIPT = auto()
+    TRIAL = auto()
+    """A script that will be rolled back."""
+
+
+class Unfaithful(Exception):
+    """A rollback would not undo this SQL, or would change what it does. It needs a real copy."""
+
+
+class Rules:
+    """The authorizer of one connection, and what it has noticed."""
+
+    def __init__(self) -> None:
+        self.role = Role.OWN
+        self.verb = ""
+        """The first word of the script's current statement."""
+        self.denied: str | Unfaithful | None = None
+        self.switches: set[str] = set()
+        """The PRAGMAs, all off at first, that a trial has set."""
+        self.made_temp = False
+        self.written: set[str] = set()
+        """The tables that scripts may have written, in lower case: by triggers and virtual tables too."""
+        self.log: list[Event] | None = None
+
+    def __call__(self, action: int, a: str | None, b: str | None, database: str | None, source: str | None) -> int:
+        if self.log is not None:
+            self.log.append((action, a or "", b or "", database or "", source or ""))
+        if action == apsw.SQLITE_READ or self.role is Role.OWN:
+            return apsw.SQLITE_OK
+        if denied := self._judge(action, a, b, database):
+            self.denied = denied
+            return apsw.SQLITE_DENY
+        return apsw.SQLITE_OK
+
+    def _judge(self, action: int, a: str | None, b: str | None, database: str | None) -> str | Unfaithful | None:
+        # A probe's writes cannot be denied here: virtual tables compile some of their own as soon as they are read.
+        if action in ROW_WRITES:
+            if a and database == "main" and (a != "sqlite_sequence" or self.verb != "DROP"):
+                self.written.add(a.lower())
+        elif action == apsw.SQLITE_FUNCTION:
+            if b and b.lower() in _OUTSIDE_FUNCTIONS:
+                return f"{b}() would reach outside the sandbox"
+        elif action == apsw.SQLITE_PRAGMA:
+            return self._pragma((a or "").lower(), b)
+        elif action == apsw.SQLITE_ATTACH:
+            # A plain VACUUM attaches a nameless temporary database.
+            if self.verb != "VACUUM" or a != "":
+                return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
+        elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
+            return self._lasting()
+        elif action in _CREATES:
+            self.made_temp |= database == "temp"
+            if a and action in (apsw.SQLITE_CREATE_TABLE, apsw.SQLITE_CREATE_VTABLE):
+                self.written.add(a.lower())
+        return None
+
+    def _pragma(self, name: str, value: str | None) -> str | Unfaithful | None:
+        if name in _REPORTS or (value is None and name not in _ACTIONS):
+            return None
+        if name in _OUTSIDE:
+            return f"PRAGMA {name} would reach outside the sandbox"
+        if self.role is Role.TRIAL:
+            if name in _RESETTABLE:
+                self.switches.add(name)
+                return None
+            if name == "foreign_keys" and str(value).lower() in ("0", "off", "no", "false"):
+                return None
+        return self._lasting()
+
+    def _lasting(self) -> str | Unfaithful | None:
+        if self.role is Role.PROBE:
+            return ONLY_READS
+        return Unfaithful() if self.role is Role.TRIAL else None

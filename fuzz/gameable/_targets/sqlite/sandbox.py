@@ -1,0 +1,167 @@
+"""Trying mutations on a baseline: by rollback where that is faithful, and else on a real copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import apsw
+
+from gameable._model.errors import CouldNotVerify
+from gameable._targets.base import Access, Command, Mutant, Query, Question, Refusal, Reply, Sandbox, Trouble
+from gameable._targets.sqlite import access
+from gameable._targets.sqlite.changes import Comparison, Touched
+from gameable._targets.sqlite.commands import run_command
+from gameable._targets.sqlite.connection import Settings
+from gameable._targets.sqlite.copies import open_writable, private_copy
+from gameable._targets.sqlite.failures import classify
+from gameable._targets.sqlite.original import is_wal, set_wal
+from gameable._targets.sqlite.rules import Role, Unfaithful
+from gameable._targets.sqlite.session import LEFT_OPEN, Outgrown, Session
+from gameable._targets.sqlite.trials import Bench
+from gameable._targets.sqlite.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.model import Schema
+
+_MISHAPS = (apsw.Error, MemoryError, OSError, CouldNotVerify)
+"""What our own statements and copies may run into. Other people's SQL reports its failures as values."""
+_HEADER = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_page_size, pragma_auto_vacuum"
+
+
+@dataclass(frozen=True)
+class SqliteBaseline:
+    file: Path
+    """Never written again, and never in WAL mode, so that any number of processes can share it without locks."""
+    wal: bool
+    """The database that it stands for is in WAL mode."""
+    settings: Settings
+
+    @contextmanager
+    def open(self) -> Iterator[Sandbox]:
+        with ExitStack() as resources:
+            yield SqliteSandbox(self, resources)
+
+
+class SqliteSandbox:
+    def __init__(self, baseline: SqliteBaseline, resources: ExitStack) -> None:
+        self._baseline = baseline
+        self._resources = resources
+        self._watchdog = Watchdog(baseline.settings.timeout)
+        self._bench = Bench(baseline.file, baseline.wal, baseline.settings, self._watchdog)
+        resources.callback(self._bench.close)
+
+    @property
+    def deadline(self) -> float | None:
+        return self._watchdog.deadline
+
+    @deadline.setter
+    def deadline(self, deadline: float | None) -> None:
+        self._watchdog.deadline = deadline
+
+    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
+        outcome = self.attempt("", questions)
+        return outcome.replies if isinstance(outcome, Mutant) else [outcome] * len(questions)
+
+    def attempt(
+        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
+    ) -> Mutant | Refusal | Trouble:
+        self._watchdog.allowance()
+        queries = [question for question in questions if isinstance(question, Query)]
+        try:
+            while not fresh and len(queries) == len(questions):
+                try:
+                    return self._rolled_back(sql, queries, watch)
+                except Outgrown:
+                    self._bench.spill()
+                except Unfaithful:
+                    break
+            return self._committed(sql, questions, watch)
+        except _MISHAPS as error:
+            self._watchdog.allowance()
+            return Trouble(classify(error).reason)
+
+    def schema(self) -> Schema:
+        with self._describing():
+            return self._comparison.catalogue.schema()
+
+    def reads(self, query: str) -> Access:
+        with self._describing():
+            return access.reads(self._bench.begin(), self._comparison.catalogue, query)
+
+    def writes(self, sql: str) -> Access:
+        with self._describing():
+            return access.writes(self._bench.begin(), self._comparison.catalogue, sql)
+
+    @contextmanager
+    def _describing(self) -> Iterator[None]:
+        self._watchdog.allowance()
+        try:
+            yield
+        except (apsw.Error, OSError) as error:
+            raise CouldNotVerify(f"could not read the baseline's schema: {error}") from error
+        finally:
+            self._bench.restore()
+
+    def _rolled_back(self, sql: str, queries: Sequence[Query], watch: bool) -> Mutant | Refusal | Trouble:
+        try:
+            session = self._bench.begin()
+            with closing(Touched(session.db, watch)) as touched:
+                if failure := self._bench.apply(sql):
+                    return failure
+            replies: list[Reply] = []
+            for query in queries:
+                replies.append(session.query(query))
+                if not session.db.in_transaction:
+                    # SQLite gave up the transaction over this query, so the next would read the baseline.
+                    raise Unfaithful
+            return Mutant(replies, not watch or self._differs(session, touched, session.rules.written))
+        finally:
+            self._bench.restore()
+
+    def _committed(self, sql: str, questions: Sequence[Question], watch: bool) -> Mutant | Refusal | Trouble:
+        baseline = self._baseline
+        with private_copy(baseline.file) as copy:
+            set_wal(copy, baseline.wal)
+            with closing(open_writable(copy, baseline.settings, self._watchdog)) as writer:
+                with closing(Touched(writer.db, watch)) as touched:
+                    if failure := writer.apply(sql, Role.SCRIPT):
+                        return failure
+                if writer.db.in_transaction:
+                    return LEFT_OPEN
+            wal = is_wal(copy)
+            with closing(Session(copy, baseline.settings, "mode=rw", self._watchdog)) as reader:
+                reader.report_journal_mode(wal)
+                replies: dict[int, Reply] = {
+                    i: reader.query(query) for i, query in enumerate(questions) if isinstance(query, Query)
+                }
+                changed = (
+                    not watch or wal != baseline.wal or self._differs(reader, touched, writer.rules.written, _HEADER)
+                )
+            commands = [(i, command) for i, command in enumerate(questions) if isinstance(command, Command)]
+            for i, command in commands:
+                # A command may write, so only the last one gets the mutant's own file.
+                with ExitStack() as stack:
+                    file = copy if i == commands[-1][0] else stack.enter_context(private_copy(copy))
+                    replies[i] = run_command(command.text, file, baseline.settings.root, self._watchdog.allowance())
+                if isinstance(replies[i], Trouble):
+                    self._watchdog.allowance()
+        return Mutant([replies[i] for i in range(len(questions))], changed)
+
+    def _differs(self, mutant: Session, touched: Touched, written: set[str], *also: str) -> bool:
+        comparison = self._comparison
+        try:
+            self._watchdog.arm()
+            return comparison.differs(mutant, touched, set(written), also)
+        finally:
+            self._watchdog.disarm()
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        pristine = Session(self._baseline.file, self._baseline.settings, "mode=ro&immutable=1", self._watchdog)
+        self._resources.callback(pristine.close)
+        return Comparison(pristine)

@@ -1,0 +1,51 @@
+"""Stopping a statement in the middle."""
+
+from __future__ import annotations
+
+from math import inf
+from time import monotonic
+
+import apsw
+
+from gameable._targets.base import OutOfTime
+
+STEPS = 250
+"""SQLite instructions between two looks at the time. Ctrl-C also comes through only then."""
+
+
+class Watchdog:
+    """The progress handler of a sandbox's connections. It bites only while it is armed."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.deadline: float | None = None
+        self.ceiling: int | None = None
+        """Stop once SQLite holds more memory than this."""
+        self.bit = False
+        self._until = inf
+
+    def __call__(self) -> bool:
+        if monotonic() > self._until or (self.ceiling is not None and apsw.memory_used() > self.ceiling):
+            self.bit = True
+            return True
+        return False
+
+    def arm(self) -> None:
+        """Start the time of one statement."""
+        self.bit = False
+        self._until = self.allowance() + monotonic()
+
+    def disarm(self) -> None:
+        self._until = inf
+
+    def expired(self) -> bool:
+        return monotonic() > self._until
+
+    def allowance(self) -> float:
+        """The seconds that the next statement or command may take, or OutOfTime."""
+        if self.deadline is None:
+            return self.timeout
+        left = self.deadline - monotonic()
+        if left <= 0:
+            raise OutOfTime
+        return min(left, self.timeout)
