@@ -25,6 +25,7 @@ MAX_NODES = 500_000
 """With aliases expanded. Every 100 characters of text count as one more."""
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
 _CORE_TAG = "tag:yaml.org,2002:"
 _CONSTANTS: dict[str, Value] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -52,6 +53,7 @@ class Node:
     keys: dict[str, Node] = field(default_factory=dict)
     """A mapping's keys as nodes."""
     weight: int = 1
+    height: int = 0
 
 
 def parse_yaml(text: str, path: Path, problems: list[Problem]) -> Node:
@@ -111,7 +113,7 @@ class _Builder:
         mark, kind, before = event.start_mark, type(event), self.weight
         node = Node(None, mark.line + 1, start=mark.index, end=event.end_mark.index)
         if kind is yaml.AliasEvent:
-            self._alias(node, event.anchor)
+            self._alias(node, event.anchor, depth)
             return node
         if event.tag and not event.tag.startswith(_CORE_TAG):
             self._note(node.line, f"YAML reads the leading {event.tag} as a tag, not as text.", _QUOTE_IT)
@@ -120,9 +122,8 @@ class _Builder:
             if event.tag:
                 node.style = (node.style or "'") if event.tag == _CORE_TAG + "str" else ""
             node.value = node.text if node.style else _typed(node.text)
-        elif depth > MAX_DEPTH:
-            raise self._stop(node.line, f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
         else:
+            self._limit_depth(depth, node.line)
             self._collection(node, event, events, depth)
         self._weigh(1 + len(node.text) // 100, node.line)
         node.weight = self.weight - before
@@ -132,8 +133,9 @@ class _Builder:
 
     def _collection(self, node: Node, start: Any, events: Iterator[Any], depth: int) -> None:
         children = []
-        while not isinstance(event := next(events), yaml.CollectionEndEvent):
+        while type(event := next(events)) not in _ENDS:
             children.append(self._node(event, events, depth + 1))
+        node.height = 1 + max((child.height for child in children), default=0)
         is_list = type(start) is yaml.SequenceStartEvent
         if start.flow_style:
             node.style, node.end = "[" if is_list else "{", event.end_mark.index
@@ -161,13 +163,19 @@ class _Builder:
                 self._note(source.line, "`<<` can only merge a mapping.", "Point it at one.")
         return own
 
-    def _alias(self, node: Node, anchor: str) -> None:
+    def _alias(self, node: Node, anchor: str, depth: int) -> None:
         # An anchor is known only once its node is complete, so no tree can contain itself.
         target = self.anchors.get(anchor)
         if target is None:
             raise self._stop(node.line, f"The alias *{anchor} has no complete anchor before it.", _QUOTE_IT)
         node.value, node.text, node.keys, node.style = target.value, target.text, target.keys, "*"
+        node.height = target.height
+        self._limit_depth(depth - 1 + node.height, node.line)
         self._weigh(target.weight, node.line)
+
+    def _limit_depth(self, depth: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise self._stop(line, f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
 
     def _weigh(self, weight: int, line: int) -> None:
         self.weight += weight

@@ -81,5 +81,6 @@ def _without_spec(name: str, files: list[Path], known: list[str], config: Config
         listed = ", ".join(known[:10]) + (", ..." if len(known) > 10 else "")
         cure = f"The specs are {listed}." if known else f"There is none in {folder}; `gameable init` starts a project."
         return [Problem(f"There is no spec {shown(name)}.", f"Did you mean `{near}`?" if near else cure)]
-    cure = f"Add {Location(config.specs / f'{name}.yaml')}, or {f'rename this file to {near}.yaml' if near else 'remove this file'}."
+    other = f"rename this file to {near}.yaml" if near else "remove this file"
+    cure = f"Add {Location(config.specs / f'{name}.yaml')}, or {other}."
     return [Problem(f"There is no spec {shown(name)} for this file.", cure, Location(path, 1)) for path in files]

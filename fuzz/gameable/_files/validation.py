@@ -15,6 +15,7 @@ from typing import Any
 import jsonschema_rs
 
 from gameable._files.entries import Entry, Mistakes, nearest, shown
+from gameable._files.folding import check_folding
 from gameable._files.nodes import Node, parse_yaml
 from gameable._files.values import Value
 
@@ -47,7 +48,10 @@ def validate(root: Node, name: str, mistakes: Mistakes, *, closed: bool = False)
 
 
 def validate_yaml(text: str, name: str, mistakes: Mistakes) -> Entry:
-    return validate(parse_yaml(text, mistakes.path, mistakes.problems), name, mistakes)
+    entry = validate(parse_yaml(text, mistakes.path, mistakes.problems), name, mistakes)
+    if "--" in text:
+        check_folding(entry, text, mistakes)
+    return entry
 
 
 @cache
@@ -117,7 +121,8 @@ class _Reader:
                 unknown.append(key)
             elif name in fields:
                 self.mistakes.add(key_line, f"The key `{name}` is already on line {fields[name].line}.", "Keep one.")
-            elif child.value is not None or (child.text and "null" in _types(self._resolve(known[name]))):
+            elif child.value is not None or name == "compare" or (name == "value" and child.text):
+                # Any other key that is left empty counts as absent.
                 fields[name] = self.read(child, known[name], key_line)
         absent = [name for name in known if name not in fields]
         misspelt = (self._unknown(key, children[key], node, schema, absent) for key in unknown)
@@ -131,8 +136,8 @@ class _Reader:
             self.mistakes.add(line, message, "Quote text that holds a comma, and write numbers without one.")
             return None
         meant = nearest(key, absent, 0.8)
-        fatal = self.closed or meant in _DECISIVE or meant in schema.get("required", ()) or key in _DECISIVE
-        fatal = fatal and (self.closed or meant is not None or schema is not self.root)
+        is_misplaced = key in _DECISIVE and schema is not self.root
+        fatal = self.closed or is_misplaced or meant in _DECISIVE or meant in schema.get("required", ())
         if near := meant or nearest(key, schema["properties"]):
             cure = f"Did you mean `{near}`?"
         else:

@@ -1,0 +1,160 @@
+"""The edits that commands make to specs and suites. Each returns an Edit; only `commit` writes.
+
+Wherever a file is named, an uncommitted Edit of it may stand instead, and the result then holds both changes.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gameable._files.emitting import Data, Layout, block_mapping
+from gameable._files.folders import suite_path, witness_path
+from gameable._files.nodes import MAX_BYTES
+from gameable._files.saving import Edit, commit, editing
+from gameable._files.specs import parse_spec
+from gameable._files.splicing import ListEditor
+from gameable._files.suites import parse_suite
+from gameable._files.text import BOM, read_verbatim
+from gameable._files.values import default_label
+from gameable._model.errors import InputError, Location, Problem
+from gameable._model.specs import Kind, QueryProbe
+from gameable._model.suites import Expect, Mode, Mutation
+
+__all__ = [
+    "Edit",
+    "add_mutations",
+    "add_probes",
+    "commit",
+    "editing",
+    "merge_witnesses",
+    "new_spec",
+    "remove_mutations",
+    "suite_path",
+    "witness_path",
+]
+
+_MUTATIONS = ("mutations",)
+_PROBES = ("success_determiner", "probe")
+_WITNESS_HEADER = (
+    "# Written by `gameable fuzz`: each of these breaks the database and leaves the determiner green.\n"
+    "# Close them with `gameable harden`, or move them into the curated suite with `gameable promote`.\n"
+)
+
+
+def add_mutations(path: Path | Edit, mutations: Sequence[Mutation]) -> Edit:
+    """Appends to a suite, which need not exist. An id that it already has is an error."""
+    edit = _open(path)
+    existing = {mutation.id: mutation for mutation in _mutations(edit)}
+    if taken := [existing[mutation.id] for mutation in mutations if mutation.id in existing]:
+        cure = "Rename or remove it first."
+        raise InputError(*(Problem(f"The suite already has `{old.id}`.", cure, old.location) for old in taken))
+    if mutations:
+        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _MUTATIONS).append([*map(_entry, mutations)]))
+        _mutations(edit)
+    return edit
+
+
+def remove_mutations(path: Path | Edit, ids: Collection[str]) -> Edit:
+    """Ids that the file does not have are passed over."""
+    return _rewrite(_open(path), dict.fromkeys(ids))
+
+
+def merge_witnesses(path: Path | Edit, put: Sequence[Mutation], remove: Collection[str]) -> Edit:
+    """Replaces entries of the same id in place and appends the others. An id that is put is not removed."""
+    edit = _open(path)
+    wanted = {mutation.id: mutation for mutation in put}
+    if wanted and not _text(edit).strip():
+        edit = _with_text(edit, _WITNESS_HEADER)
+    existing = {mutation.id for mutation in _mutations(edit)}
+    edit = add_mutations(edit, [mutation for mutation in wanted.values() if mutation.id not in existing])
+    return _rewrite(edit, {**dict.fromkeys(remove), **wanted})
+
+
+def add_probes(spec_path: Path | Edit, probes: Sequence[QueryProbe]) -> Edit:
+    """Appends to `success_determiner.probe` those that the determiner does not have yet."""
+    edit = _open(spec_path)
+    spec, _ = parse_spec(_text(edit), edit.path)
+    if spec.determiner.kind not in (Kind.SQL, Kind.BASH):
+        message = f"A {spec.determiner.kind} determiner cannot have probes."
+        raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
+    existing = [_probe(probe) for probe in spec.determiner.probes if isinstance(probe, QueryProbe)]
+    if new := [entry for entry in map(_probe, probes) if entry not in existing]:
+        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _PROBES).append(new))
+        parse_spec(_text(edit), edit.path)
+    return edit
+
+
+def new_spec(path: Path, id: str, probes: Sequence[QueryProbe], *, title: str, routine_eligible: bool) -> Edit:
+    """A sql spec. `commit` refuses it where the file exists."""
+    determiner: Data = {"kind": Kind.SQL.value, "probe": [*map(_probe, probes)]}
+    data: dict[str, Data] = {"id": id, "title": title, "routine_eligible": routine_eligible}
+    text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
+    parse_spec(text, path)
+    return Edit(path, None, text)
+
+
+def _rewrite(edit: Edit, wanted: Mapping[str, Mutation | None]) -> Edit:
+    changes = {
+        index: entry
+        for index, old in enumerate(_mutations(edit))
+        if (entry := _entry(new) if (new := wanted.get(old.id, old)) else None) != _entry(old)
+    }
+    if changes:
+        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _MUTATIONS).rewrite(changes))
+        _mutations(edit)
+    return edit
+
+
+def _open(path: Path | Edit) -> Edit:
+    if isinstance(path, Edit):
+        return path
+    if not os.path.lexists(path):
+        return Edit(path, None, "")
+    text, encoding = read_verbatim(path, max_bytes=MAX_BYTES)
+    return Edit(path, text, text, encoding)
+
+
+def _text(edit: Edit) -> str:
+    return edit.after.lstrip(BOM).removesuffix("\x1a")
+
+
+def _with_text(edit: Edit, text: str) -> Edit:
+    after = BOM * edit.after.startswith(BOM) + text
+    if len(after.encode(edit.encoding)) > MAX_BYTES:
+        message = "This edit would make the file too large to load."
+        raise InputError(Problem(message, "Remove entries that you no longer need.", Location(edit.path)))
+    return replace(edit, after=after)
+
+
+def _mutations(edit: Edit) -> tuple[Mutation, ...]:
+    """Raises unless the text is a valid suite, so it also checks the result of an edit."""
+    return parse_suite(_text(edit), edit.path)[0].mutations
+
+
+def _entry(mutation: Mutation) -> Data:
+    is_implied = mutation.expect is Expect.FAIL and mutation.covers == (mutation.id,)
+    fields: dict[str, Data] = {
+        "id": mutation.id,
+        "description": mutation.description,
+        "apply": mutation.apply,
+        "expect": mutation.expect.value,
+        "gap": mutation.gap,
+        "covers": [] if is_implied else list(mutation.covers),
+        "harmless": mutation.harmless,
+        "mode": "" if mutation.mode is Mode.LOCAL else mutation.mode.value,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _probe(probe: QueryProbe) -> Data:
+    compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
+    fields: dict[str, Data] = {
+        "label": "" if probe.label == default_label(probe.query) else probe.label,
+        "query": probe.query,
+        "compare": "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares,
+        "each_row": probe.each_row,
+    }
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,92 @@
+"""Writes values as YAML that reads the same under 1.1 and 1.2, and gives back any text exactly."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from gameable._files.values import Value
+
+Data = Value | list["Data"] | dict[str, "Data"]
+
+_RESERVED = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+_WIDTH = 120
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A file's habits, for new text to follow."""
+
+    step: int = 2
+    """How far a mapping is indented under its key."""
+    offset: int = 2
+    """How far a list's dash is indented under its key."""
+    dash: str = "- "
+
+
+def flow(data: Data) -> str:
+    """On one line, and fit to stand inside brackets."""
+    if isinstance(data, dict):
+        return "{" + ", ".join(f"{key}: {flow(value)}" for key, value in data.items()) + "}"
+    if isinstance(data, list):
+        return "[" + ", ".join(map(flow, data)) + "]"
+    if isinstance(data, str):
+        return data if _is_plain(data) and not re.search(r"[][{},:?]", data) else _quoted(data)
+    if isinstance(data, float):
+        # YAML 1.1 takes 1e+20 for text.
+        return re.sub(r"^(-?\d+)e", r"\1.0e", repr(data))
+    return "null" if data is None else str(data).lower()
+
+
+def block_item(data: Data, column: int, layout: Layout) -> str:
+    """A list's item, in whole lines, with its dash at `column`."""
+    lead = " " * column + layout.dash
+    if not isinstance(data, dict) or not _needs_block(data):
+        return f"{lead}{flow(data)}\n"
+    return lead + block_mapping(data, len(lead), layout)[len(lead) :]
+
+
+def block_mapping(data: dict[str, Data], column: int, layout: Layout) -> str:
+    """Whole lines, with the keys at `column`."""
+    return "".join(f"{' ' * column}{key}:{_value(value, column, layout)}" for key, value in data.items())
+
+
+def _needs_block(data: Data) -> bool:
+    """An assertion and a list of names read best on one line; a probe and a mutation do not."""
+    if isinstance(data, list):
+        return any(map(_needs_block, data))
+    return isinstance(data, dict) and "op" not in data
+
+
+def _value(data: Data, column: int, layout: Layout) -> str:
+    if isinstance(data, str):
+        return f" {_text(data, column, layout)}\n"
+    if isinstance(data, dict) and _needs_block(data):
+        return "\n" + block_mapping(data, column + layout.step, layout)
+    if isinstance(data, list) and (_needs_block(data) or column + len(flow(data)) > _WIDTH - 10):
+        return "\n" + "".join(block_item(item, column + layout.offset, layout) for item in data)
+    return f" {flow(data)}\n"
+
+
+def _text(text: str, column: int, layout: Layout) -> str:
+    if _is_plain(text):
+        return text
+    body = text.removesuffix("\n")
+    # A block that keeps blank lines at its end would also take in those that follow it in the file.
+    if "\n" not in text or not body.rpartition("\n")[2].strip() or not re.sub("[\n\t]", "", body).isprintable():
+        return _quoted(text)
+    step = min(layout.step, 9)
+    header = "|" + (str(step) if text[0].isspace() else "") + ("-" if body == text else "")
+    return "\n".join([header, *(line and " " * (column + step) + line for line in body.split("\n"))])
+
+
+def _is_plain(text: str) -> bool:
+    is_word = text[:1].isalpha() and text.isprintable() and text.lower() not in _RESERVED
+    return is_word and not re.search(r": | #|[: ]$", text)
+
+
+def _quoted(text: str) -> str:
+    if text.isprintable() and re.search(r'["\\]', text):
+        return "'" + text.replace("'", "''") + "'"
+    return '"' + "".join(_ESCAPES.get(char, char if char.isprintable() else ascii(char)[1:-1]) for char in text) + '"'

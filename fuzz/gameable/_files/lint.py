@@ -1,0 +1,66 @@
+"""`gameable lint`: validates every spec and suite without opening a database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from gameable._files.config import load_config
+from gameable._files.entries import shown
+from gameable._files.folders import suite_path
+from gameable._files.project import read_subjects
+from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
+from gameable._model.project import Config, Subject
+from gameable._model.results import Report
+from gameable._model.specs import QueryProbe, Spec
+from gameable._model.suites import Expect, Mode
+from gameable.determinism._sql import scan_sql
+
+
+def lint(start: Path, *, strict: bool) -> Report:
+    """Under `strict`, every warning is a violation, and the rules for eligible specs and for randomness apply."""
+    try:
+        config = load_config(start)
+        subjects, problems = read_subjects(config)
+    except InputError as error:
+        return Report("lint", error.exit, problems=error.problems)
+    except GameableError as error:
+        return Report("lint", error.exit, problems=(Problem(str(error)),))
+    if not subjects and not problems:
+        cure = "Start a project with `gameable init`, or set `specs` in the configuration."
+        return Report("lint", Exit.CNV, problems=(Problem("There is no spec here.", cure, Location(config.specs)),))
+    is_valid = all(problem.warning for problem in problems)
+    if strict:
+        problems = tuple(replace(problem, warning=False) for problem in problems)
+        for subject in subjects:
+            problems += (*_ineligible(subject, config), *_random(subject.spec))
+    code = Exit.USAGE if not is_valid else Exit.FAILED if strict and problems else Exit.OK
+    suites = sum(subject.suite is not None for subject in subjects)
+    notes = (f"Checked {_count(len(subjects), 'spec')} and {_count(suites, 'suite')}.",) if is_valid else ()
+    return Report("lint", code, problems=problems, notes=notes)
+
+
+def _ineligible(subject: Subject, config: Config) -> Iterator[Problem]:
+    """A spec that runs unattended needs a check that a machine can judge, and proof that it can go red."""
+    spec, suite = subject.spec, subject.suite
+    if not spec.routine_eligible:
+        return
+    if not spec.determiner.probes:
+        cure = "Add `compare` to its query, or a `probe` list to a sql or bash determiner."
+        yield Problem(f"{spec.id} is routine_eligible, but has no machine assertion.", cure, spec.location)
+    if not suite or not any(m.expect is Expect.FAIL and m.mode is Mode.LOCAL for m in suite.mutations):
+        cure = f"Add a local `expect: fail` mutation to {Location(suite_path(config, spec.id))}."
+        yield Problem(f"{spec.id} is routine_eligible, but nothing shows that it can go red.", cure, spec.location)
+
+
+def _random(spec: Spec) -> Iterator[Problem]:
+    for probe in spec.determiner.probes:
+        hits = scan_sql(probe.query) if isinstance(probe, QueryProbe) else []
+        for token in dict.fromkeys(hit.token for hit in hits if hit.kind == "randomness"):
+            message = f"This probe calls {shown(token)}, so its answer can differ from run to run."
+            yield Problem(message, "Check every row, or pick rows by their key.", probe.location)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

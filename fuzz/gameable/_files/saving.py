@@ -1,0 +1,171 @@
+"""Saves edits so that a crash, a full disk or a second run never leaves a file half written."""
+
+from __future__ import annotations
+
+import difflib
+import errno
+import fcntl
+import os
+import re
+import stat
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gameable._files.text import BOM
+from gameable._model.errors import GameableError, Location
+from gameable._model.project import Config
+
+_TEMPORARY = ".gameable-{}.tmp"
+_PATIENCE_SECONDS = 120
+
+_held: set[tuple[int, Path]] = set()
+"""Which thread holds which folder. flock would make a thread wait for itself."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A file's text, with its byte order mark and line ends. `before` is None where there is no file yet."""
+
+    path: Path
+    before: str | None
+    after: str
+    encoding: str = "utf-8"
+
+    @property
+    def changed(self) -> bool:
+        return self.after != (self.before or "")
+
+    def diff(self) -> str:
+        """A unified diff; empty where nothing changes."""
+        name = str(Location(self.path))
+        old, new = (re.findall(r"[^\n]*\n|[^\n]+", text.lstrip(BOM)) for text in (self.before or "", self.after))
+        lines = difflib.unified_diff(old, new, "/dev/null" if self.before is None else name, name)
+        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+@contextmanager
+def editing(config: Config) -> Iterator[None]:
+    """Hold this from reading a file to committing its edit, so that two runs take turns."""
+    with _locked(config.root):
+        for folder in (config.specs, config.mutations, config.witnesses):
+            with _locked(folder):
+                _sweep(folder)
+        yield
+
+
+def commit(edits: Sequence[Edit]) -> None:
+    """Writes every file aside, then renames each into place in the order given.
+
+    A failure to write therefore changes nothing, and a crash between renames leaves the earlier files new and the
+    later ones old: put the edit that adds before the one that removes.
+    """
+    # Through a symbolic link, the file to replace is the one that it points to.
+    pending = [(edit, Path(os.path.realpath(edit.path))) for edit in edits if edit.changed]
+    if len({target for _, target in pending}) < len(pending):
+        raise GameableError("Two of the files to write are one file, through a link. Give each its own.")
+    with ExitStack() as stack:
+        for folder in sorted({target.parent for _, target in pending}):
+            with _explained(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(_locked(folder))
+            _sweep(folder)
+            stack.callback(_sweep, folder)
+        staged = [_stage(edit, target) for edit, target in pending]
+        for edit, target in pending:
+            _require_unchanged(edit, target)
+        for temporary, (edit, target) in zip(staged, pending, strict=True):
+            with _explained(edit.path):
+                temporary.replace(target)
+            _sync(target.parent)
+
+
+def _stage(edit: Edit, target: Path) -> Path:
+    temporary = target.with_name(_TEMPORARY.format(os.urandom(8).hex()))
+    with _explained(edit.path):
+        old = target.stat() if target.exists() else None
+        # A rename needs no leave to write the file itself, but its owner has said no.
+        if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+            raise PermissionError(errno.EACCES, "It is read-only")
+        with temporary.open("xb") as file:
+            if old:
+                with suppress(OSError):
+                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            file.write(edit.after.encode(edit.encoding))
+            file.flush()
+            os.fsync(file.fileno())
+    return temporary
+
+
+def _require_unchanged(edit: Edit, target: Path) -> None:
+    with _explained(edit.path):
+        found = target.read_bytes() if target.exists() else None
+    if found != (None if edit.before is None else edit.before.encode(edit.encoding)):
+        what = "already exists" if edit.before is None else "has changed since it was read"
+        raise GameableError(f"{Location(edit.path)} {what}, so nothing was written. Run the command again.")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        cure = "Free some space" if is_full else "Make it and its folder writable"
+        message = (
+            f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {cure}, and run the command again."
+        )
+        raise GameableError(message) from None
+
+
+def _sweep(folder: Path) -> None:
+    """Only under the folder's lock: a writer holds it, so whatever is found belongs to no live one."""
+    with suppress(OSError):
+        for stale in folder.glob(_TEMPORARY.format("[0-9a-f]" * 16)):
+            stale.unlink()
+
+
+def _sync(folder: Path) -> None:
+    """Makes the rename durable before the next one, where the file system can."""
+    with suppress(OSError), _opened(folder) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself, so it leaves no file and ends with its process."""
+    key = (threading.get_ident(), Path(os.path.realpath(folder)))
+    with ExitStack() as stack:
+        if key not in _held:
+            # Where there is no folder yet, or no flock (NFS), `_require_unchanged` still stands guard.
+            with suppress(OSError):
+                descriptor = stack.enter_context(_opened(folder))
+                _acquire(descriptor, folder)
+                # A forked worker shares the descriptor, so closing ours would not be enough.
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+            _held.add(key)
+            stack.callback(_held.discard, key)
+        yield
+
+
+def _acquire(descriptor: int, folder: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        time.sleep(0.02)
+    raise GameableError(f"Another process has held {folder} for {_PATIENCE_SECONDS} s. Run again when it has ended.")
