@@ -1,0 +1,101 @@
+"""Finds the syntax tree of a live function."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import dis
+import linecache
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+
+from gameable.determinism._syntax import Function, parse
+
+
+class NoSource(Exception):
+    """What a callable does cannot be read. The text says which and why."""
+
+
+def definitions(fn: FunctionType) -> list[Function]:
+    """The function's own node, less its decorators. Lambdas that cannot be told apart are all returned."""
+    code = fn.__code__
+    linecache.checkcache(code.co_filename)
+    source = "".join(linecache.getlines(code.co_filename, fn.__globals__))
+    if not source:
+        raise NoSource(f"{code.co_qualname} has no source")
+    changed = NoSource(f"{code.co_filename} has changed since {code.co_qualname} was loaded")
+    try:
+        nodes, codes = _index(source)
+    except (SyntaxError, ValueError):
+        raise changed from None
+    place = code.co_name, code.co_firstlineno
+    candidates = [node for node in nodes if _place(node) == place]
+    written = {part for other in codes if (other.co_name, other.co_firstlineno) == place for part in _parts(other)}
+    loaded = _parts(code)
+    # pytest compiles `assert` into code of its own, which no source has.
+    if not candidates or not (loaded <= written or "@pytest_ar" in loaded):
+        raise changed
+    # Of nested lambdas the innermost is meant, and the walk that found them goes from the outside in.
+    exact = [node for node in candidates if isinstance(node, ast.Lambda) and _is_body(node.body, code)]
+    return [_undecorated(node) for node in exact[-1:] or candidates]
+
+
+def globals_read(code: CodeType) -> set[str]:
+    return {step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"}
+
+
+@lru_cache(maxsize=32)
+def _index(source: str) -> tuple[list[Function], list[CodeType]]:
+    tree = parse(source)
+    with warnings.catch_warnings(action="ignore"):
+        module = compile(tree, "<source>", "exec", dont_inherit=True)
+    return [node for node in ast.walk(tree) if isinstance(node, Function)], list(_nested(module))
+
+
+def _place(node: Function) -> tuple[str, int]:
+    if isinstance(node, ast.Lambda):
+        return "<lambda>", node.lineno
+    return node.name, min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+
+
+def _is_body(body: ast.expr, code: CodeType) -> bool:
+    # Instructions that the compiler adds of its own have no columns, or an empty span.
+    spans = [
+        ((line or 0, column or 0), (end_line or 0, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if end_column
+    ]
+    first, last = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    return bool(spans) and all(first <= start and end <= last for start, end in spans)
+
+
+def _undecorated(node: Function) -> Function:
+    """What a decorator adds to a call is in the wrapper that it returned, and is found there."""
+    if isinstance(node, ast.Lambda):
+        return node
+    bare = copy.copy(node)
+    bare.decorator_list = []
+    return bare
+
+
+def _parts(code: CodeType) -> set[str]:
+    """The names, operators and floats in compiled code: all that a scan of other source could miss."""
+    return {
+        str(step.argval) if step.opcode in dis.hasname else step.argrepr
+        for step in _instructions(code)
+        if step.opcode in dis.hasname or step.opname == "BINARY_OP" or isinstance(step.argval, float)
+    }
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    for inner in _nested(code):
+        yield from dis.get_instructions(inner)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)

@@ -1,0 +1,208 @@
+"""Reads a Python syntax tree into the forbidden syntax and the outside names that it uses, in source order."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from gameable.determinism._forbidden import kind_of_attribute
+from gameable.determinism._hits import Hit, Kind
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_ASYNC: dict[type, str] = {
+    ast.AsyncFunctionDef: "async",
+    ast.AsyncFor: "async",
+    ast.AsyncWith: "async",
+    ast.Await: "await",
+}
+
+
+class _Role(Enum):
+    VALUE = auto()
+    CALLED = auto()
+    TYPE = auto()
+    """In an annotation or a type test, where a name is not an operation."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A chain such as `name.a.b`."""
+
+    line: int
+    name: str
+    """Empty where the chain starts at a local variable or an expression."""
+    attributes: tuple[str, ...]
+    called: bool
+    imports: tuple[str, ...] = ()
+    """Everything that the tree imports under that name. A relative import keeps its dots."""
+
+    def attribute_hits(self) -> list[Hit]:
+        """What the attributes' names alone give away."""
+        kinds = (
+            (name, kind_of_attribute(name, called=self.called and position == len(self.attributes)))
+            for position, name in enumerate(self.attributes, 1)
+        )
+        return [Hit(self.line, f".{name}", kind) for name, kind in kinds if kind]
+
+
+_Visit = tuple[ast.AST, frozenset[str], _Role]
+"""A node, the local variables that hide outer names there, and what is done with its value."""
+
+
+def parse(source: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
+
+
+def read(tree: ast.AST) -> list[Hit | Reference]:
+    return _Reader(tree).read()
+
+
+def names_bound(nodes: Iterable[ast.AST]) -> set[str]:
+    """The names that these nodes bind, other than by import."""
+    names = set()
+    for node in nodes:
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            names.add(node.id)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs):
+            names.add(node.name or "")
+    return names
+
+
+class _Reader:
+    def __init__(self, tree: ast.AST) -> None:
+        self._tree = tree
+        self._found: list[tuple[tuple[int, int], Hit | Reference]] = []
+        nodes = list(ast.walk(tree))
+        self._used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        self._declared = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+        # An import counts for the whole tree, wherever it stands: no order of execution can then hide one.
+        self._imports: defaultdict[str, list[str]] = defaultdict(list)
+        for name, target, _ in _imports(nodes):
+            self._imports[name].append(target)
+
+    def read(self) -> list[Hit | Reference]:
+        pending: list[_Visit] = [(self._tree, frozenset(), _Role.VALUE)]
+        while pending:
+            node, local, role = pending.pop()
+            self._note_syntax(node)
+            pending += self._visit(node, local, role)
+        return [use for _, use in sorted(self._found, key=lambda entry: entry[0])]
+
+    def _note_syntax(self, node: ast.AST) -> None:
+        match node:
+            case ast.Constant(value=float() | complex()):
+                self._hit(node, repr(node.value), Kind.FLOAT)
+            case ast.BinOp(op=ast.Div(), right=operand) | ast.AugAssign(op=ast.Div(), value=operand):
+                self._hit(operand, "/", Kind.FLOAT)
+            case (
+                ast.BinOp(op=ast.Pow(), right=ast.UnaryOp(op=ast.USub()) as operand)
+                | ast.AugAssign(op=ast.Pow(), value=ast.UnaryOp(op=ast.USub()) as operand)
+            ):
+                self._hit(operand, "**-", Kind.FLOAT)
+            case ast.Call(func=ast.Name(id="pow"), args=[_, ast.UnaryOp(op=ast.USub())]):
+                self._hit(node, "pow", Kind.FLOAT)
+            case ast.comprehension(is_async=1):
+                self._hit(node.target, "async", Kind.ASYNC)
+            case ast.stmt() | ast.expr() if type(node) in _ASYNC:
+                self._hit(node, _ASYNC[type(node)], Kind.ASYNC)
+            case ast.Import() | ast.ImportFrom():
+                # An import is reported where it is used. One that is not used here is there for another module.
+                for name, target, alias in _imports([node]):
+                    if name not in self._used:
+                        reference = Reference(alias.lineno, "", (), True, (target,))
+                        self._found.append(((alias.lineno, alias.col_offset), reference))
+
+    def _hit(self, node: ast.expr | ast.stmt, token: str, kind: Kind) -> None:
+        self._found.append(((node.lineno, node.col_offset), Hit(node.lineno, token, kind)))
+
+    def _visit(self, node: ast.AST, local: frozenset[str], role: _Role) -> Iterator[_Visit]:
+        if isinstance(node, ast.Name | ast.Attribute) or _constant_getattr(node):
+            assert isinstance(node, ast.expr)
+            yield from self._visit_chain(node, local, role)
+        elif isinstance(node, ast.Call):
+            yield node.func, local, _Role.CALLED
+            tests_type = isinstance(node.func, ast.Name) and node.func.id in ("isinstance", "issubclass")
+            for position, argument in enumerate([*node.args, *node.keywords]):
+                yield argument, local, _Role.TYPE if tests_type and position == 1 else _Role.VALUE
+        elif isinstance(node, _Comprehension):
+            # Only the first iterable is evaluated outside the comprehension's scope.
+            first, *others = node.generators
+            inner = local | names_bound(part for loop in node.generators for part in ast.walk(loop.target))
+            results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+            self._note_syntax(first)
+            yield first.iter, local, _Role.VALUE
+            yield from ((part, inner, _Role.VALUE) for part in (first.target, *first.ifs, *others, *results))
+        else:
+            inner = self._scope(node, local) if isinstance(node, Function | ast.ClassDef) else local
+            for field, value in ast.iter_fields(node):
+                is_type = field in ("annotation", "returns") or (role is _Role.TYPE and not isinstance(node, Function))
+                for child in value if isinstance(value, list) else [value]:
+                    if isinstance(child, ast.AST):
+                        yield child, inner if field == "body" else local, _Role.TYPE if is_type else _Role.VALUE
+
+    def _visit_chain(self, node: ast.expr, local: frozenset[str], role: _Role) -> Iterator[_Visit]:
+        root, attributes = node, list[str]()
+        while True:
+            if isinstance(root, ast.Attribute):
+                attributes.insert(0, root.attr)
+                root = root.value
+            elif spelled := _constant_getattr(root):
+                root, attribute, defaults = spelled
+                attributes.insert(0, attribute)
+                yield from ((default, local, _Role.VALUE) for default in defaults)
+            else:
+                break
+        name, position = "", (node.lineno, node.col_offset)
+        if not isinstance(root, ast.Name):
+            position = node.end_lineno or 0, node.end_col_offset or 0
+            yield root, local, _Role.VALUE
+        elif isinstance(root.ctx, ast.Load) and root.id not in local:
+            name = root.id
+        if role is not _Role.TYPE:
+            imports = tuple(self._imports.get(name, ()))
+            self._found.append((position, Reference(position[0], name, (*attributes,), role is _Role.CALLED, imports)))
+
+    def _scope(self, node: Function | ast.ClassDef, outer: frozenset[str]) -> frozenset[str]:
+        nodes = list(_in_scope(node.body if isinstance(node.body, list) else [node.body]))
+        visible = self._declared | {name for name, _, _ in _imports(nodes)}
+        if isinstance(node, ast.ClassDef):
+            # A class's own names hide nothing: `hash = hash` in its body reads the builtin.
+            return outer - names_bound(nodes) - visible
+        parameters = {child.arg for child in ast.iter_child_nodes(node.args) if isinstance(child, ast.arg)}
+        return (outer | parameters | names_bound(nodes)) - visible
+
+
+def _in_scope(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    pending = list(body)
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, Function | ast.ClassDef | _Comprehension):
+            pending += ast.iter_child_nodes(node)
+
+
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str, ast.alias]]:
+    """Each name that an import binds, and what it then means."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                package = alias.name.partition(".")[0]
+                yield alias.asname or package, alias.name if alias.asname else package, alias
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (f"{node.module}." if node.module else "")
+            for alias in node.names:
+                yield alias.asname or alias.name, module + alias.name, alias
+
+
+def _constant_getattr(node: ast.AST) -> tuple[ast.expr, str, list[ast.expr]] | None:
+    """`getattr(x, "name")` is `x.name` in another spelling."""
+    match node:
+        case ast.Call(func=ast.Name(id="getattr"), args=[owner, ast.Constant(value=str(name)), *defaults]):
+            return owner, name, defaults
+    return None
