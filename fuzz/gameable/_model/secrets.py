@@ -7,10 +7,13 @@ import re
 # People leave `@`, `/` and blanks in passwords unescaped, so the password runs to the last `@` of the word,
 # or across blanks to the first one, unless it looks like a port.
 _URL = re.compile(r"(://[^\s:/]*:)(?:\S*|(?!\d)[^\n/@]*)@")
+# A label or a cell that was cut short may end inside the password.
+_CUT_URL = re.compile(r"(://[^\s:/]*:)(?!\d+/)[^\s@]*…")
 _PAIR = re.compile(
     r"""
-    ( pass(?:word|wd) [ \t]*=[ \t]* | (?<![a-z])pwd= | --password[ \t]+ | password["']:[ \t]* )
-    (?: '(?:\\.|[^'\\\n])*'(?!\w) | "(?:\\.|[^"\\\n])*"(?!\w) | \{[^}\n]*\}(?!\w) | (?:(?![&;][\w ]+=)\S)+ )
+    ( pass(?:word|wd) [ \t]*=[ \t]* | (?<![a-z])pwd= | --password[ \t]+ | password["']:[ \t]*(?=["']) )
+    (?: '(?:\\.|[^'\\\n])*'(?!\w) | "(?:\\.|[^"\\\n])*"(?!\w) | \{[^}\n]*\}(?!\w)
+      | ['"][^\n]* | (?:(?![&;][\w ]+=)\S)+ )
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -23,4 +26,4 @@ def redact(text: str) -> str:
 
 def redact_urls(text: str) -> str:
     """For text that holds SQL, in which `password = ''` is a comparison and no secret."""
-    return _URL.sub(r"\1***@", text)
+    return _CUT_URL.sub(r"\1***…", _URL.sub(r"\1***@", text))

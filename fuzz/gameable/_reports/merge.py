@@ -27,7 +27,7 @@ _NAMED_SHARDS = 10
 
 
 def merge(reports: Sequence[Report]) -> Report:
-    """One report, as if a single run had done all the work. Raises InputError for reports that do not belong together."""
+    """One report, as if a single run had done all the work; InputError where they do not belong together."""
     command = _command(reports)
     missing = _missing_shards(reports)
     parts = _distinct(sorted(reports, key=lambda each: each.shard.index if each.shard else 0))

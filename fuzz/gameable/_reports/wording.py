@@ -79,6 +79,18 @@ def sight(reading: Reading, before: Reading | None = None) -> str:
     return ", ".join(parts)
 
 
+def further_reason(reading: Reading) -> str:
+    """A reading's reason, unless `sight` has said it all."""
+    said = (reading.seen, f"saw {reading.seen}, wanted {reading.wanted}")
+    return "" if reading.reason in said else reading.reason
+
+
+def own_reason(subject: DeterminerReport | Result) -> str:
+    """The reason, unless it only repeats that of a probe."""
+    said = [text for each in subject.readings for text in (each.reason, f"{each.label}: {each.reason}")]
+    return "" if subject.reason in said else subject.reason
+
+
 def survivors(determiner: DeterminerReport) -> int:
     return sum(len(each.objects) or 1 for each in determiner.results if each.verdict is Verdict.UNGUARDED)
 
@@ -151,17 +163,16 @@ def _trouble(determiner: DeterminerReport) -> str:
     if determiner.baseline is Status.GREEN:
         return "" if determiner.verified else UNVERIFIED
     probes = [
-        f"{probe_name(reading, position)}: {'; '.join(filter(None, (sight(reading), reading.reason)))}"
+        f"{probe_name(reading, position)}: {'; '.join(filter(None, (sight(reading), further_reason(reading))))}"
         for position, reading in enumerate(determiner.readings)
         if reading.status is not Status.GREEN
     ]
-    reason = "" if any(determiner.reason == reading.reason for reading in determiner.readings) else determiner.reason
-    return "\n".join(filter(None, (reason, *probes))) or f"The determiner is {determiner.baseline}."
+    return "\n".join(filter(None, (own_reason(determiner), *probes))) or f"The determiner is {determiner.baseline}."
 
 
 def explain_baseline(report: Report, determiner: DeterminerReport) -> str:
     """Why a determiner was not tried in full; empty where it was."""
-    mutates = determiner.baseline is Status.RED and report.command != "run"
+    mutates = determiner.baseline is Status.RED and determiner.readings and report.command != "run"
     return (f"{RED_BASELINE}\n" if mutates else "") + _trouble(determiner)
 
 

@@ -89,7 +89,7 @@ def _finding(report: Report, entry: Entry, *, opened: bool) -> Element:
     )
     body = tag(
         "div",
-        paragraph(result.reason),
+        paragraph(wording.own_reason(result)),
         paragraph(wording.advice(report, result)),
         paragraph(f"Likewise: {', '.join(result.objects[1:])}." if result.objects[1:] else ""),
         code_block(result.apply.strip()) if result.apply else None,
@@ -123,7 +123,7 @@ def _readings(readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> E
 
 
 def seen_cell(reading: Reading) -> Element:
-    remarks = (paragraph(text, "faint") for text in (reading.reason, reading.warning))
+    remarks = (paragraph(text, "faint") for text in (wording.further_reason(reading), reading.warning))
     return tag("td", badge(reading.status), " ", tag("code", reading.seen), *remarks)
 
 

@@ -97,6 +97,7 @@ function setUpList() {
     keys[event.key]();
   });
   filter();
+  byId("list").classList.add("paged");
   for (const element of shown) if (element.open) addCopyButtons(element);
   reveal(location.hash);
 }

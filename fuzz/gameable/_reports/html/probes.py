@@ -10,6 +10,8 @@ from gameable._reports.html.findings import seen_cell
 from gameable._reports.html.tags import paragraph, table, tag
 
 _NAMED = 6
+_REDUNDANT = ("may be redundant", "Others catch all that it does.")
+_UNPROVEN = ("unproven", "Nothing in this run turned it red.")
 
 Catches = list[tuple[str, tuple[int, ...]]]
 
@@ -55,10 +57,8 @@ def _catch_cells(catches: Catches, position: int) -> tuple[Element, Element]:
     if alone:
         return _listed(caught), _listed(alone)
     # Only "may": two probes can go red in one cell of the map on different faults, and untried faults tell nothing.
-    why = "Other probes catch all that it does." if caught else "It caught nothing in this run."
-    return _listed(caught), tag(
-        "td", tag("span", "may be redundant", class_="badge warn", data_sign="!"), paragraph(why, "faint")
-    )
+    word, why = _REDUNDANT if caught else _UNPROVEN
+    return _listed(caught), tag("td", tag("span", word, class_="badge warn", data_sign="!"), paragraph(why, "faint"))
 
 
 def _listed(harms: list[str]) -> Element:

@@ -43,8 +43,7 @@ def _write_run(page: Page, report: Report) -> None:
     for determiner in report.determiners:
         page.gap()
         page.line(badge(determiner.baseline.upper(), determiner.baseline), Span(determiner.id, bold=True))
-        if all(determiner.reason != reading.reason for reading in determiner.readings):
-            page.prose(determiner.reason, indent=2)
+        page.code(wording.own_reason(determiner), indent=2)
         for position, reading in enumerate(determiner.readings):
             write_reading(page, reading, position)
         for note in determiner.notes:

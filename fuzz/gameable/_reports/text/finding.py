@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gameable._model.exits import NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml
@@ -20,7 +21,8 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
     if result.location:
         page.line(Span(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
-    page.prose(result.reason, indent=2)
+    # A database's own error is left unwrapped, so that a search of the log finds it.
+    (page.code if result.verdict in NO_ANSWER else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
         more = f" and {len(others) - _OBJECTS:,} more" if len(others) > _OBJECTS else ""
         page.prose(f"Likewise: {', '.join(others[:_OBJECTS])}{more}.", indent=2)
@@ -55,8 +57,13 @@ def write_cure(page: Page, cure: Cure, lead: str) -> None:
 
 def write_reading(page: Page, reading: Reading, position: int, before: Reading | None = None) -> None:
     status = badge(f"{'CNV' if reading.status is Status.CNV else reading.status:<5}", reading.status)
-    page.brief(status, Span(wording.probe_name(reading, position) + ":"), text=wording.sight(reading, before), indent=2)
-    page.prose(reading.reason, indent=9)
+    name, sight = Span(wording.probe_name(reading, position)), wording.sight(reading, before)
+    if "\n" in sight:  # A command's output keeps its lines.
+        page.line(status, name, indent=2)
+        page.code(sight, indent=9)
+    else:
+        page.brief(status, name, text=sight, indent=2, dim=True)
+    page.code(wording.further_reason(reading), indent=9)
     page.prose(reading.warning and f"warning: {reading.warning}", indent=9, colour="yellow")
 
 
@@ -69,21 +76,15 @@ def write_baseline(page: Page, determiner: DeterminerReport) -> None:
         return
     page.gap()
     page.line(*spans, Span(place(determiner.location), dim=True))
-    if determiner.baseline is Status.RED:
+    if determiner.baseline is Status.RED and determiner.readings:
         page.prose(wording.RED_BASELINE, indent=2)
-    if all(determiner.reason != reading.reason for reading in determiner.readings):
-        page.prose(determiner.reason, indent=2)
+    page.code(wording.own_reason(determiner), indent=2)
     for position, reading in enumerate(determiner.readings):
         if reading.status is not Status.GREEN:
             write_reading(page, reading, position)
 
 
 def write_notes(page: Page, determiner: DeterminerReport) -> None:
-    for position, reading in enumerate(determiner.readings):
-        if reading.warning and reading.status is Status.GREEN:
-            page.prose(
-                f"warning: {wording.probe_name(reading, position)}: {reading.warning}", indent=2, colour="yellow"
-            )
     for note in determiner.notes:
         page.prose(note, indent=2)
 

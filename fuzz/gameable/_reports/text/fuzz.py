@@ -63,7 +63,7 @@ def _write_table(page: Page, coverage: Sequence[Cover]) -> None:
             claimed = _cell([each for each in covers if each.claimed], room, qualify)
             gameable = _cell([each for each in covers if each.verdict is Verdict.GAMEABLE], room, qualify)
             unguarded = _cell([each for each in covers if each.verdict is Verdict.UNGUARDED], room, qualify)
-            rows.append((aspect.value, claimed, gameable, unguarded))
+            rows += [(aspect.value, claimed, gameable, unguarded)] if {claimed, gameable, unguarded} != {"-"} else []
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = [*(cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)), row[-1]]

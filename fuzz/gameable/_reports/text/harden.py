@@ -22,7 +22,7 @@ def write_harden(page: Page, report: Report) -> None:
         write_notes(page, determiner)
     page.gap()
     for line in report.diff.rstrip("\n").split("\n") if report.diff else ():
-        page.code(line.removesuffix("\r"), colour=_DIFF_COLOURS.get(line[:1]))
+        page.code(f"{line}\n", colour=_DIFF_COLOURS.get(line[:1]))
 
 
 def _write_cures(page: Page, report: Report, determiner: DeterminerReport) -> None:

@@ -51,18 +51,18 @@ class Page:
 
     def code(self, text: str, *, indent: int = 0, colour: str | None = None) -> None:
         """Lines as they are, tabs and trailing blanks included."""
-        for line in visible(text).split("\n"):
+        for line in visible(text).removesuffix("\n").split("\n") if text else ():
             self._lines.append(" " * indent + self._style(line, Span(line, colour)) if line else "")
 
-    def brief(self, *spans: Span, text: str, indent: int = 0) -> None:
+    def brief(self, *spans: Span, text: str, indent: int = 0, dim: bool = False) -> None:
         """The spans, then `text`: beside them where it fits, else below."""
-        text = " ".join(visible(text).split())
+        text = visible(text).strip()
         room = self.width - indent - sum(len(one_line(span.text)) + 2 for span in spans)
-        if len(text) <= room:
-            self.line(*spans, text, indent=indent)
+        if len(text) <= room and "\n" not in text:
+            self.line(*spans, Span(text, dim=dim), indent=indent)
         else:
             self.line(*spans, indent=indent)
-            self.prose(text, indent=indent + len(spans[0].text) + 2)
+            self.prose(text, indent=indent + len(spans[0].text) + 2, dim=dim)
 
     def gap(self) -> None:
         if self._lines and self._lines[-1]:

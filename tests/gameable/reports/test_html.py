@@ -1,0 +1,146 @@
+"""The page, in a real browser."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from gameable._model.errors import Exit, Problem
+from gameable._model.results import DeterminerReport, Report, Status
+from gameable._reports.html import to_html
+from tests.support.needs import need
+from tests.support.reports import BLANKED, fuzzed, of, saying, verified
+
+SHOWN = "#list > details:visible"
+# The lowest WCAG contrast of any text against the nearest background behind it.
+CONTRAST = """() => {
+  const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((part) => part / 255)
+    .map((part) => (part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4))
+    .reduce((sum, part, at) => sum + part * [0.2126, 0.7152, 0.0722][at], 0.05);
+  const back = (element, colour = getComputedStyle(element).backgroundColor) =>
+    colour === "rgba(0, 0, 0, 0)" ? back(element.parentElement) : colour;
+  return Math.min(...[...document.querySelectorAll("body *")].map((element) => {
+    const ratio = light(getComputedStyle(element).color) / light(back(element));
+    return element.textContent ? Math.max(ratio, 1 / ratio) : Infinity;
+  }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = need(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a report, and fails the test if the page reports an error or asks for anything but itself."""
+    pages, complaints = [], []
+    path = tmp_path / "report.html"
+
+    def show(report, **options):
+        path.write_text(to_html(report), "utf-8")
+        page = browser.new_page(offline=True, **options)
+        pages.append(page)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield show
+    for page in pages:
+        page.close()
+    assert not complaints
+
+
+def test_the_new_finding_comes_first_with_all_that_is_known_of_it(show):
+    page = show(fuzzed())
+    expect(page.locator("h2")).to_have_text(["Findings", "Map", "Probes", "Notes"])
+    first = page.locator(SHOWN).first.inner_text()
+    for part in (BLANKED.description, BLANKED.apply, "Before", "23211", "trim(email)", "guess", "gameable harden"):
+        assert part in first
+
+
+def test_words_verdicts_and_the_determiner_filter_the_list(show):
+    other = replace(fuzzed().determiners[0], id="users", results=(BLANKED,))
+    page = show(replace(fuzzed(), determiners=(*fuzzed().determiners, other)))
+    page.fill("#words", "update EMAIL")
+    expect(page.locator(SHOWN)).to_have_count(2)
+    page.select_option("#which", "orders")
+    expect(page.locator("#shown")).to_have_text("1 of 6 match")
+    expect(page.locator("#map article:visible")).to_have_count(1)
+    page.fill("#words", "")
+    page.uncheck("input[value=gameable]")
+    expect(page.locator(f"{SHOWN} summary .badge")).to_have_text(["tolerated", "unguarded"])
+
+
+def test_the_keyboard_alone_filters_moves_and_opens(show):
+    page = show(fuzzed())
+    page.keyboard.press("/")
+    page.keyboard.type("rows-orders")
+    for key in ("Enter", "j", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("details:focus-within[open] summary code")).to_have_text("junk-rows-orders")
+
+
+def test_a_cell_of_the_map_leads_to_its_finding_even_when_filtered_out(show):
+    page = show(fuzzed())
+    page.fill("#words", "nothing has this")
+    page.locator(".map tr", has_text="total").get_by_role("link").click()
+    expect(page.locator("details:focus-within[open] summary code")).to_have_text("drop-column-orders-city")
+
+
+def test_copy_takes_the_sql_and_nothing_else(show):
+    page = show(fuzzed(), permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy").first.click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("() => navigator.clipboard.readText()") == BLANKED.apply
+
+
+@pytest.mark.parametrize(
+    ("report", "flags"), [(fuzzed(), ["may be redundant"]), (verified(), ["unproven", "may be redundant"])]
+)
+def test_a_probe_that_adds_nothing_is_pointed_out(show, report, flags):
+    page = show(report)
+    expect(page.locator("#probes .badge.warn")).to_have_text(flags)
+    expect(page.locator("#probes tr", has_text="redundant").locator("th")).to_have_text("not empty")
+
+
+def test_what_stopped_a_run_is_shown(show):
+    down = DeterminerReport("orders", Status.CNV, "The host is down.")
+    page = show(Report("verify", Exit.CNV, (down,), problems=(Problem("No report for shard 2/2."),)))
+    expect(page.locator("aside")).to_contain_text(["No report for shard 2/2.", "The host is down."])
+
+
+def test_markup_stays_text(show):
+    markup = "</pre></script><img src=x onerror=alert(1)>\"' autofocus x=<!--"
+    tags = "() => [...document.querySelectorAll('*')].map((each) => each.tagName + each.getAttributeNames())"
+    page = show(saying(markup))
+    assert page.evaluate(tags) == show(saying("plain")).evaluate(tags)
+    assert page.locator("pre").first.text_content() == markup
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_is_legible_in_both_schemes_and_fits_a_phone(show, scheme):
+    page = show(fuzzed(), color_scheme=scheme, viewport={"width": 375, "height": 700})
+    assert page.evaluate(CONTRAST) >= 4.5
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 375
+
+
+def test_it_can_be_read_without_its_script(show):
+    page = show(fuzzed(), java_script_enabled=False)
+    expect(page.locator(SHOWN)).to_have_count(5)
+    expect(page.locator("#filter")).to_be_hidden()
+
+
+def test_of_5000_findings_one_page_is_laid_out_and_all_are_searched(show):
+    page = show(of("fuzz", *(replace(BLANKED, id=f"finding-{n:04}", readings=(), cure=None) for n in range(5000))))
+    laid_out = "() => [...document.getElementById('list').children].filter((each) => each.offsetHeight).length"
+    assert page.evaluate(laid_out) == 100
+    page.click("#more")
+    assert page.evaluate(laid_out) == 200
+    page.fill("#words", "finding-4999")
+    assert page.evaluate(laid_out) == 1
