@@ -9,6 +9,7 @@ import json
 import re
 import sys
 import tempfile
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import asdict
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def build(source: Source, url: str, config: Config) -> None:
     try:
         (_migrate if source.kind is SourceKind.ALEMBIC else _provision)(source, throwaway, config)
     except (BaselineError, CouldNotVerify) as error:
-        raise type(error)(without_passwords(str(error), url)) from None
+        raise type(error)(without_passwords(str(error), throwaway.variables().get("PGPASSWORD"))) from None
 
 
 def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
@@ -40,8 +41,11 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
     if not settings.is_file():
         cure = "Set `alembic` to the project's alembic.ini."
         raise InputError(Problem(f"There is no file {Location(settings)}.", cure, source.location))
+    if settings.read_bytes().startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        message = "The file starts with a byte order mark, which Alembic cannot read."
+        raise InputError(Problem(message, "Save it as UTF-8 without one.", Location(settings, 1)))
     with tempfile.TemporaryDirectory(prefix="gameable-alembic-") as folder:
-        answer = Path(folder, "failure.json")
+        answer = Path(folder, "answer.json")
         request = Request(str(settings), str(config.root), throwaway.url, config.extensions, str(answer))
         # -P keeps the user's modules from standing in for ours. The request holds a password, so it is no argument.
         ended = run_shell(
@@ -50,13 +54,13 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
             env={Request.VARIABLE: json.dumps(asdict(request))},
             timeout=config.timeout * STATEMENTS_PER_RUN,
         )
-        if answer.exists():
-            raise _error(Failure(**json.loads(answer.read_text("utf-8"))), settings)
-    if isinstance(ended, Trouble):
-        raise _unfinished("Alembic", ended, Location(settings))
-    if ended.code:
-        said = without_tracebacks(ended.output)
-        raise BaselineError(str(Problem(f"Alembic exited with {ended.code}.", said, Location(settings))))
+        if isinstance(ended, Trouble):
+            raise _unfinished("Alembic", ended, Location(settings))
+        if not answer.exists():
+            message = f"Alembic exited with {ended.code} before the upgrade was over."
+            raise BaselineError(str(Problem(message, without_tracebacks(ended.output), Location(settings))))
+        if failure := json.loads(answer.read_text("utf-8")):
+            raise _error(Failure(**failure), settings)
     if throwaway.is_empty():
         cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
         message = "Alembic succeeded, but left the throwaway database empty."

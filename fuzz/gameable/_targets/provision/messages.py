@@ -17,7 +17,7 @@ class Request:
     url: str
     extensions: Sequence[str]
     answer: str
-    """The file in which to leave a Failure."""
+    """The file in which to leave a Failure, or null. Only that proves that the upgrade reached its end."""
 
 
 @dataclass(frozen=True)

@@ -4,28 +4,19 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
 from gameable._model.errors import Location
+from gameable._model.secrets import redact
 
-_PASSWORDS = (
-    re.compile(r"(://[^\s:/@]*:)(\S+)(?=@)"),
-    re.compile(r"""(?i)(password['"]?\s*=\s*|password['"]:\s*)('(?:\\.|[^'])*'|"[^"]*"|[^\s&,)]+)"""),
-)
 _HEADING = re.compile(r"(Exception Group )?Traceback \(most recent call last\):")
 _FRAME = re.compile(r'\s+File "(.+)", line (\d+)')
 _CHAINED = ("The above exception was", "During handling of the above", "(Background on this error")
 _LIBRARY = re.compile(r"^<|[/\\](site-packages|dist-packages|python3\.\d+)[/\\]")
 
 
-def without_passwords(text: str, url: str) -> str:
-    """Hide whatever is written like a password, and that of `url` wherever it stands alone."""
-    for pattern in _PASSWORDS:
-        text = pattern.sub(r"\1***", text)
-        if own := pattern.search(url):
-            for spelling in (own[2], unquote(own[2])):
-                text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", "***", text)
-    return text
+def without_passwords(text: str, own: str | None) -> str:
+    """Hide whatever is written like a password, and the one that we handed out wherever it stands alone."""
+    return redact(re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", "***", text) if own else text)
 
 
 def without_tracebacks(output: str) -> str:

@@ -1,15 +1,14 @@
-"""Fence the process in, upgrade, and leave a Failure behind if that fails."""
+"""Fence the process in, upgrade, and say how it went."""
 
 from __future__ import annotations
 
 import gc
 import json
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from gameable._targets.provision.child import imports, postgres, sqlite
+from gameable._targets.provision.child import files, imports, postgres, sqlite
 from gameable._targets.provision.child.environment import Environment
 from gameable._targets.provision.child.failures import describe
 from gameable._targets.provision.child.fence import Fence
@@ -22,19 +21,18 @@ def main() -> None:
     fence = Fence(Throwaway(request.url))
     # Loading SQLAlchemy makes many objects and no garbage.
     gc.set_threshold(500_000)
-    environment = None
+    environment = answer = None
     try:
         imports.leave_no_bytecode()
         sqlite.guard(fence, request.extensions)
         postgres.guard(fence)
+        files.guard(fence)
         fence.refuse_other_engines()
         environment = Environment(Path(request.settings), Path(request.root))
         environment.upgrade(fence.throwaway)
     except BaseException as error:
-        if not (isinstance(error, SystemExit) and not error.code):
-            failure = describe(error, fence, environment.dialect if environment else "")
-            Path(request.answer).write_text(json.dumps(asdict(failure)), "utf-8")
-    sys.stdout.flush()
+        answer = asdict(describe(error, fence, environment.dialect if environment else ""))
+    Path(request.answer).write_text(json.dumps(answer), "utf-8")
     # Neither waits for threads that the user's code left running, nor takes the time to unload modules.
     os._exit(0)
 

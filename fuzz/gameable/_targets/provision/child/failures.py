@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import shorten
@@ -13,7 +14,7 @@ from gameable._targets.provision.messages import Failure
 
 _OURS = str(Path(__file__).parent)
 _DRIVERS = {"aiosqlite", "asyncpg", "greenlet", "psycopg", "psycopg2", "sqlite_vec"}
-_NO_EXTENSION = ("no such module:", "is not available", "could not open extension control file")
+_NO_EXTENSION = re.compile(r'no such module:|extension ".*" is not available|could not open extension control file')
 
 
 def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
@@ -24,6 +25,9 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     if isinstance(error, ModuleNotFoundError):
         cure = "Install gameable in the environment that has it, or use a `provision` command."
         return Failure(f"{error}. {cure}", path, line, error.name in _DRIVERS)
+    *_, (innermost, _line) = walk_tb(error.__traceback__)
+    if isinstance(error, KeyError) and innermost.f_globals.get("__name__") == "alembic.script.revision":
+        return Failure(f"a revision follows {error}, which no file holds. Restore it, or correct `down_revision`.")
 
     refusal = getattr(error, "orig", None)
     words = str(refusal).strip() if refusal else f"{type(error).__name__}: {error}"
@@ -32,11 +36,11 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     lines = [words]
     if statement := getattr(error, "statement", None):
         lines.append(f"  in: {shorten(statement, 200, placeholder=' …')}")
-    missing = any(sign in words for sign in _NO_EXTENSION) and ("module" in words or "extension" in words)
+    missing = bool(_NO_EXTENSION.search(words))
     if missing:
         lines.append("Install that extension" + (", and list it in `extensions`." if fence.throwaway.path else "."))
     elif dialect not in ("", fence.throwaway.dialect):
-        lines.append(f'They ran on {fence.throwaway.dialect}. If they are not meant to, set dialect = "{dialect}".')
+        lines.append(f'The baseline is a {fence.throwaway.dialect} database. For yours, set dialect = "{dialect}".')
     elif fence.replaced:
         lines.append(f"An empty throwaway database stood in for {fence.replaced}.")
     return Failure("\n".join(lines), path, line, missing)

@@ -25,7 +25,7 @@ def guard(fence: Fence) -> None:
 
 def _guard_psycopg(fence: Fence, psycopg: Any) -> None:
     def redirected(original: Callable[..., Any]) -> Any:
-        def connect(cls: type, conninfo: str = "", **kwargs: Any) -> Any:
+        def connect(cls: type, /, conninfo: str = "", **kwargs: Any) -> Any:
             asked = psycopg.conninfo.conninfo_to_dict(_without_driver(conninfo)) | kwargs
             return original(cls, _admit(fence, asked.get("dbname")), **_only(asked, _LIBPQ_SESSION + _PSYCOPG_SESSION))
 

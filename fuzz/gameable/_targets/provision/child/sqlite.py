@@ -12,13 +12,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gameable._targets.provision.child import extensions
-from gameable._targets.provision.child.fence import Fence, Refused
+from gameable._targets.provision.child.fence import Fence
 from gameable._targets.provision.child.imports import on_import
 
 _FORKS = ("pysqlite3", "sqlean", "sqlcipher3", "pysqlcipher3")
 _FACTORY_POSITION = 4
-_HEADER = b"SQLite format 3\0"
-_OVERWRITTEN = {"open": slice(1), "os.remove": slice(1), "os.truncate": slice(1), "os.rename": slice(2)}
 
 
 def guard(fence: Fence, wanted: Sequence[str]) -> None:
@@ -27,7 +25,6 @@ def guard(fence: Fence, wanted: Sequence[str]) -> None:
     for fork in _FORKS:
         on_import(f"{fork}._sqlite3", drivers.guard_dbapi)
     on_import("apsw", drivers.guard_apsw)
-    sys.addaudithook(partial(_guard_files, fence))
 
 
 class _Drivers:
@@ -97,23 +94,3 @@ def _file(name: str) -> str | None:
         uri = urlsplit(name)
         name = "" if dict(parse_qsl(uri.query)).get("mode") == "memory" else unquote(uri.path)
     return None if name in ("", ":memory:") else os.path.realpath(name)
-
-
-def _guard_files(fence: Fence, event: str, args: tuple[Any, ...]) -> None:
-    """An environment that starts afresh deletes or overwrites its database without ever connecting to it."""
-    if event not in _OVERWRITTEN or (event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR)):
-        return
-    for name in args[_OVERWRITTEN[event]]:
-        if isinstance(name, int):
-            continue
-        file = os.path.realpath(os.fsdecode(name))
-        database = file.removesuffix("-wal").removesuffix("-journal").removesuffix("-shm")
-        if database != os.path.realpath(fence.throwaway.path or "") and _is_database(Path(database)):
-            raise Refused(f"refused to change the file {file}, which belongs to a real database.")
-
-
-def _is_database(path: Path) -> bool:
-    if not (os.access(path, os.R_OK) and path.is_file()):
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_HEADER)) == _HEADER
