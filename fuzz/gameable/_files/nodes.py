@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from gameable._files.text import MEGABYTE
+from gameable._files.text import MEGABYTE, pasting_cure
 from gameable._files.values import Value, parse_number
 from gameable._model.errors import InputError, Location, Problem
 
@@ -79,8 +79,11 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Probl
     line = lines[number - 1]
     if re.match(r"[ -]*\t", line):
         cure = "Indent with spaces, not tabs."
-    elif re.match(r" *\s", line.lstrip(" ")):
-        cure = "Indent with plain spaces: this line has a special one, such as a no-break space."
+    elif pasted := pasting_cure(lines[max(number - 2, 0) : number]):
+        cure = pasted
+    elif "nesting" in (error.problem or ""):
+        # libyaml looks ahead within a line, and can meet its own limit before ours.
+        cure = f"Flatten it to {MAX_DEPTH} levels at most."
     elif "escape" in (error.problem or ""):
         cure = "Use single quotes around text that holds a backslash."
     elif unclosed and "simple key" not in (error.context or ""):

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from gameable._model.errors import InputError, Location, Problem
 
 BOM = "\ufeff"
+ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u205f\u3000]")
 MEGABYTE = 1 << 20
 MAX_TEXT_BYTES = 256 * MEGABYTE
 
@@ -42,6 +45,16 @@ def read_verbatim(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> tuple[str, 
         where = Location(path, text.count("\n", 0, text.index("\0")) + 1)
         raise InputError(Problem("This holds a NUL byte, so it is not text.", "Save the file as UTF-8 text.", where))
     return text, encoding
+
+
+def pasting_cure(lines: Sequence[str]) -> str | None:
+    """For lines that a parser refused: the cure for what came along when they were copied from a page."""
+    for line in lines:
+        if line.startswith("```"):
+            return "Remove the ``` lines: they are Markdown."
+        if space := ODD_SPACE.search(line):
+            return f"Retype the spaces on this line or the one above: there is a special one, U+{ord(space[0]):04X}."
+    return None
 
 
 def _read_bytes(path: Path, max_bytes: int) -> bytes:

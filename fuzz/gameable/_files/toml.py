@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gameable._files.nodes import MAX_BYTES, MAX_DEPTH, Node
-from gameable._files.text import read_text
+from gameable._files.text import pasting_cure, read_text
 from gameable._model.errors import InputError, Location, Problem
 
 _TABLE = ("tool", "gameable")
@@ -39,7 +39,8 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         number = re.match(r"line (\d+)", place)
         line = int(number[1]) if number else text.rstrip().count("\n") + 1 if place else None
         cure = "Write each key once, as key = \"text\", with straight quotes; use 'single' ones around a backslash."
-        raise InputError(Problem(f"Invalid TOML: {reason}.", cure, Location(path, line))) from None
+        pasted = pasting_cure(text.split("\n")[line - 1 : line]) if line else None
+        raise InputError(Problem(f"Invalid TOML: {reason}.", pasted or cure, Location(path, line))) from None
 
 
 def _lines(text: str) -> dict[Keys, int]:

@@ -14,10 +14,10 @@ from typing import Any
 
 import jsonschema_rs
 
+from gameable._files.embedded_sql import check_embedded_sql
 from gameable._files.entries import Entry, Mistakes, nearest, shown
-from gameable._files.folding import check_folding
 from gameable._files.nodes import Node, parse_yaml
-from gameable._files.values import Value
+from gameable._files.values import Value, parse_number
 
 Schema = dict[str, Any]
 
@@ -49,8 +49,7 @@ def validate(root: Node, name: str, mistakes: Mistakes, *, closed: bool = False)
 
 def validate_yaml(text: str, name: str, mistakes: Mistakes) -> Entry:
     entry = validate(parse_yaml(text, mistakes.path, mistakes.problems), name, mistakes)
-    if "--" in text:
-        check_folding(entry, text, mistakes)
+    check_embedded_sql(entry, text, mistakes)
     return entry
 
 
@@ -109,6 +108,8 @@ class _Reader:
             return spelt(text, choices) or text
         if types == ["boolean"]:
             return _FLAGS.get(text.strip().lower(), value)
+        if types == ["integer"]:
+            return parse_number(text)
         return text if value is not None and "string" in types and "number" not in types else value
 
     def _mapping(self, node: Node, children: dict[str, Node], schema: Schema, line: int) -> Entry:

@@ -1,0 +1,76 @@
+"""The shipped schemas, and the loaders on files drawn from them."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import jsonschema_rs
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from hypothesis_jsonschema import from_schema
+
+from gameable._files.specs import parse_spec
+from gameable._files.suites import parse_suite
+from gameable._model.errors import InputError
+from gameable._model.specs import Kind, Op
+from gameable._model.suites import Expect, Mode
+from hypothesis_ddl.aspects import Aspect
+
+SCHEMAS = {
+    name: json.loads((files("gameable") / "schemas" / f"{name}.schema.json").read_bytes())
+    for name in ("spec", "suite", "config")
+}
+PARSERS = {"spec": parse_spec, "suite": parse_suite}
+SAMPLES = {
+    "spec": "id: a\nsuccess_determiner:\n  kind: sql\n  query: >\n    q -- c\n    r\n  compare: {op: eq, value: 1}\n"
+    "  probe:\n  - &p {query: q, compare: [{op: matches, value: 'a'}]}\n  - {<<: *p, each_row: true}\n",
+    "suite": "seed: [s]\nguards:\n- t\n- {object: t, aspects: [sync], tolerance: 1%}\n"
+    "mutations:\n- id: a\n  apply: |\n    x\n  expect: pass\n  covers: [b]\n",
+}
+
+seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+
+
+def problems_of(name, text):
+    """Raises on anything but a value or an InputError."""
+    try:
+        return PARSERS[name](text, Path("a.yaml"))[1]
+    except InputError as error:
+        return error.problems
+
+
+@pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
+def test_each_schema_is_valid_and_describes_every_key(schema):
+    assert jsonschema_rs.meta.is_valid(schema)
+    for part in (schema, *schema.get("definitions", {}).values()):
+        assert all({"description", "$ref"} & set(key) for key in (part, *part.get("properties", {}).values()))
+
+
+def test_the_schemas_choices_are_the_models():
+    spec, suite = SCHEMAS["spec"]["definitions"], SCHEMAS["suite"]["definitions"]
+    assert spec["op"]["enum"] == list(Op)
+    assert spec["determiner"]["properties"]["kind"]["enum"] == list(Kind)
+    assert suite["guard"]["properties"]["aspects"]["items"]["enum"] == list(Aspect)
+    assert suite["mutation"]["properties"]["expect"]["enum"] == list(Expect)
+    assert suite["mutation"]["properties"]["mode"]["enum"] == list(Mode)
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_a_file_drawn_from_the_schema_loads_or_gets_located_problems(name):
+    @settings(seeded, max_examples=25)
+    @given(from_schema(SCHEMAS[name]), st.booleans())
+    def check(data, flow):
+        problems = problems_of(name, yaml.safe_dump(data, default_flow_style=flow))
+        assert all(problem.location.line and "Unknown key" not in problem.message for problem in problems)
+
+    check()
+
+
+@pytest.mark.parametrize("name", PARSERS)
+@settings(seeded, max_examples=300)
+@given(st.integers(0, 200), st.integers(0, 8), st.text("\n\t -:,[]{}&*!|>'\"#?~1.e\x85é", max_size=4))
+def test_a_damaged_file_loads_or_gets_located_problems(name, at, cut, junk):
+    text = SAMPLES[name][:at] + junk + SAMPLES[name][at + cut :]
+    assert all(problem.location.line for problem in problems_of(name, text))
