@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gameable._files.entries import Entry, Mistakes, shown
 from gameable._files.validation import validate_yaml
-from gameable._files.values import ORDERINGS, checked_compare, default_label, parse_number
+from gameable._files.values import checked_compare, default_label
 from gameable._model.errors import Location, Problem
 from gameable._model.specs import CommandProbe, Compare, Determiner, Kind, Op, Probe, QueryProbe, Spec
 
@@ -104,8 +104,4 @@ def _compare(entry: Entry, column: int, mistakes: Mistakes) -> Compare | None:
         return None
     op, node = Op(entry.text("op")), written.node
     bare = None if node.style and isinstance(value, str) else node.text
-    compare = mistakes.attempt(written, lambda: checked_compare(op, value, bare, column))
-    if op in ORDERINGS and isinstance(value, str) and parse_number(value) != value:
-        message = f"In quotes, {value} is compared as text, where '9' comes after '10'."
-        mistakes.add(written.line, message, "Drop the quotes, or write a whole date.", warning=True)
-    return compare
+    return mistakes.attempt(written, lambda: checked_compare(op, value, bare, column))

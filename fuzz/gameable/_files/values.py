@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from datetime import UTC, datetime
 from fractions import Fraction
 
@@ -23,8 +24,6 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+\u2212]?[0-9]+(?:[,_'\s][0-9]+)*(?:[.,][0-9]+)?|[-+]?[0-9]{1,3}(?:\.[0-9]{3})+(?:,[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None}
 _LABEL_WIDTH = 72
-
-ORDERINGS = frozenset({Op.LT, Op.LTE, Op.GT, Op.GTE})
 
 Value = bool | int | float | str | None
 
@@ -102,8 +101,8 @@ def checked_compare(op: Op, value: Value, bare: str | None, column: int = 0) -> 
         raise ValueError("The value of eq_col is not a column index. Write a whole number, 0 for the first column.")
     if op is Op.EQ_COL and value == column:
         raise ValueError(f"eq_col {column} compares a column with itself. Name another; the first column is 0.")
-    if value is None and op is not Op.EQ:
-        raise ValueError(f"{op} null can never be green. Give a value, or test IS NOT NULL in the query.")
+    if value is None and op not in (Op.EQ, Op.NE):
+        raise ValueError(f"Nothing is {op} null. Give a value, or use eq or ne.")
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{bare} is not a finite number. Write one, or quote it if it is text.")
     if isinstance(value, str) and bare is not None and _GROUPED.fullmatch(bare):
@@ -118,7 +117,9 @@ def _checked_pattern(op: Op, value: Value) -> str:
         raise ValueError(f"{op} has no text to look for. Give it some, in quotes.")
     if op is Op.MATCHES:
         try:
-            re.compile(value)
+            # `[[:alpha:]]` would print a FutureWarning.
+            with warnings.catch_warnings(action="ignore"):
+                re.compile(value)
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"Invalid regex: {error}. Escape it with \\, or use contains for plain text.") from None
     return value

@@ -1,6 +1,7 @@
 """The shipped schemas, and the loaders on files drawn from them."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 
@@ -74,3 +75,14 @@ def test_a_file_drawn_from_the_schema_loads_or_gets_located_problems(name):
 def test_a_damaged_file_loads_or_gets_located_problems(name, at, cut, junk):
     text = SAMPLES[name][:at] + junk + SAMPLES[name][at + cut :]
     assert all(problem.location.line for problem in problems_of(name, text))
+
+
+@pytest.mark.parametrize(("name", "page"), [("spec", "specs"), ("suite", "suites"), ("config", "configuration")])
+def test_the_manual_names_every_key_and_its_example_is_clean(name, page):
+    text = (Path(__file__).parents[3] / "docs" / f"{page}.md").read_text("utf-8")
+    schema = SCHEMAS[name]
+    parts = [schema, *schema.get("definitions", {}).values(), *schema["properties"].values()]
+    keys = {key for part in parts for key in part.get("properties", ())}
+    assert [key for key in keys if not re.search(rf"`\[?{key}\]?`|\b{key}:", text)] == []
+    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        assert PARSERS[name](example, Path("orders.yaml"))[1] == ()
