@@ -144,3 +144,12 @@ def test_of_5000_findings_one_page_is_laid_out_and_all_are_searched(show):
     assert page.evaluate(laid_out) == 200
     page.fill("#words", "finding-4999")
     assert page.evaluate(laid_out) == 1
+
+
+def test_a_finding_far_down_the_list_is_searched_and_opened_like_the_first(show):
+    sql = "SELECT '</noscript><img src=x> &amp;' WHERE 1<2;"
+    page = show(of("fuzz", *[BLANKED] * 200, replace(BLANKED, apply=sql)))
+    page.fill("#words", "1<2 &amp;")
+    page.locator(SHOWN).click()
+    expect(page.locator(f"{SHOWN} pre").first).to_have_text(sql)
+    expect(page.locator("img")).to_have_count(0)

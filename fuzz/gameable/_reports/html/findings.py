@@ -14,6 +14,7 @@ from gameable._reports.html.tags import badge, code_block, paragraph, table, tag
 from gameable._reports.paths import place
 
 _OPEN_AT_FIRST = 2
+_PARSED_AT_FIRST = 200
 _QUIET = (Verdict.CLOSED, Verdict.TOLERATED, Verdict.GAP, Verdict.UNGUARDED, Verdict.SKIPPED)
 
 
@@ -31,11 +32,10 @@ def entries_of(report: Report) -> list[Entry]:
 
 
 def findings(report: Report, entries: list[Entry]) -> Element:
-    opened = {entry.anchor for entry in entries[:_OPEN_AT_FIRST] if _urgency(report, entry.result) <= 2}
     return tag(
         "div",
         _filter(report, entries),
-        tag("div", *(_finding(report, entry, opened=entry.anchor in opened) for entry in entries), id="list"),
+        tag("div", *(_finding(report, entry, position) for position, entry in enumerate(entries)), id="list"),
         tag("button", id="more", type="button", hidden=True),
     )
 
@@ -78,7 +78,7 @@ def _filter(report: Report, entries: list[Entry]) -> Element:
     )
 
 
-def _finding(report: Report, entry: Entry, *, opened: bool) -> Element:
+def _finding(report: Report, entry: Entry, position: int) -> Element:
     determiner, result = entry.determiner, entry.result
     names = tag(
         "span",
@@ -102,6 +102,9 @@ def _finding(report: Report, entry: Entry, *, opened: bool) -> Element:
         paragraph(place(result.location), "faint"),
         class_="body",
     )
+    # A browser that runs scripts keeps <noscript> as raw text, which the script parses when its finding is opened.
+    body = body if position < _PARSED_AT_FIRST else tag("noscript", body)
+    opened = position < _OPEN_AT_FIRST and (wording.fails(report, result) or wording.state(result) is State.NEW)
     summary = tag("summary", badge(result.verdict), names, tag("span", result.description, class_="sentence"))
     return tag(
         "details", summary, body, id=entry.anchor, open=opened, data_verdict=result.verdict, data_of=determiner.id

@@ -22,10 +22,25 @@ function addCopyButtons(root) {
   }
 }
 
+// The body of a late finding is still markup, which the report escaped like all the rest.
+function unpack(finding) {
+  const packed = finding.querySelector("noscript");
+  if (packed) packed.outerHTML = packed.textContent;
+  addCopyButtons(finding);
+}
+
+function searchable(finding) {
+  const body = finding.lastChild;
+  const markup = body.matches("noscript") ? body.textContent : body.innerHTML;
+  const signs = { lt: "<", gt: ">", amp: "&", nbsp: " " };
+  const text = markup.replace(/<[^>]*>/g, " ").replace(/&(lt|gt|amp|nbsp);/g, (_, name) => signs[name]);
+  return `${finding.firstChild.textContent} ${text}`.toLowerCase();
+}
+
 function setUpList() {
   const [words, which, more] = ["words", "which", "more"].map(byId);
   const boxes = [...byId("verdicts").querySelectorAll("input")];
-  const rows = [...byId("list").children].map((element) => ({ element, text: element.textContent.toLowerCase() }));
+  const rows = [...byId("list").children].map((element) => ({ element, text: searchable(element) }));
   const chosen = (element) => which.selectedIndex === 0 || element.dataset.of === which.value;
   let matches = [];
   let shown = [];
@@ -82,7 +97,7 @@ function setUpList() {
   }
 
   byId("filter").addEventListener("input", filter);
-  byId("list").addEventListener("toggle", (event) => addCopyButtons(event.target), true);
+  byId("list").addEventListener("toggle", (event) => unpack(event.target), true);
   more.addEventListener("click", () => extend().firstChild.focus());
   addEventListener("hashchange", () => reveal(location.hash));
   document.addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
