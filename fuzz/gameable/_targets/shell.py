@@ -46,7 +46,7 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
             tail = _follow(process, time.monotonic() + timeout)
             code = process.poll()
         finally:
-            _end_group(process)
+            _end(process)
     output = tail.decode(errors="replace").strip()
     last_words = f": {output}" if output else ""
     if code is None:
@@ -78,13 +78,37 @@ def _follow(process: subprocess.Popen[bytes], until: float) -> bytes:
     return tail
 
 
-def _end_group(process: subprocess.Popen[bytes]) -> None:
-    """A running command gets a moment to clean up; then all that is left of its process group is killed."""
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """A running command gets a moment to clean up; then all that is left of it is killed."""
+    groups = {process.pid}
     try:
         if process.poll() is None:
-            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, signal.SIGTERM)
+            groups |= _groups_below(process.pid)
+            _signal(groups, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
                 process.wait(_GRACE_SECONDS)
     finally:
+        _signal(groups, signal.SIGKILL)
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(group, number)
+
+
+def _groups_below(leader: int) -> set[int]:
+    """The process groups that a session's members and their children made, as `timeout` does. Linux only."""
+    processes = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):
+            parent, group, session = map(int, stat.read_bytes().rpartition(b")")[2].split()[1:4])
+            processes.append((int(stat.parent.name), parent, group, session))
+    found: dict[int, int] = {}
+    while more := {
+        pid: group
+        for pid, parent, group, session in processes
+        if pid not in found and (session == leader or parent in found)
+    }:
+        found |= more
+    return set(found.values())

@@ -10,7 +10,7 @@ import apsw
 from gameable._targets.base import Access
 from gameable._targets.sqlite.catalogue import Catalogue, Entry
 from gameable._targets.sqlite.rules import ROW_WRITES, SCHEMA_PRAGMAS, Event, Role, Unfaithful
-from gameable._targets.sqlite.session import Outgrown, Session
+from gameable._targets.sqlite.session import Session
 from gameable._targets.sqlite.statements import Statement, split, words
 
 _CATALOGUES = {"sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema", "dbstat"}
@@ -62,7 +62,7 @@ def writes(session: Session, catalogue: Catalogue, script: str) -> Access:
                 # For DROP COLUMN the column stands in the database's place.
                 columns.update(_known(catalogue, b, database))
         if statement.verb in ("CREATE", "ALTER", "DROP", "PRAGMA"):
-            with suppress(Unfaithful, Outgrown):
+            with suppress(Unfaithful):
                 session.run(statement, Role.TRIAL)
     return Access(frozenset(columns))
 

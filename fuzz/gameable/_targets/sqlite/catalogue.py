@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import apsw
 
@@ -47,6 +48,11 @@ class Entry:
     def module(self) -> str:
         return self.using[0] if self.using else ""
 
+    def has_shadow(self, suffix: str) -> bool:
+        if suffix == "content" and ("content", "=") in pairwise(self.using):
+            return False  # The content is kept elsewhere, so a table of that name is the user's own.
+        return re.fullmatch(_SHADOWS[self.module], suffix) is not None
+
 
 @dataclass(frozen=True)
 class Field:
@@ -72,7 +78,7 @@ class Catalogue:
             for key, owner in self.relations.items()
             if owner.module in _SHADOWS
             for name in self.relations
-            if name.startswith(f"{key}_") and re.fullmatch(_SHADOWS[owner.module], name[len(key) + 1 :])
+            if name.startswith(f"{key}_") and owner.has_shadow(name[len(key) + 1 :])
         }
 
     def owner(self, name: str) -> Entry | None:
@@ -133,7 +139,7 @@ class Catalogue:
 
 def entries(db: apsw.Connection) -> list[Entry]:
     """In the order of creation, without automatic indexes."""
-    rows = db.execute(
+    rows: list[Any] = db.execute(
         "SELECT type, name, tbl_name, CAST(sql AS BLOB) FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid"
     ).fetchall()
     encoding = db.pragma("encoding")

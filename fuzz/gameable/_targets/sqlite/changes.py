@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import chain, zip_longest
+from itertools import chain
 
 import apsw
 
@@ -13,7 +14,8 @@ from gameable._targets.sqlite.catalogue import Catalogue, Entry, entries
 from gameable._targets.sqlite.session import Session
 from gameable._targets.sqlite.statements import quote
 
-_SAMPLE = 32
+_SAMPLE = 16
+_TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)
 _ROWID_NAMES = ("_rowid_", "rowid", "oid")
 
 View = tuple[str, Row]
@@ -23,12 +25,13 @@ View = tuple[str, Row]
 class Touched:
     """The first rows that a script touches. The hook then removes itself, so a large change pays nothing for it."""
 
-    def __init__(self, db: apsw.Connection, watch: bool) -> None:
+    def __init__(self, db: apsw.Connection, script: str, watch: bool) -> None:
         self.rows: list[tuple[str, int, Row | None]] = []
         """Table, rowid, and the row's values where the rowid may mean nothing."""
-        self.complete = True
+        # Under a hook SQLite would empty a table row by row, not page by page.
+        self.complete = watch and not _TRUNCATION.fullmatch(script)
         self._db = db
-        if watch:
+        if self.complete:
             db.preupdate_hook(self._note)
 
     def close(self) -> None:
@@ -43,7 +46,7 @@ class Touched:
         else:
             try:
                 self.rows += [(table, 0, values) for values in (update.old, update.new) if values]
-            except UnicodeDecodeError:
+            except (UnicodeDecodeError, apsw.Error):
                 self.complete = False
         if len(self.rows) >= _SAMPLE:
             self.complete = False
@@ -60,7 +63,7 @@ class Comparison:
         self._baseline = baseline
         self.catalogue = Catalogue(baseline.db)
         self._entries = set(self.catalogue.entries)
-        self._lookups: dict[str, tuple[str, list[int] | None] | None] = {}
+        self._rowids: dict[str, str | None] = {}
 
     def differs(self, mutant: Session, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
         """`written` names every table that the script may have changed; `also` are further queries to compare."""
@@ -70,8 +73,7 @@ class Comparison:
                 return True
             for sql, bindings in chain(((sql, ()) for sql in also), self._views(mutant, touched, written, ddl)):
                 with closing(self._baseline.rows(sql, bindings)) as old, closing(mutant.rows(sql, bindings)) as new:
-                    # By their text, since 1 == 1.0.
-                    if any(repr(a) != repr(b) for a, b in zip_longest(old, new)):
+                    if not all(map(_same, chain(old, [()]), chain(new, [()]))):
                         return True
         except (apsw.SQLError, apsw.CorruptError):
             return True  # It broke a virtual table's insides.
@@ -79,21 +81,20 @@ class Comparison:
 
     def _views(self, mutant: Session, touched: Touched, written: set[str], ddl: bool) -> Iterator[View]:
         """Cheapest first."""
-        unsettled = set(written) if ddl or not touched.complete else written & {"sqlite_sequence"}
-        chunks: set[tuple[Entry, int]] = set()
+        unsettled = written & {"sqlite_sequence"}
+        places: list[tuple[Entry, str, int]] = []
         for table, rowid, values in dict.fromkeys(touched.rows):
-            owner = self.catalogue.shadows.get(table)
-            if lookup := self._lookup(table):
-                sql, key = lookup
-                yield sql, (rowid,) if key is None or values is None else tuple(values[i] for i in key)
-                if ddl or not touched.complete:
-                    unsettled.add(table)
+            if view := self._row(table, rowid, values):
+                yield view
                 continue
             unsettled.add(table)
-            if owner and owner.module == "vec0" and "chunks" in table[len(owner.name) :]:
-                chunks.add((owner, rowid))
-        for owner, chunk in chunks:
-            yield self._vectors(owner, "WHERE r.chunk_id = ?"), (chunk,)
+            if (owner := self._index(table)) and owner.module == "vec0":
+                places.append((owner, "chunk_id" if "chunks" in table[len(owner.name) :] else "rowid", rowid))
+        for owner, column, number in sorted(dict.fromkeys(places), key=lambda place: place[1] == "chunk_id"):
+            yield from self._vectors_at(owner, column, number, mutant)
+        if ddl or not touched.complete:
+            unsettled |= written
+            unsettled |= {name for name, owner in self.catalogue.shadows.items() if owner.name.lower() in written}
         indexes: set[Entry] = set()
         for table in sorted(unsettled & self.catalogue.relations.keys()):
             if index := self._index(table):
@@ -110,23 +111,26 @@ class Comparison:
             return owner
         return None
 
-    def _lookup(self, table: str) -> tuple[str, list[int] | None] | None:
-        """The query for one row, and the positions of the key's values where there is no rowid."""
-        if table not in self._lookups:
-            self._lookups[table] = None
-            if table in self.catalogue.relations and not self._index(table):
-                fields = self.catalogue.fields(table)
-                if rowid := self._rowid(table):
-                    self._lookups[table] = f"SELECT * FROM main.{quote(table)} WHERE {rowid} = ?", None
-                elif not self.catalogue.has_rowid(table):
-                    key = [i for i, field in enumerate(fields) if field.key]
-                    match = " AND ".join(f"{quote(fields[i].name)} = ?" for i in key)
-                    self._lookups[table] = f"SELECT * FROM main.{quote(table)} WHERE {match}", key
-        return self._lookups[table]
+    def _row(self, table: str, rowid: int, values: Row | None) -> View | None:
+        if table not in self.catalogue.relations or self._index(table):
+            return None
+        if name := self._rowid(table):
+            return f"SELECT * FROM main.{quote(table)} WHERE {name} = ?", (rowid,)
+        fields = self.catalogue.fields(table)
+        if values is None or len(values) != len(fields) or self.catalogue.has_rowid(table):
+            return None
+        key = {quote(field.name): value for field, value in zip(fields, values, strict=True) if field.key}
+        return f"SELECT * FROM main.{quote(table)} WHERE ({', '.join(key)}) = ({', '.join('?' * len(key))})", (
+            *key.values(),
+        )
 
     def _rowid(self, table: str) -> str | None:
-        taken = {field.name.lower() for field in self.catalogue.fields(table)}
-        return next((name for name in _ROWID_NAMES if name not in taken and self.catalogue.has_rowid(table)), None)
+        """A name for the table's rowid that no column has taken."""
+        if table not in self._rowids:
+            taken = {field.name.lower() for field in self.catalogue.fields(table)}
+            free = (name for name in _ROWID_NAMES if name not in taken)
+            self._rowids[table] = next(free, None) if self.catalogue.has_rowid(table) else None
+        return self._rowids[table]
 
     def _whole(self, table: str) -> str:
         if table == "sqlite_sequence":
@@ -136,12 +140,19 @@ class Comparison:
         key = sorted((field.key, quote(field.name)) for field in self.catalogue.fields(table) if field.key)
         return f"SELECT * FROM main.{quote(table)} ORDER BY {', '.join(name for _, name in key) or 'NULL'}"
 
-    def _vectors(self, table: Entry, where: str = "") -> str:
+    def _vectors_at(self, table: Entry, column: str, number: int, mutant: Session) -> Iterator[View]:
+        """The rows that either database stores in one chunk, or under one internal rowid."""
+        keys = f"SELECT coalesce(id, rowid) FROM main.{quote(table.name + '_rowids')} WHERE {column} = ?"
+        row = f"SELECT * FROM main.{quote(table.name)} WHERE {quote(self.catalogue.fields(table.name)[0].name)} = ?"
+        for key in dict.fromkeys(chain(self._baseline.rows(keys, (number,)), mutant.rows(keys, (number,)))):
+            yield row, key
+
+    def _vectors(self, table: Entry) -> str:
         """By key, since a vec0 table's own order is that of its storage."""
         key = quote(self.catalogue.fields(table.name)[0].name)
         return (
             f"SELECT v.* FROM main.{quote(table.name + '_rowids')} r CROSS JOIN main.{quote(table.name)} v"
-            f" ON v.{key} = coalesce(r.id, r.rowid) {where} ORDER BY r.id, r.rowid"
+            f" ON v.{key} = coalesce(r.id, r.rowid) ORDER BY r.id, r.rowid"
         )
 
     def _terms(self, table: Entry, mutant: Session) -> str:
@@ -151,3 +162,8 @@ class Comparison:
                 f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5vocab(main, {quote(table.name)}, instance)"
             )
         return f"SELECT * FROM {name}"
+
+
+def _same(old: Row, new: Row) -> bool:
+    """1 is not 1.0."""
+    return old == new and [*map(type, old)] == [*map(type, new)]

@@ -61,7 +61,10 @@ def connect(path: Path, settings: Settings, options: str) -> apsw.Connection:
 
 def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connection:
     flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE
-    return apsw.Connection(f"{path.as_uri()}?{options}", flags=flags, vfs=vfs)
+    db = apsw.Connection(f"{path.as_uri()}?{options}", flags=flags, vfs=vfs)
+    # Otherwise even a reader, when it is the last to close, tries to fold the WAL into the file.
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, db.readonly("main"))
+    return db
 
 
 @cache

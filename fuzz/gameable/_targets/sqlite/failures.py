@@ -10,7 +10,8 @@ from gameable._targets.base import Obstacle, Refusal, Trouble
 from gameable._targets.sqlite.connection import HEAP_BYTES
 
 FAILURES = (apsw.Error, MemoryError, ValueError)
-"""What apsw raises. ValueError is for text that cannot be SQL, such as a NUL."""
+"""What apsw raises. ValueError is for text that cannot be SQL, such as a lone surrogate."""
+OUT_OF_MEMORY = Trouble(f"out of memory: SQLite may use {HEAP_BYTES // 10**6} MB")
 
 _CONSTRAINT_DATATYPE = apsw.SQLITE_CONSTRAINT | 12 << 8
 _OBSTACLES = {
@@ -37,7 +38,7 @@ def classify(error: Exception) -> Refusal | Trouble:
     reason = str(error)
     code = getattr(error, "extendedresult", 0)
     if isinstance(error, MemoryError | apsw.NoMemError):
-        return Trouble(f"out of memory: SQLite may use {HEAP_BYTES // 10**6} MB")
+        return OUT_OF_MEMORY
     if isinstance(error, apsw.BindingsError):
         return Refusal("the SQL has a parameter such as ? or :name, and nothing fills it in")
     if isinstance(error, apsw.SQLError) and _MISSING.match(reason):

@@ -11,7 +11,7 @@ from gameable._model.errors import CouldNotVerify
 from gameable._targets.base import Query, Question, Reply, Trouble
 from gameable._targets.sqlite.commands import run_command
 from gameable._targets.sqlite.connection import Settings
-from gameable._targets.sqlite.original import is_wal, read_original, wait_for_locks
+from gameable._targets.sqlite.original import begin_reading, is_wal, read_original
 from gameable._targets.sqlite.session import Session
 
 
@@ -35,10 +35,8 @@ class LiveDatabase:
     def _answer(self, queries: Sequence[Query]) -> Sequence[Reply]:
         def read(file: Path, options: str) -> Sequence[Reply]:
             with closing(Session(file, self.settings(), options)) as session:
-                wait_for_locks(session.db, self.timeout)
+                begin_reading(session.db, self.timeout)
                 session.report_journal_mode(is_wal(file))
-                # An unreadable file is Trouble even for `SELECT 1`, and the queries all see one state.
-                session.db.execute("BEGIN; SELECT count(*) FROM sqlite_master").fetchall()
                 return [session.query(query) for query in queries]
 
         try:

@@ -22,6 +22,7 @@ _WAL_VERSIONS = slice(18, 20)
 _TRIES = 3
 _MTIME_TICK = 0.02
 _PAGES_PER_STEP = 4096
+_BYTES_PER_READ = 65536
 
 
 def is_wal(path: Path) -> bool:
@@ -95,8 +96,11 @@ def _read_copy(path: Path, log: Path, read: Callable[[Path, str], T]) -> T:
         return read(folder / path.name, "mode=ro")
 
 
-def wait_for_locks(db: apsw.Connection, timeout: float) -> None:
-    """In Python, so that Ctrl-C ends the wait."""
+def begin_reading(db: apsw.Connection, timeout: float) -> int:
+    """Hold on to one committed state, whatever is written from now on, and give its size in bytes.
+
+    A lock is waited for in Python, so that Ctrl-C ends the wait.
+    """
     since = 0.0
 
     def busy(tries: int) -> bool:
@@ -107,21 +111,45 @@ def wait_for_locks(db: apsw.Connection, timeout: float) -> None:
         return time.monotonic() - since < timeout
 
     db.set_busy_handler(busy)
+    db.execute("BEGIN; SELECT count(*) FROM sqlite_master").fetchall()
+    size = int(db.pragma("page_count") * db.pragma("page_size"))
+    # SQLite would read the missing end of the last page as zeros.
+    if not _uses_log(db) and Path(db.filename).stat().st_size < size:
+        raise apsw.CorruptError("the file is cut short")
+    return size
+
+
+def _uses_log(db: apsw.Connection) -> bool:
+    return bool(db.execute("PRAGMA journal_mode").fetchall() == [("wal",)])
 
 
 def snapshot(path: Path, copy: Path, timeout: float) -> None:
     """Write one committed state of `path`, its live WAL included, to the new file `copy`."""
 
-    def back_up(file: Path, options: str) -> None:
-        copy.write_bytes(b"")
-        with closing(open_plain(file, options)) as source, closing(open_plain(copy, "mode=rw")) as target:
-            wait_for_locks(source, timeout)
-            # One read transaction for all steps: otherwise each outside write would restart the backup.
-            source.execute("BEGIN; SELECT count(*) FROM sqlite_master").fetchall()
-            need_space(copy.parent, source.pragma("page_count") * source.pragma("page_size"))
-            target.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF").fetchall()
-            with target.backup("main", source, "main") as backup:
-                while not backup.step(_PAGES_PER_STEP):
-                    pass
+    def take(file: Path, options: str) -> None:
+        copy.unlink(missing_ok=True)
+        with closing(open_plain(file, options)) as source:
+            size = begin_reading(source, timeout)
+            need_space(copy.parent, size)
+            if _uses_log(source):
+                _back_up(source, copy)
+            else:
+                _copy_bytes(source, copy, size)
 
-    read_original(path, back_up)
+    read_original(path, take)
+
+
+def _back_up(source: apsw.Connection, copy: Path) -> None:
+    copy.touch()
+    with closing(open_plain(copy, "mode=rw")) as target:
+        target.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = 20").fetchall()
+        with target.backup("main", source, "main") as backup:
+            while not backup.step(_PAGES_PER_STEP):
+                pass
+
+
+def _copy_bytes(source: apsw.Connection, copy: Path, size: int) -> None:
+    """With no log in use the file is the whole database, and this takes a quarter of the backup API's time."""
+    with copy.open("wb") as file:
+        for offset in range(0, size, _BYTES_PER_READ):
+            file.write(source.read("main", 0, offset, min(_BYTES_PER_READ, size - offset))[1])

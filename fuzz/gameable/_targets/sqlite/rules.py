@@ -56,7 +56,7 @@ class Rules:
         """The PRAGMAs, all off at first, that a trial has set."""
         self.made_temp = False
         self.written: set[str] = set()
-        """The tables that scripts may have written, in lower case: by triggers and virtual tables too."""
+        """The tables that scripts may have written, in lower case: by triggers too."""
         self.log: list[Event] | None = None
 
     def __call__(self, action: int, a: str | None, b: str | None, database: str | None, source: str | None) -> int:
@@ -85,6 +85,8 @@ class Rules:
                 return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
         elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
             return self._lasting()
+        elif action == apsw.SQLITE_ALTER_TABLE:
+            self.written.add((b or "").lower())
         elif action in _CREATES:
             self.made_temp |= database == "temp"
             if a and action in (apsw.SQLITE_CREATE_TABLE, apsw.SQLITE_CREATE_VTABLE):

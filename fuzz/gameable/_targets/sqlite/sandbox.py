@@ -28,7 +28,7 @@ from gameable._targets.sqlite.watchdog import Watchdog
 if TYPE_CHECKING:
     from hypothesis_ddl.model import Schema
 
-_MISHAPS = (apsw.Error, MemoryError, OSError, CouldNotVerify)
+_MISHAPS = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
 """What our own statements and copies may run into. Other people's SQL reports its failures as values."""
 _HEADER = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_page_size, pragma_auto_vacuum"
 
@@ -102,7 +102,7 @@ class SqliteSandbox:
         self._watchdog.allowance()
         try:
             yield
-        except (apsw.Error, OSError) as error:
+        except (apsw.Error, OSError, UnicodeError) as error:
             raise CouldNotVerify(f"could not read the baseline's schema: {error}") from error
         finally:
             self._bench.restore()
@@ -110,7 +110,7 @@ class SqliteSandbox:
     def _rolled_back(self, sql: str, queries: Sequence[Query], watch: bool) -> Mutant | Refusal | Trouble:
         try:
             session = self._bench.begin()
-            with closing(Touched(session.db, watch)) as touched:
+            with closing(Touched(session.db, sql, watch)) as touched:
                 if failure := self._bench.apply(sql):
                     return failure
             replies: list[Reply] = []
@@ -128,7 +128,7 @@ class SqliteSandbox:
         with private_copy(baseline.file) as copy:
             set_wal(copy, baseline.wal)
             with closing(open_writable(copy, baseline.settings, self._watchdog)) as writer:
-                with closing(Touched(writer.db, watch)) as touched:
+                with closing(Touched(writer.db, sql, watch)) as touched:
                     if failure := writer.apply(sql, Role.SCRIPT):
                         return failure
                 if writer.db.in_transaction:
@@ -157,6 +157,9 @@ class SqliteSandbox:
         try:
             self._watchdog.arm()
             return comparison.differs(mutant, touched, set(written), also)
+        except apsw.InterruptError:
+            self._watchdog.allowance()
+            return True  # Only a finished comparison may say that nothing changed.
         finally:
             self._watchdog.disarm()
 

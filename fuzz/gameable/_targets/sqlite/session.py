@@ -24,6 +24,7 @@ from gameable._targets.sqlite.watchdog import STEPS, Watchdog
 _RESULT_BYTES = 150_000_000
 _PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}
 _JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
+_HAS_NUL = Refusal("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
 LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
 
 
@@ -39,6 +40,8 @@ class Session:
         self.db.authorizer = self.rules
         self.db.set_progress_handler(self.watchdog, STEPS)
         self._flags: dict[int, bool] = {}
+        self._width = 0
+        """The number of columns of the query that was last admitted."""
 
     def close(self) -> None:
         self.db.close(True)
@@ -73,6 +76,8 @@ class Session:
 
     def run(self, statement: Statement, role: Role) -> Refusal | Trouble | None:
         """One statement of a script. A trial may raise Unfaithful or Outgrown."""
+        if "\0" in statement.sql:
+            return _HAS_NUL
         if statement.sql.startswith("."):
             return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
         if role is Role.TRIAL and statement.verb == "VACUUM":
@@ -161,6 +166,8 @@ def _decoded(text: Cell, encoding: str) -> str:
 
 @lru_cache(maxsize=256)
 def _probe(sql: str) -> Statement | Refusal:
+    if "\0" in sql:
+        return _HAS_NUL
     statements = list(split(sql))
     if len(statements) != 1:
         return Refusal(f"a probe is one statement, and this has {len(statements) or 'none'}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,12 +22,16 @@ from gameable._targets.sqlite.original import is_wal, snapshot
 from gameable._targets.sqlite.template import SqliteTemplate, check_pages, run_scripts
 from gameable._targets.workspace import workspace
 
+_URL = re.compile(r"(?P<engine>[a-z]\w*)(\+\w+)?://(/(?P<path>[^?]*))?", re.IGNORECASE)
+
 
 def database_path(value: str, folder: Path) -> Path:
     """The file that a path or one of SQLAlchemy's `sqlite:///` URLs names, relative to `folder`."""
-    scheme, is_url, rest = value.partition(":///")
-    if is_url and scheme.lower().partition("+")[0] == "sqlite":
-        value = rest.partition("?")[0]
+    if url := _URL.match(value):
+        if url["engine"].lower() != "sqlite" or not url["path"]:
+            # The rest of the URL may hold a password.
+            raise CouldNotVerify(f"a {url['engine']}:// URL names no SQLite file. Check it, and `dialect`.")
+        value = url["path"]
     return folder / os.path.expanduser(value)  # noqa: PTH111 - Path.expanduser raises on an unknown user.
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -45,14 +44,14 @@ class SqliteTemplate:
         file = parent.file.with_name(f"baseline-{next(self._numbers)}.db")
         try:
             copy_file(parent.file, file)
+            set_wal(file, parent.wal)
             run_scripts(file, parent.settings, seeds, "seed")
-            grown = _freeze(file, parent.settings)
+            return _freeze(file, parent.settings)
         except BaseException as error:
             file.unlink(missing_ok=True)
             if isinstance(error, OSError):
                 raise CouldNotVerify(f"could not copy the template: {error}") from error
             raise
-        return replace(grown, wal=grown.wal or parent.wal)
 
 
 def _freeze(file: Path, settings: Settings) -> SqliteBaseline:
@@ -65,7 +64,7 @@ def run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what:
     """Run a schema script or seeds on a throwaway file, all on one connection."""
     try:
         with closing(open_writable(file, settings)) as session:
-            session.db.execute("PRAGMA journal_mode = TRUNCATE; PRAGMA locking_mode = EXCLUSIVE").fetchall()
+            session.db.pragma("locking_mode", "exclusive")
             for script in scripts:
                 for statement in split(script.sql):
                     if not _INTERNAL_TABLE.match(statement.sql) and (failure := session.run(statement, Role.SCRIPT)):
@@ -80,16 +79,18 @@ def run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what:
 def _place(script: Script, offset: int) -> str:
     if script.location is None:
         return ""
-    return f"{Location(script.location.path, (script.location.line or 1) + script.sql.count(chr(10), 0, offset))}: "
+    line = (script.location.line or 1) + script.sql.count("\n", 0, offset)
+    return f"{Location(script.location.path, line)}: "
 
 
 def check_pages(copy: Path, original: Path) -> None:
-    """A backup copies pages unread, so walk each table's tree. It costs a fraction of PRAGMA quick_check."""
+    """A snapshot copies pages unread, so walk each table's tree. It costs a fraction of PRAGMA quick_check."""
     try:
         with closing(open_plain(copy, "mode=ro&immutable=1")) as db:
+            db.pragma("cache_size", 20)
             for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall():
-                db.execute(f"SELECT count(*) FROM {quote(table)} NOT INDEXED").fetchall()
-    except apsw.CorruptError as error:
-        raise CouldNotVerify(f"could not read {original}: {error}") from error
+                db.execute(f"SELECT count(*) FROM {quote(str(table))} NOT INDEXED").fetchall()
     except apsw.SQLError:
         pass  # It needs an extension's collation; damage then shows when a probe meets it.
+    except (apsw.Error, UnicodeError) as error:
+        raise CouldNotVerify(f"could not read {original}: {error}") from error

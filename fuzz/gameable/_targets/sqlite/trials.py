@@ -11,11 +11,13 @@ import apsw
 from gameable._targets.base import Refusal, Trouble
 from gameable._targets.sqlite.connection import Settings
 from gameable._targets.sqlite.copies import CACHE_KIB, open_writable, private_copy
+from gameable._targets.sqlite.failures import OUT_OF_MEMORY
 from gameable._targets.sqlite.rules import Role, Unfaithful
 from gameable._targets.sqlite.session import Outgrown, Session
 from gameable._targets.sqlite.watchdog import Watchdog
 
 _PENDING_BYTES = 96_000_000
+_IN_MEMORY = f"PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF; PRAGMA cache_size = -{CACHE_KIB}"
 # A virtual table would not notice a direct edit of its shadow tables, and may hold a statement open until the commit.
 _ONLY_IN_A_TRIAL = re.compile(r"may not be (modified|dropped|altered)|reserved for internal use|table is locked")
 
@@ -45,13 +47,13 @@ class Bench:
         if self._spills:
             copy = self._resources.enter_context(private_copy(self._file))
             session = open_writable(copy, self._settings, self._watchdog)
-            tuning = "PRAGMA journal_mode = TRUNCATE"
         else:
             session = Session(self._file, self._settings, "mode=rw&nolock=1", self._watchdog)
-            tuning = f"PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF; PRAGMA cache_size = -{CACHE_KIB}"
         self._resources.callback(session.close)
         session.db.set_commit_hook(lambda: True)  # Turns any commit into a rollback.
-        session.db.execute(f"{tuning}; PRAGMA locking_mode = EXCLUSIVE").fetchall()
+        if not self._spills:
+            session.db.execute(_IN_MEMORY).fetchall()
+        session.db.pragma("locking_mode", "exclusive")
         session.flag(apsw.SQLITE_DBCONFIG_DEFENSIVE, True)
         session.report_journal_mode(self._wal)
         return session
@@ -79,7 +81,7 @@ class Bench:
         if failure:
             if _ONLY_IN_A_TRIAL.search(failure.reason):
                 raise Unfaithful
-            if failure.reason.startswith("out of memory") and not self._spills:
+            if failure == OUT_OF_MEMORY and not self._spills:
                 raise Outgrown
             return failure
         if session.rules.made_temp and session.db.execute("SELECT 1 FROM temp.sqlite_master").fetchall():

@@ -18,11 +18,22 @@ class Watchdog:
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
-        self.deadline: float | None = None
+        self._deadline: float | None = None
         self.ceiling: int | None = None
         """Stop once SQLite holds more memory than this."""
         self.bit = False
         self._until = inf
+
+    @property
+    def deadline(self) -> float | None:
+        return self._deadline
+
+    @deadline.setter
+    def deadline(self, deadline: float | None) -> None:
+        """It also holds for a statement that is already running."""
+        self._deadline = deadline
+        if deadline is not None and self._until != inf:
+            self._until = min(self._until, deadline)
 
     def __call__(self) -> bool:
         if monotonic() > self._until or (self.ceiling is not None and apsw.memory_used() > self.ceiling):
