@@ -132,7 +132,13 @@ def _trigger(schema: Schema, table: str, name: str) -> Trigger:
 
 def _drop(schema: Schema, target: SchemaObject) -> str:
     """CASCADE always: a policy, a function or a rule may depend on the target, and the model shows none of them."""
-    present: tuple[SchemaObject, ...] = (*schema.tables, *schema.indexes, *schema.triggers, *schema.views, *schema.opaque)
+    present: tuple[SchemaObject, ...] = (
+        *schema.tables,
+        *schema.indexes,
+        *schema.triggers,
+        *schema.views,
+        *schema.opaque,
+    )
     _require(any(other.ref == target.ref and other.sql == target.sql for other in present), f"{target.name} is gone")
     match target:
         case Trigger():

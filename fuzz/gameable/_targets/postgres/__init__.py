@@ -1,0 +1,1 @@
+"""The PostgreSQL target, on psycopg 3."""
