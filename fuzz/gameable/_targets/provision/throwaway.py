@@ -63,7 +63,11 @@ class Throwaway:
             return f"{scheme}:///{self.path}"
         known = self.parameters()
         user = f"{quote(known['user'], safe='')}@" if "user" in known else ""
-        host, port, name = known.get("host", ""), known.get("port", "5432"), quote(known.get("dbname", ""), safe="")
+        host, port, name = (
+            known.get("host", "localhost"),
+            known.get("port", "5432"),
+            quote(known.get("dbname", ""), safe=""),
+        )
         if host.startswith("/") or ":" in host:
             return f"{scheme}://{user}/{name}?host={quote(host, safe='/:')}&port={port}"
         return f"{scheme}://{user}{host}:{port}/{name}"

@@ -36,16 +36,17 @@ def on_import(name: str, patch: Callable[[Any], None]) -> None:
     if name in sys.modules:
         patch(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Watcher(name, patch))
+        _WATCHER.patches.setdefault(name, []).append(patch)
+        if _WATCHER not in sys.meta_path:
+            sys.meta_path.insert(0, _WATCHER)
 
 
 class _Watcher:
-    def __init__(self, name: str, patch: Callable[[Any], None]) -> None:
-        self._name = name
-        self._patch = patch
+    def __init__(self) -> None:
+        self.patches: dict[str, list[Callable[[Any], None]]] = {}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != self._name:
+        if name not in self.patches:
             return None
         specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, specs), None)
@@ -56,7 +57,11 @@ class _Watcher:
                 execute(module)
                 # Built-in modules share one loader.
                 if module.__name__ == name:
-                    self._patch(module)
+                    for patch in self.patches[name]:
+                        patch(module)
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
+
+
+_WATCHER = _Watcher()

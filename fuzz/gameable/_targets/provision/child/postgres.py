@@ -2,25 +2,52 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
-from gameable._targets.provision.child.fence import Fence
+from gameable._targets.provision.child.fence import Fence, Refused
 from gameable._targets.provision.child.imports import on_import
 
 # Only these of the caller's settings are kept. They shape the session; any other may say where to connect.
 _LIBPQ_SESSION = ("options", "client_encoding", "application_name")
 _PSYCOPG_SESSION = ("autocommit", "prepare_threshold", "context", "row_factory", "cursor_factory")
 _ASYNCPG_SESSION = ("loop", "server_settings", "connection_class", "record_class", "statement_cache_size")
+# asyncpg would send libpq's other parameters to the server as settings, and be turned away.
+_ASYNCPG_ADDRESS = (
+    "host",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "passfile",
+    "sslmode",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+)
+_ON_A_DATABASE = re.compile(r'\s*((?:CREATE|DROP|ALTER)\s+DATABASE\s+(?:IF\s+EXISTS\s+)?"?([^\s";]+))', re.IGNORECASE)
 
 
 def guard(fence: Fence) -> None:
     on_import("psycopg", partial(_guard_psycopg, fence))
     on_import("psycopg2._psycopg", partial(_guard_psycopg2, fence))
     on_import("asyncpg.connection", partial(_guard_asyncpg, fence))
+    on_import("sqlalchemy", partial(_guard_neighbours, fence))
+
+
+def _guard_neighbours(fence: Fence, sqlalchemy: Any) -> None:
+    """The scratch server may also hold the real database, and these statements reach it from any other."""
+
+    def check(_connection: object, _cursor: object, statement: str, *_: object) -> None:
+        match = _ON_A_DATABASE.match(statement)
+        if match and match[2] != fence.throwaway.parameters().get("dbname"):
+            raise Refused(f"refused {match[1]}, which reaches outside the throwaway database.")
+
+    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", check)
 
 
 def _guard_psycopg(fence: Fence, psycopg: Any) -> None:
@@ -52,8 +79,9 @@ def _guard_asyncpg(fence: Fence, module: Any) -> None:
     original = module.connect
 
     async def connect(dsn: str | None = None, **kwargs: Any) -> Any:
-        url = _admit(fence, kwargs.get("database") or unquote(urlsplit(dsn or "").path[1:]))
-        return await original(url, **_only(kwargs, _ASYNCPG_SESSION))
+        _admit(fence, kwargs.get("database") or unquote(urlsplit(dsn or "").path[1:]))
+        address = urlencode(_only(fence.throwaway.parameters(), _ASYNCPG_ADDRESS))
+        return await original(f"postgresql://?{address}", **_only(kwargs, _ASYNCPG_SESSION))
 
     module.connect = connect
 
