@@ -78,6 +78,8 @@ class _Plan:
                 self._weaken(index, part)
             case ch.EmptyTrigger(table, trigger):
                 self._empty(table, trigger)
+            case _:
+                raise Inapplicable(f"SQLite has nothing like {type(change).__name__}")
 
     def _stands(self, target: SchemaObject) -> bool:
         owner = target.table if isinstance(target, Index | Trigger) else None

@@ -16,6 +16,7 @@ from hypothesis_ddl.sqlite.layout import ROWID_SPELLINGS
 from hypothesis_ddl.sqlite.quoting import fold
 from hypothesis_ddl.sqlite.tokens import CACHED_STATEMENTS, END, Tokens, tokenize
 
+_BUILT_IN = ("SQLITE_", "PRAGMA_", "JSON_EACH", "JSON_TREE")
 _ENDS_FROM = frozenset({"WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "SELECT", "VALUES", "SET", ";"})
 
 
@@ -51,7 +52,7 @@ def uses(sql: str) -> Uses:
 def _sources(tokens: Tokens) -> Iterator[str]:
     """Each name in a FROM, and `(` for each subquery there."""
     in_from = [False]
-    padded = [END, *tokens, END, END, END, END]
+    padded = [END, *tokens, END, END, END]
     for at, token in enumerate(tokens, 1):
         word = "" if padded[at - 1].word in ("DISTINCT", ".") and token.word != "(" else token.word
         if word == "(":
@@ -63,9 +64,7 @@ def _sources(tokens: Tokens) -> Iterator[str]:
         elif word in ("FROM", "JOIN") or (word == "," and in_from[-1]):
             in_from[-1] = True
             name = at + 3 if padded[at + 2].word == "." else at + 1
-            is_function = padded[name].is_name and padded[name + 1].word == "("
-            if not is_function:
-                yield fold(padded[name].name)
+            yield fold(padded[name].name)
 
 
 class Dependants:
@@ -89,7 +88,7 @@ class Dependants:
                 columns = {fold(name) for name in (*ROWID_SPELLINGS, *(column.name for column in table.columns))}
                 if not uses(trigger.sql).row_columns <= columns:
                     return False
-        return all(name in self.taken or name.startswith(("SQLITE_", "PRAGMA_")) for name in wanted)
+        return all(name in self.taken or name.startswith(_BUILT_IN) for name in wanted)
 
     def is_named(self, name: str) -> bool:
         return fold(name) in self._naming

@@ -45,11 +45,11 @@ def cut_items(items: Iterable[Span], commas: Sequence[Span], gone: Collection[Sp
     """The edits that take items out of a list, and leave one comma between each two that stay."""
     if not gone:
         return []
-    cuts, waiting, started = [], list[Span](), False
+    cuts, waiting, started, separators = [], list[Span](), False, set(commas)
     for item in sorted([*items, *commas]):
         if item in gone:
             cuts.append(item)
-        elif item in commas:
+        elif item in separators:
             waiting.append(item)
         else:
             cuts += waiting[started:]

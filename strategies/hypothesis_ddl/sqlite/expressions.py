@@ -3,47 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from hypothesis_ddl.sqlite.quoting import fold
-from hypothesis_ddl.sqlite.tokens import Cursor, Kind, Tokens
+from hypothesis_ddl.sqlite.quoting import fold, literal
+from hypothesis_ddl.sqlite.tokens import END, Kind, Token, Tokens, span, splice, tokenize
 
 Spellings = Mapping[str, str]
 """Each name under its folded form."""
 Choices = tuple[str | int, ...]
 
 _BEFORE_OPERAND = frozenset({"NOT", "CASE", "WHEN", "DISTINCT", "FROM"})
-_AFTER_OPERAND = frozenset({")", "END", "NOT", "NULL", "ISNULL", "NOTNULL", "ASC", "DESC"})
+_AFTER_OPERAND = frozenset({")", "END", "NOT", "NULL", "ISNULL", "NOTNULL", "ASC", "DESC", "COLLATE", "AS"})
+_SUBJECT = "subject"
 _CONSTANTS = frozenset({"NULL", "CURRENT_TIME", "CURRENT_DATE", "CURRENT_TIMESTAMP"})
 
 
 def named_columns(tokens: Tokens, columns: Spellings) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(columns[name] for name in _operands(tokens) if name in columns))
+    names = (fold(token.name) for token, after in _names(tokens) if after not in ("(", "."))
+    return tuple(dict.fromkeys(columns[name] for name in names if name in columns))
 
 
-def _operands(tokens: Tokens) -> Iterator[str]:
-    """Only its place tells a column called `like` or `end` from the keyword, and sqlglot's parser loses such names."""
-    cursor, operand_is_due = Cursor(tokens), True
-    while not cursor.done:
-        token = cursor.take()
-        if not operand_is_due:
-            if token.word == "COLLATE":
-                cursor.take()
-            elif token.word == "AS":
-                cursor.until(")")
-            else:
-                operand_is_due = token.word not in _AFTER_OPERAND
+def _names(tokens: Tokens) -> Iterator[tuple[Token, str]]:
+    """Each name of a column, table or function, with the word after it.
+
+    Only its place tells a column called `like` or `end` from the keyword, and sqlglot's parser loses such names.
+    """
+    operand_is_due, in_type, previous = True, False, ""
+    for token, after in pairwise([*tokens, END]):
+        if in_type or previous == "COLLATE":
+            in_type &= token.word != ")"
+        elif not operand_is_due:
+            in_type = token.word == "AS"
+            operand_is_due = token.word not in _AFTER_OPERAND
         elif token.kind is Kind.SYMBOL:
             operand_is_due = token.word != ")"
         elif token.word not in _BEFORE_OPERAND:
             operand_is_due = False
-            is_column = token.kind in (Kind.WORD, Kind.QUOTED) and cursor.peek().word not in ("(", ".")
-            if is_column and token.word not in _CONSTANTS:
-                yield fold(token.name)
+            if token.kind in (Kind.WORD, Kind.QUOTED) and token.word not in _CONSTANTS:
+                yield token, after.word
+        previous = token.word
 
 
 class KeyPart(NamedTuple):
@@ -69,39 +72,46 @@ def key_part(tokens: Tokens, columns: Spellings) -> KeyPart:
 
 def choices(check: str, column: str) -> Choices:
     """The only values, NULL aside, that a CHECK on this one column allows; none where it does not list them."""
-    if "=" not in check and "IN" not in check.upper():
+    tokens = tokenize(check)
+    # sqlglot would log a complaint about any JSON path that it does not know.
+    if "->" in check or not any(token.word in ("=", "IN") for token in tokens):
         return ()
+    edits = [(span([token]), _plainly(token, after, column)) for token, after in _names(tokens)]
     try:
-        return _allowed(sqlglot.condition(check, dialect="sqlite"), fold(column)) or ()
+        return _allowed(sqlglot.condition(splice(check, edits), dialect="sqlite")) or ()
     except (SqlglotError, RecursionError, ValueError):
         return ()
 
 
-def _allowed(node: exp.Expr, column: str) -> Choices | None:
+def _plainly(token: Token, after: str, column: str) -> str:
+    """A name that sqlglot cannot take for a keyword, or for a function of its own."""
+    if token.word == "CAST":
+        return token.word
+    if after in ("(", "."):
+        return "other"
+    if fold(token.name) == fold(column):
+        return _SUBJECT
+    if token.word in ("TRUE", "FALSE"):
+        return str(int(token.word == "TRUE"))
+    # A double-quoted name that matches no column is a string.
+    return literal(token.name) if token.kind is Kind.QUOTED else "other"
+
+
+def _allowed(node: exp.Expr) -> Choices | None:
     node = node.unnest()
     if isinstance(node, exp.Or | exp.And):
-        sides = [_allowed(side, column) for side in node.flatten()]
+        sides = [_allowed(side) for side in node.flatten()]
         listed = [side for side in sides if side is not None]
         if isinstance(node, exp.And):
             return tuple(value for value in listed[0] if all(value in side for side in listed)) if listed else None
         return tuple(dict.fromkeys(value for side in listed for value in side)) if listed == sides else None
-    if not isinstance(node, exp.In | exp.EQ | exp.Is) or node.args.get("negate") or not _is(node.this, column):
+    if not isinstance(node, exp.In | exp.EQ | exp.Is) or node.args.get("negate"):
         return None
-    items = node.expressions if isinstance(node, exp.In) else [node.expression]
+    if not isinstance(subject := node.this.unnest(), exp.Column) or subject.name != _SUBJECT:
+        return None
     if isinstance(node, exp.Is):
         return () if isinstance(node.expression, exp.Null) else None
-    values = [_value(item, column) for item in items]
-    known = [value for value in values if value is not None]
-    return tuple(dict.fromkeys(known)) if known == values else None
-
-
-def _is(node: exp.Expr, column: str) -> bool:
-    node = node.unnest()
-    return isinstance(node, exp.Column) and fold(node.name) == column
-
-
-def _value(node: exp.Expr, column: str) -> str | int | None:
-    # A double-quoted name that matches no column is a string.
-    if node.is_string or (isinstance(node, exp.Column) and node.this.args.get("quoted") and not _is(node, column)):
-        return node.name
-    return int(node.to_py()) if node.is_int or isinstance(node, exp.Boolean) else None  # type: ignore[arg-type]
+    items = node.expressions if isinstance(node, exp.In) else [node.expression]
+    if not items or not all(item.is_string or item.is_int for item in items):
+        return None
+    return tuple(dict.fromkeys(item.name if item.is_string else int(item.to_py()) for item in items))

@@ -12,7 +12,7 @@ from hypothesis_ddl.model import Constraint, Rule, Table
 from hypothesis_ddl.sqlite.affinity import affinity, plain_type
 from hypothesis_ddl.sqlite.clauses import Clause, Extra
 from hypothesis_ddl.sqlite.draft import Draft, copy_through, cut_items
-from hypothesis_ddl.sqlite.layout import table_layout
+from hypothesis_ddl.sqlite.layout import ROWID_SPELLINGS, table_layout
 from hypothesis_ddl.sqlite.quoting import fold, identifier, literal
 from hypothesis_ddl.sqlite.tokens import Span, splice
 
@@ -51,6 +51,11 @@ class TableDraft(Draft):
             raise Inapplicable(f"{column} is the only column that {self.table.name} stores")
         self.forget(name)
         self._remove([*own, *naming])
+
+    def rename(self, column: str, to: str) -> None:
+        if column.lower() in ROWID_SPELLINGS or to.lower() in ROWID_SPELLINGS:
+            raise Inapplicable("the new name would change what is meant by the rowid")
+        super().rename(column, to)
 
     def retype(self, column: str, to: str) -> None:
         name = self.original(column)
@@ -139,6 +144,8 @@ class TableDraft(Draft):
         layout = self.layout
         own = {clause for name in self.dropped for clause in layout.columns[name].clauses}
         if self.edits or self.removed != own or self.options != set(layout.options):
+            return False
+        if any(name.lower() in ROWID_SPELLINGS for name in self.dropped):
             return False
         if self.dropped:
             # SQLite cuts a last column from the nearest comma before it, even one in a comment.

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from sqlglot.dialects.sqlite import SQLite
 from sqlglot.errors import TokenError
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from hypothesis_ddl.sqlite.quoting import fold
 
