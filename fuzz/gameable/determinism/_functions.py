@@ -116,8 +116,9 @@ class _Walk:
                 elif use.name in outer:
                     found += _resolve(outer[use.name], use)
                 yield from found
-                if not any(type(step) is _Token for step in found):
-                    yield from (_Token(hit.token) for hit in use.attribute_hits())
+                if any(type(step) is _Token for step in found):
+                    continue
+                yield from (_Token(hit.token) for hit in use.attribute_hits())
                 for attribute in use.attributes:
                     self._named.add(attribute)
                     yield from self._waiting.pop(attribute, ())

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     | (?P<string>  [eE]'(?:[^'\\]|\\.|'')*+' | '(?:[^']|'')*+' | (?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag) )
     | (?P<name>    "(?:[^"]|"")*+" | `[^`]*` | \[[^\W\d][^\]()]*\] )
     | (?P<unclosed> /\* | ['"`] )
-    | (?P<word>    [:@$]?\w[\w$]* )
+    | (?P<word>    [:@$]\w++(?!\s*\() | \w[\w$]* )
     | (?P<mark>    :: | \S )
     """,
     re.VERBOSE | re.DOTALL,
@@ -28,6 +28,7 @@ _CLOCK_CALL = re.compile(r"now|timeofday|(clock|statement|transaction)_timestamp
 _CLOCK_WORDS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _CLOCK_STRINGS = {"now", "today", "tomorrow", "yesterday"}
 _CLOCK_WITHOUT_ARGUMENTS = {"date", "time", "datetime", "julianday", "unixepoch"}
+_BEFORE_A_TABLE = {"table", "into", "references", "exists", "with", "view"}
 _BEFORE_CODE = {"as", "do", "execute", "plpgsql"}
 """A string after one of these is the body of a function or a statement to run."""
 
@@ -92,7 +93,7 @@ def _varying_values(tokens: list[_Token]) -> Iterator[Hit]:
             yield Hit(token.line, name.upper(), Kind.CLOCK)
         elif token.word == "tablesample":
             yield Hit(token.line, "TABLESAMPLE", Kind.RANDOMNESS)
-        elif after.word == "(":
+        elif after.word == "(" and before.word not in _BEFORE_A_TABLE:
             if _RANDOM_CALL.fullmatch(name):
                 yield Hit(token.line, f"{name}()", Kind.RANDOMNESS)
             elif (
