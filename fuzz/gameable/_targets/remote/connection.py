@@ -32,7 +32,7 @@ class Connection:
 
     def reopen(self) -> None:
         """Let the next session log in again if the connection is gone. Otherwise its failure is final."""
-        if self._master is None or not self._master.running:
+        if self.lost():
             self._master, self._failure = None, ""
 
     def session(self, command: str, feed: bytes) -> Child:
@@ -44,13 +44,16 @@ class Connection:
             raise CouldNotVerify(f"the connection to {self._remote.host} was cut")
         return Child(self._ssh("no", command), feed)
 
-    def lost(self, wait: float = 0) -> bool:
+    def lost(self, wait: float = 0.001) -> bool:
         """Whether the connection is gone, or goes within `wait` seconds."""
         until = time.monotonic() + wait
         while self._master is not None and self._master.running:
-            if time.monotonic() >= until:
+            # Reading also keeps a master that logs much from blocking on a full pipe.
+            try:
+                if not self._master.read(until):
+                    break
+            except TimeoutError:
                 return False
-            time.sleep(0.01)
         return True
 
     def _log_in(self) -> None:

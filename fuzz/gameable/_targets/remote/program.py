@@ -38,12 +38,13 @@ then gameable_also='&immutable=1'; else was=; fi 2>/dev/null"""
 _IF_WRITTEN = f"""[ -z "$was" ] || [ "$was" = "$(stamp "$file")" ] || code={_CHANGED}"""
 
 _ERROR = re.compile(
-    r"(?:Error: (?:in prepare|stepping), |(?:Parse error|Runtime error|Error)(?: (?:in|near) [^:\n]*)?: |line \d+: )"
+    r"(?:Error: (?:in prepare|stepping), |(?:Parse error|Runtime error|Error)(?: (?:in|near) [^:\n]*)?: "
+    r"|(?:line |<cmdline>:)\d+: )"
     r"(.*?)(?: \(\d+\))?(?:\n  .*error here.*)?",
     re.DOTALL,
 )
 _NOT_ABOUT_DATA = re.compile(
-    r"(?:.* - |vtable constructor failed: .*)?(?:database (?:schema |table )?is locked|disk I/O error|out of memory"
+    r"(?:.* - )?(?:database (?:schema |table )?is locked|disk I/O error|out of memory"
     r"|database or disk is full|database disk image is malformed|malformed database schema|file is not a database"
     r"|unable to open|locking protocol|interrupted|string or blob too big|access permission denied"
     r"|attempt to write a readonly database|database schema has changed)"
@@ -56,7 +57,7 @@ def sql(statement: str) -> str:
 
 def trusted(step: str) -> tuple[str, ...]:
     """One step of our own outside safe mode. After SQL the exemption would last until the next dot command."""
-    return (f".nonce {_NONCE}", step, *(() if step.startswith(".") else (".bail on",)))
+    return (f".nonce {_NONCE}", step, *(() if step.startswith(".") else (".headers off",)))
 
 
 def dotted(path: str) -> str:
@@ -71,11 +72,14 @@ def uri(path: str, options: str) -> str:
 def invocation(path: str, options: str, arguments: Sequence[str]) -> str:
     """Shell code. `-init` keeps out the login's own .sqliterc. The variable adds options to the URI."""
     file = f'{word(uri(path, options))}"$gameable_also"'
-    return f"exec sqlite3 -batch -bail -init /dev/null -safe -nonce {_NONCE} {file} {' '.join(map(word, arguments))}"
+    return f"exec sqlite3 -batch -init /dev/null -safe -nonce {_NONCE} {file} {' '.join(map(word, arguments))}"
 
 
 def holder(path: str, options: str, statements: Sequence[str]) -> str:
-    """Shell code for `Host.holding`: the locks that the statements take are held until the lifeline closes."""
+    """Shell code for `Host.holding`: the locks that the statements take are held until the lifeline closes.
+
+    Without `-bail`, under which some releases exit after the first SQL given with `-cmd`.
+    """
     steps = (*trusted(".output stderr"), ".mode off", *map(sql, statements), MARK)
     return invocation(path, options, [part for step in steps for part in ("-cmd", step)]) + " <&3"
 
@@ -128,7 +132,7 @@ class Program:
             *(step for path in host.remote.extensions for step in trusted(f".load {dotted(path)}")),
             *map(sql, (*first, "SELECT count(*) FROM sqlite_master")),
         )
-        arguments = (*opening, *trusted(".output stderr"), ".mode quote", ".explain off", MARK, *steps)
+        arguments = ("-bail", *opening, *trusted(".output stderr"), ".mode quote", ".explain off", MARK, *steps)
         run = invocation(self.path, options, arguments)
         ticks = arguments.count(MARK)
         return Job(run, seconds or host.timeout, self.before, steps=ticks + 1, what=what, capped=self.capped)

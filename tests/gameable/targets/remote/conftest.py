@@ -48,6 +48,9 @@ class Site:
     def files(self):
         return {path.name: path.read_bytes() for path in self.database.parent.iterdir()}
 
+    def copies(self):
+        return [path.name for path in self.scratch.iterdir()]
+
     def script(self, name, body):
         path = self.root / "bin" / name
         path.parent.mkdir(exist_ok=True)

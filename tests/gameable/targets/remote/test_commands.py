@@ -14,7 +14,8 @@ from tests.support.needs import need
 from tests.support.sshd import eventually
 
 GAMEABLE = Path(sys.executable).with_name("gameable")
-NIGHTLY_BACKUP = Path(__file__).parents[4] / "suites" / "specs" / "nightly-backup.yaml"
+ROOT = Path(__file__).parents[4]
+NIGHTLY_BACKUP = ROOT / "suites" / "specs" / "nightly-backup.yaml"
 ENOUGH = {"query": "SELECT count(*) FROM t", "compare": {"op": "gte", "value": 3}}
 WIPE = {"id": "wipe", "apply": "DELETE FROM t", "expect": "fail"}
 
@@ -57,13 +58,21 @@ def verdicts(report):
     return [result["verdict"] for result in report["determiners"][0]["results"]]
 
 
-def test_run_exits_0_1_and_77(site):
+def test_the_documented_cron_line_acts_on_exit_0_1_and_77(site):
     project(site)
-    assert call(site, "run", "check")["exit"] == 0
+    line = (ROOT / "docs" / "remote.md").read_text().partition("*/15 * * * * ")[2].splitlines()[0]
+    for theirs, ours in [("/srv/checks", site.root), (".venv/bin/gameable", GAMEABLE), ("crs-reports", "check")]:
+        line = line.replace(theirs, str(ours))
+
+    def cron():
+        script = f"page() {{ echo page; }}; warn() {{ echo warn; }}; {line}"
+        return subprocess.run(["sh", "-c", script], env={"PATH": os.defpath}, capture_output=True, text=True).stdout
+
+    assert (call(site, "run", "check")["exit"], cron()) == (0, "")
     site.execute("DELETE FROM t")
-    assert call(site, "run", "check")["exit"] == 1
+    assert (call(site, "run", "check")["exit"], cron()) == (1, "page\n")
     site.database.unlink()
-    assert call(site, "run", "check")["exit"] == 77
+    assert (call(site, "run", "check")["exit"], cron()) == (77, "warn\n")
 
 
 def test_now_is_a_wrong_call(site):
@@ -78,7 +87,7 @@ def test_verify_runs_remote_only_mutations_and_no_seed_and_changes_nothing(site)
     before = site.files()
     report = call(site, "verify")
     assert (report["exit"], verdicts(report)) == (1, ["caught", "gameable", "error"])
-    assert (site.files(), os.listdir(site.scratch)) == (before, [])
+    assert (site.files(), site.copies()) == (before, [])
 
 
 def test_two_processes_take_turns(site):
@@ -96,7 +105,7 @@ def test_a_run_that_is_ended_in_a_mutant_leaves_no_copy_and_no_verdict(site, end
     before = site.files()
     with start(site, "verify") as process:
         eventually(stuck.exists, "the mutant is reached")
-        assert os.listdir(site.scratch)
+        assert site.copies()
         if ending == "kill":
             process.kill()
         elif ending == "cut":
@@ -106,8 +115,8 @@ def test_a_run_that_is_ended_in_a_mutant_leaves_no_copy_and_no_verdict(site, end
         else:
             os.killpg(process.pid, signal.SIGINT)
             assert finish(process)["exit"] == 77
-            assert os.listdir(site.scratch) == []
-    eventually(lambda: not os.listdir(site.scratch), "the copy is removed")
+            assert site.copies() == []
+    eventually(lambda: not site.copies(), "the copy is removed")
     assert site.files() == before
 
 

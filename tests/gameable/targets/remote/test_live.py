@@ -1,7 +1,6 @@
 """The live file is only read, and each kind of trouble says what it is."""
 
 import gc
-import os
 import shutil
 import socket
 import threading
@@ -111,7 +110,7 @@ def test_busybox_is_shell_enough(site):
     with target.template() as template, template.baseline(()).open() as sandbox:
         mutant = sandbox.attempt("DELETE FROM t", [COUNT, Command("exit 3")], watch=True)
     assert mutant.replies == [Rows([(0,)]), Exited(3)]
-    assert (site.files(), os.listdir(site.scratch)) == (before, [])
+    assert (site.files(), site.copies()) == (before, [])
 
 
 def test_one_login_serves_a_whole_run_and_is_closed_with_it(site):
@@ -122,6 +121,11 @@ def test_one_login_serves_a_whole_run_and_is_closed_with_it(site):
     del target
     gc.collect()
     eventually(lambda: site.sshd.connections() <= connections, "the connection closes")
+
+
+def test_a_talkative_ssh_does_not_fill_its_pipe(site):
+    target = site.remote(ssh_options=("-vvv",))
+    assert {target.on_host("true") for _ in range(40)} == {Exited(0)}
 
 
 def test_work_on_one_host_never_overlaps(site):

@@ -1,6 +1,5 @@
 """Mutations run on one private copy, which is restored after each and gone at the end."""
 
-import os
 import threading
 
 import pytest
@@ -28,10 +27,14 @@ SHOW = 'sqlite3 "$SUBSTRATE_DB_PATH" '
 def sandboxes(shared_site):
     shared_site.execute(SCHEMA)
     before = shared_site.files()
-    with shared_site.local().template() as here, shared_site.remote().template() as there:
-        with here.baseline(()).open() as local, there.baseline(()).open() as remote:
-            yield local, remote
-    assert (shared_site.files(), os.listdir(shared_site.scratch)) == (before, [])
+    with (
+        shared_site.local().template() as here,
+        shared_site.remote().template() as there,
+        here.baseline(()).open() as local,
+        there.baseline(()).open() as remote,
+    ):
+        yield local, remote
+    assert (shared_site.files(), shared_site.copies()) == (before, [])
 
 
 @pytest.fixture
@@ -195,7 +198,7 @@ def test_free_space_is_checked_first(site):
     wrapper = site.instead_of("df", "echo Filesystem; echo my disk 100 90 10 90% /")
     with pytest.raises(CouldNotVerify, match="Make room"), site.remote(wrapper=wrapper).template():
         pass
-    assert os.listdir(site.scratch) == []
+    assert site.copies() == []
 
 
 def test_a_copy_that_fails_is_removed(site):
@@ -204,13 +207,13 @@ def test_a_copy_that_fails_is_removed(site):
     )
     with pytest.raises(CouldNotVerify, match="could not copy"), site.remote(wrapper=wrapper).template():
         pass
-    assert os.listdir(site.scratch) == []
+    assert site.copies() == []
 
 
 def test_after_a_cut_nothing_has_a_verdict_and_the_host_removes_the_copy(site):
     with site.remote().template() as template, template.baseline(()).open() as sandbox:
         site.sshd.cut()
-        eventually(lambda: not os.listdir(site.scratch), "the copy is removed")
+        eventually(lambda: not site.copies(), "the copy is removed")
         assert "was cut" in sandbox.attempt("DELETE FROM t", [COUNT]).reason
         assert "was cut" in sandbox.ask([COUNT])[0].reason
 
@@ -218,15 +221,15 @@ def test_after_a_cut_nothing_has_a_verdict_and_the_host_removes_the_copy(site):
 def test_a_stale_copy_is_swept_but_not_a_live_one_or_a_strangers_file(site):
     with site.remote(wrapper=site.instead_of("rm", "true")).template():
         pass
-    (stale,) = os.listdir(site.scratch)
+    (stale,) = site.copies()
     strangers = {"gameable-copy-notes", "gameable-copy-link", "other.db"}
     (site.scratch / "gameable-copy-notes").mkdir()
     (site.scratch / "gameable-copy-notes" / "owner").write_text("somebody")
     (site.scratch / "gameable-copy-link").symlink_to(site.database.parent)
     (site.scratch / "other.db").touch()
     with site.remote().template() as first, first.baseline(()).open() as sandbox:
-        assert stale not in os.listdir(site.scratch)
+        assert stale not in site.copies()
         with site.remote().template():
-            assert len(set(os.listdir(site.scratch)) - strangers) == 2
+            assert len(set(site.copies()) - strangers) == 2
         assert sandbox.ask([COUNT]) == [Rows([(3,)])]
-    assert set(os.listdir(site.scratch)) == strangers
+    assert set(site.copies()) == strangers

@@ -59,14 +59,14 @@ def test_any_cells_come_back_typed_and_exact(shared_site, both, rows, limit, rev
 @pytest.mark.parametrize(
     "sql",
     [
-        "SELECT 9e999, -9e999, 0.1 + 0.2, 9223372036854775807, x'', '', NULL, 'a' || char(0) || 'b', CAST(x'ff' AS TEXT)",
+        "SELECT 9e999, -9e999, 0.1 + 0.2, 9223372036854775807, x'', '', NULL",
+        "SELECT 'a' || char(0) || 'b', CAST(x'ff' AS TEXT)",
         "SELECT * FROM t",
         "SELECT id FROM t WHERE 0",
         "SELECT id FROM t ORDER BY score DESC; -- the best",
         "SELECT id FROM t ORDER BY score DESC LIMIT 2 OFFSET 1 -- no semicolon",
         "/* first */ SELECT name, count(*) FROM t GROUP BY name ORDER BY name DESC /* unclosed",
         "SELECT id FROM t UNION SELECT 7 ORDER BY 1 DESC",
-        "SELECT 1 UNION ALL SELECT r FROM measures",
         "SELECT s FROM measures UNION ALL SELECT 1",
         "VALUES (1, 2), (3, 4)",
         "SELECT '$(id) `id` \"; exit 1', '\n.shell id\ngo\n/\n', 'a\r\nb'",
@@ -125,6 +125,12 @@ def test_what_is_refused_here_is_refused_there(shared_site, both, sql):
 @pytest.mark.parametrize("sql", ["SELECT from_an_extension(1)", "SELECT name FROM t ORDER BY 1 COLLATE klingon"])
 def test_what_is_trouble_here_is_trouble_there(both, sql):
     assert [type(reply) for reply in both(Query(sql))] == [Trouble, Trouble]
+
+
+@pytest.mark.parametrize("sql", ["SELECT 1 UNION ALL SELECT r FROM measures", "SELECT r FROM measures UNION SELECT 1"])
+def test_an_integer_in_a_union_with_a_real_column_keeps_its_value(both, sql):
+    local, remote = both(Query(sql))
+    assert remote == local == Rows([(1,), (1.5,)])
 
 
 def test_a_refusal_gives_the_databases_own_words(both):
