@@ -158,9 +158,7 @@ def _companions(draw, table, number):
         content = table.name.replace("'", "''")
         yield f"CREATE VIRTUAL TABLE {fts} USING fts5({listed}, content='{content}', content_rowid='id')"
         add = f"INSERT INTO {fts} (rowid, {listed}) VALUES (new.id, new.{plain[0]}, new.{plain[1]});"
-        remove = (
-            f"INSERT INTO {fts} ({fts}, rowid, {listed}) VALUES ('delete', old.id, old.{plain[0]}, old.{plain[1]});"
-        )
+        remove = f"INSERT INTO {fts} ({fts}, rowid, {listed}) VALUES ('delete', old.id, old.{', old.'.join(plain)});"
         for event, body in (("INSERT", add), ("DELETE", remove), ("UPDATE", f"{remove} {add}")):
             yield f"CREATE TRIGGER {fts}_{event.lower()} AFTER {event} ON {ref} BEGIN {body} END"
 
@@ -199,6 +197,6 @@ def databases(draw):
     if _maybe(draw, "a search table with its own text", 4):
         script += [
             "CREATE VIRTUAL TABLE notes USING fts5(title, body, tag UNINDEXED, tokenize = 'porter unicode61')",
-            "INSERT INTO notes (rowid, title, body, tag) VALUES (2, 'one', 'running dogs', 't'), (7, 'two', 'cats', 'u')",
+            "INSERT INTO notes (rowid, title, body, tag) VALUES (2, 'one', 'dogs', 't'), (7, 'two', 'cats', 'u')",
         ]
     return "".join(f"{statement};\n" for statement in script if statement)

@@ -159,7 +159,8 @@ class _Plan:
         # A view can name an index, with INDEXED BY.
         sound &= not any(kind == "INDEX" and self._dependants.is_named(name) for kind, name in self._gone)
         ordinary = [draft for draft in self._drafts.values() if isinstance(draft, TableDraft)]
-        rebuilt = [d for d in ordinary if not d.only_drops_plain_columns() or (d.dropped and not sound)]
+        risky = self._dependants.suspect or not sound
+        rebuilt = [draft for draft in ordinary if not draft.only_drops_plain_columns() or (draft.dropped and risky)]
         names = {draft.table.name for draft in rebuilt}
 
         # A search table is first, while it can still read every column of its content table.

@@ -13,10 +13,11 @@ from functools import lru_cache
 
 from hypothesis_ddl.model import Schema
 from hypothesis_ddl.sqlite.layout import ROWID_SPELLINGS
-from hypothesis_ddl.sqlite.quoting import fold
-from hypothesis_ddl.sqlite.tokens import CACHED_STATEMENTS, END, Tokens, tokenize
+from hypothesis_ddl.sqlite.quoting import fold, identifier
+from hypothesis_ddl.sqlite.tokens import CACHED_STATEMENTS, END, Kind, Token, Tokens, tokenize
 
 _BUILT_IN = ("SQLITE_", "PRAGMA_", "JSON_EACH", "JSON_TREE")
+_BEFORE_OPERAND = frozenset({"SELECT", "DISTINCT", "WHERE", "ON", "BY", "AND", "OR", "NOT", "WHEN", "THEN", "SET"})
 _ENDS_FROM = frozenset({"WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "SELECT", "VALUES", "SET", ";"})
 
 
@@ -29,6 +30,9 @@ class Uses:
     """The tables and views that it reads."""
     row_columns: frozenset[str]
     """Those after NEW and OLD."""
+    operands: frozenset[str]
+    """The bare names that may be columns."""
+    aliases: frozenset[str]
     star: bool
     indirect: bool
     """It may reach a column in a way that a rename does not follow: a subquery in FROM, a CTE, a join by name."""
@@ -44,9 +48,16 @@ def uses(sql: str) -> Uses:
         frozenset(fold(token.name) for token in tokens if token.is_name),
         frozenset(sources - {"("} - (own if any(token.word == "WITH" for token in tokens) else set())),
         frozenset(fold(after.name) for row, dot, after in triples if dot.word == "." and row.word in ("NEW", "OLD")),
+        frozenset(token.word for a, token, after in triples if _is_operand(a, token, after)),
+        frozenset(fold(token.name) for a, token, _ in triples if a.word == "AS"),
         any(star.word == "*" and a.word in ("SELECT", "DISTINCT", "ALL", ",", ".") for a, star, _ in triples),
         "(" in sources or any(token.word in ("WITH", "USING", "NATURAL") for token in tokens),
     )
+
+
+def _is_operand(before: Token, token: Token, after: Token) -> bool:
+    is_name = token.kind is Kind.WORD and identifier(token.name) == token.name and after.word not in ("(", ".")
+    return is_name and (before.word in _BEFORE_OPERAND or (before.kind is Kind.SYMBOL and before.word != ")"))
 
 
 def _sources(tokens: Tokens) -> Iterator[str]:
@@ -79,6 +90,14 @@ class Dependants:
         self.taken = frozenset(fold(each.name) for group in objects for each in group)
         self.sound = not schema.opaque and self._resolves(schema)
         """No view or trigger is seen to be broken already."""
+        self.suspect = self._has_strange_name(schema)
+        """One names what may be a lost column. That is reason enough for a rebuild, but not to refuse a rename."""
+
+    def _has_strange_name(self, schema: Schema) -> bool:
+        found = [*(uses(view.sql) for view in schema.views), *(uses(trigger.sql) for trigger in schema.triggers)]
+        known = {fold(column.name) for table in schema.tables for column in table.columns}
+        known.update(self.taken, map(fold, ROWID_SPELLINGS), *(each.aliases for each in found))
+        return not all(each.operands <= known for each in found)
 
     def _resolves(self, schema: Schema) -> bool:
         wanted = {name for view in schema.views for name in uses(view.sql).sources}

@@ -179,6 +179,7 @@ def test_an_impossible_or_idle_change_is_inapplicable(case):
         "CREATE VIEW v AS SELECT b FROM t",
         "CREATE VIEW v (x, y) AS SELECT * FROM t",
         "CREATE VIEW v AS SELECT 1 FROM t, gone",
+        "CREATE VIEW v AS SELECT t.gone FROM t",
         "CREATE VIEW v AS SELECT 1 FROM gone(1, 2)",
         "CREATE TRIGGER g AFTER DELETE ON t BEGIN SELECT old.b; END",
         "CREATE TRIGGER g AFTER DELETE ON t BEGIN DELETE FROM gone; END",
