@@ -48,7 +48,7 @@ class Server:
         return {name for (name,) in self.run("SELECT datname FROM pg_database UNION SELECT rolname FROM pg_roles")}
 
     def need_pgvector(self):
-        need(self.run("SELECT FROM pg_available_extensions WHERE name = 'vector'") == [()], "pgvector is missing")
+        need(self.run("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"), "pgvector is missing")
 
 
 @cache

@@ -18,14 +18,14 @@ _CURE = "Make room, or set TMPDIR to another folder."
 
 
 @contextmanager
-def workspace() -> Iterator[Path]:
+def workspace(parent: Path | None = None) -> Iterator[Path]:
     """A new folder that is gone when the block ends, however it ends. Those of killed runs are swept first.
 
     A run holds a lock on its folder, which the kernel releases when the run dies. The mark is written under that
     lock, so a folder that is marked and unlocked is ours and stale.
     """
     try:
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
     except OSError as error:
         raise CouldNotVerify(f"could not make a temporary folder: {error.strerror}. {_CURE}") from error
     lock = os.open(folder, os.O_RDONLY)

@@ -22,9 +22,7 @@ _USUAL = ("match simple", "not deferrable", "initially immediate", "nulls distin
 
 def read_column(cursor: Cursor, namer: Namer) -> tuple[Column, list[Constraint]]:
     name = cursor.name()
-    declared = cursor.until(*_CLAUSES, least=1).text
-    if not declared:
-        raise Unexpected(f"the column {name} has no type")
+    declared = read_type(cursor, *_CLAUSES)
     column = Column(name, identifier(name), declared, family_of(declared), vector=vector_of(declared))
     constraints = []
     while cursor:
@@ -43,6 +41,12 @@ def read_column(cursor: Cursor, namer: Namer) -> tuple[Column, list[Constraint]]
         elif not cursor.take("null"):
             raise Unexpected(f"the column {name} has the unknown clause {cursor.rest().text}")
     return column, constraints
+
+
+def read_type(cursor: Cursor, *ends: str) -> str:
+    """As written, once it is seen to begin with a name."""
+    cursor.rest().path()
+    return cursor.until(*ends, least=1).text
 
 
 def _default(cursor: Cursor) -> str:

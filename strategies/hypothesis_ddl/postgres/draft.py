@@ -111,7 +111,7 @@ class Draft:
         declared = column.type
         for _ in range(len(self.domains) + 1):
             tokens = Cursor(declared, list(tokenize(declared)))
-            name = self.name(tokens.path(), self.enums, self.domains) if tokens.tokens[0].is_name else ""
+            name = self.name(tokens.path(), self.enums, self.domains)
             if name in self.enums and not tokens:
                 return replace(column, family=Family.TEXT, enum=True, choices=self.enums[name])
             if tokens or name not in self.domains:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from hypothesis_ddl.model import Index, Opaque, Schema, Trigger, View
+from hypothesis_ddl.postgres.clauses import read_type
 from hypothesis_ddl.postgres.draft import Draft
 from hypothesis_ddl.postgres.expressions import named_columns
 from hypothesis_ddl.postgres.names import PUBLIC, default_name, parts_of
@@ -80,8 +81,7 @@ def _create(draft: Draft, cursor: Cursor) -> None:
             draft.functions[name] = cursor.tokens[cursor.position].value
     elif kind == "domain":
         cursor.take("as")
-        if base := cursor.until("collate", "default", "constraint", "not null", "null", "check").text:
-            draft.domains[name] = base
+        draft.domains[name] = read_type(cursor, "collate", "default", "constraint", "not null", "null", "check")
     elif cursor.take("as enum"):
         draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is Kind.STRING)
 

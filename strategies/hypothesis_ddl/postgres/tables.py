@@ -9,6 +9,7 @@ from hypothesis_ddl.postgres.clauses import (
     TABLE_CONSTRAINTS,
     read_column,
     read_constraint,
+    read_type,
     with_default,
     with_generation,
 )
@@ -123,7 +124,8 @@ def _altered(draft: Draft, table: Table, action: Cursor) -> Table:
             return draft.with_column(table, with_default(column, action.rest().text))
         if action.take("add"):
             return draft.with_column(table, with_generation(column, action))
-        if action.take("set data type", "type") and (declared := action.until("using", "collate").text):
+        if action.take("set data type", "type"):
+            declared = read_type(action, "using", "collate")
             retyped = replace(column, type=declared, family=family_of(declared), vector=vector_of(declared))
             return draft.with_column(table, retyped)
         if action.at("set statistics", "set storage", "set compression", "set ("):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import psycopg
@@ -14,6 +14,7 @@ from gameable._targets.postgres.failures import judge
 from gameable._targets.postgres.guard import controls_transaction, vet_change
 from gameable._targets.postgres.now import pinned
 from gameable._targets.postgres.session import Terms
+from gameable._targets.postgres.state import Sequences
 from hypothesis_ddl.postgres.scripts import Step, read_script
 
 _NEEDS_COMMITS = ("25001", "2D000", "55P04", "55006")
@@ -67,10 +68,10 @@ def apply(connection: Connection, steps: Sequence[Step], terms: Terms, last: str
     return rows
 
 
-def commit(connection: Connection, steps: Sequence[Step], terms: Terms, rewind: Callable[[], object]) -> Failed | None:
+def commit(connection: Connection, steps: Sequence[Step], terms: Terms, sequences: Sequences) -> Failed | None:
     """As one transaction where the script allows it, else statement by statement, as psql would.
 
-    `rewind` puts back what a rollback does not, before the second try.
+    The second try starts from the same `sequences` as the first.
     """
     if not any(controls_transaction(step.statement) for step in steps):
         connection.execute("BEGIN")
@@ -78,7 +79,7 @@ def commit(connection: Connection, steps: Sequence[Step], terms: Terms, rewind: 
         if not (isinstance(outcome, Failed) and outcome.needs_commits):
             return outcome if isinstance(outcome, Failed) else None
         connection.execute("ROLLBACK")
-        rewind()
+        sequences.restore(connection)
     outcome = apply(connection, steps, terms, None)
     if isinstance(outcome, Failed):
         return outcome

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import pwd
-import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from gameable._model.errors import CouldNotVerify
 from gameable._targets.postgres.address import Address
 from gameable._targets.postgres.programs import User, clean_environment, find
+from gameable._targets.workspace import workspace
 
-_PREFIX = "gameable-pg-"
-_MARK = ".gameable-cluster"
 _CURE = "Or set `scratch` to a server on which throwaway databases may be made."
 _START_SECONDS = 60
 _LONGEST_PARENT = 55
@@ -83,43 +80,18 @@ def _server_user() -> User:
 
 @contextmanager
 def _folder(user: User) -> Iterator[Path]:
-    """The server's own folder, inside one that is ours: marked under a lock that the kernel releases when we die."""
+    """The server's own folder, in a workspace. A server that outlives even its keeper stops once that is swept."""
     parent = Path(tempfile.gettempdir()).resolve()
     closed = user.uid is not None and not all(path.stat().st_mode & 1 for path in (parent, *parent.parents))
     if closed or len(bytes(parent)) > _LONGEST_PARENT or "," in str(parent):
         parent = Path("/tmp")
-    try:
-        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    except OSError as error:
-        raise CouldNotVerify(f"could not make a folder in {parent}: {error.strerror}. Set TMPDIR. {_CURE}") from None
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            (folder / _MARK).touch()
-        for other in parent.glob(f"{_PREFIX}*"):
-            _sweep(other)
+    with workspace(parent) as folder:
         home = folder / "pg"
         home.mkdir(mode=0o700)
         if user.uid is not None and user.gid is not None:
             os.chown(home, user.uid, user.gid)
             folder.chmod(0o711)
         yield home
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(lock)
-
-
-def _sweep(folder: Path) -> None:
-    """A server that outlived even its keeper stops by itself once its folder is gone."""
-    with suppress(OSError):
-        lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-        try:
-            if os.fstat(lock).st_uid == os.geteuid() and (folder / _MARK).exists():
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(folder, ignore_errors=True)
-        finally:
-            os.close(lock)
 
 
 def _initialize(initdb: Path, data: Path, user: User) -> None:

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
-from psycopg.pq import TransactionStatus
 
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
@@ -39,6 +38,11 @@ _ELSEWHERE = (
     *("set session authorization", "reset session authorization", "set role", "reset role", "set transaction_timeout"),
 )
 _ROLES = ("create role", "create user", "create group", "alter role", "alter user", "alter group", "drop role")
+_DEFINITIONS = (
+    *(f"{verb} {kind}" for verb in ("create", "create or replace") for kind in ("function", "procedure", "view")),
+    *("create server", "create foreign"),
+)
+"""They do nothing yet, and whoever uses them later is unprivileged."""
 _ABOUT_ROLES = ("grant", "revoke", "alter default privileges")
 _NO_SUCH_ROLE = "get_role_oid"
 _LOCALE = (
@@ -93,8 +97,7 @@ class Loader:
                     raise BaselineError(f"{location}: the script includes itself. Remove this line.")
                 self.script(other, (path, *parents))
                 continue
-            if self._connection.info.transaction_status is not TransactionStatus.INERROR:
-                self._connection.execute(self._terms.limits().encode())
+            self._connection.execute(self._terms.limits().encode())
             if failure := self._run(step):
                 raise failed(failure, f"{location}: the schema script failed")
         self._connection.execute("COMMIT")
@@ -150,8 +153,7 @@ class Loader:
             return self._execute(f"ALTER DATABASE {self._connection.info.dbname} SET {setting.rest().text}")
         if self._is_idle(statement):
             return None
-        # A definition does nothing yet, and whoever runs it later is unprivileged.
-        free = statement.at("create function", "create or replace function", "create server", "create foreign")
+        free = statement.at(*_DEFINITIONS) or (statement.at(*_ABOUT_ROLES, "comment") and statement.has("on function"))
         if not (free or (self._scratch.private and _makes_roles(statement))) and (refusal := vet_change(statement)):
             return refusal
         return self._execute(step)

@@ -22,6 +22,7 @@ from gameable._targets.postgres.scratch import Scratch, Settings
 from gameable._targets.postgres.session import Terms
 from gameable._targets.postgres.working import WorkingCopy
 from hypothesis_ddl.postgres.scripts import Step
+from hypothesis_ddl.postgres.tokens import split
 
 if TYPE_CHECKING:
     from hypothesis_ddl.model import Schema
@@ -50,7 +51,8 @@ class PostgresBaseline:
 class _Contents:
     """What a mutant holds, to be compared once the baseline can be read again."""
 
-    structure: list[str]
+    structure: list[str] | None
+    """None after SQL that only writes rows."""
     digests: dict[str, object]
     sequences: state.Sequences | None
 
@@ -58,11 +60,12 @@ class _Contents:
     def read(cls, connection: Connection, sql: str, *, written: bool) -> _Contents:
         digests = state.digests(connection, state.tables(connection, written=written))
         sequences = state.Sequences.read(connection) if _MOVES_SEQUENCE.search(sql) else None
-        return cls(state.structure(connection), digests, sequences)
+        only_rows = all(statement.at("insert", "update", "delete") for statement in split(sql))
+        return cls(None if only_rows else state.structure(connection), digests, sequences)
 
     def differ_from(self, baseline: WorkingCopy) -> bool:
         return (
-            self.structure != baseline.structure
+            (self.structure is not None and self.structure != baseline.structure)
             or self.sequences not in (None, baseline.sequences)
             or self.digests != baseline.digests(self.digests)
         )
@@ -157,8 +160,7 @@ class PostgresSandbox:
     ) -> Mutant | Failed:
         with self._throwaway() as name:
             with closing(self._scratch.connect(name)) as connection:
-                sequences = state.Sequences.read(connection)
-                if failure := commit(connection, steps, terms, lambda: sequences.restore(connection)):
+                if failure := commit(connection, steps, terms, state.Sequences.read(connection)):
                     return failure
             replies: dict[int, Reply] = {}
             with closing(self._scratch.connect(name)) as connection:

@@ -83,9 +83,11 @@ class Scratch:
             )
             connection.execute(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC".encode())
             for setting, value in (*preset, ("TimeZone", "UTC")):
-                connection.execute("SELECT set_config(%s, %s, false)", [setting, value])
-                parts = ".".join(map(identifier, setting.split(".")))
-                connection.execute(f"ALTER DATABASE {name} SET {parts} FROM CURRENT".encode())
+                # Only a superuser may preset an extension's or an application's setting.
+                with suppress(psycopg.errors.InsufficientPrivilege):
+                    connection.execute("SELECT set_config(%s, %s, false)", [setting, value])
+                    parts = ".".join(map(identifier, setting.split(".")))
+                    connection.execute(f"ALTER DATABASE {name} SET {parts} FROM CURRENT".encode())
         return name
 
     def seal(self, name: str) -> None:

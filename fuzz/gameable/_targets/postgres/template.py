@@ -11,7 +11,7 @@ from gameable._model.errors import CouldNotVerify, GameableError, Location
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
-from gameable._targets.postgres.address import Address
+from gameable._targets.postgres.address import Address, Connection
 from gameable._targets.postgres.applying import Failed, commit, vetted
 from gameable._targets.postgres.cluster import private_cluster
 from gameable._targets.postgres.failures import housekeeping
@@ -43,27 +43,24 @@ class PostgresTemplate:
     def _seed(self, parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
         scratch, name = parent.scratch, parent.copy()
         try:
-            for seed in seeds:
-                self._run(name, seed)
+            with housekeeping("run a seed"), closing(scratch.connect(name)) as connection:
+                for seed in seeds:
+                    _run(connection, seed, parent.terms)
             _finish(scratch, name)
         except GameableError:
             scratch.drop(name)
             raise
         return replace(self._bare, name=name)
 
-    def _run(self, name: str, seed: Script) -> None:
-        """Each in a session of its own, so that what one sets does not reach the next."""
-        steps = vetted(seed.sql)
-        failure = steps if isinstance(steps, Failed) else None
-        if not isinstance(steps, Failed):
-            with housekeeping("run a seed"), closing(self._bare.scratch.connect(name)) as connection:
-                sequences = Sequences.read(connection)
-                failure = commit(connection, steps, self._bare.terms, lambda: sequences.restore(connection))
-        if failure and seed.location:
-            line = (seed.location.line or 1) + failure.line - 1
-            raise failed(failure.reply, f"{Location(seed.location.path, line)}: the seed failed")
-        if failure:
-            raise failed(failure.reply, f"the seed failed at its line {failure.line}")
+
+def _run(connection: Connection, seed: Script, terms: Terms) -> None:
+    steps, sequences = vetted(seed.sql), Sequences.read(connection)
+    failure = steps if isinstance(steps, Failed) else commit(connection, steps, terms, sequences)
+    if failure and seed.location:
+        line = (seed.location.line or 1) + failure.line - 1
+        raise failed(failure.reply, f"{Location(seed.location.path, line)}: the seed failed")
+    if failure:
+        raise failed(failure.reply, f"the seed failed at its line {failure.line}")
 
 
 @contextmanager
