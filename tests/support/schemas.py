@@ -158,7 +158,8 @@ def _companions(draw, table, number):
         content = table.name.replace("'", "''")
         yield f"CREATE VIRTUAL TABLE {fts} USING fts5({listed}, content='{content}', content_rowid='id')"
         add = f"INSERT INTO {fts} (rowid, {listed}) VALUES (new.id, new.{plain[0]}, new.{plain[1]});"
-        remove = f"INSERT INTO {fts} ({fts}, rowid, {listed}) VALUES ('delete', old.id, old.{', old.'.join(plain)});"
+        old = ", ".join(f"old.{column}" for column in plain)
+        remove = f"INSERT INTO {fts} ({fts}, rowid, {listed}) VALUES ('delete', old.id, {old});"
         for event, body in (("INSERT", add), ("DELETE", remove), ("UPDATE", f"{remove} {add}")):
             yield f"CREATE TRIGGER {fts}_{event.lower()} AFTER {event} ON {ref} BEGIN {body} END"
 
