@@ -146,8 +146,9 @@ def _companions(draw, table, number):
         yield _maybe(draw, f"CREATE VIEW vv{number} AS SELECT {one} FROM v{number}")
     if _maybe(draw, "an audit"):
         yield f"CREATE TABLE log{number} (entry TEXT)"
+        event = _one(draw, ["INSERT", "UPDATE", f"UPDATE OF {one}"])
         yield (
-            f"CREATE TRIGGER audit{number} AFTER {_one(draw, ['INSERT', 'UPDATE', f'UPDATE OF {one}'])} ON {ref} BEGIN\n"
+            f"CREATE TRIGGER audit{number} AFTER {event} ON {ref} BEGIN\n"
             f"  INSERT INTO log{number} (entry) VALUES (CASE WHEN new.{one} IS NULL THEN 'a;b' ELSE 'set' END);\nEND"
         )
     guard = f"BEFORE INSERT ON {ref} WHEN NEW.{other} = 'no' BEGIN SELECT RAISE(ABORT, 'no'); END"
