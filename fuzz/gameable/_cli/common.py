@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from gameable._model.errors import Exit, GameableError, InputError, Problem
 from gameable._model.results import Report, Shard
 
 Callback = Callable[..., None]
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Output:
     html: Path | None = None
 
 
-class Parsed(click.ParamType):
+class Parsed(click.ParamType[object]):
     """An option's text, read by a function that raises ValueError with the cure."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
@@ -58,8 +60,21 @@ def _parse_duration(text: str) -> object:
     return parse_duration(text)
 
 
+class _OutputFile(click.Path):
+    """A slip of the tab key must not put a report in the place of a database."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        with suppress(OSError):
+            if isinstance(path, Path) and path.is_file():
+                with path.open("rb") as file:
+                    if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                        self.fail(f"{path} is a database. Name another file.", param, ctx)
+        return path
+
+
 DURATION = Parsed("duration", _parse_duration)
-FILE = click.Path(dir_okay=False, path_type=Path)
+FILE = _OutputFile(dir_okay=False, path_type=Path)
 
 target_option = click.option("--target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.results import DeterminerReport, Status
-from gameable._model.specs import Spec
+from gameable._model.specs import Determiner, Spec
 from gameable._probes.trial import Outcome
 
 NO_BASELINE = "The baseline could not be built."
+
+
+def why_untestable(determiner: Determiner) -> str:
+    if determiner.probes:
+        return ""
+    if determiner.remote_only:
+        return "It is remote_only and has no probes: its command runs with `gameable run --target remote`."
+    return f"A {determiner.kind} determiner without probes asserts nothing that a mutation could break."
 
 
 def baseline_report(spec: Spec, outcome: Outcome) -> DeterminerReport:

@@ -1,0 +1,84 @@
+"""Fuzz a project and export its witnesses, or fuzz one query."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from gameable._files.editing import commit, editing, merge_witnesses, witness_path
+from gameable._files.values import probe_from_words
+from gameable._model.clock import Clock
+from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
+from gameable._model.project import Config, Project, Subject
+from gameable._model.results import Report
+from gameable._model.specs import Determiner, Kind, Spec
+from gameable._search.ledger import Export
+from gameable._search.options import Options
+from gameable._search.run import run_fuzz
+from gameable._targets.base import Target
+from gameable._targets.resolve import target_for_database
+
+
+def choose_seed(given: int | None) -> int:
+    return secrets.randbelow(1_000_000) if given is None else given
+
+
+def fuzz_project(project: Project, target: Target, options: Options, started: float, *, export: bool) -> Report:
+    fuzzed = run_fuzz(project, target, options, started)
+    report = fuzzed.report
+    if not export:
+        return report
+    try:
+        return replace(report, notes=report.notes + _export(project.config, fuzzed.exports))
+    except GameableError as error:
+        problems = error.problems if isinstance(error, InputError) else (Problem(str(error)),)
+        code = report.exit if report.exit is Exit.FAILED else Exit.CNV
+        return replace(report, exit=code, problems=report.problems + problems)
+
+
+def fuzz_query(
+    database: str, query: str, compare: str, now: datetime | None, options: Options, started: float
+) -> Report:
+    try:
+        probe = probe_from_words(query, compare)
+    except ValueError as error:
+        raise InputError(Problem(f"--compare: {error}")) from None
+    config = Config.default(Path.cwd())
+    project = Project(config, (Subject(Spec("query", Determiner(Kind.SQL, (probe,)))),))
+    fuzzed = run_fuzz(project, target_for_database(database, config, Clock(now)), options, started)
+    return replace(fuzzed.report, standalone=True)
+
+
+@contextmanager
+def tracing(path: Path | None) -> Iterator[Callable[[str, str, str], None] | None]:
+    """A writer of one JSON line for each mutant."""
+    if path is None:
+        yield None
+        return
+    try:
+        file = path.open("w", encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            Problem(f"Cannot write {path}: {error.strerror}.", "Name a file that you can write.")
+        ) from None
+
+    def write(determiner: str, sql: str, result: str) -> None:
+        file.write(json.dumps({"determiner": determiner, "apply": sql, "result": result}) + "\n")
+
+    with file:
+        yield write
+
+
+def _export(config: Config, exports: Mapping[str, Export]) -> tuple[str, ...]:
+    due = {name: export for name, export in exports.items() if export.put or export.remove}
+    if not due:
+        return ()
+    with editing(config):
+        edits = [merge_witnesses(witness_path(config, name), each.put, each.remove) for name, each in due.items()]
+        commit(edits)
+    return tuple(f"Updated {Location(edit.path)}." for edit in edits if edit.changed)

@@ -1,0 +1,83 @@
+"""Move findings into the curated suite: as mutations that must be caught, or as documented gaps."""
+
+from __future__ import annotations
+
+import difflib
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from gameable._files.editing import add_mutations, commit, editing, merge_witnesses, suite_path, witness_path
+from gameable._model.errors import CouldNotVerify, Exit, InputError, Location, Problem
+from gameable._model.exits import FAILS_FUZZ
+from gameable._model.project import Project
+from gameable._model.results import Report, Status, Verdict
+from gameable._model.suites import Expect, Mode, Mutation
+from gameable._targets.base import Target
+
+
+def promote(project: Project, target: Target, findings: Sequence[str], gap: str | None) -> Report:
+    (subject,), config = project.subjects, project.config
+    names = list(dict.fromkeys(findings))
+    if gap is not None and not gap.strip():
+        raise InputError(Problem("--gap needs a reason.", "Say why the determiner may miss this."))
+    curated = {each.id: each for each in subject.suite.mutations} if subject.suite else {}
+    known = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
+    if any(name not in known for name in names):
+        known = _find_again(project, target) | known
+    _check(names, known, curated, gap)
+    moved = [known[name] if gap is None else _as_gap(known[name], gap) for name in names]
+    with editing(config):
+        path = suite_path(config, subject.spec.id)
+        # A finding that has spread, or whose verdict is now accepted, takes the place of its earlier entry.
+        suite = add_mutations(path, [each for each in moved if each.id not in curated])
+        suite = merge_witnesses(suite, [each for each in moved if each.id in curated], ())
+        commit(
+            [suite, *([merge_witnesses(witness_path(config, subject.spec.id), (), names)] if subject.witnesses else [])]
+        )
+    role = (
+        "must now be caught: the gate fails until the determiner sees it" if gap is None else "is now a documented gap"
+    )
+    return Report("promote", Exit.OK, notes=tuple(f"{Location(path)}: {name} {role}." for name in names))
+
+
+def _find_again(project: Project, target: Target) -> dict[str, Mutation]:
+    """VACUOUS and BRITTLE findings are never exported, nor is anything with --no-export. They have no SQL to keep."""
+    from gameable._search.ledger import as_witness
+    from gameable._search.options import Options
+    from gameable._search.run import run_fuzz
+
+    report = run_fuzz(project, target, Options(random_seed=0, openings_only=True), time.monotonic()).report
+    (determiner,) = report.determiners
+    if determiner.baseline in (Status.RED, Status.CNV):
+        reason = " ".join([determiner.reason, *(problem.message for problem in report.problems if not problem.warning)])
+        raise CouldNotVerify(f"That finding is not in the witness file, and could not be looked for: {reason}")
+    return {
+        result.id: as_witness(result)
+        if result.verdict is Verdict.GAMEABLE
+        else replace(as_witness(result), mode=Mode.MANUAL)
+        for result in determiner.results
+        if result.verdict in FAILS_FUZZ
+    }
+
+
+def _check(
+    names: Sequence[str], known: Mapping[str, Mutation], curated: Mapping[str, Mutation], gap: str | None
+) -> None:
+    problems = []
+    for name in names:
+        if name not in known and name in curated:
+            problems.append(Problem(f"`{name}` is already in the suite.", "Edit it there.", curated[name].location))
+        elif name not in known:
+            nearest = difflib.get_close_matches(name, list(known), n=1)
+            cure = f"Did you mean `{nearest[0]}`?" if nearest else "`gameable fuzz` lists the findings."
+            problems.append(Problem(f"There is no finding `{name}`.", cure))
+        elif known[name].mode is Mode.MANUAL and gap is None:
+            cure = 'Mend the probe, or accept it with --gap "why".'
+            problems.append(Problem(f"`{name}` is a fault of the probe, with no witness to catch.", cure))
+    if problems:
+        raise InputError(*problems)
+
+
+def _as_gap(witness: Mutation, reason: str) -> Mutation:
+    return replace(witness, expect=Expect.PASS, gap=reason.strip(), covers=witness.covers or (witness.id,))

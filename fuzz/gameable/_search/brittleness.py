@@ -1,0 +1,56 @@
+"""Does the determiner go red when nothing is wrong?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gameable._model.results import Result, Verdict
+from gameable._probes.trial import trial
+from gameable._search.findings import finding_id
+from gameable._search.queries import Traits
+from gameable._search.tester import Sight, Tester
+from hypothesis_ddl import harmless
+from hypothesis_ddl.copies import renewed
+from hypothesis_ddl.sites import Site
+
+
+def brittle(tester: Tester) -> list[Result]:
+    findings = []
+    for change, site in _changes(tester):
+        sight = tester.see(change.sql)
+        if any(_unprovoked(tester.case.traits[position], position, sight, site) for position in sight.red):
+            outcome = trial(tester.sandbox, change.sql, tester.case.probes, twice=True, fresh=True)
+            name = finding_id(Verdict.BRITTLE, change.name, change.table)
+            description = f"The determiner goes red when {change.sentence}, which is harmless."
+            if not outcome.flaky and not outcome.failure and outcome.reason:
+                findings.append(
+                    Result(
+                        name,
+                        Verdict.BRITTLE,
+                        change.sql,
+                        description,
+                        outcome.reason,
+                        outcome.readings,
+                        table=change.table,
+                        covers=(name,),
+                    )
+                )
+    return findings
+
+
+def _changes(tester: Tester) -> Iterator[tuple[harmless.Harmless, Site | None]]:
+    """Each harmless change, and for a new row its table."""
+    yield harmless.new_table(tester.survey), None
+    for site in map(tester.survey.site, tester.case.scope):
+        if site.ordinary:
+            yield harmless.new_column(site), None
+            if any(probe.pins for probe in tester.case.traits) and (row := harmless.new_row(site)):
+                yield row, site
+
+
+def _unprovoked(probe: Traits, position: int, sight: Sight, grown: Site | None) -> bool:
+    """An exact count is pinned on purpose. And our new row is valid only as far as one table's constraints say."""
+    if grown is None:
+        return not probe.counts or probe.command or position not in sight.asserted
+    made_up = any(probe.reads(grown.name, key.name) for key in renewed(grown, every_key=True) if not key.column.serial)
+    return probe.pins and probe.tables == {grown.name} and not (probe.counts or probe.compares_rows or made_up)

@@ -1,0 +1,71 @@
+"""Everything that is known of one determiner before a fault is tried."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from gameable._model.errors import CouldNotVerify
+from gameable._model.specs import CommandProbe, Probe
+from gameable._model.suites import Expect, Mode, Suite
+from gameable._search import scope
+from gameable._search.queries import Traits, analyse
+from gameable._targets.base import Access, Query, Row, Rows, Sandbox, Trouble
+from hypothesis_ddl import profiling, relations
+from hypothesis_ddl.dialect import dialect_named
+from hypothesis_ddl.faults import Claim
+from hypothesis_ddl.model import Rule, Schema
+from hypothesis_ddl.profile import Hints, Profile, TableProfile
+
+
+@dataclass(frozen=True)
+class Case:
+    probes: tuple[Probe, ...]
+    traits: tuple[Traits, ...]
+    hints: Hints
+    profile: Profile
+    scope: tuple[str, ...]
+    guarded: Mapping[Claim, int]
+    """What `guards:` claims, with each tolerance."""
+    warnings: tuple[str, ...]
+
+
+def build_case(
+    sandbox: Sandbox,
+    schema: Schema,
+    probes: Sequence[Probe],
+    suite: Suite,
+    tolerance: int,
+    profiles: dict[str, TableProfile],
+) -> Case:
+    """`profiles` keeps the tables of this baseline that have been measured already."""
+    ask = partial(rows_of, sandbox)
+    accesses = [Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query) for probe in probes]
+    traits, hints = analyse(probes, accesses, dialect_named(schema.dialect).sqlglot)
+    guarded = scope.declared(schema, suite.guards, tolerance)
+    derived = relations.derivations(schema, hints, ask)
+    names = scope.scope(schema, traits, [*(claim.table for claim in guarded), *_broken(sandbox, suite)], derived)
+    related = {name for each in derived if each.table in names for name in (each.source,) if name}
+    related |= {key.parent for name in names if (table := schema.table(name)) for key in table.rules(Rule.FOREIGN_KEY)}
+    wanted = [table for table in schema.tables if table.name in related.union(names)]
+    for table in wanted:
+        if table.name not in profiles:
+            profiles[table.name] = profiling.measure(schema, table, ask)
+    measured = {table.name: profiles[table.name] for table in wanted}
+    profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
+    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings)
+
+
+def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
+    (reply,) = sandbox.ask([Query(query)])
+    if isinstance(reply, Trouble):
+        raise CouldNotVerify(f"The rows could not be profiled: {reply.reason}")
+    return reply.rows if isinstance(reply, Rows) else ()
+
+
+def _broken(sandbox: Sandbox, suite: Suite) -> Iterator[str]:
+    """The tables that the curated `expect: fail` mutations touch."""
+    for mutation in suite.mutations:
+        if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL:
+            yield from (table for table, _ in sandbox.writes(mutation.apply).columns)

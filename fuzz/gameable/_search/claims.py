@@ -1,0 +1,130 @@
+"""A determiner claims what it catches.
+
+One probe trips on many plain faults: a freshness check goes red on an emptied table, and promises nothing about
+volume. So only the most specific catches are claims, and those others that a small dose confirms.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from gameable._search.queries import Traits
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults import Claim
+from hypothesis_ddl.profile import Profile, Role
+
+_SPECIFICITY = {Aspect.STRUCTURE: 0, Aspect.VOLUME: 1, Aspect.PRESENCE: 2, Aspect.DOMAIN: 3, Aspect.UNIQUENESS: 4}
+_MOST_SPECIFIC = 5
+
+
+@dataclass(frozen=True)
+class Catch:
+    """A plain fault turned one probe red by its assertion."""
+
+    probe: int
+    claim: Claim
+    sentence: str
+    confirmed: bool = False
+    """So did the fault on one row, or for volume the loss of every other row."""
+
+
+@dataclass(frozen=True)
+class Promise:
+    tolerance: int
+    """In basis points."""
+    why: str
+    """One sentence on how the determiner came to claim it."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    promises: Mapping[Claim, Promise]
+
+    def guarding(self, guarded: Mapping[Claim, int]) -> Claims:
+        """With what `guards:` declares. Its tolerance also holds for what was inferred of a guarded table's parts."""
+        promises = {
+            claim: Promise(tolerance, "Its suite lists this under `guards:`.") for claim, tolerance in guarded.items()
+        }
+        for claim, promise in self.promises.items():
+            tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
+            promises[claim] = Promise(tolerance, promise.why)
+        return Claims(promises)
+
+    def harmed(self, harms: Iterable[Claim]) -> list[Claim]:
+        """Those of the harms that break a claim, in a fixed order."""
+        return sorted(harm for harm in harms if harm in self.promises or harm._replace(part="") in self.promises)
+
+    def promise(self, harmed: Sequence[Claim]) -> Promise:
+        """The strictest promise that the harms break. A column's own tolerance overrides its table's."""
+        promises = (self.promises.get(harm) or self.promises[harm._replace(part="")] for harm in harmed)
+        return min(promises, key=lambda promise: promise.tolerance)
+
+
+def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile) -> dict[Claim, str]:
+    """Each claim of the probes, with the sentence that says why."""
+    claims: dict[Claim, str] = {}
+    for position, probe in enumerate(traits):
+        own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
+        for catch in _specific(own, probe, profile):
+            claims.setdefault(catch.claim, f"It goes red when {catch.sentence}.")
+        for claim, why in _by_reading(probe, profile):
+            claims.setdefault(claim, why)
+    return claims
+
+
+def _meant(catch: Catch, probe: Traits) -> Catch | None:
+    """Weeds out what a probe of this form can only have caught by the way."""
+    table, part, aspect = catch.claim
+    if aspect is Aspect.STRUCTURE:
+        return catch if probe.access.catalogue else None
+    if aspect is not Aspect.SYNC and not probe.reads(table, part):
+        return None
+    if aspect is Aspect.UNIQUENESS and not probe.compares_rows:
+        return None
+    if aspect is Aspect.FRESHNESS and not probe.watches_age:
+        return Catch(catch.probe, Claim(table, part, Aspect.DOMAIN), catch.sentence, confirmed=True)
+    return catch
+
+
+def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iterator[Catch]:
+    top = max((_rank(catch) for catch in catches), default=0)
+    explained = _explained([catch.claim for catch in catches], profile)
+    for catch in catches:
+        claim = catch.claim
+        if claim.aspect is Aspect.STRUCTURE:
+            # Dropping a table drops its indexes and triggers, so a probe for one of those trips on it too.
+            others = [c.claim for c in catches if c.claim.table == claim.table and c.claim.aspect is Aspect.STRUCTURE]
+            if claim.part or catch.confirmed or not any(other.part for other in others):
+                yield catch
+        elif _rank(catch) == top or (catch.confirmed and (claim.table, claim.part) not in explained):
+            yield catch
+
+
+def _rank(catch: Catch) -> int:
+    return _SPECIFICITY.get(catch.claim.aspect, _MOST_SPECIFIC)
+
+
+def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]]:
+    """A check that two tables agree trips on losses in the other table, and claims nothing about that one."""
+    explained = set()
+    for link in profile.links:
+        if Claim(link.table, link.columns[-1], Aspect.REFERENCES) in claims:
+            explained |= {(link.parent, part) for part in ("", *link.parent_columns)}
+    for derived in profile.derivations:
+        if Claim(derived.table, "", Aspect.SYNC) in claims and derived.source in profile.tables:
+            assert derived.source is not None
+            explained |= {(derived.source, part) for part in ("", *profile.tables[derived.source].columns)}
+    return explained
+
+
+def _by_reading(probe: Traits, profile: Profile) -> Iterator[tuple[Claim, str]]:
+    read = probe.access.columns
+    for derived in profile.derivations:
+        if any(table == derived.table and (not derived.columns or column in derived.columns) for table, column in read):
+            source = f"which is derived from {derived.source}" if derived.source else "a derived table"
+            yield Claim(derived.table, "", Aspect.SYNC), f"It reads {derived.table}, {source}."
+    for table, column in sorted(read):
+        known = profile.tables[table].columns.get(column) if table in profile.tables else None
+        if known and known.role is Role.VECTOR:
+            yield Claim(table, column, Aspect.PRESENCE), f"It reads the vectors in {table}.{column}."

@@ -1,0 +1,178 @@
+"""The search: Hypothesis goes on where a claim held against the sweep.
+
+It draws other parameters, other rows, and masks: further steps that turn a red determiner green again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from hypothesis import strategies as st
+
+from gameable._model.results import Cover, Result, Verdict
+from gameable._search import engine
+from gameable._search.findings import covers_of, finding_id, present
+from gameable._search.judge import Judged, judge_survivor, within
+from gameable._search.sweep import families
+from gameable._search.tester import Tester
+from hypothesis_ddl import drawing, masks
+from hypothesis_ddl.extents import LAST
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.sites import Site
+from hypothesis_ddl.steps import Step
+
+MASKED = "masked"
+_EXAMPLES = 100
+_MOST_MASKS = 3
+_MADE_UP_ROWS = 6
+
+Mask = Step | None
+"""None stands for padding, whose size follows from the step before it."""
+Recipe = tuple[Step, Sequence[Mask]]
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One fault on one part. Lanes start with different steps, so no two ever make the same mutant."""
+
+    table: str
+    operator: str
+    part: str
+    masked: bool = False
+    """A mask for it is known, so only single steps are still of interest."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    finding: Result
+    coverage: tuple[Cover, ...]
+    masked: bool
+
+
+def search(tester: Tester, lane: Lane, seed: str | None) -> Hit | None:
+    """One batch. Without a seed it is the opening, the same in every run: each parameter, and each likely mask."""
+    hunt = _Search(tester, lane)
+    judged = hunt.opening() if seed is None else hunt.batch(seed)
+    finding = present(tester, judged) if judged else None
+    if judged is None or finding is None:
+        return None
+    if len(judged.steps) > 1:
+        name = finding_id(MASKED, lane.table)
+        finding = replace(finding, id=name, covers=(name,))
+    columns = frozenset(column.name for column in hunt.site.table.columns)
+    return Hit(finding, tuple(covers_of(judged, columns)), len(judged.steps) > 1)
+
+
+@dataclass
+class _Search:
+    tester: Tester
+    lane: Lane
+
+    @cached_property
+    def site(self) -> Site:
+        return self.tester.survey.site(self.lane.table)
+
+    @cached_property
+    def variants(self) -> list[Fault]:
+        return [
+            f for f in families(self.site, self.lane.operator)[self.lane.part] if self.tester.claims.harmed(f.harms)
+        ]
+
+    def opening(self) -> Judged | None:
+        survey, first = self.tester.survey, self.variants[0]
+        if any(fault.drawn for fault in self.variants):
+            plainest = drawing.variants(self.variants).map(
+                lambda f: (Step.of(f, drawing.named_extents(survey, f)[0]), ())
+            )
+            if judged := self._find(plainest, "opening", 40):
+                return judged
+        for extent in drawing.named_extents(survey, first)[:2] if first.edit else ():
+            for mask in self._likely_masks(first):
+                if judged := self._witness((Step.of(first, extent), [mask])):
+                    return judged
+        return None
+
+    def batch(self, seed: str) -> Judged | None:
+        first = self.variants[0]
+        followers: st.SearchStrategy[Sequence[Mask]] = st.just(())
+        if first.edit and not self.lane.masked:
+            pool = [None, *self._touch_ups(), *_made_up_rows(self.site), *self._loosenings()]
+            mask = st.one_of(st.none(), st.sampled_from(pool))
+            followers = st.lists(mask, max_size=_MOST_MASKS)
+        return self._find(st.tuples(drawing.steps(self.tester.survey, self.variants), followers), seed, _EXAMPLES)
+
+    def _find(self, recipes: st.SearchStrategy[Recipe], seed: str, examples: int) -> Judged | None:
+        recipe = engine.smallest(recipes, lambda drawn: self._witness(drawn) is not None, seed, examples)
+        return self._witness(recipe) if recipe else None
+
+    def _witness(self, recipe: Recipe) -> Judged | None:
+        step, followers = recipe
+        if self._too_small(step):
+            return None
+        step, alone = self.tester.force(step)
+        if alone.survived:
+            return self._gameable([step])
+        added = [filled for mask in followers if (filled := mask or masks.pad(self.site, step))]
+        steps = [step, *dict.fromkeys(added)]
+        if not alone.caught or not added or not self._gentle(steps) or not self.tester.run(steps).survived:
+            return None
+        for mask in steps[1:]:
+            fewer = [each for each in steps if each is not mask]
+            if len(fewer) > 1 and self.tester.run(fewer).survived:
+                steps = fewer
+        return self._gameable(steps)
+
+    def _gameable(self, steps: Sequence[Step]) -> Judged | None:
+        judged = judge_survivor(self.tester, steps)
+        return judged if judged and judged.verdict is Verdict.GAMEABLE else None
+
+    def _tolerance(self, step: Step) -> int:
+        return self.tester.claims.promise(self.tester.claims.harmed(step.fault.harms)).tolerance
+
+    def _too_small(self, step: Step) -> bool:
+        """It could at most be tolerated, and the sweep has found that margin."""
+        edit = step.fault.edit
+        rows = self.tester.survey.site(edit.table.name).rows if edit else 0
+        picked = step.extent.count(rows)
+        return edit is not None and picked is not None and picked < rows and within(picked, rows, self._tolerance(step))
+
+    def _gentle(self, steps: Sequence[Step]) -> bool:
+        """The masks change no more rows than the tolerance, so they cannot have undone the fault."""
+        rewritten = sum(bool(step.fault.edit and not step.fault.edit.grows) for step in steps[1:])
+        return within(rewritten, self.site.rows, self._tolerance(steps[0]))
+
+    def _likely_masks(self, fault: Fault) -> Iterator[Mask]:
+        yield None
+        for mask in (*self._touch_ups(), *self._loosenings()):
+            if set(mask.fault.columns) & set(fault.columns) and (mask.extent == LAST or not mask.fault.edit):
+                yield mask
+
+    def _touch_ups(self) -> list[Step]:
+        traits = self.tester.case.traits
+        read = [f for f in _faults(self.site) if any(probe.reads(f.table, f.part) for probe in traits)]
+        # A date in the future is the mask that really happens.
+        return masks.touch_ups(sorted(read, key=lambda fault: fault.operator != "future-times"))
+
+    def _loosenings(self) -> list[Step]:
+        traits = self.tester.case.traits
+        return masks.loosenings(
+            f for f in _faults(self.site) if any(probe.reads(f.table, name) for probe in traits for name in f.columns)
+        )
+
+
+@lru_cache(maxsize=16)
+def _faults(site: Site) -> list[Fault]:
+    return [fault for operator in OPERATORS.values() for fault in operator.faults(site)]
+
+
+@lru_cache(maxsize=16)
+def _made_up_rows(site: Site) -> list[Step]:
+    from hypothesis_ddl.valid.strategy import row_strategy
+
+    if not site.ordinary:
+        return []
+    rows = engine.examples(row_strategy(site.schema, site.table, plain=True), _MADE_UP_ROWS)
+    return [step for row in rows if (step := masks.one_more_row(site, row))]

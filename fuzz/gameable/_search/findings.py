@@ -1,0 +1,148 @@
+"""From judged mutants to findings: shrunk, proved on a fresh copy, named and put into words."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gameable._model.results import Cover, Result, Status, Verdict
+from gameable._probes.trial import trial
+from gameable._search.claims import Claims
+from gameable._search.judge import Judged
+from gameable._search.tester import Tester
+from gameable.integer_math import bps_div, safe_div
+from hypothesis_ddl.faults import Claim, Fault
+from hypothesis_ddl.steps import Step, describe, name_cleared
+
+_PLAIN_NAME = re.compile(r"[A-Za-z0-9_ ,.#-]*")
+
+
+def finding_id(*names: str) -> str:
+    """Readable, and the same in every run. Names that lose more than punctuation get a short hash."""
+    text = " ".join(filter(None, names))
+    slug = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    if _PLAIN_NAME.fullmatch(text) and len(slug) <= 100:
+        return slug
+    return f"{slug[:90].rstrip('-')}-{digest(text)}"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:6]
+
+
+def covers_of(judged: Judged, columns: frozenset[str]) -> list[Cover]:
+    """The cells of the map that one verdict fills. `columns` are those of the fault's table."""
+    fault = judged.steps[0].fault
+    own = [Claim(fault.table, part, fault.aspect) for part in (fault.columns if fault.part else ()) or ("",)]
+    # A fault shows under its own aspect, and under another only where that alone made it a finding.
+    cells = [claim for claim in judged.harmed if claim.aspect is fault.aspect] or judged.harmed or own
+    caught_by = tuple(sorted(judged.caught_by))
+    return [
+        Cover(table, part if part in columns else "", aspect, judged.verdict, bool(judged.harmed), caught_by)
+        for table, part, aspect in cells
+    ]
+
+
+def grouped(tester: Tester, members: Sequence[Judged]) -> Result | None:
+    """One finding for the members of one operator on one table, all with the same verdict."""
+    for position, member in enumerate(members):
+        if result := present(tester, member):
+            faults = [each.steps[0].fault for each in members[position:]]
+            return replace(result, objects=tuple(map(_object, faults)), covers=tuple(map(_member_id, faults)))
+    return None
+
+
+def present(tester: Tester, judged: Judged) -> Result | None:
+    """None where a witness does not stand up to its proof."""
+    first = judged.steps[0]
+    fault, name = first.fault, _member_id(first.fault)
+    if judged.verdict is not Verdict.UNGUARDED and judged.damaged is None:
+        judged = replace(judged, damaged=tester.damage(judged.steps))
+    if judged.damaged == 0:
+        return None
+    if judged.verdict is Verdict.GAMEABLE:
+        judged = _without_needless_drops(tester, judged)
+    result = Result(
+        name,
+        judged.verdict,
+        tester.sql(judged.steps),
+        _description(judged),
+        _reason(judged, tester.claims),
+        table=fault.table,
+        aspect=fault.aspect,
+        objects=(_object(fault),),
+        covers=(name,),
+    )
+    return _proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
+
+
+def _member_id(fault: Fault) -> str:
+    return finding_id(
+        fault.operator, fault.table, fault.part.removeprefix(f"{fault.table}_") if not fault.columns else fault.part
+    )
+
+
+def _object(fault: Fault) -> str:
+    if not fault.part:
+        return fault.table
+    return f"{fault.table}.{fault.part}" if fault.columns == (fault.part,) or fault.edit else fault.part
+
+
+def _without_needless_drops(tester: Tester, judged: Judged) -> Judged:
+    for position, step in enumerate(judged.steps):
+        for drop in step.cleared:
+            steps = list(judged.steps)
+            steps[position] = replace(steps[position], cleared=tuple(c for c in steps[position].cleared if c != drop))
+            if tester.run(steps).survived and tester.damage(steps) == judged.damaged:
+                judged = replace(judged, steps=tuple(steps))
+    return judged
+
+
+def _proved(tester: Tester, result: Result) -> Result | None:
+    """The gate's own trial, on a copy that nothing has been rolled back in."""
+    outcome = trial(tester.sandbox, result.apply, tester.case.probes, twice=True, fresh=True, watch=True)
+    if outcome.flaky:
+        return replace(result, verdict=Verdict.FLAKY, reason=outcome.flaky, readings=outcome.readings)
+    if outcome.status is Status.GREEN and outcome.changed:
+        return replace(result, readings=outcome.readings)
+    tester.log.troubles.append(f"{result.id} did not replay on a fresh copy: {outcome.reason or 'nothing changed'}")
+    return None
+
+
+def _description(judged: Judged) -> str:
+    first, *masks = judged.steps
+    text = describe(first, judged.damaged)
+    if judged.verdict is Verdict.TOLERATED and first.fault.edit and judged.damaged:
+        text += f" ({_percent(max(bps_div(judged.damaged, first.fault.edit.population), 1))})"
+    text += "".join(f", then {describe(mask, 1)}" for mask in masks)
+    if dropped := _dropped(judged.steps):
+        text = f"without {dropped}, {text}"
+    starts_with_name = text.startswith(first.fault.table)
+    return f"{text if starts_with_name else text[0].upper() + text[1:]}, and the determiner is green."
+
+
+def _dropped(steps: Sequence[Step]) -> str:
+    drops = [change for step in steps if step.fault.edit for change in step.changes]
+    names = list(dict.fromkeys(filter(None, map(name_cleared, drops))))
+    if len(names) > 2:
+        return f"{len(names)} constraints"
+    return " and ".join(f"the {name}" for name in names)
+
+
+def _reason(judged: Judged, claims: Claims) -> str:
+    if not judged.harmed:
+        return ""
+    promise = claims.promise(judged.harmed)
+    if judged.verdict is Verdict.TOLERATED:
+        return f"More is caught, and this is within the tolerance of {_percent(promise.tolerance)}."
+    if len(judged.steps) > 1:
+        return "The first step alone turns it red. What follows hides the damage."
+    return promise.why
+
+
+def _percent(bps: int) -> str:
+    if bps >= 100 or bps == 0:
+        return f"{safe_div(bps, 100)}%"
+    return "under 1%"

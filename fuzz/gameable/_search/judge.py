@@ -1,0 +1,134 @@
+"""The verdict on one fault: caught, GAMEABLE, tolerated, unguarded, or no harm at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from gameable._model.results import Verdict
+from gameable._search.tester import Sight, Tester
+from gameable.integer_math import bps_mul, safe_div
+from hypothesis_ddl.drawing import named_extents
+from hypothesis_ddl.extents import ALL, Extent, Reach, Shape, middle
+from hypothesis_ddl.faults import Claim, Fault
+from hypothesis_ddl.steps import Step
+
+_WORST_FIRST = (Verdict.GAMEABLE, Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.CAUGHT)
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdict: Verdict
+    steps: tuple[Step, ...]
+    harmed: tuple[Claim, ...]
+    """The claims that it harms; none for a fault that nothing claims."""
+    damaged: int | None = None
+    """Measured only where the verdict depends on it."""
+    caught_by: frozenset[int] = frozenset()
+
+
+def worst(*verdicts: Verdict) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
+
+
+def within(damaged: int, population: int, tolerance: int) -> bool:
+    return damaged <= bps_mul(population, tolerance)
+
+
+def judge_variants(tester: Tester, variants: Sequence[Fault]) -> Judged | None:
+    """The worst verdict among variants of one fault. None where each is rejected, or changes nothing."""
+    best: Judged | None = None
+    caught_by: frozenset[int] = frozenset()
+    for fault in variants:
+        judged = _Trial(tester, fault).judge()
+        if judged:
+            caught_by |= judged.caught_by
+            if best is None or worst(best.verdict, judged.verdict) is not best.verdict:
+                best = judged
+            if judged.verdict is Verdict.GAMEABLE:
+                break
+    return replace(best, caught_by=caught_by) if best else None
+
+
+def judge_survivor(tester: Tester, steps: Sequence[Step]) -> Judged | None:
+    """The verdict on a green mutant whose fault is caught on other rows or in another form."""
+    first = steps[0]
+    harmed, edit = tuple(tester.claims.harmed(first.harms)), first.fault.edit
+    if not harmed:
+        return None
+    damaged = tester.damage(steps)
+    if edit is None or damaged is None:
+        return Judged(Verdict.GAMEABLE, tuple(steps), harmed)
+    if damaged == 0:
+        return None
+    partial = first.extent != ALL or len(steps) > 1
+    tolerated = partial and within(damaged, edit.population, tester.claims.promise(harmed).tolerance)
+    return Judged(Verdict.TOLERATED if tolerated else Verdict.GAMEABLE, tuple(steps), harmed, damaged)
+
+
+@dataclass
+class _Trial:
+    """One fault through its extents, from the largest down."""
+
+    tester: Tester
+    fault: Fault
+    caught: Step | None = None
+    caught_by: set[int] = field(default_factory=set)
+
+    def judge(self) -> Judged | None:
+        judged = self._survivor()
+        if judged is None and self.caught:
+            judged = Judged(Verdict.CAUGHT, (self.caught,), tuple(self.tester.claims.harmed(self.caught.harms)))
+        if judged and judged.verdict is Verdict.TOLERATED and not self.caught:
+            judged = replace(judged, verdict=Verdict.GAMEABLE)
+        return replace(judged, caught_by=frozenset(self.caught_by)) if judged else None
+
+    def _survivor(self) -> Judged | None:
+        extents = named_extents(self.tester.survey, self.fault)
+        claimed = bool(self.tester.claims.harmed(self.fault.harms))
+        tolerated: list[Judged] = []
+        for step in self._survivors(extents if claimed else extents[:1], bisect=claimed):
+            harmed = tuple(self.tester.claims.harmed(step.harms))
+            if not harmed or step.extent == ALL:
+                return Judged(Verdict.GAMEABLE if harmed else Verdict.UNGUARDED, (step,), harmed)
+            if judged := judge_survivor(self.tester, [step]):
+                if judged.verdict is Verdict.GAMEABLE:
+                    return judged
+                tolerated.append(judged)
+        return max(tolerated, key=lambda judged: judged.damaged or 0, default=None)
+
+    def _survivors(self, extents: Sequence[Extent], *, bisect: bool) -> Iterator[Step]:
+        for extent in extents:
+            step, sight = self._try(extent)
+            if sight.survived:
+                yield step
+        edit = self.fault.edit
+        if bisect and edit and edit.reach is not Reach.WHOLE and self.caught:
+            yield from self._margins(self.tester.survey.site(edit.table.name).rows)
+
+    def _margins(self, rows: int) -> Iterator[Step]:
+        """The longest tail and the longest head that pass, by bisection; else one row between them."""
+        passes = 0
+        for shape in (Shape.TAIL, Shape.HEAD):
+            low, high, best = passes, rows, None
+            size = low + 1
+            while low < size < high:
+                step, sight = self._try(Extent(shape, size))
+                if sight.status is None or sight.caught or sight.trouble:
+                    high = size
+                else:
+                    low, best = size, step if sight.changed else best
+                # The first size tried is the smallest that would be news; if that is caught, nothing more passes.
+                size = safe_div(low + high, 2)
+            passes = low
+            yield from [best] if best else []
+        if not passes and rows > 2:
+            step, sight = self._try(middle(rows))
+            yield from [step] if sight.survived else []
+
+    def _try(self, extent: Extent) -> tuple[Step, Sight]:
+        step, sight = self.tester.force(Step.of(self.fault, extent))
+        if sight.caught:
+            self.caught = self.caught or step
+            self.caught_by.update(sight.red)
+        return step, sight

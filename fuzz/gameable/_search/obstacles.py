@@ -1,0 +1,59 @@
+"""Which rule refused a fault, so that it can be dropped first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gameable._targets.base import Obstacle, Refusal
+from hypothesis_ddl.changes import Change, Drop, DropConstraint, DropStrict
+from hypothesis_ddl.faults import Edit
+from hypothesis_ddl.model import Constraint, Index, Rule, Schema
+from hypothesis_ddl.steps import Step
+
+_RULES = {
+    Obstacle.NOT_NULL: (Rule.NOT_NULL, Rule.PRIMARY_KEY),
+    Obstacle.UNIQUE: (Rule.UNIQUE, Rule.PRIMARY_KEY),
+    Obstacle.CHECK: (Rule.CHECK,),
+    Obstacle.FOREIGN_KEY: (Rule.FOREIGN_KEY,),
+    # A rowid alias takes integers only.
+    Obstacle.TYPE: (Rule.PRIMARY_KEY,),
+}
+
+
+def next_drop(schema: Schema, step: Step, refusal: Refusal) -> Change | None:
+    """The likeliest rule that is still in the way: one that the error names, else one on a written column."""
+    edit = step.fault.edit
+    if edit is None or refusal.obstacle is None:
+        return None
+    suspects = [pair for pair in _suspects(schema, edit, refusal) if pair[1] and pair[0] not in step.changes]
+    return max(suspects, key=lambda pair: pair[1])[0] if suspects else None
+
+
+def _suspects(schema: Schema, edit: Edit, refusal: Refusal) -> Iterator[tuple[Change, int]]:
+    table, obstacle = edit.table, refusal.obstacle
+    assert obstacle is not None
+    if obstacle is Obstacle.TYPE and table.strict:
+        yield DropStrict(table.name), 9
+    if obstacle is Obstacle.TRIGGER:
+        for trigger in schema.triggers_on(table.name):
+            yield (
+                Drop(trigger),
+                (trigger.raises and edit.verb in trigger.events) * (1 + (refusal.reason[-20:] in trigger.sql)),
+            )
+    for rule in _RULES.get(obstacle, ()):
+        for constraint in table.rules(rule):
+            yield DropConstraint(table.name, constraint), _suspicion(constraint, edit, refusal.reason)
+    for index in schema.indexes_on(table.name) if obstacle is Obstacle.UNIQUE else ():
+        yield Drop(index), index.unique * _suspicion(index, edit, refusal.reason)
+    for child in schema.tables if obstacle is Obstacle.FOREIGN_KEY else ():
+        for key in child.rules(Rule.FOREIGN_KEY):
+            if key.parent == table.name and (edit.verb == "DELETE" or set(key.parent_columns) & set(edit.written)):
+                yield DropConstraint(child.name, key), 1 + 4 * bool(key.name and key.name in refusal.reason)
+
+
+def _suspicion(rule: Constraint | Index, edit: Edit, reason: str) -> int:
+    expression = rule.expression.strip() if isinstance(rule, Constraint) else ""
+    named = any(text and text in reason for text in (rule.name, expression))
+    listed = reason.endswith(", ".join(f"{edit.table.name}.{column}" for column in rule.columns) or "\0")
+    generated = {column.name for column in edit.table.columns if column.generated}
+    return 4 * named + 2 * listed + bool(generated.union(edit.written).intersection(rule.columns))

@@ -1,0 +1,34 @@
+"""What a fuzz run is asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gameable._model.results import FailOn, Shard
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    seconds: float
+    mutants: int
+    witnesses: int
+
+
+@dataclass(frozen=True)
+class Options:
+    random_seed: int
+    budget: float = 60
+    """In seconds, for the whole run."""
+    max_mutants: int | None = None
+    claim_all: bool = False
+    fail_on: FailOn = FailOn.NEW
+    jobs: int | None = None
+    """None for every core."""
+    shard: Shard | None = None
+    openings_only: bool = False
+    """Stop when all that is the same for every random seed has been tried."""
+    on_mutant: Callable[[str, str, str], None] | None = None
+    """Told the determiner, the SQL and the result of each mutant."""
+    on_progress: Callable[[Progress], None] | None = None

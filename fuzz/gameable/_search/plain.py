@@ -1,0 +1,77 @@
+"""Try the plain faults, and note which probe catches which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gameable._search.claims import Catch
+from gameable._search.tester import Sight, Tester
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.extents import EVERY_OTHER, middle
+from hypothesis_ddl.faults import Claim, Fault
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.steps import Step, describe
+
+_SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS)
+
+
+def catches(tester: Tester, table: str, operator: str) -> list[Catch]:
+    found: list[Catch] = []
+    for fault in OPERATORS[operator].faults(tester.survey.site(table)):
+        if fault.plain and _may_claim(tester, fault):
+            step, sight = tester.force(Step.of(fault))
+            found.extend(_catches(tester, step, sight) if sight.asserted else ())
+    return found
+
+
+def claims_of(fault: Fault) -> list[Claim]:
+    """What catching the fault says that a probe is about."""
+    own = sorted(harm for harm in fault.harms if harm.aspect is fault.aspect) or sorted(fault.harms)
+    return [claim for claim in own if claim.part] or own
+
+
+def _may_claim(tester: Tester, fault: Fault) -> bool:
+    """The others wait for the sweep, so that a short budget still gives every determiner its claims."""
+    traits = tester.case.traits
+    if fault.aspect is Aspect.STRUCTURE or fault.refused_by:
+        if any(probe.access.catalogue for probe in traits):
+            return True
+    elif fault.aspect is Aspect.SYNC:
+        return True
+    return fault.aspect is not Aspect.STRUCTURE and any(
+        probe.reads(claim.table, claim.part) for probe in traits for claim in claims_of(fault)
+    )
+
+
+def _catches(tester: Tester, step: Step, sight: Sight) -> Iterator[Catch]:
+    fault = step.fault
+    by_schema = _by_schema(tester, step)
+    confirmed = _confirmed(tester, step)
+    for probe in sight.asserted:
+        if probe in by_schema:
+            sentence = f"{fault.table} loses a constraint"
+            yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
+        else:
+            yield from (Catch(probe, claim, describe(step), probe in confirmed) for claim in claims_of(fault))
+
+
+def _by_schema(tester: Tester, step: Step) -> tuple[int, ...]:
+    """The probes that trip on the dropped constraints alone, before any row is touched."""
+    if not step.cleared or not any(probe.access.catalogue for probe in tester.case.traits):
+        return ()
+    return tester.run([replace(step, fault=replace(step.fault, edit=None, statements=()))]).asserted
+
+
+def _confirmed(tester: Tester, step: Step) -> tuple[int, ...]:
+    fault = step.fault
+    site = tester.survey.site(fault.table)
+    if fault.aspect is Aspect.STRUCTURE and not fault.part:
+        # A probe that trips when a column is renamed is about the table, whatever else it checks.
+        renames = list(OPERATORS["renamed-column"].faults(site))[:1]
+        return tuple(probe for rename in renames for probe in tester.run([Step.of(rename)]).asserted)
+    if fault.edit is None or fault.aspect not in _SMALL_DOSE:
+        return ()
+    return tester.force(replace(step, extent=EVERY_OTHER if fault.aspect is Aspect.VOLUME else middle(site.rows)))[
+        1
+    ].asserted

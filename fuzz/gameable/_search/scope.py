@@ -1,0 +1,67 @@
+"""Which tables a determiner answers for, and what its suite says that it guards."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator, Sequence
+
+from gameable._model.errors import InputError, Problem
+from gameable._model.suites import Guard
+from gameable._search.queries import Traits
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults import Claim
+from hypothesis_ddl.model import Schema
+from hypothesis_ddl.profile import Derivation
+
+
+def sites(schema: Schema) -> list[str]:
+    return [subject.name for kind in (schema.tables, schema.views, schema.opaque) for subject in kind]
+
+
+def objects(schema: Schema) -> dict[str, tuple[str, str]]:
+    """Each table, view, index and trigger by its name in lower case, as its site and its part there."""
+    found = {each.name.lower(): (each.table, each.name) for kind in (schema.triggers, schema.indexes) for each in kind}
+    return found | {name.lower(): (name, "") for name in sites(schema)}
+
+
+def scope(
+    schema: Schema, traits: Sequence[Traits], more: Iterable[str], derived: Sequence[Derivation]
+) -> tuple[str, ...]:
+    """In schema order. `more` are the tables that the suite's guards and mutations name."""
+    known, names = objects(schema), set(more)
+    for probe in traits:
+        names |= probe.tables
+        if probe.access.catalogue or probe.access.audit:
+            named = {known[text.lower()][0] for text in probe.strings if text.lower() in known}
+            names |= named or set(sites(schema))
+    pairs = [(each.table, each.source) for each in derived if each.source]
+    names |= {name for pair in pairs if names.intersection(pair) for name in pair}
+    return tuple(name for name in sites(schema) if name in names)
+
+
+def declared(schema: Schema, guards: Sequence[Guard], tolerance: int) -> dict[Claim, int]:
+    """The claims that `guards:` makes, each with its tolerance."""
+    known = objects(schema)
+    columns = (
+        {f"{t.name}.{c.name}".lower(): (t.name, c.name) for t in schema.tables for c in t.columns} if guards else {}
+    )
+    known = columns | known
+    places = [known.get(guard.object.lower()) or known.get(guard.object.lower().replace('"', "")) for guard in guards]
+    if problems := [_unknown(guard, known) for guard, place in zip(guards, places, strict=True) if not place]:
+        raise InputError(*problems)
+    return {
+        claim: tolerance if guard.tolerance is None else guard.tolerance
+        for guard, place in zip(guards, places, strict=True)
+        if place
+        for claim in everything(*place, guard.aspects)
+    }
+
+
+def everything(table: str, part: str = "", aspects: Sequence[Aspect] = ()) -> Iterator[Claim]:
+    return (Claim(table, part, aspect) for aspect in aspects or Aspect)
+
+
+def _unknown(guard: Guard, known: Iterable[str]) -> Problem:
+    nearest = difflib.get_close_matches(guard.object.lower(), list(known), n=1)
+    cure = f"Did you mean `{nearest[0]}`?" if nearest else "Name a table, view, index, trigger or table.column."
+    return Problem(f"`guards` names `{guard.object}`, which the baseline does not have.", cure, guard.location)

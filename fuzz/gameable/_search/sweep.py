@@ -1,0 +1,83 @@
+"""The sweep: every single fault of one operator on one table, enumerated and judged."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gameable._model.results import Cover, Result, Verdict
+from gameable._search.claims import Claims
+from gameable._search.findings import covers_of, grouped
+from gameable._search.judge import Judged, judge_variants
+from gameable._search.tester import Tester
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Table
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.sites import Site
+
+
+@dataclass(frozen=True)
+class Swept:
+    findings: tuple[Result, ...]
+    coverage: tuple[Cover, ...]
+    held: tuple[str, ...]
+    """The parts whose claim held, and that the search may still get past."""
+
+
+def families(site: Site, operator: str) -> dict[str, list[Fault]]:
+    """The operator's faults by the part that they harm, in schema order."""
+    found: dict[str, list[Fault]] = {}
+    for fault in OPERATORS[operator].faults(site):
+        if fault.harmful:
+            found.setdefault(fault.part, []).append(fault)
+    return found
+
+
+def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
+    return any(claims.harmed(fault.harms | fault.voids) for fault in variants)
+
+
+def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
+    """Each table and operator with faults to sweep."""
+    return [
+        (table, operator)
+        for table in tester.case.scope
+        for operator in OPERATORS
+        if any(
+            _is_claimed(each, tester.claims) is claimed
+            for each in families(tester.survey.site(table), operator).values()
+        )
+    ]
+
+
+def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
+    """The faults that harm a claim, or else those that harm none: the first kind is worth the budget first."""
+    site, claims = tester.survey.site(table), tester.claims
+    members: list[Judged] = []
+    held = []
+    for part, variants in families(site, operator).items():
+        if _is_claimed(variants, claims) is claimed:
+            variants = [fault for fault in variants if _is_claimed([fault], claims) is claimed]
+            if judged := judge_variants(tester, variants):
+                members.append(judged)
+                if judged.verdict is not Verdict.GAMEABLE and _searchable(variants, claims):
+                    held.append(part)
+    findings = [
+        grouped(tester, [member for member in members if member.verdict is verdict])
+        for verdict in (Verdict.GAMEABLE, Verdict.TOLERATED, Verdict.UNGUARDED)
+    ]
+    shown = {finding.verdict for finding in findings if finding} | {Verdict.CAUGHT}
+    columns = (
+        frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()
+    )
+    coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
+    return Swept(tuple(filter(None, findings)), tuple(coverage), tuple(held))
+
+
+def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:
+    """An emptied table leaves no row to copy or to touch up, and a schema fault has nothing to draw but a parameter."""
+    return any(
+        claims.harmed(fault.harms)
+        and (fault.drawn or (fault.edit and not (fault.plain and fault.edit.verb == "DELETE")))
+        for fault in variants
+    )

@@ -1,0 +1,146 @@
+"""Run mutations for one determiner: each only once, and never past the budget."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from gameable._model.results import Status
+from gameable._probes.trial import trial
+from gameable._search.case import Case
+from gameable._search.claims import Claims
+from gameable._search.obstacles import next_drop
+from gameable._targets.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
+from hypothesis_ddl.changes import Inapplicable
+from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.steps import Step, render
+
+_MOST_DROPS = 12
+
+
+class Sight(NamedTuple):
+    """What the probes made of one mutant."""
+
+    status: Status | None
+    """None where the database or the schema rejected the mutation."""
+    changed: bool = False
+    red: tuple[int, ...] = ()
+    asserted: tuple[int, ...] = ()
+    """The red probes that the database did not refuse."""
+    refusal: Refusal | None = None
+    trouble: str = ""
+
+    @property
+    def caught(self) -> bool:
+        return self.status is Status.RED
+
+    @property
+    def survived(self) -> bool:
+        return self.status is Status.GREEN and self.changed
+
+
+Memo = dict[bytes, Sight]
+_INAPPLICABLE = Sight(None)
+
+
+@dataclass
+class Log:
+    """What one piece of work ran."""
+
+    allowance: int | None = None
+    """How many mutants it may run."""
+    tracing: bool = False
+    mutants: int = 0
+    memo: Memo = field(default_factory=dict)
+    trace: list[tuple[str, str]] = field(default_factory=list)
+    troubles: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Tester:
+    sandbox: Sandbox
+    case: Case
+    survey: Survey
+    claims: Claims
+    known: Memo
+    log: Log
+
+    def see(self, sql: str) -> Sight:
+        key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
+        if sight := self.known.get(key) or self.log.memo.get(key):
+            return sight
+        deadline = self.sandbox.deadline
+        if self.log.mutants == self.log.allowance or (deadline is not None and time.monotonic() > deadline):
+            raise OutOfTime
+        sight = self.log.memo[key] = self._look(sql)
+        self.log.mutants += 1
+        if sight.trouble:
+            self.log.troubles.append(sight.trouble)
+        if self.log.tracing:
+            self.log.trace.append((sql, sight.status if sight.status in (Status.GREEN, Status.RED) else "rejected"))
+        return sight
+
+    def run(self, steps: Sequence[Step]) -> Sight:
+        try:
+            return self.see(self.sql(steps))
+        except Inapplicable:
+            return _INAPPLICABLE
+
+    def force(self, step: Step) -> tuple[Step, Sight]:
+        """Run one step. Where a rule refuses it, drop the rule first."""
+        sight = self.run([step])
+        if sight is _INAPPLICABLE and step.cleared:
+            step = replace(step, cleared=())
+            sight = self.run([step])
+        refusal = sight.refusal
+        while refusal and len(step.cleared) < _MOST_DROPS and (drop := next_drop(self.survey.schema, step, refusal)):
+            step = replace(step, cleared=(*step.cleared, drop))
+            sight = self.run([step])
+            # A drop may mean nothing by itself, as with a NOT NULL that the key implies.
+            refusal = refusal if sight is _INAPPLICABLE else sight.refusal
+        return step, sight
+
+    def sql(self, steps: Sequence[Step]) -> str:
+        return render(self.survey.schema, steps)
+
+    def damage(self, steps: Sequence[Step]) -> int | None:
+        """How many rows or values the first step has damaged once all have run. None where it has no such figure."""
+        edit = steps[0].fault.edit
+        if edit is None:
+            return None
+        if not edit.evidence:
+            return steps[0].extent.count(edit.population)
+        after = f"SELECT * FROM ({edit.evidence}) AS after_fault"
+        query = (
+            f"SELECT (SELECT count(*) FROM ({after}) AS grown) - (SELECT count(*) FROM _before_fault)"
+            if edit.grows
+            else f"SELECT count(*) FROM (SELECT * FROM _before_fault EXCEPT {after}) AS lost"
+        )
+        # Later steps may put other rows under the keys of deleted ones.
+        sql = self.sql(steps if edit.verb == "UPDATE" else steps[:1])
+        mutant = self.sandbox.attempt(f"CREATE TABLE _before_fault AS {edit.evidence};\n{sql}", [Query(query)])
+        reply = mutant.replies[0] if isinstance(mutant, Mutant) else mutant
+        if isinstance(reply, Rows) and isinstance(figure := reply.rows[0][0], int):
+            return figure
+        self.log.troubles.append(f"the damage could not be measured: {getattr(reply, 'reason', '')}")
+        return 0
+
+    def _look(self, sql: str) -> Sight:
+        outcome = trial(self.sandbox, sql, self.case.probes, watch=True)
+        if isinstance(outcome.failure, Refusal):
+            return _shared(Sight(None, refusal=outcome.failure))
+        if outcome.status is Status.CNV:
+            return Sight(None if outcome.failure else Status.CNV, trouble=outcome.reason)
+        red = [(position, each) for position, each in enumerate(outcome.readings) if each.status is Status.RED]
+        asserted = tuple(position for position, each in red if not each.refused)
+        return _shared(Sight(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
+
+
+@lru_cache(maxsize=4096)
+def _shared(sight: Sight) -> Sight:
+    """Equal sights are one object, which keeps a memo small when it travels between processes."""
+    return sight

@@ -1,0 +1,122 @@
+"""Is there anything that turns this probe red? Asked of each probe that no plain fault did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice, product
+
+from gameable._model.results import Result, Verdict
+from gameable._probes.wording import label
+from gameable._search.claims import Catch
+from gameable._search.findings import finding_id
+from gameable._search.plain import claims_of
+from gameable._search.queries import Traits
+from gameable._search.tester import Tester
+from hypothesis_ddl import provoking
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.drawing import named_extents
+from hypothesis_ddl.extents import LAST
+from hypothesis_ddl.faults import Claim, Fault
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.sites import Site
+from hypothesis_ddl.steps import Step, describe
+
+_MOST_COMBINATIONS = 600
+
+
+@dataclass(frozen=True)
+class Provoked:
+    catches: tuple[Catch, ...] = ()
+    finding: Result | None = None
+    note: str = ""
+
+
+def provoke(tester: Tester, position: int) -> Provoked:
+    """VACUOUS is said only when every single fault, and every combination of telling values, has left it green."""
+    probe, traits = tester.case.probes[position], tester.case.traits[position]
+    sites = [tester.survey.site(name) for name in tester.case.scope]
+    everywhere = traits.command or traits.access.catalogue or traits.access.audit
+    faults = [
+        fault
+        for site in sites
+        for operator in OPERATORS.values()
+        for fault in operator.faults(site)
+        if everywhere or _touches(fault, traits)
+    ]
+    if catches := tuple(_singles(tester, position, faults)):
+        return Provoked(catches)
+    if traits.command or traits.access.unbreakable:
+        return Provoked()
+    read = [site for site in sites if traits.reads(site.name) and site.name in tester.survey.profile.tables]
+    if empty := [site.name for site in read if not site.rows]:
+        return Provoked(note=f"{label(probe)}: {', '.join(empty)} has no rows to damage. Give the suite a seed.")
+    combined = list(islice(_combinations(read, traits, faults), _MOST_COMBINATIONS + 1))
+    for steps in combined[:_MOST_COMBINATIONS]:
+        if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
+            return Provoked(tuple(_combined_catches(position, steps)))
+    if traits.access.catalogue:
+        for sql in provoking.namesakes(tester.survey, sites, traits.strings):
+            if position in tester.see(sql).asserted:
+                return Provoked()
+    if len(combined) > _MOST_COMBINATIONS or (read and traits.counts and _largest(traits) > provoking.MOST_ROWS):
+        return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
+    name = finding_id(Verdict.VACUOUS, label(probe)[:60])
+    finding = Result(
+        name,
+        Verdict.VACUOUS,
+        description=f"No fault makes the assertion of this probe fail: {label(probe)}",
+        reason="Look for `= NULL`, a bound that always holds, or a condition that no row can meet.",
+        location=probe.location,
+        covers=(name,),
+    )
+    return Provoked(finding=finding)
+
+
+def _touches(fault: Fault, traits: Traits) -> bool:
+    """Whether a probe that reads only rows could see it other than by an error."""
+    if fault.edit is None:
+        return traits.reads(fault.table) and (
+            not fault.columns or any(traits.reads(fault.table, c) for c in fault.columns)
+        )
+    return traits.reads(fault.table) or traits.reads(fault.edit.table.name) or fault.aspect is Aspect.SYNC
+
+
+def _largest(traits: Traits) -> int:
+    return max(traits.numbers, default=0)
+
+
+def _singles(tester: Tester, position: int, faults: Sequence[Fault]) -> Iterator[Catch]:
+    """The first fault that the probe catches stands in for a plain one."""
+    for fault in sorted(faults, key=lambda fault: fault.edit is None):
+        read = fault.edit is not None and not tester.case.traits[position].command
+        extents = named_extents(tester.survey, fault)
+        for extent in [*extents[:2], LAST] if read else extents[:1]:
+            step, sight = tester.force(Step.of(fault, extent))
+            if position in sight.asserted:
+                claims = [Claim(fault.table, "", Aspect.STRUCTURE)] if fault.edit is None else claims_of(fault)
+                yield from (Catch(position, claim, describe(step), confirmed=True) for claim in claims)
+                return
+
+
+def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]) -> Iterator[list[Step]]:
+    """Telling values in several columns at once, for a probe that looks for rows which meet several conditions."""
+    choices = [
+        options
+        for site in sites
+        for options in provoking.telling_values(site, faults, _largest(traits), traits.strings)
+        if not options[0].part or traits.reads(site.name, options[0].part)
+    ]
+    for size in range(1, len(choices) + 1):
+        for chosen in combinations(choices, size):
+            yield from ([Step.of(fault) for fault in combination] for combination in product(*chosen))
+
+
+def _combined_catches(position: int, steps: Sequence[Step]) -> Iterator[Catch]:
+    """Of a column that had to hold the probe's literal it guards the domain. The others must at least be there."""
+    sentence = " and ".join(map(describe, steps))
+    for step in steps:
+        fault = step.fault
+        if fault.part:
+            aspect = Aspect.DOMAIN if not fault.harmful or len(steps) == 1 else Aspect.PRESENCE
+            yield Catch(position, Claim(fault.table, fault.part, aspect), sentence, confirmed=True)

@@ -1,0 +1,108 @@
+"""The SQL in which engines differ. Operators write the rest themselves."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import import_module
+
+from hypothesis_ddl.changes import Change
+from hypothesis_ddl.model import Column, Schema, Table, Vector
+from hypothesis_ddl.profile import ColumnProfile, Stamp
+
+_PACKAGES = {"sqlite": "sqlite"}
+
+
+class Dialect(ABC):
+    sqlglot: str
+    """sqlglot's name for it."""
+    loosely_typed: bool
+    """A column takes values of any type."""
+
+    @abstractmethod
+    def parse(self, ddl: str) -> Schema: ...
+
+    @abstractmethod
+    def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
+        """The statements that make the changes, or Inapplicable."""
+
+    @abstractmethod
+    def identifier(self, name: str) -> str: ...
+
+    @abstractmethod
+    def literal(self, value: bool | int | float | str | bytes | None) -> str: ...
+
+    @abstractmethod
+    def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
+        """That many seconds from now, or the start of that day."""
+
+    @abstractmethod
+    def shift(self, value: str, stamp: Stamp, seconds: int) -> str: ...
+
+    @abstractmethod
+    def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
+        """The same moment, written another way."""
+
+    @abstractmethod
+    def age(self, value: str, stamp: Stamp) -> str:
+        """The seconds from a timestamp to now."""
+
+    @abstractmethod
+    def zero_vector(self, column: Column, vector: Vector) -> str: ...
+
+    @abstractmethod
+    def nan_vector(self, column: Column, vector: Vector) -> str | None:
+        """None where the engine refuses NaN."""
+
+    @abstractmethod
+    def json_string(self, value: str) -> str:
+        """A JSON document, encoded once more as a JSON string."""
+
+    def comparable(self, column: Column, value: str) -> str:
+        """A column's value in a form that DISTINCT and EXCEPT can compare."""
+        return value
+
+    def as_text(self, column: Column, value: str) -> str:
+        """A column's value in a form that text functions take."""
+        return value
+
+    def from_text(self, column: Column, text: str) -> str:
+        """A text expression in a form that the column takes."""
+        return text
+
+    def stored(self, column: Column, value: str) -> str:
+        """A value read from a column, in a form that the same column takes again."""
+        return value
+
+    def fresh(self, table: Table, column: Column, profile: ColumnProfile, value: str, nth: str | None) -> str | None:
+        """A value like `value` that no row has yet, or None.
+
+        Without `nth` different values stay different. With it, each positive `nth` gives another.
+        """
+        if profile.numeric:
+            top = f"(SELECT max({column.ref}) FROM {table.ref})"
+            return f"{top} + {nth}" if nth else f"{value} + {top} + 1"
+        if profile.textual:
+            # In front, so that the end of an e-mail address or a file name survives.
+            return f"'copy' || {nth} || '-' || {value}" if nth else f"'copy-' || {value}"
+        return None
+
+    def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
+        return f"INSERT INTO {table.ref} ({', '.join(column.ref for column in columns)})"
+
+    def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
+        assignments = ", ".join(f"{column.ref} = {value}" for column, value in values.items())
+        return (f"UPDATE {table.ref} SET {assignments}{clause(where)};",)
+
+
+def clause(where: str) -> str:
+    return f" WHERE {where}" if where else ""
+
+
+@cache
+def dialect_named(name: str) -> Dialect:
+    if name not in _PACKAGES:
+        raise ValueError(f"Unknown dialect {name!r}. Use one of: {', '.join(_PACKAGES)}.")
+    dialect: Dialect = import_module(f"hypothesis_ddl.{_PACKAGES[name]}.dialect").DIALECT
+    return dialect

@@ -1,0 +1,62 @@
+"""Hypothesis strategies over faults and extents. Each shrinks towards the plainest witness."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hypothesis import strategies as st
+
+from hypothesis_ddl.extents import Extent, Reach, Shape, large
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.steps import Step
+
+
+def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
+    """One of the faults, or one of theirs with another parameter. Shrinks towards the first."""
+
+    def others(fault: Fault) -> st.SearchStrategy[Fault]:
+        assert fault.drawn is not None
+        return fault.drawn().map(lambda other: replace(other, operator=fault.operator, aspect=fault.aspect))
+
+    return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn))
+
+
+def named_extents(survey: Survey, fault: Fault) -> list[Extent]:
+    """The extents that the sweep tries, the best witness first."""
+    if fault.edit is None:
+        return [Extent()]
+    site = survey.site(fault.edit.table.name)
+    groups = tuple(field.ref for field in site.groups if field.name not in fault.edit.written)
+    return large(fault.edit.reach, site.rows, groups)
+
+
+def extents(survey: Survey, fault: Fault) -> st.SearchStrategy[Extent]:
+    """Shrinks towards a named extent, else towards the fewest rows nearest to the head."""
+    named = named_extents(survey, fault)
+    site = survey.site(fault.edit.table.name) if fault.edit else None
+    if site is None or fault.edit is None or fault.edit.reach is Reach.WHOLE or site.rows < 3:
+        return st.sampled_from(named) if named else st.nothing()
+    others = [Extent(Shape.EVERY, step) for step in (2, 3, 4)]
+    others += [
+        Extent(Shape.GROUP, skip=skip, group=field.ref)
+        for field in site.groups
+        for skip in range(field.profile.distinct)
+    ]
+    ends, sizes = st.sampled_from((Shape.HEAD, Shape.TAIL)), st.integers(1, site.rows - 1)
+    return st.one_of(
+        st.sampled_from(named + others),
+        st.builds(Extent, ends, sizes),
+        st.builds(Extent, ends, sizes, st.integers(1, site.rows // 2)),
+    )
+
+
+def steps(survey: Survey, faults: Sequence[Fault]) -> st.SearchStrategy[Step]:
+    """One step from variants of a single fault."""
+    return st.builds(_step, variants(faults), extents(survey, faults[0]), st.just(survey))
+
+
+def _step(fault: Fault, extent: Extent, survey: Survey) -> Step:
+    whole = fault.edit is None or fault.edit.reach is Reach.WHOLE
+    return Step.of(fault, named_extents(survey, fault)[0] if whole else extent)

@@ -1,0 +1,72 @@
+"""Constraints that a rebuild left out. Today's rows still obey them, so no check of the rows can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.changes import Change, DropActions, DropConstraint, LoosenCheck
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Constraint, Rule
+from hypothesis_ddl.operators.registry import operator
+from hypothesis_ddl.sites import Site
+from hypothesis_ddl.steps import name_constraint
+
+
+def _part(site: Site, constraint: Constraint) -> str:
+    """A constraint goes by its columns, and a number where others of its kind have the same."""
+    twins = [other for other in site.table.rules(constraint.rule) if other.columns == constraint.columns]
+    number = twins.index(constraint) + 1
+    return (", ".join(constraint.columns) or constraint.name or "row") + (f" #{number}" if number > 1 else "")
+
+
+def _weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
+    harms = site.claims(constraint.columns, aspect)
+    return site.alters(_part(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
+
+
+def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
+    for constraint in (constraint for rule in rules for constraint in site.table.rules(rule)):
+        sentence = f"{site.name} has lost its {name_constraint(constraint)}"
+        yield _weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
+
+
+@operator("lost-not-null", Aspect.PRESENCE, needs_rows=False)
+def lost_not_null(site: Site) -> Iterator[Fault]:
+    """A column loses NOT NULL."""
+    return _dropped(site, Aspect.PRESENCE, Rule.NOT_NULL)
+
+
+@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False)
+def lost_unique(site: Site) -> Iterator[Fault]:
+    """A table loses a UNIQUE constraint or its primary key."""
+    return _dropped(site, Aspect.UNIQUENESS, Rule.UNIQUE, Rule.PRIMARY_KEY)
+
+
+@operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False)
+def lost_foreign_key(site: Site) -> Iterator[Fault]:
+    """A table loses a foreign key."""
+    return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
+
+
+@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False)
+def lost_key_action(site: Site) -> Iterator[Fault]:
+    """A foreign key loses its ON DELETE and ON UPDATE actions."""
+    for key in site.table.rules(Rule.FOREIGN_KEY):
+        if key.actions:
+            sentence = f"the {name_constraint(key)} of {site.name} has lost {' '.join(key.actions)}"
+            yield _weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
+
+
+@operator("lost-check", Aspect.DOMAIN, needs_rows=False)
+def lost_check(site: Site) -> Iterator[Fault]:
+    """A table loses a CHECK."""
+    return _dropped(site, Aspect.DOMAIN, Rule.CHECK)
+
+
+@operator("loosened-check", Aspect.DOMAIN, needs_rows=False)
+def loosened_check(site: Site) -> Iterator[Fault]:
+    """A CHECK keeps its name and its text, and lets every row through."""
+    for check in site.table.rules(Rule.CHECK):
+        sentence = f"the {name_constraint(check)} of {site.name} now lets every row through"
+        yield _weakened(site, check, LoosenCheck(site.name, check, "1 = 1"), sentence, Aspect.DOMAIN)

@@ -1,0 +1,53 @@
+"""How an operator is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Table
+from hypothesis_ddl.sites import Site
+
+Derive = Callable[[Site], Iterable[Fault]]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    aspect: Aspect
+    derive: Derive
+    """Its docstring is the operator's line in the catalogue."""
+    plain: bool = False
+    """Some of its faults are plain."""
+    needs_rows: bool = True
+    any_object: bool = False
+    """It also applies to views, and to objects that could not be modelled."""
+
+    @property
+    def summary(self) -> str:
+        return (self.derive.__doc__ or "").split("\n\n")[0].strip()
+
+    def faults(self, site: Site) -> Iterator[Fault]:
+        if not isinstance(site.subject, Table):
+            applies = self.any_object
+        else:
+            applies = not self.needs_rows or bool(site.rows and site.table.row_key)
+        return map(self.own, self.derive(site) if applies else ())
+
+    def own(self, fault: Fault) -> Fault:
+        return replace(fault, operator=self.name, aspect=self.aspect)
+
+
+REGISTRY: dict[str, Operator] = {}
+
+
+def operator(
+    name: str, aspect: Aspect, *, plain: bool = False, needs_rows: bool = True, any_object: bool = False
+) -> Callable[[Derive], Operator]:
+    def register(derive: Derive) -> Operator:
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object)
+        return REGISTRY[name]
+
+    return register

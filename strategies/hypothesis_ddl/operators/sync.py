@@ -1,0 +1,136 @@
+"""Search indexes, vectors and trigger-fed tables that are out of step with their source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.changes import Drop
+from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.dialect import clause
+from hypothesis_ddl.extents import Reach
+from hypothesis_ddl.faults import Edit, Fault
+from hypothesis_ddl.model import Storage, Trigger
+from hypothesis_ddl.operators.registry import operator
+from hypothesis_ddl.profile import Derivation, Role
+from hypothesis_ddl.relations import refs
+from hypothesis_ddl.sites import Site
+
+
+def _derivations(site: Site) -> list[Derivation]:
+    return [derived for derived in site.survey.profile.derivations if derived.table == site.name]
+
+
+def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Trigger]]]:
+    """Each source with rows whose `event` must reach this table, and the triggers that carry it."""
+    for derived in _derivations(site):
+        source = site.survey.site(derived.source) if derived.source else None
+        if source and source.ordinary and source.rows and source.table.row_key:
+            feeding = [
+                trigger
+                for trigger in site.schema.triggers_on(source.name)
+                if event in trigger.events and any(write.table == site.name for write in trigger.writes)
+            ]
+            if feeding or not site.ordinary:
+                yield derived, source, feeding
+
+
+def _out_of_step(site: Site, edit: Edit, part: str = "", feeding: list[Trigger] | None = None) -> Fault:
+    harms = site.claims([""], Aspect.SYNC)
+    return Fault(site.name, part, harms, changes=tuple(map(Drop, feeding or ())), edit=edit)
+
+
+def _part(site: Site, source: Site) -> str:
+    return source.name if len(_derivations(site)) > 1 else ""
+
+
+def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
+    table, noun = site.table, f"entries of {site.name}"
+    if not any(not derived.columns for derived in _derivations(site)):
+        return
+    if table.storage is not Storage.SEARCH or table.content is None:
+        fault = _out_of_step(site, site.deletes(noun, "gone", reach))
+    elif edit := _index_removal(site, noun, reach):
+        fault = _out_of_step(site, edit)
+    else:
+        return
+    yield fault if site.ordinary else replace(fault, harms=fault.harms | site.claims([""], Aspect.VOLUME))
+
+
+def _index_removal(site: Site, noun: str, reach: Reach) -> Edit | None:
+    """An FTS5 index over another table's text takes commands, not DELETE. Only its `_docsize` table counts entries."""
+    table, ref = site.table, site.table.ref
+    sizes = site.dialect.identifier(f"{site.name}_docsize")
+    evidence = "" if "columnsize" in table.sql.lower() else f"SELECT id AS c0 FROM {sizes}"
+    if reach is Reach.WHOLE:
+        everything = (f"INSERT INTO {ref} ({ref}) VALUES ('delete-all');",)
+        return Edit(table, "DELETE", lambda _: everything, noun, "gone", site.rows, evidence, reach=reach)
+    content = site.schema.table(table.content or "")
+    if content is None:
+        return None
+    columns = ", ".join(column.ref for column in table.columns)
+    (key,) = refs(content, [table.content_key])
+    head = f"INSERT INTO {ref} ({ref}, rowid, {columns}) SELECT 'delete', {key}, {columns} FROM {content.ref}"
+    return Edit(
+        content, "DELETE", lambda where: (f"{head}{clause(where)};",), noun, "gone", site.rows, evidence, reach=reach
+    )
+
+
+@operator("emptied-index", Aspect.SYNC, plain=True)
+def emptied_index(site: Site) -> Iterator[Fault]:
+    """A search index, a vector table or a trigger-fed table is emptied, and its source is not."""
+    return (replace(fault, plain=True) for fault in _removal(site, Reach.WHOLE))
+
+
+@operator("missing-entries", Aspect.SYNC)
+def missing_entries(site: Site) -> Iterator[Fault]:
+    """Some rows of the source have no entry."""
+    return _removal(site, Reach.PART)
+
+
+@operator("unsynced-rows", Aspect.SYNC)
+def unsynced_rows(site: Site) -> Iterator[Fault]:
+    """The trigger or job that feeds it is gone, and new rows arrive in the source."""
+    for _, source, feeding in _sources(site, "INSERT"):
+        predicate = f"matched by a new row that never reached {site.name}"
+        if edit := copies(source, predicate, renewed(source, every_key=True)):
+            yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
+@operator("orphaned-entries", Aspect.SYNC)
+def orphaned_entries(site: Site) -> Iterator[Fault]:
+    """Rows are deleted from the source, and their entries stay."""
+    for _, source, feeding in _sources(site, "DELETE"):
+        edit = source.deletes(f"rows of {source.name}", f"gone, but still in {site.name}", Reach.MIXED)
+        yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
+@operator("stale-entries", Aspect.SYNC)
+def stale_entries(site: Site) -> Iterator[Fault]:
+    """Rows of the source change, and their entries still say what they said before.
+
+    No SQL can tell whether a vector still fits its text, so vector tables are left out.
+    """
+    for _, source, feeding in _sources(site, "UPDATE") if site.table.storage is not Storage.VECTOR else ():
+        carried = {name for trigger in feeding for name in trigger.watched or trigger.columns}
+        carried = carried or {column.name for column in site.table.columns}
+        fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
+        for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
+            predicate = f"rewritten, and {site.name} still has the old"
+            for value in (
+                [f"{field.ref} + 1"] if field.profile.numeric else ["'rewritten'", f"{field.text} || ' addendum'"]
+            ):
+                edit = field.becomes(value, predicate).edit
+                assert edit is not None
+                yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
+@operator("drifted-totals", Aspect.SYNC, plain=True)
+def drifted_totals(site: Site) -> Iterator[Fault]:
+    """A counter or total that triggers keep has drifted from its source."""
+    kept = {name for derived in _derivations(site) for name in derived.columns}
+    for field in site.fields(Role.NUMBER, Role.FLAG):
+        if field.name in kept and field.profile.numeric:
+            fault = field.becomes(f"{field.ref} + 1", "now off by one", plain=True)
+            yield replace(fault, harms=site.claims([""], Aspect.SYNC))

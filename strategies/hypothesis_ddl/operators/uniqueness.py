@@ -1,0 +1,69 @@
+"""Values and rows that are there twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Rule
+from hypothesis_ddl.operators.registry import operator
+from hypothesis_ddl.profile import Role
+from hypothesis_ddl.sites import Field, Site
+
+
+def _identifying(site: Site) -> Iterator[Field]:
+    """Columns whose values are all different, and not by chance as measurements are."""
+    for field in site.fields() if site.ordinary else ():
+        meant = field.role in (Role.KEY, Role.TEXT) or field.constrained_unique or field.read
+        if field.profile.unique and meant and field.role is not Role.VECTOR:
+            yield field
+
+
+@operator("repeated-value", Aspect.UNIQUENESS, plain=True)
+def repeated_value(site: Site) -> Iterator[Fault]:
+    """A column whose values were all different repeats one."""
+    for field in _identifying(site):
+        if field.profile.filled > 1:
+            fault = field.becomes(field.first, "now repeats of the first", Aspect.UNIQUENESS, plain=True)
+            yield replace(fault, refused_by=fault.refused_by + field.drops(Rule.PRIMARY_KEY, Rule.UNIQUE))
+
+
+@operator("repeated-rows", Aspect.UNIQUENESS, plain=True)
+def repeated_rows(site: Site) -> Iterator[Fault]:
+    """Rows are loaded twice, under fresh ids."""
+    fresh = renewed(site, every_key=False)
+    if site.ordinary and (edit := copies(site, "loaded twice", fresh)):
+        columns = tuple(name for name in edit.written if name not in [field.name for field in fresh])
+        yield Fault(site.name, "", site.claims(["", *columns], Aspect.UNIQUENESS), columns, edit=edit, plain=True)
+
+
+def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
+    site = field.site
+    others = [other for other in site.all_fields if other.profile.unique and other.read and other.profile.textual]
+    fresh = dict.fromkeys(renewed(site, every_key=True) + others)
+    only = f"{field.ref} IS NOT NULL" if field.sparse else ""
+    if edit := copies(site, predicate, fresh, {field.column: value}, only):
+        edit = replace(edit, noun=f"values of {site.name}.{field.name}", population=field.profile.filled)
+        yield Fault(site.name, field.name, site.claims([field.name], Aspect.UNIQUENESS), (field.name,), edit=edit)
+
+
+@operator("recased-duplicates", Aspect.UNIQUENESS)
+def recased_duplicates(site: Site) -> Iterator[Fault]:
+    """Rows come again with a text value in another letter case."""
+    for field in _identifying(site):
+        texts = [text for text in map(str, field.profile.sample) if text.isascii()] or ["text"]
+        for function, recase in (("upper", str.upper), ("lower", str.lower)):
+            if field.profile.textual and not field.profile.stamp and all(recase(text) != text for text in texts):
+                yield from _near_copies(field, f"{function}({field.ref})", f"there again in {function} case")
+                break
+
+
+@operator("padded-duplicates", Aspect.UNIQUENESS)
+def padded_duplicates(site: Site) -> Iterator[Fault]:
+    """Rows come again with a space after a text value."""
+    for field in _identifying(site):
+        if field.profile.textual and not field.profile.stamp:
+            yield from _near_copies(field, f"{field.ref} || ' '", "there again with a trailing space")

@@ -1,0 +1,57 @@
+"""Rows that are lost, or are there in number only."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.extents import Reach
+from hypothesis_ddl.faults import VALUE_ASPECTS, Fault
+from hypothesis_ddl.model import Column, Storage
+from hypothesis_ddl.operators.registry import operator
+from hypothesis_ddl.profile import Role
+from hypothesis_ddl.sites import Field, Site
+
+
+@operator("emptied", Aspect.VOLUME, plain=True)
+def emptied(site: Site) -> Iterator[Fault]:
+    """A table is emptied. A check on its values then passes with nothing to check."""
+    if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
+        voids = site.claims(["", *(column.name for column in site.table.columns)], *VALUE_ASPECTS)
+        edit = site.deletes(f"rows of {site.name}", "gone", Reach.WHOLE)
+        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, voids=voids, plain=True)
+
+
+@operator("lost-rows", Aspect.VOLUME)
+def lost_rows(site: Site) -> Iterator[Fault]:
+    """Most rows, the head, the tail or one group are lost."""
+    if site.ordinary:
+        edit = site.deletes(f"rows of {site.name}", "gone", Reach.PART)
+        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit)
+
+
+def _content(site: Site) -> list[Field]:
+    return [field for field in site.fields() if field.name not in site.table.primary_key and site.ordinary]
+
+
+def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reach) -> Fault:
+    edit = site.updates(values, f"rows of {site.name}", predicate, site.rows, reach)
+    harms = site.claims([""], Aspect.VOLUME)
+    return Fault(site.name, "", harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))
+
+
+@operator("copied-rows", Aspect.VOLUME)
+def copied_rows(site: Site) -> Iterator[Fault]:
+    """Rows keep their keys and become copies of one row, as when a loader fetches the same page again and again."""
+    first = f"FROM {site.table.ref} ORDER BY {', '.join(site.table.row_key)} LIMIT 1"
+    if any(field.profile.distinct > 1 for field in _content(site)):
+        values = {field.column: f"(SELECT {field.ref} {first})" for field in _content(site)}
+        yield _replaced(site, values, "now copies of the first row", Reach.ANY)
+
+
+@operator("junk-rows", Aspect.VOLUME)
+def junk_rows(site: Site) -> Iterator[Fault]:
+    """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
+    junk = {Role.TEXT: "'junk'", Role.NUMBER: "0"}
+    if values := {field.column: junk[field.role] for field in _content(site) if field.role in junk}:
+        yield _replaced(site, values, "now filled with junk", Reach.ANY)

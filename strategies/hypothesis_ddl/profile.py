@@ -1,0 +1,120 @@
+"""What the rows, and the probes, say about a schema. Faults apply by what a column is, not only by its type."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+DAY = 86_400
+Value = int | float | str
+Place = tuple[str, str]
+"""A table and one of its columns."""
+
+
+class Role(StrEnum):
+    KEY = "key"
+    LINK = "link"
+    """It points at another table's key."""
+    TIME = "time"
+    NUMBER = "number"
+    FLAG = "flag"
+    CHOICE = "choice"
+    """Text from a small set."""
+    TEXT = "text"
+    JSON = "json"
+    VECTOR = "vector"
+    OTHER = "other"
+
+
+class Unit(StrEnum):
+    ISO = "ISO text"
+    SECONDS = "epoch seconds"
+    MILLIS = "epoch milliseconds"
+    JULIAN = "Julian days"
+    NATIVE = "the engine's own type"
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """How a column writes a moment."""
+
+    unit: Unit
+    pattern: str = "%Y-%m-%d %H:%M:%S"
+    """For ISO text, as strftime would write it; for a native type, `%Y-%m-%d` marks a date."""
+
+    @property
+    def has_time(self) -> bool:
+        return "%H" in self.pattern
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    role: Role
+    filled: int
+    """How many values are not NULL."""
+    distinct: int
+    """Exact where it equals `filled`; else counted on a sample."""
+    numeric: bool = False
+    """Its values are numbers, whatever its role."""
+    textual: bool = False
+    blanks: int = 0
+    """How many values are '' in a text column, or 0 in a numeric one."""
+    low: int | float | None = None
+    high: int | float | None = None
+    sample: tuple[Value, ...] = ()
+    """Some distinct values, to recognise the column by. None of them may reach a fault's SQL."""
+    stamp: Stamp | None = None
+    newest: int = 0
+    """The age of the newest timestamp in seconds; negative in the future."""
+    oldest: int = 0
+
+    @property
+    def unique(self) -> bool:
+        return self.distinct == self.filled
+
+
+@dataclass(frozen=True)
+class TableProfile:
+    rows: int
+    columns: Mapping[str, ColumnProfile]
+
+
+@dataclass(frozen=True)
+class Link:
+    """Rows of `table` point at rows of `parent`, by a foreign key or by a probe's join."""
+
+    table: str
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
+    orphans: int = 0
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """A table that only repeats or sums up another: a search index, vectors, or what triggers write."""
+
+    table: str
+    source: str | None
+    columns: tuple[str, ...] = ()
+    """Where triggers keep only some columns in step, those columns."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the probes' own text gives away."""
+
+    read: frozenset[Place] = frozenset()
+    literals: Mapping[Place, tuple[Value, ...]] = field(default_factory=dict)
+    joins: tuple[tuple[Place, Place], ...] = ()
+    windows: tuple[int, ...] = ()
+    """How far back from now the probes look, in seconds."""
+    not_in: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    tables: Mapping[str, TableProfile]
+    links: tuple[Link, ...] = ()
+    derivations: tuple[Derivation, ...] = ()

@@ -1,0 +1,62 @@
+"""Changes that are no everyday fault, and only show that a probe can go red at all."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hypothesis_ddl.copies import padding
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.profile import Role
+from hypothesis_ddl.sites import Field, Site, Survey
+
+MOST_ROWS = 100_000
+_TELLING = ("probed-values", "stale-times", "null-values", "unknown-values", "orphans", "future-times")
+_MOST_PER_COLUMN = 10
+_JSON_PATH = re.compile(r"(?:\$\.)?(\w+(?:\.\w+)*)")
+
+
+def telling_values(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:
+    """For each column the values likeliest to meet a probe's conditions; and more rows than its largest number."""
+    for field in site.fields():
+        own = [f for name in _TELLING for f in faults if (f.operator, f.table, f.part) == (name, site.name, field.name)]
+        if options := [*_extremes(field, largest, strings), *own][:_MOST_PER_COLUMN]:
+            yield options
+    if site.ordinary and 1 < largest <= MOST_ROWS and (edit := padding(site, largest + 1)):
+        yield [Fault(site.name, "", frozenset(), sentence=edit.predicate, edit=edit)]
+
+
+def _extremes(field: Field, largest: int, strings: Sequence[str]) -> Iterator[Fault]:
+    if field.role is Role.NUMBER:
+        yield from (field.is_now(sign * 10 * (largest + 100)) for sign in (1, -1))
+    elif field.role is Role.JSON:
+        yield from (replace(field.is_now(text), harmful=False) for text in _documents(strings, largest))
+    elif field.role is Role.TEXT:
+        # Literals that the probe passes to a function, such as instr, are not set against the column itself.
+        yield replace(field.is_now("".join(strings) + "x" * min(largest + 1, 10_000)), harmful=False)
+
+
+def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
+    """JSON with one of the probe's literals under each of its paths."""
+    paths = [match[1].split(".") for text in strings if (match := _JSON_PATH.fullmatch(text))]
+    for value in (*(text for text in strings if not text.startswith("$")), largest + 1, -1):
+        document: dict[str, object] = {}
+        for *parents, last in paths:
+            level = document
+            for key in parents:
+                inner = level.get(key)
+                level[key] = level = inner if isinstance(inner, dict) else {}
+            level[last] = value
+        yield json.dumps(document)
+
+
+def namesakes(survey: Survey, sites: Sequence[Site], strings: Sequence[str]) -> Iterator[str]:
+    """SQL that creates what a catalogue query may be looking for: it can be a check that something is absent."""
+    for text in strings:
+        name = survey.dialect.identifier(text.replace("%", "x") or "x")
+        yield f"CREATE TABLE {name} (x TEXT);"
+        for site in [site for site in sites if site.ordinary][:3]:
+            yield f"ALTER TABLE {site.table.ref} ADD COLUMN {name} TEXT;"
+            yield f"CREATE INDEX {name} ON {site.table.ref} ({site.table.columns[0].ref});"

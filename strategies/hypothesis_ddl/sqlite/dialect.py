@@ -1,0 +1,108 @@
+"""SQLite's expressions. Each also runs in the sqlite3 3.40 shell, so that a witness replays anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from hypothesis_ddl.changes import Change
+from hypothesis_ddl.dialect import Dialect, clause
+from hypothesis_ddl.model import Column, Schema, Storage, Table, Vector
+from hypothesis_ddl.profile import DAY, Stamp, Unit
+from hypothesis_ddl.sqlite import quoting
+from hypothesis_ddl.sqlite.alter import alter
+from hypothesis_ddl.sqlite.parse import parse
+
+_FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
+_WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
+_BITS = {"float": 32, "int8": 8, "bit": 1}
+
+
+class SQLite(Dialect):
+    sqlglot = "sqlite"
+    loosely_typed = True
+
+    def parse(self, ddl: str) -> Schema:
+        return parse(ddl)
+
+    def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
+        return alter(schema, changes)
+
+    def identifier(self, name: str) -> str:
+        return quoting.identifier(name)
+
+    def literal(self, value: bool | int | float | str | bytes | None) -> str:
+        return quoting.literal(value)
+
+    def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
+        steps = ["'now'", *([_modifier(seconds)] if seconds else []), *(["'start of day'"] if midnight else [])]
+        return _write(", ".join(steps), stamp)
+
+    def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
+        if stamp.unit is Unit.ISO:
+            return _write(f"{value}, {_modifier(seconds)}", stamp)
+        amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / 86400.0"}
+        return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
+
+    def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
+        return _write(_read(value, old), new)
+
+    def age(self, value: str, stamp: Stamp) -> str:
+        return f"unixepoch('now') - unixepoch({_read(value, stamp)})"
+
+    def zero_vector(self, column: Column, vector: Vector) -> str:
+        return self.stored(column, f"zeroblob({vector.width * _BITS[vector.element] // 8})")
+
+    def nan_vector(self, column: Column, vector: Vector) -> str | None:
+        if vector.element != "float":
+            return None
+        return f"CAST(replace(hex(zeroblob({vector.width})), '00', x'ffffffff') AS BLOB)"
+
+    def json_string(self, value: str) -> str:
+        return f"json_quote({value} || '')"
+
+    def stored(self, column: Column, value: str) -> str:
+        wrapper = _WRAPPERS.get(column.vector.element) if column.vector else None
+        return f"{wrapper}({value})" if wrapper else value
+
+    def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
+        if not any(column.vector and column.vector.element in _WRAPPERS for column in table.columns):
+            return super().update(table, values, where)
+        # vec0 takes an untouched bit or int8 column for float32 and refuses the UPDATE, so the rows are put in anew.
+        assert table.storage is Storage.VECTOR
+        (key,) = table.row_key
+        others = [column for column in table.columns if column.ref != key]
+        names = ", ".join(column.ref for column in others)
+        new = ", ".join(values.get(column) or self.stored(column, column.ref) for column in others)
+        return (
+            f"CREATE TABLE _rewritten AS SELECT {key} AS _key, {names} FROM {table.ref}{clause(where)};",
+            f"DELETE FROM {table.ref} WHERE {key} IN (SELECT _key FROM _rewritten);",
+            f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {new} FROM _rewritten;",
+            "DROP TABLE _rewritten;",
+        )
+
+
+def _modifier(seconds: int) -> str:
+    size, unit = next(
+        pair for pair in ((DAY, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds % pair[0] == 0
+    )
+    return f"'{seconds // size:+} {unit}'"
+
+
+def _read(value: str, stamp: Stamp) -> str:
+    """The arguments with which a date function reads the value."""
+    return {Unit.SECONDS: f"{value}, 'unixepoch'", Unit.MILLIS: f"{value} / 1000, 'unixepoch'"}.get(stamp.unit, value)
+
+
+def _write(arguments: str, stamp: Stamp) -> str:
+    if stamp.unit is Unit.SECONDS:
+        return f"unixepoch({arguments})"
+    if stamp.unit is Unit.MILLIS:
+        return f"unixepoch({arguments}) * 1000"
+    if stamp.unit is Unit.JULIAN:
+        return f"julianday({arguments})"
+    if function := _FUNCTIONS.get(stamp.pattern):
+        return f"{function}({arguments})"
+    return f"strftime({quoting.literal(stamp.pattern)}, {arguments})"
+
+
+DIALECT = SQLite()
