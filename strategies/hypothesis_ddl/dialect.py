@@ -19,6 +19,7 @@ class Dialect(ABC):
     """sqlglot's name for it."""
     loosely_typed: bool
     """A column takes values of any type."""
+    like_ignores_case = False
 
     @abstractmethod
     def parse(self, ddl: str) -> Schema: ...
@@ -58,6 +59,27 @@ class Dialect(ABC):
     @abstractmethod
     def json_string(self, value: str) -> str:
         """A JSON document, encoded once more as a JSON string."""
+
+    def integer_bits(self, column: Column) -> int:
+        declared = column.type.lower()
+        return 16 if declared.startswith(("small", "int2")) else 64 if declared.startswith(("big", "int8")) else 32
+
+    def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
+        """One number for each element, as a parameter that a vector column takes. A bit is set by a positive one."""
+        if vector.element == "bit":
+            return "".join("1" if number > 0 else "0" for number in numbers)
+        if vector.element == "sparse":
+            return f"{{{','.join(f'{at}:{number:g}' for at, number in enumerate(numbers, 1) if number)}}}/{vector.width}"
+        return f"[{','.join(f'{number:g}' for number in numbers)}]"
+
+    def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
+        """Short SQL for the vector in which `run` is repeated until the width is filled."""
+        times = vector.width // len(run)
+        if times == 1 or vector.element == "sparse":
+            return f"CAST({self.literal(self.vector_value(vector, [*run] * times))} AS {column.type})"
+        text = str(self.vector_value(vector, run)).strip("[]")
+        whole = f"repeat('{text}', {times})" if vector.element == "bit" else f"'[{text}' || repeat(',{text}', {times - 1}) || ']'"
+        return f"CAST({whole} AS {column.type})"
 
     def comparable(self, column: Column, value: str) -> str:
         """A column's value in a form that DISTINCT and EXCEPT can compare."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Mapping, Sequence
 
 from hypothesis_ddl.changes import Change
@@ -20,6 +21,7 @@ _BITS = {"float": 32, "int8": 8, "bit": 1}
 class SQLite(Dialect):
     sqlglot = "sqlite"
     loosely_typed = True
+    like_ignores_case = True
 
     def parse(self, ddl: str) -> Schema:
         return parse(ddl)
@@ -55,10 +57,24 @@ class SQLite(Dialect):
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
         if vector.element != "float":
             return None
-        return f"CAST(replace(hex(zeroblob({vector.width})), '00', x'ffffffff') AS BLOB)"
+        return _repeated("x'ffffffff'", vector.width)
 
     def json_string(self, value: str) -> str:
         return f"json_quote({value} || '')"
+
+    def integer_bits(self, column: Column) -> int:
+        return 64
+
+    def vector_value(self, vector: Vector, numbers: Sequence[float]) -> bytes:
+        if vector.element == "bit":
+            return sum(1 << at for at, number in enumerate(numbers) if number > 0).to_bytes(len(numbers) // 8, "little")
+        if vector.element == "int8":
+            return struct.pack(f"{len(numbers)}b", *(round(number * 127) for number in numbers))
+        return struct.pack(f"<{len(numbers)}f", *numbers)
+
+    def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
+        times, blob = vector.width // len(run), self.literal(self.vector_value(vector, run))
+        return self.stored(column, blob if times == 1 else _repeated(blob, times))
 
     def stored(self, column: Column, value: str) -> str:
         wrapper = _WRAPPERS.get(column.vector.element) if column.vector else None
@@ -79,6 +95,10 @@ class SQLite(Dialect):
             f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {new} FROM _rewritten;",
             "DROP TABLE _rewritten;",
         )
+
+
+def _repeated(blob: str, times: int) -> str:
+    return f"CAST(replace(hex(zeroblob({times})), '00', {blob}) AS BLOB)"
 
 
 def _modifier(seconds: int) -> str:
