@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
-from gameable._gate.verdicts import result_for, try_mutation, why_skipped, why_untestable
-from gameable._model.errors import BaselineError, CouldNotVerify, Problem
+from gameable._gate.bench import Bench
+from gameable._gate.verdicts import result_for, why_skipped
+from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import gate_exit
 from gameable._model.project import Project, Subject
-from gameable._model.results import DeterminerReport, Report, Result, Shard, Status, Verdict
-from gameable._model.suites import Mutation
-from gameable._probes.baselines import NO_BASELINE, baseline_report, unbuilt
-from gameable._probes.trial import Outcome, confirm
-from gameable._targets.base import Sandbox, Target, Template
+from gameable._model.results import DeterminerReport, Report, Shard, Status, Verdict
+from gameable._model.suites import Expect, Mutation
+from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
+from gameable._targets.base import Target
 
 
 def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None) -> Report:
@@ -27,23 +27,29 @@ def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard
     problems = project.warnings
     if due:
         try:
-            with target.template() as template:
-                for report in _run_suites(project, template, due, remote=target.remote):
-                    reports[report.id] = report
+            due.sort(key=lambda entry: [script.sql for script in project.seeds(entry[0])])
+            with target.template() as template, closing(Bench(project, template, remote=target.remote)) as bench:
+                for subject, mutations in due:
+                    reports[subject.spec.id] = bench.run(subject, mutations)
         except (BaselineError, CouldNotVerify) as error:
             problems += (Problem(str(error)),)
             for subject, _ in due:
                 reports.setdefault(subject.spec.id, unbuilt(subject.spec, error, NO_BASELINE))
     determiners = tuple(reports[subject.spec.id] for subject, _ in work)
     ran = sum(bool(result.readings) for determiner in determiners for result in determiner.results)
-    seconds = time.monotonic() - started
-    return Report("verify", gate_exit(determiners), determiners, ran, seconds, shard=shard, problems=problems)
+    report = Report("verify", gate_exit(determiners), determiners, ran, shard=shard, problems=problems)
+    # A shard without work passes, unless the project has none for any shard.
+    if _idle(determiners) and any(evaluable(s, witnesses=witnesses, remote=target.remote) for s in project.subjects):
+        report = replace(report, exit=Exit.OK, notes=("Every mutation to evaluate fell to another shard.",))
+    return replace(report, seconds=time.monotonic() - started)
 
 
 def mutations_of(subject: Subject, *, witnesses: bool) -> tuple[Mutation, ...]:
+    """The curated ones; with `witnesses`, also those exported that were neither promoted nor accepted as a gap."""
     curated = subject.suite.mutations if subject.suite else ()
     exported = subject.witnesses.mutations if witnesses and subject.witnesses else ()
-    taken = {mutation.id for mutation in curated}
+    gaps = (mutation for mutation in curated if mutation.expect is Expect.PASS and not mutation.harmless)
+    taken = {mutation.id for mutation in curated} | {finding for gap in gaps for finding in gap.covers}
     return curated + tuple(witness for witness in exported if witness.id not in taken)
 
 
@@ -56,12 +62,19 @@ def skip(subject: Subject, mutations: Sequence[Mutation]) -> DeterminerReport | 
     return DeterminerReport(subject.spec.id, Status.SKIPPED, reason, results=results, location=subject.spec.location)
 
 
-def run_mutation(sandbox: Sandbox, subject: Subject, baseline: Outcome, mutation: Mutation, *, remote: bool) -> Result:
-    if reason := why_skipped(mutation, remote=remote):
-        return result_for(mutation, Verdict.SKIPPED, reason)
-    if baseline.flaky:
-        return result_for(mutation, Verdict.FLAKY, f"Already on the baseline, {baseline.flaky}")
-    return try_mutation(sandbox, subject.spec.determiner.probes, mutation)
+def evaluable(subject: Subject, *, witnesses: bool, remote: bool) -> tuple[Mutation, ...]:
+    """The mutations that a green baseline would not skip."""
+    mutations = mutations_of(subject, witnesses=witnesses) if subject.spec.determiner.probes else ()
+    return tuple(mutation for mutation in mutations if not why_skipped(mutation, remote=remote))
+
+
+def _idle(determiners: Sequence[DeterminerReport]) -> bool:
+    """Nothing went wrong, and nothing was evaluated."""
+    return all(
+        determiner.baseline in (Status.GREEN, Status.SKIPPED)
+        and all(result.verdict is Verdict.SKIPPED for result in determiner.results)
+        for determiner in determiners
+    )
 
 
 def _share(
@@ -78,34 +91,3 @@ def _share(
         dealt = tuple(mutation for mutation in mutations if mine())
         if dealt or (not mutations and mine()):
             yield subject, dealt
-
-
-def _run_suites(
-    project: Project, template: Template, due: Sequence[tuple[Subject, tuple[Mutation, ...]]], *, remote: bool
-) -> Iterator[DeterminerReport]:
-    """Suites with the same seed share one sandbox, so that a large snapshot is not copied for each."""
-
-    def seed(entry: tuple[Subject, tuple[Mutation, ...]]) -> list[str]:
-        return [script.sql for script in project.seeds(entry[0])]
-
-    with ExitStack() as stack:
-        current, sandbox = None, None
-        for subject, mutations in sorted(due, key=seed):
-            try:
-                baseline = template.baseline(project.seeds(subject))
-                if sandbox is None or baseline != current:
-                    stack.close()
-                    sandbox = None
-                    current, sandbox = baseline, stack.enter_context(baseline.open())
-                yield _run_suite(sandbox, subject, mutations, remote=remote)
-            except (BaselineError, CouldNotVerify) as error:
-                yield unbuilt(subject.spec, error)
-
-
-def _run_suite(sandbox: Sandbox, subject: Subject, mutations: Sequence[Mutation], *, remote: bool) -> DeterminerReport:
-    baseline = confirm(sandbox, subject.spec.determiner.probes)
-    report = baseline_report(subject.spec, baseline)
-    if report.baseline is not Status.GREEN:
-        return report
-    results = tuple(run_mutation(sandbox, subject, baseline, mutation, remote=remote) for mutation in mutations)
-    return replace(report, results=results)

@@ -5,18 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gameable._model.results import Reading, Result, Status, Verdict
-from gameable._model.specs import Determiner, Probe
+from gameable._model.specs import Probe
 from gameable._model.suites import Expect, Mode, Mutation
 from gameable._probes.trial import Outcome, trial
 from gameable._targets.base import Refusal, Sandbox
-
-
-def why_untestable(determiner: Determiner) -> str:
-    if determiner.probes:
-        return ""
-    if determiner.remote_only:
-        return "It is remote_only and has no probes: its command runs with `gameable run --target remote`."
-    return f"A {determiner.kind} determiner without probes asserts nothing that a mutation could break."
 
 
 def why_skipped(mutation: Mutation, *, remote: bool) -> str:

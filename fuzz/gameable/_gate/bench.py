@@ -1,0 +1,58 @@
+"""Where mutations are tried: one template, and one open sandbox at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from gameable._gate.verdicts import result_for, try_mutation, why_skipped
+from gameable._model.errors import BaselineError, CouldNotVerify
+from gameable._model.project import Project, Subject
+from gameable._model.results import DeterminerReport, Result, Status, Verdict
+from gameable._model.suites import Mutation
+from gameable._probes.baselines import baseline_report, unbuilt
+from gameable._probes.trial import Outcome, confirm
+from gameable._targets.base import Baseline, Sandbox, Template
+
+
+class Bench:
+    """Suites that follow each other on the same seed share a sandbox, so that a large snapshot is copied once."""
+
+    def __init__(self, project: Project, template: Template, *, remote: bool) -> None:
+        self._project, self._template, self._remote = project, template, remote
+        self._stack = ExitStack()
+        self._open: tuple[Baseline, Sandbox] | None = None
+        self._confirmed: dict[str, Outcome] = {}
+
+    def run(self, subject: Subject, mutations: Sequence[Mutation]) -> DeterminerReport:
+        """A determiner's baseline is confirmed once, however many calls its mutations arrive in."""
+        spec = subject.spec
+        try:
+            sandbox = self._sandbox(subject)
+            if spec.id not in self._confirmed:
+                self._confirmed[spec.id] = confirm(sandbox, spec.determiner.probes)
+            report = baseline_report(spec, self._confirmed[spec.id])
+            if report.baseline is not Status.GREEN:
+                return report
+            return replace(report, results=tuple(self._try(sandbox, subject, mutation) for mutation in mutations))
+        except (BaselineError, CouldNotVerify) as error:
+            return unbuilt(spec, error)
+
+    def close(self) -> None:
+        self._open = None
+        self._stack.close()
+
+    def _sandbox(self, subject: Subject) -> Sandbox:
+        baseline = self._template.baseline(self._project.seeds(subject))
+        if self._open is None or self._open[0] != baseline:
+            self.close()
+            self._open = baseline, self._stack.enter_context(baseline.open())
+        return self._open[1]
+
+    def _try(self, sandbox: Sandbox, subject: Subject, mutation: Mutation) -> Result:
+        if reason := why_skipped(mutation, remote=self._remote):
+            return result_for(mutation, Verdict.SKIPPED, reason)
+        if flaky := self._confirmed[subject.spec.id].flaky:
+            return result_for(mutation, Verdict.FLAKY, f"Already on the baseline, {flaky}")
+        return try_mutation(sandbox, subject.spec.determiner.probes, mutation)
