@@ -1,0 +1,21 @@
+"""`pytest --gameable`. Every pytest run imports this module, so it holds the options and nothing else."""
+
+from __future__ import annotations
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gameable")
+    group.addoption("--gameable", action="store_true", help="Run each curated mutation as a test.")
+    group.addoption("--gameable-witnesses", action="store_true", help="Run the exported witnesses too.")
+    group.addoption("--gameable-target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
+    group.addoption("--gameable-now", metavar="TIME", help="The clock that probes see, in ISO 8601.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.gameable:
+        from gameable._pytest.plugin import Plugin
+
+        config.addinivalue_line("markers", "gameable: a mutation from a gameable suite")
+        config.pluginmanager.register(Plugin(config), "gameable-gate")
