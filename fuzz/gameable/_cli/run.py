@@ -9,11 +9,12 @@ from pathlib import Path
 import click
 
 from gameable._cli.common import Output, emit, now_option, output_options, target_option
+from gameable._cli.completion import complete_ids
 from gameable._model.results import Report
 
 
 @click.command()
-@click.argument("spec", metavar="ID")
+@click.argument("spec", metavar="ID", shell_complete=complete_ids)
 @click.option("--probe", is_flag=True, help="Evaluate only the probes, and leave out the command.")
 @target_option
 @now_option

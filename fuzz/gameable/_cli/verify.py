@@ -8,11 +8,12 @@ from pathlib import Path
 import click
 
 from gameable._cli.common import Output, emit, now_option, output_options, shard_option, target_option
+from gameable._cli.completion import complete_ids
 from gameable._model.results import Report, Shard
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--witnesses", is_flag=True, help="Run the exported witnesses too.")
 @shard_option
 @target_option
