@@ -31,8 +31,8 @@ def copied_values(
 ) -> dict[Column, str]:
     dialect, table = site.dialect, site.table
     values = {f.column: dialect.stored(f.column, f.ref) for f in site.all_fields if not f.column.serial}
-    for field in fresh:
-        if field.column.serial:
+    for field in (*fresh, *(f for f in site.all_fields if f.profile.lagging)):
+        if field.column.serial and not field.profile.lagging:
             continue
         if field.profile.stamp:
             values[field.column] = field.ref if nth else dialect.shift(field.ref, field.profile.stamp, -1)

@@ -8,10 +8,10 @@ from functools import cache
 from importlib import import_module
 
 from hypothesis_ddl.changes import Change
-from hypothesis_ddl.model import Column, Schema, Table, Vector
+from hypothesis_ddl.model import Column, Family, Schema, Table, Vector
 from hypothesis_ddl.profile import ColumnProfile, Stamp
 
-_PACKAGES = {"sqlite": "sqlite"}
+_PACKAGES = {"sqlite": "sqlite", "postgresql": "postgres"}
 
 
 class Dialect(ABC):
@@ -20,6 +20,10 @@ class Dialect(ABC):
     loosely_typed: bool
     """A column takes values of any type."""
     like_ignores_case = False
+    enforces_keys = False
+    """Foreign keys stay on while a mutation runs, and their actions fire."""
+    small_element = "int8"
+    """What a vector's floats become to save space."""
 
     @abstractmethod
     def parse(self, ddl: str) -> Schema: ...
@@ -69,7 +73,9 @@ class Dialect(ABC):
         if vector.element == "bit":
             return "".join("1" if number > 0 else "0" for number in numbers)
         if vector.element == "sparse":
-            return f"{{{','.join(f'{at}:{number:g}' for at, number in enumerate(numbers, 1) if number)}}}/{vector.width}"
+            return (
+                f"{{{','.join(f'{at}:{number:g}' for at, number in enumerate(numbers, 1) if number)}}}/{vector.width}"
+            )
         return f"[{','.join(f'{number:g}' for number in numbers)}]"
 
     def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
@@ -78,8 +84,40 @@ class Dialect(ABC):
         if times == 1 or vector.element == "sparse":
             return f"CAST({self.literal(self.vector_value(vector, [*run] * times))} AS {column.type})"
         text = str(self.vector_value(vector, run)).strip("[]")
-        whole = f"repeat('{text}', {times})" if vector.element == "bit" else f"'[{text}' || repeat(',{text}', {times - 1}) || ']'"
+        whole = (
+            f"repeat('{text}', {times})"
+            if vector.element == "bit"
+            else f"'[{text}' || repeat(',{text}', {times - 1}) || ']'"
+        )
         return f"CAST({whole} AS {column.type})"
+
+    def largest(self, column: Column) -> int | None:
+        """The largest whole number that the column's type holds, where a fault could pass it."""
+        return None
+
+    def longest(self, column: Column) -> int | None:
+        """The most characters that the column's type holds."""
+        return None
+
+    def has_room(self, column: Column, profile: ColumnProfile, characters: int) -> bool:
+        limit = self.longest(column)
+        return limit is None or max((len(str(value)) for value in profile.sample), default=0) + characters <= limit
+
+    def keeps_padding(self, column: Column, profile: ColumnProfile) -> bool:
+        """A space after a value makes it another value."""
+        return True
+
+    def other_types(self, column: Column) -> list[str]:
+        """Types that store or compare the column's values differently."""
+        return {Family.TEXT: ["INTEGER", "BLOB"], Family.REAL: ["TEXT", "INTEGER"]}.get(column.family, ["TEXT"])
+
+    def next_serial(self, column: Column) -> str | None:
+        """A query for the id that the column hands out next, where that can be one that is taken."""
+        return None
+
+    def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
+        """Expressions that tell the rows apart, and stay the same for a row whose values do."""
+        return table.row_key
 
     def comparable(self, column: Column, value: str) -> str:
         """A column's value in a form that DISTINCT and EXCEPT can compare."""

@@ -68,6 +68,8 @@ class ColumnProfile:
     newest: int = 0
     """The age of the newest timestamp in seconds; negative in the future."""
     oldest: int = 0
+    lagging: bool = False
+    """Its sequence would hand out an id that is taken, as after a seed that gave its own."""
 
     @property
     def unique(self) -> bool:
@@ -108,8 +110,8 @@ class Hints:
     read: frozenset[Place] = frozenset()
     literals: Mapping[Place, tuple[Value, ...]] = field(default_factory=dict)
     joins: tuple[tuple[Place, Place], ...] = ()
-    windows: tuple[int, ...] = ()
-    """How far back from now the probes look, in seconds."""
+    window: int = 0
+    """How far back from now, in seconds, the probes draw a limit with `datetime`."""
     not_in: bool = False
 
 

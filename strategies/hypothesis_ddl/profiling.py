@@ -61,7 +61,8 @@ def _classify(
     # In a strictly typed engine many types print as text, and take none of text's functions.
     evidence = sample if dialect.loosely_typed else ()
     numeric, textual = roles.is_numeric(column, evidence), roles.is_textual(column, evidence)
-    if role is Role.TEXT and not textual:
+    textual = textual and not column.enum
+    if role in (Role.TEXT, Role.JSON) and not textual and column.family is not Family.JSON:
         role = Role.OTHER
     return ColumnProfile(role, filled, distinct, numeric, textual and not numeric, sample=tuple(sample), stamp=stamp)
 
@@ -102,6 +103,8 @@ def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfi
         for row in ask(f"SELECT min({ref}), max({ref}) FROM {table.ref}"):
             low, high = (cell if isinstance(cell, int | float) else None for cell in row)
             profile = replace(profile, low=low, high=high)
+    if query := dialect.next_serial(column):
+        profile = replace(profile, lagging=count(ask, query) <= (profile.high or 0))
     if profile.stamp:
         age = dialect.age(ref, profile.stamp)
         for row in ask(f"SELECT min({age}), max({age}) FROM {table.ref}"):

@@ -109,7 +109,8 @@ class Site:
         return Fault(self.name, part, structure.union(harms), columns, (change,), sentence=sentence)
 
     def evidence(self, columns: Iterable[Column] = ()) -> str:
-        values = [*self.table.row_key, *(self.dialect.comparable(column, column.ref) for column in columns)]
+        values = [*self.dialect.row_marks(self.schema, self.table)]
+        values += [self.dialect.comparable(column, column.ref) for column in columns]
         named = ", ".join(f"{value} AS c{position}" for position, value in enumerate(values))
         return f"SELECT {named} FROM {self.table.ref}"
 

@@ -8,7 +8,7 @@ from functools import partial
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import DropColumn, DropStrict, DropTrait, RenameColumn, Reshape, Retype, Trait
 from hypothesis_ddl.faults import Claim, Fault, with_ladder
-from hypothesis_ddl.model import Column, Family, Storage, Vector
+from hypothesis_ddl.model import Column, Storage, Vector
 from hypothesis_ddl.operators.registry import operator
 from hypothesis_ddl.sites import Site
 
@@ -58,8 +58,7 @@ def retyped_column(site: Site) -> Iterator[Fault]:
     for column in _keys_last(site):
         if column.vector or site.table.storage is Storage.SEARCH:
             continue
-        types = ["INTEGER", "BLOB"] if column.family is Family.TEXT else ["TEXT"]
-        for new in types + (["INTEGER"] if column.family is Family.REAL else []):
+        for new in site.dialect.other_types(column):
             sentence = f"the column {site.name}.{column.name} is now {new}, not {column.type or 'untyped'}"
             yield site.alters(column.name, Retype(site.name, column.name, new), sentence, columns=(column.name,))
 
@@ -92,7 +91,8 @@ def wrong_vector_type(site: Site) -> Iterator[Fault]:
     """A vector column has another element type."""
     for column in site.table.columns:
         if vector := column.vector:
-            yield _reshaped(site, column, Vector("int8" if vector.element == "float" else "float", vector.width))
+            element = site.dialect.small_element if vector.element == "float" else "float"
+            yield _reshaped(site, column, Vector(element, vector.width))
 
 
 def _loses(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect) -> Fault:
