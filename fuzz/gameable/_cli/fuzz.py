@@ -9,12 +9,13 @@ from pathlib import Path
 import click
 
 from gameable._cli.common import DURATION, FILE, Output, emit, now_option, output_options, shard_option, target_option
+from gameable._cli.completion import complete_ids
 from gameable._model.errors import InputError, Problem
 from gameable._model.results import FailOn, Report, Shard
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
 @click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
 @click.option(

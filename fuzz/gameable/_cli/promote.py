@@ -8,11 +8,12 @@ from pathlib import Path
 import click
 
 from gameable._cli.common import Output, emit, now_option, output_options, target_option
+from gameable._cli.completion import complete_ids
 from gameable._model.results import Report
 
 
 @click.command()
-@click.argument("spec", metavar="ID")
+@click.argument("spec", metavar="ID", shell_complete=complete_ids)
 @click.argument("findings", nargs=-1, required=True, metavar="FINDING...")
 @click.option("--gap", metavar="REASON", help="Accept the findings as documented gaps.")
 @target_option
