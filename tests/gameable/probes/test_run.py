@@ -1,0 +1,182 @@
+"""`gameable run`: each kind of determiner, and where it looks."""
+
+from contextlib import closing
+
+import apsw
+import pytest
+
+from tests.support.projects import ENOUGH_ORDERS, ORDERS, Project, probe
+
+TOO_FEW = probe("SELECT count(*) FROM orders", "gte", 4)
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path, None, database="app.db")
+    project.database()
+    return project
+
+
+def run(project, *args, **where):
+    return project.json("run", "orders", *args, **where)
+
+
+def test_a_sql_determiner_needs_its_implicit_probe_and_every_further_one(project):
+    for first, further, status in [
+        (ENOUGH_ORDERS,) * 2 + (0,),
+        (TOO_FEW, ENOUGH_ORDERS, 1),
+        (ENOUGH_ORDERS, TOO_FEW, 1),
+    ]:
+        project.spec(**first, probe=[dict(further)])
+        done = run(project)
+        assert (done.exit, len(done.determiner["readings"])) == (status, 2)
+
+
+def test_a_query_without_an_assertion_is_shown_and_cnv(project):
+    project.spec(query="SELECT sum(total), min(customer) FROM orders", expect="About sixty.")
+    done = project.call("run", "orders")
+    assert done.exit == 77
+    assert "60, 'ann'" in done.out
+    assert "About sixty." in done.out
+
+
+def test_a_query_without_an_assertion_is_red_where_it_is_refused(project):
+    project.spec(query="SELECT * FROM gone", probe=[ENOUGH_ORDERS])
+    assert run(project).exit == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "check", "status"),
+    [
+        *((f"exit {code}", ENOUGH_ORDERS, status) for code, status in [(0, 0), (1, 1), (2, 1), (77, 77)]),
+        ("no-such-program-anywhere", ENOUGH_ORDERS, 1),
+        ("exit 0", TOO_FEW, 1),
+        ("exit 77", TOO_FEW, 1),
+    ],
+)
+def test_a_bash_determiner_needs_both_its_command_and_its_probes(project, command, check, status):
+    project.spec(kind="bash", command=command, probe=[check])
+    assert run(project).exit == status
+
+
+def test_probe_leaves_out_the_command(project):
+    project.spec(kind="bash", command="touch ran; exit 1", probe=[ENOUGH_ORDERS])
+    assert run(project, "--probe").exit == 0
+    assert not (project.root / "ran").exists()
+
+
+def test_probe_is_cnv_where_there_is_none(project):
+    project.spec(kind="bash", command="true")
+    assert (run(project).exit, run(project, "--probe").exit) == (0, 77)
+
+
+def test_a_remote_only_command_never_runs_here(project):
+    project.spec(kind="bash", command="touch ran", remote_only=True)
+    assert run(project).exit == 77
+    assert not (project.root / "ran").exists()
+
+
+@pytest.mark.parametrize(("code", "status"), [(0, 0), (3, 1), (77, 77)])
+def test_a_test_file_is_judged_by_its_runner(project, code, status):
+    project.write("my checks/it's $HOME.sh", f"exit {code}")
+    project.spec(kind="test_file", path="my checks/it's $HOME.sh", runner="sh")
+    assert run(project, cwd="suites").exit == status
+
+
+@pytest.mark.parametrize(("claim", "status"), [("1 == 1", 0), ("1 == 2", 1)])
+def test_a_python_test_file_runs_under_pytest(project, claim, status):
+    project.write("check.py", f"def test_it():\n    assert {claim}\n")
+    project.spec(kind="test_file", path="check.py")
+    assert run(project, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}).exit == status
+
+
+@pytest.mark.parametrize(
+    ("keys", "printed"),
+    [
+        ({"kind": "manual", "checklist": ["Open the page", "Count the rows"]}, ["Open the page", "Count the rows"]),
+        ({"kind": "expected_output", "source": "the nightly log", "expect": "No error"}, ["nightly log", "No error"]),
+    ],
+)
+def test_what_needs_a_person_is_printed_and_cnv(project, keys, printed):
+    project.spec(**keys)
+    done = project.call("run", "orders")
+    assert done.exit == 77
+    assert all(text in done.out for text in printed)
+
+
+def test_no_database_is_cnv_and_creates_none(tmp_path):
+    project = Project(tmp_path, None, candidates=["missing.db"])
+    project.spec(**ENOUGH_ORDERS)
+    before = project.files()
+    assert run(project).exit == 77
+    assert run(project, "--target", f"local:{tmp_path}/other.db").exit == 77
+    assert project.files() == before
+
+
+def test_a_file_that_is_no_database_is_cnv(project):
+    project.write("app.db", "version https://git-lfs.github.com/spec/v1\n" * 40)
+    project.spec(**ENOUGH_ORDERS)
+    assert run(project).exit == 77
+
+
+def test_a_locked_database_is_cnv(project):
+    project.configure(timeout="100ms")
+    project.spec(**ENOUGH_ORDERS)
+    with closing(apsw.Connection(str(project.root / "app.db"))) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        assert run(project).exit == 77
+
+
+def test_a_probe_that_writes_is_red_and_changes_nothing(project):
+    project.spec(query="DELETE FROM orders WHERE total > 0", compare="no-rows")
+    before = project.files()
+    assert run(project).exit == 1
+    assert project.files() == before
+
+
+def named(project, *names):
+    project.spec(**probe("SELECT name FROM me", "ne", ""), db="spec.db")
+    return [project.database(f"{name}.db", f"CREATE TABLE me AS SELECT '{name}' AS name") for name in names]
+
+
+def seen(done):
+    return done.determiner["readings"][0]["seen"].strip("'")
+
+
+def test_the_first_candidate_that_exists_is_read(project):
+    project.configure(database="configured.db", candidates=["first.db", "second.db"])
+    files = named(project, "variable", "spec", "configured", "first", "second")
+    for file in files:
+        assert seen(run(project, env={"SUBSTRATE_DB_PATH": files[0]}, cwd="suites/specs")) == file.stem
+        file.unlink()
+
+
+def test_the_option_beats_the_variable_which_beats_the_older_one(project):
+    option, new, old = (f"local:{file}" for file in named(project, "option", "new", "old"))
+    both = {"GAMEABLE_TARGET": new, "JOSH_SUBSTRATE_TARGET": old}
+    assert seen(run(project, "--target", option, env=both)) == "option"
+    assert seen(run(project, env=both)) == "new"
+    assert seen(run(project, env={**both, "GAMEABLE_TARGET": ""})) == "old"
+
+
+@pytest.mark.parametrize("target", ["locale", "local:app.db", "prod"])
+def test_an_unknown_target_is_a_wrong_call(project, target):
+    project.spec(**ENOUGH_ORDERS)
+    done = project.call("run", "orders", env={"GAMEABLE_TARGET": target})
+    assert done.exit == 2
+    assert "GAMEABLE_TARGET" in done.err
+
+
+@pytest.mark.parametrize(
+    ("now", "status"), [("2020-05-01T23:30:00Z", 0), ("2020-05-01T23:30:00-02:00", 1), ("soon", 2)]
+)
+def test_now_is_the_clock_that_probes_see_in_utc(project, now, status):
+    project.spec(**probe("SELECT date('now')", "eq", "2020-05-01"))
+    assert run(project, "--now", now).exit == status
+
+
+def test_a_command_probe_finds_the_target_in_both_variables(project):
+    other = project.database("other.db", ORDERS)
+    check = f'test "$SUBSTRATE_DB_PATH" = "{other}" && test "$DATABASE_URL" = "sqlite:///{other}"'
+    project.spec(kind="bash", command="true", probe=[{"command": check}])
+    assert (run(project, "--target", f"local:{other}").exit, run(project).exit) == (0, 1)
