@@ -33,7 +33,7 @@ class Case:
 
 class Gate:
     def __init__(self, project: Project, target: Target, stack: ExitStack, *, witnesses: bool) -> None:
-        self.project, self._target, self._stack, self._witnesses = project, target, stack, witnesses
+        self._project, self._target, self._stack, self._witnesses = project, target, stack, witnesses
         self.files: dict[Path, list[Case]] = {}
         for subject in project.subjects:
             for case in self._cases(subject):
@@ -55,7 +55,7 @@ class Gate:
             template = self._stack.enter_context(self._target.template())
         except (BaselineError, CouldNotVerify) as error:
             return error
-        return self._stack.enter_context(closing(Bench(self.project, template, remote=self._target.remote)))
+        return self._stack.enter_context(closing(Bench(self._project, template, remote=self._target.remote)))
 
     def _cases(self, subject: Subject) -> Iterator[Case]:
         remote, mutations = self._target.remote, mutations_of(subject, witnesses=self._witnesses)

@@ -24,7 +24,7 @@ _SERIAL = Problem("The remote host is asked one thing at a time.", "Run pytest w
 class Plugin:
     """The flag adds every suite, whatever `testpaths`, `norecursedirs` or other arguments say.
 
-    Only an argument that names one of a project's YAML files narrows the gate to it.
+    Only an argument that names a suite's file narrows the gate to it.
     """
 
     def __init__(self, config: pytest.Config) -> None:
@@ -66,9 +66,8 @@ class Plugin:
 
     def _whole(self, root: Path, session: pytest.Session) -> list[pytest.Collector]:
         gate = self._gates[root]
-        if isinstance(gate, str) or gate.empty:
-            reason = gate if isinstance(gate, str) else _NOTHING.format(relative(gate.project.config.mutations))
-            return [Stopped.from_parent(session, path=root, nodeid="gameable", reason=reason)]
+        if isinstance(gate, str):
+            return [Stopped.from_parent(session, path=root, nodeid="gameable", reason=gate)]
         return [
             SuiteFile.from_parent(session, path=path, nodeid=relative(path, self._config.rootpath), gate=gate)
             for path in gate.files
@@ -76,7 +75,7 @@ class Plugin:
 
     @cached_property
     def _gates(self) -> dict[Path, Gate | str]:
-        """Each project that the arguments lie in, else that of the working directory; or why it cannot be loaded."""
+        """Each project that the arguments lie in, else that of the working directory; or why it cannot be tested."""
         config, here = self._config, self._config.invocation_params.dir
         given = config.args if config.args_source is config.ArgsSource.ARGS and not config.option.pyargs else []
         paths = (here / argument.partition("::")[0] for argument in given)
@@ -92,7 +91,8 @@ class Plugin:
                 raise InputError(_SERIAL)
         except (GameableError, OSError) as error:
             return explain(error)
-        return Gate(project, target, self._stack, witnesses=option.gameable_witnesses)
+        gate = Gate(project, target, self._stack, witnesses=option.gameable_witnesses)
+        return _NOTHING.format(relative(project.config.mutations)) if gate.empty else gate
 
 
 def _root(folder: Path) -> Path | None:
