@@ -18,15 +18,16 @@ def explain_flip(probe: Probe, first: Reading, again: Reading) -> str:
 
 
 def _cause(probe: Probe, first: Reading) -> str:
+    from gameable.determinism._hits import Kind
     from gameable.determinism._sql import scan_sql
 
     if isinstance(probe, CommandProbe):
         return "the command depends on something besides the database."
     hits = scan_sql(probe.query)
-    if random := next((hit for hit in hits if hit.kind == "randomness"), None):
+    if random := next((hit for hit in hits if hit.kind is Kind.RANDOMNESS), None):
         return f"it calls {random.token}. Check every row, not a sample."
-    if hits:
-        return "LIMIT without ORDER BY. Add an ORDER BY."
+    if cut := next((hit for hit in hits if hit.kind is Kind.UNORDERED), None):
+        return f"{cut.token}. Add an ORDER BY."
     if aggregate := _CONCATENATES.search(probe.query):
         return f"{aggregate[1]} joins rows in no fixed order. Give it an ORDER BY."
     if first.warning:

@@ -72,6 +72,7 @@ def test_a_probe_that_times_out_is_cnv_and_a_failure_beats_that(project):
     [
         (probe("SELECT total FROM orders LIMIT 1", "gt", 0), "LIMIT without ORDER BY"),
         (probe("SELECT total FROM orders", "gt", 0), "each_row"),
+        (probe("SELECT total, date('now') FROM orders", "gt", 0), "each_row"),
         (probe("SELECT group_concat(total) FROM orders", "matches", "^[1-9]"), "group_concat"),
     ],
 )
