@@ -122,8 +122,6 @@ class InvalidateConstraint:
 
     table: str
     constraint: Constraint
-    meanwhile: tuple[str, ...] = ()
-    """Statements that run while it is gone, such as one that breaks it."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +143,13 @@ class DetachPartition:
     """The partition keeps its rows, and its parent no longer shows them."""
 
     partition: str
+
+
+@dataclass(frozen=True)
+class AddDefaultPartition:
+    """The table takes rows that fit none of its partitions."""
+
+    table: str
 
 
 @dataclass(frozen=True)
@@ -170,5 +175,6 @@ Change = (
     | DisableTrigger
     | RewindSequence
     | DetachPartition
+    | AddDefaultPartition
     | DisableRowSecurity
 )

@@ -22,7 +22,8 @@ def renewed(site: Site, *, every_key: bool) -> list[Field]:
         # A new value in a link would be an orphan, and in a choice an unknown value: another fault.
         free = [f for f in site.all_fields if f.name in key and f.role not in (Role.LINK, Role.CHOICE, Role.FLAG)]
         if free and not any(field.name in key for field in chosen):
-            chosen.append(free[-1])
+            # Many copies of one row would share a time.
+            chosen.append(([field for field in free if field.role is not Role.TIME] or free)[-1])
     return chosen
 
 

@@ -22,6 +22,8 @@ class Dialect(ABC):
     like_ignores_case = False
     enforces_keys = False
     """Foreign keys stay on while a mutation runs, and their actions fire."""
+    suspends_rules = False
+    """A constraint can be left NOT VALID, and a trigger disabled."""
     small_element = "int8"
     """What a vector's floats become to save space."""
 
@@ -111,6 +113,10 @@ class Dialect(ABC):
         """Types that store or compare the column's values differently."""
         return {Family.TEXT: ["INTEGER", "BLOB"], Family.REAL: ["TEXT", "INTEGER"]}.get(column.family, ["TEXT"])
 
+    def fathoms(self, column: Column) -> bool:
+        """The faults can give the column any kind of value that its type takes."""
+        return True
+
     def next_serial(self, column: Column) -> str | None:
         """A query for the id that the column hands out next, where that can be one that is taken."""
         return None
@@ -118,6 +124,11 @@ class Dialect(ABC):
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
         """Expressions that tell the rows apart, and stay the same for a row whose values do."""
         return table.row_key
+
+    def together(self, inserts: Sequence[str]) -> str:
+        """INSERT statements, without their semicolons, whose foreign keys are checked only after the last."""
+        first = ",\n".join(f"step{number} AS (\n{insert}\n)" for number, insert in enumerate(inserts[:-1], 1))
+        return f"WITH {first}\n{inserts[-1]};"
 
     def comparable(self, column: Column, value: str) -> str:
         """A column's value in a form that DISTINCT and EXCEPT can compare."""

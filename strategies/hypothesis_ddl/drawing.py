@@ -18,7 +18,8 @@ def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
 
     def others(fault: Fault) -> st.SearchStrategy[Fault]:
         assert fault.drawn is not None
-        return fault.drawn().map(lambda other: replace(other, operator=fault.operator, aspect=fault.aspect))
+        drawn = st.deferred(fault.drawn)
+        return drawn.map(lambda other: replace(other, operator=fault.operator, aspect=fault.aspect))
 
     return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn))
 

@@ -123,6 +123,10 @@ class Table:
     def _by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
 
+    @property
+    def has_vectors(self) -> bool:
+        return any(column.vector for column in self.columns)
+
     def rules(self, rule: Rule) -> tuple[Constraint, ...]:
         return tuple(constraint for constraint in self.constraints if constraint.rule is rule)
 

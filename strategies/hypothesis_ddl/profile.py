@@ -95,12 +95,14 @@ class Link:
 
 @dataclass(frozen=True)
 class Derivation:
-    """A table that only repeats or sums up another: a search index, vectors, or what triggers write."""
+    """A table that only repeats or sums up another: a search index, vectors, a view, or what triggers write."""
 
     table: str
     source: str | None
     columns: tuple[str, ...] = ()
     """Where triggers keep only some columns in step, those columns."""
+    rows: int = 0
+    """Where `table` is a materialized view, which has no profile, how many it has."""
 
 
 @dataclass(frozen=True)
@@ -120,3 +122,5 @@ class Profile:
     tables: Mapping[str, TableProfile]
     links: tuple[Link, ...] = ()
     derivations: tuple[Derivation, ...] = ()
+    partitions: Mapping[str, int] = field(default_factory=dict)
+    """How many rows each partition of those tables holds."""

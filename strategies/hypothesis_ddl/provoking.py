@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hypothesis_ddl.copies import padding
 from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.profile import Role
+from hypothesis_ddl.profile import Place, Role
 from hypothesis_ddl.sites import Field, Site, Survey
 
 MOST_ROWS = 100_000
@@ -50,6 +50,16 @@ def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
                 level[key] = level = inner if isinstance(inner, dict) else {}
             level[last] = value
         yield json.dumps(document)
+
+
+def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
+    """Some of these columns can hold values that no fault gives them."""
+    frozen = {view.name for view in survey.schema.views if view.materialized}
+    for name, part in read:
+        column = table.column(part) if (table := survey.schema.table(name)) else None
+        if name in frozen or (column and not survey.dialect.fathoms(column)):
+            return True
+    return False
 
 
 def namesakes(survey: Survey, sites: Sequence[Site], strings: Sequence[str]) -> Iterator[str]:

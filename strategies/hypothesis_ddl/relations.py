@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from hypothesis_ddl.model import Rule, Schema, Storage, Table
+from hypothesis_ddl.model import Rule, Schema, Storage, Table, View
 from hypothesis_ddl.profile import Derivation, Hints, Link, Place, Profile, TableProfile
-from hypothesis_ddl.profiling import Ask, count, linked
+from hypothesis_ddl.profiling import ASSUMED_ROWS, Ask, count, linked
 from hypothesis_ddl.roles import words
 
 _NOISE_WORDS = {"vec", "vec0", "vector", "vectors", "embedding", "embeddings", "fts", "fts5", "idx", "search", "id"}
@@ -30,7 +30,27 @@ def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[D
             source = table.content if table.content and schema.table(table.content) else None
             source = source or _guess_source(schema, table, hints, ask)
             found[table.name, source] = Derivation(table.name, source)
+        elif table.name not in fed and (source := _embedded(table)):
+            found[table.name, source] = Derivation(table.name, source)
+    for view in schema.views:
+        if view.materialized:
+            rows = count(ask, f"SELECT count(*) FROM {view.ref}") if ask else ASSUMED_ROWS
+            found |= {(view.name, name): Derivation(view.name, name, rows=rows) for name in _beneath(schema, view)}
     return tuple(found.values())
+
+
+def _embedded(table: Table) -> str | None:
+    """An ordinary table of vectors whose key starts with a link is there for the rows that it links to."""
+    links = (key.parent for key in table.rules(Rule.FOREIGN_KEY) if key.columns == table.primary_key[:1])
+    return next(links, None) if table.has_vectors else None
+
+
+def _beneath(schema: Schema, view: View) -> list[str]:
+    """The tables that a view reads, through other views too."""
+    names = list(view.sources)
+    for name in names:
+        names += [new for other in schema.views if other.name == name for new in other.sources if new not in names]
+    return [name for name in names if schema.table(name)]
 
 
 def relate(
@@ -55,6 +75,11 @@ def relate(
         },
         counted,
         tuple(derived),
+        {
+            table.name: count(ask, f"SELECT count(*) FROM {table.ref}")
+            for table in schema.tables
+            if ask and table.partition_of in tables
+        },
     )
 
 

@@ -28,7 +28,7 @@ _TIME_WORDS |= {
 }
 _STATE_WORDS = {"status", "state", "stage", "phase", "outcome", "result"}
 _CHOICE_WORDS = _STATE_WORDS | {"kind", "type", "category", "level"}
-_VECTOR_WORDS = {"embedding", "embeddings", "emb", "vector", "vec"}
+VECTOR_WORDS = {"embedding", "embeddings", "emb", "vector", "vec"}
 # From 1973 to 2100.
 _EPOCHS = {Unit.SECONDS: (10**8, 41 * 10**8), Unit.MILLIS: (10**11, 41 * 10**11), Unit.JULIAN: (2_441_700, 2_488_100)}
 
@@ -82,7 +82,7 @@ def _pattern(match: re.Match[str]) -> str:
 def role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int) -> Role:
     """The role of a column that holds no timestamps and links nowhere."""
     named = words(column.name)
-    if column.vector or (column.family is Family.BLOB and _VECTOR_WORDS.intersection(named)):
+    if column.vector or (column.family is Family.BLOB and VECTOR_WORDS.intersection(named)):
         return Role.VECTOR
     if column.serial or table.primary_key == (column.name,):
         return Role.KEY

@@ -11,7 +11,7 @@ from hypothesis_ddl.changes import Change, Drop, DropConstraint
 from hypothesis_ddl.dialect import Dialect, clause, dialect_named
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Claim, Edit, Fault, with_ladder
-from hypothesis_ddl.model import Column, Opaque, Rule, Schema, Storage, Table, View
+from hypothesis_ddl.model import Column, Constraint, Opaque, Rule, Schema, Storage, Table, View
 from hypothesis_ddl.profile import ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.roles import MOST_CHOICES, is_state
 
@@ -133,16 +133,31 @@ class Site:
 
         return Edit(self.table, "DELETE", statements, noun, predicate, self.rows, self.evidence(), reach=reach)
 
-    def guardians(self, columns: Iterable[str]) -> tuple[Change, ...]:
+    def unlinked(self, only: str = "") -> tuple[Change, ...]:
+        """Drops the foreign keys, of all tables or of one, that would refuse or spread the deletion of its rows."""
+        children = [table for table in self.schema.tables if only in ("", table.name) and self.dialect.enforces_keys]
+        return tuple(
+            DropConstraint(child.name, key)
+            for child in children
+            for key in child.rules(Rule.FOREIGN_KEY)
+            if key.parent == self.name and not _inherited(self.schema, child, key)
+        )
+
+    def guardians(self, columns: Iterable[str], event: str = "UPDATE") -> tuple[Change, ...]:
         """Drops the triggers that would quietly write these columns again, and so undo a fault."""
         names = set(columns)
         return tuple(
             Drop(trigger)
             for trigger in self.schema.triggers_on(self.name)
-            if "UPDATE" in trigger.events
-            and (not trigger.watched or names.intersection(trigger.watched))
+            if event in trigger.events
+            and (event != "UPDATE" or not trigger.watched or names.intersection(trigger.watched))
             and any(write.table == self.name and names.intersection(write.columns) for write in trigger.writes)
         )
+
+
+def _inherited(schema: Schema, table: Table, constraint: Constraint) -> bool:
+    parent = schema.table(table.partition_of or "")
+    return parent is not None and constraint in parent.constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +205,22 @@ class Field:
         keys = [key.columns for key in self.site.table.constraints if key.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)]
         keys += [index.columns for index in self.site.schema.indexes_on(self.site.name) if index.unique]
         return (self.name,) in keys
+
+    def fitted(self, text: str) -> str:
+        """As much of a text as the column holds, as SQL."""
+        return self.site.dialect.literal(text[: self.site.dialect.longest(self.column)])
+
+    def holds(self, value: int | float | str) -> bool:
+        """The value is within the limits of the column's type."""
+        if isinstance(value, str):
+            return len(value) <= (self.site.dialect.longest(self.column) or len(value))
+        largest = self.site.dialect.largest(self.column)
+        return largest is None or abs(value) <= largest
+
+    @property
+    def size(self) -> int | float:
+        """How far its numbers are from 0 at most."""
+        return max(abs(self.profile.low or 0), abs(self.profile.high or 0))
 
     def drops(self, *rules: Rule) -> tuple[Change, ...]:
         """Drops the constraints of these kinds that are on this column alone."""

@@ -50,7 +50,7 @@ def describe(step: Step, damaged: int | None = None) -> str:
     if edit is None or step.fault.sentence:
         return step.fault.sentence
     if damaged is None:
-        return f"{'the' if step.extent == ALL else 'some'} {edit.noun} are {edit.predicate}"
+        return f"{'the' if step.extent == ALL else 'some'} {edit.noun} are {edit.predicate.removeprefix('now ')}"
     if damaged == edit.population > 1:
         return f"all {damaged:,} {edit.noun} are {edit.predicate}"
     return f"{damaged:,} of {edit.population:,} {edit.noun} {'is' if damaged == 1 else 'are'} {edit.predicate}"

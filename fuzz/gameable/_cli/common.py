@@ -94,8 +94,11 @@ def output_options(callback: Callback) -> Callback:
     return with_output
 
 
-def emit(output: Output, work: Callable[[], Report]) -> NoReturn:
-    """Do the work, render its report, and exit with its code. An expected failure is a report too."""
+def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) -> NoReturn:
+    """Do the work, render its report, and exit with its code. An expected failure is a report too.
+
+    With `sql_only`, standard output gets the report's SQL, and the rest goes to standard error.
+    """
     report, stopped = _attempt(work)
     report = _save(report, output)
     if output.json:
@@ -103,9 +106,10 @@ def emit(output: Output, work: Callable[[], Report]) -> NoReturn:
 
         click.echo(to_json(report))
     if stopped or not output.json:
-        _print(report, err=stopped)
+        click.echo(report.sql.encode(), nl=False)
+        _print(report, err=stopped or sql_only)
     if os.environ.get("GITHUB_ACTIONS") == "true":
-        _tell_github(report, err=output.json)
+        _tell_github(report, err=output.json or sql_only)
     sys.exit(report.exit)
 
 
@@ -152,7 +156,8 @@ def _print(report: Report, *, err: bool) -> None:
     stream = sys.stderr if err else sys.stdout
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = shutil.get_terminal_size().columns if stream.isatty() else 120
-    click.echo(to_text(report, colour=colour, width=width).rstrip("\n"), err=err, color=colour)
+    if text := to_text(report, colour=colour, width=width).rstrip("\n"):
+        click.echo(text, err=err, color=colour)
 
 
 def _tell_github(report: Report, *, err: bool) -> None:

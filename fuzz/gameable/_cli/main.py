@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Evaluate one determiner on the target.",
     "lint": "Validate specs and suites.",
     "determinism": "Scan sources for forbidden operations.",
+    "seed": "Print seed rows for the tables that have none.",
     "report": "Merge saved JSON reports and render them.",
 }
 

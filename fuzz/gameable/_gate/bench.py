@@ -12,8 +12,11 @@ from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Result, Status, Verdict
 from gameable._model.suites import Mutation
 from gameable._probes.baselines import baseline_report, unbuilt
+from gameable._probes.reading import read_all, status_of, why
 from gameable._probes.trial import Outcome, confirm
 from gameable._targets.base import Baseline, Sandbox, Template
+
+_BY_RED = (Verdict.CAUGHT, Verdict.CLOSED, Verdict.BRITTLE)
 
 
 class Bench:
@@ -35,7 +38,8 @@ class Bench:
             report = baseline_report(spec, self._confirmed[spec.id])
             if report.baseline is not Status.GREEN:
                 return report
-            return replace(report, results=tuple(self._try(sandbox, subject, mutation) for mutation in mutations))
+            results = tuple(self._try(sandbox, subject, mutation) for mutation in mutations)
+            return replace(report, results=_unless_aged(sandbox, subject, results))
         except (BaselineError, CouldNotVerify) as error:
             return unbuilt(spec, error)
 
@@ -56,3 +60,17 @@ class Bench:
         if flaky := self._confirmed[subject.spec.id].flaky:
             return result_for(mutation, Verdict.FLAKY, f"Already on the baseline, {flaky}")
         return try_mutation(sandbox, subject.spec.determiner.probes, mutation)
+
+
+def _unless_aged(sandbox: Sandbox, subject: Subject, results: tuple[Result, ...]) -> tuple[Result, ...]:
+    """A command, or a host whose clock cannot be stopped, may see the baseline itself go stale in mid-run."""
+    if not any(result.verdict in _BY_RED for result in results):
+        return results
+    readings = read_all(sandbox, subject.spec.determiner.probes)
+    if status_of(readings) is Status.GREEN:
+        return results
+    reason = f"The baseline is no longer green, so red proves nothing. {why(readings)}"
+    return tuple(
+        replace(result, verdict=Verdict.CNV, reason=reason) if result.verdict in _BY_RED else result
+        for result in results
+    )

@@ -160,3 +160,5 @@ class Report:
     """Kept so that a merge of fuzz shards can work out its own exit."""
     diff: str = ""
     """For `harden`, the change to the specs as a unified diff."""
+    sql: str = ""
+    """For `seed`, the statements."""

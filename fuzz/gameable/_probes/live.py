@@ -22,7 +22,7 @@ def run_live(spec: Spec, target: Target, *, probes_only: bool = False) -> Report
     determiner = spec.determiner
     readings = _readings(determiner, target, probes_only)
     status = status_of(readings)
-    notes = (f"Expected: {determiner.expect}",) if determiner.expect else ()
+    notes: tuple[str, ...] = (f"Expected: {determiner.expect}",) if determiner.expect else ()
     notes += (f"Source: {determiner.source}",) if determiner.source else ()
     notes += tuple(f"[ ] {step}" for step in determiner.checklist)
     report = DeterminerReport(spec.id, status, why(readings), readings, notes=notes, location=spec.location)
@@ -37,7 +37,7 @@ def _readings(determiner: Determiner, target: Target, probes_only: bool) -> tupl
     readings = _on_database(determiner, target) if determiner.probes or determiner.query else ()
     command = None if probes_only else _command(determiner)
     if command:
-        readings += (read(CommandProbe(command, "command"), target.on_host(command)),)
+        readings += (read(CommandProbe(command, "command"), target.on_host(command, determiner.db)),)
     return readings or (Reading("probes", Status.CNV, reason="the determiner has none. Add some under `probe:`"),)
 
 

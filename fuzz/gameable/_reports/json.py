@@ -43,7 +43,7 @@ def to_json(report: Report) -> str:
         **_pick(report, "random_seed", "mutants"),
         "seconds": round(report.seconds, 3),
         "shard": report.shard and _pick(report.shard, "index", "count"),
-        **_pick(report, "fail_on", "standalone", "notes", "diff"),
+        **_pick(report, "fail_on", "standalone", "notes", "diff", "sql"),
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
     }
@@ -65,7 +65,7 @@ def from_json(text: str, path: Path) -> Report:
             for each in fields.get("problems", ())
         ),
         determiners=tuple(map(_load_determiner, fields["determiners"])),
-        **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff"),
+        **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff", "sql"),
     )
 
 

@@ -54,6 +54,7 @@ def merge(reports: Sequence[Report]) -> Report:
         standalone=all(part.standalone for part in parts),
         fail_on=fail_on,
         diff="".join(_distinct(part.diff for part in parts)),
+        sql="".join(_distinct(part.sql for part in parts)),
     )
 
 

@@ -35,6 +35,8 @@ class Promise:
     """In basis points."""
     why: str
     """One sentence on how the determiner came to claim it."""
+    declared: bool = False
+    """Only `guards:` makes it: no probe has shown that it catches any of this."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Claims:
     def guarding(self, guarded: Mapping[Claim, int]) -> Claims:
         """With what `guards:` declares. Its tolerance also holds for what was inferred of a guarded table's parts."""
         promises = {
-            claim: Promise(tolerance, "Its suite lists this under `guards:`.") for claim, tolerance in guarded.items()
+            claim: Promise(tolerance, f"Its suite guards {_named(claim)}.", declared=True)
+            for claim, tolerance in guarded.items()
         }
         for claim, promise in self.promises.items():
             tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
@@ -58,7 +61,7 @@ class Claims:
     def promise(self, harmed: Sequence[Claim]) -> Promise:
         """The strictest promise that the harms break. A column's own tolerance overrides its table's."""
         promises = (self.promises.get(harm) or self.promises[harm._replace(part="")] for harm in harmed)
-        return min(promises, key=lambda promise: promise.tolerance)
+        return min(promises, key=lambda promise: (promise.tolerance, promise.declared))
 
 
 def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile) -> dict[Claim, str]:
@@ -67,10 +70,14 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile) 
     for position, probe in enumerate(traits):
         own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
         for catch in _specific(own, probe, profile):
-            claims.setdefault(catch.claim, f"It goes red when {catch.sentence}.")
+            claims.setdefault(catch.claim, f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}.")
         for claim, why in _by_reading(probe, profile):
             claims.setdefault(claim, why)
     return claims
+
+
+def _named(claim: Claim) -> str:
+    return f"the {claim.aspect} of {'.'.join(filter(None, claim[:2]))}"
 
 
 def _meant(catch: Catch, probe: Traits) -> Catch | None:

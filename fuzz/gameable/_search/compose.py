@@ -15,7 +15,6 @@ from gameable._model.results import Cover, Result, Verdict
 from gameable._search import engine
 from gameable._search.findings import covers_of, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
-from gameable._search.sweep import families
 from gameable._search.tester import Tester
 from hypothesis_ddl import drawing, masks
 from hypothesis_ddl.extents import LAST
@@ -62,7 +61,7 @@ def search(tester: Tester, lane: Lane, seed: str | None) -> Hit | None:
     if len(judged.steps) > 1:
         name = finding_id(MASKED, lane.table)
         finding = replace(finding, id=name, covers=(name,))
-    columns = frozenset(column.name for column in hunt.site.table.columns)
+    columns = frozenset(column.name for column in hunt.site.table.columns) if hunt.site.rows else frozenset()
     return Hit(finding, tuple(covers_of(judged, columns)), len(judged.steps) > 1)
 
 
@@ -78,7 +77,9 @@ class _Search:
     @cached_property
     def variants(self) -> list[Fault]:
         return [
-            f for f in families(self.site, self.lane.operator)[self.lane.part] if self.tester.claims.harmed(f.harms)
+            f
+            for f in OPERATORS[self.lane.operator].families(self.site)[self.lane.part]
+            if self.tester.claims.harmed(f.harms)
         ]
 
     def opening(self) -> Judged | None:
@@ -117,13 +118,18 @@ class _Search:
             return self._gameable([step])
         added = [filled for mask in followers if (filled := mask or masks.pad(self.site, step))]
         steps = [step, *dict.fromkeys(added)]
-        if not alone.caught or not added or not self._gentle(steps) or not self.tester.run(steps).survived:
+        if not alone.caught or not added or not self._gentle(steps):
             return None
-        for mask in steps[1:]:
-            fewer = [each for each in steps if each is not mask]
-            if len(fewer) > 1 and self.tester.run(fewer).survived:
-                steps = fewer
-        return self._gameable(steps)
+        steps, masked = self.tester.force_all(steps)
+        return self._gameable(self._fewest(steps)) if masked.survived else None
+
+    def _fewest(self, steps: list[Step]) -> list[Step]:
+        """Leave out masks until each that is left is needed."""
+        for position in range(1, len(steps)) if len(steps) > 2 else ():
+            fewer, sight = self.tester.force_all(steps[:position] + steps[position + 1 :])
+            if sight.survived:
+                return self._fewest(fewer)
+        return steps
 
     def _gameable(self, steps: Sequence[Step]) -> Judged | None:
         judged = judge_survivor(self.tester, steps)

@@ -115,7 +115,8 @@ def _description(judged: Judged) -> str:
     first, *masks = judged.steps
     text = describe(first, judged.damaged)
     if judged.verdict is Verdict.TOLERATED and first.fault.edit and judged.damaged:
-        text += f" ({_percent(max(bps_div(judged.damaged, first.fault.edit.population), 1))})"
+        share = bps_div(judged.damaged, first.fault.edit.population)
+        text += f" ({safe_div(share + 50, 100)}%)" if share >= 100 else " (under 1%)"
     text += "".join(f", then {describe(mask, 1)}" for mask in masks)
     if dropped := _dropped(judged.steps):
         text = f"without {dropped}, {text}"
@@ -143,6 +144,4 @@ def _reason(judged: Judged, claims: Claims) -> str:
 
 
 def _percent(bps: int) -> str:
-    if bps >= 100 or bps == 0:
-        return f"{safe_div(bps, 100)}%"
-    return "under 1%"
+    return f"{safe_div(bps, 100)}.{bps % 100:02}".rstrip("0").rstrip(".") + "%"

@@ -88,9 +88,21 @@ class Haul:
         results = [Result("baseline", Verdict.FLAKY, reason=self.flaky)] if self.flaky else []
         results += [each.finding for _, each in sorted(self.provoked.items()) if each.finding]
         results += self.brittle
-        results += [each for _, swept in self._in_order() for each in swept.findings if each.id not in searched]
+        results += [
+            finding
+            for (table, name, _), swept in self._in_order()
+            for finding in swept.findings
+            if finding.id not in searched and not self._doubles(finding, table, OPERATORS[name].milder_than)
+        ]
         results += sorted(searched.values(), key=lambda result: result.id)
         return _distinct(sorted(results, key=lambda result: _VERDICTS.index(result.verdict)))
+
+    def _doubles(self, finding: Result, table: str, graver: str) -> bool:
+        swept = self.sweeps.get((table, graver, True))
+        others = [other for other in swept.findings if other.verdict is Verdict.GAMEABLE] if swept else []
+        return finding.verdict is Verdict.GAMEABLE and set(finding.objects) <= {
+            o for each in others for o in each.objects
+        }
 
     def _coverage(self) -> tuple[Cover, ...]:
         cells: dict[tuple[str, str, Aspect], Cover] = {}

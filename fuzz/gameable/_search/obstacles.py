@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gameable._targets.base import Obstacle, Refusal
-from hypothesis_ddl.changes import Change, Drop, DropConstraint, DropStrict
+from hypothesis_ddl.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
 from hypothesis_ddl.faults import Edit
 from hypothesis_ddl.model import Constraint, Index, Rule, Schema
 from hypothesis_ddl.steps import Step
@@ -20,13 +20,20 @@ _RULES = {
 }
 
 
-def next_drop(schema: Schema, step: Step, refusal: Refusal) -> Change | None:
-    """The likeliest rule that is still in the way: one that the error names, else one on a written column."""
-    edit = step.fault.edit
-    if edit is None or refusal.obstacle is None:
-        return None
-    suspects = [pair for pair in _suspects(schema, edit, refusal) if pair[1] and pair[0] not in step.changes]
-    return max(suspects, key=lambda pair: pair[1])[0] if suspects else None
+def next_drop(schema: Schema, steps: Sequence[Step], refusal: Refusal) -> tuple[int, Change] | None:
+    """The likeliest rule that is still in the way, and the step that it refuses.
+
+    That is one that the error names, else one on a written column.
+    """
+    gone = {change for step in steps for change in step.changes}
+    suspects = [
+        (suspicion, position, drop)
+        for position, step in enumerate(steps)
+        if step.fault.edit and refusal.obstacle
+        for drop, suspicion in _suspects(schema, step.fault.edit, refusal)
+        if suspicion and drop not in gone
+    ]
+    return max(suspects, key=lambda suspect: suspect[:2])[1:] if suspects else None
 
 
 def _suspects(schema: Schema, edit: Edit, refusal: Refusal) -> Iterator[tuple[Change, int]]:
@@ -34,6 +41,10 @@ def _suspects(schema: Schema, edit: Edit, refusal: Refusal) -> Iterator[tuple[Ch
     assert obstacle is not None
     if obstacle is Obstacle.TYPE and table.strict:
         yield DropStrict(table.name), 9
+    if obstacle is Obstacle.PARTITION:
+        for other in schema.tables:
+            if other.partition_by and (other is table or other.partition_of == table.name):
+                yield AddDefaultPartition(other.name), 1 + (f'"{other.name.rpartition(".")[2]}"' in refusal.reason)
     if obstacle is Obstacle.TRIGGER:
         for trigger in schema.triggers_on(table.name):
             yield (

@@ -25,11 +25,13 @@ _MOST_LITERALS = 8
 _STRING = re.compile(r"'((?:[^']|'')*)'")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e\d+)?(?![\w.])", re.IGNORECASE)
 _CLOCK = re.compile(
-    r"'now'|\bnow\s*\(|\bcurrent_(date|time)|\b(unixepoch|julianday|datetime|date)\s*\(\s*\)|\bmax\s*\(", re.I
+    r"'now'|\b(now|max|age)\s*\(|\bcurrent_(date|time)|\blocaltimestamp\b"
+    r"|\b(unixepoch|julianday|datetime|date|\w+_timestamp)\s*\(\s*\)",
+    re.IGNORECASE,
 )
 _COMPARES_ROWS = re.compile(r"(?<!\bis )(?<!\bnot )\bdistinct\b|\bgroup\s+by\b|\bpartition\s+by\b", re.IGNORECASE)
 _COUNTS = re.compile(r"\bcount\s*\(|\b(sum|total)\s*\((\s*(case|iif)\b|[^()]*([=<>]|\b(is|in|like)\b))", re.IGNORECASE)
-_WINDOW = re.compile(r"(\d+) (second|minute|hour|day)s?")
+_WINDOW = re.compile(r"datetime\s*\(\s*'now'\s*,\s*'-(\d+) (second|minute|hour|day)s?'\s*\)")
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY}
 _PATTERNS = (exp.Like, exp.ILike, exp.Glob)
 
@@ -78,7 +80,7 @@ def analyse(probes: Sequence[Probe], accesses: Sequence[Access], dialect: str) -
         read=frozenset(place for access in accesses for place in access.columns),
         literals={place: tuple(values)[:_MOST_LITERALS] for place, values in literals.items()},
         joins=tuple(dict.fromkeys(joins)),
-        windows=tuple(int(size) * _SECONDS[unit] for text in texts for size, unit in _WINDOW.findall(text)),
+        window=max((int(n) * _SECONDS[unit] for text in texts for n, unit in _WINDOW.findall(text.lower())), default=0),
         not_in=any(re.search(r"\bnot\s+in\s*\(\s*select\b", text, re.IGNORECASE) for text in texts),
     )
     return tuple(traits), hints
@@ -162,13 +164,22 @@ def _literals(tree: exp.Expr, access: Access) -> Iterator[tuple[Place, Value]]:
         if predicate.find(exp.Select):
             continue
         places = {place for column in predicate.find_all(exp.Column) if (place := _place(column, access))}
-        operands = [child.unnest() for child in predicate.iter_expressions()]
+        operands = [operand for child in predicate.iter_expressions() for operand in _operands(child)]
         for place in places if len(places) == 1 else ():
             for operand in operands:
                 if operand.is_string:
                     yield place, _matching(operand.name) if isinstance(predicate, _PATTERNS) else operand.name
                 elif operand.is_number and (number := as_number(operand.sql())) is not None and abs(number) < 10**17:
                     yield from ((place, number + offset) for offset in (0, 1, -1))
+
+
+def _operands(node: exp.Expr) -> Iterator[exp.Expr]:
+    """Without parentheses and casts, and of `ANY (ARRAY[…])` each element."""
+    if isinstance(node, exp.Paren | exp.Cast | exp.Any | exp.All | exp.Array):
+        for child in node.iter_expressions():
+            yield from _operands(child)
+    else:
+        yield node
 
 
 def _matching(pattern: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Problem
+from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Report, Status
@@ -19,7 +19,7 @@ from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.tester import Log
 from gameable._search.workers import Workers, cores, hire
-from gameable._targets.base import Target
+from gameable._targets.base import Target, refuse_fuzzing
 from gameable._targets.workspace import workspace
 
 _GRACE_SECONDS = 0.5
@@ -36,8 +36,7 @@ class Fuzzed:
 def run_fuzz(project: Project, target: Target, options: Options, started: float) -> Fuzzed:
     """`started` is the `time.monotonic()` from which the budget counts."""
     if target.remote:
-        cure = "Fuzz a copy of its database, with `--target local:/abs/copy.db`."
-        raise InputError(Problem("`fuzz` never runs on the remote host.", cure))
+        refuse_fuzzing()
     shard = options.shard
     subjects = project.subjects[shard.index - 1 :: shard.count] if shard else project.subjects
     due = [subject for subject in subjects if subject.spec.determiner.probes]

@@ -13,7 +13,6 @@ from gameable._search.tester import Tester
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Table
 from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.sites import Site
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,6 @@ class Swept:
     coverage: tuple[Cover, ...]
     held: tuple[str, ...]
     """The parts whose claim held, and that the search may still get past."""
-
-
-def families(site: Site, operator: str) -> dict[str, list[Fault]]:
-    """The operator's faults by the part that they harm, in schema order."""
-    found: dict[str, list[Fault]] = {}
-    for fault in OPERATORS[operator].faults(site):
-        if fault.harmful:
-            found.setdefault(fault.part, []).append(fault)
-    return found
 
 
 def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
@@ -45,7 +35,7 @@ def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
         for operator in OPERATORS
         if any(
             _is_claimed(each, tester.claims) is claimed
-            for each in families(tester.survey.site(table), operator).values()
+            for each in OPERATORS[operator].families(tester.survey.site(table)).values()
         )
     ]
 
@@ -55,17 +45,20 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
     site, claims = tester.survey.site(table), tester.claims
     members: list[Judged] = []
     held = []
-    for part, variants in families(site, operator).items():
+    for part, variants in OPERATORS[operator].families(site).items():
         if _is_claimed(variants, claims) is claimed:
             variants = [fault for fault in variants if _is_claimed([fault], claims) is claimed]
             if judged := judge_variants(tester, variants):
                 members.append(judged)
                 if judged.verdict is not Verdict.GAMEABLE and _searchable(variants, claims):
                     held.append(part)
-    findings = [
-        grouped(tester, [member for member in members if member.verdict is verdict])
-        for verdict in (Verdict.GAMEABLE, Verdict.TOLERATED, Verdict.UNGUARDED)
-    ]
+    groups: dict[tuple[Verdict, bool], list[Judged]] = {}
+    for member in members:
+        if member.verdict is not Verdict.CAUGHT:
+            # One reason is given for a whole finding, so what only `guards:` claims stands apart.
+            declared = bool(member.harmed) and claims.promise(member.harmed).declared
+            groups.setdefault((member.verdict, declared), []).append(member)
+    findings = [grouped(tester, group) for group in groups.values()]
     shown = {finding.verdict for finding in findings if finding} | {Verdict.CAUGHT}
     columns = (
         frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()

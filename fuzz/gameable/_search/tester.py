@@ -92,17 +92,23 @@ class Tester:
 
     def force(self, step: Step) -> tuple[Step, Sight]:
         """Run one step. Where a rule refuses it, drop the rule first."""
-        sight = self.run([step])
-        if sight is _INAPPLICABLE and step.cleared:
+        if step.cleared and self.run([step]) is _INAPPLICABLE:
             step = replace(step, cleared=())
-            sight = self.run([step])
+        (step,), sight = self.force_all([step])
+        return step, sight
+
+    def force_all(self, steps: Sequence[Step]) -> tuple[list[Step], Sight]:
+        steps, sight = list(steps), self.run(steps)
         refusal = sight.refusal
-        while refusal and len(step.cleared) < _MOST_DROPS and (drop := next_drop(self.survey.schema, step, refusal)):
-            step = replace(step, cleared=(*step.cleared, drop))
-            sight = self.run([step])
+        for _ in range(_MOST_DROPS):
+            if not (refusal and (found := next_drop(self.survey.schema, steps, refusal))):
+                break
+            position, drop = found
+            steps[position] = replace(steps[position], cleared=(*steps[position].cleared, drop))
+            sight = self.run(steps)
             # A drop may mean nothing by itself, as with a NOT NULL that the key implies.
             refusal = refusal if sight is _INAPPLICABLE else sight.refusal
-        return step, sight
+        return steps, sight
 
     def sql(self, steps: Sequence[Step]) -> str:
         return render(self.survey.schema, steps)

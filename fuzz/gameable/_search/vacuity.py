@@ -59,7 +59,8 @@ def provoke(tester: Tester, position: int) -> Provoked:
         for sql in provoking.namesakes(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
-    if len(combined) > _MOST_COMBINATIONS or (read and traits.counts and _largest(traits) > provoking.MOST_ROWS):
+    too_many = len(combined) > _MOST_COMBINATIONS or (read and traits.counts and _largest(traits) > provoking.MOST_ROWS)
+    if too_many or provoking.out_of_reach(tester.survey, traits.access.columns):
         return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(

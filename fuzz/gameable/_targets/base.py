@@ -11,8 +11,10 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
+from gameable._model.errors import InputError, Problem
 from gameable._model.suites import Script
 
 if TYPE_CHECKING:
@@ -64,6 +66,8 @@ class Obstacle(StrEnum):
     FOREIGN_KEY = "foreign key"
     TYPE = "type"
     TRIGGER = "trigger"
+    PARTITION = "partition"
+    """The row fits none."""
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,9 @@ class Baseline(Protocol):
 
     def open(self) -> AbstractContextManager[Sandbox]: ...
 
+    def address(self) -> Path | str:
+        """A file or a URL at which any client finds it."""
+
 
 class Template(Protocol):
     def baseline(self, seeds: Sequence[Script]) -> Baseline:
@@ -167,5 +174,14 @@ class Target(Protocol):
     def template(self) -> AbstractContextManager[Template]:
         """Built afresh, and gone with all that was made from it when the block ends, however it ends."""
 
-    def on_host(self, command: str) -> Exited | Trouble:
-        """Run a determiner's own command on the machine that has the database. It needs no database to exist."""
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
+        """Run a determiner's own command on the machine that has the database. It is told of one if there is one."""
+
+
+def refuse_fuzzing() -> NoReturn:
+    raise InputError(
+        Problem(
+            "The fuzzer does not run on the remote target: it would load a production host with thousands of mutants.",
+            "Fetch a backup, and use --target local:/path/to.db.",
+        )
+    )

@@ -13,7 +13,7 @@ from hypothesis_ddl.sites import Site
 from hypothesis_ddl.steps import name_constraint
 
 
-def _part(site: Site, constraint: Constraint) -> str:
+def part_of(site: Site, constraint: Constraint) -> str:
     """A constraint goes by its columns, and a number where others of its kind have the same."""
     twins = [other for other in site.table.rules(constraint.rule) if other.columns == constraint.columns]
     number = twins.index(constraint) + 1
@@ -22,7 +22,7 @@ def _part(site: Site, constraint: Constraint) -> str:
 
 def _weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
     harms = site.claims(constraint.columns, aspect)
-    return site.alters(_part(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
+    return site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
 
 
 def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
@@ -49,7 +49,7 @@ def lost_foreign_key(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
 
 
-@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-foreign-key")
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
     for key in site.table.rules(Rule.FOREIGN_KEY):
@@ -64,7 +64,7 @@ def lost_check(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.DOMAIN, Rule.CHECK)
 
 
-@operator("loosened-check", Aspect.DOMAIN, needs_rows=False)
+@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check")
 def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
     for check in site.table.rules(Rule.CHECK):

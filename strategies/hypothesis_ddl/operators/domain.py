@@ -23,28 +23,32 @@ def _measures(site: Site) -> Iterator[Field]:
             yield field
 
 
-def _far_outside(field: Field, sign: int) -> Fault:
+def _far_outside(field: Field, sign: int) -> Iterator[Fault]:
     """Powers of ten, so that no value of the rows shows in the SQL. The nearer ones are for the search."""
     bounds = [
         abs(bound) for bound in (field.profile.low, field.profile.high) if bound is not None and abs(bound) < 1e18
     ]
     digits = len(str(int(max(bounds, default=100))))
-    first, *others = (sign * 10 ** min(digits + more, _LARGEST_DIGITS) for more in (3, 2, 1, 6))
-    if sign < 0 and (field.profile.low or 0) >= 0:
-        others.insert(0, -1)
-    return replace(field.is_one_of([first, *others], Aspect.DOMAIN), plain=True)
+    largest = field.site.dialect.largest(field.column)
+    sizes = [10 ** min(digits + more, _LARGEST_DIGITS) for more in (3, 2, 1, 6)]
+    sizes = sizes if largest is None else [min(size, largest) for size in sizes if largest > field.size]
+    values = [sign * size for size in dict.fromkeys(sizes)]
+    if sign < 0 and (field.profile.low or 0) >= 0 and field.holds(-1):
+        values.insert(1, -1)
+    if values:
+        yield replace(field.is_one_of(values, Aspect.DOMAIN), plain=True)
 
 
 @operator("low-values", Aspect.DOMAIN, plain=True)
 def low_values(site: Site) -> Iterator[Fault]:
     """Numbers are far below the usual."""
-    return (_far_outside(field, -1) for field in _measures(site))
+    return (fault for field in _measures(site) for fault in _far_outside(field, -1))
 
 
 @operator("high-values", Aspect.DOMAIN, plain=True)
 def high_values(site: Site) -> Iterator[Fault]:
     """Numbers are far above the usual."""
-    return (_far_outside(field, 1) for field in _measures(site))
+    return (fault for field in _measures(site) for fault in _far_outside(field, 1))
 
 
 @operator("unknown-values", Aspect.DOMAIN, plain=True)
@@ -52,14 +56,19 @@ def unknown_values(site: Site) -> Iterator[Fault]:
     """A code, a text or a JSON document is a value that means nothing."""
     for field in site.fields(Role.CHOICE, Role.TEXT, Role.JSON, Role.KEY):
         if field.profile.textual and (field.role is not Role.KEY or field.read):
-            yield field.is_now("???", Aspect.DOMAIN, plain=True)
+            yield field.is_now("???"[: site.dialect.longest(field.column)], Aspect.DOMAIN, plain=True)
+        elif field.role is Role.JSON:
+            yield field.is_now('"???"', Aspect.DOMAIN, plain=True)
 
 
 @operator("probed-values", Aspect.DOMAIN, plain=True)
 def probed_values(site: Site) -> Iterator[Fault]:
     """A column holds one of the probe's own literals. This finds what a probe looks for, and is never a witness."""
     for field in site.fields() if site.ordinary else ():
-        for value in site.survey.hints.literals.get((site.name, field.name), ()) if not field.column.serial else ():
+        values = site.survey.hints.literals.get((site.name, field.name), ())
+        if field.read and field.role is Role.FLAG and not field.profile.numeric:
+            values = (True, False)
+        for value in filter(field.holds, values) if not field.column.serial else ():
             aspect = Aspect.PRESENCE if isinstance(value, str) and is_missing(value) else Aspect.DOMAIN
             yield replace(field.is_now(value, aspect, plain=True), harmful=False)
 
@@ -94,7 +103,9 @@ def _scaled(field: Field, operation: str) -> Fault:
 def wrong_scale(site: Site) -> Iterator[Fault]:
     """Numbers are in another unit, such as cents for dollars."""
     for field in _varying(site):
-        yield with_ladder(partial(_scaled, field), "* 100", ("* 1000", "* 60", "* 10", "/ 10", "/ 60", "/ 1000"))
+        larger = [f"* {factor}" for factor in (100, 1000, 60, 10) if field.holds(field.size * factor)]
+        first, *others = (*larger, "/ 10", "/ 60", "/ 1000")
+        yield with_ladder(partial(_scaled, field), first, others)
         yield _scaled(field, "/ 100")
 
 

@@ -77,13 +77,13 @@ def stale_content(site: Site) -> Iterator[Fault]:
 def stale_today(site: Site) -> Iterator[Fault]:
     """Timestamps are older than the probe allows, but of the same day: as text, `…T00:00` sorts above `… 23:59`."""
     for field, stamp in _ageing(site):
-        if field.read and stamp.unit is Unit.ISO and "T" in stamp.pattern:
-            for window in site.survey.hints.windows[:1]:
-                midnight = site.dialect.moment(stamp, -window, midnight=True)
-                predicate = "now at the midnight before the probe's own limit, and none is newer"
-                yield field.becomes(
-                    midnight, predicate, Aspect.FRESHNESS, reach=Reach.WHOLE, only=f"{field.ref} > {midnight}"
-                )
+        window = site.survey.hints.window
+        if window and field.read and stamp.unit is Unit.ISO and stamp.has_time:
+            with_t = Stamp(Unit.ISO, stamp.pattern.replace(" ", "T"))
+            # A minute more, so that a limit which falls on midnight is passed as well.
+            new, old = (site.dialect.moment(each, -window - 60, midnight=True) for each in (with_t, stamp))
+            predicate = "now the midnight before the probe's own limit, written with a T; none is newer"
+            yield field.becomes(new, predicate, Aspect.FRESHNESS, reach=Reach.WHOLE, only=f"{field.ref} > {old}")
 
 
 def _zone_shifted(field: Field, stamp: Stamp, hours: int) -> Fault:
@@ -127,7 +127,8 @@ def _restamped(field: Field, old: Stamp, new: Stamp, how: str) -> Fault:
 def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
     """Epoch seconds are written as milliseconds, or the reverse."""
     for field, stamp in _times(site):
-        if swap := {Unit.SECONDS: ("*", Unit.MILLIS), Unit.MILLIS: ("/", Unit.SECONDS)}.get(stamp.unit):
+        swap = {Unit.SECONDS: ("*", Unit.MILLIS), Unit.MILLIS: ("/", Unit.SECONDS)}.get(stamp.unit)
+        if swap and field.holds(10**12):
             predicate = f"now {swap[1]}, not {stamp.unit}"
             yield field.becomes(
                 f"{field.ref} {swap[0]} 1000", predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED

@@ -18,7 +18,7 @@ def _kind(site: Site) -> str:
     return subject.kind.lower() if isinstance(subject, Opaque) else "view" if isinstance(subject, View) else "table"
 
 
-def _protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
+def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
     """A trigger or a unique index keeps the values of the columns that it names in order."""
     return site.claims(guard.columns if isinstance(guard, Trigger) or guard.unique else (), *VALUE_ASPECTS)
 
@@ -34,7 +34,7 @@ def dropped_index(site: Site) -> Iterator[Fault]:
     """An index is dropped."""
     for index in site.schema.indexes_on(site.name):
         sentence = f"the {'unique ' if index.unique else ''}index {index.name} on {site.name} is gone"
-        yield replace(site.alters(index.name, Drop(index), sentence, harms=_protected(site, index)), plain=True)
+        yield replace(site.alters(index.name, Drop(index), sentence, harms=protected(site, index)), plain=True)
 
 
 @operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
@@ -42,7 +42,7 @@ def dropped_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is dropped."""
     for trigger in site.schema.triggers_on(site.name):
         sentence = f"the trigger {trigger.name} on {site.name} is gone"
-        yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=_protected(site, trigger)), plain=True)
+        yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=protected(site, trigger)), plain=True)
 
 
 @operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True)
@@ -52,7 +52,7 @@ def decoy(site: Site) -> Iterator[Fault]:
         yield site.alters("", Decoy(site.subject), f"the {_kind(site)} {site.name} is now an empty stub of that name")
 
 
-@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False)
+@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def decoy_index(site: Site) -> Iterator[Fault]:
     """An index keeps its name, and covers another column."""
     sortable = (Family.INTEGER, Family.REAL, Family.TEXT, Family.TIMESTAMP)
@@ -66,7 +66,7 @@ def decoy_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, Drop(index), sentence), statements=(create,))
 
 
-@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False)
+@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def weakened_index(site: Site) -> Iterator[Fault]:
     """An index loses UNIQUE, its WHERE or its last column."""
     for index in site.schema.indexes_on(site.name):
@@ -77,7 +77,7 @@ def weakened_index(site: Site) -> Iterator[Fault]:
             yield site.alters(index.name, WeakenIndex(index.name, part), sentence, harms=harms)
 
 
-@operator("emptied-trigger", Aspect.STRUCTURE, needs_rows=False, any_object=True)
+@operator("emptied-trigger", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-trigger", any_object=True)
 def emptied_trigger(site: Site) -> Iterator[Fault]:
     """A trigger keeps its name, and does nothing."""
     for trigger in site.schema.triggers_on(site.name):

@@ -32,8 +32,9 @@ def _nowhere(field: Field) -> str | None:
     """Another value for each, which no parent has."""
     if field.profile.numeric:
         digits = len(str(int(abs(field.profile.high or 0))))
-        return f"{field.ref} + {10 ** max(digits + 2, 4)}"
-    if field.profile.textual:
+        offset = 10 ** max(digits + 2, 4)
+        return f"{field.ref} + {offset}" if field.holds(field.size + offset) else f"-1 - {field.ref}"
+    if field.profile.textual and field.site.dialect.has_room(field.column, field.profile, len("gone-")):
         return f"'gone-' || {field.ref}"
     return field.site.dialect.fresh(field.site.table, field.column, field.profile, field.ref, None)
 
@@ -78,4 +79,5 @@ def deleted_parents(site: Site) -> Iterator[Fault]:
             noun, predicate = f"rows of {site.name}", f"now without the row of {link.parent} that {field.name} names"
             edit = parent.deletes(noun, predicate, Reach.PART)
             edit = replace(edit, evidence=_with_parents(site, link), population=field.profile.filled)
-            yield Fault(site.name, field.name, site.claims(link.columns, Aspect.REFERENCES), link.columns, edit=edit)
+            harms = site.claims(link.columns, Aspect.REFERENCES)
+            yield Fault(site.name, field.name, harms, link.columns, parent.unlinked(), edit=edit)

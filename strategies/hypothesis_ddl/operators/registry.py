@@ -24,6 +24,8 @@ class Operator:
     needs_rows: bool = True
     any_object: bool = False
     """It also applies to views, and to objects that could not be modelled."""
+    milder_than: str = ""
+    """The operator that does the same and more. Where that one gets past a determiner, this one is no news."""
 
     @property
     def summary(self) -> str:
@@ -34,9 +36,17 @@ class Operator:
             applies = self.any_object
         else:
             applies = not self.needs_rows or bool(site.rows and site.table.row_key)
-        return map(self.own, self.derive(site) if applies else ())
+        return map(self._own, self.derive(site) if applies else ())
 
-    def own(self, fault: Fault) -> Fault:
+    def families(self, site: Site) -> dict[str, list[Fault]]:
+        """Its harmful faults by the part that they harm, in schema order."""
+        found: dict[str, list[Fault]] = {}
+        for fault in self.faults(site):
+            if fault.harmful:
+                found.setdefault(fault.part, []).append(fault)
+        return found
+
+    def _own(self, fault: Fault) -> Fault:
         return replace(fault, operator=self.name, aspect=self.aspect)
 
 
@@ -44,10 +54,16 @@ REGISTRY: dict[str, Operator] = {}
 
 
 def operator(
-    name: str, aspect: Aspect, *, plain: bool = False, needs_rows: bool = True, any_object: bool = False
+    name: str,
+    aspect: Aspect,
+    *,
+    plain: bool = False,
+    needs_rows: bool = True,
+    any_object: bool = False,
+    milder_than: str = "",
 ) -> Callable[[Derive], Operator]:
     def register(derive: Derive) -> Operator:
-        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object)
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than)
         return REGISTRY[name]
 
     return register

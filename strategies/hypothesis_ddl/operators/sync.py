@@ -32,7 +32,7 @@ def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Tr
                 for trigger in site.schema.triggers_on(source.name)
                 if event in trigger.events and any(write.table == site.name for write in trigger.writes)
             ]
-            if feeding or not site.ordinary:
+            if feeding or not site.ordinary or site.table.has_vectors:
                 yield derived, source, feeding
 
 
@@ -103,7 +103,8 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
     """Rows are deleted from the source, and their entries stay."""
     for _, source, feeding in _sources(site, "DELETE"):
         edit = source.deletes(f"rows of {source.name}", f"gone, but still in {site.name}", Reach.MIXED)
-        yield _out_of_step(site, edit, _part(site, source), feeding)
+        fault = _out_of_step(site, edit, _part(site, source), feeding)
+        yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
 @operator("stale-entries", Aspect.SYNC)
@@ -112,15 +113,15 @@ def stale_entries(site: Site) -> Iterator[Fault]:
 
     No SQL can tell whether a vector still fits its text, so vector tables are left out.
     """
-    for _, source, feeding in _sources(site, "UPDATE") if site.table.storage is not Storage.VECTOR else ():
+    for _, source, feeding in _sources(site, "UPDATE") if not site.table.has_vectors else ():
         carried = {name for trigger in feeding for name in trigger.watched or trigger.columns}
         carried = carried or {column.name for column in site.table.columns}
         fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
         for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
             predicate = f"rewritten, and {site.name} still has the old"
-            for value in (
-                [f"{field.ref} + 1"] if field.profile.numeric else ["'rewritten'", f"{field.text} || ' addendum'"]
-            ):
+            texts = [field.fitted("rewritten"), f"{field.text} || ' addendum'"]
+            # An enum takes no other text, but it takes another row's.
+            for value in [f"{field.ref} + 1"] if field.profile.numeric else texts if field.profile.textual else [field.first]:
                 edit = field.becomes(value, predicate).edit
                 assert edit is not None
                 yield _out_of_step(site, edit, _part(site, source), feeding)

@@ -69,6 +69,7 @@ def respelled_choices(site: Site) -> Iterator[Fault]:
         if field.profile.textual:
             function = "lower" if all(str(value).isupper() for value in field.profile.sample or [""]) else "upper"
             yield field.becomes(f"{function}({field.ref})", f"now in {function} case", Aspect.DOMAIN)
+        if field.profile.textual and site.dialect.keeps_padding(field.column, field.profile):
             yield field.becomes(f"{field.ref} || ' '", "now followed by a space", Aspect.DOMAIN)
 
 

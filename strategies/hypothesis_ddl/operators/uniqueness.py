@@ -47,7 +47,8 @@ def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
     only = f"{field.ref} IS NOT NULL" if field.sparse else ""
     if edit := copies(site, predicate, fresh, {field.column: value}, only):
         edit = replace(edit, noun=f"values of {site.name}.{field.name}", population=field.profile.filled)
-        yield Fault(site.name, field.name, site.claims([field.name], Aspect.UNIQUENESS), (field.name,), edit=edit)
+        harms, undoers = site.claims([field.name], Aspect.UNIQUENESS), site.guardians([field.name], "INSERT")
+        yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=edit)
 
 
 @operator("recased-duplicates", Aspect.UNIQUENESS)
@@ -65,5 +66,5 @@ def recased_duplicates(site: Site) -> Iterator[Fault]:
 def padded_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a space after a text value."""
     for field in _identifying(site):
-        if field.profile.textual and not field.profile.stamp:
+        if field.profile.textual and not field.profile.stamp and site.dialect.keeps_padding(field.column, field.profile):
             yield from _near_copies(field, f"{field.ref} || ' '", "there again with a trailing space")

@@ -19,7 +19,8 @@ def emptied(site: Site) -> Iterator[Fault]:
     if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
         voids = site.claims(["", *(column.name for column in site.table.columns)], *VALUE_ASPECTS)
         edit = site.deletes(f"rows of {site.name}", "gone", Reach.WHOLE)
-        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, voids=voids, plain=True)
+        harms = site.claims([""], Aspect.VOLUME)
+        yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
 
 
 @operator("lost-rows", Aspect.VOLUME)
@@ -27,7 +28,7 @@ def lost_rows(site: Site) -> Iterator[Fault]:
     """Most rows, the head, the tail or one group are lost."""
     if site.ordinary:
         edit = site.deletes(f"rows of {site.name}", "gone", Reach.PART)
-        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit)
+        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, refused_by=site.unlinked())
 
 
 def _content(site: Site) -> list[Field]:
@@ -44,7 +45,8 @@ def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reac
 def copied_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys and become copies of one row, as when a loader fetches the same page again and again."""
     first = f"FROM {site.table.ref} ORDER BY {', '.join(site.table.row_key)} LIMIT 1"
-    if any(field.profile.distinct > 1 for field in _content(site)):
+    # Rows that differ only in a code or a flag look alike anyway.
+    if any(field.profile.distinct > 1 and field.role not in (Role.CHOICE, Role.FLAG) for field in _content(site)):
         values = {field.column: f"(SELECT {field.ref} {first})" for field in _content(site)}
         yield _replaced(site, values, "now copies of the first row", Reach.ANY)
 
@@ -52,6 +54,6 @@ def copied_rows(site: Site) -> Iterator[Fault]:
 @operator("junk-rows", Aspect.VOLUME)
 def junk_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
-    junk = {Role.TEXT: "'junk'", Role.NUMBER: "0"}
-    if values := {field.column: junk[field.role] for field in _content(site) if field.role in junk}:
+    fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]
+    if values := {field.column: field.fitted("junk") if field.role is Role.TEXT else "0" for field in fields}:
         yield _replaced(site, values, "now filled with junk", Reach.ANY)

@@ -76,6 +76,9 @@ class SQLite(Dialect):
         times, blob = vector.width // len(run), self.literal(self.vector_value(vector, run))
         return self.stored(column, blob if times == 1 else _repeated(blob, times))
 
+    def together(self, inserts: Sequence[str]) -> str:
+        return ";\n".join(("SAVEPOINT cycle", "PRAGMA defer_foreign_keys = ON", *inserts, "RELEASE cycle;"))
+
     def stored(self, column: Column, value: str) -> str:
         wrapper = _WRAPPERS.get(column.vector.element) if column.vector else None
         return f"{wrapper}({value})" if wrapper else value

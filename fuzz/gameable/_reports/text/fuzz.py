@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gameable._model.exits import NO_ANSWER
-from gameable._model.results import Cover, DeterminerReport, Report, State, Status, Verdict
+from gameable._model.results import Cover, DeterminerReport, Report, Result, State, Status, Verdict
 from gameable._reports import wording
 from gameable._reports.safety import one_line
 from gameable._reports.text.finding import write_baseline, write_notes, write_result
@@ -41,14 +41,23 @@ def _write_overview(page: Page, determiner: DeterminerReport) -> None:
                 kind = "" if result.verdict is Verdict.GAMEABLE else wording.word(result.verdict)
                 others = f"and {len(result.objects) - 1:,} more" if result.objects[1:] else ""
                 page.line(label, result.id, kind, others, indent=2)
-    for result in determiner.results:
-        if result.verdict is Verdict.TOLERATED:
-            page.brief(badge("tolerated", result.verdict), text=result.description or result.id, indent=2)
+    _write_margins(page, determiner)
     for witness in determiner.fixed:
         page.line(Span(f"{'fixed':<9}", "green"), witness, indent=2)
     page.prose(wording.sweep(determiner), indent=2, colour=None if determiner.swept else "yellow", dim=determiner.swept)
     if not determiner.verified:
         page.prose(wording.UNVERIFIED, indent=2, colour="yellow")
+
+
+def _write_margins(page: Page, determiner: DeterminerReport) -> None:
+    """Many faults pass within the same margin of the same object, and one line says it for all."""
+    margins: dict[tuple[str, ...], list[Result]] = {}
+    for result in determiner.results:
+        if result.verdict is Verdict.TOLERATED:
+            margins.setdefault(result.objects[:1] or (result.id,), []).append(result)
+    for first, *alike in margins.values():
+        more = f" Likewise {wording.count(len(alike), 'other fault')}." if alike else ""
+        page.brief(badge("tolerated", first.verdict), text=(first.description or first.id) + more, indent=2)
 
 
 def _write_table(page: Page, coverage: Sequence[Cover]) -> None:

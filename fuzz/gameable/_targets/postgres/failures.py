@@ -25,7 +25,11 @@ _OBSTACLES = {
     "42846": Obstacle.TYPE,
 }
 # The server's messages may be in any language. The names of the functions that raise them are not.
-_BY_ORIGIN = {"heap_truncate_check_FKs": Obstacle.FOREIGN_KEY, "ExecWithCheckOptions": None}
+_BY_ORIGIN = {
+    "heap_truncate_check_FKs": Obstacle.FOREIGN_KEY,
+    "ExecFindPartition": Obstacle.PARTITION,
+    "ExecWithCheckOptions": None,
+}
 _RAISED = ("exec_stmt_raise", "exec_stmt_assert")
 _MISSING_EXTENSION = ("parse_extension_control_file", "read_extension_control_file")
 

@@ -41,6 +41,10 @@ class PostgresBaseline:
     def copy(self, of: str | None = None) -> str:
         return self.scratch.create(f"TEMPLATE {of or self.name}", self.preset)
 
+    def address(self) -> str:
+        """A copy: the baseline itself is sealed, so that it can serve as a template."""
+        return self.scratch.address(self.copy()).url
+
     @contextmanager
     def open(self) -> Iterator[PostgresSandbox]:
         with closing(PostgresSandbox(self)) as sandbox:

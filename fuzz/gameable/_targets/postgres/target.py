@@ -42,10 +42,12 @@ class PostgresTarget:
         origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
         return open_template(origin, self._config, self._terms, seeded=True)
 
-    def on_host(self, command: str) -> Exited | Trouble:
-        if self._address:
-            return self._terms.run(command, self._address)
-        return run_shell(command, cwd=self._config.root, env={}, timeout=self._config.timeout)
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
+        try:
+            address = self._real(db)
+        except CouldNotVerify:
+            return run_shell(command, cwd=self._config.root, env={}, timeout=self._config.timeout)
+        return self._terms.run(command, address)
 
     def _real(self, db: str | None) -> Address:
         """The first database that is named. If it is down, another one's health would say nothing about it."""

@@ -11,11 +11,11 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
-from gameable._model.errors import CouldNotVerify, InputError, Problem
+from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
-from gameable._targets.base import Access, Baseline, Mutant, Question, Refusal, Reply, Sandbox, Trouble
+from gameable._targets.base import Access, Baseline, Mutant, Question, Refusal, Reply, Sandbox, Trouble, refuse_fuzzing
 from gameable._targets.remote.changes import Comparison
 from gameable._targets.remote.copy import Copy
 from gameable._targets.remote.database import HostDatabase
@@ -30,15 +30,6 @@ if TYPE_CHECKING:
 
 _SPOILED = "the copy is gone, or a program has written to its main file, so it is no longer the baseline"
 _NOTHING_WRITTEN = "nothing-written"
-
-
-def refuse_fuzzing() -> NoReturn:
-    raise InputError(
-        Problem(
-            "The fuzzer does not run on the remote target: it would load a production host with thousands of mutants.",
-            "Fetch a backup, and use --target local:/path/to.db.",
-        )
-    )
 
 
 class HostSandbox:
@@ -94,6 +85,9 @@ class HostSandbox:
             return Trouble(str(error))
 
     def schema(self) -> Schema:
+        refuse_fuzzing()
+
+    def address(self) -> str:
         refuse_fuzzing()
 
     def reads(self, query: str) -> Access:

@@ -14,7 +14,7 @@ import apsw
 from gameable._targets.base import Refusal
 from gameable._targets.sqlite.failures import FAILURES, classify
 from gameable._targets.sqlite.rules import ONLY_READS, Role, Rules
-from gameable._targets.sqlite.session import _probe
+from gameable._targets.sqlite.session import vet_probe
 from gameable._targets.sqlite.statements import Statement, split, words
 
 BAD_SYNTAX = re.compile(r'near ".*": syntax error|unrecognized token|incomplete input', re.DOTALL)
@@ -22,7 +22,7 @@ _KEY_CHECK = re.compile(r"pragma (?:main \. )?foreign_key_check(?: [(=] (\w+)(?:
 
 
 def screen_probe(sql: str) -> Statement | Refusal:
-    statement = _probe(sql)
+    statement = vet_probe(sql)
     if isinstance(statement, Refusal):
         return statement
     if refusal := _compile(statement.sql, Role.PROBE, statement.verb):

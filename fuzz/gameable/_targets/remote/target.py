@@ -54,5 +54,5 @@ class RemoteTarget:
         with private_copy(self._host, scratch) as copy:
             yield HostSandbox(self._host, copy)
 
-    def on_host(self, command: str) -> Exited | Trouble:
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         return self._host.command(command, self._remote.database)

@@ -46,6 +46,9 @@ class SqliteBaseline:
         with ExitStack() as resources:
             yield SqliteSandbox(self, resources)
 
+    def address(self) -> Path:
+        return self.file
+
 
 class SqliteSandbox:
     def __init__(self, baseline: SqliteBaseline, resources: ExitStack) -> None:

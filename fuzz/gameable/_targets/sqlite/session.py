@@ -52,7 +52,7 @@ class Session:
         TableFunction("journal_mode", (), lambda: (mode,)).register(self.db, "pragma_journal_mode")
 
     def query(self, query: Query) -> Rows | Refusal | Trouble:
-        statement = _probe(query.sql)
+        statement = vet_probe(query.sql)
         if isinstance(statement, Refusal):
             return statement
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, False)
@@ -165,7 +165,7 @@ def _decoded(text: Cell, encoding: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _probe(sql: str) -> Statement | Refusal:
+def vet_probe(sql: str) -> Statement | Refusal:
     if "\0" in sql:
         return _HAS_NUL
     statements = list(split(sql))

@@ -58,11 +58,13 @@ class SqliteTarget:
                 self._build(file)
             yield SqliteTemplate(file, self._settings(), seeded=not self._file, shared_seed=self._config.seed)
 
-    def on_host(self, command: str) -> Exited | Trouble:
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         root, timeout = self._config.root, self._config.timeout
-        if self._file:
-            return run_command(command, self._file, root, timeout)
-        return run_shell(command, cwd=root, env={}, timeout=timeout)
+        try:
+            file = self._file or self._find(db)
+        except CouldNotVerify:
+            return run_shell(command, cwd=root, env={}, timeout=timeout)
+        return run_command(command, file, root, timeout)
 
     def _find(self, db: str | None) -> Path:
         config = self._config

@@ -1,0 +1,135 @@
+"""The public names. docs/hypothesis-ddl.md describes them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+
+from hypothesis_ddl import drawing, profiling, relations
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
+from hypothesis_ddl.dialect import dialect_named
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Rule, Schema, Table
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.profile import Hints
+from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.steps import Step, describe, render
+from hypothesis_ddl.valid.strategy import row_strategy
+from hypothesis_ddl.valid.values import Cell
+
+__all__ = ["Mutation", "Schema", "mutations", "parse_schema", "rows"]
+
+
+@dataclass(frozen=True)
+class Mutation:
+    apply: str
+    """Plain SQL, of any number of statements."""
+    description: str
+    operators: tuple[str, ...]
+    """One name from the catalogue for each step."""
+
+    def __str__(self) -> str:
+        return self.apply
+
+
+def parse_schema(ddl: str, *, dialect: str = "sqlite") -> Schema:
+    """The model of a script's CREATE statements. One that cannot be modelled earns a warning, and can be dropped."""
+    schema = dialect_named(dialect).parse(ddl)
+    for warning in schema.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return schema
+
+
+def mutations(
+    schema: Schema | str, *, tables: Collection[str] = (), aspects: Collection[str] = (), max_steps: int = 1
+) -> st.SearchStrategy[Mutation]:
+    """Ways to break a database of this schema. Shrinks towards one step: the catalogue's first fault, on all rows."""
+    schema = _schema(schema)
+    if max_steps < 1:
+        raise InvalidArgument(f"max_steps is {max_steps}, and must be at least 1.")
+    if unknown := set(_many(aspects)) - set(Aspect):
+        raise InvalidArgument(f"{min(unknown)!r} is no aspect. Use: {', '.join(Aspect)}.")
+    names = [_table(schema, name).name for name in _many(tables)]
+    names = names or [each.name for kind in (schema.tables, schema.views, schema.opaque) for each in kind]
+    assumed = {table.name: profiling.assume(schema, table) for table in schema.tables}
+    survey = Survey(schema, relations.relate(schema, assumed, relations.derivations(schema, Hints()), Hints()), Hints())
+    choices = [drawing.steps(survey, variants) for variants in _families(survey, names, _many(aspects) or list(Aspect))]
+    if not choices:
+        raise InvalidArgument("No fault applies to this schema. Give it a table, or widen `tables` or `aspects`.")
+    step = st.sampled_from(choices).flatmap(lambda steps: steps).map(partial(_cleared, schema))
+    drawn = st.lists(step, min_size=1, max_size=max_steps)
+    return drawn.map(partial(_mutation, schema))
+
+
+def rows(schema: Schema | str, table: str | None = None) -> st.SearchStrategy[dict[str, Cell]]:
+    """Rows, by column name, that the empty table accepts with foreign keys off. A schema's only table needs no name."""
+    schema = _schema(schema)
+    if table is None and len(schema.tables) != 1:
+        raise InvalidArgument(f"Name one of the tables: {', '.join(each.name for each in schema.tables)}.")
+    return row_strategy(schema, schema.tables[0] if table is None else _table(schema, table))
+
+
+def _schema(schema: Schema | str) -> Schema:
+    return parse_schema(schema) if isinstance(schema, str) else schema
+
+
+def _many(names: Collection[str]) -> Collection[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _table(schema: Schema, name: str) -> Table:
+    table = schema.table(name) or next((each for each in schema.tables if each.name.lower() == name.lower()), None)
+    if table is None:
+        raise InvalidArgument(f"There is no table {name!r}. Use: {', '.join(each.name for each in schema.tables)}.")
+    return table
+
+
+def _families(survey: Survey, names: Sequence[str], aspects: Collection[str]) -> Iterator[list[Fault]]:
+    for operator in OPERATORS.values():
+        for name in names if operator.aspect in aspects else ():
+            for variants in operator.families(survey.site(name)).values():
+                if possible := [fault for fault in variants if _sql(survey.schema, [Step(fault)])]:
+                    yield possible
+
+
+def _cleared(schema: Schema, step: Step) -> Step:
+    """With no database to ask, every rule that may refuse the step is dropped first."""
+    edit, drops = step.fault.edit, list[Change](step.cleared)
+    if edit and edit.verb != "DELETE":
+        table, copying = edit.table, edit.verb == "INSERT"
+        rules = {Rule.UNIQUE} if copying else {Rule.UNIQUE, Rule.CHECK, Rule.PRIMARY_KEY}
+        written = set(edit.written)
+        drops += [
+            DropConstraint(table.name, c) for c in table.constraints if c.rule in rules and written & set(c.columns)
+        ]
+        drops += [
+            Drop(index) for index in schema.indexes_on(table.name) if index.unique and written & set(index.columns)
+        ]
+        drops += [DropStrict(table.name)] if table.strict and not copying else []
+    step = replace(step, cleared=())
+    for drop in dict.fromkeys(drops):
+        wider = replace(step, cleared=(*step.cleared, drop))
+        step = wider if _sql(schema, [wider]) else step
+    return step
+
+
+def _mutation(schema: Schema, drawn: Sequence[Step]) -> Mutation:
+    """A step that the ones before it have made impossible is left out."""
+    steps: list[Step] = []
+    for step in drawn:
+        steps += [step] if _sql(schema, [*steps, step]) else []
+    description = ", and ".join(map(describe, steps))
+    return Mutation(render(schema, steps), description, tuple(step.fault.operator for step in steps))
+
+
+def _sql(schema: Schema, steps: Sequence[Step]) -> str:
+    try:
+        return render(schema, steps)
+    except Inapplicable:
+        return ""
