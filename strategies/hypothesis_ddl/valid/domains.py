@@ -152,7 +152,9 @@ def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> 
 def _stamp(column: Column, dialect: Dialect) -> Stamp | None:
     """How the column writes a moment: as its default does, else as its type or its name suggests."""
     default = column.default or ""
-    if dialect.loosely_typed and re.search(r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default):
+    if dialect.loosely_typed and re.search(
+        r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default
+    ):
         if re.search(r"(?i)unixepoch|'%s'|julianday", default) and column.family is not Family.TEXT:
             if re.search(r"\b(1000|86400000)\b", default):
                 return Stamp(Unit.MILLIS)

@@ -45,7 +45,10 @@ def value_schema(domain: Domain) -> JsonSchema:
             # Hypothesis cannot hold a draw for each of a thousand elements, so a few are repeated.
             return {"type": "array", "items": _range(-1000, 1000), "minItems": 1, "maxItems": 8}
         case Kind.TEXT if domain.alphabet and not domain.shapes:
-            return {"type": "string", "pattern": f"^{domain.alphabet}{{{domain.shortest},{sizes.get('maxLength', '')}}}$"}
+            return {
+                "type": "string",
+                "pattern": f"^{domain.alphabet}{{{domain.shortest},{sizes.get('maxLength', '')}}}$",
+            }
         case Kind.TEXT:
             # Lengths beside a pattern would be a filter that few strings pass. The repair sees to them.
             return {"type": "string", **({"pattern": domain.shapes[0]} if domain.shapes else sizes)}

@@ -59,7 +59,9 @@ def narrowed(domain: Domain, condition: exp.Expr, evaluator: Evaluator) -> Domai
             regex = _regex(condition, evaluator)
             if domain.kind is Kind.TIME and re.search(r"[\].]T", regex):
                 pattern = "%Y-%m-%dT%H:%M:%S" + "Z" * regex.endswith("Z$")
-                return replace(domain, stamp=Stamp(Unit.ISO, pattern.replace("%S", "%f") if r"\." in regex else pattern))
+                return replace(
+                    domain, stamp=Stamp(Unit.ISO, pattern.replace("%S", "%f") if r"\." in regex else pattern)
+                )
             return replace(_as_text(domain), shapes=(*domain.shapes, regex)) if regex else domain
         case _ if options := _options(condition):
             return _among(domain, options)

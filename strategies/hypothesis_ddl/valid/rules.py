@@ -64,7 +64,8 @@ class Rules:
         return [check for check in self.checks if not self.holds(check, row)]
 
     def read(self, expression: str) -> exp.Expr:
-        """May raise Unknown."""
+        """An expression, or a term of an index. May raise Unknown."""
+        expression = re.sub(r"(?i)\s+(asc|desc)$", "", expression)
         root = exp.Tuple(expressions=[syntax.read(expression, self.table, self.dialect)])
         for use in list(root.find_all(exp.Column)):
             if (column := self.table.column(use.name)) and column.generated:
@@ -76,7 +77,7 @@ class Rules:
         """What the engine works out for each row, and may fail on: generated columns and indexed expressions."""
         texts = [column.ref for column in self.table.columns if column.generated]
         for index in schema.indexes_on(self.table.name):
-            texts += [re.sub(r"(?i)\s+(asc|desc)$", "", text) for text in (*index.terms, index.where or "")]
+            texts += [*index.terms, index.where or ""]
         for text in texts:
             if text and text not in self.domains:
                 with suppress(Unknown):
@@ -112,7 +113,9 @@ class Rules:
             self.unknown[label] = str(error) or condition.sql(self.dialect.sqlglot)
 
     def _named(self, tree: exp.Expr) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(use.name for use in tree.find_all(exp.Column, bfs=False) if use.name in self.domains))
+        return tuple(
+            dict.fromkeys(use.name for use in tree.find_all(exp.Column, bfs=False) if use.name in self.domains)
+        )
 
 
 class _Stored(dict[str, Cell]):

@@ -1,0 +1,1 @@
+"""Seed rows for the tables that have none: plausible, valid, and proven in a sandbox."""

@@ -1,0 +1,79 @@
+"""What a table demands besides its CHECKs: unique keys, and what its triggers refuse."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from hypothesis_ddl.model import Constraint, Rule, Schema, Table, Trigger
+from hypothesis_ddl.relations import refs
+from hypothesis_ddl.valid.evaluate import Unknown
+from hypothesis_ddl.valid.rules import Rules
+from hypothesis_ddl.valid.values import Cell, Row, Unsure, truth
+
+_RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
+_GUARDS = re.compile(
+    rf"(?is)\bSELECT\s+{_RAISE}(?:\s+WHERE\b([^;]+))?\s*;|\bWHEN\b((?:(?!\bWHEN\b)[^;])+?)\bTHEN\s+{_RAISE}"
+)
+
+
+def inserting(schema: Schema, table: Table) -> list[Trigger]:
+    return [trigger for trigger in schema.triggers_on(table.name) if "INSERT" in trigger.events and trigger.enabled]
+
+
+def guarded(schema: Schema, table: Table) -> Table:
+    """The table with a CHECK for each condition on which a trigger raises. A wrong one costs only tries."""
+    checks = [
+        Constraint(Rule.CHECK, (), expression=f"NOT ({condition})")
+        for trigger in inserting(schema, table)
+        for condition in _refused(trigger.sql)
+    ]
+    return replace(table, constraints=(*table.constraints, *checks))
+
+
+def _refused(sql: str) -> Iterator[str]:
+    if parts := re.fullmatch(r"(?is).*?(?:\bWHEN\b(.*?))?\bBEGIN\b(.*)", sql):
+        for where, case in _GUARDS.findall(parts[2]):
+            if conditions := [f"({text})" for text in (parts[1], where, case) if text]:
+                yield " AND ".join(conditions)
+
+
+@dataclass(frozen=True, eq=False)
+class UniqueKey:
+    terms: tuple[exp.Expr, ...]
+    where: exp.Expr
+
+    @property
+    def columns(self) -> list[str]:
+        return [use.name for term in self.terms for use in term.find_all(exp.Column)]
+
+    def value(self, rules: Rules, row: Row) -> tuple[Cell, ...] | None:
+        """Equal for rows that may clash under any collation; None for a row that clashes with none."""
+        try:
+            values = [rules.value(term, row) for term in self.terms]
+            if None in values or not truth(rules.value(self.where, row)):
+                return None
+        except Unsure:
+            values = [row[name] for name in self.columns]
+        return tuple(value.lower().rstrip() if isinstance(value, str) else value for value in values)
+
+
+def unique_keys(schema: Schema, rules: Rules) -> list[UniqueKey | None]:
+    """None stands for a key that only the database can hold."""
+    table = rules.table
+    keys = (*table.rules(Rule.PRIMARY_KEY), *table.rules(Rule.UNIQUE))
+    found = [_key(rules, refs(table, key.columns), None) for key in keys]
+    return found + [_key(rules, index.terms, index.where) for index in schema.indexes_on(table.name) if index.unique]
+
+
+def _key(rules: Rules, terms: list[str] | tuple[str, ...], where: str | None) -> UniqueKey | None:
+    try:
+        *trees, condition = (rules.read(text) for text in (*terms, where or "1"))
+        for tree in (*trees, condition):
+            rules.evaluator.formula(tree)
+    except (Unknown, Unsure):
+        return None
+    return UniqueKey(tuple(trees), condition)

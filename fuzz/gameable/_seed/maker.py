@@ -1,0 +1,181 @@
+"""Makes one table's rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from zlib import crc32
+
+from gameable._seed import demands, states, times
+from gameable._seed.links import ROWID, Tie
+from gameable._seed.plan import Plan
+from gameable._seed.plausible import Slot, plausible, thing_of
+from gameable._seed.vectors import vector_of
+from hypothesis_ddl.model import Table
+from hypothesis_ddl.valid.candidates import near
+from hypothesis_ddl.valid.domains import Domain, Kind
+from hypothesis_ddl.valid.repair import repair
+from hypothesis_ddl.valid.rules import Rules
+from hypothesis_ddl.valid.values import Cell, Row, looks_numeric, spelled_number
+
+Pools = Mapping[Tie, Sequence[tuple[Cell, ...]]]
+"""For each link, the keys of its parent's rows."""
+Judge = Callable[[Sequence[Row]], bool]
+_TRIES = 24
+_PATIENCE = 3
+"""After this many rows in a row that could not be made, the table has all that it can hold."""
+
+
+class Maker:
+    def __init__(self, plan: Plan, table: Table, random_seed: int) -> None:
+        schema = plan.schema
+        self.ties = plan.ties[table.name]
+        if any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
+            table = replace(table, columns=(ROWID, *table.columns))
+        self.table, self.random_seed = table, random_seed
+        self.rules = Rules(schema, demands.guarded(schema, table))
+        self.domains = self.rules.domains
+        self.domains.update({name: times.timed(domain) for name, domain in self.domains.items()})
+        self.vectors = {
+            name: vector
+            for name, domain in self.domains.items()
+            if (vector := vector_of(schema, table, domain, plan.sources))
+        }
+        self.fixed = {name for tie in self.ties for name in tie.columns} | plan.referenced[table.name]
+        """The columns that must equal another table's, so that their times cannot count from now."""
+        keys, triggers = demands.unique_keys(schema, self.rules), demands.inserting(schema, table)
+        self.doubtful = bool(self.rules.unknown or triggers or None in keys)
+        """Only the database can say whether it takes a row."""
+        self._keys = [key for key in keys if key]
+        self._unique = {key.columns[0] for key in self._keys if len(key.columns) == 1}
+        self._ordinals = {key.columns[-1] for key in self._keys if len(key.columns) > 1} - self.fixed
+        self._counters = {name for name in plan.counted[table.name] if name in self.domains}
+        self._states = {name: found for name, domain in self.domains.items() if (found := states.states_of(domain))}
+        bound = {name for rule in (*self._keys, *self.rules.checks) for name in rule.columns}
+        self._daily = any((stamp := self.domains[name].stamp) and not stamp.has_time for name in bound)
+        self._hints = _literals(*self.rules.unknown, *(trigger.sql for trigger in triggers))
+        self._thing = thing_of(table.name)
+
+    def make(self, count: int, pools: Pools, judge: Judge | None = None, attempt: int = 0) -> list[Row]:
+        """As many of `count` rows as the constraints leave room for, the oldest first."""
+        count = next((len(pools[tie]) for tie in self.ties if tie.mirror), count)
+        rows = self._make(count, pools, judge, attempt)
+        # The newest row must still be recent.
+        again = self._make(len(rows), pools, judge, attempt) if 0 < len(rows) < count else []
+        return again if len(again) == len(rows) else rows
+
+    def nullable(self, name: str) -> bool:
+        return name in self.domains and self.domains[name].nullable
+
+    def _make(self, count: int, pools: Pools, judge: Judge | None, first: int) -> list[Row]:
+        rows: list[Row] = []
+        taken: set[tuple[int, tuple[Cell, ...]]] = set()
+        missed = 0
+        for nth in range(count):
+            missed += 1
+            for row in self._tries(nth, count, pools, first, judged=judge is not None):
+                values = {(at, value) for at, key in enumerate(self._keys) if (value := key.value(self.rules, row))}
+                if taken.isdisjoint(values) and (judge is None or judge([*rows, row])):
+                    rows.append(row)
+                    taken |= values
+                    missed = 0
+                    break
+            if missed == _PATIENCE:
+                break
+        return rows
+
+    def _tries(self, nth: int, count: int, pools: Pools, first: int, *, judged: bool) -> Iterator[Row]:
+        for attempt in range(first, first + _TRIES):
+            linked = self._linked(nth, attempt, pools)
+            if linked is None:
+                continue
+            row = self._values(nth, count, attempt) | linked
+            repaired = repair(self.rules, row, keep=linked, nth=nth + attempt * count)
+            # The evaluator gives up wherever it is unsure, and the database may still take the row.
+            if repaired is not None or judged:
+                yield self._varied(row if repaired is None else repaired, linked, nth, attempt * judged)
+
+    def _values(self, nth: int, count: int, attempt: int) -> dict[str, Cell]:
+        rank = count - 1 - nth
+        age = times.age(rank, count, daily=self._daily) + (attempt * 60 if not self._daily else 0)
+        row = {name: states.state_at(found, rank) for name, found in self._states.items() if name not in self._unique}
+        state = next(iter(row.values()), None)
+        for name, domain in self.domains.items():
+            if attempt and domain.choices:
+                row[name] = domain.choices[self._roll(len(domain.choices), name, nth, attempt)]
+            elif name in row:
+                continue
+            elif name in self.vectors:
+                row[name] = self._vector_stand_in(domain)
+            elif name in self._counters and domain.admits(zero := domain.cast(0)):
+                row[name] = zero
+            elif states.left_empty(domain, state, oldest=nth == 0 and count > 1):
+                row[name] = None
+            elif domain.stamp and domain.admits(value := times.time_value(domain, age, rank, fixed=name in self.fixed)):
+                row[name] = value
+            else:
+                steady = domain.column.serial or (name in self._unique and attempt < _TRIES // 2)
+                number = nth + 1 + (0 if steady else attempt * count)
+                unique = name in self._unique or (name in self._ordinals and domain.kind is Kind.INTEGER)
+                row[name] = plausible(
+                    Slot(self._thing, domain, number, unique, f"{self.random_seed}/{self.table.name}")
+                )
+        return row
+
+    def _vector_stand_in(self, domain: Domain) -> Cell:
+        """The CHECKs see a value of the right type and size. The SQL gets the vector itself."""
+        return bytes(4 * self.vectors[domain.column.name].width) if domain.kind in (Kind.BLOB, Kind.VECTOR) else "[1]"
+
+    def _linked(self, nth: int, attempt: int, pools: Pools) -> dict[str, Cell] | None:
+        """At the first try the nth row points at the nth parent, so that every parent has a child no older than it."""
+        row: dict[str, Cell] = {}
+        for at, tie in enumerate(self.ties):
+            if tie not in pools or not set(tie.columns) <= self.domains.keys():
+                continue
+            keys, own = pools[tie], tie.parent == self.table.name
+            free = [name for name in tie.columns if name not in row and self.nullable(name)]
+            if not row.keys().isdisjoint(tie.columns):
+                keys = [key for key in keys if all(row.get(n, v) == v for n, v in zip(tie.columns, key, strict=True))]
+            elif own and free:
+                keys = keys[:nth]
+            siblings = sum(other.parent == tie.parent for other in self.ties[:at])
+            place = (nth + siblings) if not own or not self._unique.isdisjoint(tie.columns) else max(nth - 1, 0) // 2
+            if attempt and not tie.mirror:
+                place = self._roll(len(keys) or 1, at, nth, attempt)
+            dropped = attempt >= _TRIES // 4 and free and self._roll(2, "null", at, nth, attempt)
+            values = dict(zip(tie.columns, keys[place % len(keys)], strict=True)) if keys and not dropped else {}
+            if values and (tie.declared or tie.mirror or all(self.domains[n].admits(v) for n, v in values.items())):
+                row |= {name: value for name, value in values.items() if value is not None}
+            elif free and (tie.declared or own):
+                row |= dict.fromkeys(free)
+            elif tie.declared and not any(row.get(name, "") is None for name in tie.columns):
+                return None
+        return row
+
+    def _varied(self, row: Row, linked: Row, nth: int, attempt: int) -> Row:
+        """For a rule that only the database knows: values that its text mentions, then NULL where that may stand."""
+        if attempt < 2:
+            return row
+        changed = dict(row)
+        for name, domain in self.domains.items():
+            if name not in linked and not domain.column.serial and (hints := self._hints.get(name.lower())):
+                options = [None] if domain.nullable and attempt > _TRIES - 4 else near(domain, [*hints, 0, row[name]])
+                changed[name] = options[self._roll(len(options), name, nth, attempt)] if options else row[name]
+        return changed
+
+    def _roll(self, sides: int, *what: object) -> int:
+        return crc32(ascii((self.random_seed, self.table.name, what)).encode()) * 2654435761 % 2**32 * sides >> 32
+
+
+def _literals(*texts: str) -> dict[str, list[Cell]]:
+    """For each word of some SQL, the literals that stand in the same text."""
+    found: dict[str, list[Cell]] = {}
+    for text in texts:
+        tokens = re.findall(r"'(?:[^']|'')*'|\"[^\"]*\"|\d+\.\d+|\w+", text)
+        numbers = (spelled_number(token) for token in tokens if looks_numeric(token) and len(token) < 16)
+        values = [*chain(numbers, (token[1:-1].replace("''", "'") for token in tokens if token[0] == "'")), 1]
+        for token in dict.fromkeys(tokens):
+            found.setdefault(token.strip('"').lower(), []).extend(values)
+    return found

@@ -1,0 +1,183 @@
+"""Values that suit a column's name and type, and that nobody could take for real ones."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+from gameable._seed.links import stems
+from hypothesis_ddl.roles import words
+from hypothesis_ddl.valid.candidates import nth_value
+from hypothesis_ddl.valid.domains import Domain, Kind
+from hypothesis_ddl.valid.values import Cell
+
+_WORDS = ("amber", "bridge", "cedar", "delta", "ember", "forest", "granite", "harbour", "island", "juniper", "kettle")
+_WORDS_TOO = ("lantern", "meadow", "north", "orchard", "pebble", "quarry", "river", "summit", "timber", "valley")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One cell that needs a value."""
+
+    thing: str
+    """What a row of its table is: `order`."""
+    domain: Domain
+    number: int
+    """The row's, from 1. No two tries at any rows share one."""
+    unique: bool
+    salt: str
+
+    @cached_property
+    def digest(self) -> str:
+        """In place of a random generator, so that no value depends on another, on the process or on Python."""
+        return sha256(f"{self.salt}/{self.domain.column.name}/{self.number}".encode(errors="replace")).hexdigest()
+
+    def between(self, low: int, high: int, part: int = 0) -> int:
+        return low + int(self.digest[part * 8 : part * 8 + 8], 16) % (high - low + 1)
+
+    def cycle(self, *options: str) -> str:
+        option = options[(self.number - 1) % len(options)]
+        return f"{option}-{self.number}" if self.unique and self.number > len(options) else option
+
+    @property
+    def label(self) -> str:
+        return " ".join(words(self.domain.column.name)) or "value"
+
+    @property
+    def slug(self) -> str:
+        return f"{self.thing.replace(' ', '-')}-{self.number:03}"
+
+    @property
+    def prose(self) -> str:
+        first, second = _WORDS[self.between(0, len(_WORDS) - 1)], _WORDS_TOO[self.between(0, len(_WORDS_TOO) - 1, 1)]
+        return f"Sample {self.label} of {self.thing} {self.number}, about the {first} {second}."
+
+
+def _uuid(slot: Slot) -> str:
+    digits = slot.digest
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-8{digits[17:20]}-{digits[20:32]}"
+
+
+_TEXTS: dict[str, Callable[[Slot], str]] = {
+    r"e ?mail( address)?": lambda slot: f"{slot.slug}@example.test",
+    r"url|uri|link|href|website|homepage|endpoint": lambda slot: f"https://example.test/{slot.slug}",
+    r"uuid|guid": _uuid,
+    r"md ?5": lambda slot: slot.digest[:32],
+    r"sha( ?1)?|commit": lambda slot: slot.digest[:40],
+    r"sha ?256|hash|digest|checksum|fingerprint|etag": lambda slot: slot.digest,
+    r"password|secret|token|api key": lambda slot: f"not-a-secret-{slot.number}",
+    r"phone( number)?|fax|mobile|tel": lambda slot: f"+1-202-555-{99 + slot.number:04}",
+    r"ip( address| addr)?": lambda slot: f"192.0.2.{slot.number % 254 + 1}",
+    r"host( ?name)?|domain": lambda slot: f"{slot.slug}.example.test",
+    r"file ?name|file|path": lambda slot: f"{'samples/' * slot.label.endswith('path')}{slot.slug}.txt",
+    r"mime( ?type)?|content type|media type": lambda slot: slot.cycle("text/plain", "text/html", "application/pdf"),
+    r"currency( code)?": lambda slot: slot.cycle("USD", "EUR", "GBP"),
+    r"country( code)?": lambda slot: slot.cycle("US", "DE", "FR", "JP"),
+    r"lang(uage)?( code)?|locale": lambda slot: slot.cycle("en", "de", "fr"),
+    r"time ?zone|tz": lambda slot: slot.cycle("UTC", "Europe/Paris"),
+    r"zip( code)?|post(al)? ?code": lambda slot: str(10_000 + slot.number),
+    r"address( \d)?|street": lambda slot: f"{slot.number} Sample Street",
+    r"colou?r": lambda slot: f"#{slot.digest[:6]}",
+    r"version": lambda slot: f"1.0.{slot.number if slot.unique else 0}",
+    r"model( id| name)?": lambda slot: slot.cycle("sample-model"),
+    r"(first|given) ?name": lambda slot: f"Sample{slot.number}",
+    r"(last|family|sur) ?name": lambda slot: f"Person{slot.number}",
+    r"user ?name|login|handle|slug": lambda slot: slot.slug,
+    r"^(id|key|code|name|title)": lambda slot: (
+        f"Sample {slot.thing} {slot.number}" if slot.label in ("name", "title") else slot.slug
+    ),
+    r"id|key|code|sku|ref|number|no": lambda slot: f"{slot.label.split()[0]}-{slot.number:03}",
+    r"type|kind|category|level|role|source|org|by|group|state|region": lambda slot: slot.cycle(
+        "alpha", "beta", "gamma"
+    ),
+    r"body|text|content|description|summary|abstract|notes?|comment|message|bio": lambda slot: slot.prose,
+}
+"""By how the column's name ends; the first that matches."""
+_NUMBERS: dict[str, tuple[int, int]] = {
+    r"lat(itude)?": (-60, 60),
+    r"lon(gitude)?|lng": (-170, 170),
+    r"year": (2000, 2024),
+    r"month": (1, 12),
+    r"day": (1, 28),
+    r"age": (18, 80),
+    r"rating|stars|priority|level": (1, 5),
+    r"ratio|probability|confidence|score|share|fraction|discount": (0, 1),
+    r"attempts|retries|tries|version": (1, 3),
+    r"qty|quantity": (1, 9),
+    r"cents|bytes|size|ms|millis(econds)?": (100, 50_000),
+    r"total|amount|balance|salary|revenue": (20, 500),
+}
+_DOCUMENT = r"json|metadata|meta|payload|settings|config|attributes|properties|params"
+_OFF = {"deleted", "archived", "disabled", "banned", "locked", "hidden", "admin", "failed", "blocked"}
+
+
+def thing_of(table: str) -> str:
+    named = words(table.rpartition(".")[2])
+    if named and not named[-1].endswith(("ss", "us", "is")):
+        named[-1] = re.sub(r"(ss|x|ch|sh)e$", r"\1", stems(named[-1])[0])
+    return " ".join(named) or "row"
+
+
+def plausible(slot: Slot) -> Cell:
+    """The first that the column admits of: a value that suits its name, a shorter one, any."""
+    domain = slot.domain
+    options = [*_suited(slot), *(nth_value(domain, slot.number + step) for step in range(3))]
+    return next((value for option in options if domain.admits(value := domain.cast(option))), options[-1])
+
+
+def _suited(slot: Slot) -> list[Cell]:
+    domain = slot.domain
+    if domain.choices:
+        return [domain.choices[(slot.number - 1) % len(domain.choices)]]
+    if domain.kind is Kind.JSON or (domain.kind is Kind.TEXT and _ends(slot, _DOCUMENT)):
+        name = _WORDS[slot.between(0, len(_WORDS) - 1)]
+        listed = domain.json_type == "array" or (not domain.json_type and _ends(slot, "tags( json)?"))
+        return [
+            json.dumps([name, slot.slug] if listed else {"name": name, "number": slot.number}, separators=(",", ":"))
+        ]
+    if domain.kind is Kind.TEXT:
+        return list(_texts(slot))
+    if domain.kind is Kind.BLOB:
+        return [
+            (bytes.fromhex(slot.digest) * (1 + domain.shortest // 32))[
+                : int(min(max(domain.shortest, 16), domain.longest))
+            ]
+        ]
+    if domain.kind is Kind.BOOLEAN or (domain.kind is Kind.INTEGER and _is_flag(slot)):
+        return [int((slot.number % 7 == 3) == bool(_OFF.intersection(slot.label.split())))]
+    return _numbers(slot) if domain.kind in (Kind.INTEGER, Kind.REAL) else []
+
+
+def _texts(slot: Slot) -> list[str]:
+    domain = slot.domain
+    usual = f"Sample {slot.label} {slot.number}"
+    suited = next((make(slot) for ending, make in _TEXTS.items() if _ends(slot, ending)), usual)
+    size = int(min(max(domain.shortest, 8), domain.longest))
+    padded = suited + " Sample text." * (domain.shortest // 13 + 1) if " " in suited else suited.ljust(size, "x")
+    short = f"u{slot.number}@example.test" if "@" in suited else f"{slot.label[:1].upper()}{slot.number}"
+    tries = [suited, _uuid(slot) if size == 36 else "", slot.digest[:size] if domain.alphabet else ""]
+    return [text for text in (*tries, padded[: max(domain.shortest, len(suited))], short) if text]
+
+
+def _numbers(slot: Slot) -> list[Cell]:
+    domain = slot.domain
+    if slot.unique or domain.column.serial or _ends(slot, "id|number|no|position|seq(uence)?|index|idx|order|rank"):
+        return [slot.number]
+    usual = next((bounds for ending, bounds in _NUMBERS.items() if _ends(slot, ending)), (1, 100))
+    cents = 100 if domain.kind is Kind.REAL and domain.scale != 0 else 1
+    ranges = [(max(usual[0], domain.low), min(usual[1], domain.high)), (domain.low, min(domain.high, domain.low + 100))]
+    spans = [(int(low * cents), int(high * cents)) for low, high in ranges if -1e15 < low < high]
+    return [slot.between(low, high) / cents for low, high in spans]
+
+
+def _is_flag(slot: Slot) -> bool:
+    named = slot.label.split()
+    return named[0] in ("is", "has", "can") or named[-1] in {*_OFF, "active", "enabled", "flag", "verified", "ok"}
+
+
+def _ends(slot: Slot, ending: str) -> bool:
+    return re.search(rf"\b(?:{ending})$", slot.label) is not None

@@ -1,0 +1,82 @@
+"""Asks the sandbox what some SQL leaves behind."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from gameable._model.errors import CouldNotVerify
+from gameable._seed.links import Tie
+from gameable._seed.plan import Plan
+from gameable._targets.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
+from hypothesis_ddl.dialect import dialect_named
+from hypothesis_ddl.model import Schema, Table
+from hypothesis_ddl.profile import Link
+from hypothesis_ddl.relations import orphan_count, refs
+
+Expected = Sequence[tuple[Table, int]]
+"""Tables, each with the fewest rows that it must have."""
+
+
+def empty_tables(sandbox: Sandbox, schema: Schema, tables: Sequence[Table], sql: str = "") -> list[str]:
+    found = _answers(sandbox, sql, [f"SELECT 1 FROM {_holder(schema, table)} LIMIT 1" for table in tables])
+    return [table.name for table, rows in zip(tables, found, strict=True) if not rows]
+
+
+def parent_keys(sandbox: Sandbox, parent: Table, tie: Tie, sql: str, limit: int) -> Sequence[Row]:
+    columns = refs(parent, tie.parent_columns)
+    known = " AND ".join(f"{column} IS NOT NULL" for column in (columns[:1] if tie.mirror else columns))
+    order = ", ".join(parent.row_key if tie.mirror and parent.row_key else columns)
+    query = f"SELECT {', '.join(columns)} FROM {parent.ref} WHERE {known} ORDER BY {order}"
+    return _answers(sandbox, sql, [query if tie.mirror else f"{query} LIMIT {limit}"])[0]
+
+
+def objection(sandbox: Sandbox, plan: Plan, sql: str, expected: Expected, *, fresh: bool = False) -> str | None:
+    """Why the SQL is not sound: it is refused, rows are missing afterwards, or a foreign key has orphans."""
+    schema = plan.schema
+    tests = {}
+    for table, rows in expected:
+        lost = f"{table.name} skips rows without an error"
+        tests[f"SELECT {rows} - count(*) FROM {_holder(schema, table)}"] = lost
+        for tie in plan.ties[table.name]:
+            if tie.declared and schema.table(tie.parent) and len(tie.columns) == len(tie.parent_columns):
+                link = Link(table.name, tie.columns, tie.parent, tie.parent_columns)
+                tests[orphan_count(schema, link)] = (
+                    f"FOREIGN KEY ({', '.join(tie.columns)}) finds no row in {tie.parent}"
+                )
+    outcome = sandbox.attempt(sql, [Query(query) for query in tests], fresh=fresh)
+    if isinstance(outcome, Refusal):
+        return outcome.reason
+    for reason, reply in zip(tests.values(), _applied(outcome).replies, strict=True):
+        if isinstance(reply, Refusal):
+            return reply.reason
+        if int(_rows(reply)[0][0] or 0) > 0:
+            return reason
+    return None
+
+
+def _holder(schema: Schema, table: Table) -> str:
+    """A search table with external content shows its source's rows even while it has indexed none."""
+    if not table.content:
+        return table.ref
+    sized = not re.search(r"(?i)columnsize\s*=\s*\W?0", table.sql)
+    return dialect_named(schema.dialect).identifier(f"{table.name}_{'docsize' if sized else 'idx'}")
+
+
+def _answers(sandbox: Sandbox, sql: str, queries: Sequence[str]) -> list[Sequence[Row]]:
+    questions = [Query(query) for query in queries]
+    replies = _applied(sandbox.attempt(sql, questions)).replies if sql else sandbox.ask(questions)
+    return [() if isinstance(reply, Refusal) else _rows(reply) for reply in replies]
+
+
+def _applied(outcome: Mutant | Refusal | Trouble) -> Mutant:
+    if not isinstance(outcome, Mutant):
+        raise CouldNotVerify(f"could not try the seed: {outcome.reason}")
+    return outcome
+
+
+def _rows(reply: object) -> Sequence[Row]:
+    if isinstance(reply, Trouble):
+        raise CouldNotVerify(f"could not read the baseline: {reply.reason}")
+    assert isinstance(reply, Rows)
+    return reply.rows

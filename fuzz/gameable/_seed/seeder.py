@@ -1,0 +1,142 @@
+"""Seeds the groups of a plan, one after the other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from gameable._model.errors import Problem
+from gameable._seed import demands, proof, writing
+from gameable._seed.links import Tie
+from gameable._seed.maker import Judge, Maker, Pools
+from gameable._seed.plan import Group, Plan
+from gameable._targets.base import Sandbox
+from hypothesis_ddl.dialect import dialect_named
+from hypothesis_ddl.model import Storage, Table
+from hypothesis_ddl.valid.values import Cell, Row
+
+Made = dict[str, list[Row]]
+_ROUNDS = 4
+_BY_HAND = "Write its rows by hand."
+
+
+class Seeder:
+    """It asks the sandbox only about the tables whose rules it cannot hold itself; a `careful` one, about all."""
+
+    def __init__(self, sandbox: Sandbox, plan: Plan, random_seed: int, rows: int, *, careful: bool) -> None:
+        self._sandbox, self._plan, self._random_seed, self._rows = sandbox, plan, random_seed, rows
+        self._careful = careful
+        self._dialect = dialect_named(plan.schema.dialect)
+        self._scripts: dict[str, str] = {}
+        self._known: Made = {}
+        """The rows of the tables that hold just what was written."""
+        self._objection = ""
+        self.expected: list[tuple[Table, int]] = []
+        self.problems: list[Problem] = []
+        for group in plan.groups:
+            self._seed(group)
+
+    @property
+    def sql(self) -> str:
+        return "\n".join(self._scripts.values())
+
+    def _seed(self, group: Group) -> None:
+        before = "".join(script for name, script in self._scripts.items() if name in group.needs)
+        tables, first = group.tables, group.tables[0]
+        self._objection = ""
+        if len(tables) == 1 and first.name in self._plan.fed and self._is_fed(first, before):
+            self.expected.append((first, 1))
+            return
+        source = self._plan.schema.table(self._plan.sources.get(first.name, ""))
+        if first.storage is Storage.SEARCH and (statement := writing.indexing(first, source)):
+            self._index(first, before, f"{statement};\n")
+            return
+        makers = [Maker(self._plan, table, self._random_seed) for table in tables]
+        names = {table.name for table in tables}
+        pools = {tie: self._pool(tie, before) for maker in makers for tie in maker.ties if tie.parent not in names}
+        made = self._make(makers, pools)
+        doubtful = self._careful or len(makers) > 1 or makers[0].doubtful or not made[first.name]
+        if doubtful and not self._sound(makers, made, before):
+            made = self._mend(makers, pools, before)
+        if not all(made.values()):
+            self.problems += (self._problem(maker, pools) for maker in makers)
+            return
+        self._scripts[first.name] = self._script(makers, made)
+        self.expected += ((table, len(made[table.name])) for table in tables)
+        self._known |= {} if doubtful else made
+
+    def _is_fed(self, table: Table, before: str) -> bool:
+        return bool(before) and not proof.empty_tables(self._sandbox, self._plan.schema, [table], before)
+
+    def _index(self, table: Table, before: str, script: str) -> None:
+        if reason := proof.objection(self._sandbox, self._plan, before + script, [(table, 1)]):
+            source = table.content or self._plan.sources[table.name]
+            reason = f"its source {source} has none" if reason.startswith(f"{table.name} skips") else reason
+            self.problems.append(Problem(f"{table.name} gets no rows: {reason}.", _BY_HAND))
+        else:
+            self._scripts[table.name] = script
+            self.expected.append((table, 1))
+
+    def _pool(self, tie: Tie, before: str) -> Sequence[tuple[Cell, ...]]:
+        parent = self._plan.schema.table(tie.parent)
+        if parent is None or len(tie.columns) != len(tie.parent_columns):
+            return ()
+        if not tie.mirror and (keys := _keys(self._known.get(tie.parent, ()), tie)):
+            return keys
+        return proof.parent_keys(self._sandbox, parent, tie, before, self._rows)
+
+    def _make(self, makers: Sequence[Maker], pools: Pools, judge: Judge | None = None, attempt: int = 0) -> Made:
+        """Where tables point at each other or themselves, rows are made again until their keys have settled."""
+        made: Made = {}
+        inner = [tie for maker in makers for tie in maker.ties if tie not in pools]
+        for turn in range(_ROUNDS if inner else 1):
+            earlier = dict(made)
+            for maker in makers:
+                known = {tie: _keys(made[tie.parent], tie) for tie in inner if tie.parent in made}
+                judging = judge if turn or not inner else None
+                made[maker.table.name] = maker.make(self._rows, {**pools, **known}, judging, attempt)
+            if turn and all(_keys(made[tie.parent], tie) == _keys(earlier[tie.parent], tie) for tie in inner):
+                break
+        return made
+
+    def _mend(self, makers: Sequence[Maker], pools: Pools, before: str) -> Made:
+        """The database judges row by row; a cycle it can only judge as a whole."""
+        if len(makers) == 1:
+            name = makers[0].table.name
+            tries = iter([self._make(makers, pools, lambda rows: self._sound(makers, {name: list(rows)}, before))])
+        else:
+            tries = (self._make(makers, pools, attempt=attempt) for attempt in range(1, _ROUNDS))
+        nothing: Made = {maker.table.name: [] for maker in makers}
+        return next((made for made in tries if self._sound(makers, made, before)), nothing)
+
+    def _sound(self, makers: Sequence[Maker], made: Made, before: str) -> bool:
+        if not all(made.values()):
+            return False
+        expected = [(maker.table, len(made[maker.table.name])) for maker in makers]
+        reason = proof.objection(self._sandbox, self._plan, before + self._script(makers, made), expected)
+        self._objection = self._objection or reason or ""
+        return reason is None
+
+    def _script(self, makers: Sequence[Maker], made: Mapping[str, Sequence[Row]]) -> str:
+        inserts = [insert for maker in makers for insert in writing.inserts(maker, made[maker.table.name])]
+        after = [statement for maker in makers for statement in writing.catching_up(maker.table, self._dialect)]
+        if len(makers) > 1:
+            inserts = [self._dialect.together(inserts).removesuffix(";")]
+        return "".join(f"{statement};\n" for statement in (*inserts, *after))
+
+    def _problem(self, maker: Maker, pools: Pools) -> Problem:
+        name, reason = maker.table.name, " ".join(self._objection.split()).rstrip(".")
+        for tie in maker.ties:
+            needed = tie.mirror or (tie.declared and not any(maker.nullable(column) for column in tie.columns))
+            if needed and tie in pools and not pools[tie]:
+                return Problem(f"{name} gets no rows, because {tie.parent} has none.")
+        triggers = demands.inserting(self._plan.schema, maker.table)
+        blamed = [trigger for trigger in triggers if reason.replace("'", "''") in trigger.sql]
+        if not blamed and "constraint" not in reason.lower():
+            blamed = [trigger for trigger in triggers if trigger.raises] or triggers
+        culprit = f"the trigger {' or '.join(trigger.name for trigger in blamed)}" if blamed else "the database"
+        return Problem(f"{name} gets no rows: {culprit} refused all that were tried ({reason}).", _BY_HAND)
+
+
+def _keys(rows: Sequence[Row], tie: Tie) -> list[tuple[Cell, ...]]:
+    keys = (tuple(row.get(name) for name in tie.parent_columns) for row in rows)
+    return [key for key in keys if None not in key]
