@@ -52,7 +52,9 @@ def placeholder_values(site: Site) -> Iterator[Fault]:
     """A text column's values are 'N/A' or a like placeholder."""
     for field in site.fields(Role.TEXT, Role.CHOICE):
         known = (*field.profile.sample, *field.column.choices)
-        if field.profile.textual and (texts := [text for text in PLACEHOLDERS if text not in known and field.holds(text)]):
+        if field.profile.textual and (
+            texts := [text for text in PLACEHOLDERS if text not in known and field.holds(text)]
+        ):
             yield field.is_one_of(texts, Aspect.PRESENCE)
 
 

@@ -119,9 +119,11 @@ def stale_entries(site: Site) -> Iterator[Fault]:
         fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
         for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
             predicate = f"rewritten, and {site.name} still has the old"
-            texts = [field.fitted("rewritten"), f"{field.text} || ' addendum'"]
             # An enum takes no other text, but it takes another row's.
-            for value in [f"{field.ref} + 1"] if field.profile.numeric else texts if field.profile.textual else [field.first]:
+            texts = (
+                [field.fitted("rewritten"), f"{field.ref} || ' addendum'"] if field.profile.textual else [field.first]
+            )
+            for value in [f"{field.ref} + 1"] if field.profile.numeric else texts:
                 edit = field.becomes(value, predicate).edit
                 assert edit is not None
                 yield _out_of_step(site, edit, _part(site, source), feeding)

@@ -66,5 +66,9 @@ def recased_duplicates(site: Site) -> Iterator[Fault]:
 def padded_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a space after a text value."""
     for field in _identifying(site):
-        if field.profile.textual and not field.profile.stamp and site.dialect.keeps_padding(field.column, field.profile):
+        if (
+            field.profile.textual
+            and not field.profile.stamp
+            and site.dialect.keeps_padding(field.column, field.profile)
+        ):
             yield from _near_copies(field, f"{field.ref} || ' '", "there again with a trailing space")

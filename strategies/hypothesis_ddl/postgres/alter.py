@@ -10,7 +10,7 @@ from hypothesis_ddl import changes as c
 from hypothesis_ddl.changes import Change, Inapplicable
 from hypothesis_ddl.model import Column, Constraint, Index, Opaque, Rule, Schema, SchemaObject, Table, Trigger, View
 from hypothesis_ddl.postgres import redefine
-from hypothesis_ddl.postgres.names import parts_of
+from hypothesis_ddl.postgres.names import PUBLIC, default_name, parts_of
 from hypothesis_ddl.postgres.quoting import identifier
 from hypothesis_ddl.postgres.remains import after
 from hypothesis_ddl.postgres.retype import reshape, retype
@@ -65,8 +65,7 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             _require(old.rule in (Rule.CHECK, Rule.FOREIGN_KEY), "only a CHECK or a foreign key can be NOT VALID")
             partitioned = old.rule is Rule.FOREIGN_KEY and _table(schema, change.table).partition_by
             _require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
-            drop, add = _swap(schema, change.table, old, replace(old, valid=False))
-            return [drop, *change.meanwhile, add]
+            return _swap(schema, change.table, old, replace(old, valid=False))
         case c.WeakenIndex():
             index = next((index for index in schema.indexes if index.name == change.index), None)
             if index is None:
@@ -86,6 +85,13 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             table = _table(schema, change.partition)
             _require(table.partition_of, "it is no partition")
             return [f"ALTER TABLE {_ref(schema, table.partition_of or '')} DETACH PARTITION {table.ref}"]
+        case c.AddDefaultPartition():
+            table = _table(schema, change.table)
+            _require(table.partition_by and not table.partition_by.startswith("HASH"), "it can have no default")
+            home, name = parts_of(table.ref)
+            taken = {parts_of(other.ref)[1] for other in schema.tables}
+            path = (*([home] if home != PUBLIC else []), default_name(name, (), "default", taken))
+            return [f"CREATE TABLE {'.'.join(map(identifier, path))} PARTITION OF {table.ref} DEFAULT"]
         case c.DisableRowSecurity():
             table = _table(schema, change.table)
             _require(table.row_security, "it has no row-level security")

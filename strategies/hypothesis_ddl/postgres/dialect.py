@@ -10,7 +10,7 @@ from hypothesis_ddl.model import Column, Family, Rule, Schema, Table, Vector
 from hypothesis_ddl.postgres import quoting, times
 from hypothesis_ddl.postgres.alter import alter
 from hypothesis_ddl.postgres.parse import parse
-from hypothesis_ddl.postgres.types import canonical
+from hypothesis_ddl.postgres.types import canonical, family_of
 from hypothesis_ddl.profile import ColumnProfile, Stamp
 
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
@@ -21,6 +21,7 @@ class PostgreSQL(Dialect):
     sqlglot = "postgres"
     loosely_typed = False
     enforces_keys = True
+    suspends_rules = True
     small_element = "half"
 
     def parse(self, ddl: str) -> Schema:
@@ -80,6 +81,10 @@ class PostgreSQL(Dialect):
             return ["text" if self.longest(column) else "varchar(255)"]
         narrower = column.family is Family.REAL or canonical(column.type)[0] == "bigint"
         return ["text", "integer"] if narrower else ["text"]
+
+    def fathoms(self, column: Column) -> bool:
+        """Not an array, a range or an address, nor a domain, whose rules are not in the model."""
+        return column.enum or family_of(column.type) not in (Family.OTHER, Family.BLOB, Family.JSON, Family.VECTOR)
 
     def next_serial(self, column: Column) -> str | None:
         return f"SELECT last_value + is_called::int FROM {column.sequence}" if column.sequence else None

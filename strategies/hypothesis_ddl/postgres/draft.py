@@ -12,9 +12,11 @@ from hypothesis_ddl.postgres.names import PUBLIC, default_name, model_name, part
 from hypothesis_ddl.postgres.quoting import identifier
 from hypothesis_ddl.postgres.tokens import Cursor, Unexpected, tokenize
 from hypothesis_ddl.postgres.types import SERIALS, family_of
-from hypothesis_ddl.postgres.writes import row_writes
+from hypothesis_ddl.postgres.writes import assigned_fields, row_writes
 
 _LABELS = {Rule.PRIMARY_KEY: "pkey", Rule.UNIQUE: "key", Rule.CHECK: "check", Rule.FOREIGN_KEY: "fkey"}
+_SETTERS = ("moddatetime", "insert_username", "tsvector_update_trigger", "tsvector_update_trigger_column")
+"""Trigger functions in C that set the column which their first argument names."""
 _NOT_ERRORS = ("notice", "warning", "info", "log", "debug")
 
 
@@ -131,13 +133,16 @@ class Draft:
         statement.until("when", "execute")
         condition = statement.group().text if statement.take("when") else ""
         statement.find("execute function", "execute procedure")
-        source = self.functions.get(self.name(statement.path(), self.functions), "")
-        arguments = [token.value for token in statement.rest().tokens]
+        function = statement.path()
+        source = self.functions.get(self.name(function, self.functions), "")
+        arguments = [token.value for token in statement.rest().tokens if token.key not in ("(", ",", ")")]
         body = Cursor(source, list(tokenize(source)))
         raises = bool(body.has("assert") or (before and body.has("return null")))
         while body.find("raise"):
             raises = raises or not body.at(*_NOT_ERRORS)
-        writes = (Write(verb, self.relation(path), columns) for verb, path, columns in row_writes(source))
+        writes = [Write(verb, self.relation(path), columns) for verb, path, columns in row_writes(source)]
+        if before and (assigned := arguments[:1] if function[-1] in _SETTERS else assigned_fields(source)):
+            writes.append(Write("UPDATE", trigger.table, tuple(assigned)))
         tokens = list(tokenize(f"{condition}\n{source}"))
         fields = (
             name.value

@@ -59,6 +59,10 @@ def vector_of(declared: str) -> Vector | None:
     return Vector(element, int(width)) if element and width.isdecimal() else None
 
 
+def holds_nan(declared: str) -> bool:
+    return family_of(declared) is Family.REAL
+
+
 def family_of(declared: str) -> Family:
     """An array is of no family, whatever it holds."""
     return Family.VECTOR if vector_of(declared) else _FAMILIES.get(canonical(declared)[0], Family.OTHER)

@@ -19,6 +19,18 @@ def row_writes(sql: str) -> Iterator[RowWrite]:
             yield from _writes(verb, cursor.rest().until(";"))
 
 
+def assigned_fields(body: str) -> list[str]:
+    """The columns of NEW that a trigger's function sets."""
+    cursor, found = Cursor(body, list(tokenize(body))), []
+    while start := cursor.find("begin", ";", "then", "else", "loop", "into"):
+        if cursor.take("new .") and cursor:
+            name = cursor.tokens[cursor.position].value
+            cursor.position += 1
+            if start == "into" or cursor.at(": =", "="):
+                found.append(name)
+    return list(dict.fromkeys(found))
+
+
 def _writes(verb: str, cursor: Cursor) -> Iterator[RowWrite]:
     if verb == "truncate":
         cursor.take("table")

@@ -66,7 +66,7 @@ CASES = [
     ),
     ([c.DropActions("orders", KEY)], "", constraint(KEY.name), f"{FOREIGN} DEFERRABLE INITIALLY DEFERRED"),
     (
-        [c.InvalidateConstraint("orders", KEY, ("DELETE FROM customers;",))],
+        [c.InvalidateConstraint("orders", KEY)],
         "",
         constraint(KEY.name),
         f"{FOREIGN} ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED NOT VALID",

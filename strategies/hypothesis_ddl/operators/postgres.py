@@ -1,0 +1,162 @@
+"""Faults that need something which PostgreSQL has. Each applies by what the model says of a table."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl import changes
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.extents import Reach
+from hypothesis_ddl.faults import Edit, Fault
+from hypothesis_ddl.model import Rule, View
+from hypothesis_ddl.operators.constraints import part_of
+from hypothesis_ddl.operators.objects import protected
+from hypothesis_ddl.operators.registry import operator
+from hypothesis_ddl.postgres.types import canonical, holds_nan
+from hypothesis_ddl.postgres.views import compared
+from hypothesis_ddl.profile import Role
+from hypothesis_ddl.sites import Site
+from hypothesis_ddl.steps import name_constraint
+
+ROW_SECURITY = "row security"
+_DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
+_OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
+
+
+@operator("unvalidated-constraint", Aspect.STRUCTURE, plain=True, needs_rows=False)
+def unvalidated_constraint(site: Site) -> Iterator[Fault]:
+    """A CHECK or a foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
+    for rule in (Rule.FOREIGN_KEY, Rule.CHECK) if site.dialect.suspends_rules else ():
+        for constraint in (each for each in site.table.rules(rule) if each.valid):
+            change = changes.InvalidateConstraint(site.name, constraint)
+            sentence = f"the {name_constraint(constraint)} of {site.name} is NOT VALID, so old rows need not obey it"
+            fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
+            yield replace(fault, plain=True)
+
+
+@operator("disabled-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False)
+def disabled_trigger(site: Site) -> Iterator[Fault]:
+    """A trigger is disabled, as for a bulk load, and never enabled again."""
+    for trigger in site.schema.triggers_on(site.name) if site.dialect.suspends_rules else ():
+        change, harms = changes.DisableTrigger(site.name, trigger.name), protected(site, trigger)
+        sentence = f"the trigger {trigger.name} on {site.name} is disabled"
+        yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
+
+
+@operator("lagging-sequence", Aspect.STRUCTURE, plain=True)
+def lagging_sequence(site: Site) -> Iterator[Fault]:
+    """A sequence is behind its column, as after a load that brought its own ids."""
+    for field in site.all_fields:
+        if field.column.sequence and not field.profile.lagging:
+            change, harms = changes.RewindSequence(site.name, field.name), site.claims([field.name], Aspect.UNIQUENESS)
+            sentence = f"the sequence of {site.name}.{field.name} is behind its rows, and hands out ids that are taken"
+            yield replace(site.alters(field.name, change, sentence, columns=(field.name,), harms=harms), plain=True)
+
+
+@operator("lost-identity", Aspect.STRUCTURE, needs_rows=False)
+def lost_identity(site: Site) -> Iterator[Fault]:
+    """A column is no longer an identity, so a new row gets no id."""
+    for column in site.table.columns:
+        if column.identity:
+            change = changes.DropTrait(site.name, column.name, changes.Trait.AUTOINCREMENT)
+            sentence = f"{site.name}.{column.name} is no longer an identity, so a new row gets no id"
+            yield site.alters(column.name, change, sentence, columns=(column.name,))
+
+
+@operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False)
+def lost_time_zone(site: Site) -> Iterator[Fault]:
+    """A `timestamptz` column turns `timestamp`, and its values then depend on each client's zone."""
+    for column in site.table.columns if not site.dialect.loosely_typed else ():
+        if canonical(column.type)[0] == "timestamp with time zone":
+            change = changes.Retype(site.name, column.name, "timestamp")
+            sentence = f"{site.name}.{column.name} is now a timestamp without time zone"
+            yield site.alters(column.name, change, sentence, columns=(column.name,))
+
+
+@operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False)
+def lost_row_security(site: Site) -> Iterator[Fault]:
+    """Row-level security is off. The policies are still there, and bind nobody."""
+    if site.table.row_security:
+        sentence = f"row-level security is off on {site.name}, so its policies bind nobody"
+        yield replace(site.alters(ROW_SECURITY, changes.DisableRowSecurity(site.name), sentence), plain=True)
+
+
+@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False)
+def lost_vector_index(site: Site) -> Iterator[Fault]:
+    """A vector index keeps its name and is built for another distance, so that no search uses it."""
+    for index in site.schema.indexes_on(site.name):
+        if index.method in ("hnsw", "ivfflat") and (old := _DISTANCE.search(index.sql)):
+            new = _OTHER_DISTANCE.get(old[0], "l2")
+            sql = f"{index.sql[: old.start()]}{new}{index.sql[old.end() :]};".replace(" ON ONLY ", " ON ", 1)
+            sentence = f"the index {index.name} now serves the {new} distance, so no search by {old[0]} uses it"
+            yield replace(site.alters(index.name, changes.Drop(index), sentence), statements=(sql,))
+
+
+@operator("detached-partition", Aspect.VOLUME, needs_rows=False)
+def detached_partition(site: Site) -> Iterator[Fault]:
+    """A partition is detached, and its rows no longer show in the table."""
+    for partition in (table for table in site.schema.tables if table.partition_of == site.name):
+        rows = site.survey.profile.partitions.get(partition.name, 0)
+        # How small a loss gets past a determiner is for `lost-rows` to measure.
+        harms = site.claims([""] if rows * 5 > site.rows else [], Aspect.VOLUME)
+        lost = f"{rows:,} of {site.rows:,} rows of {site.name} are gone" if rows else f"{site.name} refuses its rows"
+        sentence = f"the partition {partition.name} is detached, so {lost}"
+        yield site.alters(partition.name, changes.DetachPartition(partition.name), sentence, harms=harms)
+
+
+@operator("empty-arrays", Aspect.PRESENCE)
+def empty_arrays(site: Site) -> Iterator[Fault]:
+    """Arrays are empty, which is not NULL."""
+    for field in site.fields() if not site.dialect.loosely_typed else ():
+        if field.column.type.endswith("]"):
+            yield field.is_now("{}", Aspect.PRESENCE, reach=Reach.WHOLE if "{}" in field.profile.sample else Reach.ANY)
+
+
+@operator("nan-values", Aspect.DOMAIN)
+def nan_values(site: Site) -> Iterator[Fault]:
+    """Numbers are NaN, which is not NULL and sorts above every number."""
+    for field in site.fields(Role.NUMBER) if not site.dialect.loosely_typed else ():
+        if holds_nan(field.column.type) and "NaN" not in field.profile.sample:
+            yield field.is_now("NaN", Aspect.DOMAIN)
+
+
+@operator("unknown-labels", Aspect.DOMAIN, plain=True)
+def unknown_labels(site: Site) -> Iterator[Fault]:
+    """An enum type gains a label that means nothing, and a column holds it."""
+    for field in site.fields():
+        # A new label must be committed before it is used, so each such mutant costs a copy of the baseline.
+        if field.column.enum and field.read:
+            fault = field.is_now("???", Aspect.DOMAIN, reach=Reach.WHOLE, plain=True)
+            yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
+
+
+@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True)
+def stale_view(site: Site) -> Iterator[Fault]:
+    """Rows of a table come, go or change, and a materialized view of it is not refreshed."""
+    view = site.subject
+    for derived in site.survey.profile.derivations:
+        if isinstance(view, View) and derived.table == site.name and derived.source and derived.rows:
+            source = site.survey.site(derived.source)
+            for edit, how in _source_changes(source, view) if source.rows else ():
+                # The figure is the view's own, so a change that the view does not show is no finding.
+                edit = replace(
+                    edit,
+                    noun=f"rows of the materialized view {site.name}",
+                    predicate=f"out of date, since rows of {source.name} {how}",
+                    population=derived.rows,
+                    evidence=compared(view, "EXCEPT ALL" if edit.grows else "INTERSECT ALL"),
+                )
+                yield Fault(site.name, source.name, site.claims([""], Aspect.SYNC), edit=edit, plain=edit.grows)
+
+
+def _source_changes(source: Site, view: View) -> Iterator[tuple[Edit, str]]:
+    if added := copies(source, "", renewed(source, every_key=True)):
+        yield added, "were added"
+    yield source.deletes("", "", Reach.MIXED), "were deleted"
+    for field in source.fields(Role.NUMBER, Role.TEXT):
+        if re.search(rf"\b{re.escape(field.name)}\b", view.sql):
+            value = f"{field.ref} + 1" if field.profile.numeric else field.fitted("rewritten")
+            yield source.updates({field.column: value}, "", "", 0, Reach.ANY), f"got another {field.name}"
