@@ -17,8 +17,7 @@ def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
     """One of the faults, or one of theirs with another parameter. Shrinks towards the first."""
 
     def others(fault: Fault) -> st.SearchStrategy[Fault]:
-        assert fault.drawn is not None
-        drawn = st.deferred(fault.drawn)
+        drawn = st.deferred(lambda: fault.drawn() if fault.drawn else st.nothing())
         return drawn.map(lambda other: replace(other, operator=fault.operator, aspect=fault.aspect))
 
     return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn))

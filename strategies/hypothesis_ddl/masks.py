@@ -54,7 +54,11 @@ def touch_ups(faults: Iterable[Fault]) -> list[Step]:
 
 
 def loosenings(faults: Iterable[Fault]) -> list[Step]:
-    return [Step.of(fault) for fault in faults if not fault.edit and isinstance(fault.changes[0], _LOOSENING)]
+    return [Step.of(fault) for fault in faults if not fault.edit and _loosens(fault)]
+
+
+def _loosens(fault: Fault) -> bool:
+    return any(isinstance(change, _LOOSENING) for change in fault.changes)
 
 
 def _added(site: Site, edit: Edit | None) -> Step | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from gameable._search.claims import Catch
 from gameable._search.tester import Sight, Tester
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.changes import DropConstraint, DropStrict
 from hypothesis_ddl.extents import EVERY_OTHER, middle
 from hypothesis_ddl.faults import Claim, Fault
 from hypothesis_ddl.operators import OPERATORS
@@ -48,11 +49,14 @@ def _catches(tester: Tester, step: Step, sight: Sight) -> Iterator[Catch]:
     fault = step.fault
     by_schema = _by_schema(tester, step)
     confirmed = _confirmed(tester, step)
+    # A trigger, an index or another table's key makes its claim when it is dropped by itself.
+    own = (c for c in step.cleared if isinstance(c, DropConstraint | DropStrict) and c.table == fault.table)
+    by_own = _by_schema(tester, replace(step, cleared=tuple(own))) if by_schema else ()
     for probe in sight.asserted:
-        if probe in by_schema:
+        if probe in by_own:
             sentence = f"{fault.table} loses a constraint"
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
-        else:
+        elif probe not in by_schema:
             yield from (Catch(probe, claim, describe(step), probe in confirmed) for claim in claims_of(fault))
 
 

@@ -28,7 +28,8 @@ def scope(
     schema: Schema, traits: Sequence[Traits], more: Iterable[str], derived: Sequence[Derivation]
 ) -> tuple[str, ...]:
     """In schema order. `more` are the tables that the suite's guards and mutations name."""
-    known, names = objects(schema), set(more)
+    rules = {c.name.lower(): (t.name, c.name) for t in reversed(schema.tables) for c in t.constraints if c.name}
+    known, names = rules | objects(schema), set(more)
     for probe in traits:
         names |= probe.tables
         if probe.access.catalogue or probe.access.audit:

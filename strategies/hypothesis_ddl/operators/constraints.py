@@ -21,7 +21,7 @@ def part_of(site: Site, constraint: Constraint) -> str:
 
 
 def _weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
-    harms = site.claims(constraint.columns, aspect)
+    harms = site.claims(constraint.columns, aspect) | site.claims(filter(None, [constraint.name]), Aspect.STRUCTURE)
     return site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
 
 

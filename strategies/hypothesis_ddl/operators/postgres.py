@@ -21,7 +21,7 @@ from hypothesis_ddl.profile import Role
 from hypothesis_ddl.sites import Site
 from hypothesis_ddl.steps import name_constraint
 
-ROW_SECURITY = "row security"
+_POLICIES = "policies"
 _DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
 _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
@@ -34,10 +34,11 @@ def unvalidated_constraint(site: Site) -> Iterator[Fault]:
             change = changes.InvalidateConstraint(site.name, constraint)
             sentence = f"the {name_constraint(constraint)} of {site.name} is NOT VALID, so old rows need not obey it"
             fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
-            yield replace(fault, plain=True)
+            # Catching it claims the constraint, not its columns.
+            yield replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
 
 
-@operator("disabled-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False)
+@operator("disabled-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, milder_than="dropped-trigger")
 def disabled_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is disabled, as for a bulk load, and never enabled again."""
     for trigger in site.schema.triggers_on(site.name) if site.dialect.suspends_rules else ():
@@ -81,10 +82,19 @@ def lost_row_security(site: Site) -> Iterator[Fault]:
     """Row-level security is off. The policies are still there, and bind nobody."""
     if site.table.row_security:
         sentence = f"row-level security is off on {site.name}, so its policies bind nobody"
-        yield replace(site.alters(ROW_SECURITY, changes.DisableRowSecurity(site.name), sentence), plain=True)
+        yield replace(site.alters(_POLICIES, changes.DisableRowSecurity(site.name), sentence), plain=True)
 
 
-@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False)
+@operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security")
+def open_policy(site: Site) -> Iterator[Fault]:
+    """Row-level security is on, and one more policy lets everybody through."""
+    if site.table.row_security:
+        sql = f"CREATE POLICY left_open ON {site.table.ref} USING (true);"
+        sentence = f"{site.name} has gained a policy that permits every row to every role"
+        yield Fault(site.name, _POLICIES, site.claims([_POLICIES], Aspect.STRUCTURE), (), (), (sql,), sentence)
+
+
+@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def lost_vector_index(site: Site) -> Iterator[Fault]:
     """A vector index keeps its name and is built for another distance, so that no search uses it."""
     for index in site.schema.indexes_on(site.name):
