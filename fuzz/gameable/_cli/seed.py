@@ -14,7 +14,7 @@ from gameable._model.results import Report
 @click.command()
 @click.argument("tables", nargs=-1, metavar="[TABLE]...")
 @click.option("--db", metavar="PATH_OR_URL", help="Use this database's schema, and not the project's baseline.")
-@click.option("--rows", type=click.IntRange(1, 100_000), default=30, show_default=True, help="Rows for each table.")
+@click.option("--rows", type=click.IntRange(1, 10_000), default=30, show_default=True, help="Rows for each table.")
 @click.option("--random-seed", type=int, default=0, show_default=True, help="The same number gives the same SQL.")
 @target_option
 @now_option

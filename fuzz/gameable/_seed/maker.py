@@ -53,7 +53,8 @@ class Maker:
         self._ordinals = {key.columns[-1] for key in self._keys if len(key.columns) > 1} - self.fixed
         self._counters = {name for name in plan.counted[table.name] if name in self.domains}
         self._states = {name: found for name, domain in self.domains.items() if (found := states.states_of(domain))}
-        bound = {name for rule in (*self._keys, *self.rules.checks) for name in rule.columns}
+        bound = {name for key in self._keys for name in key.columns}
+        bound |= {name for check in self.rules.checks for name in check.columns}
         self._daily = any((stamp := self.domains[name].stamp) and not stamp.has_time for name in bound)
         self._hints = _literals(*self.rules.unknown, *(trigger.sql for trigger in triggers))
         self._thing = thing_of(table.name)
@@ -75,7 +76,7 @@ class Maker:
         missed = 0
         for nth in range(count):
             missed += 1
-            for row in self._tries(nth, count, pools, first, judged=judge is not None):
+            for row in self._tries(nth, count, pools, first, (rows[-1] if rows else {}) if judge else None):
                 values = {(at, value) for at, key in enumerate(self._keys) if (value := key.value(self.rules, row))}
                 if taken.isdisjoint(values) and (judge is None or judge([*rows, row])):
                     rows.append(row)
@@ -86,16 +87,20 @@ class Maker:
                 break
         return rows
 
-    def _tries(self, nth: int, count: int, pools: Pools, first: int, *, judged: bool) -> Iterator[Row]:
+    def _tries(self, nth: int, count: int, pools: Pools, first: int, accepted: Row | None) -> Iterator[Row]:
+        """`accepted` is the last row that the database took, or empty; None where it does not judge."""
         for attempt in range(first, first + _TRIES):
             linked = self._linked(nth, attempt, pools)
             if linked is None:
                 continue
             row = self._values(nth, count, attempt) | linked
-            repaired = repair(self.rules, row, keep=linked, nth=nth + attempt * count)
-            # The evaluator gives up wherever it is unsure, and the database may still take the row.
-            if repaired is not None or judged:
-                yield self._varied(row if repaired is None else repaired, linked, nth, attempt * judged)
+            keep = {*linked, *(self.fixed & self._unique if attempt < _TRIES // 2 else ())}
+            repaired = repair(self.rules, row, keep=keep, nth=nth + attempt * count)
+            if accepted is not None:
+                # The evaluator gives up wherever it is unsure, and the database may still take the row.
+                yield self._varied(repaired or row, linked, accepted, nth, attempt)
+            elif repaired is not None:
+                yield repaired
 
     def _values(self, nth: int, count: int, attempt: int) -> dict[str, Cell]:
         rank = count - 1 - nth
@@ -154,15 +159,20 @@ class Maker:
                 return None
         return row
 
-    def _varied(self, row: Row, linked: Row, nth: int, attempt: int) -> Row:
-        """For a rule that only the database knows: values that its text mentions, then NULL where that may stand."""
-        if attempt < 2:
-            return row
+    def _varied(self, row: Row, linked: Row, accepted: Row, nth: int, attempt: int) -> Row:
+        """For a rule that only the database knows: what it took before, values that its text mentions, then NULL."""
         changed = dict(row)
         for name, domain in self.domains.items():
-            if name not in linked and not domain.column.serial and (hints := self._hints.get(name.lower())):
-                options = [None] if domain.nullable and attempt > _TRIES - 4 else near(domain, [*hints, 0, row[name]])
-                changed[name] = options[self._roll(len(options), name, nth, attempt)] if options else row[name]
+            hints = self._hints.get(name.lower())
+            if attempt < 2 or not hints or name in linked or domain.column.serial:
+                continue
+            if attempt == 2 and name not in self._unique:
+                changed[name] = accepted.get(name, row[name])
+            elif domain.nullable and attempt > _TRIES - 3:
+                changed[name] = None
+            elif options := near(domain, [*hints, row[name]]):
+                mentioned = [hint for hint in hints if hint in options] if attempt % 2 else []
+                changed[name] = (mentioned or options)[self._roll(len(mentioned or options), name, nth, attempt)]
         return changed
 
     def _roll(self, sides: int, *what: object) -> int:

@@ -81,6 +81,7 @@ _TEXTS: dict[str, Callable[[Slot], str]] = {
     r"time ?zone|tz": lambda slot: slot.cycle("UTC", "Europe/Paris"),
     r"zip( code)?|post(al)? ?code": lambda slot: str(10_000 + slot.number),
     r"address( \d)?|street": lambda slot: f"{slot.number} Sample Street",
+    r"year": lambda slot: str(2000 + slot.number % 25),
     r"colou?r": lambda slot: f"#{slot.digest[:6]}",
     r"version": lambda slot: f"1.0.{slot.number if slot.unique else 0}",
     r"model( id| name)?": lambda slot: slot.cycle("sample-model"),
@@ -122,6 +123,12 @@ def thing_of(table: str) -> str:
     return " ".join(named) or "row"
 
 
+def default_text(domain: Domain) -> str:
+    """The column's default, if that is a plain string."""
+    found = re.fullmatch(r"\(?'([^']*)'\)?(::[\w ]+)?", domain.column.default or "")
+    return found[1] if found else ""
+
+
 def plausible(slot: Slot) -> Cell:
     """The first that the column admits of: a value that suits its name, a shorter one, any."""
     domain = slot.domain
@@ -156,6 +163,8 @@ def _texts(slot: Slot) -> list[str]:
     domain = slot.domain
     usual = f"Sample {slot.label} {slot.number}"
     suited = next((make(slot) for ending, make in _TEXTS.items() if _ends(slot, ending)), usual)
+    if (default := default_text(domain)) and not slot.unique:
+        suited = default
     size = int(min(max(domain.shortest, 8), domain.longest))
     padded = suited + " Sample text." * (domain.shortest // 13 + 1) if " " in suited else suited.ljust(size, "x")
     short = f"u{slot.number}@example.test" if "@" in suited else f"{slot.label[:1].upper()}{slot.number}"

@@ -16,6 +16,8 @@ from hypothesis_ddl.valid.values import Cell, Row
 
 Made = dict[str, list[Row]]
 _ROUNDS = 4
+_MOST_JUDGED = 200
+"""Each row is tried together with all before it, so the cost grows with the square."""
 _BY_HAND = "Write its rows by hand."
 
 
@@ -54,9 +56,13 @@ class Seeder:
         names = {table.name for table in tables}
         pools = {tie: self._pool(tie, before) for maker in makers for tie in maker.ties if tie.parent not in names}
         made = self._make(makers, pools)
-        doubtful = self._careful or len(makers) > 1 or makers[0].doubtful or not made[first.name]
+        offered = made[first.name]
+        doubtful = self._careful or len(makers) > 1 or makers[0].doubtful or not offered
         if doubtful and not self._sound(makers, made, before):
             made = self._mend(makers, pools, before)
+            if 0 < (count := len(made[first.name])) < len(offered):
+                message = f"{first.name} gets only {count} rows: the database refused others ({self._objection})."
+                self.problems.append(Problem(message, warning=True))
         if not all(made.values()):
             self.problems += (self._problem(maker, pools) for maker in makers)
             return
@@ -87,13 +93,14 @@ class Seeder:
     def _make(self, makers: Sequence[Maker], pools: Pools, judge: Judge | None = None, attempt: int = 0) -> Made:
         """Where tables point at each other or themselves, rows are made again until their keys have settled."""
         made: Made = {}
+        count = min(self._rows, _MOST_JUDGED) if judge else self._rows
         inner = [tie for maker in makers for tie in maker.ties if tie not in pools]
         for turn in range(_ROUNDS if inner else 1):
             earlier = dict(made)
             for maker in makers:
                 known = {tie: _keys(made[tie.parent], tie) for tie in inner if tie.parent in made}
                 judging = judge if turn or not inner else None
-                made[maker.table.name] = maker.make(self._rows, {**pools, **known}, judging, attempt)
+                made[maker.table.name] = maker.make(count, {**pools, **known}, judging, attempt)
             if turn and all(_keys(made[tie.parent], tie) == _keys(earlier[tie.parent], tie) for tie in inner):
                 break
         return made

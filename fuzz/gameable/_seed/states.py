@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
+from gameable._seed.plausible import default_text
 from gameable._seed.times import ENDED
 from hypothesis_ddl.roles import is_state, words
 from hypothesis_ddl.valid.domains import Domain, Kind
@@ -20,9 +19,9 @@ def states_of(domain: Domain) -> tuple[Cell, ...]:
         return ()
     if domain.choices or "status" not in words(domain.column.name):
         return domain.choices
-    default = (domain.column.default or "").partition("'")[2].partition("'")[0] or "active"
+    default = default_text(domain) or "active"
     guessed = (default, "done") if _is(default, _UNDER_WAY) else (default,)
-    return tuple(state for state in guessed if replace(domain, nullable=False).admits(state))
+    return tuple(state for state in guessed if domain.admits(state))
 
 
 def state_at(states: tuple[Cell, ...], rank: int) -> Cell:

@@ -35,7 +35,7 @@ def inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:
 def catching_up(table: Table, dialect: Dialect) -> list[str]:
     """A sequence does not notice the ids that were given, and would hand them out again."""
     return [
-        f"SELECT setval({dialect.literal(column.sequence)}, max({column.ref})) FROM {table.ref} HAVING max({column.ref}) > 0"
+        f"SELECT setval({dialect.literal(column.sequence)}, greatest(max({column.ref}), 1)) FROM {table.ref}"
         for column in table.columns
         if column.sequence
     ]

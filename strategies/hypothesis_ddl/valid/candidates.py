@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from hypothesis_ddl.valid import patterns
 from hypothesis_ddl.valid.domains import Domain, Kind
+from hypothesis_ddl.valid.functions import document
 from hypothesis_ddl.valid.values import Cell, Unsure, moment, written
 
 _FIRST_DAY = datetime(2000, 1, 1)
@@ -30,7 +31,7 @@ def nth_value(domain: Domain, nth: int) -> Cell:
             return json.dumps([nth] if domain.json_type == "array" else {"n": nth}, separators=(",", ":"))
         case Kind.BLOB:
             size = int(min(max(domain.shortest, 4), domain.longest))
-            return (nth % 256**size).to_bytes(size)
+            return (nth % (1 << 8 * size)).to_bytes(size)
         case Kind.TEXT:
             return _nth_text(domain, nth)
     return None
@@ -40,6 +41,14 @@ def near(domain: Domain, values: Iterable[Cell]) -> list[Cell]:
     """Each value and its neighbours, as far as the domain admits them."""
     found = (domain.cast(other) for value in values for other in _neighbours(domain, value))
     return list(dict.fromkeys(value for value in found if domain.admits(value)))
+
+
+def with_member(value: Cell, key: str, member: str | int) -> str:
+    """A JSON object with that member, and those of `value` if it is one."""
+    others = {}
+    with suppress(Unsure):
+        others = found if isinstance(found := document(value), dict) else {}
+    return json.dumps({**others, key: member}, separators=(",", ":"), ensure_ascii=False)
 
 
 def _nth_number(domain: Domain, nth: int) -> int | float:

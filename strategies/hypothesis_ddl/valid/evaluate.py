@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from sqlglot import exp
 
@@ -94,6 +94,8 @@ class Evaluator:
                 return self._lenient(lambda a, b: a if None in (a, b) or order(a, b) else None, operands(node))
             case exp.Typeof():
                 return self._lenient(lambda value: functions.TYPE_NAMES[type(value)], [node.this])
+            case exp.JSONExtractScalar() if key := json_key(node):
+                return self._strict(partial(functions.member, key=key, typed=self._dialect.loosely_typed), [node.this])
             case exp.Trim():
                 strip = functions.TRIMS.get(node.args.get("position", ""), str.strip)
                 return self._strict(lambda value, drop=" ": strip(text(value), text(drop)), operands(node))
@@ -187,6 +189,12 @@ class Evaluator:
 
 def operands(node: exp.Expr) -> list[exp.Expr]:
     return [part for part in (node.this, node.expression) if part is not None]
+
+
+def json_key(node: exp.Expr) -> str:
+    """The key that `->>` reads, if its path is no more than one."""
+    steps = node.expression.expressions[1:] if isinstance(node, exp.JSONExtractScalar) else []
+    return steps[0].name if len(steps) == 1 and isinstance(steps[0], exp.JSONPathKey) else ""
 
 
 def constant(node: exp.Expr) -> Cell:

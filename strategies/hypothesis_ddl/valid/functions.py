@@ -15,7 +15,7 @@ from sqlglot import exp
 from hypothesis_ddl.valid.values import Cell, Unsure, ascii_text, moment, number, text, written
 
 Function = Callable[..., Cell]
-_JSON_TYPES = {dict: "object", list: "array"}
+_JSON_TYPES: dict[type, str] = {dict: "object", list: "array"}
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -42,7 +42,20 @@ def _json_array_length(value: Cell) -> int:
     return len(items)
 
 
+def member(value: Cell, key: str, *, typed: bool) -> Cell:
+    """A scalar of a JSON object. Unless it is `typed`, the engine gives it as text."""
+    found = document(value)
+    found = found.get(key) if isinstance(found, dict) else None
+    if found is None or isinstance(found, str):
+        return found
+    if typed and isinstance(found, int):
+        return int(found)
+    raise Unsure
+
+
 def _length(value: Cell) -> int:
+    if isinstance(value, float) and re.fullmatch(r"-?[\d.]{3,10}", repr(value + 0)):
+        return len(repr(value + 0))
     return len(value if isinstance(value, bytes) else text(value))
 
 
@@ -129,7 +142,7 @@ BY_NODE: dict[type[exp.Expr], tuple[Function, tuple[str, ...]]] = {
         lambda value, old, new: text(value).replace(text(old), text(new)) if old else value,
         ("this", "expression", "replacement"),
     ),
-    exp.Date: (_formatted("%Y-%m-%d"), ("this", "zone", "expressions")),
+    exp.Date: (_formatted("%Y-%m-%d"), ("this",)),
     exp.TsOrDsToTimestamp: (lambda value: value, ("this",)),
     exp.TimeToStr: (lambda value, pattern: written(_when(value), text(pattern)), ("this", "format")),
     exp.JSONType: (_json_type, ("this",)),
@@ -137,6 +150,7 @@ BY_NODE: dict[type[exp.Expr], tuple[Function, tuple[str, ...]]] = {
 """For each kind of node its function, and the keys of its arguments."""
 
 BY_NAME: dict[str, Function] = {
+    "date": _formatted("%Y-%m-%d"),
     "datetime": _formatted("%Y-%m-%d %H:%M:%S"),
     "strftime": lambda pattern, *values: written(_when(*values), text(pattern)),
     "unixepoch": lambda *values: int(written(_when(*values), "%s")),

@@ -57,7 +57,7 @@ def value_schema(domain: Domain) -> JsonSchema:
 
 def decoded(domain: Domain, dialect: Dialect, value: Any) -> Cell:
     if domain.choices:
-        return domain.choices[value]
+        return domain.choices[int(value)]
     match domain.kind:
         case Kind.REAL:
             return domain.cast(value if domain.scale is None else value / 10**domain.scale)

@@ -48,8 +48,8 @@ def narrowed(domain: Domain, condition: exp.Expr, evaluator: Evaluator) -> Domai
             parts = [part for part in condition.flatten() if not _is_null(part)]
             for part in conjuncts(parts[0]) if len(parts) == 1 else ():
                 domain = replace(narrowed(domain, part, evaluator), nullable=domain.nullable)
-            options = [_options(part) for part in parts]
-            return _among(domain, sum(options, ())) if len(parts) > 1 and all(options) else domain
+            listed = [_options(part) for part in parts]
+            return _among(domain, sum(listed, ())) if len(parts) > 1 and all(listed) else domain
         case exp.Not() if _is_null(condition.this):
             return replace(domain, nullable=False)
         case exp.Not() if isinstance(condition.this, exp.Glob) and isinstance(condition.this.this, exp.Column):
@@ -92,7 +92,7 @@ def _bounded(domain: Domain, subject: exp.Expr, relation: type[exp.Expr], bound:
         domain = replace(domain, stamp=DATE) if high >= len("2000-01-01") else _as_text(domain)
     if domain.kind not in (Kind.TEXT, Kind.BLOB):
         return domain
-    return replace(domain, shortest=int(max(domain.shortest, low)), longest=min(domain.longest, high))
+    return replace(domain, shortest=int(max(domain.shortest, low)), longest=max(min(domain.longest, high), 0))
 
 
 def _stamp(function: str, beside: list[Cell], domain: Domain) -> Stamp | None:

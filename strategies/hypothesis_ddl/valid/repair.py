@@ -8,14 +8,16 @@ from contextlib import suppress
 from sqlglot import exp
 
 from hypothesis_ddl.valid import patterns
-from hypothesis_ddl.valid.candidates import near, nth_value
-from hypothesis_ddl.valid.evaluate import MATCHES, constant
+from hypothesis_ddl.valid.candidates import near, nth_value, with_member
+from hypothesis_ddl.valid.evaluate import MATCHES, constant, json_key
 from hypothesis_ddl.valid.rules import Rules
 from hypothesis_ddl.valid.values import Cell, Row, Unsure, truth
 
 _EFFORT = 3000
 """How many conditions one repair may evaluate."""
 _DEEPEST = 40
+_UNLIKE = 17_000
+"""Its plain value has little in common with the first few."""
 
 
 def repair(rules: Rules, row: Row, *, keep: Collection[str] = (), nth: int = 0) -> dict[str, Cell] | None:
@@ -105,7 +107,10 @@ class _Search:
             seen += [own + first - second for first in numbers for second in numbers]
             seen += [own - own % first for first in numbers if first]
         seen += [first + second for first in numbers for second in numbers]
-        plain = [nth_value(domain, nth) for nth in (self._nth, 0, 1, 2)]
+        if keys := [key for part in node.bfs() if (key := json_key(part))]:
+            members = [value for value in (*seen, "a", 1) if isinstance(value, str | int) and value != own]
+            seen += [with_member(own, key, value) for key in keys for value in members]
+        plain = [nth_value(domain, nth) for nth in (self._nth, 0, 1, 2, _UNLIKE + self._nth)]
         return near(domain, [value for value in (*seen, *domain.choices, *plain) if value is not None])
 
     def _distance(self, node: exp.Expr, wanted: bool, row: Row) -> tuple[int, int]:

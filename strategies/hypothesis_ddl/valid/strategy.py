@@ -38,7 +38,14 @@ def row_strategy(schema: Schema, table: Table, *, plain: bool = False) -> st.Sea
 
 def _values(rules: Rules, domain: Domain, fallback: Cell) -> st.SearchStrategy[Cell]:
     drawn = from_schema(value_schema(domain), allow_x00=False).map(partial(decoded, domain, rules.dialect))
-    values = drawn.map(lambda value: value if domain.admits(value) else fallback)
+
+    def admitted(value: Cell) -> Cell:
+        if domain.admits(value):
+            return value
+        other = nth_value(domain, len(repr(value)))
+        return other if domain.admits(other) else fallback
+
+    values = drawn.map(admitted)
     return st.none() | values if domain.nullable else values
 
 
@@ -88,5 +95,5 @@ def _plain_rows(rules: Rules) -> st.SearchStrategy[dict[str, Cell]]:
         found = repair(rules, drawn | rest) or drawn
         return {name: value if found[name] is None else found[name] for name, value in drawn.items()}
 
-    # Without a codec Hypothesis needs none of its Unicode tables.
+    # A codec would make Hypothesis build a table of the characters that it can encode, which takes seconds.
     return st.fixed_dictionaries({name: from_schema(found, codec=None) for name, found in schemas.items()}).map(mended)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 from hypothesis_ddl.dialect import Dialect
 from hypothesis_ddl.model import Column, Family, Table
@@ -15,12 +14,13 @@ from hypothesis_ddl.valid.evaluate import Unknown
 from hypothesis_ddl.valid.values import looks_numeric
 
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER)
 
 
 def read(expression: str, table: Table, dialect: Dialect) -> exp.Expr:
     """Without parentheses, BETWEEN, ANY and idle casts; negated only by NOT; columns spelled as the table has them."""
     try:
-        tree = sqlglot.parse_one(f"({expression}\n)", read=dialect.sqlglot)
+        tree = sqlglot.parse_one(_quoted(f"({expression}\n)", table, dialect), read=dialect.sqlglot)
     except (SqlglotError, RecursionError):
         raise Unknown(expression) from None
     root = exp.Tuple(expressions=[tree])
@@ -50,6 +50,22 @@ def generating(table: Table, column: Column, dialect: Dialect) -> str:
 
 def conjuncts(tree: exp.Expr) -> list[exp.Expr]:
     return list(tree.flatten()) if isinstance(tree, exp.And) else [tree]
+
+
+def _quoted(expression: str, table: Table, dialect: Dialect) -> str:
+    """sqlglot takes a column such as `like` or `end` for the keyword, so it is quoted where an operand is due."""
+    names = {column.name.lower() for column in table.columns}
+    places, due = [], True
+    for token, following in pairwise(sqlglot.tokenize(expression, read=dialect.sqlglot)):
+        keyword = token.token_type not in _NAMES and following.token_type is not TokenType.L_PAREN
+        if due and keyword and token.text.lower() in names:
+            places.append((token.start, token.end + 1))
+            due = False
+        elif token.token_type is not TokenType.NOT:
+            due = token.token_type not in (*_NAMES, TokenType.R_PAREN, TokenType.NULL, TokenType.END)
+    for start, end in reversed(places):
+        expression = f'{expression[:start]}"{expression[start:end]}"{expression[end:]}'
+    return expression
 
 
 def _simpler(node: exp.Expr, table: Table) -> exp.Expr:
