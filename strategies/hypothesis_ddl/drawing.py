@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from hypothesis_ddl.extents import Extent, Reach, Shape, large
+from hypothesis_ddl.extents import ALL, Extent, Reach, Shape, large
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.sites import Survey
 from hypothesis_ddl.steps import Step
@@ -26,37 +26,36 @@ def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
 def named_extents(survey: Survey, fault: Fault) -> list[Extent]:
     """The extents that the sweep tries, the best witness first."""
     if fault.edit is None:
-        return [Extent()]
+        return [ALL]
     site = survey.site(fault.edit.table.name)
     groups = tuple(field.ref for field in site.groups if field.name not in fault.edit.written)
     return large(fault.edit.reach, site.rows, groups)
 
 
-def extents(survey: Survey, fault: Fault) -> st.SearchStrategy[Extent]:
+def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[Extent]:
     """Shrinks towards a named extent, else towards the fewest rows nearest to the head."""
     named = named_extents(survey, fault)
     site = survey.site(fault.edit.table.name) if fault.edit else None
-    if site is None or fault.edit is None or fault.edit.reach is Reach.WHOLE or site.rows < 3:
+    if site is None or fault.edit is None or fault.edit.reach is Reach.WHOLE or site.rows < max(3, fewest + 1):
         return st.sampled_from(named) if named else st.nothing()
+    rows = site.rows
     others = [Extent(Shape.EVERY, step) for step in (2, 3, 4)]
     others += [
         Extent(Shape.GROUP, skip=skip, group=field.ref)
         for field in site.groups
         for skip in range(field.profile.distinct)
     ]
-    ends, sizes = st.sampled_from((Shape.HEAD, Shape.TAIL)), st.integers(1, site.rows - 1)
-    return st.one_of(
-        st.sampled_from(named + others),
-        st.builds(Extent, ends, sizes),
-        st.builds(Extent, ends, sizes, st.integers(1, site.rows // 2)),
+    window = st.tuples(
+        st.sampled_from((Shape.HEAD, Shape.TAIL)), st.integers(fewest, rows - 1), st.integers(0, rows // 2)
     )
+    return st.sampled_from(named + others) | window.map(lambda w: Extent(w[0], w[1], min(w[2], rows - w[1])))
 
 
-def steps(survey: Survey, faults: Sequence[Fault]) -> st.SearchStrategy[Step]:
-    """One step from variants of a single fault."""
-    return st.builds(_step, variants(faults), extents(survey, faults[0]), st.just(survey))
+def steps(survey: Survey, faults: Sequence[Fault], fewest: int = 1) -> st.SearchStrategy[Step]:
+    """One step from variants of a single fault. A drawn run of rows has at least `fewest`."""
 
+    def step(drawn: tuple[Fault, Extent]) -> Step:
+        fault, extent = drawn
+        return Step.of(fault, extent if fault.edit and fault.edit.reach is not Reach.WHOLE else ALL)
 
-def _step(fault: Fault, extent: Extent, survey: Survey) -> Step:
-    whole = fault.edit is None or fault.edit.reach is Reach.WHOLE
-    return Step.of(fault, named_extents(survey, fault)[0] if whole else extent)
+    return st.tuples(variants(faults), extents(survey, faults[0], fewest)).map(step)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hypothesis_ddl.aspects import Aspect
@@ -29,7 +29,7 @@ class Claim(NamedTuple):
     aspect: Aspect
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Edit:
     """The part of a fault that changes rows."""
 
@@ -51,7 +51,7 @@ class Edit:
     reach: Reach = Reach.ANY
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fault:
     """Faults of one operator with the same table and part are variants of each other, the plainest first."""
 
@@ -74,7 +74,7 @@ class Fault:
     """Catching it makes a claim."""
     harmful: bool = True
     """False for a fault that only finds out what a probe looks at, and is never a witness."""
-    drawn: Callable[[], SearchStrategy[Fault]] | None = field(default=None, repr=False)
+    drawn: Callable[[], SearchStrategy[Fault]] | None = None
     """Further variants with other parameters, for the search."""
     operator: str = ""
     aspect: Aspect = Aspect.STRUCTURE

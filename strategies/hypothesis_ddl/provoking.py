@@ -33,7 +33,7 @@ def _extremes(field: Field, largest: int, strings: Sequence[str]) -> Iterator[Fa
         yield from (field.is_now(sign * 10 * (largest + 100)) for sign in (1, -1))
     elif field.role is Role.JSON:
         yield from (replace(field.is_now(text), harmful=False) for text in _documents(strings, largest))
-    elif field.role is Role.TEXT:
+    elif field.profile.textual and not field.profile.stamp:
         # Literals that the probe passes to a function, such as instr, are not set against the column itself.
         yield replace(field.is_now("".join(strings) + "x" * min(largest + 1, 10_000)), harmful=False)
 

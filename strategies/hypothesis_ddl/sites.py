@@ -40,7 +40,7 @@ class Survey:
         return {subject.name: Site(self, subject) for subject in subjects}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Site:
     survey: Survey
     subject: Table | View | Opaque
@@ -160,7 +160,7 @@ def _inherited(schema: Schema, table: Table, constraint: Constraint) -> bool:
     return parent is not None and constraint in parent.constraints
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Field:
     """A column of a site."""
 

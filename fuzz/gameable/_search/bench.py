@@ -16,6 +16,7 @@ from typing import Any
 from gameable._model.errors import GameableError
 from gameable._search.case import Case
 from gameable._search.claims import Claims
+from gameable._search.cures import Cures
 from gameable._search.tester import Log, Memo, Tester
 from gameable._targets.base import Baseline, OutOfTime, Sandbox
 from hypothesis_ddl.model import Schema
@@ -45,6 +46,7 @@ class Brief:
     claims: Claims
     path: Path
     survey: Survey | None = None
+    cures: Cures | None = None
 
     def __reduce__(self) -> tuple[Callable[[Path], Brief], tuple[Path]]:
         if not self.path.exists():
@@ -68,6 +70,7 @@ class Job:
     known: Memo = field(default_factory=dict)
     log: Log = field(default_factory=Log)
     deadline: float | None = None
+    cures: bool = True
 
 
 @dataclass
@@ -95,7 +98,7 @@ class Bench:
             # One fault of ours must not cost a night's other findings. The run ends as CNV.
             frame = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{Path(frame.filename).name}:{frame.lineno}"
-            job.log.troubles.append(f"a bug in gameable, please report it: {error!r} at {where}")
+            job.log.troubles.append(f"a bug in gameable, please report it: {type(error).__name__} at {where}")
         done.seconds = time.monotonic() - started
         return done
 
@@ -110,9 +113,9 @@ class Bench:
         if brief is None:
             return job.work(station, *job.arguments)
         brief.survey = brief.survey or Survey(station.schema, brief.case.profile, brief.case.hints)
-        return job.work(
-            Tester(station.sandbox, brief.case, brief.survey, brief.claims, job.known, job.log), *job.arguments
-        )
+        brief.cures = brief.cures or (Cures(station.schema, brief.case) if job.cures else None)
+        tester = Tester(station.sandbox, brief.case, brief.survey, brief.claims, job.known, job.log, brief.cures)
+        return job.work(tester, *job.arguments)
 
     def _station(self, baseline: Baseline) -> Station:
         if baseline not in self._stations:

@@ -29,6 +29,8 @@ class Case:
     guarded: Mapping[Claim, int]
     """What `guards:` claims, with each tolerance."""
     warnings: tuple[str, ...]
+    harmless: tuple[str, ...] = ()
+    """The SQL of the curated harmless mutations."""
 
 
 def build_case(
@@ -54,7 +56,8 @@ def build_case(
             profiles[table.name] = profiling.measure(schema, table, ask)
     measured = {table.name: profiles[table.name] for table in wanted}
     profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
-    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings)
+    harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
+    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, harmless)
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 
 from gameable._model.results import Cover, Result, Verdict
 from gameable._search import engine
-from gameable._search.findings import covers_of, finding_id, present
+from gameable._search.findings import covers_of, cured, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
+from gameable.integer_math import bps_mul
 from hypothesis_ddl import drawing, masks
 from hypothesis_ddl.extents import LAST
 from hypothesis_ddl.faults import Fault
@@ -54,10 +55,12 @@ class Hit:
 def search(tester: Tester, lane: Lane, seed: str | None) -> Hit | None:
     """One batch. Without a seed it is the opening, the same in every run: each parameter, and each likely mask."""
     hunt = _Search(tester, lane)
-    judged = hunt.opening() if seed is None else hunt.batch(seed)
+    with engine.isolated():
+        judged = hunt.opening() if seed is None else hunt.batch(seed)
     finding = present(tester, judged) if judged else None
     if judged is None or finding is None:
         return None
+    finding = cured(tester, finding, [step.fault for step in judged.steps])
     if len(judged.steps) > 1:
         name = finding_id(MASKED, lane.table)
         finding = replace(finding, id=name, covers=(name,))
@@ -100,10 +103,14 @@ class _Search:
         first = self.variants[0]
         followers: st.SearchStrategy[Sequence[Mask]] = st.just(())
         if first.edit and not self.lane.masked:
-            pool = [None, *self._touch_ups(), *_made_up_rows(self.site), *self._loosenings()]
-            mask = st.one_of(st.none(), st.sampled_from(pool))
-            followers = st.lists(mask, max_size=_MOST_MASKS)
-        return self._find(st.tuples(drawing.steps(self.tester.survey, self.variants), followers), seed, _EXAMPLES)
+            others = [*self._touch_ups(), *_made_up_rows(self.site), *self._loosenings()]
+            # Padding is as likely as any three others. Every prefix is tried, so one draw makes several mutants.
+            mask = st.sampled_from([*[None] * (len(others) // 3 + 1), *others])
+            followers = st.tuples(*[mask] * _MOST_MASKS)
+        rows = self.tester.survey.site(first.edit.table.name).rows if first.edit else 0
+        fewest = bps_mul(rows, self._tolerance(Step(first))) + 1
+        step = drawing.steps(self.tester.survey, self.variants, fewest)
+        return self._find(st.tuples(step, followers), seed, _EXAMPLES)
 
     def _find(self, recipes: st.SearchStrategy[Recipe], seed: str, examples: int) -> Judged | None:
         recipe = engine.smallest(recipes, lambda drawn: self._witness(drawn) is not None, seed, examples)
@@ -116,12 +123,14 @@ class _Search:
         step, alone = self.tester.force(step)
         if alone.survived:
             return self._gameable([step])
-        added = [filled for mask in followers if (filled := mask or masks.pad(self.site, step))]
-        steps = [step, *dict.fromkeys(added)]
-        if not alone.caught or not added or not self._gentle(steps):
-            return None
-        steps, masked = self.tester.force_all(steps)
-        return self._gameable(self._fewest(steps)) if masked.survived else None
+        steps = [step]
+        for mask in dict.fromkeys(followers) if alone.caught else ():
+            if (filled := mask or masks.pad(self.site, step)) and self._gentle([*steps, filled]):
+                longer, sight = self.tester.force_all([*steps, filled])
+                if sight.survived:
+                    return self._gameable(self._fewest(longer))
+                steps = longer if sight.caught else steps
+        return None
 
     def _fewest(self, steps: list[Step]) -> list[Step]:
         """Leave out masks until each that is left is needed."""

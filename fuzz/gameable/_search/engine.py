@@ -23,7 +23,7 @@ class _Escape(BaseException):
 
 
 def smallest(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str, examples: int) -> T | None:
-    """Draw up to that many examples, and shrink the first that is wanted."""
+    """Draw up to that many examples, and shrink the first that is wanted. To be called while `isolated`."""
 
     def condition(example: T) -> bool:
         try:
@@ -42,7 +42,7 @@ def smallest(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str
         suppress_health_check=list(HealthCheck),
     )
     try:
-        with _isolated(), suppress(NoSuchExample, Unsatisfiable):
+        with suppress(NoSuchExample, Unsatisfiable):
             return find(strategy, condition, settings=chosen, random=Random(seed))
     except _Escape as escape:
         raise escape.args[0] from None
@@ -62,7 +62,7 @@ def examples(strategy: SearchStrategy[T], number: int) -> list[T]:
 
 
 @contextmanager
-def _isolated() -> Iterator[None]:
+def isolated() -> Iterator[None]:
     """Hypothesis mixes constants from whatever modules are loaded into its draws, and caches them in `.hypothesis/`.
 
     Then a seed would not repeat from one process to the next, and a folder would appear in the user's project.

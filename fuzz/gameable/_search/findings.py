@@ -50,14 +50,22 @@ def grouped(tester: Tester, members: Sequence[Judged]) -> Result | None:
     for position, member in enumerate(members):
         if result := present(tester, member):
             faults = [each.steps[0].fault for each in members[position:]]
-            return replace(result, objects=tuple(map(_object, faults)), covers=tuple(map(_member_id, faults)))
+            result = cured(tester, result, faults)
+            return replace(result, objects=tuple(map(_object, faults)), covers=tuple(map(member_id, faults)))
     return None
+
+
+def cured(tester: Tester, result: Result, faults: Sequence[Fault]) -> Result:
+    """With the probe that would catch it, where one is sound. `faults` are its members, or its steps."""
+    if result.verdict is not Verdict.GAMEABLE or tester.cures is None:
+        return result
+    return replace(result, cure=tester.cures.suggest(tester.sandbox, result.apply, faults))
 
 
 def present(tester: Tester, judged: Judged) -> Result | None:
     """None where a witness does not stand up to its proof."""
     first = judged.steps[0]
-    fault, name = first.fault, _member_id(first.fault)
+    fault, name = first.fault, member_id(first.fault)
     if judged.verdict is not Verdict.UNGUARDED and judged.damaged is None:
         judged = replace(judged, damaged=tester.damage(judged.steps))
     if judged.damaged == 0:
@@ -78,7 +86,7 @@ def present(tester: Tester, judged: Judged) -> Result | None:
     return _proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
 
 
-def _member_id(fault: Fault) -> str:
+def member_id(fault: Fault) -> str:
     return finding_id(
         fault.operator, fault.table, fault.part.removeprefix(f"{fault.table}_") if not fault.columns else fault.part
     )

@@ -23,6 +23,7 @@ from gameable._search.case import Case
 from gameable._search.claims import Catch, Claims, Promise, infer
 from gameable._search.compose import Hit, Lane, search
 from gameable._search.haul import Haul
+from gameable._search.ledger import earlier_witnesses
 from gameable._search.options import Options
 from gameable._search.plain import catches
 from gameable._search.sweep import plan, sweep
@@ -118,8 +119,7 @@ class Hunt:
             return
         self.haul.plain_done, self.stage = True, Stage.CLAIMS
         self._claim(case)
-        if subject.witnesses:
-            self._add(self.haul.replays.update, opening.replay, subject.witnesses.mutations)
+        self._add(self.haul.replays.update, opening.replay, earlier_witnesses(subject), table=None)
         yield from self._sweep(claimed=True)
         yield from self._doubt(case)
         self.stage = Stage.SWEEP

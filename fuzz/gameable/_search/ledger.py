@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, count
 
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Subject
 from gameable._model.results import DeterminerReport, Result, State, Verdict
-from gameable._model.suites import Expect, Mutation
+from gameable._model.suites import Expect, Mode, Mutation
+from gameable._search.compose import MASKED
 from gameable._search.tester import Sight
+from hypothesis_ddl.operators import OPERATORS
+
+_MARGIN = re.compile(r"(?:LIMIT|OFFSET|<) \d+")
 
 
 @dataclass(frozen=True)
@@ -27,34 +33,52 @@ def as_witness(finding: Result) -> Mutation:
 def reconcile(
     subject: Subject, report: DeterminerReport, replays: Mapping[str, Sight]
 ) -> tuple[DeterminerReport, Export]:
-    """`replays` says what became of each exported witness in this run."""
+    """`replays` says what became of each earlier witness in this run, by its SQL."""
+    curated = subject.suite.mutations if subject.suite else ()
     exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
-    books = _Books(subject.suite.mutations if subject.suite else (), exported)
-    fixed = [name for name, sight in replays.items() if sight.caught]
-    broken = [name for name, sight in replays.items() if not (sight.caught or sight.survived or sight.trouble)]
-    witnessed = [result for result in report.results if result.verdict is Verdict.GAMEABLE]
-    found = _covered(map(as_witness, witnessed))
+    closed = _covered(each for each in curated if (sight := replays.get(each.apply)) and sight.caught)
+    results = [_renamed(result, closed) if result.verdict is Verdict.GAMEABLE else result for result in report.results]
+    witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
+    sights = {name: replays[old.apply] for name, old in exported.items() if old.apply in replays}
+    fixed = [name for name, sight in sights.items() if sight.caught and not _alike(exported[name], witnessed.get(name))]
+    broken = [name for name, sight in sights.items() if not (sight.caught or sight.survived or sight.trouble)]
+    books = _Books(curated, {name: old for name, old in exported.items() if name not in fixed})
+    found = _covered(map(as_witness, witnessed.values()))
     regrouped = [name for name, old in exported.items() if _covered([old]) <= found]
     # A witness that this run did not come upon is open all the same.
-    leftover = [old for name, old in exported.items() if name not in (*fixed, *broken, *regrouped, *found)]
-    names = {old.id for old in leftover}
-    results = [result for result in report.results if result.id not in names]
-    at = next(
-        (i for i, result in enumerate(results) if result.verdict not in FAILS_FUZZ | {Verdict.FLAKY}), len(results)
-    )
-    results[at:at] = [_as_finding(old) for old in leftover if old.id in replays and replays[old.id].survived]
-    put = [as_witness(result) for result in witnessed if books.needs_export(result, replays.get(result.id))]
-    current = {result.id for result in witnessed}
-    remove = [name for name in dict.fromkeys((*fixed, *broken, *regrouped)) if name not in current]
-    stale = [name for name in broken if name not in current]
+    leftover = [name for name, sight in sights.items() if sight.survived and name not in found]
+    results = [result for result in results if result.id not in leftover]
+    at = sum(result.verdict in FAILS_FUZZ | {Verdict.FLAKY} for result in results)
+    results[at:at] = [_as_finding(exported[name]) for name in leftover]
+    put = [as_witness(result) for name, result in witnessed.items() if books.needs_export(result, sights.get(name))]
+    remove = [*fixed, *(name for name in (*broken, *regrouped) if name not in witnessed)]
+    stale = [name for name in broken if name not in witnessed]
     notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
-    report = replace(
-        report,
-        results=tuple(books.stated(result) for result in results),
-        fixed=tuple(name for name in fixed if name not in current),
-        notes=report.notes + notes,
-    )
+    report = replace(report, results=tuple(map(books.stated, results)), fixed=tuple(fixed), notes=report.notes + notes)
     return report, Export(tuple(put), tuple(remove))
+
+
+def earlier_witnesses(subject: Subject) -> list[str]:
+    """The SQL of those that were exported, and of those that were promoted from there."""
+    prefixes = tuple(f"{name}-" for name in (*OPERATORS, MASKED))
+    curated = subject.suite.mutations if subject.suite else ()
+    promoted = [each for each in curated if each.expect is Expect.FAIL and each.id.startswith(prefixes)]
+    mutations = (*promoted, *(subject.witnesses.mutations if subject.witnesses else ()))
+    return [each.apply for each in mutations if each.mode is Mode.LOCAL]
+
+
+def _renamed(finding: Result, closed: Collection[str]) -> Result:
+    """Once '' is caught, spaces may still get past. That is another finding, and the suite already has the id."""
+
+    def free(name: str) -> str:
+        return next(each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in closed)
+
+    return replace(finding, id=free(finding.id), covers=tuple(map(free, finding.covers)))
+
+
+def _alike(old: Mutation, finding: Result | None) -> bool:
+    """The same SQL but for a margin, which moves with the rows of a live database."""
+    return finding is not None and _MARGIN.sub("", old.apply).strip() == _MARGIN.sub("", finding.apply)
 
 
 def _as_finding(witness: Mutation) -> Result:
@@ -99,7 +123,7 @@ class _Books:
         if _covered([old]) != set(result.covers) or (replay is not None and not replay.survived):
             return True
         # A rebuild spells out the table as it was, and would undo later migrations.
-        return _definitions(old.apply) != _definitions(result.apply) and not result.id.startswith("masked-")
+        return _definitions(old.apply) != _definitions(result.apply) and not result.id.startswith(MASKED)
 
 
 def _definitions(sql: str) -> list[str]:

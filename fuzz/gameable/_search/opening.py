@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from gameable._model.results import Status
 from gameable._model.specs import Probe
-from gameable._model.suites import Mutation, Suite
+from gameable._model.suites import Suite
 from gameable._probes.trial import Outcome, confirm
 from gameable._search.bench import Station
 from gameable._search.case import Case, build_case
@@ -39,5 +39,5 @@ def prepare(station: Station, probes: Sequence[Probe], suite: Suite, tolerance: 
     return Opened(outcome, case, case.warnings)
 
 
-def replay(tester: Tester, witnesses: Sequence[Mutation]) -> dict[str, Sight]:
-    return {witness.id: tester.see(witness.apply.strip()) for witness in witnesses if witness.apply.strip()}
+def replay(tester: Tester, witnesses: Sequence[str]) -> dict[str, Sight]:
+    return {sql: tester.see(sql.strip()) for sql in witnesses}

@@ -29,6 +29,8 @@ class Options:
     shard: Shard | None = None
     openings_only: bool = False
     """Stop when all that is the same for every random seed has been tried."""
+    cures: bool = True
+    """Look for a probe that would catch each witness."""
     on_mutant: Callable[[str, str, str], None] | None = None
     """Told the determiner, the SQL and the result of each mutant."""
     on_progress: Callable[[Progress], None] | None = None

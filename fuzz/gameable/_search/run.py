@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -19,7 +19,7 @@ from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.tester import Log
 from gameable._search.workers import Workers, cores, hire
-from gameable._targets.base import Target, refuse_fuzzing
+from gameable._targets.base import Target, Template, refuse_fuzzing
 from gameable._targets.workspace import workspace
 
 _GRACE_SECONDS = 0.5
@@ -33,14 +33,28 @@ class Fuzzed:
     """By determiner."""
 
 
-def run_fuzz(project: Project, target: Target, options: Options, started: float) -> Fuzzed:
+@dataclass(frozen=True)
+class Rig:
+    """What a run works with. A caller that keeps one for several runs builds and studies each baseline once."""
+
+    template: Template
+    workers: Workers
+
+
+@contextmanager
+def rigged(target: Target, jobs: int) -> Iterator[Rig]:
+    with closing(hire(jobs)) as workers, target.template() as template, closing(workers):
+        yield Rig(template, workers)
+
+
+def run_fuzz(project: Project, target: Target, options: Options, started: float, rig: Rig | None = None) -> Fuzzed:
     """`started` is the `time.monotonic()` from which the budget counts."""
     if target.remote:
         refuse_fuzzing()
     shard = options.shard
     subjects = project.subjects[shard.index - 1 :: shard.count] if shard else project.subjects
     due = [subject for subject in subjects if subject.spec.determiner.probes]
-    run = _Run(options, started)
+    run = _Run(options, started, rig)
     hauls = {subject.spec.id: Haul(subject.spec) for subject in due}
     problems, interrupted = project.warnings, False
     try:
@@ -89,6 +103,7 @@ def _conclude(subject: Subject, haul: Haul | None, *, interrupted: bool) -> tupl
 class _Run:
     options: Options
     started: float
+    rig: Rig | None
     mutants: int = 0
     running: dict[int, tuple[Hunt, Task]] = field(default_factory=dict)
     told: float = 0
@@ -96,10 +111,10 @@ class _Run:
     def hunt(self, project: Project, due: Sequence[Subject], target: Target, hauls: dict[str, Haul]) -> None:
         # With several jobs, which mutants came first would depend on the clock.
         jobs = 1 if self.options.max_mutants is not None else self.options.jobs or cores()
-        with closing(hire(jobs)) as workers, workspace() as folder, target.template() as template, closing(workers):
-            hunts = [Hunt(project, subject, template, self.options, folder) for subject in due]
+        with nullcontext(self.rig) if self.rig else rigged(target, jobs) as rig, workspace() as folder:
+            hunts = [Hunt(project, subject, rig.template, self.options, folder) for subject in due]
             hauls.update((hunt.id, hunt.haul) for hunt in hunts)
-            self._share_out(hunts, workers)
+            self._share_out(hunts, rig.workers)
             for hunt in hunts:
                 hunt.settle()
 
@@ -112,7 +127,7 @@ class _Run:
                     most = self.options.max_mutants
                     log = Log(None if most is None else most - self.mutants, self.options.on_mutant is not None)
                     self.running[ticket := next(tickets)] = hunt, task
-                    workers.start(ticket, replace(task.job, log=log, deadline=deadline))
+                    workers.start(ticket, replace(task.job, log=log, deadline=deadline, cures=self.options.cures))
             if not self.running or time.monotonic() > deadline + _GRACE_SECONDS:
                 return
             self._collect(workers)

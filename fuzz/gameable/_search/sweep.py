@@ -13,6 +13,7 @@ from gameable._search.tester import Tester
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Table
 from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.steps import Step
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,10 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
     for part, variants in OPERATORS[operator].families(site).items():
         if _is_claimed(variants, claims) is claimed:
             variants = [fault for fault in variants if _is_claimed([fault], claims) is claimed]
-            if judged := judge_variants(tester, variants):
+            sampled = any(member.verdict is Verdict.UNGUARDED for member in members)
+            if sampled and not claimed and site.ordinary and _certain(tester, variants[0]):
+                members.append(Judged(Verdict.UNGUARDED, (Step.of(variants[0]),), ()))
+            elif judged := judge_variants(tester, variants):
                 members.append(judged)
                 if judged.verdict is not Verdict.GAMEABLE and _searchable(variants, claims):
                     held.append(part)
@@ -65,6 +69,25 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
     )
     coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
     return Swept(tuple(filter(None, findings)), tuple(coverage), tuple(held))
+
+
+def _certain(tester: Tester, fault: Fault) -> bool:
+    """It is green without a trial: it touches only columns that no probe reads, and nothing follows from them."""
+    survey, traits = tester.survey, tester.case.traits
+    table, columns = survey.site(fault.table).table, {*fault.columns, *(fault.edit.written if fault.edit else ())}
+    if not columns or (fault.edit and (fault.edit.verb != "UPDATE" or fault.edit.table is not table)):
+        return False
+    if any(probe.access.catalogue or any(probe.reads(table.name, name) for name in columns) for probe in traits):
+        return False
+    firing = [t for t in survey.schema.triggers_on(table.name) if "UPDATE" in t.events] if fault.edit else []
+    indirect = (
+        any(not trigger.watched or columns.intersection(trigger.watched) for trigger in firing)
+        or any(column.generated for column in table.columns)
+        or any(survey.schema.table(name) is None for probe in traits for name in probe.tables)
+        or any(derived.source == table.name for derived in survey.profile.derivations if not fault.edit)
+        or columns.intersection(table.primary_key)
+    )
+    return not indirect and tester.possible(Step.of(fault))
 
 
 def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:

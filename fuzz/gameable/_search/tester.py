@@ -13,6 +13,7 @@ from gameable._model.results import Status
 from gameable._probes.trial import trial
 from gameable._search.case import Case
 from gameable._search.claims import Claims
+from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
 from gameable._targets.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
 from hypothesis_ddl.changes import Inapplicable
@@ -68,6 +69,8 @@ class Tester:
     claims: Claims
     known: Memo
     log: Log
+    cures: Cures | None = None
+    """None where no cure is wanted."""
 
     def see(self, sql: str) -> Sight:
         key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
@@ -90,9 +93,15 @@ class Tester:
         except Inapplicable:
             return _INAPPLICABLE
 
+    def possible(self, step: Step) -> bool:
+        try:
+            return bool(self.sql([step]))
+        except Inapplicable:
+            return False
+
     def force(self, step: Step) -> tuple[Step, Sight]:
         """Run one step. Where a rule refuses it, drop the rule first."""
-        if step.cleared and self.run([step]) is _INAPPLICABLE:
+        if step.cleared and not self.possible(step):
             step = replace(step, cleared=())
         (step,), sight = self.force_all([step])
         return step, sight

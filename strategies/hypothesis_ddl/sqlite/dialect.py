@@ -11,6 +11,7 @@ from hypothesis_ddl.model import Column, Schema, Storage, Table, Vector
 from hypothesis_ddl.profile import DAY, Stamp, Unit
 from hypothesis_ddl.sqlite import quoting
 from hypothesis_ddl.sqlite.alter import alter
+from hypothesis_ddl.sqlite.cures import SQLiteCures
 from hypothesis_ddl.sqlite.parse import parse
 
 _FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
@@ -22,6 +23,7 @@ class SQLite(Dialect):
     sqlglot = "sqlite"
     loosely_typed = True
     like_ignores_case = True
+    cures = SQLiteCures()
 
     def parse(self, ddl: str) -> Schema:
         return parse(ddl)
@@ -91,11 +93,12 @@ class SQLite(Dialect):
         (key,) = table.row_key
         others = [column for column in table.columns if column.ref != key]
         names = ", ".join(column.ref for column in others)
-        new = ", ".join(values.get(column) or self.stored(column, column.ref) for column in others)
+        new = ", ".join(f"{values[column]} AS {column.ref}" if column in values else column.ref for column in others)
+        stored = ", ".join(self.stored(column, column.ref) for column in others)
         return (
-            f"CREATE TABLE _rewritten AS SELECT {key} AS _key, {names} FROM {table.ref}{clause(where)};",
+            f"CREATE TABLE _rewritten AS SELECT {key} AS _key, {new} FROM {table.ref}{clause(where)};",
             f"DELETE FROM {table.ref} WHERE {key} IN (SELECT _key FROM _rewritten);",
-            f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {new} FROM _rewritten;",
+            f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {stored} FROM _rewritten;",
             "DROP TABLE _rewritten;",
         )
 

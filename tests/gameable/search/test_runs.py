@@ -1,0 +1,207 @@
+"""A whole run: its budget, its seed, its workers, and how it ends."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.fuzzing import LIBRARY, fuzz
+from tests.support.projects import PROGRAMS, Project, environment, probe
+
+ENOUGH = probe("SELECT count(*) FROM loans", "gte", 170)
+NOW = ("--now", "2030-05-06T07:08:09")
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path, LIBRARY)
+    project.spec("fees", **probe("SELECT count(*) FROM loans WHERE fee < 0", "eq", 0))
+    project.spec("loans", **ENOUGH)
+    project.spec("logins", **probe("SELECT count(*) FROM members WHERE login IS NULL", "eq", 0))
+    return project
+
+
+def findings(report):
+    return {
+        (each["id"], result["id"], result["verdict"], result["apply"])
+        for each in report["determiners"]
+        for result in each["results"]
+    }
+
+
+def start(project, *args):
+    """A real run, once it has reached its search: `fees` has one that never runs dry."""
+    temporary = project.root / "tmp"
+    temporary.mkdir()
+    command = [PROGRAMS / "gameable", "fuzz", "--json", "--trace", "trace.jsonl", "--jobs", "2", *args]
+    env = environment({"TMPDIR": temporary})
+    process = subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True, process_group=0)
+    trace = project.root / "trace.jsonl"
+    while process.poll() is None and not (trace.exists() and trace.read_text().count("\n") > 1500):
+        time.sleep(0.05)
+    return process, temporary
+
+
+def workers_of(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
+
+
+def test_the_same_seed_gives_the_same_report_in_another_process(project):
+    args = ("fuzz", "--json", "--no-export", "--random-seed", 5, "--max-mutants", 1200, *NOW)
+    here = project.call(*args, "--trace", "here.jsonl").report
+    there = project.spawn("gameable", *args, "--trace", "there.jsonl", env={"PYTHONHASHSEED": 99}).report
+    assert {**here, "seconds": 0} == {**there, "seconds": 0}
+    assert (project.root / "here.jsonl").read_text() == (project.root / "there.jsonl").read_text()
+    assert here["mutants"] == 1200
+    assert not (project.root / ".hypothesis").exists()
+
+
+def test_other_seeds_jobs_and_shards_give_the_same_findings(project):
+    def run(*flags):
+        return project.spawn("gameable", "fuzz", "--json", "--no-export", *NOW, *flags).report
+
+    one = run("--random-seed", 1, "--max-mutants", 1200)
+    shards = [run("--random-seed", 2, "--max-mutants", 1200, "--shard", f"{index}/2") for index in (1, 2)]
+    for index, report in enumerate(shards):
+        project.write(f"{index}.json", json.dumps(report))
+    assert findings(project.json("report", "0.json", "1.json").report) == findings(one)
+    process, _ = start(project, "--no-export", *NOW)
+    process.send_signal(signal.SIGINT)
+    assert findings(json.loads(process.communicate()[0])) == findings(one)
+
+
+def test_a_shard_without_a_determiner_passes(project):
+    assert project.call("fuzz", "--shard", "4/4").exit == 0
+
+
+def test_every_determiner_gets_its_plain_faults_first(project):
+    report = project.json("fuzz", "--no-export", "--max-mutants", 30).report
+    assert [(each["verified"], each["swept"]) for each in report["determiners"]] == [(True, False)] * 3
+
+
+def test_a_budget_too_short_for_the_plain_faults_is_cnv(project):
+    run = project.call("fuzz", "--max-mutants", 2)
+    assert (run.exit, "Raise --budget" in run.out) == (77, True)
+
+
+def test_a_sweep_that_does_not_fit_covers_other_ground_with_another_seed(tmp_path):
+    one, other = (fuzz(tmp_path, LIBRARY, ENOUGH, "--claim-all", mutants=80, seed=seed) for seed in (1, 2))
+    assert not one.determiner["swept"]
+    assert one.ids() - other.ids()
+
+
+def test_ctrl_c_reports_and_exports_what_was_found(project):
+    process, temporary = start(project)
+    os.killpg(process.pid, signal.SIGINT)
+    report = json.loads(process.communicate()[0])
+    assert (process.returncode, report["notes"][0]) == (1, "Interrupted. This is what had been found by then.")
+    assert "copied-rows-loans" in (project.root / "suites/witnesses/loans.yaml").read_text()
+    assert list(temporary.iterdir()) == []
+
+
+def test_a_worker_that_dies_is_cnv_and_never_green(project):
+    process, temporary = start(project, "--no-export", "--fail-on", "never")
+    first = workers_of(process)
+    for worker in first:
+        os.kill(worker, signal.SIGKILL)
+    while process.poll() is None and set(first) <= set(workers_of(process)):
+        time.sleep(0.05)
+    time.sleep(0.2)
+    process.send_signal(signal.SIGINT)
+    out = process.communicate()[0]
+    assert (process.returncode, "a worker died" in out) == (77, True)
+    assert list(temporary.iterdir()) == []
+
+
+def test_no_worker_outlives_a_killed_run(project):
+    process, temporary = start(project)
+    process.kill()
+    # Its workers hold the same standard output, so this returns only when they have gone.
+    process.communicate(timeout=60)
+    assert project.spawn("gameable", "fuzz", "--max-mutants", 1, env={"TMPDIR": temporary}).exit == 77
+    assert list(temporary.iterdir()) == []
+
+
+def test_the_budget_ends_a_statement_that_never_would(tmp_path):
+    project = Project(tmp_path, LIBRARY, timeout="1h")
+    endless = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM loans UNION ALL SELECT i FROM n WHERE i = 0) SELECT min(i) + count(*) FROM n"
+    project.spec("loans", **probe(endless, "gt", 0))
+    assert project.call("fuzz", "--budget", "1s", "--jobs", 1).exit == 77
+
+
+def test_a_terminal_sees_a_progress_bar(project):
+    ours, theirs = pty.openpty()
+    command = [PROGRAMS / "gameable", "fuzz", "--no-export", "--max-mutants", "400", "--random-seed", "7"]
+    env = environment({"TERM": "xterm", "COLUMNS": 120})
+    with subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.DEVNULL, stderr=theirs):
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        except OSError:
+            os.close(ours)
+    assert b"GAMEABLE, random seed 7" in shown
+
+
+def test_one_query_needs_no_project_and_writes_no_file(tmp_path):
+    project = Project(tmp_path, None)
+    (tmp_path / "gameable.toml").unlink()
+    project.database("my app.db", LIBRARY)
+    before = project.files()
+    run = project.call(
+        "fuzz", "--db", "my app.db", "--query", ENOUGH["query"], "--compare", "gte 1", "--max-mutants", 200
+    )
+    assert (run.exit, project.files()) == (1, before)
+    assert "199 of 200 rows of loans are gone, and the determiner is green." in run.out
+
+
+@pytest.mark.parametrize(
+    ("args", "exit", "message"),
+    [
+        (("--db", "app.db"), 2, "go together"),
+        (("--db", "app.db", "--query", "SELECT 1", "--compare", "about 1"), 2, "--compare"),
+        (("--db", "schema.sql", "--query", "SELECT 1", "--compare", "eq 1"), 77, "not a"),
+        (("--db", "app.db", "--query", "SELECT count(*) FROM orders", "--compare", "gt 9"), 1, "baseline"),
+        (("--trace", "app.db"), 2, "app.db is a database"),
+        (("--target", "remote"), 2, "does not run on the remote target"),
+        (("lones",), 2, "loans"),
+    ],
+)
+def test_a_wrong_call_names_its_cause_and_changes_nothing(project, args, exit, message):
+    project.database()
+    project.write("gameable.toml", 'schema = "schema.sql"\n[remote]\nhost = "unused.invalid"\ndatabase = "/x.db"\n')
+    before = project.files()
+    run = project.call("fuzz", *args)
+    assert (run.exit, message in run.out + run.err, project.files()) == (exit, True, before)
+
+
+def test_a_guard_on_nothing_names_its_line(project):
+    project.write("suites/mutations/loans.yaml", "guards:\n  - loans\n  - loans.feee\n")
+    run = project.call("fuzz", "loans", "--jobs", 1)
+    assert run.exit == 2
+    assert (
+        "loans.yaml:3: `guards` names `loans.feee`, which the baseline does not have. Did you mean `loans.fee`?"
+        in " ".join(run.err.split())
+    )
+
+
+SCRIPT = """import os, sqlite3, sys
+sys.exit(sqlite3.connect(os.environ["SUBSTRATE_DB_PATH"]).execute("SELECT count(*) FROM loans").fetchone()[0] == 0)
+"""
+
+
+def test_a_command_probe_is_fuzzed_within_its_guards(tmp_path):
+    (tmp_path / "health.py").write_text(SCRIPT)
+    check = {"kind": "bash", "probe": [{"command": "python -S health.py", "label": "health"}]}
+    blind = fuzz(tmp_path, LIBRARY, check)
+    assert (blind.exit, blind.report["mutants"]) == (77, 0)
+    assert "under `guards:`" in blind.determiner["notes"][0]
+    guarded = fuzz(tmp_path, LIBRARY, check, guards=[{"object": "loans", "aspects": ["volume"]}], mutants=40)
+    assert "lost-rows-loans" in guarded.ids()
+    assert not any("members" in line["apply"] for line in guarded.trace)
