@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 
 from hypothesis_ddl.changes import Change
+from hypothesis_ddl.cures.engine import EngineCures
 from hypothesis_ddl.model import Column, Family, Schema, Table, Vector
 from hypothesis_ddl.profile import ColumnProfile, Stamp
 
@@ -20,6 +21,7 @@ class Dialect(ABC):
     loosely_typed: bool
     """A column takes values of any type."""
     like_ignores_case = False
+    cures = EngineCures()
     enforces_keys = False
     """Foreign keys stay on while a mutation runs, and their actions fire."""
     suspends_rules = False

@@ -14,6 +14,8 @@ class Harmless:
     table: str
     sql: str
     sentence: str
+    otherwise: Harmless | None = None
+    """A tamer form, for a table that refuses this one."""
 
 
 def new_table(survey: Survey) -> Harmless:

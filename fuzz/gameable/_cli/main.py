@@ -13,6 +13,7 @@ COMMANDS = {
     "verify": "The gate: run the curated mutation suites.",
     "fuzz": "Find, shrink and export witnesses.",
     "promote": "Move findings into the curated suite.",
+    "harden": "Write proven probes that close the findings.",
     "run": "Evaluate one determiner on the target.",
     "lint": "Validate specs and suites.",
     "determinism": "Scan sources for forbidden operations.",

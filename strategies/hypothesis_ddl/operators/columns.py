@@ -7,6 +7,7 @@ from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import DropColumn, DropStrict, DropTrait, RenameColumn, Reshape, Retype, Trait
+from hypothesis_ddl.cures.structure import column_kept, trait_kept
 from hypothesis_ddl.faults import Claim, Fault, with_ladder
 from hypothesis_ddl.model import Column, Storage, Vector
 from hypothesis_ddl.operators.registry import operator
@@ -24,7 +25,7 @@ def _keys_last(site: Site) -> list[Column]:
     return sorted(site.table.columns, key=lambda column: column.name in site.table.primary_key)
 
 
-@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False)
+@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def dropped_column(site: Site) -> Iterator[Fault]:
     """A column is dropped."""
     for column in _keys_last(site):
@@ -33,7 +34,7 @@ def dropped_column(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
 
 
-@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False)
+@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def missing_companion(site: Site) -> Iterator[Fault]:
     """A table with several vector columns loses one beside its first."""
     for column in _companions(site):
@@ -41,7 +42,7 @@ def missing_companion(site: Site) -> Iterator[Fault]:
         yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
 
 
-@operator("renamed-column", Aspect.STRUCTURE, needs_rows=False)
+@operator("renamed-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def renamed_column(site: Site) -> Iterator[Fault]:
     """A column is renamed."""
     for column in _keys_last(site):
@@ -52,7 +53,7 @@ def renamed_column(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, RenameColumn(site.name, column.name, to), sentence, columns=(column.name,))
 
 
-@operator("retyped-column", Aspect.STRUCTURE, needs_rows=False)
+@operator("retyped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def retyped_column(site: Site) -> Iterator[Fault]:
     """A column is declared with a type that stores or compares its values differently."""
     for column in _keys_last(site):
@@ -74,7 +75,7 @@ def _reshaped(site: Site, column: Column, vector: Vector) -> Fault:
     )
 
 
-@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False)
+@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def wrong_vector_width(site: Site) -> Iterator[Fault]:
     """A vector column has another width, as after a change of the embedding model."""
     for column in site.table.columns:
@@ -86,7 +87,7 @@ def wrong_vector_width(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_reshaped, site, column), first, others)
 
 
-@operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False)
+@operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def wrong_vector_type(site: Site) -> Iterator[Fault]:
     """A vector column has another element type."""
     for column in site.table.columns:
@@ -102,7 +103,7 @@ def _loses(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect
     )
 
 
-@operator("lost-default", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-default", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
 def lost_default(site: Site) -> Iterator[Fault]:
     """A column loses its DEFAULT."""
     for column in site.table.columns:
@@ -110,7 +111,7 @@ def lost_default(site: Site) -> Iterator[Fault]:
             yield _loses(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
 
 
-@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
 def lost_collation(site: Site) -> Iterator[Fault]:
     """A column loses its collation, so that values which were equal now differ."""
     for column in site.table.columns:
@@ -118,7 +119,7 @@ def lost_collation(site: Site) -> Iterator[Fault]:
             yield _loses(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)
 
 
-@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
 def lost_autoincrement(site: Site) -> Iterator[Fault]:
     """A key loses AUTOINCREMENT, so that the ids of deleted rows are handed out again."""
     for column in site.table.columns:
@@ -126,7 +127,7 @@ def lost_autoincrement(site: Site) -> Iterator[Fault]:
             yield _loses(site, column, Trait.AUTOINCREMENT, "AUTOINCREMENT", Aspect.UNIQUENESS)
 
 
-@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
 def lost_strict(site: Site) -> Iterator[Fault]:
     """A table loses STRICT."""
     if site.table.strict:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Change, DropActions, DropConstraint, LoosenCheck
+from hypothesis_ddl.cures.structure import constraint_kept
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Constraint, Rule
 from hypothesis_ddl.operators.registry import operator
@@ -31,25 +32,27 @@ def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
         yield _weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
 
 
-@operator("lost-not-null", Aspect.PRESENCE, needs_rows=False)
+@operator("lost-not-null", Aspect.PRESENCE, needs_rows=False, cures=(constraint_kept,))
 def lost_not_null(site: Site) -> Iterator[Fault]:
     """A column loses NOT NULL."""
     return _dropped(site, Aspect.PRESENCE, Rule.NOT_NULL)
 
 
-@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False)
+@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False, cures=(constraint_kept,))
 def lost_unique(site: Site) -> Iterator[Fault]:
     """A table loses a UNIQUE constraint or its primary key."""
     return _dropped(site, Aspect.UNIQUENESS, Rule.UNIQUE, Rule.PRIMARY_KEY)
 
 
-@operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False)
+@operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False, cures=(constraint_kept,))
 def lost_foreign_key(site: Site) -> Iterator[Fault]:
     """A table loses a foreign key."""
     return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
 
 
-@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-foreign-key")
+@operator(
+    "lost-key-action", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-foreign-key", cures=(constraint_kept,)
+)
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
     for key in site.table.rules(Rule.FOREIGN_KEY):
@@ -58,13 +61,13 @@ def lost_key_action(site: Site) -> Iterator[Fault]:
             yield _weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
 
 
-@operator("lost-check", Aspect.DOMAIN, needs_rows=False)
+@operator("lost-check", Aspect.DOMAIN, needs_rows=False, cures=(constraint_kept,))
 def lost_check(site: Site) -> Iterator[Fault]:
     """A table loses a CHECK."""
     return _dropped(site, Aspect.DOMAIN, Rule.CHECK)
 
 
-@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check")
+@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check", cures=(constraint_kept,))
 def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
     for check in site.table.rules(Rule.CHECK):

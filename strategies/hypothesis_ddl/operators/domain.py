@@ -7,6 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.rows import keys_unique, values_vary
+from hypothesis_ddl.cures.sync import totals_match
+from hypothesis_ddl.cures.times import times_parse
+from hypothesis_ddl.cures.values import checks_hold, in_range, json_shaped, known_choices, numbers_typed, whole_values
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Fault, with_ladder
 from hypothesis_ddl.operators.registry import operator
@@ -39,19 +43,24 @@ def _far_outside(field: Field, sign: int) -> Iterator[Fault]:
         yield replace(field.is_one_of(values, Aspect.DOMAIN), plain=True)
 
 
-@operator("low-values", Aspect.DOMAIN, plain=True)
+@operator("low-values", Aspect.DOMAIN, plain=True, cures=(checks_hold, totals_match, in_range))
 def low_values(site: Site) -> Iterator[Fault]:
     """Numbers are far below the usual."""
     return (fault for field in _measures(site) for fault in _far_outside(field, -1))
 
 
-@operator("high-values", Aspect.DOMAIN, plain=True)
+@operator("high-values", Aspect.DOMAIN, plain=True, cures=(checks_hold, totals_match, in_range))
 def high_values(site: Site) -> Iterator[Fault]:
     """Numbers are far above the usual."""
     return (fault for field in _measures(site) for fault in _far_outside(field, 1))
 
 
-@operator("unknown-values", Aspect.DOMAIN, plain=True)
+@operator(
+    "unknown-values",
+    Aspect.DOMAIN,
+    plain=True,
+    cures=(checks_hold, json_shaped, whole_values, known_choices, keys_unique, values_vary),
+)
 def unknown_values(site: Site) -> Iterator[Fault]:
     """A code, a text or a JSON document is a value that means nothing."""
     for field in site.fields(Role.CHOICE, Role.TEXT, Role.JSON, Role.KEY):
@@ -61,7 +70,7 @@ def unknown_values(site: Site) -> Iterator[Fault]:
             yield field.is_now('"???"', Aspect.DOMAIN, plain=True)
 
 
-@operator("probed-values", Aspect.DOMAIN, plain=True)
+@operator("probed-values", Aspect.DOMAIN, plain=True, no_cure="It is never a witness.")
 def probed_values(site: Site) -> Iterator[Fault]:
     """A column holds one of the probe's own literals. This finds what a probe looks for, and is never a witness."""
     for field in site.fields() if site.ordinary else ():
@@ -73,7 +82,7 @@ def probed_values(site: Site) -> Iterator[Fault]:
             yield replace(field.is_now(value, aspect, plain=True), harmful=False)
 
 
-@operator("text-in-number", Aspect.DOMAIN)
+@operator("text-in-number", Aspect.DOMAIN, cures=(numbers_typed,))
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.loosely_typed else ():
@@ -84,7 +93,7 @@ def _varying(site: Site) -> Iterator[Field]:
     return (field for field in site.fields(Role.NUMBER) if field.profile.blanks < field.profile.filled)
 
 
-@operator("flipped-sign", Aspect.DOMAIN)
+@operator("flipped-sign", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))
 def flipped_sign(site: Site) -> Iterator[Fault]:
     """Numbers have the wrong sign."""
     for field in _varying(site):
@@ -99,7 +108,7 @@ def _scaled(field: Field, operation: str) -> Fault:
     return field.becomes(f"{field.ref} {operation}", predicate, Aspect.DOMAIN)
 
 
-@operator("wrong-scale", Aspect.DOMAIN)
+@operator("wrong-scale", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))
 def wrong_scale(site: Site) -> Iterator[Fault]:
     """Numbers are in another unit, such as cents for dollars."""
     for field in _varying(site):
@@ -109,7 +118,7 @@ def wrong_scale(site: Site) -> Iterator[Fault]:
         yield _scaled(field, "/ 100")
 
 
-@operator("swapped-columns", Aspect.DOMAIN)
+@operator("swapped-columns", Aspect.DOMAIN, cures=(numbers_typed, times_parse, checks_hold, known_choices, in_range))
 def swapped_columns(site: Site) -> Iterator[Fault]:
     """Two columns hold each other's values, as when rows are loaded by position."""
     fields = [
@@ -123,7 +132,7 @@ def swapped_columns(site: Site) -> Iterator[Fault]:
         alike = [p for p in others if fields[p].role is field.role]
         for other in dict.fromkeys(alike[:1] + others[:1]):
             left, right = fields[min(position, other)], fields[max(position, other)]
-            noun, predicate = f"rows of {site.name}", f"now holding {left.name} and {right.name} the wrong way round"
+            noun, predicate = f"rows of {site.name}", f"now loaded with {left.name} and {right.name} swapped"
             edit = site.updates({left.column: right.ref, right.column: left.ref}, noun, predicate, site.rows, Reach.ANY)
             harms = site.claims([field.name], Aspect.DOMAIN)
             yield Fault(site.name, field.name, harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.times import every_source_recent, jobs_move, not_future, recent, times_parse, within_window
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Fault, with_ladder
 from hypothesis_ddl.operators.registry import operator
@@ -38,7 +39,7 @@ def _aged(field: Field, stamp: Stamp, *, reach: Reach = Reach.WHOLE, only: str =
     return field.becomes(older, f"now {by} older", Aspect.FRESHNESS, reach=reach, only=only)
 
 
-@operator("stale-times", Aspect.FRESHNESS, plain=True)
+@operator("stale-times", Aspect.FRESHNESS, plain=True, cures=(recent, every_source_recent))
 def stale_times(site: Site) -> Iterator[Fault]:
     """All timestamps are old. Where every row was recent, also some of them."""
     for field, stamp in _ageing(site):
@@ -46,7 +47,7 @@ def stale_times(site: Site) -> Iterator[Fault]:
         yield replace(_aged(field, stamp, reach=reach), plain=True)
 
 
-@operator("stale-groups", Aspect.FRESHNESS)
+@operator("stale-groups", Aspect.FRESHNESS, cures=(every_source_recent,))
 def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
@@ -60,7 +61,7 @@ def stale_groups(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("stale-content", Aspect.FRESHNESS)
+@operator("stale-content", Aspect.FRESHNESS, cures=(recent,))
 def stale_content(site: Site) -> Iterator[Fault]:
     """One timestamp of a row has gone stale while another, such as the time of loading, stays fresh."""
     recent = [(field, stamp) for field, stamp in _ageing(site) if abs(field.profile.newest) < _RECENT]
@@ -73,7 +74,7 @@ def stale_content(site: Site) -> Iterator[Fault]:
             yield replace(fault, edit=edit, harms=site.claims(others, Aspect.FRESHNESS))
 
 
-@operator("stale-today", Aspect.FRESHNESS)
+@operator("stale-today", Aspect.FRESHNESS, cures=(within_window,))
 def stale_today(site: Site) -> Iterator[Fault]:
     """Timestamps are older than the probe allows, but of the same day: as text, `…T00:00` sorts above `… 23:59`."""
     for field, stamp in _ageing(site):
@@ -97,7 +98,7 @@ def _in_future(field: Field, stamp: Stamp, days: int) -> Fault:
     return field.becomes(field.site.dialect.moment(stamp, days * DAY), predicate, Aspect.FRESHNESS, Aspect.DOMAIN)
 
 
-@operator("future-times", Aspect.FRESHNESS)
+@operator("future-times", Aspect.FRESHNESS, cures=(not_future,))
 def future_times(site: Site) -> Iterator[Fault]:
     """Timestamps lie in the future: far, or by the hours of a time zone. Such a row stays fresh however old it gets."""
     for field, stamp in _times(site):
@@ -110,7 +111,7 @@ def future_times(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
 
 
-@operator("garbled-times", Aspect.DOMAIN, plain=True)
+@operator("garbled-times", Aspect.DOMAIN, plain=True, cures=(times_parse,))
 def garbled_times(site: Site) -> Iterator[Fault]:
     """Timestamps are text that is no time, which sorts above every date."""
     for field, _ in _times(site):
@@ -123,7 +124,7 @@ def _restamped(field: Field, old: Stamp, new: Stamp, how: str) -> Fault:
     return field.becomes(value, f"now written {how}", Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED)
 
 
-@operator("wrong-epoch-unit", Aspect.FRESHNESS)
+@operator("wrong-epoch-unit", Aspect.FRESHNESS, cures=(times_parse,))
 def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
     """Epoch seconds are written as milliseconds, or the reverse."""
     for field, stamp in _times(site):
@@ -135,7 +136,7 @@ def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("wrong-time-format", Aspect.FRESHNESS)
+@operator("wrong-time-format", Aspect.FRESHNESS, cures=(times_parse,))
 def wrong_time_format(site: Site) -> Iterator[Fault]:
     """Timestamps are written in another format, so that they no longer sort or compare with the rest."""
     for field, stamp in _times(site):
@@ -152,7 +153,7 @@ def wrong_time_format(site: Site) -> Iterator[Fault]:
             yield _restamped(field, stamp, Stamp(Unit.ISO), "as ISO text")
 
 
-@operator("stuck-jobs", Aspect.FRESHNESS)
+@operator("stuck-jobs", Aspect.FRESHNESS, cures=(jobs_move,))
 def stuck_jobs(site: Site) -> Iterator[Fault]:
     """Every job is stuck in a busy state, or has failed, while new ones still arrive."""
     times = list(_ageing(site))

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Decoy, Drop, EmptyTrigger, IndexPart, WeakenIndex
+from hypothesis_ddl.cures.structure import index_kept, object_kept, trigger_kept
 from hypothesis_ddl.faults import VALUE_ASPECTS, Claim, Fault
 from hypothesis_ddl.model import Family, Index, Opaque, Trigger, View
 from hypothesis_ddl.operators.registry import operator
@@ -23,13 +24,13 @@ def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
     return site.claims(guard.columns if isinstance(guard, Trigger) or guard.unique else (), *VALUE_ASPECTS)
 
 
-@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
+@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(object_kept,))
 def dropped(site: Site) -> Iterator[Fault]:
     """A table or view is dropped."""
     yield replace(site.alters("", Drop(site.subject), f"the {_kind(site)} {site.name} is gone"), plain=True)
 
 
-@operator("dropped-index", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
+@operator("dropped-index", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(index_kept,))
 def dropped_index(site: Site) -> Iterator[Fault]:
     """An index is dropped."""
     for index in site.schema.indexes_on(site.name):
@@ -37,7 +38,7 @@ def dropped_index(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(index.name, Drop(index), sentence, harms=protected(site, index)), plain=True)
 
 
-@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
+@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(trigger_kept,))
 def dropped_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is dropped."""
     for trigger in site.schema.triggers_on(site.name):
@@ -45,14 +46,14 @@ def dropped_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=protected(site, trigger)), plain=True)
 
 
-@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True)
+@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True, cures=(object_kept,))
 def decoy(site: Site) -> Iterator[Fault]:
     """A table or view gives way to an empty stub of the same name."""
     if not isinstance(site.subject, Opaque):
         yield site.alters("", Decoy(site.subject), f"the {_kind(site)} {site.name} is now an empty stub of that name")
 
 
-@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
+@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
 def decoy_index(site: Site) -> Iterator[Fault]:
     """An index keeps its name, and covers another column."""
     sortable = (Family.INTEGER, Family.REAL, Family.TEXT, Family.TIMESTAMP)
@@ -66,7 +67,7 @@ def decoy_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, Drop(index), sentence), statements=(create,))
 
 
-@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
+@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
 def weakened_index(site: Site) -> Iterator[Fault]:
     """An index loses UNIQUE, its WHERE or its last column."""
     for index in site.schema.indexes_on(site.name):
@@ -77,7 +78,14 @@ def weakened_index(site: Site) -> Iterator[Fault]:
             yield site.alters(index.name, WeakenIndex(index.name, part), sentence, harms=harms)
 
 
-@operator("emptied-trigger", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-trigger", any_object=True)
+@operator(
+    "emptied-trigger",
+    Aspect.STRUCTURE,
+    needs_rows=False,
+    milder_than="dropped-trigger",
+    any_object=True,
+    cures=(trigger_kept,),
+)
 def emptied_trigger(site: Site) -> Iterator[Fault]:
     """A trigger keeps its name, and does nothing."""
     for trigger in site.schema.triggers_on(site.name):

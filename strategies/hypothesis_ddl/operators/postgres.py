@@ -9,6 +9,9 @@ from dataclasses import replace
 from hypothesis_ddl import changes
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.cures.rows import children_exist, enough_rows
+from hypothesis_ddl.cures.structure import column_kept, constraint_kept, index_kept, trait_kept, trigger_kept
+from hypothesis_ddl.cures.values import known_choices, numbers_typed
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Edit, Fault
 from hypothesis_ddl.model import Rule, View
@@ -26,7 +29,7 @@ _DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
 _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
 
-@operator("unvalidated-constraint", Aspect.STRUCTURE, plain=True, needs_rows=False)
+@operator("unvalidated-constraint", Aspect.STRUCTURE, plain=True, needs_rows=False, cures=(constraint_kept,))
 def unvalidated_constraint(site: Site) -> Iterator[Fault]:
     """A CHECK or a foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
     for rule in (Rule.FOREIGN_KEY, Rule.CHECK) if site.dialect.suspends_rules else ():
@@ -38,7 +41,14 @@ def unvalidated_constraint(site: Site) -> Iterator[Fault]:
             yield replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
 
 
-@operator("disabled-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, milder_than="dropped-trigger")
+@operator(
+    "disabled-trigger",
+    Aspect.STRUCTURE,
+    plain=True,
+    needs_rows=False,
+    milder_than="dropped-trigger",
+    cures=(trigger_kept,),
+)
 def disabled_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is disabled, as for a bulk load, and never enabled again."""
     for trigger in site.schema.triggers_on(site.name) if site.dialect.suspends_rules else ():
@@ -47,7 +57,7 @@ def disabled_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
 
 
-@operator("lagging-sequence", Aspect.STRUCTURE, plain=True)
+@operator("lagging-sequence", Aspect.STRUCTURE, plain=True, no_cure="No rule about sequences is written yet.")
 def lagging_sequence(site: Site) -> Iterator[Fault]:
     """A sequence is behind its column, as after a load that brought its own ids."""
     for field in site.all_fields:
@@ -57,7 +67,7 @@ def lagging_sequence(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(field.name, change, sentence, columns=(field.name,), harms=harms), plain=True)
 
 
-@operator("lost-identity", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-identity", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
 def lost_identity(site: Site) -> Iterator[Fault]:
     """A column is no longer an identity, so a new row gets no id."""
     for column in site.table.columns:
@@ -67,7 +77,7 @@ def lost_identity(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, change, sentence, columns=(column.name,))
 
 
-@operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def lost_time_zone(site: Site) -> Iterator[Fault]:
     """A `timestamptz` column turns `timestamp`, and its values then depend on each client's zone."""
     for column in site.table.columns if not site.dialect.loosely_typed else ():
@@ -77,7 +87,13 @@ def lost_time_zone(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, change, sentence, columns=(column.name,))
 
 
-@operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False)
+@operator(
+    "lost-row-security",
+    Aspect.STRUCTURE,
+    plain=True,
+    needs_rows=False,
+    no_cure="No rule about row security is written yet.",
+)
 def lost_row_security(site: Site) -> Iterator[Fault]:
     """Row-level security is off. The policies are still there, and bind nobody."""
     if site.table.row_security:
@@ -85,7 +101,13 @@ def lost_row_security(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(_POLICIES, changes.DisableRowSecurity(site.name), sentence), plain=True)
 
 
-@operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security")
+@operator(
+    "open-policy",
+    Aspect.STRUCTURE,
+    needs_rows=False,
+    milder_than="lost-row-security",
+    no_cure="No rule about row security is written yet.",
+)
 def open_policy(site: Site) -> Iterator[Fault]:
     """Row-level security is on, and one more policy lets everybody through."""
     if site.table.row_security:
@@ -94,7 +116,7 @@ def open_policy(site: Site) -> Iterator[Fault]:
         yield Fault(site.name, _POLICIES, site.claims([_POLICIES], Aspect.STRUCTURE), (), (), (sql,), sentence)
 
 
-@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
+@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
 def lost_vector_index(site: Site) -> Iterator[Fault]:
     """A vector index keeps its name and is built for another distance, so that no search uses it."""
     for index in site.schema.indexes_on(site.name):
@@ -105,7 +127,7 @@ def lost_vector_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, changes.Drop(index), sentence), statements=(sql,))
 
 
-@operator("detached-partition", Aspect.VOLUME, needs_rows=False)
+@operator("detached-partition", Aspect.VOLUME, needs_rows=False, cures=(enough_rows, children_exist))
 def detached_partition(site: Site) -> Iterator[Fault]:
     """A partition is detached, and its rows no longer show in the table."""
     for partition in (table for table in site.schema.tables if table.partition_of == site.name):
@@ -117,7 +139,7 @@ def detached_partition(site: Site) -> Iterator[Fault]:
         yield site.alters(partition.name, changes.DetachPartition(partition.name), sentence, harms=harms)
 
 
-@operator("empty-arrays", Aspect.PRESENCE)
+@operator("empty-arrays", Aspect.PRESENCE, no_cure="An empty array may well be meant.")
 def empty_arrays(site: Site) -> Iterator[Fault]:
     """Arrays are empty, which is not NULL."""
     for field in site.fields() if not site.dialect.loosely_typed else ():
@@ -125,7 +147,7 @@ def empty_arrays(site: Site) -> Iterator[Fault]:
             yield field.is_now("{}", Aspect.PRESENCE, reach=Reach.WHOLE if "{}" in field.profile.sample else Reach.ANY)
 
 
-@operator("nan-values", Aspect.DOMAIN)
+@operator("nan-values", Aspect.DOMAIN, cures=(numbers_typed,))
 def nan_values(site: Site) -> Iterator[Fault]:
     """Numbers are NaN, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER) if not site.dialect.loosely_typed else ():
@@ -133,7 +155,7 @@ def nan_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("NaN", Aspect.DOMAIN)
 
 
-@operator("unknown-labels", Aspect.DOMAIN, plain=True)
+@operator("unknown-labels", Aspect.DOMAIN, plain=True, cures=(known_choices,))
 def unknown_labels(site: Site) -> Iterator[Fault]:
     """An enum type gains a label that means nothing, and a column holds it."""
     for field in site.fields():
@@ -143,7 +165,14 @@ def unknown_labels(site: Site) -> Iterator[Fault]:
             yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
 
 
-@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True)
+@operator(
+    "stale-view",
+    Aspect.SYNC,
+    plain=True,
+    needs_rows=False,
+    any_object=True,
+    no_cure="A view may lag between refreshes, by an amount that only its owner knows.",
+)
 def stale_view(site: Site) -> Iterator[Fault]:
     """Rows of a table come, go or change, and a materialized view of it is not refreshed."""
     view = site.subject

@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.presence import live_vectors, no_placeholder, not_blank, not_null, seldom_zero, vectors_vary
+from hypothesis_ddl.cures.sync import totals_match
+from hypothesis_ddl.cures.times import not_epoch, times_parse
+from hypothesis_ddl.cures.values import checks_hold, json_shaped, numbers_typed
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Rule, Vector
@@ -20,7 +24,7 @@ def _reach(normal: bool) -> Reach:
     return Reach.WHOLE if normal else Reach.ANY
 
 
-@operator("null-values", Aspect.PRESENCE, plain=True)
+@operator("null-values", Aspect.PRESENCE, plain=True, cures=(not_null,))
 def null_values(site: Site) -> Iterator[Fault]:
     """A column's values are NULL, which most comparisons pass over."""
     for field in site.fields() if site.ordinary else ():
@@ -34,7 +38,7 @@ def null_values(site: Site) -> Iterator[Fault]:
         )
 
 
-@operator("blank-values", Aspect.PRESENCE)
+@operator("blank-values", Aspect.PRESENCE, cures=(numbers_typed, times_parse, json_shaped, not_blank))
 def blank_values(site: Site) -> Iterator[Fault]:
     """A column's values are '' or only spaces, as an empty CSV cell arrives."""
     for field in site.fields():
@@ -47,7 +51,7 @@ def blank_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("", Aspect.PRESENCE)
 
 
-@operator("placeholder-values", Aspect.PRESENCE)
+@operator("placeholder-values", Aspect.PRESENCE, cures=(checks_hold, no_placeholder))
 def placeholder_values(site: Site) -> Iterator[Fault]:
     """A text column's values are 'N/A' or a like placeholder."""
     for field in site.fields(Role.TEXT, Role.CHOICE):
@@ -58,7 +62,7 @@ def placeholder_values(site: Site) -> Iterator[Fault]:
             yield field.is_one_of(texts, Aspect.PRESENCE)
 
 
-@operator("zero-values", Aspect.PRESENCE)
+@operator("zero-values", Aspect.PRESENCE, cures=(not_epoch, checks_hold, totals_match, seldom_zero))
 def zero_values(site: Site) -> Iterator[Fault]:
     """Numbers are 0, or timestamps 1970-01-01: the default of a value that never arrived."""
     for field in site.fields(Role.NUMBER, Role.TIME):
@@ -74,7 +78,7 @@ def _shape(field: Field) -> Vector:
     return field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
 
 
-@operator("zero-vectors", Aspect.PRESENCE, plain=True)
+@operator("zero-vectors", Aspect.PRESENCE, plain=True, cures=(live_vectors,))
 def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
@@ -82,7 +86,7 @@ def zero_vectors(site: Site) -> Iterator[Fault]:
         yield field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True)
 
 
-@operator("nan-vectors", Aspect.PRESENCE)
+@operator("nan-vectors", Aspect.PRESENCE, cures=(live_vectors,))
 def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):
@@ -90,7 +94,7 @@ def nan_vectors(site: Site) -> Iterator[Fault]:
             yield field.becomes(nans, "now all NaN", Aspect.PRESENCE)
 
 
-@operator("equal-vectors", Aspect.PRESENCE)
+@operator("equal-vectors", Aspect.PRESENCE, cures=(vectors_vary,))
 def equal_vectors(site: Site) -> Iterator[Fault]:
     """Every vector is the same one, as when the same text is embedded for every row."""
     for field in site.fields(Role.VECTOR):

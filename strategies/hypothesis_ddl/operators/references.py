@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.changes import DropTrait, Trait
 from hypothesis_ddl.copies import padding
+from hypothesis_ddl.cures.rows import parents_exist
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Rule
@@ -39,7 +41,7 @@ def _nowhere(field: Field) -> str | None:
     return field.site.dialect.fresh(field.site.table, field.column, field.profile, field.ref, None)
 
 
-@operator("orphans", Aspect.REFERENCES, plain=True)
+@operator("orphans", Aspect.REFERENCES, plain=True, cures=(parents_exist,))
 def orphans(site: Site) -> Iterator[Fault]:
     """Links point at no parent; also beside a parent whose NULL key blinds `NOT IN`."""
     for link, field in _links(site):
@@ -66,17 +68,18 @@ def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
             else (Rule.NOT_NULL,)
         )
         edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, which has a NULL that blinds NOT IN")
-        changes = fault.changes + key.drops(*rules)
+        identity = (DropTrait(parent.name, key.name, Trait.AUTOINCREMENT),) if key.column.identity else ()
+        changes = fault.changes + identity + key.drops(*rules)
         yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
 
 
-@operator("deleted-parents", Aspect.REFERENCES)
+@operator("deleted-parents", Aspect.REFERENCES, cures=(parents_exist,))
 def deleted_parents(site: Site) -> Iterator[Fault]:
     """Parent rows are deleted, and their children stay."""
     for link, field in _links(site):
         parent = site.survey.site(link.parent)
         if link.parent != site.name and parent.ordinary and parent.rows and not link.orphans:
-            noun, predicate = f"rows of {site.name}", f"now without the row of {link.parent} that {field.name} names"
+            noun, predicate = f"rows of {site.name}", f"now orphaned, by deletes in {link.parent}"
             edit = parent.deletes(noun, predicate, Reach.PART)
             edit = replace(edit, evidence=_with_parents(site, link), population=field.profile.filled)
             harms = site.claims(link.columns, Aspect.REFERENCES)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.remedy import Builder, Remedy
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Table
 from hypothesis_ddl.sites import Site
@@ -26,6 +27,10 @@ class Operator:
     """It also applies to views, and to objects that could not be modelled."""
     milder_than: str = ""
     """The operator that does the same and more. Where that one gets past a determiner, this one is no news."""
+    cures: tuple[Builder, ...] = ()
+    """The rules that may catch it, the best first."""
+    no_cure: str = ""
+    """Why it names none."""
 
     @property
     def summary(self) -> str:
@@ -46,6 +51,9 @@ class Operator:
                 found.setdefault(fault.part, []).append(fault)
         return found
 
+    def remedies(self, site: Site, fault: Fault) -> list[Remedy]:
+        return list(dict.fromkeys(remedy for cure in self.cures for remedy in cure(site, fault)))
+
     def _own(self, fault: Fault) -> Fault:
         return replace(fault, operator=self.name, aspect=self.aspect)
 
@@ -61,9 +69,11 @@ def operator(
     needs_rows: bool = True,
     any_object: bool = False,
     milder_than: str = "",
+    cures: tuple[Builder, ...] = (),
+    no_cure: str = "",
 ) -> Callable[[Derive], Operator]:
     def register(derive: Derive) -> Operator:
-        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than)
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, cures, no_cure)
         return REGISTRY[name]
 
     return register

@@ -8,6 +8,9 @@ from dataclasses import replace
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Drop
 from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.cures.rows import enough_rows, has_rows
+from hypothesis_ddl.cures.structure import trigger_kept
+from hypothesis_ddl.cures.sync import entries_match, totals_match, words_match
 from hypothesis_ddl.dialect import clause
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Edit, Fault
@@ -77,19 +80,19 @@ def _index_removal(site: Site, noun: str, reach: Reach) -> Edit | None:
     )
 
 
-@operator("emptied-index", Aspect.SYNC, plain=True)
+@operator("emptied-index", Aspect.SYNC, plain=True, cures=(entries_match, has_rows, enough_rows))
 def emptied_index(site: Site) -> Iterator[Fault]:
     """A search index, a vector table or a trigger-fed table is emptied, and its source is not."""
     return (replace(fault, plain=True) for fault in _removal(site, Reach.WHOLE))
 
 
-@operator("missing-entries", Aspect.SYNC)
+@operator("missing-entries", Aspect.SYNC, cures=(entries_match, has_rows, enough_rows))
 def missing_entries(site: Site) -> Iterator[Fault]:
     """Some rows of the source have no entry."""
     return _removal(site, Reach.PART)
 
 
-@operator("unsynced-rows", Aspect.SYNC)
+@operator("unsynced-rows", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
 def unsynced_rows(site: Site) -> Iterator[Fault]:
     """The trigger or job that feeds it is gone, and new rows arrive in the source."""
     for _, source, feeding in _sources(site, "INSERT"):
@@ -98,7 +101,7 @@ def unsynced_rows(site: Site) -> Iterator[Fault]:
             yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("orphaned-entries", Aspect.SYNC)
+@operator("orphaned-entries", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
 def orphaned_entries(site: Site) -> Iterator[Fault]:
     """Rows are deleted from the source, and their entries stay."""
     for _, source, feeding in _sources(site, "DELETE"):
@@ -107,7 +110,7 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
         yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
-@operator("stale-entries", Aspect.SYNC)
+@operator("stale-entries", Aspect.SYNC, cures=(words_match, totals_match, trigger_kept))
 def stale_entries(site: Site) -> Iterator[Fault]:
     """Rows of the source change, and their entries still say what they said before.
 
@@ -129,7 +132,7 @@ def stale_entries(site: Site) -> Iterator[Fault]:
                 yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("drifted-totals", Aspect.SYNC, plain=True)
+@operator("drifted-totals", Aspect.SYNC, plain=True, cures=(totals_match,))
 def drifted_totals(site: Site) -> Iterator[Fault]:
     """A counter or total that triggers keep has drifted from its source."""
     kept = {name for derived in _derivations(site) for name in derived.columns}

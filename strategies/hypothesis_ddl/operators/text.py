@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.values import checks_hold, clean_text, json_shaped, one_spelling, whole_values
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Fault, with_ladder
 from hypothesis_ddl.operators.registry import operator
@@ -27,14 +28,14 @@ def _cut(field: Field, length: int) -> Fault:
     return field.becomes(f"substr({field.ref}, 1, {length})", predicate, Aspect.DOMAIN)
 
 
-@operator("truncated-values", Aspect.DOMAIN)
+@operator("truncated-values", Aspect.DOMAIN, cures=(checks_hold, whole_values))
 def truncated_values(site: Site) -> Iterator[Fault]:
     """Text is cut short, or numbers lose their decimals."""
     for field in site.fields(Role.TEXT, Role.NUMBER):
         sample = field.profile.sample
         if field.role is Role.NUMBER:
             if any(isinstance(value, float) and not value.is_integer() for value in sample):
-                yield field.becomes(f"round({field.ref})", "now without their decimals", Aspect.DOMAIN)
+                yield field.becomes(f"round({field.ref})", "now rounded", Aspect.DOMAIN)
             continue
         lengths = sorted(len(str(value)) for value in sample) or [16]
         usual = lengths[len(lengths) // 2]
@@ -43,7 +44,7 @@ def truncated_values(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_cut, field), first, (cut for cut in cuts if cut != first))
 
 
-@operator("mojibake", Aspect.DOMAIN)
+@operator("mojibake", Aspect.DOMAIN, cures=(clean_text,))
 def mojibake(site: Site) -> Iterator[Fault]:
     """Text that was UTF-8 has been read as Latin-1, or has lost its non-ASCII letters to U+FFFD."""
     literal = site.dialect.literal
@@ -62,7 +63,7 @@ def mojibake(site: Site) -> Iterator[Fault]:
                 yield field.becomes(value, predicate, Aspect.DOMAIN, reach=Reach.WHOLE)
 
 
-@operator("respelled-choices", Aspect.DOMAIN)
+@operator("respelled-choices", Aspect.DOMAIN, cures=(checks_hold, one_spelling))
 def respelled_choices(site: Site) -> Iterator[Fault]:
     """A code is in another letter case, or has a space after it, so that comparisons miss it."""
     for field in site.fields(Role.CHOICE):
@@ -83,7 +84,7 @@ def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
     return other_shapes(usual, field.profile.sample).map(partial(_document, field))
 
 
-@operator("wrong-json-shape", Aspect.DOMAIN)
+@operator("wrong-json-shape", Aspect.DOMAIN, cures=(json_shaped,))
 def wrong_json_shape(site: Site) -> Iterator[Fault]:
     """JSON is valid and of another shape: another type, empty, encoded twice or wrapped."""
     dialect = site.dialect

@@ -7,22 +7,31 @@ from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.cures.rows import keys_distinct, keys_unique, rows_differ, values_vary
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Rule
 from hypothesis_ddl.operators.registry import operator
 from hypothesis_ddl.profile import Role
+from hypothesis_ddl.roles import words
 from hypothesis_ddl.sites import Field, Site
+
+_KEY_WORDS = {"id", "uuid", "key", "code", "sku", "slug", "email", "login", "username", "handle", "url", "path"}
+
+
+def _looks_like_a_key(field: Field) -> bool:
+    return field.constrained_unique or bool(_KEY_WORDS.intersection(words(field.name)))
 
 
 def _identifying(site: Site) -> Iterator[Field]:
     """Columns whose values are all different, and not by chance as measurements are."""
-    for field in site.fields() if site.ordinary else ():
+    # A finding shows its first member, and a natural key makes the best one.
+    for field in sorted(site.fields() if site.ordinary else (), key=lambda field: not _looks_like_a_key(field)):
         meant = field.role in (Role.KEY, Role.TEXT) or field.constrained_unique or field.read
         if field.profile.unique and meant and field.role is not Role.VECTOR:
             yield field
 
 
-@operator("repeated-value", Aspect.UNIQUENESS, plain=True)
+@operator("repeated-value", Aspect.UNIQUENESS, plain=True, cures=(keys_unique, values_vary))
 def repeated_value(site: Site) -> Iterator[Fault]:
     """A column whose values were all different repeats one."""
     for field in _identifying(site):
@@ -31,7 +40,7 @@ def repeated_value(site: Site) -> Iterator[Fault]:
             yield replace(fault, refused_by=fault.refused_by + field.drops(Rule.PRIMARY_KEY, Rule.UNIQUE))
 
 
-@operator("repeated-rows", Aspect.UNIQUENESS, plain=True)
+@operator("repeated-rows", Aspect.UNIQUENESS, plain=True, cures=(keys_unique, rows_differ))
 def repeated_rows(site: Site) -> Iterator[Fault]:
     """Rows are loaded twice, under fresh ids."""
     fresh = renewed(site, every_key=False)
@@ -51,7 +60,7 @@ def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
         yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=edit)
 
 
-@operator("recased-duplicates", Aspect.UNIQUENESS)
+@operator("recased-duplicates", Aspect.UNIQUENESS, cures=(keys_distinct,))
 def recased_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a text value in another letter case."""
     for field in _identifying(site):
@@ -62,7 +71,7 @@ def recased_duplicates(site: Site) -> Iterator[Fault]:
                 break
 
 
-@operator("padded-duplicates", Aspect.UNIQUENESS)
+@operator("padded-duplicates", Aspect.UNIQUENESS, cures=(keys_distinct,))
 def padded_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a space after a text value."""
     for field in _identifying(site):

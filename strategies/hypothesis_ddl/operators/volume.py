@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.presence import seldom_zero
+from hypothesis_ddl.cures.rows import children_exist, enough_rows, has_rows, keys_unique, rows_differ, values_vary
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import VALUE_ASPECTS, Fault
 from hypothesis_ddl.model import Column, Storage
@@ -13,7 +15,7 @@ from hypothesis_ddl.profile import Role
 from hypothesis_ddl.sites import Field, Site
 
 
-@operator("emptied", Aspect.VOLUME, plain=True)
+@operator("emptied", Aspect.VOLUME, plain=True, cures=(has_rows,))
 def emptied(site: Site) -> Iterator[Fault]:
     """A table is emptied. A check on its values then passes with nothing to check."""
     if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
@@ -23,7 +25,7 @@ def emptied(site: Site) -> Iterator[Fault]:
         yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
 
 
-@operator("lost-rows", Aspect.VOLUME)
+@operator("lost-rows", Aspect.VOLUME, cures=(enough_rows, children_exist))
 def lost_rows(site: Site) -> Iterator[Fault]:
     """Most rows, the head, the tail or one group are lost."""
     if site.ordinary:
@@ -41,7 +43,7 @@ def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reac
     return Fault(site.name, "", harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))
 
 
-@operator("copied-rows", Aspect.VOLUME)
+@operator("copied-rows", Aspect.VOLUME, cures=(keys_unique, rows_differ, values_vary))
 def copied_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys and become copies of one row, as when a loader fetches the same page again and again."""
     first = f"FROM {site.table.ref} ORDER BY {', '.join(site.table.row_key)} LIMIT 1"
@@ -51,7 +53,7 @@ def copied_rows(site: Site) -> Iterator[Fault]:
         yield _replaced(site, values, "now copies of the first row", Reach.ANY)
 
 
-@operator("junk-rows", Aspect.VOLUME)
+@operator("junk-rows", Aspect.VOLUME, cures=(keys_unique, values_vary, seldom_zero))
 def junk_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
     fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]

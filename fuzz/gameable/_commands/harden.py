@@ -1,0 +1,56 @@
+"""Close a project's findings with proven probes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from gameable._files.editing import commit, editing
+from gameable._harden.outcome import conclude, edits
+from gameable._harden.rounds import run_rounds, unaccepted
+from gameable._model.errors import Exit, InputError, Location, Problem
+from gameable._model.exits import fuzz_exit
+from gameable._model.project import Project, SourceKind
+from gameable._model.results import DeterminerReport, FailOn, Report
+from gameable._search.options import Options
+from gameable._search.run import rigged
+from gameable._targets.base import Target
+
+_FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
+
+
+def harden(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
+    if target.remote:
+        cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
+        raise InputError(Problem("`harden` never runs on the remote host.", cure))
+    with rigged(target, jobs=1) as rig:
+        courses, mutants = run_rounds(project, target, rig, options, started)
+    determiners, config = tuple(map(conclude, courses)), project.config
+    with editing(config) if write else nullcontext():
+        due = [each for pair in zip(courses, determiners, strict=True) if (each := edits(config, *pair))]
+        changes = [*(e.spec for e in due), *(e.suite for e in due), *(e.witnesses for e in due)]
+        if write:
+            commit(changes)
+    notes = [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and write]
+    notes += ["Nothing was written. Add --write to keep these probes."] if due and not write else []
+    seeded = config.source is None or config.source.kind is not SourceKind.DATABASE
+    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in courses for cure in each.proven.cures) else []
+    return Report(
+        "harden",
+        _exit(determiners),
+        determiners,
+        mutants,
+        time.monotonic() - started,
+        options.random_seed,
+        problems=project.warnings,
+        notes=tuple(notes),
+        diff="".join(each.spec.diff() for each in due),
+    )
+
+
+def _exit(determiners: Sequence[DeterminerReport]) -> Exit:
+    """A VACUOUS or BRITTLE probe is shown, and is `fuzz`'s to fail on: no added probe could mend it."""
+    if any(each.cure is None for determiner in determiners for each in unaccepted(determiner)):
+        return Exit.FAILED
+    return fuzz_exit(determiners, FailOn.NEVER)

@@ -1,0 +1,1 @@
+"""From findings to proven probes, and into the files."""

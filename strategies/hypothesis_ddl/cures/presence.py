@@ -1,0 +1,86 @@
+"""Rules against missing values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from hypothesis_ddl.cures.evidence import declared_required, harmed, plenty, sounds_optional, tested
+from hypothesis_ddl.cures.forms import no_value, overall, seldom
+from hypothesis_ddl.cures.remedy import Remedy, Topic
+from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import Vector
+from hypothesis_ddl.profile import Role
+from hypothesis_ddl.roles import PLACEHOLDERS
+from hypothesis_ddl.sites import Field, Site
+
+_ARTEFACTS = ("N/A", "null", "NULL", "undefined", "NaN")
+"""What a program writes by mistake. A person may well mean `unknown` or `None`."""
+_FEWEST_BITS = 64
+
+
+def not_null(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """A column that is required, or that the owner's probes judge, has no NULL. Others stay mostly filled."""
+    for field in harmed(site, fault):
+        missing, declared = f"{field.ref} IS NULL", declared_required(field)
+        if declared or tested(field):
+            yield no_value(field, Topic.PRESENCE, missing, "is NULL", guess=not declared)
+        elif plenty(field) and not field.sparse and not sounds_optional(field):
+            yield seldom(field, missing, "is NULL")
+        elif plenty(field) and field.profile.filled * 2 > site.rows:
+            yield overall(site, f"count({field.ref}) = 0 AND count(*) > 0", f"{field.name} is NULL in every row")
+
+
+def _needs_text(field: Field) -> bool:
+    return not sounds_optional(field) and (declared_required(field) or (field.read and not field.sparse))
+
+
+def not_blank(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """Required text is not empty or white space. Other text seldom is."""
+    for field in harmed(site, fault):
+        if field.profile.textual and not field.profile.stamp and not field.profile.blanks:
+            blank = site.dialect.cures.blank(field.text)
+            if _needs_text(field):
+                yield no_value(field, Topic.PRESENCE, blank, "is blank", guess=True)
+            elif plenty(field) and not sounds_optional(field):
+                yield seldom(field, blank, "is blank")
+
+
+def _among(field: Field, texts: Iterable[str]) -> str:
+    known = (*field.profile.sample, *field.column.choices)
+    return f"{field.text} IN ({', '.join(field.site.dialect.literal(text) for text in texts if text not in known)})"
+
+
+def no_placeholder(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """Required text is not 'N/A', 'null' or the like. Other text seldom is."""
+    for field in harmed(site, fault, Role.TEXT, Role.CHOICE):
+        if field.read and field.role is Role.TEXT and _needs_text(field):
+            yield no_value(field, Topic.PRESENCE, _among(field, PLACEHOLDERS), "is a placeholder", guess=True)
+        elif plenty(field) and not sounds_optional(field):
+            yield seldom(field, _among(field, PLACEHOLDERS), "is a placeholder")
+        elif _needs_text(field):
+            yield no_value(field, Topic.PRESENCE, _among(field, _ARTEFACTS), "is a placeholder", guess=True)
+
+
+def seldom_zero(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """A number that is never 0 in many rows seldom is."""
+    for field in harmed(site, fault, Role.NUMBER):
+        if plenty(field) and not field.profile.blanks and field.column.default != "0":
+            yield seldom(field, f"{field.ref} = 0", "is 0")
+
+
+def live_vectors(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """No vector is all zeros, holds NaN or has another width."""
+    for field in harmed(site, fault, Role.VECTOR):
+        vector = field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
+        # A short run of bits can be all zeros by chance.
+        if vector.element != "bit" or vector.width >= _FEWEST_BITS:
+            for condition, flaw in site.dialect.cures.dead_vector(field.column, vector):
+                yield no_value(field, Topic.PRESENCE, condition, flaw, guess=not field.column.vector)
+
+
+def vectors_vary(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """The vectors are not all the same."""
+    for field in harmed(site, fault, Role.VECTOR):
+        value = site.dialect.comparable(field.column, field.ref)
+        same = f"count({field.ref}) > 2 AND min({value}) = max({value})"
+        yield overall(site, same, f"every {field.name} is the same vector")
