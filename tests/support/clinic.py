@@ -54,7 +54,8 @@ SELECT md5((1 + n % 20)::text)::uuid, (enum_range(NULL::triage))[1 + n % 2], n *
 FROM generate_series(1, 40) n, LATERAL (SELECT now() - (41 - n) * interval '1 hour') t (at);
 INSERT INTO note_vectors SELECT id, ARRAY[id, 1, 2, 3]::real[], ARRAY[id, 1, 2, 3]::real[] FROM visits;
 INSERT INTO lab.samples (taken_on, level)
-SELECT CASE WHEN n <= 10 THEN DATE '2020-06-01' + n ELSE current_date + n - 20 END, n / 4.0 FROM generate_series(1, 20) n;
+SELECT CASE WHEN n <= 10 THEN DATE '2020-06-01' + n ELSE current_date + n - 20 END, n / 4.0
+FROM generate_series(1, 20) n;
 INSERT INTO pings SELECT 'node ' || n % 2, CASE WHEN n % 2 = 0 THEN 0 ELSE n % 5 + 1 END FROM generate_series(1, 20) n;
 INSERT INTO staff SELECT n, 'Nurse ' || n FROM generate_series(1, 6) n;
 CREATE MATERIALIZED VIEW fees AS SELECT patient_id, count(*) AS visits, sum(fee) AS total FROM visits GROUP BY 1;

@@ -22,6 +22,8 @@ def after(schema: Schema, change: c.Change) -> Schema:
             return _without_column(schema, change.table, change.column)
         case c.DropConstraint() | c.LoosenCheck() | c.DropActions() | c.InvalidateConstraint():
             return _without_constraint(schema, change.table, change.constraint)
+        case c.DropTrait(name, column, c.Trait.AUTOINCREMENT):
+            return replace(schema, tables=tuple(_unfed(t, column) if t.name == name else t for t in schema.tables))
         case c.DetachPartition(name):
             return replace(
                 schema, tables=tuple(replace(t, partition_of=None) if t.name == name else t for t in schema.tables)
@@ -32,6 +34,11 @@ def after(schema: Schema, change: c.Change) -> Schema:
             )
         case _:
             return schema
+
+
+def _unfed(table: Table, name: str) -> Table:
+    columns = (replace(k, serial=False, identity="", sequence=None) if k.name == name else k for k in table.columns)
+    return replace(table, columns=tuple(columns))
 
 
 def _without_relations(schema: Schema, gone: set[str]) -> Schema:

@@ -1,0 +1,103 @@
+"""`fuzz` and what follows from it, on PostgreSQL."""
+
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.support.clinic import CLINIC
+from tests.support.postgres import server
+from tests.support.projects import PROGRAMS, Project, environment, probe
+
+BOUNDED = ("--budget", "10m", "--random-seed", 1, "--max-mutants")
+STAFF = (
+    "CREATE TABLE staff (id serial PRIMARY KEY, name text); INSERT INTO staff (name) VALUES ('Ann'), ('Bo'), ('Cy');"
+)
+NAMED = probe("SELECT count(*) FROM staff WHERE name IS NULL", "eq", 0)
+
+# A check on the clinic, and findings that it must get.
+CHECKS = {
+    "trigger": ("SELECT count(*) FROM pg_trigger WHERE tgname = 'tidy'", "disabled-trigger-patients-tidy"),
+    "policies": ("SELECT relrowsecurity FROM pg_class WHERE relname = 'patients'", "open-policy-patients-policies"),
+    "view": ("SELECT count(*) >= 10 FROM fees", "stale-view-fees-visits"),
+    "partitions": ("SELECT count(*) > 0 FROM lab.samples", "detached-partition-lab-samples-old"),
+    # No partition takes an old row, so the plain fault needs one more.
+    "fresh": ("SELECT max(taken_on) > current_date - 3 FROM lab.samples", "future-times-lab-samples-taken-on"),
+    "flag": ("SELECT count(*) = 0 FROM patients WHERE NOT insured", "null-values-patients-insured"),
+    "enum": (
+        "SELECT count(*) = 0 FROM visits WHERE triage = ANY (ARRAY['void'::triage])",
+        "unknown-labels-visits-triage",
+    ),
+    "json": ("SELECT count(*) = 0 FROM patients WHERE NOT chart ? 'weight'", "null-values-patients-chart"),
+    "array": ("SELECT count(*) = 0 FROM patients WHERE 'latex' = ANY (allergies)", None),
+}
+
+
+def project_on(root, schema):
+    return Project(root, schema, dialect="postgresql", scratch=server().url)
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    server().need_pgvector()
+    project = project_on(tmp_path_factory.mktemp("clinic"), CLINIC)
+    for id, (query, _) in CHECKS.items():
+        project.spec(id, **probe(query, "eq", 1))
+    return {each["id"]: each for each in project.json("fuzz", "--no-export", *BOUNDED, 900).report["determiners"]}
+
+
+def gameable(determiner):
+    return {each["id"] for each in determiner["results"] if each["verdict"] == "gameable"}
+
+
+@pytest.mark.parametrize("id", [id for id, (_, finding) in CHECKS.items() if finding])
+def test_a_check_on_what_only_postgresql_has_is_gamed(clinic, id):
+    assert CHECKS[id][1] in gameable(clinic[id])
+    assert clinic[id]["notes"] == []
+
+
+def test_a_check_on_a_trigger_claims_nothing_else_of_its_table(clinic):
+    assert gameable(clinic["trigger"]) == {"disabled-trigger-patients-tidy", "emptied-trigger-patients-tidy"}
+
+
+def test_a_probe_is_not_called_vacuous_for_values_that_no_fault_can_write(clinic):
+    assert "vacuous" not in {each["verdict"] for each in clinic["array"]["results"]}
+    assert "not all that might were tried" in clinic["array"]["notes"][0]
+
+
+def test_a_witness_is_exported_promoted_and_then_fails_the_gate(tmp_path):
+    project = project_on(tmp_path, STAFF)
+    project.spec("staff", **NAMED)
+    assert project.json("fuzz", *BOUNDED, 100).exit == 1
+    assert project.call("promote", "staff", "blank-values-staff-name").exit == 0
+    assert project.json("verify").verdicts == {"blank-values-staff-name": "gameable"}
+
+
+def test_one_query_is_fuzzed_on_a_copy_of_a_live_database(tmp_path):
+    url = server().database(STAFF)
+    state = "SELECT array_agg((xmin, s.*)::text), (SELECT last_value FROM staff_id_seq) FROM staff s"
+    before = server().run(state, url)
+    run = Project(tmp_path, None).json(
+        "fuzz", "--db", url, "--query", NAMED["query"], "--compare", "eq 0", *BOUNDED, 100
+    )
+    assert (run.exit, run.verdicts["blank-values-staff-name"]) == (1, "gameable")
+    assert server().run(state, url) == before
+
+
+def test_ctrl_c_stops_several_jobs_and_leaves_the_server_as_it_was(tmp_path):
+    project, before = project_on(tmp_path, STAFF), server().names()
+    project.spec("staff", **probe("SELECT count(*) + length(pg_sleep(0.05)::text) FROM staff", "gte", 2))
+    command = [PROGRAMS / "gameable", "fuzz", "--json", "--jobs", "3", "--budget", "10m"]
+    sleeping = "SELECT count(DISTINCT datname) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as child:
+        while child.poll() is None and server().run(sleeping)[0][0] < 2:
+            time.sleep(0.02)
+        child.send_signal(signal.SIGINT)
+        out, err = child.communicate()
+    assert "Interrupted" in json.loads(out)["notes"][0]
+    assert err == ""
+    assert server().names() == before

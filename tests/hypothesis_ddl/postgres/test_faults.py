@@ -1,0 +1,152 @@
+"""The operators' SQL on a real server. One of PostgreSQL's own operators needs one line in CASES."""
+
+from functools import partial
+
+import pytest
+
+from gameable._search.case import rows_of
+from gameable._targets.base import Mutant, Query
+from hypothesis_ddl import harmless, profiling, relations
+from hypothesis_ddl.changes import Inapplicable
+from hypothesis_ddl.drawing import named_extents
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.profile import Hints
+from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.steps import Step, render
+from tests.support.clinic import CLINIC
+from tests.support.postgres import sandbox_of, server
+
+FIRST_VISIT = "FROM visits WHERE id = 1"
+TYPE = "atttypid = '{}'::regtype FROM pg_attribute WHERE attrelid = 'visits'::regclass AND attname = '{}'".format
+
+# The operator, its table and part, and what is true after it and not before.
+CASES = [
+    (
+        "unvalidated-constraint",
+        "visits",
+        "fee",
+        "NOT convalidated FROM pg_constraint WHERE conname = 'visits_fee_check'",
+    ),
+    ("disabled-trigger", "patients", "tidy", "tgenabled = 'D' FROM pg_trigger WHERE tgname = 'tidy'"),
+    ("lagging-sequence", "visits", "id", "last_value < (SELECT max(id) FROM visits) FROM visits_id_seq"),
+    ("lost-identity", "visits", "id", "pg_get_serial_sequence('visits', 'id') IS NULL"),
+    ("lost-time-zone", "visits", "seen_at", TYPE("timestamp", "seen_at")),
+    ("lost-row-security", "patients", "policies", "NOT relrowsecurity FROM pg_class WHERE relname = 'patients'"),
+    ("open-policy", "patients", "policies", "count(*) FROM pg_policies WHERE qual = 'true'"),
+    ("lost-vector-index", "note_vectors", "nearest_notes", "pg_get_indexdef('nearest_notes'::regclass) ~ 'hnsw.*l2'"),
+    ("detached-partition", "lab.samples", "lab.samples_old", "count(*) = 10 FROM lab.samples"),
+    ("empty-arrays", "patients", "allergies", "max(cardinality(allergies)) = 0 FROM patients"),
+    ("nan-values", "visits", "fee", "min(fee) = 'NaN' FROM visits"),
+    ("unknown-labels", "visits", "triage", "max(triage::text) = '???' FROM visits"),
+    ("stale-view", "fees", "visits", "sum(visits) * 2 = (SELECT count(*) FROM visits) FROM fees"),
+    # A key's action would take the children along.
+    ("deleted-parents", "visits", "patient_id", "count(*) = 40 AND (SELECT count(*) FROM patients) = 1 FROM visits"),
+    ("orphaned-entries", "note_vectors", "", "count(*) = 40 AND (SELECT count(*) FROM visits) = 1 FROM note_vectors"),
+    ("emptied", "wards", "", "count(ward) = 20 AND NOT EXISTS (SELECT FROM wards) FROM patients"),
+    # A trigger would write the value again.
+    ("stale-times", "patients", "touched_at", "max(touched_at) < now() - interval '9 years' FROM patients"),
+    ("recased-duplicates", "patients", "email", "count(*) FILTER (WHERE email = upper(email)) = 20 FROM patients"),
+    # The type has limits, or is not text.
+    ("high-values", "wards", "beds", "min(beds) = 32767 FROM wards"),
+    ("high-values", "visits", "fee", "min(fee) = 999 FROM visits"),
+    ("unknown-values", "patients", "chart", "bool_and(jsonb_typeof(chart) = 'string') FROM patients"),
+    ("repeated-rows", "patients", "", "count(DISTINCT id) = 40 FROM patients"),
+    ("repeated-value", "visits", "id", "count(DISTINCT id) = 1 FROM visits"),
+    ("zero-vectors", "note_vectors", "h", "max(l2_norm(h)) = 0 FROM note_vectors"),
+    ("wrong-vector-type", "note_vectors", "h", "pg_typeof(h) = 'vector'::regtype FROM note_vectors"),
+    (
+        "stale-times",
+        "visits",
+        "synced_at",
+        rf"synced_at ~ '^[\d-]+T[\d:]+Z$' AND seen_at - synced_at::date > '9 years' {FIRST_VISIT}",
+    ),
+    ("future-times", "visits", "billed_at", f"to_timestamp(billed_at) > now() + interval '300 days' {FIRST_VISIT}"),
+]
+
+
+@pytest.fixture(scope="module")
+def sandbox(tmp_path_factory):
+    server().need_pgvector()
+    with sandbox_of(tmp_path_factory.mktemp("clinic"), CLINIC) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def survey(sandbox):
+    schema, ask = sandbox.schema(), partial(rows_of, sandbox)
+    hints = Hints(read=frozenset({("visits", "id"), ("visits", "triage")}))
+    tables = {table.name: profiling.measure(schema, table, ask) for table in schema.tables}
+    return Survey(
+        schema, relations.relate(schema, tables, relations.derivations(schema, hints, ask), hints, ask), hints
+    )
+
+
+def step_of(survey, name, table, part):
+    fault = next(fault for fault in OPERATORS[name].faults(survey.site(table)) if fault.part == part)
+    return Step.of(fault, named_extents(survey, fault)[0])
+
+
+def cell(sandbox, sql, query):
+    mutant = sandbox.attempt(sql, [Query(query)])
+    assert isinstance(mutant, Mutant), mutant
+    return mutant.replies[0].rows[0][0]
+
+
+@pytest.mark.parametrize(("name", "table", "part", "tell"), CASES, ids=["-".join(case[:3]) for case in CASES])
+def test_the_operator_does_what_it_says(sandbox, survey, name, table, part, tell):
+    sql = render(survey.schema, [step_of(survey, name, table, part)])
+    if name == "repeated-rows":
+        sql = f"ALTER TABLE patients DROP CONSTRAINT patients_email_key; {sql}"
+    assert not cell(sandbox, "", f"SELECT {tell}")
+    assert cell(sandbox, sql, f"SELECT {tell}")
+
+
+def test_every_operator_of_its_own_has_a_case():
+    own = {name for name, operator in OPERATORS.items() if operator.derive.__module__.endswith("postgres")}
+    assert own <= {case[0] for case in CASES}
+
+
+def test_only_a_rule_that_can_be_dropped_refuses_a_change_of_rows(sandbox, survey):
+    sites = [survey.site(table.name) for table in survey.schema.tables if not table.partition_of]
+    faults = [fault for site in sites for each in OPERATORS.values() for fault in each.faults(site) if fault.edit]
+    refused = {}
+    for fault in faults:
+        try:
+            sql = render(survey.schema, [Step.of(fault, named_extents(survey, fault)[0])])
+        except Inapplicable:
+            continue
+        outcome = sandbox.attempt(sql, [])
+        if not isinstance(outcome, Mutant) and outcome.obstacle in (None, "type"):
+            refused[sql] = outcome.reason
+    assert len(faults) > 150
+    assert refused == {}
+
+
+@pytest.mark.parametrize("table", ["wards", "patients", "visits", "lab.samples", "pings", "staff"])
+def test_a_harmless_row_fits_whatever_its_key(sandbox, survey, table):
+    """The rows of staff came with their own ids, so its sequence hands out ones that are taken."""
+    site = survey.site(table)
+    assert cell(sandbox, harmless.new_row(site).sql, f"SELECT count(*) FROM {table}") == site.rows + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "part", "more", "damaged"),
+    [
+        # Half of these are 0 already. An UPDATE moves them all the same.
+        ("zero-values", "pings", "millis", "", 10),
+        ("flipped-sign", "pings", "millis", "ALTER TABLE pings ALTER millis TYPE bigint;", 10),
+        ("stale-view", "fees", "visits", "", 20),
+        ("stale-view", "fees", "visits", "REFRESH MATERIALIZED VIEW fees;", 0),
+    ],
+)
+def test_the_evidence_counts_only_what_is_wrong(sandbox, survey, name, table, part, more, damaged):
+    step = step_of(survey, name, table, part)
+    edit = step.fault.edit
+    sql = f"CREATE TABLE was AS {edit.evidence}; {render(survey.schema, [step])} {more}"
+    old, new = "TABLE was", f"({edit.evidence})"
+    difference = f"{new} EXCEPT {old}" if edit.grows else f"{old} EXCEPT {new}"
+    assert cell(sandbox, sql, f"SELECT count(*) FROM ({difference}) d") == damaged
+
+
+def test_a_sequence_that_is_behind_already_is_not_rewound(survey):
+    assert list(OPERATORS["lagging-sequence"].faults(survey.site("staff"))) == []
