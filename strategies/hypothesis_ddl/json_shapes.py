@@ -42,7 +42,7 @@ def other_shapes(usual: str, sample: Sequence[Value]) -> SearchStrategy[object]:
         choices.append(
             {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
         )
-    return from_schema({"anyOf": choices})
+    return from_schema({"anyOf": choices}, codec=None)
 
 
 def _keys(sample: Sequence[Value]) -> dict[str, set[str]]:

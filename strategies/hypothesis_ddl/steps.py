@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -58,7 +59,7 @@ def describe(step: Step, damaged: int | None = None) -> str:
 
 def name_constraint(constraint: Constraint) -> str:
     if constraint.rule is Rule.CHECK:
-        return f"CHECK ({' '.join(constraint.expression.split())})"
+        return f"CHECK ({textwrap.shorten(constraint.expression, 60, placeholder=' …')})"
     if constraint.rule is Rule.NOT_NULL:
         return f"NOT NULL on {constraint.columns[0]}"
     return f"{constraint.rule} ({', '.join(constraint.columns)})"

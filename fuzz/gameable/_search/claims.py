@@ -95,8 +95,10 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
 
 
 def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iterator[Catch]:
-    top = max((_rank(catch) for catch in catches), default=0)
     explained = _explained([catch.claim for catch in catches], profile)
+    joined = _only_joined(catches, profile)
+    catches = [catch for catch in catches if catch.claim[:2] not in joined]
+    top = max((_rank(catch) for catch in catches), default=0)
     for catch in catches:
         claim = catch.claim
         if claim.aspect is Aspect.STRUCTURE:
@@ -110,6 +112,16 @@ def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iter
 
 def _rank(catch: Catch) -> int:
     return _SPECIFICITY.get(catch.claim.aspect, _MOST_SPECIFIC)
+
+
+def _only_joined(catches: Sequence[Catch], profile: Profile) -> set[tuple[str, str]]:
+    """A count over a join trips on many orphans as on any lost rows. A check of references trips on one."""
+    counted = {catch.claim.table for catch in catches if catch.claim.aspect is Aspect.VOLUME}
+    weak = {catch.claim[:2] for catch in catches if catch.claim.aspect is Aspect.REFERENCES and not catch.confirmed}
+    links = [link for link in profile.links if link.table in counted and (link.table, link.columns[-1]) in weak]
+    return {(link.table, name) for link in links for name in link.columns} | {
+        (link.parent, name) for link in links for name in ("", *link.parent_columns)
+    }
 
 
 def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]]:

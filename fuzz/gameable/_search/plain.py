@@ -14,7 +14,7 @@ from hypothesis_ddl.faults import Claim, Fault
 from hypothesis_ddl.operators import OPERATORS
 from hypothesis_ddl.steps import Step, describe
 
-_SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS)
+_SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS, Aspect.REFERENCES)
 
 
 def catches(tester: Tester, table: str, operator: str) -> list[Catch]:

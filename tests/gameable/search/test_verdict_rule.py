@@ -41,6 +41,11 @@ CLAIMS = {
         {("loans.member_id", "references"), ("loans.member_id", "presence")},
         {"emptied-loans"},
     ),
+    "a count over a join is not about references": (
+        probe("SELECT count(*) FROM loans JOIN members ON members.id = member_id", "gte", 170),
+        {("loans", "volume")},
+        {"copied-rows-loans"},
+    ),
     "NOT IN": (
         none("member_id NOT IN (SELECT id FROM members)"),
         {("loans.member_id", "references")},
