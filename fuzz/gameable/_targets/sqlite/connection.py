@@ -31,22 +31,22 @@ class Settings:
 class _StoppedClock(apsw.VFS):
     """SQLite asks its VFS for the time, so this pins 'now' in defaults, triggers and views too."""
 
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, now: datetime, base: str) -> None:
         elapsed = now.astimezone(UTC) - datetime(1970, 1, 1, tzinfo=UTC)
         julian_ms = _UNIX_EPOCH_IN_JULIAN_MS + elapsed // timedelta(milliseconds=1)
-        self.name = f"gameable-{julian_ms}"
+        self.name = f"gameable-{base}-{julian_ms}"
         # No Python code runs in the call, so Ctrl-C cannot land in it and turn the time into NULL.
         self.xCurrentTimeInt64 = partial(int, julian_ms)  # type: ignore[method-assign]
-        super().__init__(self.name, base="")
+        super().__init__(self.name, base=base)
 
 
 _stopped_clock = cache(_StoppedClock)
 
 
-def connect(path: Path, settings: Settings, options: str) -> apsw.Connection:
+def connect(path: Path, settings: Settings, options: str, vfs: str = "") -> apsw.Connection:
     """Open an existing file. `options` are those of SQLite's URIs, such as `mode=ro`."""
     apsw.hard_heap_limit(HEAP_BYTES)
-    db = open_plain(path, options, _stopped_clock(settings.now).name)
+    db = open_plain(path, options, _stopped_clock(settings.now, vfs).name)
     try:
         db.limit(apsw.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, 0)

@@ -14,6 +14,7 @@ _ACTIONS = {"optimize", "incremental_vacuum", "wal_checkpoint", "shrink_memory"}
 _OUTSIDE = {"temp_store_directory", "data_store_directory", "lock_proxy_file", "hard_heap_limit", "soft_heap_limit"}
 _OUTSIDE_FUNCTIONS = {"load_extension", "fts3_tokenizer", "readfile", "writefile", "edit"}
 _RESETTABLE = {"legacy_alter_table", "ignore_check_constraints", "recursive_triggers", "defer_foreign_keys"}
+_LOGGABLE = _RESETTABLE | {"foreign_keys", "writable_schema", "user_version", "application_id"}
 _CREATES = {
     apsw.SQLITE_CREATE_TEMP_INDEX,
     apsw.SQLITE_CREATE_TEMP_TABLE,
@@ -38,10 +39,12 @@ class Role(Enum):
     SCRIPT = auto()
     TRIAL = auto()
     """A script that will be rolled back."""
+    LOGGED = auto()
+    """A script whose commits must stay in the write-ahead log, because the file itself is shared."""
 
 
 class Unfaithful(Exception):
-    """A rollback would not undo this SQL, or would change what it does. It needs a real copy."""
+    """A rollback, or a private log, would not contain this SQL or would change what it does."""
 
 
 class Rules:
@@ -84,7 +87,7 @@ class Rules:
             if self.verb != "VACUUM" or a != "":
                 return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
         elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
-            return self._lasting()
+            return None if self.role is Role.LOGGED else self._lasting()
         elif action == apsw.SQLITE_ALTER_TABLE:
             self.written.add((b or "").lower())
         elif action in _CREATES:
@@ -104,9 +107,9 @@ class Rules:
                 return None
             if name == "foreign_keys" and str(value).lower() in ("0", "off", "no", "false"):
                 return None
-        return self._lasting()
+        return None if self.role is Role.LOGGED and name in _LOGGABLE else self._lasting()
 
     def _lasting(self) -> str | Unfaithful | None:
         if self.role is Role.PROBE:
             return ONLY_READS
-        return Unfaithful() if self.role is Role.TRIAL else None
+        return Unfaithful() if self.role in (Role.TRIAL, Role.LOGGED) else None

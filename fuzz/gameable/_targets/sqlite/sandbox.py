@@ -1,9 +1,9 @@
-"""Trying mutations on a baseline: by rollback where that is faithful, and else on a real copy."""
+"""Trying mutations on a baseline: by rollback where that is faithful, else in a private log, else on a real copy."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from gameable._targets.sqlite import access
 from gameable._targets.sqlite.changes import Comparison, Touched
 from gameable._targets.sqlite.commands import run_command
 from gameable._targets.sqlite.connection import Settings
-from gameable._targets.sqlite.copies import open_writable, private_copy
+from gameable._targets.sqlite.copies import open_logged, open_writable, private_copy, private_log
 from gameable._targets.sqlite.failures import classify
 from gameable._targets.sqlite.original import is_wal, set_wal
 from gameable._targets.sqlite.rules import Role, Unfaithful
@@ -83,7 +83,10 @@ class SqliteSandbox:
                     self._bench.spill()
                 except Unfaithful:
                     break
-            return self._committed(sql, questions, watch)
+            if len(queries) == len(questions):
+                with suppress(Unfaithful), private_log(self._baseline.file) as link:
+                    return self._committed(link, Role.LOGGED, sql, queries, watch)
+            return self._copied(sql, questions, watch)
         except _MISHAPS as error:
             self._watchdog.allowance()
             return Trouble(classify(error).reason)
@@ -126,26 +129,39 @@ class SqliteSandbox:
         finally:
             self._bench.restore()
 
-    def _committed(self, sql: str, questions: Sequence[Question], watch: bool) -> Mutant | Refusal | Trouble:
+    def _committed(
+        self, file: Path, role: Role, sql: str, queries: Sequence[Query], watch: bool
+    ) -> Mutant | Refusal | Trouble:
+        """One connection commits, and a new one reads."""
+        baseline, connect = self._baseline, open_logged if role is Role.LOGGED else open_writable
+        with closing(connect(file, baseline.settings, self._watchdog)) as writer:
+            with closing(Touched(writer.db, sql, watch)) as touched:
+                if failure := writer.apply(sql, role):
+                    return failure
+            if writer.db.in_transaction:
+                return LEFT_OPEN
+        wal = baseline.wal if role is Role.LOGGED else is_wal(file)
+        with closing(self._reader(file, role)) as reader:
+            reader.report_journal_mode(wal)
+            replies = [reader.query(query) for query in queries]
+            written = writer.rules.written
+            return Mutant(replies, not watch or wal != baseline.wal or self._differs(reader, touched, written, _HEADER))
+
+    def _reader(self, file: Path, role: Role) -> Session:
+        if role is Role.LOGGED:
+            return open_logged(file, self._baseline.settings, self._watchdog)
+        return Session(file, self._baseline.settings, "mode=rw", self._watchdog)
+
+    def _copied(self, sql: str, questions: Sequence[Question], watch: bool) -> Mutant | Refusal | Trouble:
         baseline = self._baseline
+        queries = {i: query for i, query in enumerate(questions) if isinstance(query, Query)}
+        commands = [(i, command) for i, command in enumerate(questions) if isinstance(command, Command)]
         with private_copy(baseline.file) as copy:
             set_wal(copy, baseline.wal)
-            with closing(open_writable(copy, baseline.settings, self._watchdog)) as writer:
-                with closing(Touched(writer.db, sql, watch)) as touched:
-                    if failure := writer.apply(sql, Role.SCRIPT):
-                        return failure
-                if writer.db.in_transaction:
-                    return LEFT_OPEN
-            wal = is_wal(copy)
-            with closing(Session(copy, baseline.settings, "mode=rw", self._watchdog)) as reader:
-                reader.report_journal_mode(wal)
-                replies: dict[int, Reply] = {
-                    i: reader.query(query) for i, query in enumerate(questions) if isinstance(query, Query)
-                }
-                changed = (
-                    not watch or wal != baseline.wal or self._differs(reader, touched, writer.rules.written, _HEADER)
-                )
-            commands = [(i, command) for i, command in enumerate(questions) if isinstance(command, Command)]
+            mutant = self._committed(copy, Role.SCRIPT, sql, list(queries.values()), watch)
+            if not isinstance(mutant, Mutant):
+                return mutant
+            replies = dict(zip(queries, mutant.replies, strict=True))
             for i, command in commands:
                 # A command may write, so only the last one gets the mutant's own file.
                 with ExitStack() as stack:
@@ -153,7 +169,7 @@ class SqliteSandbox:
                     replies[i] = run_command(command.text, file, baseline.settings.root, self._watchdog.allowance())
                 if isinstance(replies[i], Trouble):
                     self._watchdog.allowance()
-        return Mutant([replies[i] for i in range(len(questions))], changed)
+        return Mutant([replies[i] for i in range(len(questions))], mutant.changed)
 
     def _differs(self, mutant: Session, touched: Touched, written: set[str], *also: str) -> bool:
         comparison = self._comparison

@@ -14,6 +14,7 @@ from typing import Any
 import apsw
 
 from gameable._targets.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._targets.sqlite import mishaps
 from gameable._targets.sqlite.connection import Settings, connect
 from gameable._targets.sqlite.failures import FAILURES, classify
 from gameable._targets.sqlite.functions import TableFunction
@@ -33,10 +34,12 @@ class Outgrown(Exception):
 
 
 class Session:
-    def __init__(self, path: Path, settings: Settings, options: str, watchdog: Watchdog | None = None) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, options: str, watchdog: Watchdog | None = None, vfs: str = ""
+    ) -> None:
         self.watchdog = watchdog or Watchdog(settings.timeout)
         self.rules = Rules()
-        self.db = connect(path, settings, options)
+        self.db = connect(path, settings, options, vfs)
         self.db.authorizer = self.rules
         self.db.set_progress_handler(self.watchdog, STEPS)
         self._flags: dict[int, bool] = {}
@@ -80,7 +83,7 @@ class Session:
             return _HAS_NUL
         if statement.sql.startswith("."):
             return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
-        if role is Role.TRIAL and statement.verb == "VACUUM":
+        if role in (Role.TRIAL, Role.LOGGED) and statement.verb == "VACUUM":
             raise Unfaithful
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
         self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, False)
@@ -141,6 +144,7 @@ class Session:
 
     def _start(self, role: Role, verb: str = "") -> None:
         self.watchdog.arm()
+        mishaps.forget()
         self.rules.role, self.rules.verb, self.rules.denied = role, verb, None
 
     def _stop(self) -> None:
@@ -156,7 +160,10 @@ class Session:
             return Trouble(f"the statement timed out after {self.watchdog.timeout:g} s")
         if isinstance(self.rules.denied, Unfaithful):
             raise self.rules.denied from None
-        return Refusal(self.rules.denied) if self.rules.denied else classify(error)
+        if self.rules.denied:
+            return Refusal(self.rules.denied)
+        failure = classify(error)
+        return (mishaps.behind(failure) or failure) if isinstance(failure, Refusal) else failure
 
 
 def _decoded(text: Cell, encoding: str) -> str:

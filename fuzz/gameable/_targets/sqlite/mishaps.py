@@ -1,0 +1,46 @@
+"""Trouble that a virtual table hides: vec0 reports a full disk, a bad page or a lack of memory as a plain SQL error."""
+
+from __future__ import annotations
+
+import re
+
+import apsw
+
+from gameable._targets.base import Refusal, Trouble
+from gameable._targets.sqlite.connection import HEAP_BYTES
+from gameable._targets.sqlite.failures import OUT_OF_MEMORY
+
+_CAUSES = {
+    apsw.SQLITE_FULL: "the disk is full",
+    apsw.SQLITE_IOERR: "disk I/O error",
+    apsw.SQLITE_CANTOPEN: "a file could not be opened",
+    apsw.SQLITE_CORRUPT: "the database file is damaged",
+    apsw.SQLITE_BUSY: "the database is locked",
+}
+# SQLite logs nothing for an open blob. vec0 has checked its size by then, so no data explains these.
+_BLOB_IO = re.compile(
+    r"could not (read|write|mark|close|commit)\b.* (blob|bit)|reading from blob failed|blob read error|error commiting",
+    re.IGNORECASE,
+)
+
+_logged: dict[int, str] = {}
+"""SQLite's error log, by code. No Python code runs when it is written, so Ctrl-C cannot get lost there."""
+apsw.config(apsw.SQLITE_CONFIG_LOG, _logged.__setitem__)
+
+
+def forget() -> None:
+    """Before a statement."""
+    _logged.clear()
+    apsw.status(apsw.SQLITE_STATUS_MEMORY_USED, True)
+    apsw.status(apsw.SQLITE_STATUS_MALLOC_SIZE, True)
+
+
+def behind(refusal: Refusal) -> Trouble | None:
+    """What went wrong below the SQL in the statement that was refused, if anything did."""
+    # A request that was turned down leaves no trace but its size.
+    if apsw.memory_high_water() + apsw.status(apsw.SQLITE_STATUS_MALLOC_SIZE)[1] >= HEAP_BYTES:
+        return OUT_OF_MEMORY
+    for code in list(_logged):
+        if code != apsw.SQLITE_CORRUPT_VTAB and (cause := _CAUSES.get(code & 0xFF)):
+            return Trouble(f"{cause}: {refusal.reason}")
+    return Trouble(f"disk I/O error: {refusal.reason}") if _BLOB_IO.search(refusal.reason) else None
