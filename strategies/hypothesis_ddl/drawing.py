@@ -45,9 +45,9 @@ def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[
         for field in site.groups
         for skip in range(field.profile.distinct)
     ]
-    window = st.tuples(
-        st.sampled_from((Shape.HEAD, Shape.TAIL)), st.integers(fewest, rows - 1), st.integers(0, rows // 2)
-    )
+    # The fewest rows are the likeliest to get past a check.
+    size = st.just(fewest) | st.integers(fewest, rows - 1)
+    window = st.tuples(st.sampled_from((Shape.HEAD, Shape.TAIL)), size, st.integers(0, rows // 2))
     return st.sampled_from(named + others) | window.map(lambda w: Extent(w[0], w[1], min(w[2], rows - w[1])))
 
 

@@ -26,6 +26,7 @@ from hypothesis_ddl.steps import Step
 
 MASKED = "masked"
 _EXAMPLES = 100
+_MEMO_PER_EXAMPLE = 50
 _MOST_MASKS = 3
 _MADE_UP_ROWS = 6
 
@@ -91,8 +92,8 @@ class _Search:
             plainest = drawing.variants(self.variants).map(
                 lambda f: (Step.of(f, drawing.named_extents(survey, f)[0]), ())
             )
-            if judged := self._find(plainest, "opening", 40):
-                return judged
+            if recipe := engine.smallest(plainest, self._is_witness, "opening", 40):
+                return self._witness(recipe)
         for extent in drawing.named_extents(survey, first)[:2] if first.edit else ():
             for mask in self._likely_masks(first):
                 if judged := self._witness((Step.of(first, extent), [mask])):
@@ -110,11 +111,13 @@ class _Search:
         rows = self.tester.survey.site(first.edit.table.name).rows if first.edit else 0
         fewest = bps_mul(rows, self._tolerance(Step(first))) + 1
         step = drawing.steps(self.tester.survey, self.variants, fewest)
-        return self._find(st.tuples(step, followers), seed, _EXAMPLES)
-
-    def _find(self, recipes: st.SearchStrategy[Recipe], seed: str, examples: int) -> Judged | None:
-        recipe = engine.smallest(recipes, lambda drawn: self._witness(drawn) is not None, seed, examples)
+        # The lane's memo travels with each batch, so batches grow with it.
+        examples = max(_EXAMPLES, len(self.tester.known) // _MEMO_PER_EXAMPLE)
+        recipe = engine.smallest_at_random(st.tuples(step, followers), self._is_witness, seed, examples)
         return self._witness(recipe) if recipe else None
+
+    def _is_witness(self, recipe: Recipe) -> bool:
+        return self._witness(recipe) is not None
 
     def _witness(self, recipe: Recipe) -> Judged | None:
         step, followers = recipe

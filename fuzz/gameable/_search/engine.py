@@ -9,13 +9,21 @@ from contextlib import contextmanager, suppress
 from random import Random
 from typing import TypeVar
 
-from hypothesis import HealthCheck, Phase, Verbosity, find, settings
+from hypothesis import HealthCheck, Phase, Verbosity, find, given, settings
+from hypothesis import seed as seeded
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
+from hypothesis.database import ExampleDatabase, InMemoryExampleDatabase
 from hypothesis.errors import HypothesisWarning, NoSuchExample, Unsatisfiable
 from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
+
+_BYTES_PER_EXAMPLE = 512
+
+
+class _Found(Exception):
+    pass
 
 
 class _Escape(BaseException):
@@ -24,29 +32,65 @@ class _Escape(BaseException):
 
 def smallest(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str, examples: int) -> T | None:
     """Draw up to that many examples, and shrink the first that is wanted. To be called while `isolated`."""
+    chosen = _settings(Phase.generate, examples, None)
+    with _escaping(wanted) as condition, suppress(NoSuchExample, Unsatisfiable):
+        return find(strategy, condition, settings=chosen, random=Random(seed))
+    return None
 
+
+def smallest_at_random(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str, examples: int) -> T | None:
+    """As `smallest`, for a space too large to exhaust: Hypothesis draws from random bytes, and then shrinks.
+
+    It keeps no tree of what it drew and makes no near copies, so a distinct example costs several times less.
+    """
+    found: list[T] = []
+    random = Random(seed)
+    with _escaping(wanted) as condition:
+        # The example reaches the shrinker through the database, which a seed outside the settings would switch off.
+        @_settings(Phase.reuse, examples, InMemoryExampleDatabase())
+        @seeded(seed)
+        @given(strategy)
+        def test(example: T) -> None:
+            if condition(example):
+                found[:] = [example]
+                raise _Found
+
+        draw = test.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
+        try:
+            for _ in range(examples):
+                draw(random.randbytes(_BYTES_PER_EXAMPLE))
+        except _Found:
+            with suppress(_Found):
+                test()
+    return found[0] if found else None
+
+
+def _settings(source: Phase, examples: int, database: ExampleDatabase | None) -> settings:
+    return settings(
+        settings.get_profile("default"),
+        max_examples=examples,
+        database=database,
+        derandomize=False,
+        deadline=None,
+        verbosity=Verbosity.quiet,
+        phases=(source, Phase.shrink),
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+@contextmanager
+def _escaping(wanted: Callable[[T], bool]) -> Iterator[Callable[[T], bool]]:
     def condition(example: T) -> bool:
         try:
             return wanted(example)
         except Exception as error:
             raise _Escape(error) from None
 
-    chosen = settings(
-        settings.get_profile("default"),
-        max_examples=examples,
-        database=None,
-        derandomize=False,
-        deadline=None,
-        verbosity=Verbosity.quiet,
-        phases=(Phase.generate, Phase.shrink),
-        suppress_health_check=list(HealthCheck),
-    )
     try:
-        with suppress(NoSuchExample, Unsatisfiable):
-            return find(strategy, condition, settings=chosen, random=Random(seed))
+        yield condition
     except _Escape as escape:
         raise escape.args[0] from None
-    return None
 
 
 def examples(strategy: SearchStrategy[T], number: int) -> list[T]:
