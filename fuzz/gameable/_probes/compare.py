@@ -52,7 +52,7 @@ def as_number(cell: Cell) -> int | float | None:
         if _WHOLE.fullmatch(text):
             return int(text)
         if _DECIMAL.fullmatch(text):
-            return float(text)
+            return float(text)  # determinism: ignore -- the cell itself is a decimal, and is only compared
     return None
 
 

@@ -1,0 +1,69 @@
+"""The pages that are written from the code. `poe docs` rewrites them, and a test holds them current."""
+
+from pathlib import Path
+
+import click
+
+from gameable._cli.main import COMMANDS, cli
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.operators import OPERATORS
+
+DOCS = Path(__file__).parents[2] / "docs"
+NOTICE = "<!-- Written by `poe docs` from the code. -->"
+
+CATALOGUE = f"""# The fault catalogue
+
+{NOTICE}
+
+Each operator harms one aspect. Catching a **plain** one makes a claim; [Why a survivor is GAMEABLE](verdicts.md) gives
+the rule. A finding's id is its operator, table and first column: `blank-values-users-email`. The last column is what
+[`harden`](hardening.md) may offer, where it can prove it.
+
+Operators apply by what the DDL and a profile of the rows say that a column is: a key, a link (a foreign key, or a
+probe's join), a timestamp (ISO text, epoch seconds or milliseconds, Julian days), a number, a flag, one of a few
+choices, text, JSON or a vector. Row faults come in extents: all rows, all but one, a head, a tail, one group, one row.
+Where a constraint refuses a fault or a trigger undoes it, that is dropped first.
+"""
+
+EXITS = """
+| exit | meaning |
+|---|---|
+| 0 | green; the gate passed; nothing new was found |
+| 1 | red; a GAMEABLE, ERROR, BRITTLE or FLAKY mutation; a red baseline; a new finding; a violation |
+| 2 | a wrong call or an invalid file. The message gives file, line and the cure |
+| 77 | CNV, could not verify: nothing failed, but something went unchecked, such as a database that is missing or locked |
+"""
+
+
+def catalogue():
+    parts = [CATALOGUE]
+    for aspect in Aspect:
+        rows = [_operator(each) for each in OPERATORS.values() if each.aspect is aspect]
+        parts.append("\n".join([f"## {aspect}", "", "| operator | fault | cure |", "|---|---|---|", *rows, ""]))
+    return "\n".join(parts)
+
+
+def commands():
+    parts = [f"# Commands\n\n{NOTICE}\n\nEach runs from the project's root or any folder below it.\n{EXITS}"]
+    root = click.Context(cli, info_name="gameable", terminal_width=116)
+    for name in COMMANDS:
+        command = cli.get_command(root, name)
+        text = command.get_help(click.Context(command, info_name=name, parent=root))
+        text = "\n".join(line.rstrip() for line in text.splitlines() if "Show this message" not in line)
+        parts.append(f"## gameable {name}\n\n```text\n{text}\n```\n")
+    return "\n".join(parts)
+
+
+def _operator(operator):
+    name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
+    engine = " PostgreSQL only." if operator.derive.__module__.endswith("postgres") else ""
+    cures = " ".join(dict.fromkeys(cure.__doc__.split("\n\n")[0] for cure in operator.cures))
+    cells = (name, operator.summary + engine, cures or f"None. {operator.no_cure}")
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+
+
+PAGES = {DOCS / "catalogue.md": catalogue, DOCS / "commands.md": commands}
+
+if __name__ == "__main__":
+    for path, page in PAGES.items():
+        path.write_text(page(), "utf-8")
