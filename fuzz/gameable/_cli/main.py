@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -17,9 +18,11 @@ COMMANDS = {
     "run": "Evaluate one determiner on the target.",
     "lint": "Validate specs and suites.",
     "determinism": "Scan sources for forbidden operations.",
+    "init": "Start a project, with proven starter specs.",
     "seed": "Print seed rows for the tables that have none.",
     "report": "Merge saved JSON reports and render them.",
 }
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class _Commands(click.Group):
@@ -53,4 +56,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    cli(prog_name="gameable")
+    # Start-up makes many objects that all stay, and the last collection would free what the exit frees anyway.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        cli(prog_name="gameable")
+    finally:
+        gc.freeze()

@@ -24,7 +24,7 @@ def harden(project: Project, target: Target, options: Options, started: float, *
     if target.remote:
         cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
         raise InputError(Problem("`harden` never runs on the remote host.", cure))
-    with rigged(target, jobs=1) as rig:
+    with rigged(target, 1, started + options.budget) as rig:
         courses, mutants = run_rounds(project, target, rig, options, started)
     determiners, config = tuple(map(conclude, courses)), project.config
     with editing(config) if write else nullcontext():

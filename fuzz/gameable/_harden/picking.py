@@ -17,7 +17,7 @@ from gameable._search.findings import member_id, present
 from gameable._search.judge import judge_variants
 from gameable._search.tester import Log, Tester
 from gameable._targets.base import Sandbox
-from hypothesis_ddl.cures.remedy import Remedy, merge
+from hypothesis_ddl.cures.remedy import Remedy, Topic, merge
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.operators import OPERATORS
 from hypothesis_ddl.sites import Survey
@@ -34,14 +34,24 @@ class Picks:
     """What it will take to run the witnesses once more."""
 
 
+@dataclass(frozen=True)
+class Taste:
+    """Which sound remedies are wanted."""
+
+    guesses: bool = True
+    shunned: tuple[Topic, ...] = ()
+    enforced: bool = True
+    """Also those against a fault that the schema refuses."""
+
+
 class Picker:
-    def __init__(self, station: Station, case: Case, tolerance: int, picks: Picks, *, guesses: bool = True) -> None:
+    def __init__(self, station: Station, case: Case, tolerance: int, picks: Picks, taste: Taste) -> None:
         claimed = (claim for table in case.scope for claim in scope.everything(table))
         claims = Claims(dict.fromkeys(claimed, Promise(tolerance, ""))).guarding(case.guarded)
         survey = Survey(station.schema, case.profile, case.hints)
         self.tester = Tester(station.sandbox, case, survey, claims, {}, Log())
         self.cures = Cures(station.schema, case)
-        self._sandbox, self._picks, self._guesses = station.sandbox, picks, guesses
+        self._sandbox, self._picks, self._taste = station.sandbox, picks, taste
 
     def families(self, table: str) -> dict[str, list[Fault]]:
         """Every fault of a table, by the id that it has as a member of a finding."""
@@ -71,6 +81,8 @@ class Picker:
         judged = judge_variants(self.tester, [fault])
         if judged is None or judged.verdict is not Verdict.GAMEABLE:
             return False
+        if judged.steps[0].cleared and not self._taste.enforced:
+            return False
         started = time.monotonic()
         remedy = self.cures.catching(self._sandbox, self.tester.sql(judged.steps), remedies)
         seconds = time.monotonic() - started
@@ -94,7 +106,9 @@ class Picker:
         return True
 
     def _sound(self, remedies: Iterable[Remedy]) -> list[Remedy]:
-        return self.cures.sound(self._sandbox, (remedy for remedy in remedies if self._guesses or not remedy.guess))
+        taste = self._taste
+        wanted = (each for each in remedies if each.topic not in taste.shunned and (taste.guesses or not each.guess))
+        return self.cures.sound(self._sandbox, wanted)
 
 
 @dataclass(frozen=True)

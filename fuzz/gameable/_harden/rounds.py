@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from gameable._harden.picking import Picker, Picks, Proven, prove
+from gameable._harden.picking import Picker, Picks, Proven, Taste, prove
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
@@ -59,7 +59,7 @@ class Course:
         if findings:
             probes = self.hardened.spec.determiner.probes
             case = build_case(station.sandbox, station.schema, probes, suite, self.tolerance, station.profiles)
-            self._picker = picker = Picker(station, case, self.tolerance, self.picks)
+            self._picker = picker = Picker(station, case, self.tolerance, self.picks, Taste())
             try:
                 _close_all(picker, findings, suite)
             finally:

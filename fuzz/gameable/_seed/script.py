@@ -13,14 +13,14 @@ from gameable._seed.seeder import Seeder
 from gameable._targets.base import Sandbox
 from hypothesis_ddl.model import Schema, Storage
 
-_BOOKKEEPING = {
+BOOKKEEPING = {
     "alembic_version",
     "schema_migrations",
     "django_migrations",
     "flyway_schema_history",
     "goose_db_version",
 }
-_BOOKKEEPING |= {"_prisma_migrations", "_sqlx_migrations", "__drizzle_migrations", "knex_migrations"}
+BOOKKEEPING |= {"_prisma_migrations", "_sqlx_migrations", "__drizzle_migrations", "knex_migrations"}
 """Made-up rows in these would mislead the tool that owns them."""
 
 
@@ -40,15 +40,21 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
     asked = [_named(schema, name) for name in tables]
     fillable = [table for table in schema.tables if table.storage is not Storage.VIRTUAL and not table.partition_of]
     empty = proof.empty_tables(sandbox, schema, fillable)
-    plan = Plan(schema, empty, asked or [name for name in empty if name.lower() not in _BOOKKEEPING])
+    plan = Plan(schema, empty, asked or [name for name in empty if name.lower() not in BOOKKEEPING])
     warnings = tuple(_left_out(schema, asked, empty))
     for careful in (False, True):
         seeder = Seeder(sandbox, plan, random_seed, rows, careful=careful)
-        reason = proof.objection(sandbox, plan, seeder.sql, seeder.expected, fresh=True) if seeder.sql else None
+        sql = seeder.sql and seeder.sql + _refreshes(schema)
+        reason = proof.objection(sandbox, plan, sql, seeder.expected, fresh=True) if sql else None
         if reason is None:
-            return Seeded(seeder.sql, (*seeder.problems, *warnings))
+            return Seeded(sql, (*seeder.problems, *warnings))
     problem = Problem(f"Each table takes its rows, but not all at once ({reason}).", "Name the tables to seed.")
     return Seeded("", (problem, *warnings))
+
+
+def _refreshes(schema: Schema) -> str:
+    """Migrations fill a materialized view while its tables are empty. Each was created after those that it reads."""
+    return "".join(f"REFRESH MATERIALIZED VIEW {view.ref};\n" for view in schema.views if view.materialized)
 
 
 def _named(schema: Schema, name: str) -> str:

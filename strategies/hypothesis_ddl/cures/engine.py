@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from hypothesis_ddl.cures.remedy import Remedy
 from hypothesis_ddl.model import Column, Constraint, Index, Schema, SchemaObject, Table, Trigger, Vector
-from hypothesis_ddl.profile import Stamp
+from hypothesis_ddl.profile import Stamp, Unit
 
 Flaw = tuple[str, str]
 """A condition that holds for a bad value, and what it says of the column: `is not a number`."""
@@ -51,16 +51,18 @@ class EngineCures:
         """It fires on the same event, and still writes or refuses."""
         return ()
 
-    def blank(self, text: str) -> str:
-        """A condition: the text is empty, or only white space."""
-        return f"trim({text}) = ''"
+    def trimmed(self, text: str) -> str:
+        """Without white space at either end."""
+        return f"trim({text})"
 
     def no_number(self, column: Column) -> Iterable[Flaw]:
         return ()
 
     def no_time(self, column: Column, stamp: Stamp) -> Iterable[Flaw]:
-        """It does not parse, or has another format or unit."""
-        return ()
+        """It does not parse, or has another format or unit. Zero and below may stand for "never"."""
+        ref = column.ref
+        wrong = {Unit.SECONDS: f"{ref} > 1e11", Unit.MILLIS: f"{ref} BETWEEN 1e8 AND 1e10 OR {ref} > 1e14"}
+        return [(wrong.get(stamp.unit, f"{ref} > 1e7"), f"is not in {stamp.unit}")]
 
     def garbled(self, text: str) -> Iterable[Flaw]:
         return ()

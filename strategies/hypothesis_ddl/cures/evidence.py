@@ -17,8 +17,12 @@ from hypothesis_ddl.sites import Field, Site
 ENOUGH_ROWS = 100
 
 
+def _singular(word: str) -> str:
+    return f"{word[:-3]}y" if word.endswith("ies") else word.removesuffix("s")
+
+
 def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in text.split())
+    return frozenset(map(_singular, text.split()))
 
 
 _OPTIONAL = vocabulary(
@@ -29,15 +33,18 @@ _LATER = vocabulary("finished completed ended closed deleted archived resolved s
 _AHEAD = vocabulary(
     """expires expiry expiration expire expired due until till next scheduled schedule planned expected estimated eta
     deadline start end begin valid effective from to after before retry renew renewal remind available publish promised
-    delayed snoozed locked reserved booked forecast departure arrival release delivery"""
+    delayed snoozed locked reserved booked forecast departure arrival release delivery published"""
 )
 _PAST = vocabulary("ts timestamp stamp mtime ctime heartbeat last seen sent taken written built")
-TRANSIENT = vocabulary("queue job outbox inbox lock lease session cache tmp temp staging pending token nonce cart")
+TRANSIENT = vocabulary(
+    """queue job outbox inbox lock lease session cache tmp temp staging pending token nonce cart error failure letter
+    alert reject quarantine conflict"""
+)
 """Tables that may well be empty."""
 
 
 def says(name: str, known: frozenset[str]) -> bool:
-    return any(word.removesuffix("s") in known for word in words(name))
+    return any(_singular(word) in known for word in words(name))
 
 
 def is_a(name: str, known: frozenset[str]) -> bool:

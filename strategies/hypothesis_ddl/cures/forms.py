@@ -24,16 +24,16 @@ def no_value(field: Field, topic: Topic, condition: str, flaw: str, *, guess: bo
     return no_row(field.site, topic, condition, f"{field.name} {flaw}", guess=guess)
 
 
-def overall(site: Site, condition: str, problem: str) -> Remedy:
+def overall(site: Site, condition: str, problem: str, topic: Topic = Topic.SPREAD) -> Remedy:
     """A condition on aggregates does not hold. That is always a guess."""
     term = f"WHEN {condition} THEN {site.dialect.literal(problem)}"
-    return Remedy(site.name, Topic.SPREAD, _cases(site, ""), term, guess=True)
+    return Remedy(site.name, topic, _cases(site, ""), term, guess=True)
 
 
-def seldom(field: Field, condition: str, flaw: str) -> Remedy:
+def seldom(field: Field, condition: str, flaw: str, topic: Topic = Topic.SPREAD) -> Remedy:
     """For what may happen to a row now and then. A fifth is the default tolerance."""
     many = f"5 * count(*) FILTER (WHERE {condition}) > count(*)"
-    return overall(field.site, many, f"{field.name} {flaw} in over a fifth of the rows")
+    return overall(field.site, many, f"{field.name} {flaw} in over a fifth of the rows", topic)
 
 
 def never(

@@ -41,7 +41,8 @@ class Total:
 def pairings(survey: Survey) -> Iterator[Pairing]:
     for derivation in survey.profile.derivations:
         derived = survey.site(derivation.table)
-        if derivation.source and derived.table.storage in (Storage.SEARCH, Storage.VECTOR):
+        table = survey.schema.table(derivation.table)
+        if derivation.source and table and (table.storage is Storage.SEARCH or table.has_vectors):
             source = survey.site(derivation.source)
             if source.ordinary and (keys := _keys(derived, source.table)):
                 yield Pairing(derived, keys[0], source, keys[1], _feeding(survey, source.name, derived.name))
@@ -55,6 +56,9 @@ def _keys(site: Site, source: Table) -> tuple[str, str] | None:
     table = site.table
     if table.content == source.name:
         return "rowid", refs(source, [table.content_key])[0]
+    for key in table.rules(Rule.FOREIGN_KEY):
+        if key.parent == source.name and len(key.columns) == 1:
+            return refs(table, key.columns)[0], refs(source, key.parent_columns)[0]
     own = refs(source, source.primary_key) if source.primary_key else source.row_key
     if len(own) != 1:
         return None

@@ -24,10 +24,24 @@ def not_null(site: Site, fault: Fault) -> Iterator[Remedy]:
         missing, declared = f"{field.ref} IS NULL", declared_required(field)
         if declared or tested(field):
             yield no_value(field, Topic.PRESENCE, missing, "is NULL", guess=not declared)
-        elif plenty(field) and not field.sparse and not sounds_optional(field):
-            yield seldom(field, missing, "is NULL")
+        elif _usually_filled(field):
+            yield _seldom_missing(field)
         elif plenty(field) and field.profile.filled * 2 > site.rows:
-            yield overall(site, f"count({field.ref}) = 0 AND count(*) > 0", f"{field.name} is NULL in every row")
+            none = f"count({field.ref}) = 0 AND count(*) > 0"
+            yield overall(site, none, f"{field.name} is NULL in every row", Topic.FILL)
+
+
+def _usually_filled(field: Field) -> bool:
+    blanks = field.profile.textual and field.profile.blanks
+    return plenty(field) and not (field.sparse or blanks or sounds_optional(field))
+
+
+def _seldom_missing(field: Field) -> Remedy:
+    """One rule for NULL, blanks and placeholders alike."""
+    if not field.profile.textual or field.profile.stamp:
+        return seldom(field, f"{field.ref} IS NULL", "is NULL", Topic.FILL)
+    text = field.site.dialect.cures.trimmed(f"coalesce({field.text}, '')")
+    return seldom(field, f"{text} IN ({_unseen(field, ('', *PLACEHOLDERS))})", "is missing", Topic.FILL)
 
 
 def _needs_text(field: Field) -> bool:
@@ -38,27 +52,26 @@ def not_blank(site: Site, fault: Fault) -> Iterator[Remedy]:
     """Required text is not empty or white space. Other text seldom is."""
     for field in harmed(site, fault):
         if field.profile.textual and not field.profile.stamp and not field.profile.blanks:
-            blank = site.dialect.cures.blank(field.text)
+            blank = f"{site.dialect.cures.trimmed(field.text)} = ''"
             if _needs_text(field):
                 yield no_value(field, Topic.PRESENCE, blank, "is blank", guess=True)
-            elif plenty(field) and not sounds_optional(field):
-                yield seldom(field, blank, "is blank")
+            elif _usually_filled(field):
+                yield _seldom_missing(field)
 
 
-def _among(field: Field, texts: Iterable[str]) -> str:
+def _unseen(field: Field, texts: Iterable[str]) -> str:
     known = (*field.profile.sample, *field.column.choices)
-    return f"{field.text} IN ({', '.join(field.site.dialect.literal(text) for text in texts if text not in known)})"
+    return ", ".join(field.site.dialect.literal(text) for text in texts if text not in known)
 
 
 def no_placeholder(site: Site, fault: Fault) -> Iterator[Remedy]:
     """Required text is not 'N/A', 'null' or the like. Other text seldom is."""
     for field in harmed(site, fault, Role.TEXT, Role.CHOICE):
-        if field.read and field.role is Role.TEXT and _needs_text(field):
-            yield no_value(field, Topic.PRESENCE, _among(field, PLACEHOLDERS), "is a placeholder", guess=True)
-        elif plenty(field) and not sounds_optional(field):
-            yield seldom(field, _among(field, PLACEHOLDERS), "is a placeholder")
-        elif _needs_text(field):
-            yield no_value(field, Topic.PRESENCE, _among(field, _ARTEFACTS), "is a placeholder", guess=True)
+        required, judged = _needs_text(field), field.read and field.role is Role.TEXT
+        if _usually_filled(field) and not (required and judged):
+            yield _seldom_missing(field)
+        elif required and (texts := _unseen(field, PLACEHOLDERS if judged else _ARTEFACTS)):
+            yield no_value(field, Topic.PRESENCE, f"{field.text} IN ({texts})", "is a placeholder", guess=True)
 
 
 def seldom_zero(site: Site, fault: Fault) -> Iterator[Remedy]:

@@ -20,6 +20,8 @@ _LOGINS = vocabulary("email username login handle")
 _ELSEWHERE = vocabulary("remote external upstream idempotency")
 _IDS = vocabulary("id key ref number no code")
 _CASED = vocabulary("id key token hash secret code path url uri ref symbol")
+_SCOPES = vocabulary("source provider system tenant org organization workspace account site version revision deleted")
+_KEYS = (Rule.PRIMARY_KEY, Rule.UNIQUE)
 _LONG_TEXT = 12
 
 
@@ -40,39 +42,43 @@ def enough_rows(site: Site, fault: Fault) -> Iterator[Remedy]:
         yield never(site, Topic.VOLUME, few, f"{site.name} has fewer than {floor:,} rows", guess=True)
 
 
-def _is_natural_key(field: Field) -> bool:
+def _key_scope(field: Field) -> list[str] | None:
+    """None unless it is a key; else the columns within which it is, as an external id is within its source."""
     site, named = field.site, words(field.name)
-    if (site.name, field.name) in site.survey.hints.keys:
-        return True
-    if field.role not in (Role.KEY, Role.TEXT) or not field.profile.unique or is_a(site.name, _PRUNED):
-        return False
+    if any(index.where and field.name in index.columns for index in site.schema.indexes_on(site.name)):
+        return None
+    if field.constrained_unique or (site.name, field.name) in site.survey.hints.keys:
+        return []
+    declared = any(field.name in key.columns for key in site.table.constraints if key.rule in _KEYS)
+    if declared or field.role not in (Role.KEY, Role.TEXT) or not field.profile.unique or is_a(site.name, _PRUNED):
+        return None
     own_id = is_a(field.name, _IDS) and (says(field.name, _ELSEWHERE) or is_a(site.name, vocabulary(named[0])))
-    return own_id or named in (["uuid"], ["guid"]) or (is_a(field.name, _LOGINS) and is_a(site.name, _PEOPLE))
+    if own_id or named in (["uuid"], ["guid"]) or (is_a(field.name, _LOGINS) and is_a(site.name, _PEOPLE)):
+        return [other.ref for other in site.all_fields if other is not field and says(other.name, _SCOPES)]
+    return None
 
 
-def _repeats(site: Site, value: str, known: str, problem: str, *, guess: bool) -> Remedy:
-    groups = f"SELECT 1 FROM {site.table.ref} WHERE {known} GROUP BY {value} HAVING count(*) > 1"
-    return never(site, Topic.UNIQUENESS, f"EXISTS ({groups})", problem, guess=guess)
+def _repeats(field: Field, values: list[str], flaw: str, *, guess: bool) -> Remedy:
+    rows = f"{field.site.table.ref} WHERE {field.ref} IS NOT NULL"
+    groups = f"SELECT 1 FROM {rows} GROUP BY {', '.join(values)} HAVING count(*) > 1"
+    return never(field.site, Topic.UNIQUENESS, f"EXISTS ({groups})", f"{field.name} {flaw}", guess=guess)
 
 
 def keys_unique(site: Site, fault: Fault) -> Iterator[Remedy]:
     """A declared or natural key repeats no value."""
     for field in harmed(site, fault):
-        if field.constrained_unique or _is_natural_key(field):
-            partial = any(index.where and field.name in index.columns for index in site.schema.indexes_on(site.name))
-            if not partial:
-                problem, guess = f"{field.name} repeats a value", not field.constrained_unique
-                yield _repeats(site, field.ref, f"{field.ref} IS NOT NULL", problem, guess=guess)
+        if (scope := _key_scope(field)) is not None:
+            yield _repeats(field, [*scope, field.ref], "repeats a value", guess=not field.constrained_unique)
 
 
 def keys_distinct(site: Site, fault: Fault) -> Iterator[Remedy]:
     """No two values of a key differ only in padding, or for names and addresses in case."""
     for field in harmed(site, fault):
-        if field.profile.textual and any(keys_unique(site, fault)):
+        if field.profile.textual and (scope := _key_scope(field)) is not None:
             cased = is_a(field.name, _CASED) and not field.column.collation
             value = f"trim({field.text})" if cased else f"lower(trim({field.text}))"
-            problem = f"{field.name} repeats a value but for {'padding' if cased else 'case or padding'}"
-            yield _repeats(site, value, f"{field.ref} IS NOT NULL", problem, guess=True)
+            flaw = f"repeats a value but for {'padding' if cased else 'case or padding'}"
+            yield _repeats(field, [*scope, value], flaw, guess=True)
 
 
 def values_vary(site: Site, fault: Fault) -> Iterator[Remedy]:

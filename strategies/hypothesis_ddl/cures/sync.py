@@ -11,10 +11,11 @@ from hypothesis_ddl.cures.pairs import Pairing, pairings, totals
 from hypothesis_ddl.cures.remedy import Remedy, Topic
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Storage
+from hypothesis_ddl.roles import is_state
 from hypothesis_ddl.sites import Site
 
 _QUEUES = vocabulary("job queue task outbox")
-_FEEDS = vocabulary("embed embedding vector vec index indexing")
+_PROGRESS = vocabulary("embedded indexed pending dirty needs deleted")
 
 
 def _pairings(site: Site) -> Iterator[Pairing]:
@@ -22,10 +23,12 @@ def _pairings(site: Site) -> Iterator[Pairing]:
 
 
 def _may_lag(pair: Pairing) -> bool:
-    """Entries wait in a queue, or a trigger picks the rows that get one."""
-    queued = any(is_a(table.name, _QUEUES) and says(table.name, _FEEDS) for table in pair.source.schema.tables)
-    choosy = any(re.search(r"(?is)\bWHEN\b.*\bBEGIN\b", t.sql) for t in pair.triggers if "INSERT" in t.events)
-    return choosy or (queued and not pair.triggers)
+    """A trigger picks the rows that get an entry; or a queue, or a column of the source, says that some wait."""
+    source = pair.source.table
+    if pair.triggers:
+        return any(re.search(r"(?is)\bWHEN\b.*\bBEGIN\b", t.sql) for t in pair.triggers if "INSERT" in t.events)
+    queued = any(is_a(table.name, _QUEUES) for table in pair.source.schema.tables)
+    return queued or any(is_state(column) or says(column.name, _PROGRESS) for column in source.columns)
 
 
 def entries_match(site: Site, fault: Fault) -> Iterator[Remedy]:
@@ -53,12 +56,15 @@ def entries_match(site: Site, fault: Fault) -> Iterator[Remedy]:
 def words_match(site: Site, fault: Fault) -> Iterator[Remedy]:
     """The search index finds a row by the text that it has now."""
     for pair in _pairings(site) if site.table.storage is Storage.SEARCH else ():
-        source = pair.source
-        for column in filter(None, (source.table.column(each.name) for each in site.table.columns)):
-            query = site.dialect.cures.stale_words(site.table, pair.key, source.table, pair.source_key, column)
-            if query and column.name in (fault.edit.written if fault.edit else ()) and not _may_lag(pair):
-                problem, guess = f"{site.name} has an old {column.name}", site.table.content != source.name
-                yield never(site, Topic.SYNC, f"EXISTS ({query})", problem, guess=guess, others=(source.name,))
+        source, engine = pair.source, site.dialect.cures
+        shared = filter(None, (source.table.column(each.name) for each in site.table.columns if each.ref != pair.key))
+        queries = [
+            q for c in shared if (q := engine.stale_words(site.table, pair.key, source.table, pair.source_key, c))
+        ]
+        # All columns at once, so that one witness closes them all. Then each alone, in case one is not indexed.
+        for group in [queries, *([query] for query in queries)] if queries and not _may_lag(pair) else ():
+            stale, guess = "\nOR ".join(f"EXISTS ({query})" for query in group), site.table.content != source.name
+            yield never(site, Topic.SYNC, stale, f"{site.name} has old text", guess=guess, others=(source.name,))
 
 
 def totals_match(site: Site, fault: Fault) -> Iterator[Remedy]:

@@ -68,6 +68,7 @@ def not_future(site: Site, fault: Fault) -> Iterator[Remedy]:
     for field, stamp in _stamps(site, fault):
         if records_the_past(field):
             zoned = stamp.unit is not Unit.ISO or stamp.pattern.endswith(("Z", ":00"))
+            zoned = zoned and "without time zone" not in field.column.type
             by_default = stamped_by_default(field) and "localtime" not in (field.column.default or "")
             utc = stamp.has_time and (zoned or by_default or watched(field) is not None)
             ahead = f"{_age(field)} < -{_span(_HOUR // 2 if utc else 2 * DAY)[0]}"

@@ -33,7 +33,11 @@ def checks_hold(site: Site, fault: Fault) -> Iterator[Remedy]:
     """The rows obey the table's own CHECKs, also once those are dropped or ignored."""
     for check in site.table.rules(Rule.CHECK):
         if set(check.columns) & set(fault.columns):
-            expression = check.expression.strip() + ("\n" if "--" in check.expression else "")
+            expression = check.expression.strip()
+            if "--" in expression:
+                expression += "\n"
+            else:
+                expression = re.sub(r"""('[^']*'|"[^"]*")|\s+""", lambda match: match[1] or " ", expression)
             problem = f"{', '.join(check.columns)} breaks a CHECK"
             yield no_row(site, Topic.DOMAIN, f"NOT ({expression})", problem)
 

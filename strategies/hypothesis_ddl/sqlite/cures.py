@@ -161,8 +161,8 @@ class SQLiteCures(EngineCures):
         # Only its name tells it from another of the same event and effect.
         yield _fragment(trigger.table, "trigger", f"{trigger.name} % {pattern}")
 
-    def blank(self, text: str) -> str:
-        return f"trim({text}, char(9, 10, 13, 32)) = ''"
+    def trimmed(self, text: str) -> str:
+        return f"trim({text}, char(9, 10, 13, 32))"
 
     def no_number(self, column: Column) -> Iterator[Flaw]:
         yield f"typeof({column.ref}) IN ('text', 'blob')", "is not a number"
@@ -174,9 +174,8 @@ class SQLiteCures(EngineCures):
             unread = f"{ref} NOT LIKE '{shape}%' OR ({ref} IS NOT NULL AND julianday({ref}) IS NULL)"
             yield unread, f"is not a time like {'2000-12-31' + (stamp.pattern[8:9] + '23:59') * stamp.has_time}"
         else:
-            # Text sorts above every number. Zero and below may stand for "never".
-            wrong = {Unit.SECONDS: f"{ref} > 1e11", Unit.MILLIS: f"{ref} BETWEEN 1e8 AND 1e10 OR {ref} > 1e14"}
-            yield wrong.get(stamp.unit, f"{ref} > 1e7"), f"is not in {stamp.unit}"
+            # Text sorts above every number.
+            yield from super().no_time(column, stamp)
 
     def garbled(self, text: str) -> Iterator[Flaw]:
         # A lead byte of UTF-8 and its continuation bytes, as Latin-1 or Windows-1252 shows them.

@@ -1,0 +1,114 @@
+"""Find what a new project's baseline is built from, and write that down."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gameable._files.config import load_config, locate
+from gameable._files.editing import Edit
+from gameable._files.text import read_text
+from gameable._files.toml import read_settings
+from gameable._model.errors import InputError, Location, Problem
+from gameable._model.project import Config, Source, SourceKind
+from gameable._model.secrets import redact
+
+_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
+_POSTGRES_INI = re.compile(r"^sqlalchemy\.url\s*[=:]\s*postgres", re.IGNORECASE | re.MULTILINE)
+_NOT_OURS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist"}
+_DEEPEST = 3
+_VARIABLE = "GAMEABLE_DATABASE_URL"
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    settings: tuple[tuple[str, str], ...] = ()
+    """What gameable.toml is to say; nothing where the project has its configuration."""
+    notes: tuple[str, ...] = ()
+
+    def edit(self) -> Edit:
+        # JSON's strings are TOML's too.
+        lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in self.settings)
+        return Edit(self.config.root / "gameable.toml", None, "".join(lines))
+
+
+def set_up(start: Path, db: str | None) -> Setup:
+    config = load_config(start)
+    files = (config.root / name for name in ("gameable.toml", "pyproject.toml"))
+    if configured := next((path for path in files if os.path.lexists(path) and read_settings(path)), None):
+        return _kept(config, configured, start, db)
+    return _alembic(config) if db is None else _database(config, start, db)
+
+
+def _kept(config: Config, path: Path, start: Path, db: str | None) -> Setup:
+    source = config.source
+    # While its variable is unset, nothing says that it is another database.
+    if db is not None and (source is None or (source.value != locate(db, start) and "${" not in source.value)):
+        message = "This project has a configuration, which does not name that database. `init` overwrites nothing."
+        raise InputError(Problem(message, "Set `database` there, and leave out --db.", Location(path)))
+    if source and db is not None:
+        config = replace(config, source=replace(source, value=locate(db, start)))
+    return Setup(config, notes=(f"Kept {Location(path)}.",))
+
+
+def _database(config: Config, start: Path, db: str) -> Setup:
+    value, notes = locate(db, start), []
+    if _POSTGRES.match(value):
+        config = replace(config, dialect="postgresql")
+    elif not db.strip() or "://" in value:
+        cure = "Give a SQLite file, sqlite:///path.db or postgresql://…"
+        raise InputError(Problem("--db names no database that can be read.", cure))
+    literal = re.sub(r":\$\{\w+\}@", "@", db)
+    if "${" in db and redact(literal) == literal:
+        written = db
+    elif not _POSTGRES.match(value):
+        written = _relative(Path(value), config.root)
+    elif redact(value) == value:
+        written = value
+    elif os.environ.get("DATABASE_URL") == value:
+        written = "${DATABASE_URL}"
+    else:
+        written = f"${{{_VARIABLE}}}"
+        notes.append(f"The URL holds a password, so it was not saved. Set {_VARIABLE} to it before you go on.")
+    return Setup(replace(config, source=Source(SourceKind.DATABASE, value)), (("database", written),), tuple(notes))
+
+
+def _alembic(config: Config) -> Setup:
+    found = _nearest_inis(config.root)
+    if not found:
+        cure = "Name your database with --db, or set `schema` or `provision` in a gameable.toml."
+        raise InputError(Problem("There is no alembic.ini here or in a folder below.", cure))
+    if len(found) > 1:
+        listed = ", ".join(_relative(path, config.root) for path in found)
+        cure = 'Choose one: write `alembic = "PATH"` in a gameable.toml, and run `init` again.'
+        raise InputError(Problem(f"There are several Alembic environments: {listed}.", cure))
+    (ini,) = found
+    config = replace(config, source=Source(SourceKind.ALEMBIC, str(ini), Location(ini)))
+    setting = ("alembic", _relative(ini, config.root))
+    if _POSTGRES_INI.search(read_text(ini)):
+        return Setup(replace(config, dialect="postgresql"), (setting, ("dialect", "postgresql")))
+    return Setup(config, (setting,))
+
+
+def _nearest_inis(root: Path) -> list[Path]:
+    level = [root]
+    for _ in range(_DEEPEST + 1):
+        if found := [ini for folder in level if os.path.isfile(ini := folder / "alembic.ini")]:  # noqa: PTH113
+            return found
+        level = [folder / name for folder in level for name in _folders(folder)]
+    return []
+
+
+def _folders(folder: Path) -> list[str]:
+    """`os.walk` passes over what it may not list."""
+    _, names, _ = next(os.walk(folder), ("", [], []))
+    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_OURS)
+
+
+def _relative(path: Path, root: Path) -> str:
+    """A file elsewhere, such as /data/app.db, does not move with the project."""
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)

@@ -1,0 +1,86 @@
+"""A starter determiner for each table: every sound rule, each probe with one mutation that shows it going red."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gameable._harden.outcome import as_mutation
+from gameable._harden.picking import Picker, Picks, Taste, prove
+from gameable._model.results import Cure, Status
+from gameable._model.suites import Expect, Guard, Mutation, Suite
+from gameable._probes.trial import trial
+from gameable._search.bench import Station
+from gameable._search.case import build_case
+from gameable._search.findings import digest, finding_id
+from gameable._targets.base import OutOfTime, Sandbox
+from hypothesis_ddl import harmless
+from hypothesis_ddl.cures.life import arrival
+from hypothesis_ddl.cures.remedy import Topic
+from hypothesis_ddl.harmless import Harmless
+from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.roles import words
+
+
+@dataclass(frozen=True)
+class Starter:
+    id: str
+    table: str
+    cures: tuple[Cure, ...]
+    mutations: tuple[Mutation, ...]
+    complete: bool
+    """False where its share of the budget ended first."""
+
+
+def starters(
+    station: Station, tables: Sequence[str], tolerance: int, deadline: float, *, guesses: bool
+) -> list[Starter]:
+    """Without `guesses` every rule rests on the schema alone, as it must where the rows are made up."""
+    sandbox, found = station.sandbox, []
+    names = _spec_ids(tables)
+    # A starter is to be read through. It leaves out the longest and weakest guesses, and what the schema enforces.
+    taste = Taste(guesses, (Topic.SPREAD,), enforced=False)
+    cases = {
+        table: build_case(sandbox, station.schema, (), Suite(guards=(Guard(table),)), tolerance, station.profiles)
+        for table in tables
+    }
+    # The smallest first: the time that they leave goes to the large ones.
+    for done, table in enumerate(sorted(tables, key=lambda table: station.profiles[table].rows)):
+        picks, complete = Picks(), False
+        picker = Picker(station, cases[table], tolerance, picks, taste)
+        sandbox.deadline = time.monotonic() + (deadline - time.monotonic()) / (len(tables) - done + 0.5)
+        with suppress(OutOfTime):
+            faults = [fault for variants in picker.families(table).values() for fault in variants]
+            # A probe's first fault is its witness, and plain ones read best. Few of them rebuild a table.
+            faults.sort(key=lambda fault: not OPERATORS[fault.operator].plain)
+            picker.vet(faults)
+            for fault in faults:
+                picker.cure(fault, witnessed=True)
+            complete = True
+        sandbox.deadline = None
+        proven = prove(sandbox, picker.cures, picks)
+        breaks = {mutation.id: mutation for mutation in map(as_mutation, proven.closed)}
+        site = picker.cures.survey.site(table)
+        lives = [harmless.new_column(site), arrival(site) if site.rows else None] if site.ordinary else []
+        stable = [each for change in lives for each in _stable(sandbox, change, proven.cures)]
+        found.append(Starter(names[table], table, proven.cures, (*breaks.values(), *stable), complete))
+    return sorted(found, key=lambda starter: starter.id)
+
+
+def _stable(sandbox: Sandbox, change: Harmless | None, cures: Sequence[Cure]) -> Iterator[Mutation]:
+    if change is None:
+        return
+    outcome = trial(sandbox, change.sql, [cure.probe for cure in cures], twice=True, watch=True)
+    if outcome.status is Status.GREEN and outcome.changed and not outcome.flaky:
+        yield Mutation(change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True)
+    else:
+        yield from _stable(sandbox, change.otherwise, cures)
+
+
+def _spec_ids(tables: Sequence[str]) -> dict[str, str]:
+    """`InvoiceLine` is `invoice-line`. Names that would clash, or that leave no letters, get a short hash."""
+    slugs = {table: finding_id(*words(table)) for table in tables}
+    clear = [slug for slug in slugs.values() if slug and list(slugs.values()).count(slug) == 1]
+    return {table: slug if slug in clear else f"{slug or 'table'}-{digest(table)}" for table, slug in slugs.items()}
