@@ -27,10 +27,12 @@ from gameable._search.ledger import earlier_witnesses
 from gameable._search.options import Options
 from gameable._search.plain import catches
 from gameable._search.sweep import plan, sweep
-from gameable._search.tester import Memo
+from gameable._search.tester import Memo, Tester
 from gameable._search.vacuity import Provoked, provoke
 from gameable._targets.base import Baseline, Template
 from hypothesis_ddl.operators import OPERATORS
+
+_MANY_ROWS = 5000
 
 
 class Stage(IntEnum):
@@ -111,9 +113,8 @@ class Hunt:
         if (case := self._case) is None:
             return
         self._claim(case)
-        plain = [(table, name) for table in case.scope for name, operator in OPERATORS.items() if operator.plain]
-        for order, (table, name) in enumerate(plain):
-            self._add(partial(self._catches.__setitem__, (0, order)), catches, table, name, table=table)
+        for order, (table, names) in enumerate(_plain_jobs(case)):
+            self._add(partial(self._catches.__setitem__, (0, order)), _all_catches, table, names, table=table)
         yield True
         if not self._whole:
             return
@@ -123,7 +124,8 @@ class Hunt:
         yield from self._sweep(claimed=True)
         yield from self._doubt(case)
         self.stage = Stage.SWEEP
-        yield from self._sweep(claimed=False)
+        if not self._options.claimed_only:
+            yield from self._sweep(claimed=False)
         self.haul.swept, self.stage = self._whole, Stage.SEARCH
         for order, lane in enumerate(self.haul.lanes()):
             self._memos[lane] = dict(self._memos[lane.table])
@@ -200,3 +202,15 @@ class Hunt:
         memo = self._memos[table or ""]
         known = memo if table is not None else {k: v for each in self._memos.values() for k, v in each.items()}
         self._queue.append(Task(Job(self._baseline, work, arguments, self._brief, known), absorb, memo))
+
+
+def _plain_jobs(case: Case) -> Iterator[tuple[str, Sequence[str]]]:
+    """A small table's plain faults are one job: handing out each operator would cost more than running it."""
+    names = [name for name, operator in OPERATORS.items() if operator.plain]
+    for table in case.scope:
+        large = table in case.profile.tables and case.profile.tables[table].rows > _MANY_ROWS
+        yield from ((table, [name]) for name in names) if large else [(table, names)]
+
+
+def _all_catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]:
+    return [catch for operator in operators for catch in catches(tester, table, operator)]

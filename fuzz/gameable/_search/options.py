@@ -29,6 +29,8 @@ class Options:
     shard: Shard | None = None
     openings_only: bool = False
     """Stop when all that is the same for every random seed has been tried."""
+    claimed_only: bool = False
+    """Leave out the faults that harm no claim, and so could only be counted as unguarded."""
     cures: bool = True
     """Look for a probe that would catch each witness."""
     on_mutant: Callable[[str, str, str], None] | None = None
