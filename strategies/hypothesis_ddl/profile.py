@@ -115,6 +115,7 @@ class Hints:
     window: int = 0
     """How far back from now, in seconds, the probes draw a limit with `datetime`."""
     not_in: bool = False
+    grouped: frozenset[Place] = frozenset()
     keys: frozenset[Place] = frozenset()
     """The columns that a probe wants unique. This and what follows are filled only for cures."""
     watched: Mapping[Place, int] = field(default_factory=dict)

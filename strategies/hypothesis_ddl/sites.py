@@ -127,9 +127,9 @@ class Site:
             self.table, "UPDATE", statements, noun, predicate, population, self.evidence(values), False, written, reach
         )
 
-    def deletes(self, noun: str, predicate: str, reach: Reach) -> Edit:
+    def deletes(self, noun: str, predicate: str, reach: Reach, only: str = "") -> Edit:
         def statements(where: str) -> tuple[str, ...]:
-            return (f"DELETE FROM {self.table.ref}{clause(where)};",)
+            return (f"DELETE FROM {self.table.ref}{clause(only or where)};",)
 
         return Edit(self.table, "DELETE", statements, noun, predicate, self.rows, self.evidence(), reach=reach)
 

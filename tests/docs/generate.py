@@ -31,7 +31,7 @@ EXITS = """
 | 0 | green; the gate passed; nothing new was found |
 | 1 | red; a GAMEABLE, ERROR, BRITTLE or FLAKY mutation; a red baseline; a new finding; a violation |
 | 2 | a wrong call or an invalid file. The message gives file, line and the cure |
-| 77 | CNV, could not verify: nothing failed, but something went unchecked, such as a database that is missing or locked |
+| 77 | CNV, could not verify: nothing failed, but something went unchecked, such as a missing or locked database |
 """
 
 

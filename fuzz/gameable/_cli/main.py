@@ -50,9 +50,19 @@ def cli() -> None:
     """
 
 
+def _keep_interrupts(unraisable: sys.UnraisableHookArgs) -> None:
+    """Ctrl-C that lands in a finaliser, or in Hypothesis's callback for the collector, would be printed and lost."""
+    if not isinstance(unraisable.exc_value, KeyboardInterrupt):
+        sys.__unraisablehook__(unraisable)
+        return
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+
+
 def main() -> None:
     # A CI server cancels with SIGTERM. Treated as Ctrl-C, it still removes every throwaway database.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _keep_interrupts
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -66,6 +66,7 @@ def analyse(probes: Sequence[Probe], accesses: Sequence[Access], dialect: str) -
     traits: list[Traits] = []
     literals: dict[Place, dict[Value, None]] = defaultdict(dict)
     joins: list[tuple[Place, Place]] = []
+    grouped: set[Place] = set()
     texts = [probe.query for probe in probes if isinstance(probe, QueryProbe)]
     for probe, access in zip(probes, accesses, strict=True):
         if isinstance(probe, CommandProbe):
@@ -74,11 +75,14 @@ def analyse(probes: Sequence[Probe], accesses: Sequence[Access], dialect: str) -
         tree = _parse(probe.query, dialect)
         traits.append(_traits(probe, access, tree))
         joins.extend(_joins(tree, access))
+        columns = (column for group in tree.find_all(exp.Group) for column in group.find_all(exp.Column))
+        grouped.update(filter(None, (_place(column, access) for column in columns)))
         for place, value in _literals(tree, access):
             literals[place][value] = None
     hints = Hints(
         read=frozenset(place for access in accesses for place in access.columns),
         literals={place: tuple(values)[:_MOST_LITERALS] for place, values in literals.items()},
+        grouped=frozenset(grouped),
         joins=tuple(dict.fromkeys(joins)),
         window=max((int(n) * _SECONDS[unit] for text in texts for n, unit in _WINDOW.findall(text.lower())), default=0),
         not_in=any(re.search(r"\bnot\s+in\s*\(\s*select\b", text, re.IGNORECASE) for text in texts),

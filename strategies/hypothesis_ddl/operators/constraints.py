@@ -50,9 +50,7 @@ def lost_foreign_key(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
 
 
-@operator(
-    "lost-key-action", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-foreign-key", cures=(constraint_kept,)
-)
+@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, cures=(constraint_kept,))
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
     for key in site.table.rules(Rule.FOREIGN_KEY):

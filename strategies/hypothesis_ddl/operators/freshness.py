@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.cures.presence import seldom_zero
 from hypothesis_ddl.cures.times import every_source_recent, jobs_move, not_future, recent, times_parse, within_window
-from hypothesis_ddl.extents import Reach
+from hypothesis_ddl.extents import Extent, Reach, Shape
 from hypothesis_ddl.faults import Fault, with_ladder
 from hypothesis_ddl.operators.registry import operator
 from hypothesis_ddl.profile import DAY, Role, Stamp, Unit
@@ -18,6 +19,8 @@ from hypothesis_ddl.sites import Field, Site
 _HOUR = 3600
 _RECENT = 2 * DAY
 _BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", "waiting")
+_JOBS = {"run", "runs", "job", "jobs", "load", "loads", "sync", "syncs", "import", "imports", "batch", "batches", "log"}
+_LOADED = {"rows", "records", "items", "loaded", "processed", "fetched", "inserted", "written"}
 _FAILED = ("failed", "error", "failure")
 _DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
 
@@ -72,6 +75,27 @@ def stale_content(site: Site) -> Iterator[Fault]:
             assert fault.edit is not None
             edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, while {others[0]} stays fresh")
             yield replace(fault, edit=edit, harms=site.claims(others, Aspect.FRESHNESS))
+
+
+@operator("vanished-group", Aspect.FRESHNESS, no_cure="Only the owner knows which groups there must be.")
+def vanished_group(site: Site) -> Iterator[Fault]:
+    """One group has no rows left, so a check of each group's age has nothing to say about it."""
+    times = [field.name for field, _ in _ageing(site) if field.read]
+    for group in site.groups if times else ():
+        if (site.name, group.name) in site.survey.hints.grouped:
+            largest = Extent(Shape.GROUP, group=group.ref).where(site.table)
+            edit = site.deletes(f"rows of {site.name}", f"gone, all of one {group.name}", Reach.WHOLE, largest)
+            yield Fault(site.name, group.name, site.claims(times, Aspect.FRESHNESS), (group.name,), edit=edit)
+
+
+@operator("empty-runs", Aspect.FRESHNESS, cures=(seldom_zero,))
+def empty_runs(site: Site) -> Iterator[Fault]:
+    """Jobs still run on time, and each has loaded nothing."""
+    times = [field.name for field, _ in _ageing(site) if field.read]
+    for field in site.fields(Role.NUMBER) if times and _JOBS.intersection(words(site.name)) else ():
+        if _LOADED.intersection(words(field.name)) and field.profile.blanks < field.profile.filled:
+            fault = field.becomes("0", f"now 0, while {times[0]} stays fresh", reach=Reach.WHOLE)
+            yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
 
 
 @operator("stale-today", Aspect.FRESHNESS, cures=(within_window,))

@@ -51,15 +51,17 @@ def blank_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("", Aspect.PRESENCE)
 
 
-@operator("placeholder-values", Aspect.PRESENCE, cures=(checks_hold, no_placeholder))
+@operator("placeholder-values", Aspect.PRESENCE, cures=(checks_hold, no_placeholder, json_shaped))
 def placeholder_values(site: Site) -> Iterator[Fault]:
-    """A text column's values are 'N/A' or a like placeholder."""
+    """Text is 'N/A' or a like placeholder, or JSON is `null`."""
     for field in site.fields(Role.TEXT, Role.CHOICE):
         known = (*field.profile.sample, *field.column.choices)
         if field.profile.textual and (
             texts := [text for text in PLACEHOLDERS if text not in known and field.holds(text)]
         ):
             yield field.is_one_of(texts, Aspect.PRESENCE)
+    for field in site.fields(Role.JSON):
+        yield field.is_now("null", Aspect.PRESENCE)
 
 
 @operator("zero-values", Aspect.PRESENCE, cures=(not_epoch, checks_hold, totals_match, seldom_zero))

@@ -205,3 +205,28 @@ def test_a_command_probe_is_fuzzed_within_its_guards(tmp_path):
     guarded = fuzz(tmp_path, LIBRARY, check, guards=[{"object": "loans", "aspects": ["volume"]}], mutants=40)
     assert "lost-rows-loans" in guarded.ids()
     assert not any("members" in line["apply"] for line in guarded.trace)
+
+
+SWALLOWED = """
+import signal, sys, time
+from gameable._cli import main
+
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def cli(**_):
+    try:
+        Finaliser()
+        time.sleep(60)
+    except KeyboardInterrupt:
+        sys.exit(3)
+
+main.cli = cli
+main.main()
+"""
+
+
+def test_ctrl_c_is_not_lost_in_a_finaliser(project):
+    run = project.spawn("python", "-c", SWALLOWED)
+    assert (run.exit, run.err) == (3, "")

@@ -18,6 +18,8 @@ CREATE TABLE posts (
     score REAL, extra TEXT, seen_at TEXT, written_at TEXT, synced INTEGER, status TEXT
 );
 CREATE TABLE limits (name TEXT NOT NULL, most INTEGER CHECK (most > 0)) STRICT;
+CREATE TABLE loads (ended_at TEXT, rows_written INTEGER);
+INSERT INTO loads VALUES (datetime(), 12);
 CREATE UNIQUE INDEX one_name ON limits (name);
 CREATE VIEW titles AS SELECT title FROM posts;
 CREATE VIRTUAL TABLE posts_fts USING fts5 (title, content = 'posts', content_rowid = 'id');
@@ -36,7 +38,12 @@ INSERT INTO posts SELECT i, 1 + i % 2, 'Café number ' || i, iif(i < 5, 'web', '
     datetime('now', -i || ' minutes'), datetime('now', -i || ' hours'), unixepoch() - i, 'done' FROM n;
 INSERT INTO post_vectors (rowid, embedding, coarse) SELECT id, '[' || id || ',1,1,1,1,1,1,1]', vec_bit(x'0f') FROM posts;
 """
-HINTS = Hints(read=frozenset({("posts", "seen_at")}), literals={("posts", "status"): ("lost",)}, window=3600)
+HINTS = Hints(
+    read=frozenset({("posts", "seen_at"), ("loads", "ended_at")}),
+    grouped=frozenset({("posts", "origin")}),
+    literals={("posts", "status"): ("lost",)},
+    window=3600,
+)
 DDL = "(SELECT sql FROM sqlite_master WHERE name = '{}')".format
 INDEXED = "(SELECT count(*) FROM posts_fts_docsize)"
 
@@ -109,6 +116,8 @@ CASES = [
         "seen_at",
         "max(datetime(seen_at)) < datetime('now', '-1 hour') AND max(seen_at) LIKE '%T00:00:00' FROM posts",
     ),
+    ("vanished-group", "posts", "origin", "count(*) = 4 AND count(DISTINCT origin) = 1 FROM posts"),
+    ("empty-runs", "loads", "rows_written", "rows_written = 0 FROM loads"),
     ("future-times", "posts", "synced", "min(synced) > unixepoch('now', '+300 days') FROM posts"),
     ("wrong-epoch-unit", "posts", "synced", "max(synced) / min(synced) BETWEEN 999 AND 1000 FROM posts"),
     ("wrong-time-format", "posts", "seen_at", "sum(seen_at LIKE '%T%') = 7 FROM posts"),
