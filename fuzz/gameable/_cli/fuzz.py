@@ -59,7 +59,6 @@ def command(
     output: Output,
 ) -> None:
     """Break a throwaway baseline in every way that its schema suggests, and report what gets past each determiner."""
-    started = time.monotonic()
 
     def work() -> Report:
         _check_form(db, query, compare, bool(ids or target or shard))
@@ -68,6 +67,8 @@ def command(
         from gameable._commands.setting import load
         from gameable._search.options import Options
 
+        # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
+        started = time.monotonic()
         setting = load(Path.cwd(), ids, target, now) if db is None else None
         seed = choose_seed(random_seed)
         with tracing(trace) as on_mutant, progress_bar(budget, seed) as on_progress:

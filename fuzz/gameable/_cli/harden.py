@@ -34,7 +34,6 @@ def command(
     output: Output,
 ) -> None:
     """Find probes that close each determiner's findings, prove them, and print the change to its spec."""
-    started = time.monotonic()
 
     def work() -> Report:
         from gameable._cli.progress import progress_bar
@@ -43,6 +42,7 @@ def command(
         from gameable._commands.setting import load
         from gameable._search.options import Options
 
+        started = time.monotonic()
         project, chosen = load(Path.cwd(), ids, target, now)
         seed = choose_seed(random_seed)
         with progress_bar(budget, seed) as on_progress:
