@@ -30,11 +30,6 @@ def load_project(start: Path, ids: Sequence[str] = ()) -> Project:
     return Project(config, subjects, problems)
 
 
-def load_spec(path: Path) -> Spec:
-    """One spec on its own. Its `db` stays as written."""
-    return parse_spec(read_text(path, max_bytes=MAX_BYTES), path.absolute())[0]
-
-
 def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subject, ...], tuple[Problem, ...]]:
     """The subjects whose files are all valid, sorted by id, and every problem."""
     specs, suites, witnesses = map(yaml_files, (config.specs, config.mutations, config.witnesses))

@@ -80,12 +80,17 @@ def _shape(field: Field) -> Vector:
     return field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
 
 
+def _dead(fault: Fault, site: Site) -> Fault:
+    """A vector table whose every vector is dead no longer stands for its source, however many entries it has."""
+    return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
+
+
 @operator("zero-vectors", Aspect.PRESENCE, plain=True, cures=(live_vectors,))
 def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
         zeros = site.dialect.zero_vector(field.column, _shape(field))
-        yield field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True)
+        yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
 
 
 @operator("nan-vectors", Aspect.PRESENCE, cures=(live_vectors,))
@@ -93,7 +98,7 @@ def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):
         if nans := site.dialect.nan_vector(field.column, _shape(field)):
-            yield field.becomes(nans, "now all NaN", Aspect.PRESENCE)
+            yield _dead(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
 
 
 @operator("equal-vectors", Aspect.PRESENCE, cures=(vectors_vary,))

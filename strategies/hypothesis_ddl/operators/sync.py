@@ -140,3 +140,14 @@ def drifted_totals(site: Site) -> Iterator[Fault]:
         if field.name in kept and field.profile.numeric:
             fault = field.becomes(f"{field.ref} + 1", "now off by one", plain=True)
             yield replace(fault, harms=site.claims([""], Aspect.SYNC))
+
+
+@operator("emptied-with-source", Aspect.SYNC, milder_than="orphaned-entries", cures=(has_rows,))
+def emptied_with_source(site: Site) -> Iterator[Fault]:
+    """A derived table and its source are both emptied, so that they agree with nothing to compare."""
+    for _, source, feeding in _sources(site, "DELETE"):
+        for removal in _removal(site, Reach.WHOLE):
+            assert removal.edit is not None
+            edit = source.deletes(f"rows of {source.name}", f"gone, with every entry of {site.name}", Reach.WHOLE)
+            fault = _out_of_step(site, edit, _part(site, source))
+            yield fault if feeding else replace(fault, statements=removal.edit.statements(""))

@@ -46,7 +46,9 @@ def repeated_rows(site: Site) -> Iterator[Fault]:
     fresh = renewed(site, every_key=False)
     if site.ordinary and (edit := copies(site, "loaded twice", fresh)):
         columns = tuple(name for name in edit.written if name not in [field.name for field in fresh])
-        yield Fault(site.name, "", site.claims(["", *columns], Aspect.UNIQUENESS), columns, edit=edit, plain=True)
+        # Fresh ids are how a double load gets past a check that the ids are unique.
+        harms, voids = (site.claims(each, Aspect.UNIQUENESS) for each in (["", *columns], site.table.primary_key))
+        yield Fault(site.name, "", harms, columns, edit=edit, voids=voids, plain=True)
 
 
 def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:

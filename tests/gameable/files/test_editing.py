@@ -13,7 +13,7 @@ from gameable._files.editing import (
     new_spec,
     remove_mutations,
 )
-from gameable._files.project import load_spec
+from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
 from gameable._model.errors import GameableError, InputError
@@ -186,10 +186,10 @@ def test_an_edit_that_would_change_another_entry_is_refused(path):
 @endings
 def test_probes_are_added_once_in_any_layout(path, determiner, newline):
     path.write_text(f"id: check\nsuccess_determiner:{determiner}", newline=newline)
-    old = load_spec(path).determiner
+    old = parse_spec(read_text(path), path)[0].determiner
     edit = add_probes(path, [PROBE])
     commit([edit])
-    assert load_spec(path).determiner == replace(old, probes=(*old.probes, PROBE))
+    assert parse_spec(read_text(path), path)[0].determiner == replace(old, probes=(*old.probes, PROBE))
     keeps_comments_and_endings(edit, newline)
     assert not add_probes(path, [PROBE]).changed
 
@@ -237,6 +237,6 @@ def test_any_assertion_comes_back_exactly_under_both_yaml_versions(path, wanted,
     path.unlink(missing_ok=True)
     probe = QueryProbe("SELECT 1", tuple(Compare(Op.EQ, value) for value in wanted), "on", each_row=each_row)
     commit([new_spec(path, "check", [probe], title="no", routine_eligible=False)])
-    assert repr(load_spec(path).determiner.probes[0].compare) == repr(probe.compare)
+    assert repr(parse_spec(read_text(path), path)[0].determiner.probes[0].compare) == repr(probe.compare)
     written = yaml.safe_load(path.read_bytes())["success_determiner"]["probe"][0]["compare"]
     assert repr([item["value"] for item in (written if len(wanted) > 1 else [written])]) == repr(wanted)

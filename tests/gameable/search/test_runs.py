@@ -129,7 +129,8 @@ def test_no_worker_outlives_a_killed_run(project):
 
 def test_the_budget_ends_a_statement_that_never_would(tmp_path):
     project = Project(tmp_path, LIBRARY, timeout="1h")
-    endless = "WITH RECURSIVE n(i) AS (SELECT count(*) FROM loans UNION ALL SELECT i FROM n WHERE i = 0) SELECT min(i) + count(*) FROM n"
+    endless = """WITH RECURSIVE n(i) AS (SELECT count(*) FROM loans UNION ALL SELECT i FROM n WHERE i = 0)
+    SELECT min(i) + count(*) FROM n"""
     project.spec("loans", **probe(endless, "gt", 0))
     assert project.call("fuzz", "--budget", "1s", "--jobs", 1).exit == 77
 

@@ -31,6 +31,11 @@ CLAIMS = {
         {("members.login", "uniqueness")},
         {"recased-duplicates-members-login", "padded-duplicates-members-login"},
     ),
+    "unique ids": (
+        probe("SELECT count(id) - count(DISTINCT id) FROM loans", "eq", 0),
+        {("loans.id", "uniqueness")},
+        {"repeated-rows-loans", "lost-unique-loans-id"},
+    ),
     "an exact count is not about duplicates": (
         probe("SELECT count(*) FROM loans", "eq", 200),
         {("loans", "volume")},
@@ -70,6 +75,19 @@ def test_a_table_that_only_exists_is_gameable_by_its_vectors(tmp_path):
     assert cell(schema, run.results["wrong-vector-width-v-e"]["apply"], ddl).endswith("(e float[512], bq bit[1024])")
     assert cell(schema, run.results["missing-companion-v-bq"]["apply"], ddl).endswith("(e float[1024])")
     assert {run.results[id]["table"] for id in run.ids()} == {"v"}
+
+
+def test_equal_counts_say_nothing_of_the_vectors_or_of_two_empty_tables(tmp_path):
+    schema = """
+    CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT); CREATE VIRTUAL TABLE note_vectors USING vec0 (e float[2]);
+    INSERT INTO notes VALUES (1, 'a'), (2, 'b'); INSERT INTO note_vectors (rowid, e) VALUES (1, '[1,0]'), (2, '[0,1]');
+    """
+    run = fuzz(tmp_path, schema, probe("SELECT count(*) - (SELECT count(*) FROM notes) FROM note_vectors", "eq", 0))
+    assert {
+        "zero-vectors-note-vectors-e",
+        "nan-vectors-note-vectors-e",
+        "emptied-with-source-note-vectors",
+    } <= run.ids()
 
 
 def test_a_probe_for_an_index_claims_the_index_and_not_its_table(tmp_path):

@@ -137,6 +137,7 @@ CASES = [
         "",
         "count(*) = 7 FROM post_vectors WHERE rowid NOT IN (SELECT id FROM posts)",
     ),
+    ("emptied-with-source", "post_vectors", "", "count(*) + (SELECT count(*) FROM posts) = 0 FROM post_vectors"),
     ("stale-entries", "posts_fts", "", "count(*) = 8 FROM posts_fts('number') WHERE title NOT LIKE '%number%'"),
 ]
 
