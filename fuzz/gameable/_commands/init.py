@@ -42,7 +42,7 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
         with resolve_target("local", config, Clock(now)).template() as template:
             with template.baseline(()).open() as sandbox:
                 tables, real, seeded = _study(sandbox, setup)
-            seeds = (config.seed,) if config.seed else ()
+            seeds: tuple[Script, ...] = (config.seed,) if config.seed else ()
             if setup.settings and not real:
                 setup, seeds, files = _with_seed(setup, seeded)
                 problems = tuple(replace(problem, warning=True) for problem in seeded.problems)

@@ -118,7 +118,7 @@ def run_rounds(
         on_station(rig, project, course.subject, work, None if seconds is None else time.monotonic() + seconds)
 
     while active:
-        shorter = replace(options, budget=left() * _FUZZ_SHARE, openings_only=True, cures=False)
+        shorter = replace(options, budget=left() * _FUZZ_SHARE, openings_only=True, claimed_only=True, cures=False)
         hardened = replace(project, subjects=tuple(course.hardened for course in active))
         report = run_fuzz(hardened, target, shorter, time.monotonic(), rig).report
         if report.notes:  # The fuzzer keeps what it has found when it is interrupted. Nothing may be written from that.

@@ -33,7 +33,7 @@ _LATER = vocabulary("finished completed ended closed deleted archived resolved s
 _AHEAD = vocabulary(
     """expires expiry expiration expire expired due until till next scheduled schedule planned expected estimated eta
     deadline start end begin valid effective from to after before retry renew renewal remind available publish promised
-    delayed snoozed locked reserved booked forecast departure arrival release delivery published"""
+    delayed snoozed locked reserved booked forecast departure arrival release delivery"""
 )
 _PAST = vocabulary("ts timestamp stamp mtime ctime heartbeat last seen sent taken written built")
 TRANSIENT = vocabulary(
@@ -90,7 +90,8 @@ def records_the_past(field: Field) -> bool:
     """A timestamp of something that has happened. A due date may lie in the past in every row today."""
     if not field.profile.stamp or says(field.name, _AHEAD):
         return False
-    participle = any(word.endswith("ed") for word in words(field.name))
+    # A post may be published ahead.
+    participle = any(word.endswith("ed") and word != "published" for word in words(field.name))
     return participle or says(field.name, _PAST) or stamped_by_default(field) or watched(field) is not None
 
 

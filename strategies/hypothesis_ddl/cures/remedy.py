@@ -24,7 +24,7 @@ class Topic(StrEnum):
     DEFINITIONS = "keeps the rules in its DDL"
     VOLUME = "has its rows"
     PRESENCE = "lacks no value"
-    FILL = "keeps its optional columns filled"
+    FILL = "keeps its columns filled"
     DOMAIN = "holds well-formed values"
     SPREAD = "has its usual spread of values"
     UNIQUENESS = "has no duplicates"

@@ -26,10 +26,16 @@ _LONG_TEXT = 12
 
 
 def has_rows(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """The table has a row. Not for a queue, a cache or the like."""
+    """The table has a row, and so the owner's probes a value to check. Not for a queue, a cache or the like."""
     if not is_a(site.name, TRANSIENT):
-        empty = f"NOT EXISTS (SELECT 1 FROM {site.table.ref})"
-        yield never(site, Topic.VOLUME, empty, f"{site.name} is empty", guess=True, scans=False)
+        # A probe that only an empty table trips would promise the table's volume, which nobody asked for.
+        checked = next(
+            (f for f in site.fields() if f.read and not (f.sparse or f.column.serial or f.column.vector)), None
+        )
+        where = f" WHERE {checked.ref} IS NOT NULL" if checked else ""
+        problem = f"{site.name} has no {checked.name} to check" if checked else f"{site.name} is empty"
+        empty = f"NOT EXISTS (SELECT 1 FROM {site.table.ref}{where})"
+        yield never(site, Topic.VOLUME, empty, problem, guess=True, scans=False)
 
 
 def enough_rows(site: Site, fault: Fault) -> Iterator[Remedy]:
@@ -98,7 +104,8 @@ def rows_differ(site: Site, fault: Fault) -> Iterator[Remedy]:
         field.profile.unique and not field.sparse and field.role in (Role.TEXT, Role.KEY, Role.TIME)
         for field in content
     )
-    if site.ordinary and len(content) > 1 and telling:
+    backed = site.rows >= ENOUGH_ROWS or bool(fault.edit and fault.edit.grows)
+    if site.ordinary and len(content) > 1 and telling and backed:
         values = ", ".join(site.dialect.comparable(field.column, field.ref) for field in content)
         different = f"(SELECT count(*) FROM (SELECT DISTINCT {values} FROM {site.table.ref}) AS different)"
         kept, share = (4, "a fifth") if site.rows >= ENOUGH_ROWS else (3, "two fifths")

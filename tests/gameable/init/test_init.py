@@ -1,0 +1,131 @@
+import shutil
+import subprocess
+import tomllib
+
+import pytest
+import sqlite_vec
+import yaml
+
+from gameable._init.setup import set_up
+from tests.support.hardening import SEARCH, SEARCH_ROWS
+from tests.support.needs import need
+from tests.support.projects import CHECKOUT, ORDERS, Project, mutation, probe
+
+
+def bare(root):
+    project = Project(root, None)
+    (root / "gameable.toml").unlink()
+    return project
+
+
+def probes(project):
+    specs = (yaml.safe_load(path.read_text("utf-8")) for path in (project.root / "suites/specs").iterdir())
+    return [probe for spec in specs for probe in spec["success_determiner"]["probe"]]
+
+
+def settings(project):
+    return tomllib.loads((project.root / "gameable.toml").read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def search(tmp_path_factory):
+    project = bare(tmp_path_factory.mktemp("search"))
+    original = project.database(sql=SEARCH + SEARCH_ROWS).read_bytes()
+    run = project.call("init", "--db", project.root / "app.db")
+    assert (run.exit, (project.root / "app.db").read_bytes()) == (0, original)
+    return project, run
+
+
+def test_a_database_gets_a_spec_for_each_table_that_passes_lint_the_gate_and_run(search):
+    project, run = search
+    assert settings(project) == {"database": "app.db"}
+    assert "gameable verify" in run.out
+    assert project.call("lint", "--strict").exit == 0
+    gate = project.json("verify")
+    assert gate.exit == 0
+    assert [each["id"] for each in gate.report["determiners"]] == ["authors", "docs", "docs-fts", "docs-vec"]
+    assert project.call("run", "docs-vec").exit == 0
+
+
+def test_a_second_run_changes_nothing(search):
+    project, _ = search
+    before = project.files()
+    assert [project.call("init", *flags).exit for flags in ((), ("--db", "app.db"))] == [0, 0]
+    assert project.call("init", "--db", "other.db").exit == 2
+    assert project.files() == before
+
+
+def test_every_probe_is_green_in_the_sqlite3_shell_too(search):
+    project, _ = search
+    need(shutil.which("sqlite3"), "the sqlite3 program")
+    script = f".load {sqlite_vec.loadable_path()}\n" + "".join(f"{each['query']};\n" for each in probes(project))
+    command = ["sqlite3", "-readonly", "-bail", project.root / "app.db"]
+    done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_an_empty_database_gets_a_seed_and_no_guess_from_it(tmp_path):
+    project = bare(tmp_path)
+    project.database(sql=SEARCH)
+    assert project.call("init", "--db", "app.db").exit == 0
+    assert settings(project) == {"database": "app.db", "seed": "suites/seed.sql"}
+    assert not any("guess" in each["label"] for each in probes(project))
+    assert project.call("verify").exit == 0
+    real = project.database("real.db", SEARCH + SEARCH_ROWS)
+    for name in ("authors", "docs", "docs-fts", "docs-vec"):
+        assert project.call("run", name, "--target", f"local:{real}").exit == 0
+
+
+def test_an_alembic_environment_is_found_in_a_folder_below(tmp_path):
+    project = bare(tmp_path)
+    shutil.copytree(CHECKOUT / "migrations", tmp_path / "backend/migrations")
+    project.write(".venv/alembic.ini", "")
+    project.spec("mine", **probe("SELECT count(*) FROM alembic_version", "eq", 1))
+    project.suite("mine", mutation("unstamped", "DELETE FROM alembic_version"))
+    assert project.call("init").exit == 0
+    assert settings(project) == {"alembic": "backend/migrations/alembic.ini"}
+    assert project.json("verify").verdicts == {"unstamped": "caught"}
+
+
+@pytest.mark.parametrize(
+    ("inis", "flags", "code", "said"),
+    [
+        ((), (), 2, "--db"),
+        (("a/alembic.ini", "b/alembic.ini"), (), 2, "a/alembic.ini, b/alembic.ini"),
+        ((), ("--db", "missing.db"), 77, "missing.db"),
+        ((), ("--db", "mysql://me:hunter2@localhost/app"), 2, "postgresql://"),
+    ],
+)
+def test_without_one_baseline_it_says_why_and_writes_nothing(tmp_path, inis, flags, code, said):
+    project = bare(tmp_path)
+    for name in inis:
+        project.write(name, "[alembic]\n")
+    before = project.files()
+    run = project.call("init", *flags)
+    assert run.exit == code
+    assert said in run.err
+    assert "hunter2" not in run.out + run.err
+    assert project.files() == before
+
+
+@pytest.mark.parametrize(
+    ("url", "saved"),
+    [
+        ("postgresql://me:hunter2@db/app", "${GAMEABLE_DATABASE_URL}"),
+        ("postgresql://me@db/app?password=hunter2", "${GAMEABLE_DATABASE_URL}"),
+        ("postgresql://me:${SECRET}@db/app", "postgresql://me:${SECRET}@db/app"),
+        ("postgresql://me@db/app", "postgresql://me@db/app"),
+        ("sqlite:///data/app.db", "data/app.db"),
+    ],
+)
+def test_no_password_is_saved(tmp_path, monkeypatch, url, saved):
+    monkeypatch.setenv("SECRET", "hunter2")
+    assert tomllib.loads(set_up(tmp_path, url).edit().after) == {"database": saved}
+
+
+def test_tables_whose_names_would_clash_each_get_their_spec(tmp_path):
+    project = bare(tmp_path)
+    project.database(sql='CREATE TABLE a_b (x); CREATE TABLE "a b" (x); CREATE TABLE "東京" (x);' + ORDERS)
+    assert project.call("init", "--db", "app.db").exit == 0
+    gate = project.json("verify")
+    assert (gate.exit, len(gate.report["determiners"])) == (0, 4)
