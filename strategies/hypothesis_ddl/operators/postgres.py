@@ -9,9 +9,10 @@ from dataclasses import replace
 from hypothesis_ddl import changes
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.copies import copies, renewed
-from hypothesis_ddl.cures.rows import children_exist, enough_rows
+from hypothesis_ddl.cures.postgres import labels_known, partition_attached, rows_secured, seldom_empty, sequence_ahead
+from hypothesis_ddl.cures.rows import enough_rows
 from hypothesis_ddl.cures.structure import column_kept, constraint_kept, index_kept, trait_kept, trigger_kept
-from hypothesis_ddl.cures.values import known_choices, numbers_typed
+from hypothesis_ddl.cures.values import numbers_typed
 from hypothesis_ddl.extents import Reach
 from hypothesis_ddl.faults import Edit, Fault
 from hypothesis_ddl.model import Rule, View
@@ -57,7 +58,7 @@ def disabled_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
 
 
-@operator("lagging-sequence", Aspect.STRUCTURE, plain=True, no_cure="No rule about sequences is written yet.")
+@operator("lagging-sequence", Aspect.STRUCTURE, plain=True, cures=(sequence_ahead,))
 def lagging_sequence(site: Site) -> Iterator[Fault]:
     """A sequence is behind its column, as after a load that brought its own ids."""
     for field in site.all_fields:
@@ -87,13 +88,7 @@ def lost_time_zone(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, change, sentence, columns=(column.name,))
 
 
-@operator(
-    "lost-row-security",
-    Aspect.STRUCTURE,
-    plain=True,
-    needs_rows=False,
-    no_cure="No rule about row security is written yet.",
-)
+@operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False, cures=(rows_secured,))
 def lost_row_security(site: Site) -> Iterator[Fault]:
     """Row-level security is off. The policies are still there, and bind nobody."""
     if site.table.row_security:
@@ -101,13 +96,7 @@ def lost_row_security(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(_POLICIES, changes.DisableRowSecurity(site.name), sentence), plain=True)
 
 
-@operator(
-    "open-policy",
-    Aspect.STRUCTURE,
-    needs_rows=False,
-    milder_than="lost-row-security",
-    no_cure="No rule about row security is written yet.",
-)
+@operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security", cures=(rows_secured,))
 def open_policy(site: Site) -> Iterator[Fault]:
     """Row-level security is on, and one more policy lets everybody through."""
     if site.table.row_security:
@@ -127,7 +116,7 @@ def lost_vector_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, changes.Drop(index), sentence), statements=(sql,))
 
 
-@operator("detached-partition", Aspect.VOLUME, needs_rows=False, cures=(enough_rows, children_exist))
+@operator("detached-partition", Aspect.VOLUME, needs_rows=False, cures=(enough_rows, partition_attached))
 def detached_partition(site: Site) -> Iterator[Fault]:
     """A partition is detached, and its rows no longer show in the table."""
     for partition in (table for table in site.schema.tables if table.partition_of == site.name):
@@ -139,7 +128,7 @@ def detached_partition(site: Site) -> Iterator[Fault]:
         yield site.alters(partition.name, changes.DetachPartition(partition.name), sentence, harms=harms)
 
 
-@operator("empty-arrays", Aspect.PRESENCE, no_cure="An empty array may well be meant.")
+@operator("empty-arrays", Aspect.PRESENCE, cures=(seldom_empty,))
 def empty_arrays(site: Site) -> Iterator[Fault]:
     """Arrays are empty, which is not NULL."""
     for field in site.fields() if not site.dialect.loosely_typed else ():
@@ -155,7 +144,7 @@ def nan_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("NaN", Aspect.DOMAIN)
 
 
-@operator("unknown-labels", Aspect.DOMAIN, plain=True, cures=(known_choices,))
+@operator("unknown-labels", Aspect.DOMAIN, plain=True, cures=(labels_known,))
 def unknown_labels(site: Site) -> Iterator[Fault]:
     """An enum type gains a label that means nothing, and a column holds it."""
     for field in site.fields():

@@ -9,6 +9,7 @@ from hypothesis_ddl.dialect import Dialect
 from hypothesis_ddl.model import Column, Family, Rule, Schema, Table, Vector
 from hypothesis_ddl.postgres import quoting, times
 from hypothesis_ddl.postgres.alter import alter
+from hypothesis_ddl.postgres.cures import PostgresCures
 from hypothesis_ddl.postgres.parse import parse
 from hypothesis_ddl.postgres.types import canonical, family_of
 from hypothesis_ddl.profile import ColumnProfile, Stamp
@@ -23,6 +24,7 @@ class PostgreSQL(Dialect):
     enforces_keys = True
     suspends_rules = True
     small_element = "half"
+    cures = PostgresCures()
 
     def parse(self, ddl: str) -> Schema:
         return parse(ddl)
@@ -78,7 +80,7 @@ class PostgreSQL(Dialect):
 
     def other_types(self, column: Column) -> list[str]:
         if column.family is Family.TEXT and not column.enum:
-            return ["text" if self.longest(column) else "varchar(255)"]
+            return [] if self.longest(column) else ["varchar(255)"]
         narrower = column.family is Family.REAL or canonical(column.type)[0] == "bigint"
         return ["text", "integer"] if narrower else ["text"]
 
@@ -90,8 +92,8 @@ class PostgreSQL(Dialect):
         return f"SELECT last_value + is_called::int FROM {column.sequence}" if column.sequence else None
 
     def comparable(self, column: Column, value: str) -> str:
-        """`json`, `xml` and `point` have no equality."""
-        return f"{value}::text" if column.family in (Family.JSON, Family.OTHER) else value
+        """`json`, `xml` and `point` have no equality, and a vector has no `min`."""
+        return f"{value}::text" if column.family in (Family.JSON, Family.OTHER, Family.VECTOR) else value
 
     def as_text(self, column: Column, value: str) -> str:
         return value if _is_text(column) else f"{value}::text"

@@ -1,13 +1,15 @@
 """The operators' SQL on a real server. One of PostgreSQL's own operators needs one line in CASES."""
 
+from contextlib import suppress
 from functools import partial
 
 import pytest
 
 from gameable._search.case import rows_of
-from gameable._targets.base import Mutant, Query
+from gameable._targets.base import Mutant, Query, Rows
 from hypothesis_ddl import harmless, profiling, relations
 from hypothesis_ddl.changes import Inapplicable
+from hypothesis_ddl.cures.remedy import Merged
 from hypothesis_ddl.drawing import named_extents
 from hypothesis_ddl.operators import OPERATORS
 from hypothesis_ddl.profile import Hints
@@ -146,6 +148,36 @@ def test_the_evidence_counts_only_what_is_wrong(sandbox, survey, name, table, pa
     old, new = "TABLE was", f"({edit.evidence})"
     difference = f"{new} EXCEPT {old}" if edit.grows else f"{old} EXCEPT {new}"
     assert cell(sandbox, sql, f"SELECT count(*) FROM ({difference}) d") == damaged
+
+
+def cured(survey):
+    """Each fault that has remedies, and their queries."""
+    for name in (*(table.name for table in survey.schema.tables), "fees"):
+        site = survey.site(name)
+        for operator in OPERATORS.values():
+            for fault in operator.faults(site):
+                if remedies := operator.remedies(site, fault):
+                    yield fault, [Query(Merged((remedy,)).sql) for remedy in remedies]
+
+
+def test_every_remedy_is_green_on_the_healthy_database(sandbox, survey):
+    queries = list(dict.fromkeys(query for _, own in cured(survey) for query in own))
+    replies = dict(zip(queries, sandbox.ask(queries), strict=True))
+    assert len(queries) > 100
+    assert {query.sql: reply for query, reply in replies.items() if reply != Rows([])} == {}
+
+
+def test_every_fault_of_the_schema_turns_one_of_its_remedies_red(sandbox, survey):
+    missed, tried = [], 0
+    for fault, queries in cured(survey):
+        with suppress(Inapplicable):
+            mutant = None if fault.edit else sandbox.attempt(render(survey.schema, [Step.of(fault)]), queries)
+            if isinstance(mutant, Mutant):
+                tried += 1
+                if not any(isinstance(reply, Rows) and reply.rows for reply in mutant.replies):
+                    missed.append((fault.operator, fault.table, fault.part))
+    assert tried > 100
+    assert missed == []
 
 
 def test_a_sequence_that_is_behind_already_is_not_rewound(survey):
