@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gameable._search.claims import Catch
+from gameable._search.scope import named
 from gameable._search.tester import Sight, Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import DropConstraint, DropStrict
@@ -56,8 +57,16 @@ def _catches(tester: Tester, step: Step, sight: Sight) -> Iterator[Catch]:
         if probe in by_own:
             sentence = f"{fault.table} loses a constraint"
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
-        elif probe not in by_schema:
+        elif probe not in by_schema and not _by_the_way(tester, probe, fault):
             yield from (Catch(probe, claim, describe(step), probe in confirmed) for claim in claims_of(fault))
+
+
+def _by_the_way(tester: Tester, probe: int, fault: Fault) -> bool:
+    """A dropped table may take other tables' keys and views with it. A probe that names only those is not about it."""
+    if fault.aspect is not Aspect.STRUCTURE or fault.part:
+        return False
+    tables = named(tester.survey.schema, tester.case.traits[probe])
+    return bool(tables) and fault.table not in tables
 
 
 def _by_schema(tester: Tester, step: Step) -> tuple[int, ...]:

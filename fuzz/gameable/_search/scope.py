@@ -28,16 +28,27 @@ def scope(
     schema: Schema, traits: Sequence[Traits], more: Iterable[str], derived: Sequence[Derivation]
 ) -> tuple[str, ...]:
     """In schema order. `more` are the tables that the suite's guards and mutations name."""
-    rules = {c.name.lower(): (t.name, c.name) for t in reversed(schema.tables) for c in t.constraints if c.name}
-    known, names = rules | objects(schema), set(more)
+    names = set(more)
     for probe in traits:
         names |= probe.tables
         if probe.access.catalogue or probe.access.audit:
-            named = {known[text.lower()][0] for text in probe.strings if text.lower() in known}
-            names |= named or set(sites(schema))
+            names |= named(schema, probe) or set(sites(schema))
     pairs = [(each.table, each.source) for each in derived if each.source]
     names |= {name for pair in pairs if names.intersection(pair) for name in pair}
     return tuple(name for name in sites(schema) if name in names)
+
+
+def named(schema: Schema, probe: Traits) -> set[str]:
+    """The tables that a catalogue query names: themselves, or by an index, a trigger, a constraint or a sequence."""
+    tables = schema.tables[::-1]
+    known = {_bare(c.name): t.name for t in tables for c in t.constraints if c.name}
+    known |= {_bare(c.sequence): t.name for t in tables for c in t.columns if c.sequence}
+    known |= {_bare(name): table for name, (table, _) in objects(schema).items()}
+    return {known[name] for name in map(_bare, (*probe.strings, *probe.access.sequences)) if name in known}
+
+
+def _bare(name: str) -> str:
+    return name.lower().replace('"', "").removeprefix("public.")
 
 
 def declared(schema: Schema, guards: Sequence[Guard], tolerance: int) -> dict[Claim, int]:

@@ -109,6 +109,8 @@ class Access:
     """It runs the engine's own check of every table's rows, such as `foreign_key_check`."""
     unbreakable: bool = False
     """It checks something that no SQL can break, such as `integrity_check`."""
+    sequences: frozenset[str] = frozenset()
+    """Those that it reads. They count as part of the catalogue."""
 
 
 class OutOfTime(Exception):

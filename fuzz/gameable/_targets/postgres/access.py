@@ -58,14 +58,16 @@ def reads(connection: Connection, query: str) -> Access:
     relations = {row[0]: row[1:] for row in connection.execute(_RELATIONS.encode())}
     named = {oid: model_name(str(schema), str(name)) for oid, (schema, name, *_) in relations.items()}
     views = [connection.execute("SELECT 'pg_temp.gameable_reads'::regclass::oid").fetchall()[0][0]]
-    sequences = {oid for (oid,) in connection.execute("SELECT seqrelid FROM pg_sequence")}
+    sequences = connection.execute("SELECT seqrelid, seqrelid::regclass::text FROM pg_sequence").fetchall()
+    counters: set[str] = set()
     columns: set[tuple[object, object]] = set()
     words, catalogue = names(query), explained
     for view in views:
         ((rule, tree),) = connection.execute(_RULE, [view])
         # pg_depend leaves out the system's tables, and cannot tell a table that is read from one that is only named.
         read = {int(oid) for oid in re.findall(r":relid (\d+)", str(tree))} - {view, 0}
-        catalogue = catalogue or any(oid < _FIRST_USER_OID or oid in sequences for oid in read)
+        catalogue = catalogue or any(oid < _FIRST_USER_OID for oid in read)
+        counters |= {str(ref) for oid, ref in sequences if oid in read}
         used = {(oid, column) for oid, column in connection.execute(_USED, [rule]) if oid in read}
         columns |= used | {(oid, "") for oid in read.difference(oid for oid, _ in used)}
         views += [oid for oid in sorted(read) if oid in relations and relations[oid][2] == "v" and oid not in views]
@@ -76,8 +78,9 @@ def reads(connection: Connection, query: str) -> Access:
             columns |= {(oid, column) for column in inner.intersection(attributes) or ("",)}
     return Access(
         frozenset((named[oid], str(column)) for oid, column in columns if oid in named),
-        catalogue=catalogue or any(_DESCRIBES.fullmatch(word) for word in words | inner),
+        catalogue=catalogue or bool(counters) or any(_DESCRIBES.fullmatch(word) for word in words | inner),
         unbreakable=not _AUDITS.isdisjoint(words),
+        sequences=frozenset(counters),
     )
 
 

@@ -67,6 +67,42 @@ def test_a_probe_is_not_called_vacuous_for_values_that_no_fault_can_write(clinic
     assert "not all that might were tried" in clinic["array"]["notes"][0]
 
 
+@pytest.mark.parametrize(
+    ("query", "table"),
+    [
+        (
+            "SELECT count(*) FROM pg_constraint WHERE conrelid = to_regclass('public.\"Shifts\"') AND contype = 'f'",
+            "Shifts",
+        ),
+        ("SELECT count(*) FROM pg_constraint WHERE conname = 'worker'", "Shifts"),
+        ("SELECT last_value >= 3 FROM staff_id_seq", "staff"),
+    ],
+)
+def test_a_catalogue_probe_is_about_the_table_that_it_names(tmp_path, query, table):
+    project = project_on(tmp_path, STAFF + 'CREATE TABLE "Shifts" (who int CONSTRAINT worker REFERENCES staff);')
+    project.spec("named", **probe(query, "eq", 1))
+    project.suite("named", guards=[{"object": "staff", "aspects": ["sync"]}])
+    results = project.json("fuzz", "--no-export", *BOUNDED, 100).results.values()
+    assert {each["table"] for each in results if each["verdict"] == "gameable"} == {table}
+
+
+def test_init_writes_probes_that_hold_on_the_original(tmp_path):
+    """A dump and its restore spell this CHECK differently."""
+    url = server().database(STAFF + "ALTER TABLE staff ADD grade varchar(3) CHECK (grade IN ('a', 'b'));")
+    project = Project(tmp_path, None)
+    (tmp_path / "gameable.toml").unlink()
+    assert project.call("init", "--db", url).exit == 0
+    assert project.call("run", "staff").exit == 0
+    server().run("ALTER TABLE staff DROP CONSTRAINT staff_grade_check", url)
+    assert project.call("run", "staff").exit == 1
+
+
+def test_a_seed_refreshes_the_materialized_views(tmp_path):
+    schema = "CREATE TABLE staff (name text); CREATE MATERIALIZED VIEW names AS SELECT name FROM staff;"
+    seed = project_on(tmp_path, schema).call("seed", "--rows", 5).out
+    assert server().run("SELECT count(*) FROM names", server().database(schema + seed)) == [(5,)]
+
+
 def test_a_witness_is_exported_promoted_and_then_fails_the_gate(tmp_path):
     project = project_on(tmp_path, STAFF)
     project.spec("staff", **NAMED)
