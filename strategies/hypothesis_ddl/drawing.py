@@ -45,10 +45,14 @@ def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[
         for field in site.groups
         for skip in range(field.profile.distinct)
     ]
-    # The fewest rows are the likeliest to get past a check.
-    size = st.just(fewest) | st.integers(fewest, rows - 1)
-    window = st.tuples(st.sampled_from((Shape.HEAD, Shape.TAIL)), size, st.integers(0, rows // 2))
-    return st.sampled_from(named + others) | window.map(lambda w: Extent(w[0], w[1], min(w[2], rows - w[1])))
+
+    def windows(most: int) -> st.SearchStrategy[Extent]:
+        ends = st.sampled_from((Shape.HEAD, Shape.TAIL))
+        window = st.tuples(ends, st.integers(fewest, most), st.integers(0, rows // 2))
+        return window.map(lambda w: Extent(w[0], w[1], min(w[2], rows - w[1])))
+
+    # Few rows are the likeliest to get past a check.
+    return st.sampled_from(named + others) | windows(min(fewest + fewest // 10, rows - 1)) | windows(rows - 1)
 
 
 def steps(survey: Survey, faults: Sequence[Fault], fewest: int = 1) -> st.SearchStrategy[Step]:

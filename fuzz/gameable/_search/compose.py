@@ -18,7 +18,7 @@ from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_mul
 from hypothesis_ddl import drawing, masks
-from hypothesis_ddl.extents import LAST
+from hypothesis_ddl.extents import LAST, Shape
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.operators import OPERATORS
 from hypothesis_ddl.sites import Site
@@ -29,6 +29,7 @@ _EXAMPLES = 100
 _MEMO_PER_EXAMPLE = 50
 _MOST_MASKS = 3
 _MADE_UP_ROWS = 6
+_OTHER_END = {Shape.HEAD: Shape.TAIL, Shape.TAIL: Shape.HEAD}
 
 Mask = Step | None
 """None stands for padding, whose size follows from the step before it."""
@@ -93,7 +94,7 @@ class _Search:
                 lambda f: (Step.of(f, drawing.named_extents(survey, f)[0]), ())
             )
             if recipe := engine.smallest(plainest, self._is_witness, "opening", 40):
-                return self._witness(recipe)
+                return self._from_either_end(recipe)
         for extent in drawing.named_extents(survey, first)[:2] if first.edit else ():
             for mask in self._likely_masks(first):
                 if judged := self._witness((Step.of(first, extent), [mask])):
@@ -114,10 +115,18 @@ class _Search:
         # The lane's memo travels with each batch, so batches grow with it.
         examples = max(_EXAMPLES, len(self.tester.known) // _MEMO_PER_EXAMPLE)
         recipe = engine.smallest_at_random(st.tuples(step, followers), self._is_witness, seed, examples)
-        return self._witness(recipe) if recipe else None
+        return self._from_either_end(recipe) if recipe else None
 
     def _is_witness(self, recipe: Recipe) -> bool:
-        return self._witness(recipe) is not None
+        return self._from_either_end(recipe) is not None
+
+    def _from_either_end(self, recipe: Recipe) -> Judged | None:
+        """A draw costs about as much as a mutant, so a run of rows is also tried from the table's other end."""
+        step, followers = recipe
+        judged = self._witness(recipe)
+        if judged is None and (shape := _OTHER_END.get(step.extent.shape)):
+            return self._witness((replace(step, extent=replace(step.extent, shape=shape)), followers))
+        return judged
 
     def _witness(self, recipe: Recipe) -> Judged | None:
         step, followers = recipe

@@ -18,6 +18,7 @@ from hypothesis_ddl.operators import OPERATORS
 
 _VERDICTS = (Verdict.FLAKY, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.GAMEABLE, Verdict.TOLERATED, Verdict.UNGUARDED)
 _PLACES = {name: place for place, name in enumerate(OPERATORS)}
+_UNSEEN = "The run ended before its baseline was built and confirmed. If the budget ended it, raise --budget."
 _TOO_SHORT = "The budget ended before the plain faults were through. Raise --budget or --max-mutants."
 
 
@@ -50,7 +51,7 @@ class Haul:
 
     def summary(self) -> DeterminerReport:
         if self.report is None:
-            reason = self.troubles[0] if self.troubles else "The run ended before its baseline was confirmed."
+            reason = self.troubles[0] if self.troubles else _UNSEEN
             return DeterminerReport(self.spec.id, Status.CNV, reason, location=self.spec.location, verified=False)
         if self.report.baseline is not Status.GREEN:
             return self.report

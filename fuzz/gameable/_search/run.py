@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -13,17 +13,20 @@ from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Report, Status
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
+from gameable._search.alarm import Overdue, alarm
 from gameable._search.haul import Haul
 from gameable._search.hunt import Hunt, Task
 from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.tester import Log
+from gameable._search.turns import Turns
 from gameable._search.workers import Workers, cores, hire
 from gameable._targets.base import Target, Template, refuse_fuzzing
 from gameable._targets.workspace import workspace
 
 _GRACE_SECONDS = 0.5
 _TICK_SECONDS = 0.2
+_SHARE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,15 @@ class Rig:
 
 
 @contextmanager
-def rigged(target: Target, jobs: int) -> Iterator[Rig]:
-    with closing(hire(jobs)) as workers, target.template() as template, closing(workers):
-        yield Rig(template, workers)
+def rigged(target: Target, jobs: int, deadline: float) -> Iterator[Rig]:
+    with closing(hire(jobs)) as workers, ExitStack() as stack:
+        try:
+            with alarm(deadline + _GRACE_SECONDS):
+                template = stack.enter_context(target.template())
+        except Overdue:
+            raise CouldNotVerify("The budget ended while the baseline was being built. Raise --budget.") from None
+        with closing(workers):
+            yield Rig(template, workers)
 
 
 def run_fuzz(project: Project, target: Target, options: Options, started: float, rig: Rig | None = None) -> Fuzzed:
@@ -111,18 +120,21 @@ class _Run:
     def hunt(self, project: Project, due: Sequence[Subject], target: Target, hauls: dict[str, Haul]) -> None:
         # With several jobs, which mutants came first would depend on the clock.
         jobs = 1 if self.options.max_mutants is not None else self.options.jobs or cores()
-        with nullcontext(self.rig) if self.rig else rigged(target, jobs) as rig, workspace() as folder:
+        deadline = self.started + self.options.budget
+        with nullcontext(self.rig) if self.rig else rigged(target, jobs, deadline) as rig, workspace() as folder:
             hunts = [Hunt(project, subject, rig.template, self.options, folder) for subject in due]
             hauls.update((hunt.id, hunt.haul) for hunt in hunts)
-            self._share_out(hunts, rig.workers)
-            for hunt in hunts:
-                hunt.settle()
+            with suppress(Overdue):
+                with alarm(deadline + _GRACE_SECONDS + 2 * _TICK_SECONDS):
+                    self._share_out(hunts, rig.workers, deadline)
+                for hunt in hunts:
+                    hunt.settle()
 
-    def _share_out(self, hunts: Sequence[Hunt], workers: Workers) -> None:
-        deadline, tickets = self.started + self.options.budget, count()
+    def _share_out(self, hunts: Sequence[Hunt], workers: Workers, deadline: float) -> None:
+        by_clock = self.options.max_mutants is None
+        turns, tickets = Turns(hunts, _SHARE_SECONDS if by_clock else 1), count()
         while True:
-            while workers.free and self._left(deadline) and (ready := [hunt for hunt in hunts if hunt.ready]):
-                hunt = min(ready, key=lambda hunt: (hunt.stage, hunt.spent))
+            while workers.free and self._left(deadline) and (hunt := turns.next()):
                 if task := hunt.take():
                     most = self.options.max_mutants
                     log = Log(None if most is None else most - self.mutants, self.options.on_mutant is not None)
@@ -130,13 +142,13 @@ class _Run:
                     workers.start(ticket, replace(task.job, log=log, deadline=deadline, cures=self.options.cures))
             if not self.running or time.monotonic() > deadline + _GRACE_SECONDS:
                 return
-            self._collect(workers)
+            self._collect(workers, turns)
             self._tell(hunts)
 
     def _left(self, deadline: float) -> bool:
         return time.monotonic() < deadline and self.mutants != self.options.max_mutants
 
-    def _collect(self, workers: Workers) -> None:
+    def _collect(self, workers: Workers, turns: Turns) -> None:
         for ticket, done in workers.collect(_TICK_SECONDS):
             hunt, task = self.running.pop(ticket)
             self.mutants += done.log.mutants
@@ -145,6 +157,7 @@ class _Run:
                 assert self.options.on_mutant is not None
                 self.options.on_mutant(hunt.id, sql, result)
             hunt.finish(task, done)
+            turns.wake(hunt)
 
     def _tell(self, hunts: Sequence[Hunt]) -> None:
         now = time.monotonic()

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import re
 import sys
-import tempfile
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +19,7 @@ from gameable._targets.provision.messages import Failure, Request
 from gameable._targets.provision.output import without_passwords, without_tracebacks
 from gameable._targets.provision.throwaway import Throwaway
 from gameable._targets.shell import run_shell
+from gameable._targets.workspace import workspace
 
 STATEMENTS_PER_RUN = 20
 """A whole build may take as long as this many statements."""
@@ -44,8 +44,8 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
     if settings.read_bytes().startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
         message = "The file starts with a byte order mark, which Alembic cannot read."
         raise InputError(Problem(message, "Save it as UTF-8 without one.", Location(settings, 1)))
-    with tempfile.TemporaryDirectory(prefix="gameable-alembic-") as folder:
-        answer = Path(folder, "answer.json")
+    with workspace() as folder:
+        answer = folder / "answer.json"
         request = Request(str(settings), str(config.root), throwaway.url, config.extensions, str(answer))
         # -P keeps the user's modules from standing in for ours. The request holds a password, so it is no argument.
         ended = run_shell(

@@ -9,7 +9,7 @@ import apsw
 
 from gameable._targets.base import OutOfTime
 
-STEPS = 250
+STEPS = 500
 """SQLite instructions between two looks at the time. Ctrl-C also comes through only then."""
 
 
