@@ -74,8 +74,8 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
 def _certain(tester: Tester, fault: Fault) -> bool:
     """It is green without a trial: it touches only columns that no probe reads, and nothing follows from them."""
     survey, traits = tester.survey, tester.case.traits
-    table, columns = survey.site(fault.table).table, {*fault.columns, *(fault.edit.written if fault.edit else ())}
-    if not columns or (fault.edit and (fault.edit.verb != "UPDATE" or fault.edit.table is not table)):
+    table, columns = survey.schema.table(fault.table), {*fault.columns, *(fault.edit.written if fault.edit else ())}
+    if not table or not columns or (fault.edit and (fault.edit.verb != "UPDATE" or fault.edit.table is not table)):
         return False
     if any(probe.access.catalogue or any(probe.reads(table.name, name) for name in columns) for probe in traits):
         return False
