@@ -23,9 +23,9 @@ from gameable._search.run import Rig, run_fuzz
 from gameable._targets.base import Target
 from hypothesis_ddl.cures.remedy import merge
 
-_FUZZ_SHARE, _PICK_SHARE = 0.6, 0.8
+_FUZZ_SHARE, _PICK_SHARE = 0.6, 0.5
 """Of the time that is left. What they do not use stays for the next round, and the last proof."""
-_SHORTEST_ROUND = 0.3
+_SHORTEST_ROUND = 0.5
 
 
 @dataclass
@@ -112,7 +112,8 @@ def run_rounds(
     active, mutants = courses, 0
 
     def left() -> float:
-        return started + options.budget - time.monotonic() - 2 * sum(each.picks.replay_seconds for each in courses)
+        last_proof = 3 * sum(each.picks.replay_seconds for each in courses)
+        return started + options.budget - time.monotonic() - last_proof
 
     def run(course: Course, work: Callable[[Station], None], seconds: float | None) -> None:
         on_station(rig, project, course.subject, work, None if seconds is None else time.monotonic() + seconds)

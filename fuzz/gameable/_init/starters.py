@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,14 +15,13 @@ from gameable._model.suites import Expect, Guard, Mutation, Suite
 from gameable._probes.trial import trial
 from gameable._search.bench import Station
 from gameable._search.case import build_case
-from gameable._search.findings import digest, finding_id
+from gameable._search.findings import digest
 from gameable._targets.base import OutOfTime, Sandbox
 from hypothesis_ddl import harmless
 from hypothesis_ddl.cures.life import arrival
 from hypothesis_ddl.cures.remedy import Topic
 from hypothesis_ddl.harmless import Harmless
 from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.roles import words
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def _stable(sandbox: Sandbox, change: Harmless | None, cures: Sequence[Cure]) ->
 
 def _spec_ids(tables: Sequence[str]) -> dict[str, str]:
     """`InvoiceLine` is `invoice-line`. Names that would clash, or that leave no letters, get a short hash."""
-    slugs = {table: finding_id(*words(table)) for table in tables}
+    spaced = {table: re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", table).lower() for table in tables}
+    slugs = {table: "-".join(re.findall(r"[a-z0-9]+", text[:80])) for table, text in spaced.items()}
     clear = [slug for slug in slugs.values() if slug and list(slugs.values()).count(slug) == 1]
     return {table: slug if slug in clear else f"{slug or 'table'}-{digest(table)}" for table, slug in slugs.items()}
