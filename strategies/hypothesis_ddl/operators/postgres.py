@@ -30,16 +30,39 @@ _DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
 _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
 
-@operator("unvalidated-constraint", Aspect.STRUCTURE, plain=True, needs_rows=False, cures=(constraint_kept,))
-def unvalidated_constraint(site: Site) -> Iterator[Fault]:
-    """A CHECK or a foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
-    for rule in (Rule.FOREIGN_KEY, Rule.CHECK) if site.dialect.suspends_rules else ():
-        for constraint in (each for each in site.table.rules(rule) if each.valid):
-            change = changes.InvalidateConstraint(site.name, constraint)
-            sentence = f"the {name_constraint(constraint)} of {site.name} is NOT VALID, so old rows need not obey it"
-            fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
-            # Catching it claims the constraint, not its columns.
-            yield replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
+def _unvalidated(site: Site, rule: Rule) -> Iterator[Fault]:
+    for constraint in (each for each in site.table.rules(rule) if each.valid and site.dialect.suspends_rules):
+        change = changes.InvalidateConstraint(site.name, constraint)
+        sentence = f"the {name_constraint(constraint)} of {site.name} is NOT VALID, so old rows need not obey it"
+        fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
+        # Catching it claims the constraint, not its columns.
+        yield replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
+
+
+@operator(
+    "unvalidated-key",
+    Aspect.STRUCTURE,
+    plain=True,
+    needs_rows=False,
+    milder_than="lost-foreign-key",
+    cures=(constraint_kept,),
+)
+def unvalidated_key(site: Site) -> Iterator[Fault]:
+    """A foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
+    return _unvalidated(site, Rule.FOREIGN_KEY)
+
+
+@operator(
+    "unvalidated-check",
+    Aspect.STRUCTURE,
+    plain=True,
+    needs_rows=False,
+    milder_than="lost-check",
+    cures=(constraint_kept,),
+)
+def unvalidated_check(site: Site) -> Iterator[Fault]:
+    """A CHECK is left NOT VALID."""
+    return _unvalidated(site, Rule.CHECK)
 
 
 @operator(

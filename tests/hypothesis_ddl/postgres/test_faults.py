@@ -24,11 +24,12 @@ TYPE = "atttypid = '{}'::regtype FROM pg_attribute WHERE attrelid = 'visits'::re
 # The operator, its table and part, and what is true after it and not before.
 CASES = [
     (
-        "unvalidated-constraint",
+        "unvalidated-check",
         "visits",
         "fee",
         "NOT convalidated FROM pg_constraint WHERE conname = 'visits_fee_check'",
     ),
+    ("unvalidated-key", "patients", "ward", "count(*) FROM pg_constraint WHERE contype = 'f' AND NOT convalidated"),
     ("disabled-trigger", "patients", "tidy", "tgenabled = 'D' FROM pg_trigger WHERE tgname = 'tidy'"),
     ("lagging-sequence", "visits", "id", "last_value < (SELECT max(id) FROM visits) FROM visits_id_seq"),
     ("lost-identity", "visits", "id", "pg_get_serial_sequence('visits', 'id') IS NULL"),
