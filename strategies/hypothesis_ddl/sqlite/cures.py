@@ -57,6 +57,12 @@ def _fragment(table: str, kind: str, pattern: str) -> Remedy:
     return Remedy(table, Topic.DEFINITIONS, form, f"('{kind}', {literal(text)})", scans=False)
 
 
+def _glob(*classes: str) -> str:
+    """A pattern for one character of each class in a row. It is spelled in ASCII, which no editor or locale garbles."""
+    spelled = (f"char({', '.join(str(ord(each)) for each in members)})" for members in classes)
+    return "'*[' || " + " || '][' || ".join(spelled) + " || ']*'"
+
+
 def _columns(table: Table) -> str:
     return f"FROM pragma_table_xinfo({literal(table.name)})"
 
@@ -179,8 +185,8 @@ class SQLiteCures(EngineCures):
 
     def garbled(self, text: str) -> Iterator[Flaw]:
         # A lead byte of UTF-8 and its continuation bytes, as Latin-1 or Windows-1252 shows them.
-        pair = "'*[Â-ÅÎ-Ñ][' || char(128) || '-¿]*'"
-        triple = "'*[à-ð][' || char(128) || '-¿€][' || char(128) || '-¿™œ]*'"
+        pair = _glob("Â-ÅÎ-Ñ", "\x80-¿")
+        triple = _glob("à-ð", "\x80-¿€", "\x80-¿™œ")
         yield f"{text} GLOB {pair} OR {text} GLOB {triple}", "is mojibake"
         yield f"instr({text}, char(65533))", "holds U+FFFD"
 
