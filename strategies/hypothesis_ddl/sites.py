@@ -143,6 +143,12 @@ class Site:
             if key.parent == self.name and not _inherited(self.schema, child, key)
         )
 
+    @cached_property
+    def restamped(self) -> frozenset[str]:
+        """The columns that the table's own triggers write on an UPDATE."""
+        triggers = [trigger for trigger in self.schema.triggers_on(self.name) if "UPDATE" in trigger.events]
+        return frozenset(name for t in triggers for w in t.writes if w.table == self.name for name in w.columns)
+
     def guardians(self, columns: Iterable[str], event: str = "UPDATE") -> tuple[Change, ...]:
         """Drops the triggers that would quietly write these columns again, and so undo a fault."""
         names = set(columns)
@@ -238,14 +244,23 @@ class Field:
         reach: Reach = Reach.ANY,
         plain: bool = False,
         only: str = "",
+        fills: bool = False,
     ) -> Fault:
-        """The column is set to an SQL expression, and that harms these aspects of it."""
+        """The column's values are set to an SQL expression, and that harms these aspects. With `fills` so are NULLs."""
         site, noun = self.site, f"values of {self.site.name}.{self.name}"
+        # An order that was never shipped must not gain a date.
+        filled = f"{self.ref} IS NOT NULL" if self.sparse and value != "NULL" and not fills else ""
+        only = " AND ".join(filter(None, (filled, only)))
         edit = site.updates({self.column: value}, noun, predicate, self.profile.filled, reach, only)
         edit = replace(edit, evidence=f"{edit.evidence} WHERE {self.ref} IS NOT NULL") if self.sparse else edit
         harms = site.claims([self.name], *aspects)
         undoers = site.guardians([self.name])
         return Fault(site.name, self.name, harms, (self.name,), edit=edit, refused_by=undoers, plain=plain)
+
+    def baited(self, value: int | float | str, *aspects: Aspect) -> Fault:
+        """Every row holds the value. This shows what a probe looks for, and is never a witness."""
+        sql = self.site.dialect.literal(value)
+        return replace(self.becomes(sql, f"now {sql}", *aspects, plain=True, fills=True), harmful=False)
 
     def is_one_of(self, values: Sequence[int | float | str], *aspects: Aspect, reach: Reach = Reach.ANY) -> Fault:
         """The first value, and the others for the search."""

@@ -16,6 +16,7 @@ from hypothesis_ddl.profile import Profile, Role
 
 _SPECIFICITY = {Aspect.STRUCTURE: 0, Aspect.VOLUME: 1, Aspect.PRESENCE: 2, Aspect.DOMAIN: 3, Aspect.UNIQUENESS: 4}
 _MOST_SPECIFIC = 5
+_WHOLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,27 @@ class Claims:
         return min(promises, key=lambda promise: (promise.tolerance, promise.declared))
 
 
-def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile) -> dict[Claim, str]:
-    """Each claim of the probes, with the sentence that says why."""
-    claims: dict[Claim, str] = {}
+def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, tolerance: int) -> dict[Claim, Promise]:
+    """Each claim of the probes. Of two that make the same claim, the stricter counts."""
+    found: list[tuple[Claim, Promise]] = []
     for position, probe in enumerate(traits):
         own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
         for catch in _specific(own, probe, profile):
-            claims.setdefault(catch.claim, f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}.")
-        for claim, why in _by_reading(probe, profile):
-            claims.setdefault(claim, why)
+            why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."
+            found.append((catch.claim, Promise(_WHOLE if _looks_up(probe, catch, profile) else tolerance, why)))
+        found += [(claim, Promise(tolerance, why)) for claim, why in _by_reading(probe, profile)]
+    claims: dict[Claim, Promise] = {}
+    for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
+        claims.setdefault(claim, promise)
     return claims
+
+
+def _looks_up(probe: Traits, catch: Catch, profile: Profile) -> bool:
+    """A probe that fetches one row by its key, such as a setting, promises nothing about the other rows."""
+    table = profile.tables.get(catch.claim.table)
+    keys = [column for name, column in probe.lookups if name == catch.claim.table]
+    columns = [table.columns[key] for key in keys if key in table.columns] if table and not probe.counts else []
+    return any(column.unique and column.filled > 1 for column in columns)
 
 
 def _named(claim: Claim) -> str:

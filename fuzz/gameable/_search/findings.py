@@ -13,6 +13,7 @@ from gameable._search.claims import Claims
 from gameable._search.judge import Judged
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_div, safe_div
+from hypothesis_ddl.changes import Drop
 from hypothesis_ddl.faults import Claim, Fault
 from hypothesis_ddl.steps import Step, describe, name_cleared
 
@@ -100,7 +101,9 @@ def _object(fault: Fault) -> str:
 
 def _without_needless_drops(tester: Tester, judged: Judged) -> Judged:
     for position, step in enumerate(judged.steps):
-        for drop in step.cleared:
+        # With its trigger back in place a row would still have changed, but not to what the sentence says.
+        undoers = [drop for drop in step.fault.refused_by if isinstance(drop, Drop)]
+        for drop in (drop for drop in step.cleared if drop not in undoers):
             steps = list(judged.steps)
             steps[position] = replace(steps[position], cleared=tuple(c for c in steps[position].cleared if c != drop))
             if tester.run(steps).survived and tester.damage(steps) == judged.damaged:
@@ -128,7 +131,9 @@ def _description(judged: Judged) -> str:
     text += "".join(f", then {describe(mask, 1)}" for mask in masks)
     if dropped := _dropped(judged.steps):
         text = f"without {dropped}, {text}"
-    starts_with_name = text.startswith(first.fault.table)
+    starts_with_name = text.startswith(
+        (f"{first.fault.table} has ", f"{first.fault.table} is ", f"{first.fault.table}.")
+    )
     return f"{text if starts_with_name else text[0].upper() + text[1:]}, and the determiner is green."
 
 

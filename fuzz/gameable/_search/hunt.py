@@ -160,7 +160,7 @@ class Hunt:
             [claim for table in case.scope for claim in scope.everything(table)] if self._options.claim_all else []
         )
         promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
-        promises |= {claim: Promise(tolerance, why) for claim, why in infer(found, case.traits, case.profile).items()}
+        promises |= infer(found, case.traits, case.profile, tolerance)
         claims = Claims(promises).guarding(case.guarded)
         if self._brief and self._brief.claims == claims:
             return False

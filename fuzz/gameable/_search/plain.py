@@ -58,7 +58,20 @@ def _catches(tester: Tester, step: Step, sight: Sight) -> Iterator[Catch]:
             sentence = f"{fault.table} loses a constraint"
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
         elif probe not in by_schema and not _by_the_way(tester, probe, fault):
-            yield from (Catch(probe, claim, describe(step), probe in confirmed) for claim in claims_of(fault))
+            yield from (
+                Catch(probe, claim, describe(step), probe in confirmed) for claim in _aimed(tester, probe, fault)
+            )
+
+
+def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:
+    """A count of triggers or indexes trips when a table takes several with it, and is about those."""
+    schema, words = tester.survey.schema, {text.lower() for text in tester.case.traits[probe].strings}
+    if fault.aspect is not Aspect.STRUCTURE or fault.part or words & {"table", "view"}:
+        return claims_of(fault)
+    parts = [each.name for each in schema.triggers_on(fault.table) if "trigger" in words]
+    parts += [each.name for each in schema.indexes_on(fault.table) if "index" in words]
+    named = [part for part in parts if part.lower() in words]
+    return [Claim(fault.table, part, Aspect.STRUCTURE) for part in named or parts] or claims_of(fault)
 
 
 def _by_the_way(tester: Tester, probe: int, fault: Fault) -> bool:

@@ -33,6 +33,9 @@ _COMPARES_ROWS = re.compile(r"(?<!\bis )(?<!\bnot )\bdistinct\b|\bgroup\s+by\b|\
 _COUNTS = re.compile(r"\bcount\s*\(|\b(sum|total)\s*\((\s*(case|iif)\b|[^()]*([=<>]|\b(is|in|like)\b))", re.IGNORECASE)
 _WINDOW = re.compile(r"datetime\s*\(\s*'now'\s*,\s*'-(\d+) (second|minute|hour|day)s?'\s*\)")
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY}
+_EVERYDAY = {"count", "sum", "total", "min", "max", "avg", "abs", "coalesce", "nullif", "case", "if", "exists"}
+_EVERYDAY |= {"length", "lower", "upper", "trim", "date", "datetime", "julianday", "unixepoch"}
+_EVERYDAY |= {"current_date", "current_timestamp"}
 _PATTERNS = (exp.Like, exp.ILike, exp.Glob)
 
 
@@ -51,6 +54,11 @@ class Traits:
     counts: bool = True
     pins: bool = False
     """It demands one exact value, other than none or true."""
+    simple: bool = False
+    """It uses only comparisons, arithmetic and everyday functions, so that we know what could trip it."""
+    measures_text: bool = False
+    lookups: frozenset[Place] = frozenset()
+    """The columns that it sets equal to a literal."""
 
     @property
     def tables(self) -> frozenset[str]:
@@ -121,8 +129,21 @@ def _traits(probe: QueryProbe, access: Access, tree: exp.Expr) -> Traits:
         compares_rows=bool(_COMPARES_ROWS.search(code)) or self_join,
         watches_age=bool(_CLOCK.search(probe.query)),
         counts=bool(_COUNTS.search(code)),
+        simple=not isinstance(tree, exp.Null | exp.Command) and all(map(_is_everyday, tree.find_all(exp.Func))),
+        measures_text=tree.find(exp.Length) is not None,
+        lookups=frozenset(
+            place
+            for node in tree.find_all(exp.EQ)
+            if isinstance(node.left, exp.Column) and isinstance(node.right, exp.Literal)
+            if (place := _place(node.left, access))
+        ),
         pins=any(value not in (0, 1, None) for value in pinned),
     )
+
+
+def _is_everyday(function: exp.Func) -> bool:
+    name = function.name if isinstance(function, exp.Anonymous) else function.sql_name()
+    return isinstance(function, exp.Connector) or name.lower() in _EVERYDAY or name.lower().startswith("pragma_")
 
 
 def _place(column: exp.Column, access: Access) -> Place | None:

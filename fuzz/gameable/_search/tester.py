@@ -16,7 +16,7 @@ from gameable._search.claims import Claims
 from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
 from gameable._targets.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
-from hypothesis_ddl.changes import Inapplicable
+from hypothesis_ddl.changes import Drop, Inapplicable
 from hypothesis_ddl.sites import Survey
 from hypothesis_ddl.steps import Step, render
 
@@ -102,7 +102,7 @@ class Tester:
     def force(self, step: Step) -> tuple[Step, Sight]:
         """Run one step. Where a rule refuses it, drop the rule first."""
         if step.cleared and not self.possible(step):
-            step = replace(step, cleared=())
+            step = replace(step, cleared=tuple(drop for drop in step.cleared if isinstance(drop, Drop)))
         (step,), sight = self.force_all([step])
         return step, sight
 

@@ -56,11 +56,10 @@ def provoke(tester: Tester, position: int) -> Provoked:
         if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
             return Provoked(tuple(_combined_catches(position, steps)))
     if traits.access.catalogue:
-        for sql in provoking.namesakes(tester.survey, sites, traits.strings):
+        for sql in provoking.upheavals(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
-    too_many = len(combined) > _MOST_COMBINATIONS or (read and traits.counts and _largest(traits) > provoking.MOST_ROWS)
-    if too_many or provoking.out_of_reach(tester.survey, traits.access.columns):
+    if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits):
         return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(
@@ -72,6 +71,13 @@ def provoke(tester: Tester, position: int) -> Provoked:
         covers=(name,),
     )
     return Provoked(finding=finding)
+
+
+def _understood(tester: Tester, traits: Traits) -> bool:
+    """Whatever could trip this probe is among what has been tried."""
+    too_large = traits.tables and traits.counts and _largest(traits) > provoking.MOST_ROWS
+    too_long = traits.measures_text and _largest(traits) >= provoking.MOST_CHARACTERS
+    return traits.simple and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.access.columns))
 
 
 def _touches(fault: Fault, traits: Traits) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
@@ -26,8 +27,21 @@ def _weakened(site: Site, constraint: Constraint, change: Change, sentence: str,
     return site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
 
 
+def _implied(site: Site, constraint: Constraint) -> bool:
+    """NOT NULL and `CHECK (… IS NOT NULL)` stand in for each other."""
+
+    def required(rule: Constraint) -> tuple[str, ...]:
+        checks = rule.rule is Rule.CHECK and re.fullmatch(r"(?i)\s*\S+\s+is\s+not\s+null\s*", rule.expression)
+        return rule.columns if rule.rule is Rule.NOT_NULL or checks else ()
+
+    own = required(constraint)
+    return bool(own) and any(required(other) == own for other in site.table.constraints if other != constraint)
+
+
 def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
     for constraint in (constraint for rule in rules for constraint in site.table.rules(rule)):
+        if _implied(site, constraint):
+            continue
         sentence = f"{site.name} has lost its {name_constraint(constraint)}"
         yield _weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
 

@@ -73,13 +73,13 @@ def unknown_values(site: Site) -> Iterator[Fault]:
 @operator("probed-values", Aspect.DOMAIN, plain=True, no_cure="It is never a witness.")
 def probed_values(site: Site) -> Iterator[Fault]:
     """A column holds one of the probe's own literals. This finds what a probe looks for, and is never a witness."""
-    for field in site.fields() if site.ordinary else ():
+    for field in site.all_fields if site.ordinary else ():
         values = site.survey.hints.literals.get((site.name, field.name), ())
         if field.read and field.role is Role.FLAG and not field.profile.numeric:
             values = (True, False)
-        for value in filter(field.holds, values) if not field.column.serial else ():
+        for value in filter(field.holds, values):
             aspect = Aspect.PRESENCE if isinstance(value, str) and is_missing(value) else Aspect.DOMAIN
-            yield replace(field.is_now(value, aspect, plain=True), harmful=False)
+            yield field.baited(value, aspect)
 
 
 @operator("text-in-number", Aspect.DOMAIN, cures=(numbers_typed,))

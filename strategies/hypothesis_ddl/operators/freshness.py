@@ -54,13 +54,17 @@ def stale_times(site: Site) -> Iterator[Fault]:
 def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
-        for group in site.groups[:2]:
-            known = f"{field.ref} IS NOT NULL AND {group.ref} IS NOT NULL"
-            newest = f"SELECT {group.ref} FROM {site.table.ref} WHERE {known} ORDER BY {field.ref} DESC, 1 LIMIT 1"
-            fault = _aged(field, stamp, only=f"{group.ref} <> ({newest})")
+        # That nothing has failed lately is no fault, and nor is the ageing of a group that stopped long ago.
+        for group in [group for group in site.groups if not is_state(group.column)][:2]:
+            table, known = site.table.ref, f"{field.ref} IS NOT NULL AND {group.ref} IS NOT NULL"
+            newest = f"SELECT {group.ref} FROM {table} WHERE {known} ORDER BY {field.ref} DESC, 1 LIMIT 1"
+            lately = site.dialect.shift(f"(SELECT max({field.ref}) FROM {table})", stamp, -7 * DAY)
+            alive = f"SELECT {group.ref} FROM {table} WHERE {field.ref} > {lately}"
+            fault = _aged(field, stamp, only=f"{group.ref} <> ({newest}) AND {group.ref} IN ({alive})")
             assert fault.edit is not None
             yield replace(
-                fault, edit=replace(fault.edit, predicate=f"{fault.edit.predicate}, for every {group.name} but one")
+                fault,
+                edit=replace(fault.edit, predicate=f"{fault.edit.predicate}, for every active {group.name} but one"),
             )
 
 

@@ -9,7 +9,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Decoy, Drop, EmptyTrigger, IndexPart, WeakenIndex
 from hypothesis_ddl.cures.structure import index_kept, object_kept, trigger_kept
 from hypothesis_ddl.faults import VALUE_ASPECTS, Claim, Fault
-from hypothesis_ddl.model import Family, Index, Opaque, Trigger, View
+from hypothesis_ddl.model import Family, Index, Opaque, Rule, Trigger, View
 from hypothesis_ddl.operators.registry import operator
 from hypothesis_ddl.sites import Site
 
@@ -21,7 +21,14 @@ def _kind(site: Site) -> str:
 
 def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
     """A trigger or a unique index keeps the values of the columns that it names in order."""
-    return site.claims(guard.columns if isinstance(guard, Trigger) or guard.unique else (), *VALUE_ASPECTS)
+    return site.claims(guard.columns if isinstance(guard, Trigger) or _enforces(site, guard) else (), *VALUE_ASPECTS)
+
+
+def _enforces(site: Site, index: Index) -> bool:
+    """It is unique, and does not merely repeat a constraint."""
+    keys = [key.columns for rule in (Rule.PRIMARY_KEY, Rule.UNIQUE) for key in site.table.rules(rule)]
+    plain = [term.strip('"[]`').lower() for term in index.terms] == [name.lower() for name in index.columns]
+    return index.unique and not (plain and index.columns in keys)
 
 
 @operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(object_kept,))
@@ -73,7 +80,9 @@ def weakened_index(site: Site) -> Iterator[Fault]:
     for index in site.schema.indexes_on(site.name):
         has = {IndexPart.UNIQUE: index.unique, IndexPart.WHERE: index.where, IndexPart.LAST_TERM: index.terms[1:]}
         for part in (part for part, there in has.items() if there):
-            harms = site.claims(index.columns if part is IndexPart.UNIQUE else (), Aspect.UNIQUENESS)
+            harms = site.claims(
+                index.columns if part is IndexPart.UNIQUE and _enforces(site, index) else (), Aspect.UNIQUENESS
+            )
             sentence = f"the index {index.name} on {site.name} has lost its {part}"
             yield site.alters(index.name, WeakenIndex(index.name, part), sentence, harms=harms)
 

@@ -67,7 +67,7 @@ def mojibake(site: Site) -> Iterator[Fault]:
 def respelled_choices(site: Site) -> Iterator[Fault]:
     """A code is in another letter case, or has a space after it, so that comparisons miss it."""
     for field in site.fields(Role.CHOICE):
-        if field.profile.textual:
+        if field.profile.textual and (field.column.collation or "").upper() != "NOCASE":
             function = "lower" if all(str(value).isupper() for value in field.profile.sample or [""]) else "upper"
             yield field.becomes(f"{function}({field.ref})", f"now in {function} case", Aspect.DOMAIN)
         if field.profile.textual and site.dialect.keeps_padding(field.column, field.profile):

@@ -34,13 +34,14 @@ def lost_rows(site: Site) -> Iterator[Fault]:
 
 
 def _content(site: Site) -> list[Field]:
-    return [field for field in site.fields() if field.name not in site.table.primary_key and site.ordinary]
+    kept = site.restamped.union(site.table.primary_key)
+    return [field for field in site.fields() if field.name not in kept and site.ordinary]
 
 
 def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reach) -> Fault:
     edit = site.updates(values, f"rows of {site.name}", predicate, site.rows, reach)
     harms = site.claims([""], Aspect.VOLUME)
-    return Fault(site.name, "", harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))
+    return Fault(site.name, "", harms, edit.written, edit=edit)
 
 
 @operator("copied-rows", Aspect.VOLUME, cures=(keys_unique, rows_differ, values_vary))
@@ -58,4 +59,5 @@ def junk_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
     fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]
     if values := {field.column: field.fitted("junk") if field.role is Role.TEXT else "0" for field in fields}:
-        yield _replaced(site, values, "now filled with junk", Reach.ANY)
+        names = ", ".join(field.name for field in fields) if len(fields) < 4 else f"{len(fields)} columns"
+        yield _replaced(site, values, f"now junk in {names}", Reach.ANY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Mapping, Sequence
 
@@ -16,6 +17,8 @@ from hypothesis_ddl.sqlite.parse import parse
 
 _FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
 _WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
+_NO_BULK_UPDATE = re.compile(r"\b(bit|int8|i8)\s*\[|\bpartition\s+key\b", re.IGNORECASE)
+_ON_CONFLICT = re.compile(r"\bon\s+conflict\b", re.IGNORECASE)
 _BITS = {"float": 32, "int8": 8, "bit": 1}
 
 
@@ -85,11 +88,13 @@ class SQLite(Dialect):
         wrapper = _WRAPPERS.get(column.vector.element) if column.vector else None
         return f"{wrapper}({value})" if wrapper else value
 
+    def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
+        return _aborting(table, super().insert_into(table, columns))
+
     def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
-        if not any(column.vector and column.vector.element in _WRAPPERS for column in table.columns):
-            return super().update(table, values, where)
-        # vec0 takes an untouched bit or int8 column for float32 and refuses the UPDATE, so the rows are put in anew.
-        assert table.storage is Storage.VECTOR
+        if table.storage is not Storage.VECTOR or not _NO_BULK_UPDATE.search(table.sql):
+            return tuple(_aborting(table, statement) for statement in super().update(table, values, where))
+        # vec0 refuses to UPDATE many rows that have a partition key, or a bit or int8 column. They are put in anew.
         (key,) = table.row_key
         others = [column for column in table.columns if column.ref != key]
         names = ", ".join(column.ref for column in others)
@@ -105,6 +110,11 @@ class SQLite(Dialect):
 
 def _repeated(blob: str, times: int) -> str:
     return f"CAST(replace(hex(zeroblob({times})), '00', {blob}) AS BLOB)"
+
+
+def _aborting(table: Table, statement: str) -> str:
+    """ON CONFLICT REPLACE or IGNORE would quietly do something else. Refused, the constraint is dropped first."""
+    return statement.replace(" ", " OR ABORT ", 1) if _ON_CONFLICT.search(table.sql) else statement
 
 
 def _modifier(seconds: int) -> str:

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 import apsw
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -81,3 +82,63 @@ def test_a_constraint_is_dropped_only_where_it_stands_in_the_way(tmp_path):
     assert "CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT NOT NULL CHECK (length(a) < 9), b TEXT NOT NULL);" in (
         run.results["blank-values-t-a"]["apply"].splitlines()
     )
+
+
+NO_NULL = probe("SELECT count(*) FROM t WHERE a IS NULL", "eq", 0)
+# A schema, a check, a finding, and what must be true of its mutant for its sentence to be true.
+SENTENCES = {
+    "a trigger would write another value": (
+        """CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT); INSERT INTO t VALUES (1, 'x'), (2, 'y');
+        CREATE TRIGGER refill AFTER UPDATE ON t WHEN new.a = '' BEGIN UPDATE t SET a = 'none' WHERE id = new.id; END;""",
+        NO_NULL,
+        "blank-values-t-a",
+        "SELECT sum(a = '') = 2 FROM t",
+    ),
+    "a conflict clause would delete rows": (
+        "CREATE TABLE t (a TEXT UNIQUE ON CONFLICT REPLACE); INSERT INTO t VALUES ('x'), ('y')",
+        NO_NULL,
+        "blank-values-t-a",
+        "SELECT sum(a = '') = 2 FROM t",
+    ),
+    "NULLs are no values": (
+        "CREATE TABLE t (a INTEGER); INSERT INTO t VALUES (5), (NULL), (7)",
+        probe("SELECT count(*) FROM t WHERE a < 0", "eq", 0),
+        "text-in-number-t-a",
+        "SELECT sum(a = 'n/a') = 2 AND count(a) = 2 FROM t",
+    ),
+    "vectors in partitions": (
+        """CREATE VIRTUAL TABLE t USING vec0 (a float[1], owner INTEGER PARTITION KEY);
+        INSERT INTO t (rowid, a, owner) VALUES (1, '[1]', 1), (2, '[2]', 2)""",
+        probe("SELECT count(*) FROM t WHERE vec_length(a) = 1", "eq", 2),
+        "zero-vectors-t-a",
+        "SELECT sum(a = zeroblob(4)) = 2 AND sum(owner) = 3 FROM t",
+    ),
+}
+
+
+@pytest.mark.parametrize(("script", "check", "id", "truth"), SENTENCES.values(), ids=SENTENCES)
+def test_a_findings_sentence_is_true_of_its_mutant(tmp_path, script, check, id, truth):
+    finding = fuzz(tmp_path, script, check, mutants=200).results[id]
+    assert "ll 2 values of t.a are now" in finding["description"]
+    assert replayed(script, finding["apply"], truth) == (True, True)
+
+
+def test_a_rule_that_another_repeats_is_no_loss(tmp_path):
+    script = """
+    CREATE TABLE t (a TEXT NOT NULL UNIQUE CHECK (a IS NOT NULL)); CREATE UNIQUE INDEX again ON t (a);
+    INSERT INTO t VALUES ('x'), ('y');
+    """
+    run = fuzz(tmp_path, script, NO_NULL, guards=[{"object": "t.a", "aspects": ["uniqueness", "domain"]}], mutants=300)
+    assert [id for id in run.ids() if id.startswith(("lost-", "dropped-", "weakened-", "loosened-"))] == [
+        "loosened-check-t-a"
+    ]
+
+
+def test_a_state_or_a_source_that_stopped_long_ago_cannot_go_stale(tmp_path):
+    script = """
+    CREATE TABLE t (status TEXT, source TEXT, at TEXT);
+    INSERT INTO t VALUES ('failed', 'old', datetime('now', '-50 days')), ('done', 'new', datetime()), ('done', 'new', datetime());
+    """
+    run = fuzz(tmp_path, script, probe("SELECT count(*) FROM t WHERE at > datetime('now', '-1 day')", "gt", 0))
+    assert ("t.at", "freshness") in run.claims
+    assert "stale-groups-t-at" not in run.results

@@ -153,6 +153,7 @@ def test_a_trigger_that_undoes_a_fault_is_dropped_first(tmp_path):
     [
         none("fee = NULL"),
         none("fee < 0 AND fee > 9"),
+        none("length(trim(state)) < 0"),
         probe("SELECT count(*) FROM loans", "gte", 0),
         probe("SELECT 1", "eq", 1),
     ],
@@ -169,6 +170,12 @@ def test_a_probe_that_cannot_fail_is_vacuous(tmp_path, check):
         none("state = 'lost' AND fee > 500 AND lent_at < date('now', '-30 days')"),
         none("length(state) > 300"),
         none("instr(state, '<script') > 0"),
+        none("instr(state, char(10)) > 0"),
+        none("length(state) > 65536"),
+        none(r"state REGEXP '\s{2}'"),
+        none("typeof(state) = 'blob'"),
+        none("id < 0"),
+        probe("SELECT count(*) FROM sqlite_master WHERE name IN ('loans', 'members')", "gt", 0),
         probe("SELECT count(*) FROM loans", "lte", 5000),
         probe("SELECT count(*) FROM loans", "lte", 5_000_000),
         probe("SELECT count(*) FROM loans WHERE state = 'lost'", "lt", 900),
@@ -182,6 +189,29 @@ def test_a_probe_that_cannot_fail_is_vacuous(tmp_path, check):
 def test_a_probe_that_rare_damage_would_trip_is_not_vacuous(tmp_path, check):
     run = fuzz(tmp_path, LIBRARY, check)
     assert (run.determiner["swept"], run.ids("vacuous")) == (True, set())
+
+
+@pytest.mark.parametrize("where", ["error IS NOT NULL", "error LIKE '%timeout%'", "retries > 3", "failed_at > date()"])
+def test_a_probe_of_a_column_that_is_null_so_far_is_not_vacuous(tmp_path, where):
+    schema = (
+        "CREATE TABLE runs (name TEXT, error TEXT, failed_at TEXT, retries INT); INSERT INTO runs (name) VALUES ('a')"
+    )
+    run = fuzz(tmp_path, schema, none(where, "runs"))
+    assert (run.determiner["swept"], run.ids("vacuous")) == (True, set())
+
+
+def test_a_look_up_of_one_row_promises_nothing_about_the_others(tmp_path):
+    schema = "CREATE TABLE settings (name TEXT, value TEXT); INSERT INTO settings VALUES ('mode', 'live'), ('a', 'b'), ('c', 'd')"
+    assert fuzz(tmp_path, schema, probe("SELECT value FROM settings WHERE name = 'mode'", "eq", "live")).ids() == set()
+
+
+def test_a_count_of_triggers_claims_the_triggers_and_not_their_table(tmp_path):
+    schema = "CREATE TABLE t (a TEXT); CREATE TABLE log (a TEXT);" + "".join(
+        f"CREATE TRIGGER on_{event} AFTER {event} ON t BEGIN INSERT INTO log VALUES ('x'); END;"
+        for event in ("insert", "delete")
+    )
+    run = fuzz(tmp_path, schema, probe("SELECT count(*) FROM sqlite_master WHERE type = 'trigger'", "gte", 1))
+    assert run.ids() == {"dropped-trigger-t-on-insert"}
 
 
 def test_an_empty_table_needs_a_seed_and_is_not_vacuous(tmp_path):
