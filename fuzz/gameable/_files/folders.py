@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from gameable._model.errors import InputError, Location, Problem
@@ -24,6 +25,18 @@ def yaml_files(folder: Path) -> dict[str, list[Path]]:
         if path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "_")):
             files.setdefault(path.stem, []).append(path)
     return files
+
+
+def unread_folders(config: Config) -> Iterator[Problem]:
+    """A spec or suite in a subfolder would be left out of a gate that then passes."""
+    read = dict.fromkeys((config.specs, config.mutations, config.witnesses))
+    for folder in read:
+        for inner in sorted(folder.glob("[!._]*/")):
+            if any(each.is_relative_to(inner) for each in read):
+                continue
+            if any(path.suffix.lower() in _SUFFIXES for path in inner.rglob("[!._]*")):
+                cure = f"Move them to {Location(folder)}, or rename the folder to _{inner.name} to leave them out."
+                yield Problem("The YAML files in this folder are not read.", cure, Location(inner), warning=True)
 
 
 def suite_path(config: Config, id: str) -> Path:

@@ -27,10 +27,11 @@ def lint(start: Path, *, strict: bool) -> Report:
         return Report("lint", error.exit, problems=error.problems)
     except GameableError as error:
         return Report("lint", error.exit, problems=(Problem(str(error)),))
-    if not subjects and not problems:
-        cure = "Start a project with `gameable init`, or set `specs` in the configuration."
-        return Report("lint", Exit.CNV, problems=(Problem("There is no spec here.", cure, Location(config.specs)),))
     is_valid = all(problem.warning for problem in problems)
+    if not subjects and is_valid:
+        cure = "Start a project with `gameable init`, or set `specs` in the configuration."
+        none = Problem("There is no spec here.", cure, Location(config.specs))
+        return Report("lint", Exit.CNV, problems=(*problems, none))
     if strict:
         problems = tuple(replace(problem, warning=False) for problem in problems)
         for subject in subjects:

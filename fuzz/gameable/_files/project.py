@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from gameable._files.config import load_config, locate
 from gameable._files.entries import nearest, shown
-from gameable._files.folders import yaml_files
+from gameable._files.folders import unread_folders, yaml_files
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
@@ -34,7 +34,7 @@ def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subjec
     """The subjects whose files are all valid, sorted by id, and every problem."""
     specs, suites, witnesses = map(yaml_files, (config.specs, config.mutations, config.witnesses))
     subjects: list[Subject] = []
-    problems: list[Problem] = []
+    problems = [] if ids else list(unread_folders(config))
     for name in sorted(set(ids) or {*specs, *suites, *witnesses}):
         if name not in specs:
             problems += _without_spec(name, [*suites.get(name, ()), *witnesses.get(name, ())], list(specs), config)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from datetime import UTC, datetime
 from fractions import Fraction
 
@@ -23,6 +22,8 @@ _SYMBOLS = {">=": Op.GTE, "<=": Op.LTE, "!=": Op.NE, "<>": Op.NE, "==": Op.EQ, "
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+\u2212]?[0-9]+(?:[,_'\s][0-9]+)*(?:[.,][0-9]+)?|[-+]?[0-9]{1,3}(?:\.[0-9]{3})+(?:,[0-9]+)?")
 _WORDS = {"true": True, "false": False, "null": None}
+# The engine unrolls a repeat's lower bound, and a large one would take gigabytes.
+_HUGE_REPEAT = re.compile(r"(?<!\\)\{0*[1-9][0-9]{5,}(?:,[0-9]*)?\}")
 _LABEL_WIDTH = 72
 
 Value = bool | int | float | str | None
@@ -116,11 +117,13 @@ def _checked_pattern(op: Op, value: Value) -> str:
     if not isinstance(value, str) or not value:
         raise ValueError(f"{op} has no text to look for. Give it some, in quotes.")
     if op is Op.MATCHES:
+        import regex  # The engine that will run it: `re` takes other patterns.
+
+        if _HUGE_REPEAT.search(value):
+            raise ValueError("This regex repeats something 100,000 times or more. Compare length() instead.")
         try:
-            # `[[:alpha:]]` would print a FutureWarning.
-            with warnings.catch_warnings(action="ignore"):
-                re.compile(value)
-        except (re.error, OverflowError, RecursionError) as error:
+            regex.compile(value)
+        except (regex.error, RecursionError, ValueError) as error:
             raise ValueError(f"Invalid regex: {error}. Escape it with \\, or use contains for plain text.") from None
     return value
 

@@ -95,3 +95,15 @@ def test_strict_lint_allows_the_clock_and_random_in_strings_and_comments(spec, w
     write("suites/mutations/a.yaml", SUITE)
     report = lint(tmp_path, strict=True)
     assert (report.exit, report.problems) == (Exit.OK, ())
+
+
+def test_yaml_in_a_subfolder_is_a_warning_unless_it_is_set_aside_or_read(spec, write, tmp_path):
+    write("gameable.toml", 'witnesses = "suites/mutations/found"')
+    for name in ("specs/team/deep/b.yml", "specs/_old/b.yaml", "specs/pictures/b.png", "mutations/team/a.yaml"):
+        write(f"suites/{name}")
+    assert lint(tmp_path, strict=False).exit is Exit.CNV
+    spec()
+    write("suites/mutations/found/a.yaml", SUITE)
+    unread = [warning.location.path for warning in load_project(tmp_path).warnings]
+    assert unread == [tmp_path / "suites/specs/team", tmp_path / "suites/mutations/team"]
+    assert lint(tmp_path, strict=True).exit is Exit.FAILED

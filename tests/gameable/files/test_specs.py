@@ -53,6 +53,7 @@ def test_every_kind_loads_beside_free_prose(text, determiner):
         ("eq", "99999999999999999999999", 99999999999999999999999),
         ("gte", "2026-01-31", "2026-01-31"),
         ("contains", "1.10", "1.10"),
+        ("matches", r"^\p{Lu}[[:alpha:]]+$", r"^\p{Lu}[[:alpha:]]+$"),
     ],
 )
 def test_scalars_follow_yaml_1_2(op, written, value):
@@ -65,6 +66,9 @@ def test_scalars_follow_yaml_1_2(op, written, value):
     [
         (SQL + "  compare: {op: gtee, value: 1}", 5, "Did you mean `gte`?"),
         (SQL + "  compare: {op: matches, value: '('}", 5, "Invalid regex"),
+        (SQL + "  compare: {op: matches, value: '[[:nope:]]'}", 5, "Invalid regex"),
+        (SQL + "  compare: {op: matches, value: '(?a)(?u)x'}", 5, "Invalid regex"),
+        (SQL + "  compare: {op: matches, value: 'a{100000000}'}", 5, "Compare length()"),
         (SQL + "  compare: {op: gte, value: 20,000}", 5, "a comma ends the value"),
         (SQL + "  compare:\n    op: gte\n    value: 20,000", 7, "compared as text"),
         (SQL + "  compare: {op: gte, value: 20_000}", 5, "compared as text"),
