@@ -41,7 +41,7 @@ def merge(reports: Sequence[Report]) -> Report:
         exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
     counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
     seeds = _distinct(part.random_seed for part in parts if part.random_seed is not None)
-    notes = _distinct(note for part in parts for note in part.notes)
+    notes = _distinct(note for part in parts if not _spare(part) for note in part.notes)
     return Report(
         command,
         min(exits, key=_EXITS.index),
@@ -85,6 +85,11 @@ def _missing_shards(reports: Sequence[Report]) -> tuple[Problem, ...]:
 def _stopped(report: Report) -> bool:
     """An error ended the run before it had results, perhaps before it knew its shard."""
     return not report.determiners and any(not problem.warning for problem in report.problems)
+
+
+def _spare(report: Report) -> bool:
+    """A shard of the gate that passed without work. Its note says so, which is not true of the whole."""
+    return report.command == "verify" and report.exit is Exit.OK and not report.mutants
 
 
 def _idle(report: Report) -> bool:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from gameable._model.errors import Location
+from gameable._model.secrets import redact
+
+_SCHEME = re.compile(r"^[a-z][\w+]+:/")
 
 
 def relative(path: Path, base: Path | None = None) -> str:
@@ -13,7 +17,9 @@ def relative(path: Path, base: Path | None = None) -> str:
     base = base or Path.cwd()
     if path.is_absolute() and path.parts[:2] != base.parts[:2] and not path.is_relative_to(base):
         return path.as_posix()
-    return Path(os.path.relpath(path, base)).as_posix()
+    name = Path(os.path.relpath(path, base)).as_posix()
+    # A URL that was given for a file has lost a slash on its way here, and may hold a password.
+    return redact(_SCHEME.sub(r"\g<0>/", name)) if _SCHEME.match(name) else name
 
 
 def place(location: Location | None) -> str:

@@ -76,7 +76,8 @@ def sight(reading: Reading, before: Reading | None = None) -> str:
         )
     if reading.wanted:
         parts.append(f"wants {reading.wanted}")
-    return ", ".join(parts)
+    # After a command's output, the assertion would read as part of its last line.
+    return ", ".join(reversed(parts) if "\n" in reading.seen else parts)
 
 
 def further_reason(reading: Reading) -> str:
@@ -97,7 +98,13 @@ def survivors(determiner: DeterminerReport) -> int:
 
 def headline(determiner: DeterminerReport) -> str:
     claimed = {cover.aspect for cover in determiner.coverage if cover.claimed}
-    return f"claims {len(claimed)} of {len(Aspect)} aspects, {count(survivors(determiner), 'survivor')} unguarded"
+    found = survivors(determiner)
+    # The faults that nothing claims come last, so a sweep that was cut short has found few of them or none.
+    if determiner.swept:
+        unguarded = f"{count(found, 'survivor')} unguarded"
+    else:
+        unguarded = f"at least {count(found, 'survivor')} unguarded" if found else "unguarded survivors not counted"
+    return f"claims {len(claimed)} of {len(Aspect)} aspects, {unguarded}"
 
 
 def sweep(determiner: DeterminerReport) -> str:

@@ -23,6 +23,7 @@ def test_shards_run_each_mutation_once_and_merge_to_the_whole(project, count):
     assert sorted(id for run in runs for id in run.verdicts) == sorted(whole.verdicts)
     merged = project.json("report", *files)
     assert (merged.exit, merged.report["determiners"]) == (1, whole.report["determiners"])
+    assert merged.report["notes"] == whole.report["notes"]
 
 
 def test_a_shard_without_work_passes_and_a_missing_one_is_cnv(project):

@@ -115,6 +115,11 @@ def test_what_stopped_a_run_is_shown(show):
     expect(page.locator("aside")).to_contain_text(["No report for shard 2/2.", "The host is down."])
 
 
+def test_a_pass_says_at_the_top_that_its_sweep_was_cut(show):
+    expect(show(of("fuzz", exit=Exit.OK)).locator("header")).to_contain_text("did not finish for 1 of 1 determiner")
+    expect(show(of("fuzz", exit=Exit.OK, swept=True)).locator("header")).not_to_contain_text("sweep")
+
+
 def test_markup_stays_text(show):
     markup = "</pre></script><img src=x onerror=alert(1)>\"' autofocus x=<!--"
     tags = "() => [...document.querySelectorAll('*')].map((each) => each.tagName + each.getAttributeNames())"

@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 
+from gameable._model.errors import Location
 from gameable._model.secrets import redact
+from gameable._reports.paths import place
 
 
 @pytest.mark.parametrize(
@@ -38,3 +42,7 @@ def test_a_password_is_hidden_and_hiding_twice_changes_nothing(text, hidden):
 )
 def test_text_without_a_password_is_left_alone(text):
     assert redact(text) == text
+
+
+def test_a_url_that_was_given_for_a_file_is_named_without_its_password():
+    assert place(Location(Path("https://ci:s3cret@host/1.json"))) == "https://ci:***@host/1.json"

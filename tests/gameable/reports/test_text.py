@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from gameable._files.specs import parse_spec
 from gameable._model.errors import Exit, Problem
-from gameable._model.results import Cover, Cure, DeterminerReport, Reading, Report, Status, Verdict
+from gameable._model.results import Cover, Cure, DeterminerReport, Reading, Report, Result, Status, Verdict
 from gameable._model.specs import Compare, Op, QueryProbe
 from gameable._reports.cures import cure_yaml
 from gameable._reports.text import to_text
@@ -119,9 +119,33 @@ def test_the_table_of_a_wide_schema_fits_the_terminal(width):
         for table in ("a_table_with_a_rather_long_name", "b")
         for n, verdict in enumerate([Verdict.GAMEABLE, Verdict.UNGUARDED] * 30)
     )
-    (row,) = [line for line in text(of("fuzz", coverage=covers), width).splitlines() if line.startswith("  domain")]
-    assert len(row) <= width
-    assert "120 columns" in row
+    table = text(of("fuzz", coverage=covers), width).split("\n\n")[0].splitlines()[1:]
+    assert len(table) <= 7
+    assert max(map(len, table)) <= width
+
+
+def test_a_cell_names_each_table_with_its_columns_and_says_what_the_rest_are():
+    names = [("committees", ""), ("committees", "name"), ("terms", "party"), ("terms", "state"), ("a", ""), ("b", "")]
+    names += [("c", ""), ("c", "x"), ("c", "y")]
+    covers = tuple(Cover(*name, Aspect.PRESENCE, Verdict.CAUGHT, claimed=True) for name in names)
+    assert text(of("fuzz", coverage=covers), 120).splitlines()[2:7] == [
+        "  presence  committees and its name           -         -",
+        "            terms: party, state",
+        "            a",
+        "            b",
+        "            and 1 more table, 2 more columns",
+    ]
+
+
+def test_a_cut_sweep_does_not_pass_for_one_that_found_nothing_unguarded():
+    assert "aspects, unguarded survivors not counted" in text(of("fuzz"))
+    assert "aspects, 0 survivors unguarded" in text(of("fuzz", swept=True))
+    assert "aspects, at least 1 survivor unguarded" in text(of("fuzz", Result("a", Verdict.UNGUARDED)))
+
+
+def test_a_long_margin_starts_beside_its_word():
+    shown = text(of("fuzz", Result("a", Verdict.TOLERATED, description="word " * 12)), 60)
+    assert f"  tolerated  {'word ' * 8}word\n{' ' * 13}word word word\n" in shown
 
 
 @pytest.mark.parametrize("command", ["verify", "fuzz", "harden"])
@@ -139,8 +163,8 @@ def test_run_shows_each_probe_and_keeps_the_lines_of_an_output():
         "RED  orders\n"
         "  green  enough orders  saw 23211, wants gte 20000\n"
         "  red    command\n"
-        "         saw exit 1: one\n"
-        "         two, wants exit 0\n"
+        "         wants exit 0, saw exit 1: one\n"
+        "         two\n"
     )
 
 

@@ -42,10 +42,18 @@ def to_html(report: Report) -> str:
         ),
         tag("nav", *(tag("a", title, href=f"#{title.lower()}") for title in shown), aria_label="Sections"),
         paragraph(wording.summary(report) if wording.has_summary(report) else ""),
+        paragraph(_unswept(report)),
     )
     parts = (tag("section", tag("h2", title), *content, id=title.lower()) for title, content in shown.items())
     page = tag("html", _head(report), tag("body", header, tag("main", *_troubles(report), *parts)), lang="en")
     return f"<!doctype html>\n{ElementTree.tostring(page, encoding='unicode', method='html')}\n"
+
+
+def _unswept(report: Report) -> str:
+    fuzzed = [each for each in report.determiners if report.command == "fuzz" and each.baseline is Status.GREEN]
+    cut = sum(not each.swept for each in fuzzed)
+    of = wording.count(len(fuzzed), "determiner")
+    return f"The sweep did not finish for {cut:,} of {of}, so there may be more to find." if cut else ""
 
 
 def _head(report: Report) -> Element:

@@ -12,7 +12,7 @@ from gameable._reports.html.tags import badge, paragraph, table, tag
 from hypothesis_ddl.aspects import Aspect
 
 _LEGEND = {
-    Verdict.CAUGHT: "no fault got past",
+    Verdict.CAUGHT: "no fault that was tried got past",
     Verdict.GAMEABLE: "claimed, yet a fault gets past",
     Verdict.TOLERATED: "only a small share gets past",
     Verdict.UNGUARDED: "nothing claims it",

@@ -10,7 +10,11 @@ from gameable._reports.html.findings import seen_cell
 from gameable._reports.html.tags import paragraph, table, tag
 
 _NAMED = 6
-_REDUNDANT = ("may be redundant", "Others catch all that it does.")
+_REDUNDANT = {
+    "verify": ("may be redundant", "Others catch all that it does."),
+    # One cell of the map stands for many faults.
+    "fuzz": ("may be redundant", "Others go red on the same aspects, though perhaps on other faults."),
+}
 _UNPROVEN = ("unproven", "Nothing in this run turned it red.")
 
 Catches = list[tuple[str, tuple[int, ...]]]
@@ -43,7 +47,7 @@ def _probes(report: Report, determiner: DeterminerReport) -> Element:
             tag("th", wording.probe_name(reading, position), scope="row"),
             tag("td", tag("code", reading.wanted)),
             seen_cell(reading),
-            *(_catch_cells(catches, position) if tried else ()),
+            *(_catch_cells(report.command, catches, position) if tried else ()),
         )
         for position, reading in enumerate(determiner.readings)
     )
@@ -51,13 +55,13 @@ def _probes(report: Report, determiner: DeterminerReport) -> Element:
     return tag("article", tag("h3", determiner.id), table(headings, tag("tbody", *rows)), data_of=determiner.id)
 
 
-def _catch_cells(catches: Catches, position: int) -> tuple[Element, Element]:
+def _catch_cells(command: str, catches: Catches, position: int) -> tuple[Element, Element]:
     caught = [harm for harm, probes in catches if position in probes]
     alone = [harm for harm, probes in catches if probes == (position,)]
     if alone:
         return _listed(caught), _listed(alone)
-    # Only "may": two probes can go red in one cell of the map on different faults, and untried faults tell nothing.
-    word, why = _REDUNDANT if caught else _UNPROVEN
+    # Only "may": untried faults tell nothing.
+    word, why = _REDUNDANT[command] if caught else _UNPROVEN
     return _listed(caught), tag("td", tag("span", word, class_="badge warn", data_sign="!"), paragraph(why, "faint"))
 
 

@@ -34,6 +34,11 @@ def badge(text: str, of: Verdict | Status) -> Span:
     return Span(text, colour, bold=text.strip().isupper(), dim=colour is None)
 
 
+def _wrapped(text: str, width: int) -> list[str]:
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return [line for paragraph in text.split("\n") for line in wrapper.wrap(paragraph)]
+
+
 class Page:
     def __init__(self, *, colour: bool, width: int) -> None:
         self.width = min(max(width, 40), 120)
@@ -45,9 +50,8 @@ class Page:
         self._lines.append((" " * indent + "  ".join(filter(None, map(self._paint, spans)))).rstrip())
 
     def prose(self, text: str, *, indent: int = 0, colour: str | None = None, dim: bool = False) -> None:
-        for paragraph in visible(text).strip("\n").split("\n") if text else ():
-            for line in textwrap.wrap(paragraph, self.width - indent, break_long_words=False, break_on_hyphens=False):
-                self.line(Span(line, colour, dim=dim), indent=indent)
+        for line in _wrapped(visible(text), self.width - indent):
+            self.line(Span(line, colour, dim=dim), indent=indent)
 
     def code(self, text: str, *, indent: int = 0, colour: str | None = None) -> None:
         """Lines as they are, tabs and trailing blanks included."""
@@ -55,11 +59,16 @@ class Page:
             self._lines.append(" " * indent + self._style(line, Span(line, colour)) if line else "")
 
     def brief(self, *spans: Span, text: str, indent: int = 0, dim: bool = False) -> None:
-        """The spans, then `text`: beside them where it fits, else below."""
+        """The spans, then `text`: beside them where it fits or there is only one, else below."""
         text = visible(text).strip()
         room = self.width - indent - sum(len(one_line(span.text)) + 2 for span in spans)
         if len(text) <= room and "\n" not in text:
             self.line(*spans, Span(text, dim=dim), indent=indent)
+        elif len(spans) == 1 and text:
+            first, *rest = _wrapped(text, room)
+            self.line(*spans, Span(first, dim=dim), indent=indent)
+            for line in rest:
+                self.line(Span(line, dim=dim), indent=self.width - room)
         else:
             self.line(*spans, indent=indent)
             self.prose(text, indent=indent + len(spans[0].text) + 2, dim=dim)
