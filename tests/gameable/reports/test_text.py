@@ -120,21 +120,24 @@ def test_the_table_of_a_wide_schema_fits_the_terminal(width):
         for n, verdict in enumerate([Verdict.GAMEABLE, Verdict.UNGUARDED] * 30)
     )
     table = text(of("fuzz", coverage=covers), width).split("\n\n")[0].splitlines()[1:]
-    assert len(table) <= 7
+    assert "120 columns" in table[1]
     assert max(map(len, table)) <= width
 
 
-def test_a_cell_names_each_table_with_its_columns_and_says_what_the_rest_are():
-    names = [("committees", ""), ("committees", "name"), ("terms", "party"), ("terms", "state"), ("a", ""), ("b", "")]
-    names += [("c", ""), ("c", "x"), ("c", "y")]
-    covers = tuple(Cover(*name, Aspect.PRESENCE, Verdict.CAUGHT, claimed=True) for name in names)
-    assert text(of("fuzz", coverage=covers), 120).splitlines()[2:7] == [
-        "  presence  committees and its name           -         -",
-        "            terms: party, state",
-        "            a",
-        "            b",
-        "            and 1 more table, 2 more columns",
-    ]
+@pytest.mark.parametrize(
+    ("names", "cell"),
+    [
+        ("a a.x b.y b.z", ["a and its x", "b: y, z"]),
+        ("a b c", ["3 tables"]),
+        ("a.x a.y b.x c.x", ["4 columns of 3 tables"]),
+        ("a a.x b b.x c c.x", ["3 tables, with 3 columns"]),
+        ("a b.x c.x", ["a, and 2 columns of 2 tables"]),
+    ],
+)
+def test_a_cell_names_all_that_it_holds_or_counts_it(names, cell):
+    covers = tuple(Cover(name[0], name[2:], Aspect.DOMAIN, Verdict.UNGUARDED, claimed=False) for name in names.split())
+    heading, *rows = text(of("fuzz", coverage=covers), 120).split("\n\n")[0].splitlines()[1:]
+    assert [row[heading.index("nothing") :] for row in rows] == cell
 
 
 def test_a_cut_sweep_does_not_pass_for_one_that_found_nothing_unguarded():

@@ -14,7 +14,8 @@ from hypothesis_ddl.aspects import Aspect
 
 _HEADINGS = ("aspect", "claims", "GAMEABLE", "nothing guards")
 _COLOURS = (None, "green", "red", None)
-_CELL_LINES = 4
+_CLAIM_LINES = 6
+_UNGUARDED_LINES = 2
 
 
 def write_coverage(page: Page, coverage: Sequence[Cover]) -> None:
@@ -27,12 +28,12 @@ def write_coverage(page: Page, coverage: Sequence[Cover]) -> None:
     for aspect in Aspect:
         covers = [cover for cover in coverage if cover.aspect is aspect]
         cells = (
-            [each for each in covers if each.claimed],
-            [each for each in covers if each.verdict is Verdict.GAMEABLE],
-            [each for each in covers if each.verdict is Verdict.UNGUARDED],
+            _cell([each for each in covers if each.claimed], room, qualify, _CLAIM_LINES),
+            _cell([each for each in covers if each.verdict is Verdict.GAMEABLE], room, qualify, _CLAIM_LINES),
+            _cell([each for each in covers if each.verdict is Verdict.UNGUARDED], room, qualify, _UNGUARDED_LINES),
         )
         if any(cells):
-            rows += zip_longest([aspect.value], *(_cell(cell, room, qualify) for cell in cells), fillvalue="")
+            rows += zip_longest([aspect.value], *(cell or ["-"] for cell in cells), fillvalue="")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         texts = [*(text.ljust(width) for text, width in zip(row[:-1], widths, strict=False)), row[-1]]
@@ -44,13 +45,10 @@ def write_coverage(page: Page, coverage: Sequence[Cover]) -> None:
     page.gap()
 
 
-def _cell(covers: Sequence[Cover], room: int, qualify: bool) -> list[str]:
-    """As many names as fit, and what the rest are."""
-    for shown in range(min(len(covers), room * _CELL_LINES), 0, -1):
-        lines = _named(covers[:shown], room, qualify)
-        if len(lines) <= _CELL_LINES:
-            return lines + (textwrap.wrap(f"and {_counted(covers[shown:], 'more ')}", room) if covers[shown:] else [])
-    return textwrap.wrap(_counted(covers), room) or ["-"]
+def _cell(covers: Sequence[Cover], room: int, qualify: bool, height: int) -> list[str]:
+    """Every name, or else only how many there are: a part of a list would read as the whole."""
+    lines = _named(covers, room, qualify)
+    return lines if len(lines) <= height else _wrapped(_counted(covers), room)
 
 
 def _named(covers: Sequence[Cover], room: int, qualify: bool) -> list[str]:
@@ -64,11 +62,23 @@ def _named(covers: Sequence[Cover], room: int, qualify: bool) -> list[str]:
             names = f"{table} and its {names}" if names else table
         elif qualify:
             names = f"{table}: {names}"
-        lines += textwrap.wrap(one_line(names), room, subsequent_indent="  ", break_on_hyphens=False)
+        lines += _wrapped(names, room)
     return lines
 
 
-def _counted(covers: Sequence[Cover], more: str = "") -> str:
-    columns = sum(bool(cover.column) for cover in covers)
-    counts = ((len(covers) - columns, "table"), (columns, "column"))
-    return ", ".join(wording.count(number, more + noun) for number, noun in counts if number)
+def _counted(covers: Sequence[Cover]) -> str:
+    def tables(names: set[str]) -> str:
+        return min(names) if len(names) == 1 else wording.count(len(names), "table")
+
+    whole = {cover.table for cover in covers if not cover.column}
+    parents = {cover.table for cover in covers if cover.column}
+    if not parents:
+        return tables(whole)
+    columns = wording.count(sum(bool(cover.column) for cover in covers), "column")
+    if parents == whole:
+        return f"{tables(whole)}, with {columns}"
+    return (f"{tables(whole)}, and " if whole else "") + f"{columns} of {tables(parents)}"
+
+
+def _wrapped(text: str, room: int) -> list[str]:
+    return textwrap.wrap(one_line(text), room, subsequent_indent="  ", break_on_hyphens=False)
