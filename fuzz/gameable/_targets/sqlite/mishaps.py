@@ -16,10 +16,12 @@ _CAUSES = {
     apsw.SQLITE_CANTOPEN: "a file could not be opened",
     apsw.SQLITE_CORRUPT: "the database file is damaged",
     apsw.SQLITE_BUSY: "the database is locked",
+    apsw.SQLITE_TOOBIG: "a value is too large",
 }
-# SQLite logs nothing for an open blob. vec0 has checked its size by then, so no data explains these.
+# SQLite logs nothing for an open blob, nor for one that is too large to bind. No row explains these.
 _BLOB_IO = re.compile(
-    r"could not (read|write|mark|close|commit)\b.* (blob|bit)|reading from blob failed|blob read error|error commiting",
+    r"could not (read|write|mark|close|commit)\b.* (blob|bit)|reading from blob failed|blob read error"
+    r"|error commiting|could not insert a new vector chunk",
     re.IGNORECASE,
 )
 
@@ -43,4 +45,6 @@ def behind(refusal: Refusal) -> Trouble | None:
     for code in list(_logged):
         if code != apsw.SQLITE_CORRUPT_VTAB and (cause := _CAUSES.get(code & 0xFF)):
             return Trouble(f"{cause}: {refusal.reason}")
-    return Trouble(f"disk I/O error: {refusal.reason}") if _BLOB_IO.search(refusal.reason) else None
+    return (
+        Trouble(f"vectors could not be read or stored: {refusal.reason}") if _BLOB_IO.search(refusal.reason) else None
+    )

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gameable._targets.base import Command, Exited, Obstacle, Query, Refusal, Rows
-from gameable._targets.sqlite import trials
+from gameable._targets.sqlite import copies, trials
 from tests.support.sqlite import SCHEMA, cell, files_in, local_target, open_sandbox
 
 COUNT = Query("SELECT count(*) FROM docs")
@@ -193,3 +193,28 @@ def test_a_change_too_large_for_memory_moves_to_a_copy_on_disk(tmp_path, monkeyp
         assert sandbox.ask([size]) == [Rows([(2_000_000, 1)])]
         assert sandbox.attempt("UPDATE t SET a = zeroblob(20000)", [size]).replies == [Rows([(40_000_000, 0)])]
         assert sandbox.ask([size]) == [Rows([(2_000_000, 0)])]
+
+
+@pytest.mark.parametrize("sql", ["DELETE FROM docs", "BEGIN; DELETE FROM docs; COMMIT; PRAGMA user_version = 1"])
+def test_a_commit_copies_no_file(sandbox, monkeypatch, sql):
+    monkeypatch.setattr(copies, "copy_file", None)
+    assert sandbox.attempt(sql, [Query("SELECT count(*) FROM docs")], fresh=True).replies[0].rows == [(0,)]
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        "PRAGMA wal_checkpoint(TRUNCATE)",
+        "PRAGMA wal_checkpoint",
+        "PRAGMA journal_mode = DELETE",
+        "PRAGMA wal_autocheckpoint = 1; DELETE FROM pairs",
+        "VACUUM",
+        "CREATE TABLE large AS SELECT zeroblob(1e5) FROM generate_series(1, 100)",
+    ],
+)
+def test_no_commit_reaches_the_file_that_sandboxes_share(tmp_path, then):
+    with local_target(tmp_path, schema=SCHEMA).template() as template, template.baseline([]).open() as sandbox:
+        folder = template.baseline([]).address().parent
+        before = files_in(folder)
+        mutant = sandbox.attempt(f"DELETE FROM docs; {then}", [Query("SELECT count(*) FROM docs")], fresh=True)
+        assert (mutant.replies[0].rows, files_in(folder)) == ([(0,)], before)
