@@ -1,0 +1,80 @@
+"""A disk that is really full, and a folder that is really read-only."""
+
+import shutil
+
+import pytest
+
+from tests.support.faults import HARDEN, QUICK_FUZZ
+from tests.support.projects import mutation, probe
+
+GROWS = "CREATE TABLE junk AS SELECT zeroblob(1e5) FROM generate_series(1, 100)"
+VECTORS = "CREATE VIRTUAL TABLE vectors USING vec0(embedding float[1024]);"
+ONE_VECTOR = "INSERT INTO vectors(embedding) VALUES (zeroblob(4096));"
+READ_ONLY = 'mount --bind "$PWD" "$PWD" && mount -o remount,bind,ro "$PWD"'
+
+
+def small(size):
+    return f'mount -t tmpfs -o size={size} tmpfs "$TMPDIR"'
+
+
+@pytest.mark.parametrize("command", [("verify",), QUICK_FUZZ, HARDEN], ids=lambda args: args[0])
+def test_no_room_for_the_snapshot_is_cnv(scene, command):
+    before = scene.files()
+    run = scene.run_mounted(small("8k"), *command)
+    assert (run.exit, "set TMPDIR" in run.out, scene.files()) == (77, True, before)
+
+
+@pytest.mark.parametrize("sql", [GROWS, VECTORS + ONE_VECTOR], ids=["table", "vec0"])
+def test_a_seed_that_fills_the_disk_is_cnv_and_no_red_baseline(scene, sql):
+    scene.suite("loans", mutation("emptied", "DELETE FROM loans"), seed=sql)
+    run = scene.run_mounted(small("1m"), "verify")
+    assert (run.exit, run.determiner["baseline"], "full" in run.determiner["reason"]) == (77, "cnv", True)
+
+
+@pytest.mark.parametrize("sql", [GROWS, ONE_VECTOR], ids=["table", "vec0"])
+def test_a_mutation_that_fills_the_disk_is_cnv_and_the_next_is_judged(scene, sql):
+    scene.database(sql=VECTORS)
+    scene.suite("loans", mutation("large", f"BEGIN; {sql}; COMMIT"), mutation("emptied", "DELETE FROM loans"))
+    run = scene.run_mounted(small("1m"), "verify")
+    assert (run.exit, run.verdicts) == (77, {"large": "cnv", "emptied": "caught"})
+
+
+def test_a_probe_that_fills_the_disk_as_it_sorts_is_cnv(scene):
+    sorts = "SELECT count(DISTINCT randomblob(1000)) FROM generate_series(1, 50000)"
+    scene.spec("loans", **probe(sorts, "gt", 0))
+    run = scene.run_mounted(small("1m"), "run", "loans")
+    assert (run.exit, "full" in run.out) == (77, True)
+
+
+@pytest.mark.parametrize("command", [QUICK_FUZZ, HARDEN], ids=lambda args: args[0])
+def test_a_full_project_disk_loses_no_file_and_says_so(scene, tmp_path, command):
+    scene.make_curable()
+    shutil.copytree(scene.root, tmp_path / "saved")
+    full = 'mount -t tmpfs -o size=256k tmpfs "$PWD" && cd "$PWD" && cp -r ../saved/. . && ! cat /dev/zero > filler'
+    run = scene.run_mounted(full, *command, after="rm filler; cp -r . ../after")
+    assert (run.exit, "No space left on device. Nothing was lost." in run.out) == (1, True)
+
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    assert files(tmp_path / "after") == files(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("mode", ["delete", "wal"])
+def test_a_read_only_project_gets_its_verdicts(scene, mode):
+    scene.database(sql=f"PRAGMA journal_mode = {mode}")
+    assert scene.run_mounted(READ_ONLY, "run", "loans").exit == 0
+    assert scene.run_mounted(READ_ONLY, "verify").verdicts == {"emptied": "caught"}
+
+
+def test_a_read_only_project_gets_its_findings_and_hears_that_they_were_not_saved(scene):
+    scene.make_curable()
+    run = scene.run_mounted(READ_ONLY, *QUICK_FUZZ)
+    assert (run.exit, "gameable" in run.verdicts.values(), "Read-only file system" in run.out) == (1, True, True)
+    run = scene.run_mounted(READ_ONLY, *HARDEN)
+    assert (run.exit, "read-only. Nothing was lost." in run.out) == (1, True)
+
+
+def test_a_trace_on_a_full_disk_is_no_pass(scene):
+    run = scene.run(*QUICK_FUZZ, "--no-export", "--fail-on", "never", "--trace", "/dev/full")
+    assert (run.exit, "No space left" in run.out) == (77, True)
