@@ -75,7 +75,10 @@ def test_a_variant_that_gets_past_the_mended_probe_is_new(project, promote, succ
         project.call("promote", "notes", BLANK)
     project.spec("notes", **no_nulls("nullif(title, '')"))
     run = fuzz(project)
-    assert (run.results[successor]["state"], run.results[successor]["apply"]) == ("new", "UPDATE notes SET title = ' ';")
+    assert (run.results[successor]["state"], run.results[successor]["apply"]) == (
+        "new",
+        "UPDATE notes SET title = ' ';",
+    )
     assert states(fuzz(project))[successor] == "open"
 
 
