@@ -180,3 +180,14 @@ def test_a_command_probe_finds_the_target_in_both_variables(project):
     check = f'test "$SUBSTRATE_DB_PATH" = "{other}" && test "$DATABASE_URL" = "sqlite:///{other}"'
     project.spec(kind="bash", command="true", probe=[{"command": check}])
     assert (run(project, "--target", f"local:{other}").exit, run(project).exit) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [f"nope, '{'é' * 600}'", f"nope, 'x{'é' * 600}'", "json_extract('{}', CAST(x'ff' AS TEXT))"],
+    ids=["long", "one byte longer", "no UTF-8"],
+)
+def test_a_refusal_that_sqlite_logs_as_broken_text_prints_no_traceback(project, cell):
+    project.spec(**probe(f"SELECT {cell} FROM orders", "gte", 1))
+    done = project.spawn("gameable", "run", "orders", "--json")
+    assert (done.exit, done.err, done.determiner["baseline"]) == (1, "", "red")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 
 import apsw
 
@@ -27,6 +28,19 @@ _BLOB_IO = re.compile(
 
 _logged: dict[int, str] = {}
 """SQLite's error log, by code. No Python code runs when it is written, so Ctrl-C cannot get lost there."""
+_earlier_hook = sys.unraisablehook
+
+
+def _skip_undecodable(unraisable: sys.UnraisableHookArgs) -> None:
+    """apsw would print a traceback for a line of the log that is no UTF-8, as when SQLite cuts it within a character.
+
+    Such a line quotes the user's SQL or data, and tells of the error that the statement itself raises.
+    """
+    if type(unraisable).__module__ != "apsw" or unraisable.exc_type is not UnicodeDecodeError:
+        _earlier_hook(unraisable)
+
+
+sys.unraisablehook = _skip_undecodable
 apsw.config(apsw.SQLITE_CONFIG_LOG, _logged.__setitem__)
 
 
