@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -61,15 +62,18 @@ def _parse_duration(text: str) -> object:
 
 
 class _OutputFile(click.Path):
-    """A slip of the tab key must not put a report in the place of a database."""
+    """A slip of the tab key must not put a report in the place of a database, or of the log with its last commits."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = super().convert(value, param, ctx)
+        named = os.path.realpath(path)
+        database = Path(re.sub(r"-(wal|shm|journal)$", "", os.fsdecode(named)))
         with suppress(OSError):
-            if isinstance(path, Path) and path.is_file():
-                with path.open("rb") as file:
+            if database.is_file():
+                with database.open("rb") as file:
                     if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
-                        self.fail(f"{path} is a database. Name another file.", param, ctx)
+                        what = "a database" if str(database) == named else "part of a database"
+                        self.fail(f"{path!s} is {what}. Name another file.", param, ctx)
         return path
 
 

@@ -85,3 +85,14 @@ def test_the_examples_in_the_docs_pass_together(project):
         "notes-blanked": "gap",
         "one-more-order": "stable",
     }
+
+
+@pytest.mark.parametrize("name", ["app.db", "app.db-wal", "app.db-shm", "app.db-journal", "link"])
+def test_a_report_never_replaces_a_file_of_a_database(project, name):
+    project.database()
+    (project.root / "link").symlink_to(project.write("app.db-wal", "the last commits"))
+    before = project.files()
+    done = project.call("verify", "--html", name)
+    assert done.exit == 2
+    assert "a database. Name another file." in done.err
+    assert project.files() == before
