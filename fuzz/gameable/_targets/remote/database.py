@@ -9,11 +9,14 @@ import apsw
 
 from gameable._model.errors import CouldNotVerify
 from gameable._targets.base import Query, Question, Refusal, Reply, Rows, Trouble
-from gameable._targets.remote.program import Answer, Program, failure, sql, trusted
+from gameable._targets.remote.dates import date_words
+from gameable._targets.remote.program import TOO_OLD, Answer, Program, failure, sql, trusted
 from gameable._targets.remote.screen import screen_probe
 from gameable._targets.remote.values import parse, true_width, wrap
+from gameable._targets.sqlite.statements import words
 
 _NO_COLUMN = "no such column: "
+_NO_LIMIT = "A LIMIT or 'k = ?' constraint is required"
 
 
 class HostDatabase:
@@ -21,6 +24,8 @@ class HostDatabase:
         self._program = program
         self._widths: dict[str, int] = {}
         """How many columns each SELECT had when it was last asked."""
+        self._understood: set[str] = set()
+        """The tests of date words that the host has passed."""
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         """Queries go first, since a command might write."""
@@ -35,6 +40,7 @@ class HostDatabase:
         try:
             if statement.verb in ("PRAGMA", "EXPLAIN"):
                 return self._run(statement.sql, query, wrapped=False)
+            self._check_dates(statement.sql)
             reply = self._select(statement.sql, query)
             if isinstance(reply, Refusal) and (width := true_width(reply.reason)):
                 self._widths[statement.sql] = width
@@ -44,6 +50,18 @@ class HostDatabase:
             return _explained(reply, statement.sql)
         except CouldNotVerify as error:
             return Trouble(str(error))
+
+    def _check_dates(self, select: str) -> None:
+        due = {word: test for word, test in date_words(select).items() if test not in self._understood}
+        if not due:
+            return
+        answer = replace(self._program, capped=False).read([sql(f"SELECT {test} IS NULL") for test in due.values()])
+        rows, rest = parse(answer.parts[-1], wrapped=False)
+        if answer.failed or rest:
+            raise CouldNotVerify(failure(rest).reason)
+        if unknown := [word for word, (null,) in zip(due, rows, strict=True) if null]:
+            raise CouldNotVerify(f"{TOO_OLD}: its date functions give NULL for {', '.join(unknown)}")
+        self._understood.update(due.values())
 
     def _select(self, select: str, query: Query) -> Rows | Refusal | Trouble:
         return self._run(wrap(select, self._widths.get(select, 1), query.limit), query, wrapped=True)
@@ -76,7 +94,9 @@ class HostDatabase:
 
 
 def _explained(reply: Rows | Refusal | Trouble, select: str) -> Rows | Refusal | Trouble:
-    """Older releases give no hint where a double-quoted word was meant as text."""
+    """Older releases pass no LIMIT to vec0, and give no hint where a double-quoted word was meant as text."""
+    if isinstance(reply, Refusal) and reply.reason.startswith(_NO_LIMIT) and "limit" in words(select):
+        return Trouble(f"{TOO_OLD}: vec0 is not told of the LIMIT. Write `AND k = N` instead.")
     if isinstance(reply, Refusal) and reply.reason.startswith(_NO_COLUMN):
         name = reply.reason.removeprefix(_NO_COLUMN)
         if f'"{name}"' in select:

@@ -33,8 +33,8 @@ _ARGUMENT_BYTES = 120_000
 """Linux allows 128 KiB for one argument."""
 _TAIL_BYTES = 4096
 _OWN_OUTPUT_BYTES = 8_000_000
-_ENDED_BY_SIGNAL = {129, 130, 137, 143}
-"""How `sh` reports HUP, INT, KILL and TERM: an operator, a container's stop or the kernel ended the program."""
+_ENDED_BY_SIGNAL = {129, 130, 134, 137, 139, 143}
+"""How `sh` reports HUP, INT, ABRT, KILL, SEGV and TERM: the program crashed or was ended, and gave no answer."""
 
 # The braces make `sh` read all of the script before it runs any, which leaves the rest of its input as the lifeline.
 # The guard ends the job, with its children if it leads a process group, when that closes or the host's timer runs out.

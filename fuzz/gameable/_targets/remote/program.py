@@ -25,6 +25,7 @@ from gameable._targets.sqlite.failures import classify
 _NONCE = secrets.token_hex(8)
 _CHANGED = 99
 """An exit code that is not one of SQLite's."""
+TOO_OLD = "the host's SQLite is too old for this SQL"
 MARK = f".print {TICK}"
 STAMP = """stamp() { stat -Lc '%i %s %y' -- "$1" || stat -Lf '%i %z %Fm' -- "$1"; } 2>/dev/null"""
 """Defines a shell function whose output changes whenever a file is written or replaced. For GNU, BusyBox and BSD."""
@@ -43,6 +44,7 @@ _ERROR = re.compile(
     r"(.*?)(?: \(\d+\))?(?:\n  .*error here.*)?",
     re.DOTALL,
 )
+_GAINED_FORMS = re.compile(r"wrong number of arguments to function (iif|json_valid)\(", re.IGNORECASE)
 _NOT_ABOUT_DATA = re.compile(
     r"(?:.* - )?(?:database (?:schema |table )?is locked|disk I/O error|out of memory"
     r"|database or disk is full|database disk image is malformed|malformed database schema|file is not a database"
@@ -163,8 +165,8 @@ def failure(printed: bytes) -> Refusal | Trouble:
     reason = found[1]
     if _NOT_ABOUT_DATA.match(reason):
         return Trouble(reason)
-    if BAD_SYNTAX.match(reason):  # It has passed the screen.
-        return Trouble(f"the host's SQLite is too old for this SQL: {reason}")
+    if BAD_SYNTAX.match(reason) or _GAINED_FORMS.match(reason):  # The syntax has passed the screen.
+        return Trouble(f"{TOO_OLD}: {reason}")
     return classify(apsw.SQLError(reason))
 
 

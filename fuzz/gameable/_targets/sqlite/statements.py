@@ -47,9 +47,13 @@ def _complete(sql: str) -> bool:
         return True
 
 
+def tokens(sql: str) -> list[str]:
+    return [token for token in _TOKEN.findall(sql) if token]
+
+
 def words(sql: str) -> list[str]:
     """Every token, unquoted and in lower case."""
-    return [_unquoted(token).lower() for token in _TOKEN.findall(sql) if token]
+    return [_unquoted(token).lower() for token in tokens(sql)]
 
 
 def _unquoted(token: str) -> str:

@@ -264,7 +264,8 @@ def test_a_commands_own_exit_code_is_kept_even_where_ssh_uses_it(site):
     target = site.remote()
     for code in (0, 1, 77, 255):
         assert target.on_host(f"printf 'said so' >&2; exit {code}") == Exited(code, "said so")
-    assert "signal 9" in trouble(target.on_host("kill -KILL $$"))
+    for number in (6, 9, 11):
+        assert f"signal {number}" in trouble(target.on_host(f"ulimit -c 0; kill -{number} $$"))
 
 
 def test_a_command_finds_the_database_and_an_empty_input(site):

@@ -133,6 +133,30 @@ def test_an_integer_in_a_union_with_a_real_column_keeps_its_value(both, sql):
     assert remote == local == Rows([(1,), (1.5,)])
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM t WHERE '2001-01-01' < datetime('now', '-1 day', 'subsec')",
+        "SELECT count(*) FROM t WHERE '2001-01-01' < STRFTIME('%F %T', date('now'))",
+        "SELECT date(trim(' 2020-01-31'), '+1 month', /* not March */ 'floor')",
+        "SELECT unixepoch('subsec') > 0",
+        "SELECT iif(1, 2)",
+        "SELECT json_valid('{a: 1}', 2)",
+        "SELECT id FROM vectors WHERE v MATCH '[0, 0]' ORDER BY distance LIMIT 1",
+    ],
+)
+def test_sql_that_an_older_host_would_misread_gets_the_same_answer_or_none(both, sql):
+    local, remote = both(Query(sql))
+    assert isinstance(local, Rows)
+    assert remote == local or (isinstance(remote, Trouble) and "too old" in remote.reason)
+
+
+def test_dates_that_every_release_knows_and_lookalikes_elsewhere_are_answered(both):
+    sql = """SELECT strftime('%Y-%m', '2020-01-31', '+1 day'), date('nonsense'), date(0, 'unixepoch'),
+        date(nullif(NULL, 'floor')), 'subsec', name LIKE '%F' FROM t LIMIT 1"""
+    assert both(Query(sql)) == (Rows([("2020-02", None, "1970-01-01", None, "subsec", 0)]),) * 2
+
+
 def test_a_refusal_gives_the_databases_own_words(both):
     assert both(Query("SELECT id,\n  gone FROM t")) == (Refusal("no such column: gone"),) * 2
 
