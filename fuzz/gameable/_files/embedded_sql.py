@@ -9,6 +9,7 @@ from gameable._files.nodes import Node
 from gameable._files.text import ODD_SPACE
 
 _SQL_KEYS = ("query", "apply", "seed")
+_HASH = re.compile(r"[ \t]+#(>|- )?")
 _QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*(?s:.*?)(?:\*/|\Z)|(--.*)""")
 
 
@@ -24,9 +25,18 @@ def check_embedded_sql(entry: Entry, text: str, mistakes: Mistakes, key: str = "
         sql = entry.node.text
         if "--" in sql and entry.node.style != "|":
             _check_folding(entry.node, text, mistakes)
+        if not entry.node.style and _is_cut(entry.node, text):
+            message = "YAML reads the rest of this line, from ` #`, as a comment, so the SQL is cut short."
+            mistakes.add(entry.line, message, "Write the SQL in a block that starts with `|`.", warning=True)
         if not sql.isascii() and (space := ODD_SPACE.search(_QUOTED_OR_COMMENT.sub("", sql))):
             message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
             mistakes.add(entry.line, message, "Retype its spaces.", warning=True)
+
+
+def _is_cut(node: Node, text: str) -> bool:
+    """The `#` stands inside a string, or begins one of PostgreSQL's JSON operators."""
+    sign = _HASH.match(text, node.end)
+    return sign is not None and (bool(sign[1]) or "'" in _QUOTED_OR_COMMENT.sub("", node.text))
 
 
 def _check_folding(node: Node, text: str, mistakes: Mistakes) -> None:

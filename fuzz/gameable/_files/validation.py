@@ -31,9 +31,10 @@ _TYPE_NAMES = {
     "number": "a number",
     "null": "null",
 }
-# To pass over a typo of one of these would weaken a check without a word.
+# To pass over one of these, misspelt or wrongly indented, would weaken a check without a word.
 _DECISIVE = frozenset(
-    {"probe", "compare", "each_row", "remote_only", "seed", "guards", "mutations", "aspects", "tolerance", "harmless"}
+    {"probe", "compare", "each_row", "command", "remote_only"}
+    | {"seed", "guards", "mutations", "aspects", "tolerance", "harmless"}
 )
 
 
@@ -137,12 +138,12 @@ class _Reader:
             self.mistakes.add(line, message, "Quote text that holds a comma, and write numbers without one.")
             return None
         meant = nearest(key, absent, 0.8)
-        is_misplaced = key in _DECISIVE and schema is not self.root
+        is_misplaced = spelt(key, _DECISIVE) is not None
         fatal = self.closed or is_misplaced or meant in _DECISIVE or meant in schema.get("required", ())
-        if near := meant or nearest(key, schema["properties"]):
+        if near := meant or (not is_misplaced and nearest(key, schema["properties"])):
             cure = f"Did you mean `{near}`?"
         else:
-            cure = f"Check its indentation, or remove it. The keys here are {', '.join(schema['properties'])}."
+            cure = f"Move it to where it belongs, or remove it. The keys here are {', '.join(schema['properties'])}."
         self.mistakes.add(line, f"Unknown key {shown(key)}.", cure, warning=not fatal)
         return meant if fatal else None
 

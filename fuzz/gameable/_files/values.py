@@ -21,6 +21,7 @@ _LONGEST = 7 * 24 * 3600
 _SYMBOLS = {">=": Op.GTE, "<=": Op.LTE, "!=": Op.NE, "<>": Op.NE, "==": Op.EQ, "=": Op.EQ, ">": Op.GT, "<": Op.LT}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+\u2212]?[0-9]+(?:[,_'\s][0-9]+)*(?:[.,][0-9]+)?|[-+]?[0-9]{1,3}(?:\.[0-9]{3})+(?:,[0-9]+)?")
+_CURLY = re.compile("[\u2018-\u201f].*[\u2018-\u201f]")
 _WORDS = {"true": True, "false": False, "null": None}
 # The engine unrolls a repeat's lower bound, and a large one would take gigabytes.
 _HUGE_REPEAT = re.compile(r"(?<!\\)\{0*[1-9][0-9]{5,}(?:,[0-9]*)?\}")
@@ -96,6 +97,8 @@ def parse_number(text: str) -> int | float | str:
 
 def checked_compare(op: Op, value: Value, bare: str | None, column: int = 0) -> Compare:
     """Refuses a value that makes no sense for its op. `bare` is the value as written, where it had no quotes."""
+    if bare and _CURLY.fullmatch(bare):
+        raise ValueError("These curly quotes would be part of the value. Use straight ones, around them if they are.")
     if op in (Op.CONTAINS, Op.MATCHES):
         return Compare(op, _checked_pattern(op, value if bare is None or value is None else bare))
     if op is Op.EQ_COL and (type(value) is not int or value < 0):

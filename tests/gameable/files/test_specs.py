@@ -83,6 +83,10 @@ def test_scalars_follow_yaml_1_2(op, written, value):
         (SQL + "  compare: []", 5, "is empty"),
         (SQL + "  compare:", 5, "is empty"),
         (SQL + "  compare: gte 1", 5, "{op: gte, value: 100}"),
+        (SQL + "probe: [{query: q, compare: no-rows}]", 5, "Unknown key `probe`. Move it"),
+        (SQL + "  compare: {op: eq, value: 1}\neach-row: true", 6, "Unknown key `each-row`. Move it"),
+        (SQL + "  compare: {op: ne, value: \u201cfailed\u201d}", 5, "curly quotes"),
+        (HEAD + "  kind: bash\n  comand: c\n  probe: [{command: d}]", 4, "Did you mean `command`?"),
         (SQL + "  probes: []", 5, "Did you mean `probe`?"),
         (SQL + "  probe: [{query: q}]", 5, "asserts nothing"),
         (SQL + "  probe: [{command: c, compare: no-rows}]", 5, "mixes"),
@@ -139,6 +143,8 @@ def test_mistakes_of_every_layer_come_at_once_in_line_order():
     ("text", "line", "words"),
     [
         (SQL.replace("SELECT 1", "SELECT\xa01"), 4, "U+00A0"),
+        (SQL.replace("SELECT 1", "SELECT doc #>> '{a}' FROM t"), 4, "cut short"),
+        (SQL.replace("SELECT 1", "SELECT a = 'issue #1' FROM t"), 4, "cut short"),
         (SQL + "titel: x", 5, "Did you mean `title`?"),
         (SQL + "  notes: x", 5, "Unknown key `notes`"),
         (HEAD + "  kind: sql\n  query: >\n    SELECT 1 FROM t -- all\n    WHERE a\n", 5, "hides the line below"),
@@ -149,6 +155,8 @@ def test_what_is_only_suspect_is_a_warning(text, line, words):
     assert (warning.warning, warning.location.line, words in str(warning)) == (True, line, True)
 
 
-@pytest.mark.parametrize("query", ["|\n    SELECT 1 -- a\n    FROM t", ">\n    SELECT '--'\n    FROM t -- a"])
+@pytest.mark.parametrize(
+    "query", ["|\n    SELECT 1 -- a\n    FROM t", ">\n    SELECT '--'\n    FROM t -- a", "SELECT 'a'  # it's one"]
+)
 def test_a_comment_that_hides_nothing_is_no_warning(query):
     assert parse(f"{HEAD}  kind: sql\n  query: {query}\n")[1] == ()
