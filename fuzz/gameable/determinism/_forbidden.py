@@ -24,7 +24,7 @@ _FORBIDDEN = _table(
             requests httpx urllib3 aiohttp websockets grpc paramiko boto3 redis psycopg psycopg2 pymysql""",
         Kind.FILE_SYSTEM: """builtins.open os io pathlib shutil tempfile glob fileinput filecmp linecache mmap sqlite3
             dbm shelve zipfile tarfile gzip bz2 lzma codecs.open contextlib.chdir apsw aiofiles
-            logging.FileHandler logging.handlers logging.config logging.basicConfig""",
+            logging.FileHandler logging.handlers logging.config logging.basicConfig zoneinfo.available_timezones""",
         Kind.ASYNC: "asyncio trio anyio gevent concurrent threading multiprocessing builtins.aiter builtins.anext",
         Kind.FLOAT: """builtins.float builtins.complex math cmath statistics operator.truediv operator.itruediv
             numpy scipy pandas torch""",
@@ -71,6 +71,7 @@ _METHODS = _table(
         Kind.NETWORK: "connect",
         Kind.FILE_SYSTEM: "open exists stat lstat glob touch",
         Kind.FLOAT: "timestamp",
+        Kind.ENVIRONMENT: "astimezone",
     }
 )
 """These are everyday names for data too (`context.now`), so only a call counts."""

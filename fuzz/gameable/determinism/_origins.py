@@ -66,7 +66,9 @@ def classes_defining(fn: types.FunctionType) -> list[type]:
             pending += type.__subclasses__(cls)
             if cls.__qualname__ == name and cls.__module__ == fn.__module__:
                 found.append(cls)
-    return found
+    # Namesakes from an earlier load of the module linger until the garbage collector runs.
+    members = ((cls, member) for cls in found for member in vars(cls).values())
+    return [cls for cls, each in members if (each.__func__ if type(each) is staticmethod else each) is fn] or found
 
 
 def _exported(method: Any) -> str:

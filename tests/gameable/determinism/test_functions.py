@@ -62,6 +62,8 @@ CLEAN = {
     "enum": "class A(enum.StrEnum):\n X = 'x'\nclass B(enum.IntFlag):\n Y = 1\ndef f(): return A.X, B.Y",
     "error and abstract class": "class E(ValueError): pass\nclass A(abc.ABC): pass\ndef f(): raise E(A)",
     "cache": "@functools.cache\ndef f(n): return f(n - 1)",
+    "method beside a namesake of its class": "class A:\n __eq__ = dirty\nB = A\nclass A:\n def f(s): pass\nf = A.f",
+    "static method likewise": "class A:\n __eq__ = dirty\nB = A\nclass A:\n @staticmethod\n def f(): pass\nf = A.f",
     "constants": "import re, decimal\nC = re.compile('a'), decimal.Decimal(1), datetime.date.min\ndef f(): return C",
     "unindented string in a method": "class A:\n def f(self):\n  return '''\ntime.time()'''\nf = A.f",
 }

@@ -83,6 +83,7 @@ FORBIDDEN = {
     ],
     "environment": [
         ("import os", "return os.environ['A']", "os.environ"),
+        ("", "return x.astimezone()", ".astimezone"),
         ("import platform", "return platform.node()", "platform.node"),
     ],
     "dynamic": [
