@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hypothesis_ddl.model import Constraint, SchemaObject, Vector
+from hypothesis_ddl.model import Constraint, Option, SchemaObject, Vector
 
 
 class Inapplicable(Exception):
@@ -74,6 +74,12 @@ class DropStrict:
 
 
 @dataclass(frozen=True)
+class DropOption:
+    table: str
+    option: Option
+
+
+@dataclass(frozen=True)
 class DropConstraint:
     table: str
     constraint: Constraint
@@ -94,6 +100,15 @@ class DropActions:
 
     table: str
     constraint: Constraint
+
+
+@dataclass(frozen=True)
+class RepointKey:
+    """A foreign key names a table that does not exist."""
+
+    table: str
+    constraint: Constraint
+    parent: str
 
 
 class IndexPart(StrEnum):
@@ -166,9 +181,11 @@ Change = (
     | Reshape
     | DropTrait
     | DropStrict
+    | DropOption
     | DropConstraint
     | LoosenCheck
     | DropActions
+    | RepointKey
     | WeakenIndex
     | EmptyTrigger
     | InvalidateConstraint

@@ -97,6 +97,16 @@ class Storage(StrEnum):
 
 
 @dataclass(frozen=True)
+class Option:
+    """A setting of a search or vector table that decides what a search finds, and is not the default."""
+
+    column: str
+    """Empty for one of the whole table."""
+    text: str
+    """As written: `tokenize = 'porter'`, `distance_metric=cosine`."""
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     ref: str
@@ -110,6 +120,7 @@ class Table:
     content: str | None = None
     """For a search table, the table or view that holds its text: empty if contentless, None if it holds its own."""
     content_key: str = "rowid"
+    options: tuple[Option, ...] = ()
     partition_by: str = ""
     """For a partitioned table, its method and key: `RANGE (day)`."""
     partition_of: str | None = None

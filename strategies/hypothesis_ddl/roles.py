@@ -9,7 +9,7 @@ from hypothesis_ddl.model import Column, Family, Table
 from hypothesis_ddl.profile import Role, Stamp, Unit, Value
 
 MOST_CHOICES = 12
-PLACEHOLDERS = ("N/A", "null", "None", "NULL", "unknown", "-", "undefined", "NaN", "TBD")
+PLACEHOLDERS = ("N/A", "null", "None", "NULL", "unknown", "-", "undefined", "NaN", "nan", "TBD")
 _ISO = re.compile(
     r"\d{4}-[01]\d-[0-3]\d(?:(?P<gap>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?)?"
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from hypothesis_ddl.cures.remedy import Remedy
-from hypothesis_ddl.model import Column, Constraint, Index, Schema, SchemaObject, Table, Trigger, Vector
+from hypothesis_ddl.model import Column, Constraint, Index, Option, Schema, SchemaObject, Table, Trigger, Vector
 from hypothesis_ddl.profile import Stamp, Unit
 
 Flaw = tuple[str, str]
@@ -36,6 +36,9 @@ class EngineCures:
         return ()
 
     def strict(self, table: Table) -> Iterable[Remedy]:
+        return ()
+
+    def option(self, table: Table, option: Option) -> Iterable[Remedy]:
         return ()
 
     def constraint(self, table: Table, constraint: Constraint) -> Iterable[Remedy]:

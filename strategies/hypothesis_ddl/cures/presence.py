@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from hypothesis_ddl.cures.evidence import declared_required, harmed, plenty, sounds_optional, tested
+from hypothesis_ddl.cures.evidence import (
+    TRANSIENT,
+    declared_required,
+    harmed,
+    is_a,
+    plenty,
+    says,
+    sounds_optional,
+    tested,
+    vocabulary,
+)
 from hypothesis_ddl.cures.forms import no_value, overall, seldom
 from hypothesis_ddl.cures.remedy import Remedy, Topic
 from hypothesis_ddl.faults import Fault
@@ -13,8 +23,13 @@ from hypothesis_ddl.profile import Role
 from hypothesis_ddl.roles import PLACEHOLDERS
 from hypothesis_ddl.sites import Field, Site
 
-_ARTEFACTS = ("N/A", "null", "NULL", "undefined", "NaN")
+_ARTEFACTS = ("N/A", "null", "NULL", "undefined", "NaN", "nan")
 """What a program writes by mistake. A person may well mean `unknown` or `None`."""
+_PASSING = vocabulary(
+    """locked lock lease leased claimed owner holder assignee assigned worker current active pending remaining unread
+    balance stock qty quantity failure failed retry attempt token"""
+)
+"""Columns that ordinary life may clear in every row."""
 _FEWEST_BITS = 64
 
 
@@ -26,9 +41,15 @@ def not_null(site: Site, fault: Fault) -> Iterator[Remedy]:
             yield no_value(field, Topic.PRESENCE, missing, "is NULL", guess=not declared)
         elif _usually_filled(field):
             yield _seldom_missing(field)
-        elif plenty(field) and field.profile.filled * 2 > site.rows:
+        elif (plenty(field) and field.profile.filled * 2 > site.rows) or (not field.sparse and _lasting(field)):
             none = f"count({field.ref}) = 0 AND count(*) > 0"
             yield overall(site, none, f"{field.name} is NULL in every row", Topic.FILL)
+
+
+def _lasting(field: Field) -> bool:
+    """Few rows back one rule only: that the column is not wiped in all of them. Its names must raise no doubt."""
+    doubtful = sounds_optional(field) or says(field.name, _PASSING) or is_a(field.site.name, TRANSIENT)
+    return field.site.rows > 1 and not doubtful
 
 
 def _usually_filled(field: Field) -> bool:
@@ -75,10 +96,14 @@ def no_placeholder(site: Site, fault: Fault) -> Iterator[Remedy]:
 
 
 def seldom_zero(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """A number that is never 0 in many rows seldom is."""
+    """A number that is never 0 in many rows seldom is. One that is never 0 in a few is not 0 in all."""
     for field in harmed(site, fault, Role.NUMBER):
-        if plenty(field) and not field.profile.blanks and field.column.default != "0":
+        if field.profile.blanks or field.column.default == "0":
+            continue
+        if plenty(field):
             yield seldom(field, f"{field.ref} = 0", "is 0")
+        elif _lasting(field):
+            yield overall(site, f"min({field.ref}) = 0 AND max({field.ref}) = 0", f"{field.name} is 0 in every row")
 
 
 def live_vectors(site: Site, fault: Fault) -> Iterator[Remedy]:

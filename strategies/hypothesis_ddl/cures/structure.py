@@ -24,7 +24,7 @@ def column_kept(site: Site, fault: Fault) -> Iterator[Remedy]:
 
 
 def trait_kept(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """The column has a default, its collation or AUTOINCREMENT; the table is STRICT."""
+    """The column has a default, its collation or AUTOINCREMENT; the table is STRICT, or has its setting."""
     engine = site.dialect.cures
     rules = {
         Trait.DEFAULT: engine.default,
@@ -34,6 +34,8 @@ def trait_kept(site: Site, fault: Fault) -> Iterator[Remedy]:
     for change in fault.changes:
         if isinstance(change, changes.DropStrict):
             yield from engine.strict(site.table)
+        elif isinstance(change, changes.DropOption):
+            yield from engine.option(site.table, change.option)
         elif isinstance(change, changes.DropTrait) and (column := site.table.column(change.column)):
             yield from rules[change.trait](site.table, column)
 
@@ -43,7 +45,9 @@ def constraint_kept(site: Site, fault: Fault) -> Iterator[Remedy]:
     for change in fault.changes:
         if isinstance(change, changes.DropActions):
             yield from site.dialect.cures.key_actions(site.table, change.constraint)
-        elif isinstance(change, changes.DropConstraint | changes.LoosenCheck | changes.InvalidateConstraint):
+        elif isinstance(
+            change, changes.DropConstraint | changes.LoosenCheck | changes.InvalidateConstraint | changes.RepointKey
+        ):
             yield from site.dialect.cures.constraint(site.table, change.constraint)
 
 

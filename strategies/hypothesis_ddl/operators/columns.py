@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.changes import DropColumn, DropStrict, DropTrait, RenameColumn, Reshape, Retype, Trait
+from hypothesis_ddl.changes import DropColumn, DropOption, DropStrict, DropTrait, RenameColumn, Reshape, Retype, Trait
 from hypothesis_ddl.cures.structure import column_kept, trait_kept
 from hypothesis_ddl.faults import Claim, Fault, with_ladder
 from hypothesis_ddl.model import Column, Storage, Vector
@@ -132,3 +132,12 @@ def lost_strict(site: Site) -> Iterator[Fault]:
     """A table loses STRICT."""
     if site.table.strict:
         yield site.alters("", DropStrict(site.name), f"{site.name} is no longer STRICT, and takes values of any type")
+
+
+@operator("lost-option", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_option(site: Site) -> Iterator[Fault]:
+    """A search index loses its tokenizer, or a vector column its distance metric, so that searches find other rows."""
+    for option in site.table.options:
+        columns = tuple(filter(None, [option.column]))
+        sentence = f"{'.'.join((site.name, *columns))} has lost its {option.text}"
+        yield site.alters(option.column, DropOption(site.name, option), sentence, columns=columns)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.changes import Change, DropActions, DropConstraint, LoosenCheck
+from hypothesis_ddl.changes import Change, DropActions, DropConstraint, LoosenCheck, RepointKey
 from hypothesis_ddl.cures.structure import constraint_kept
 from hypothesis_ddl.faults import Fault
 from hypothesis_ddl.model import Constraint, Rule
@@ -62,6 +62,17 @@ def lost_unique(site: Site) -> Iterator[Fault]:
 def lost_foreign_key(site: Site) -> Iterator[Fault]:
     """A table loses a foreign key."""
     return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
+
+
+@operator(
+    "stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key", cures=(constraint_kept,)
+)
+def stray_foreign_key(site: Site) -> Iterator[Fault]:
+    """A foreign key followed its parent when a rebuild renamed that aside, and now names a table that is gone."""
+    for key in site.table.rules(Rule.FOREIGN_KEY) if not site.dialect.enforces_keys else ():
+        gone = f"{key.parent}_old"
+        sentence = f"the {name_constraint(key)} of {site.name} now points at {gone}, which does not exist"
+        yield _weakened(site, key, RepointKey(site.name, key, gone), sentence, Aspect.REFERENCES)
 
 
 @operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, cures=(constraint_kept,))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Drop
 from hypothesis_ddl.copies import copies, renewed
+from hypothesis_ddl.cures.pairs import pairings
 from hypothesis_ddl.cures.rows import enough_rows, has_rows
 from hypothesis_ddl.cures.structure import trigger_kept
 from hypothesis_ddl.cures.sync import entries_match, totals_match, words_match
@@ -110,6 +111,18 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
         yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
+@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", cures=(entries_match,))
+def renumbered_source(site: Site) -> Iterator[Fault]:
+    """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
+    keys = {pair.source: pair.source_key for pair in pairings(site.survey) if pair.derived is site}
+    for _, source, feeding in _sources(site, "UPDATE") if not site.ordinary else ():
+        for key in (field for field in source.all_fields if field.ref == keys.get(source)):
+            if value := site.dialect.fresh(source.table, key.column, key.profile, key.ref, None):
+                edit = key.becomes(value, f"new, and {site.name} still has the old").edit
+                assert edit is not None
+                yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
 @operator("stale-entries", Aspect.SYNC, cures=(words_match, totals_match, trigger_kept))
 def stale_entries(site: Site) -> Iterator[Fault]:
     """Rows of the source change, and their entries still say what they said before.
@@ -120,16 +133,22 @@ def stale_entries(site: Site) -> Iterator[Fault]:
         carried = {name for trigger in feeding for name in trigger.watched or trigger.columns}
         carried = carried or {column.name for column in site.table.columns}
         fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
+        predicate = f"rewritten, and {site.name} still has the old"
+        prose = [f for f in fields if f.role is Role.TEXT and f.profile.textual and not f.constrained_unique]
+        if len(prose) > 1 and site.table.storage is Storage.SEARCH:
+            values = {field.column: field.fitted("rewritten") for field in prose}
+            noun = f"rows of {source.name}"
+            edit = source.updates(values, noun, f"{predicate} text", source.rows, Reach.ANY)
+            yield _out_of_step(site, edit, _part(site, source), feeding)
         for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
-            predicate = f"rewritten, and {site.name} still has the old"
             # An enum takes no other text, but it takes another row's.
             texts = (
                 [field.fitted("rewritten"), f"{field.ref} || ' addendum'"] if field.profile.textual else [field.first]
             )
             for value in [f"{field.ref} + 1"] if field.profile.numeric else texts:
-                edit = field.becomes(value, predicate).edit
-                assert edit is not None
-                yield _out_of_step(site, edit, _part(site, source), feeding)
+                single = field.becomes(value, predicate).edit
+                assert single is not None
+                yield _out_of_step(site, single, _part(site, source), feeding)
 
 
 @operator("drifted-totals", Aspect.SYNC, plain=True, cures=(totals_match,))

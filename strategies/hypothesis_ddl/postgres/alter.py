@@ -54,6 +54,8 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             return _drop_trait(schema, change)
         case c.DropStrict():
             raise Inapplicable("PostgreSQL always checks types")
+        case c.DropOption() | c.RepointKey():
+            raise Inapplicable("PostgreSQL has no virtual tables, and no foreign key without its parent")
         case c.DropConstraint():
             return [_drop_constraint(schema, change.table, change.constraint)]
         case c.LoosenCheck(constraint=old):

@@ -61,9 +61,9 @@ class _Plan:
             case ch.Retype(table, column, to):
                 self._draft(table).retype(column, to)
             case ch.Reshape(table, column, vector):
-                if not isinstance(draft := self._draft(table), VirtualDraft):
-                    raise Inapplicable(f"{table} is no vec0 table")
-                draft.reshape(column, vector)
+                self._virtual(table).reshape(column, vector)
+            case ch.DropOption(table, option):
+                self._virtual(table).drop_option(option)
             case ch.DropTrait(table, column, trait):
                 self._ordinary(table).drop_trait(column, trait)
             case ch.DropStrict(table):
@@ -74,6 +74,10 @@ class _Plan:
                 self._ordinary(table).loosen(constraint, escape)
             case ch.DropActions(table, constraint):
                 self._ordinary(table).drop_actions(constraint)
+            case ch.RepointKey(table, constraint, parent):
+                if fold(parent) in self._dependants.taken:
+                    raise Inapplicable(f"{parent} exists")
+                self._ordinary(table).repoint(constraint, parent)
             case ch.WeakenIndex(index, part):
                 self._weaken(index, part)
             case ch.EmptyTrigger(table, trigger):
@@ -103,6 +107,11 @@ class _Plan:
     def _ordinary(self, name: str) -> TableDraft:
         if not isinstance(draft := self._draft(name), TableDraft):
             raise Inapplicable(f"{name} is a virtual table")
+        return draft
+
+    def _virtual(self, name: str) -> VirtualDraft:
+        if not isinstance(draft := self._draft(name), VirtualDraft):
+            raise Inapplicable(f"{name} is no virtual table")
         return draft
 
     def _drop_column(self, draft: TableDraft | VirtualDraft, column: str) -> None:

@@ -43,6 +43,7 @@ class Clause:
     autoincrement: Span | None = None
     on_conflict: str = "ABORT"
     parent: str = ""
+    parent_span: Span = Span(0, 0)  # noqa: RUF009
     parent_columns: tuple[str, ...] = ()
     actions: tuple[str, ...] = ()
     action_spans: tuple[Span, ...] = ()
@@ -145,7 +146,9 @@ class ClauseReader(Cursor):
 
     def _references(self, clause: Clause) -> None:
         self.expect("REFERENCES")
+        named = self.at
         clause.kind, clause.parent = Rule.FOREIGN_KEY, self.name()
+        clause.parent_span = span(self.since(named))
         if self.peek().word == "(":
             clause.parent_columns = tuple(term[0].name for term in split(self.group()))
         actions = {}

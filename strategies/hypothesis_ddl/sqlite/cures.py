@@ -14,6 +14,7 @@ from hypothesis_ddl.model import (
     Column,
     Constraint,
     Index,
+    Option,
     Rule,
     Schema,
     SchemaObject,
@@ -121,6 +122,10 @@ class SQLiteCures(EngineCures):
     def strict(self, table: Table) -> Iterator[Remedy]:
         source = f"'STRICT' FROM pragma_table_list({literal(table.name)}) WHERE strict"
         yield _fact(table.name, Topic.COLUMNS, "STRICT", source)
+
+    def option(self, table: Table, option: Option) -> Iterator[Remedy]:
+        column = table.column(option.column)
+        yield _fragment(table.name, "table", f"{column.name} {column.type} {option.text}" if column else option.text)
 
     def constraint(self, table: Table, constraint: Constraint) -> Iterator[Remedy]:
         name, columns = table.name, ", ".join(constraint.columns)

@@ -115,6 +115,12 @@ class TableDraft(Draft):
             raise Inapplicable("the foreign key has no action")
         self.edits.update((span, "") for clause in clauses for span in clause.action_spans)
 
+    def repoint(self, constraint: Constraint, parent: str) -> None:
+        clauses = self._find(constraint)
+        if constraint.rule is not Rule.FOREIGN_KEY or clauses[0].parent_span in self.edits:
+            raise Inapplicable("only a foreign key has a parent, and only one")
+        self.edits.update((clause.parent_span, identifier(parent)) for clause in clauses)
+
     def _find(self, constraint: Constraint) -> list[Clause]:
         """Every clause that states it: a constraint that is written twice is one constraint."""
         if constraint in self.table.constraints:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from hypothesis_ddl.model import Column, Constraint, Family, Rule, Storage, Table, Vector
+from hypothesis_ddl.model import Column, Constraint, Family, Option, Rule, Storage, Table, Vector
 from hypothesis_ddl.sqlite.affinity import family
 from hypothesis_ddl.sqlite.heading import read_heading
 from hypothesis_ddl.sqlite.layout import commas_between
@@ -53,6 +53,7 @@ class VirtualLayout:
     options: dict[str, str]
     parts: tuple[Span, ...]
     commas: tuple[Span, ...]
+    settings: dict[Option, Span]
 
     @property
     def key(self) -> str | None:
@@ -73,18 +74,23 @@ def virtual_layout(sql: str) -> VirtualLayout:
     body = () if cursor.done else cursor.group()
     if not cursor.done:
         raise cursor.unexpected("the end")
-    parts, columns, options = split(body), [], {}
+    parts, columns, options, settings = split(body), [], {}, {}
     for part in parts:
         if len(part) > 1 and part[1].word == "=":
             options[fold(part[0].name)] = part[2].name if len(part) == 3 else text(sql, part[2:])
+            if fold(part[0].name) == "TOKENIZE" and fold(options["TOKENIZE"]).strip() != "UNICODE61":
+                settings[Option("", text(sql, part))] = span(part)
         elif module == Storage.VECTOR:
             columns.append(_vec0_column(sql, part))
         elif module == Storage.SEARCH:
             columns.append(Argument(part[0].name, span(part), span(part[:1])))
     if module in (Storage.VECTOR, Storage.SEARCH) and not columns:
         raise Unreadable("it has no column")
+    for column in columns:
+        if column.metric and not (metric := sql[column.metric.start : column.metric.end]).lower().endswith("l2"):
+            settings[Option(column.name, metric)] = column.metric
     by_name = {column.name: column for column in columns}
-    return VirtualLayout(name, module, by_name, options, tuple(map(span, parts)), commas_between(body, parts))
+    return VirtualLayout(name, module, by_name, options, tuple(map(span, parts)), commas_between(body, parts), settings)
 
 
 def _vec0_column(sql: str, part: Tokens) -> Argument:
@@ -107,11 +113,13 @@ def virtual_table(sql: str) -> Table:
     if layout.module == Storage.VECTOR:
         columns = tuple(_vec0_model(column) for column in layout.columns.values())
         rules = (Constraint(Rule.PRIMARY_KEY, (key,)),) if key else ()
-        return Table(name, ref, sql, columns, rules, Storage.VECTOR, (identifier(key) if key else "rowid",))
+        row_key = (identifier(key) if key else "rowid",)
+        return Table(name, ref, sql, columns, rules, Storage.VECTOR, row_key, options=tuple(layout.settings))
     if layout.module == Storage.SEARCH:
         columns = tuple(Column(column, identifier(column), "", Family.TEXT) for column in layout.columns)
         content, content_key = layout.options.get("CONTENT"), layout.options.get("CONTENT_ROWID", "rowid")
-        return Table(name, ref, sql, columns, (), Storage.SEARCH, ("rowid",), content=content, content_key=content_key)
+        table = Table(name, ref, sql, columns, (), Storage.SEARCH, ("rowid",), options=tuple(layout.settings))
+        return replace(table, content=content, content_key=content_key)
     return Table(name, ref, sql, (), (), Storage.VIRTUAL, ("rowid",))
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from hypothesis_ddl.changes import Inapplicable
-from hypothesis_ddl.model import Family, Storage, Table, Vector
+from hypothesis_ddl.model import Family, Option, Storage, Table, Vector
 from hypothesis_ddl.sqlite.affinity import family
 from hypothesis_ddl.sqlite.draft import Draft, copy_through, cut_items
 from hypothesis_ddl.sqlite.quoting import fold, identifier
-from hypothesis_ddl.sqlite.tokens import splice
+from hypothesis_ddl.sqlite.tokens import Span, splice
 from hypothesis_ddl.sqlite.virtual import vector_type, virtual_layout
 
 _VEC0_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -31,6 +31,7 @@ class VirtualDraft(Draft):
         self.layout = virtual_layout(table.sql)
         self._vectors = {name: column.vector for name, column in self.layout.columns.items() if column.vector}
         self._casts: dict[str, str] = {}
+        self._unset: set[Span] = set()
         options = self.layout.options
         unlisted = table.content is not None and options.get("COLUMNSIZE") == "0"
         if table.storage is Storage.VIRTUAL or table.content == "" or unlisted or options.get("LOCALE") == "1":
@@ -76,6 +77,14 @@ class VirtualDraft(Draft):
         self._vectors[argument.name] = vector
         self.edits[argument.type_span] = f"{vector.element}[{vector.width}]"
 
+    def drop_option(self, option: Option) -> None:
+        place = self.layout.settings.get(option)
+        if place is None or place in self._unset or option.column in self.dropped:
+            raise Inapplicable(f"{self.table.name} has no {option.text}")
+        self._unset.add(place)
+        if option.column:
+            self.edits[place] = ""
+
     def rebuild(self, scratch: str) -> list[str]:
         table, layout = self.table, self.layout
         saved = [identifier(name) for name in self.names]
@@ -91,7 +100,8 @@ class VirtualDraft(Draft):
         if table.content:
             # A scan gives every row of the content table, indexed or not.
             select += f" WHERE rowid IN (SELECT id FROM {identifier(table.name + '_docsize')})"
-        cuts = cut_items(layout.parts, layout.commas, {layout.columns[name].span for name in self.dropped})
+        gone = self._unset.intersection(layout.parts) | {layout.columns[name].span for name in self.dropped}
+        cuts = cut_items(layout.parts, layout.commas, gone)
         sql = splice(table.sql, [*cuts, *self.edits.items()])
         insert = f"INSERT INTO {table.ref} ({', '.join(filled)})"
         return copy_through(

@@ -22,7 +22,7 @@ CREATE TABLE loads (ended_at TEXT, rows_written INTEGER);
 INSERT INTO loads VALUES (datetime(), 12);
 CREATE UNIQUE INDEX one_name ON limits (name);
 CREATE VIEW titles AS SELECT title FROM posts;
-CREATE VIRTUAL TABLE posts_fts USING fts5 (title, content = 'posts', content_rowid = 'id');
+CREATE VIRTUAL TABLE posts_fts USING fts5 (title, content = 'posts', content_rowid = 'id', tokenize = 'porter');
 CREATE VIRTUAL TABLE post_vectors USING vec0 (embedding float[8], coarse bit[8]);
 CREATE TRIGGER posts_in AFTER INSERT ON posts BEGIN
     INSERT INTO posts_fts (rowid, title) VALUES (new.id, new.title);
@@ -66,6 +66,14 @@ CASES = [
     ("lost-collation", "feeds", "slug", "count(*) = 0 FROM feeds WHERE slug = 'BIRDS'"),
     ("lost-autoincrement", "feeds", "id", f"{DDL('feeds')} NOT LIKE '%AUTOINCREMENT%'"),
     ("lost-strict", "limits", "", "NOT strict FROM pragma_table_list('limits')"),
+    ("lost-option", "posts_fts", "", "count(*) = 0 FROM posts_fts('numbers')"),
+    ("stray-foreign-key", "posts", "feed_id", "\"table\" = 'feeds_old' FROM pragma_foreign_key_list('posts')"),
+    (
+        "renumbered-source",
+        "post_vectors",
+        "",
+        "count(*) = 8 FROM posts WHERE id NOT IN (SELECT rowid FROM post_vectors)",
+    ),
     ("lost-key-action", "posts", "feed_id", "on_delete = 'NO ACTION' FROM pragma_foreign_key_list('posts')"),
     ("emptied", "posts", "", "count(*) = 0 FROM posts"),
     ("lost-rows", "posts", "", "count(*) = 1 FROM posts"),

@@ -34,6 +34,7 @@ def every_change(schema):
         yield from (ch.Drop(target), ch.Decoy(target))
     for table in schema.tables:
         yield ch.DropStrict(table.name)
+        yield from (ch.DropOption(table.name, option) for option in table.options)
         for column in table.columns:
             at = table.name, column.name
             yield from (ch.DropColumn(*at), ch.RenameColumn(*at, "renamed"))
@@ -45,7 +46,7 @@ def every_change(schema):
                 )
         for rule in table.constraints:
             yield from (ch.DropConstraint(table.name, rule), ch.DropActions(table.name, rule))
-            yield ch.LoosenCheck(table.name, rule, "1 = 1")
+            yield from (ch.LoosenCheck(table.name, rule, "1 = 1"), ch.RepointKey(table.name, rule, "gone"))
     yield from (ch.WeakenIndex(index.name, part) for index in schema.indexes for part in ch.IndexPart)
     yield from (ch.EmptyTrigger(trigger.table, trigger.name) for trigger in schema.triggers)
 
@@ -64,6 +65,7 @@ def facts(db):
     for table in schema.tables:
         name = table.name
         seen["table", name, "strict"] = table.strict
+        seen |= {("option", name, option.text): True for option in table.options}
         seen |= {("rule", name, rule): True for rule in table.constraints}
         readable = {column.name: f"{table.ref}.{quoted(column.name)}" for column in table.columns}
         for column in table.columns:
@@ -114,6 +116,8 @@ def may_differ(change, schema, key):
     match change:
         case ch.DropColumn() | ch.RenameColumn():
             names = {column, "renamed"}
+            if what == "option":
+                return any((option.column, option.text) == (column, part) for option in table.options)
             if what == "object":
                 return any(index.name == part for index in schema.indexes)
             return bool(names & set(part.columns)) if what == "rule" else part in names
@@ -123,6 +127,10 @@ def may_differ(change, schema, key):
             return (what, part) == ("column", column) or (what == "sequence" and change.trait is ch.Trait.AUTOINCREMENT)
         case ch.DropStrict():
             return what == "table"
+        case ch.DropOption():
+            return (what, part) == ("option", change.option.text)
+        case ch.RepointKey():
+            return what == "rule" and part.columns == rule.columns and part.parent in (rule.parent, "gone")
     if what == "column":
         return part in rule.columns and bool(table.column(part).choices)
     return what == "rule" and replace(part, expression=rule.expression, actions=rule.actions) == rule
