@@ -12,7 +12,7 @@ from gameable._harden.rounds import run_rounds, unaccepted
 from gameable._model.errors import Exit, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, SourceKind
-from gameable._model.results import DeterminerReport, FailOn, Report
+from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
 from gameable._search.options import Options
 from gameable._search.run import rigged
 from gameable._targets.base import Target
@@ -51,6 +51,7 @@ def harden(project: Project, target: Target, options: Options, started: float, *
 
 def _exit(determiners: Sequence[DeterminerReport]) -> Exit:
     """A VACUOUS or BRITTLE probe is shown, and is `fuzz`'s to fail on: no added probe could mend it."""
-    if any(each.cure is None for determiner in determiners for each in unaccepted(determiner)):
+    flaky = any(each.verdict is Verdict.FLAKY for determiner in determiners for each in determiner.results)
+    if flaky or any(each.cure is None for determiner in determiners for each in unaccepted(determiner)):
         return Exit.FAILED
     return fuzz_exit(determiners, FailOn.NEVER)

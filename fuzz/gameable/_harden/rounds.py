@@ -34,6 +34,7 @@ class Course:
 
     subject: Subject
     tolerance: int
+    claim_all: bool
     reports: list[DeterminerReport] = field(default_factory=list)
     picks: Picks = field(default_factory=Picks)
     promoted: list[Result] = field(default_factory=list)
@@ -58,7 +59,9 @@ class Course:
             findings += [each for each in self.promoted if all(each.apply != other.apply for other in findings)]
         if findings:
             probes = self.hardened.spec.determiner.probes
-            case = build_case(station.sandbox, station.schema, probes, suite, self.tolerance, station.profiles)
+            case = build_case(
+                station.sandbox, station.schema, probes, suite, self.tolerance, station.profiles, self.claim_all
+            )
             self._picker = picker = Picker(station, case, self.tolerance, self.picks, Taste())
             try:
                 _close_all(picker, findings, suite)
@@ -108,7 +111,7 @@ def run_rounds(
     project: Project, target: Target, rig: Rig, options: Options, started: float
 ) -> tuple[list[Course], int]:
     """Each determiner's course, and the number of mutants run."""
-    courses = [Course(subject, project.config.tolerance) for subject in project.subjects]
+    courses = [Course(subject, project.config.tolerance, options.claim_all) for subject in project.subjects]
     active, mutants = courses, 0
 
     def left() -> float:

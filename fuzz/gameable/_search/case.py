@@ -40,6 +40,7 @@ def build_case(
     suite: Suite,
     tolerance: int,
     profiles: dict[str, TableProfile],
+    claim_all: bool = False,
 ) -> Case:
     """`profiles` keeps the tables of this baseline that have been measured already."""
     ask = partial(rows_of, sandbox)
@@ -47,7 +48,10 @@ def build_case(
     traits, hints = analyse(probes, accesses, dialect_named(schema.dialect).sqlglot)
     guarded = scope.declared(schema, suite.guards, tolerance)
     derived = relations.derivations(schema, hints, ask)
-    names = scope.scope(schema, traits, [*(claim.table for claim in guarded), *_broken(sandbox, suite)], derived)
+    # An integrity check is too slow to run for every fault of every table, unless that is asked for.
+    vouched = scope.vouched(schema, traits) if claim_all else []
+    more = [*(claim.table for claim in guarded), *_broken(sandbox, suite), *vouched]
+    names = scope.scope(schema, traits, more, derived)
     related = {name for each in derived if each.table in names for name in (each.source,) if name}
     related |= {key.parent for name in names if (table := schema.table(name)) for key in table.rules(Rule.FOREIGN_KEY)}
     wanted = [table for table in schema.tables if table.name in related.union(names)]

@@ -108,7 +108,8 @@ class Hunt:
         except (BaselineError, CouldNotVerify) as error:
             self.haul.report = unbuilt(subject.spec, error)
             return
-        self._add(self._opened, opening.prepare, subject.spec.determiner.probes, suite, self._project.config.tolerance)
+        probes, tolerance = subject.spec.determiner.probes, self._project.config.tolerance
+        self._add(self._opened, opening.prepare, probes, suite, tolerance, self._options.claim_all)
         yield True
         if (case := self._case) is None:
             return

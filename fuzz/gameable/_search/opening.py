@@ -27,11 +27,11 @@ class Opened:
     notes: tuple[str, ...] = ()
 
 
-def prepare(station: Station, probes: Sequence[Probe], suite: Suite, tolerance: int) -> Opened:
+def prepare(station: Station, probes: Sequence[Probe], suite: Suite, tolerance: int, claim_all: bool) -> Opened:
     outcome = confirm(station.sandbox, probes)
     if outcome.status is not Status.GREEN or outcome.flaky:
         return Opened(outcome)
-    case = build_case(station.sandbox, station.schema, probes, suite, tolerance, station.profiles)
+    case = build_case(station.sandbox, station.schema, probes, suite, tolerance, station.profiles, claim_all)
     if any(probe.command for probe in case.traits) and not suite.guards:
         if not case.scope:
             return Opened(outcome, notes=(_NO_GUARDS.format("it was not fuzzed"),))

@@ -13,6 +13,8 @@ from hypothesis_ddl.faults import Claim
 from hypothesis_ddl.model import Schema
 from hypothesis_ddl.profile import Derivation
 
+_STAMPS = {"alembic_version", "django_migrations", "flyway_schema_history", "schema_migrations", "schema_version"}
+
 
 def sites(schema: Schema) -> list[str]:
     return [subject.name for kind in (schema.tables, schema.views, schema.opaque) for subject in kind]
@@ -22,6 +24,12 @@ def objects(schema: Schema) -> dict[str, tuple[str, str]]:
     """Each table, view, index and trigger by its name in lower case, as its site and its part there."""
     found = {each.name.lower(): (each.table, each.name) for kind in (schema.triggers, schema.indexes) for each in kind}
     return found | {name.lower(): (name, "") for name in sites(schema)}
+
+
+def vouched(schema: Schema, traits: Sequence[Traits]) -> list[str]:
+    """An integrity check or a migration's stamp reads no table of the user's, and is taken to speak for them all."""
+    blanket = any(probe.access.unbreakable or (probe.tables and probe.tables <= _STAMPS) for probe in traits)
+    return sites(schema) if blanket else []
 
 
 def scope(

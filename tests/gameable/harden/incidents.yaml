@@ -190,3 +190,42 @@
   break: UPDATE products SET price = price * 100;
   harmless: |
     INSERT INTO products VALUES (151,'Product number 1',250000,NULL),(152,'X',0.01,'teal'); DELETE FROM products WHERE id < 12;
+- id: source-renumbered
+  schema: |
+    CREATE TABLE memos(id INTEGER PRIMARY KEY, body TEXT); INSERT INTO memos VALUES (1,'a b'),(2,'c d'),(3,'e f');
+    CREATE VIRTUAL TABLE memo_vec USING vec0(embedding float[2]);
+    INSERT INTO memo_vec(rowid,embedding) VALUES (1,'[1,0]'),(2,'[0,1]'),(3,'[0.6,0.8]');
+  check: {query: "SELECT (SELECT count(*) FROM memos) = (SELECT count(*) FROM memo_vec)", compare: {op: eq, value: 1}}
+  break: DELETE FROM memos WHERE id = 1; INSERT INTO memos VALUES (9,'new');
+  harmless: INSERT INTO memos VALUES (4,'g'); INSERT INTO memo_vec(rowid,embedding) VALUES (4,'[0.8,0.6]');
+- id: distance-metric-lost
+  schema: |
+    CREATE VIRTUAL TABLE points USING vec0(v float[2] distance_metric=cosine); INSERT INTO points(v) VALUES ('[1,0]');
+  check: {query: "SELECT count(*) FROM points", compare: {op: gt, value: 0}}
+  break: |
+    DROP TABLE points; CREATE VIRTUAL TABLE points USING vec0(v float[2]); INSERT INTO points(v) VALUES ('[1,0]');
+  harmless: |
+    DROP TABLE points; CREATE VIRTUAL TABLE points USING vec0(v FLOAT[2] distance_metric = cosine, +note TEXT);
+    INSERT INTO points(v) VALUES ('[0,1]');
+- id: links-all-set-to-null
+  schema: |
+    CREATE TABLE teams(id INTEGER PRIMARY KEY); INSERT INTO teams VALUES (1),(2);
+    CREATE TABLE players(id INTEGER PRIMARY KEY, team_id INTEGER REFERENCES teams(id) ON DELETE SET NULL);
+    INSERT INTO players VALUES (1,1),(2,2),(3,2);
+  check: {query: "SELECT count(*) FROM pragma_foreign_key_check", compare: {op: eq, value: 0}}
+  break: UPDATE players SET team_id = NULL;
+  harmless: INSERT INTO players VALUES (4,NULL),(5,NULL); UPDATE players SET team_id = NULL WHERE team_id = 2;
+- id: orphans-behind-an-integrity-check
+  schema: |
+    CREATE TABLE teams(id INTEGER PRIMARY KEY); INSERT INTO teams VALUES (1),(2);
+    CREATE TABLE players(id INTEGER PRIMARY KEY, team_id INTEGER REFERENCES teams(id)); INSERT INTO players VALUES (1,1),(2,2);
+  check: {query: "SELECT * FROM pragma_integrity_check", compare: {op: eq, value: ok}}
+  break: DELETE FROM teams WHERE id = 2;
+  harmless: INSERT INTO teams VALUES (3); INSERT INTO players VALUES (3,1);
+- id: stamped-and-never-migrated
+  schema: |
+    CREATE TABLE alembic_version(version_num TEXT PRIMARY KEY); INSERT INTO alembic_version VALUES ('b7');
+    CREATE TABLE users(id INTEGER PRIMARY KEY, zone TEXT); INSERT INTO users VALUES (1,'UTC');
+  check: {query: "SELECT count(*) FROM alembic_version WHERE version_num = 'b7'", compare: {op: eq, value: 1}}
+  break: ALTER TABLE users DROP COLUMN zone;
+  harmless: INSERT INTO users VALUES (2,NULL);

@@ -153,3 +153,10 @@ def test_on_postgresql_the_rules_in_standard_sql_are_offered(tmp_path):
     closed = {name for name, result in run.results.items() if result.get("cure")}
     assert {"blank-values-teams-name", "future-times-teams-created-at"} <= closed
     assert project.call("verify").exit == 0
+
+
+def test_a_probe_that_answers_by_the_order_of_rows_is_shown_and_fails(tmp_path):
+    project = Project(tmp_path, "CREATE TABLE stamp (name TEXT PRIMARY KEY); INSERT INTO stamp VALUES ('b7');")
+    project.spec("stamp", **probe("SELECT name FROM stamp", "eq", "b7"))
+    run = project.call("harden", "--claim-all")
+    assert (run.exit, "FLAKY  stamp  repeated-rows-stamp" in run.out, "ORDER BY" in run.out) == (1, True, True)

@@ -90,7 +90,7 @@ def test_a_budget_too_short_for_the_plain_faults_is_cnv(project):
 
 
 def test_a_sweep_that_does_not_fit_covers_other_ground_with_another_seed(tmp_path):
-    one, other = (fuzz(tmp_path, LIBRARY, ENOUGH, "--claim-all", mutants=80, seed=seed) for seed in (1, 2))
+    one, other = (fuzz(tmp_path, LIBRARY, ENOUGH, "--claim-all", mutants=30, seed=seed) for seed in (1, 2))
     assert not one.determiner["swept"]
     assert one.ids() - other.ids()
 

@@ -43,7 +43,8 @@ def _write_cures(page: Page, report: Report, determiner: DeterminerReport) -> No
 
 def _write_uncured(page: Page, report: Report, determiner: DeterminerReport) -> None:
     for result in determiner.results:
-        if result.cure is None and wording.state(result) in (State.NEW, State.OPEN):
+        left = result.verdict is Verdict.FLAKY or wording.state(result) in (State.NEW, State.OPEN)
+        if result.cure is None and left:
             page.gap()
             page.line(badge(wording.word(result.verdict), result.verdict), Span(determiner.id, bold=True), result.id)
             page.prose(result.description, indent=2)
