@@ -4,7 +4,9 @@ import os
 import signal
 from itertools import count
 
-from tests.support.faults import HARDEN, QUICK_FUZZ, wait_for
+import pytest
+
+from tests.support.faults import HARDEN, QUICK_FUZZ, has_ended, wait_for
 from tests.support.projects import probe
 
 
@@ -64,6 +66,17 @@ def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene):
     assert scene.leftovers()
     scene.write("gameable.toml", 'database = "app.db"\n')
     assert scene.run("verify").exit == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_cancelled_job_or_a_closed_terminal_leaves_no_copy_and_no_command(scene, number):
+    scene.spec("loans", kind="bash", probe=[{"command": "echo $$ > pid; exec sleep 300"}])
+    # The tests themselves may run under `nohup`.
+    process, pid = scene.start("verify", through=("env", "--default-signal=HUP", "gameable")), scene.root / "pid"
+    wait_for(lambda: pid.exists() and pid.read_text().endswith("\n"))
+    process.send_signal(number)
+    assert (scene.finish(process).exit, scene.leftovers()) == (77, [])
+    assert has_ended(int(pid.read_text()))
 
 
 def test_a_job_that_kills_every_worker_that_takes_it_is_cnv_and_costs_no_other_finding(scene):

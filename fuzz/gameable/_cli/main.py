@@ -62,6 +62,8 @@ def _keep_interrupts(unraisable: sys.UnraisableHookArgs) -> None:
 def main() -> None:
     # A CI server cancels with SIGTERM. Treated as Ctrl-C, it still removes every throwaway database.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # So does a closed terminal, except under `nohup`.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.unraisablehook = _keep_interrupts
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
