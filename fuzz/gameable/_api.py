@@ -14,7 +14,7 @@ from gameable._files.config import load_config
 from gameable._files.project import load_project
 from gameable._gate.suites import run_gate
 from gameable._model.clock import Clock
-from gameable._model.errors import CouldNotVerify, GameableError
+from gameable._model.errors import CouldNotVerify, GameableError, InputError, Problem
 from gameable._model.results import Report
 from gameable._model.specs import Determiner, Kind, Probe, Spec
 from gameable._probes.live import run_live
@@ -34,20 +34,21 @@ __all__ = [
 ]
 
 Folder = str | os.PathLike[str]
-Where = Target | str | Path | None
+Named = str | Path | None
+Where = Target | Named
 
 
 def verify(
-    *ids: str, root: Folder = ".", target: str | None = None, witnesses: bool = False, now: datetime | None = None
+    *ids: str, root: Folder = ".", target: Named = None, witnesses: bool = False, now: datetime | None = None
 ) -> Report:
     """The gate, as `gameable verify` runs it."""
-    return run_gate(*load(_folder(root), ids, target, _aware(now)), witnesses=witnesses)
+    return run_gate(*load(_folder(root), ids, _text(target), _aware(now)), witnesses=witnesses)
 
 
 def fuzz(
     *ids: str,
     root: Folder = ".",
-    target: str | None = None,
+    target: Named = None,
     budget: float = 60,
     random_seed: int | None = None,
     max_mutants: int | None = None,
@@ -64,13 +65,12 @@ def fuzz(
     if budget <= 0 or jobs < 1 or (max_mutants is not None and max_mutants < 1):
         raise ValueError("budget, jobs and max_mutants must be positive.")
     options = Options(choose_seed(random_seed), budget, max_mutants, claim_all, jobs=jobs)
-    return fuzz_project(*load(_folder(root), ids, target, _aware(now)), options, started, export=export)
+    return fuzz_project(*load(_folder(root), ids, _text(target), _aware(now)), options, started, export=export)
 
 
-def resolve_target(value: str | Path | None = None, *, root: Folder = ".", now: datetime | None = None) -> Target:
+def resolve_target(value: Named = None, *, root: Folder = ".", now: datetime | None = None) -> Target:
     """What `value` names as `--target` would, else the environment, else `local`. A Path is a SQLite file."""
-    text = f"local:{value.absolute()}" if isinstance(value, Path) else value
-    return resolve.resolve_target(text, load_config(_folder(root)), Clock(_aware(now)))
+    return resolve.resolve_target(_text(value), load_config(_folder(root)), Clock(_aware(now)))
 
 
 def run_sql(query: str, target: Where = None) -> list[Row]:
@@ -108,7 +108,15 @@ def provision_template(id: str | None = None, *, root: Folder = ".") -> Iterator
 
 
 def _folder(root: Folder) -> Path:
-    return Path(root).absolute()
+    """A misspelt one would lead to whichever project lies above it."""
+    folder = Path(root).absolute()
+    if not folder.is_dir():
+        raise InputError(Problem(f"`root` is {folder}, which is no folder.", "Name the project's, or one below it."))
+    return folder
+
+
+def _text(target: Named) -> str | None:
+    return f"local:{target.absolute()}" if isinstance(target, Path) else target
 
 
 def _aware(now: datetime | None) -> datetime | None:

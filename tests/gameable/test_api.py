@@ -57,3 +57,14 @@ def test_run_sql_only_reads_and_sees_the_given_clock(project):
 
 def test_no_probes_are_never_green(project):
     assert gameable.run_probe_list([], project.database()).exit == gameable.CNV_EXIT
+
+
+def test_verify_and_fuzz_take_a_path_for_their_target(project):
+    database = project.database(sql="CREATE TABLE orders (total)")
+    for command in (gameable.verify, gameable.fuzz):
+        assert command(root=project.root, target=database).determiners[0].baseline == "red"
+
+
+def test_a_misspelt_root_does_not_lead_to_the_project_above_it(project):
+    with pytest.raises(gameable.GameableError, match="is no folder"):
+        gameable.verify(root=project.root / "servcies")
