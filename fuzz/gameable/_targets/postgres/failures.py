@@ -49,6 +49,8 @@ def judge(error: psycopg.Error) -> Refusal | Trouble:
         return Refusal(reason, _BY_ORIGIN[origin])
     if origin in _MISSING_EXTENSION:
         return Trouble(f"{reason}. Install it on the server.")
+    if origin == "execute_extension_script" and state == "42501":
+        return Trouble(f"{reason}. Give `scratch` a superuser's login, or leave it out for a private cluster.")
     if origin == "check_enable_rls":
         return Trouble(f"{reason}. The role needs BYPASSRLS, or it would see only some of the rows.")
     if origin == "EnableDisableTrigger" and state == "42501":

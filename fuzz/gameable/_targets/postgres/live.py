@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import psycopg
 
-from gameable._targets.base import Command, Question, Reply, Trouble
+from gameable._targets.base import Command, Question, Reply, Rows, Trouble
 from gameable._targets.postgres.address import Address, Connection
 from gameable._targets.postgres.failures import message
+from gameable._targets.postgres.hidden import hidden_from
 from gameable._targets.postgres.probing import answer
 from gameable._targets.postgres.session import Terms, settings
 
@@ -32,7 +33,8 @@ class LiveDatabase:
             return self.terms.run(question.text, self.address, PGOPTIONS=options.strip())
         try:
             self.connection.execute(f"BEGIN READ ONLY; {settings('SET LOCAL')}".encode())
-            return answer(self.connection, question, self.terms)
+            reply = answer(self.connection, question, self.terms)
+            return (isinstance(reply, Rows) and hidden_from(self.connection, question.sql)) or reply
         except psycopg.Error as error:
             return Trouble(message(error))
         finally:

@@ -136,7 +136,7 @@ class Loader:
                 raise
             if dump.wait():
                 errors.seek(0)
-                raise CouldNotVerify(f"{doing}: {redact(' '.join(errors.read(2000).decode(errors='replace').split()))}")
+                raise CouldNotVerify(f"{doing}: {_complaint(errors.read(2000).decode(errors='replace'))}")
 
     def _restore(self, lines: Iterable[str], doing: str) -> None:
         for step in read_script(lines):
@@ -186,6 +186,13 @@ class Loader:
             if not step.statement.at(*_ABOUT_ROLES):
                 return Trouble(f"the scratch server has no role {identifier(role[1])}. Create it there.")
         return None
+
+
+def _complaint(output: str) -> str:
+    """Without pg_dump's own query, which may list every table."""
+    reason = redact(" ".join(output.split())).partition(" pg_dump: detail: Query was")[0]
+    refused = "permission denied" in reason or "row-level security" in reason
+    return reason + ". A copy needs SELECT on everything (pg_read_all_data), and BYPASSRLS under a policy." * refused
 
 
 def _makes_roles(statement: Cursor) -> bool:

@@ -163,7 +163,42 @@ def test_a_lock_a_missing_privilege_and_hidden_rows_are_trouble(tmp_path):
         client.execute("BEGIN; LOCK t")
         replies = live.ask([COUNT, Query("TABLE private"), Query("TABLE policed")])
         assert [type(reply) for reply in replies] == [Trouble] * 3
-    with pytest.raises(CouldNotVerify, match="permission denied"), target.template():
+    with pytest.raises(CouldNotVerify, match=r"denied for table \w+\. A copy needs SELECT"), target.template():
+        pass
+
+
+@pytest.fixture(scope="module")
+def half_seen():
+    """A login that may read the table t, and nothing of u."""
+    url = server().database("""CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE u (id serial);
+        CREATE ROLE watcher LOGIN; GRANT SELECT ON t TO watcher""")
+    return Address.parse(url, "").but(user="watcher").url
+
+
+@pytest.mark.parametrize(
+    ("source", "hidden"),
+    [
+        ("information_schema.columns WHERE table_name = 't'", None),
+        ("pg_constraint WHERE conrelid = 't'::regclass", None),
+        ("information_schema.columns WHERE table_schema = 'public'", "public.u"),
+        ("information_schema.columns WHERE table_name <> 't'", "public.u"),
+        ("information_schema.table_constraints WHERE table_name = 't'", "public.t"),
+        ("pg_sequences WHERE last_value > max_value / 2", "public.u_id_seq"),
+    ],
+)
+def test_a_system_view_that_hides_rows_from_the_login_is_trouble(tmp_path, half_seen, source, hidden):
+    with target_for(tmp_path, half_seen).live() as live:
+        (reply,) = live.ask([Query(f"SELECT count(*) > 0 FROM {source}")])
+    assert f"hides {hidden} from" in reply.reason if hidden else [reply] == ONE
+
+
+def test_an_extension_that_needs_a_superuser_says_so(tmp_path):
+    server().need_pgvector()
+    server().run("CREATE ROLE humble LOGIN CREATEDB")
+    target = PostgresTarget(
+        config_for(tmp_path, "CREATE EXTENSION vector", scratch=server().address.but(user="humble").url), Clock(), None
+    )
+    with pytest.raises(CouldNotVerify, match="Give `scratch` a superuser"), target.template():
         pass
 
 

@@ -1,0 +1,45 @@
+"""System views that leave out, without an error, what the role has no privilege on."""
+
+from __future__ import annotations
+
+import re
+
+from gameable._targets.base import Trouble
+from gameable._targets.postgres.address import Connection
+from gameable._targets.postgres.catalogue import RELATIONS
+from hypothesis_ddl.postgres.tokens import Kind, names, tokenize
+
+_NEGATION = re.compile(r"<>|!=|\bnot\s+(in|i?like)\b|\bor\b", re.IGNORECASE)
+_OWNS = "pg_has_role(relowner, 'USAGE')"
+_WRITES = f"{_OWNS} OR has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER')"
+_READS = "has_table_privilege(oid, 'SELECT')"
+_TABLES = "relkind IN ('r', 'p', 'v')"
+
+# For each view: the relations that it is about, and when it shows one.
+_STANDARD = {
+    **dict.fromkeys(("tables", "columns", "views", "key_column_usage"), (_TABLES, f"{_READS} OR {_WRITES}")),
+    **dict.fromkeys(("table_constraints", "referential_constraints", "triggers"), (_TABLES, _WRITES)),
+    **dict.fromkeys(("check_constraints", "constraint_column_usage", "constraint_table_usage"), (_TABLES, _OWNS)),
+}
+_NATIVE = {
+    "pg_sequences": ("relkind = 'S'", "has_sequence_privilege(oid, 'SELECT, USAGE')"),
+    "pg_stats": ("relkind IN ('r', 'p', 'm')", f"{_READS} AND NOT row_security_active(oid)"),
+}
+
+
+def hidden_from(connection: Connection, query: str) -> Trouble | None:
+    """A query is about the schemas and relations that its strings name, unless it may name them to leave them out."""
+    words = names(query)
+    strings = [] if _NEGATION.search(query) else [each.value for each in tokenize(query) if each.kind is Kind.STRING]
+    views = _NATIVE | (_STANDARD if "information_schema" in words else {})
+    for view in sorted(words.intersection(views)):
+        kinds, shown = views[view]
+        sql = f"SELECT nspname, relname, ref, {shown} FROM ({RELATIONS}) r WHERE {kinds} ORDER BY ref"
+        relations = connection.execute(sql.encode()).fetchall()
+        for name in (0, 1):
+            relations = [row for row in relations if row[name] in strings] or relations
+        for *_, ref, visible in relations:
+            if not visible:
+                cure = "Read pg_catalog's tables instead" if view in _STANDARD else "Grant it SELECT there"
+                return Trouble(f"the view `{view}` hides {ref} from this role, for want of a privilege. {cure}.")
+    return None
