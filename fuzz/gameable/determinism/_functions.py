@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import resolve_name
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from gameable.determinism._error import DeterminismError, label_of
 from gameable.determinism._forbidden import is_listed, kind_of_name, token_of
@@ -103,7 +103,8 @@ class _Walk:
     def _function(self, fn: FunctionType) -> Iterator[object]:
         self._read_source = True
         closure = _closure(fn)
-        outer = {**fn.__builtins__, **fn.__globals__, **closure}  # type: ignore[attr-defined]
+        # mypy knows this attribute on a first run, and loses it in its cache.
+        outer = {**cast("Any", fn).__builtins__, **fn.__globals__, **closure}
         needed = globals_read(fn.__code__) | set(fn.__code__.co_freevars)
         for node in definitions(fn):
             for use in read(node):
