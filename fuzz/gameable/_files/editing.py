@@ -31,6 +31,7 @@ __all__ = [
     "editing",
     "merge_witnesses",
     "new_spec",
+    "new_suite",
     "remove_mutations",
     "suite_path",
     "witness_path",
@@ -94,6 +95,11 @@ def new_spec(path: Path, id: str, probes: Sequence[QueryProbe], *, title: str, r
     text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
     parse_spec(text, path)
     return Edit(path, None, text)
+
+
+def new_suite(path: Path, seed: str, mutations: Sequence[Mutation]) -> Edit:
+    """`commit` refuses it where the file exists."""
+    return add_mutations(Edit(path, None, block_mapping({"seed": seed} if seed else {}, 0, Layout())), mutations)
 
 
 def _rewrite(edit: Edit, wanted: Mapping[str, Mutation | None]) -> Edit:

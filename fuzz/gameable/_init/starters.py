@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,14 +32,15 @@ class Starter:
     mutations: tuple[Mutation, ...]
     complete: bool
     """False where its share of the budget ended first."""
+    seed: str = ""
+    """For its suite, where the project has none."""
 
 
 def starters(
-    station: Station, tables: Sequence[str], tolerance: int, deadline: float, *, guesses: bool
+    sandbox: Sandbox, tables: Mapping[str, str], tolerance: int, deadline: float, *, guesses: bool
 ) -> list[Starter]:
-    """Without `guesses` every rule rests on the schema alone, as it must where the rows are made up."""
-    sandbox, found = station.sandbox, []
-    names = _spec_ids(tables)
+    """`tables` gives each one's spec id. Without `guesses` every rule rests on the schema, as for made-up rows."""
+    station, found = Station(sandbox), []
     # A starter is to be read through. It leaves out the longest and weakest guesses, and what the schema enforces.
     taste = Taste(guesses, (Topic.SPREAD,), enforced=False)
     cases = {
@@ -65,8 +66,8 @@ def starters(
         site = picker.cures.survey.site(table)
         lives = [harmless.new_column(site), arrival(site) if site.rows else None] if site.ordinary else []
         stable = [each for change in lives for each in _stable(sandbox, change, proven.cures)]
-        found.append(Starter(names[table], table, proven.cures, (*breaks.values(), *stable), complete))
-    return sorted(found, key=lambda starter: starter.id)
+        found.append(Starter(tables[table], table, proven.cures, (*breaks.values(), *stable), complete))
+    return found
 
 
 def _stable(sandbox: Sandbox, change: Harmless | None, cures: Sequence[Cure]) -> Iterator[Mutation]:
@@ -79,7 +80,7 @@ def _stable(sandbox: Sandbox, change: Harmless | None, cures: Sequence[Cure]) ->
         yield from _stable(sandbox, change.otherwise, cures)
 
 
-def _spec_ids(tables: Sequence[str]) -> dict[str, str]:
+def spec_ids(tables: Sequence[str]) -> dict[str, str]:
     """`InvoiceLine` is `invoice-line`. Names that would clash, or that leave no letters, get a short hash."""
     spaced = {table: re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", table).lower() for table in tables}
     slugs = {table: "-".join(re.findall(r"[a-z0-9]+", text[:80])) for table, text in spaced.items()}

@@ -163,6 +163,8 @@ def _texts(slot: Slot) -> list[str]:
     domain = slot.domain
     usual = f"Sample {slot.label} {slot.number}"
     suited = next((make(slot) for ending, make in _TEXTS.items() if _ends(slot, ending)), usual)
+    # Without a type for UUIDs, Django and SQLAlchemy declare these, and cannot load other text from them.
+    suited = {"char(32)": _uuid(slot).replace("-", ""), "char(36)": _uuid(slot)}.get(domain.column.type.lower(), suited)
     if (default := default_text(domain)) and not slot.unique:
         suited = default
     size = int(min(max(domain.shortest, 8), domain.longest))

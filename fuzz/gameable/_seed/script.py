@@ -13,14 +13,12 @@ from gameable._seed.seeder import Seeder
 from gameable._targets.base import Sandbox
 from hypothesis_ddl.model import Schema, Storage
 
-BOOKKEEPING = {
-    "alembic_version",
-    "schema_migrations",
-    "django_migrations",
-    "flyway_schema_history",
-    "goose_db_version",
-}
-BOOKKEEPING |= {"_prisma_migrations", "_sqlx_migrations", "__drizzle_migrations", "knex_migrations"}
+_BOOKKEEPING = """
+    alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version
+    _prisma_migrations _sqlx_migrations __drizzle_migrations __diesel_schema_migrations __efmigrationshistory
+    knex_migrations knex_migrations_lock databasechangelog databasechangeloglock sequelizemeta
+    _litestream_seq _litestream_lock
+"""
 """Made-up rows in these would mislead the tool that owns them."""
 
 
@@ -40,7 +38,7 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
     asked = [_named(schema, name) for name in tables]
     fillable = [table for table in schema.tables if table.storage is not Storage.VIRTUAL and not table.partition_of]
     empty = proof.empty_tables(sandbox, schema, fillable)
-    plan = Plan(schema, empty, asked or [name for name in empty if name.lower() not in BOOKKEEPING])
+    plan = Plan(schema, empty, asked or [name for name in empty if not is_bookkeeping(name)])
     warnings = tuple(_left_out(schema, asked, empty))
     for careful in (False, True):
         seeder = Seeder(sandbox, plan, random_seed, rows, careful=careful)
@@ -50,6 +48,10 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
             return Seeded(sql, (*seeder.problems, *warnings))
     problem = Problem(f"Each table takes its rows, but not all at once ({reason}).", "Name the tables to seed.")
     return Seeded("", (problem, *warnings))
+
+
+def is_bookkeeping(table: str) -> bool:
+    return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()
 
 
 def _refreshes(schema: Schema) -> str:

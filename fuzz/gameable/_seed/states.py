@@ -10,7 +10,7 @@ from hypothesis_ddl.valid.values import Cell
 
 _UNDER_WAY = {"pending", "queued", "running", "processing", "new", "waiting", "started", "progress", "retrying"}
 _FAILED = {"failed", "failure", "error", "errored", "dead", "timeout", "cancelled", "canceled", "aborted", "skipped"}
-_WITHDRAWN = {"deleted", "archived", "revoked", "cancelled", "canceled", "banned", "disabled", "removed"}
+_WITHDRAWN = {"deleted", "archived", "revoked", "cancelled", "canceled", "banned", "disabled", "removed", "discarded"}
 
 
 def states_of(domain: Domain) -> tuple[Cell, ...]:

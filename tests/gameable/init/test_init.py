@@ -76,6 +76,28 @@ def test_an_empty_database_gets_a_seed_and_no_guess_from_it(tmp_path):
         assert project.call("run", name, "--target", f"local:{real}").exit == 0
 
 
+def test_a_configuration_without_a_seed_is_kept_and_each_suite_gets_its_own(tmp_path):
+    project = Project(tmp_path, SEARCH)
+    assert project.call("init").exit == 0
+    assert settings(project) == {"schema": "schema.sql"}
+    assert "docs has no orphans" in [each["label"] for each in probes(project)]
+    assert [project.call(*command).exit for command in (("lint", "--strict"), ("verify",))] == [0, 0]
+
+
+def test_a_migration_tools_rows_get_no_spec_and_are_not_taken_for_real_ones(tmp_path):
+    project = bare(tmp_path)
+    project.database(sql="CREATE TABLE t (a); CREATE TABLE ar_internal_metadata AS SELECT 'environment' AS key")
+    assert project.call("init", "--db", "app.db").exit == 0
+    assert [path.stem for path in (tmp_path / "suites/specs").iterdir()] == ["t"]
+    assert settings(project)["seed"] == "suites/seed.sql"
+
+
+def test_the_empty_tables_of_a_real_database_are_named(tmp_path):
+    project = bare(tmp_path)
+    project.database(sql=f"{ORDERS} CREATE TABLE refunds (a)")
+    assert "only their structure is checked: refunds." in project.call("init", "--db", "app.db").out
+
+
 def test_an_alembic_environment_is_found_in_a_folder_below(tmp_path):
     project = bare(tmp_path)
     shutil.copytree(CHECKOUT / "migrations", tmp_path / "backend/migrations")

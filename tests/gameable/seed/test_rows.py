@@ -1,4 +1,5 @@
 import re
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -63,6 +64,11 @@ def test_every_generated_schema_is_filled(tmp_path):
         assert all(db.execute(f"SELECT count(*) FROM {table.ref}").get for table in schema.tables)
 
     filled()
+
+
+def test_the_types_that_orms_use_for_a_uuid_hold_one(seed):
+    _, db = seed("CREATE TABLE t (id CHAR(32) PRIMARY KEY, token char(36))")
+    assert {UUID(cell).version for row in db.execute("SELECT * FROM t") for cell in row} == {4}
 
 
 def test_a_parent_that_has_rows_keeps_them_and_is_pointed_at(seed):
