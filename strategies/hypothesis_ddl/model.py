@@ -6,7 +6,8 @@ Names that point at another object or column are spelled as that object's own `n
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -46,6 +47,8 @@ class Column:
     collation: str | None = None
     """None for the engine's own."""
     generated: bool = False
+    formula: str = field(default="", compare=False)
+    """The expression that a generated column is computed by."""
     serial: bool = False
     """The database hands out its values: a rowid alias, an identity, a serial."""
     autoincrement: bool = False
@@ -133,6 +136,17 @@ class Table:
     @cached_property
     def _by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    def inputs(self, name: str) -> set[str]:
+        """The column, and all that it is computed from."""
+        found, waiting = {name}, [name]
+        while waiting:
+            formula = column.formula if (column := self.column(waiting.pop())) else ""
+            others = (other.name for other in self.columns if formula and other.name not in found)
+            named = [other for other in others if re.search(rf"(?i)(?<!\w){re.escape(other)}(?!\w)", formula)]
+            found.update(named)
+            waiting += named
+        return found
 
     @property
     def has_vectors(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from gameable._model.errors import CouldNotVerify
@@ -45,6 +45,7 @@ def build_case(
     """`profiles` keeps the tables of this baseline that have been measured already."""
     ask = partial(rows_of, sandbox)
     accesses = [Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query) for probe in probes]
+    accesses = [_through_formulas(schema, access) for access in accesses]
     traits, hints = analyse(probes, accesses, dialect_named(schema.dialect).sqlglot)
     guarded = scope.declared(schema, suite.guards, tolerance)
     derived = relations.derivations(schema, hints, ask)
@@ -62,6 +63,13 @@ def build_case(
     profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
     harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
     return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, harmless)
+
+
+def _through_formulas(schema: Schema, access: Access) -> Access:
+    """To read a generated column is to read those that it is computed from."""
+    tables = ((schema.table(name), column) for name, column in access.columns)
+    inputs = {(table.name, name) for table, column in tables if table for name in table.inputs(column)}
+    return replace(access, columns=access.columns | inputs)
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:

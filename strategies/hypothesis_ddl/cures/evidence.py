@@ -35,7 +35,7 @@ _AHEAD = vocabulary(
     deadline start end begin valid effective from to after before retry renew renewal remind available publish promised
     delayed snoozed locked reserved booked forecast departure arrival release delivery"""
 )
-_PAST = vocabulary("ts timestamp stamp mtime ctime heartbeat last seen sent taken written built")
+_PAST = vocabulary("ts timestamp stamp mtime ctime heartbeat last seen sent taken written built paid sold done")
 TRANSIENT = vocabulary(
     """queue job outbox inbox lock lease session cache tmp temp staging pending token nonce cart error failure letter
     alert reject quarantine conflict"""

@@ -74,7 +74,8 @@ def stale_content(site: Site) -> Iterator[Fault]:
     recent = [(field, stamp) for field, stamp in _ageing(site) if abs(field.profile.newest) < _RECENT]
     for field, stamp in recent:
         others = [other.name for other, _ in recent if other is not field and other.read]
-        if others and not field.read:
+        # A time that few rows have, such as that of deletion, need not be recent.
+        if others and not field.read and field.profile.filled * 2 > site.rows:
             fault = _aged(field, stamp, days=30)
             assert fault.edit is not None
             edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, while {others[0]} stays fresh")

@@ -102,6 +102,7 @@ def _column(column: Definition, layout: Layout, allowed: Choices) -> Column:
         default=column.setting(Extra.DEFAULT),
         collation=None if collation is None or fold(collation) == "BINARY" else collation,
         generated=bool(column.having(Extra.GENERATED)),
+        formula=column.setting(Extra.GENERATED) or "",
         serial=serial,
         autoincrement=serial and any(clause.autoincrement for clause in layout.clauses),
         choices=allowed,

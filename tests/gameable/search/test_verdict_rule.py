@@ -245,3 +245,16 @@ def test_a_witness_whose_answer_depends_on_row_order_is_flaky(tmp_path):
     run = fuzz(tmp_path, LIBRARY, probe("SELECT fee FROM loans LIMIT 1", "gt", 0))
     assert "LIMIT without ORDER BY" in run.results["low-values-loans-fee"]["reason"]
     assert run.results["low-values-loans-fee"]["verdict"] == "flaky"
+
+
+def test_a_check_of_a_generated_column_claims_what_it_is_computed_from(tmp_path):
+    doubled = "ALTER TABLE loans ADD COLUMN doubled AS (fee * 2); ALTER TABLE loans ADD COLUMN due AS (doubled + 1);"
+    run = fuzz(tmp_path, LIBRARY + doubled, probe("SELECT min(due) FROM loans", "gt", 0))
+    assert ("loans.fee", "domain") in run.claims
+    assert "null-values-loans-fee" in run.ids()
+
+
+def test_a_time_that_few_rows_have_is_no_stale_content(tmp_path):
+    times = "ALTER TABLE loans ADD COLUMN lost_at TEXT; ALTER TABLE loans ADD COLUMN read_at TEXT;"
+    times += "UPDATE loans SET read_at = lent_at, lost_at = iif(id % 50, NULL, lent_at);"
+    assert fuzz(tmp_path, LIBRARY + times, FRESH).results["stale-content-loans-read-at"]["objects"] == ["loans.read_at"]
