@@ -21,6 +21,7 @@ from gameable._targets.base import Refusal, Trouble
 from gameable._targets.remote.host import TICK, Host, Job, word
 from gameable._targets.remote.screen import BAD_SYNTAX
 from gameable._targets.sqlite.failures import classify
+from gameable._targets.sqlite.original import HOT_JOURNAL
 
 _NONCE = secrets.token_hex(8)
 _CHANGED = 99
@@ -152,6 +153,8 @@ class Program:
         reason = found[1] if (found := _ERROR.fullmatch(printed)) else printed
         if "is locked" in reason:
             return f"{where} is locked by another program"
+        if "readonly database" in reason:
+            return f"could not read {where}: the login may not write its -shm file, or {HOT_JOURNAL}"
         if any(path in reason for path in self.host.remote.extensions):
             return f"could not load an extension on {self.host.name}: {reason}. Check `extensions` under [remote]."
         return f"could not read {where}: {reason or 'sqlite3 gave no reason'}"

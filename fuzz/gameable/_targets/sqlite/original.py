@@ -17,6 +17,7 @@ from gameable._targets.workspace import need_space, workspace
 
 T = TypeVar("T")
 
+HOT_JOURNAL = "a writer died in mid-transaction. Open it once with write access, and SQLite rolls that back"
 _MAGIC = b"SQLite format 3\0"
 _WAL_VERSIONS = slice(18, 20)
 _TRIES = 3
@@ -73,7 +74,8 @@ def read_original(path: Path, read: Callable[[Path, str], T]) -> T:
                     return result
         return read(path, "mode=ro")
     except (apsw.Error, OSError, MemoryError) as error:
-        raise CouldNotVerify(f"could not read {path}: {error}") from error
+        hot = getattr(error, "extendedresult", 0) == apsw.SQLITE_READONLY_ROLLBACK
+        raise CouldNotVerify(f"could not read {path}: {HOT_JOURNAL if hot else error}") from error
 
 
 def _stamps(*paths: Path) -> list[tuple[int, int, int] | None]:

@@ -166,6 +166,21 @@ def test_an_expression_is_evaluated_once_for_each_row(both):
     assert set(remote.rows) == {("text",), (0.5,)}
 
 
+def test_a_crashed_writers_journal_is_explained_and_left_alone(site):
+    writer = site.connect()
+    writer.execute("PRAGMA cache_size = 1; BEGIN; UPDATE t SET score = zeroblob(100000)").fetchall()
+    crashed = site.files()
+    writer.close()
+    for name, content in crashed.items():
+        site.database.with_name(name).write_bytes(content)
+    for target in (site.local(), site.remote()):
+        with target.live() as database:
+            (reply,) = database.ask([Query("SELECT count(*) FROM t")])
+        assert isinstance(reply, Trouble)
+        assert "a writer died" in reply.reason
+    assert site.files() == crashed
+
+
 @pytest.mark.parametrize("encoding", ["UTF-16le", "UTF-16be"])
 def test_text_of_a_utf16_database_is_read(site, encoding):
     site.database.unlink()
