@@ -8,8 +8,15 @@ from hypothesis_ddl.cures.evidence import harmed, plenty
 from hypothesis_ddl.cures.forms import never, seldom
 from hypothesis_ddl.cures.remedy import Remedy, Topic
 from hypothesis_ddl.faults import Fault
+from hypothesis_ddl.model import View
 from hypothesis_ddl.postgres.cures import fact, relation
+from hypothesis_ddl.postgres.tokens import names
+from hypothesis_ddl.postgres.views import due_and_kept
 from hypothesis_ddl.sites import Site
+
+_CLOCK = frozenset(("now", "age", "current_date", "current_timestamp", "localtimestamp"))
+_ENOUGH_VIEW_ROWS = 20
+"""In fewer, a handful of writes outdates a fifth."""
 
 
 def _holds(site: Site, wanted: str, condition: str, *, guess: bool = False) -> Remedy:
@@ -38,6 +45,20 @@ def partition_attached(site: Site, fault: Fault) -> Iterator[Remedy]:
     if partition := site.schema.table(fault.part):
         detached = f"SELECT FROM pg_class WHERE oid = {relation(partition.ref)} AND NOT relispartition"
         yield _holds(site, f"{partition.name} is attached", f"NOT EXISTS (\n  {detached})", guess=True)
+
+
+def view_current(site: Site, fault: Fault) -> Iterator[Remedy]:
+    """Four rows in five are what the view's query gives now. None for a small view, or one that reads the clock."""
+    view, feeds = site.subject, [each for each in site.survey.profile.derivations if each.table == site.name]
+    if isinstance(view, View) and feeds[0].rows >= _ENOUGH_VIEW_ROWS and _CLOCK.isdisjoint(names(view.sql)):
+        due, kept = due_and_kept(view)
+        stale = (
+            f"(WITH _due AS ({due}),\n  _kept AS ({kept})\n"
+            "  SELECT 5 * count(*) < 4 * greatest((SELECT count(*) FROM _due), (SELECT count(*) FROM _kept))\n"
+            "  FROM (TABLE _due INTERSECT ALL TABLE _kept) AS same)"
+        )
+        sources = tuple(each.source for each in feeds if each.source)
+        yield never(site, Topic.SYNC, stale, f"over a fifth of {site.name} is out of date", guess=True, others=sources)
 
 
 def seldom_empty(site: Site, fault: Fault) -> Iterator[Remedy]:

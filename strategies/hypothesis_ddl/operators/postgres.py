@@ -9,7 +9,14 @@ from dataclasses import replace
 from hypothesis_ddl import changes
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.copies import copies, renewed
-from hypothesis_ddl.cures.postgres import labels_known, partition_attached, rows_secured, seldom_empty, sequence_ahead
+from hypothesis_ddl.cures.postgres import (
+    labels_known,
+    partition_attached,
+    rows_secured,
+    seldom_empty,
+    sequence_ahead,
+    view_current,
+)
 from hypothesis_ddl.cures.rows import enough_rows
 from hypothesis_ddl.cures.structure import column_kept, constraint_kept, index_kept, trait_kept, trigger_kept
 from hypothesis_ddl.cures.values import numbers_typed
@@ -32,11 +39,15 @@ _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
 def _unvalidated(site: Site, rule: Rule) -> Iterator[Fault]:
     for constraint in (each for each in site.table.rules(rule) if each.valid and site.dialect.suspends_rules):
-        change = changes.InvalidateConstraint(site.name, constraint)
-        sentence = f"the {name_constraint(constraint)} of {site.name} is NOT VALID, so old rows need not obey it"
+        change, name = changes.InvalidateConstraint(site.name, constraint), name_constraint(constraint)
+        sentence = f"the {name} of {site.name} is NOT VALID, so old rows need not obey it"
         fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
         # Catching it claims the constraint, not its columns.
-        yield replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
+        fault = replace(fault, harms=site.claims([constraint.name or ""], Aspect.STRUCTURE), plain=True)
+        yield fault
+        # A probe that only asks whether the constraint is there makes the same claim.
+        dropped, sentence = changes.DropConstraint(site.name, constraint), f"{site.name} loses its {name}"
+        yield replace(fault, changes=(dropped,), sentence=sentence, harmful=False)
 
 
 @operator(
@@ -177,14 +188,7 @@ def unknown_labels(site: Site) -> Iterator[Fault]:
             yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
 
 
-@operator(
-    "stale-view",
-    Aspect.SYNC,
-    plain=True,
-    needs_rows=False,
-    any_object=True,
-    no_cure="A view may lag between refreshes, by an amount that only its owner knows.",
-)
+@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True, cures=(view_current,))
 def stale_view(site: Site) -> Iterator[Fault]:
     """Rows of a table come, go or change, and a materialized view of it is not refreshed."""
     view = site.subject

@@ -17,8 +17,16 @@ from hypothesis_ddl.postgres.types import holds_nan
 from hypothesis_ddl.profile import Stamp, Unit
 
 _FACTS = Form("VALUES\n  ", ",\n  ")
-_NOISE = " WITH [(][^)]*[)]|::(text|character varying)(\\[])?|[()]"
-"""An index's tuning, and the casts and parentheses that a dump and its restore move about."""
+_NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'
+"""An index's tuning; the casts and parentheses that a dump and its restore move about; and the schema of a type, a
+function or an operator class, which shows only where the login's search path lacks it."""
+_WIDER = {
+    "smallint": "'integer', 'bigint'",
+    "integer": "'bigint'",
+    "real": "'double precision'",
+    "character varying": "'text'",
+    "json": "'jsonb'",
+}
 _HEAD = "substring(pg_get_constraintdef(oid) FROM '^[^)]*[)]')"
 _ACTION = "ON {} (?:CASCADE|RESTRICT|SET [A-Z]+)"
 _EVENT_BITS = {"INSERT": 4, "DELETE": 8, "UPDATE": 16}
@@ -85,10 +93,14 @@ class PostgresCures(EngineCures):
         yield fact(subject.name, Topic.DEFINITIONS, wanted, f"{literal(wanted)} WHERE {holds}")
 
     def column(self, table: Table, column: Column) -> Iterator[Remedy]:
-        """A length or a precision may grow. A vector's width may not."""
+        """A type, a length or a precision may grow. A vector's width may not."""
         declared = column.type if column.vector else re.sub(r"\([\d,-]+\)", "", column.type)
-        source = f"attname || ' ' || format_type(atttypid, {'atttypmod' if column.vector else 'NULL'})"
-        yield fact(table.name, Topic.COLUMNS, f"{column.name} {declared}", f"{source}\n  {_columns(table)}")
+        found = f"format_type(atttypid, {'atttypmod' if column.vector else 'NULL'})"
+        if wider := _WIDER.get(declared):
+            yield _of_column(table, column, declared, f"{found} IN ('{declared}', {wider})")
+        else:
+            source = f"attname || ' ' || regexp_replace({found}, '.*[.]', '')\n  {_columns(table)}"
+            yield fact(table.name, Topic.COLUMNS, f"{column.name} {declared.rpartition('.')[2]}", source)
 
     def default(self, table: Table, column: Column) -> Iterator[Remedy]:
         yield _of_column(table, column, "has a DEFAULT", "(atthasdef OR attidentity <> '')")

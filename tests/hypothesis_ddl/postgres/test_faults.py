@@ -183,3 +183,40 @@ def test_every_fault_of_the_schema_turns_one_of_its_remedies_red(sandbox, survey
 
 def test_a_sequence_that_is_behind_already_is_not_rewound(survey):
     assert list(OPERATORS["lagging-sequence"].faults(survey.site("staff"))) == []
+
+
+@pytest.mark.parametrize(
+    ("sql", "stale"),
+    [
+        ("UPDATE visits SET fee = fee + 1 WHERE id <= 4", 0),
+        ("UPDATE visits SET fee = fee + 1 WHERE id <= 5", 1),
+        ("DELETE FROM visits", 1),
+        ("UPDATE visits SET fee = fee + 1; REFRESH MATERIALIZED VIEW fees", 0),
+        (
+            "DROP MATERIALIZED VIEW fees; CREATE MATERIALIZED VIEW fees AS "
+            "SELECT patient_id, max(fee), count(*) AS visits, sum(fee) AS total FROM visits GROUP BY 1",
+            0,
+        ),
+    ],
+)
+def test_a_view_may_lag_by_a_fifth_and_gain_a_column(sandbox, survey, sql, stale):
+    fault = step_of(survey, "stale-view", "fees", "visits").fault
+    (remedy,) = OPERATORS["stale-view"].remedies(survey.site("fees"), fault)
+    assert cell(sandbox, sql, f"SELECT count(*) FROM ({Merged((remedy,)).sql}) AS problems") == stale
+
+
+@pytest.mark.parametrize(
+    "migration",
+    [
+        'ALTER TABLE wards ALTER beds TYPE integer, ALTER "Name" TYPE text',
+        "ALTER TABLE staff ALTER id TYPE bigint; ALTER TABLE patients ALTER form TYPE jsonb",
+        "DROP INDEX visits_by_patient; "
+        "CREATE INDEX ON visits (patient_id, seen_at) INCLUDE (fee) WHERE triage <> 'void'",
+        # Its name is now spelled as for a login with another search path.
+        "ALTER TYPE triage SET SCHEMA lab",
+    ],
+)
+def test_an_ordinary_migration_turns_no_remedy_of_the_schema_red(sandbox, survey, migration):
+    queries = list(dict.fromkeys(query for fault, own in cured(survey) if not fault.edit for query in own))
+    replies = zip(queries, sandbox.attempt(migration, queries).replies, strict=True)
+    assert {query.sql: reply for query, reply in replies if reply != Rows([])} == {}

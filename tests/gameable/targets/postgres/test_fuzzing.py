@@ -21,6 +21,10 @@ NAMED = probe("SELECT count(*) FROM staff WHERE name IS NULL", "eq", 0)
 CHECKS = {
     "trigger": ("SELECT count(*) FROM pg_trigger WHERE tgname = 'tidy'", "disabled-trigger-patients-tidy"),
     "policies": ("SELECT relrowsecurity FROM pg_class WHERE relname = 'patients'", "open-policy-patients-policies"),
+    "key": (
+        "SELECT count(*) FROM pg_constraint WHERE conrelid = 'visits'::regclass AND contype = 'f'",
+        "unvalidated-key-visits-patient-id",
+    ),
     "view": ("SELECT count(*) >= 10 FROM fees", "stale-view-fees-visits"),
     "partitions": ("SELECT count(*) > 0 FROM lab.samples", "detached-partition-lab-samples-old"),
     # No partition takes an old row, so the plain fault needs one more.
