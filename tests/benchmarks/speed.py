@@ -16,6 +16,7 @@ from tests.support.projects import CHECKOUT
 
 _CURATED = 60
 _BUDGET = 15
+_PAIRS = 3
 _COPIED = 30
 _ROLLED_BACK = 1000
 
@@ -57,6 +58,12 @@ def _traced(project, jobs):
     return run, sorted(mutant for mutant in counts if mutant[1] != "rejected"), counts.total() - len(counts)
 
 
+def _typical_pair(project):
+    """One job and then two. A shared machine's speed drifts, so the pair with the median gain stands for all."""
+    pairs = [(_traced(project, 1), _traced(project, 2)) for _ in range(_PAIRS)]
+    return sorted(pairs, key=lambda pair: len(pair[1][1]) / len(pair[0][1]))[_PAIRS // 2]
+
+
 def _findings(run):
     return {(result["id"], result["verdict"]) for each in run.report["determiners"] for result in each["results"]}
 
@@ -72,7 +79,7 @@ def mutants(folder, targets):
     project = weather(folder, megabytes=50, mutations=_CURATED)
     database, curated = folder / "app.db", [(sql, "red") for sql in losses(_CURATED)]
     gate = median_seconds(5, folder, "verify") / _CURATED
-    (one, alone, twice), (two, found, twice_more) = _traced(project, 1), _traced(project, 2)
+    (one, alone, twice), (two, found, twice_more) = _typical_pair(project)
     single, double = one.seconds / len(alone), two.seconds / len(found)
     gate_copy, fuzz_copy = _each(_by_copy, database, curated, _CURATED), _each(_by_copy, database, found, _COPIED)
     gate_floor, fuzz_floor = (_each(_by_savepoint, database, each, _ROLLED_BACK) for each in (curated, found))
