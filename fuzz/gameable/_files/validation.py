@@ -32,16 +32,14 @@ _TYPE_NAMES = {
     "null": "null",
 }
 # To pass over one of these, misspelt or wrongly indented, would weaken a check without a word.
-_DECISIVE = frozenset(
-    {"probe", "compare", "each_row", "command", "remote_only"}
-    | {"seed", "guards", "mutations", "aspects", "tolerance", "harmless"}
-)
+_OF_A_CHECK = frozenset({"probe", "compare", "each_row", "command", "remote_only"})
+_OF_A_SUITE = frozenset({"seed", "guards", "mutations", "aspects", "tolerance", "harmless"})
 
 
 def validate(root: Node, name: str, mistakes: Mistakes, *, closed: bool = False) -> Entry:
     """Checks against `schemas/NAME.schema.json`. Unless `closed`, a harmless unknown key is only a warning."""
     schema, validator = _load(name)
-    reader = _Reader(schema, mistakes, closed)
+    reader = _Reader(schema, mistakes, closed, _OF_A_CHECK if name == "spec" else _OF_A_CHECK | _OF_A_SUITE)
     entry = Entry({}, root, 1) if root.value is None else reader.read(root, schema, root.line)
     for error in validator.iter_errors(_plain(entry)):
         reader.report(error, entry)
@@ -85,10 +83,11 @@ def _types(schema: Schema) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, root: Schema, mistakes: Mistakes, closed: bool) -> None:
+    def __init__(self, root: Schema, mistakes: Mistakes, closed: bool, decisive: frozenset[str]) -> None:
         self.root = root
         self.mistakes = mistakes
         self.closed = closed
+        self.decisive = decisive
 
     def _resolve(self, schema: Schema) -> Schema:
         return self.root["definitions"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
@@ -138,8 +137,8 @@ class _Reader:
             self.mistakes.add(line, message, "Quote text that holds a comma, and write numbers without one.")
             return None
         meant = nearest(key, absent, 0.8)
-        is_misplaced = spelt(key, _DECISIVE) is not None
-        fatal = self.closed or is_misplaced or meant in _DECISIVE or meant in schema.get("required", ())
+        is_misplaced = spelt(key, self.decisive) is not None
+        fatal = self.closed or is_misplaced or meant in self.decisive or meant in schema.get("required", ())
         if near := meant or (not is_misplaced and nearest(key, schema["properties"])):
             cure = f"Did you mean `{near}`?"
         else:

@@ -147,6 +147,7 @@ def test_mistakes_of_every_layer_come_at_once_in_line_order():
         (SQL.replace("SELECT 1", "SELECT a = 'issue #1' FROM t"), 4, "cut short"),
         (SQL + "titel: x", 5, "Did you mean `title`?"),
         (SQL + "  notes: x", 5, "Unknown key `notes`"),
+        (SQL + "seed: x", 5, "Unknown key `seed`"),
         (HEAD + "  kind: sql\n  query: >\n    SELECT 1 FROM t -- all\n    WHERE a\n", 5, "hides the line below"),
     ],
 )
