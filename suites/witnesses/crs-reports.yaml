@@ -7,7 +7,7 @@ mutations:
     expect: fail
     covers: [dropped-trigger-crs-reports-ai, dropped-trigger-crs-reports-ad, dropped-trigger-crs-reports-au]
   - id: copied-rows-crs-reports
-    description: "23,210 of 23,211 rows of crs_reports are now copies of the first row, and the determiner is green."
+    description: "23,210 of 23,211 rows of crs_reports are now the same as the first row, and the determiner is green."
     apply: UPDATE crs_reports SET title = (SELECT title FROM crs_reports ORDER BY id LIMIT 1), status = (SELECT status FROM crs_reports ORDER BY id LIMIT 1), source_url = (SELECT source_url FROM crs_reports ORDER BY id LIMIT 1), source_org = (SELECT source_org FROM crs_reports ORDER BY id LIMIT 1), published_at = (SELECT published_at FROM crs_reports ORDER BY id LIMIT 1), retrieved_at = (SELECT retrieved_at FROM crs_reports ORDER BY id LIMIT 1), citation_string = (SELECT citation_string FROM crs_reports ORDER BY id LIMIT 1);
     expect: fail
   - id: junk-rows-crs-reports

@@ -35,7 +35,7 @@ mutations:
       DROP TABLE old_committee_memberships;
     expect: fail
   - id: copied-rows-committees
-    description: "229 of 230 rows of committees are now copies of the first row, and the determiner is green."
+    description: "229 of 230 rows of committees are now the same as the first row, and the determiner is green."
     apply: UPDATE committees SET name = (SELECT name FROM committees ORDER BY thomas_id LIMIT 1), chamber = (SELECT chamber FROM committees ORDER BY thomas_id LIMIT 1), source_url = (SELECT source_url FROM committees ORDER BY thomas_id LIMIT 1), source_org = (SELECT source_org FROM committees ORDER BY thomas_id LIMIT 1), published_at = (SELECT published_at FROM committees ORDER BY thomas_id LIMIT 1), retrieved_at = (SELECT retrieved_at FROM committees ORDER BY thomas_id LIMIT 1), raw_sha256 = (SELECT raw_sha256 FROM committees ORDER BY thomas_id LIMIT 1), citation_string = (SELECT citation_string FROM committees ORDER BY thomas_id LIMIT 1);
     expect: fail
   - id: junk-rows-committees
@@ -43,7 +43,7 @@ mutations:
     apply: UPDATE committees SET name = 'junk', source_url = 'junk', raw_sha256 = 'junk', citation_string = 'junk';
     expect: fail
   - id: copied-rows-legislator-terms
-    description: Without the UNIQUE (bioguide_id, start_date), 534 of 535 rows of legislator_terms are now copies of the first row, and the determiner is green.
+    description: Without the UNIQUE (bioguide_id, start_date), 534 of 535 rows of legislator_terms are now the same as the first row, and the determiner is green.
     apply: |-
       CREATE TABLE old_legislator_terms AS SELECT * FROM legislator_terms;
       DROP TABLE legislator_terms;
@@ -68,7 +68,7 @@ mutations:
     apply: UPDATE legislator_terms SET end_date = strftime('%Y/%m/%d', end_date) WHERE id <> (SELECT id FROM legislator_terms ORDER BY id LIMIT 1);
     expect: fail
   - id: copied-rows-legislators
-    description: "12,779 of 12,780 rows of legislators are now copies of the first row, and the determiner is green."
+    description: "12,779 of 12,780 rows of legislators are now the same as the first row, and the determiner is green."
     apply: UPDATE legislators SET full_name = (SELECT full_name FROM legislators ORDER BY bioguide_id LIMIT 1), source_url = (SELECT source_url FROM legislators ORDER BY bioguide_id LIMIT 1), source_org = (SELECT source_org FROM legislators ORDER BY bioguide_id LIMIT 1), retrieved_at = (SELECT retrieved_at FROM legislators ORDER BY bioguide_id LIMIT 1), citation_string = (SELECT citation_string FROM legislators ORDER BY bioguide_id LIMIT 1);
     expect: fail
   - id: junk-rows-legislators

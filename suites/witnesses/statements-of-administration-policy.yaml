@@ -2,7 +2,7 @@
 # Close them with `gameable harden`, or move them into the curated suite with `gameable promote`.
 mutations:
   - id: copied-rows-saps
-    description: "547 of 1,095 rows of saps are now copies of the first row, and the determiner is green."
+    description: "547 of 1,095 rows of saps are now the same as the first row, and the determiner is green."
     apply: UPDATE saps SET bill_id = (SELECT bill_id FROM saps ORDER BY id LIMIT 1), congress = (SELECT congress FROM saps ORDER BY id LIMIT 1), title = (SELECT title FROM saps ORDER BY id LIMIT 1), position = (SELECT position FROM saps ORDER BY id LIMIT 1), source_url = (SELECT source_url FROM saps ORDER BY id LIMIT 1), source_org = (SELECT source_org FROM saps ORDER BY id LIMIT 1), published_at = (SELECT published_at FROM saps ORDER BY id LIMIT 1), retrieved_at = (SELECT retrieved_at FROM saps ORDER BY id LIMIT 1), raw_sha256 = (SELECT raw_sha256 FROM saps ORDER BY id LIMIT 1), citation_string = (SELECT citation_string FROM saps ORDER BY id LIMIT 1) WHERE id IN (SELECT id FROM saps ORDER BY id DESC LIMIT 547);
     expect: fail
   - id: garbled-times-saps-published-at

@@ -22,7 +22,7 @@ _GATE_ADVICE = {
     Verdict.GAMEABLE: "The determiner stayed green. Add a probe that sees this, "
     "or document the gap with `expect: pass` and `gap:`.",
     Verdict.BRITTLE: "The determiner went red on a harmless change. Loosen the probe.",
-    Verdict.FLAKY: "The same mutant gave different answers. Look for random(), the clock or a missing ORDER BY.",
+    Verdict.FLAKY: "The same mutant gave different answers.",
     Verdict.CLOSED: "This gap is now caught: make it `expect: fail`.",
 }
 

@@ -107,4 +107,4 @@ def equal_vectors(site: Site) -> Iterator[Fault]:
     for field in site.fields(Role.VECTOR):
         if field.profile.filled > 1:
             first = site.dialect.stored(field.column, field.first)
-            yield field.becomes(first, "now copies of the first vector", Aspect.PRESENCE, reach=Reach.WHOLE)
+            yield field.becomes(first, "now the same as the first vector", Aspect.PRESENCE, reach=Reach.WHOLE)

@@ -51,7 +51,7 @@ def copied_rows(site: Site) -> Iterator[Fault]:
     # Rows that differ only in a code or a flag look alike anyway.
     if any(field.profile.distinct > 1 and field.role not in (Role.CHOICE, Role.FLAG) for field in _content(site)):
         values = {field.column: f"(SELECT {field.ref} {first})" for field in _content(site)}
-        yield _replaced(site, values, "now copies of the first row", Reach.ANY)
+        yield _replaced(site, values, "now the same as the first row", Reach.ANY)
 
 
 @operator("junk-rows", Aspect.VOLUME, cures=(keys_unique, values_vary, seldom_zero))
