@@ -14,7 +14,7 @@ from gameable._init.setup import set_up
 from gameable._init.starters import Starter
 from gameable._init.study import Study, study
 from gameable._model.clock import Clock
-from gameable._model.errors import Exit, Location, Problem
+from gameable._model.errors import Exit, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Report
 from gameable._model.suites import Expect
@@ -55,11 +55,13 @@ def _edits(config: Config, starter: Starter) -> list[Edit]:
 
 
 def _shortfalls(config: Config, found: Sequence[Starter]) -> Iterator[Problem]:
-    if short := [each.table for each in found if not each.complete]:
-        cure = "Remove the starters, and run `init` with a larger --budget."
-        yield Problem(f"The budget ended before every rule was tried on {', '.join(short)}.", cure, warning=True)
+    cure = "Remove the starters, and run `init` with a larger --budget."
+    if missed := [each.table for each in found if not each.complete and not each.cures]:
+        yield Problem(f"The budget ended before any spec was written for {listed(missed)}.", cure, warning=True)
+    if short := [each.table for each in found if not each.complete and each.cures]:
+        yield Problem(f"The budget ended before every rule was tried on {listed(short)}.", cure, warning=True)
     if bare := [each.table for each in found if each.complete and not each.cures]:
-        yield Problem(f"No probe could be proven for {', '.join(bare)}.", "Write its spec by hand.", warning=True)
+        yield Problem(f"No probe could be proven for {listed(bare)}.", "Write its spec by hand.", warning=True)
     for name, paths in yaml_files(config.mutations).items():
         yield Problem(f"This suite has no spec {name}.", "Write one, or remove it.", Location(paths[0]), warning=True)
 

@@ -14,7 +14,7 @@ from gameable._files.nodes import MAX_BYTES
 from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
-from gameable._model.errors import InputError, Location, Problem
+from gameable._model.errors import InputError, Location, Problem, listed
 from gameable._model.project import Config, Project, Subject
 from gameable._model.specs import Spec
 
@@ -73,8 +73,8 @@ def _with_db(spec: Spec, root: Path) -> Spec:
 def _without_spec(name: str, files: list[Path], known: list[str], config: Config) -> list[Problem]:
     near, folder = nearest(name, known), Location(config.specs)
     if not files:
-        listed = ", ".join(known[:10]) + (", ..." if len(known) > 10 else "")
-        cure = f"The specs are {listed}." if known else f"There is none in {folder}; `gameable init` starts a project."
+        none = f"There is none in {folder}; `gameable init` starts a project."
+        cure = f"The specs are {listed(known)}." if known else none
         return [Problem(f"There is no spec {shown(name)}.", f"Did you mean `{near}`?" if near else cure)]
     other = f"rename this file to {near}.yaml" if near else "remove this file"
     cure = f"Add {Location(config.specs / f'{name}.yaml')}, or {other}."

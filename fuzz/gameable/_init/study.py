@@ -11,7 +11,7 @@ from gameable._files.editing import Edit
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
 from gameable._init.starters import Starter, spec_ids, starters
-from gameable._model.errors import Location, Problem
+from gameable._model.errors import Location, Problem, listed
 from gameable._model.project import SourceKind
 from gameable._model.suites import Script
 from gameable._seed.proof import empty_tables
@@ -51,7 +51,7 @@ def study(template: Template, setup: Setup, deadline: float) -> Study:
     if not real:
         found.notes.append("The baseline has no real rows, so every rule rests on the schema alone.")
     elif empty:
-        found.notes.append(f"These have no rows, so only their structure is checked: {', '.join(empty)}.")
+        found.notes.append(f"These have no rows, so only their structure is checked: {listed(empty)}.")
     if snapshot and (found.files or any(starter.seed for starter in found.starters)):
         found.notes.append("The seed will clash with rows that the database gains. Then run `gameable seed` anew.")
     return found

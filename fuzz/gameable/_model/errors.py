@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
+
+_MOST_NAMES = 10
 
 
 class Exit(IntEnum):
@@ -40,6 +43,12 @@ class Problem:
     def __str__(self) -> str:
         parts = (f"{self.location}:" if self.location else "", "warning:" if self.warning else "", self.message)
         return " ".join(part for part in (*parts, self.cure) if part)
+
+
+def listed(names: Sequence[str]) -> str:
+    """For a message, which stays short however many there are."""
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class GameableError(Exception):

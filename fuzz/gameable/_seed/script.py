@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from gameable._files.entries import nearest, shown
-from gameable._model.errors import InputError, Problem
+from gameable._model.errors import InputError, Problem, listed
 from gameable._seed import proof
 from gameable._seed.plan import Plan
 from gameable._seed.seeder import Seeder
@@ -64,8 +64,8 @@ def _named(schema: Schema, name: str) -> str:
     if found := name if schema.table(name) else known.get(name.lower()):
         return found
     close = nearest(name, known)
-    listed = ", ".join(list(known.values())[:10]) + (", ..." if len(known) > 10 else "")
-    cure = f"Did you mean `{known[close]}`?" if close else f"The tables are {listed}." if known else "It has none."
+    tables = listed(list(known.values()))
+    cure = f"Did you mean `{known[close]}`?" if close else f"The tables are {tables}." if known else "It has none."
     raise InputError(Problem(f"The baseline has no table {shown(name)}.", cure))
 
 

@@ -151,3 +151,14 @@ def test_tables_whose_names_would_clash_each_get_their_spec(tmp_path):
     assert project.call("init", "--db", "app.db").exit == 0
     gate = project.json("verify")
     assert (gate.exit, len(gate.report["determiners"])) == (0, 4)
+
+
+def test_tables_that_the_budget_left_without_a_spec_are_named_in_a_short_warning(tmp_path):
+    project = bare(tmp_path)
+    project.database(
+        sql="".join(f"CREATE TABLE t{n:02} (a TEXT); INSERT INTO t{n:02} VALUES ('x');" for n in range(14))
+    )
+    run = project.json("init", "--db", project.root / "app.db", "--budget", "0.001s")
+    messages = [each["message"] for each in run.report["problems"]]
+    named = ", ".join(f"t{n:02}" for n in range(10))
+    assert (run.exit, messages[0]) == (77, f"The budget ended before any spec was written for {named} and 4 more.")
