@@ -62,10 +62,8 @@ def _bare(name: str) -> str:
 def declared(schema: Schema, guards: Sequence[Guard], tolerance: int) -> dict[Claim, int]:
     """The claims that `guards:` makes, each with its tolerance."""
     known = objects(schema)
-    columns = (
-        {f"{t.name}.{c.name}".lower(): (t.name, c.name) for t in schema.tables for c in t.columns} if guards else {}
-    )
-    known = columns | known
+    if any(guard.object.lower() not in known for guard in guards):
+        known = {f"{t.name}.{c.name}".lower(): (t.name, c.name) for t in schema.tables for c in t.columns} | known
     places = [known.get(guard.object.lower()) or known.get(guard.object.lower().replace('"', "")) for guard in guards]
     if problems := [_unknown(guard, known) for guard, place in zip(guards, places, strict=True) if not place]:
         raise InputError(*problems)

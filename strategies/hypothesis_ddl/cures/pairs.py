@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from hypothesis_ddl.cures.evidence import is_a, says, vocabulary
 from hypothesis_ddl.model import Column, Family, Rule, Storage, Table, Trigger
@@ -70,8 +71,13 @@ def _keys(site: Site, source: Table) -> tuple[str, str] | None:
     return (table.row_key[0] if len(table.row_key) == 1 else "rowid"), own[0]
 
 
-def totals(site: Site) -> Iterator[Total]:
+@lru_cache(maxsize=16)
+def totals(site: Site) -> tuple[Total, ...]:
     """Each reading that triggers or names suggest. Only the rows can tell which is right."""
+    return tuple(_totals(site))
+
+
+def _totals(site: Site) -> Iterator[Total]:
     table = site.table
     for child in site.schema.tables if site.ordinary else ():
         triggers = _feeding(site.survey, child.name, table.name) if child is not table else ()
