@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import click
 
+from gameable._cli.streams import say
 from gameable._model.errors import Exit, GameableError, InputError, Problem
 from gameable._model.results import Report, Shard
 
@@ -105,16 +106,17 @@ def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) 
     """
     report, stopped = _attempt(work)
     report = _save(report, output)
+    written = True
     if output.json:
         from gameable._reports.json import to_json
 
-        click.echo(to_json(report))
+        written &= say(to_json(report) + "\n")
     if stopped or not output.json:
-        click.echo(report.sql.encode(), nl=False)
-        _print(report, err=stopped or sql_only)
+        written &= say(report.sql.encode())
+        written &= _print(report, err=stopped or sql_only)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _tell_github(report, err=output.json or sql_only)
-    sys.exit(report.exit)
+    sys.exit(Exit.CNV if report.exit is Exit.OK and not written else report.exit)
 
 
 def _attempt(work: Callable[[], Report]) -> tuple[Report, bool]:
@@ -154,24 +156,24 @@ def _write(report: Report, path: Path, text: str) -> Report:
     return report
 
 
-def _print(report: Report, *, err: bool) -> None:
+def _print(report: Report, *, err: bool) -> bool:
     from gameable._reports.text import to_text
 
     stream = sys.stderr if err else sys.stdout
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = shutil.get_terminal_size().columns if stream.isatty() else 120
-    if text := to_text(report, colour=colour, width=width).rstrip("\n"):
-        click.echo(text, err=err, color=colour)
+    text = to_text(report, colour=colour, width=width).rstrip("\n")
+    return not text or say(text + "\n", err=err, colour=colour)
 
 
 def _tell_github(report: Report, *, err: bool) -> None:
     from gameable._reports.github import to_annotations, to_summary
 
     if annotations := to_annotations(report):
-        click.echo(annotations.rstrip("\n"), err=err)
+        say(annotations, err=err)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(summary).open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(to_summary(report))
         except OSError as error:
-            click.echo(f"Cannot write the job summary: {error.strerror}.", err=True)
+            say(f"Cannot write the job summary: {error.strerror}.\n", err=True)

@@ -6,8 +6,11 @@ import gc
 import signal
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 import click
+
+from gameable._cli import streams
 
 # The summaries stand here so that `--help` imports no command.
 COMMANDS = {
@@ -36,6 +39,12 @@ class _Commands(click.Group):
         command.name = cmd_name
         return command
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            _give_up("Interrupted before there was a report.")
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
@@ -48,6 +57,15 @@ def cli() -> None:
 
     Exit codes: 0 passed, 1 failed, 2 wrong call or invalid file, 77 could not verify.
     """
+
+
+def _give_up(message: str) -> NoReturn:
+    """Python and click would exit 1 here, which a caller takes for red."""
+    from gameable._model.errors import Exit
+    from gameable._model.secrets import redact
+
+    streams.say(f"{redact(message)}\n", err=True)
+    sys.exit(Exit.CNV)
 
 
 def _keep_interrupts(unraisable: sys.UnraisableHookArgs) -> None:
@@ -65,12 +83,14 @@ def main() -> None:
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # So does a closed terminal, except under `nohup`.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.unraisablehook = _keep_interrupts
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    streams.prepare()
     # Start-up makes many objects that all stay, and the last collection would free what the exit frees anyway.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         cli(prog_name="gameable")
+    except Exception:
+        import traceback
+
+        _give_up(f"{traceback.format_exc()}\nCNV  gameable itself failed. Please report the lines above as a bug.")
     finally:
         gc.freeze()
