@@ -9,7 +9,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.changes import Decoy, Drop, EmptyTrigger, IndexPart, WeakenIndex
 from hypothesis_ddl.cures.structure import index_kept, object_kept, trigger_kept
 from hypothesis_ddl.faults import VALUE_ASPECTS, Claim, Fault
-from hypothesis_ddl.model import Family, Index, Opaque, Rule, Trigger, View
+from hypothesis_ddl.model import Family, Index, Opaque, Rule, Table, Trigger, View
 from hypothesis_ddl.operators.registry import operator
 from hypothesis_ddl.sites import Site
 
@@ -25,8 +25,9 @@ def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
 
 
 def _enforces(site: Site, index: Index) -> bool:
-    """It is unique, and does not merely repeat a constraint."""
-    keys = [key.columns for rule in (Rule.PRIMARY_KEY, Rule.UNIQUE) for key in site.table.rules(rule)]
+    """It is unique, and does not merely repeat a constraint. A materialized view has none."""
+    rules = site.subject.constraints if isinstance(site.subject, Table) else ()
+    keys = [key.columns for key in rules if key.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)]
     plain = [term.strip('"[]`').lower() for term in index.terms] == [name.lower() for name in index.columns]
     return index.unique and not (plain and index.columns in keys)
 

@@ -76,6 +76,10 @@ def sandbox(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def survey(sandbox):
+    return survey_of(sandbox)
+
+
+def survey_of(sandbox):
     schema, ask = sandbox.schema(), partial(rows_of, sandbox)
     hints = Hints(read=frozenset({("visits", "id"), ("visits", "triage")}))
     tables = {table.name: profiling.measure(schema, table, ask) for table in schema.tables}
@@ -179,6 +183,28 @@ def test_every_fault_of_the_schema_turns_one_of_its_remedies_red(sandbox, survey
                     missed.append((fault.operator, fault.table, fault.part))
     assert tried > 100
     assert missed == []
+
+
+def test_the_indexes_and_triggers_of_views_have_faults_and_remedies(tmp_path):
+    schema = """
+        CREATE TABLE staff AS SELECT 1 AS id;
+        CREATE MATERIALIZED VIEW ids AS TABLE staff;
+        CREATE UNIQUE INDEX once ON ids (id);
+        CREATE VIEW front AS TABLE staff;
+        CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+        CREATE TRIGGER pass INSTEAD OF INSERT ON front FOR EACH ROW EXECUTE FUNCTION pass();
+    """
+    with sandbox_of(tmp_path, schema) as sandbox:
+        survey = survey_of(sandbox)
+        for site in map(survey.site, ("ids", "front")):
+            for operator in OPERATORS.values():
+                for fault in operator.faults(site):
+                    operator.remedies(site, fault)
+        for name, view, part in (("dropped-index", "ids", "once"), ("emptied-trigger", "front", "pass")):
+            step = step_of(survey, name, view, part)
+            (remedy,) = OPERATORS[name].remedies(survey.site(view), step.fault)
+            lost = f"SELECT count(*) FROM ({Merged((remedy,)).sql}) AS problems"
+            assert [cell(sandbox, sql, lost) for sql in ("", render(survey.schema, [step]))] == [0, 1]
 
 
 def test_a_sequence_that_is_behind_already_is_not_rewound(survey):
