@@ -151,6 +151,8 @@ class RewindSequence:
 
     table: str
     column: str
+    to: int | None = None
+    """None for where it began."""
 
 
 @dataclass(frozen=True)

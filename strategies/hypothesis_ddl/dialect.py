@@ -123,6 +123,10 @@ class Dialect(ABC):
         """A query for the id that the column hands out next, where that can be one that is taken."""
         return None
 
+    def first_serial(self, column: Column) -> str | None:
+        """A query for the first id of the column's sequence, with no row unless that only ever counts up."""
+        return None
+
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
         """Expressions that tell the rows apart, and stay the same for a row whose values do."""
         return table.row_key

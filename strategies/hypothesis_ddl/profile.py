@@ -70,6 +70,8 @@ class ColumnProfile:
     oldest: int = 0
     lagging: bool = False
     """Its sequence would hand out an id that is taken, as after a seed that gave its own."""
+    start: int | None = None
+    """Where its sequence began. None for one that counts down or cycles, and so is behind by design."""
 
     @property
     def unique(self) -> bool:

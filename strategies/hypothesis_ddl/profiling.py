@@ -105,6 +105,8 @@ def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfi
             profile = replace(profile, low=low, high=high)
     if query := dialect.next_serial(column):
         profile = replace(profile, lagging=count(ask, query) <= (profile.high or 0))
+    if query := dialect.first_serial(column):
+        profile = replace(profile, start=next((row[0] for row in ask(query) if isinstance(row[0], int)), None))
     if profile.stamp:
         age = dialect.age(ref, profile.stamp)
         for row in ask(f"SELECT min({age}), max({age}) FROM {table.ref}"):

@@ -96,8 +96,11 @@ def disabled_trigger(site: Site) -> Iterator[Fault]:
 def lagging_sequence(site: Site) -> Iterator[Fault]:
     """A sequence is behind its column, as after a load that brought its own ids."""
     for field in site.all_fields:
-        if field.column.sequence and not field.profile.lagging:
-            change, harms = changes.RewindSequence(site.name, field.name), site.claims([field.name], Aspect.UNIQUENESS)
+        start, high = field.profile.start, field.profile.high
+        if start is not None and high is not None and high >= min(start, 1) and not field.profile.lagging:
+            # One that was added to a filled table began above its rows.
+            change = changes.RewindSequence(site.name, field.name, None if start <= high else 1)
+            harms = site.claims([field.name], Aspect.UNIQUENESS)
             sentence = f"the sequence of {site.name}.{field.name} is behind its rows, and hands out ids that are taken"
             yield replace(site.alters(field.name, change, sentence, columns=(field.name,), harms=harms), plain=True)
 

@@ -82,7 +82,7 @@ def _statements(schema: Schema, change: Change) -> list[str]:
         case c.RewindSequence():
             sequence = _own_column(schema, change.table, change.column)[1].sequence
             _require(sequence, "no sequence feeds it")
-            return [f"ALTER SEQUENCE {sequence} RESTART"]
+            return [f"ALTER SEQUENCE {sequence} RESTART{'' if change.to is None else f' WITH {change.to}'}"]
         case c.DetachPartition():
             table = _table(schema, change.partition)
             _require(table.partition_of, "it is no partition")

@@ -91,6 +91,11 @@ class PostgreSQL(Dialect):
     def next_serial(self, column: Column) -> str | None:
         return f"SELECT last_value + is_called::int FROM {column.sequence}" if column.sequence else None
 
+    def first_serial(self, column: Column) -> str | None:
+        own = f"seqrelid = to_regclass({self.literal(column.sequence)})"
+        rising = f"SELECT seqstart FROM pg_sequence WHERE {own} AND seqincrement > 0 AND NOT seqcycle"
+        return rising if column.sequence else None
+
     def comparable(self, column: Column, value: str) -> str:
         """`json`, `xml` and `point` have no equality, and a vector has no `min`."""
         return f"{value}::text" if column.family in (Family.JSON, Family.OTHER, Family.VECTOR) else value
