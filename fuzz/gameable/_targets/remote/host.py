@@ -48,7 +48,13 @@ job=$!
   sleep {seconds} & timer=$!
   ( read -r _ <&3; kill $timer ) &
   wait $timer
-  if kill -TERM -$job || kill -TERM $job; then sleep 1; kill -KILL -$job || kill -KILL $job; fi
+  strays() {{ {strays}; }}
+  end() {{
+    sent=
+    for target in -$job $(strays); do kill -$1 $target && sent=1; done
+    [ $sent ] || kill -$1 $job
+  }}
+  if end TERM; then sleep 1; end KILL; fi
 ) >/dev/null 2>&1 &
 wait $job 2>/dev/null
 code=$?
@@ -57,6 +63,10 @@ echo "{token} $code"
 exit
 }}
 """
+# Lists the processes of the job's session that have left its group, as `timeout` does. Linux only.
+_STRAYS = """for process in /proc/[0-9]*; do
+  read -r line <$process/stat && set -- ${line##*) } && [ "$4" = $job ] && [ "$3" != $job ] && echo ${process#/proc/}
+done"""
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Job:
     what: str = "the statement"
     capped: bool = True
     """Whether `max-bytes` applies."""
+    spawns: bool = False
+    """Whether to look through the host's processes for its children when it is ended."""
 
 
 @dataclass(frozen=True)
@@ -126,13 +138,13 @@ class Host:
             yield
 
     def command(self, text: str, database: str) -> Exited | Trouble:
-        """Run a user's shell command in the login folder, as the leader of a process group where `setsid` exists."""
+        """Run a user's shell command in the login folder, as the leader of a session where `setsid` exists."""
         try:
             run = (
                 f"export SUBSTRATE_DB_PATH={word(database)} DATABASE_URL={word('sqlite:///' + database)}; "
                 f"exec $(command -v setsid) $(command -v bash || echo sh) -c {word(text)} 3<&-"
             )
-            output = self.run(Job(run, self.timeout, what="the command"))
+            output = self.run(Job(run, self.timeout, what="the command", spawns=True))
         except CouldNotVerify as error:
             return Trouble(str(error))
         return Exited(output.code, output.text[-_TAIL_BYTES:].decode(errors="replace").strip())
@@ -141,8 +153,9 @@ class Host:
         return turn(self.name, _TURNS_AWAITED * self.connection.patience)
 
     def _start(self, job: Job, token: str, seconds: float) -> Child:
+        strays = _STRAYS if job.spawns else ":"
         script = _SCRIPT.format(
-            token=token, before=job.before, run=job.run, after=job.after, seconds=math.ceil(seconds)
+            token=token, before=job.before, run=job.run, after=job.after, seconds=math.ceil(seconds), strays=strays
         )
         return self.connection.session(shlex.join((*self.remote.wrapper, "sh")), script.encode(errors="replace"))
 

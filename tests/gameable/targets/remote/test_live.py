@@ -1,6 +1,7 @@
 """The live file is only read, and each kind of trouble says what it is."""
 
 import gc
+import os
 import shutil
 import socket
 import threading
@@ -245,6 +246,17 @@ def test_a_hung_command_is_ended_with_its_children(site):
     pids = site.root / "pids"
     reply = site.remote(timeout=1).on_host(f"trap '' TERM; sleep 600 & echo $! >{pids}; wait")
     assert "the command timed out" in trouble(reply)
+    eventually(lambda: gone(pids), "the child ends")
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "busybox"])
+@pytest.mark.parametrize("ending", ["wait", "exit"])
+def test_a_child_in_a_process_group_of_its_own_is_ended_too(site, shell, ending):
+    (folder := site.root / "shell").mkdir()
+    (folder / "sh").symlink_to(need(shutil.which(shell), f"{shell} is missing"))
+    pids = site.root / "pids"
+    target = site.remote(timeout=1, wrapper=("env", f"PATH={folder}:{os.environ['PATH']}"))
+    target.on_host(f"set -m; trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $! >{pids}; {ending}")
     eventually(lambda: gone(pids), "the child ends")
 
 
