@@ -21,6 +21,7 @@ from gameable._model.results import Report, Shard
 
 Callback = Callable[..., None]
 _SQLITE_HEADER = b"SQLite format 3\0"
+_SOURCES = (".yaml", ".yml", ".toml", ".ini", ".sql", ".py", ".sh", ".js", ".ts")
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,19 @@ def _parse_duration(text: str) -> object:
 
 
 class _OutputFile(click.Path):
-    """A slip of the tab key must not put a report in the place of a database, or of the log with its last commits."""
+    """A slip of the tab key, or a name left out, must not put a report in the place of a database or another input."""
+
+    def __init__(self, *inputs: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._inputs = inputs
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = super().convert(value, param, ctx)
-        named = os.path.realpath(path)
-        database = Path(re.sub(r"-(wal|shm|journal)$", "", os.fsdecode(named)))
+        named = os.fsdecode(os.path.realpath(path))
+        database = Path(re.sub(r"-(wal|shm|journal)$", "", named))
         with suppress(OSError):
+            if (suffix := Path(named).suffix.lower()) in self._inputs and Path(named).is_file():
+                self.fail(f"it would overwrite {path!s}, a {suffix} file. Name another file.", param, ctx)
             if database.is_file():
                 with database.open("rb") as file:
                     if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
@@ -79,7 +86,8 @@ class _OutputFile(click.Path):
 
 
 DURATION = Parsed("duration", _parse_duration)
-FILE = _OutputFile(dir_okay=False, path_type=Path)
+FILE = _OutputFile(*_SOURCES)
+_MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
 target_option = click.option("--target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")
@@ -90,8 +98,8 @@ def output_options(callback: Callback) -> Callback:
     """Add --json, --junit and --html, and pass them on as `output`."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the JSON report, and nothing else.")
-    @click.option("--junit", type=FILE, help="Also write a JUnit XML report.")
-    @click.option("--html", type=FILE, help="Also write a self-contained HTML report.")
+    @click.option("--junit", type=_MARKUP_FILE, help="Also write a JUnit XML report.")
+    @click.option("--html", type=_MARKUP_FILE, help="Also write a self-contained HTML report.")
     @functools.wraps(callback)
     def with_output(*, as_json: bool, junit: Path | None, html: Path | None, **rest: object) -> None:
         callback(output=Output(as_json, junit, html), **rest)

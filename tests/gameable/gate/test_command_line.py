@@ -96,3 +96,22 @@ def test_a_report_never_replaces_a_file_of_a_database(project, name):
     assert done.exit == 2
     assert "a database. Name another file." in done.err
     assert project.files() == before
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ("verify", "--html", "suites/specs/orders.yaml"),
+        ("verify", "--junit", "gameable.toml"),
+        ("fuzz", "--trace", "schema.sql"),
+        ("report", "--html", "1.json", "2.json"),
+        ("determinism", "--junit", "a.py", "b.py"),
+    ],
+    ids=" ".join,
+)
+def test_a_report_never_replaces_an_input(project, args):
+    for name in ("1.json", "2.json", "a.py", "b.py"):
+        project.write(name, "{}")
+    before = project.files()
+    done = project.call(*args)
+    assert (done.exit, f"would overwrite {args[2]}" in done.err, project.files()) == (2, True, before)
