@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import pytest
 
+_SETTINGS = ("--gameable-witnesses", "--gameable-target", "--gameable-now")
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gameable")
@@ -19,3 +21,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
         config.addinivalue_line("markers", "gameable: a mutation from a gameable suite")
         config.pluginmanager.register(Plugin(config), "gameable-gate")
+        return
+    # In `addopts` they may wait for a run that has the flag. Typed without it, they would pass with no suite run.
+    for argument in config.invocation_params.args:
+        if (name := str(argument).partition("=")[0]) in _SETTINGS:
+            raise pytest.UsageError(f"{name} runs no suite by itself. Add --gameable.")

@@ -228,3 +228,11 @@ def test_without_the_flag_nothing_is_imported_or_collected(project):
     done = project.spawn("pytest", ".", "-q")
     assert done.exit == 0
     assert done.out.splitlines()[-1].startswith("1 passed in")
+
+
+@pytest.mark.parametrize("option", ["--gameable-witnesses", "--gameable-target=local", "--gameable-now=2026-01-31"])
+def test_an_option_typed_without_the_flag_is_no_pass(project, option):
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    typed = project.spawn("pytest", "-p", "gameable", option, env=env)
+    assert (typed.exit, "Add --gameable." in typed.err) == (pytest.ExitCode.USAGE_ERROR, True)
+    assert project.spawn("pytest", "-p", "gameable", env={**env, "PYTEST_ADDOPTS": option}).exit == 0
