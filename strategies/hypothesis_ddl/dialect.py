@@ -168,6 +168,10 @@ class Dialect(ABC):
     def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
         return f"INSERT INTO {table.ref} ({', '.join(column.ref for column in columns)})"
 
+    def unlocking(self, schema: Schema, changes: Sequence[Change], table: Table) -> tuple[str, ...]:
+        """The statements without which the table, after these changes, would refuse every UPDATE and DELETE."""
+        return ()
+
     def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
         assignments = ", ".join(f"{column.ref} = {value}" for column, value in values.items())
         return (f"UPDATE {table.ref} SET {assignments}{clause(where)};",)

@@ -129,6 +129,8 @@ class Table:
     partition_of: str | None = None
     """For a partition, the table whose rows it holds a share of."""
     row_security: bool = False
+    published: bool = False
+    """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
 
     def column(self, name: str) -> Column | None:
         return self._by_name.get(name)

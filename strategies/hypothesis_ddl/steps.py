@@ -41,7 +41,11 @@ class Step:
 def render(schema: Schema, steps: Sequence[Step]) -> str:
     """The SQL of a mutation, or Inapplicable. Schema changes come first, so that a table is rebuilt only once."""
     changes = tuple(dict.fromkeys(change for step in steps for change in step.changes))
-    statements = dialect_named(schema.dialect).alter(schema, changes) if changes else ()
+    dialect = dialect_named(schema.dialect)
+    statements = dialect.alter(schema, changes) if changes else ()
+    edits = (step.fault.edit for step in steps)
+    for table in {edit.table.name: edit.table for edit in edits if edit and edit.verb != "INSERT"}.values():
+        statements += dialect.unlocking(schema, changes, table)
     return "\n".join((*statements, *(statement for step in steps for statement in step.statements)))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from hypothesis_ddl.model import Index, Opaque, Schema, Trigger, View
 from hypothesis_ddl.postgres.clauses import read_type
@@ -43,6 +44,11 @@ def _read(draft: Draft, cursor: Cursor) -> None:
     elif cursor.at("alter index") and cursor.find("attach partition"):
         # It lives and dies with its parent's index.
         draft.indexes.pop(draft.name(cursor.path(), draft.indexes), None)
+    elif cursor.at("alter publication") and cursor.has("add table") and cursor.find("add table"):
+        for item in cursor.items():
+            item.take("only")
+            table = draft.table(item.path())
+            draft.tables[table.name] = replace(table, published=True)
     elif cursor.take("create or replace", "create"):
         _create(draft, cursor)
     elif kind := cursor.take("drop table", "drop index", "drop view", "drop materialized view", "drop trigger"):

@@ -65,6 +65,11 @@ _DDL = f"""
     UNION ALL
         SELECT 4, oid, format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', ref) FROM r WHERE relrowsecurity
     UNION ALL
+        SELECT 4, r.oid, format('ALTER PUBLICATION %I ADD TABLE %s', pubname, ref)
+        FROM pg_publication JOIN pg_publication_tables USING (pubname)
+        JOIN r ON (nspname, relname) = (schemaname, tablename)
+        WHERE (pubupdate OR pubdelete) AND relreplident <> 'f'
+    UNION ALL
         SELECT 5, k.oid, format('ALTER TABLE %s ADD CONSTRAINT %I %s', ref, conname, pg_get_constraintdef(k.oid))
         FROM pg_constraint k JOIN r ON r.oid = conrelid
         WHERE contype IN ('p', 'u', 'c', 'f', 'x') AND relkind <> 'f'

@@ -101,6 +101,28 @@ def test_init_writes_probes_that_hold_on_the_original(tmp_path):
     assert project.call("run", "staff").exit == 1
 
 
+@pytest.mark.parametrize(
+    ("table", "wrong"),
+    [
+        ("pings (id int, name text)", "count(*) - count(name)"),
+        ("pings (id int PRIMARY KEY, name text)", "count(id) - count(DISTINCT id)"),
+        (
+            "pings (id int, name text) PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF pings DEFAULT",
+            "count(*) - count(name)",
+        ),
+    ],
+)
+def test_a_publication_keeps_no_fault_from_a_table_without_a_key(tmp_path, table, wrong):
+    rows = "INSERT INTO pings VALUES (1, 'Ann'), (2, 'Bo'), (3, 'Cy'); CREATE PUBLICATION changes FOR ALL TABLES;"
+    project = project_on(tmp_path, f"CREATE TABLE {table}; {rows}")
+    project.spec("pings", **probe(f"SELECT {wrong} FROM pings", "eq", 0))
+    results = project.json("fuzz", "--no-export", *BOUNDED, 100).results
+    assert "vacuous" not in {each["verdict"] for each in results.values()}
+    assert results["emptied-pings"]["verdict"] == "gameable"
+    url = server().database(f"CREATE TABLE {table}; {rows}")
+    assert server().run(results["emptied-pings"]["apply"] + "TABLE pings", url) == []
+
+
 def test_a_seed_refreshes_the_materialized_views(tmp_path):
     schema = "CREATE TABLE staff (name text); CREATE MATERIALIZED VIEW names AS SELECT name FROM staff;"
     seed = project_on(tmp_path, schema).call("seed", "--rows", 5).out
