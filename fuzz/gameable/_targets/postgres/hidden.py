@@ -20,16 +20,41 @@ _STANDARD = {
     **dict.fromkeys(("tables", "columns", "views", "key_column_usage"), (_TABLES, f"{_READS} OR {_WRITES}")),
     **dict.fromkeys(("table_constraints", "referential_constraints", "triggers"), (_TABLES, _WRITES)),
     **dict.fromkeys(("check_constraints", "constraint_column_usage", "constraint_table_usage"), (_TABLES, _OWNS)),
+    **dict.fromkeys(("table_privileges", "role_table_grants"), (_TABLES, _OWNS)),
+    **dict.fromkeys(("column_privileges", "role_column_grants"), (_TABLES, _OWNS)),
 }
 _NATIVE = {
     "pg_sequences": ("relkind = 'S'", "has_sequence_privilege(oid, 'SELECT, USAGE')"),
     "pg_stats": ("relkind IN ('r', 'p', 'm')", f"{_READS} AND NOT row_security_active(oid)"),
 }
+_ABOUT_SESSIONS = re.compile(r"pg_stat_(activity|replication|wal_receiver|ssl|gssapi|progress_\w+)")
+_ROWLESS = frozenset(("pg_stat_ssl", "pg_stat_gssapi"))
+"""These leave out the whole row."""
+_PUBLIC = frozenset(
+    ("pid", "datid", "datname", "usesysid", "usename", "application_name", "backend_xid", "backend_xmin")
+)
+_UNSEEN_COLUMNS = """
+    SELECT attname FROM pg_attribute
+    WHERE attrelid = to_regclass(%s) AND NOT pg_has_role('pg_read_all_stats', 'USAGE')
+"""
 
 
 def hidden_from(connection: Connection, query: str) -> Trouble | None:
-    """A query is about the schemas and relations that its strings name, unless it may name them to leave them out."""
     words = names(query)
+    return _hidden_sessions(connection, words) or _hidden_relations(connection, query, words)
+
+
+def _hidden_sessions(connection: Connection, words: set[str]) -> Trouble | None:
+    """Of another role's session most columns are NULL, so no condition finds one that is stuck or behind."""
+    for view in sorted(filter(_ABOUT_SESSIONS.fullmatch, words)):
+        unseen = {str(name) for (name,) in connection.execute(_UNSEEN_COLUMNS, [view])} - _PUBLIC
+        if unseen and (view in _ROWLESS or unseen & words):
+            return Trouble(f"the view `{view}` hides other roles' sessions from this role. Grant it pg_read_all_stats.")
+    return None
+
+
+def _hidden_relations(connection: Connection, query: str, words: set[str]) -> Trouble | None:
+    """A query is about the schemas and relations that its strings name, unless it may name them to leave them out."""
     strings = [] if _NEGATION.search(query) else [each.value for each in tokenize(query) if each.kind is Kind.STRING]
     views = _NATIVE | (_STANDARD if "information_schema" in words else {})
     for view in sorted(words.intersection(views)):

@@ -184,12 +184,23 @@ def half_seen():
         ("information_schema.columns WHERE table_name <> 't'", "public.u"),
         ("information_schema.table_constraints WHERE table_name = 't'", "public.t"),
         ("pg_sequences WHERE last_value > max_value / 2", "public.u_id_seq"),
+        ("information_schema.role_table_grants WHERE table_name = 't'", "public.t"),
+        ("pg_stat_activity WHERE datname = current_database()", None),
+        ("pg_stat_activity WHERE state = 'idle in transaction'", "other roles' sessions"),
+        ("pg_stat_replication WHERE replay_lag > '1 minute'", "other roles' sessions"),
+        ("pg_stat_ssl", "other roles' sessions"),
     ],
 )
 def test_a_system_view_that_hides_rows_from_the_login_is_trouble(tmp_path, half_seen, source, hidden):
     with target_for(tmp_path, half_seen).live() as live:
         (reply,) = live.ask([Query(f"SELECT count(*) > 0 FROM {source}")])
     assert f"hides {hidden} from" in reply.reason if hidden else [reply] == ONE
+
+
+def test_a_monitoring_login_sees_all_sessions(tmp_path):
+    url = server().database("CREATE ROLE monitor LOGIN IN ROLE pg_monitor")
+    with target_for(tmp_path, Address.parse(url, "").but(user="monitor").url).live() as live:
+        assert live.ask([Query("SELECT count(*) > 0 FROM pg_stat_activity WHERE backend_type = 'checkpointer'")]) == ONE
 
 
 def test_an_extension_that_needs_a_superuser_says_so(tmp_path):
