@@ -61,6 +61,10 @@ class Column:
     """`ALWAYS` or `BY DEFAULT`. The first takes a value only with OVERRIDING SYSTEM VALUE, and none in an UPDATE."""
     sequence: str | None = None
     """The ref of the sequence that hands out its values."""
+    base: str = ""
+    """Where its type is a domain, the type that this stores."""
+    base_checks: tuple[str, ...] = ()
+    """The CHECKs of that domain, as expressions about this column."""
 
 
 class Rule(StrEnum):
@@ -128,6 +132,8 @@ class Table:
     """For a partitioned table, its method and key: `RANGE (day)`."""
     partition_of: str | None = None
     """For a partition, the table whose rows it holds a share of."""
+    partition_values: tuple[str, ...] = ()
+    """For a partition by list, the literals that it takes."""
     row_security: bool = False
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""

@@ -1,4 +1,4 @@
-"""What a table demands besides its CHECKs: unique keys, and what its triggers refuse."""
+"""What a table demands besides its CHECKs: unique keys, and what its triggers and partitions refuse."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from hypothesis_ddl.model import Constraint, Rule, Schema, Table, Trigger
+from hypothesis_ddl.model import Constraint, Family, Rule, Schema, Table, Trigger
 from hypothesis_ddl.relations import refs
 from hypothesis_ddl.valid.evaluate import Unknown
 from hypothesis_ddl.valid.rules import Rules
@@ -25,13 +25,19 @@ def inserting(schema: Schema, table: Table) -> list[Trigger]:
 
 
 def guarded(schema: Schema, table: Table) -> Table:
-    """The table with a CHECK for each condition on which a trigger raises. A wrong one costs only tries."""
-    checks = [
-        Constraint(Rule.CHECK, (), expression=f"NOT ({condition})")
-        for trigger in inserting(schema, table)
-        for condition in _refused(trigger.sql)
-    ]
+    """The table with a CHECK for what its triggers and partitions refuse. A wrong one costs only tries."""
+    allowed = [f"NOT ({condition})" for trigger in inserting(schema, table) for condition in _refused(trigger.sql)]
+    checks = [Constraint(Rule.CHECK, (), expression=text) for text in (*allowed, *_listed(schema, table))]
     return replace(table, constraints=(*table.constraints, *checks))
+
+
+def _listed(schema: Schema, table: Table) -> Iterator[str]:
+    """The server quotes the bound of a `bigint` or a `smallint`."""
+    values = [value for other in schema.tables if other.partition_of == table.name for value in other.partition_values]
+    for column in table.columns:
+        bare = [value.strip("'") if column.family is Family.INTEGER else value for value in values if value != "NULL"]
+        if bare and table.partition_by == f"LIST ({column.ref})":
+            yield f"{column.ref} IN ({', '.join(bare)})"
 
 
 def _refused(sql: str) -> Iterator[str]:

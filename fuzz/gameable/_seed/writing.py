@@ -33,11 +33,12 @@ def inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:
 
 
 def catching_up(table: Table, dialect: Dialect) -> list[str]:
-    """A sequence does not notice the ids that were given, and would hand them out again."""
+    """A sequence does not notice the ids that were given, and would hand them out again. One that is ahead stays."""
     return [
-        f"SELECT setval({dialect.literal(column.sequence)}, greatest(max({column.ref}), 1)) FROM {table.ref}"
+        f"SELECT setval({dialect.literal(column.sequence)}, max({column.ref})::bigint) FROM {table.ref} "
+        f"HAVING max({column.ref}) >= (SELECT last_value FROM {column.sequence})"
         for column in table.columns
-        if column.sequence
+        if column.sequence and column.family in (Family.INTEGER, Family.REAL)
     ]
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from hypothesis_ddl.model import Column, Constraint, Family, Index, Opaque, Rule, Schema, Table, Trigger, View, Write
-from hypothesis_ddl.postgres.expressions import choices, named_columns
+from hypothesis_ddl.postgres.expressions import about, choices, named_columns
 from hypothesis_ddl.postgres.names import PUBLIC, default_name, model_name, parts_of
 from hypothesis_ddl.postgres.quoting import identifier
 from hypothesis_ddl.postgres.tokens import Cursor, Unexpected, tokenize
@@ -30,6 +30,7 @@ class Draft:
     opaque: list[Opaque] = field(default_factory=list)
     enums: dict[str, tuple[str, ...]] = field(default_factory=dict)
     domains: dict[str, str] = field(default_factory=dict)
+    domain_checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     functions: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -119,6 +120,8 @@ class Draft:
             if tokens or name not in self.domains:
                 break
             declared = self.domains[name]
+            checks = (about(check, column.ref) for check in self.domain_checks[name])
+            column = replace(column, base=declared, base_checks=(*column.base_checks, *checks))
         if family_of(declared) is not Family.VECTOR:
             column = replace(column, family=family_of(declared))
         # A bit string is a vector only as the companion of a real one; alone it is more likely a set of flags.

@@ -26,6 +26,13 @@ def named_columns(expression: str, columns: Collection[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))
 
 
+def about(check: str, ref: str) -> str:
+    """A domain's CHECK, with a column in the place of VALUE."""
+    for token in reversed([token for token in tokenize(check) if token.key == "value"]):
+        check = f"{check[: token.start]}{ref}{check[token.start + len('value') :]}"
+    return check
+
+
 def choices(check: str) -> tuple[str | int, ...]:
     """The values in `c IN (…)`, or in `c = ANY (ARRAY[…])` as the server spells it."""
     if not any(token.key in ("in", "any") for token in tokenize(check)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -88,8 +88,14 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     elif kind == "domain":
         cursor.take("as")
         draft.domains[name] = read_type(cursor, "collate", "default", "constraint", "not null", "null", "check")
+        draft.domain_checks[name] = tuple(_checks(cursor))
     elif cursor.take("as enum"):
         draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is Kind.STRING)
+
+
+def _checks(cursor: Cursor) -> Iterator[str]:
+    while cursor.find("check"):
+        yield cursor.group().text
 
 
 def _index(draft: Draft, cursor: Cursor, *, unique: bool) -> None:

@@ -34,9 +34,14 @@ def create_table(draft: Draft, cursor: Cursor, path: tuple[str, ...]) -> None:
             for item in cursor.group().items():
                 table = _inherit(draft, table, draft.table(item.path()), {Rule.NOT_NULL, Rule.CHECK})
     table = _add(draft, table, items)
+    table = replace(table, partition_values=_listed(cursor))
     if cursor.find("partition by"):
         table = replace(table, partition_by=f"{cursor.name().upper()} ({cursor.group().text})")
     draft.tables[table.name] = table
+
+
+def _listed(cursor: Cursor) -> tuple[str, ...]:
+    return tuple(item.text for item in cursor.group().items()) if cursor.take("for values in") else ()
 
 
 def _inherit(draft: Draft, table: Table, parent: Table, rules: set[Rule]) -> Table:
@@ -85,7 +90,7 @@ def alter_table(draft: Draft, cursor: Cursor) -> None:
         elif switch := action.take("attach partition", "detach partition"):
             child = draft.table(action.path())
             parent = draft.table(path).name if switch == "attach partition" else None
-            draft.tables[child.name] = replace(child, partition_of=parent)
+            draft.tables[child.name] = replace(child, partition_of=parent, partition_values=_listed(action))
         elif not action.at(*_NO_MATTER):
             table = draft.table(path)
             draft.tables[table.name] = _altered(draft, table, action)

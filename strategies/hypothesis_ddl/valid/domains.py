@@ -20,6 +20,9 @@ _DIGITS = 15
 """As many as a double holds exactly."""
 _HEX = "[0-9a-f]"
 _SHAPES = {
+    r"(text|citext|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
+    r"(varchar|char|character( varying)?)\(\d+\)\[\d*\]": r"^\{[a-z]\}$",
+    r"(smallint|int|integer|bigint|numeric|real|double precision)\[\d*\]": r"^\{[1-9][0-9]\}$",
     r".*\[\d*\]": r"^\{\}$",
     "uuid|guid|uniqueidentifier": f"^{_HEX}{{8}}-{_HEX}{{4}}-4{_HEX}{{3}}-8{_HEX}{{3}}-{_HEX}{{12}}$",
     "inet|cidr": r"^192\.0\.2\.1[0-9]{2}$",
@@ -120,7 +123,8 @@ def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
     nullable = column.name not in required and not column.serial and table.storage is not Storage.VECTOR
     kind = Kind.__members__.get(column.family.name, Kind.TIME if column.family is Family.TIMESTAMP else Kind.TEXT)
     domain = Domain(column, kind, nullable, column.choices if column.enum else (), stamp=_stamp(column, dialect))
-    size = re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", column.type)
+    declared = (column.base or column.type).lower()
+    size = re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", declared)
     if domain.stamp and domain.stamp.unit in (Unit.ISO, Unit.NATIVE):
         return replace(domain, kind=Kind.TIME)
     if kind is Kind.INTEGER or (kind is Kind.TIME and domain.stamp and domain.stamp.unit is not Unit.JULIAN):
@@ -129,7 +133,7 @@ def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
     if kind in (Kind.REAL, Kind.TIME):
         return _fractions(replace(domain, kind=Kind.REAL), size, dialect)
     if column.family is Family.OTHER:
-        shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, column.type.lower())), None)
+        shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, declared)), None)
         if shape:
             return replace(domain, shapes=(shape,))
         return domain if dialect.loosely_typed or column.enum else replace(domain, kind=Kind.UNKNOWN)
@@ -137,7 +141,7 @@ def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
 
 
 def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> Domain:
-    declared = domain.column.type.lower()
+    declared = (domain.column.base or domain.column.type).lower()
     if size and re.match("num|dec", declared):
         scale = min(int(size[2] or 0), 6)
         digits = min(int(size[1]) - int(size[2] or 0) + scale, _DIGITS)

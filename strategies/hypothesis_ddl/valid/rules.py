@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from hypothesis_ddl.dialect import Dialect, dialect_named
-from hypothesis_ddl.model import Column, Family, Rule, Schema, Table
+from hypothesis_ddl.model import Column, Constraint, Family, Rule, Schema, Table
 from hypothesis_ddl.valid import syntax
 from hypothesis_ddl.valid.domains import Domain, declared_domain
 from hypothesis_ddl.valid.evaluate import Evaluator, Unknown
@@ -84,7 +84,8 @@ class Rules:
                     yield self.read(text)
 
     def _conditions(self) -> Iterator[tuple[str, exp.Expr]]:
-        for constraint in self.table.constraints:
+        inherited = (Constraint(Rule.CHECK, (), expression=text) for c in self.table.columns for text in c.base_checks)
+        for constraint in (*self.table.constraints, *inherited):
             column = self.table.column(constraint.columns[0]) if constraint.columns else None
             if constraint.rule is Rule.CHECK:
                 text = constraint.expression

@@ -41,8 +41,10 @@ _DDL = f"""
     WITH r AS ({RELATIONS})
     SELECT sql FROM (
         SELECT 1, t.oid, CASE typtype
-            WHEN 'd' THEN format('CREATE DOMAIN %s.%I AS %s', typnamespace::regnamespace, typname,
-                format_type(typbasetype, typtypmod))
+            WHEN 'd' THEN format('CREATE DOMAIN %s.%I AS %s %s', typnamespace::regnamespace, typname,
+                format_type(typbasetype, typtypmod), (
+                SELECT string_agg(pg_get_constraintdef(oid), ' ' ORDER BY conname)
+                FROM pg_constraint WHERE contypid = t.oid AND contype = 'c'))
             ELSE format('CREATE TYPE %s.%I AS ENUM (%s)', typnamespace::regnamespace, typname, (
                 SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', ' ORDER BY enumsortorder)
                 FROM pg_enum WHERE enumtypid = t.oid)) END
