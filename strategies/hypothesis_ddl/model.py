@@ -137,6 +137,8 @@ class Table:
     row_security: bool = False
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
+    hidden_rules: bool = False
+    """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
 
     def column(self, name: str) -> Column | None:
         return self._by_name.get(name)

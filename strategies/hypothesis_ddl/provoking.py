@@ -60,6 +60,7 @@ def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
 def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
     """Some of these columns can hold values that no fault gives them."""
     frozen = {view.name for view in survey.schema.views if view.materialized}
+    frozen |= {table.name for table in survey.schema.tables if table.hidden_rules}
     for name, part in read:
         column = table.column(part) if (table := survey.schema.table(name)) else None
         if name in frozen or (column and not survey.dialect.fathoms(column)):

@@ -64,6 +64,8 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     if cursor.take("trigger", "constraint trigger"):
         _trigger(draft, cursor)
         return
+    if cursor.take("rule") and cursor.find("to") and (ruled := draft.tables.get(draft.relation(cursor.path()))):
+        draft.tables[ruled.name] = replace(ruled, hidden_rules=True)
     cursor.take("unlogged", "recursive")
     kind = cursor.take("table", "view", "materialized view", "function", "type", "domain")
     if not kind:

@@ -65,6 +65,7 @@ def _add(draft: Draft, table: Table, items: list[Cursor]) -> Table:
                 constraints.append(read_constraint(item, draft.relation))
             except Unexpected as error:
                 draft.warnings.append(f"{table.name}: {error}")
+                table = replace(table, hidden_rules=True)
         else:
             column, own = read_column(item, draft.relation)
             table = draft.with_column(table, column)

@@ -85,6 +85,9 @@ _DDL = f"""
         SELECT 7, g.oid, concat(pg_get_triggerdef(g.oid), CASE WHEN tgenabled IN ('D', 'R')
             THEN format('; ALTER TABLE %s DISABLE TRIGGER %I', ref, tgname) END)
         FROM pg_trigger g JOIN r ON r.oid = tgrelid WHERE NOT tgisinternal AND tgparentid = 0 AND relkind <> 'f'
+    UNION ALL
+        SELECT 7, w.oid, pg_get_ruledef(w.oid)
+        FROM pg_rewrite w JOIN r ON r.oid = ev_class WHERE is_instead AND relkind IN ('r', 'p')
     ) statements (phase, oid, sql) ORDER BY phase, oid
 """
 

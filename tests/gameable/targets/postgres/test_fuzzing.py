@@ -123,6 +123,21 @@ def test_a_publication_keeps_no_fault_from_a_table_without_a_key(tmp_path, table
     assert server().run(results["emptied-pings"]["apply"] + "TABLE pings", url) == []
 
 
+@pytest.mark.parametrize(
+    "guard",
+    [
+        "ALTER TABLE staff ADD EXCLUDE USING btree (name WITH =)",
+        "CREATE RULE a AS ON UPDATE TO staff DO INSTEAD NOTHING;CREATE RULE b AS ON INSERT TO staff DO INSTEAD NOTHING",
+    ],
+)
+def test_a_probe_is_not_called_vacuous_behind_a_rule_that_no_fault_drops(tmp_path, guard):
+    project = project_on(tmp_path, STAFF + guard)
+    project.spec("staff", **probe("SELECT count(name) - count(DISTINCT name) FROM staff", "eq", 0))
+    (staff,) = project.json("fuzz", "--no-export", *BOUNDED, 300).report["determiners"]
+    assert "vacuous" not in {each["verdict"] for each in staff["results"]}
+    assert any("not all that might were tried" in note for note in staff["notes"])
+
+
 def test_a_seed_refreshes_the_materialized_views(tmp_path):
     schema = "CREATE TABLE staff (name text); CREATE MATERIALIZED VIEW names AS SELECT name FROM staff;"
     seed = project_on(tmp_path, schema).call("seed", "--rows", 5).out
