@@ -21,6 +21,7 @@ from gameable._targets.base import Target
 
 def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None) -> Report:
     started = time.monotonic()
+    shard = shard and shard.of(_ids(project.subjects, witnesses))
     work = list(_share(project.subjects, witnesses, shard))
     reports = {subject.spec.id: skipped for subject, mutations in work if (skipped := skip(subject, mutations))}
     due = [(subject, mutations) for subject, mutations in work if subject.spec.id not in reports]
@@ -75,6 +76,12 @@ def _idle(determiners: Sequence[DeterminerReport]) -> bool:
         and all(result.verdict is Verdict.SKIPPED for result in determiner.results)
         for determiner in determiners
     )
+
+
+def _ids(subjects: Sequence[Subject], witnesses: bool) -> Iterator[str]:
+    for subject in subjects:
+        yield subject.spec.id
+        yield from (mutation.id for mutation in mutations_of(subject, witnesses=witnesses))
 
 
 def _share(

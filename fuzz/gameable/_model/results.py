@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from zlib import crc32
 
 from gameable._model.errors import Exit, Location, Problem
 from gameable._model.specs import QueryProbe
@@ -139,6 +141,11 @@ class Shard:
     index: int
     """From 1."""
     count: int
+    work: str = ""
+    """A checksum of all that was dealt out. Where those of two shards differ, something may have fallen to neither."""
+
+    def of(self, ids: Iterable[str]) -> Shard:
+        return replace(self, work=f"{crc32(ascii(list(ids)).encode()):08x}")
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def to_json(report: Report) -> str:
         "exit": report.exit,
         **_pick(report, "random_seed", "mutants"),
         "seconds": round(report.seconds, 3),
-        "shard": report.shard and _pick(report.shard, "index", "count"),
+        "shard": report.shard and _pick(report.shard, "index", "count", "work"),
         **_pick(report, "fail_on", "standalone", "notes", "diff", "sql"),
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
@@ -53,7 +53,8 @@ def to_json(report: Report) -> str:
 def from_json(text: str, path: Path) -> Report:
     """Read what `to_json` wrote to `path`. Files that it names are taken from the working directory."""
     fields = _validated(text.removeprefix("\ufeff"), path)
-    shard = fields.get("shard") and Shard(int(fields["shard"]["index"]), int(fields["shard"]["count"]))
+    part = fields.get("shard")
+    shard = part and Shard(int(part["index"]), int(part["count"]), part.get("work", ""))
     if shard and shard.index > shard.count:
         raise InputError(Problem(f"There is no shard {shard.index} of {shard.count}.", _SAVE_IT, Location(path)))
     return Report(

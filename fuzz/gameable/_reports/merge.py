@@ -73,6 +73,9 @@ def _missing_shards(reports: Sequence[Report]) -> tuple[Problem, ...]:
         raise InputError(
             Problem(f"These reports were split in different ways: {splits}.", "Merge the shards of one run.")
         )
+    if len({report.shard.work for report in reports if report.shard and report.shard.work}) > 1:
+        message = "These shards divided different work, so some of it may have fallen to none."
+        raise InputError(Problem(message, "Run every shard on the same commit, with the same IDs and options."))
     count = max(counts, default=0)
     present = {report.shard.index for report in reports if report.shard}
     if len(present) == count:

@@ -60,7 +60,7 @@ def run_fuzz(project: Project, target: Target, options: Options, started: float,
     """`started` is the `time.monotonic()` from which the budget counts."""
     if target.remote:
         refuse_fuzzing()
-    shard = options.shard
+    shard = options.shard and options.shard.of(subject.spec.id for subject in project.subjects)
     subjects = project.subjects[shard.index - 1 :: shard.count] if shard else project.subjects
     due = [subject for subject in subjects if subject.spec.determiner.probes]
     run = _Run(options, started, rig)

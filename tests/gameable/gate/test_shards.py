@@ -35,6 +35,24 @@ def test_a_shard_without_work_passes_and_a_missing_one_is_cnv(project):
     assert project.json("report", *files[:2]).exit == 77
 
 
+@pytest.mark.parametrize("command", [("verify",), ("fuzz", "--max-mutants", "40", "--no-export")])
+def test_shards_of_different_specs_do_not_merge(project, command):
+    project.suite("orders", EMPTIED)
+    project.spec("other", **ENOUGH_ORDERS)
+    project.suite("other", BLANKED)
+    runs = project.json(*command, "--shard", "1/2"), project.json(*command, "orders", "--shard", "2/2")
+    merged = project.json("report", *(project.write(f"{index}.json", run.out) for index, run in enumerate(runs)))
+    assert (merged.exit, "divided different work" in merged.out) == (2, True)
+
+
+def test_shards_of_a_suite_that_has_changed_do_not_merge(project):
+    project.suite("orders", EMPTIED)
+    first = project.write("1.json", project.json("verify", "--shard", "1/2").out)
+    project.suite("orders", BLANKED, EMPTIED)
+    second = project.write("2.json", project.json("verify", "--shard", "2/2").out)
+    assert project.json("report", first, second).exit == 2
+
+
 def test_where_no_shard_can_have_work_each_and_the_merge_are_cnv(project):
     project.suite("orders", BY_HAND)
     runs, files = shards(project, 2)
