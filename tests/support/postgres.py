@@ -16,6 +16,8 @@ from gameable._targets.postgres.target import PostgresTarget
 from tests.support.needs import need
 
 _NUMBERS = count(1)
+# Held here, because Python 3.13 clears the exit handlers of a forked worker, which would then stop the server.
+_RUNNING = ExitStack()
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,9 @@ class Server:
 def _start():
     if folder := os.environ.get("GAMEABLE_TEST_POSTGRES_BIN"):
         os.environ["PATH"] = os.pathsep.join((folder, os.environ["PATH"]))
-    stack = ExitStack()
-    atexit.register(stack.close)
+    atexit.register(_RUNNING.close)
     try:
-        return Server(stack.enter_context(private_cluster())), ""
+        return Server(_RUNNING.enter_context(private_cluster())), ""
     except CouldNotVerify as error:
         return None, f"{error} (.ci/postgres installs one, and prints what GAMEABLE_TEST_POSTGRES_BIN should be)"
 

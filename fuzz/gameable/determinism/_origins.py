@@ -21,6 +21,7 @@ _PUBLIC_MODULES = {
     "ntpath": "os.path",
     "genericpath": "os.path",
     "_collections_abc": "collections.abc",
+    "pathlib._abc": "pathlib",
     "pathlib._local": "pathlib",
 }
 _HEAP_TYPE = 1 << 9

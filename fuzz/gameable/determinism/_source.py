@@ -23,9 +23,12 @@ def definitions(fn: FunctionType) -> list[Function]:
     code = fn.__code__
     linecache.checkcache(code.co_filename)
     source = "".join(linecache.getlines(code.co_filename, fn.__globals__))
+    absent = NoSource(f"{code.co_qualname} has no source")
     if not source:
-        raise NoSource(f"{code.co_qualname} has no source")
+        raise absent
     changed = NoSource(f"{code.co_filename} has changed since {code.co_qualname} was loaded")
+    # Python 3.13 keeps the text of `python -c` under the name that all code from `eval` has.
+    changed = absent if code.co_filename == "<string>" else changed
     try:
         nodes, codes = _index(source)
     except (SyntaxError, ValueError):

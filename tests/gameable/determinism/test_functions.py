@@ -91,7 +91,7 @@ def test_what_cannot_be_reached_or_is_pure_does_not_count(load, source):
         ("random.Random().random", "random.Random.random"),
         ("random.Random().choice", "random.Random.choice"),
         ("type('Dice', (random.Random,), {})", "random.Random"),
-        ("pathlib.Path().exists", "pathlib.Path.exists"),
+        ("pathlib.Path().mkdir", "pathlib.Path.mkdir"),
         ("[time]", "time"),
     ],
 )
