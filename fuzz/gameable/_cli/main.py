@@ -44,6 +44,12 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             _give_up("Interrupted before there was a report.")
+        except click.UsageError as error:
+            from gameable._model.secrets import redact
+
+            # click repeats the word that it refuses, which may be a URL in the wrong place.
+            error.message = redact(error.message)
+            raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

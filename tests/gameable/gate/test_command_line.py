@@ -115,3 +115,9 @@ def test_a_report_never_replaces_an_input(project, args):
     before = project.files()
     done = project.call(*args)
     assert (done.exit, f"would overwrite {args[2]}" in done.err, project.files()) == (2, True, before)
+
+
+@pytest.mark.parametrize("before", [(), ("verify", "--now"), ("fuzz", "--jobs"), ("lint",), ("report",), ("verify",)])
+def test_a_url_in_the_wrong_place_keeps_its_password_hidden(project, before):
+    run = project.call(*before, "postgresql://me:hunter2@localhost/app")
+    assert (run.exit, "hunter2" in run.out + run.err) == (2, False)

@@ -21,7 +21,14 @@ REPORTS = [
     fuzzed(),
     verified(),
     saying("\x1b[31m \udcff \u202e é ##[error] '\"\\\r\n", name="odd \x00 name"),
-    replace(fuzzed(), shard=Shard(2, 3, "0a1b2c3d"), fail_on=FailOn.NEVER, standalone=True, diff="+a\n", notes=("Interrupted.",)),
+    replace(
+        fuzzed(),
+        shard=Shard(2, 3, "0a1b2c3d"),
+        fail_on=FailOn.NEVER,
+        standalone=True,
+        diff="+a\n",
+        notes=("Interrupted.",),
+    ),
     of("harden", replace(BLANKED, cure=Cure(QueryProbe("SELECT 1", no_rows=True, each_row=True))), verified=False),
     Report("determinism", Exit.OK, problems=(PROBLEM,)),
 ]
