@@ -166,7 +166,7 @@ def test_one_query_is_fuzzed_on_a_copy_of_a_live_database(tmp_path):
 def test_ctrl_c_stops_several_jobs_and_leaves_the_server_as_it_was(tmp_path):
     project, before = project_on(tmp_path, STAFF), server().names()
     project.spec("staff", **probe("SELECT count(*) + length(pg_sleep(0.05)::text) FROM staff", "gte", 2))
-    command = [PROGRAMS / "gameable", "fuzz", "--json", "--jobs", "3", "--budget", "10m"]
+    command = [PROGRAMS / "gameable", "fuzz", "--json", "--no-export", "--jobs", "3", "--budget", "10m"]
     sleeping = "SELECT count(DISTINCT datname) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     with subprocess.Popen(
         command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
