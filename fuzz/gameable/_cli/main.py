@@ -48,8 +48,7 @@ class _Commands(click.Group):
             from gameable._model.secrets import redact
 
             # click repeats the word that it refuses, which may be a URL in the wrong place.
-            error.message = redact(error.message)
-            raise
+            raise click.UsageError(redact(error.format_message()), error.ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
