@@ -13,6 +13,7 @@ from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
 from gameable._search.queries import Traits
 from gameable._search.tester import Tester
+from gameable._targets.base import Obstacle
 from hypothesis_ddl import provoking
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.drawing import named_extents
@@ -59,7 +60,7 @@ def provoke(tester: Tester, position: int) -> Provoked:
         for sql in provoking.upheavals(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
-    if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits):
+    if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits) or _barred(tester, traits, faults):
         return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(
@@ -78,6 +79,17 @@ def _understood(tester: Tester, traits: Traits) -> bool:
     too_large = traits.tables and traits.counts and _largest(traits) > provoking.MOST_ROWS
     too_long = traits.measures_text and _largest(traits) >= provoking.MOST_CHARACTERS
     return traits.simple and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.access.columns))
+
+
+def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:
+    """A rule that could not be dropped kept a fault from a column that the probe reads. No type is such a rule."""
+    for fault in (each for each in faults if each.edit and each.part and traits.reads(each.table, each.part)):
+        for extent in named_extents(tester.survey, fault)[:1]:
+            step, sight = tester.force(Step.of(fault, extent))
+            refusal = sight.refusal
+            if refusal and refusal.obstacle is not Obstacle.TYPE and (refusal.obstacle or step.cleared):
+                return True
+    return False
 
 
 def _touches(fault: Fault, traits: Traits) -> bool:

@@ -138,6 +138,15 @@ def test_a_probe_is_not_called_vacuous_behind_a_rule_that_no_fault_drops(tmp_pat
     assert any("not all that might were tried" in note for note in staff["notes"])
 
 
+def test_a_probe_is_not_called_vacuous_behind_an_inherited_rule(tmp_path):
+    schema = "CREATE TABLE base (id serial PRIMARY KEY); CREATE TABLE child () INHERITS (base);"
+    project = project_on(tmp_path, schema + "INSERT INTO child SELECT generate_series(1, 20)")
+    project.spec("child", **probe("SELECT count(*) FROM child WHERE id IS NULL", "eq", 0))
+    (child,) = project.json("fuzz", "--no-export", *BOUNDED, 300).report["determiners"]
+    assert "vacuous" not in {each["verdict"] for each in child["results"]}
+    assert any("not all that might were tried" in note for note in child["notes"])
+
+
 def test_a_seed_refreshes_the_materialized_views(tmp_path):
     schema = "CREATE TABLE staff (name text); CREATE MATERIALIZED VIEW names AS SELECT name FROM staff;"
     seed = project_on(tmp_path, schema).call("seed", "--rows", 5).out
