@@ -143,8 +143,10 @@ def test_a_probe_is_not_called_vacuous_behind_an_inherited_rule(tmp_path):
     project = project_on(tmp_path, schema + "INSERT INTO child SELECT generate_series(1, 20)")
     project.spec("child", **probe("SELECT count(*) FROM child WHERE id IS NULL", "eq", 0))
     (child,) = project.json("fuzz", "--no-export", *BOUNDED, 300).report["determiners"]
-    assert "vacuous" not in {each["verdict"] for each in child["results"]}
-    assert any("not all that might were tried" in note for note in child["notes"])
+    verdicts = {each["verdict"] for each in child["results"]}
+    assert "vacuous" not in verdicts
+    # Before version 18 a child can drop the NOT NULL that it inherits, and the probe then has a claim.
+    assert "gameable" in verdicts or any("not all that might were tried" in note for note in child["notes"])
 
 
 def test_a_seed_refreshes_the_materialized_views(tmp_path):
