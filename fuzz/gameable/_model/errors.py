@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-_MOST_NAMES = 10
-
 
 class Exit(IntEnum):
     OK = 0
@@ -45,10 +43,10 @@ class Problem:
         return " ".join(part for part in (*parts, self.cure) if part)
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int = 10) -> str:
     """For a message, which stays short however many there are."""
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class GameableError(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gameable._model.errors import listed
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Status
 from gameable._reports import wording
@@ -24,8 +25,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
     # A database's own error is left unwrapped, so that a search of the log finds it.
     (page.code if result.verdict in NO_ANSWER else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
-        more = f" and {len(others) - _OBJECTS:,} more" if len(others) > _OBJECTS else ""
-        page.prose(f"Likewise: {', '.join(others[:_OBJECTS])}{more}.", indent=2)
+        page.prose(f"Likewise: {listed(others, _OBJECTS)}.", indent=2)
     if sql := result.apply.strip():
         page.gap()
         short = _shortened(sql)
