@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gameable._commands.setting import load
+from gameable._engines import resolve
+from gameable._engines.base import Query, Refusal, Row, Rows, Target, Trouble
 from gameable._files.config import load_config
 from gameable._files.project import load_project
 from gameable._gate.suites import run_gate
@@ -18,8 +20,6 @@ from gameable._model.errors import CouldNotVerify, GameableError, InputError, Pr
 from gameable._model.results import Report
 from gameable._model.specs import Determiner, Kind, Probe, Spec
 from gameable._probes.live import run_live
-from gameable._targets import resolve
-from gameable._targets.base import Query, Refusal, Row, Rows, Target, Trouble
 
 __all__ = [
     "GameableError",

@@ -10,18 +10,19 @@ from functools import partial
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
-from hypothesis_ddl import drawing, profiling, relations
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
-from hypothesis_ddl.dialect import dialect_named
-from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.model import Rule, Schema, Table
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.profile import Hints
-from hypothesis_ddl.sites import Survey
-from hypothesis_ddl.steps import Step, describe, render
-from hypothesis_ddl.valid.strategy import row_strategy
-from hypothesis_ddl.valid.values import Cell
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.faults import drawing
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.faults.steps import Step, describe, render
+from hypothesis_ddl.profile import profiling, relations
+from hypothesis_ddl.profile.facts import Hints
+from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
+from hypothesis_ddl.schema.model import Rule, Schema, Table
+from hypothesis_ddl.valid_rows.strategy import row_strategy
+from hypothesis_ddl.valid_rows.values import Cell
 
 __all__ = ["Mutation", "Schema", "mutations", "parse_schema", "rows"]
 

@@ -6,7 +6,7 @@ import click
 
 from gameable._cli.main import COMMANDS, cli
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.faults.operators import OPERATORS
 
 DOCS = Path(__file__).parents[2] / "docs"
 NOTICE = "<!-- Written by `poe docs` from the code. -->"

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from hypothesis_ddl.profile import Derivation, Hints, Link, Role, Stamp, Unit
+from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Role, Stamp, Unit
 from tests.support.fuzzing import survey_of
 from tests.support.schemas import connect
 

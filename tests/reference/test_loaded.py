@@ -7,8 +7,8 @@ import apsw
 import pytest
 import sqlite_vec
 
+from gameable._engines.provision import build
 from gameable._model.project import Config, Source, SourceKind
-from gameable._targets.provision import build
 from tests.support.needs import need
 
 

@@ -7,10 +7,10 @@ from functools import partial
 
 import apsw
 
-from hypothesis_ddl import profiling, relations
-from hypothesis_ddl.profile import Hints
-from hypothesis_ddl.sites import Survey
-from hypothesis_ddl.sqlite.parse import parse
+from hypothesis_ddl.dialects.sqlite.parse import parse
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.profile import profiling, relations
+from hypothesis_ddl.profile.facts import Hints
 from tests.support.projects import Project
 from tests.support.schemas import connect, statements
 

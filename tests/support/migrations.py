@@ -8,8 +8,8 @@ import apsw
 from alembic import command
 from alembic.config import Config as AlembicConfig
 
+from gameable._engines.provision import build
 from gameable._model.project import Config, Source, SourceKind
-from gameable._targets.provision import build
 
 CREATE = 'op.execute("CREATE TABLE made (a INTEGER)")'
 BODY_LINE = 6

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
+from gameable._engines.postgres.address import Address
+from gameable._engines.postgres.cluster import private_cluster
+from gameable._engines.postgres.target import PostgresTarget
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config, Source, SourceKind
-from gameable._targets.postgres.address import Address
-from gameable._targets.postgres.cluster import private_cluster
-from gameable._targets.postgres.target import PostgresTarget
 from tests.support.needs import need
 
 _NUMBERS = count(1)

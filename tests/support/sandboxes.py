@@ -1,6 +1,6 @@
 """Work for other processes, which cannot import a test's own module."""
 
-from gameable._targets.base import Query
+from gameable._engines.base import Query
 
 
 def orders_left(baseline, lost):

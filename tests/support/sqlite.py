@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import apsw
 
+from gameable._engines.base import Query
+from gameable._engines.resolve import resolve_target
 from gameable._model.clock import Clock
 from gameable._model.project import Config, Source, SourceKind
-from gameable._targets.base import Query
-from gameable._targets.resolve import resolve_target
 
 NOW = datetime(2031, 4, 5, 6, 7, 8, tzinfo=UTC)
 FOREVER = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"

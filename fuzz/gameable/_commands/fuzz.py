@@ -10,6 +10,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from gameable._engines.base import Target
+from gameable._engines.resolve import target_for_database
 from gameable._files.editing import commit, editing, merge_witnesses, witness_path
 from gameable._files.values import probe_from_words
 from gameable._model.clock import Clock
@@ -20,8 +22,6 @@ from gameable._model.specs import Determiner, Kind, Spec
 from gameable._search.ledger import Export
 from gameable._search.options import Options
 from gameable._search.run import run_fuzz
-from gameable._targets.base import Target
-from gameable._targets.resolve import target_for_database
 
 
 def choose_seed(given: int | None) -> int:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from gameable._engines.base import Target
 from gameable._files.editing import commit, editing
 from gameable._harden.outcome import conclude, edits
 from gameable._harden.rounds import run_rounds, unaccepted
@@ -15,7 +16,6 @@ from gameable._model.project import Project, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
 from gameable._search.options import Options
 from gameable._search.run import rigged
-from gameable._targets.base import Target
 
 _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from gameable._engines.resolve import resolve_target
 from gameable._files.editing import Edit, commit, editing, new_spec, new_suite
 from gameable._files.folders import yaml_files
 from gameable._init.setup import set_up
@@ -18,7 +19,6 @@ from gameable._model.errors import Exit, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Report
 from gameable._model.suites import Expect
-from gameable._targets.resolve import resolve_target
 
 _HEADER = "# Written by `gameable init`. Each query lists what is wrong. Read the guesses, and keep what fits.\n"
 

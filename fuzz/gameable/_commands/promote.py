@@ -7,13 +7,13 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from gameable._engines.base import Target
 from gameable._files.editing import add_mutations, commit, editing, merge_witnesses, suite_path, witness_path
 from gameable._model.errors import CouldNotVerify, Exit, InputError, Location, Problem
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Project
 from gameable._model.results import Report, Status, Verdict
 from gameable._model.suites import Expect, Mode, Mutation
-from gameable._targets.base import Target
 
 
 def promote(project: Project, target: Target, findings: Sequence[str], gap: str | None) -> Report:

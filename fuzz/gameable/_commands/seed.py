@@ -7,13 +7,13 @@ from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
+from gameable._engines.base import Target
+from gameable._engines.resolve import resolve_target, target_for_database
 from gameable._files.config import load_config
 from gameable._model.clock import Clock
 from gameable._model.errors import Exit, InputError, Problem
 from gameable._model.results import Report
 from gameable._seed.script import seed_script
-from gameable._targets.base import Target
-from gameable._targets.resolve import resolve_target, target_for_database
 
 
 def seed_target(start: Path, db: str | None, target: str | None, now: datetime | None) -> Target:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from gameable._engines.base import Target
+from gameable._engines.resolve import resolve_target
 from gameable._files.project import load_project
 from gameable._model.clock import Clock
 from gameable._model.project import Project
-from gameable._targets.base import Target
-from gameable._targets.resolve import resolve_target
 
 
 def load(start: Path, ids: Sequence[str], target: str | None, now: datetime | None) -> tuple[Project, Target]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from gameable._engines.base import Baseline, Sandbox, Template
 from gameable._gate.verdicts import result_for, try_mutation, why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.project import Project, Subject
@@ -14,7 +15,6 @@ from gameable._model.suites import Mutation
 from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.reading import read_all, status_of, why
 from gameable._probes.trial import Outcome, confirm
-from gameable._targets.base import Baseline, Sandbox, Template
 
 _BY_RED = (Verdict.CAUGHT, Verdict.CLOSED, Verdict.BRITTLE)
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
+from gameable._engines.base import Target
 from gameable._gate.bench import Bench
 from gameable._gate.verdicts import result_for, why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
@@ -16,7 +17,6 @@ from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Report, Shard, Status, Verdict
 from gameable._model.suites import Expect, Mutation
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
-from gameable._targets.base import Target
 
 
 def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None) -> Report:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from gameable._engines.base import Refusal, Sandbox
 from gameable._model.results import Reading, Result, Status, Verdict
 from gameable._model.specs import Probe
 from gameable._model.suites import Expect, Mode, Mutation
 from gameable._probes.trial import Outcome, trial
-from gameable._targets.base import Refusal, Sandbox
 
 
 def why_skipped(mutation: Mutation, *, remote: bool) -> str:

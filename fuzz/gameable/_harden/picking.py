@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from gameable._engines.base import Sandbox
 from gameable._model.results import Cure, Result, Status, Verdict
 from gameable._probes.trial import trial
 from gameable._search import scope
@@ -16,11 +17,10 @@ from gameable._search.cures import Cures, as_cure, asserted
 from gameable._search.findings import member_id, present
 from gameable._search.judge import judge_variants
 from gameable._search.tester import Log, Tester
-from gameable._targets.base import Sandbox
-from hypothesis_ddl.cures.remedy import Remedy, Topic, merge
-from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.rules.remedy import Remedy, Topic, merge
 
 
 @dataclass

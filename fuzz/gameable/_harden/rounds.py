@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from gameable._engines.base import Target
 from gameable._harden.picking import Picker, Picks, Proven, Taste, prove
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Project, Subject
@@ -20,8 +21,7 @@ from gameable._search.case import build_case
 from gameable._search.cures import as_cure
 from gameable._search.options import Options
 from gameable._search.run import Rig, run_fuzz
-from gameable._targets.base import Target
-from hypothesis_ddl.cures.remedy import merge
+from hypothesis_ddl.rules.remedy import merge
 
 _FUZZ_SHARE, _PICK_SHARE = 0.6, 0.5
 """Of the time that is left. What they do not use stays for the next round, and the last proof."""

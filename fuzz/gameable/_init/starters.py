@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from gameable._engines.base import OutOfTime, Sandbox
 from gameable._harden.outcome import as_mutation
 from gameable._harden.picking import Picker, Picks, Taste, prove
 from gameable._model.results import Cure, Status
@@ -16,12 +17,11 @@ from gameable._probes.trial import trial
 from gameable._search.bench import Station
 from gameable._search.case import build_case
 from gameable._search.findings import digest
-from gameable._targets.base import OutOfTime, Sandbox
-from hypothesis_ddl import harmless
-from hypothesis_ddl.cures.life import arrival
-from hypothesis_ddl.cures.remedy import Topic
-from hypothesis_ddl.harmless import Harmless
-from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.faults import harmless
+from hypothesis_ddl.faults.harmless import Harmless
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.rules.life import arrival
+from hypothesis_ddl.rules.remedy import Topic
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from gameable._engines.base import Sandbox, Template
 from gameable._files.editing import Edit
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
@@ -16,7 +17,6 @@ from gameable._model.project import SourceKind
 from gameable._model.suites import Script
 from gameable._seed.proof import empty_tables
 from gameable._seed.script import is_bookkeeping, seed_script
-from gameable._targets.base import Sandbox, Template
 
 _SEED = "suites/seed.sql"
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from gameable._engines.base import Cell, Row
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import Compare, Op
-from gameable._targets.base import Cell, Row
 
 REGEX_SECONDS = 2
 

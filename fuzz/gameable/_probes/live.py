@@ -6,12 +6,12 @@ import shlex
 import time
 from pathlib import PurePath
 
+from gameable._engines.base import Database, Query, Refusal, Rows, Target, Trouble
 from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import DeterminerReport, Reading, Report, Status
 from gameable._model.specs import CommandProbe, Determiner, Kind, Spec
 from gameable._probes.reading import read, read_all, status_of, why
 from gameable._probes.wording import show_row
-from gameable._targets.base import Database, Query, Refusal, Rows, Target, Trouble
 
 _EXITS = {Status.GREEN: Exit.OK, Status.RED: Exit.FAILED, Status.CNV: Exit.CNV}
 _RUNNERS = {".py": "python -m pytest", ".sh": "bash"}

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from gameable._engines.base import Command, Database, Exited, Query, Question, Refusal, Reply, Row, Trouble
 from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import Reading, Status
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
 from gameable._probes.compare import holds
 from gameable._probes.wording import label, show_row, wanted
-from gameable._targets.base import Command, Database, Exited, Query, Question, Refusal, Reply, Row, Trouble
 
 _MORE_ROWS = "The query gives more than one row, and only the first is checked. Add `each_row: true`, or a LIMIT."
 

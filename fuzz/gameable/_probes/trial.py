@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gameable._engines.base import Query, Question, Refusal, Reply, Sandbox, Trouble
 from gameable._model.results import Reading, Status
 from gameable._model.specs import Probe, QueryProbe
 from gameable._probes.flakiness import explain_flip
 from gameable._probes.reading import question, read, status_of, why
-from gameable._targets.base import Query, Question, Refusal, Reply, Sandbox, Trouble
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from gameable._engines.base import Cell, Row
 from gameable._model.specs import CommandProbe, Probe
-from gameable._targets.base import Cell, Row
 
 _LONGEST = 80
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from gameable._engines.base import Target
 from gameable._gate.bench import Bench
 from gameable._gate.suites import evaluable, mutations_of, skip
 from gameable._gate.verdicts import why_skipped
@@ -18,7 +19,6 @@ from gameable._model.secrets import redact
 from gameable._model.suites import Mutation
 from gameable._probes.baselines import unbuilt
 from gameable._reports.safety import inert, visible
-from gameable._targets.base import Target
 
 
 @dataclass(frozen=True)

@@ -13,15 +13,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from gameable._engines.base import Baseline, OutOfTime, Sandbox
 from gameable._model.errors import GameableError
 from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.cures import Cures
 from gameable._search.tester import Log, Memo, Tester
-from gameable._targets.base import Baseline, OutOfTime, Sandbox
-from hypothesis_ddl.model import Schema
-from hypothesis_ddl.profile import TableProfile
-from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.profile.facts import TableProfile
+from hypothesis_ddl.schema.model import Schema
 
 _MOST_OPEN = 8
 

@@ -9,9 +9,9 @@ from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
 from gameable._search.queries import Traits
 from gameable._search.tester import Sight, Tester
-from hypothesis_ddl import harmless
-from hypothesis_ddl.copies import renewed
-from hypothesis_ddl.sites import Site
+from hypothesis_ddl.faults import harmless
+from hypothesis_ddl.faults.copies import renewed
+from hypothesis_ddl.faults.sites import Site
 
 
 def brittle(tester: Tester) -> list[Result]:

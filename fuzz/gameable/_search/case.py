@@ -6,17 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gameable._engines.base import Access, Query, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Suite
 from gameable._search import scope
 from gameable._search.queries import Traits, analyse
-from gameable._targets.base import Access, Query, Row, Rows, Sandbox, Trouble
-from hypothesis_ddl import profiling, relations
-from hypothesis_ddl.dialect import dialect_named
-from hypothesis_ddl.faults import Claim
-from hypothesis_ddl.model import Rule, Schema
-from hypothesis_ddl.profile import Hints, Profile, TableProfile
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.faults.fault import Claim
+from hypothesis_ddl.profile import profiling, relations
+from hypothesis_ddl.profile.facts import Hints, Profile, TableProfile
+from hypothesis_ddl.schema.model import Rule, Schema
 
 
 @dataclass(frozen=True)

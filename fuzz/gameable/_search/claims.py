@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from gameable._search.queries import Traits
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults import Claim
-from hypothesis_ddl.profile import Profile, Role
+from hypothesis_ddl.faults.fault import Claim
+from hypothesis_ddl.profile.facts import Profile, Role
 
 _SPECIFICITY = {Aspect.STRUCTURE: 0, Aspect.VOLUME: 1, Aspect.PRESENCE: 2, Aspect.DOMAIN: 3, Aspect.UNIQUENESS: 4}
 _MOST_SPECIFIC = 5

@@ -17,12 +17,12 @@ from gameable._search.findings import covers_of, cured, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_mul
-from hypothesis_ddl import drawing, masks
-from hypothesis_ddl.extents import LAST, Shape
-from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.sites import Site
-from hypothesis_ddl.steps import Step
+from hypothesis_ddl.faults import drawing, masks
+from hypothesis_ddl.faults.extents import LAST, Shape
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.faults.steps import Step
 
 MASKED = "masked"
 _EXAMPLES = 100
@@ -197,7 +197,7 @@ def _faults(site: Site) -> list[Fault]:
 
 @lru_cache(maxsize=16)
 def _made_up_rows(site: Site) -> list[Step]:
-    from hypothesis_ddl.valid.strategy import row_strategy
+    from hypothesis_ddl.valid_rows.strategy import row_strategy
 
     if not site.ordinary:
         return []

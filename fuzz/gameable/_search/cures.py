@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from gameable._engines.base import OutOfTime, Refusal, Sandbox
 from gameable._model.results import Cure, Status
 from gameable._model.specs import QueryProbe
 from gameable._probes.trial import Outcome, confirm, trial
 from gameable._search.case import Case
 from gameable._search.intent import stated
-from gameable._targets.base import OutOfTime, Refusal, Sandbox
-from hypothesis_ddl import harmless
-from hypothesis_ddl.cures.life import hour_passes, life
-from hypothesis_ddl.cures.remedy import Merged, Remedy, Topic, merge
-from hypothesis_ddl.dialect import dialect_named
-from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.harmless import Harmless
-from hypothesis_ddl.model import Schema
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.sites import Survey
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.faults import harmless
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.harmless import Harmless
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.rules.life import hour_passes, life
+from hypothesis_ddl.rules.remedy import Merged, Remedy, Topic, merge
+from hypothesis_ddl.schema.model import Schema
 
 
 def as_cure(merged: Merged) -> Cure:

@@ -14,7 +14,7 @@ from gameable._search.sweep import Swept
 from gameable._search.tester import Sight
 from gameable._search.vacuity import Provoked
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.faults.operators import OPERATORS
 
 _VERDICTS = (Verdict.FLAKY, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.GAMEABLE, Verdict.TOLERATED, Verdict.UNGUARDED)
 _PLACES = {name: place for place, name in enumerate(OPERATORS)}

@@ -11,6 +11,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from gameable._engines.base import Baseline, Template
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Project, Subject
 from gameable._model.results import Status
@@ -29,8 +30,7 @@ from gameable._search.plain import catches
 from gameable._search.sweep import plan, sweep
 from gameable._search.tester import Memo, Tester
 from gameable._search.vacuity import Provoked, provoke
-from gameable._targets.base import Baseline, Template
-from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.faults.operators import OPERATORS
 
 _MANY_ROWS = 5000
 

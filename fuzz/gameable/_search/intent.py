@@ -8,8 +8,8 @@ from dataclasses import replace
 from gameable._model.specs import QueryProbe
 from gameable._search.case import Case
 from gameable._search.queries import analyse
-from hypothesis_ddl.cures.remedy import is_cure
-from hypothesis_ddl.profile import DAY, Hints
+from hypothesis_ddl.profile.facts import DAY, Hints
+from hypothesis_ddl.rules.remedy import is_cure
 
 _SPAN = re.compile(r"'-?\s*(\d+) (second|minute|hour|day)s?'")
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY}

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from gameable._model.results import Verdict
 from gameable._search.tester import Sight, Tester
 from gameable.integer_math import bps_mul, safe_div
-from hypothesis_ddl.drawing import named_extents
-from hypothesis_ddl.extents import ALL, Extent, Reach, Shape, middle
-from hypothesis_ddl.faults import Claim, Fault
-from hypothesis_ddl.steps import Step
+from hypothesis_ddl.faults.drawing import named_extents
+from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, middle
+from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.steps import Step
 
 _WORST_FIRST = (Verdict.GAMEABLE, Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.CAUGHT)
 

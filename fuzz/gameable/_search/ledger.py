@@ -13,7 +13,7 @@ from gameable._model.results import DeterminerReport, Result, State, Verdict
 from gameable._model.suites import Expect, Mode, Mutation
 from gameable._search.compose import MASKED
 from gameable._search.tester import Sight
-from hypothesis_ddl.operators import OPERATORS
+from hypothesis_ddl.faults.operators import OPERATORS
 
 _MARGIN = re.compile(r"(?:LIMIT|OFFSET|<) \d+")
 

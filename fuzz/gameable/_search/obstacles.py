@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from gameable._targets.base import Obstacle, Refusal
-from hypothesis_ddl.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
-from hypothesis_ddl.faults import Edit
-from hypothesis_ddl.model import Constraint, Index, Rule, Schema
-from hypothesis_ddl.steps import Step
+from gameable._engines.base import Obstacle, Refusal
+from hypothesis_ddl.faults.fault import Edit
+from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.schema.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
+from hypothesis_ddl.schema.model import Constraint, Index, Rule, Schema
 
 _RULES = {
     Obstacle.NOT_NULL: (Rule.NOT_NULL, Rule.PRIMARY_KEY),

@@ -14,10 +14,10 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from gameable._engines.base import Access
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
 from gameable._probes.compare import as_number
-from gameable._targets.base import Access
-from hypothesis_ddl.profile import DAY, Hints, Place, Value
+from hypothesis_ddl.profile.facts import DAY, Hints, Place, Value
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 

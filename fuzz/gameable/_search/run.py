@@ -8,6 +8,8 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from gameable._engines.base import Target, Template, refuse_fuzzing
+from gameable._engines.workspace import workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, Subject
@@ -21,8 +23,6 @@ from gameable._search.options import Options, Progress
 from gameable._search.tester import Log
 from gameable._search.turns import Turns
 from gameable._search.workers import Workers, cores, hire
-from gameable._targets.base import Target, Template, refuse_fuzzing
-from gameable._targets.workspace import workspace
 
 _GRACE_SECONDS = 0.5
 _TICK_SECONDS = 0.2

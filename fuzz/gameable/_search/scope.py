@@ -9,9 +9,9 @@ from gameable._model.errors import InputError, Problem
 from gameable._model.suites import Guard
 from gameable._search.queries import Traits
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults import Claim
-from hypothesis_ddl.model import Schema
-from hypothesis_ddl.profile import Derivation
+from hypothesis_ddl.faults.fault import Claim
+from hypothesis_ddl.profile.facts import Derivation
+from hypothesis_ddl.schema.model import Schema
 
 _STAMPS = {"alembic_version", "django_migrations", "flyway_schema_history", "schema_migrations", "schema_version"}
 

@@ -10,10 +10,10 @@ from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.tester import Tester
-from hypothesis_ddl.faults import Fault
-from hypothesis_ddl.model import Table
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.steps import Step
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.schema.model import Table
 
 
 @dataclass(frozen=True)

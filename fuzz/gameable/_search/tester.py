@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from gameable._engines.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Status
 from gameable._probes.trial import trial
 from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
-from gameable._targets.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
-from hypothesis_ddl.changes import Drop, Inapplicable
-from hypothesis_ddl.sites import Survey
-from hypothesis_ddl.steps import Step, render
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.faults.steps import Step, render
+from hypothesis_ddl.schema.changes import Drop, Inapplicable
 
 _MOST_DROPS = 12
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
 
+from gameable._engines.base import Obstacle
 from gameable._model.results import Result, Verdict
 from gameable._probes.wording import label
 from gameable._search.claims import Catch
@@ -13,15 +14,14 @@ from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
 from gameable._search.queries import Traits
 from gameable._search.tester import Tester
-from gameable._targets.base import Obstacle
-from hypothesis_ddl import provoking
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.drawing import named_extents
-from hypothesis_ddl.extents import LAST
-from hypothesis_ddl.faults import Claim, Fault
-from hypothesis_ddl.operators import OPERATORS
-from hypothesis_ddl.sites import Site
-from hypothesis_ddl.steps import Step, describe
+from hypothesis_ddl.faults import provoking
+from hypothesis_ddl.faults.drawing import named_extents
+from hypothesis_ddl.faults.extents import LAST
+from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.faults.steps import Step, describe
 
 _MOST_COMBINATIONS = 600
 

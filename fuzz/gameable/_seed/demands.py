@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from hypothesis_ddl.model import Constraint, Family, Rule, Schema, Table, Trigger
-from hypothesis_ddl.relations import refs
-from hypothesis_ddl.valid.evaluate import Unknown
-from hypothesis_ddl.valid.rules import Rules
-from hypothesis_ddl.valid.values import Cell, Row, Unsure, truth
+from hypothesis_ddl.profile.relations import refs
+from hypothesis_ddl.schema.model import Constraint, Family, Rule, Schema, Table, Trigger
+from hypothesis_ddl.valid_rows.evaluate import Unknown
+from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, truth
 
 _RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
 _GUARDS = re.compile(

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from hypothesis_ddl.model import Column, Family, Rule, Schema, Storage, Table
-from hypothesis_ddl.roles import words
+from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.schema.model import Column, Family, Rule, Schema, Storage, Table
 
 ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
 Stems = tuple[str, ...]

@@ -13,12 +13,12 @@ from gameable._seed.links import ROWID, Tie
 from gameable._seed.plan import Plan
 from gameable._seed.plausible import Slot, plausible, thing_of
 from gameable._seed.vectors import vector_of
-from hypothesis_ddl.model import Table
-from hypothesis_ddl.valid.candidates import near
-from hypothesis_ddl.valid.domains import Domain, Kind
-from hypothesis_ddl.valid.repair import repair
-from hypothesis_ddl.valid.rules import Rules
-from hypothesis_ddl.valid.values import Cell, Row, looks_numeric, spelled_number
+from hypothesis_ddl.schema.model import Table
+from hypothesis_ddl.valid_rows.candidates import near
+from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.repair import repair
+from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.values import Cell, Row, looks_numeric, spelled_number
 
 Pools = Mapping[Tie, Sequence[tuple[Cell, ...]]]
 """For each link, the keys of its parent's rows."""

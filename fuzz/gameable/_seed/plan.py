@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from gameable._seed.links import Tie, ties_of
-from hypothesis_ddl.model import Schema, Storage, Table
-from hypothesis_ddl.profile import Hints
-from hypothesis_ddl.relations import derivations
+from hypothesis_ddl.profile.facts import Hints
+from hypothesis_ddl.profile.relations import derivations
+from hypothesis_ddl.schema.model import Schema, Storage, Table
 
 Graph = dict[str, set[str]]
 

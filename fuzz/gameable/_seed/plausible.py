@@ -10,10 +10,10 @@ from functools import cached_property
 from hashlib import sha256
 
 from gameable._seed.links import stems
-from hypothesis_ddl.roles import words
-from hypothesis_ddl.valid.candidates import nth_value
-from hypothesis_ddl.valid.domains import Domain, Kind
-from hypothesis_ddl.valid.values import Cell
+from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.valid_rows.candidates import nth_value
+from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.values import Cell
 
 _WORDS = ("amber", "bridge", "cedar", "delta", "ember", "forest", "granite", "harbour", "island", "juniper", "kettle")
 _WORDS_TOO = ("lantern", "meadow", "north", "orchard", "pebble", "quarry", "river", "summit", "timber", "valley")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from gameable._engines.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
 from gameable._seed.links import Tie
 from gameable._seed.plan import Plan
-from gameable._targets.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
-from hypothesis_ddl.dialect import dialect_named
-from hypothesis_ddl.model import Schema, Table
-from hypothesis_ddl.profile import Link
-from hypothesis_ddl.relations import orphan_count, refs
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.profile.facts import Link
+from hypothesis_ddl.profile.relations import orphan_count, refs
+from hypothesis_ddl.schema.model import Schema, Table
 
 Expected = Sequence[tuple[Table, int]]
 """Tables, each with the fewest rows that it must have."""

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from gameable._engines.base import Sandbox
 from gameable._files.entries import nearest, shown
 from gameable._model.errors import InputError, Problem, listed
 from gameable._seed import proof
 from gameable._seed.plan import Plan
 from gameable._seed.seeder import Seeder
-from gameable._targets.base import Sandbox
-from hypothesis_ddl.model import Schema, Storage
+from hypothesis_ddl.schema.model import Schema, Storage
 
 _BOOKKEEPING = """
     alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version

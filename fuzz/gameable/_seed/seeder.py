@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from gameable._engines.base import Sandbox
 from gameable._model.errors import Problem
 from gameable._seed import demands, proof, writing
 from gameable._seed.links import Tie
 from gameable._seed.maker import Judge, Maker, Pools
 from gameable._seed.plan import Group, Plan
-from gameable._targets.base import Sandbox
-from hypothesis_ddl.dialect import dialect_named
-from hypothesis_ddl.model import Storage, Table
-from hypothesis_ddl.valid.values import Cell, Row
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.schema.model import Storage, Table
+from hypothesis_ddl.valid_rows.values import Cell, Row
 
 Made = dict[str, list[Row]]
 _ROUNDS = 4

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from gameable._seed.plausible import default_text
 from gameable._seed.times import ENDED
-from hypothesis_ddl.roles import is_state, words
-from hypothesis_ddl.valid.domains import Domain, Kind
-from hypothesis_ddl.valid.values import Cell
+from hypothesis_ddl.profile.roles import is_state, words
+from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.values import Cell
 
 _UNDER_WAY = {"pending", "queued", "running", "processing", "new", "waiting", "started", "progress", "retrying"}
 _FAILED = {"failed", "failure", "error", "errored", "dead", "timeout", "cancelled", "canceled", "aborted", "skipped"}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from hypothesis_ddl.dialect import Dialect
-from hypothesis_ddl.profile import DAY, Stamp, Unit
-from hypothesis_ddl.roles import words
-from hypothesis_ddl.valid.domains import DATE, Domain, Kind
-from hypothesis_ddl.valid.values import Cell, Unsure, moment, written
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
+from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.valid_rows.domains import DATE, Domain, Kind
+from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 
 _NOW = datetime(2028, 6, 15, 12)
 _EPOCH = datetime(1970, 1, 1)

@@ -6,9 +6,9 @@ import math
 import re
 from random import Random
 
-from hypothesis_ddl.model import Family, Schema, Storage, Table, Vector
-from hypothesis_ddl.roles import VECTOR_WORDS, words
-from hypothesis_ddl.valid.domains import Domain, Kind
+from hypothesis_ddl.profile.roles import VECTOR_WORDS, words
+from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
+from hypothesis_ddl.valid_rows.domains import Domain, Kind
 
 _USUAL = Vector("float", 384)
 

@@ -8,10 +8,10 @@ from gameable._seed import times
 from gameable._seed.links import ROWID, key_of
 from gameable._seed.maker import Maker
 from gameable._seed.vectors import run_of
-from hypothesis_ddl.dialect import Dialect
-from hypothesis_ddl.model import Family, Storage, Table
-from hypothesis_ddl.valid.domains import Kind
-from hypothesis_ddl.valid.values import Row
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.schema.model import Family, Storage, Table
+from hypothesis_ddl.valid_rows.domains import Kind
+from hypothesis_ddl.valid_rows.values import Row
 
 
 def inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 
+from gameable._engines.base import Query
 from gameable._seed.script import seed_script
-from gameable._targets.base import Query
 from tests.support.checked import POSTGRES
 from tests.support.postgres import sandbox_of, server
 

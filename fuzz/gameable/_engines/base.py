@@ -1,0 +1,189 @@
+"""The seam between the engines and everything else.
+
+    Target -> Template (built once for a run) -> Baseline (plus a suite's seed) -> Sandbox (tries mutations)
+
+Questions travel in batches, so that a target may answer all of a mutant's in one round trip.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, Protocol
+
+from gameable._model.errors import InputError, Problem
+from gameable._model.suites import Script
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.schema.model import Schema
+
+Cell = int | float | str | bytes | None
+Row = tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Query:
+    """One statement that only reads. Anything else is refused, and changes nothing."""
+
+    sql: str
+    limit: int | None = None
+    """Fetch no more rows than this."""
+    reverse: bool = False
+    """Visit rows in the opposite order wherever the query fixes none."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell command, run in the project's root with the database in SUBSTRATE_DB_PATH and DATABASE_URL."""
+
+    text: str
+
+
+Question = Query | Command
+
+
+@dataclass(frozen=True)
+class Rows:
+    rows: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class Exited:
+    code: int
+    output: str = ""
+    """The end of what it printed."""
+
+
+class Obstacle(StrEnum):
+    """The kind of rule that refused a write."""
+
+    NOT_NULL = "not null"
+    UNIQUE = "unique"
+    CHECK = "check"
+    FOREIGN_KEY = "foreign key"
+    TYPE = "type"
+    TRIGGER = "trigger"
+    PARTITION = "partition"
+    """The row fits none."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The database turned the SQL down: no such table, a constraint, an attempt to leave the sandbox."""
+
+    reason: str
+    obstacle: Obstacle | None = None
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """No answer, for a reason that says nothing about the data: a lock, a time-out, a missing extension."""
+
+    reason: str
+
+
+Reply = Rows | Exited | Refusal | Trouble
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """A mutation applied, and these are the replies on the result."""
+
+    replies: Sequence[Reply]
+    changed: bool = True
+    """False only where it was watched and left the schema and every row as they were."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What some SQL touches, through views too. Tables are named as in the schema model."""
+
+    columns: frozenset[tuple[str, str]] = frozenset()
+    """(table or view, column); the column is empty where only rows are counted, or the whole object is meant."""
+    catalogue: bool = False
+    """It reads the engine's description of the schema."""
+    audit: bool = False
+    """It runs the engine's own check of every table's rows, such as `foreign_key_check`."""
+    unbreakable: bool = False
+    """It checks something that no SQL can break, such as `integrity_check`."""
+    sequences: frozenset[str] = frozenset()
+    """Those that it reads. They count as part of the catalogue."""
+
+
+class OutOfTime(Exception):
+    """The sandbox's deadline passed, perhaps in the middle of a statement. The sandbox is restored."""
+
+
+class Database(Protocol):
+    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
+        """One reply for each question, in order. Nothing is changed."""
+
+
+class Sandbox(Database, Protocol):
+    """A private copy of a baseline, for one thread. `ask` reads the baseline itself."""
+
+    deadline: float | None
+    """A `time.monotonic()` value past which every call raises OutOfTime. The caller may set it at any time."""
+
+    def attempt(
+        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
+    ) -> Mutant | Refusal | Trouble:
+        """Apply `sql`, answer the questions on the mutant, and restore the baseline whatever happens.
+
+        With `fresh` nothing is rolled back: the SQL is committed to a new copy, which a new connection reads.
+        With `watch` the result says whether anything changed.
+        """
+
+    def schema(self) -> Schema:
+        """The model of the baseline. Only this may import sqlglot."""
+
+    def reads(self, query: str) -> Access:
+        """What a query that the baseline accepts reads."""
+
+    def writes(self, sql: str) -> Access:
+        """What a script's own statements insert into, update, delete from, alter or drop. Nothing is changed."""
+
+
+class Baseline(Protocol):
+    """A healthy throwaway database. It can be pickled, and opened by many processes at once."""
+
+    def open(self) -> AbstractContextManager[Sandbox]: ...
+
+    def address(self) -> Path | str:
+        """A file or a URL at which any client finds it."""
+
+
+class Template(Protocol):
+    def baseline(self, seeds: Sequence[Script]) -> Baseline:
+        """The template after the seeds, or BaselineError. Equal SQL gives the same baseline, built once.
+
+        A target that names one real database runs no seeds. A baseline lasts as long as its template.
+        """
+
+
+class Target(Protocol):
+    name: str
+    """For people. It never holds a password."""
+    remote: bool
+    """The database is on the production host: `remote-only` applies, work is serial, and fuzzing is refused."""
+
+    def live(self, db: str | None = None) -> AbstractContextManager[Database]:
+        """The real database, read-only, or CouldNotVerify. `db` is the spec's own candidate."""
+
+    def template(self) -> AbstractContextManager[Template]:
+        """Built afresh, and gone with all that was made from it when the block ends, however it ends."""
+
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
+        """Run a determiner's own command on the machine that has the database. It is told of one if there is one."""
+
+
+def refuse_fuzzing() -> NoReturn:
+    raise InputError(
+        Problem(
+            "The fuzzer does not run on the remote target: it would load a production host with thousands of mutants.",
+            "Fetch a backup, and use --target local:/path/to.db.",
+        )
+    )

@@ -1,0 +1,102 @@
+"""A database's DDL, written out from its catalogues in the order of creation.
+
+The engine's own objects and those of extensions are left out.
+"""
+
+from __future__ import annotations
+
+from gameable._engines.postgres.address import Connection
+
+
+def own(catalogue: str, oid: str) -> str:
+    """The condition that an object is the user's: made after initdb, and no part of an extension."""
+    return (
+        f"{oid} >= 16384 AND NOT EXISTS (SELECT FROM pg_depend "
+        f"WHERE classid = '{catalogue}'::regclass AND objid = {oid} AND deptype = 'e')"
+    )
+
+
+RELATIONS = f"""
+    SELECT c.*, nspname, format('%I.%I', nspname, relname) AS ref
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE {own("pg_class", "c.oid")} AND relpersistence <> 't' AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
+"""
+
+_COLUMNS = """
+    SELECT string_agg(concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
+        CASE WHEN attcollation <> typcollation THEN 'COLLATE ' || attcollation::regcollation END,
+        CASE WHEN attgenerated <> '' THEN format('GENERATED ALWAYS AS (%s) %s', pg_get_expr(adbin, adrelid),
+                 CASE attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END)
+             WHEN attidentity <> '' THEN format('GENERATED %s AS IDENTITY%s',
+                 CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END,
+                 ' (SEQUENCE NAME ' || pg_get_serial_sequence(r.ref, attname)::regclass || ')')
+             ELSE 'DEFAULT ' || pg_get_expr(adbin, adrelid) END,
+        CASE WHEN attnotnull THEN 'NOT NULL' END), ', ' ORDER BY attnum)
+    FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+    LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+    WHERE attrelid = r.oid AND attnum > 0 AND NOT attisdropped
+"""
+
+_DDL = f"""
+    WITH r AS ({RELATIONS})
+    SELECT sql FROM (
+        SELECT 1, t.oid, CASE typtype
+            WHEN 'd' THEN format('CREATE DOMAIN %s.%I AS %s %s', typnamespace::regnamespace, typname,
+                format_type(typbasetype, typtypmod), (
+                SELECT string_agg(pg_get_constraintdef(oid), ' ' ORDER BY conname)
+                FROM pg_constraint WHERE contypid = t.oid AND contype = 'c'))
+            ELSE format('CREATE TYPE %s.%I AS ENUM (%s)', typnamespace::regnamespace, typname, (
+                SELECT string_agg('''' || replace(enumlabel, '''', '''''') || '''', ', ' ORDER BY enumsortorder)
+                FROM pg_enum WHERE enumtypid = t.oid)) END
+        FROM pg_type t WHERE typtype IN ('e', 'd') AND t.oid >= 16384
+    UNION ALL
+        SELECT 2, p.oid, pg_get_functiondef(p.oid)
+        FROM pg_proc p WHERE p.oid IN (SELECT tgfoid FROM pg_trigger WHERE NOT tgisinternal)
+    UNION ALL
+        SELECT 3, oid, format('CREATE TABLE %s (%s)%s', ref, ({_COLUMNS}), ' PARTITION BY ' || pg_get_partkeydef(oid))
+        FROM r WHERE relkind IN ('r', 'p')
+    UNION ALL
+        SELECT 3, oid, CASE relkind WHEN 'f' THEN 'CREATE FOREIGN TABLE ' || ref ELSE format('CREATE %sVIEW %s%s AS %s',
+            CASE relkind WHEN 'm' THEN 'MATERIALIZED ' END, ref, ' WITH (' || array_to_string(reloptions, ', ') || ')',
+            rtrim(ltrim(pg_get_viewdef(oid)), ';')) END
+        FROM r WHERE relkind IN ('v', 'm', 'f')
+    UNION ALL
+        SELECT 4, oid, format('ALTER TABLE %s ATTACH PARTITION %s %s', inhparent::regclass, ref,
+            pg_get_expr(relpartbound, oid))
+        FROM r JOIN pg_inherits ON inhrelid = oid WHERE relispartition AND relkind <> 'f'
+    UNION ALL
+        SELECT 4, oid, format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', ref) FROM r WHERE relrowsecurity
+    UNION ALL
+        SELECT 4, r.oid, format('ALTER PUBLICATION %I ADD TABLE %s', pubname, ref)
+        FROM pg_publication JOIN pg_publication_tables USING (pubname)
+        JOIN r ON (nspname, relname) = (schemaname, tablename)
+        WHERE (pubupdate OR pubdelete) AND relreplident <> 'f'
+    UNION ALL
+        SELECT 5, k.oid, format('ALTER TABLE %s ADD CONSTRAINT %I %s', ref, conname, pg_get_constraintdef(k.oid))
+        FROM pg_constraint k JOIN r ON r.oid = conrelid
+        WHERE contype IN ('p', 'u', 'c', 'f', 'x') AND relkind <> 'f'
+          AND NOT EXISTS (SELECT FROM pg_constraint up WHERE up.oid = k.conparentid AND up.conrelid = k.conrelid)
+    UNION ALL
+        SELECT 6, indexrelid, pg_get_indexdef(indexrelid)
+        FROM pg_index JOIN r ON r.oid = indrelid JOIN pg_class i ON i.oid = indexrelid
+        WHERE NOT i.relispartition
+          AND NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype IN ('p', 'u', 'x'))
+    UNION ALL
+        SELECT 7, g.oid, concat(pg_get_triggerdef(g.oid), CASE WHEN tgenabled IN ('D', 'R')
+            THEN format('; ALTER TABLE %s DISABLE TRIGGER %I', ref, tgname) END)
+        FROM pg_trigger g JOIN r ON r.oid = tgrelid WHERE NOT tgisinternal AND tgparentid = 0 AND relkind <> 'f'
+    UNION ALL
+        SELECT 7, w.oid, pg_get_ruledef(w.oid)
+        FROM pg_rewrite w JOIN r ON r.oid = ev_class WHERE is_instead AND relkind IN ('r', 'p')
+    ) statements (phase, oid, sql) ORDER BY phase, oid
+"""
+
+
+def search_path(connection: Connection) -> tuple[str, ...]:
+    rows = connection.execute("SELECT unnest(current_schemas(false))::text").fetchall()
+    return tuple(str(name) for (name,) in rows)
+
+
+def ddl(connection: Connection) -> list[str]:
+    """Names in it are qualified unless the session's search path finds them."""
+    return [str(sql) for (sql,) in connection.execute(_DDL.encode())]

@@ -1,0 +1,119 @@
+"""A private cluster from the machine's own binaries, on a socket that no other user can reach."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gameable._engines.postgres.address import Address
+from gameable._engines.postgres.programs import User, clean_environment, find
+from gameable._engines.workspace import workspace
+from gameable._model.errors import CouldNotVerify
+
+_CURE = "Or set `scratch` to a server on which throwaway databases may be made."
+_START_SECONDS = 60
+_LONGEST_PARENT = 55
+"""A socket's whole path has about a hundred bytes."""
+_PORT = "5432"
+_SETTINGS = (
+    *("listen_addresses=", f"port={_PORT}", "max_connections=300", "max_locks_per_transaction=256", "autovacuum=off"),
+    *("fsync=off", "full_page_writes=off", "synchronous_commit=off", "log_min_messages=fatal"),
+    *("log_min_error_statement=panic", "dynamic_shared_memory_type=mmap"),
+)
+# The shell stops the server at a line or at the end of its input, which comes even when we are killed outright.
+_KEEPER = (
+    'exec 3<&0; "$@" </dev/null 3<&- & server=$!; (read -r _ <&3; kill -QUIT $server) & wait $server; kill $! 2>&-'
+)
+
+
+@contextmanager
+def private_cluster(at_least: int = 13) -> Iterator[Address]:
+    """Stopped and removed when the block ends, however it ends. The folders of killed runs are swept first."""
+    user = _server_user()
+    initdb = find("initdb", at_least, user)
+    if initdb is None:
+        who = "" if user.uid is None else " that the user `nobody` can run"
+        raise CouldNotVerify(f"there is no PostgreSQL server {at_least} or later{who}. Install one on PATH. {_CURE}")
+    with _folder(user) as home:
+        _initialize(initdb, home / "data", user)
+        options = [part for setting in _SETTINGS for part in ("-c", setting)]
+        command = [str(initdb.resolve().with_name("postgres")), "-D", f"{home}/data", "-k", f'"{home}"', *options]
+        with (home / "log").open("wb") as log:
+            keeper = subprocess.Popen(
+                ["/bin/sh", "-c", _KEEPER, "sh", *command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=clean_environment(),
+                user=user.uid,
+                group=user.gid,
+                extra_groups=None if user.uid is None else [],
+                start_new_session=True,
+            )
+        try:
+            address = Address((("host", str(home)), ("port", _PORT), ("user", "postgres"), ("dbname", "postgres")))
+            _await(address, keeper, home / "log")
+            yield address
+        finally:
+            keeper.communicate(b"\n")
+
+
+def _server_user() -> User:
+    """The server refuses to run as root. `postgres` will not do either: it owns the machine's real clusters."""
+    if os.geteuid():
+        return User()
+    try:
+        nobody = pwd.getpwnam("nobody")
+    except KeyError:
+        raise CouldNotVerify(
+            f"PostgreSQL does not run as root, and there is no user `nobody`. Add one. {_CURE}"
+        ) from None
+    return User(nobody.pw_uid, nobody.pw_gid)
+
+
+@contextmanager
+def _folder(user: User) -> Iterator[Path]:
+    """The server's own folder, in a workspace. A server that outlives even its keeper stops once that is swept."""
+    parent = Path(tempfile.gettempdir()).resolve()
+    closed = user.uid is not None and not all(path.stat().st_mode & 1 for path in (parent, *parent.parents))
+    if closed or len(bytes(parent)) > _LONGEST_PARENT or "," in str(parent):
+        parent = Path("/tmp")
+    with workspace(parent) as folder:
+        home = folder / "pg"
+        home.mkdir(mode=0o700)
+        if user.uid is not None and user.gid is not None:
+            os.chown(home, user.uid, user.gid)
+            folder.chmod(0o711)
+        yield home
+
+
+def _initialize(initdb: Path, data: Path, user: User) -> None:
+    for locale in ("C.UTF-8", "en_US.UTF-8", "C"):
+        ended = user.run(
+            initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", "--locale", locale
+        )
+        if not ended.returncode:
+            return
+    raise CouldNotVerify(f"{initdb} failed: {' '.join(ended.stderr.split())}. Mend that. {_CURE}")
+
+
+def _await(address: Address, keeper: subprocess.Popen[bytes], log: Path) -> None:
+    until = time.monotonic() + _START_SECONDS
+    reason = ""
+    while keeper.poll() is None and time.monotonic() < until:
+        try:
+            address.connect().close()
+        except CouldNotVerify as error:
+            reason = str(error)
+            time.sleep(0.02)
+        else:
+            return
+    reason = " ".join(log.read_text(errors="replace").split())[-500:] or reason
+    raise CouldNotVerify(f"the private PostgreSQL server did not start: {reason}. Mend that. {_CURE}")

@@ -1,0 +1,71 @@
+"""Whether an error of the server's speaks of the data, or only of the circumstances."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+
+from gameable._engines.base import Obstacle, Refusal, Trouble
+from gameable._model.errors import CouldNotVerify
+from gameable._model.secrets import redact_urls
+
+_TROUBLE = ("08", "25P03", "25P04", "28", "3D", "40", "42501", "53", "55P03", "57", "58", "72", "F0", "HV", "XX000")
+"""SQLSTATEs by their beginnings: connection, login, deadlock, privilege, resources, lock, time-out, system."""
+
+_OBSTACLES = {
+    "23502": Obstacle.NOT_NULL,
+    "23505": Obstacle.UNIQUE,
+    "23P01": Obstacle.UNIQUE,
+    "23514": Obstacle.CHECK,
+    "23503": Obstacle.FOREIGN_KEY,
+    "23001": Obstacle.FOREIGN_KEY,
+    "42804": Obstacle.TYPE,
+    "42846": Obstacle.TYPE,
+}
+# The server's messages may be in any language. The names of the functions that raise them are not.
+_BY_ORIGIN = {
+    "heap_truncate_check_FKs": Obstacle.FOREIGN_KEY,
+    "ExecFindPartition": Obstacle.PARTITION,
+    "ExecWithCheckOptions": None,
+}
+_RAISED = ("exec_stmt_raise", "exec_stmt_assert")
+_MISSING_EXTENSION = ("parse_extension_control_file", "read_extension_control_file")
+
+
+def message(error: psycopg.Error) -> str:
+    """Without its DETAIL, which quotes the user's rows."""
+    return redact_urls(error.diag.message_primary or " ".join(str(error).split()))
+
+
+def judge(error: psycopg.Error) -> Refusal | Trouble:
+    state, origin, reason = error.sqlstate or "", error.diag.source_function or "", message(error)
+    if origin in _RAISED:
+        return Refusal(
+            reason, None if "inline_code_block" in (error.diag.context or "").split("\n")[0] else Obstacle.TRIGGER
+        )
+    if origin in _BY_ORIGIN:
+        return Refusal(reason, _BY_ORIGIN[origin])
+    if origin in _MISSING_EXTENSION:
+        return Trouble(f"{reason}. Install it on the server.")
+    if origin == "execute_extension_script" and state == "42501":
+        return Trouble(f"{reason}. Give `scratch` a superuser's login, or leave it out for a private cluster.")
+    if origin == "check_enable_rls":
+        return Trouble(f"{reason}. The role needs BYPASSRLS, or it would see only some of the rows.")
+    if origin == "EnableDisableTrigger" and state == "42501":
+        return Trouble(f"{reason}. Use DISABLE TRIGGER USER, or SET session_replication_role = replica.")
+    if state == "57014":
+        return Trouble(f"the statement timed out or was cancelled ({reason}). `timeout` sets the limit.")
+    if state.startswith(_TROUBLE) or (not state and isinstance(error, psycopg.OperationalError)):
+        return Trouble(reason)
+    return Refusal(reason, Obstacle.TYPE if state.startswith("22") else _OBSTACLES.get(state))
+
+
+@contextmanager
+def housekeeping(doing: str) -> Iterator[None]:
+    """When our own SQL fails, nothing has been learnt about the data."""
+    try:
+        yield
+    except psycopg.Error as error:
+        raise CouldNotVerify(f"could not {doing}: {message(error)}") from None

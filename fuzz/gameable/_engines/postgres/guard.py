@@ -1,0 +1,134 @@
+"""What SQL may do, as far as its words tell.
+
+This is the first of two fences. The second is the server's: a read-only transaction for a probe, and an unprivileged
+role for a mutation or a seed. It also holds against SQL that is put together as it runs, which this one cannot see.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from gameable._engines.base import Refusal
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, split, tokenize
+
+_READS = ("select", "with", "values", "table", "(", "show", "explain")
+
+OUTSIDE_FUNCTIONS = (
+    r"dblink(_\w+)?|lo_(export|import)|http(_(get|post|put|patch|delete|head))?|pg_background_\w+"
+    r"|pg_file_(write|rename|unlink|sync)|pg_read_(binary_)?file"
+)
+_OUTSIDE = re.compile(
+    OUTSIDE_FUNCTIONS + r"|pg_(terminate|cancel)_backend|pg_(reload_conf|rotate_logfile|switch_wal|promote)"
+    r"|pg_(create|drop|copy)_\w*(slot|point)|pg_replication_(slot|origin)_(advance|create|drop)"
+    r"|pg_logical_(emit_message|slot_get_\w+)|pg_stat_\w*reset\w*|pg_(start|stop)_backup|pg_backup_(start|stop)"
+    r"|pg_wal_replay_(pause|resume)"
+)
+# A read-only transaction lets these through.
+_WRITES_ANYWAY = re.compile(
+    r"lo_(creat|create|from_bytea|put|unlink|truncate\w*)|lowrite|pg_(try_)?advisory_\w+|heap_force_\w+"
+    r"|brin_(de)?summarize_\w+|gin_clean_pending_list|pg_truncate_visibility_map|pg_(restore|clear)_\w+_stats"
+)
+_RUNS_TEXT = re.compile(r"query_to_xml\w*|ts_stat|ts_rewrite|crosstab\d?")
+_SHARED = ("database", "role", "user", "group", "tablespace", "subscription", "server", "foreign data wrapper")
+SERVER_WIDE = (
+    *(f"{verb} {kind}" for verb in ("create", "alter", "drop") for kind in _SHARED),
+    *("alter system", "reassign owned", "drop owned", "prepare transaction", "commit prepared", "rollback prepared"),
+)
+_IDENTITY = ("set role", "set session role", "set local role", "reset role", "discard all", "import foreign schema")
+_BLOCK_OPENERS = ("begin", "then", "else", "loop")
+
+_ENDS_TRANSACTION = ("begin", "start", "commit", "end", "rollback", "abort", "savepoint", "release")
+_OUTLIVES_ROLLBACK = ("vacuum", "analyze", "analyse", "cluster", "prepare", "discard", "declare", "reset", "call")
+_SESSION_WORDS = frozenset(("temp", "temporary", "pg_temp", "set_config", "concurrently"))
+_HARMLESS_SETTINGS = ("set constraints", "set session_replication_role", "set local session_replication_role")
+_STORAGE_FACTS = re.compile(r"reltuples|relpages|relhas\w+|pg_(\w+_)?(relation|table|indexes|database)_size", re.I)
+
+
+def vet_probe(sql: str) -> Cursor | Refusal:
+    """The one statement of a query that can only read."""
+    statements = list(split(sql))
+    if len(statements) != 1:
+        return Refusal(f"a probe is one statement, and this has {len(statements)}")
+    if "\0" in sql or not statements[0].at(*_READS):
+        return Refusal("a probe can only read: it starts with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN")
+    statement = statements[0]
+    if statement.at("explain") and statement.has("create", "into", "refresh", "execute"):
+        return Refusal("a probe can only read: it may explain a query, and no other statement")
+    for name in _calls(statement):
+        if _OUTSIDE.fullmatch(name) or _WRITES_ANYWAY.fullmatch(name):
+            return Refusal(f"a probe can only read its own database, so it cannot call {name}()")
+    return statement
+
+
+def vet_change(statement: Cursor) -> Refusal | None:
+    """Why a statement of a mutation or a seed must not run."""
+    if statement.is_meta:
+        return Refusal(f"{statement.text.split()[0]} is a command of psql, not SQL")
+    if "\0" in statement.text:
+        return Refusal("the SQL holds a NUL character")
+    for part in _parts(statement):
+        if what := _escape(part):
+            return Refusal(f"{what} would reach outside the throwaway database")
+    return None
+
+
+def _escape(statement: Cursor) -> str:
+    if phrase := statement.at(*SERVER_WIDE, *_IDENTITY):
+        return phrase.upper()
+    if statement.at("set", "reset") and statement.has("authorization", "session_authorization"):
+        return "SET SESSION AUTHORIZATION"
+    if statement.at("copy") and not statement.has("from stdin"):
+        return "COPY with a file or a program"
+    if statement.at("grant", "revoke", "comment", "security") and (
+        statement.has("on database", "on tablespace", "on parameter", "on role") or not statement.has("on")
+    ):
+        return "a change to the server's roles or databases"
+    return next((f"{name}()" for name in _calls(statement) if _OUTSIDE.fullmatch(name)), "")
+
+
+def _parts(statement: Cursor) -> Iterator[Cursor]:
+    """The statement, and those in the body of a block or a function, or in a string that the body executes."""
+    yield statement
+    has_body = statement.at("do") or (statement.at("create") and statement.has("function", "procedure"))
+    keys = [token.key for token in statement.tokens]
+    for index, token in enumerate(statement.tokens):
+        executed = keys[index - 1 : index] == ["execute"] or keys[index - 3 : index] == ["execute", "format", "("]
+        if token.kind is Kind.STRING and (has_body or executed):
+            for inner in split(token.value):
+                yield from _parts(inner)
+                while inner.find(*_BLOCK_OPENERS):
+                    yield inner.rest()
+
+
+def _calls(statement: Cursor) -> Iterator[str]:
+    tokens = statement.tokens
+    for token, following in pairwise(tokens):
+        if following.key == "(" and token.is_name:
+            yield token.value
+            if _RUNS_TEXT.fullmatch(token.value):
+                for text in (other.value for other in tokens if other.kind is Kind.STRING):
+                    yield from _calls(Cursor(text, list(tokenize(text))))
+
+
+def controls_transaction(statement: Cursor) -> bool:
+    return bool(statement.at(*_ENDS_TRANSACTION))
+
+
+def needs_copy(statement: Cursor) -> bool:
+    """A rollback would not undo it, or the probes would see in its session what no other client does."""
+    if statement.at("set"):
+        return not statement.at(*_HARMLESS_SETTINGS)
+    return (
+        controls_transaction(statement)
+        or bool(statement.at(*_OUTLIVES_ROLLBACK))
+        or bool(statement.at("alter type") and statement.has("add value"))
+        or bool(statement.at("do") and any(part.at("set") for part in _parts(statement)))
+        or any(token.key in _SESSION_WORDS for part in _parts(statement) for token in part.tokens)
+    )
+
+
+def reads_storage(query: str) -> bool:
+    """It reads sizes or estimates, which earlier mutants change although they are rolled back."""
+    return _STORAGE_FACTS.search(query) is not None

@@ -1,0 +1,94 @@
+"""`--now`. The server's clock cannot be set, so the SQL that reads it is given the moment instead."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from gameable._engines.postgres.address import Connection
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, names, tokenize
+
+_FUNCTIONS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
+_KEYWORDS = {
+    "current_timestamp": "timestamptz",
+    "localtimestamp": "timestamp",
+    "current_date": "date",
+    "current_time": "timetz",
+    "localtime": "time",
+}
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_TIME_TYPES = ("date", "timestamp", "timestamptz")
+_EVALUATED_AT_ONCE = ("select", "with", "values", "(", "explain", "insert", "update", "delete", "merge", "do")
+_USER_FUNCTIONS = """
+    SELECT proname, pg_get_functiondef(p.oid) FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    WHERE p.oid >= 16384 AND prokind = 'f' AND lanname IN ('sql', 'plpgsql')
+"""
+
+
+def pinned(statement: Cursor, moment: datetime | None) -> str:
+    """The statement's text with the moment in place of each reading of the clock. Definitions stay as written."""
+    if moment is None or not statement.at(*_EVALUATED_AT_ONCE):
+        return statement.text
+    moment = moment.astimezone(UTC)
+    if not statement.at("do"):
+        return _pin(statement.text, moment)
+    return " ".join(
+        "'" + _pin(token.value, moment).replace("'", "''") + "'"
+        if token.kind is Kind.STRING
+        else statement.source[token.start : token.end]
+        for token in statement.tokens
+    )
+
+
+def _pin(sql: str, moment: datetime) -> str:
+    for start, end, text in sorted(_readings(sql, moment), reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
+def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
+    tokens = list(tokenize(sql))
+    keys = [token.key for token in tokens]
+    stamp = f"'{moment.isoformat(' ')}'"
+    for index, token in enumerate(tokens):
+        before, after = ["", "", *keys[max(index - 2, 0) : index]][-2:], [*keys[index + 1 : index + 3], "", ""][:2]
+        if token.kind is Kind.STRING:
+            word = token.value.strip().lower()
+            if before[1] in _TIME_TYPES or (after[0] in ("::", "as") and after[1] in _TIME_TYPES):
+                if word == "now":
+                    yield token.start, token.end, stamp
+                elif word in _DAYS:
+                    yield token.start, token.end, f"'{moment.date() + timedelta(days=_DAYS[word])}'"
+        elif before[1] == "as" or (before[1] == "." and before[0] != "pg_catalog"):
+            continue
+        elif token.key in _FUNCTIONS and after == ["(", ")"]:
+            start = tokens[index - 2 if before[1] == "." else index].start
+            yield start, tokens[index + 2].end, f"CAST({stamp} AS timestamptz)"
+        elif token.key in _KEYWORDS:
+            end = tokens[index + 3].end if after[0] == "(" and index + 3 < len(tokens) else token.end
+            yield token.start, end, f"CAST({stamp} AS {_KEYWORDS[token.key]}{sql[token.end : end]})"
+        elif token.key == "age" and after[0] == "(":
+            arguments = Cursor(sql, tokens[index + 2 :]).until(")")
+            if len(list(arguments.items())) == 1 and not any("xid" in name for name in names(arguments.text)):
+                yield tokens[index + 1].end, tokens[index + 1].end, f"CAST('{moment.date()}' AS timestamp), "
+
+
+def reads_real_clock(connection: Connection, query: str) -> bool:
+    """A pinned query still reads the server's clock, through a view or a function."""
+    plan = connection.execute(f"EXPLAIN (VERBOSE, COSTS OFF) {query}".encode(), binary=True).fetchall()
+    definitions = connection.execute(_USER_FUNCTIONS).fetchall()
+    texts = ["\n".join(str(line) for (line,) in plan)]
+    seen = set(texts)
+    for text in texts:
+        if next(_readings(text, datetime.now(UTC)), None):
+            return True
+        called = names(text)
+        sources = (str(source) for name, source in definitions if name in called)
+        bodies = {part for source in sources for part in (source, *_strings(source))} - seen
+        texts += bodies
+        seen |= bodies
+    return False
+
+
+def _strings(sql: str) -> Iterator[str]:
+    return (token.value for token in tokenize(sql) if token.kind is Kind.STRING)

@@ -1,0 +1,107 @@
+"""One query, answered inside the open transaction, which it leaves as it found it."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+
+import psycopg
+from psycopg.pq.abc import PGresult
+
+from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._engines.postgres.address import Connection
+from gameable._engines.postgres.failures import judge
+from gameable._engines.postgres.guard import vet_probe
+from gameable._engines.postgres.now import pinned, reads_real_clock
+from gameable._engines.postgres.session import Terms
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, tokenize
+
+_BOOLEAN, _BYTEA, _NUMERIC = 16, 17, 1700
+_INTEGERS, _FLOATS = (20, 21, 23, 26), (700, 701)
+_UNORDERED_STEP = re.compile(r"(Parallel )?(Seq Scan|Bitmap|Hash|Nested Loop|Limit|Materialize|Subquery Scan|Gather$)")
+_UNPINNED = (
+    "--now cannot set the clock that this query reads through a view or a function. "
+    "Leave out --now, or compare with now() in the probe itself."
+)
+
+
+def answer(connection: Connection, query: Query, terms: Terms) -> Rows | Refusal | Trouble:
+    statement = vet_probe(query.sql)
+    if isinstance(statement, Refusal):
+        return statement
+    limits = terms.limits("SET LOCAL")
+    try:
+        connection.execute(f"SAVEPOINT gameable_probe; SET LOCAL transaction_read_only = on; {limits}".encode())
+        try:
+            return _fetch(connection, statement, query, terms)
+        finally:
+            if not connection.broken:
+                connection.execute("ROLLBACK TO gameable_probe; RELEASE gameable_probe")
+    except psycopg.Error as error:
+        terms.seconds()
+        return judge(error)
+
+
+def _fetch(connection: Connection, statement: Cursor, query: Query, terms: Terms) -> Rows | Trouble:
+    """`binary` selects the extended protocol, in which the server itself refuses a second statement."""
+    sql, limit = pinned(statement, terms.moment), query.limit
+    if statement.at("show", "explain"):
+        return Rows([tuple(map(str, row)) for row in connection.execute(sql.encode(), binary=True)][:limit])
+    if terms.moment and reads_real_clock(connection, sql):
+        return Trouble(_UNPINNED)
+    backward = _without_order(connection, sql) if query.reverse else None
+    if backward:
+        sql, own = backward
+        limit = min((count for count in (limit, own) if count is not None), default=None)
+    scroll = "SCROLL" if backward else "NO SCROLL"
+    connection.execute(f"DECLARE gameable_rows {scroll} CURSOR FOR {sql}".encode(), binary=True)
+    if limit == 0:
+        return Rows([])
+    if backward:
+        connection.execute("MOVE ALL gameable_rows")
+    direction = "BACKWARD" if backward else "FORWARD"
+    result = connection.execute(f"FETCH {direction} {limit or 'ALL'} gameable_rows".encode()).pgresult
+    assert result is not None
+    return Rows(_rows(result))
+
+
+def _without_order(connection: Connection, sql: str) -> tuple[str, int | None] | None:
+    """The query without its last LIMIT, and that limit, where neither its text nor its plan fixes any order."""
+    tokens = list(tokenize(sql))
+    if any(token.key in ("order", "offset", "fetch") for token in tokens):
+        return None
+    plan = connection.execute(f"EXPLAIN (FORMAT YAML, COSTS OFF) {sql}".encode(), binary=True).fetchall()
+    if not all(_UNORDERED_STEP.match(step) for step in re.findall(r'Node Type: "(.*)"', str(plan[0][0]))):
+        return None
+    if (
+        len(tokens) > 2
+        and tokens[-2].key == "limit"
+        and tokens[-1].kind is Kind.NUMBER
+        and tokens[-1].value.isdecimal()
+    ):
+        return sql[: tokens[-2].start], int(tokens[-1].value)
+    return sql, None
+
+
+def _rows(result: PGresult) -> list[Row]:
+    types = list(enumerate(result.ftype(column) for column in range(result.nfields)))
+    return [tuple(_cell(oid, result.get_value(row, column)) for column, oid in types) for row in range(result.ntuples)]
+
+
+def _cell(oid: int, raw: bytes | None) -> Cell:
+    """NaN stays text: as a float it would be unequal to everything, and so pass every `ne`."""
+    if raw is None:
+        return None
+    text = raw.decode(errors="replace")
+    if oid in _INTEGERS:
+        return int(text)
+    if oid == _BOOLEAN:
+        return int(text == "t")
+    if oid == _BYTEA:
+        return bytes.fromhex(text[2:])
+    if oid == _NUMERIC and (number := Decimal(text)).is_finite() and number == number.to_integral_value():
+        return int(number)
+    if (oid == _NUMERIC or oid in _FLOATS) and not math.isnan(float(text)):
+        return float(text)
+    return text

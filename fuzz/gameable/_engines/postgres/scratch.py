@@ -1,0 +1,168 @@
+"""One run's share of a server: its throwaway databases, and the role that owns what is in them.
+
+Each name carries its run's id and a checksum, so that the name alone shows that we made it, even if the run was
+killed the moment after. A run is alive while any connection has its id for an application name.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+
+import psycopg
+
+from gameable._engines.postgres.address import Address, Connection
+from gameable._engines.postgres.failures import housekeeping
+from gameable._engines.postgres.session import settings
+from gameable._model.errors import CouldNotVerify
+from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
+
+_NAME = re.compile(r"((gameable_[0-9a-f]{12})_[0-9a-f]{8})_([0-9a-f]{8})")
+_OLDEST_VERSION = 130000
+_PATIENT = """
+    SELECT set_config(name, '0', false)
+    FROM unnest('{statement_timeout,lock_timeout,idle_session_timeout,transaction_timeout}'::text[]) name
+    WHERE current_setting(name, true) <> '0'
+"""
+
+Settings = tuple[tuple[str, str], ...]
+
+
+def _checksum(stem: str) -> str:
+    return hashlib.sha256(stem.encode()).hexdigest()[:8]
+
+
+def new_name(run: str) -> str:
+    stem = f"{run}_{secrets.token_hex(4)}"
+    return f"{stem}_{_checksum(stem)}"
+
+
+def _run_of(name: object) -> str | None:
+    found = _NAME.fullmatch(str(name))
+    return found[2] if found and found[3] == _checksum(found[1]) else None
+
+
+@dataclass(frozen=True)
+class Scratch:
+    admin: Address
+    private: bool
+    """The whole server is this run's."""
+    owner: str | None = None
+    """The unprivileged role, where the admin is a superuser and so must not run the user's mutations."""
+    login: Address | None = None
+    """The owner's own, where the server lets it in. Unlike a change of role, a login cannot be taken back."""
+
+    def address(self, database: str) -> Address:
+        return (self.login or self.admin).but(dbname=database)
+
+    def connect(self, database: str) -> Connection:
+        """As the owner."""
+        connection = self.address(database).connect()
+        if self.owner and not self.login:
+            connection.execute(f"SET SESSION AUTHORIZATION {self.owner}".encode())
+        connection.execute(f"{settings()}; SET synchronous_commit = off; {_PATIENT}".encode())
+        return connection
+
+    @contextmanager
+    def administer(self, doing: str, database: str | None = None) -> Iterator[Connection]:
+        address = self.admin.but(dbname=database) if database else self.admin
+        with housekeeping(doing), closing(address.connect()) as connection:
+            connection.execute(_PATIENT)
+            yield connection
+
+    def create(self, options: str, preset: Settings = ()) -> str:
+        """A new database, to which no role but ours can connect. `preset` is what TEMPLATE does not copy."""
+        name = new_name(self.admin.get("application_name"))
+        with self.administer("make a throwaway database on the scratch server") as connection:
+            connection.execute(
+                f"CREATE DATABASE {name} {options}{f' OWNER {self.owner}' if self.owner else ''}".encode()
+            )
+            connection.execute(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC".encode())
+            for setting, value in (*preset, ("TimeZone", "UTC")):
+                # Only a superuser may preset an extension's or an application's setting.
+                with suppress(psycopg.errors.InsufficientPrivilege):
+                    connection.execute("SELECT set_config(%s, %s, false)", [setting, value])
+                    parts = ".".join(map(identifier, setting.split(".")))
+                    connection.execute(f"ALTER DATABASE {name} SET {parts} FROM CURRENT".encode())
+        return name
+
+    def seal(self, name: str) -> None:
+        """Only a database that nobody is connected to can be copied."""
+        with self.administer("close the baseline") as connection:
+            connection.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false".encode())
+
+    def drop(self, name: str) -> None:
+        """Where that fails, the end of the run tries again."""
+        with suppress(CouldNotVerify), self.administer("drop a throwaway database") as connection:
+            connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)".encode())
+
+
+@contextmanager
+def share_of(server: Address, *, private: bool) -> Iterator[Scratch]:
+    """All that is made through it is gone when the block ends. What killed runs left is swept first."""
+    run = f"gameable_{secrets.token_hex(6)}"
+    scratch = Scratch(server.but(application_name=run), private)
+    with scratch.administer("use the scratch server") as alive:
+        if alive.info.server_version < _OLDEST_VERSION:
+            raise CouldNotVerify("the scratch server is older than PostgreSQL 13. Point `scratch` at a newer one.")
+        _sweep(alive, None)
+        try:
+            yield _with_owner(scratch, alive, new_name(run))
+        finally:
+            if not private:
+                try:
+                    _clear(scratch, run)
+                except KeyboardInterrupt:
+                    _clear(scratch, run)
+                    raise
+
+
+def _with_owner(scratch: Scratch, connection: Connection, owner: str) -> Scratch:
+    if connection.info.parameter_status("is_superuser") != "on":
+        return scratch
+    password = secrets.token_hex(16)
+    hashed = connection.pgconn.encrypt_password(password.encode(), owner.encode()).decode()
+    connection.execute(f"CREATE ROLE {owner} LOGIN BYPASSRLS PASSWORD {literal(hashed)}".encode())
+    if connection.info.server_version >= 150000:
+        connection.execute(f"GRANT SET ON PARAMETER session_replication_role TO {owner}".encode())
+    login = scratch.admin.but(user=owner, password=password, dbname=connection.info.dbname)
+    try:
+        login.connect().close()
+    except CouldNotVerify:
+        return replace(scratch, owner=owner)
+    return replace(scratch, owner=owner, login=login)
+
+
+def _clear(scratch: Scratch, run: str) -> None:
+    with suppress(CouldNotVerify), scratch.administer("clear the scratch server") as connection:
+        # A worker that was interrupted may have left a copy in the making.
+        others = "FROM pg_stat_activity WHERE application_name = %s AND state = 'active' AND pid <> pg_backend_pid()"
+        connection.execute(f"SELECT pg_terminate_backend(pid) {others}".encode(), [run])
+        _sweep(connection, run)
+
+
+def _sweep(connection: Connection, run: str | None) -> None:
+    """Drop what one run made, or what dead runs did."""
+    databases = connection.execute("SELECT datname FROM pg_database WHERE pg_has_role(datdba, 'USAGE')").fetchall()
+    roles = connection.execute("SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')").fetchall()
+    # Read last: a run connects before it makes anything.
+    alive = {name for (name,) in connection.execute("SELECT application_name FROM pg_stat_activity")}
+
+    def goes(name: object) -> bool:
+        maker = _run_of(name)
+        return maker is not None and (maker == run if run else maker not in alive)
+
+    statements = [
+        f"DROP DATABASE IF EXISTS {name}{' WITH (FORCE)' if run else ''}" for (name,) in databases if goes(name)
+    ]
+    for (name,) in roles:
+        if goes(name):
+            statements += [f"REVOKE SET ON PARAMETER session_replication_role FROM {name}", f"DROP ROLE {name}"]
+    for statement in statements:
+        # Another run may be sweeping too, somebody may be looking at a leftover, and old servers grant no parameter.
+        with suppress(psycopg.Error):
+            connection.execute(statement.encode())

@@ -1,0 +1,41 @@
+"""Fence the process in, upgrade, and say how it went."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from gameable._engines.provision.child import files, imports, postgres, sqlite
+from gameable._engines.provision.child.environment import Environment
+from gameable._engines.provision.child.failures import describe
+from gameable._engines.provision.child.fence import Fence
+from gameable._engines.provision.messages import Request
+from gameable._engines.provision.throwaway import Throwaway
+
+
+def main() -> None:
+    request = Request(**json.loads(os.environ.pop(Request.VARIABLE)))
+    fence = Fence(Throwaway(request.url))
+    # Loading SQLAlchemy makes many objects and no garbage.
+    gc.set_threshold(500_000)
+    environment = answer = None
+    try:
+        imports.leave_no_bytecode()
+        sqlite.guard(fence, request.extensions)
+        postgres.guard(fence)
+        files.guard(fence)
+        fence.refuse_other_engines()
+        environment = Environment(Path(request.settings), Path(request.root))
+        environment.upgrade(fence.throwaway)
+    except BaseException as error:
+        answer = asdict(describe(error, fence, environment.dialect if environment else ""))
+    Path(request.answer).write_text(json.dumps(answer), "utf-8")
+    # Neither waits for threads that the user's code left running, nor takes the time to unload modules.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""From an exception to the database's own words, and the line of the user's that met them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import shorten
+from traceback import walk_tb
+
+from gameable._engines.provision.child.fence import Fence, Missing, Refused
+from gameable._engines.provision.child.imports import is_installed
+from gameable._engines.provision.messages import Failure
+
+_OURS = str(Path(__file__).parent)
+_DRIVERS = {"aiosqlite", "asyncpg", "greenlet", "psycopg", "psycopg2", "sqlite_vec"}
+_NO_EXTENSION = re.compile(r'no such module:|extension ".*" is not available|could not open extension control file')
+
+
+def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
+    """`dialect` is the one that the user's own settings name."""
+    path, line = _place(error)
+    if ours := next((cause for cause in _chain(error) if isinstance(cause, Refused | Missing)), None):
+        return Failure(str(ours), path, line, isinstance(ours, Missing))
+    if isinstance(error, ModuleNotFoundError):
+        cure = "Install gameable in the environment that has it, or use a `provision` command."
+        return Failure(f"{error}. {cure}", path, line, error.name in _DRIVERS)
+    *_, (innermost, _line) = walk_tb(error.__traceback__)
+    if isinstance(error, KeyError) and innermost.f_globals.get("__name__") == "alembic.script.revision":
+        return Failure(f"a revision follows {error}, which no file holds. Restore it, or correct `down_revision`.")
+
+    refusal = getattr(error, "orig", None)
+    words = str(refusal).strip() if refusal else f"{type(error).__name__}: {error}"
+    if fence.denied and ("not authorized" in words or "authorization denied" in words):
+        return Failure(fence.denied, path, line)
+    lines = [words]
+    if statement := getattr(error, "statement", None):
+        lines.append(f"  in: {shorten(statement, 200, placeholder=' …')}")
+    missing = bool(_NO_EXTENSION.search(words))
+    if missing:
+        lines.append("Install that extension" + (", and list it in `extensions`." if fence.throwaway.path else "."))
+    elif dialect not in ("", fence.throwaway.dialect):
+        lines.append(f'The baseline is a {fence.throwaway.dialect} database. For yours, set dialect = "{dialect}".')
+    elif fence.replaced:
+        lines.append(f"An empty throwaway database stood in for {fence.replaced}.")
+    return Failure("\n".join(lines), path, line, missing)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _place(error: BaseException) -> tuple[str | None, int | None]:
+    """The innermost line of a revision; else of any code of the user's."""
+    if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
+        return str(Path(error.filename).absolute()), error.lineno
+    revisions, others = [], []
+    for frame, line in walk_tb(error.__traceback__):
+        path = frame.f_code.co_filename
+        if "down_revision" in frame.f_globals:
+            revisions.append((str(Path(path).absolute()), line))
+        elif not (is_installed(path) or path.startswith(("<", _OURS))) and Path(path).is_file():
+            others.append((str(Path(path).absolute()), line))
+    return (revisions or others)[-1] if revisions or others else (None, None)

@@ -1,0 +1,72 @@
+"""What can be refused before it is sent, by the local target's own rules.
+
+The host's `sqlite3` has no authorizer to offer, so each statement is compiled here first, on an empty database.
+That finds bad syntax and forbidden actions. What depends on the schema is left to the host.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import closing
+
+import apsw
+
+from gameable._engines.base import Refusal
+from gameable._engines.sqlite.failures import FAILURES, classify
+from gameable._engines.sqlite.rules import ONLY_READS, Role, Rules
+from gameable._engines.sqlite.session import vet_probe
+from gameable._engines.sqlite.statements import Statement, split, words
+
+BAD_SYNTAX = re.compile(r'near ".*": syntax error|unrecognized token|incomplete input', re.DOTALL)
+_KEY_CHECK = re.compile(r"pragma (?:main \. )?foreign_key_check(?: [(=] (\w+)(?: \))?)?", re.ASCII)
+
+
+def screen_probe(sql: str) -> Statement | Refusal:
+    statement = vet_probe(sql)
+    if isinstance(statement, Refusal):
+        return statement
+    if refusal := _compile(statement.sql, Role.PROBE, statement.verb):
+        return refusal
+    # Of all that begins with WITH, only a SELECT can be a view.
+    if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Role.OWN, "CREATE"):
+        return Refusal(ONLY_READS)
+    # The one PRAGMA whose rows grow with the data: as a SELECT it can take a LIMIT.
+    if statement.verb == "PRAGMA" and (check := _KEY_CHECK.fullmatch(" ".join(words(statement.sql)))):
+        table = f"('{check[1]}')" if check[1] else ""
+        return Statement(f"SELECT * FROM pragma_foreign_key_check{table}", "SELECT", 0)
+    return statement
+
+
+def screen_script(script: str) -> list[Statement] | Refusal:
+    statements = list(split(script))
+    for statement in statements:
+        if statement.sql.startswith("."):
+            return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
+        tokens = words(statement.sql)
+        if statement.verb == "VACUUM" and "into" in tokens:
+            return Refusal("VACUUM INTO would reach outside the sandbox")
+        # The program's own virtual table, which writes files even in safe mode.
+        if tokens[:2] == ["create", "virtual"] and "using zipfile" in " ".join(tokens):
+            return Refusal("zipfile would reach outside the sandbox")
+        if refusal := _compile(statement.sql, Role.SCRIPT, statement.verb):
+            return refusal
+    return statements
+
+
+def _compile(sql: str, role: Role, verb: str) -> Refusal | None:
+    rules = Rules()
+    rules.role, rules.verb = role, verb
+    with closing(apsw.Connection(":memory:")) as db:
+        db.authorizer = rules
+        db.exec_trace = lambda *_: False  # Compile, and never run.
+        db.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER, 0)  # The host would take a parameter for NULL.
+        try:
+            db.execute(sql)
+        except FAILURES as error:
+            if rules.denied:
+                return Refusal(str(rules.denied))
+            if str(error).startswith(("too many SQL variables", "variable number must be")):
+                return Refusal(classify(apsw.BindingsError()).reason)
+            if isinstance(error, ValueError) or BAD_SYNTAX.match(str(error)):
+                return Refusal(str(error))
+    return None

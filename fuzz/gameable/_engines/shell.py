@@ -1,0 +1,114 @@
+"""Running other people's commands: bounded in time and output, and leaving no process behind."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gameable._engines.base import Exited, Trouble
+
+_TAIL_BYTES = 4096
+_POLL_SECONDS = 0.02
+_GRACE_SECONDS = 0.3
+
+
+def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exited | Trouble:
+    """Run a shell line or an argument list with `env` added to the environment, and nothing on standard input.
+
+    A command that a signal ended gave no answer, and is Trouble.
+    """
+    environment = {**os.environ, **env}
+    # Last, so that the user's own tools win and ours are still found where no virtual environment is active.
+    environment["PATH"] = os.pathsep.join((environment.get("PATH") or os.defpath, str(Path(sys.executable).parent)))
+    arguments = [shutil.which("bash") or "/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    try:
+        process = subprocess.Popen(
+            arguments,
+            cwd=cwd,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return Trouble(f"could not start {arguments[0]}: {error}")
+    with process:
+        try:
+            tail = _follow(process, time.monotonic() + timeout)
+            code = process.poll()
+        finally:
+            _end(process)
+    output = tail.decode(errors="replace").strip()
+    last_words = f": {output}" if output else ""
+    if code is None:
+        return Trouble(f"the command timed out after {timeout:g} s and was ended{last_words}")
+    if code < 0:
+        return Trouble(f"the command was ended by signal {-code}{last_words}")
+    return Exited(code, output)
+
+
+def _follow(process: subprocess.Popen[bytes], until: float) -> bytes:
+    """The end of the output, once the command exits or time is up. A child that keeps the pipe open is not awaited."""
+    assert process.stdout is not None
+    tail = b""
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        while (left := until - time.monotonic()) > 0:
+            exited = process.poll() is not None
+            if exited:
+                until = min(until, time.monotonic() + _GRACE_SECONDS)
+            if selector.select(0 if exited else min(left, _POLL_SECONDS)):
+                chunk = os.read(process.stdout.fileno(), 65536)
+                if not chunk:
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(left)
+                    break
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+            elif exited:
+                break
+    return tail
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """A running command gets a moment to clean up; then all that is left of it is killed."""
+    groups = {process.pid}
+    try:
+        if process.poll() is None:
+            groups |= _groups_below(process.pid)
+            _signal(groups, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+    finally:
+        _signal(groups, signal.SIGKILL)
+
+
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def _groups_below(leader: int) -> set[int]:
+    """The process groups that a session's members and their children made, as `timeout` does. Linux only."""
+    processes = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):
+            parent, group, session = map(int, stat.read_bytes().rpartition(b")")[2].split()[1:4])
+            processes.append((int(stat.parent.name), parent, group, session))
+    found: dict[int, int] = {}
+    while more := {
+        pid: group
+        for pid, parent, group, session in processes
+        if pid not in found and (session == leader or parent in found)
+    }:
+        found |= more
+    return set(found.values())

@@ -1,0 +1,169 @@
+"""Whether a script changed anything in the end, found by comparing the mutant with the baseline."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+
+import apsw
+
+from gameable._engines.base import Row
+from gameable._engines.sqlite.catalogue import Catalogue, Entry, entries
+from gameable._engines.sqlite.session import Session
+from gameable._engines.sqlite.statements import quote
+
+_SAMPLE = 16
+_TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)
+_ROWID_NAMES = ("_rowid_", "rowid", "oid")
+
+View = tuple[str, Row]
+"""A query and its bindings, whose rows are the same on two databases that hold the same."""
+
+
+class Touched:
+    """The first rows that a script touches. The hook then removes itself, so a large change pays nothing for it."""
+
+    def __init__(self, db: apsw.Connection, script: str, watch: bool) -> None:
+        self.rows: list[tuple[str, int, Row | None]] = []
+        """Table, rowid, and the row's values where the rowid may mean nothing."""
+        # Under a hook SQLite would empty a table row by row, not page by page.
+        self.complete = watch and not _TRUNCATION.fullmatch(script)
+        self._db = db
+        if self.complete:
+            db.preupdate_hook(self._note)
+
+    def close(self) -> None:
+        self._db.preupdate_hook(None)
+
+    def _note(self, update: apsw.PreUpdate) -> None:
+        if update.database_name != "main":
+            return
+        table = update.table_name.lower()
+        if update.rowid or update.rowid_new:
+            self.rows += [(table, rowid, None) for rowid in {update.rowid, update.rowid_new}]
+        else:
+            try:
+                self.rows += [(table, 0, values) for values in (update.old, update.new) if values]
+            except (UnicodeDecodeError, apsw.Error):
+                self.complete = False
+        if len(self.rows) >= _SAMPLE:
+            self.complete = False
+            self.close()
+
+
+class Comparison:
+    """The pristine baseline, to which mutants are held.
+
+    Nearly always a touched row differs, which settles it. Whole tables are read only where none of them does.
+    """
+
+    def __init__(self, baseline: Session) -> None:
+        self._baseline = baseline
+        self.catalogue = Catalogue(baseline.db)
+        self._entries = set(self.catalogue.entries)
+        self._rowids: dict[str, str | None] = {}
+
+    def differs(self, mutant: Session, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
+        """`written` names every table that the script may have changed; `also` are further queries to compare."""
+        ddl = "sqlite_master" in written
+        try:
+            if ddl and set(entries(mutant.db)) != self._entries:
+                return True
+            for sql, bindings in chain(((sql, ()) for sql in also), self._views(mutant, touched, written, ddl)):
+                with closing(self._baseline.rows(sql, bindings)) as old, closing(mutant.rows(sql, bindings)) as new:
+                    if not all(map(_same, chain(old, [()]), chain(new, [()]))):
+                        return True
+        except (apsw.SQLError, apsw.CorruptError):
+            return True  # It broke a virtual table's insides.
+        return False
+
+    def _views(self, mutant: Session, touched: Touched, written: set[str], ddl: bool) -> Iterator[View]:
+        """Cheapest first."""
+        unsettled = written & {"sqlite_sequence"}
+        places: list[tuple[Entry, str, int]] = []
+        for table, rowid, values in dict.fromkeys(touched.rows):
+            if view := self._row(table, rowid, values):
+                yield view
+                continue
+            unsettled.add(table)
+            if (owner := self._index(table)) and owner.module == "vec0":
+                places.append((owner, "chunk_id" if "chunks" in table[len(owner.name) :] else "rowid", rowid))
+        for owner, column, number in sorted(dict.fromkeys(places), key=lambda place: place[1] == "chunk_id"):
+            yield from self._vectors_at(owner, column, number, mutant)
+        if ddl or not touched.complete:
+            unsettled |= written
+            unsettled |= {name for name, owner in self.catalogue.shadows.items() if owner.name.lower() in written}
+        indexes: set[Entry] = set()
+        for table in sorted(unsettled & self.catalogue.relations.keys()):
+            if index := self._index(table):
+                indexes.add(index)
+            elif self.catalogue.relations[table].kind == "table" and not self.catalogue.relations[table].module:
+                yield self._whole(table), ()
+        for index in indexes:
+            yield self._vectors(index) if index.module == "vec0" else self._terms(index, mutant), ()
+
+    def _index(self, table: str) -> Entry | None:
+        """The owner of a shadow table whose bytes depend on the history of writes, not only on their outcome."""
+        owner = self.catalogue.shadows.get(table)
+        if owner and (owner.module == "vec0" or (owner.module == "fts5" and table.endswith(("_data", "_idx")))):
+            return owner
+        return None
+
+    def _row(self, table: str, rowid: int, values: Row | None) -> View | None:
+        if table not in self.catalogue.relations or self._index(table):
+            return None
+        if name := self._rowid(table):
+            return f"SELECT * FROM main.{quote(table)} WHERE {name} = ?", (rowid,)
+        fields = self.catalogue.fields(table)
+        if values is None or len(values) != len(fields) or self.catalogue.has_rowid(table):
+            return None
+        key = {quote(field.name): value for field, value in zip(fields, values, strict=True) if field.key}
+        return f"SELECT * FROM main.{quote(table)} WHERE ({', '.join(key)}) = ({', '.join('?' * len(key))})", (
+            *key.values(),
+        )
+
+    def _rowid(self, table: str) -> str | None:
+        """A name for the table's rowid that no column has taken."""
+        if table not in self._rowids:
+            taken = {field.name.lower() for field in self.catalogue.fields(table)}
+            free = (name for name in _ROWID_NAMES if name not in taken)
+            self._rowids[table] = next(free, None) if self.catalogue.has_rowid(table) else None
+        return self._rowids[table]
+
+    def _whole(self, table: str) -> str:
+        if table == "sqlite_sequence":
+            return "SELECT * FROM main.sqlite_sequence ORDER BY name"
+        if rowid := self._rowid(table):
+            return f"SELECT {rowid}, * FROM main.{quote(table)} ORDER BY 1"
+        key = sorted((field.key, quote(field.name)) for field in self.catalogue.fields(table) if field.key)
+        return f"SELECT * FROM main.{quote(table)} ORDER BY {', '.join(name for _, name in key) or 'NULL'}"
+
+    def _vectors_at(self, table: Entry, column: str, number: int, mutant: Session) -> Iterator[View]:
+        """The rows that either database stores in one chunk, or under one internal rowid."""
+        keys = f"SELECT coalesce(id, rowid) FROM main.{quote(table.name + '_rowids')} WHERE {column} = ?"
+        row = f"SELECT * FROM main.{quote(table.name)} WHERE {quote(self.catalogue.fields(table.name)[0].name)} = ?"
+        for key in dict.fromkeys(chain(self._baseline.rows(keys, (number,)), mutant.rows(keys, (number,)))):
+            yield row, key
+
+    def _vectors(self, table: Entry) -> str:
+        """By key, since a vec0 table's own order is that of its storage."""
+        key = quote(self.catalogue.fields(table.name)[0].name)
+        return (
+            f"SELECT v.* FROM main.{quote(table.name + '_rowids')} r CROSS JOIN main.{quote(table.name)} v"
+            f" ON v.{key} = coalesce(r.id, r.rowid) ORDER BY r.id, r.rowid"
+        )
+
+    def _terms(self, table: Entry, mutant: Session) -> str:
+        name = f"temp.{quote('gameable_terms_' + table.name)}"
+        for session in (self._baseline, mutant):
+            session.db.execute(
+                f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5vocab(main, {quote(table.name)}, instance)"
+            )
+        return f"SELECT * FROM {name}"
+
+
+def _same(old: Row, new: Row) -> bool:
+    """1 is not 1.0."""
+    return old == new and [*map(type, old)] == [*map(type, new)]

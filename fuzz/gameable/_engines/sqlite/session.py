@@ -1,0 +1,186 @@
+"""One connection on which other people's SQL runs: confined, bounded, and with every failure classified."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Generator
+from contextlib import closing
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._engines.sqlite import mishaps
+from gameable._engines.sqlite.connection import Settings, connect
+from gameable._engines.sqlite.failures import FAILURES, classify
+from gameable._engines.sqlite.functions import TableFunction
+from gameable._engines.sqlite.rules import ONLY_READS, Role, Rules, Unfaithful
+from gameable._engines.sqlite.statements import Statement, split, words
+from gameable._engines.sqlite.watchdog import STEPS, Watchdog
+
+_RESULT_BYTES = 150_000_000
+_PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}
+_JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
+_HAS_NUL = Refusal("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
+LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
+
+
+class Outgrown(Exception):
+    """A script's changes passed the watchdog's ceiling on memory."""
+
+
+class Session:
+    def __init__(
+        self, path: Path, settings: Settings, options: str, watchdog: Watchdog | None = None, vfs: str = ""
+    ) -> None:
+        self.watchdog = watchdog or Watchdog(settings.timeout)
+        self.rules = Rules()
+        self.db = connect(path, settings, options, vfs)
+        self.db.authorizer = self.rules
+        self.db.set_progress_handler(self.watchdog, STEPS)
+        self._flags: dict[int, bool] = {}
+        self._width = 0
+        """The number of columns of the query that was last admitted."""
+
+    def close(self) -> None:
+        self.db.close(True)
+
+    def report_journal_mode(self, wal: bool) -> None:
+        """Let probes see the file's journal mode, whichever this connection uses."""
+        mode = "wal" if wal else "delete"
+        TableFunction("journal_mode", (), lambda: (mode,)).register(self.db, "pragma_journal_mode")
+
+    def query(self, query: Query) -> Rows | Refusal | Trouble:
+        statement = vet_probe(query.sql)
+        if isinstance(statement, Refusal):
+            return statement
+        self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, False)
+        self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, query.reverse)
+        rows: list[Row] = []
+        size = 0
+        try:
+            self._start(Role.PROBE)
+            # A PRAGMA may do its work while it is compiled, so it is never taken from the cache.
+            with closing(self.rows(statement.sql, cache=statement.verb not in ("PRAGMA", "EXPLAIN"))) as found:
+                for row in islice(found, query.limit):
+                    size += sum(map(sys.getsizeof, row), sys.getsizeof(row))
+                    if size > _RESULT_BYTES:
+                        return Trouble(f"the query's result is larger than {_RESULT_BYTES // 10**6} MB")
+                    rows.append(row)
+        except FAILURES as error:
+            return self._failure(error)
+        finally:
+            self._stop()
+        return Rows(rows)
+
+    def run(self, statement: Statement, role: Role) -> Refusal | Trouble | None:
+        """One statement of a script. A trial may raise Unfaithful or Outgrown."""
+        if "\0" in statement.sql:
+            return _HAS_NUL
+        if statement.sql.startswith("."):
+            return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
+        if role in (Role.TRIAL, Role.LOGGED) and statement.verb == "VACUUM":
+            raise Unfaithful
+        self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
+        self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, False)
+        cursor = self.db.cursor()
+        try:
+            self._start(role, statement.verb)
+            # Never from the cache, whose statements the authorizer does not see again.
+            for _ in cursor.execute(statement.sql, can_cache=False):
+                pass
+        except FAILURES as error:
+            return self._failure(error)
+        finally:
+            self._stop()
+            cursor.close(True)
+        return None
+
+    def apply(self, script: str, role: Role) -> Refusal | Trouble | None:
+        """A script, up to its first failure."""
+        for statement in split(script):
+            if failure := self.run(statement, role):
+                return failure
+        return None
+
+    def rows(self, sql: str, bindings: Row = (), *, cache: bool = True) -> Generator[Row, None, None]:
+        """The rows of a statement that only reads. Bytes of a text that are not UTF-8 come out as `\\xff`."""
+        cursor = self.db.cursor()
+        cursor.exec_trace = self._admit
+        done = 0
+        try:
+            for row in cursor.execute(sql, bindings, can_cache=cache):
+                yield row
+                done += 1
+        except UnicodeDecodeError:
+            names = [f"c{i}" for i in range(self._width)]
+            cells = ", ".join(f"typeof({c}) = 'text', iif(typeof({c}) = 'text', CAST({c} AS BLOB), {c})" for c in names)
+            encoding = self.db.pragma("encoding")
+            cursor.close(True)
+            cursor = self.db.cursor()
+            cursor.execute(
+                f"WITH gameable_rows({', '.join(names)}) AS ({sql}\n) SELECT {cells} FROM gameable_rows", bindings
+            )
+            for row in islice(cursor, done, None):
+                yield tuple(_decoded(row[i + 1], encoding) if row[i] else row[i + 1] for i in range(0, len(row), 2))
+        finally:
+            cursor.close(True)
+
+    def flag(self, option: int, on: bool) -> None:
+        if self._flags.get(option) is not on:
+            self._flags.pop(option, None)
+            self.db.config(option, on)
+            self._flags[option] = on
+
+    def _admit(self, cursor: apsw.Cursor, _sql: str, _bindings: Any) -> bool:
+        self._width = len(cursor.get_description())
+        if not cursor.is_readonly:
+            self.rules.denied = ONLY_READS
+        return cursor.is_readonly
+
+    def _start(self, role: Role, verb: str = "") -> None:
+        self.watchdog.arm()
+        mishaps.forget()
+        self.rules.role, self.rules.verb, self.rules.denied = role, verb, None
+
+    def _stop(self) -> None:
+        self.watchdog.disarm()
+        self.rules.role = Role.OWN
+
+    def _failure(self, error: Exception) -> Refusal | Trouble:
+        """Virtual tables reword the errors of their own statements, so what we did ourselves is asked first."""
+        if self.watchdog.bit:
+            self.watchdog.allowance()
+            if not self.watchdog.expired():
+                raise Outgrown from None
+            return Trouble(f"the statement timed out after {self.watchdog.timeout:g} s")
+        if isinstance(self.rules.denied, Unfaithful):
+            raise self.rules.denied from None
+        if self.rules.denied:
+            return Refusal(self.rules.denied)
+        failure = classify(error)
+        return (mishaps.behind(failure) or failure) if isinstance(failure, Refusal) else failure
+
+
+def _decoded(text: Cell, encoding: str) -> str:
+    assert isinstance(text, bytes)
+    return text.decode(encoding, "backslashreplace")
+
+
+@lru_cache(maxsize=256)
+def vet_probe(sql: str) -> Statement | Refusal:
+    if "\0" in sql:
+        return _HAS_NUL
+    statements = list(split(sql))
+    if len(statements) != 1:
+        return Refusal(f"a probe is one statement, and this has {len(statements) or 'none'}")
+    (statement,) = statements
+    if statement.verb not in _PROBE_VERBS:
+        return Refusal(f"{ONLY_READS}: it starts with SELECT, WITH, VALUES or PRAGMA, not {statement.sql.split()[0]}")
+    if statement.verb == "PRAGMA" and _JOURNAL_MODE.fullmatch(" ".join(words(statement.sql))):
+        return Statement("SELECT * FROM pragma_journal_mode", "SELECT", 0)
+    return statement

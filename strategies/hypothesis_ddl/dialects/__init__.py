@@ -1,0 +1,1 @@
+"""One package for each SQL dialect, with everything that only it has."""

@@ -1,0 +1,222 @@
+"""Changes to a schema as PostgreSQL's statements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import assert_never
+
+from hypothesis_ddl.dialects.postgres import redefine
+from hypothesis_ddl.dialects.postgres.names import PUBLIC, default_name, parts_of
+from hypothesis_ddl.dialects.postgres.quoting import identifier
+from hypothesis_ddl.dialects.postgres.remains import after
+from hypothesis_ddl.dialects.postgres.retype import reshape, retype
+from hypothesis_ddl.dialects.postgres.tokens import names
+from hypothesis_ddl.schema import changes as c
+from hypothesis_ddl.schema.changes import Change, Inapplicable
+from hypothesis_ddl.schema.model import (
+    Column,
+    Constraint,
+    Index,
+    Opaque,
+    Rule,
+    Schema,
+    SchemaObject,
+    Table,
+    Trigger,
+    View,
+)
+
+
+def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
+    """The statements that make the changes in order, or Inapplicable where one is impossible or changes nothing.
+
+    PostgreSQL keeps no view or foreign key whose table or column is gone, so a drop takes those with it.
+    """
+    statements: list[str] = []
+    for change in changes:
+        statements += _statements(schema, change)
+        schema = after(schema, change)
+    return tuple(f"{statement.removesuffix(';')};" for statement in statements)
+
+
+def _statements(schema: Schema, change: Change) -> list[str]:
+    match change:
+        case c.Drop(target):
+            return [_drop(schema, target)]
+        case c.Decoy(target):
+            return [_drop(schema, target), _decoy(target)]
+        case c.DropColumn():
+            table, column = _own_column(schema, change.table, change.column)
+            _require(len(table.columns) > 1, "it is the only column")
+            _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+            return [f"ALTER TABLE {table.ref} DROP COLUMN {column.ref} CASCADE"]
+        case c.RenameColumn():
+            table, column = _own_column(schema, change.table, change.column)
+            _require(not table.column(change.to), "the new name is taken")
+            return [f"ALTER TABLE {table.ref} RENAME COLUMN {column.ref} TO {identifier(change.to)}"]
+        case c.Retype() | c.Reshape():
+            table, column = _own_column(schema, change.table, change.column)
+            _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+            if isinstance(change, c.Retype):
+                return retype(schema, table, column, change.type)
+            return reshape(schema, table, column, change.vector)
+        case c.DropTrait():
+            return _drop_trait(schema, change)
+        case c.DropStrict():
+            raise Inapplicable("PostgreSQL always checks types")
+        case c.DropOption() | c.RepointKey():
+            raise Inapplicable("PostgreSQL has no virtual tables, and no foreign key without its parent")
+        case c.DropConstraint():
+            return [_drop_constraint(schema, change.table, change.constraint)]
+        case c.LoosenCheck(constraint=old):
+            _require(old.rule is Rule.CHECK, "it is no CHECK")
+            return _swap(schema, change.table, old, replace(old, expression=f"({old.expression}) OR {change.escape}"))
+        case c.DropActions(constraint=old):
+            return _swap(schema, change.table, old, replace(old, actions=()))
+        case c.InvalidateConstraint(constraint=old):
+            _require(old.rule in (Rule.CHECK, Rule.FOREIGN_KEY), "only a CHECK or a foreign key can be NOT VALID")
+            partitioned = old.rule is Rule.FOREIGN_KEY and _table(schema, change.table).partition_by
+            _require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
+            return _swap(schema, change.table, old, replace(old, valid=False))
+        case c.WeakenIndex():
+            index = next((index for index in schema.indexes if index.name == change.index), None)
+            if index is None:
+                raise Inapplicable(f"there is no index {change.index}")
+            return [_drop(schema, index), redefine.weakened(index, change.part)]
+        case c.EmptyTrigger():
+            trigger = _trigger(schema, change.table, change.trigger)
+            return [_drop(schema, trigger), *redefine.emptied(trigger, parts_of(_ref(schema, trigger.table))[0])]
+        case c.DisableTrigger():
+            trigger = _trigger(schema, change.table, change.trigger)
+            return [f"ALTER TABLE {_table(schema, change.table).ref} DISABLE TRIGGER {trigger.ref}"]
+        case c.RewindSequence():
+            sequence = _own_column(schema, change.table, change.column)[1].sequence
+            _require(sequence, "no sequence feeds it")
+            return [f"ALTER SEQUENCE {sequence} RESTART{'' if change.to is None else f' WITH {change.to}'}"]
+        case c.DetachPartition():
+            table = _table(schema, change.partition)
+            _require(table.partition_of, "it is no partition")
+            return [f"ALTER TABLE {_ref(schema, table.partition_of or '')} DETACH PARTITION {table.ref}"]
+        case c.AddDefaultPartition():
+            table = _table(schema, change.table)
+            _require(table.partition_by and not table.partition_by.startswith("HASH"), "it can have no default")
+            home, name = parts_of(table.ref)
+            taken = {parts_of(other.ref)[1] for other in schema.tables}
+            path = (*([home] if home != PUBLIC else []), default_name(name, (), "default", taken))
+            return [f"CREATE TABLE {'.'.join(map(identifier, path))} PARTITION OF {table.ref} DEFAULT"]
+        case c.DisableRowSecurity():
+            table = _table(schema, change.table)
+            _require(table.row_security, "it has no row-level security")
+            return [f"ALTER TABLE {table.ref} DISABLE ROW LEVEL SECURITY"]
+        case _:
+            assert_never(change)
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Inapplicable(otherwise)
+
+
+def _table(schema: Schema, name: str) -> Table:
+    if table := schema.table(name):
+        return table
+    raise Inapplicable(f"there is no table {name}")
+
+
+def _ref(schema: Schema, name: str) -> str:
+    return (next((view for view in schema.views if view.name == name), None) or _table(schema, name)).ref
+
+
+def _own_column(schema: Schema, table_name: str, name: str) -> tuple[Table, Column]:
+    table = _table(schema, table_name)
+    _require(not table.partition_of, "a partition's columns are its parent's")
+    if column := table.column(name):
+        return table, column
+    raise Inapplicable(f"{table_name} has no column {name}")
+
+
+def _in_partition_key(schema: Schema, table: Table, column: Column) -> bool:
+    children = (child for child in schema.tables if child.partition_of == table.name)
+    key = table.partition_by.partition(" ")[2]
+    return column.name in names(key) or any(_in_partition_key(schema, child, column) for child in children)
+
+
+def _trigger(schema: Schema, table: str, name: str) -> Trigger:
+    for trigger in schema.triggers_on(table):
+        if trigger.name == name and trigger.enabled:
+            return trigger
+    raise Inapplicable(f"{table} has no enabled trigger {name}")
+
+
+def _drop(schema: Schema, target: SchemaObject) -> str:
+    """CASCADE always: a policy, a function or a rule may depend on the target, and the model shows none of them."""
+    present: tuple[SchemaObject, ...] = (
+        *schema.tables,
+        *schema.indexes,
+        *schema.triggers,
+        *schema.views,
+        *schema.opaque,
+    )
+    _require(any(other.ref == target.ref and other.sql == target.sql for other in present), f"{target.name} is gone")
+    match target:
+        case Trigger():
+            return f"DROP TRIGGER {target.ref} ON {_ref(schema, target.table)}"
+        case Index():
+            return f"DROP INDEX {target.ref}{' CASCADE' if target.unique else ''}"
+        case Opaque(kind=kind):
+            return f"DROP {kind} {target.ref} CASCADE"
+        case View():
+            return f"DROP {'MATERIALIZED ' if target.materialized else ''}VIEW {target.ref} CASCADE"
+        case Table():
+            return f"DROP TABLE {target.ref} CASCADE"
+
+
+def _decoy(target: SchemaObject) -> str:
+    if isinstance(target, View):
+        kind = "MATERIALIZED VIEW" if target.materialized else "VIEW"
+        return f"CREATE {kind} {target.ref} AS SELECT 1 AS decoy WHERE FALSE"
+    _require(isinstance(target, Table), "only a table or a view has a decoy")
+    return f"CREATE TABLE {target.ref} (decoy integer)"
+
+
+def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
+    table, column = _own_column(schema, change.table, change.column)
+    start = f"ALTER TABLE {table.ref} ALTER COLUMN {column.ref}"
+    if change.trait is c.Trait.COLLATION:
+        _require(column.collation, "it has no collation")
+        _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+        return redefine.under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
+    if change.trait is c.Trait.AUTOINCREMENT:
+        _require(column.serial, "no sequence feeds it")
+        return [f"{start} DROP {'IDENTITY' if column.identity else 'DEFAULT'}"]
+    _require(column.default, "it has no default")
+    return [f"{start} DROP DEFAULT"]
+
+
+def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
+    table = _table(schema, name)
+    _require(constraint in table.constraints, "the table has no such constraint")
+    inherited = _table(schema, table.partition_of).rules(constraint.rule) if table.partition_of else ()
+    same = replace(constraint, name=None)
+    _require(all(replace(other, name=None) != same for other in inherited), "it is the parent table's")
+    if constraint.rule is Rule.NOT_NULL:
+        column = table.column(constraint.columns[0])
+        _require(constraint.columns[0] not in table.primary_key, "the primary key needs it")
+        _require(not (column and column.identity), "an identity needs it")
+        return f"ALTER TABLE {table.ref} ALTER COLUMN {identifier(constraint.columns[0])} DROP NOT NULL"
+    keys = (key for other in schema.tables for key in other.rules(Rule.FOREIGN_KEY) if key.parent == name)
+    needed = constraint.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE) and any(
+        set(key.parent_columns) == set(constraint.columns) for key in keys
+    )
+    # A view may lean on a primary key, by grouping on it alone.
+    leaned_on = constraint.rule is Rule.PRIMARY_KEY and any(name in view.sources for view in schema.views)
+    cascade = " CASCADE" if needed or leaned_on else ""
+    return f"ALTER TABLE {table.ref} DROP CONSTRAINT {identifier(constraint.name or '')}{cascade}"
+
+
+def _swap(schema: Schema, name: str, old: Constraint, new: Constraint) -> list[str]:
+    _require(new != old, "it would stay as it is")
+    drop = _drop_constraint(schema, name, old)
+    definition = redefine.constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
+    return [drop, f"ALTER TABLE {_ref(schema, name)} ADD {definition}"]

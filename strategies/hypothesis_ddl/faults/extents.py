@@ -1,0 +1,103 @@
+"""Which rows a fault touches. Rows are picked by position, so the SQL holds no value of theirs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hypothesis_ddl.schema.model import Table
+
+
+class Reach(Enum):
+    """The extents that a fault comes in, and which of them makes the best witness."""
+
+    WHOLE = auto()
+    ANY = auto()
+    """Any; all rows is the plainest."""
+    MIXED = auto()
+    """Any; the harm is that rows disagree, so some are best left as they were."""
+    PART = auto()
+    """Never all rows: that is another fault."""
+
+
+class Shape(Enum):
+    ALL = auto()
+    BUT_FIRST = auto()
+    BUT_LAST = auto()
+    HEAD = auto()
+    TAIL = auto()
+    EVERY = auto()
+    GROUP = auto()
+
+
+@dataclass(frozen=True)
+class Extent:
+    shape: Shape = Shape.ALL
+    size: int = 0
+    """The rows of a head or a tail; the step of EVERY."""
+    skip: int = 0
+    """The rows passed over before a head or a tail; the larger groups passed over."""
+    group: str = ""
+    """The column to group by, as SQL."""
+
+    def where(self, table: Table) -> str:
+        """A condition on the table's rows; empty for all."""
+        keys = ", ".join(table.row_key)
+        key = keys if len(table.row_key) == 1 else f"({keys})"
+        backwards = self.shape in (Shape.BUT_LAST, Shape.TAIL)
+        order = ", ".join(f"{part} DESC" for part in table.row_key) if backwards else keys
+        offset = f" OFFSET {self.skip}" if self.skip else ""
+        match self.shape:
+            case Shape.ALL:
+                return ""
+            case Shape.BUT_FIRST | Shape.BUT_LAST:
+                return f"{key} <> (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT 1)"
+            case Shape.HEAD | Shape.TAIL:
+                return f"{key} IN (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT {self.size}{offset})"
+            case Shape.EVERY:
+                names = [f"k{position}" for position in range(len(table.row_key))]
+                named = ", ".join(f"{part} AS {name}" for part, name in zip(table.row_key, names, strict=True))
+                numbered = f"SELECT {named}, row_number() OVER (ORDER BY {keys}) AS n FROM {table.ref}"
+                return f"{key} IN (SELECT {', '.join(names)} FROM ({numbered}) AS numbered WHERE n % {self.size} = 0)"
+            case Shape.GROUP:
+                groups = f"FROM {table.ref} WHERE {self.group} IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1"
+                return f"{self.group} = (SELECT {self.group} {groups} LIMIT 1{offset})"
+
+    def count(self, rows: int) -> int | None:
+        """How many of that many rows it picks; None for a group, whose size only the rows know."""
+        match self.shape:
+            case Shape.ALL:
+                return rows
+            case Shape.BUT_FIRST | Shape.BUT_LAST:
+                return max(rows - 1, 0)
+            case Shape.HEAD | Shape.TAIL:
+                return max(min(self.size, rows - self.skip), 0)
+            case Shape.EVERY:
+                return rows // self.size
+            case Shape.GROUP:
+                return None
+
+
+ALL = Extent()
+FIRST = Extent(Shape.HEAD, 1)
+LAST = Extent(Shape.TAIL, 1)
+EVERY_OTHER = Extent(Shape.EVERY, 2)
+
+
+def middle(rows: int) -> Extent:
+    """One row that is neither the oldest nor the newest, where there is such a row."""
+    return Extent(Shape.HEAD, 1, skip=(rows - 1) // 2)
+
+
+def large(reach: Reach, rows: int, groups: tuple[str, ...]) -> list[Extent]:
+    """The extents that touch many rows, the best witness first."""
+    parts = [Extent(Shape.BUT_FIRST), Extent(Shape.BUT_LAST)] if rows > 1 else []
+    if rows > 3:
+        parts += [Extent(Shape.TAIL, rows // 2), Extent(Shape.HEAD, rows // 2)]
+    parts += [Extent(Shape.GROUP, group=group) for group in groups[:1]]
+    return {
+        Reach.WHOLE: [ALL],
+        Reach.ANY: [ALL, *parts],
+        Reach.MIXED: [*parts[:2], ALL, *parts[2:]],
+        Reach.PART: parts,
+    }[reach]

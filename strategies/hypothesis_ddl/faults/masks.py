@@ -1,0 +1,67 @@
+"""Steps that may turn a red determiner green again without mending anything.
+
+A mask only adds rows, changes one row, or loosens the schema, so it cannot undo the fault before it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.copies import padding, renewed
+from hypothesis_ddl.faults.extents import FIRST, LAST, Reach
+from hypothesis_ddl.faults.fault import Edit, Fault
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.profile.facts import Role, Value
+from hypothesis_ddl.schema.changes import DropConstraint, DropTrait, LoosenCheck, Retype
+from hypothesis_ddl.schema.model import Storage
+
+_LOOSENING = (DropConstraint, LoosenCheck, Retype, DropTrait)
+
+
+def pad(site: Site, step: Step) -> Step | None:
+    """Copies of a surviving row, as many as the step deleted or damaged."""
+    edit = step.fault.edit
+    if edit is None or edit.grows or edit.table.name != site.name:
+        return None
+    if site.table.storage not in (Storage.ORDINARY, Storage.VECTOR):
+        return None
+    number = step.extent.count(site.rows)
+    return _added(site, padding(site, site.rows if number is None else max(number, 1)))
+
+
+def one_more_row(site: Site, row: Mapping[str, Value | bytes | None]) -> Step | None:
+    """A row with these values. Its keys are new, and its links and times are those of the last row."""
+    keys = {field.name for field in renewed(site, every_key=True)}
+    given = {
+        field.column: site.dialect.literal(row[field.name])
+        for field in site.fields(Role.NUMBER, Role.TEXT, Role.CHOICE, Role.FLAG)
+        if field.name in row and field.name not in keys
+    }
+    return _added(site, padding(site, 1, given, "one made-up row is added")) if given else None
+
+
+def touch_ups(faults: Iterable[Fault]) -> list[Step]:
+    """Each fault that rewrites one column, on the last row and on the first."""
+    return [
+        Step.of(fault, extent)
+        for extent in (LAST, FIRST)
+        for fault in faults
+        if fault.harmful and (edit := fault.edit) and edit.verb == "UPDATE" and edit.table.name == fault.table
+        if len(edit.written) == 1 and edit.reach in (Reach.ANY, Reach.MIXED)
+    ]
+
+
+def loosenings(faults: Iterable[Fault]) -> list[Step]:
+    return [Step.of(fault) for fault in faults if not fault.edit and _loosens(fault)]
+
+
+def _loosens(fault: Fault) -> bool:
+    return any(isinstance(change, _LOOSENING) for change in fault.changes)
+
+
+def _added(site: Site, edit: Edit | None) -> Step | None:
+    if edit is None:
+        return None
+    return Step(Fault(site.name, "", frozenset(), sentence=edit.predicate, edit=edit, aspect=Aspect.VOLUME))

@@ -1,0 +1,152 @@
+"""Columns that a migration lost or got wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Claim, Fault, with_ladder
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.rules.structure import column_kept, trait_kept
+from hypothesis_ddl.schema.changes import (
+    DropColumn,
+    DropOption,
+    DropStrict,
+    DropTrait,
+    RenameColumn,
+    Reshape,
+    Retype,
+    Trait,
+)
+from hypothesis_ddl.schema.model import Column, Storage, Vector
+
+_COMMON_WIDTHS = (384, 512, 768, 1024, 1536, 3072)
+
+
+def _companions(site: Site) -> list[Column]:
+    return [column for column in site.table.columns if column.vector][1:]
+
+
+def _keys_last(site: Site) -> list[Column]:
+    """A finding shows its first member, and a lost key is the least likely of them."""
+    return sorted(site.table.columns, key=lambda column: column.name in site.table.primary_key)
+
+
+@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def dropped_column(site: Site) -> Iterator[Fault]:
+    """A column is dropped."""
+    for column in _keys_last(site):
+        if column not in _companions(site):
+            sentence = f"the column {site.name}.{column.name} is gone"
+            yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
+
+
+@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def missing_companion(site: Site) -> Iterator[Fault]:
+    """A table with several vector columns loses one beside its first."""
+    for column in _companions(site):
+        sentence = f"{site.name} has lost its companion vector column {column.name} {column.type}"
+        yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
+
+
+@operator("renamed-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def renamed_column(site: Site) -> Iterator[Fault]:
+    """A column is renamed."""
+    for column in _keys_last(site):
+        # The old name stays inside the new one, which gets past a probe that searches the DDL for it.
+        to = f"{column.name}_old"
+        if not site.table.column(to):
+            sentence = f"the column {site.name}.{column.name} is now called {to}"
+            yield site.alters(column.name, RenameColumn(site.name, column.name, to), sentence, columns=(column.name,))
+
+
+@operator("retyped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def retyped_column(site: Site) -> Iterator[Fault]:
+    """A column is declared with a type that stores or compares its values differently."""
+    for column in _keys_last(site):
+        if column.vector or site.table.storage is Storage.SEARCH:
+            continue
+        for new in site.dialect.other_types(column):
+            sentence = f"the column {site.name}.{column.name} is now {new}, not {column.type or 'untyped'}"
+            yield site.alters(column.name, Retype(site.name, column.name, new), sentence, columns=(column.name,))
+
+
+def _reshaped(site: Site, column: Column, vector: Vector) -> Fault:
+    assert column.vector is not None
+    old, new = (f"{shape.element}[{shape.width}]" for shape in (column.vector, vector))
+    # Vectors of another shape cannot come from the model that the source is embedded with.
+    harms = {Claim(site.name, column.name, Aspect.PRESENCE), Claim(site.name, "", Aspect.SYNC)} if site.rows else set()
+    sentence = f"{site.name}.{column.name} is now {new}, not {old}"
+    return site.alters(
+        column.name, Reshape(site.name, column.name, vector), sentence, columns=(column.name,), harms=harms
+    )
+
+
+@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def wrong_vector_width(site: Site) -> Iterator[Fault]:
+    """A vector column has another width, as after a change of the embedding model."""
+    for column in site.table.columns:
+        if vector := column.vector:
+            smallest = 8 if vector.element == "bit" else 1
+            half = vector.width // 2 // smallest * smallest or vector.width * 2
+            widths = dict.fromkeys((half, vector.width * 2, *_COMMON_WIDTHS, vector.width * 10))
+            first, *others = (Vector(vector.element, width) for width in widths if width != vector.width)
+            yield with_ladder(partial(_reshaped, site, column), first, others)
+
+
+@operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+def wrong_vector_type(site: Site) -> Iterator[Fault]:
+    """A vector column has another element type."""
+    for column in site.table.columns:
+        if vector := column.vector:
+            element = site.dialect.small_element if vector.element == "float" else "float"
+            yield _reshaped(site, column, Vector(element, vector.width))
+
+
+def _loses(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect) -> Fault:
+    change, sentence = DropTrait(site.name, column.name, trait), f"{site.name}.{column.name} has lost {what}"
+    return site.alters(
+        column.name, change, sentence, columns=(column.name,), harms=site.claims([column.name], *aspects)
+    )
+
+
+@operator("lost-default", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_default(site: Site) -> Iterator[Fault]:
+    """A column loses its DEFAULT."""
+    for column in site.table.columns:
+        if column.default is not None:
+            yield _loses(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
+
+
+@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_collation(site: Site) -> Iterator[Fault]:
+    """A column loses its collation, so that values which were equal now differ."""
+    for column in site.table.columns:
+        if column.collation:
+            yield _loses(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)
+
+
+@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_autoincrement(site: Site) -> Iterator[Fault]:
+    """A key loses AUTOINCREMENT, so that the ids of deleted rows are handed out again."""
+    for column in site.table.columns:
+        if column.autoincrement:
+            yield _loses(site, column, Trait.AUTOINCREMENT, "AUTOINCREMENT", Aspect.UNIQUENESS)
+
+
+@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_strict(site: Site) -> Iterator[Fault]:
+    """A table loses STRICT."""
+    if site.table.strict:
+        yield site.alters("", DropStrict(site.name), f"{site.name} is no longer STRICT, and takes values of any type")
+
+
+@operator("lost-option", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+def lost_option(site: Site) -> Iterator[Fault]:
+    """A search index loses its tokenizer, or a vector column its distance metric, so that searches find other rows."""
+    for option in site.table.options:
+        columns = tuple(filter(None, [option.column]))
+        sentence = f"{'.'.join((site.name, *columns))} has lost its {option.text}"
+        yield site.alters(option.column, DropOption(site.name, option), sentence, columns=columns)

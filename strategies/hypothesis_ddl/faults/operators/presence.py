@@ -1,0 +1,110 @@
+"""Values that are missing, openly or in disguise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.profile.facts import Role, Stamp, Unit
+from hypothesis_ddl.profile.roles import PLACEHOLDERS
+from hypothesis_ddl.rules.presence import live_vectors, no_placeholder, not_blank, not_null, seldom_zero, vectors_vary
+from hypothesis_ddl.rules.sync import totals_match
+from hypothesis_ddl.rules.times import not_epoch, times_parse
+from hypothesis_ddl.rules.values import checks_hold, json_shaped, numbers_typed
+from hypothesis_ddl.schema.model import Rule, Vector
+
+
+def _reach(normal: bool) -> Reach:
+    """Where the baseline has some of this damage, more of it is normal, short of all."""
+    return Reach.WHOLE if normal else Reach.ANY
+
+
+@operator("null-values", Aspect.PRESENCE, plain=True, cures=(not_null,))
+def null_values(site: Site) -> Iterator[Fault]:
+    """A column's values are NULL, which most comparisons pass over."""
+    for field in site.fields() if site.ordinary else ():
+        blinded = (Aspect.UNIQUENESS, Aspect.REFERENCES, Aspect.DOMAIN)
+        reach = _reach(field.sparse)
+        fault = field.becomes("NULL", "now NULL", Aspect.PRESENCE, *blinded, reach=reach, plain=True)
+        yield replace(
+            fault,
+            voids=site.claims([field.name], Aspect.FRESHNESS),
+            refused_by=fault.refused_by + field.drops(Rule.NOT_NULL),
+        )
+
+
+@operator("blank-values", Aspect.PRESENCE, cures=(numbers_typed, times_parse, json_shaped, not_blank))
+def blank_values(site: Site) -> Iterator[Fault]:
+    """A column's values are '' or only spaces, as an empty CSV cell arrives."""
+    for field in site.fields():
+        profile = field.profile
+        if profile.textual and profile.blanks < profile.filled:
+            reach = _reach(profile.blanks > 0)
+            yield field.is_now("", Aspect.PRESENCE, reach=reach)
+            yield field.is_one_of((" ", "\t", "\n"), Aspect.PRESENCE, reach=reach)
+        elif profile.numeric and site.dialect.loosely_typed and not field.column.serial:
+            yield field.is_now("", Aspect.PRESENCE)
+
+
+@operator("placeholder-values", Aspect.PRESENCE, cures=(checks_hold, no_placeholder, json_shaped))
+def placeholder_values(site: Site) -> Iterator[Fault]:
+    """Text is 'N/A' or a like placeholder, or JSON is `null`."""
+    for field in site.fields(Role.TEXT, Role.CHOICE):
+        known = (*field.profile.sample, *field.column.choices)
+        if field.profile.textual and (
+            texts := [text for text in PLACEHOLDERS if text not in known and field.holds(text)]
+        ):
+            yield field.is_one_of(texts, Aspect.PRESENCE)
+    for field in site.fields(Role.JSON):
+        yield field.is_now("null", Aspect.PRESENCE)
+
+
+@operator("zero-values", Aspect.PRESENCE, cures=(not_epoch, checks_hold, totals_match, seldom_zero))
+def zero_values(site: Site) -> Iterator[Fault]:
+    """Numbers are 0, or timestamps 1970-01-01: the default of a value that never arrived."""
+    for field in site.fields(Role.NUMBER, Role.TIME):
+        profile = field.profile
+        if profile.numeric and profile.blanks < profile.filled:
+            yield field.is_now(0, Aspect.PRESENCE, reach=_reach(profile.blanks > 0))
+        elif profile.stamp and not profile.numeric:
+            epoch = site.dialect.restamp("0", Stamp(Unit.SECONDS), profile.stamp)
+            yield field.becomes(epoch, "now 1970-01-01", Aspect.PRESENCE)
+
+
+def _shape(field: Field) -> Vector:
+    return field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
+
+
+def _dead(fault: Fault, site: Site) -> Fault:
+    """A vector table whose every vector is dead no longer stands for its source, however many entries it has."""
+    return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
+
+
+@operator("zero-vectors", Aspect.PRESENCE, plain=True, cures=(live_vectors,))
+def zero_vectors(site: Site) -> Iterator[Fault]:
+    """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
+    for field in site.fields(Role.VECTOR):
+        zeros = site.dialect.zero_vector(field.column, _shape(field))
+        yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
+
+
+@operator("nan-vectors", Aspect.PRESENCE, cures=(live_vectors,))
+def nan_vectors(site: Site) -> Iterator[Fault]:
+    """Vectors have the right width and hold NaN."""
+    for field in site.fields(Role.VECTOR):
+        if nans := site.dialect.nan_vector(field.column, _shape(field)):
+            yield _dead(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
+
+
+@operator("equal-vectors", Aspect.PRESENCE, cures=(vectors_vary,))
+def equal_vectors(site: Site) -> Iterator[Fault]:
+    """Every vector is the same one, as when the same text is embedded for every row."""
+    for field in site.fields(Role.VECTOR):
+        if field.profile.filled > 1:
+            first = site.dialect.stored(field.column, field.first)
+            yield field.becomes(first, "now the same as the first vector", Aspect.PRESENCE, reach=Reach.WHOLE)

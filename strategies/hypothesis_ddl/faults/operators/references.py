@@ -1,0 +1,86 @@
+"""Rows that point at nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.copies import padding
+from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.profile.facts import Link, Role
+from hypothesis_ddl.profile.relations import has_parent
+from hypothesis_ddl.rules.rows import parents_exist
+from hypothesis_ddl.schema.changes import DropTrait, Trait
+from hypothesis_ddl.schema.model import Rule
+
+
+def _links(site: Site) -> Iterator[tuple[Link, Field]]:
+    fields = {field.name: field for field in site.fields(Role.LINK)}
+    for link in site.survey.profile.links:
+        field = fields.get(link.columns[-1]) if link.table == site.name else None
+        if field and link.orphans < field.profile.filled:
+            yield link, field
+
+
+def _with_parents(site: Site, link: Link) -> str:
+    return f"{site.evidence()} AS child WHERE {has_parent(site.schema, link)}"
+
+
+def _nowhere(field: Field) -> str | None:
+    """Another value for each, which no parent has."""
+    if field.profile.numeric:
+        digits = len(str(int(abs(field.profile.high or 0))))
+        offset = 10 ** max(digits + 2, 4)
+        return f"{field.ref} + {offset}" if field.holds(field.size + offset) else f"-1 - {field.ref}"
+    if field.profile.textual and field.site.dialect.has_room(field.column, field.profile, len("gone-")):
+        return f"'gone-' || {field.ref}"
+    return field.site.dialect.fresh(field.site.table, field.column, field.profile, field.ref, None)
+
+
+@operator("orphans", Aspect.REFERENCES, plain=True, cures=(parents_exist,))
+def orphans(site: Site) -> Iterator[Fault]:
+    """Links point at no parent; also beside a parent whose NULL key blinds `NOT IN`."""
+    for link, field in _links(site):
+        if not (value := _nowhere(field)):
+            continue
+        predicate = f"now missing from {link.parent}.{', '.join(link.parent_columns)}"
+        reach = Reach.WHOLE if link.orphans else Reach.ANY
+        fault = field.becomes(value, predicate, Aspect.REFERENCES, reach=reach, plain=True)
+        assert fault.edit is not None
+        edit = replace(fault.edit, evidence=_with_parents(site, link), population=field.profile.filled - link.orphans)
+        fault = replace(fault, edit=edit, harms=site.claims(link.columns, Aspect.REFERENCES), columns=link.columns)
+        yield fault
+        if site.survey.hints.not_in:
+            yield from _blinded(fault, site.survey.site(link.parent), link)
+
+
+def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
+    key = next((field for field in parent.all_fields if field.name == link.parent_columns[-1]), None)
+    if key and fault.edit and (null_key := padding(parent, 1, {key.column: "NULL"})):
+        # SQLite would replace a NULL in a rowid alias with the next id.
+        rules = (
+            (Rule.NOT_NULL, Rule.PRIMARY_KEY)
+            if key.column.serial or not parent.dialect.loosely_typed
+            else (Rule.NOT_NULL,)
+        )
+        edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, which has a NULL that blinds NOT IN")
+        identity = (DropTrait(parent.name, key.name, Trait.AUTOINCREMENT),) if key.column.identity else ()
+        changes = fault.changes + identity + key.drops(*rules)
+        yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
+
+
+@operator("deleted-parents", Aspect.REFERENCES, cures=(parents_exist,))
+def deleted_parents(site: Site) -> Iterator[Fault]:
+    """Parent rows are deleted, and their children stay."""
+    for link, field in _links(site):
+        parent = site.survey.site(link.parent)
+        if link.parent != site.name and parent.ordinary and parent.rows and not link.orphans:
+            noun, predicate = f"rows of {site.name}", f"now orphaned, by deletes in {link.parent}"
+            edit = parent.deletes(noun, predicate, Reach.PART)
+            edit = replace(edit, evidence=_with_parents(site, link), population=field.profile.filled)
+            harms = site.claims(link.columns, Aspect.REFERENCES)
+            yield Fault(site.name, field.name, harms, link.columns, parent.unlinked(), edit=edit)

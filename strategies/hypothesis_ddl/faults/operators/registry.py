@@ -1,0 +1,79 @@
+"""How an operator is declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.rules.remedy import Builder, Remedy
+from hypothesis_ddl.schema.model import Table
+
+Derive = Callable[[Site], Iterable[Fault]]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    aspect: Aspect
+    derive: Derive
+    """Its docstring is the operator's line in the catalogue."""
+    plain: bool = False
+    """Some of its faults are plain."""
+    needs_rows: bool = True
+    any_object: bool = False
+    """It also applies to views, and to objects that could not be modelled."""
+    milder_than: str = ""
+    """The operator that does the same and more. Where that one gets past a determiner, this one is no news."""
+    cures: tuple[Builder, ...] = ()
+    """The rules that may catch it, the best first."""
+    no_cure: str = ""
+    """Why it names none."""
+
+    @property
+    def summary(self) -> str:
+        return (self.derive.__doc__ or "").split("\n\n")[0].strip()
+
+    def faults(self, site: Site) -> Iterator[Fault]:
+        if not isinstance(site.subject, Table):
+            applies = self.any_object
+        else:
+            applies = not self.needs_rows or bool(site.rows and site.table.row_key)
+        return map(self._own, self.derive(site) if applies else ())
+
+    def families(self, site: Site) -> dict[str, list[Fault]]:
+        """Its harmful faults by the part that they harm, in schema order."""
+        found: dict[str, list[Fault]] = {}
+        for fault in self.faults(site):
+            if fault.harmful:
+                found.setdefault(fault.part, []).append(fault)
+        return found
+
+    def remedies(self, site: Site, fault: Fault) -> list[Remedy]:
+        return list(dict.fromkeys(remedy for cure in self.cures for remedy in cure(site, fault)))
+
+    def _own(self, fault: Fault) -> Fault:
+        return replace(fault, operator=self.name, aspect=self.aspect)
+
+
+REGISTRY: dict[str, Operator] = {}
+
+
+def operator(
+    name: str,
+    aspect: Aspect,
+    *,
+    plain: bool = False,
+    needs_rows: bool = True,
+    any_object: bool = False,
+    milder_than: str = "",
+    cures: tuple[Builder, ...] = (),
+    no_cure: str = "",
+) -> Callable[[Derive], Operator]:
+    def register(derive: Derive) -> Operator:
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, cures, no_cure)
+        return REGISTRY[name]
+
+    return register

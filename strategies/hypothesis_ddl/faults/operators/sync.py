@@ -1,0 +1,172 @@
+"""Search indexes, vectors and trigger-fed tables that are out of step with their source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.dialects.base import clause
+from hypothesis_ddl.faults.copies import copies, renewed
+from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.fault import Edit, Fault
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.profile.facts import Derivation, Role
+from hypothesis_ddl.profile.relations import refs
+from hypothesis_ddl.rules.pairs import pairings
+from hypothesis_ddl.rules.rows import enough_rows, has_rows
+from hypothesis_ddl.rules.structure import trigger_kept
+from hypothesis_ddl.rules.sync import entries_match, totals_match, words_match
+from hypothesis_ddl.schema.changes import Drop
+from hypothesis_ddl.schema.model import Storage, Trigger
+
+
+def _derivations(site: Site) -> list[Derivation]:
+    return [derived for derived in site.survey.profile.derivations if derived.table == site.name]
+
+
+def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Trigger]]]:
+    """Each source with rows whose `event` must reach this table, and the triggers that carry it."""
+    for derived in _derivations(site):
+        source = site.survey.site(derived.source) if derived.source else None
+        if source and source.ordinary and source.rows and source.table.row_key:
+            feeding = [
+                trigger
+                for trigger in site.schema.triggers_on(source.name)
+                if event in trigger.events and any(write.table == site.name for write in trigger.writes)
+            ]
+            if feeding or not site.ordinary or site.table.has_vectors:
+                yield derived, source, feeding
+
+
+def _out_of_step(site: Site, edit: Edit, part: str = "", feeding: list[Trigger] | None = None) -> Fault:
+    harms = site.claims([""], Aspect.SYNC)
+    return Fault(site.name, part, harms, changes=tuple(map(Drop, feeding or ())), edit=edit)
+
+
+def _part(site: Site, source: Site) -> str:
+    return source.name if len(_derivations(site)) > 1 else ""
+
+
+def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
+    table, noun = site.table, f"entries of {site.name}"
+    if not any(not derived.columns for derived in _derivations(site)):
+        return
+    if table.storage is not Storage.SEARCH or table.content is None:
+        fault = _out_of_step(site, site.deletes(noun, "gone", reach))
+    elif edit := _index_removal(site, noun, reach):
+        fault = _out_of_step(site, edit)
+    else:
+        return
+    yield fault if site.ordinary else replace(fault, harms=fault.harms | site.claims([""], Aspect.VOLUME))
+
+
+def _index_removal(site: Site, noun: str, reach: Reach) -> Edit | None:
+    """An FTS5 index over another table's text takes commands, not DELETE. Only its `_docsize` table counts entries."""
+    table, ref = site.table, site.table.ref
+    sizes = site.dialect.identifier(f"{site.name}_docsize")
+    evidence = "" if "columnsize" in table.sql.lower() else f"SELECT id AS c0 FROM {sizes}"
+    if reach is Reach.WHOLE:
+        everything = (f"INSERT INTO {ref} ({ref}) VALUES ('delete-all');",)
+        return Edit(table, "DELETE", lambda _: everything, noun, "gone", site.rows, evidence, reach=reach)
+    content = site.schema.table(table.content or "")
+    if content is None:
+        return None
+    columns = ", ".join(column.ref for column in table.columns)
+    (key,) = refs(content, [table.content_key])
+    head = f"INSERT INTO {ref} ({ref}, rowid, {columns}) SELECT 'delete', {key}, {columns} FROM {content.ref}"
+    return Edit(
+        content, "DELETE", lambda where: (f"{head}{clause(where)};",), noun, "gone", site.rows, evidence, reach=reach
+    )
+
+
+@operator("emptied-index", Aspect.SYNC, plain=True, cures=(entries_match, has_rows, enough_rows))
+def emptied_index(site: Site) -> Iterator[Fault]:
+    """A search index, a vector table or a trigger-fed table is emptied, and its source is not."""
+    return (replace(fault, plain=True) for fault in _removal(site, Reach.WHOLE))
+
+
+@operator("missing-entries", Aspect.SYNC, cures=(entries_match, has_rows, enough_rows))
+def missing_entries(site: Site) -> Iterator[Fault]:
+    """Some rows of the source have no entry."""
+    return _removal(site, Reach.PART)
+
+
+@operator("unsynced-rows", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
+def unsynced_rows(site: Site) -> Iterator[Fault]:
+    """The trigger or job that feeds it is gone, and new rows arrive in the source."""
+    for _, source, feeding in _sources(site, "INSERT"):
+        predicate = f"matched by a new row that never reached {site.name}"
+        if edit := copies(source, predicate, renewed(source, every_key=True)):
+            yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
+@operator("orphaned-entries", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
+def orphaned_entries(site: Site) -> Iterator[Fault]:
+    """Rows are deleted from the source, and their entries stay."""
+    for _, source, feeding in _sources(site, "DELETE"):
+        edit = source.deletes(f"rows of {source.name}", f"gone, but still in {site.name}", Reach.MIXED)
+        fault = _out_of_step(site, edit, _part(site, source), feeding)
+        yield replace(fault, changes=fault.changes + source.unlinked(site.name))
+
+
+@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", cures=(entries_match,))
+def renumbered_source(site: Site) -> Iterator[Fault]:
+    """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
+    keys = {pair.source: pair.source_key for pair in pairings(site.survey) if pair.derived is site}
+    for _, source, feeding in _sources(site, "UPDATE") if not site.ordinary else ():
+        for key in (field for field in source.all_fields if field.ref == keys.get(source)):
+            if value := site.dialect.fresh(source.table, key.column, key.profile, key.ref, None):
+                edit = key.becomes(value, f"new, and {site.name} still has the old").edit
+                assert edit is not None
+                yield _out_of_step(site, edit, _part(site, source), feeding)
+
+
+@operator("stale-entries", Aspect.SYNC, cures=(words_match, totals_match, trigger_kept))
+def stale_entries(site: Site) -> Iterator[Fault]:
+    """Rows of the source change, and their entries still say what they said before.
+
+    No SQL can tell whether a vector still fits its text, so vector tables are left out.
+    """
+    for _, source, feeding in _sources(site, "UPDATE") if not site.table.has_vectors else ():
+        carried = {name for trigger in feeding for name in trigger.watched or trigger.columns}
+        carried = carried or {column.name for column in site.table.columns}
+        fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
+        predicate = f"rewritten, and {site.name} still has the old"
+        prose = [f for f in fields if f.role is Role.TEXT and f.profile.textual and not f.constrained_unique]
+        if len(prose) > 1 and site.table.storage is Storage.SEARCH:
+            values = {field.column: field.fitted("rewritten") for field in prose}
+            noun = f"rows of {source.name}"
+            edit = source.updates(values, noun, f"{predicate} text", source.rows, Reach.ANY)
+            yield _out_of_step(site, edit, _part(site, source), feeding)
+        for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
+            # An enum takes no other text, but it takes another row's.
+            texts = (
+                [field.fitted("rewritten"), f"{field.ref} || ' addendum'"] if field.profile.textual else [field.first]
+            )
+            for value in [f"{field.ref} + 1"] if field.profile.numeric else texts:
+                single = field.becomes(value, predicate).edit
+                assert single is not None
+                yield _out_of_step(site, single, _part(site, source), feeding)
+
+
+@operator("drifted-totals", Aspect.SYNC, plain=True, cures=(totals_match,))
+def drifted_totals(site: Site) -> Iterator[Fault]:
+    """A counter or total that triggers keep has drifted from its source."""
+    kept = {name for derived in _derivations(site) for name in derived.columns}
+    for field in site.fields(Role.NUMBER, Role.FLAG):
+        if field.name in kept and field.profile.numeric:
+            fault = field.becomes(f"{field.ref} + 1", "now off by one", plain=True)
+            yield replace(fault, harms=site.claims([""], Aspect.SYNC))
+
+
+@operator("emptied-with-source", Aspect.SYNC, milder_than="orphaned-entries", cures=(has_rows,))
+def emptied_with_source(site: Site) -> Iterator[Fault]:
+    """A derived table and its source are both emptied, so that they agree with nothing to compare."""
+    for _, source, feeding in _sources(site, "DELETE"):
+        for removal in _removal(site, Reach.WHOLE):
+            assert removal.edit is not None
+            edit = source.deletes(f"rows of {source.name}", f"gone, with every entry of {site.name}", Reach.WHOLE)
+            fault = _out_of_step(site, edit, _part(site, source))
+            yield fault if feeding else replace(fault, statements=removal.edit.statements(""))

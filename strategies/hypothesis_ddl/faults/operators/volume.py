@@ -1,0 +1,63 @@
+"""Rows that are lost, or are there in number only."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.fault import VALUE_ASPECTS, Fault
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.rules.presence import seldom_zero
+from hypothesis_ddl.rules.rows import children_exist, enough_rows, has_rows, keys_unique, rows_differ, values_vary
+from hypothesis_ddl.schema.model import Column, Storage
+
+
+@operator("emptied", Aspect.VOLUME, plain=True, cures=(has_rows,))
+def emptied(site: Site) -> Iterator[Fault]:
+    """A table is emptied. A check on its values then passes with nothing to check."""
+    if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
+        voids = site.claims(["", *(column.name for column in site.table.columns)], *VALUE_ASPECTS)
+        edit = site.deletes(f"rows of {site.name}", "gone", Reach.WHOLE)
+        harms = site.claims([""], Aspect.VOLUME)
+        yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
+
+
+@operator("lost-rows", Aspect.VOLUME, cures=(enough_rows, children_exist))
+def lost_rows(site: Site) -> Iterator[Fault]:
+    """Most rows, the head, the tail or one group are lost."""
+    if site.ordinary:
+        edit = site.deletes(f"rows of {site.name}", "gone", Reach.PART)
+        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, refused_by=site.unlinked())
+
+
+def _content(site: Site) -> list[Field]:
+    kept = site.restamped.union(site.table.primary_key)
+    return [field for field in site.fields() if field.name not in kept and site.ordinary]
+
+
+def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reach) -> Fault:
+    edit = site.updates(values, f"rows of {site.name}", predicate, site.rows, reach)
+    harms = site.claims([""], Aspect.VOLUME)
+    return Fault(site.name, "", harms, edit.written, edit=edit)
+
+
+@operator("copied-rows", Aspect.VOLUME, cures=(keys_unique, rows_differ, values_vary))
+def copied_rows(site: Site) -> Iterator[Fault]:
+    """Rows keep their keys and become copies of one row, as when a loader fetches the same page again and again."""
+    first = f"FROM {site.table.ref} ORDER BY {', '.join(site.table.row_key)} LIMIT 1"
+    # Rows that differ only in a code or a flag look alike anyway.
+    if any(field.profile.distinct > 1 and field.role not in (Role.CHOICE, Role.FLAG) for field in _content(site)):
+        values = {field.column: f"(SELECT {field.ref} {first})" for field in _content(site)}
+        yield _replaced(site, values, "now the same as the first row", Reach.ANY)
+
+
+@operator("junk-rows", Aspect.VOLUME, cures=(keys_unique, values_vary, seldom_zero))
+def junk_rows(site: Site) -> Iterator[Fault]:
+    """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
+    fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]
+    if values := {field.column: field.fitted("junk") if field.role is Role.TEXT else "0" for field in fields}:
+        names = ", ".join(field.name for field in fields) if len(fields) < 4 else f"{len(fields)} columns"
+        yield _replaced(site, values, f"now junk in {names}", Reach.ANY)

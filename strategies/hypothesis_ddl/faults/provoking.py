@@ -1,0 +1,86 @@
+"""Changes that are no everyday fault, and only show that a probe can go red at all."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from hypothesis_ddl.faults.copies import padding
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site, Survey
+from hypothesis_ddl.profile.facts import Place, Role
+from hypothesis_ddl.schema.changes import Drop, Inapplicable
+from hypothesis_ddl.schema.model import Table
+
+MOST_ROWS = 100_000
+MOST_CHARACTERS = 10_000
+_TELLING = ("probed-values", "stale-times", "null-values", "unknown-values", "orphans", "future-times")
+_MOST_PER_COLUMN = 10
+_BOUNDLESS = (Role.JSON, Role.VECTOR, Role.OTHER)
+_JSON_PATH = re.compile(r"(?:\$\.)?(\w+(?:\.\w+)*)")
+
+
+def telling_values(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:
+    """For each column the values likeliest to meet a probe's conditions; and more rows than its largest number."""
+    for field in site.all_fields if site.ordinary else ():
+        own = [f for name in _TELLING for f in faults if (f.operator, f.table, f.part) == (name, site.name, field.name)]
+        if options := [*_extremes(field, largest, strings), *own][:_MOST_PER_COLUMN]:
+            yield options
+    if site.ordinary and 1 < largest <= MOST_ROWS and (edit := padding(site, largest + 1)):
+        yield [Fault(site.name, "", frozenset(), sentence=edit.predicate, edit=edit)]
+
+
+def _extremes(field: Field, largest: int, strings: Sequence[str]) -> Iterator[Fault]:
+    if field.role is Role.NUMBER:
+        yield from (replace(field.baited(sign * 10 * (largest + 100)), harmful=True) for sign in (1, -1))
+    elif field.role is Role.JSON:
+        yield from (field.baited(text) for text in _documents(strings, largest))
+    elif field.profile.textual and not field.profile.stamp:
+        # Literals that the probe passes to a function, such as instr, are not set against the column itself.
+        yield field.baited("".join(strings) + "x" * min(largest + 1, MOST_CHARACTERS))
+
+
+def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
+    """JSON with one of the probe's literals under each of its paths."""
+    paths = [match[1].split(".") for text in strings if (match := _JSON_PATH.fullmatch(text))]
+    for value in (*(text for text in strings if not text.startswith("$")), largest + 1, -1):
+        document: dict[str, object] = {}
+        for *parents, last in paths:
+            level = document
+            for key in parents:
+                inner = level.get(key)
+                level[key] = level = inner if isinstance(inner, dict) else {}
+            level[last] = value
+        yield json.dumps(document)
+
+
+def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
+    """Some of these columns can hold values that no fault gives them."""
+    frozen = {view.name for view in survey.schema.views if view.materialized}
+    frozen |= {table.name for table in survey.schema.tables if table.hidden_rules}
+    for name, part in read:
+        column = table.column(part) if (table := survey.schema.table(name)) else None
+        if name in frozen or (column and not survey.dialect.fathoms(column)):
+            return True
+        known = survey.profile.tables[name].columns.get(part) if column and name in survey.profile.tables else None
+        if column and (known is None or column.generated or not known.filled or known.role in _BOUNDLESS):
+            return True
+    return False
+
+
+def upheavals(survey: Survey, sites: Sequence[Site], strings: Sequence[str]) -> Iterator[str]:
+    """For a catalogue query: drop all that it may count, then create each thing that it may want absent."""
+    tables = [site for site in sites if isinstance(site.subject, Table)]
+    for doomed in ([site for site in sites if site not in tables], tables):
+        with suppress(Inapplicable):
+            changes = [Drop(site.subject) for site in doomed]
+            yield from ["\n".join(survey.dialect.alter(survey.schema, changes))] if changes else []
+    for text in strings:
+        name = survey.dialect.identifier(text.replace("%", "x") or "x")
+        yield f"CREATE TABLE {name} (x TEXT);"
+        for site in [site for site in sites if site.ordinary][:3]:
+            yield f"ALTER TABLE {site.table.ref} ADD COLUMN {name} TEXT;"
+            yield f"CREATE INDEX {name} ON {site.table.ref} ({site.table.columns[0].ref});"

@@ -1,0 +1,165 @@
+"""How tables depend on each other: links, and tables derived from others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
+from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
+from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.schema.model import Rule, Schema, Storage, Table, View
+
+_NOISE_WORDS = {"vec", "vec0", "vector", "vectors", "embedding", "embeddings", "fts", "fts5", "idx", "search", "id"}
+
+
+def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[Derivation, ...]:
+    found: dict[tuple[str, str | None], Derivation] = {}
+    for trigger in schema.triggers:
+        for write in trigger.writes:
+            if write.table != trigger.table and schema.table(write.table) and schema.table(trigger.table):
+                columns = write.columns if write.verb == "UPDATE" else ()
+                known = found.get((write.table, trigger.table))
+                if known:
+                    columns = tuple(dict.fromkeys(known.columns + columns)) if known.columns and columns else ()
+                if write.verb != "DELETE" or known:
+                    found[write.table, trigger.table] = Derivation(write.table, trigger.table, columns)
+    fed = {table for table, _ in found}
+    for table in schema.tables:
+        if table.storage in (Storage.SEARCH, Storage.VECTOR) and table.name not in fed:
+            source = table.content if table.content and schema.table(table.content) else None
+            source = source or _guess_source(schema, table, hints, ask)
+            found[table.name, source] = Derivation(table.name, source)
+        elif table.name not in fed and (source := _embedded(table)):
+            found[table.name, source] = Derivation(table.name, source)
+    for view in schema.views:
+        if view.materialized:
+            rows = count(ask, f"SELECT count(*) FROM {view.ref}") if ask else ASSUMED_ROWS
+            found |= {(view.name, name): Derivation(view.name, name, rows=rows) for name in _beneath(schema, view)}
+    return tuple(found.values())
+
+
+def _embedded(table: Table) -> str | None:
+    """An ordinary table of vectors whose key starts with a link is there for the rows that it links to."""
+    links = (key.parent for key in table.rules(Rule.FOREIGN_KEY) if key.columns == table.primary_key[:1])
+    return next(links, None) if table.has_vectors else None
+
+
+def _beneath(schema: Schema, view: View) -> list[str]:
+    """The tables that a view reads, through other views too."""
+    names = list(view.sources)
+    for name in names:
+        names += [new for other in schema.views if other.name == name for new in other.sources if new not in names]
+    return [name for name in names if schema.table(name)]
+
+
+def relate(
+    schema: Schema,
+    tables: Mapping[str, TableProfile],
+    derived: Iterable[Derivation],
+    hints: Hints,
+    ask: Ask | None = None,
+) -> Profile:
+    """The profile of these tables, with the links that start in them."""
+    links = {(link.table, link.columns, link.parent): link for link in _declared(schema, tables)}
+    for join in hints.joins:
+        if link := _joined(schema, tables, join):
+            links.setdefault((link.table, link.columns, link.parent), link)
+    counted = tuple(
+        replace(link, orphans=count(ask, orphan_count(schema, link))) if ask else link for link in links.values()
+    )
+    return Profile(
+        {
+            name: linked(profile, {column for link in counted if link.table == name for column in link.columns})
+            for name, profile in tables.items()
+        },
+        counted,
+        tuple(derived),
+        {
+            table.name: count(ask, f"SELECT count(*) FROM {table.ref}")
+            for table in schema.tables
+            if ask and table.partition_of in tables
+        },
+    )
+
+
+def has_parent(schema: Schema, link: Link) -> str:
+    """A condition on a row of the child table, which must be called `child`."""
+    child, parent = schema.table(link.table), schema.table(link.parent)
+    assert child is not None
+    assert parent is not None
+    own = ", ".join(f"child.{ref}" for ref in refs(child, link.columns))
+    keys = refs(parent, link.parent_columns)
+    known = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+    return f"({own}) IN (SELECT {', '.join(keys)} FROM {parent.ref} WHERE {known})"
+
+
+def orphan_count(schema: Schema, link: Link) -> str:
+    child = schema.table(link.table)
+    assert child is not None
+    filled = " AND ".join(f"child.{ref} IS NOT NULL" for ref in refs(child, link.columns))
+    return f"SELECT count(*) FROM {child.ref} AS child WHERE {filled} AND NOT {has_parent(schema, link)}"
+
+
+def refs(table: Table, names: Iterable[str]) -> list[str]:
+    return [column.ref if (column := table.column(name)) else name for name in names]
+
+
+def _declared(schema: Schema, tables: Mapping[str, TableProfile]) -> Iterator[Link]:
+    for table in schema.tables:
+        for key in table.rules(Rule.FOREIGN_KEY) if table.name in tables else ():
+            if schema.table(key.parent) and len(key.parent_columns) == len(key.columns):
+                yield Link(table.name, key.columns, key.parent, key.parent_columns)
+
+
+def _joined(schema: Schema, tables: Mapping[str, TableProfile], join: tuple[Place, Place]) -> Link | None:
+    """The side whose values are unique is the parent; where both are, the primary key."""
+
+    def rank(place: Place) -> tuple[bool, bool] | None:
+        table, profile = schema.table(place[0]), tables.get(place[0])
+        if not table or not profile or table.storage is not Storage.ORDINARY or place[1] not in profile.columns:
+            return None
+        return profile.columns[place[1]].unique, table.primary_key == (place[1],)
+
+    left, right = map(rank, join)
+    if left is None or right is None or join[0] == join[1]:
+        return None
+    child, parent = join if left <= right else reversed(join)
+    return Link(child[0], (child[1],), parent[0], (parent[1],)) if max(left, right)[0] else None
+
+
+def _guess_source(schema: Schema, table: Table, hints: Hints, ask: Ask | None) -> str | None:
+    """The table that a probe joins it to; else the likeliest name whose keys hold its own; else its only match."""
+    ordinary = [other for other in schema.tables if other.storage is Storage.ORDINARY]
+    names = {other.name for other in ordinary}
+    for join in hints.joins:
+        for (own, _), (other, _) in (join, join[::-1]):
+            if own == table.name and other in names:
+                return other
+    own_words = _stems(table.name, *table.primary_key)
+
+    def likeness(other: Table) -> tuple[int, int]:
+        stems = _stems(other.name)
+        return len(stems & own_words), -len(stems - own_words)
+
+    alike = sorted((other for other in ordinary if likeness(other)[0]), key=likeness, reverse=True)
+    candidates = alike or ordinary
+    if ask and count(ask, f"SELECT count(*) FROM (SELECT 1 FROM {table.ref} LIMIT 1) AS one"):
+        holding = [other for other in candidates[:20] if _holds_keys(other, table, ask)]
+        candidates = holding or alike
+    return candidates[0].name if candidates and (alike or len(candidates) == 1) else None
+
+
+def _holds_keys(source: Table, table: Table, ask: Ask) -> bool:
+    if len(source.row_key) != 1 or len(table.row_key) != 1:
+        return False
+    (key,), (own,) = source.row_key, table.row_key
+    keys = refs(source, source.primary_key) if len(source.primary_key) == 1 else [key]
+    some = f"(SELECT {own} AS k FROM {table.ref} LIMIT 20) AS some_rows"
+    return bool(count(ask, f"SELECT min(k IN (SELECT {keys[0]} FROM {source.ref})) FROM {some}"))
+
+
+def _stems(*names: str) -> set[str]:
+    return {
+        word.rstrip("s") for name in names for word in words(name) if word not in _NOISE_WORDS and not word.isdigit()
+    }

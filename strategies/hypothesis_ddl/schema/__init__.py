@@ -1,0 +1,1 @@
+"""The model of a schema, and changes to it."""

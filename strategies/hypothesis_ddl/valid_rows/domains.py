@@ -1,0 +1,175 @@
+"""What one column may hold, going by its declaration."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.profile.facts import Stamp, Unit
+from hypothesis_ddl.profile.roles import stamp_of
+from hypothesis_ddl.schema.model import Column, Family, Rule, Storage, Table
+from hypothesis_ddl.valid_rows import patterns
+from hypothesis_ddl.valid_rows.functions import document
+from hypothesis_ddl.valid_rows.values import Cell, Unsure, looks_numeric, moment, written
+
+DATE = Stamp(Unit.ISO, "%Y-%m-%d")
+_DIGITS = 15
+"""As many as a double holds exactly."""
+_HEX = "[0-9a-f]"
+_SHAPES = {
+    r"(text|citext|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
+    r"(varchar|char|character( varying)?)\(\d+\)\[\d*\]": r"^\{[a-z]\}$",
+    r"(smallint|int|integer|bigint|numeric|real|double precision)\[\d*\]": r"^\{[1-9][0-9]\}$",
+    r".*\[\d*\]": r"^\{\}$",
+    "uuid|guid|uniqueidentifier": f"^{_HEX}{{8}}-{_HEX}{{4}}-4{_HEX}{{3}}-8{_HEX}{{3}}-{_HEX}{{12}}$",
+    "inet|cidr": r"^192\.0\.2\.1[0-9]{2}$",
+    "macaddr": f"^02:00:00:00:{_HEX}{{2}}:{_HEX}{{2}}$",
+    r"time\b.*|timetz|interval\b.*": "^[01][0-9]:[0-5][0-9]:00$",
+    "tsvector|xml|name|ltree": "^[a-z]{1,12}$",
+    r"\w*range": "^empty$",
+    "point": r"^\([0-9],[0-9]\)$",
+    "money|oid": "^[1-9][0-9]{2}$",
+}
+"""Text that the engine reads as a value of a type for which there is no family."""
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    REAL = auto()
+    BOOLEAN = auto()
+    TEXT = auto()
+    TIME = auto()
+    """ISO text. A timestamp that is written as a number has that number's kind."""
+    JSON = auto()
+    BLOB = auto()
+    VECTOR = auto()
+    UNKNOWN = auto()
+    """A type of which no value but NULL is known."""
+
+
+@dataclass(frozen=True)
+class Domain:
+    column: Column
+    kind: Kind
+    nullable: bool
+    choices: tuple[Cell, ...] = ()
+    low: int | float = -math.inf
+    high: int | float = math.inf
+    scale: int | None = None
+    """The decimal places that a fraction may have."""
+    shortest: int = 0
+    longest: int | float = math.inf
+    shapes: tuple[str, ...] = ()
+    """Regular expressions that its text must match."""
+    alphabet: str = ""
+    """A class of a regular expression that holds each of its characters."""
+    json_type: str = ""
+    stamp: Stamp | None = None
+
+    def admits(self, value: Cell) -> bool:
+        if value is None:
+            return self.nullable
+        if self.choices:
+            return value in self.choices and self._fits(value)
+        match value:
+            case str() if self.kind in (Kind.TEXT, Kind.TIME, Kind.JSON):
+                return self._fits(value) and self._reads(value)
+            case bytes():
+                return self.kind is Kind.VECTOR or (self.kind is Kind.BLOB and self._fits(value))
+            case bool():
+                return self.kind is Kind.BOOLEAN
+            case int():
+                return self.kind in (Kind.INTEGER, Kind.REAL) and self._fits(value)
+            case float():
+                rounded = self.scale is None or round(value, self.scale) == value
+                return self.kind is Kind.REAL and rounded and self._fits(value)
+        return self.kind is Kind.VECTOR
+
+    def cast(self, value: Cell) -> Cell:
+        """The value as the column's own Python type, where it has one like it."""
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            return value
+        if self.kind is Kind.BOOLEAN and value in (0, 1):
+            return bool(value)
+        if self.kind is Kind.REAL:
+            return float(value if self.scale is None else round(value, self.scale))
+        return int(value) if self.kind is Kind.INTEGER else value
+
+    def _fits(self, value: Cell) -> bool:
+        if isinstance(value, str | bytes):
+            return self.shortest <= len(value) <= self.longest
+        return value is not None and self.low <= value <= self.high
+
+    def _reads(self, value: str) -> bool:
+        try:
+            if self.kind is Kind.TIME:
+                return self.stamp is not None and written(moment(value), self.stamp.pattern) == value
+            if self.kind is Kind.JSON:
+                return isinstance(document(value), dict | list)
+        except Unsure:
+            return False
+        # Under another declared type, the engine may turn such text into a number.
+        if self.column.family is not Family.TEXT and not self.shapes and looks_numeric(value):
+            return False
+        shapes = (*self.shapes, f"^{self.alphabet}*$") if self.alphabet else self.shapes
+        return all(patterns.compiled(shape).search(value) for shape in shapes)
+
+
+def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
+    required = {name for rule in (Rule.NOT_NULL, Rule.PRIMARY_KEY) for key in table.rules(rule) for name in key.columns}
+    nullable = column.name not in required and not column.serial and table.storage is not Storage.VECTOR
+    kind = Kind.__members__.get(column.family.name, Kind.TIME if column.family is Family.TIMESTAMP else Kind.TEXT)
+    domain = Domain(column, kind, nullable, column.choices if column.enum else (), stamp=_stamp(column, dialect))
+    declared = (column.base or column.type).lower()
+    size = re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", declared)
+    if domain.stamp and domain.stamp.unit in (Unit.ISO, Unit.NATIVE):
+        return replace(domain, kind=Kind.TIME)
+    if kind is Kind.INTEGER or (kind is Kind.TIME and domain.stamp and domain.stamp.unit is not Unit.JULIAN):
+        top = 2 ** (dialect.integer_bits(column) - 1)
+        return replace(domain, kind=Kind.INTEGER, low=-top, high=top - 1)
+    if kind in (Kind.REAL, Kind.TIME):
+        return _fractions(replace(domain, kind=Kind.REAL), size, dialect)
+    if column.family is Family.OTHER:
+        shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, declared)), None)
+        if shape:
+            return replace(domain, shapes=(shape,))
+        return domain if dialect.loosely_typed or column.enum else replace(domain, kind=Kind.UNKNOWN)
+    return replace(domain, longest=int(size[1])) if size and kind in (Kind.TEXT, Kind.BLOB) else domain
+
+
+def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> Domain:
+    declared = (domain.column.base or domain.column.type).lower()
+    if size and re.match("num|dec", declared):
+        scale = min(int(size[2] or 0), 6)
+        digits = min(int(size[1]) - int(size[2] or 0) + scale, _DIGITS)
+    elif declared in ("real", "float4") and not dialect.loosely_typed:
+        digits, scale = 6, 2
+    else:
+        return replace(domain, low=-(10.0**_DIGITS), high=10.0**_DIGITS)
+    top = (10**digits - 1) / 10**scale
+    return replace(domain, low=-top, high=top, scale=scale)
+
+
+def _stamp(column: Column, dialect: Dialect) -> Stamp | None:
+    """How the column writes a moment: as its default does, else as its type or its name suggests."""
+    default = column.default or ""
+    if dialect.loosely_typed and re.search(
+        r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default
+    ):
+        if re.search(r"(?i)unixepoch|'%s'|julianday", default) and column.family is not Family.TEXT:
+            if re.search(r"\b(1000|86400000)\b", default):
+                return Stamp(Unit.MILLIS)
+            return Stamp(Unit.JULIAN if re.fullmatch(r"(?i)\(*julianday\([^()]*\)+", default) else Unit.SECONDS)
+        if pattern := re.search(r"(?i)strftime\(\s*'(%Y-%m-%d([ T]%H:%M(:%[Sf])?(Z|\+00:00)?)?)'", default):
+            return Stamp(Unit.ISO, pattern[1])
+        if re.match(r"(?i)\(*(current_date|date\()", default):
+            return DATE
+        if re.match(r"(?i)\(*(current_timestamp|datetime\()", default):
+            return Stamp(Unit.ISO)
+    if re.search(r"\(\s*1?\d\s*\)", column.type) and column.family is Family.TEXT:
+        return None
+    stamp = stamp_of(column, (), native=not dialect.loosely_typed, now=None)
+    return DATE if stamp and stamp.unit is Unit.ISO and column.type.lower() == "date" else stamp

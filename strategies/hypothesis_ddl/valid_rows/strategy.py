@@ -1,0 +1,99 @@
+"""The Hypothesis strategy for rows that a table accepts."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
+from hypothesis_jsonschema import from_schema
+
+from hypothesis_ddl.schema.model import Schema, Storage, Table
+from hypothesis_ddl.valid_rows.candidates import nth_value
+from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.json_schema import decoded, plain_schema, value_schema
+from hypothesis_ddl.valid_rows.repair import repair
+from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.values import Cell, Row
+
+
+def row_strategy(schema: Schema, table: Table, *, plain: bool = False) -> st.SearchStrategy[dict[str, Cell]]:
+    """Rows, by column name, that the empty table accepts while foreign keys are off. Triggers are not considered.
+
+    It shrinks towards the plainest row: NULL where that is allowed, else the number nearest to zero, the shortest
+    text, the first choice, 2000-01-01, `[]` or the zero vector. Generated columns are left out.
+
+    With `plain` the rows are for a reader and the database is the judge: a few small values, never NULL, no times,
+    blobs or vectors, and a CHECK is held only where that is easy.
+    """
+    rules = Rules(schema, table)
+    if plain:
+        return _plain_rows(rules)
+    fallback = _some_valid_row(rules)
+    # One strategy for each column: given an object's schema, hypothesis-jsonschema rebuilds them for every draw.
+    columns = {name: _values(rules, domain, fallback[name]) for name, domain in rules.domains.items()}
+    return st.fixed_dictionaries(columns).map(lambda row: _valid(rules, row, fallback))
+
+
+def _values(rules: Rules, domain: Domain, fallback: Cell) -> st.SearchStrategy[Cell]:
+    drawn = from_schema(value_schema(domain), allow_x00=False).map(partial(decoded, domain, rules.dialect))
+
+    def admitted(value: Cell) -> Cell:
+        if domain.admits(value):
+            return value
+        other = nth_value(domain, len(repr(value)))
+        return other if domain.admits(other) else fallback
+
+    values = drawn.map(admitted)
+    return st.none() | values if domain.nullable else values
+
+
+def _valid(rules: Rules, row: Row, fallback: Row) -> dict[str, Cell]:
+    """Never a filter: a table with many CHECKs would fail Hypothesis's health checks."""
+    checked = {name: fallback[name] for check in rules.checks for name in check.columns}
+    found = repair(rules, row) or {**row, **checked}
+    return {name: found[name] for name in rules.domains}
+
+
+def _some_valid_row(rules: Rules) -> Row:
+    name = rules.table.name
+    if rules.table.storage is Storage.VIRTUAL:
+        raise InvalidArgument(f"Cannot draw rows of {name}: the columns of its virtual table module are not known.")
+    for label, part in rules.unknown.items():
+        raise InvalidArgument(
+            f"Cannot draw rows of {name}: {label} cannot be evaluated outside the database, because of `{part}`."
+            " Draw from DDL without it, and filter the rows yourself."
+        )
+    rows = [{column: _plainest(rules, domain, nth) for column, domain in rules.domains.items()} for nth in (0, 1, 7)]
+    for column, domain in rules.domains.items():
+        if not domain.admits(rows[0][column]):
+            causes = " and ".join(dict.fromkeys(check.label for check in rules.checks if column in check.columns))
+            fits = f"fits {causes}" if causes else f"has the type {domain.column.type}"
+            raise InvalidArgument(f"Cannot draw rows of {name}: no value of {column} was found that {fits}.")
+    for row in rows:
+        if all(rules.domains[column].admits(value) for column, value in row.items()):
+            found = repair(rules, row)
+            if found is not None:
+                return found
+    causes = " and ".join(dict.fromkeys(check.label for check in rules.broken(rows[0])))
+    raise InvalidArgument(f"Cannot draw rows of {name}: no row was found that surely satisfies {causes}.")
+
+
+def _plainest(rules: Rules, domain: Domain, nth: int) -> Cell:
+    if domain.kind is Kind.VECTOR:
+        return decoded(domain, rules.dialect, [0])
+    return next((value for at in range(nth, nth + 20) if domain.admits(value := nth_value(domain, at))), None)
+
+
+def _plain_rows(rules: Rules) -> st.SearchStrategy[dict[str, Cell]]:
+    schemas = {name: found for name, domain in rules.domains.items() if (found := plain_schema(domain))}
+    rest = {name: nth_value(domain, 0) for name, domain in rules.domains.items() if name not in schemas}
+
+    def mended(row: dict[str, Any]) -> dict[str, Cell]:
+        drawn = {name: rules.domains[name].cast(row[name]) for name in schemas}
+        found = repair(rules, drawn | rest) or drawn
+        return {name: value if found[name] is None else found[name] for name, value in drawn.items()}
+
+    # A codec would make Hypothesis build a table of the characters that it can encode, which takes seconds.
+    return st.fixed_dictionaries({name: from_schema(found, codec=None) for name, found in schemas.items()}).map(mended)
