@@ -18,7 +18,7 @@ from gameable._gate.suites import run_gate
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, GameableError, InputError, Problem
 from gameable._model.results import Report
-from gameable._model.specs import Determiner, Kind, Probe, Spec
+from gameable._model.specs import Determiner, DeterminerKind, Probe, Spec
 from gameable._probes.live import run_live
 
 __all__ = [
@@ -92,7 +92,7 @@ def probes_for(id: str, *, root: Folder = ".") -> tuple[Probe, ...]:
 
 def run_probe_list(probes: Sequence[Probe], target: Where = None) -> Report:
     """Evaluate the probes on the real database. The report's `exit` is 0 for green, 1 for red and 77 for CNV."""
-    return run_live(Spec("probes", Determiner(Kind.SQL, tuple(probes))), _target(target))
+    return run_live(Spec("probes", Determiner(DeterminerKind.SQL, tuple(probes))), _target(target))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gameable._cli.main import COMMANDS, cli
+from gameable._cli.commands import cli
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
 
@@ -46,7 +46,7 @@ def catalogue():
 def commands():
     parts = [f"# Commands\n\n{NOTICE}\n\nEach runs from the project's root or any folder below it.\n{EXITS}"]
     root = click.Context(cli, info_name="gameable", terminal_width=116)
-    for name in COMMANDS:
+    for name in cli.commands:
         command = cli.get_command(root, name)
         text = command.get_help(click.Context(command, info_name=name, parent=root))
         text = "\n".join(line.rstrip() for line in text.splitlines() if "Show this message" not in line)

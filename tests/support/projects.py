@@ -13,7 +13,7 @@ import sqlite_vec
 import yaml
 from click.testing import CliRunner
 
-from gameable._cli.main import cli
+from gameable._cli.commands import cli
 
 CHECKOUT = Path(__file__).parents[2]
 PROGRAMS = Path(sys.executable).parent

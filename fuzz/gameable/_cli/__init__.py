@@ -1,1 +1,1 @@
-"""The command line. Each command is a module with a click command named `command`."""
+"""The command line."""

@@ -18,7 +18,7 @@ from gameable._model.clock import Clock
 from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Report
-from gameable._model.specs import Determiner, Kind, Spec
+from gameable._model.specs import Determiner, DeterminerKind, Spec
 from gameable._search.ledger import Export
 from gameable._search.options import Options
 from gameable._search.run import run_fuzz
@@ -49,7 +49,7 @@ def fuzz_query(
     except ValueError as error:
         raise InputError(Problem(f"--compare: {error}")) from None
     config = Config.default(Path.cwd())
-    project = Project(config, (Subject(Spec("query", Determiner(Kind.SQL, (probe,)))),))
+    project = Project(config, (Subject(Spec("query", Determiner(DeterminerKind.SQL, (probe,)))),))
     fuzzed = run_fuzz(project, target_for_database(database, config, Clock(now)), options, started)
     return replace(fuzzed.report, standalone=True)
 

@@ -9,8 +9,8 @@ from datetime import datetime
 from pathlib import Path
 
 from gameable._engines.resolve import resolve_target
-from gameable._files.editing import Edit, commit, editing, new_spec, new_suite
-from gameable._files.folders import yaml_files
+from gameable._files.editing import FileEdit, commit, editing, new_spec, new_suite
+from gameable._files.project import yaml_files
 from gameable._init.setup import set_up
 from gameable._init.starters import Starter
 from gameable._init.study import Study, study
@@ -47,7 +47,7 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
     return Report("init", code, seconds=time.monotonic() - started, problems=problems, notes=tuple(notes))
 
 
-def _edits(config: Config, starter: Starter) -> list[Edit]:
+def _edits(config: Config, starter: Starter) -> list[FileEdit]:
     name, probes = f"{starter.id}.yaml", [cure.probe for cure in starter.cures]
     spec = new_spec(config.specs / name, starter.id, probes, title=f"Health of {starter.table}", routine_eligible=True)
     suite = new_suite(config.mutations / name, starter.seed, starter.mutations)

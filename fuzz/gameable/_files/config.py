@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import tomllib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from gameable._files.entries import Entry, Mistakes
-from gameable._files.nodes import Node
-from gameable._files.text import read_text
-from gameable._files.toml import read_settings
-from gameable._files.validation import validate
+from gameable._files.nodes import MAX_BYTES, MAX_DEPTH, Node
+from gameable._files.text import pasting_cure, read_text
+from gameable._files.validation import Entry, ProblemList, validate
 from gameable._files.values import parse_duration, parse_share
-from gameable._model.errors import InputError, Location
+from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Remote, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import expand, is_expanded, require_expanded
@@ -53,31 +53,31 @@ def _absolute(path: Path) -> Path:
 
 
 def _config(settings: Node, path: Path) -> Config:
-    root, mistakes = path.parent, Mistakes(path)
-    entry = validate(settings, "config", mistakes, closed=True)
+    root, problems = path.parent, ProblemList(path)
+    entry = validate(settings, "config", problems, closed=True)
     mutations = _folder(entry, "mutations", root, "docs/spec/mutations")
     config = Config(
         root,
         specs=_folder(entry, "specs", root, "docs/spec/data"),
         mutations=mutations,
         witnesses=_folder(entry, "witnesses", root) if entry.text("witnesses") else mutations.parent / "witnesses",
-        source=_source(entry, root, mistakes),
+        source=_source(entry, root, problems),
         extensions=tuple(_extension(name, root) for name in entry.texts("extensions")),
         scratch=expand(entry.text("scratch"), os.environ) or None,
         candidates=tuple(filter(is_expanded, (locate(name, root) for name in entry.texts("candidates")))),
         remote=_remote(remote) if (remote := entry.get("remote")) else None,
     )
-    config = replace(config, dialect=_dialect(entry, config, mistakes))
+    config = replace(config, dialect=_dialect(entry, config, problems))
     if share := entry.get("tolerance"):
-        config = replace(config, tolerance=mistakes.attempt(share, lambda: parse_share(entry.text("tolerance"))) or 0)
+        config = replace(config, tolerance=problems.attempt(share, lambda: parse_share(entry.text("tolerance"))) or 0)
     if limit := entry.get("timeout"):
-        config = replace(config, timeout=mistakes.attempt(limit, lambda: parse_duration(entry.text("timeout"))) or 0)
+        config = replace(config, timeout=problems.attempt(limit, lambda: parse_duration(entry.text("timeout"))) or 0)
     if seed := entry.get("seed"):
-        config = _with_seed(config, seed, mistakes)
+        config = _with_seed(config, seed, problems)
     if len({config.specs, config.mutations, config.witnesses}) < 3:
         line = (entry.get("witnesses") or entry.get("mutations") or entry.get("specs") or entry).line
-        mistakes.add(line, "Two of `specs`, `mutations` and `witnesses` are one folder.", "Give each its own.")
-    mistakes.settle()
+        problems.add(line, "Two of `specs`, `mutations` and `witnesses` are one folder.", "Give each its own.")
+    problems.settle()
     return config
 
 
@@ -88,21 +88,21 @@ def _folder(entry: Entry, key: str, root: Path, fallback: str = "") -> Path:
     return root / fallback if not os.path.lexists(usual) and os.path.lexists(root / fallback) else usual
 
 
-def _source(entry: Entry, root: Path, mistakes: Mistakes) -> Source | None:
+def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
     given = sorted((written.line, kind) for kind in SourceKind if (written := entry.get(kind)))
     if not given:
         ini = root / "alembic.ini"
         return Source(SourceKind.ALEMBIC, str(ini), Location(ini)) if os.path.lexists(ini) else None
     (line, kind), *others = given
     for other_line, other in others:
-        mistakes.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
+        problems.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
     value = entry.text(kind) if kind is SourceKind.PROVISION else locate(entry.text(kind), root)
     if kind is SourceKind.DATABASE and is_expanded(value) and _URL.match(value) and not _is_postgresql(value):
         cure = "Give a SQLite file, a sqlite:///file URL or a postgresql:// URL."
-        mistakes.add(line, "`database` is a URL of a kind that gameable cannot read.", cure)
+        problems.add(line, "`database` is a URL of a kind that gameable cannot read.", cure)
     elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and _URL.match(value):
-        mistakes.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
-    return Source(kind, value, Location(mistakes.path, line))
+        problems.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
+    return Source(kind, value, Location(problems.path, line))
 
 
 def _is_postgresql(value: str | None) -> bool:
@@ -110,15 +110,15 @@ def _is_postgresql(value: str | None) -> bool:
     return url is not None and url[1].lower() in ("postgresql", "postgres")
 
 
-def _dialect(entry: Entry, config: Config, mistakes: Mistakes) -> str:
+def _dialect(entry: Entry, config: Config, problems: ProblemList) -> str:
     source, written, scratch = config.source, entry.get("dialect"), entry.get("scratch")
     database = source.value if source and source.kind is SourceKind.DATABASE else ""
     if scratch and is_expanded(config.scratch or "") and not _is_postgresql(config.scratch):
-        mistakes.add(scratch.line, "`scratch` is not a PostgreSQL URL.", "Write postgresql://user@host/postgres.")
+        problems.add(scratch.line, "`scratch` is not a PostgreSQL URL.", "Write postgresql://user@host/postgres.")
     if database and is_expanded(database):
         dialect = "postgresql" if _is_postgresql(database) else "sqlite"
         if written and written.value != dialect:
-            mistakes.add(written.line, f"`dialect` is {written.value}, but `database` is {dialect}.", "Remove it.")
+            problems.add(written.line, f"`dialect` is {written.value}, but `database` is {dialect}.", "Remove it.")
         return dialect
     # `scratch` serves PostgreSQL alone, so it says so even while its variable is unset.
     return entry.text("dialect") or ("postgresql" if scratch or _is_postgresql(database) else "sqlite")
@@ -132,17 +132,17 @@ def _extension(name: str, root: Path) -> str:
     return path if is_here or "/" in name else name
 
 
-def _with_seed(config: Config, entry: Entry, mistakes: Mistakes) -> Config:
+def _with_seed(config: Config, entry: Entry, problems: ProblemList) -> Config:
     value = locate(str(entry.value), config.root)
     if not is_expanded(value):
         return replace(config, unread_seed=value)
     if not os.path.lexists(value):
-        mistakes.add(entry.line, "`seed` names no file.", "Give the path of a SQL file, relative to this one.")
+        problems.add(entry.line, "`seed` names no file.", "Give the path of a SQL file, relative to this one.")
         return config
     try:
         return replace(config, seed=Script(read_text(Path(value)), Location(Path(value), 1)))
     except InputError as error:
-        mistakes.problems += error.problems
+        problems.found += error.problems
         return config
 
 
@@ -160,3 +160,62 @@ def _remote(entry: Entry) -> Remote:
     )
     cap = entry.get("max-bytes")
     return replace(remote, max_bytes=int(cap.value)) if cap and isinstance(cap.value, int | float) else remote
+
+
+_TABLE = ("tool", "gameable")
+_HEADER_OR_KEY = re.compile(r"""\s*(?:\[+([\w\s."'-]+)\]+\s*(?:#.*)?$|([\w\s."'-]+)=)""")
+
+Keys = tuple[str, ...]
+
+
+def read_settings(path: Path) -> Node | None:
+    """None for a pyproject.toml that has none."""
+    text = read_text(path, max_bytes=MAX_BYTES)
+    shared = path.name == "pyproject.toml"
+    # Another tool's broken file is not ours to complain of.
+    if shared and "gameable" not in text:
+        return None
+    data = _parse(text, path)
+    tools = data.get("tool")
+    if isinstance(tools, dict) and "gameable" in tools and (shared or len(data) == 1):
+        return _node(tools["gameable"], _TABLE, _lines(text), 1)
+    return None if shared else _node(data, (), _lines(text), 1)
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        reason, _, place = str(error).partition(" (at ")
+        number = re.match(r"line (\d+)", place)
+        line = int(number[1]) if number else text.rstrip().count("\n") + 1 if place else None
+        cure = "Write each key once, as key = \"text\", with straight quotes; use 'single' ones around a backslash."
+        pasted = pasting_cure(text.split("\n")[line - 1 : line]) if line else None
+        raise InputError(Problem(f"Invalid TOML: {reason}.", pasted or cure, Location(path, line))) from None
+
+
+def _lines(text: str) -> dict[Keys, int]:
+    lines: dict[Keys, int] = {}
+    table: Keys = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if match := _HEADER_OR_KEY.match(line[:200]):
+            keys = tuple(part.strip(" \t\"'") for part in (match[1] or match[2]).split("."))
+            if match[1]:
+                table, keys = keys, ()
+            for size in range(len(keys) + 1):
+                lines.setdefault(table + keys[:size], number)
+    return lines
+
+
+def _node(value: Any, keys: Keys, lines: dict[Keys, int], line: int, depth: int = 0) -> Node:
+    """What has no line of its own, as in an inline table, takes its parent's."""
+    line = lines.get(keys, line)
+    if depth > MAX_DEPTH:
+        return Node(None, line)
+    if isinstance(value, dict):
+        children = {key: _node(child, (*keys, key), lines, line, depth + 1) for key, child in value.items()}
+        return Node(children, line, keys=children)
+    if isinstance(value, list):
+        return Node([_node(item, keys, lines, line, depth + 1) for item in value], line)
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return Node(value if isinstance(value, int | float) else text, line, text)

@@ -1,6 +1,6 @@
-"""The edits that commands make to specs and suites. Each returns an Edit; only `commit` writes.
+"""The edits that commands make to specs and suites. Each returns an FileEdit; only `commit` writes.
 
-Wherever a file is named, an uncommitted Edit of it may stand instead, and the result then holds both changes.
+Wherever a file is named, an uncommitted FileEdit of it may stand instead, and the result then holds both changes.
 """
 
 from __future__ import annotations
@@ -11,20 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from gameable._files.emitting import Data, Layout, block_mapping
-from gameable._files.folders import suite_path, witness_path
 from gameable._files.nodes import MAX_BYTES
-from gameable._files.saving import Edit, commit, editing
+from gameable._files.project import suite_path, witness_path
+from gameable._files.saving import FileEdit, commit, editing
 from gameable._files.specs import parse_spec
 from gameable._files.splicing import ListEditor
 from gameable._files.suites import parse_suite
 from gameable._files.text import BOM, read_verbatim
 from gameable._files.values import default_label
 from gameable._model.errors import InputError, Location, Problem
-from gameable._model.specs import Kind, QueryProbe
+from gameable._model.specs import DeterminerKind, QueryProbe
 from gameable._model.suites import Expect, Mode, Mutation
 
 __all__ = [
-    "Edit",
+    "FileEdit",
     "add_mutations",
     "add_probes",
     "commit",
@@ -45,7 +45,7 @@ _WITNESS_HEADER = (
 )
 
 
-def add_mutations(path: Path | Edit, mutations: Sequence[Mutation]) -> Edit:
+def add_mutations(path: Path | FileEdit, mutations: Sequence[Mutation]) -> FileEdit:
     """Appends to a suite, which need not exist. An id that it already has is an error."""
     edit = _open(path)
     existing = {mutation.id: mutation for mutation in _mutations(edit)}
@@ -58,12 +58,12 @@ def add_mutations(path: Path | Edit, mutations: Sequence[Mutation]) -> Edit:
     return edit
 
 
-def remove_mutations(path: Path | Edit, ids: Collection[str]) -> Edit:
+def remove_mutations(path: Path | FileEdit, ids: Collection[str]) -> FileEdit:
     """Ids that the file does not have are passed over."""
     return _rewrite(_open(path), dict.fromkeys(ids))
 
 
-def merge_witnesses(path: Path | Edit, put: Sequence[Mutation], remove: Collection[str]) -> Edit:
+def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Collection[str]) -> FileEdit:
     """Replaces entries of the same id in place and appends the others. An id that is put is not removed."""
     edit = _open(path)
     wanted = {mutation.id: mutation for mutation in put}
@@ -74,11 +74,11 @@ def merge_witnesses(path: Path | Edit, put: Sequence[Mutation], remove: Collecti
     return _rewrite(edit, {**dict.fromkeys(remove), **wanted})
 
 
-def add_probes(spec_path: Path | Edit, probes: Sequence[QueryProbe]) -> Edit:
+def add_probes(spec_path: Path | FileEdit, probes: Sequence[QueryProbe]) -> FileEdit:
     """Appends to `success_determiner.probe` those that the determiner does not have yet."""
     edit = _open(spec_path)
     spec, _ = parse_spec(_text(edit), edit.path)
-    if spec.determiner.kind not in (Kind.SQL, Kind.BASH):
+    if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
         message = f"A {spec.determiner.kind} determiner cannot have probes."
         raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
     existing = [_probe(probe) for probe in spec.determiner.probes if isinstance(probe, QueryProbe)]
@@ -88,21 +88,21 @@ def add_probes(spec_path: Path | Edit, probes: Sequence[QueryProbe]) -> Edit:
     return edit
 
 
-def new_spec(path: Path, id: str, probes: Sequence[QueryProbe], *, title: str, routine_eligible: bool) -> Edit:
+def new_spec(path: Path, id: str, probes: Sequence[QueryProbe], *, title: str, routine_eligible: bool) -> FileEdit:
     """A sql spec. `commit` refuses it where the file exists."""
-    determiner: Data = {"kind": Kind.SQL.value, "probe": [*map(_probe, probes)]}
+    determiner: Data = {"kind": DeterminerKind.SQL.value, "probe": [*map(_probe, probes)]}
     data: dict[str, Data] = {"id": id, "title": title, "routine_eligible": routine_eligible}
     text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
     parse_spec(text, path)
-    return Edit(path, None, text)
+    return FileEdit(path, None, text)
 
 
-def new_suite(path: Path, seed: str, mutations: Sequence[Mutation]) -> Edit:
+def new_suite(path: Path, seed: str, mutations: Sequence[Mutation]) -> FileEdit:
     """`commit` refuses it where the file exists."""
-    return add_mutations(Edit(path, None, block_mapping({"seed": seed} if seed else {}, 0, Layout())), mutations)
+    return add_mutations(FileEdit(path, None, block_mapping({"seed": seed} if seed else {}, 0, Layout())), mutations)
 
 
-def _rewrite(edit: Edit, wanted: Mapping[str, Mutation | None]) -> Edit:
+def _rewrite(edit: FileEdit, wanted: Mapping[str, Mutation | None]) -> FileEdit:
     changes = {
         index: entry
         for index, old in enumerate(_mutations(edit))
@@ -114,20 +114,20 @@ def _rewrite(edit: Edit, wanted: Mapping[str, Mutation | None]) -> Edit:
     return edit
 
 
-def _open(path: Path | Edit) -> Edit:
-    if isinstance(path, Edit):
+def _open(path: Path | FileEdit) -> FileEdit:
+    if isinstance(path, FileEdit):
         return path
     if not os.path.lexists(path):
-        return Edit(path, None, "")
+        return FileEdit(path, None, "")
     text, encoding = read_verbatim(path, max_bytes=MAX_BYTES)
-    return Edit(path, text, text, encoding)
+    return FileEdit(path, text, text, encoding)
 
 
-def _text(edit: Edit) -> str:
+def _text(edit: FileEdit) -> str:
     return edit.after.lstrip(BOM).removesuffix("\x1a")
 
 
-def _with_text(edit: Edit, text: str) -> Edit:
+def _with_text(edit: FileEdit, text: str) -> FileEdit:
     after = BOM * edit.after.startswith(BOM) + text
     if len(after.encode(edit.encoding)) > MAX_BYTES:
         message = "This edit would make the file too large to load."
@@ -135,7 +135,7 @@ def _with_text(edit: Edit, text: str) -> Edit:
     return replace(edit, after=after)
 
 
-def _mutations(edit: Edit) -> tuple[Mutation, ...]:
+def _mutations(edit: FileEdit) -> tuple[Mutation, ...]:
     """Raises unless the text is a valid suite, so it also checks the result of an edit."""
     return parse_suite(_text(edit), edit.path)[0].mutations
 

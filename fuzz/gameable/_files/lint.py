@@ -7,10 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from gameable._files.config import load_config
-from gameable._files.entries import shown
-from gameable._files.folders import suite_path
-from gameable._files.project import read_subjects
-from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
+from gameable._files.project import read_subjects, suite_path
+from gameable._model.errors import Exit, GameableError, InputError, Location, Problem, shown
 from gameable._model.project import Config, Subject
 from gameable._model.results import Report
 from gameable._model.specs import QueryProbe, Spec

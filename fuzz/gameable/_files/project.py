@@ -1,20 +1,18 @@
-"""Loads a project: each spec with its suite and witnesses."""
+"""Loads a project: finds each spec's file, and reads it with its suite and witnesses."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from gameable._files.config import load_config, locate
-from gameable._files.entries import nearest, shown
-from gameable._files.folders import unread_folders, yaml_files
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
-from gameable._model.errors import InputError, Location, Problem, listed
+from gameable._model.errors import InputError, Location, Problem, listed, nearest, shown
 from gameable._model.project import Config, Project, Subject
 from gameable._model.specs import Spec
 
@@ -79,3 +77,49 @@ def _without_spec(name: str, files: list[Path], known: list[str], config: Config
     other = f"rename this file to {near}.yaml" if near else "remove this file"
     cure = f"Add {Location(config.specs / f'{name}.yaml')}, or {other}."
     return [Problem(f"There is no spec {shown(name)} for this file.", cure, Location(path, 1)) for path in files]
+
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+def yaml_files(folder: Path) -> dict[str, list[Path]]:
+    """By stem. A name that starts with `.` or `_` is no id: it is a temporary file or a template."""
+    try:
+        paths = sorted(folder.iterdir())
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        problem = Problem(f"Cannot list this folder: {error.strerror}.", "Check the configuration.", Location(folder))
+        raise InputError(problem) from None
+    files: dict[str, list[Path]] = {}
+    for path in paths:
+        if path.suffix.lower() in _SUFFIXES and not path.name.startswith((".", "_")):
+            files.setdefault(path.stem, []).append(path)
+    return files
+
+
+def unread_folders(config: Config) -> Iterator[Problem]:
+    """A spec or suite in a subfolder would be left out of a gate that then passes."""
+    read = dict.fromkeys((config.specs, config.mutations, config.witnesses))
+    for folder in read:
+        for inner in sorted(folder.glob("[!._]*/")):
+            if any(each.is_relative_to(inner) for each in read):
+                continue
+            if any(path.suffix.lower() in _SUFFIXES for path in inner.rglob("[!._]*")):
+                cure = f"Move them to {Location(folder)}, or rename the folder to _{inner.name} to leave them out."
+                yield Problem("The YAML files in this folder are not read.", cure, Location(inner), warning=True)
+
+
+def suite_path(config: Config, id: str) -> Path:
+    """The spec's curated suite, or where a new one belongs."""
+    return _path(config.mutations, id)
+
+
+def witness_path(config: Config, id: str) -> Path:
+    """The spec's exported witnesses, or where they belong."""
+    return _path(config.witnesses, id)
+
+
+def _path(folder: Path, id: str) -> Path:
+    usual = folder / f"{id}.yaml"
+    return usual if usual.exists() else yaml_files(folder).get(id, [usual])[0]

@@ -27,7 +27,7 @@ _held: set[tuple[int, Path]] = set()
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     """A file's text, with its byte order mark and line ends. `before` is None where there is no file yet."""
 
     path: Path
@@ -57,7 +57,7 @@ def editing(config: Config) -> Iterator[None]:
         yield
 
 
-def commit(edits: Sequence[Edit]) -> None:
+def commit(edits: Sequence[FileEdit]) -> None:
     """Writes every file aside, then renames each into place in the order given.
 
     A failure to write therefore changes nothing, and a crash between renames leaves the earlier files new and the
@@ -83,7 +83,7 @@ def commit(edits: Sequence[Edit]) -> None:
             _sync(target.parent)
 
 
-def _stage(edit: Edit, target: Path) -> Path:
+def _stage(edit: FileEdit, target: Path) -> Path:
     temporary = target.with_name(_TEMPORARY.format(os.urandom(8).hex()))
     with _explained(edit.path):
         old = target.stat() if target.exists() else None
@@ -101,7 +101,7 @@ def _stage(edit: Edit, target: Path) -> Path:
     return temporary
 
 
-def _require_unchanged(edit: Edit, target: Path) -> None:
+def _require_unchanged(edit: FileEdit, target: Path) -> None:
     with _explained(edit.path):
         found = target.read_bytes() if target.exists() else None
     if found != (None if edit.before is None else edit.before.encode(edit.encoding)):

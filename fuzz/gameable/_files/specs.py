@@ -4,45 +4,48 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gameable._files.entries import Entry, Mistakes, shown
-from gameable._files.validation import validate_yaml
+from gameable._files.validation import Entry, ProblemList, validate_yaml
 from gameable._files.values import checked_compare, default_label
-from gameable._model.errors import Location, Problem
-from gameable._model.specs import CommandProbe, Compare, Determiner, Kind, Op, Probe, QueryProbe, Spec
+from gameable._model.errors import Location, Problem, shown
+from gameable._model.specs import CommandProbe, Compare, Determiner, DeterminerKind, Op, Probe, QueryProbe, Spec
 
 # On any other kind, each of these would be passed over, and the check would be weaker than it reads.
 _KINDS_OF = {
-    "query": (Kind.SQL,),
-    "compare": (Kind.SQL,),
-    "each_row": (Kind.SQL,),
-    "probe": (Kind.SQL, Kind.BASH),
-    "command": (Kind.BASH,),
-    "remote_only": (Kind.BASH,),
-    "runner": (Kind.TEST_FILE,),
+    "query": (DeterminerKind.SQL,),
+    "compare": (DeterminerKind.SQL,),
+    "each_row": (DeterminerKind.SQL,),
+    "probe": (DeterminerKind.SQL, DeterminerKind.BASH),
+    "command": (DeterminerKind.BASH,),
+    "remote_only": (DeterminerKind.BASH,),
+    "runner": (DeterminerKind.TEST_FILE,),
 }
-_NEEDS_ONE_OF = {Kind.SQL: ("query", "probe"), Kind.BASH: ("command", "probe"), Kind.TEST_FILE: ("path",)}
+_NEEDS_ONE_OF = {
+    DeterminerKind.SQL: ("query", "probe"),
+    DeterminerKind.BASH: ("command", "probe"),
+    DeterminerKind.TEST_FILE: ("path",),
+}
 
 
 def parse_spec(text: str, path: Path) -> tuple[Spec, tuple[Problem, ...]]:
     """The spec and its warnings."""
-    mistakes = Mistakes(path)
-    root = validate_yaml(text, "spec", mistakes)
+    problems = ProblemList(path)
+    root = validate_yaml(text, "spec", problems)
     if (name := root.get("id")) and name.value != path.stem:
         message = f"The id {shown(root.text('id'))} differs from the file's name."
-        mistakes.add(name.line, message, f"Change the id, or rename the file to {name.value}{path.suffix}.")
+        problems.add(name.line, message, f"Change the id, or rename the file to {name.value}{path.suffix}.")
     entry = root.get("success_determiner")
-    determiner = _determiner(entry, mistakes) if entry else Determiner(Kind.MANUAL)
-    location = mistakes.at(entry) if entry else Location(path)
-    return Spec(path.stem, determiner, root.flag("routine_eligible"), location), mistakes.settle()
+    determiner = _determiner(entry, problems) if entry else Determiner(DeterminerKind.MANUAL)
+    location = problems.at(entry) if entry else Location(path)
+    return Spec(path.stem, determiner, root.flag("routine_eligible"), location), problems.settle()
 
 
-def _determiner(entry: Entry, mistakes: Mistakes) -> Determiner:
-    kind = Kind(entry.text("kind") or Kind.MANUAL)
+def _determiner(entry: Entry, problems: ProblemList) -> Determiner:
+    kind = DeterminerKind(entry.text("kind") or DeterminerKind.MANUAL)
     if entry.text("kind"):
-        _check_keys(entry, kind, mistakes)
-    probes = [_probe(item, mistakes) for item in entry.each("probe")]
+        _check_keys(entry, kind, problems)
+    probes = [_probe(item, problems) for item in entry.each("probe")]
     if entry.has("compare"):
-        probes.insert(0, _query_probe(entry, mistakes))
+        probes.insert(0, _query_probe(entry, problems))
     return Determiner(
         kind,
         tuple(probes),
@@ -58,50 +61,50 @@ def _determiner(entry: Entry, mistakes: Mistakes) -> Determiner:
     )
 
 
-def _check_keys(entry: Entry, kind: Kind, mistakes: Mistakes) -> None:
+def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList) -> None:
     for key, kinds in _KINDS_OF.items():
         if kind not in kinds and (misplaced := entry.get(key)) and misplaced.value:
             movable = kind in _KINDS_OF["probe"] and key in ("query", "compare", "each_row", "command")
             cure = "Move it into an item of `probe`" if movable else "Remove it"
-            mistakes.add(misplaced.line, f"A {kind} determiner has no `{key}`.", f"{cure}, or use `kind: {kinds[0]}`.")
-    needs = ("query",) if kind is Kind.SQL and entry.has("compare") else _NEEDS_ONE_OF.get(kind, ())
+            problems.add(misplaced.line, f"A {kind} determiner has no `{key}`.", f"{cure}, or use `kind: {kinds[0]}`.")
+    needs = ("query",) if kind is DeterminerKind.SQL and entry.has("compare") else _NEEDS_ONE_OF.get(kind, ())
     if needs and not any(map(entry.has, needs)):
         keys = " or ".join(f"`{key}`" for key in needs)
-        mistakes.add(entry.line, f"This {kind} determiner has nothing to run.", f"Add {keys}.")
+        problems.add(entry.line, f"This {kind} determiner has nothing to run.", f"Add {keys}.")
 
 
-def _probe(entry: Entry, mistakes: Mistakes) -> Probe:
+def _probe(entry: Entry, problems: ProblemList) -> Probe:
     if entry.has("command"):
         if any(map(entry.has, ("query", "compare", "each_row"))):
             cure = "Give it either `command`, or `query` and `compare`."
-            mistakes.add(entry.line, "This probe mixes a command with a query's keys.", cure)
+            problems.add(entry.line, "This probe mixes a command with a query's keys.", cure)
         command = entry.text("command")
-        return CommandProbe(command, entry.text("label") or default_label(command), mistakes.at(entry))
+        return CommandProbe(command, entry.text("label") or default_label(command), problems.at(entry))
     if not entry.has("query"):
-        mistakes.add(entry.line, "This probe has nothing to run.", "Add `query` and `compare`, or `command`.")
+        problems.add(entry.line, "This probe has nothing to run.", "Add `query` and `compare`, or `command`.")
     elif not entry.has("compare"):
-        mistakes.add(entry.line, "This probe asserts nothing.", "Add `compare`, such as {op: gte, value: 1}.")
-    return _query_probe(entry, mistakes)
+        problems.add(entry.line, "This probe asserts nothing.", "Add `compare`, such as {op: gte, value: 1}.")
+    return _query_probe(entry, problems)
 
 
-def _query_probe(entry: Entry, mistakes: Mistakes) -> QueryProbe:
+def _query_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
     query, no_rows = entry.text("query"), entry.text("compare") == "no-rows"
     items = [] if no_rows else entry.each("compare")
-    compares = (_compare(item, column, mistakes) for column, item in enumerate(items))
+    compares = (_compare(item, column, problems) for column, item in enumerate(items))
     return QueryProbe(
         query,
         tuple(filter(None, compares)),
         entry.text("label") or default_label(query),
         no_rows,
         entry.flag("each_row"),
-        mistakes.at(entry.get("query") or entry),
+        problems.at(entry.get("query") or entry),
     )
 
 
-def _compare(entry: Entry, column: int, mistakes: Mistakes) -> Compare | None:
+def _compare(entry: Entry, column: int, problems: ProblemList) -> Compare | None:
     written = entry.get("value")
     if not entry.text("op") or written is None or isinstance(value := written.value, list | dict):
         return None
     op, node = Op(entry.text("op")), written.node
     bare = None if node.style and isinstance(value, str) else node.text
-    return mistakes.attempt(written, lambda: checked_compare(op, value, bare, column))
+    return problems.attempt(written, lambda: checked_compare(op, value, bare, column))

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gameable._files.entries import Entry, Mistakes, shown
-from gameable._files.validation import validate_yaml
+from gameable._files.validation import Entry, ProblemList, validate_yaml
 from gameable._files.values import parse_share
-from gameable._model.errors import Location, Problem
+from gameable._model.errors import Location, Problem, shown
 from gameable._model.suites import Expect, Guard, Mode, Mutation, Script, Suite
 from hypothesis_ddl.aspects import Aspect
 
 
 def parse_suite(text: str, path: Path) -> tuple[Suite, tuple[Problem, ...]]:
     """The suite and its warnings."""
-    mistakes = Mistakes(path)
-    root = validate_yaml(text, "suite", mistakes)
+    problems = ProblemList(path)
+    root = validate_yaml(text, "suite", problems)
     seed = tuple(_script(item, path) for item in root.each("seed") if str(item.value).strip())
-    guards = tuple(_guard(item, mistakes) for item in root.each("guards"))
-    mutations = tuple(_mutation(item, mistakes) for item in root.each("mutations"))
-    _check_ids(root.each("mutations"), mistakes)
-    return Suite(seed, guards, mutations, Location(path)), mistakes.settle()
+    guards = tuple(_guard(item, problems) for item in root.each("guards"))
+    mutations = tuple(_mutation(item, problems) for item in root.each("mutations"))
+    _check_ids(root.each("mutations"), problems)
+    return Suite(seed, guards, mutations, Location(path)), problems.settle()
 
 
 def _script(entry: Entry, path: Path) -> Script:
@@ -28,15 +27,15 @@ def _script(entry: Entry, path: Path) -> Script:
     return Script(str(entry.value), Location(path, entry.node.line + (entry.node.style in ("|", ">"))))
 
 
-def _guard(entry: Entry, mistakes: Mistakes) -> Guard:
+def _guard(entry: Entry, problems: ProblemList) -> Guard:
     if isinstance(entry.value, str):
-        return Guard(entry.value, location=mistakes.at(entry))
+        return Guard(entry.value, location=problems.at(entry))
     share = entry.get("tolerance")
-    tolerance = mistakes.attempt(share, lambda: parse_share(entry.text("tolerance"))) if share else None
-    return Guard(entry.text("object"), tuple(map(Aspect, entry.texts("aspects"))), tolerance, mistakes.at(entry))
+    tolerance = problems.attempt(share, lambda: parse_share(entry.text("tolerance"))) if share else None
+    return Guard(entry.text("object"), tuple(map(Aspect, entry.texts("aspects"))), tolerance, problems.at(entry))
 
 
-def _mutation(entry: Entry, mistakes: Mistakes) -> Mutation:
+def _mutation(entry: Entry, problems: ProblemList) -> Mutation:
     mutation = Mutation(
         entry.text("id"),
         entry.text("apply"),
@@ -46,15 +45,15 @@ def _mutation(entry: Entry, mistakes: Mistakes) -> Mutation:
         entry.texts("covers"),
         entry.flag("harmless"),
         Mode(entry.text("mode") or Mode.LOCAL),
-        mistakes.at(entry),
+        problems.at(entry),
     )
     if not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
-        mistakes.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")
+        problems.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")
     if mutation.harmless and mutation.expect is Expect.FAIL:
         cure = "Make it `expect: pass`, or remove `harmless`."
-        mistakes.add(entry.line, "A harmless change cannot be `expect: fail`.", cure)
+        problems.add(entry.line, "A harmless change cannot be `expect: fail`.", cure)
     elif mutation.harmless and mutation.gap:
-        mistakes.add(entry.line, "A harmless change cannot be a gap.", "Remove `gap` or `harmless`.")
+        problems.add(entry.line, "A harmless change cannot be a gap.", "Remove `gap` or `harmless`.")
     return mutation
 
 
@@ -62,11 +61,11 @@ def _refused(entry: Entry, *keys: str) -> bool:
     return any(entry.has(key) and entry.get(key) is None for key in keys)
 
 
-def _check_ids(entries: list[Entry], mistakes: Mistakes) -> None:
+def _check_ids(entries: list[Entry], problems: ProblemList) -> None:
     lines: dict[str, int] = {}
     for entry in entries:
         if written := entry.get("id"):
             name = entry.text("id")
             if name in lines:
-                mistakes.add(written.line, f"The id {shown(name)} is already on line {lines[name]}.", "Rename one.")
+                problems.add(written.line, f"The id {shown(name)} is already on line {lines[name]}.", "Rename one.")
             lines.setdefault(name, written.line)

@@ -8,16 +8,92 @@ from __future__ import annotations
 
 import json
 import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jsonschema_rs
 
-from gameable._files.embedded_sql import check_embedded_sql
-from gameable._files.entries import Entry, Mistakes, nearest, shown
 from gameable._files.nodes import Node, parse_yaml
+from gameable._files.text import ODD_SPACE
 from gameable._files.values import Value, parse_number
+from gameable._model.errors import InputError, Location, Problem, nearest, shown
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Entry:
+    """A value in the schema's own spelling.
+
+    One that the schema refused reads as absent, so a loader can go on and find the file's other problems.
+    """
+
+    value: Value | list[Entry] | dict[str, Entry]
+    node: Node
+    line: int
+    """Of its key, where it has one."""
+    valid: bool = True
+    misspelt: tuple[str, ...] = ()
+    """Keys that are absent because of a typo that has been reported."""
+
+    def has(self, key: str) -> bool:
+        return key in self.misspelt or (isinstance(self.value, dict) and key in self.value)
+
+    def get(self, key: str) -> Entry | None:
+        entry = self.value.get(key) if isinstance(self.value, dict) else None
+        return entry if entry and entry.valid else None
+
+    def text(self, key: str) -> str:
+        entry = self.get(key)
+        return entry.value if entry and isinstance(entry.value, str) else ""
+
+    def flag(self, key: str) -> bool:
+        entry = self.get(key)
+        return entry is not None and entry.value is True
+
+    def each(self, key: str) -> list[Entry]:
+        """The items of a list; a single value stands for a list of one."""
+        entry = self.get(key)
+        if entry is None:
+            return []
+        return [item for item in entry.value if item.valid] if isinstance(entry.value, list) else [entry]
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        return tuple(item.value for item in self.each(key) if isinstance(item.value, str))
+
+
+@dataclass
+class ProblemList:
+    """Collects one file's problems, so that they are all reported at once."""
+
+    path: Path
+    found: list[Problem] = field(default_factory=list)
+
+    def at(self, entry: Entry) -> Location:
+        return Location(self.path, entry.line)
+
+    def add(self, line: int, message: str, cure: str, *, warning: bool = False) -> None:
+        self.found.append(Problem(message, cure, Location(self.path, line), warning))
+
+    def attempt(self, entry: Entry, parse: Callable[[], T]) -> T | None:
+        """Runs one of the parsers of `values`."""
+        try:
+            return parse()
+        except ValueError as error:
+            self.add(entry.line, str(error), "")
+            return None
+
+    def settle(self) -> tuple[Problem, ...]:
+        """The warnings in line order; raises if there is anything worse."""
+        problems = sorted(dict.fromkeys(self.found), key=lambda p: (p.location and p.location.line) or 0)
+        if not all(problem.warning for problem in problems):
+            raise InputError(*problems)
+        return tuple(problems)
+
 
 Schema = dict[str, Any]
 
@@ -36,19 +112,19 @@ _OF_A_CHECK = frozenset({"probe", "compare", "each_row", "command", "remote_only
 _OF_A_SUITE = frozenset({"seed", "guards", "mutations", "aspects", "tolerance", "harmless"})
 
 
-def validate(root: Node, name: str, mistakes: Mistakes, *, closed: bool = False) -> Entry:
+def validate(root: Node, name: str, problems: ProblemList, *, closed: bool = False) -> Entry:
     """Checks against `schemas/NAME.schema.json`. Unless `closed`, a harmless unknown key is only a warning."""
     schema, validator = _load(name)
-    reader = _Reader(schema, mistakes, closed, _OF_A_CHECK if name == "spec" else _OF_A_CHECK | _OF_A_SUITE)
+    reader = _Reader(schema, problems, closed, _OF_A_CHECK if name == "spec" else _OF_A_CHECK | _OF_A_SUITE)
     entry = Entry({}, root, 1) if root.value is None else reader.read(root, schema, root.line)
     for error in validator.iter_errors(_plain(entry)):
         reader.report(error, entry)
     return entry
 
 
-def validate_yaml(text: str, name: str, mistakes: Mistakes) -> Entry:
-    entry = validate(parse_yaml(text, mistakes.path, mistakes.problems), name, mistakes)
-    check_embedded_sql(entry, text, mistakes)
+def validate_yaml(text: str, name: str, problems: ProblemList) -> Entry:
+    entry = validate(parse_yaml(text, problems.path, problems.found), name, problems)
+    check_embedded_sql(entry, text, problems)
     return entry
 
 
@@ -83,9 +159,9 @@ def _types(schema: Schema) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, root: Schema, mistakes: Mistakes, closed: bool, decisive: frozenset[str]) -> None:
+    def __init__(self, root: Schema, problems: ProblemList, closed: bool, decisive: frozenset[str]) -> None:
         self.root = root
-        self.mistakes = mistakes
+        self.problems = problems
         self.closed = closed
         self.decisive = decisive
 
@@ -121,7 +197,7 @@ class _Reader:
             if name is None:
                 unknown.append(key)
             elif name in fields:
-                self.mistakes.add(key_line, f"The key `{name}` is already on line {fields[name].line}.", "Keep one.")
+                self.problems.add(key_line, f"The key `{name}` is already on line {fields[name].line}.", "Keep one.")
             elif child.value is not None or name == "compare" or (name == "value" and child.text):
                 # Any other key that is left empty counts as absent.
                 fields[name] = self.read(child, known[name], key_line)
@@ -134,7 +210,7 @@ class _Reader:
         line = parent.keys[key].line
         if parent.style == "{" and value.start == value.end:
             message = f"Inside braces a comma ends the value, so {shown(key)} is read as a key."
-            self.mistakes.add(line, message, "Quote text that holds a comma, and write numbers without one.")
+            self.problems.add(line, message, "Quote text that holds a comma, and write numbers without one.")
             return None
         meant = nearest(key, absent, 0.8)
         is_misplaced = spelt(key, self.decisive) is not None
@@ -143,7 +219,7 @@ class _Reader:
             cure = f"Did you mean `{near}`?"
         else:
             cure = f"Move it to where it belongs, or remove it. The keys here are {', '.join(schema['properties'])}."
-        self.mistakes.add(line, f"Unknown key {shown(key)}.", cure, warning=not fatal)
+        self.problems.add(line, f"Unknown key {shown(key)}.", cure, warning=not fatal)
         return meant if fatal else None
 
     def report(self, error: jsonschema_rs.ValidationError, entry: Entry) -> None:
@@ -158,11 +234,11 @@ class _Reader:
             key = error.kind.property
             if key not in entry.misspelt:
                 hint = _hint(self._resolve(schema["properties"][key]))
-                self.mistakes.add(entry.line, f"{name} has no `{key}`.", f"Add it. {hint}")
+                self.problems.add(entry.line, f"{name} has no `{key}`.", f"Add it. {hint}")
         elif entry.valid:
             entry.valid = False
             message, cure = _worded(str(error.schema_path[-1]), entry, schema)
-            self.mistakes.add(entry.line, f"{name} {message}.", cure)
+            self.problems.add(entry.line, f"{name} {message}.", cure)
 
 
 def _hint(schema: Schema) -> str:
@@ -183,3 +259,45 @@ def _worded(keyword: str, entry: Entry, schema: Schema) -> tuple[str, str]:
     wanted = " or ".join(_TYPE_NAMES[name] for name in _types(schema))
     quote = "string" in _types(schema) and isinstance(entry.value, dict | list)
     return f"must be {wanted}, not {found}", "If it is text, put it in quotes." if quote else _hint(schema)
+
+
+_SQL_KEYS = ("query", "apply", "seed")
+_HASH = re.compile(r"[ \t]+#(>|- )?")
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*(?s:.*?)(?:\*/|\Z)|(--.*)""")
+
+
+def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str = "") -> None:
+    """`text` is the whole file's."""
+    if isinstance(entry.value, dict):
+        for name, child in entry.value.items():
+            check_embedded_sql(child, text, problems, name)
+    elif isinstance(entry.value, list):
+        for child in entry.value:
+            check_embedded_sql(child, text, problems, key)
+    elif key in _SQL_KEYS:
+        sql = entry.node.text
+        if "--" in sql and entry.node.style != "|":
+            _check_folding(entry.node, text, problems)
+        if not entry.node.style and _is_cut(entry.node, text):
+            message = "YAML reads the rest of this line, from ` #`, as a comment, so the SQL is cut short."
+            problems.add(entry.line, message, "Write the SQL in a block that starts with `|`.", warning=True)
+        if not sql.isascii() and (space := ODD_SPACE.search(_QUOTED_OR_COMMENT.sub("", sql))):
+            message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
+            problems.add(entry.line, message, "Retype its spaces.", warning=True)
+
+
+def _is_cut(node: Node, text: str) -> bool:
+    """The `#` stands inside a string, or begins one of PostgreSQL's JSON operators."""
+    sign = _HASH.match(text, node.end)
+    return sign is not None and (bool(sign[1]) or "'" in _QUOTED_OR_COMMENT.sub("", node.text))
+
+
+def _check_folding(node: Node, text: str, problems: ProblemList) -> None:
+    """Outside a `|` block YAML joins lines, and a SQL comment then hides what stood below it, such as a WHERE."""
+    comments = [found[1].rstrip() for found in _QUOTED_OR_COMMENT.finditer(node.text) if found[1]]
+    for number, line in enumerate(text[node.start : node.end].split("\n")[:-1], node.line):
+        written = line[line.find("--") :].rstrip() + " "
+        if "--" in line and any(comment.startswith(written) for comment in comments):
+            message = "YAML joins these lines, so this SQL comment also hides the line below it."
+            problems.add(number, message, "Write the SQL in a block that starts with `|`.", warning=True)
+            return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gameable._files.editing import Edit, add_mutations, add_probes, remove_mutations, suite_path, witness_path
+from gameable._files.editing import FileEdit, add_mutations, add_probes, remove_mutations, suite_path, witness_path
 from gameable._harden.rounds import Course
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
@@ -21,9 +21,9 @@ _CUT_SHORT = "The budget ended before every finding was tried. Run it again, or 
 class Edits:
     """In the order in which a crash does no harm: a probe, then the mutation that needs it, then the old copy."""
 
-    spec: Edit
-    suite: Edit
-    witnesses: Edit
+    spec: FileEdit
+    suite: FileEdit
+    witnesses: FileEdit
 
 
 def as_mutation(closed: Result) -> Mutation:

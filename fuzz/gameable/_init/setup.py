@@ -8,10 +8,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gameable._files.config import load_config, locate
-from gameable._files.editing import Edit
+from gameable._files.config import load_config, locate, read_settings
+from gameable._files.editing import FileEdit
 from gameable._files.text import read_text
-from gameable._files.toml import read_settings
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.secrets import redact
@@ -30,10 +29,10 @@ class Setup:
     """What gameable.toml is to say; nothing where the project has its configuration."""
     notes: tuple[str, ...] = ()
 
-    def edit(self) -> Edit:
+    def edit(self) -> FileEdit:
         # JSON's strings are TOML's too.
         lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in self.settings)
-        return Edit(self.config.root / "gameable.toml", None, "".join(lines))
+        return FileEdit(self.config.root / "gameable.toml", None, "".join(lines))
 
 
 def set_up(start: Path, db: str | None) -> Setup:

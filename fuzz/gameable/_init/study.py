@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gameable._engines.base import Sandbox, Template
-from gameable._files.editing import Edit
+from gameable._files.editing import FileEdit
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
 from gameable._init.starters import Starter, spec_ids, starters
@@ -25,7 +25,7 @@ _SEED = "suites/seed.sql"
 class Study:
     setup: Setup
     starters: list[Starter] = field(default_factory=list)
-    files: list[Edit] = field(default_factory=list)
+    files: list[FileEdit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -67,7 +67,7 @@ def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
         found.problems += (replace(problem, warning=True) for problem in seeded.problems)
         if not (sql := seeded.sql):
             return None
-        found.files.append(Edit(path, None, sql))
+        found.files.append(FileEdit(path, None, sql))
     found.setup = replace(found.setup, settings=(*found.setup.settings, ("seed", _SEED)))
     return Script(sql, Location(path, 1))
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import difflib
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -47,6 +49,18 @@ def listed(names: Sequence[str], most: int = 10) -> str:
     """For a message, which stays short however many there are."""
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    matches = difflib.get_close_matches(name.lower()[:100], list(known), 1, cutoff)
+    return matches[0] if matches else None
+
+
+def shown(text: str) -> str:
+    """The user's text, fit for a message: short, on one line, and without what might be a URL's password."""
+    line = re.sub(r"://.*", "://...", " ".join(text[:200].split()))
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return f"`{line}`" if len(line) <= 60 else f"`{line[:57]}...`"
 
 
 class GameableError(Exception):

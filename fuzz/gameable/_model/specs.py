@@ -50,7 +50,7 @@ class CommandProbe:
 Probe = QueryProbe | CommandProbe
 
 
-class Kind(StrEnum):
+class DeterminerKind(StrEnum):
     SQL = "sql"
     BASH = "bash"
     TEST_FILE = "test_file"
@@ -60,7 +60,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Determiner:
-    kind: Kind
+    kind: DeterminerKind
     probes: tuple[Probe, ...] = ()
     """Every probe in order, a sql determiner's implicit one first."""
     query: str | None = None

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from gameable._engines.base import Database, Query, Refusal, Rows, Target, Trouble
 from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import DeterminerReport, Reading, Report, Status
-from gameable._model.specs import CommandProbe, Determiner, Kind, Spec
+from gameable._model.specs import CommandProbe, Determiner, DeterminerKind, Spec
 from gameable._probes.reading import read, read_all, status_of, why
 from gameable._probes.wording import show_row
 
@@ -30,7 +30,7 @@ def run_live(spec: Spec, target: Target, *, probes_only: bool = False) -> Report
 
 
 def _readings(determiner: Determiner, target: Target, probes_only: bool) -> tuple[Reading, ...]:
-    if determiner.kind in (Kind.EXPECTED_OUTPUT, Kind.MANUAL):
+    if determiner.kind in (DeterminerKind.EXPECTED_OUTPUT, DeterminerKind.MANUAL):
         return (Reading(determiner.kind, Status.CNV, reason="a person must check this"),)
     if determiner.remote_only and not target.remote:
         return (Reading("remote_only", Status.CNV, reason="it runs only with `--target remote`"),)
@@ -64,7 +64,7 @@ def _show(database: Database, query: str) -> Reading:
 
 
 def _command(determiner: Determiner) -> str | None:
-    if determiner.kind is Kind.TEST_FILE and determiner.path:
+    if determiner.kind is DeterminerKind.TEST_FILE and determiner.path:
         runner = determiner.runner or _RUNNERS.get(PurePath(determiner.path).suffix, "")
         return f"{runner} {shlex.quote(determiner.path)}".strip()
     return determiner.command

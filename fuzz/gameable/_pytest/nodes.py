@@ -14,8 +14,7 @@ from gameable._model.exits import FAILS_GATE, gate_exit
 from gameable._model.results import DeterminerReport, Report, Status, Verdict
 from gameable._pytest.gate import Case, Gate, explain, printable
 from gameable._reports import wording
-from gameable._reports.paths import place
-from gameable._reports.safety import one_line, redacted
+from gameable._reports.safety import one_line, place, redacted
 from gameable._reports.text import result_text
 
 

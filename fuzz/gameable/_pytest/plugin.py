@@ -15,7 +15,7 @@ from gameable._files.values import parse_time
 from gameable._model.errors import GameableError, InputError, Problem
 from gameable._pytest.gate import Gate, explain
 from gameable._pytest.nodes import Stopped, SuiteFile
-from gameable._reports.paths import relative
+from gameable._reports.safety import relative
 
 _NOTHING = "CNV: no suite has a mutation to evaluate, so the gate would prove nothing. Add one under {}."
 _SERIAL = Problem("The remote host is asked one thing at a time.", "Run pytest without -n.")

@@ -12,8 +12,7 @@ from gameable._model.errors import Location
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import DeterminerReport, Report, Result, State, Status, Verdict
 from gameable._reports import wording
-from gameable._reports.paths import relative
-from gameable._reports.safety import inert, one_line, redacted, visible
+from gameable._reports.safety import inert, one_line, redacted, relative, visible
 from gameable._reports.text import result_text
 
 # GitHub keeps 50 annotations of a job, and drops a step's whole summary beyond 1 MiB. A step may run several commands.

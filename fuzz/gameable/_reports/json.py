@@ -22,8 +22,7 @@ from gameable._model.results import (
     Verdict,
 )
 from gameable._model.specs import Compare, Op, QueryProbe
-from gameable._reports.paths import relative
-from gameable._reports.safety import inert, redacted
+from gameable._reports.safety import inert, redacted, relative
 from hypothesis_ddl.aspects import Aspect
 
 FORMAT = 1

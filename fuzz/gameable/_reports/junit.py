@@ -10,19 +10,18 @@ from gameable._model.errors import Exit
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import DeterminerReport, Report, Result, Status, Verdict
 from gameable._reports import wording
-from gameable._reports.paths import place
-from gameable._reports.safety import one_line, redacted, visible
+from gameable._reports.safety import one_line, place, redacted, visible
 from gameable._reports.text import result_text
 
-Outcome = Literal["failure", "error", "skipped", "system-out"]
+Element = Literal["failure", "error", "skipped", "system-out"]
 # CNV is an error and no skip, because a CI server shows a skip as green.
-_BASELINES: dict[Status, Outcome] = {Status.RED: "failure", Status.CNV: "error", Status.SKIPPED: "skipped"}
+_BASELINES: dict[Status, Element] = {Status.RED: "failure", Status.CNV: "error", Status.SKIPPED: "skipped"}
 
 
 @dataclass(frozen=True)
 class _Case:
     name: str
-    outcome: Outcome
+    outcome: Element
     text: str = ""
     message: str = ""
 
@@ -62,7 +61,7 @@ def _case(report: Report, determiner: DeterminerReport, result: Result) -> _Case
 
 
 def _own_cases(report: Report, others: list[_Case]) -> list[_Case]:
-    outcome: Outcome = "failure" if report.exit is Exit.FAILED else "error"
+    outcome: Element = "failure" if report.exit is Exit.FAILED else "error"
     cases = [
         _Case(f"{number}. {place(each.location) or 'problem'}", outcome, wording.problem_line(each))
         for number, each in enumerate((each for each in report.problems if not each.warning), 1)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from gameable._model.errors import Exit, Problem
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
-from gameable._reports.paths import place
+from gameable._reports.safety import place
 from hypothesis_ddl.aspects import Aspect
 
 RED_BASELINE = (

@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from gameable._engines.base import Sandbox
-from gameable._files.entries import nearest, shown
-from gameable._model.errors import InputError, Problem, listed
+from gameable._model.errors import InputError, Problem, listed, nearest, shown
 from gameable._seed import proof
 from gameable._seed.plan import Plan
 from gameable._seed.seeder import Seeder

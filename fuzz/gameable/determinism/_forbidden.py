@@ -7,30 +7,30 @@ from __future__ import annotations
 
 import sys
 
-from gameable.determinism._hits import Kind
+from gameable.determinism._hits import Hazard
 
 
-def _table(words: dict[Kind, str]) -> dict[str, Kind]:
+def _table(words: dict[Hazard, str]) -> dict[str, Hazard]:
     return {word: kind for kind, text in words.items() for word in text.split()}
 
 
 _FORBIDDEN = _table(
     {
-        Kind.RANDOMNESS: "random secrets uuid os.urandom os.getrandom numpy.random faker",
-        Kind.CLOCK: """time timeit os.times arrow pendulum datetime.datetime.now datetime.datetime.utcnow
+        Hazard.RANDOMNESS: "random secrets uuid os.urandom os.getrandom numpy.random faker",
+        Hazard.CLOCK: """time timeit os.times arrow pendulum datetime.datetime.now datetime.datetime.utcnow
             datetime.datetime.today datetime.date.today datetime.datetime.fromtimestamp datetime.date.fromtimestamp""",
-        Kind.TIMER: "time.sleep sched signal threading.Timer",
-        Kind.NETWORK: """socket socketserver ssl select selectors http urllib xmlrpc ftplib smtplib imaplib poplib
+        Hazard.TIMER: "time.sleep sched signal threading.Timer",
+        Hazard.NETWORK: """socket socketserver ssl select selectors http urllib xmlrpc ftplib smtplib imaplib poplib
             requests httpx urllib3 aiohttp websockets grpc paramiko boto3 redis psycopg psycopg2 pymysql""",
-        Kind.FILE_SYSTEM: """builtins.open os io pathlib shutil tempfile glob fileinput filecmp linecache mmap sqlite3
+        Hazard.FILE_SYSTEM: """builtins.open os io pathlib shutil tempfile glob fileinput filecmp linecache mmap sqlite3
             dbm shelve zipfile tarfile gzip bz2 lzma codecs.open contextlib.chdir apsw aiofiles
             logging.FileHandler logging.handlers logging.config logging.basicConfig zoneinfo.available_timezones""",
-        Kind.ASYNC: "asyncio trio anyio gevent concurrent threading multiprocessing builtins.aiter builtins.anext",
-        Kind.FLOAT: """builtins.float builtins.complex math cmath statistics operator.truediv operator.itruediv
+        Hazard.ASYNC: "asyncio trio anyio gevent concurrent threading multiprocessing builtins.aiter builtins.anext",
+        Hazard.FLOAT: """builtins.float builtins.complex math cmath statistics operator.truediv operator.itruediv
             numpy scipy pandas torch""",
-        Kind.IDENTITY: "builtins.hash builtins.id",
-        Kind.ENVIRONMENT: "os.environ os.getenv builtins.input builtins.breakpoint",
-        Kind.DYNAMIC: """builtins.eval builtins.exec builtins.compile builtins.__import__ builtins.getattr
+        Hazard.IDENTITY: "builtins.hash builtins.id",
+        Hazard.ENVIRONMENT: "os.environ os.getenv builtins.input builtins.breakpoint",
+        Hazard.DYNAMIC: """builtins.eval builtins.exec builtins.compile builtins.__import__ builtins.getattr
             builtins.globals builtins.locals builtins.vars importlib sys.modules operator.attrgetter
             operator.methodcaller""",
     }
@@ -53,31 +53,31 @@ _HOLDERS = frozenset(name.rsplit(".", depth)[0] for name in _FORBIDDEN for depth
 
 _ATTRIBUTES = _table(
     {
-        Kind.RANDOMNESS: "randint randrange randbytes getrandbits gauss urandom uuid1 uuid4",
-        Kind.CLOCK: "utcnow perf_counter time_ns",
-        Kind.NETWORK: "urlopen recv sendall",
-        Kind.FILE_SYSTEM: """read_text read_bytes write_text write_bytes iterdir rglob mkdir rmdir unlink is_file is_dir
-            is_symlink readlink symlink_to chmod""",
-        Kind.FLOAT: "__truediv__ __rtruediv__ __itruediv__ __float__ total_seconds",
-        Kind.IDENTITY: "__hash__",
-        Kind.DYNAMIC: "__globals__ __builtins__ __subclasses__ __getattribute__ __import__ f_globals f_builtins",
+        Hazard.RANDOMNESS: "randint randrange randbytes getrandbits gauss urandom uuid1 uuid4",
+        Hazard.CLOCK: "utcnow perf_counter time_ns",
+        Hazard.NETWORK: "urlopen recv sendall",
+        Hazard.FILE_SYSTEM: """read_text read_bytes write_text write_bytes iterdir rglob mkdir rmdir unlink
+            is_file is_dir is_symlink readlink symlink_to chmod""",
+        Hazard.FLOAT: "__truediv__ __rtruediv__ __itruediv__ __float__ total_seconds",
+        Hazard.IDENTITY: "__hash__",
+        Hazard.DYNAMIC: "__globals__ __builtins__ __subclasses__ __getattribute__ __import__ f_globals f_builtins",
     }
 )
 _METHODS = _table(
     {
-        Kind.RANDOMNESS: "random choice choices shuffle sample uniform",
-        Kind.CLOCK: "now today time monotonic",
-        Kind.TIMER: "sleep",
-        Kind.NETWORK: "connect",
-        Kind.FILE_SYSTEM: "open exists stat lstat glob touch",
-        Kind.FLOAT: "timestamp",
-        Kind.ENVIRONMENT: "astimezone",
+        Hazard.RANDOMNESS: "random choice choices shuffle sample uniform",
+        Hazard.CLOCK: "now today time monotonic",
+        Hazard.TIMER: "sleep",
+        Hazard.NETWORK: "connect",
+        Hazard.FILE_SYSTEM: "open exists stat lstat glob touch",
+        Hazard.FLOAT: "timestamp",
+        Hazard.ENVIRONMENT: "astimezone",
     }
 )
 """These are everyday names for data too (`context.now`), so only a call counts."""
 
 
-def kind_of_name(name: str, *, passed_on: bool = False) -> Kind | None:
+def kind_of_name(name: str, *, passed_on: bool = False) -> Hazard | None:
     """Why a full dotted name, such as `os.path.exists` or `builtins.open`, is forbidden."""
     parts = name.split(".")
     for length in range(len(parts), 0, -1):
@@ -88,15 +88,15 @@ def kind_of_name(name: str, *, passed_on: bool = False) -> Kind | None:
             break
     else:
         if parts[0] in sys.stdlib_module_names:
-            return Kind.ENVIRONMENT
+            return Hazard.ENVIRONMENT
     if (passed_on and name in _HOLDERS) or name.partition(".__dict__")[0] in _HOLDERS - {name}:
-        return Kind.DYNAMIC
+        return Hazard.DYNAMIC
     # One module reached through another that imported it: `logging.time.time`.
     inner = () if parts[0] == "datetime" else (part.lstrip("_") for part in parts[1:-1])
     return next((_FORBIDDEN[part] for part in inner if part in _FORBIDDEN), None) or _ATTRIBUTES.get(parts[-1])
 
 
-def kind_of_attribute(name: str, *, called: bool) -> Kind | None:
+def kind_of_attribute(name: str, *, called: bool) -> Hazard | None:
     """Why an attribute is forbidden whatever it belongs to, since the type of an argument is not known."""
     return _ATTRIBUTES.get(name) or (_METHODS.get(name) if called else None)
 

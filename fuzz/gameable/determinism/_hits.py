@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 
-class Kind(StrEnum):
+class Hazard(StrEnum):
     RANDOMNESS = "randomness"
     CLOCK = "clock"
     TIMER = "timer"
@@ -32,7 +32,7 @@ class Hit:
 
     line: int
     token: str
-    kind: Kind
+    kind: Hazard
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Violation:
     file: Path
     line: int
     token: str
-    kind: Kind
+    kind: Hazard
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.token}"

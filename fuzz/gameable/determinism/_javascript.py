@@ -6,29 +6,29 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gameable.determinism._hits import Comment, Hit, Kind
+from gameable.determinism._hits import Comment, Hazard, Hit
 from gameable.determinism._js_tokens import Group, Token, tokenize
 
-_OBJECTS = {"Math": Kind.FLOAT, "Date": Kind.CLOCK, "crypto": Kind.RANDOMNESS}
+_OBJECTS = {"Math": Hazard.FLOAT, "Date": Hazard.CLOCK, "crypto": Hazard.RANDOMNESS}
 """Forbidden with any member, and bare too: `const { random } = Math`."""
 _NAMES = {
-    **dict.fromkeys(("setTimeout", "setInterval", "setImmediate", "requestAnimationFrame"), Kind.TIMER),
-    **dict.fromkeys(("fetch", "XMLHttpRequest", "WebSocket", "EventSource"), Kind.NETWORK),
-    **dict.fromkeys(("await", "queueMicrotask"), Kind.ASYNC),
-    **dict.fromkeys(("eval", "createRequire"), Kind.DYNAMIC),
-    "parseFloat": Kind.FLOAT,
+    **dict.fromkeys(("setTimeout", "setInterval", "setImmediate", "requestAnimationFrame"), Hazard.TIMER),
+    **dict.fromkeys(("fetch", "XMLHttpRequest", "WebSocket", "EventSource"), Hazard.NETWORK),
+    **dict.fromkeys(("await", "queueMicrotask"), Hazard.ASYNC),
+    **dict.fromkeys(("eval", "createRequire"), Hazard.DYNAMIC),
+    "parseFloat": Hazard.FLOAT,
 }
-_OF_PROCESS = {"hrtime": Kind.CLOCK, "nextTick": Kind.TIMER}
+_OF_PROCESS = {"hrtime": Hazard.CLOCK, "nextTick": Hazard.TIMER}
 """Forbidden under their own names, which catches `const { hrtime } = process`."""
-_MEMBERS = {"performance.now": Kind.CLOCK, "process.uptime": Kind.CLOCK, "Temporal.Now": Kind.CLOCK}
+_MEMBERS = {"performance.now": Hazard.CLOCK, "process.uptime": Hazard.CLOCK, "Temporal.Now": Hazard.CLOCK}
 _GLOBAL_OBJECTS = ("globalThis", "window", "global", "self", "process")
 _MODULES = {
-    **dict.fromkeys(("fs", "fs-extra", "graceful-fs"), Kind.FILE_SYSTEM),
-    **dict.fromkeys(("http", "https", "http2", "net", "tls", "dns", "dgram"), Kind.NETWORK),
-    "crypto": Kind.RANDOMNESS,
-    "timers": Kind.TIMER,
-    "perf_hooks": Kind.CLOCK,
-    "child_process": Kind.ENVIRONMENT,
+    **dict.fromkeys(("fs", "fs-extra", "graceful-fs"), Hazard.FILE_SYSTEM),
+    **dict.fromkeys(("http", "https", "http2", "net", "tls", "dns", "dgram"), Hazard.NETWORK),
+    "crypto": Hazard.RANDOMNESS,
+    "timers": Hazard.TIMER,
+    "perf_hooks": Hazard.CLOCK,
+    "child_process": Hazard.ENVIRONMENT,
 }
 _LOADERS = ("require", "import", "getBuiltinModule")
 _FLOAT = re.compile(r"[\d_]*[.eE].*")
@@ -54,7 +54,7 @@ def scan_javascript(text: str, *, jsx: bool = True) -> tuple[list[Hit], list[Com
     hits = []
     for index, token in enumerate(tokens):
         if token.group is Group.NUMBER and _FLOAT.fullmatch(token.text):
-            hits.append(Hit(token.line, token.text, Kind.FLOAT))
+            hits.append(Hit(token.line, token.text, Hazard.FLOAT))
         elif token.group is Group.NAME:
             before, after = tokens[index - _REACH : index], tokens[index + 1 : index + 1 + _REACH]
             if verdict := _module(token, after) or _name(before, token, after):
@@ -82,30 +82,30 @@ def _code(token: Token) -> str:
     return '"' if token.group is Group.STRING else token.text
 
 
-def _module(token: Token, after: list[Token]) -> tuple[str, Kind] | None:
+def _module(token: Token, after: list[Token]) -> tuple[str, Hazard] | None:
     following = [_code(token) for token in after]
     if token.text in ("from", "import") and following[0] == '"':
         module = after[0].text
     elif token.text in _LOADERS and following[:2] == ["(", '"'] and following[2] in (")", ","):
         module = after[1].text
     elif token.text in _LOADERS and (following[0] == "(" or (token.text == "require" and following[0] not in ".:")):
-        return token.text, Kind.DYNAMIC
+        return token.text, Hazard.DYNAMIC
     else:
         return None
-    kind = Kind.DYNAMIC if "\\" in module else _MODULES.get(module.removeprefix("node:").partition("/")[0])
+    kind = Hazard.DYNAMIC if "\\" in module else _MODULES.get(module.removeprefix("node:").partition("/")[0])
     return (module, kind) if kind else None
 
 
-def _name(before: list[Token], token: Token, after: list[Token]) -> tuple[str, Kind] | None:
+def _name(before: list[Token], token: Token, after: list[Token]) -> tuple[str, Hazard] | None:
     name, following = token.text, _code(after[0])
     member = f"{name}.{after[1].text}" if following == "." else name
     if name == "Date" and member == name:
         if _code(before[-1]) == "new":
-            return "new Date", Kind.CLOCK
+            return "new Date", Hazard.CLOCK
         if _DATE_AS_TYPE.fullmatch(" ".join([token.within, *map(_code, [*before, token, *after[:2]])])):
             return None
     if name in _OBJECTS:
-        return member, Kind.RANDOMNESS if member == "Math.random" else _OBJECTS[name]
+        return member, Hazard.RANDOMNESS if member == "Math.random" else _OBJECTS[name]
     if name in _NAMES:
         return name, _NAMES[name]
     if name in _OF_PROCESS:
@@ -113,7 +113,7 @@ def _name(before: list[Token], token: Token, after: list[Token]) -> tuple[str, K
     if member in _MEMBERS:
         return member, _MEMBERS[member]
     if name == "async" and (after[0].group is not Group.MARK or following in ("(", "*", "<", "[", "#", ".")):
-        return name, Kind.ASYNC
+        return name, Hazard.ASYNC
     if (name in _GLOBAL_OBJECTS and following == "[") or (name == "Function" and following == "("):
-        return name, Kind.DYNAMIC
+        return name, Hazard.DYNAMIC
     return None

@@ -14,7 +14,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from gameable.determinism._error import DeterminismError
-from gameable.determinism._hits import Comment, Hit, Kind, Violation
+from gameable.determinism._hits import Comment, Hazard, Hit, Violation
 from gameable.determinism._javascript import scan_javascript
 from gameable.determinism._python import scan_python
 from gameable.determinism._sql import scan_sql, sql_comments
@@ -91,7 +91,7 @@ def _walk(paths: list[Path]) -> Iterator[Path | Violation]:
             else:
                 yield path
         except OSError as error:
-            yield Violation(path, 1, f"unreadable ({error.strerror})", Kind.UNREADABLE)
+            yield Violation(path, 1, f"unreadable ({error.strerror})", Hazard.UNREADABLE)
 
 
 def _left_out(path: Path) -> bool:
@@ -105,14 +105,14 @@ def _scan_file(path: Path) -> list[Hit]:
     scanner = _SCANNERS[path.suffix.lower()]
     try:
         if not path.is_file():  # Reading a pipe would never end.
-            return [Hit(1, "unreadable (not a regular file)", Kind.UNREADABLE)]
+            return [Hit(1, "unreadable (not a regular file)", Hazard.UNREADABLE)]
         hits, comments = scanner(_decode(path.read_bytes(), python=scanner is scan_python))
     except OSError as error:
-        return [Hit(1, f"unreadable ({error.strerror})", Kind.UNREADABLE)]
+        return [Hit(1, f"unreadable ({error.strerror})", Hazard.UNREADABLE)]
     except SyntaxError as error:
-        return [Hit(error.lineno or 1, f"unparsable ({error.msg})", Kind.UNREADABLE)]
+        return [Hit(error.lineno or 1, f"unparsable ({error.msg})", Hazard.UNREADABLE)]
     except (ValueError, LookupError, RecursionError, MemoryError, tokenize.TokenError) as error:
-        return [Hit(1, f"unparsable ({error})", Kind.UNREADABLE)]
+        return [Hit(1, f"unparsable ({error})", Hazard.UNREADABLE)]
     return _apply_ignores(hits, comments)
 
 
@@ -136,6 +136,6 @@ def _apply_ignores(hits: list[Hit], comments: list[Comment]) -> list[Hit]:
             if re.search(r"[^\W_]", match["reason"]):
                 ignored.add(line)
             else:
-                unexplained.append(Hit(line, "ignore without a reason", Kind.IGNORE))
-    kept = [hit for hit in hits if hit.line not in ignored or hit.kind is Kind.UNREADABLE]
+                unexplained.append(Hit(line, "ignore without a reason", Hazard.IGNORE))
+    kept = [hit for hit in hits if hit.line not in ignored or hit.kind is Hazard.UNREADABLE]
     return sorted(dict.fromkeys([*kept, *unexplained]), key=lambda hit: hit.line)

@@ -8,7 +8,7 @@ import io
 import tokenize
 
 from gameable.determinism._forbidden import is_listed, kind_of_name, token_of
-from gameable.determinism._hits import Comment, Hit, Kind
+from gameable.determinism._hits import Comment, Hazard, Hit
 from gameable.determinism._syntax import Reference, names_bound, parse, read
 
 
@@ -27,7 +27,7 @@ def scan_python(text: str) -> tuple[list[Hit], list[Comment]]:
 def _judge(reference: Reference, bound: set[str], stars: list[str]) -> list[Hit]:
     name = reference.name
     if name == "__builtins__":
-        return [Hit(reference.line, name, Kind.DYNAMIC)]
+        return [Hit(reference.line, name, Hazard.DYNAMIC)]
     meanings = list(reference.imports)
     if name in vars(builtins):
         # Even where the module binds that name too, it may do so later, or only sometimes.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gameable.determinism._hits import Comment, Hit, Kind
+from gameable.determinism._hits import Comment, Hazard, Hit
 
 # Square brackets quote a name in SQLite and hold expressions in PostgreSQL: with a call inside, they are the latter.
 _TOKEN = re.compile(
@@ -83,25 +83,25 @@ def _varying_values(tokens: list[_Token]) -> Iterator[Hit]:
         before, token, after, first, second = tokens[index - 1 : index + 4]
         name = token.content.lower()
         if token.group == "unclosed":
-            yield Hit(token.line, f"unclosed {token.text}", Kind.UNREADABLE)
+            yield Hit(token.line, f"unclosed {token.text}", Hazard.UNREADABLE)
         elif token.group == "string":
             if before.word in _BEFORE_CODE:
                 yield from (Hit(token.line + hit.line - 1, hit.token, hit.kind) for hit in scan_sql(token.content))
             elif name in _CLOCK_STRINGS:
-                yield Hit(token.line, f"'{name}'", Kind.CLOCK)
+                yield Hit(token.line, f"'{name}'", Hazard.CLOCK)
         elif token.word in _CLOCK_WORDS:
-            yield Hit(token.line, name.upper(), Kind.CLOCK)
+            yield Hit(token.line, name.upper(), Hazard.CLOCK)
         elif token.word == "tablesample":
-            yield Hit(token.line, "TABLESAMPLE", Kind.RANDOMNESS)
+            yield Hit(token.line, "TABLESAMPLE", Hazard.RANDOMNESS)
         elif after.word == "(" and before.word not in _BEFORE_A_TABLE:
             if _RANDOM_CALL.fullmatch(name):
-                yield Hit(token.line, f"{name}()", Kind.RANDOMNESS)
+                yield Hit(token.line, f"{name}()", Hazard.RANDOMNESS)
             elif (
                 _CLOCK_CALL.fullmatch(name)
                 or (name in _CLOCK_WITHOUT_ARGUMENTS and first.word == ")")
                 or (name in ("strftime", "age") and second.word == ")")
             ):
-                yield Hit(token.line, f"{name}()", Kind.CLOCK)
+                yield Hit(token.line, f"{name}()", Hazard.CLOCK)
 
 
 def _unordered_cuts(tokens: list[_Token]) -> Iterator[Hit]:
@@ -118,7 +118,7 @@ def _unordered_cuts(tokens: list[_Token]) -> Iterator[Hit]:
             settled[-1] = True
         elif not settled[-1] and _cuts_rows(before, token, after):
             settled[-1] = True  # LIMIT … OFFSET … is one hit.
-            yield Hit(token.line, f"{token.text.upper()} without ORDER BY", Kind.UNORDERED)
+            yield Hit(token.line, f"{token.text.upper()} without ORDER BY", Hazard.UNORDERED)
 
 
 def _cuts_rows(before: _Token, token: _Token, after: _Token) -> bool:

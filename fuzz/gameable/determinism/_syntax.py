@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gameable.determinism._forbidden import kind_of_attribute
-from gameable.determinism._hits import Hit, Kind
+from gameable.determinism._hits import Hazard, Hit
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -97,20 +97,20 @@ class _Reader:
     def _note_syntax(self, node: ast.AST) -> None:
         match node:
             case ast.Constant(value=float() | complex()):
-                self._hit(node, repr(node.value), Kind.FLOAT)
+                self._hit(node, repr(node.value), Hazard.FLOAT)
             case ast.BinOp(op=ast.Div(), right=operand) | ast.AugAssign(op=ast.Div(), value=operand):
-                self._hit(operand, "/", Kind.FLOAT)
+                self._hit(operand, "/", Hazard.FLOAT)
             case (
                 ast.BinOp(op=ast.Pow(), right=ast.UnaryOp(op=ast.USub()) as operand)
                 | ast.AugAssign(op=ast.Pow(), value=ast.UnaryOp(op=ast.USub()) as operand)
             ):
-                self._hit(operand, "**-", Kind.FLOAT)
+                self._hit(operand, "**-", Hazard.FLOAT)
             case ast.Call(func=ast.Name(id="pow"), args=[_, ast.UnaryOp(op=ast.USub())]):
-                self._hit(node, "pow", Kind.FLOAT)
+                self._hit(node, "pow", Hazard.FLOAT)
             case ast.comprehension(is_async=1):
-                self._hit(node.target, "async", Kind.ASYNC)
+                self._hit(node.target, "async", Hazard.ASYNC)
             case ast.stmt() | ast.expr() if type(node) in _ASYNC:
-                self._hit(node, _ASYNC[type(node)], Kind.ASYNC)
+                self._hit(node, _ASYNC[type(node)], Hazard.ASYNC)
             case ast.Import() | ast.ImportFrom():
                 # An import is reported where it is used. One that is not used here is there for another module.
                 for name, target, alias in _imports([node]):
@@ -118,7 +118,7 @@ class _Reader:
                         reference = Reference(alias.lineno, "", (), True, (target,))
                         self._found.append(((alias.lineno, alias.col_offset), reference))
 
-    def _hit(self, node: ast.expr | ast.stmt, token: str, kind: Kind) -> None:
+    def _hit(self, node: ast.expr | ast.stmt, token: str, kind: Hazard) -> None:
         self._found.append(((node.lineno, node.col_offset), Hit(node.lineno, token, kind)))
 
     def _visit(self, node: ast.AST, local: frozenset[str], role: _Role) -> Iterator[_Visit]:

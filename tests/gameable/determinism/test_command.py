@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from gameable._cli.determinism import _ADVICE, command
-from gameable.determinism._hits import Kind
+from gameable._cli.commands import determinism_command as command
+from gameable._commands.determinism import _ADVICE
+from gameable.determinism._hits import Hazard
 
 
 @pytest.fixture
@@ -45,4 +46,4 @@ def test_json_gives_file_line_and_token_apart(run):
 
 
 def test_every_kind_has_its_advice():
-    assert set(_ADVICE) == set(Kind)
+    assert set(_ADVICE) == set(Hazard)

@@ -5,7 +5,7 @@ import pytest
 from gameable._files.config import load_config
 from gameable._model.errors import CouldNotVerify, InputError
 from gameable._model.project import Config, Project, Remote, SourceKind, Subject
-from gameable._model.specs import Determiner, Kind, Spec
+from gameable._model.specs import Determiner, DeterminerKind, Spec
 from gameable._model.variables import require_expanded
 
 
@@ -93,7 +93,7 @@ def test_an_unset_variable_stops_only_what_uses_it(load):
         require_expanded(config.source.value, "`database`")
     assert "hunter2" not in str(caught.value)
     with pytest.raises(CouldNotVerify, match="`seed` needs UNSET"):
-        Project(config, ()).seeds(Subject(Spec("a", Determiner(Kind.MANUAL))))
+        Project(config, ()).seeds(Subject(Spec("a", Determiner(DeterminerKind.MANUAL))))
 
 
 def test_all_mistakes_come_at_once_with_their_lines(write, tmp_path):

@@ -1,9 +1,8 @@
 import pytest
 
 from gameable._files.config import load_config
-from gameable._files.folders import suite_path, witness_path
 from gameable._files.lint import lint
-from gameable._files.project import load_project
+from gameable._files.project import load_project, suite_path, witness_path
 from gameable._model.errors import Exit, InputError
 
 SUITE = "mutations: [{id: wipe, apply: DELETE FROM t, expect: fail}]"

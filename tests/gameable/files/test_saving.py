@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gameable._files.config import load_config
-from gameable._files.editing import Edit, commit, editing
+from gameable._files.editing import FileEdit, commit, editing
 from gameable._files.project import load_project
 from gameable._model.errors import GameableError
 
@@ -41,21 +41,21 @@ def test_mode_and_links_are_kept_and_folders_are_made(write, tmp_path):
     real, link, new = write("real/a.yaml", "old"), tmp_path / "link.yaml", tmp_path / "x/y/b.yaml"
     real.chmod(0o640)
     link.symlink_to(real)
-    commit([Edit(link, "old", "new"), Edit(new, None, "made")])
+    commit([FileEdit(link, "old", "new"), FileEdit(new, None, "made")])
     assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
     assert files(tmp_path) == {real: b"new", link: b"new", new: b"made"}
 
 
 def test_an_edit_that_changes_nothing_touches_nothing(suite):
     before = suite.stat().st_ino
-    commit([Edit(suite, "# Mine.\n", "# Mine.\n")])
+    commit([FileEdit(suite, "# Mine.\n", "# Mine.\n")])
     assert suite.stat().st_ino == before
 
 
 def test_one_file_changed_since_it_was_read_stops_them_all(suite, tmp_path):
     before = files(tmp_path)
     with pytest.raises(GameableError, match="changed since it was read"):
-        commit([Edit(tmp_path / "new.yaml", None, "x"), Edit(suite, "# Stale.\n", "x")])
+        commit([FileEdit(tmp_path / "new.yaml", None, "x"), FileEdit(suite, "# Stale.\n", "x")])
     assert files(tmp_path) == before
 
 
@@ -63,7 +63,7 @@ def test_a_read_only_file_stays_as_it_is(suite, tmp_path):
     before = files(tmp_path)
     suite.chmod(0o444)
     with pytest.raises(GameableError, match="It is read-only"):
-        commit([Edit(suite, "# Mine.\n", "x")])
+        commit([FileEdit(suite, "# Mine.\n", "x")])
     assert files(tmp_path) == before
 
 
@@ -75,7 +75,7 @@ def test_a_read_only_folder_gets_a_cure():
 if os.geteuid() == 0:
     os.setuid(65534)
 try:
-    commit([Edit(Path("a.yaml"), None, "x")])
+    commit([FileEdit(Path("a.yaml"), None, "x")])
 except GameableError as error:
     sys.exit(str(error))
 """
@@ -88,7 +88,7 @@ def test_running_out_of_space_loses_nothing_and_leaves_nothing(suite, tmp_path):
     code = """
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 try:
-    commit([Edit(suite.with_stem("b"), None, "fits"), add_mutations(suite, [Mutation("big", "x" * 9000)])])
+    commit([FileEdit(suite.with_stem("b"), None, "fits"), add_mutations(suite, [Mutation("big", "x" * 9000)])])
 except GameableError as error:
     sys.exit(str(error))
 """
@@ -127,5 +127,5 @@ for n in range(25):
 
 def test_a_run_does_not_wait_for_its_own_lock(tmp_path):
     with editing(load_config(tmp_path)):
-        commit([Edit(tmp_path / "gameable.toml", None, "# New.")])
+        commit([FileEdit(tmp_path / "gameable.toml", None, "# New.")])
     assert (tmp_path / "gameable.toml").read_text() == "# New."

@@ -15,7 +15,7 @@ from hypothesis_jsonschema import from_schema
 from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._model.errors import InputError
-from gameable._model.specs import Kind, Op
+from gameable._model.specs import DeterminerKind, Op
 from gameable._model.suites import Expect, Mode
 from hypothesis_ddl.aspects import Aspect
 
@@ -52,7 +52,7 @@ def test_each_schema_is_valid_and_describes_every_key(schema):
 def test_the_schemas_choices_are_the_models():
     spec, suite = SCHEMAS["spec"]["definitions"], SCHEMAS["suite"]["definitions"]
     assert spec["op"]["enum"] == list(Op)
-    assert spec["determiner"]["properties"]["kind"]["enum"] == list(Kind)
+    assert spec["determiner"]["properties"]["kind"]["enum"] == list(DeterminerKind)
     assert suite["guard"]["properties"]["aspects"]["items"]["enum"] == list(Aspect)
     assert suite["mutation"]["properties"]["expect"]["enum"] == list(Expect)
     assert suite["mutation"]["properties"]["mode"]["enum"] == list(Mode)

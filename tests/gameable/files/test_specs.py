@@ -4,7 +4,7 @@ import pytest
 
 from gameable._files.specs import parse_spec
 from gameable._model.errors import InputError
-from gameable._model.specs import CommandProbe, Compare, Determiner, Kind, Op, QueryProbe
+from gameable._model.specs import CommandProbe, Compare, Determiner, DeterminerKind, Op, QueryProbe
 
 HEAD = "id: check\nsuccess_determiner:\n"
 SQL = HEAD + "  kind: sql\n  query: SELECT 1\n"
@@ -17,19 +17,27 @@ def parse(text):
 @pytest.mark.parametrize(
     ("text", "determiner"),
     [
-        ("{kind: sql, query: q, db: a.db, expect: 3}", Determiner(Kind.SQL, query="q", db="a.db", expect="3")),
+        (
+            "{kind: sql, query: q, db: a.db, expect: 3}",
+            Determiner(DeterminerKind.SQL, query="q", db="a.db", expect="3"),
+        ),
         (
             "{Kind: SQL, query: q, compare: No_Rows, probe: [{command: c, label: 2024}]}",
-            Determiner(Kind.SQL, (QueryProbe("q", label="q", no_rows=True), CommandProbe("c", "2024"))),
+            Determiner(DeterminerKind.SQL, (QueryProbe("q", label="q", no_rows=True), CommandProbe("c", "2024"))),
         ),
         (
             "{kind: bash, probe: [{query: q, each-row: yes, compare: [{op: GT, value: 1}, {op: eq_col, value: 0}]}]}",
-            Determiner(Kind.BASH, (QueryProbe("q", (Compare(Op.GT, 1), Compare(Op.EQ_COL, 0)), "q", each_row=True),)),
+            Determiner(
+                DeterminerKind.BASH, (QueryProbe("q", (Compare(Op.GT, 1), Compare(Op.EQ_COL, 0)), "q", each_row=True),)
+            ),
         ),
-        ("{kind: bash, command: true, remote_only: true}", Determiner(Kind.BASH, command="true", remote_only=True)),
-        ("{kind: test_file, path: p, runner: r}", Determiner(Kind.TEST_FILE, path="p", runner="r")),
-        ("{kind: expected_output, source: s, expect: }", Determiner(Kind.EXPECTED_OUTPUT, source="s")),
-        ("{kind: manual, checklist: [a, b]}", Determiner(Kind.MANUAL, checklist=("a", "b"))),
+        (
+            "{kind: bash, command: true, remote_only: true}",
+            Determiner(DeterminerKind.BASH, command="true", remote_only=True),
+        ),
+        ("{kind: test_file, path: p, runner: r}", Determiner(DeterminerKind.TEST_FILE, path="p", runner="r")),
+        ("{kind: expected_output, source: s, expect: }", Determiner(DeterminerKind.EXPECTED_OUTPUT, source="s")),
+        ("{kind: manual, checklist: [a, b]}", Determiner(DeterminerKind.MANUAL, checklist=("a", "b"))),
     ],
 )
 def test_every_kind_loads_beside_free_prose(text, determiner):

@@ -10,7 +10,7 @@ from contextlib import suppress
 import click
 import pytest
 
-from gameable._cli.main import COMMANDS, cli
+from gameable._cli.commands import cli
 from tests.support.projects import BLANKED, CHECKOUT, EMPTIED, environment
 
 
@@ -19,7 +19,7 @@ def test_the_version_is_the_distributions(project):
     assert project.call("--version").out == f"gameable, version {version}\n"
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", cli.commands)
 def test_every_command_and_option_has_help(project, name):
     command = cli.get_command(click.Context(cli), name)
     assert command.help
@@ -28,7 +28,7 @@ def test_every_command_and_option_has_help(project, name):
     assert name in project.call("--help").out
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", cli.commands)
 def test_every_command_appears_in_the_docs(name):
     assert any(f"gameable {name}" in page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
 

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gameable._cli.report import command
+from gameable._cli.commands import report_command as command
 from gameable._model.errors import Exit, InputError, Problem
 from gameable._model.exits import fuzz_exit, gate_exit
 from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Shard, State, Status, Verdict

@@ -4,7 +4,7 @@ import pytest
 
 from gameable._model.errors import Location
 from gameable._model.secrets import redact
-from gameable._reports.paths import place
+from gameable._reports.safety import place
 
 
 @pytest.mark.parametrize(

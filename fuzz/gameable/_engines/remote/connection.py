@@ -1,16 +1,110 @@
-"""The one ssh connection of a run. Each piece of work is a session on it."""
+"""The one ssh connection of a run, its sessions, and the lock that lets one process at a time work on a host."""
 
 from __future__ import annotations
 
+import fcntl
+import hashlib
+import os
 import secrets
+import selectors
+import signal
+import stat
+import subprocess
 import time
 import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from gameable._engines.remote.child import Child
-from gameable._engines.remote.turns import private_folder
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Remote
+
+_ERROR_BYTES = 2048
+
+
+class Child:
+    """Its standard input stays open as a lifeline: the other end sees it close, however this process dies."""
+
+    def __init__(self, arguments: Sequence[str], feed: bytes = b"") -> None:
+        # In a session of its own it has no terminal to prompt on, and outlives Ctrl-C long enough to clean up.
+        self._process = subprocess.Popen(
+            arguments,
+            bufsize=0,
+            env={**os.environ, "SSH_ASKPASS_REQUIRE": "never"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        assert self._process.stderr is not None
+        self._stdin, self._stdout, self._stderr = self._process.stdin, self._process.stdout, self._process.stderr
+        self._feed = feed
+        self._errors = b""
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._stdout, selectors.EVENT_READ)
+        self._selector.register(self._stderr, selectors.EVENT_READ)
+        if feed:
+            os.set_blocking(self._stdin.fileno(), False)
+            self._selector.register(self._stdin, selectors.EVENT_WRITE)
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def errors(self) -> str:
+        """The end of its standard error so far, on one line."""
+        return " ".join(self._errors.decode(errors="replace").split())
+
+    def read(self, until: float) -> bytes:
+        """More of its standard output, or nothing once both its outputs are closed. Raises TimeoutError."""
+        while self._selector.get_map():
+            left = until - time.monotonic()
+            if left <= 0:
+                raise TimeoutError
+            for key, _ in self._selector.select(left):
+                if key.fileobj is self._stdin:
+                    self._write()
+                elif not (chunk := os.read(key.fd, 65536)):
+                    self._selector.unregister(key.fileobj)
+                elif key.fileobj is self._stderr:
+                    self._errors = (self._errors + chunk)[-_ERROR_BYTES:]
+                else:
+                    return chunk
+        return b""
+
+    def _write(self) -> None:
+        try:
+            self._feed = self._feed[os.write(self._stdin.fileno(), self._feed[:65536]) :]
+        except BrokenPipeError:
+            self._feed = b""
+        if not self._feed:
+            self._selector.unregister(self._stdin)
+
+    def close(self, patience: float) -> None:
+        """Let go of the lifeline, give the other end `patience` to wind up, and leave no process behind."""
+        if self._stdin.closed:
+            return
+        try:
+            if self._feed:
+                self._selector.unregister(self._stdin)
+            self._stdin.close()
+            until = time.monotonic() + patience
+            with suppress(TimeoutError):
+                while self.read(until):
+                    pass
+        finally:
+            if self._process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._selector.close()
+            self._stdout.close()
+            self._stderr.close()
+
 
 # ssh keeps the first value that it gets for an option: the user's come after the fixed ones and before the defaults.
 _FIXED = ("BatchMode=yes", "ControlPersist=no", "RemoteCommand=none", "ClearAllForwardings=yes", "ForwardAgent=no")
@@ -102,3 +196,43 @@ def _login_failure(host: str, errors: str) -> str:
     if "Permission denied (" in errors or "authentication failures" in errors:
         return f"{host} refused the login: {errors} Use a key that needs no prompt."
     return f"could not reach {host}: {errors or 'the login gave no shell'}"
+
+
+_POLL_SECONDS = 0.01
+
+
+def private_folder() -> Path:
+    """Holds locks and sockets. Not under TMPDIR: cron and a terminal must agree on it, and a socket's path is short."""
+    folder = Path(f"/tmp/gameable-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise CouldNotVerify(f"{folder} is not a folder that only you can use. Remove it.")
+    return folder
+
+
+@contextmanager
+def turn(host: str, patience: float) -> Iterator[None]:
+    """Wait until no other process works on `host`. The kernel ends the turn of a process that dies.
+
+    A waiter holds the queue, so that a long run cannot take turn after turn while a health check starves.
+    """
+    stem = private_folder() / hashlib.sha256(host.rpartition("@")[2].lower().encode()).hexdigest()[:16]
+    until = time.monotonic() + patience
+    with stem.with_suffix(".turn").open("ab") as mine:
+        with stem.with_suffix(".queue").open("ab") as queue:
+            if not (_lock(queue, until) and _lock(mine, until)):
+                raise CouldNotVerify(f"another gameable process kept {host} busy for {patience:g} s. Try again later.")
+        yield
+
+
+def _lock(file: IO[bytes], until: float) -> bool:
+    while True:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > until:
+                return False
+            time.sleep(_POLL_SECONDS)
+        else:
+            return True

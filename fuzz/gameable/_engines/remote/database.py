@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 import apsw
 
 from gameable._engines.base import Query, Question, Refusal, Reply, Rows, Trouble
-from gameable._engines.remote.dates import date_words
 from gameable._engines.remote.program import TOO_OLD, Answer, Program, failure, sql, trusted
 from gameable._engines.remote.screen import screen_probe
 from gameable._engines.remote.values import parse, true_width, wrap
-from gameable._engines.sqlite.statements import words
+from gameable._engines.sqlite.statements import tokens, words
 from gameable._model.errors import CouldNotVerify
 
 _NO_COLUMN = "no such column: "
@@ -104,3 +104,26 @@ def _explained(reply: Rows | Refusal | Trouble, select: str) -> Rows | Refusal |
                 reply, reason=f"{reply.reason}. In a probe, double quotes only name things: text is '{name}'."
             )
     return reply
+
+
+_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftime"}
+
+
+def date_words(select: str) -> dict[str, str]:
+    """Each literal given to a date function that works here, with SQL that is NULL where it does not."""
+    with closing(apsw.Connection(":memory:")) as db:
+        return {word: test for word, test in _tests(select) if db.execute(f"SELECT {test} IS NOT NULL").get}
+
+
+def _tests(select: str) -> Iterator[tuple[str, str]]:
+    calls, found = [""], tokens(select)
+    for before, token, after in zip(found, found[1:], found[2:], strict=False):
+        if token == "(":
+            calls.append(before.lower())
+        elif token == ")" and calls[1:]:
+            calls.pop()
+        elif token[0] == "'" and calls[-1] in _FUNCTIONS and before in "(," and after in ",)":
+            if before == ",":
+                yield token, f"coalesce(datetime(2451545, {token}), datetime({token}))"
+            else:
+                yield token, f"strftime({token}, 2451545)" if calls[-1] == "strftime" else f"datetime({token})"

@@ -17,9 +17,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
 from gameable._engines.base import Exited, OutOfTime, Trouble
-from gameable._engines.remote.child import Child
-from gameable._engines.remote.connection import Connection
-from gameable._engines.remote.turns import turn
+from gameable._engines.remote.connection import Child, Connection, turn
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Remote
 

@@ -14,8 +14,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gameable._engines.base import Access, Baseline, Mutant, Question, Refusal, Reply, Sandbox, Trouble, refuse_fuzzing
-from gameable._engines.remote.changes import Comparison
-from gameable._engines.remote.copy import Copy
+from gameable._engines.remote.copy import Comparison, Copy
 from gameable._engines.remote.database import HostDatabase
 from gameable._engines.remote.host import Host, Job, word
 from gameable._engines.remote.program import MARK, STAMP, Program, failure, holder, sql, trusted

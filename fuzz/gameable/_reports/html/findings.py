@@ -11,7 +11,7 @@ from gameable._model.results import Cure, DeterminerReport, Reading, Report, Res
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml
 from gameable._reports.html.tags import badge, code_block, paragraph, table, tag
-from gameable._reports.paths import place
+from gameable._reports.safety import place
 
 _OPEN_AT_FIRST = 2
 _PARSED_AT_FIRST = 200

@@ -7,7 +7,7 @@ from gameable._model.exits import NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml
-from gameable._reports.paths import place
+from gameable._reports.safety import place
 from gameable._reports.text.page import Page, Span, badge
 
 _SQL_LINES = 12

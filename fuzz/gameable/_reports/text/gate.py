@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gameable._model.results import DeterminerReport, Report, Result, Status, Verdict
 from gameable._reports import wording
-from gameable._reports.paths import place
+from gameable._reports.safety import place
 from gameable._reports.text.finding import write_baseline, write_notes, write_result
 from gameable._reports.text.page import Page, Span, badge
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from gameable._engines.base import Command, Exited, Query, Refusal, Rows, Trouble
+from gameable._engines.remote.connection import turn
 from gameable._engines.remote.target import RemoteTarget
-from gameable._engines.remote.turns import turn
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, InputError
 from gameable._model.project import Config, Remote

@@ -1,14 +1,12 @@
-"""`gameable determinism`: scan sources for forbidden operations."""
+"""Scan sources for forbidden operations, and report each with its cure."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-import click
-
-from gameable._cli.common import Output, emit, output_options
 from gameable._model.errors import CouldNotVerify, Exit, InputError, Location, Problem
 from gameable._model.results import Report
+from gameable.determinism._paths import NOTHING_SCANNED, scan
 
 _ADVICE = {
     "randomness": ("Randomness.", "Pass the values in."),
@@ -27,21 +25,7 @@ _ADVICE = {
 }
 
 
-@click.command("determinism")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
-@output_options
-def command(paths: tuple[str, ...], output: Output) -> None:
-    """Scan sources for forbidden operations.
-
-    Reads Python, JavaScript, TypeScript and SQL, and prints file:line:token for randomness, clocks, floats and the
-    like. Test files and folders are left out. To excuse a line, add the comment `determinism: ignore -- REASON`.
-    """
-    emit(output, lambda: _report(paths))
-
-
-def _report(paths: tuple[str, ...]) -> Report:
-    from gameable.determinism._paths import NOTHING_SCANNED, scan
-
+def scan_report(paths: tuple[str, ...]) -> Report:
     try:
         result = scan(paths)
     except FileNotFoundError as error:

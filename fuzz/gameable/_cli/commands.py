@@ -1,0 +1,337 @@
+"""The commands and their options. Each imports what it needs when it runs, so that the others start quickly."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from gameable._cli.options import DURATION, FILE, complete_ids, now_option, output_options, shard_option, target_option
+from gameable._cli.output import Output, emit, give_up, progress_bar
+from gameable._model.errors import InputError, Location, Problem
+from gameable._model.results import FailOn, Report, Shard
+from gameable._model.secrets import redact
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            give_up("Interrupted before there was a report.")
+        except click.UsageError as error:
+            # click repeats the word that it refuses, which may be a URL in the wrong place.
+            raise click.UsageError(redact(error.format_message()), error.ctx) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="gameable", prog_name="gameable")
+def cli() -> None:
+    """Prove that a SQL health check goes red when its database breaks.
+
+    Exit codes: 0 passed, 1 failed, 2 wrong call or invalid file, 77 could not verify.
+    """
+
+
+@cli.command("verify", short_help="The gate: run the curated mutation suites.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
+@click.option("--witnesses", is_flag=True, help="Run the exported witnesses too.")
+@shard_option
+@target_option
+@now_option
+@output_options
+def verify_command(
+    ids: tuple[str, ...], witnesses: bool, shard: Shard | None, target: str | None, now: datetime | None, output: Output
+) -> None:
+    """The gate: run each curated mutation on a throwaway baseline, and check that its determiner reacts as expected."""
+
+    def work() -> Report:
+        from gameable._commands.setting import load
+        from gameable._gate.suites import run_gate
+
+        return run_gate(*load(Path.cwd(), ids, target, now), witnesses=witnesses, shard=shard)
+
+    emit(output, work)
+
+
+@cli.command("fuzz", short_help="Find, shrink and export witnesses.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
+@click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
+@click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
+@click.option(
+    "--max-mutants", type=click.IntRange(min=1), help="Stop after that many. One job runs them, in a fixed order."
+)
+@click.option("--claim-all", is_flag=True, help="Claim everything in scope, so that every survivor is a witness.")
+@click.option(
+    "--fail-on",
+    type=click.Choice([choice.value for choice in FailOn], case_sensitive=False),
+    default=FailOn.NEW.value,
+    show_default=True,
+    help="The findings that give exit 1.",
+)
+@click.option("--no-export", is_flag=True, help="Write no witness file.")
+@click.option("--trace", type=FILE, help="Write a JSON line for each mutant that is run.")
+@click.option("--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one for each core]")
+@shard_option
+@click.option("--db", metavar="PATH_OR_URL", help="Fuzz one query on a snapshot of this database, with no project.")
+@click.option("--query", metavar="SQL", help="With --db: the check.")
+@click.option("--compare", metavar="'OP VALUE'", help="With --db: its assertion, such as 'gte 100' or 'no-rows'.")
+@target_option
+@now_option
+@output_options
+def fuzz_command(
+    *,
+    ids: tuple[str, ...],
+    budget: float,
+    random_seed: int | None,
+    max_mutants: int | None,
+    claim_all: bool,
+    fail_on: str,
+    no_export: bool,
+    trace: Path | None,
+    jobs: int | None,
+    shard: Shard | None,
+    db: str | None,
+    query: str | None,
+    compare: str | None,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
+) -> None:
+    """Break a throwaway baseline in every way that its schema suggests, and report what gets past each determiner."""
+
+    def work() -> Report:
+        _check_form(db, query, compare, bool(ids or target or shard))
+        from gameable._commands.fuzz import choose_seed, fuzz_project, fuzz_query, tracing
+        from gameable._commands.setting import load
+        from gameable._search.options import Options
+
+        # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
+        started = time.monotonic()
+        setting = load(Path.cwd(), ids, target, now) if db is None else None
+        seed = choose_seed(random_seed)
+        with tracing(trace) as on_mutant, progress_bar(budget, seed) as on_progress:
+            options = Options(
+                seed,
+                budget,
+                max_mutants,
+                claim_all,
+                FailOn(fail_on),
+                jobs,
+                shard,
+                on_mutant=on_mutant,
+                on_progress=on_progress,
+            )
+            if setting:
+                return fuzz_project(*setting, options, started, export=not no_export)
+            return fuzz_query(db or "", query or "", compare or "", now, options, started)
+
+    emit(output, work)
+
+
+def _check_form(db: str | None, query: str | None, compare: str | None, in_project: bool) -> None:
+    given = [value is not None for value in (db, query, compare)]
+    if any(given) and not all(given):
+        example = """Example: gameable fuzz --db app.db --query "SELECT count(*) FROM t" --compare "gte 100\""""
+        raise InputError(Problem("--db, --query and --compare go together.", example))
+    if any(given) and in_project:
+        raise InputError(
+            Problem("--db fuzzes one query, without a project.", "Leave out the IDs, --target and --shard.")
+        )
+
+
+@cli.command("promote", short_help="Move findings into the curated suite.")
+@click.argument("spec", metavar="ID", shell_complete=complete_ids)
+@click.argument("findings", nargs=-1, required=True, metavar="FINDING...")
+@click.option("--gap", metavar="REASON", help="Accept the findings as documented gaps.")
+@target_option
+@now_option
+@output_options
+def promote_command(
+    spec: str, findings: tuple[str, ...], gap: str | None, target: str | None, now: datetime | None, output: Output
+) -> None:
+    """Move witnesses into the curated suite as `expect: fail`, so that the gate fails until they are caught."""
+
+    def work() -> Report:
+        from gameable._commands.promote import promote
+        from gameable._commands.setting import load
+
+        return promote(*load(Path.cwd(), (spec,), target, now), findings, gap)
+
+    emit(output, work)
+
+
+@cli.command("harden", short_help="Write proven probes that close the findings.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
+@click.option("--claim-all", is_flag=True, help="Close every survivor in scope, not only what is claimed.")
+@click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
+@click.option("--write", is_flag=True, help="Add the probes to the specs, and their witnesses to the suites.")
+@click.option("--random-seed", type=int, help="Repeat an earlier run. It matters only where the budget is too short.")
+@target_option
+@now_option
+@output_options
+def harden_command(
+    *,
+    ids: tuple[str, ...],
+    claim_all: bool,
+    budget: float,
+    write: bool,
+    random_seed: int | None,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
+) -> None:
+    """Find probes that close each determiner's findings, prove them, and print the change to its spec."""
+
+    def work() -> Report:
+        from gameable._commands.fuzz import choose_seed
+        from gameable._commands.harden import harden
+        from gameable._commands.setting import load
+        from gameable._search.options import Options
+
+        started = time.monotonic()
+        project, chosen = load(Path.cwd(), ids, target, now)
+        seed = choose_seed(random_seed)
+        with progress_bar(budget, seed) as on_progress:
+            options = Options(seed, budget, claim_all=claim_all, on_progress=on_progress)
+            return harden(project, chosen, options, started, write=write)
+
+    emit(output, work)
+
+
+@cli.command("run", short_help="Evaluate one determiner on the target.")
+@click.argument("spec", metavar="ID", shell_complete=complete_ids)
+@click.option("--probe", is_flag=True, help="Evaluate only the probes, and leave out the command.")
+@target_option
+@now_option
+@output_options
+def run_command(spec: str, probe: bool, target: str | None, now: datetime | None, output: Output) -> None:
+    """Evaluate one determiner on the real database, which is only read. Exit 0 is green, 1 red and 77 CNV."""
+
+    def work() -> Report:
+        from gameable._commands.setting import load
+        from gameable._probes.live import run_live
+
+        project, resolved = load(Path.cwd(), (spec,), target, now)
+        return replace(run_live(project.subjects[0].spec, resolved, probes_only=probe), problems=project.warnings)
+
+    emit(output, work)
+
+
+@cli.command("lint", short_help="Validate specs and suites.")
+@click.option("--strict", is_flag=True, help="Also fail on warnings, random() and unproven routine_eligible specs.")
+@output_options
+def lint_command(strict: bool, output: Output) -> None:
+    """Validate every spec, suite and witness file. No database is opened."""
+    from gameable._files.lint import lint
+
+    emit(output, lambda: lint(Path.cwd(), strict=strict))
+
+
+@cli.command("determinism", short_help="Scan sources for forbidden operations.")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@output_options
+def determinism_command(paths: tuple[str, ...], output: Output) -> None:
+    """Scan sources for forbidden operations.
+
+    Reads Python, JavaScript, TypeScript and SQL, and prints file:line:token for randomness, clocks, floats and the
+    like. Test files and folders are left out. To excuse a line, add the comment `determinism: ignore -- REASON`.
+    """
+    from gameable._commands.determinism import scan_report
+
+    emit(output, lambda: scan_report(paths))
+
+
+@cli.command("init", short_help="Start a project, with proven starter specs.")
+@click.option("--db", metavar="PATH_OR_URL", help="Start from a snapshot of this database, and not from Alembic.")
+@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for finding probes.")
+@now_option
+@output_options
+def init_command(db: str | None, budget: float, now: datetime | None, output: Output) -> None:
+    """Write gameable.toml and, where there is no spec yet, a proven spec and suite for each table.
+
+    It overwrites nothing, and only reads the database.
+    """
+    started = time.monotonic()
+
+    def work() -> Report:
+        from gameable._commands.init import init
+
+        return init(Path.cwd(), db, now, budget, started)
+
+    emit(output, work)
+
+
+@cli.command("seed", short_help="Print seed rows for the tables that have none.")
+@click.argument("tables", nargs=-1, metavar="[TABLE]...")
+@click.option("--db", metavar="PATH_OR_URL", help="Use this database's schema, and not the project's baseline.")
+@click.option("--rows", type=click.IntRange(1, 10_000), default=30, show_default=True, help="Rows for each table.")
+@click.option("--random-seed", type=int, default=0, show_default=True, help="The same number gives the same SQL.")
+@target_option
+@now_option
+@output_options
+def seed_command(
+    tables: tuple[str, ...],
+    db: str | None,
+    rows: int,
+    random_seed: int,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
+) -> None:
+    """Print INSERT statements for the tables that have no rows, proven on a throwaway copy. Nothing is changed.
+
+    With TABLE, only for those tables, their empty parents and their search and vector tables.
+    """
+
+    def work() -> Report:
+        from gameable._commands.seed import run_seed, seed_target
+
+        return run_seed(seed_target(Path.cwd(), db, target, now), tables, rows=rows, random_seed=random_seed)
+
+    emit(output, work, sql_only=True)
+
+
+@cli.command("report", short_help="Merge saved JSON reports and render them.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
+@output_options
+def report_command(files: tuple[Path, ...], output: Output) -> None:
+    """Merge saved JSON reports and render them.
+
+    Each FILE is what a command printed with --json. The exit code is that of one run that did all their work,
+    and 77 if a shard is missing.
+    """
+    emit(output, lambda: _merged(files))
+
+
+def _merged(files: tuple[Path, ...]) -> Report:
+    from gameable._reports.json import from_json
+    from gameable._reports.merge import merge
+
+    reports: list[Report] = []
+    problems: list[Problem] = []
+    for path in files:
+        try:
+            reports.append(from_json(_read(path), path))
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*problems)
+    return merge(reports)
+
+
+def _read(path: Path) -> str:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        problem = Problem(f"Cannot read it: {error.strerror}.", "Name a file saved from --json.", Location(path))
+        raise InputError(problem) from None
+    # Windows PowerShell's `>` saves UTF-16.
+    return data.decode(json.detect_encoding(data), "replace")

@@ -1,0 +1,108 @@
+"""The options and arguments that commands share."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gameable._cli.output import Output
+from gameable._model.errors import GameableError
+from gameable._model.results import Shard
+
+Callback = Callable[..., None]
+_SQLITE_HEADER = b"SQLite format 3\0"
+_SOURCES = (".yaml", ".yml", ".toml", ".ini", ".sql", ".py", ".sh", ".js", ".ts")
+
+
+class Parsed(click.ParamType[object]):
+    """An option's text, read by a function that raises ValueError with the cure."""
+
+    def __init__(self, name: str, parse: Callable[[str], object]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> object:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _parse_shard(text: str) -> Shard:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise ValueError(f"{text!r} is no shard. Write K/N with K from 1 to N, such as 2/4.")
+    return Shard(int(index), int(count))
+
+
+def _parse_time(text: str) -> object:
+    from gameable._files.values import parse_time
+
+    return parse_time(text)
+
+
+def _parse_duration(text: str) -> object:
+    from gameable._files.values import parse_duration
+
+    return parse_duration(text)
+
+
+class _OutputFile(click.Path):
+    """A slip of the tab key, or a name left out, must not put a report in the place of a database or another input."""
+
+    def __init__(self, *inputs: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._inputs = inputs
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        named = os.fsdecode(os.path.realpath(path))
+        database = Path(re.sub(r"-(wal|shm|journal)$", "", named))
+        with suppress(OSError):
+            if (suffix := Path(named).suffix.lower()) in self._inputs and Path(named).is_file():
+                self.fail(f"it would overwrite {path!s}, a {suffix} file. Name another file.", param, ctx)
+            if database.is_file():
+                with database.open("rb") as file:
+                    if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                        what = "a database" if str(database) == named else "part of a database"
+                        self.fail(f"{path!s} is {what}. Name another file.", param, ctx)
+        return path
+
+
+DURATION = Parsed("duration", _parse_duration)
+FILE = _OutputFile(*_SOURCES)
+_MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
+
+target_option = click.option("--target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
+now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")
+shard_option = click.option("--shard", type=Parsed("K/N", _parse_shard), help="Do only part K of N, for a CI matrix.")
+
+
+def output_options(callback: Callback) -> Callback:
+    """Add --json, --junit and --html, and pass them on as `output`."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print the JSON report, and nothing else.")
+    @click.option("--junit", type=_MARKUP_FILE, help="Also write a JUnit XML report.")
+    @click.option("--html", type=_MARKUP_FILE, help="Also write a self-contained HTML report.")
+    @functools.wraps(callback)
+    def with_output(*, as_json: bool, junit: Path | None, html: Path | None, **rest: object) -> None:
+        callback(output=Output(as_json, junit, html), **rest)
+
+    return with_output
+
+
+def complete_ids(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    """From file names alone, and silent on any mistake: the user is in the middle of a line."""
+    from gameable._files.config import load_config
+    from gameable._files.project import yaml_files
+
+    try:
+        return [id for id in yaml_files(load_config(Path.cwd()).specs) if id.startswith(start)]
+    except (GameableError, OSError):
+        return []
