@@ -20,7 +20,7 @@ from hypothesis_ddl.faults.steps import Step, describe, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
-from hypothesis_ddl.schema.model import Rule, Schema, Table
+from hypothesis_ddl.schema.model import ConstraintKind, Schema, Table
 from hypothesis_ddl.valid_rows.strategy import row_strategy
 from hypothesis_ddl.valid_rows.values import Cell
 
@@ -104,10 +104,14 @@ def _cleared(schema: Schema, step: Step) -> Step:
     edit, drops = step.fault.edit, list[Change](step.cleared)
     if edit and edit.verb != "DELETE":
         table, copying = edit.table, edit.verb == "INSERT"
-        rules = {Rule.UNIQUE} if copying else {Rule.UNIQUE, Rule.CHECK, Rule.PRIMARY_KEY}
+        rules = (
+            {ConstraintKind.UNIQUE}
+            if copying
+            else {ConstraintKind.UNIQUE, ConstraintKind.CHECK, ConstraintKind.PRIMARY_KEY}
+        )
         written = set(edit.written)
         drops += [
-            DropConstraint(table.name, c) for c in table.constraints if c.rule in rules and written & set(c.columns)
+            DropConstraint(table.name, c) for c in table.constraints if c.kind in rules and written & set(c.columns)
         ]
         drops += [
             Drop(index) for index in schema.indexes_on(table.name) if index.unique and written & set(index.columns)

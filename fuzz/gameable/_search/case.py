@@ -16,7 +16,7 @@ from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.fault import Claim
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints, Profile, TableProfile
-from hypothesis_ddl.schema.model import Rule, Schema
+from hypothesis_ddl.schema.model import Schema
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def build_case(
     more = [*(claim.table for claim in guarded), *_broken(sandbox, suite), *vouched]
     names = scope.scope(schema, traits, more, derived)
     related = {name for each in derived if each.table in names for name in (each.source,) if name}
-    related |= {key.parent for name in names if (table := schema.table(name)) for key in table.rules(Rule.FOREIGN_KEY)}
+    related |= {key.parent for name in names if (table := schema.table(name)) for key in table.foreign_keys}
     wanted = [table for table in schema.tables if table.name in related.union(names)]
     for table in wanted:
         if table.name not in profiles:

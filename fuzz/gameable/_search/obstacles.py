@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gameable._engines.base import Obstacle, Refusal
-from hypothesis_ddl.faults.fault import Edit
+from hypothesis_ddl.faults.fault import RowEdit
 from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.schema.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
-from hypothesis_ddl.schema.model import Constraint, Index, Rule, Schema
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Index, Schema
 
 _RULES = {
-    Obstacle.NOT_NULL: (Rule.NOT_NULL, Rule.PRIMARY_KEY),
-    Obstacle.UNIQUE: (Rule.UNIQUE, Rule.PRIMARY_KEY),
-    Obstacle.CHECK: (Rule.CHECK,),
-    Obstacle.FOREIGN_KEY: (Rule.FOREIGN_KEY,),
+    Obstacle.NOT_NULL: (ConstraintKind.NOT_NULL, ConstraintKind.PRIMARY_KEY),
+    Obstacle.UNIQUE: (ConstraintKind.UNIQUE, ConstraintKind.PRIMARY_KEY),
+    Obstacle.CHECK: (ConstraintKind.CHECK,),
+    Obstacle.FOREIGN_KEY: (ConstraintKind.FOREIGN_KEY,),
     # A rowid alias takes integers only.
-    Obstacle.TYPE: (Rule.PRIMARY_KEY,),
+    Obstacle.TYPE: (ConstraintKind.PRIMARY_KEY,),
 }
 
 
@@ -36,7 +36,7 @@ def next_drop(schema: Schema, steps: Sequence[Step], refusal: Refusal) -> tuple[
     return max(suspects, key=lambda suspect: suspect[:2])[1:] if suspects else None
 
 
-def _suspects(schema: Schema, edit: Edit, refusal: Refusal) -> Iterator[tuple[Change, int]]:
+def _suspects(schema: Schema, edit: RowEdit, refusal: Refusal) -> Iterator[tuple[Change, int]]:
     table, obstacle = edit.table, refusal.obstacle
     assert obstacle is not None
     if obstacle is Obstacle.TYPE and table.strict:
@@ -52,17 +52,17 @@ def _suspects(schema: Schema, edit: Edit, refusal: Refusal) -> Iterator[tuple[Ch
                 (trigger.raises and edit.verb in trigger.events) * (1 + (refusal.reason[-20:] in trigger.sql)),
             )
     for rule in _RULES.get(obstacle, ()):
-        for constraint in table.rules(rule):
+        for constraint in table.constraints_of(rule):
             yield DropConstraint(table.name, constraint), _suspicion(constraint, edit, refusal.reason)
     for index in schema.indexes_on(table.name) if obstacle is Obstacle.UNIQUE else ():
         yield Drop(index), index.unique * _suspicion(index, edit, refusal.reason)
     for child in schema.tables if obstacle is Obstacle.FOREIGN_KEY else ():
-        for key in child.rules(Rule.FOREIGN_KEY):
+        for key in child.foreign_keys:
             if key.parent == table.name and (edit.verb == "DELETE" or set(key.parent_columns) & set(edit.written)):
                 yield DropConstraint(child.name, key), 1 + 4 * bool(key.name and key.name in refusal.reason)
 
 
-def _suspicion(rule: Constraint | Index, edit: Edit, reason: str) -> int:
+def _suspicion(rule: Constraint | Index, edit: RowEdit, reason: str) -> int:
     expression = rule.expression.strip() if isinstance(rule, Constraint) else ""
     named = any(text and text in reason for text in (rule.name, expression))
     listed = reason.endswith(", ".join(f"{edit.table.name}.{column}" for column in rule.columns) or "\0")

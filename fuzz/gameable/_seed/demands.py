@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.schema.model import Constraint, Family, Rule, Schema, Table, Trigger
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Schema, Table, Trigger
 from hypothesis_ddl.valid_rows.evaluate import Unknown
-from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, truth
 
 _RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
@@ -27,7 +27,7 @@ def inserting(schema: Schema, table: Table) -> list[Trigger]:
 def guarded(schema: Schema, table: Table) -> Table:
     """The table with a CHECK for what its triggers and partitions refuse. A wrong one costs only tries."""
     allowed = [f"NOT ({condition})" for trigger in inserting(schema, table) for condition in _refused(trigger.sql)]
-    checks = [Constraint(Rule.CHECK, (), expression=text) for text in (*allowed, *_listed(schema, table))]
+    checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in (*allowed, *_listed(schema, table))]
     return replace(table, constraints=(*table.constraints, *checks))
 
 
@@ -56,30 +56,30 @@ class UniqueKey:
     def columns(self) -> list[str]:
         return [use.name for term in self.terms for use in term.find_all(exp.Column)]
 
-    def value(self, rules: Rules, row: Row) -> tuple[Cell, ...] | None:
+    def value(self, limits: RowLimits, row: Row) -> tuple[Cell, ...] | None:
         """Equal for rows that may clash under any collation; None for a row that clashes with none."""
         try:
-            values = [rules.value(term, row) for term in self.terms]
-            if None in values or not truth(rules.value(self.where, row)):
+            values = [limits.value(term, row) for term in self.terms]
+            if None in values or not truth(limits.value(self.where, row)):
                 return None
         except Unsure:
             values = [row[name] for name in self.columns]
         return tuple(value.lower().rstrip() if isinstance(value, str) else value for value in values)
 
 
-def unique_keys(schema: Schema, rules: Rules) -> list[UniqueKey | None]:
+def unique_keys(schema: Schema, limits: RowLimits) -> list[UniqueKey | None]:
     """None stands for a key that only the database can hold."""
-    table = rules.table
-    keys = (*table.rules(Rule.PRIMARY_KEY), *table.rules(Rule.UNIQUE))
-    found = [_key(rules, refs(table, key.columns), None) for key in keys]
-    return found + [_key(rules, index.terms, index.where) for index in schema.indexes_on(table.name) if index.unique]
+    table = limits.table
+    keys = table.unique_keys
+    found = [_key(limits, refs(table, key.columns), None) for key in keys]
+    return found + [_key(limits, index.terms, index.where) for index in schema.indexes_on(table.name) if index.unique]
 
 
-def _key(rules: Rules, terms: list[str] | tuple[str, ...], where: str | None) -> UniqueKey | None:
+def _key(limits: RowLimits, terms: list[str] | tuple[str, ...], where: str | None) -> UniqueKey | None:
     try:
-        *trees, condition = (rules.read(text) for text in (*terms, where or "1"))
+        *trees, condition = (limits.read(text) for text in (*terms, where or "1"))
         for tree in (*trees, condition):
-            rules.evaluator.formula(tree)
+            limits.evaluator.formula(tree)
     except (Unknown, Unsure):
         return None
     return UniqueKey(tuple(trees), condition)

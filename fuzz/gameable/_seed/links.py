@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from hypothesis_ddl.profile.roles import words
-from hypothesis_ddl.schema.model import Column, Family, Rule, Schema, Storage, Table
+from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
 Stems = tuple[str, ...]
@@ -33,7 +33,7 @@ def ties_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Tie]]:
                 keyed[alias].append(table)
     found = {}
     for table in schema.tables:
-        keys = sorted(table.rules(Rule.FOREIGN_KEY), key=lambda key: -len(key.columns))
+        keys = sorted(table.foreign_keys, key=lambda key: -len(key.columns))
         ties = [Tie(key.columns, key.parent, key.parent_columns, declared=True) for key in keys]
         source = schema.table(sources.get(table.name, ""))
         if source and table.storage is Storage.VECTOR and (mirror := _mirror(table, source)):

@@ -15,9 +15,9 @@ from gameable._seed.plausible import Slot, plausible, thing_of
 from gameable._seed.vectors import vector_of
 from hypothesis_ddl.schema.model import Table
 from hypothesis_ddl.valid_rows.candidates import near
-from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
+from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.repair import repair
-from hypothesis_ddl.valid_rows.rules import Rules
 from hypothesis_ddl.valid_rows.values import Cell, Row, looks_numeric, spelled_number
 
 Pools = Mapping[Tie, Sequence[tuple[Cell, ...]]]
@@ -35,8 +35,8 @@ class Maker:
         if any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
             table = replace(table, columns=(ROWID, *table.columns))
         self.table, self.random_seed = table, random_seed
-        self.rules = Rules(schema, demands.guarded(schema, table))
-        self.domains = self.rules.domains
+        self.limits = RowLimits(schema, demands.guarded(schema, table))
+        self.domains = self.limits.domains
         self.domains.update({name: times.timed(domain) for name, domain in self.domains.items()})
         self.vectors = {
             name: vector
@@ -45,8 +45,8 @@ class Maker:
         }
         self.fixed = {name for tie in self.ties for name in tie.columns} | plan.referenced[table.name]
         """The columns that must equal another table's, so that their times cannot count from now."""
-        keys, triggers = demands.unique_keys(schema, self.rules), demands.inserting(schema, table)
-        self.doubtful = bool(self.rules.unknown or triggers or None in keys)
+        keys, triggers = demands.unique_keys(schema, self.limits), demands.inserting(schema, table)
+        self.doubtful = bool(self.limits.unknown or triggers or None in keys)
         """Only the database can say whether it takes a row."""
         self._keys = [key for key in keys if key]
         self._unique = {key.columns[0] for key in self._keys if len(key.columns) == 1}
@@ -54,9 +54,9 @@ class Maker:
         self._counters = {name for name in plan.counted[table.name] if name in self.domains}
         self._states = {name: found for name, domain in self.domains.items() if (found := states.states_of(domain))}
         bound = {name for key in self._keys for name in key.columns}
-        bound |= {name for check in self.rules.checks for name in check.columns}
+        bound |= {name for check in self.limits.checks for name in check.columns}
         self._daily = any((stamp := self.domains[name].stamp) and not stamp.has_time for name in bound)
-        self._hints = _literals(*self.rules.unknown, *(trigger.sql for trigger in triggers))
+        self._hints = _literals(*self.limits.unknown, *(trigger.sql for trigger in triggers))
         self._thing = thing_of(table.name)
 
     def make(self, count: int, pools: Pools, judge: Judge | None = None, attempt: int = 0) -> list[Row]:
@@ -77,7 +77,7 @@ class Maker:
         for nth in range(count):
             missed += 1
             for row in self._tries(nth, count, pools, first, (rows[-1] if rows else {}) if judge else None):
-                values = {(at, value) for at, key in enumerate(self._keys) if (value := key.value(self.rules, row))}
+                values = {(at, value) for at, key in enumerate(self._keys) if (value := key.value(self.limits, row))}
                 if taken.isdisjoint(values) and (judge is None or judge([*rows, row])):
                     rows.append(row)
                     taken |= values
@@ -95,7 +95,7 @@ class Maker:
                 continue
             row = self._values(nth, count, attempt) | linked
             keep = {*linked, *(self.fixed & self._unique if attempt < _TRIES // 2 else ())}
-            repaired = repair(self.rules, row, keep=keep, nth=nth + attempt * count)
+            repaired = repair(self.limits, row, keep=keep, nth=nth + attempt * count)
             if accepted is not None:
                 # The evaluator gives up wherever it is unsure, and the database may still take the row.
                 yield self._varied(repaired or row, linked, accepted, nth, attempt)
@@ -123,7 +123,7 @@ class Maker:
             else:
                 steady = domain.column.serial or (name in self._unique and attempt < _TRIES // 2)
                 number = nth + 1 + (0 if steady else attempt * count)
-                unique = name in self._unique or (name in self._ordinals and domain.kind is Kind.INTEGER)
+                unique = name in self._unique or (name in self._ordinals and domain.kind is ValueKind.INTEGER)
                 row[name] = plausible(
                     Slot(self._thing, domain, number, unique, f"{self.random_seed}/{self.table.name}")
                 )
@@ -131,7 +131,11 @@ class Maker:
 
     def _vector_stand_in(self, domain: Domain) -> Cell:
         """The CHECKs see a value of the right type and size. The SQL gets the vector itself."""
-        return bytes(4 * self.vectors[domain.column.name].width) if domain.kind in (Kind.BLOB, Kind.VECTOR) else "[1]"
+        return (
+            bytes(4 * self.vectors[domain.column.name].width)
+            if domain.kind in (ValueKind.BLOB, ValueKind.VECTOR)
+            else "[1]"
+        )
 
     def _linked(self, nth: int, attempt: int, pools: Pools) -> dict[str, Cell] | None:
         """At the first try the nth row points at the nth parent, so that every parent has a child no older than it."""

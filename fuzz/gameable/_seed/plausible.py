@@ -12,7 +12,7 @@ from hashlib import sha256
 from gameable._seed.links import stems
 from hypothesis_ddl.profile.roles import words
 from hypothesis_ddl.valid_rows.candidates import nth_value
-from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell
 
 _WORDS = ("amber", "bridge", "cedar", "delta", "ember", "forest", "granite", "harbour", "island", "juniper", "kettle")
@@ -140,23 +140,23 @@ def _suited(slot: Slot) -> list[Cell]:
     domain = slot.domain
     if domain.choices:
         return [domain.choices[(slot.number - 1) % len(domain.choices)]]
-    if domain.kind is Kind.JSON or (domain.kind is Kind.TEXT and _ends(slot, _DOCUMENT)):
+    if domain.kind is ValueKind.JSON or (domain.kind is ValueKind.TEXT and _ends(slot, _DOCUMENT)):
         name = _WORDS[slot.between(0, len(_WORDS) - 1)]
         listed = domain.json_type == "array" or (not domain.json_type and _ends(slot, "tags( json)?"))
         return [
             json.dumps([name, slot.slug] if listed else {"name": name, "number": slot.number}, separators=(",", ":"))
         ]
-    if domain.kind is Kind.TEXT:
+    if domain.kind is ValueKind.TEXT:
         return list(_texts(slot))
-    if domain.kind is Kind.BLOB:
+    if domain.kind is ValueKind.BLOB:
         return [
             (bytes.fromhex(slot.digest) * (1 + domain.shortest // 32))[
                 : int(min(max(domain.shortest, 16), domain.longest))
             ]
         ]
-    if domain.kind is Kind.BOOLEAN or (domain.kind is Kind.INTEGER and _is_flag(slot)):
+    if domain.kind is ValueKind.BOOLEAN or (domain.kind is ValueKind.INTEGER and _is_flag(slot)):
         return [int((slot.number % 7 == 3) == bool(_OFF.intersection(slot.label.split())))]
-    return _numbers(slot) if domain.kind in (Kind.INTEGER, Kind.REAL) else []
+    return _numbers(slot) if domain.kind in (ValueKind.INTEGER, ValueKind.REAL) else []
 
 
 def _texts(slot: Slot) -> list[str]:
@@ -179,7 +179,7 @@ def _numbers(slot: Slot) -> list[Cell]:
     if slot.unique or domain.column.serial or _ends(slot, "id|number|no|position|seq(uence)?|index|idx|order|rank"):
         return [slot.number]
     usual = next((bounds for ending, bounds in _NUMBERS.items() if _ends(slot, ending)), (1, 100))
-    cents = 100 if domain.kind is Kind.REAL and domain.scale != 0 else 1
+    cents = 100 if domain.kind is ValueKind.REAL and domain.scale != 0 else 1
     ranges = [(max(usual[0], domain.low), min(usual[1], domain.high)), (domain.low, min(domain.high, domain.low + 100))]
     spans = [(int(low * cents), int(high * cents)) for low, high in ranges if -1e15 < low < high]
     return [slot.between(low, high) / cents for low, high in spans]

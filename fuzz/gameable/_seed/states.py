@@ -5,7 +5,7 @@ from __future__ import annotations
 from gameable._seed.plausible import default_text
 from gameable._seed.times import ENDED
 from hypothesis_ddl.profile.roles import is_state, words
-from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell
 
 _UNDER_WAY = {"pending", "queued", "running", "processing", "new", "waiting", "started", "progress", "retrying"}
@@ -15,7 +15,7 @@ _WITHDRAWN = {"deleted", "archived", "revoked", "cancelled", "canceled", "banned
 
 def states_of(domain: Domain) -> tuple[Cell, ...]:
     """Its choices if the column holds a state; without any, its default and one that ends well."""
-    if not is_state(domain.column) or domain.kind is not Kind.TEXT:
+    if not is_state(domain.column) or domain.kind is not ValueKind.TEXT:
         return ()
     if domain.choices or "status" not in words(domain.column.name):
         return domain.choices
@@ -40,7 +40,7 @@ def left_empty(domain: Domain, state: Cell, *, oldest: bool) -> bool:
     if not domain.nullable:
         return False
     named = set(words(domain.column.name))
-    if named & {"error", "failure", "exception", "traceback"} and domain.kind is Kind.TEXT:
+    if named & {"error", "failure", "exception", "traceback"} and domain.kind is ValueKind.TEXT:
         return not _is(state, _FAILED)
     if domain.stamp and named & _WITHDRAWN:
         return not oldest

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
 from hypothesis_ddl.profile.roles import words
-from hypothesis_ddl.valid_rows.domains import DATE, Domain, Kind
+from hypothesis_ddl.valid_rows.domains import DATE, Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 
 _NOW = datetime(2028, 6, 15, 12)
@@ -35,15 +35,17 @@ def timed(domain: Domain) -> Domain:
     named = words(domain.column.name)
     millis = named[-1:] in (["ms"], ["millis"])
     *rest, last = named[: -1 if millis else None] or [""]
-    clock = last == "time" and (domain.kind is Kind.TEXT or not {*_BEGUN, *ENDED, *_TOUCHED, "create"}.isdisjoint(rest))
-    day = last in _DAYS or (last == "day" and domain.kind is Kind.TEXT)
+    clock = last == "time" and (
+        domain.kind is ValueKind.TEXT or not {*_BEGUN, *ENDED, *_TOUCHED, "create"}.isdisjoint(rest)
+    )
+    day = last in _DAYS or (last == "day" and domain.kind is ValueKind.TEXT)
     if domain.choices or domain.shapes or domain.column.serial:
-        return replace(domain, stamp=None) if domain.kind is not Kind.TIME else domain
+        return replace(domain, stamp=None) if domain.kind is not ValueKind.TIME else domain
     if domain.stamp or not (last in _MOMENTS or day or clock):
         return domain
-    if domain.kind is Kind.TEXT and domain.longest >= (10 if day else 19):
-        return replace(domain, kind=Kind.TIME, stamp=DATE if day else Stamp(Unit.ISO))
-    if domain.kind in (Kind.INTEGER, Kind.REAL) and last != "on":
+    if domain.kind is ValueKind.TEXT and domain.longest >= (10 if day else 19):
+        return replace(domain, kind=ValueKind.TIME, stamp=DATE if day else Stamp(Unit.ISO))
+    if domain.kind in (ValueKind.INTEGER, ValueKind.REAL) and last != "on":
         return replace(domain, stamp=Stamp(Unit.MILLIS if millis else Unit.SECONDS))
     return domain
 
@@ -80,7 +82,7 @@ def relative(domain: Domain, value: Cell, dialect: Dialect, rows: int) -> str | 
 def _value(domain: Domain, seconds: int) -> Cell:
     assert domain.stamp is not None
     when = max(_NOW + timedelta(seconds=seconds), datetime(1000, 1, 1))
-    if domain.kind is Kind.TIME:
+    if domain.kind is ValueKind.TIME:
         return written(when, domain.stamp.pattern)
     epoch = (when - _EPOCH).total_seconds()
     by_unit = {Unit.MILLIS: epoch * 1000, Unit.JULIAN: epoch / DAY + _JULIAN_EPOCH}

@@ -8,7 +8,7 @@ from random import Random
 
 from hypothesis_ddl.profile.roles import VECTOR_WORDS, words
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
-from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 
 _USUAL = Vector("float", 384)
 
@@ -17,7 +17,9 @@ def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, s
     """What the column declares; for a blob or a list that is named like one, what its table gives away."""
     column = domain.column
     named = words(column.name)
-    holds = domain.kind in (Kind.BLOB, Kind.JSON) or (domain.kind is Kind.TEXT and domain.longest == math.inf)
+    holds = domain.kind in (ValueKind.BLOB, ValueKind.JSON) or (
+        domain.kind is ValueKind.TEXT and domain.longest == math.inf
+    )
     if column.vector or not holds or not VECTOR_WORDS.intersection(named[-1:]):
         return column.vector
     if size := re.search(rf"(?i)vec_length\(\W?{re.escape(column.name)}\W?\)\s*=+\s*(\d+)", table.sql):

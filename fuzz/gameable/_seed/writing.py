@@ -10,15 +10,15 @@ from gameable._seed.maker import Maker
 from gameable._seed.vectors import run_of
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.schema.model import Family, Storage, Table
-from hypothesis_ddl.valid_rows.domains import Kind
+from hypothesis_ddl.valid_rows.domains import ValueKind
 from hypothesis_ddl.valid_rows.values import Row
 
 
 def inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:
     """Without semicolons. One statement for a table, in which `now` stands still and rows may point at each other."""
-    table, dialect = maker.table, maker.rules.dialect
+    table, dialect = maker.table, maker.limits.dialect
     # A column of an unknown type is left to its default.
-    columns = [domain.column for domain in maker.domains.values() if domain.kind is not Kind.UNKNOWN]
+    columns = [domain.column for domain in maker.domains.values() if domain.kind is not ValueKind.UNKNOWN]
     if not columns:
         return [f"INSERT INTO {table.ref} DEFAULT VALUES" for _ in rows]
     head = f"{dialect.insert_into(table, columns)} VALUES"
@@ -59,10 +59,10 @@ def indexing(table: Table, source: Table | None) -> str | None:
 
 
 def _cell(maker: Maker, name: str, row: Row, nth: int, count: int) -> str:
-    domain, dialect, value = maker.domains[name], maker.rules.dialect, row[name]
+    domain, dialect, value = maker.domains[name], maker.limits.dialect, row[name]
     if value is not None and (vector := maker.vectors.get(name)):
         run = run_of(vector, maker.random_seed, nth)
-        if domain.kind in (Kind.TEXT, Kind.JSON) or not (domain.column.vector or dialect.loosely_typed):
+        if domain.kind in (ValueKind.TEXT, ValueKind.JSON) or not (domain.column.vector or dialect.loosely_typed):
             return dialect.literal(f"[{','.join(f'{number:.5f}' for number in run * (vector.width // len(run)))}]")
         return dialect.repeated_vector(domain.column, vector, run)
     moment = None if name in maker.fixed else times.relative(domain, value, dialect, count)

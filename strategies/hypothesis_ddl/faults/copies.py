@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Mapping
 
 from hypothesis_ddl.dialects.base import clause
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Edit
+from hypothesis_ddl.faults.fault import RowEdit
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.schema.model import Column, Rule
+from hypothesis_ddl.schema.model import Column, ConstraintKind
 
 
 def renewed(site: Site, *, every_key: bool) -> list[Field]:
     """The columns that a copy needs new values in: one of the primary key, or one of every unique key."""
-    rules = (Rule.PRIMARY_KEY, Rule.UNIQUE) if every_key else (Rule.PRIMARY_KEY,)
-    keys = [constraint.columns for constraint in site.table.constraints if constraint.rule in rules]
+    rules = (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE) if every_key else (ConstraintKind.PRIMARY_KEY,)
+    keys = [constraint.columns for constraint in site.table.constraints if constraint.kind in rules]
     keys += [index.columns for index in site.schema.indexes_on(site.name) if index.unique and every_key]
     chosen: list[Field] = []
     for key in keys:
@@ -44,7 +44,7 @@ def copied_values(
 
 def copies(
     site: Site, predicate: str, fresh: Iterable[Field], given: Mapping[Column, str] | None = None, only: str = ""
-) -> Edit | None:
+) -> RowEdit | None:
     """Each picked row is inserted once more. None where the table has nothing but an id."""
     values = copied_values(site, fresh, None, given or {})
     if not values:
@@ -57,7 +57,7 @@ def copies(
     return _adds(site, statements, predicate, values, Reach.ANY)
 
 
-def padding(site: Site, number: int, given: Mapping[Column, str] | None = None, predicate: str = "") -> Edit | None:
+def padding(site: Site, number: int, given: Mapping[Column, str] | None = None, predicate: str = "") -> RowEdit | None:
     """That many copies of the last row are added, and no constraint stands in their way."""
     table, single = site.table, number == 1
     counter = "nth_copy" if table.column("n") else "n"
@@ -85,7 +85,7 @@ def _insert_from(site: Site, values: Mapping[Column, str]) -> str:
 
 def _adds(
     site: Site, statements: Callable[[str], tuple[str, ...]], predicate: str, columns: Iterable[Column], reach: Reach
-) -> Edit:
+) -> RowEdit:
     written = tuple(column.name for column in columns)
     noun = f"rows of {site.name}"
-    return Edit(site.table, "INSERT", statements, noun, predicate, site.rows, site.evidence(), True, written, reach)
+    return RowEdit(site.table, "INSERT", statements, noun, predicate, site.rows, site.evidence(), True, written, reach)

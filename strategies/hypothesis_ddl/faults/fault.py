@@ -30,7 +30,7 @@ class Claim(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Edit:
+class RowEdit:
     """The part of a fault that changes rows."""
 
     table: Table
@@ -65,7 +65,7 @@ class Fault:
     statements: tuple[str, ...] = ()
     sentence: str = ""
     """What is wrong, for a fault without an edit."""
-    edit: Edit | None = None
+    edit: RowEdit | None = None
     voids: frozenset[Claim] = frozenset()
     """What it also harms when it touches every row."""
     refused_by: tuple[Change, ...] = ()

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.copies import padding, renewed
 from hypothesis_ddl.faults.extents import FIRST, LAST, Reach
-from hypothesis_ddl.faults.fault import Edit, Fault
+from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.profile.facts import Role, Value
@@ -61,7 +61,7 @@ def _loosens(fault: Fault) -> bool:
     return any(isinstance(change, _LOOSENING) for change in fault.changes)
 
 
-def _added(site: Site, edit: Edit | None) -> Step | None:
+def _added(site: Site, edit: RowEdit | None) -> Step | None:
     if edit is None:
         return None
     return Step(Fault(site.name, "", frozenset(), sentence=edit.predicate, edit=edit, aspect=Aspect.VOLUME))

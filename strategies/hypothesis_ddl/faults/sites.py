@@ -9,11 +9,11 @@ from functools import cached_property
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, clause, dialect_named
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Claim, Edit, Fault, with_ladder
+from hypothesis_ddl.faults.fault import Claim, Fault, RowEdit, with_ladder
 from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.profile.roles import MOST_CHOICES, is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
-from hypothesis_ddl.schema.model import Column, Constraint, Opaque, Rule, Schema, Storage, Table, View
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Opaque, Schema, Storage, Table, View
 
 _NO_ROWS = TableProfile(0, {})
 
@@ -116,22 +116,22 @@ class Site:
 
     def updates(
         self, values: Mapping[Column, str], noun: str, predicate: str, population: int, reach: Reach, only: str = ""
-    ) -> Edit:
+    ) -> RowEdit:
         """`only` is a condition that holds beside the extent's."""
 
         def statements(where: str) -> tuple[str, ...]:
             return self.dialect.update(self.table, values, " AND ".join(filter(None, (only, where))))
 
         written = tuple(column.name for column in values)
-        return Edit(
+        return RowEdit(
             self.table, "UPDATE", statements, noun, predicate, population, self.evidence(values), False, written, reach
         )
 
-    def deletes(self, noun: str, predicate: str, reach: Reach, only: str = "") -> Edit:
+    def deletes(self, noun: str, predicate: str, reach: Reach, only: str = "") -> RowEdit:
         def statements(where: str) -> tuple[str, ...]:
             return (f"DELETE FROM {self.table.ref}{clause(only or where)};",)
 
-        return Edit(self.table, "DELETE", statements, noun, predicate, self.rows, self.evidence(), reach=reach)
+        return RowEdit(self.table, "DELETE", statements, noun, predicate, self.rows, self.evidence(), reach=reach)
 
     def unlinked(self, only: str = "") -> tuple[Change, ...]:
         """Drops the foreign keys, of all tables or of one, that would refuse or spread the deletion of its rows."""
@@ -139,7 +139,7 @@ class Site:
         return tuple(
             DropConstraint(child.name, key)
             for child in children
-            for key in child.rules(Rule.FOREIGN_KEY)
+            for key in child.foreign_keys
             if key.parent == self.name and not _inherited(self.schema, child, key)
         )
 
@@ -208,7 +208,11 @@ class Field:
 
     @property
     def constrained_unique(self) -> bool:
-        keys = [key.columns for key in self.site.table.constraints if key.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)]
+        keys = [
+            key.columns
+            for key in self.site.table.constraints
+            if key.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
+        ]
         keys += [index.columns for index in self.site.schema.indexes_on(self.site.name) if index.unique]
         return (self.name,) in keys
 
@@ -228,12 +232,12 @@ class Field:
         """How far its numbers are from 0 at most."""
         return max(abs(self.profile.low or 0), abs(self.profile.high or 0))
 
-    def drops(self, *rules: Rule) -> tuple[Change, ...]:
+    def drops(self, *rules: ConstraintKind) -> tuple[Change, ...]:
         """Drops the constraints of these kinds that are on this column alone."""
         return tuple(
             DropConstraint(self.site.name, constraint)
             for constraint in self.site.table.constraints
-            if constraint.rule in rules and constraint.columns == (self.name,)
+            if constraint.kind in rules and constraint.columns == (self.name,)
         )
 
     def becomes(

@@ -10,7 +10,7 @@ from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.extents import ALL, Extent
 from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict
-from hypothesis_ddl.schema.model import Constraint, Rule, Schema
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ def describe(step: Step, damaged: int | None = None) -> str:
 
 
 def name_constraint(constraint: Constraint) -> str:
-    if constraint.rule is Rule.CHECK:
+    if constraint.kind is ConstraintKind.CHECK:
         return f"CHECK ({textwrap.shorten(constraint.expression, 60, placeholder=' …')})"
-    if constraint.rule is Rule.NOT_NULL:
+    if constraint.kind is ConstraintKind.NOT_NULL:
         return f"NOT NULL on {constraint.columns[0]}"
-    return f"{constraint.rule} ({', '.join(constraint.columns)})"
+    return f"{constraint.kind} ({', '.join(constraint.columns)})"
 
 
 def name_cleared(change: Change) -> str:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
 from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
 from hypothesis_ddl.profile.roles import words
-from hypothesis_ddl.schema.model import Rule, Schema, Storage, Table, View
+from hypothesis_ddl.schema.model import Schema, Storage, Table, View
 
 _NOISE_WORDS = {"vec", "vec0", "vector", "vectors", "embedding", "embeddings", "fts", "fts5", "idx", "search", "id"}
 
@@ -41,7 +41,7 @@ def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[D
 
 def _embedded(table: Table) -> str | None:
     """An ordinary table of vectors whose key starts with a link is there for the rows that it links to."""
-    links = (key.parent for key in table.rules(Rule.FOREIGN_KEY) if key.columns == table.primary_key[:1])
+    links = (key.parent for key in table.foreign_keys if key.columns == table.primary_key[:1])
     return next(links, None) if table.has_vectors else None
 
 
@@ -107,7 +107,7 @@ def refs(table: Table, names: Iterable[str]) -> list[str]:
 
 def _declared(schema: Schema, tables: Mapping[str, TableProfile]) -> Iterator[Link]:
     for table in schema.tables:
-        for key in table.rules(Rule.FOREIGN_KEY) if table.name in tables else ():
+        for key in table.foreign_keys if table.name in tables else ():
             if schema.table(key.parent) and len(key.parent_columns) == len(key.columns):
                 yield Link(table.name, key.columns, key.parent, key.parent_columns)
 

@@ -12,7 +12,7 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.profile.roles import words
-from hypothesis_ddl.schema.model import Rule
+from hypothesis_ddl.schema.model import ConstraintKind
 
 ENOUGH_ROWS = 100
 
@@ -65,7 +65,9 @@ def plenty(field: Field) -> bool:
 
 def declared_required(field: Field) -> bool:
     table = field.site.table
-    return field.name in table.primary_key or any(rule.columns == (field.name,) for rule in table.rules(Rule.NOT_NULL))
+    return field.name in table.primary_key or any(
+        rule.columns == (field.name,) for rule in table.constraints_of(ConstraintKind.NOT_NULL)
+    )
 
 
 def sounds_optional(field: Field) -> bool:

@@ -15,7 +15,7 @@ from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.profile.roles import is_state
 from hypothesis_ddl.rules.evidence import records_the_past
 from hypothesis_ddl.rules.pairs import Pairing, pairings, totals
-from hypothesis_ddl.schema.model import Column, Rule, Storage
+from hypothesis_ddl.schema.model import Column, Storage
 
 _HOUR = 3600
 
@@ -101,7 +101,7 @@ def _updated(site: Site, name: str, values: Mapping[Column, str], what: str) -> 
 
 def _removal(site: Site) -> Harmless | None:
     """The first row goes, where nothing points at it and its entries go with it."""
-    parents = {key.parent for table in site.schema.tables for key in table.rules(Rule.FOREIGN_KEY)}
+    parents = {key.parent for table in site.schema.tables for key in table.foreign_keys}
     parents |= {link.parent for link in site.survey.profile.links}
     fed = all(any("DELETE" in trigger.events for trigger in pair.triggers) for pair in _derived(site))
     if site.rows < 3 or site.name in parents or not fed:
@@ -132,7 +132,7 @@ def _upkeep(site: Site) -> Iterator[str]:
 
 
 def _recounts(site: Site) -> Iterator[str]:
-    for name in dict.fromkeys(key.parent for key in site.table.rules(Rule.FOREIGN_KEY)):
+    for name in dict.fromkeys(key.parent for key in site.table.foreign_keys):
         for total in totals(site.survey.site(name)) if site.schema.table(name) else ():
             if total.child is site.table and not total.by_trigger:
                 yield from site.dialect.update(site.survey.site(name).table, {total.column: total.sql}, "")

@@ -11,7 +11,7 @@ from hypothesis_ddl.faults.sites import Site, Survey
 from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.profile.roles import words
 from hypothesis_ddl.rules.evidence import is_a, says, vocabulary
-from hypothesis_ddl.schema.model import Column, Family, Rule, Storage, Table, Trigger
+from hypothesis_ddl.schema.model import Column, Family, Storage, Table, Trigger
 
 _COUNTS = vocabulary("count num n")
 
@@ -57,7 +57,7 @@ def _keys(site: Site, source: Table) -> tuple[str, str] | None:
     table = site.table
     if table.content == source.name:
         return "rowid", refs(source, [table.content_key])[0]
-    for key in table.rules(Rule.FOREIGN_KEY):
+    for key in table.foreign_keys:
         if key.parent == source.name and len(key.columns) == 1:
             return refs(table, key.columns)[0], refs(source, key.parent_columns)[0]
     own = refs(source, source.primary_key) if source.primary_key else source.row_key
@@ -98,7 +98,7 @@ def _counts(column: Column, child: Table) -> bool:
 
 
 def _joins(table: Table, child: Table, triggers: tuple[Trigger, ...]) -> list[tuple[str, str]]:
-    keys = [key for key in child.rules(Rule.FOREIGN_KEY) if key.parent == table.name and len(key.parent_columns) == 1]
+    keys = [key for key in child.foreign_keys if key.parent == table.name and len(key.parent_columns) == 1]
     pairs = [(key.parent_columns[0], key.columns[0]) for key in keys]
     for trigger in triggers:
         pairs += re.findall(r"\bWHERE\s+(?:\w+\.)?(\w+)\s*=\s*(?:new|old)\.(\w+)", trigger.sql, re.IGNORECASE)

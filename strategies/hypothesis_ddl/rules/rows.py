@@ -12,7 +12,7 @@ from hypothesis_ddl.profile.roles import words
 from hypothesis_ddl.rules.evidence import ENOUGH_ROWS, TRANSIENT, harmed, is_a, plenty, says, vocabulary
 from hypothesis_ddl.rules.forms import never, no_row, overall
 from hypothesis_ddl.rules.remedy import Remedy, Topic
-from hypothesis_ddl.schema.model import Rule
+from hypothesis_ddl.schema.model import ConstraintKind
 
 _PRUNED = vocabulary("event log history run sample reading metric audit message notification snapshot visit request")
 _PEOPLE = vocabulary("user account member customer subscriber employee staff")
@@ -21,7 +21,7 @@ _ELSEWHERE = vocabulary("remote external upstream idempotency")
 _IDS = vocabulary("id key ref number no code")
 _CASED = vocabulary("id key token hash secret code path url uri ref symbol")
 _SCOPES = vocabulary("source provider system tenant org organization workspace account site version revision deleted")
-_KEYS = (Rule.PRIMARY_KEY, Rule.UNIQUE)
+_KEYS = (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
 _LONG_TEXT = 12
 
 
@@ -55,7 +55,7 @@ def _key_scope(field: Field) -> list[str] | None:
         return None
     if field.constrained_unique or (site.name, field.name) in site.survey.hints.keys:
         return []
-    declared = any(field.name in key.columns for key in site.table.constraints if key.rule in _KEYS)
+    declared = any(field.name in key.columns for key in site.table.constraints if key.kind in _KEYS)
     if declared or field.role not in (Role.KEY, Role.TEXT) or not field.profile.unique or is_a(site.name, _PRUNED):
         return None
     own_id = is_a(field.name, _IDS) and (says(field.name, _ELSEWHERE) or is_a(site.name, vocabulary(named[0])))
@@ -126,7 +126,7 @@ def parents_exist(site: Site, fault: Fault) -> Iterator[Remedy]:
             same = " AND ".join(f"_parent.{key} = {site.table.ref}.{ref}" for key, ref in zip(keys, own, strict=True))
             filled = " AND ".join(f"{ref} IS NOT NULL" for ref in own)
             orphan = f"{filled} AND NOT EXISTS (SELECT 1 FROM {parent.table.ref} AS _parent WHERE {same})"
-            declared = any(key.columns == link.columns for key in site.table.rules(Rule.FOREIGN_KEY))
+            declared = any(key.columns == link.columns for key in site.table.foreign_keys)
             problem = f"{', '.join(link.columns)} is not in {parent.name}"
             yield no_row(site, Topic.REFERENCES, orphan, problem, guess=not declared, others=(parent.name,))
 

@@ -14,7 +14,7 @@ from hypothesis_ddl.profile.roles import is_state, words
 from hypothesis_ddl.rules.evidence import declared_required, harmed, is_a, plenty, says, vocabulary
 from hypothesis_ddl.rules.forms import no_row, no_value, overall, seldom
 from hypothesis_ddl.rules.remedy import Remedy, Topic
-from hypothesis_ddl.schema.model import Family, Rule
+from hypothesis_ddl.schema.model import Family
 
 _SIZES = vocabulary("price count size bytes length width height duration weight grams age attempts ms seconds")
 _SIGNED = vocabulary(
@@ -31,7 +31,7 @@ _MOST_KEYS = 4
 
 def checks_hold(site: Site, fault: Fault) -> Iterator[Remedy]:
     """The rows obey the table's own CHECKs, also once those are dropped or ignored."""
-    for check in site.table.rules(Rule.CHECK):
+    for check in site.table.checks:
         if set(check.columns) & set(fault.columns):
             expression = check.expression.strip()
             if "--" in expression:

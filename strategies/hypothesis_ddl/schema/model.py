@@ -67,7 +67,7 @@ class Column:
     """The CHECKs of that domain, as expressions about this column."""
 
 
-class Rule(StrEnum):
+class ConstraintKind(StrEnum):
     NOT_NULL = "NOT NULL"
     PRIMARY_KEY = "PRIMARY KEY"
     UNIQUE = "UNIQUE"
@@ -79,7 +79,7 @@ class Rule(StrEnum):
 class Constraint:
     """A value that stays equal while other parts of its table change."""
 
-    rule: Rule
+    kind: ConstraintKind
     columns: tuple[str, ...]
     """For a CHECK, the columns that its expression names."""
     name: str | None = None
@@ -162,12 +162,26 @@ class Table:
     def has_vectors(self) -> bool:
         return any(column.vector for column in self.columns)
 
-    def rules(self, rule: Rule) -> tuple[Constraint, ...]:
-        return tuple(constraint for constraint in self.constraints if constraint.rule is rule)
+    def constraints_of(self, *kinds: ConstraintKind) -> tuple[Constraint, ...]:
+        """Its constraints of these kinds, one kind after the other."""
+        return tuple(constraint for kind in kinds for constraint in self.constraints if constraint.kind is kind)
+
+    @property
+    def checks(self) -> tuple[Constraint, ...]:
+        return self.constraints_of(ConstraintKind.CHECK)
+
+    @property
+    def foreign_keys(self) -> tuple[Constraint, ...]:
+        return self.constraints_of(ConstraintKind.FOREIGN_KEY)
+
+    @property
+    def unique_keys(self) -> tuple[Constraint, ...]:
+        """Its primary key, then its UNIQUE constraints."""
+        return self.constraints_of(ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
 
     @cached_property
     def primary_key(self) -> tuple[str, ...]:
-        return next((constraint.columns for constraint in self.rules(Rule.PRIMARY_KEY)), ())
+        return next((constraint.columns for constraint in self.constraints_of(ConstraintKind.PRIMARY_KEY)), ())
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from hypothesis_ddl.valid_rows import patterns
-from hypothesis_ddl.valid_rows.domains import Domain, Kind
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 from hypothesis_ddl.valid_rows.functions import document
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 
@@ -21,18 +21,18 @@ def nth_value(domain: Domain, nth: int) -> Cell:
     if domain.choices:
         return domain.choices[nth % len(domain.choices)]
     match domain.kind:
-        case Kind.BOOLEAN:
+        case ValueKind.BOOLEAN:
             return nth % 2 == 1
-        case Kind.INTEGER | Kind.REAL:
+        case ValueKind.INTEGER | ValueKind.REAL:
             return domain.cast(_nth_number(domain, nth))
-        case Kind.TIME if domain.stamp:
+        case ValueKind.TIME if domain.stamp:
             return written(_FIRST_DAY + timedelta(days=nth), domain.stamp.pattern)
-        case Kind.JSON:
+        case ValueKind.JSON:
             return json.dumps([nth] if domain.json_type == "array" else {"n": nth}, separators=(",", ":"))
-        case Kind.BLOB:
+        case ValueKind.BLOB:
             size = int(min(max(domain.shortest, 4), domain.longest))
             return (nth % (1 << 8 * size)).to_bytes(size)
-        case Kind.TEXT:
+        case ValueKind.TEXT:
             return _nth_text(domain, nth)
     return None
 
@@ -53,7 +53,7 @@ def with_member(value: Cell, key: str, member: str | int) -> str:
 
 def _nth_number(domain: Domain, nth: int) -> int | float:
     room = domain.high - domain.low
-    if domain.kind is Kind.REAL and room < 100:
+    if domain.kind is ValueKind.REAL and room < 100:
         return domain.low + room * ((nth * 37 + 50) % 101) / 101
     start = max(domain.low, 0) if domain.high > 0 else domain.high
     if not math.isfinite(start) or room < 0:
@@ -75,9 +75,9 @@ def _neighbours(domain: Domain, value: Cell) -> Iterator[Cell]:
     yield value
     if isinstance(value, int | float):
         yield from (value + 1, value - 1, value * 2, value / 2)
-        if domain.kind is Kind.TEXT and 0 <= value <= 1000:
+        if domain.kind is ValueKind.TEXT and 0 <= value <= 1000:
             yield from (str(value), "a" * int(value), "a" * (int(value) + 1), "1" * int(value))
-    elif isinstance(value, str) and domain.kind is Kind.TIME and domain.stamp:
+    elif isinstance(value, str) and domain.kind is ValueKind.TIME and domain.stamp:
         with suppress(Unsure, OverflowError):
             for hours in (0, 1, -1, 24, -24, 24 * 400, -24 * 400):
                 yield written(moment(value) + timedelta(hours=hours), domain.stamp.pattern)

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile.facts import Stamp, Unit
 from hypothesis_ddl.profile.roles import stamp_of
-from hypothesis_ddl.schema.model import Column, Family, Rule, Storage, Table
+from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Storage, Table
 from hypothesis_ddl.valid_rows import patterns
 from hypothesis_ddl.valid_rows.functions import document
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, looks_numeric, moment, written
@@ -36,7 +36,7 @@ _SHAPES = {
 """Text that the engine reads as a value of a type for which there is no family."""
 
 
-class Kind(Enum):
+class ValueKind(Enum):
     INTEGER = auto()
     REAL = auto()
     BOOLEAN = auto()
@@ -53,7 +53,7 @@ class Kind(Enum):
 @dataclass(frozen=True)
 class Domain:
     column: Column
-    kind: Kind
+    kind: ValueKind
     nullable: bool
     choices: tuple[Cell, ...] = ()
     low: int | float = -math.inf
@@ -75,28 +75,28 @@ class Domain:
         if self.choices:
             return value in self.choices and self._fits(value)
         match value:
-            case str() if self.kind in (Kind.TEXT, Kind.TIME, Kind.JSON):
+            case str() if self.kind in (ValueKind.TEXT, ValueKind.TIME, ValueKind.JSON):
                 return self._fits(value) and self._reads(value)
             case bytes():
-                return self.kind is Kind.VECTOR or (self.kind is Kind.BLOB and self._fits(value))
+                return self.kind is ValueKind.VECTOR or (self.kind is ValueKind.BLOB and self._fits(value))
             case bool():
-                return self.kind is Kind.BOOLEAN
+                return self.kind is ValueKind.BOOLEAN
             case int():
-                return self.kind in (Kind.INTEGER, Kind.REAL) and self._fits(value)
+                return self.kind in (ValueKind.INTEGER, ValueKind.REAL) and self._fits(value)
             case float():
                 rounded = self.scale is None or round(value, self.scale) == value
-                return self.kind is Kind.REAL and rounded and self._fits(value)
-        return self.kind is Kind.VECTOR
+                return self.kind is ValueKind.REAL and rounded and self._fits(value)
+        return self.kind is ValueKind.VECTOR
 
     def cast(self, value: Cell) -> Cell:
         """The value as the column's own Python type, where it has one like it."""
         if not isinstance(value, int | float) or not math.isfinite(value):
             return value
-        if self.kind is Kind.BOOLEAN and value in (0, 1):
+        if self.kind is ValueKind.BOOLEAN and value in (0, 1):
             return bool(value)
-        if self.kind is Kind.REAL:
+        if self.kind is ValueKind.REAL:
             return float(value if self.scale is None else round(value, self.scale))
-        return int(value) if self.kind is Kind.INTEGER else value
+        return int(value) if self.kind is ValueKind.INTEGER else value
 
     def _fits(self, value: Cell) -> bool:
         if isinstance(value, str | bytes):
@@ -105,9 +105,9 @@ class Domain:
 
     def _reads(self, value: str) -> bool:
         try:
-            if self.kind is Kind.TIME:
+            if self.kind is ValueKind.TIME:
                 return self.stamp is not None and written(moment(value), self.stamp.pattern) == value
-            if self.kind is Kind.JSON:
+            if self.kind is ValueKind.JSON:
                 return isinstance(document(value), dict | list)
         except Unsure:
             return False
@@ -119,25 +119,32 @@ class Domain:
 
 
 def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
-    required = {name for rule in (Rule.NOT_NULL, Rule.PRIMARY_KEY) for key in table.rules(rule) for name in key.columns}
+    required = {
+        name
+        for rule in (ConstraintKind.NOT_NULL, ConstraintKind.PRIMARY_KEY)
+        for key in table.constraints_of(rule)
+        for name in key.columns
+    }
     nullable = column.name not in required and not column.serial and table.storage is not Storage.VECTOR
-    kind = Kind.__members__.get(column.family.name, Kind.TIME if column.family is Family.TIMESTAMP else Kind.TEXT)
+    kind = ValueKind.__members__.get(
+        column.family.name, ValueKind.TIME if column.family is Family.TIMESTAMP else ValueKind.TEXT
+    )
     domain = Domain(column, kind, nullable, column.choices if column.enum else (), stamp=_stamp(column, dialect))
     declared = (column.base or column.type).lower()
     size = re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", declared)
     if domain.stamp and domain.stamp.unit in (Unit.ISO, Unit.NATIVE):
-        return replace(domain, kind=Kind.TIME)
-    if kind is Kind.INTEGER or (kind is Kind.TIME and domain.stamp and domain.stamp.unit is not Unit.JULIAN):
+        return replace(domain, kind=ValueKind.TIME)
+    if kind is ValueKind.INTEGER or (kind is ValueKind.TIME and domain.stamp and domain.stamp.unit is not Unit.JULIAN):
         top = 2 ** (dialect.integer_bits(column) - 1)
-        return replace(domain, kind=Kind.INTEGER, low=-top, high=top - 1)
-    if kind in (Kind.REAL, Kind.TIME):
-        return _fractions(replace(domain, kind=Kind.REAL), size, dialect)
+        return replace(domain, kind=ValueKind.INTEGER, low=-top, high=top - 1)
+    if kind in (ValueKind.REAL, ValueKind.TIME):
+        return _fractions(replace(domain, kind=ValueKind.REAL), size, dialect)
     if column.family is Family.OTHER:
         shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, declared)), None)
         if shape:
             return replace(domain, shapes=(shape,))
-        return domain if dialect.loosely_typed or column.enum else replace(domain, kind=Kind.UNKNOWN)
-    return replace(domain, longest=int(size[1])) if size and kind in (Kind.TEXT, Kind.BLOB) else domain
+        return domain if dialect.loosely_typed or column.enum else replace(domain, kind=ValueKind.UNKNOWN)
+    return replace(domain, longest=int(size[1])) if size and kind in (ValueKind.TEXT, ValueKind.BLOB) else domain
 
 
 def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> Domain:

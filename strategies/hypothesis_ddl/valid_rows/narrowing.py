@@ -10,34 +10,34 @@ from sqlglot import exp
 
 from hypothesis_ddl.profile.facts import Stamp, Unit
 from hypothesis_ddl.schema.model import Family
-from hypothesis_ddl.valid_rows.domains import DATE, Domain, Kind
+from hypothesis_ddl.valid_rows.domains import DATE, Domain, ValueKind
 from hypothesis_ddl.valid_rows.evaluate import COMPARISONS, MATCHES, Evaluator, Unknown, constant
 from hypothesis_ddl.valid_rows.syntax import conjuncts
 from hypothesis_ddl.valid_rows.values import Cell
 
 MIRRORED: dict[type[exp.Expr], type[exp.Expr]] = {exp.LT: exp.GT, exp.GT: exp.LT, exp.LTE: exp.GTE, exp.GTE: exp.LTE}
-_TYPE_NAMES = {"integer": Kind.INTEGER, "real": Kind.REAL, "text": Kind.TEXT, "blob": Kind.BLOB}
+_TYPE_NAMES = {"integer": ValueKind.INTEGER, "real": ValueKind.REAL, "text": ValueKind.TEXT, "blob": ValueKind.BLOB}
 
 
 def retyped(domain: Domain, tree: exp.Expr) -> Domain:
     """By how an expression uses the column: as JSON, as a timestamp, or as a number where no type is declared."""
-    untyped = domain.column.family is Family.OTHER and domain.kind is Kind.TEXT and not domain.shapes
+    untyped = domain.column.family is Family.OTHER and domain.kind is ValueKind.TEXT and not domain.shapes
     for use in tree.find_all(exp.Column):
         if use.name != domain.column.name or (user := use.parent) is None:
             continue
         name = (user.name if isinstance(user, exp.Anonymous) else user.key).lower()
         outer = [constant(part) for part in user.parent.iter_expressions()] if user.parent else []
-        if name.startswith("json") and domain.kind in (Kind.TEXT, Kind.JSON):
+        if name.startswith("json") and domain.kind in (ValueKind.TEXT, ValueKind.JSON):
             array = "array" in name or "array" in outer
             wanted = "array" if array else "object" if "object" in outer else domain.json_type
-            domain = replace(domain, kind=Kind.JSON, json_type=wanted)
-        elif domain.kind in (Kind.TEXT, Kind.TIME) and (stamp := _stamp(name, outer, domain)):
-            domain = replace(domain, kind=Kind.TIME, stamp=stamp)
+            domain = replace(domain, kind=ValueKind.JSON, json_type=wanted)
+        elif domain.kind in (ValueKind.TEXT, ValueKind.TIME) and (stamp := _stamp(name, outer, domain)):
+            domain = replace(domain, kind=ValueKind.TIME, stamp=stamp)
         elif name == "typeof" and domain.column.family in (Family.OTHER, Family.REAL):
             kinds = [_TYPE_NAMES[value] for value in outer if isinstance(value, str) and value in _TYPE_NAMES]
             domain = _as(domain, kinds[0]) if kinds else domain
         elif untyped and isinstance(user, exp.Binary | exp.In) and any(p.is_number for p in user.iter_expressions()):
-            domain = _as(domain, Kind.INTEGER)
+            domain = _as(domain, ValueKind.INTEGER)
     return domain
 
 
@@ -57,7 +57,7 @@ def narrowed(domain: Domain, condition: exp.Expr, evaluator: Evaluator) -> Domai
             return replace(domain, alphabet=f"[{others[1]}]") if others else domain
         case _ if isinstance(condition, MATCHES) and isinstance(condition.this, exp.Column):
             regex = _regex(condition, evaluator)
-            if domain.kind is Kind.TIME and re.search(r"[\].]T", regex):
+            if domain.kind is ValueKind.TIME and re.search(r"[\].]T", regex):
                 pattern = "%Y-%m-%dT%H:%M:%S" + "Z" * regex.endswith("Z$")
                 return replace(
                     domain, stamp=Stamp(Unit.ISO, pattern.replace("%S", "%f") if r"\." in regex else pattern)
@@ -78,7 +78,7 @@ def _bounded(domain: Domain, subject: exp.Expr, relation: type[exp.Expr], bound:
     if not math.isfinite(bound) or not (measured or isinstance(subject, exp.Column)):
         return domain
     low, high = bound, bound
-    if measured or domain.kind is Kind.INTEGER:
+    if measured or domain.kind is ValueKind.INTEGER:
         low = math.floor(bound) + 1 if relation is exp.GT else math.ceil(bound)
         high = math.ceil(bound) - 1 if relation is exp.LT else math.floor(bound)
     elif relation in (exp.GT, exp.LT):
@@ -88,9 +88,9 @@ def _bounded(domain: Domain, subject: exp.Expr, relation: type[exp.Expr], bound:
     high = high if relation in (exp.LT, exp.LTE, exp.EQ) else math.inf
     if not measured:
         return replace(domain, low=max(domain.low, low), high=min(domain.high, high))
-    if domain.kind is Kind.TIME and domain.stamp and high < len("2000-01-01 00:00:00"):
+    if domain.kind is ValueKind.TIME and domain.stamp and high < len("2000-01-01 00:00:00"):
         domain = replace(domain, stamp=DATE) if high >= len("2000-01-01") else _as_text(domain)
-    if domain.kind not in (Kind.TEXT, Kind.BLOB):
+    if domain.kind not in (ValueKind.TEXT, ValueKind.BLOB):
         return domain
     return replace(domain, shortest=int(max(domain.shortest, low)), longest=max(min(domain.longest, high), 0))
 
@@ -104,21 +104,21 @@ def _stamp(function: str, beside: list[Cell], domain: Domain) -> Stamp | None:
     return DATE if function == "date" else None
 
 
-def _as(domain: Domain, kind: Kind) -> Domain:
-    if kind in (Kind.INTEGER, Kind.REAL):
+def _as(domain: Domain, kind: ValueKind) -> Domain:
+    if kind in (ValueKind.INTEGER, ValueKind.REAL):
         return replace(domain, kind=kind, low=max(domain.low, -(2**53)), high=min(domain.high, 2**53))
     return replace(domain, kind=kind)
 
 
 def _as_text(domain: Domain) -> Domain:
     """A name that only sounded like a timestamp's gives way to the CHECK."""
-    guessed = domain.kind is Kind.TIME and domain.column.family is Family.TEXT and not domain.column.default
-    return replace(domain, kind=Kind.TEXT, stamp=None) if guessed else domain
+    guessed = domain.kind is ValueKind.TIME and domain.column.family is Family.TEXT and not domain.column.default
+    return replace(domain, kind=ValueKind.TEXT, stamp=None) if guessed else domain
 
 
 def _among(domain: Domain, options: tuple[Cell, ...]) -> Domain:
     """Only options of the column's own type: the evaluator is given values as they are stored."""
-    textual = domain.kind in (Kind.TEXT, Kind.TIME, Kind.JSON)
+    textual = domain.kind in (ValueKind.TEXT, ValueKind.TIME, ValueKind.JSON)
     if domain.column.family is Family.TEXT:
         options = tuple(str(option) if type(option) is int else option for option in options)
     own = [domain.cast(option) for option in options if option is not None and isinstance(option, str) == textual]

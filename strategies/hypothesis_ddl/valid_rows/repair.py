@@ -10,7 +10,7 @@ from sqlglot import exp
 from hypothesis_ddl.valid_rows import patterns
 from hypothesis_ddl.valid_rows.candidates import near, nth_value, with_member
 from hypothesis_ddl.valid_rows.evaluate import MATCHES, constant, json_key
-from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, truth
 
 _EFFORT = 3000
@@ -20,20 +20,20 @@ _UNLIKE = 17_000
 """Its plain value has little in common with the first few."""
 
 
-def repair(rules: Rules, row: Row, *, keep: Collection[str] = (), nth: int = 0) -> dict[str, Cell] | None:
+def repair(limits: RowLimits, row: Row, *, keep: Collection[str] = (), nth: int = 0) -> dict[str, Cell] | None:
     """The row itself where it is valid, else one like it with the same values in `keep`, else None."""
-    found = _Search(rules, keep, nth).mend(row, _DEEPEST + len(rules.checks))
+    found = _Search(limits, keep, nth).mend(row, _DEEPEST + len(limits.checks))
     return None if found is None else dict(found)
 
 
 class _Search:
-    def __init__(self, rules: Rules, keep: Collection[str], nth: int) -> None:
-        self._rules, self._keep, self._nth = rules, keep, nth
+    def __init__(self, limits: RowLimits, keep: Collection[str], nth: int) -> None:
+        self._limits, self._keep, self._nth = limits, keep, nth
         self._effort = _EFFORT
         self._seen: set[tuple[Cell, ...]] = set()
 
     def mend(self, row: Row, depth: int) -> Row | None:
-        broken = self._rules.broken(row)
+        broken = self._limits.broken(row)
         if not broken:
             return row
         if not depth:
@@ -42,9 +42,9 @@ class _Search:
         # A way that breaks nothing else is taken at once. The others wait, the least harmful first.
         waiting = []
         for other in self._ways(broken[0].condition, True, row):
-            if tuple(other.values()) not in self._seen and self._rules.holds(broken[0], other):
-                self._effort -= len(self._rules.checks)
-                left = self._rules.broken(other)
+            if tuple(other.values()) not in self._seen and self._limits.holds(broken[0], other):
+                self._effort -= len(self._limits.checks)
+                left = self._limits.broken(other)
                 if not set(left) <= set(broken):
                     waiting.append((len(left), other))
                 elif found := self.mend(other, depth - 1):
@@ -72,7 +72,7 @@ class _Search:
 
     def _changes(self, node: exp.Expr, wanted: bool, row: Row, names: Sequence[str]) -> Iterator[Row]:
         """One column is changed; else NULL is tried; else all but one are made plain first."""
-        domains = self._rules.domains
+        domains = self._limits.domains
         yield from self._one_change(node, wanted, row, names)
         for name in names:
             if domains[name].nullable and self._is(node, wanted, other := {**row, name: None}, or_null=True):
@@ -86,22 +86,22 @@ class _Search:
 
     def _one_change(self, node: exp.Expr, wanted: bool, row: Row, names: Sequence[str]) -> Iterator[Row]:
         # A choice says what a row is, such as its status, so the other columns give way first.
-        for name in sorted(names, key=lambda name: bool(self._rules.domains[name].choices)):
+        for name in sorted(names, key=lambda name: bool(self._limits.domains[name].choices)):
             for value in self._candidates(node, name, row):
                 if self._effort > 0 and self._is(node, wanted, other := {**row, name: value}):
                     yield other
 
     def _candidates(self, node: exp.Expr, name: str, row: Row) -> list[Cell]:
-        domain, own = self._rules.domains[name], row[name]
+        domain, own = self._limits.domains[name], row[name]
         seen: list[Cell] = []
         for part in node.bfs():
             if isinstance(part, MATCHES):
-                seen.append(patterns.example(self._rules.evaluator.regex(part), self._nth))
+                seen.append(patterns.example(self._limits.evaluator.regex(part), self._nth))
             elif isinstance(part, exp.Literal):
                 seen.append(constant(part))
             elif isinstance(part, exp.Column | exp.Binary | exp.Func) and not isinstance(part, exp.Predicate):
                 with suppress(Unsure):
-                    seen.append(self._rules.value(part, row))
+                    seen.append(self._limits.value(part, row))
         numbers = [value for value in seen if isinstance(value, int | float)][:4]
         if isinstance(own, int | float):
             seen += [own + first - second for first in numbers for second in numbers]
@@ -118,12 +118,12 @@ class _Search:
         parts = node.flatten() if isinstance(node, exp.And | exp.Or) else [node]
         wrong = [part for part in parts if not self._is(part, wanted, row)]
         uses = (use for part in wrong for use in part.find_all(exp.Column))
-        return sum(bool(self._rules.domains[use.name].choices) for use in uses), len(wrong)
+        return sum(bool(self._limits.domains[use.name].choices) for use in uses), len(wrong)
 
     def _is(self, node: exp.Expr, wanted: bool, row: Row, *, or_null: bool = False) -> bool:
         self._effort -= 1
         try:
-            found = truth(self._rules.value(node, row))
+            found = truth(self._limits.value(node, row))
         except Unsure:
             return False
         return found is wanted or (or_null and found is None)

@@ -19,7 +19,7 @@ from gameable._model.clock import Clock
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
-from hypothesis_ddl.schema.model import Family, Rule
+from hypothesis_ddl.schema.model import Family
 from tests.support import postgres
 from tests.support.sandboxes import orders_left
 
@@ -254,9 +254,9 @@ def test_the_schema_model_is_the_same(engine, sandbox):
         "by_note",
         "adults",
     ]
-    customers, (key,) = schema.table("customers"), schema.table("orders").rules(Rule.FOREIGN_KEY)
+    customers, (key,) = schema.table("customers"), schema.table("orders").foreign_keys
     assert [column.family for column in customers.columns] == [Family.INTEGER, Family.TEXT, Family.INTEGER]
-    assert (customers.primary_key, customers.rules(Rule.CHECK)[0].columns) == (("id",), ("age",))
+    assert (customers.primary_key, customers.checks[0].columns) == (("id",), ("age",))
     assert (key.columns, key.parent, key.parent_columns) == (("customer_id",), "customers", ("id",))
 
 

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 from hypothesis_ddl.dialects.sqlite.parse import parse
-from hypothesis_ddl.valid_rows.rules import Rules
+from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.values import Unsure
 from tests.support.schemas import connect
 
@@ -33,12 +33,12 @@ EXPRESSIONS = """
 )
 def test_whatever_the_evaluator_is_sure_of_sqlite_agrees_with(expression):
     schema, db = parse(DDL), connect(DDL)
-    rules, rows = Rules(schema, schema.tables[0]), list(product(*VALUES.values()))
-    tree, sure = rules.read(expression), 0
+    limits, rows = RowLimits(schema, schema.tables[0]), list(product(*VALUES.values()))
+    tree, sure = limits.read(expression), 0
     db.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
     for rowid, row in enumerate(rows, 1):
         try:
-            value = rules.value(tree, dict(zip(VALUES, row, strict=True)))
+            value = limits.value(tree, dict(zip(VALUES, row, strict=True)))
         except Unsure:
             continue
         assert value == db.execute(f"SELECT {expression} FROM t WHERE rowid = {rowid}").get, row

@@ -17,9 +17,9 @@ from hypothesis_ddl.schema.changes import Change, Inapplicable
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
+    ConstraintKind,
     Index,
     Opaque,
-    Rule,
     Schema,
     SchemaObject,
     Table,
@@ -70,13 +70,16 @@ def _statements(schema: Schema, change: Change) -> list[str]:
         case c.DropConstraint():
             return [_drop_constraint(schema, change.table, change.constraint)]
         case c.LoosenCheck(constraint=old):
-            _require(old.rule is Rule.CHECK, "it is no CHECK")
+            _require(old.kind is ConstraintKind.CHECK, "it is no CHECK")
             return _swap(schema, change.table, old, replace(old, expression=f"({old.expression}) OR {change.escape}"))
         case c.DropActions(constraint=old):
             return _swap(schema, change.table, old, replace(old, actions=()))
         case c.InvalidateConstraint(constraint=old):
-            _require(old.rule in (Rule.CHECK, Rule.FOREIGN_KEY), "only a CHECK or a foreign key can be NOT VALID")
-            partitioned = old.rule is Rule.FOREIGN_KEY and _table(schema, change.table).partition_by
+            _require(
+                old.kind in (ConstraintKind.CHECK, ConstraintKind.FOREIGN_KEY),
+                "only a CHECK or a foreign key can be NOT VALID",
+            )
+            partitioned = old.kind is ConstraintKind.FOREIGN_KEY and _table(schema, change.table).partition_by
             _require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
             return _swap(schema, change.table, old, replace(old, valid=False))
         case c.WeakenIndex():
@@ -197,20 +200,20 @@ def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
 def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
     table = _table(schema, name)
     _require(constraint in table.constraints, "the table has no such constraint")
-    inherited = _table(schema, table.partition_of).rules(constraint.rule) if table.partition_of else ()
+    inherited = _table(schema, table.partition_of).constraints_of(constraint.kind) if table.partition_of else ()
     same = replace(constraint, name=None)
     _require(all(replace(other, name=None) != same for other in inherited), "it is the parent table's")
-    if constraint.rule is Rule.NOT_NULL:
+    if constraint.kind is ConstraintKind.NOT_NULL:
         column = table.column(constraint.columns[0])
         _require(constraint.columns[0] not in table.primary_key, "the primary key needs it")
         _require(not (column and column.identity), "an identity needs it")
         return f"ALTER TABLE {table.ref} ALTER COLUMN {identifier(constraint.columns[0])} DROP NOT NULL"
-    keys = (key for other in schema.tables for key in other.rules(Rule.FOREIGN_KEY) if key.parent == name)
-    needed = constraint.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE) and any(
+    keys = (key for other in schema.tables for key in other.foreign_keys if key.parent == name)
+    needed = constraint.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE) and any(
         set(key.parent_columns) == set(constraint.columns) for key in keys
     )
     # A view may lean on a primary key, by grouping on it alone.
-    leaned_on = constraint.rule is Rule.PRIMARY_KEY and any(name in view.sources for view in schema.views)
+    leaned_on = constraint.kind is ConstraintKind.PRIMARY_KEY and any(name in view.sources for view in schema.views)
     cascade = " CASCADE" if needed or leaned_on else ""
     return f"ALTER TABLE {table.ref} DROP CONSTRAINT {identifier(constraint.name or '')}{cascade}"
 

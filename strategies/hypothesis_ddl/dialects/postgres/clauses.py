@@ -8,7 +8,7 @@ from dataclasses import replace
 from hypothesis_ddl.dialects.postgres.quoting import identifier
 from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, Unexpected, tokenize
 from hypothesis_ddl.dialects.postgres.types import family_of, vector_of
-from hypothesis_ddl.schema.model import Column, Constraint, Rule
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind
 
 Namer = Callable[[tuple[str, ...]], str]
 """Gives the model's name for a table that the DDL names."""
@@ -90,17 +90,17 @@ def read_constraint(cursor: Cursor, namer: Namer, columns: tuple[str, ...] = (),
         raise Unexpected(f"the model has no place for the constraint {cursor.rest().text}")
     options = [cursor.take("nulls not distinct", "nulls distinct")]
     if phrase == "not null":
-        found = Constraint(Rule.NOT_NULL, columns or (cursor.name(),))
+        found = Constraint(ConstraintKind.NOT_NULL, columns or (cursor.name(),))
     elif phrase == "check":
-        found = Constraint(Rule.CHECK, (), name, cursor.group().text)
+        found = Constraint(ConstraintKind.CHECK, (), name, cursor.group().text)
     elif phrase in ("unique", "primary key"):
-        found = Constraint(Rule(phrase.upper()), columns or cursor.name_list(), name)
+        found = Constraint(ConstraintKind(phrase.upper()), columns or cursor.name_list(), name)
     else:
         columns = columns or cursor.name_list()
         cursor.take("references")
         parent = namer(cursor.path())
         keys = cursor.name_list() if cursor.at("(") else ()
-        found = Constraint(Rule.FOREIGN_KEY, columns, name, parent=parent, parent_columns=keys)
+        found = Constraint(ConstraintKind.FOREIGN_KEY, columns, name, parent=parent, parent_columns=keys)
     while True:
         if option := cursor.take(*_OPTIONS, *_USUAL):
             options.append(option)

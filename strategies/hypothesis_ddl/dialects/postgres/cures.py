@@ -17,9 +17,9 @@ from hypothesis_ddl.rules.remedy import Form, Remedy, Topic
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
+    ConstraintKind,
     Family,
     Index,
-    Rule,
     Schema,
     SchemaObject,
     Table,
@@ -68,7 +68,7 @@ def _constraints(table: Table, constraint: Constraint) -> str:
 
 def _head(constraint: Constraint) -> str:
     nulls = " NULLS NOT DISTINCT" * ("NULLS NOT DISTINCT" in constraint.options)
-    return f"{constraint.rule}{nulls} ({', '.join(map(identifier, constraint.columns))})"
+    return f"{constraint.kind}{nulls} ({', '.join(map(identifier, constraint.columns))})"
 
 
 def _quiet(definition: str) -> str:
@@ -125,13 +125,13 @@ class PostgresCures(EngineCures):
 
     def constraint(self, table: Table, constraint: Constraint) -> Iterator[Remedy]:
         rules = _constraints(table, constraint)
-        if constraint.rule is Rule.NOT_NULL:
+        if constraint.kind is ConstraintKind.NOT_NULL:
             if column := table.column(constraint.columns[0]):
                 yield _of_column(table, column, "NOT NULL", "attnotnull")
-        elif constraint.rule is Rule.CHECK:
+        elif constraint.kind is ConstraintKind.CHECK:
             source = f"'CHECK ' || {_quiet('pg_get_expr(conbin, conrelid)')}\n  {rules}"
             yield fact(table.name, Topic.DEFINITIONS, f"CHECK {re.sub(_NOISE, '', constraint.expression)}", source)
-        elif constraint.rule is Rule.FOREIGN_KEY:
+        elif constraint.kind is ConstraintKind.FOREIGN_KEY:
             source = f"{_HEAD} || ' REFERENCES ' ||\n  (SELECT relname FROM pg_class WHERE oid = confrelid)\n  {rules}"
             wanted = f"{_head(constraint)} REFERENCES {constraint.parent.rpartition('.')[2]}"
             yield fact(table.name, Topic.KEYS, wanted, source)

@@ -14,7 +14,7 @@ from hypothesis_ddl.dialects.postgres.remains import after
 from hypothesis_ddl.dialects.postgres.types import canonical, family_of
 from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
 from hypothesis_ddl.schema.changes import Change, DropConstraint
-from hypothesis_ddl.schema.model import Column, Family, Rule, Schema, Table, Vector
+from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
 
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _ROOM_FOR_PREFIX = len("copy100000-")
@@ -167,9 +167,9 @@ def _turn(schema: Schema, change: Change) -> int:
     if not isinstance(change, DropConstraint):
         return 1
     table, constraint = schema.table(change.table), change.constraint
-    if constraint.rule is Rule.NOT_NULL and table and constraint.columns[0] in table.primary_key:
+    if constraint.kind is ConstraintKind.NOT_NULL and table and constraint.columns[0] in table.primary_key:
         return 2
-    return 0 if constraint.rule is Rule.FOREIGN_KEY else 1
+    return 0 if constraint.kind is ConstraintKind.FOREIGN_KEY else 1
 
 
 DIALECT = PostgreSQL()

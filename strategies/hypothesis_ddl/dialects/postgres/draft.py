@@ -15,10 +15,10 @@ from hypothesis_ddl.dialects.postgres.writes import assigned_fields, row_writes
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
+    ConstraintKind,
     Family,
     Index,
     Opaque,
-    Rule,
     Schema,
     Table,
     Trigger,
@@ -26,7 +26,12 @@ from hypothesis_ddl.schema.model import (
     Write,
 )
 
-_LABELS = {Rule.PRIMARY_KEY: "pkey", Rule.UNIQUE: "key", Rule.CHECK: "check", Rule.FOREIGN_KEY: "fkey"}
+_LABELS = {
+    ConstraintKind.PRIMARY_KEY: "pkey",
+    ConstraintKind.UNIQUE: "key",
+    ConstraintKind.CHECK: "check",
+    ConstraintKind.FOREIGN_KEY: "fkey",
+}
 _SETTERS = ("moddatetime", "insert_username", "tsvector_update_trigger", "tsvector_update_trigger_column")
 """Trigger functions in C that set the column which their first argument names."""
 _NOT_ERRORS = ("notice", "warning", "info", "log", "debug")
@@ -66,22 +71,24 @@ class Draft:
 
     def constrained(self, table: Table, constraint: Constraint) -> Table:
         """The table with one more constraint, named as the server would, and with the NOT NULLs that it implies."""
-        if constraint.rule is Rule.CHECK:
+        if constraint.kind is ConstraintKind.CHECK:
             own = {column.name for column in table.columns}
             constraint = replace(constraint, columns=named_columns(constraint.expression, own))
-        if constraint.rule is Rule.NOT_NULL:
+        if constraint.kind is ConstraintKind.NOT_NULL:
             if constraint in table.constraints:
                 return table
         elif constraint.name is None:
-            bare = constraint.rule is Rule.PRIMARY_KEY or (constraint.rule is Rule.CHECK and constraint.columns[1:])
+            bare = constraint.kind is ConstraintKind.PRIMARY_KEY or (
+                constraint.kind is ConstraintKind.CHECK and constraint.columns[1:]
+            )
             taken = {other.name for other in table.constraints if other.name}
             name = default_name(
-                parts_of(table.ref)[1], () if bare else constraint.columns, _LABELS[constraint.rule], taken
+                parts_of(table.ref)[1], () if bare else constraint.columns, _LABELS[constraint.kind], taken
             )
             constraint = replace(constraint, name=name)
-        if constraint.rule is Rule.PRIMARY_KEY:
+        if constraint.kind is ConstraintKind.PRIMARY_KEY:
             for column in constraint.columns:
-                table = self.constrained(table, Constraint(Rule.NOT_NULL, (column,)))
+                table = self.constrained(table, Constraint(ConstraintKind.NOT_NULL, (column,)))
         return replace(table, constraints=(*table.constraints, constraint))
 
     def with_column(self, table: Table, column: Column) -> Table:
@@ -90,7 +97,7 @@ class Draft:
             schema, bare = parts_of(table.ref)
             sequence = column.sequence or self.ref((schema, default_name(bare, (column.name,), "seq")))
             column = replace(column, serial=True, sequence=sequence)
-            table = self.constrained(table, Constraint(Rule.NOT_NULL, (column.name,)))
+            table = self.constrained(table, Constraint(ConstraintKind.NOT_NULL, (column.name,)))
         columns = {other.name: other for other in (*table.columns, column)}
         return replace(table, columns=tuple(columns.values()))
 
@@ -112,8 +119,8 @@ class Draft:
             else constraint
             for constraint in table.constraints
         )
-        required = {constraint.columns[0] for constraint in table.rules(Rule.NOT_NULL)}
-        keys = (key.columns for key in table.rules(Rule.PRIMARY_KEY) + table.rules(Rule.UNIQUE))
+        required = {constraint.columns[0] for constraint in table.constraints_of(ConstraintKind.NOT_NULL)}
+        keys = (key.columns for key in table.unique_keys)
         key = next((tuple(map(identifier, key)) for key in keys if required.issuperset(key)), None)
         return replace(
             table,
@@ -139,7 +146,7 @@ class Draft:
         # A bit string is a vector only as the companion of a real one; alone it is more likely a set of flags.
         if column.vector and all(other.vector.element == "bit" for other in table.columns if other.vector):
             return replace(column, family=Family.OTHER, vector=None)
-        listed = (choices(check.expression) for check in table.rules(Rule.CHECK) if check.columns == (column.name,))
+        listed = (choices(check.expression) for check in table.checks if check.columns == (column.name,))
         return replace(column, choices=next(filter(None, listed), ()))
 
     def _finish_trigger(self, trigger: Trigger) -> Trigger:

@@ -6,7 +6,7 @@ from hypothesis_ddl.dialects.postgres.names import PUBLIC
 from hypothesis_ddl.dialects.postgres.quoting import identifier
 from hypothesis_ddl.dialects.postgres.tokens import Cursor, names, tokenize
 from hypothesis_ddl.schema.changes import Inapplicable, IndexPart
-from hypothesis_ddl.schema.model import Column, Constraint, Index, Rule, Schema, Table, Trigger, View
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Schema, Table, Trigger, View
 
 _NOTHING = "RETURNS trigger LANGUAGE plpgsql AS $$BEGIN IF TG_OP = 'DELETE' THEN RETURN OLD; END IF; RETURN NEW; END$$"
 
@@ -14,7 +14,7 @@ _NOTHING = "RETURNS trigger LANGUAGE plpgsql AS $$BEGIN IF TG_OP = 'DELETE' THEN
 def constraint_sql(constraint: Constraint, parent_ref: str) -> str:
     """A CHECK or a foreign key, as it follows ADD."""
     match = [option for option in constraint.options if option.startswith("MATCH")]
-    if constraint.rule is Rule.CHECK:
+    if constraint.kind is ConstraintKind.CHECK:
         parts = [f"CHECK ({constraint.expression})"]
     else:
         own, theirs = (", ".join(map(identifier, side)) for side in (constraint.columns, constraint.parent_columns))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hypothesis_ddl.dialects.postgres.tokens import names
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.model import Constraint, Index, Rule, Schema, Table, Trigger
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Index, Schema, Table, Trigger
 
 
 def after(schema: Schema, change: c.Change) -> Schema:
@@ -78,7 +78,7 @@ def _without_column(schema: Schema, owner: str, column: str) -> Schema:
 
 def _without_constraint(schema: Schema, owner: str, gone: Constraint) -> Schema:
     def goes(table: Table, other: Constraint) -> bool:
-        is_key = gone.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)
+        is_key = gone.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
         needs_it = is_key and other.parent == owner and set(other.parent_columns) == set(gone.columns)
         return needs_it or (table.name == owner and other == gone)
 

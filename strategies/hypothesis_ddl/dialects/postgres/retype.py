@@ -6,7 +6,7 @@ from hypothesis_ddl.dialects.postgres.quoting import identifier
 from hypothesis_ddl.dialects.postgres.redefine import under_views
 from hypothesis_ddl.dialects.postgres.types import VECTOR_TYPES, canonical, family_of
 from hypothesis_ddl.schema.changes import Inapplicable
-from hypothesis_ddl.schema.model import Column, Family, Rule, Schema, Table, Vector
+from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
 
 _UNBOUNDED_TEXT = {("text", ""), ("character varying", "")}
 
@@ -17,7 +17,7 @@ def retype(schema: Schema, table: Table, column: Column, declared: str) -> list[
     if old == new or {old, new} == _UNBOUNDED_TEXT:
         raise Inapplicable("the two types behave alike")
     if family_of(declared) is not column.family or column.enum:
-        keys = ((other, key) for other in schema.tables for key in other.rules(Rule.FOREIGN_KEY))
+        keys = ((other, key) for other in schema.tables for key in other.foreign_keys)
         if column.identity or any(
             (other is table and column.name in key.columns)
             or (key.parent == table.name and column.name in key.parent_columns)

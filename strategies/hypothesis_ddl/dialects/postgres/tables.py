@@ -15,7 +15,7 @@ from hypothesis_ddl.dialects.postgres.clauses import (
 from hypothesis_ddl.dialects.postgres.draft import Draft
 from hypothesis_ddl.dialects.postgres.tokens import Cursor, Unexpected
 from hypothesis_ddl.dialects.postgres.types import family_of, vector_of
-from hypothesis_ddl.schema.model import Constraint, Rule, Table
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Table
 
 _NO_MATTER = ("owner to", "set (", "replica identity", "cluster on", "force row", "no force row", "set tablespace")
 
@@ -24,7 +24,7 @@ def create_table(draft: Draft, cursor: Cursor, path: tuple[str, ...]) -> None:
     table = Table(draft.name(path), draft.ref(path), cursor.text, ())
     if cursor.take("partition of"):
         parent = draft.table(cursor.path())
-        table = replace(_inherit(draft, table, parent, set(Rule)), partition_of=parent.name)
+        table = replace(_inherit(draft, table, parent, set(ConstraintKind)), partition_of=parent.name)
         items = [item for item in cursor.group().items() if item.at(*TABLE_CONSTRAINTS)] if cursor.at("(") else []
     else:
         if not cursor.at("("):
@@ -32,7 +32,9 @@ def create_table(draft: Draft, cursor: Cursor, path: tuple[str, ...]) -> None:
         items = list(cursor.group().items())
         if cursor.take("inherits"):
             for item in cursor.group().items():
-                table = _inherit(draft, table, draft.table(item.path()), {Rule.NOT_NULL, Rule.CHECK})
+                table = _inherit(
+                    draft, table, draft.table(item.path()), {ConstraintKind.NOT_NULL, ConstraintKind.CHECK}
+                )
     table = _add(draft, table, items)
     table = replace(table, partition_values=_listed(cursor))
     if cursor.find("partition by"):
@@ -44,12 +46,12 @@ def _listed(cursor: Cursor) -> tuple[str, ...]:
     return tuple(item.text for item in cursor.group().items()) if cursor.take("for values in") else ()
 
 
-def _inherit(draft: Draft, table: Table, parent: Table, rules: set[Rule]) -> Table:
+def _inherit(draft: Draft, table: Table, parent: Table, rules: set[ConstraintKind]) -> Table:
     for column in parent.columns:
         table = draft.with_column(table, column)
     for constraint in parent.constraints:
-        if constraint.rule in rules:
-            has_index = constraint.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)
+        if constraint.kind in rules:
+            has_index = constraint.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
             table = draft.constrained(table, replace(constraint, name=None) if has_index else constraint)
     return table
 
@@ -121,7 +123,7 @@ def _altered(draft: Draft, table: Table, action: Cursor) -> Table:
             constraints=tuple(c for c in table.constraints if name not in c.columns),
         )
     if action.take("alter column", "alter") and (column := table.column(action.name())):
-        required = Constraint(Rule.NOT_NULL, (column.name,))
+        required = Constraint(ConstraintKind.NOT_NULL, (column.name,))
         if action.take("set not null"):
             return draft.constrained(table, required)
         if action.take("drop not null"):

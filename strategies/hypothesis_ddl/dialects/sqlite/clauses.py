@@ -9,7 +9,7 @@ from enum import Enum, auto
 from hypothesis_ddl.dialects.sqlite.expressions import KeyPart, Spellings, key_part, named_columns
 from hypothesis_ddl.dialects.sqlite.quoting import fold
 from hypothesis_ddl.dialects.sqlite.tokens import Cursor, Span, Tokens, Unreadable, span, split, text
-from hypothesis_ddl.schema.model import Constraint, Rule
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 
 OPENS_TABLE_CLAUSE = frozenset({"CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN"})
 OPENS_COLUMN_CLAUSE = OPENS_TABLE_CLAUSE | {"NOT", "NULL", "DEFAULT", "COLLATE", "REFERENCES", "AS", "DEFERRABLE"}
@@ -29,7 +29,7 @@ class Extra(Enum):
 class Clause:
     """Filled in while it is read, and never changed afterwards."""
 
-    kind: Rule | Extra = Extra.IDLE
+    kind: ConstraintKind | Extra = Extra.IDLE
     span: Span = Span(0, 0)  # noqa: RUF009
     name: str | None = None
     columns: tuple[str, ...] = ()
@@ -82,20 +82,20 @@ class ClauseReader(Cursor):
 
     def _read(self, clause: Clause) -> None:
         if self.accept("PRIMARY", "KEY"):
-            self._key(clause, Rule.PRIMARY_KEY)
+            self._key(clause, ConstraintKind.PRIMARY_KEY)
         elif self.accept("UNIQUE"):
-            self._key(clause, Rule.UNIQUE)
+            self._key(clause, ConstraintKind.UNIQUE)
         elif self.accept("CHECK"):
-            self._expression(clause, Rule.CHECK)
+            self._expression(clause, ConstraintKind.CHECK)
         elif self.accept("FOREIGN", "KEY"):
-            self._key(clause, Rule.FOREIGN_KEY)
+            self._key(clause, ConstraintKind.FOREIGN_KEY)
             self._references(clause)
         elif not clause.columns:
             raise self.unexpected("a table constraint")
         elif self.peek().word == "REFERENCES":
             self._references(clause)
         elif self.accept("NOT", "NULL"):
-            clause.kind = Rule.NOT_NULL
+            clause.kind = ConstraintKind.NOT_NULL
         elif self.accept("DEFAULT"):
             clause.kind, clause.value = Extra.DEFAULT, self._default()
         elif self.accept("COLLATE"):
@@ -109,7 +109,7 @@ class ClauseReader(Cursor):
     def _skip(self, *words: str) -> None:
         self.at += self.peek().word in words
 
-    def _key(self, clause: Clause, rule: Rule) -> None:
+    def _key(self, clause: Clause, rule: ConstraintKind) -> None:
         clause.kind = rule
         if clause.columns:
             clause.key, clause.descending = (KeyPart(clause.columns[0], None),), self.peek().word == "DESC"
@@ -124,7 +124,7 @@ class ClauseReader(Cursor):
         if terms[-1].word == "AUTOINCREMENT":
             clause.autoincrement = span(terms[-1:])
 
-    def _expression(self, clause: Clause, kind: Rule | Extra) -> None:
+    def _expression(self, clause: Clause, kind: ConstraintKind | Extra) -> None:
         tokens = self.group()
         if not tokens:
             raise Unreadable("it has an empty expression")
@@ -147,7 +147,7 @@ class ClauseReader(Cursor):
     def _references(self, clause: Clause) -> None:
         self.expect("REFERENCES")
         named = self.at
-        clause.kind, clause.parent = Rule.FOREIGN_KEY, self.name()
+        clause.kind, clause.parent = ConstraintKind.FOREIGN_KEY, self.name()
         clause.parent_span = span(self.since(named))
         if self.peek().word == "(":
             clause.parent_columns = tuple(term[0].name for term in split(self.group()))

@@ -16,9 +16,9 @@ from hypothesis_ddl.rules.remedy import Form, Remedy, Topic
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
+    ConstraintKind,
     Index,
     Option,
-    Rule,
     Schema,
     SchemaObject,
     Storage,
@@ -129,21 +129,21 @@ class SQLiteCures(EngineCures):
 
     def constraint(self, table: Table, constraint: Constraint) -> Iterator[Remedy]:
         name, columns = table.name, ", ".join(constraint.columns)
-        match constraint.rule:
-            case Rule.NOT_NULL:
+        match constraint.kind:
+            case ConstraintKind.NOT_NULL:
                 source = f"""name || ' NOT NULL' {_columns(table)} WHERE "notnull\""""
                 yield _fact(name, Topic.COLUMNS, f"{columns} NOT NULL", source)
-            case Rule.PRIMARY_KEY:
+            case ConstraintKind.PRIMARY_KEY:
                 key = f"(SELECT name {_columns(table)} WHERE pk ORDER BY pk)"
                 source = f"'PRIMARY KEY (' || group_concat(name, ', ') || ')'\n  FROM {key}"
                 yield _fact(name, Topic.KEYS, f"PRIMARY KEY ({columns})", source)
-            case Rule.UNIQUE:
+            case ConstraintKind.UNIQUE:
                 yield _index(name, constraint.columns, unique=True)
-            case Rule.FOREIGN_KEY:
+            case ConstraintKind.FOREIGN_KEY:
                 source = """group_concat("from", ', ') || ' REFERENCES ' || upper("table")"""
                 source += f"\n  FROM pragma_foreign_key_list({literal(name)}) GROUP BY id"
                 yield _fact(name, Topic.KEYS, f"{columns} REFERENCES {fold(constraint.parent)}", source)
-            case Rule.CHECK:
+            case ConstraintKind.CHECK:
                 yield _fragment(name, "table", f"CHECK ({constraint.expression})")
 
     def key_actions(self, table: Table, key: Constraint) -> Iterator[Remedy]:

@@ -10,15 +10,19 @@ from hypothesis_ddl.dialects.sqlite.expressions import KeyPart, key_part
 from hypothesis_ddl.dialects.sqlite.indexes import IndexLayout
 from hypothesis_ddl.dialects.sqlite.names import spellings
 from hypothesis_ddl.dialects.sqlite.table_draft import TableDraft
-from hypothesis_ddl.schema.model import Rule, Schema
+from hypothesis_ddl.schema.model import ConstraintKind, Schema
 
 
 def still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
-    if clause.kind is Rule.PRIMARY_KEY or clause.on_conflict != "ABORT" or set(clause.columns) & set(draft.dropped):
+    if (
+        clause.kind is ConstraintKind.PRIMARY_KEY
+        or clause.on_conflict != "ABORT"
+        or set(clause.columns) & set(draft.dropped)
+    ):
         return False
-    if clause.kind is Rule.UNIQUE:
+    if clause.kind is ConstraintKind.UNIQUE:
         return still_unique(clause.key, draft, indexes, schema)
-    if clause.kind is Rule.NOT_NULL:
+    if clause.kind is ConstraintKind.NOT_NULL:
         key = draft.layout.primary_key
         if key and key not in draft.removed and clause.columns[0] in key.columns and (draft.alias or draft.options):
             return True
@@ -43,7 +47,9 @@ def still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[In
         }
 
     wanted = collated(key)
-    others = [clause.key for clause in draft.standing() if clause.kind in (Rule.PRIMARY_KEY, Rule.UNIQUE)]
+    others = [
+        clause.key for clause in draft.standing() if clause.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
+    ]
     others += [index_key(index, draft) for index in indexes if index.heading.unique and not index.where]
     left = [collated(other) for other in others if all(part.column is not None for part in other)]
     if wanted in left:

@@ -23,7 +23,7 @@ from hypothesis_ddl.dialects.sqlite.tokens import (
     text,
     tokenize,
 )
-from hypothesis_ddl.schema.model import Constraint, Rule
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 
 ROWID_SPELLINGS = ("rowid", "_rowid_", "oid")
 
@@ -67,7 +67,7 @@ class Layout:
 
     @cached_property
     def primary_key(self) -> Clause | None:
-        return next((clause for clause in self.clauses if clause.kind is Rule.PRIMARY_KEY), None)
+        return next((clause for clause in self.clauses if clause.kind is ConstraintKind.PRIMARY_KEY), None)
 
     @cached_property
     def alias(self) -> str | None:

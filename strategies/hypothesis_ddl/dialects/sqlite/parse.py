@@ -19,7 +19,7 @@ from hypothesis_ddl.dialects.sqlite.script import Script, Statement
 from hypothesis_ddl.dialects.sqlite.tokens import Cursor, Unreadable, tokenize
 from hypothesis_ddl.dialects.sqlite.triggers import trigger_model
 from hypothesis_ddl.dialects.sqlite.virtual import shadow_tables, virtual_layout, virtual_table
-from hypothesis_ddl.schema.model import Column, Constraint, Index, Opaque, Rule, Schema, Table, Trigger, View
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Opaque, Schema, Table, Trigger, View
 
 _Model = TypeVar("_Model", Table, Index, Trigger, View)
 
@@ -85,7 +85,7 @@ def _table(statement: Statement) -> Table:
 def _choices(constraints: Iterable[Constraint]) -> dict[str, Choices]:
     allowed: dict[str, Choices] = {}
     for constraint in constraints:
-        if constraint.rule is Rule.CHECK and len(constraint.columns) == 1:
+        if constraint.kind is ConstraintKind.CHECK and len(constraint.columns) == 1:
             (column,) = constraint.columns
             if listed := choices(constraint.expression, column):
                 allowed[column] = tuple(value for value in allowed.get(column, listed) if value in listed)
@@ -111,7 +111,7 @@ def _column(column: Definition, layout: Layout, allowed: Choices) -> Column:
 
 def _row_key(layout: Layout) -> tuple[str, ...]:
     key = layout.primary_key.columns if layout.primary_key else ()
-    required = {clause.columns[0] for clause in layout.clauses if clause.kind is Rule.NOT_NULL}
+    required = {clause.columns[0] for clause in layout.clauses if clause.kind is ConstraintKind.NOT_NULL}
     # STRICT and WITHOUT ROWID each forbid NULL in a primary key.
     if key and (layout.alias is not None or layout.options or required.issuperset(key)):
         return tuple(map(identifier, key))
@@ -131,7 +131,7 @@ def _linked(table: Table, names: Names) -> Table:
 
 
 def _linked_key(constraint: Constraint, names: Names) -> Constraint:
-    if constraint.rule is not Rule.FOREIGN_KEY:
+    if constraint.kind is not ConstraintKind.FOREIGN_KEY:
         return constraint
     parent = names.find(constraint.parent)
     columns = tuple(names.column(constraint.parent, column) for column in constraint.parent_columns)

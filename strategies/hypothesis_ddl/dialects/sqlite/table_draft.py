@@ -14,7 +14,7 @@ from hypothesis_ddl.dialects.sqlite.layout import ROWID_SPELLINGS, table_layout
 from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier, literal
 from hypothesis_ddl.dialects.sqlite.tokens import Span, splice
 from hypothesis_ddl.schema.changes import Inapplicable, Trait
-from hypothesis_ddl.schema.model import Constraint, Rule, Table
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Table
 
 _NULL = re.compile(r"[\s(]*NULL[\s)]*", re.IGNORECASE)
 # What a STRICT column can become, whatever it holds.
@@ -103,7 +103,7 @@ class TableDraft(Draft):
         self._remove(clauses)
 
     def loosen(self, constraint: Constraint, escape: str) -> None:
-        if constraint.rule is not Rule.CHECK or not constraint.columns:
+        if constraint.kind is not ConstraintKind.CHECK or not constraint.columns:
             raise Inapplicable("only a CHECK on some column can be loosened")
         for clause in self._find(constraint):
             end = Span(clause.value_end, clause.value_end)
@@ -117,7 +117,7 @@ class TableDraft(Draft):
 
     def repoint(self, constraint: Constraint, parent: str) -> None:
         clauses = self._find(constraint)
-        if constraint.rule is not Rule.FOREIGN_KEY or clauses[0].parent_span in self.edits:
+        if constraint.kind is not ConstraintKind.FOREIGN_KEY or clauses[0].parent_span in self.edits:
             raise Inapplicable("only a foreign key has a parent, and only one")
         self.edits.update((clause.parent_span, identifier(parent)) for clause in clauses)
 
@@ -128,14 +128,14 @@ class TableDraft(Draft):
             found = [
                 clause
                 for clause, written in self.layout.constraints.items()
-                if clause.kind is constraint.rule
+                if clause.kind is constraint.kind
                 and clause not in self.removed
                 and _unlinked(written) == wanted
                 and [*map(fold, written.parent_columns)] in ([], [*map(fold, constraint.parent_columns)])
             ]
             if found:
                 return found
-        raise Inapplicable(f"{self.table.name} has no such {constraint.rule}")
+        raise Inapplicable(f"{self.table.name} has no such {constraint.kind}")
 
     def _remove(self, clauses: Iterable[Clause]) -> None:
         self.removed.update(clauses)
@@ -160,7 +160,7 @@ class TableDraft(Draft):
             for before, after in pairwise(spans):
                 if before >= last_kept and layout.sql.count(",", before.end, after.start) > 1:
                     return False
-        return not any(clause.key and clause.kind is not Rule.FOREIGN_KEY for clause in own)
+        return not any(clause.key and clause.kind is not ConstraintKind.FOREIGN_KEY for clause in own)
 
     def _sql(self) -> str:
         layout = self.layout

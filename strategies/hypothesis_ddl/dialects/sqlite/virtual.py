@@ -21,7 +21,7 @@ from hypothesis_ddl.dialects.sqlite.tokens import (
     text,
     tokenize,
 )
-from hypothesis_ddl.schema.model import Column, Constraint, Family, Option, Rule, Storage, Table, Vector
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Family, Option, Storage, Table, Vector
 
 _VECTOR = re.compile(r"(float|f32|int8|i8|bit)\w*\s*\[\s*([0-9]{1,9})\s*\]", re.IGNORECASE | re.ASCII)
 _ELEMENTS = {"f32": "float", "i8": "int8"}
@@ -112,7 +112,7 @@ def virtual_table(sql: str) -> Table:
     name, ref, key = layout.name, identifier(layout.name), layout.key
     if layout.module == Storage.VECTOR:
         columns = tuple(_vec0_model(column) for column in layout.columns.values())
-        rules = (Constraint(Rule.PRIMARY_KEY, (key,)),) if key else ()
+        rules = (Constraint(ConstraintKind.PRIMARY_KEY, (key,)),) if key else ()
         row_key = (identifier(key) if key else "rowid",)
         return Table(name, ref, sql, columns, rules, Storage.VECTOR, row_key, options=tuple(layout.settings))
     if layout.module == Storage.SEARCH:

@@ -12,12 +12,12 @@ from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import name_constraint
 from hypothesis_ddl.rules.structure import constraint_kept
 from hypothesis_ddl.schema.changes import Change, DropActions, DropConstraint, LoosenCheck, RepointKey
-from hypothesis_ddl.schema.model import Constraint, Rule
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 
 
 def part_of(site: Site, constraint: Constraint) -> str:
     """A constraint goes by its columns, and a number where others of its kind have the same."""
-    twins = [other for other in site.table.rules(constraint.rule) if other.columns == constraint.columns]
+    twins = [other for other in site.table.constraints_of(constraint.kind) if other.columns == constraint.columns]
     number = twins.index(constraint) + 1
     return (", ".join(constraint.columns) or constraint.name or "row") + (f" #{number}" if number > 1 else "")
 
@@ -31,15 +31,15 @@ def _implied(site: Site, constraint: Constraint) -> bool:
     """NOT NULL and `CHECK (… IS NOT NULL)` stand in for each other."""
 
     def required(rule: Constraint) -> tuple[str, ...]:
-        checks = rule.rule is Rule.CHECK and re.fullmatch(r"(?i)\s*\S+\s+is\s+not\s+null\s*", rule.expression)
-        return rule.columns if rule.rule is Rule.NOT_NULL or checks else ()
+        checks = rule.kind is ConstraintKind.CHECK and re.fullmatch(r"(?i)\s*\S+\s+is\s+not\s+null\s*", rule.expression)
+        return rule.columns if rule.kind is ConstraintKind.NOT_NULL or checks else ()
 
     own = required(constraint)
     return bool(own) and any(required(other) == own for other in site.table.constraints if other != constraint)
 
 
-def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
-    for constraint in (constraint for rule in rules for constraint in site.table.rules(rule)):
+def _dropped(site: Site, aspect: Aspect, *rules: ConstraintKind) -> Iterator[Fault]:
+    for constraint in (constraint for rule in rules for constraint in site.table.constraints_of(rule)):
         if _implied(site, constraint):
             continue
         sentence = f"{site.name} has lost its {name_constraint(constraint)}"
@@ -49,19 +49,19 @@ def _dropped(site: Site, aspect: Aspect, *rules: Rule) -> Iterator[Fault]:
 @operator("lost-not-null", Aspect.PRESENCE, needs_rows=False, cures=(constraint_kept,))
 def lost_not_null(site: Site) -> Iterator[Fault]:
     """A column loses NOT NULL."""
-    return _dropped(site, Aspect.PRESENCE, Rule.NOT_NULL)
+    return _dropped(site, Aspect.PRESENCE, ConstraintKind.NOT_NULL)
 
 
 @operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False, cures=(constraint_kept,))
 def lost_unique(site: Site) -> Iterator[Fault]:
     """A table loses a UNIQUE constraint or its primary key."""
-    return _dropped(site, Aspect.UNIQUENESS, Rule.UNIQUE, Rule.PRIMARY_KEY)
+    return _dropped(site, Aspect.UNIQUENESS, ConstraintKind.UNIQUE, ConstraintKind.PRIMARY_KEY)
 
 
 @operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False, cures=(constraint_kept,))
 def lost_foreign_key(site: Site) -> Iterator[Fault]:
     """A table loses a foreign key."""
-    return _dropped(site, Aspect.REFERENCES, Rule.FOREIGN_KEY)
+    return _dropped(site, Aspect.REFERENCES, ConstraintKind.FOREIGN_KEY)
 
 
 @operator(
@@ -69,7 +69,7 @@ def lost_foreign_key(site: Site) -> Iterator[Fault]:
 )
 def stray_foreign_key(site: Site) -> Iterator[Fault]:
     """A foreign key followed its parent when a rebuild renamed that aside, and now names a table that is gone."""
-    for key in site.table.rules(Rule.FOREIGN_KEY) if not site.dialect.enforces_keys else ():
+    for key in site.table.foreign_keys if not site.dialect.enforces_keys else ():
         gone = f"{key.parent}_old"
         sentence = f"the {name_constraint(key)} of {site.name} now points at {gone}, which does not exist"
         yield _weakened(site, key, RepointKey(site.name, key, gone), sentence, Aspect.REFERENCES)
@@ -78,7 +78,7 @@ def stray_foreign_key(site: Site) -> Iterator[Fault]:
 @operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, cures=(constraint_kept,))
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
-    for key in site.table.rules(Rule.FOREIGN_KEY):
+    for key in site.table.foreign_keys:
         if key.actions:
             sentence = f"the {name_constraint(key)} of {site.name} has lost {' '.join(key.actions)}"
             yield _weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
@@ -87,12 +87,12 @@ def lost_key_action(site: Site) -> Iterator[Fault]:
 @operator("lost-check", Aspect.DOMAIN, needs_rows=False, cures=(constraint_kept,))
 def lost_check(site: Site) -> Iterator[Fault]:
     """A table loses a CHECK."""
-    return _dropped(site, Aspect.DOMAIN, Rule.CHECK)
+    return _dropped(site, Aspect.DOMAIN, ConstraintKind.CHECK)
 
 
 @operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check", cures=(constraint_kept,))
 def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
-    for check in site.table.rules(Rule.CHECK):
+    for check in site.table.checks:
         sentence = f"the {name_constraint(check)} of {site.name} now lets every row through"
         yield _weakened(site, check, LoosenCheck(site.name, check, "1 = 1"), sentence, Aspect.DOMAIN)

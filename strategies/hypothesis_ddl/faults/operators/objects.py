@@ -11,7 +11,7 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.rules.structure import index_kept, object_kept, trigger_kept
 from hypothesis_ddl.schema.changes import Decoy, Drop, EmptyTrigger, IndexPart, WeakenIndex
-from hypothesis_ddl.schema.model import Family, Index, Opaque, Rule, Table, Trigger, View
+from hypothesis_ddl.schema.model import ConstraintKind, Family, Index, Opaque, Table, Trigger, View
 
 
 def _kind(site: Site) -> str:
@@ -27,7 +27,7 @@ def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
 def _enforces(site: Site, index: Index) -> bool:
     """It is unique, and does not merely repeat a constraint. A materialized view has none."""
     rules = site.subject.constraints if isinstance(site.subject, Table) else ()
-    keys = [key.columns for key in rules if key.rule in (Rule.PRIMARY_KEY, Rule.UNIQUE)]
+    keys = [key.columns for key in rules if key.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)]
     plain = [term.strip('"[]`').lower() for term in index.terms] == [name.lower() for name in index.columns]
     return index.unique and not (plain and index.columns in keys)
 

@@ -11,7 +11,7 @@ from hypothesis_ddl.dialects.postgres.types import canonical, holds_nan
 from hypothesis_ddl.dialects.postgres.views import compared
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Edit, Fault
+from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.constraints import part_of
 from hypothesis_ddl.faults.operators.objects import protected
 from hypothesis_ddl.faults.operators.registry import operator
@@ -30,15 +30,15 @@ from hypothesis_ddl.rules.rows import enough_rows
 from hypothesis_ddl.rules.structure import column_kept, constraint_kept, index_kept, trait_kept, trigger_kept
 from hypothesis_ddl.rules.values import numbers_typed
 from hypothesis_ddl.schema import changes
-from hypothesis_ddl.schema.model import Rule, View
+from hypothesis_ddl.schema.model import ConstraintKind, View
 
 _POLICIES = "policies"
 _DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
 _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
 
-def _unvalidated(site: Site, rule: Rule) -> Iterator[Fault]:
-    for constraint in (each for each in site.table.rules(rule) if each.valid and site.dialect.suspends_rules):
+def _unvalidated(site: Site, rule: ConstraintKind) -> Iterator[Fault]:
+    for constraint in (each for each in site.table.constraints_of(rule) if each.valid and site.dialect.suspends_rules):
         change, name = changes.InvalidateConstraint(site.name, constraint), name_constraint(constraint)
         sentence = f"the {name} of {site.name} is NOT VALID, so old rows need not obey it"
         fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
@@ -60,7 +60,7 @@ def _unvalidated(site: Site, rule: Rule) -> Iterator[Fault]:
 )
 def unvalidated_key(site: Site) -> Iterator[Fault]:
     """A foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
-    return _unvalidated(site, Rule.FOREIGN_KEY)
+    return _unvalidated(site, ConstraintKind.FOREIGN_KEY)
 
 
 @operator(
@@ -73,7 +73,7 @@ def unvalidated_key(site: Site) -> Iterator[Fault]:
 )
 def unvalidated_check(site: Site) -> Iterator[Fault]:
     """A CHECK is left NOT VALID."""
-    return _unvalidated(site, Rule.CHECK)
+    return _unvalidated(site, ConstraintKind.CHECK)
 
 
 @operator(
@@ -210,7 +210,7 @@ def stale_view(site: Site) -> Iterator[Fault]:
                 yield Fault(site.name, source.name, site.claims([""], Aspect.SYNC), edit=edit, plain=edit.grows)
 
 
-def _source_changes(source: Site, view: View) -> Iterator[tuple[Edit, str]]:
+def _source_changes(source: Site, view: View) -> Iterator[tuple[RowEdit, str]]:
     if added := copies(source, "", renewed(source, every_key=True)):
         yield added, "were added"
     yield source.deletes("", "", Reach.MIXED), "were deleted"

@@ -16,7 +16,7 @@ from hypothesis_ddl.rules.presence import live_vectors, no_placeholder, not_blan
 from hypothesis_ddl.rules.sync import totals_match
 from hypothesis_ddl.rules.times import not_epoch, times_parse
 from hypothesis_ddl.rules.values import checks_hold, json_shaped, numbers_typed
-from hypothesis_ddl.schema.model import Rule, Vector
+from hypothesis_ddl.schema.model import ConstraintKind, Vector
 
 
 def _reach(normal: bool) -> Reach:
@@ -34,7 +34,7 @@ def null_values(site: Site) -> Iterator[Fault]:
         yield replace(
             fault,
             voids=site.claims([field.name], Aspect.FRESHNESS),
-            refused_by=fault.refused_by + field.drops(Rule.NOT_NULL),
+            refused_by=fault.refused_by + field.drops(ConstraintKind.NOT_NULL),
         )
 
 

@@ -15,7 +15,7 @@ from hypothesis_ddl.profile.facts import Link, Role
 from hypothesis_ddl.profile.relations import has_parent
 from hypothesis_ddl.rules.rows import parents_exist
 from hypothesis_ddl.schema.changes import DropTrait, Trait
-from hypothesis_ddl.schema.model import Rule
+from hypothesis_ddl.schema.model import ConstraintKind
 
 
 def _links(site: Site) -> Iterator[tuple[Link, Field]]:
@@ -63,9 +63,9 @@ def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
     if key and fault.edit and (null_key := padding(parent, 1, {key.column: "NULL"})):
         # SQLite would replace a NULL in a rowid alias with the next id.
         rules = (
-            (Rule.NOT_NULL, Rule.PRIMARY_KEY)
+            (ConstraintKind.NOT_NULL, ConstraintKind.PRIMARY_KEY)
             if key.column.serial or not parent.dialect.loosely_typed
-            else (Rule.NOT_NULL,)
+            else (ConstraintKind.NOT_NULL,)
         )
         edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, which has a NULL that blinds NOT IN")
         identity = (DropTrait(parent.name, key.name, Trait.AUTOINCREMENT),) if key.column.identity else ()

@@ -9,7 +9,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import clause
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Edit, Fault
+from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Derivation, Role
@@ -40,7 +40,7 @@ def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Tr
                 yield derived, source, feeding
 
 
-def _out_of_step(site: Site, edit: Edit, part: str = "", feeding: list[Trigger] | None = None) -> Fault:
+def _out_of_step(site: Site, edit: RowEdit, part: str = "", feeding: list[Trigger] | None = None) -> Fault:
     harms = site.claims([""], Aspect.SYNC)
     return Fault(site.name, part, harms, changes=tuple(map(Drop, feeding or ())), edit=edit)
 
@@ -62,21 +62,21 @@ def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
     yield fault if site.ordinary else replace(fault, harms=fault.harms | site.claims([""], Aspect.VOLUME))
 
 
-def _index_removal(site: Site, noun: str, reach: Reach) -> Edit | None:
+def _index_removal(site: Site, noun: str, reach: Reach) -> RowEdit | None:
     """An FTS5 index over another table's text takes commands, not DELETE. Only its `_docsize` table counts entries."""
     table, ref = site.table, site.table.ref
     sizes = site.dialect.identifier(f"{site.name}_docsize")
     evidence = "" if "columnsize" in table.sql.lower() else f"SELECT id AS c0 FROM {sizes}"
     if reach is Reach.WHOLE:
         everything = (f"INSERT INTO {ref} ({ref}) VALUES ('delete-all');",)
-        return Edit(table, "DELETE", lambda _: everything, noun, "gone", site.rows, evidence, reach=reach)
+        return RowEdit(table, "DELETE", lambda _: everything, noun, "gone", site.rows, evidence, reach=reach)
     content = site.schema.table(table.content or "")
     if content is None:
         return None
     columns = ", ".join(column.ref for column in table.columns)
     (key,) = refs(content, [table.content_key])
     head = f"INSERT INTO {ref} ({ref}, rowid, {columns}) SELECT 'delete', {key}, {columns} FROM {content.ref}"
-    return Edit(
+    return RowEdit(
         content, "DELETE", lambda where: (f"{head}{clause(where)};",), noun, "gone", site.rows, evidence, reach=reach
     )
 

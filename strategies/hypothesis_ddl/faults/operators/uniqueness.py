@@ -13,7 +13,7 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.profile.roles import words
 from hypothesis_ddl.rules.rows import keys_distinct, keys_unique, rows_differ, values_vary
-from hypothesis_ddl.schema.model import Rule
+from hypothesis_ddl.schema.model import ConstraintKind
 
 _KEY_WORDS = {"id", "uuid", "key", "code", "sku", "slug", "email", "login", "username", "handle", "url", "path"}
 
@@ -37,7 +37,9 @@ def repeated_value(site: Site) -> Iterator[Fault]:
     for field in _identifying(site):
         if field.profile.filled > 1:
             fault = field.becomes(field.first, "now repeats of the first", Aspect.UNIQUENESS, plain=True)
-            yield replace(fault, refused_by=fault.refused_by + field.drops(Rule.PRIMARY_KEY, Rule.UNIQUE))
+            yield replace(
+                fault, refused_by=fault.refused_by + field.drops(ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
+            )
 
 
 @operator("repeated-rows", Aspect.UNIQUENESS, plain=True, cures=(keys_unique, rows_differ))

@@ -6,13 +6,16 @@ from gameable._engines.base import Mutant, Query, Rows
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.model import Rule, Vector
+from hypothesis_ddl.schema.model import ConstraintKind, Vector
 from tests.support.postgres import RICH_SCHEMA, sandbox_of, server
 
 RICH = parse(RICH_SCHEMA)
 CUSTOMERS, ORDERS = RICH.tables[:2]
-(KEY,), (STATUS, POSITIVE) = ORDERS.rules(Rule.FOREIGN_KEY), ORDERS.rules(Rule.CHECK)
-PRIMARY, ID_REQUIRED = ORDERS.rules(Rule.PRIMARY_KEY)[0], ORDERS.rules(Rule.NOT_NULL)[0]
+(KEY,), (STATUS, POSITIVE) = ORDERS.foreign_keys, ORDERS.checks
+PRIMARY, ID_REQUIRED = (
+    ORDERS.constraints_of(ConstraintKind.PRIMARY_KEY)[0],
+    ORDERS.constraints_of(ConstraintKind.NOT_NULL)[0],
+)
 PARTIAL = RICH.indexes[0].name
 TOUCH = "UPDATE orders SET amount = 9;"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.scripts import read_script
 from hypothesis_ddl.dialects.postgres.tokens import split, tokenize
-from hypothesis_ddl.schema.model import Family, Rule, Vector, Write
+from hypothesis_ddl.schema.model import Family, Vector, Write
 from tests.support.postgres import RICH_SCHEMA, sandbox_of
 
 RICH = parse(RICH_SCHEMA)
@@ -80,7 +80,7 @@ def test_tables_indexes_triggers_and_views_are_modelled():
         (("joined",), False),
         (("orders",), True),
     ]
-    assert [check.valid for check in RICH.table("orders").rules(Rule.CHECK)] == [True, False]
+    assert [check.valid for check in RICH.table("orders").checks] == [True, False]
 
 
 def test_bits_are_a_vector_only_beside_a_real_one():
@@ -109,7 +109,7 @@ def outline(schema):
             for c in table.columns
         ],
         {
-            (table.name, k.rule, k.name, k.columns, k.parent, k.parent_columns, k.actions, k.valid, k.options)
+            (table.name, k.kind, k.name, k.columns, k.parent, k.parent_columns, k.actions, k.valid, k.options)
             for table in schema.tables
             for k in table.constraints
         },

@@ -1,7 +1,7 @@
 import pytest
 
 from hypothesis_ddl.dialects.sqlite.parse import parse
-from hypothesis_ddl.schema.model import Constraint, Family, Rule, Storage, Vector, Write
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Storage, Vector, Write
 from tests.support.schemas import connect, statements
 
 
@@ -40,7 +40,7 @@ def test_a_column_has_its_name_and_type_as_declared(given, expected):
 )
 def test_a_default_is_kept_as_written(value):
     table = model(f"CREATE TABLE t (a DEFAULT {value} NOT NULL)").tables[0]
-    assert (table.columns[0].default, table.constraints) == (value, (Constraint(Rule.NOT_NULL, ("a",)),))
+    assert (table.columns[0].default, table.constraints) == (value, (Constraint(ConstraintKind.NOT_NULL, ("a",)),))
 
 
 @cases(
@@ -69,7 +69,7 @@ def test_the_row_key_tells_rows_apart(given, expected):
 )
 def test_a_check_names_its_columns_and_no_others(given, expected):
     table = model(f"CREATE TABLE t (a, like, end, length, text, nocase, t, CHECK ({given}))").tables[0]
-    assert table.constraints == (Constraint(Rule.CHECK, expected, expression=given),)
+    assert table.constraints == (Constraint(ConstraintKind.CHECK, expected, expression=given),)
 
 
 @cases(
@@ -96,7 +96,7 @@ def test_a_foreign_key_is_spelled_as_its_parent_and_gets_its_key():
         " ON UPDATE NO ACTION NOT DEFERRABLE); CREATE TABLE Parent (A, B, PRIMARY KEY (b, a))"
     )
     assert schema.tables[0].constraints == (
-        Constraint(Rule.FOREIGN_KEY, ("x", "y"), "fk", "", "Parent", ("B", "A"), ("ON DELETE SET NULL",)),
+        Constraint(ConstraintKind.FOREIGN_KEY, ("x", "y"), "fk", "", "Parent", ("B", "A"), ("ON DELETE SET NULL",)),
     )
 
 

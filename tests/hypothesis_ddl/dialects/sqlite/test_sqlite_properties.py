@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis_ddl.dialects.sqlite.alter import alter
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.schema import changes as ch
-from hypothesis_ddl.schema.model import Rule, Storage, Vector
+from hypothesis_ddl.schema.model import ConstraintKind, Storage, Vector
 from tests.support.needs import need
 from tests.support.schemas import connect, databases, quoted, statements
 
@@ -98,7 +98,7 @@ def may_differ(change, schema, key):
     table = schema.table(change.table)
     column, rule = getattr(change, "column", None), getattr(change, "constraint", None)
     drops_column = isinstance(change, ch.DropColumn)
-    loses_key = (drops_column and column in table.primary_key) or (rule and rule.rule is Rule.PRIMARY_KEY)
+    loses_key = (drops_column and column in table.primary_key) or (rule and rule.kind is ConstraintKind.PRIMARY_KEY)
     if (
         what == "rule"
         and part.parent == table.name
@@ -157,7 +157,7 @@ def test_the_model_agrees_with_the_pragmas(script):
         assert len({key for key in keys if None not in key}) == len(keys)
         if table.storage is not Storage.ORDINARY:
             continue
-        required = {rule.columns[0] for rule in table.rules(Rule.NOT_NULL)}
+        required = {rule.columns[0] for rule in table.constraints_of(ConstraintKind.NOT_NULL)}
         for column, (_, name, declared, not_null, default, in_key, hidden) in zip(table.columns, info, strict=True):
             assert (column.type.upper(), column.generated) == (declared.upper(), hidden > 1)
             assert column.default in (default, f"({default})")
@@ -165,9 +165,7 @@ def test_the_model_agrees_with_the_pragmas(script):
             _, collation, _, _, autoincrement = db.column_metadata("main", table.name, name)
             assert (column.collation or "BINARY", column.autoincrement) == (collation, autoincrement)
         links = db.execute("SELECT * FROM pragma_foreign_key_list(?)", [table.name])
-        assert [
-            (rule.parent.lower(), rule.columns, sorted(rule.actions)) for rule in table.rules(Rule.FOREIGN_KEY)
-        ] == [
+        assert [(rule.parent.lower(), rule.columns, sorted(rule.actions)) for rule in table.foreign_keys] == [
             (
                 parent.lower(),
                 (child,),

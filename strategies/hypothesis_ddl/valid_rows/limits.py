@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
-from hypothesis_ddl.schema.model import Column, Constraint, Family, Rule, Schema, Table
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Family, Schema, Table
 from hypothesis_ddl.valid_rows import syntax
 from hypothesis_ddl.valid_rows.domains import Domain, declared_domain
 from hypothesis_ddl.valid_rows.evaluate import Evaluator, Unknown
@@ -27,7 +27,7 @@ class Check:
     columns: tuple[str, ...]
 
 
-class Rules:
+class RowLimits:
     """The domains of the columns that an INSERT may name, and the CHECKs on them."""
 
     def __init__(self, schema: Schema, table: Table) -> None:
@@ -84,13 +84,15 @@ class Rules:
                     yield self.read(text)
 
     def _conditions(self) -> Iterator[tuple[str, exp.Expr]]:
-        inherited = (Constraint(Rule.CHECK, (), expression=text) for c in self.table.columns for text in c.base_checks)
+        inherited = (
+            Constraint(ConstraintKind.CHECK, (), expression=text) for c in self.table.columns for text in c.base_checks
+        )
         for constraint in (*self.table.constraints, *inherited):
             column = self.table.column(constraint.columns[0]) if constraint.columns else None
-            if constraint.rule is Rule.CHECK:
+            if constraint.kind is ConstraintKind.CHECK:
                 text = constraint.expression
                 label = f"CHECK {f'{constraint.name} ' if constraint.name else ''}({' '.join(text.split())})"
-            elif constraint.rule is Rule.NOT_NULL and column and column.generated:
+            elif constraint.kind is ConstraintKind.NOT_NULL and column and column.generated:
                 text, label = f"{column.ref} IS NOT NULL", f"NOT NULL on the generated column {column.name}"
             else:
                 continue
@@ -122,13 +124,13 @@ class Rules:
 class _Stored(dict[str, Cell]):
     """A row as the engine keeps it: a loosely typed NUMERIC column holds 2.0 as 2, which divides differently."""
 
-    def __init__(self, rules: Rules, row: Row) -> None:
-        self._rules, self._row = rules, row
+    def __init__(self, limits: RowLimits, row: Row) -> None:
+        self._limits, self._row = limits, row
 
     def __missing__(self, name: str) -> Cell:
         value = self._row[name]
-        if isinstance(value, float) and value.is_integer() and self._rules.dialect.loosely_typed:
-            return value if _floats(self._rules.domains[name].column) else int(value)
+        if isinstance(value, float) and value.is_integer() and self._limits.dialect.loosely_typed:
+            return value if _floats(self._limits.domains[name].column) else int(value)
         return value
 
 
