@@ -16,9 +16,9 @@ import psycopg
 from gameable._engines.base import Refusal, Trouble
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.applying import execute
+from gameable._engines.postgres.cluster import User, find
 from gameable._engines.postgres.failures import housekeeping, judge
 from gameable._engines.postgres.guard import vet_change
-from gameable._engines.postgres.programs import User, find
 from gameable._engines.postgres.scratch import Scratch, Settings
 from gameable._engines.postgres.session import Terms
 from gameable._files.text import read_text

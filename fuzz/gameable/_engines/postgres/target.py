@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
 
 from gameable._engines.base import Database, Exited, Template, Trouble
-from gameable._engines.postgres.address import Address, is_url
+from gameable._engines.postgres.address import Address, Connection, is_url
+from gameable._engines.postgres.applying import Failed, commit, vetted
+from gameable._engines.postgres.cluster import private_cluster
+from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.live import LiveDatabase
+from gameable._engines.postgres.loading import Loader, Original, failed, preset_of
+from gameable._engines.postgres.sandbox import PostgresBaseline
+from gameable._engines.postgres.scratch import Scratch, Settings, hand_over, share_of
 from gameable._engines.postgres.session import Terms
-from gameable._engines.postgres.template import open_template
+from gameable._engines.postgres.state import Sequences
+from gameable._engines.provision import build
 from gameable._engines.shell import run_shell
 from gameable._model.clock import Clock
-from gameable._model.errors import CouldNotVerify
-from gameable._model.project import Config, SourceKind
-from gameable._model.variables import is_expanded
+from gameable._model.errors import CouldNotVerify, GameableError, Location
+from gameable._model.project import Config, Source, SourceKind
+from gameable._model.suites import Script
+from gameable._model.variables import is_expanded, require_expanded
 
 
 class PostgresTarget:
@@ -62,3 +72,86 @@ class PostgresTarget:
             if is_url(value) and is_expanded(value):
                 return Address.parse(value, "one of `candidates`")
         raise CouldNotVerify("no PostgreSQL database is named. Pass --target postgresql://…, or set `database`.")
+
+
+_EMPTY = "TEMPLATE template0"
+
+
+class PostgresTemplate:
+    def __init__(self, bare: PostgresBaseline, *, seeded: bool, shared_seed: Script | None) -> None:
+        self._bare, self._seeded = bare, seeded
+        self._shared = (shared_seed.sql,) if shared_seed else ()
+        self._built: dict[tuple[str, ...], PostgresBaseline] = {(): bare}
+
+    def baseline(self, seeds: Sequence[Script]) -> PostgresBaseline:
+        key = tuple(seed.sql for seed in seeds if self._seeded)
+        if key not in self._built:
+            # The project's seed is run once, however many suites build on it.
+            done = 1 if key[1:] and key[:1] == self._shared else 0
+            self._built[key] = self._seed(self.baseline(seeds[:done]), seeds[done:])
+        return self._built[key]
+
+    def _seed(self, parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
+        scratch, name = parent.scratch, parent.copy()
+        try:
+            with housekeeping("run a seed"), closing(scratch.connect(name)) as connection:
+                for seed in seeds:
+                    _run(connection, seed, parent.terms)
+            _finish(scratch, name)
+        except GameableError:
+            scratch.drop(name)
+            raise
+        return replace(self._bare, name=name)
+
+
+def _run(connection: Connection, seed: Script, terms: Terms) -> None:
+    steps, sequences = vetted(seed.sql), Sequences.read(connection)
+    failure = steps if isinstance(steps, Failed) else commit(connection, steps, terms, sequences)
+    if failure and seed.location:
+        line = (seed.location.line or 1) + failure.line - 1
+        raise failed(failure.reply, f"{Location(seed.location.path, line)}: the seed failed")
+    if failure:
+        raise failed(failure.reply, f"the seed failed at its line {failure.line}")
+
+
+@contextmanager
+def open_template(
+    source: Source | Address, config: Config, terms: Terms, *, seeded: bool
+) -> Iterator[PostgresTemplate]:
+    origin = Original.inspect(source) if isinstance(source, Address) else source
+    with ExitStack() as stack:
+        if config.scratch:
+            server = Address.parse(config.scratch, "`scratch`")
+        else:
+            server = stack.enter_context(private_cluster(max(13, origin.major if isinstance(origin, Original) else 0)))
+        scratch = stack.enter_context(share_of(server, private=not config.scratch))
+        name, preset = _build(origin, scratch, config, terms)
+        _finish(scratch, name)
+        yield PostgresTemplate(PostgresBaseline(scratch, name, preset, terms), seeded=seeded, shared_seed=config.seed)
+
+
+def _build(origin: Source | Original, scratch: Scratch, config: Config, terms: Terms) -> tuple[str, Settings]:
+    name = ""
+    if isinstance(origin, Original):
+        # The scratch server may lack the locale.
+        with suppress(CouldNotVerify):
+            name = scratch.create(f"{_EMPTY} {origin.locale}")
+    name = name or scratch.create(_EMPTY)
+    if isinstance(origin, Source) and origin.kind is not SourceKind.SCHEMA:
+        build(origin, scratch.admin.but(dbname=name, application_name="").url, config)
+    else:
+        with scratch.administer("build the baseline", name) as connection:
+            if isinstance(origin, Original):
+                Loader(scratch, connection, replace(terms, moment=None)).copy(origin)
+            else:
+                Loader(scratch, connection, terms).script(Path(require_expanded(origin.value, "`schema`")))
+    with scratch.administer("prepare the baseline", name) as connection:
+        hand_over(connection, scratch.owner)
+        return name, origin.preset if isinstance(origin, Original) else preset_of(connection)
+
+
+def _finish(scratch: Scratch, name: str) -> None:
+    """Statistics make the probes' plans those of a database in use."""
+    with scratch.administer("analyze the baseline", name) as connection:
+        connection.execute("VACUUM (ANALYZE)")
+    scratch.seal(name)
