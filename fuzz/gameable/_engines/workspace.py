@@ -39,9 +39,9 @@ def workspace(parent: Path | None = None) -> Iterator[Path]:
         yield folder
     finally:
         try:
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
         except KeyboardInterrupt:
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
             raise
         finally:
             os.close(lock)
@@ -53,9 +53,21 @@ def _sweep(folder: Path) -> None:
         try:
             if os.fstat(lock).st_uid == os.getuid() and (folder / _MARK).exists():
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(folder, ignore_errors=True)
+                _remove(folder)
         finally:
             os.close(lock)
+
+
+def _remove(folder: Path) -> None:
+    """Remove the mark last, so that a later run finishes the job if this one is killed or cannot remove everything."""
+    with suppress(OSError):
+        for entry in set(folder.iterdir()) - {folder / _MARK}:
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry, ignore_errors=True)
+            else:
+                entry.unlink()
+        if set(folder.iterdir()) <= {folder / _MARK}:
+            shutil.rmtree(folder)
 
 
 def need_space(folder: Path, size: int) -> None:

@@ -15,6 +15,21 @@ with workspace() as folder:
     (folder / "copy.db").write_text("rows")
     os.kill(os.getpid(), 9)
 """
+KILLED_WHILE_REMOVING = """
+import os, sys
+from gameable._engines.workspace import workspace
+removals = []
+def die(event, arguments):
+    if event in ("os.remove", "os.rmdir"):
+        removals.append(event)
+        if len(removals) == int(sys.argv[1]):
+            os.kill(os.getpid(), 9)
+with workspace() as folder:
+    for name in "abcdefgh":
+        (folder / name).mkdir()
+        (folder / name / "rows").touch()
+    sys.addaudithook(die)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +59,14 @@ def test_a_killed_run_is_swept_but_no_live_run_and_no_stranger(tmp_path):
         assert len(list(tmp_path.glob("*/copy.db"))) == 1
         with workspace() as second:
             assert set(tmp_path.iterdir()) == {stranger, live, second}
+
+
+@pytest.mark.parametrize("removal", [2, 16])
+def test_a_run_that_is_killed_while_it_cleans_up_is_swept(tmp_path, removal):
+    command = [sys.executable, "-c", KILLED_WHILE_REMOVING, str(removal)]
+    assert subprocess.run(command, env={**os.environ, "TMPDIR": str(tmp_path)}, check=False).returncode == -9
+    with workspace() as folder:
+        assert list(tmp_path.iterdir()) == [folder]
 
 
 def test_no_temporary_folder_is_cnv(tmp_path, monkeypatch):
