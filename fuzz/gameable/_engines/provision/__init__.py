@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from gameable._engines.base import Trouble
-from gameable._engines.provision.messages import Failure, Request
+from gameable._engines.provision.child import Failure, Request
 from gameable._engines.provision.output import without_passwords, without_tracebacks
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.shell import run_shell
@@ -24,7 +24,7 @@ from gameable._model.project import Config, Source, SourceKind
 STATEMENTS_PER_RUN = 20
 """A whole build may take as long as this many statements."""
 
-_SAYS_NOTHING = {77: "could not verify", 126: "could not be started", 127: "needs a program that is missing"}
+_CNV_EXITS = {77: "could not verify", 126: "could not be started", 127: "needs a program that is missing"}
 
 
 def build(source: Source, url: str, config: Config) -> None:
@@ -55,7 +55,7 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
             timeout=config.timeout * STATEMENTS_PER_RUN,
         )
         if isinstance(ended, Trouble):
-            raise _unfinished("Alembic", ended, Location(settings))
+            raise _did_not_finish("Alembic", ended, Location(settings))
         if not answer.exists():
             message = f"Alembic exited with {ended.code} before the upgrade was over."
             raise BaselineError(str(Problem(message, without_tracebacks(ended.output), Location(settings))))
@@ -78,10 +78,10 @@ def _provision(source: Source, throwaway: Throwaway, config: Config) -> None:
     command = source.value if throwaway.path else f"unset PGSERVICE; {source.value}"
     ended = run_shell(command, cwd=config.root, env=throwaway.variables(), timeout=config.timeout * STATEMENTS_PER_RUN)
     if isinstance(ended, Trouble):
-        raise _unfinished("The provision command", ended, source.location)
+        raise _did_not_finish("The provision command", ended, source.location)
     if ended.code:
-        kind = CouldNotVerify if ended.code in _SAYS_NOTHING else BaselineError
-        message = f"The provision command {_SAYS_NOTHING.get(ended.code, 'failed')} (exit {ended.code})."
+        kind = CouldNotVerify if ended.code in _CNV_EXITS else BaselineError
+        message = f"The provision command {_CNV_EXITS.get(ended.code, 'failed')} (exit {ended.code})."
         raise kind(str(Problem(message, without_tracebacks(ended.output), source.location)))
     if throwaway.is_empty():
         message = "The provision command succeeded, but left the throwaway database empty."
@@ -89,7 +89,7 @@ def _provision(source: Source, throwaway: Throwaway, config: Config) -> None:
         raise BaselineError(str(Problem(message, cure, source.location)))
 
 
-def _unfinished(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:
+def _did_not_finish(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:
     reason = re.sub(r"^the command ", "it ", without_tracebacks(trouble.reason))
     cure = f"\nA build may take {STATEMENTS_PER_RUN} times `timeout`." if "timed out" in reason else ""
     return CouldNotVerify(str(Problem(f"{what} did not finish: {reason}{cure}", location=location)))

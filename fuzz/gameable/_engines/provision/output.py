@@ -1,4 +1,4 @@
-"""Other programs' words, made fit to show."""
+"""Cleans the output of another program before it is shown: no passwords, and no tracebacks."""
 
 from __future__ import annotations
 

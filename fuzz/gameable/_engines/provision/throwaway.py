@@ -1,4 +1,4 @@
-"""The database that is being built."""
+"""The address of a throwaway database, in the forms that other programs need."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Throwaway:
 
     @property
     def path(self) -> str | None:
-        """None on a server."""
+        """The SQLite file, or None for a database on a server."""
         return self.url.removeprefix(_SQLITE) if self.url.startswith(_SQLITE) else None
 
     @property
@@ -57,7 +57,7 @@ class Throwaway:
         return {name: unquote(str(value)) for name, value in given.items() if value} | dict(query)
 
     def url_for(self, driver: str) -> str:
-        """Without the password, and with few `%`: many an env.py hands it to a parser that trips over them."""
+        """The SQLAlchemy URL. It has no password and few `%`, which break the ini parser that env.py passes it to."""
         scheme = f"{self.dialect}+{driver}" if driver else self.dialect
         if self.path:
             return f"{scheme}:///{self.path}"
@@ -80,7 +80,7 @@ class Throwaway:
         return {"SUBSTRATE_DB_PATH": "", "DATABASE_URL": self.url, **known}
 
     def is_empty(self) -> bool:
-        """Alembic's own table does not count."""
+        """Whether it holds no table or view besides Alembic's version table."""
         return not (_sqlite_objects(self.path) if self.path else _postgres_objects(self.url))
 
 

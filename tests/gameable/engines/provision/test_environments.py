@@ -2,6 +2,7 @@
 
 import os
 import py_compile
+import sys
 
 import pytest
 
@@ -65,4 +66,25 @@ def test_a_thread_left_running_and_an_open_wal_do_no_harm(app, built, throwaway)
     app.revision()
     app.build()
     assert list(throwaway.parent.iterdir()) == [throwaway]
+    assert built() == ["made"]
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        pytest.param(
+            "engine = sa.create_engine('sqlite:///' + REAL, connect_args={'autocommit': False})",
+            marks=pytest.mark.skipif(sys.version_info < (3, 12), reason="sqlite3 has `autocommit` from Python 3.12"),
+        ),
+        "import sqlite3\nfirst = sqlite3.connect(REAL)\nfirst.execute('BEGIN EXCLUSIVE')\n"
+        "second = sqlite3.connect(REAL, timeout=0)\nfirst.close()\nengine = sa.create_engine('sqlite:///' + REAL)",
+        "import sqlite3\nsqlite3.connect(REAL).set_authorizer(authorizer_callback=lambda *_: 0)\n"
+        "engine = sa.create_engine('sqlite:///' + REAL)",
+    ],
+    ids=["autocommit-off", "opened-while-locked", "authorizer-by-keyword"],
+)
+def test_our_own_setup_of_a_connection_refuses_nothing_that_sqlite3_allows(app, built, opening):
+    app.env(opening)
+    app.revision()
+    app.build()
     assert built() == ["made"]

@@ -1,4 +1,4 @@
-"""Fence the process in, upgrade, and say how it went."""
+"""Redirect the database drivers, run the upgrade, and write the answer."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
-from gameable._engines.provision.child import files, imports, postgres, sqlite
+from gameable._engines.provision.child import Request, imports, postgres, sqlite
 from gameable._engines.provision.child.environment import Environment
 from gameable._engines.provision.child.failures import describe
 from gameable._engines.provision.child.fence import Fence
-from gameable._engines.provision.messages import Request
 from gameable._engines.provision.throwaway import Throwaway
 
 
@@ -26,8 +25,7 @@ def main() -> None:
         imports.leave_no_bytecode()
         sqlite.guard(fence, request.extensions)
         postgres.guard(fence)
-        files.guard(fence)
-        fence.refuse_other_engines()
+        fence.install()
         environment = Environment(Path(request.settings), Path(request.root))
         environment.upgrade(fence.throwaway)
     except BaseException as error:

@@ -1,4 +1,4 @@
-"""From an exception to the database's own words, and the line of the user's that met them."""
+"""Turns an exception into a message: the database's own error, and the line of the user's code that caused it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from pathlib import Path
 from textwrap import shorten
 from traceback import walk_tb
 
+from gameable._engines.provision.child import Failure
 from gameable._engines.provision.child.fence import Fence, Missing, Refused
 from gameable._engines.provision.child.imports import is_installed
-from gameable._engines.provision.messages import Failure
 
 _OURS = str(Path(__file__).parent)
 _DRIVERS = {"aiosqlite", "asyncpg", "greenlet", "psycopg", "psycopg2", "sqlite_vec"}
@@ -18,9 +18,9 @@ _NO_EXTENSION = re.compile(r'no such module:|extension ".*" is not available|cou
 
 
 def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
-    """`dialect` is the one that the user's own settings name."""
-    path, line = _place(error)
-    if ours := next((cause for cause in _chain(error) if isinstance(cause, Refused | Missing)), None):
+    """Describe why the upgrade failed. `dialect` is the one that the user's own settings name."""
+    path, line = _user_line(error)
+    if ours := next((cause for cause in _causes(error) if isinstance(cause, (Refused, Missing))), None):
         return Failure(str(ours), path, line, isinstance(ours, Missing))
     if isinstance(error, ModuleNotFoundError):
         cure = "Install gameable in the environment that has it, or use a `provision` command."
@@ -46,14 +46,14 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     return Failure("\n".join(lines), path, line, missing)
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__
 
 
-def _place(error: BaseException) -> tuple[str | None, int | None]:
-    """The innermost line of a revision; else of any code of the user's."""
+def _user_line(error: BaseException) -> tuple[str | None, int | None]:
+    """The innermost traceback line that is in a revision, or else in any of the user's code."""
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
         return str(Path(error.filename).absolute()), error.lineno
     revisions, others = [], []

@@ -1,8 +1,11 @@
-"""The one rule for every driver: a connection leads to the throwaway database, or nowhere."""
+"""Keeps the user's code away from real databases: a connection leads to the throwaway one, or is refused."""
 
 from __future__ import annotations
 
+import os
+import sys
 from functools import partial
+from pathlib import Path
 from typing import Any, NoReturn
 
 from gameable._engines.provision.child.imports import on_import
@@ -24,6 +27,9 @@ _UNGUARDED_DRIVERS = (
     "pymysql",
     "pyodbc",
 )
+_HEADER = b"SQLite format 3\0"
+_PATHS_CHANGED = {"open": 1, "os.remove": 1, "os.truncate": 1, "os.rename": 2, "shutil.rmtree": 1}
+"""For each audit event, how many of its first arguments name something that it changes."""
 
 
 class Refused(Exception):
@@ -48,12 +54,15 @@ class Fence:
             raise Refused(f"refused a {dialect} connection: the baseline is a {self.throwaway.dialect} database.{cure}")
 
     def stand_in_for(self, database: str) -> None:
-        """Two databases poured into one would be a baseline that exists nowhere."""
+        """Record which database the throwaway one replaces. A second is refused, or the two would be mixed."""
         if self.replaced not in (None, database):
             raise Refused(f"refused to open {database} as well as {self.replaced}: a baseline is one database.")
         self.replaced = database
 
-    def refuse_other_engines(self) -> None:
+    def install(self) -> None:
+        """Refuse the drivers that cannot be redirected, and any change to a real SQLite file."""
+        path = self.throwaway.path
+        sys.addaudithook(partial(_protect_database_files, Path(path).resolve() if path else None))
         on_import("sqlalchemy", self._guard_sqlalchemy)
         for name in _UNGUARDED_DRIVERS:
             on_import(name, _disable)
@@ -79,3 +88,25 @@ def _refuse(driver: str, *_: object, **__: object) -> NoReturn:
         f"refused a connection through {driver}, which cannot be led to the throwaway database."
         " Use sqlite3, aiosqlite, apsw, psycopg, psycopg2 or asyncpg, or a `provision` command."
     )
+
+
+def _protect_database_files(throwaway: Path | None, event: str, args: tuple[Any, ...]) -> None:
+    """An audit hook: an env.py that starts afresh may delete or overwrite its SQLite file without connecting to it."""
+    if event not in _PATHS_CHANGED or (event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR)):
+        return
+    for name in args[: _PATHS_CHANGED[event]]:
+        if isinstance(name, int):
+            continue
+        path = Path(os.path.realpath(os.fsdecode(name)))
+        whole_folder = event in ("os.rename", "shutil.rmtree") and path.is_dir()
+        for file in path.rglob("*") if whole_folder else [path]:
+            database = Path(str(file).removesuffix("-wal").removesuffix("-journal").removesuffix("-shm"))
+            if database != throwaway and _is_database(database):
+                raise Refused(f"refused to change {file}, which belongs to a real database.")
+
+
+def _is_database(path: Path) -> bool:
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER

@@ -1,4 +1,4 @@
-"""Leads psycopg, psycopg2 and asyncpg to the throwaway database. SQLAlchemy connects through them."""
+"""Redirects psycopg, psycopg2 and asyncpg to the throwaway database. SQLAlchemy connects through them."""
 
 from __future__ import annotations
 
@@ -36,10 +36,10 @@ def guard(fence: Fence) -> None:
     on_import("psycopg", partial(_guard_psycopg, fence))
     on_import("psycopg2._psycopg", partial(_guard_psycopg2, fence))
     on_import("asyncpg.connection", partial(_guard_asyncpg, fence))
-    on_import("sqlalchemy", partial(_guard_neighbours, fence))
+    on_import("sqlalchemy", partial(_guard_other_databases, fence))
 
 
-def _guard_neighbours(fence: Fence, sqlalchemy: Any) -> None:
+def _guard_other_databases(fence: Fence, sqlalchemy: Any) -> None:
     """The scratch server may also hold the real database, and these statements reach it from any other."""
 
     def check(_connection: object, _cursor: object, statement: str, *_: object) -> None:
@@ -54,7 +54,9 @@ def _guard_psycopg(fence: Fence, psycopg: Any) -> None:
     def redirected(original: Callable[..., Any]) -> Any:
         def connect(cls: type, /, conninfo: str = "", **kwargs: Any) -> Any:
             asked = psycopg.conninfo.conninfo_to_dict(_without_driver(conninfo)) | kwargs
-            return original(cls, _admit(fence, asked.get("dbname")), **_only(asked, _LIBPQ_SESSION + _PSYCOPG_SESSION))
+            return original(
+                cls, _url_for(fence, asked.get("dbname")), **_only(asked, _LIBPQ_SESSION + _PSYCOPG_SESSION)
+            )
 
         return classmethod(connect)
 
@@ -68,7 +70,7 @@ def _guard_psycopg2(fence: Fence, core: Any) -> None:
 
     def connect(dsn: str, *args: Any, **kwargs: Any) -> Any:
         asked = core.parse_dsn(dsn)
-        url = _admit(fence, asked.get("dbname"))
+        url = _url_for(fence, asked.get("dbname"))
         dsn = import_module("psycopg2.extensions").make_dsn(url, **_only(asked, _LIBPQ_SESSION))
         return original(dsn, *args, **kwargs)
 
@@ -79,14 +81,14 @@ def _guard_asyncpg(fence: Fence, module: Any) -> None:
     original = module.connect
 
     async def connect(dsn: str | None = None, **kwargs: Any) -> Any:
-        _admit(fence, kwargs.get("database") or unquote(urlsplit(dsn or "").path[1:]))
+        _url_for(fence, kwargs.get("database") or unquote(urlsplit(dsn or "").path[1:]))
         address = urlencode(_only(fence.throwaway.parameters(), _ASYNCPG_ADDRESS))
         return await original(f"postgresql://?{address}", **_only(kwargs, _ASYNCPG_SESSION))
 
     module.connect = connect
 
 
-def _admit(fence: Fence, database: str | None) -> str:
+def _url_for(fence: Fence, database: str | None) -> str:
     """The URL to use in place of the one that names `database`."""
     fence.expect("postgresql")
     if database and database != fence.throwaway.parameters().get("dbname"):
