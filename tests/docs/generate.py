@@ -1,14 +1,17 @@
 """The pages that are written from the code. `poe docs` rewrites them, and a test holds them current."""
 
+import json
 from pathlib import Path
 
 import click
 
 from gameable._cli.commands import cli
+from gameable._model.engines import ENGINES
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
 
 DOCS = Path(__file__).parents[2] / "docs"
+CONFIG_SCHEMA = DOCS.parent / "fuzz/gameable/schemas/config.schema.json"
 NOTICE = "<!-- Written by `poe docs` from the code. -->"
 
 CATALOGUE = f"""# The fault catalogue
@@ -54,6 +57,13 @@ def commands():
     return "\n".join(parts)
 
 
+def config_schema():
+    """The configuration's JSON Schema, with the dialects that the registry of engines has."""
+    schema = json.loads(CONFIG_SCHEMA.read_text("utf-8"))
+    schema["properties"]["dialect"]["enum"] = [engine.dialect for engine in ENGINES]
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
 def _operator(operator):
     name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
     engine = " PostgreSQL only." if operator.derive.__module__.endswith("postgres") else ""
@@ -62,7 +72,7 @@ def _operator(operator):
     return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
 
 
-PAGES = {DOCS / "catalogue.md": catalogue, DOCS / "commands.md": commands}
+PAGES = {DOCS / "catalogue.md": catalogue, DOCS / "commands.md": commands, CONFIG_SCHEMA: config_schema}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

@@ -13,11 +13,11 @@ from typing import Any
 import click
 
 from gameable._cli.output import Output
+from gameable._model.engines import HEADER_BYTES, TARGET_FORMS, engine_of_header
 from gameable._model.errors import GameableError
 from gameable._model.results import Shard
 
 Callback = Callable[..., None]
-_SQLITE_HEADER = b"SQLite format 3\0"
 _SOURCES = (".yaml", ".yml", ".toml", ".ini", ".sql", ".py", ".sh", ".js", ".ts")
 
 
@@ -63,13 +63,13 @@ class _OutputFile(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = super().convert(value, param, ctx)
         named = os.fsdecode(os.path.realpath(path))
-        database = Path(re.sub(r"-(wal|shm|journal)$", "", named))
+        database = Path(re.sub(r"[-.](wal|shm|journal)$", "", named))
         with suppress(OSError):
             if (suffix := Path(named).suffix.lower()) in self._inputs and Path(named).is_file():
                 self.fail(f"it would overwrite {path!s}, a {suffix} file. Name another file.", param, ctx)
             if database.is_file():
                 with database.open("rb") as file:
-                    if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                    if engine_of_header(file.read(HEADER_BYTES)):
                         what = "a database" if str(database) == named else "part of a database"
                         self.fail(f"{path!s} is {what}. Name another file.", param, ctx)
         return path
@@ -79,7 +79,7 @@ DURATION = Parsed("duration", _parse_duration)
 FILE = _OutputFile(*_SOURCES)
 _MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
-target_option = click.option("--target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
+target_option = click.option("--target", metavar="TARGET", help=TARGET_FORMS)
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")
 shard_option = click.option("--shard", type=Parsed("K/N", _parse_shard), help="Do only part K of N, for a CI matrix.")
 

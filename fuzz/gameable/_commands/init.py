@@ -15,6 +15,7 @@ from gameable._init.setup import set_up
 from gameable._init.starters import Starter
 from gameable._init.study import Study, study
 from gameable._model.clock import Clock
+from gameable._model.engines import engine_named
 from gameable._model.errors import Exit, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Report
@@ -81,7 +82,7 @@ def _summary(config: Config, found: Sequence[Starter]) -> list[str]:
 
 def _next(config: Config, example: str) -> list[str]:
     snapshot = config.source is not None and config.source.kind is SourceKind.DATABASE
-    real = "postgresql://…" if config.dialect == "postgresql" else "local:/path/to/real.db"
+    real = engine_named(config.dialect).example_target
     steps = {
         "gameable verify": "the gate: each determiner must catch its mutations",
         f"gameable run {example}{'' if snapshot else f' --target {real}'}": "check the real database",

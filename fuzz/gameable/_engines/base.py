@@ -167,6 +167,8 @@ class Template(Protocol):
 class Target(Protocol):
     name: str
     """For people. It never holds a password."""
+    dialect: str
+    """The name of its SQL dialect. A database file shows its own, whatever the configuration says."""
     remote: bool
     """The database is on the production host: `remote-only` applies, work is serial, and fuzzing is refused."""
 

@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from gameable._engines.base import Target
+from gameable._engines.local import database_path, engine_of_file, find_database
 from gameable._model.clock import Clock
+from gameable._model.engines import (
+    DATABASE_CURE,
+    DEFAULT_ENGINE,
+    TARGET_FORMS,
+    Engine,
+    engine_named,
+    file_named,
+    server_of_url,
+)
 from gameable._model.errors import CouldNotVerify, InputError, Problem
-from gameable._model.project import Config
+from gameable._model.project import Config, SourceKind
 
 _VARIABLES = ("GAMEABLE_TARGET", "JOSH_SUBSTRATE_TARGET")
-_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
-_OTHER_URL = re.compile(r"(?!sqlite(\+\w+)?:///)[a-z][\w+]*://", re.IGNORECASE)
 
 
 def resolve_target(value: str | None, config: Config, clock: Clock) -> Target:
@@ -22,50 +33,55 @@ def resolve_target(value: str | None, config: Config, clock: Clock) -> Target:
     origin, text = next(((name, text.strip()) for name, text in choices if text and text.strip()), ("", "local"))
     kind, colon, path = text.partition(":")
     if text.lower() == "local":
-        return _postgres(config, clock, None) if config.dialect == "postgresql" else _sqlite(config, clock, None)
+        return _target(_configured_engine(config), config, clock, None)
     if text.lower() == "remote":
         from gameable._engines.remote.target import RemoteTarget
 
         return RemoteTarget(config, clock)
-    if _POSTGRES.match(text):
-        return _postgres(config, clock, text)
+    if server_of_url(text):
+        return target_for_database(text, config, clock)
     if kind.lower() == "local" and path.startswith(("/", "~")):
-        return _sqlite(config, clock, path)
-    cure = "Use local, local:/absolute/path.db, remote or postgresql://…"
-    if kind.lower() == "local" and colon:
-        cure = "The path after local: must be absolute."
+        return target_for_database(path, config, clock)
+    cure = "The path after local: must be absolute." if kind.lower() == "local" and colon else f"Use {TARGET_FORMS}"
     raise InputError(Problem(f"{origin} is {_shown(text)}, which is no target.", cure))
 
 
 def target_for_database(path_or_url: str, config: Config, clock: Clock) -> Target:
-    """The target for `--db`: a path from the working directory, a `sqlite:///` URL or a PostgreSQL URL."""
-    if _POSTGRES.match(path_or_url):
-        return _postgres(config, clock, path_or_url)
-    if not path_or_url or _OTHER_URL.match(path_or_url):
-        cure = "Give a SQLite file, sqlite:///path.db or postgresql://…"
-        raise InputError(Problem(f"--db is {_shown(path_or_url)}, which is no database that can be read.", cure))
-    return _sqlite(config, clock, path_or_url)
+    """The target for `--db`: a path from the working directory, or a URL."""
+    if server := server_of_url(path_or_url):
+        return _target(server, config, clock, path_or_url)
+    if not file_named(path_or_url):
+        message = f"--db is {_shown(path_or_url)}, which is no database that can be read."
+        raise InputError(Problem(message, DATABASE_CURE))
+    file = database_path(path_or_url, Path.cwd())
+    return _target(engine_of_file(file) or DEFAULT_ENGINE, config, clock, file)
+
+
+def _configured_engine(config: Config) -> Engine:
+    """The engine of the database file that the project works on, else the one that its `dialect` names."""
+    engine, source = engine_named(config.dialect), config.source
+    with suppress(CouldNotVerify):
+        if engine.signature and source is None:
+            return engine_of_file(find_database(config)) or engine
+        if engine.signature and source and source.kind is SourceKind.DATABASE:
+            return engine_of_file(database_path(source.value, config.root)) or engine
+    return engine
+
+
+def _target(engine: Engine, config: Config, clock: Clock, database: Path | str | None) -> Target:
+    if engine.extra:
+        module, extra = engine.extra
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise CouldNotVerify(
+                f"{engine.title} needs {module}, which comes with the extra `{extra}`. In a clone of gameable run"
+                f" `pip install '.[{extra}]'`, or else `pip install 'gameable[{extra}] @ git+URL'` with its git URL."
+            ) from error
+    target: Target = resolve_name(f"gameable._engines.{engine.target}")(config, clock, database)
+    return target
 
 
 def _shown(text: str) -> str:
     """Without the part of a URL or connection string that may hold a password."""
     return repr(re.sub(r"(?s)(://|=).*|(:).*@.*", r"\1\2…", text))
-
-
-def _sqlite(config: Config, clock: Clock, file: str | None) -> Target:
-    from gameable._engines.sqlite.target import SqliteTarget, database_path
-
-    return SqliteTarget(config, clock, None if file is None else database_path(file, Path.cwd()))
-
-
-def _postgres(config: Config, clock: Clock, url: str | None) -> Target:
-    try:
-        import psycopg  # noqa: F401
-    except ImportError as error:
-        raise CouldNotVerify(
-            "PostgreSQL needs psycopg, which comes with the extra `postgres`. In a clone of gameable run"
-            " `pip install '.[postgres]'`, or else `pip install 'gameable[postgres] @ git+URL'` with its git URL."
-        ) from error
-    from gameable._engines.postgres.target import PostgresTarget
-
-    return PostgresTarget(config, clock, url)

@@ -13,6 +13,15 @@ from gameable._files.nodes import MAX_BYTES, MAX_DEPTH, Node
 from gameable._files.text import pasting_cure, read_text
 from gameable._files.validation import Entry, ProblemList, validate
 from gameable._files.values import parse_duration, parse_share
+from gameable._model.engines import (
+    DATABASE_CURE,
+    DEFAULT_ENGINE,
+    SERVERS,
+    engine_named,
+    file_named,
+    server_of_url,
+    url_scheme,
+)
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Remote, Source, SourceKind
 from gameable._model.suites import Script
@@ -20,8 +29,6 @@ from gameable._model.variables import expand, is_expanded, require_expanded
 
 _FILES = ("gameable.toml", "pyproject.toml")
 _LANDMARKS = ("suites/specs", "docs/spec/data", "alembic.ini")
-_URL = re.compile(r"([a-z][a-z0-9]*)(?:\+\w+)?://", re.IGNORECASE)
-_SQLITE_URL = re.compile(r"sqlite3?(?:\+\w+)?:///([^?]+)", re.IGNORECASE)
 
 
 def load_config(start: Path) -> Config:
@@ -38,14 +45,10 @@ def load_config(start: Path) -> Config:
 def locate(value: str, root: Path) -> str:
     """A path made absolute, or a URL, with `${VAR}` expanded. With a variable unset it is neither yet, and stays."""
     value = expand(value, os.environ)
-    if not is_expanded(value):
-        return value
-    if file := _SQLITE_URL.match(value):
-        value = file[1]
-    elif _URL.match(value):
+    if not is_expanded(value) or (path := file_named(value)) is None:
         return value
     # Path.expanduser raises on an unknown user.
-    return str(_absolute(root / os.path.expanduser(value)))  # noqa: PTH111
+    return str(_absolute(root / os.path.expanduser(path)))  # noqa: PTH111
 
 
 def _absolute(path: Path) -> Path:
@@ -97,31 +100,31 @@ def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
     for other_line, other in others:
         problems.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
     value = entry.text(kind) if kind is SourceKind.PROVISION else locate(entry.text(kind), root)
-    if kind is SourceKind.DATABASE and is_expanded(value) and _URL.match(value) and not _is_postgresql(value):
-        cure = "Give a SQLite file, a sqlite:///file URL or a postgresql:// URL."
-        problems.add(line, "`database` is a URL of a kind that gameable cannot read.", cure)
-    elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and _URL.match(value):
+    if kind is SourceKind.DATABASE and is_expanded(value) and url_scheme(value) and not server_of_url(value):
+        problems.add(line, "`database` is a URL of a kind that gameable cannot read.", DATABASE_CURE)
+    elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and url_scheme(value):
         problems.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
     return Source(kind, value, Location(problems.path, line))
 
 
-def _is_postgresql(value: str | None) -> bool:
-    url = _URL.match(value or "")
-    return url is not None and url[1].lower() in ("postgresql", "postgres")
-
-
 def _dialect(entry: Entry, config: Config, problems: ProblemList) -> str:
+    """The dialect that the settings name or imply. Which engine made a database file is seen when it is opened."""
     source, written, scratch = config.source, entry.get("dialect"), entry.get("scratch")
     database = source.value if source and source.kind is SourceKind.DATABASE else ""
-    if scratch and is_expanded(config.scratch or "") and not _is_postgresql(config.scratch):
-        problems.add(scratch.line, "`scratch` is not a PostgreSQL URL.", "Write postgresql://user@host/postgres.")
-    if database and is_expanded(database):
-        dialect = "postgresql" if _is_postgresql(database) else "sqlite"
-        if written and written.value != dialect:
-            problems.add(written.line, f"`dialect` is {written.value}, but `database` is {dialect}.", "Remove it.")
-        return dialect
-    # `scratch` serves PostgreSQL alone, so it says so even while its variable is unset.
-    return entry.text("dialect") or ("postgresql" if scratch or _is_postgresql(database) else "sqlite")
+    named = engine_named(entry.text("dialect")) if entry.text("dialect") else None
+    # `scratch` means a server even while its variable is unset.
+    scratch_server = (server_of_url(config.scratch or "") or SERVERS[0]) if scratch else None
+    if scratch and scratch_server and is_expanded(config.scratch or "") and not server_of_url(config.scratch or ""):
+        cure = f"Write {scratch_server.dialect}://user@host/database."
+        problems.add(scratch.line, f"`scratch` is not a {scratch_server.title} URL.", cure)
+    server = server_of_url(database)
+    if not database or not is_expanded(database):
+        return (named or server or scratch_server or DEFAULT_ENGINE).dialect
+    engine = server or (named if named and named.signature else DEFAULT_ENGINE)
+    if written and named is not engine:
+        actual = server.dialect if server else "a file"
+        problems.add(written.line, f"`dialect` is {written.value}, but `database` is {actual}.", "Remove it.")
+    return engine.dialect
 
 
 def _extension(name: str, root: Path) -> str:

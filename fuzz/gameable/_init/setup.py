@@ -11,12 +11,12 @@ from pathlib import Path
 from gameable._files.config import load_config, locate, read_settings
 from gameable._files.editing import FileEdit
 from gameable._files.text import read_text
+from gameable._model.engines import DATABASE_CURE, DEFAULT_ENGINE, engine_of_url, server_of_url
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.secrets import redact
 
-_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
-_POSTGRES_INI = re.compile(r"^sqlalchemy\.url\s*[=:]\s*postgres", re.IGNORECASE | re.MULTILINE)
+_INI_URL = re.compile(r"^sqlalchemy\.url\s*[=:]\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _NOT_OURS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist"}
 _DEEPEST = 3
 _VARIABLE = "GAMEABLE_DATABASE_URL"
@@ -56,15 +56,14 @@ def _kept(config: Config, path: Path, start: Path, db: str | None) -> Setup:
 
 def _database(config: Config, start: Path, db: str) -> Setup:
     value, notes = locate(db, start), []
-    if _POSTGRES.match(value):
-        config = replace(config, dialect="postgresql")
+    if server := server_of_url(value):
+        config = replace(config, dialect=server.dialect)
     elif not db.strip() or "://" in value:
-        cure = "Give a SQLite file, sqlite:///path.db or postgresql://…"
-        raise InputError(Problem("--db names no database that can be read.", cure))
+        raise InputError(Problem("--db names no database that can be read.", DATABASE_CURE))
     literal = re.sub(r":\$\{\w+\}@", "@", db)
     if "${" in db and redact(literal) == literal:
         written = db
-    elif not _POSTGRES.match(value):
+    elif not server:
         written = _relative(Path(value), config.root)
     elif redact(value) == value:
         written = value
@@ -88,8 +87,9 @@ def _alembic(config: Config) -> Setup:
     (ini,) = found
     config = replace(config, source=Source(SourceKind.ALEMBIC, str(ini), Location(ini)))
     setting = ("alembic", _relative(ini, config.root))
-    if _POSTGRES_INI.search(read_text(ini)):
-        return Setup(replace(config, dialect="postgresql"), (setting, ("dialect", "postgresql")))
+    url = _INI_URL.search(read_text(ini))
+    if url and (engine := engine_of_url(url[1])) and engine is not DEFAULT_ENGINE:
+        return Setup(replace(config, dialect=engine.dialect), (setting, ("dialect", engine.dialect)))
     return Setup(config, (setting,))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from gameable._model.engines import DEFAULT_ENGINE
 from gameable._model.errors import Location, Problem
 from gameable._model.specs import Spec
 from gameable._model.suites import Script, Suite
@@ -55,7 +56,8 @@ class Config:
     timeout: float = 30
     """In seconds, for one statement or command."""
     extensions: tuple[str, ...] = ()
-    dialect: str = "sqlite"
+    dialect: str = DEFAULT_ENGINE.dialect
+    """What the settings name or imply. `Target.dialect` also knows what a database file shows."""
     scratch: str | None = None
     candidates: tuple[str, ...] = ()
     remote: Remote | None = None

@@ -11,7 +11,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("gameable")
     group.addoption("--gameable", action="store_true", help="Run each curated mutation as a test.")
     group.addoption("--gameable-witnesses", action="store_true", help="Run the exported witnesses too.")
-    group.addoption("--gameable-target", metavar="TARGET", help="local, local:/abs.db, remote or a postgresql:// URL.")
+    group.addoption("--gameable-target", metavar="TARGET", help="The same as `gameable verify --target`.")
     group.addoption("--gameable-now", metavar="TIME", help="The clock that probes see, in ISO 8601.")
 
 

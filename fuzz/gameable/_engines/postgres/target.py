@@ -28,6 +28,7 @@ from gameable._model.variables import is_expanded, require_expanded
 
 
 class PostgresTarget:
+    dialect = "postgresql"
     remote = False
 
     def __init__(self, config: Config, clock: Clock, url: str | None) -> None:

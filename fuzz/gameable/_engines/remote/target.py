@@ -18,6 +18,7 @@ from gameable._model.variables import require_expanded
 
 
 class RemoteTarget:
+    dialect = "sqlite"
     remote = True
 
     def __init__(self, config: Config, clock: Clock) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gameable._engines.base import Query, Question, Reply, Trouble
-from gameable._engines.sqlite.commands import run_command
+from gameable._engines.local import run_command
 from gameable._engines.sqlite.connection import Settings
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original
 from gameable._engines.sqlite.session import Session
@@ -28,7 +28,7 @@ class LiveDatabase:
         return [
             next(answers)
             if isinstance(question, Query)
-            else run_command(question.text, self.path, self.root, self.timeout)
+            else run_command(question.text, "sqlite", self.path, self.root, self.timeout)
             for question in questions
         ]
 

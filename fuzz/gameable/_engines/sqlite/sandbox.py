@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 import apsw
 
 from gameable._engines.base import Access, Command, Mutant, Query, Question, Refusal, Reply, Sandbox, Trouble
+from gameable._engines.local import run_command
 from gameable._engines.sqlite import access
 from gameable._engines.sqlite.changes import Comparison, Touched
-from gameable._engines.sqlite.commands import run_command
 from gameable._engines.sqlite.connection import Settings
 from gameable._engines.sqlite.copies import open_logged, open_writable, private_copy, private_log
 from gameable._engines.sqlite.failures import classify
@@ -166,7 +166,9 @@ class SqliteSandbox:
                 # A command may write, so only the last one gets the mutant's own file.
                 with ExitStack() as stack:
                     file = copy if i == commands[-1][0] else stack.enter_context(private_copy(copy))
-                    replies[i] = run_command(command.text, file, baseline.settings.root, self._watchdog.allowance())
+                    replies[i] = run_command(
+                        command.text, "sqlite", file, baseline.settings.root, self._watchdog.allowance()
+                    )
                 if isinstance(replies[i], Trouble):
                     self._watchdog.allowance()
         return Mutant([replies[i] for i in range(len(questions))], mutant.changed)

@@ -99,7 +99,7 @@ def test_a_provision_command_s_unfinished_log_is_included(tmp_path):
     [
         ({}, "`alembic`, `schema`, `database` or `provision`"),
         ({"database": "${NOWHERE}/app.db"}, "NOWHERE"),
-        ({"database": "mysql://me:secret@db/x"}, "^a mysql:// URL names no SQLite file"),
+        ({"database": "mysql://me:secret@db/x"}, "^a mysql:// URL names no database file"),
         ({"schema": "", "extensions": ("/missing/ext",)}, "could not load the SQLite extension /missing/ext"),
     ],
 )

@@ -1,0 +1,160 @@
+"""What the engines whose database is a file share: finding that file, and building a template from the project."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+
+from gameable._engines.base import Database, Exited, Template, Trouble
+from gameable._engines.shell import run_shell
+from gameable._engines.workspace import need_space, workspace
+from gameable._model.clock import Clock
+from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
+from gameable._model.errors import BaselineError, CouldNotVerify, Location
+from gameable._model.project import Config, Source, SourceKind
+from gameable._model.suites import Script
+from gameable._model.variables import require_expanded
+
+
+class FileTarget(ABC):
+    """The target `local`, or with a file `local:/abs.db`."""
+
+    dialect: str
+    remote = False
+
+    def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
+        self._config, self._clock, self._file = config, clock, file
+        self.name = "local" if file is None else f"local:{file}"
+
+    @abstractmethod
+    def _read(self, original: Path) -> AbstractContextManager[Database]:
+        """The user's own file, read-only."""
+
+    @abstractmethod
+    def _snapshot(self, original: Path, folder: Path) -> Path:
+        """Copy one committed state of a database into `folder`."""
+
+    @abstractmethod
+    def _create(self, schema: Script, folder: Path) -> Path:
+        """Build a database in `folder` from a schema script."""
+
+    @abstractmethod
+    def _template(self, file: Path) -> Template: ...
+
+    def live(self, db: str | None = None) -> AbstractContextManager[Database]:
+        return self._read(self._file or find_database(self._config, db))
+
+    @contextmanager
+    def template(self) -> Iterator[Template]:
+        with workspace() as folder:
+            yield self._template(self._snapshot(self._file, folder) if self._file else self._build(folder))
+
+    def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
+        root, timeout = self._config.root, self._config.timeout
+        try:
+            file = self._file or find_database(self._config, db)
+        except CouldNotVerify:
+            return run_shell(command, cwd=root, env={}, timeout=timeout)
+        return run_command(command, self.dialect, file, root, timeout)
+
+    def _build(self, folder: Path) -> Path:
+        source = self._config.source
+        if source is None:
+            raise CouldNotVerify(
+                "there is nothing to build a baseline from. Set one of `alembic`, `schema`, `database` or `provision`"
+                " in gameable.toml or under [tool.gameable], or pass --target local:/path/to.db."
+            )
+        if source.kind is SourceKind.DATABASE:
+            original = database_path(require_expanded(source.value, "database"), self._config.root)
+            return self._snapshot(original, folder)
+        if source.kind is SourceKind.SCHEMA:
+            from gameable._files.text import read_text
+
+            path = Path(require_expanded(source.value, "schema"))
+            return self._create(Script(read_text(path), Location(path, 1)), folder)
+        return self._provision(source, folder)
+
+    def _provision(self, source: Source, folder: Path) -> Path:
+        from gameable._engines.provision import build
+
+        with place_in(folder, "provisioned.db") as built:
+            build(source, f"{self.dialect}:///{built}", self._config)
+            if not built.is_file():
+                raise BaselineError(f"`{source.kind}` built no database in SUBSTRATE_DB_PATH or DATABASE_URL")
+            # The builder may have left a WAL behind, or a process that still has the file open.
+            return self._snapshot(built, folder)
+
+
+def database_path(value: str, folder: Path) -> Path:
+    """The file that a path or a URL such as `sqlite:///app.db` names, relative to `folder`."""
+    path = file_named(value)
+    if path is None:
+        # The rest of the URL may hold a password.
+        raise CouldNotVerify(f"a {url_scheme(value)}:// URL names no database file. Check it, and `dialect`.")
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on an unknown user.
+
+
+def find_database(config: Config, db: str | None = None) -> Path:
+    """The first that exists of SUBSTRATE_DB_PATH, the spec's `db`, `database` and the `candidates`."""
+    database = config.source.value if config.source and config.source.kind is SourceKind.DATABASE else None
+    given = os.environ.get("SUBSTRATE_DB_PATH")
+    paths = [database_path(given, Path.cwd())] if given else []
+    paths += [database_path(value, config.root) for value in (db, database, *config.candidates) if value]
+    for path in paths:
+        if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a folder that we may not enter.
+            return path
+    tried = f"tried {', '.join(map(str, dict.fromkeys(paths)))}" if paths else "none is configured"
+    raise CouldNotVerify(
+        f"no database was found: {tried}. Set SUBSTRATE_DB_PATH, the spec's `db`, `database` or `candidates`,"
+        " or pass --target local:/path/to.db."
+    )
+
+
+def engine_of_file(path: Path) -> Engine | None:
+    """The engine whose signature the file starts with.
+
+    SQLite reads it, because closing a descriptor of our own would drop the locks that this process has on the file.
+    """
+    import apsw
+
+    flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READONLY
+    with suppress(apsw.Error, OSError, ValueError):
+        if path.is_file():
+            with closing(apsw.Connection(f"{path.as_uri()}?immutable=1", flags=flags)) as db:
+                return engine_of_header(db.read("main", 0, 0, HEADER_BYTES)[1])
+    return None
+
+
+def run_command(text: str, dialect: str, database: Path, root: Path, timeout: float) -> Exited | Trouble:
+    """Run a shell command. Every variable through which it could find a database names this one."""
+    env = {
+        "SUBSTRATE_DB_PATH": str(database),
+        "DATABASE_URL": f"{dialect}:///{database}",
+        "GAMEABLE_TARGET": f"local:{database}",
+        "JOSH_SUBSTRATE_TARGET": f"local:{database}",
+    }
+    return run_shell(text, cwd=root, env=env, timeout=timeout)
+
+
+def copy_file(file: Path, copy: Path) -> None:
+    need_space(copy.parent, file.stat().st_size)
+    shutil.copyfile(file, copy)
+
+
+@contextmanager
+def place_in(folder: Path, name: str) -> Iterator[Path]:
+    """A path in a new folder inside `folder`, which is removed with whatever was put there."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+        yield Path(own, name)
+
+
+@contextmanager
+def private_copy(file: Path) -> Iterator[Path]:
+    with place_in(file.parent, file.name) as copy:
+        copy_file(file, copy)
+        yield copy
