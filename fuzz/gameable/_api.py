@@ -60,7 +60,7 @@ def fuzz(
     """The fuzzer, as `gameable fuzz` runs it. `budget` is in seconds. More than one job starts processes."""
     started = time.monotonic()
     from gameable._commands.fuzz import choose_seed, fuzz_project
-    from gameable._search.options import Options
+    from gameable._search import Options
 
     if budget <= 0 or jobs < 1 or (max_mutants is not None and max_mutants < 1):
         raise ValueError("budget, jobs and max_mutants must be positive.")

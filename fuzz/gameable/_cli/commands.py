@@ -111,7 +111,7 @@ def fuzz_command(
         _check_form(db, query, compare, bool(ids or target or shard))
         from gameable._commands.fuzz import choose_seed, fuzz_project, fuzz_query, tracing
         from gameable._commands.setting import load
-        from gameable._search.options import Options
+        from gameable._search import Options
 
         # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
         started = time.monotonic()
@@ -194,7 +194,7 @@ def harden_command(
         from gameable._commands.fuzz import choose_seed
         from gameable._commands.harden import harden
         from gameable._commands.setting import load
-        from gameable._search.options import Options
+        from gameable._search import Options
 
         started = time.monotonic()
         project, chosen = load(Path.cwd(), ids, target, now)

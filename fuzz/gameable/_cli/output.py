@@ -18,7 +18,7 @@ from gameable._model.results import Report
 from gameable._model.secrets import redact
 
 if TYPE_CHECKING:
-    from gameable._search.options import Progress
+    from gameable._search import Progress
 
 
 @dataclass(frozen=True)

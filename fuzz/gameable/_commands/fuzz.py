@@ -19,9 +19,7 @@ from gameable._model.errors import Exit, GameableError, InputError, Location, Pr
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Report
 from gameable._model.specs import Determiner, DeterminerKind, Spec
-from gameable._search.ledger import Export
-from gameable._search.options import Options
-from gameable._search.run import run_fuzz
+from gameable._search import Export, Options, run_fuzz
 
 
 def choose_seed(given: int | None) -> int:

@@ -14,8 +14,8 @@ from gameable._model.errors import Exit, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
-from gameable._search.options import Options
-from gameable._search.run import rigged
+from gameable._runner import start_runner
+from gameable._search import Options
 
 _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
 
@@ -24,8 +24,8 @@ def harden(project: Project, target: Target, options: Options, started: float, *
     if target.remote:
         cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
         raise InputError(Problem("`harden` never runs on the remote host.", cure))
-    with rigged(target, 1, started + options.budget) as rig:
-        courses, mutants = run_rounds(project, target, rig, options, started)
+    with start_runner(target, 1, started + options.budget) as runner:
+        courses, mutants = run_rounds(project, target, runner, options, started)
     determiners, config = tuple(map(conclude, courses)), project.config
     with editing(config) if write else nullcontext():
         due = [each for pair in zip(courses, determiners, strict=True) if (each := edits(config, *pair))]

@@ -43,9 +43,7 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
 
 def _find_again(project: Project, target: Target) -> dict[str, Mutation]:
     """VACUOUS and BRITTLE findings are never exported, nor is anything with --no-export. They have no SQL to keep."""
-    from gameable._search.ledger import as_witness
-    from gameable._search.options import Options
-    from gameable._search.run import run_fuzz
+    from gameable._search import Options, as_witness, run_fuzz
 
     report = run_fuzz(project, target, Options(random_seed=0, openings_only=True), time.monotonic()).report
     (determiner,) = report.determiners

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import count
 
 from gameable._engines.base import Target
-from gameable._gate.bench import Bench
+from gameable._gate.executor import SuiteExecutor
 from gameable._gate.verdicts import result_for, why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import gate_exit
@@ -29,9 +29,12 @@ def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard
     if due:
         try:
             due.sort(key=lambda entry: [script.sql for script in project.seeds(entry[0])])
-            with target.template() as template, closing(Bench(project, template, remote=target.remote)) as bench:
+            with (
+                target.template() as template,
+                closing(SuiteExecutor(project, template, remote=target.remote)) as executor,
+            ):
                 for subject, mutations in due:
-                    reports[subject.spec.id] = bench.run(subject, mutations)
+                    reports[subject.spec.id] = executor.run(subject, mutations)
         except (BaselineError, CouldNotVerify) as error:
             problems += (Problem(str(error)),)
             for subject, _ in due:

@@ -11,7 +11,7 @@ from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
 from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
 from gameable._model.suites import Expect, Mutation
-from gameable._search.findings import digest
+from gameable._search import digest
 
 _STILL_GREEN = ", and the determiner is green."
 _CUT_SHORT = "The budget ended before every finding was tried. Run it again, or raise --budget."

@@ -9,17 +9,10 @@ from dataclasses import dataclass, field, replace
 from gameable._engines.base import Sandbox
 from gameable._model.results import Cure, Result, Status, Verdict
 from gameable._probes.trial import trial
-from gameable._search import scope
-from gameable._search.bench import Station
-from gameable._search.case import Case
-from gameable._search.claims import Claims, Promise
-from gameable._search.cures import Cures, as_cure, asserted
-from gameable._search.findings import member_id, present
-from gameable._search.judge import judge_variants
-from gameable._search.tester import Log, Tester
+from gameable._runner import OpenBaseline
+from gameable._search import Case, Cures, as_cure, asserted, claiming_everything, judge_variants, member_id, present
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.rules.remedy import Remedy, Topic, merge
 
 
@@ -45,13 +38,10 @@ class Taste:
 
 
 class Picker:
-    def __init__(self, station: Station, case: Case, tolerance: int, picks: Picks, taste: Taste) -> None:
-        claimed = (claim for table in case.scope for claim in scope.everything(table))
-        claims = Claims(dict.fromkeys(claimed, Promise(tolerance, ""))).guarding(case.guarded)
-        survey = Survey(station.schema, case.profile, case.hints)
-        self.tester = Tester(station.sandbox, case, survey, claims, {}, Log())
-        self.cures = Cures(station.schema, case)
-        self._sandbox, self._picks, self._taste = station.sandbox, picks, taste
+    def __init__(self, opened: OpenBaseline, case: Case, tolerance: int, picks: Picks, taste: Taste) -> None:
+        self.tester = claiming_everything(opened, case, tolerance)
+        self.cures = Cures(opened.schema, case)
+        self._sandbox, self._picks, self._taste = opened.sandbox, picks, taste
 
     def families(self, table: str) -> dict[str, list[Fault]]:
         """Every fault of a table, by the id that it has as a member of a finding."""

@@ -16,11 +16,8 @@ from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
 from gameable._model.suites import Expect, Mode, Suite
 from gameable._probes.trial import trial
-from gameable._search.bench import Job, Station
-from gameable._search.case import build_case
-from gameable._search.cures import as_cure
-from gameable._search.options import Options
-from gameable._search.run import Rig, run_fuzz
+from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._search import Options, as_cure, build_case, run_fuzz
 from hypothesis_ddl.rules.remedy import merge
 
 _FUZZ_SHARE, _PICK_SHARE = 0.6, 0.5
@@ -51,38 +48,38 @@ class Course:
         probes = (*spec.determiner.probes, *(as_cure(merged).probe for merged in merge(self.picks.remedies)))
         return replace(self.subject, spec=replace(spec, determiner=replace(spec.determiner, probes=probes)))
 
-    def pick(self, station: Station) -> None:
+    def pick(self, opened: OpenBaseline) -> None:
         suite, before = self.subject.suite or Suite(), len(self.picks.remedies)
         findings = unaccepted(self.reports[-1])
         if len(self.reports) == 1:
-            self.promoted = self._promoted(station, suite)
+            self.promoted = self._promoted(opened, suite)
             findings += [each for each in self.promoted if all(each.apply != other.apply for other in findings)]
         if findings:
             probes = self.hardened.spec.determiner.probes
             case = build_case(
-                station.sandbox, station.schema, probes, suite, self.tolerance, station.profiles, self.claim_all
+                opened.sandbox, opened.schema, probes, suite, self.tolerance, opened.profiles, self.claim_all
             )
-            self._picker = picker = Picker(station, case, self.tolerance, self.picks, Taste())
+            self._picker = picker = Picker(opened, case, self.tolerance, self.picks, Taste())
             try:
                 _close_all(picker, findings, suite)
             finally:
                 self.mutants += picker.tester.log.mutants
         self.settled = len(self.picks.remedies) == before
 
-    def prove(self, station: Station) -> None:
+    def prove(self, opened: OpenBaseline) -> None:
         if self._picker and self.picks.remedies:
             known = {witness.apply for witness, _ in self.picks.witnesses}
             known |= {each.apply for each in self.reports[-1].results} if self.settled else set()
             found = (*(each for report in self.reports for each in unaccepted(report)), *self.promoted)
             others = {each.apply: each for each in found if each.apply not in known}
-            self.proven = prove(station.sandbox, self._picker.cures, self.picks, list(others.values()))
+            self.proven = prove(opened.sandbox, self._picker.cures, self.picks, list(others.values()))
 
-    def _promoted(self, station: Station, suite: Suite) -> list[Result]:
+    def _promoted(self, opened: OpenBaseline, suite: Suite) -> list[Result]:
         return [
             Result(each.id, Verdict.GAMEABLE, each.apply, each.description, location=each.location, state=State.OPEN)
             for each in suite.mutations
             if each.expect is Expect.FAIL and each.mode is Mode.LOCAL
-            if trial(station.sandbox, each.apply, self.subject.spec.determiner.probes).status is Status.GREEN
+            if trial(opened.sandbox, each.apply, self.subject.spec.determiner.probes).status is Status.GREEN
         ]
 
 
@@ -108,7 +105,7 @@ def _close_all(picker: Picker, findings: Sequence[Result], suite: Suite) -> None
 
 
 def run_rounds(
-    project: Project, target: Target, rig: Rig, options: Options, started: float
+    project: Project, target: Target, runner: Runner, options: Options, started: float
 ) -> tuple[list[Course], int]:
     """Each determiner's course, and the number of mutants run."""
     courses = [Course(subject, project.config.tolerance, options.claim_all) for subject in project.subjects]
@@ -118,13 +115,13 @@ def run_rounds(
         last_proof = 3 * sum(each.picks.replay_seconds for each in courses)
         return started + options.budget - time.monotonic() - last_proof
 
-    def run(course: Course, work: Callable[[Station], None], seconds: float | None) -> None:
-        on_station(rig, project, course.subject, work, None if seconds is None else time.monotonic() + seconds)
+    def run(course: Course, work: Callable[[OpenBaseline], None], seconds: float | None) -> None:
+        _run_job(runner, project, course.subject, work, None if seconds is None else time.monotonic() + seconds)
 
     while active:
         shorter = replace(options, budget=left() * _FUZZ_SHARE, openings_only=True, claimed_only=True, cures=False)
         hardened = replace(project, subjects=tuple(course.hardened for course in active))
-        report = run_fuzz(hardened, target, shorter, time.monotonic(), rig).report
+        report = run_fuzz(hardened, target, shorter, time.monotonic(), runner).report
         if report.notes:  # The fuzzer keeps what it has found when it is interrupted. Nothing may be written from that.
             raise KeyboardInterrupt
         mutants += report.mutants
@@ -143,12 +140,12 @@ def run_rounds(
     return courses, mutants + sum(course.mutants for course in courses)
 
 
-def on_station(
-    rig: Rig, project: Project, subject: Subject, work: Callable[[Station], None], deadline: float | None
+def _run_job(
+    runner: Runner, project: Project, subject: Subject, work: Callable[[OpenBaseline], None], deadline: float | None
 ) -> bool:
-    """Say whether the work was finished in time. The rig has one job, in this process, so `work` may keep state."""
-    rig.workers.start(0, Job(rig.template.baseline(project.seeds(subject)), work, (), deadline=deadline))
-    ((_, done),) = rig.workers.collect(0)
-    if done.error or done.log.troubles:
-        raise done.error or CouldNotVerify(done.log.troubles[0])
-    return done.finished
+    """Say whether the work was finished in time. It runs in this process, so `work` may keep state."""
+    job = Job(runner.template.baseline(project.seeds(subject)), work)
+    runner.run_jobs([job], Budget(deadline))
+    if job.error or job.log.troubles:
+        raise job.error or CouldNotVerify(job.log.troubles[0])
+    return job.finished

@@ -14,9 +14,8 @@ from gameable._harden.picking import Picker, Picks, Taste, prove
 from gameable._model.results import Cure, Status
 from gameable._model.suites import Expect, Guard, Mutation, Suite
 from gameable._probes.trial import trial
-from gameable._search.bench import Station
-from gameable._search.case import build_case
-from gameable._search.findings import digest
+from gameable._runner import OpenBaseline
+from gameable._search import build_case, digest
 from hypothesis_ddl.faults import harmless
 from hypothesis_ddl.faults.harmless import Harmless
 from hypothesis_ddl.faults.operators import OPERATORS
@@ -40,17 +39,17 @@ def starters(
     sandbox: Sandbox, tables: Mapping[str, str], tolerance: int, deadline: float, *, guesses: bool
 ) -> list[Starter]:
     """`tables` gives each one's spec id. Without `guesses` every rule rests on the schema, as for made-up rows."""
-    station, found = Station(sandbox), []
+    opened, found = OpenBaseline(sandbox), []
     # A starter is to be read through. It leaves out the longest and weakest guesses, and what the schema enforces.
     taste = Taste(guesses, (Topic.SPREAD,), enforced=False)
     cases = {
-        table: build_case(sandbox, station.schema, (), Suite(guards=(Guard(table),)), tolerance, station.profiles)
+        table: build_case(sandbox, opened.schema, (), Suite(guards=(Guard(table),)), tolerance, opened.profiles)
         for table in tables
     }
     # The smallest first: the time that they leave goes to the large ones.
-    for done, table in enumerate(sorted(tables, key=lambda table: station.profiles[table].rows)):
+    for done, table in enumerate(sorted(tables, key=lambda table: opened.profiles[table].rows)):
         picks, complete = Picks(), False
-        picker = Picker(station, cases[table], tolerance, picks, taste)
+        picker = Picker(opened, cases[table], tolerance, picks, taste)
         sandbox.deadline = time.monotonic() + (deadline - time.monotonic()) / (len(tables) - done + 0.5)
         with suppress(OutOfTime):
             faults = [fault for variants in picker.families(table).values() for fault in variants]

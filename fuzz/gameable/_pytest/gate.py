@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from gameable._engines.base import Target
-from gameable._gate.bench import Bench
+from gameable._gate.executor import SuiteExecutor
 from gameable._gate.suites import evaluable, mutations_of, skip
 from gameable._gate.verdicts import why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location
@@ -44,18 +44,18 @@ class Gate:
         return not any(case.mutation and not case.skipped for cases in self.files.values() for case in cases)
 
     def run(self, case: Case) -> DeterminerReport:
-        if isinstance(self._bench, Bench):
-            return self._bench.run(case.subject, [case.mutation] if case.mutation else [])
-        return unbuilt(case.subject.spec, self._bench)
+        if isinstance(self._executor, SuiteExecutor):
+            return self._executor.run(case.subject, [case.mutation] if case.mutation else [])
+        return unbuilt(case.subject.spec, self._executor)
 
     @cached_property
-    def _bench(self) -> Bench | BaselineError | CouldNotVerify:
+    def _executor(self) -> SuiteExecutor | BaselineError | CouldNotVerify:
         """Built by the first test that needs it. A failure is kept too: migrations run once in a process."""
         try:
             template = self._stack.enter_context(self._target.template())
         except (BaselineError, CouldNotVerify) as error:
             return error
-        return self._stack.enter_context(closing(Bench(self._project, template, remote=self._target.remote)))
+        return self._stack.enter_context(closing(SuiteExecutor(self._project, template, remote=self._target.remote)))
 
     def _cases(self, subject: Subject) -> Iterator[Case]:
         remote, mutations = self._target.remote, mutations_of(subject, witnesses=self._witnesses)

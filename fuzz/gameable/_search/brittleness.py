@@ -8,7 +8,7 @@ from gameable._model.results import Result, Verdict
 from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
 from gameable._search.queries import Traits
-from gameable._search.tester import Sight, Tester
+from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.faults import harmless
 from hypothesis_ddl.faults.copies import renewed
 from hypothesis_ddl.faults.sites import Site
@@ -17,8 +17,8 @@ from hypothesis_ddl.faults.sites import Site
 def brittle(tester: Tester) -> list[Result]:
     findings = []
     for change, site in _changes(tester):
-        sight = tester.see(change.sql)
-        if any(_unprovoked(tester.case.traits[position], position, sight, site) for position in sight.red):
+        seen = tester.see(change.sql)
+        if any(_unprovoked(tester.case.traits[position], position, seen, site) for position in seen.red):
             outcome = trial(tester.sandbox, change.sql, tester.case.probes, twice=True, fresh=True)
             name = finding_id(Verdict.BRITTLE, change.name, change.table)
             description = f"The determiner goes red when {change.sentence}, which is harmless."
@@ -48,9 +48,9 @@ def _changes(tester: Tester) -> Iterator[tuple[harmless.Harmless, Site | None]]:
                 yield row, site
 
 
-def _unprovoked(probe: Traits, position: int, sight: Sight, grown: Site | None) -> bool:
+def _unprovoked(probe: Traits, position: int, seen: Observation, grown: Site | None) -> bool:
     """An exact count is pinned on purpose. And our new row is valid only as far as one table's constraints say."""
     if grown is None:
-        return not probe.counts or probe.command or position not in sight.asserted
+        return not probe.counts or probe.command or position not in seen.asserted
     made_up = any(probe.reads(grown.name, key.name) for key in renewed(grown, every_key=True) if not key.column.serial)
     return probe.pins and probe.tables == {grown.name} and not (probe.counts or probe.compares_rows or made_up)

@@ -138,17 +138,17 @@ class _Search:
         steps = [step]
         for mask in dict.fromkeys(followers) if alone.caught else ():
             if (filled := mask or masks.pad(self.site, step)) and self._gentle([*steps, filled]):
-                longer, sight = self.tester.force_all([*steps, filled])
-                if sight.survived:
+                longer, seen = self.tester.force_all([*steps, filled])
+                if seen.survived:
                     return self._gameable(self._fewest(longer))
-                steps = longer if sight.caught else steps
+                steps = longer if seen.caught else steps
         return None
 
     def _fewest(self, steps: list[Step]) -> list[Step]:
         """Leave out masks until each that is left is needed."""
         for position in range(1, len(steps)) if len(steps) > 2 else ():
-            fewer, sight = self.tester.force_all(steps[:position] + steps[position + 1 :])
-            if sight.survived:
+            fewer, seen = self.tester.force_all(steps[:position] + steps[position + 1 :])
+            if seen.survived:
                 return self._fewest(fewer)
         return steps
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from random import Random
 from typing import TypeVar
 
@@ -14,7 +14,6 @@ from hypothesis import seed as seeded
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
 from hypothesis.database import ExampleDatabase, InMemoryExampleDatabase
 from hypothesis.errors import HypothesisWarning, NoSuchExample, Unsatisfiable
-from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
@@ -107,19 +106,27 @@ def examples(strategy: SearchStrategy[T], number: int) -> list[T]:
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """Hypothesis mixes constants from whatever modules are loaded into its draws, and caches them in `.hypothesis/`.
+    """Keep Hypothesis from writing `.hypothesis/` into the user's project, and make a seed repeat in any process."""
+    with ExitStack() as stack:
+        stack.callback(set_hypothesis_home_dir, storage_directory(intent_to_write=False).path)
+        set_hypothesis_home_dir(os.devnull)
+        with suppress(ImportError, AttributeError):
+            _ignore_loaded_constants(stack)
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore", HypothesisWarning)
+        yield
 
-    Then a seed would not repeat from one process to the next, and a folder would appear in the user's project.
+
+def _ignore_loaded_constants(stack: ExitStack) -> None:
+    """Hypothesis mixes constants from whatever modules are loaded into its draws, and has no setting against that.
+
+    This uses its internals. If a release changes them, the search still works, and only a seed may not repeat.
     """
-    local_constants, home = providers._get_local_constants, storage_directory(intent_to_write=False).path
-    providers._get_local_constants = providers.Constants  # type: ignore[attr-defined]
-    providers.CONSTANTS_CACHE.cache.clear()
-    set_hypothesis_home_dir(os.devnull)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", HypothesisWarning)
-            yield
-    finally:
-        providers._get_local_constants = local_constants
-        providers.CONSTANTS_CACHE.cache.clear()
-        set_hypothesis_home_dir(home)
+    from hypothesis.internal.conjecture import providers
+
+    original, nothing = providers._get_local_constants, providers.Constants  # type: ignore[attr-defined]
+    forget = providers.CONSTANTS_CACHE.cache.clear
+    stack.callback(forget)
+    stack.callback(setattr, providers, "_get_local_constants", original)
+    providers._get_local_constants = nothing
+    forget()

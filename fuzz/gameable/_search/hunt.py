@@ -1,38 +1,53 @@
-"""One determiner's way through the stages, as a queue of jobs that any worker can take."""
+"""The stages of fuzzing one determiner, as jobs that any worker can take."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+import pickle
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import partial
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gameable._engines.base import Baseline, Template
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Project, Subject
 from gameable._model.results import Status
+from gameable._model.specs import Probe
 from gameable._model.suites import Suite
 from gameable._probes.baselines import baseline_report, unbuilt
-from gameable._search import opening, scope
-from gameable._search.bench import Brief, Done, Job
+from gameable._probes.trial import Outcome, confirm
+from gameable._runner import Job, OpenBaseline
+from gameable._search import scope
 from gameable._search.brittleness import brittle
-from gameable._search.case import Case
+from gameable._search.case import Case, build_case
 from gameable._search.claims import Catch, Claims, Promise, infer
-from gameable._search.compose import Hit, Lane, search
-from gameable._search.haul import Haul
+from gameable._search.compose import Lane, search
+from gameable._search.cures import Cures
 from gameable._search.ledger import earlier_witnesses
-from gameable._search.options import Options
 from gameable._search.plain import catches
+from gameable._search.results import Results
 from gameable._search.sweep import plan, sweep
-from gameable._search.tester import Memo, Tester
-from gameable._search.vacuity import Provoked, provoke
+from gameable._search.tester import Memo, Observation, Tester
+from gameable._search.vacuity import provoke
 from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
+
+if TYPE_CHECKING:
+    from gameable._search.run import Options
+
+T = TypeVar("T")
+Batches = Iterator[Sequence[Job[Any]]]
 
 _MANY_ROWS = 5000
+_NO_GUARDS = (
+    "A command probe does not show what it reads, so {}. "
+    "List the tables or columns that it answers for under `guards:` in its suite."
+)
 
 
 class Stage(IntEnum):
@@ -44,174 +59,215 @@ class Stage(IntEnum):
     SEARCH = 3
 
 
-@dataclass(frozen=True)
-class Task:
-    job: Job
-    absorb: Callable[[Any], None]
-    memo: Memo
-    """Where what it runs is remembered."""
-
-
 class Hunt:
+    """The runner's plan for one determiner. Each `yield` hands over a batch of jobs, and waits for them to end."""
+
     def __init__(self, project: Project, subject: Subject, template: Template, options: Options, folder: Path) -> None:
         self.id = subject.spec.id
-        self.haul = Haul(subject.spec)
         self.stage = Stage.PLAIN_FAULTS
-        self.spent = 0.0
-        self._project, self._subject, self._options, self._folder = project, subject, options, folder
-        self._queue: deque[Task] = deque()
-        self._running = 0
-        self._whole = True
-        """No job so far was cut short."""
-        self._catches: dict[tuple[int, int], Sequence[Catch]] = {}
+        self.results = Results(subject.spec)
+        self._project, self._subject, self._template = project, subject, template
+        self._options, self._folder = options, folder
+        self._all_finished = True
+        self._catches: list[Catch] = []
         self._memos: dict[str | Lane, Memo] = defaultdict(dict)
-        self._case: Case | None = None
-        self._brief: Brief | None = None
+        self._memo_of: dict[Job[Any], Memo] = {}
+        self._versions = count()
         self._baseline: Baseline
-        self._stages = self._advance(template)
-        self._over = False
+        self._context: _Context
 
-    @property
-    def ready(self) -> bool:
-        """It has a job to give, or may have once it has moved on to its next stage."""
-        return bool(self._queue) or not (self._running or self._over)
-
-    def take(self) -> Task | None:
-        if not self._queue:
-            self._over = not next(self._stages, False)
-            return None
-        self._running += 1
-        return self._queue.popleft()
-
-    def settle(self) -> None:
-        """Note a stage that ended just as the run did."""
-        if self.ready and not self._queue and self._case and self._whole:
-            self.take()
-
-    def finish(self, task: Task, done: Done) -> None:
-        self._running -= 1
-        task.memo.update(done.log.memo)
-        self.haul.troubles += done.log.troubles
-        self._whole &= done.finished
-        if isinstance(done.error, InputError):
-            raise done.error
-        if done.error:
-            self.haul.troubles.append(str(done.error))
-        if done.finished:
-            task.absorb(done.value)
-
-    def _advance(self, template: Template) -> Iterator[bool]:
-        """Each `yield` waits for the jobs that have been queued."""
-        subject, suite = self._subject, self._subject.suite or Suite()
-        try:
-            self._baseline = template.baseline(self._project.seeds(subject))
-        except (BaselineError, CouldNotVerify) as error:
-            self.haul.report = unbuilt(subject.spec, error)
+    def batches(self) -> Batches:
+        yield from self._confirm_baseline()
+        if not self.results.fuzzable:
             return
-        probes, tolerance = subject.spec.determiner.probes, self._project.config.tolerance
-        self._add(self._opened, opening.prepare, probes, suite, tolerance, self._options.claim_all)
-        yield True
-        if (case := self._case) is None:
+        yield from self._try_plain_faults()
+        if not self._all_finished:
             return
-        self._claim(case)
-        for order, (table, names) in enumerate(_plain_jobs(case)):
-            self._add(partial(self._catches.__setitem__, (0, order)), _all_catches, table, names, table=table)
-        yield True
-        if not self._whole:
-            return
-        self.haul.plain_done, self.stage = True, Stage.CLAIMS
-        self._claim(case)
-        self._add(self.haul.replays.update, opening.replay, earlier_witnesses(subject), table=None)
+
+        self.stage = Stage.CLAIMS
+        self._infer_claims()
+        yield from self._replay_witnesses()
         yield from self._sweep(claimed=True)
-        yield from self._doubt(case)
+        yield from self._test_probes()
+        if self._infer_claims():
+            yield from self._sweep(claimed=True)
+        self.results.claims_tried = self._all_finished
+
         self.stage = Stage.SWEEP
         if not self._options.claimed_only:
             yield from self._sweep(claimed=False)
-        self.haul.swept, self.stage = self._whole, Stage.SEARCH
-        for order, lane in enumerate(self.haul.lanes()):
-            self._memos[lane] = dict(self._memos[lane.table])
-            self._search(lane, order, 0, 0)
-        yield True
+        self.results.swept = self._all_finished
 
-    def _opened(self, opened: opening.Opened) -> None:
-        self.haul.report = baseline_report(self._subject.spec, opened.outcome)
-        self.haul.flaky = opened.outcome.flaky if opened.outcome.status is Status.GREEN else ""
-        self._case = opened.case
-        self.haul.notes, self.haul.fuzzable = opened.notes, opened.case is not None
+        self.stage = Stage.SEARCH
+        yield from self._search()
 
-    def _doubt(self, case: Case) -> Iterator[bool]:
-        """Probes that nothing has turned red, and red for no reason."""
-        tripped = {catch.probe for found in self._catches.values() for catch in found}
-        for position in sorted(set(range(len(case.probes))) - tripped):
-            self._add(partial(self._provoked, position), provoke, position, table=None)
-        self._add(self.haul.brittle.extend, brittle)
-        yield True
-        if self._claim(case):
-            yield from self._sweep(claimed=True)
+    def job_ended(self, job: Job[Any]) -> None:
+        self._memo_of.pop(job, {}).update(job.log.memo)
+        self._all_finished &= job.finished
+        self.results.troubles += job.log.troubles
+        if self._options.on_mutant:
+            for sql, result in job.log.trace:
+                self._options.on_mutant(self.id, sql, result)
+        if isinstance(job.error, InputError):
+            raise job.error
+        if job.error:
+            self.results.troubles.append(str(job.error))
+        # Finished jobs are kept for their values alone.
+        job.arguments, job.log.memo, job.log.trace = (), {}, []
 
-    def _provoked(self, position: int, provoked: Provoked) -> None:
-        self._catches[1, position] = provoked.catches
-        self.haul.provoked[position] = provoked
+    def _confirm_baseline(self) -> Batches:
+        """Build the baseline, check that it is green, and study the tables that the probes read."""
+        spec, suite, results = self._subject.spec, self._subject.suite or Suite(), self.results
+        try:
+            self._baseline = self._template.baseline(self._project.seeds(self._subject))
+        except (BaselineError, CouldNotVerify) as error:
+            results.report = unbuilt(spec, error)
+            return
+        arguments = spec.determiner.probes, suite, self._project.config.tolerance, self._options.claim_all
+        job = Job(self._baseline, _study, arguments)
+        yield [job]
+        if not job.finished:
+            return
+        outcome, case = job.value
+        results.report = baseline_report(spec, outcome)
+        results.flaky = outcome.flaky if outcome.status is Status.GREEN else ""
+        if case is None:
+            return
+        if any(probe.command for probe in case.traits) and not suite.guards:
+            results.notes.append(_NO_GUARDS.format("its scope is a guess" if case.scope else "it was not fuzzed"))
+            if not case.scope:
+                return
+        results.notes[:0] = case.warnings
+        results.fuzzable = True
+        self._context = self._new_context(case, self._claims(case))
 
-    def _claim(self, case: Case) -> bool:
-        """Work out the claims from what has been caught so far, and say whether they have changed."""
-        tolerance = self._project.config.tolerance
-        found = [catch for _, each in sorted(self._catches.items()) for catch in each]
-        everything = (
-            [claim for table in case.scope for claim in scope.everything(table)] if self._options.claim_all else []
-        )
-        promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
-        promises |= infer(found, case.traits, case.profile, tolerance)
-        claims = Claims(promises).guarding(case.guarded)
-        if self._brief and self._brief.claims == claims:
-            return False
-        version = int(self._brief.path.suffix[1:]) + 1 if self._brief else 0
-        self._brief = Brief(case, claims, self._folder / f"{self.id}.{version}")
-        return True
+    def _try_plain_faults(self) -> Batches:
+        """Learn which probe catches which plain fault. A small table is one job, since each fault costs so little."""
+        case, jobs = self._context.case, []
+        names = [name for name, operator in OPERATORS.items() if operator.plain]
+        for table in case.scope:
+            large = table in case.profile.tables and case.profile.tables[table].rows > _MANY_ROWS
+            groups = [[name] for name in names] if large else [names]
+            jobs += [self._job(_plain_catches, table, group, memo=table) for group in groups]
+        yield jobs
+        self._catches += [catch for job in jobs if job.finished for catch in job.value]
 
-    def _sweep(self, *, claimed: bool) -> Iterator[bool]:
-        groups: list[tuple[str, str]] = []
-        self._add(groups.extend, plan, claimed)
-        yield True
+    def _replay_witnesses(self) -> Batches:
+        """See what has become of the witnesses of earlier runs."""
+        job = self._job(_replay, earlier_witnesses(self._subject))
+        yield [job]
+        if job.finished:
+            self.results.replays = job.value
+
+    def _sweep(self, *, claimed: bool) -> Batches:
+        """Try every single fault that harms a claim, or every one that harms none."""
+        listing = self._job(plan, claimed, memo="")
+        yield [listing]
+        groups = listing.value if listing.finished else []
         # Where the sweep does not fit into the budget, another random seed covers other ground.
         Random(f"{self._options.random_seed} {self.id}").shuffle(groups)
-        assert self._case is not None
-        guarded = {claim.table for claim in self._case.guarded}
-        for table, name in sorted(groups, key=lambda group: (not OPERATORS[group[1]].plain, group[0] not in guarded)):
-            absorb = partial(self.haul.sweeps.__setitem__, (table, name, claimed))
-            self._add(absorb, sweep, table, name, claimed, table=table)
-        yield True
+        guarded = {claim.table for claim in self._context.case.guarded}
+        groups.sort(key=lambda group: (not OPERATORS[group[1]].plain, group[0] not in guarded))
+        jobs = {(table, name, claimed): self._job(sweep, table, name, claimed, memo=table) for table, name in groups}
+        self.results.sweep_jobs += jobs.items()
+        yield list(jobs.values())
 
-    def _search(self, lane: Lane, order: int, batch: int, tried: int) -> None:
-        """A lane goes on until it has its witness, or a batch finds nothing that has not been run."""
-        key = replace(lane, masked=False)
-        memo = self._memos[key]
+    def _test_probes(self) -> Batches:
+        """Look for vacuous probes among those that no plain fault turned red, and for brittle ones."""
+        silent = sorted(set(range(len(self._context.case.probes))) - {catch.probe for catch in self._catches})
+        self.results.vacuity_jobs = jobs = [self._job(provoke, position) for position in silent]
+        self.results.brittle_jobs = [self._job(brittle, memo="")]
+        yield [*jobs, *self.results.brittle_jobs]
+        self._catches += [catch for job in jobs if job.finished for catch in job.value.catches]
 
-        def absorb(hit: Hit | None) -> None:
-            if hit:
-                self.haul.hits[batch, order] = hit
-            if not self._options.openings_only and (hit.masked if hit else batch == 0 or len(memo) > tried):
-                self._search(replace(lane, masked=lane.masked or bool(hit)), order, batch + 1, len(memo))
+    def _search(self) -> Batches:
+        """Search on where a claim held. A lane ends with its witness, or with a batch that runs nothing new."""
+        lanes = {lane: lane for lane in self.results.lanes()}
+        self._memos |= {lane: dict(self._memos[lane.table]) for lane in lanes}
+        for batch in count():
+            tried = {key: len(self._memos[key]) for key in lanes}
+            seeds = {key: f"{self._options.random_seed} {self.id} {key} {batch}" if batch else None for key in lanes}
+            jobs = {key: self._job(search, lane, seeds[key], memo=key) for key, lane in lanes.items()}
+            self.results.search_jobs += jobs.values()
+            yield list(jobs.values())
+            for key, job in jobs.items():
+                if job.finished and job.value and job.value.masked:
+                    lanes[key] = replace(key, masked=True)
+                elif not job.finished or job.value or (batch and len(self._memos[key]) == tried[key]):
+                    del lanes[key]
+            if not lanes or self._options.openings_only:
+                return
 
-        seed = f"{self._options.random_seed} {self.id} {key} {batch}" if batch else None
-        self._queue.append(Task(Job(self._baseline, search, (lane, seed), self._brief, memo), absorb, memo))
+    def _infer_claims(self) -> bool:
+        """Work out the claims from what has been caught so far, and say whether they have changed."""
+        case = self._context.case
+        claims = self._claims(case)
+        if claims == self._context.claims:
+            return False
+        self._context = self._new_context(case, claims)
+        return True
 
-    def _add(
-        self, absorb: Callable[[Any], None], work: Callable[..., object], *arguments: object, table: str | None = ""
-    ) -> None:
-        """Without a table, the job is told of every mutant that has been run."""
-        memo = self._memos[table or ""]
-        known = memo if table is not None else {k: v for each in self._memos.values() for k, v in each.items()}
-        self._queue.append(Task(Job(self._baseline, work, arguments, self._brief, known), absorb, memo))
+    def _claims(self, case: Case) -> Claims:
+        tolerance = self._project.config.tolerance
+        everything = (claim for table in case.scope if self._options.claim_all for claim in scope.everything(table))
+        promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
+        promises |= infer(self._catches, case.traits, case.profile, tolerance)
+        return Claims(promises).guarding(case.guarded)
+
+    def _new_context(self, case: Case, claims: Claims) -> _Context:
+        return _Context(case, claims, self._options.cures, self._folder / f"{self.id}.{next(self._versions)}")
+
+    def _job(self, work: Callable[..., T], *arguments: object, memo: str | Lane | None = None) -> Job[T]:
+        """A job that calls `work` with a Tester. It is told of the mutants in that memo, or else in every memo."""
+        known = {k: v for each in self._memos.values() for k, v in each.items()} if memo is None else self._memos[memo]
+        job: Job[T] = Job(self._baseline, _with_tester, (self._context, known, work, *arguments))
+        self._memo_of[job] = self._memos[memo or ""]
+        return job
 
 
-def _plain_jobs(case: Case) -> Iterator[tuple[str, Sequence[str]]]:
-    """A small table's plain faults are one job: handing out each operator would cost more than running it."""
-    names = [name for name, operator in OPERATORS.items() if operator.plain]
-    for table in case.scope:
-        large = table in case.profile.tables and case.profile.tables[table].rows > _MANY_ROWS
-        yield from ((table, [name]) for name in names) if large else [(table, names)]
+@dataclass(eq=False)
+class _Context:
+    """What every job of one determiner needs. It reaches a worker once, by way of a file, and not with each job."""
+
+    case: Case
+    claims: Claims
+    wants_cures: bool
+    path: Path
+    survey: Survey | None = None
+    cures: Cures | None = None
+
+    def __reduce__(self) -> tuple[Callable[[Path], _Context], tuple[Path]]:
+        if not self.path.exists():
+            self.path.write_bytes(pickle.dumps((self.case, self.claims, self.wants_cures)))
+        return _load_context, (self.path,)
 
 
-def _all_catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]:
+@lru_cache(maxsize=64)
+def _load_context(path: Path) -> _Context:
+    case, claims, wants_cures = pickle.loads(path.read_bytes())
+    return _Context(case, claims, wants_cures, path)
+
+
+def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Callable[..., T], *arguments: object) -> T:
+    case = context.case
+    context.survey = context.survey or Survey(opened.schema, case.profile, case.hints)
+    context.cures = context.cures or (Cures(opened.schema, case) if context.wants_cures else None)
+    tester = Tester(opened.sandbox, case, context.survey, context.claims, known, opened.log, context.cures)
+    return work(tester, *arguments)
+
+
+def _study(
+    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, tolerance: int, claim_all: bool
+) -> tuple[Outcome, Case | None]:
+    outcome = confirm(opened.sandbox, probes)
+    if outcome.status is not Status.GREEN or outcome.flaky:
+        return outcome, None
+    return outcome, build_case(opened.sandbox, opened.schema, probes, suite, tolerance, opened.profiles, claim_all)
+
+
+def _plain_catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]:
     return [catch for operator in operators for catch in catches(tester, table, operator)]
+
+
+def _replay(tester: Tester, witnesses: Sequence[str]) -> dict[str, Observation]:
+    return {sql: tester.see(sql.strip()) for sql in witnesses}

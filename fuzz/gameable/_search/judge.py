@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from gameable._model.results import Verdict
-from gameable._search.tester import Sight, Tester
+from gameable._search.tester import Observation, Tester
 from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, middle
@@ -99,8 +99,8 @@ class _Trial:
 
     def _survivors(self, extents: Sequence[Extent], *, bisect: bool) -> Iterator[Step]:
         for extent in extents:
-            step, sight = self._try(extent)
-            if sight.survived:
+            step, seen = self._try(extent)
+            if seen.survived:
                 yield step
         edit = self.fault.edit
         if bisect and edit and edit.reach is not Reach.WHOLE and self.caught:
@@ -113,22 +113,22 @@ class _Trial:
             low, high, best = passes, rows, None
             size = low + 1
             while low < size < high:
-                step, sight = self._try(Extent(shape, size))
-                if sight.status is None or sight.caught or sight.trouble:
+                step, seen = self._try(Extent(shape, size))
+                if seen.status is None or seen.caught or seen.trouble:
                     high = size
                 else:
-                    low, best = size, step if sight.changed else best
+                    low, best = size, step if seen.changed else best
                 # The first size tried is the smallest that would be news; if that is caught, nothing more passes.
                 size = safe_div(low + high, 2)
             passes = low
             yield from [best] if best else []
         if not passes and rows > 2:
-            step, sight = self._try(middle(rows))
-            yield from [step] if sight.survived else []
+            step, seen = self._try(middle(rows))
+            yield from [step] if seen.survived else []
 
-    def _try(self, extent: Extent) -> tuple[Step, Sight]:
-        step, sight = self.tester.force(Step.of(self.fault, extent))
-        if sight.caught:
+    def _try(self, extent: Extent) -> tuple[Step, Observation]:
+        step, seen = self.tester.force(Step.of(self.fault, extent))
+        if seen.caught:
             self.caught = self.caught or step
-            self.caught_by.update(sight.red)
-        return step, sight
+            self.caught_by.update(seen.red)
+        return step, seen

@@ -12,7 +12,7 @@ from gameable._model.project import Subject
 from gameable._model.results import DeterminerReport, Result, State, Verdict
 from gameable._model.suites import Expect, Mode, Mutation
 from gameable._search.compose import MASKED
-from gameable._search.tester import Sight
+from gameable._search.tester import Observation
 from hypothesis_ddl.faults.operators import OPERATORS
 
 _MARGIN = re.compile(r"(?:LIMIT|OFFSET|<) \d+")
@@ -31,26 +31,26 @@ def as_witness(finding: Result) -> Mutation:
 
 
 def reconcile(
-    subject: Subject, report: DeterminerReport, replays: Mapping[str, Sight]
+    subject: Subject, report: DeterminerReport, replays: Mapping[str, Observation]
 ) -> tuple[DeterminerReport, Export]:
     """`replays` says what became of each earlier witness in this run, by its SQL."""
     curated = subject.suite.mutations if subject.suite else ()
     exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
-    closed = _covered(each for each in curated if (sight := replays.get(each.apply)) and sight.caught)
+    closed = _covered(each for each in curated if (seen := replays.get(each.apply)) and seen.caught)
     results = [_renamed(result, closed) if result.verdict is Verdict.GAMEABLE else result for result in report.results]
     witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
-    sights = {name: replays[old.apply] for name, old in exported.items() if old.apply in replays}
-    fixed = [name for name, sight in sights.items() if sight.caught and not _alike(exported[name], witnessed.get(name))]
-    broken = [name for name, sight in sights.items() if not (sight.caught or sight.survived or sight.trouble)]
+    replayed = {name: replays[old.apply] for name, old in exported.items() if old.apply in replays}
+    fixed = [name for name, seen in replayed.items() if seen.caught and not _alike(exported[name], witnessed.get(name))]
+    broken = [name for name, seen in replayed.items() if not (seen.caught or seen.survived or seen.trouble)]
     books = _Books(curated, {name: old for name, old in exported.items() if name not in fixed})
     found = _covered(map(as_witness, witnessed.values()))
     regrouped = [name for name, old in exported.items() if _covered([old]) <= found]
     # A witness that this run did not come upon is open all the same.
-    leftover = [name for name, sight in sights.items() if sight.survived and name not in found]
+    leftover = [name for name, seen in replayed.items() if seen.survived and name not in found]
     results = [result for result in results if result.id not in leftover]
     at = sum(result.verdict in FAILS_FUZZ | {Verdict.FLAKY} for result in results)
     results[at:at] = [_as_finding(exported[name]) for name in leftover]
-    put = [as_witness(result) for name, result in witnessed.items() if books.needs_export(result, sights.get(name))]
+    put = [as_witness(result) for name, result in witnessed.items() if books.needs_export(result, replayed.get(name))]
     remove = [*fixed, *(name for name in (*broken, *regrouped) if name not in witnessed)]
     stale = [name for name in broken if name not in witnessed]
     notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
@@ -115,7 +115,7 @@ class _Books:
             return State.ACCEPTED
         return State.OPEN if members <= self._known else State.NEW
 
-    def needs_export(self, result: Result, replay: Sight | None) -> bool:
+    def needs_export(self, result: Result, replay: Observation | None) -> bool:
         """A witness that still stands is left alone, so that its figures do not churn with the rows of each night."""
         old = self._exported.get(result.id)
         if old is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gameable._search.claims import Catch
 from gameable._search.scope import named
-from gameable._search.tester import Sight, Tester
+from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import EVERY_OTHER, middle
 from hypothesis_ddl.faults.fault import Claim, Fault
@@ -22,8 +22,8 @@ def catches(tester: Tester, table: str, operator: str) -> list[Catch]:
     found: list[Catch] = []
     for fault in OPERATORS[operator].faults(tester.survey.site(table)):
         if fault.plain and _may_claim(tester, fault):
-            step, sight = tester.force(Step.of(fault))
-            found.extend(_catches(tester, step, sight) if sight.asserted else ())
+            step, seen = tester.force(Step.of(fault))
+            found.extend(_catches(tester, step, seen) if seen.asserted else ())
     return found
 
 
@@ -46,14 +46,14 @@ def _may_claim(tester: Tester, fault: Fault) -> bool:
     )
 
 
-def _catches(tester: Tester, step: Step, sight: Sight) -> Iterator[Catch]:
+def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
     fault = step.fault
     by_schema = _by_schema(tester, step)
     confirmed = _confirmed(tester, step)
     # A trigger, an index or another table's key makes its claim when it is dropped by itself.
     own = (c for c in step.cleared if isinstance(c, DropConstraint | DropStrict) and c.table == fault.table)
     by_own = _by_schema(tester, replace(step, cleared=tuple(own))) if by_schema else ()
-    for probe in sight.asserted:
+    for probe in seen.asserted:
         if probe in by_own:
             sentence = f"{fault.table} loses a constraint"
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)

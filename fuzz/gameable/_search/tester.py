@@ -5,15 +5,17 @@ from __future__ import annotations
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from gameable._engines.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Status
 from gameable._probes.trial import trial
+from gameable._runner import Log, OpenBaseline
+from gameable._search import scope
 from gameable._search.case import Case
-from gameable._search.claims import Claims
+from gameable._search.claims import Claims, Promise
 from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.sites import Survey
@@ -23,7 +25,7 @@ from hypothesis_ddl.schema.changes import Drop, Inapplicable
 _MOST_DROPS = 12
 
 
-class Sight(NamedTuple):
+class Observation(NamedTuple):
     """What the probes made of one mutant."""
 
     status: Status | None
@@ -44,21 +46,8 @@ class Sight(NamedTuple):
         return self.status is Status.GREEN and self.changed
 
 
-Memo = dict[bytes, Sight]
-_INAPPLICABLE = Sight(None)
-
-
-@dataclass
-class Log:
-    """What one piece of work ran."""
-
-    allowance: int | None = None
-    """How many mutants it may run."""
-    tracing: bool = False
-    mutants: int = 0
-    memo: Memo = field(default_factory=dict)
-    trace: list[tuple[str, str]] = field(default_factory=list)
-    troubles: list[str] = field(default_factory=list)
+Memo = dict[bytes, Observation]
+_INAPPLICABLE = Observation(None)
 
 
 @dataclass
@@ -72,22 +61,23 @@ class Tester:
     cures: Cures | None = None
     """None where no cure is wanted."""
 
-    def see(self, sql: str) -> Sight:
+    def see(self, sql: str) -> Observation:
         key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
-        if sight := self.known.get(key) or self.log.memo.get(key):
-            return sight
+        known: Observation | None = self.known.get(key) or self.log.memo.get(key)
+        if known:
+            return known
         deadline = self.sandbox.deadline
         if self.log.mutants == self.log.allowance or (deadline is not None and time.monotonic() > deadline):
             raise OutOfTime
-        sight = self.log.memo[key] = self._look(sql)
+        seen = self.log.memo[key] = self._look(sql)
         self.log.mutants += 1
-        if sight.trouble:
-            self.log.troubles.append(sight.trouble)
+        if seen.trouble:
+            self.log.troubles.append(seen.trouble)
         if self.log.tracing:
-            self.log.trace.append((sql, sight.status if sight.status in (Status.GREEN, Status.RED) else "rejected"))
-        return sight
+            self.log.trace.append((sql, seen.status if seen.status in (Status.GREEN, Status.RED) else "rejected"))
+        return seen
 
-    def run(self, steps: Sequence[Step]) -> Sight:
+    def run(self, steps: Sequence[Step]) -> Observation:
         try:
             return self.see(self.sql(steps))
         except Inapplicable:
@@ -99,25 +89,25 @@ class Tester:
         except Inapplicable:
             return False
 
-    def force(self, step: Step) -> tuple[Step, Sight]:
+    def force(self, step: Step) -> tuple[Step, Observation]:
         """Run one step. Where a rule refuses it, drop the rule first."""
         if step.cleared and not self.possible(step):
             step = replace(step, cleared=tuple(drop for drop in step.cleared if isinstance(drop, Drop)))
-        (step,), sight = self.force_all([step])
-        return step, sight
+        (step,), seen = self.force_all([step])
+        return step, seen
 
-    def force_all(self, steps: Sequence[Step]) -> tuple[list[Step], Sight]:
-        steps, sight = list(steps), self.run(steps)
-        refusal = sight.refusal
+    def force_all(self, steps: Sequence[Step]) -> tuple[list[Step], Observation]:
+        steps, seen = list(steps), self.run(steps)
+        refusal = seen.refusal
         for _ in range(_MOST_DROPS):
             if not (refusal and (found := next_drop(self.survey.schema, steps, refusal))):
                 break
             position, drop = found
             steps[position] = replace(steps[position], cleared=(*steps[position].cleared, drop))
-            sight = self.run(steps)
+            seen = self.run(steps)
             # A drop may mean nothing by itself, as with a NOT NULL that the key implies.
-            refusal = refusal if sight is _INAPPLICABLE else sight.refusal
-        return steps, sight
+            refusal = refusal if seen is _INAPPLICABLE else seen.refusal
+        return steps, seen
 
     def sql(self, steps: Sequence[Step]) -> str:
         return render(self.survey.schema, steps)
@@ -144,18 +134,25 @@ class Tester:
         self.log.troubles.append(f"the damage could not be measured: {getattr(reply, 'reason', '')}")
         return 0
 
-    def _look(self, sql: str) -> Sight:
+    def _look(self, sql: str) -> Observation:
         outcome = trial(self.sandbox, sql, self.case.probes, watch=True)
         if isinstance(outcome.failure, Refusal):
-            return _shared(Sight(None, refusal=outcome.failure))
+            return _shared(Observation(None, refusal=outcome.failure))
         if outcome.status is Status.CNV:
-            return Sight(None if outcome.failure else Status.CNV, trouble=outcome.reason)
+            return Observation(None if outcome.failure else Status.CNV, trouble=outcome.reason)
         red = [(position, each) for position, each in enumerate(outcome.readings) if each.status is Status.RED]
         asserted = tuple(position for position, each in red if not each.refused)
-        return _shared(Sight(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
+        return _shared(Observation(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
+
+
+def claiming_everything(opened: OpenBaseline, case: Case, tolerance: int) -> Tester:
+    """A tester for which every fault in the case's scope harms a claim. It counts its mutants in a log of its own."""
+    claimed = (claim for table in case.scope for claim in scope.everything(table))
+    claims = Claims(dict.fromkeys(claimed, Promise(tolerance, ""))).guarding(case.guarded)
+    return Tester(opened.sandbox, case, Survey(opened.schema, case.profile, case.hints), claims, {}, Log())
 
 
 @lru_cache(maxsize=4096)
-def _shared(sight: Sight) -> Sight:
-    """Equal sights are one object, which keeps a memo small when it travels between processes."""
-    return sight
+def _shared(seen: Observation) -> Observation:
+    """Equal observations are one object, which keeps a memo small when it travels between processes."""
+    return seen

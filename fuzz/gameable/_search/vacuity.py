@@ -85,8 +85,8 @@ def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:
     """A rule that could not be dropped kept a fault from a column that the probe reads. No type is such a rule."""
     for fault in (each for each in faults if each.edit and each.part and traits.reads(each.table, each.part)):
         for extent in named_extents(tester.survey, fault)[:1]:
-            step, sight = tester.force(Step.of(fault, extent))
-            refusal = sight.refusal
+            step, seen = tester.force(Step.of(fault, extent))
+            refusal = seen.refusal
             if refusal and refusal.obstacle is not Obstacle.TYPE and (refusal.obstacle or step.cleared):
                 return True
     return False
@@ -111,8 +111,8 @@ def _singles(tester: Tester, position: int, faults: Sequence[Fault]) -> Iterator
         read = fault.edit is not None and not tester.case.traits[position].command
         extents = named_extents(tester.survey, fault)
         for extent in [*extents[:2], LAST] if read else extents[:1]:
-            step, sight = tester.force(Step.of(fault, extent))
-            if position in sight.asserted:
+            step, seen = tester.force(Step.of(fault, extent))
+            if position in seen.asserted:
                 claims = [Claim(fault.table, "", Aspect.STRUCTURE)] if fault.edit is None else claims_of(fault)
                 yield from (Catch(position, claim, describe(step), confirmed=True) for claim in claims)
                 return

@@ -80,12 +80,14 @@ def test_a_shard_without_a_determiner_passes(project):
 
 
 def test_every_determiner_gets_its_plain_faults_first(project):
-    report = project.json("fuzz", "--no-export", "--max-mutants", 30).report
-    assert [(each["verified"], each["swept"]) for each in report["determiners"]] == [(True, False)] * 3
+    project.call("fuzz", "--no-export", "--max-mutants", 20, "--trace", "trace.jsonl")
+    lines = (project.root / "trace.jsonl").read_text().splitlines()
+    assert {json.loads(line)["determiner"] for line in lines} == {"fees", "loans", "logins"}
 
 
-def test_a_budget_too_short_for_the_plain_faults_is_cnv(project):
-    run = project.call("fuzz", "--max-mutants", 2)
+@pytest.mark.parametrize("mutants", [2, 6, 10])
+def test_a_run_that_ends_before_every_claim_was_tried_never_passes(project, mutants):
+    run = project.call("fuzz", "logins", "--no-export", "--fail-on", "never", "--max-mutants", mutants)
     assert (run.exit, "Raise --budget" in run.out) == (77, True)
 
 

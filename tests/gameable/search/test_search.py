@@ -1,5 +1,9 @@
 """What only the search finds, and how far it is shrunk."""
 
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from gameable._search import engine
 from tests.support.fuzzing import LIBRARY, fuzz
 from tests.support.projects import probe
 
@@ -60,3 +64,10 @@ def test_a_mask_cannot_undo_the_fault(tmp_path):
     run = fuzz(tmp_path, READINGS, probe("SELECT count(*) FROM readings WHERE volts < 0", "eq", 0), mutants=2000)
     assert run.report["mutants"] == 2000
     assert "masked-readings" not in run.results
+
+
+def test_the_search_survives_a_release_of_hypothesis_with_other_internals(monkeypatch):
+    monkeypatch.delattr(providers, "Constants")
+    monkeypatch.setattr(providers, "_get_local_constants", lambda: providers.GLOBAL_CONSTANTS)
+    with engine.isolated():
+        assert engine.smallest(st.sampled_from(range(9)), lambda number: number > 4, "seed", 50) == 5

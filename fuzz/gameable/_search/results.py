@@ -1,45 +1,59 @@
-"""What the jobs of one determiner have brought back, put into an order that does not depend on who finished first."""
+"""Turn what one determiner's jobs returned into its report, in an order that no race between workers decides."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from gameable._model.results import Cover, DeterminerReport, Result, Status, Verdict
 from gameable._model.specs import Spec
+from gameable._runner import Job
 from gameable._search.compose import Hit, Lane
 from gameable._search.findings import digest
 from gameable._search.judge import worst
 from gameable._search.sweep import Swept
-from gameable._search.tester import Sight
+from gameable._search.tester import Observation
 from gameable._search.vacuity import Provoked
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
 
+T = TypeVar("T")
+
 _VERDICTS = (Verdict.FLAKY, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.GAMEABLE, Verdict.TOLERATED, Verdict.UNGUARDED)
 _PLACES = {name: place for place, name in enumerate(OPERATORS)}
 _UNSEEN = "The run ended before its baseline was built and confirmed. If the budget ended it, raise --budget."
-_TOO_SHORT = "The budget ended before the plain faults were through. Raise --budget or --max-mutants."
+_TOO_SHORT = "The budget ended before every claim had been tried. Raise --budget or --max-mutants."
 
 
 @dataclass
-class Haul:
+class Results:
+    """It holds the jobs themselves, so a run that ends at any moment reports all that have finished."""
+
     spec: Spec
     report: DeterminerReport | None = None
-    """The baseline's."""
+    """The report on the baseline."""
     flaky: str = ""
     fuzzable: bool = False
-    plain_done: bool = False
+    claims_tried: bool = False
     swept: bool = False
-    sweeps: dict[tuple[str, str, bool], Swept] = field(default_factory=dict)
-    """By table, operator, and whether the faults are claimed."""
-    hits: dict[tuple[int, int], Hit] = field(default_factory=dict)
-    """By batch and lane."""
-    provoked: dict[int, Provoked] = field(default_factory=dict)
-    brittle: list[Result] = field(default_factory=list)
-    replays: dict[str, Sight] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    sweep_jobs: list[tuple[tuple[str, str, bool], Job[Swept]]] = field(default_factory=list)
+    """Each with its table, its operator, and whether the faults are claimed. A later one replaces an earlier."""
+    search_jobs: list[Job[Hit | None]] = field(default_factory=list)
+    vacuity_jobs: list[Job[Provoked]] = field(default_factory=list)
+    brittle_jobs: list[Job[list[Result]]] = field(default_factory=list)
+    replays: dict[str, Observation] = field(default_factory=dict)
+    """What became of each earlier witness, by its SQL."""
+    notes: list[str] = field(default_factory=list)
     troubles: list[str] = field(default_factory=list)
+
+    @property
+    def sweeps(self) -> dict[tuple[str, str, bool], Swept]:
+        return {key: job.value for key, job in self.sweep_jobs if job.finished}
+
+    @property
+    def hits(self) -> list[Hit]:
+        return [hit for hit in _values(self.search_jobs) if hit]
 
     @property
     def witnesses(self) -> int:
@@ -58,17 +72,17 @@ class Haul:
         notes = [
             *self.report.notes,
             *self.notes,
-            *(each.note for _, each in sorted(self.provoked.items()) if each.note),
+            *(each.note for each in _values(self.vacuity_jobs) if each.note),
         ]
         if self.troubles:
             notes.append(f"{len(self.troubles):,} of the mutants could not be judged. The first: {min(self.troubles)}")
-        elif self.fuzzable and not self.plain_done:
+        elif self.fuzzable and not self.claims_tried:
             notes.append(_TOO_SHORT)
         return replace(
             self.report,
             results=self._results(),
             swept=self.swept,
-            verified=self.plain_done and not self.troubles,
+            verified=self.claims_tried and not self.troubles,
             coverage=self._coverage(),
             notes=tuple(notes),
         )
@@ -79,39 +93,43 @@ class Haul:
     def _searched(self) -> dict[str, Result]:
         """A table's masks are one finding: the earliest is its witness, and it names what the others hid."""
         found: dict[str, Result] = {}
-        for _, hit in sorted(self.hits.items()):
+        for hit in self.hits:
             first = found.setdefault(hit.finding.id, hit.finding)
             found[first.id] = replace(first, objects=tuple(dict.fromkeys(first.objects + hit.finding.objects)))
         return found
 
     def _results(self) -> tuple[Result, ...]:
-        searched = self._searched()
+        searched, sweeps = self._searched(), self.sweeps
         results = [Result("baseline", Verdict.FLAKY, reason=self.flaky)] if self.flaky else []
-        results += [each.finding for _, each in sorted(self.provoked.items()) if each.finding]
-        results += self.brittle
+        results += [each.finding for each in _values(self.vacuity_jobs) if each.finding]
+        results += [finding for findings in _values(self.brittle_jobs) for finding in findings]
         results += [
             finding
             for (table, name, _), swept in self._in_order()
             for finding in swept.findings
-            if finding.id not in searched and not self._doubles(finding, table, OPERATORS[name].milder_than)
+            if finding.id not in searched
+            and not _repeats(finding, sweeps.get((table, OPERATORS[name].milder_than, True)))
         ]
         results += sorted(searched.values(), key=lambda result: result.id)
         return _distinct(sorted(results, key=lambda result: _VERDICTS.index(result.verdict)))
 
-    def _doubles(self, finding: Result, table: str, graver: str) -> bool:
-        swept = self.sweeps.get((table, graver, True))
-        others = [other for other in swept.findings if other.verdict is Verdict.GAMEABLE] if swept else []
-        return finding.verdict is Verdict.GAMEABLE and set(finding.objects) <= {
-            o for each in others for o in each.objects
-        }
-
     def _coverage(self) -> tuple[Cover, ...]:
         cells: dict[tuple[str, str, Aspect], Cover] = {}
         covers = [cover for _, swept in self._in_order() for cover in swept.coverage]
-        for cover in [*covers, *(cover for hit in self.hits.values() for cover in hit.coverage)]:
+        for cover in [*covers, *(cover for hit in self.hits for cover in hit.coverage)]:
             key = cover.table, cover.column, cover.aspect
             cells[key] = _merged(cells[key], cover) if key in cells else cover
         return tuple(cells[key] for key in sorted(cells, key=lambda key: (key[:2], list(Aspect).index(key[2]))))
+
+
+def _values(jobs: Iterable[Job[T]]) -> list[T]:
+    return [job.value for job in jobs if job.finished]
+
+
+def _repeats(finding: Result, graver: Swept | None) -> bool:
+    """Whether a graver operator's findings already name every object of this one."""
+    others = [other for other in graver.findings if other.verdict is Verdict.GAMEABLE] if graver else []
+    return finding.verdict is Verdict.GAMEABLE and set(finding.objects) <= {o for each in others for o in each.objects}
 
 
 def _merged(one: Cover, other: Cover) -> Cover:

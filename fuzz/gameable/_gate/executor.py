@@ -19,7 +19,7 @@ from gameable._probes.trial import Outcome, confirm
 _BY_RED = (Verdict.CAUGHT, Verdict.CLOSED, Verdict.BRITTLE)
 
 
-class Bench:
+class SuiteExecutor:
     """Suites that follow each other on the same seed share a sandbox, so that a large snapshot is copied once."""
 
     def __init__(self, project: Project, template: Template, *, remote: bool) -> None:

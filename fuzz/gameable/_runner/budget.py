@@ -1,0 +1,62 @@
+"""How much a run may spend, and an alarm that stops work which cannot watch the clock itself."""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_SOONEST_SECONDS = 0.001
+_LATEST_SECONDS = 10**8
+
+
+@dataclass
+class Budget:
+    """The limits of a run, and the mutants that it has used so far."""
+
+    deadline: float | None = None
+    """A `time.monotonic()` value, or None for no limit."""
+    max_mutants: int | None = None
+    mutants: int = 0
+
+    @property
+    def mutants_left(self) -> int | None:
+        return None if self.max_mutants is None else self.max_mutants - self.mutants
+
+    @property
+    def exhausted(self) -> bool:
+        return self.mutants_left == 0 or self.overdue_by(0)
+
+    def overdue_by(self, seconds: float) -> bool:
+        return self.deadline is not None and time.monotonic() > self.deadline + seconds
+
+
+class Overdue(KeyboardInterrupt):
+    """Raised by `alarm`. It is a KeyboardInterrupt because all code already cleans up after one."""
+
+
+@contextmanager
+def alarm(deadline: float | None, grace: float) -> Iterator[None]:
+    """Raise Overdue in the block `grace` seconds after the deadline. Needs the main thread, and its timer free."""
+    if (
+        deadline is None
+        or threading.current_thread() is not threading.main_thread()
+        or signal.getitimer(signal.ITIMER_REAL)[0]
+    ):
+        yield
+        return
+    seconds = deadline + grace - time.monotonic()
+    previous = signal.signal(signal.SIGALRM, _ring)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _SOONEST_SECONDS), _LATEST_SECONDS))
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def _ring(*_: object) -> None:
+    raise Overdue

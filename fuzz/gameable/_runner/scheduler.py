@@ -1,0 +1,152 @@
+"""Hand out jobs to workers until they are done or the budget ends, fairly between plans."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from gameable._engines.base import Target, Template
+from gameable._model.errors import CouldNotVerify
+from gameable._runner.budget import Budget, Overdue, alarm
+from gameable._runner.jobs import Job, Log
+from gameable._runner.workers import Inline, Pool, cores
+
+_GRACE_SECONDS = 0.5
+_TICK_SECONDS = 0.2
+_TURN_SECONDS = 0.25
+
+
+class Plan(Protocol):
+    """Work whose later jobs depend on what its earlier ones return."""
+
+    @property
+    def stage(self) -> int:
+        """No plan starts a job while a plan at a lower stage has one waiting. It may only rise."""
+
+    def batches(self) -> Iterator[Sequence[Job[Any]]]:
+        """Yield jobs that may run side by side. The generator resumes when all of them have ended."""
+
+    def job_ended(self, job: Job[Any]) -> None:
+        """Called for each job as it ends, whether or not it finished."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A target's template and the workers for it. Keep one for several runs to build and open each baseline once."""
+
+    template: Template
+    _workers: Inline | Pool
+
+    def run_jobs(self, jobs: Sequence[Job[Any]], budget: Budget) -> None:
+        """Start the jobs in order. Afterwards each says whether it `finished`, and has its `value` or `error`."""
+        self.run_plans([_JobList(jobs)], budget)
+
+    def run_plans(
+        self, plans: Sequence[Plan], budget: Budget, *, tracing: bool = False, tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """Run the plans side by side. `tick` is called whenever jobs have ended, and a few times a second."""
+        scheduler = _Scheduler(plans, budget)
+        with suppress(Overdue), alarm(budget.deadline, _GRACE_SECONDS + 2 * _TICK_SECONDS):
+            while True:
+                while self._workers.free and (job := scheduler.next_job()):
+                    job.deadline, job.log = budget.deadline, Log(budget.mutants_left, tracing)
+                    self._workers.start(job)
+                if (self._workers.free and not scheduler.running) or budget.overdue_by(_GRACE_SECONDS):
+                    return
+                for job in self._workers.collect(_TICK_SECONDS):
+                    scheduler.job_ended(job)
+                tick()
+
+
+@contextmanager
+def start_runner(target: Target, workers: int | None, deadline: float | None) -> Iterator[Runner]:
+    """Start that many workers, or one for each core, and build the template. One worker is this process itself."""
+    size = workers or cores()
+    pool = Inline() if size == 1 else Pool(size)
+    with closing(pool), ExitStack() as stack:
+        try:
+            with alarm(deadline, _GRACE_SECONDS):
+                template = stack.enter_context(target.template())
+        except Overdue:
+            raise CouldNotVerify("The budget ended while the baseline was being built. Raise --budget.") from None
+        # The workers must let go of their sandboxes before the template is removed.
+        with closing(pool):
+            yield Runner(template, pool)
+
+
+@dataclass
+class _JobList:
+    jobs: Sequence[Job[Any]]
+    stage: int = 0
+
+    def batches(self) -> Iterator[Sequence[Job[Any]]]:
+        yield self.jobs
+
+    def job_ended(self, job: Job[Any]) -> None:
+        pass
+
+
+@dataclass
+class _Queue:
+    """The jobs of one plan's present batch."""
+
+    plan: Plan
+    position: int
+    batches: Iterator[Sequence[Job[Any]]]
+    waiting: deque[Job[Any]] = field(default_factory=deque)
+    running: int = 0
+    turns: float = 0
+    """What the plan has used of the budget."""
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        """Only whole turns count, so that a plan keeps its worker, and its sandbox open, for a while."""
+        return self.plan.stage, int(self.turns), self.position
+
+    def refill(self) -> None:
+        if not self.waiting and not self.running:
+            self.waiting.extend(next(filter(None, self.batches), ()))
+
+
+class _Scheduler:
+    """The next job comes from the plan at the lowest stage that has used the least."""
+
+    def __init__(self, plans: Sequence[Plan], budget: Budget) -> None:
+        self.running: dict[Job[Any], _Queue] = {}
+        self._budget = budget
+        self._queues = [_Queue(plan, position, plan.batches()) for position, plan in enumerate(plans)]
+        self._heap = sorted(queue.rank for queue in self._queues)
+        self._in_heap = set(range(len(plans)))
+
+    def next_job(self) -> Job[Any] | None:
+        while self._heap and not self._budget.exhausted:
+            queue = self._queues[self._heap[0][-1]]
+            queue.refill()
+            if not queue.waiting:
+                self._in_heap.remove(heapq.heappop(self._heap)[-1])
+            elif self._heap[0] != queue.rank:
+                # A rank only grows, so it is enough to correct the first.
+                heapq.heapreplace(self._heap, queue.rank)
+            else:
+                job = queue.waiting.popleft()
+                self.running[job] = queue
+                queue.running += 1
+                return job
+        return None
+
+    def job_ended(self, job: Job[Any]) -> None:
+        if (queue := self.running.pop(job, None)) is None:
+            return  # It was left behind by an earlier run, whose budget had ended.
+        self._budget.mutants += job.log.mutants
+        # A run that is limited by mutants must not depend on the clock.
+        queue.turns += job.seconds / _TURN_SECONDS if self._budget.max_mutants is None else job.log.mutants
+        queue.running -= 1
+        queue.plan.job_ended(job)
+        queue.refill()
+        if queue.position not in self._in_heap:
+            self._in_heap.add(queue.position)
+            heapq.heappush(self._heap, queue.rank)

@@ -1,0 +1,116 @@
+"""The processes that run jobs. A worker that dies costs its one job, and none outlives the run."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from gameable._runner.jobs import Executor, Job
+
+_SECONDS_TO_STOP = 1
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Inline:
+    """Runs each job in this process, when it is collected."""
+
+    def __init__(self) -> None:
+        self._executor = Executor()
+        self._waiting: list[Job[Any]] = []
+
+    @property
+    def free(self) -> bool:
+        return not self._waiting
+
+    def start(self, job: Job[Any]) -> None:
+        self._waiting.append(job)
+
+    def collect(self, timeout: float) -> list[Job[Any]]:
+        jobs, self._waiting = self._waiting, []
+        for job in jobs:
+            job.complete(self._executor.run(job))
+        return jobs
+
+    def close(self) -> None:
+        self._executor.close()
+
+
+class Pool:
+    """Create it before any database is opened: a forked worker must inherit no connection and no lock."""
+
+    def __init__(self, size: int) -> None:
+        self._processes: dict[Connection, BaseProcess] = {}
+        self._running: dict[Connection, Job[Any]] = {}
+        for _ in range(size):
+            # Forking saves each worker the imports. Only Linux's system libraries survive it.
+            self._add(fork=sys.platform == "linux")
+
+    @property
+    def free(self) -> bool:
+        return len(self._running) < len(self._processes)
+
+    def start(self, job: Job[Any]) -> None:
+        pipe = next(pipe for pipe in self._processes if pipe not in self._running)
+        self._running[pipe] = job
+        with suppress(BrokenPipeError, ConnectionResetError):  # `collect` finds the worker dead.
+            pipe.send(job)
+
+    def collect(self, timeout: float) -> list[Job[Any]]:
+        """Wait up to `timeout` seconds for a job to end, and return all that have."""
+        ready = wait(list(self._running), timeout)
+        return [self._receive(pipe) for pipe in list(self._running) if pipe in ready]
+
+    def close(self) -> None:
+        processes, self._processes = self._processes, {}
+        for pipe, process in processes.items():
+            pipe.close()
+            if pipe in self._running:
+                process.terminate()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for process in processes.values():
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()
+            process.join()
+
+    def _receive(self, pipe: Connection) -> Job[Any]:
+        job = self._running.pop(pipe)
+        try:
+            job.complete(pipe.recv())
+        except (EOFError, OSError):
+            process = self._processes.pop(pipe)
+            pipe.close()
+            process.join()
+            job.log.troubles.append(f"a worker died with exit code {process.exitcode}")
+            # By now this process may have connections, so the replacement is spawned.
+            self._add(fork=False)
+        return job
+
+    def _add(self, *, fork: bool) -> None:
+        context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        process = context.Process(target=_serve, args=(theirs, [ours, *self._processes] if fork else []), daemon=True)
+        process.start()
+        theirs.close()
+        self._processes[ours] = process
+
+
+def _serve(pipe: Connection, inherited: list[Connection]) -> None:
+    """Run jobs until the pipe closes, which it also does when the parent is killed."""
+    for other in inherited:
+        other.close()
+    # Ctrl-C reaches the whole process group, and the parent decides what follows from it.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(EOFError, OSError, KeyboardInterrupt), closing(Executor()) as executor:
+        while True:
+            pipe.send(executor.run(pipe.recv()))
