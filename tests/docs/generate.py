@@ -66,7 +66,7 @@ def config_schema():
 
 def _operator(operator):
     name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
-    engine = " PostgreSQL only." if operator.derive.__module__.endswith("postgres") else ""
+    engine = {None: "", "sqlite": " SQLite only.", "postgresql": " PostgreSQL only."}[operator.dialect]
     cures = " ".join(dict.fromkeys(cure.__doc__.split("\n\n")[0] for cure in operator.cures))
     cells = (name, operator.summary + engine, cures or f"None. {operator.no_cure}")
     return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"

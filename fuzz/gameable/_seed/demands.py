@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Schema, Table, Trigger
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema, Table, Trigger
 from hypothesis_ddl.valid_rows.evaluate import Unknown
 from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, truth
-
-_RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
-_GUARDS = re.compile(
-    rf"(?is)\bSELECT\s+{_RAISE}(?:\s+WHERE\b([^;]+))?\s*;|\bWHEN\b((?:(?!\bWHEN\b)[^;])+?)\bTHEN\s+{_RAISE}"
-)
 
 
 def inserting(schema: Schema, table: Table) -> list[Trigger]:
@@ -25,26 +19,10 @@ def inserting(schema: Schema, table: Table) -> list[Trigger]:
 
 
 def guarded(schema: Schema, table: Table) -> Table:
-    """The table with a CHECK for what its triggers and partitions refuse. A wrong one costs only tries."""
-    allowed = [f"NOT ({condition})" for trigger in inserting(schema, table) for condition in _refused(trigger.sql)]
-    checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in (*allowed, *_listed(schema, table))]
+    """The table with a CHECK for what its triggers and partitions refuse."""
+    hidden = dialect_named(schema.dialect).hidden_checks(schema, table)
+    checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in hidden]
     return replace(table, constraints=(*table.constraints, *checks))
-
-
-def _listed(schema: Schema, table: Table) -> Iterator[str]:
-    """The server quotes the bound of a `bigint` or a `smallint`."""
-    values = [value for other in schema.tables if other.partition_of == table.name for value in other.partition_values]
-    for column in table.columns:
-        bare = [value.strip("'") if column.family is Family.INTEGER else value for value in values if value != "NULL"]
-        if bare and table.partition_by == f"LIST ({column.ref})":
-            yield f"{column.ref} IN ({', '.join(bare)})"
-
-
-def _refused(sql: str) -> Iterator[str]:
-    if parts := re.fullmatch(r"(?is).*?(?:\bWHEN\b(.*?))?\bBEGIN\b(.*)", sql):
-        for where, case in _GUARDS.findall(parts[2]):
-            if conditions := [f"({text})" for text in (parts[1], where, case) if text]:
-                yield " AND ".join(conditions)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.roles import words
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
-ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
 Stems = tuple[str, ...]
 
 
@@ -31,12 +31,12 @@ def ties_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Tie]]:
             name, key = stems(table.name), stems(table.primary_key[0])
             for alias in dict.fromkeys((key, *((*name[start:], "id") for start in range(len(name))))):
                 keyed[alias].append(table)
-    found = {}
+    found, implicit = {}, dialect_named(schema.dialect).implicit_key
     for table in schema.tables:
         keys = sorted(table.foreign_keys, key=lambda key: -len(key.columns))
         ties = [Tie(key.columns, key.parent, key.parent_columns, declared=True) for key in keys]
         source = schema.table(sources.get(table.name, ""))
-        if source and table.storage is Storage.VECTOR and (mirror := _mirror(table, source)):
+        if source and table.storage is Storage.VECTOR and (mirror := _mirror(table, source, implicit)):
             ties.append(mirror)
         found[table.name] = [*ties, *_guessed(table, {name for tie in ties for name in tie.columns}, keyed)]
     return found
@@ -46,14 +46,12 @@ def stems(name: str) -> Stems:
     return tuple(word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") or word for word in words(name))
 
 
-def key_of(table: Table) -> Column | None:
-    return table.column(table.primary_key[0]) if len(table.primary_key) == 1 else None
-
-
-def _mirror(table: Table, source: Table) -> Tie | None:
+def _mirror(table: Table, source: Table, implicit: Column | None) -> Tie | None:
     """A vector table shares its source's key, and repeats the columns that have the same name."""
-    own = key_of(table) or ROWID
-    options = (source.column(own.name), key_of(source), ROWID if source.row_key == (ROWID.ref,) else None)
+    if (own := table.key_column or implicit) is None:
+        return None
+    numbered = implicit and source.row_key == (implicit.ref,)
+    options = (source.column(own.name), source.key_column, implicit if numbered else None)
     key = next((column for column in options if column and _alike(column, own)), None)
     if key is None:
         return None
@@ -69,7 +67,7 @@ def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) 
             continue
         parents = [table] if name == ("parent", "id") else keyed.get(name, [])
         parents = [parent for parent in parents if stems(parent.name) == name[:-1]] or parents
-        if len(parents) == 1 and name[-1] == "id" and (key := key_of(parents[0])) and _alike(column, key):
+        if len(parents) == 1 and name[-1] == "id" and (key := parents[0].key_column) and _alike(column, key):
             yield Tie((column.name,), parents[0].name, (key.name,))
 
 

@@ -9,10 +9,11 @@ from itertools import chain
 from zlib import crc32
 
 from gameable._seed import demands, states, times
-from gameable._seed.links import ROWID, Tie
+from gameable._seed.links import Tie
 from gameable._seed.plan import Plan
 from gameable._seed.plausible import Slot, plausible, thing_of
 from gameable._seed.vectors import vector_of
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Table
 from hypothesis_ddl.valid_rows.candidates import near
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
@@ -32,8 +33,9 @@ class Maker:
     def __init__(self, plan: Plan, table: Table, random_seed: int) -> None:
         schema = plan.schema
         self.ties = plan.ties[table.name]
-        if any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
-            table = replace(table, columns=(ROWID, *table.columns))
+        implicit = dialect_named(schema.dialect).implicit_key
+        if implicit and any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
+            table = replace(table, columns=(implicit, *table.columns))
         self.table, self.random_seed = table, random_seed
         self.limits = RowLimits(schema, demands.guarded(schema, table))
         self.domains = self.limits.domains

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from gameable._engines.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
@@ -57,10 +56,8 @@ def objection(sandbox: Sandbox, plan: Plan, sql: str, expected: Expected, *, fre
 
 def _holder(schema: Schema, table: Table) -> str:
     """A search table with external content shows its source's rows even while it has indexed none."""
-    if not table.content:
-        return table.ref
-    sized = not re.search(r"(?i)columnsize\s*=\s*\W?0", table.sql)
-    return dialect_named(schema.dialect).identifier(f"{table.name}_{'docsize' if sized else 'idx'}")
+    search = dialect_named(schema.dialect).text_search
+    return search.entries(table) if search and table.content else table.ref
 
 
 def _answers(sandbox: Sandbox, sql: str, queries: Sequence[str]) -> list[Sequence[Row]]:

@@ -10,6 +10,7 @@ from gameable._model.errors import InputError, Problem, listed, nearest, shown
 from gameable._seed import proof
 from gameable._seed.plan import Plan
 from gameable._seed.seeder import Seeder
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Schema, Storage
 
 _BOOKKEEPING = """
@@ -39,9 +40,11 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
     empty = proof.empty_tables(sandbox, schema, fillable)
     plan = Plan(schema, empty, asked or [name for name in empty if not is_bookkeeping(name)])
     warnings = tuple(_left_out(schema, asked, empty))
+    # Migrations fill a materialized view while its tables are empty.
+    refreshes = "".join(f"{statement};\n" for statement in dialect_named(schema.dialect).refresh_views(schema))
     for careful in (False, True):
         seeder = Seeder(sandbox, plan, random_seed, rows, careful=careful)
-        sql = seeder.sql and seeder.sql + _refreshes(schema)
+        sql = seeder.sql and seeder.sql + refreshes
         reason = proof.objection(sandbox, plan, sql, seeder.expected, fresh=True) if sql else None
         if reason is None:
             return Seeded(sql, (*seeder.problems, *warnings))
@@ -51,11 +54,6 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
 
 def is_bookkeeping(table: str) -> bool:
     return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()
-
-
-def _refreshes(schema: Schema) -> str:
-    """Migrations fill a materialized view while its tables are empty. Each was created after those that it reads."""
-    return "".join(f"REFRESH MATERIALIZED VIEW {view.ref};\n" for view in schema.views if view.materialized)
 
 
 def _named(schema: Schema, name: str) -> str:

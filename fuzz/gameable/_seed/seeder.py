@@ -49,8 +49,9 @@ class Seeder:
             self.expected.append((first, 1))
             return
         source = self._plan.schema.table(self._plan.sources.get(first.name, ""))
-        if first.storage is Storage.SEARCH and (statement := writing.indexing(first, source)):
-            self._index(first, before, f"{statement};\n")
+        search = self._dialect.text_search if first.storage is Storage.SEARCH else None
+        if search and (statement := search.fill(first, source)):
+            self._index(first, before, f"{statement}\n")
             return
         makers = [Maker(self._plan, table, self._random_seed) for table in tables]
         names = {table.name for table in tables}
@@ -125,7 +126,7 @@ class Seeder:
 
     def _script(self, makers: Sequence[Maker], made: Mapping[str, Sequence[Row]]) -> str:
         inserts = [insert for maker in makers for insert in writing.inserts(maker, made[maker.table.name])]
-        after = [statement for maker in makers for statement in writing.catching_up(maker.table, self._dialect)]
+        after = [statement for maker in makers for statement in self._dialect.after_insert(maker.table)]
         if len(makers) > 1:
             inserts = [self._dialect.together(inserts).removesuffix(";")]
         return "".join(f"{statement};\n" for statement in (*inserts, *after))

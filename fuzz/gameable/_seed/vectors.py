@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import re
 from random import Random
 
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.roles import VECTOR_WORDS, words
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
@@ -22,10 +22,8 @@ def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, s
     )
     if column.vector or not holds or not VECTOR_WORDS.intersection(named[-1:]):
         return column.vector
-    if size := re.search(rf"(?i)vec_length\(\W?{re.escape(column.name)}\W?\)\s*=+\s*(\d+)", table.sql):
-        return Vector("float", int(size[1]))
-    if size := re.fullmatch(r"(?i)f32_blob\((\d+)\)", column.type):
-        return Vector("float", int(size[1]))
+    if width := dialect_named(schema.dialect).blob_width(table, column):
+        return Vector("float", width)
     if column.family is Family.BLOB and 4 <= domain.longest < math.inf:
         return Vector("float", int(domain.longest) // 4)
     mirrors = (

@@ -1,33 +1,72 @@
-"""The SQL in which engines differ. Operators write the rest themselves."""
+"""What a dialect must answer, and the registry of dialects.
+
+Shared code never asks which engine it has. It asks for a capability, or for the SQL in which engines differ.
+The defaults are those of a strictly typed engine with standard SQL.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
+from typing import Protocol
 
-from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
+from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.rules.engine import EngineCures
 from hypothesis_ddl.schema.changes import Change
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
 
-_PACKAGES = {"sqlite": "sqlite", "postgresql": "postgres"}
+DIALECTS = {
+    "sqlite": "hypothesis_ddl.dialects.sqlite",
+    "postgresql": "hypothesis_ddl.dialects.postgres",
+}
+"""Each dialect's package. Its `dialect` module has a `DIALECT`, and its `operators`, if any, are its own faults."""
+
+
+class TextSearch(Protocol):
+    """The SQL for an engine's search tables, which index another table's text and take commands in place of DELETE."""
+
+    def entries(self, table: Table) -> str:
+        """A table that has rows exactly when the index has entries, however many its source has."""
+
+    def indexed_keys(self, table: Table) -> str:
+        """A query for the key of each indexed row, as `c0`. Empty where the index does not keep them."""
+
+    def clear(self, table: Table) -> str:
+        """The statement that removes every entry."""
+
+    def remove(self, table: Table, content: Table, where: str) -> str:
+        """The statement that removes the entries of the content table's rows that meet the condition."""
+
+    def fill(self, table: Table, source: Table | None) -> str | None:
+        """The statement that indexes every row of the source. None where the table has no source."""
 
 
 class Dialect(ABC):
     sqlglot: str
     """sqlglot's name for it."""
-    loosely_typed: bool
-    """A column takes values of any type."""
+    stores_any_type = False
+    """A column takes values of any type, whatever it declares, and values of different types can be compared."""
+    native_times = True
+    """It has types for timestamps. Without them, the rows decide how a column writes a moment."""
+    nullable_keys = False
+    """A primary key can hold NULL, unless the database hands out its values."""
+    typed_json = False
+    """`->>` gives a JSON number as a number, not as text."""
+    single_floats = True
+    """REAL has four bytes."""
+    blob_vectors = False
+    """Applications keep vectors in plain blob columns, as packed floats."""
     like_ignores_case = False
-    cures = EngineCures()
-    enforces_keys = False
+    enforces_keys = True
     """Foreign keys stay on while a mutation runs, and their actions fire."""
-    suspends_rules = False
-    """A constraint can be left NOT VALID, and a trigger disabled."""
     small_element = "int8"
     """What a vector's floats become to save space."""
+    implicit_key: Column | None = None
+    """The hidden column that numbers a table's rows."""
+    text_search: TextSearch | None = None
+    cures = EngineCures()
 
     @abstractmethod
     def parse(self, ddl: str) -> Schema: ...
@@ -43,57 +82,68 @@ class Dialect(ABC):
     def literal(self, value: bool | int | float | str | bytes | None) -> str: ...
 
     @abstractmethod
+    def read_time(self, value: str, stamp: Stamp) -> str:
+        """A column's value as a moment that the engine's date functions take."""
+
+    @abstractmethod
+    def write_time(self, moment: str, stamp: Stamp) -> str:
+        """Such a moment as a column of that stamp writes it."""
+
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
         """That many seconds from now, or the start of that day."""
+        moment = _later("now()", seconds)
+        return self.write_time(f"date_trunc('day', {moment})" if midnight else moment, stamp)
 
-    @abstractmethod
-    def shift(self, value: str, stamp: Stamp, seconds: int) -> str: ...
+    def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
+        """A timestamp, that many seconds later."""
+        if stamp.unit in (Unit.ISO, Unit.NATIVE):
+            return self.write_time(_later(self.read_time(value, stamp), seconds), stamp)
+        amount = {Unit.MILLIS: abs(seconds) * 1000, Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
+        return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
 
-    @abstractmethod
     def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
         """The same moment, written another way."""
+        return self.write_time(self.read_time(value, old), new)
 
-    @abstractmethod
     def age(self, value: str, stamp: Stamp) -> str:
         """The seconds from a timestamp to now."""
+        moment = self.read_time(value, stamp)
+        return f"CASE WHEN isfinite({moment}) THEN extract(epoch FROM now() - {moment}) END"
 
-    @abstractmethod
-    def zero_vector(self, column: Column, vector: Vector) -> str: ...
+    def default_stamp(self, column: Column) -> Stamp | None:
+        """How the column writes a moment, where its default gives that away and its type does not."""
+        return None
 
-    @abstractmethod
-    def nan_vector(self, column: Column, vector: Vector) -> str | None:
-        """None where the engine refuses NaN."""
-
-    @abstractmethod
     def json_string(self, value: str) -> str:
         """A JSON document, encoded once more as a JSON string."""
+        return f"to_json({value})::text"
+
+    def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
+        """One number for each element, as a parameter that a vector column takes. A bit is set by a positive one."""
+        return f"[{','.join(f'{number:g}' for number in numbers)}]"
+
+    def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
+        """SQL for the vector in which `run` is repeated until the width is filled."""
+        return f"CAST({self.literal(self.vector_value(vector, [*run] * (vector.width // len(run))))} AS {column.type})"
+
+    def zero_vector(self, column: Column, vector: Vector) -> str:
+        return self.repeated_vector(column, vector, [0])
+
+    def nan_vector(self, column: Column, vector: Vector) -> str | None:
+        """None where the engine refuses NaN."""
+        return None
+
+    def blob_width(self, table: Table, column: Column) -> int | None:
+        """How many floats a plain column's vectors have, where the table's DDL says so."""
+        return None
+
+    def keeps_floats(self, column: Column) -> bool:
+        """Whether the column stores 2.0 as a float. Stored as 2, it divides differently."""
+        return True
 
     def integer_bits(self, column: Column) -> int:
         declared = column.type.lower()
         return 16 if declared.startswith(("small", "int2")) else 64 if declared.startswith(("big", "int8")) else 32
-
-    def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
-        """One number for each element, as a parameter that a vector column takes. A bit is set by a positive one."""
-        if vector.element == "bit":
-            return "".join("1" if number > 0 else "0" for number in numbers)
-        if vector.element == "sparse":
-            return (
-                f"{{{','.join(f'{at}:{number:g}' for at, number in enumerate(numbers, 1) if number)}}}/{vector.width}"
-            )
-        return f"[{','.join(f'{number:g}' for number in numbers)}]"
-
-    def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
-        """Short SQL for the vector in which `run` is repeated until the width is filled."""
-        times = vector.width // len(run)
-        if times == 1 or vector.element == "sparse":
-            return f"CAST({self.literal(self.vector_value(vector, [*run] * times))} AS {column.type})"
-        text = str(self.vector_value(vector, run)).strip("[]")
-        whole = (
-            f"repeat('{text}', {times})"
-            if vector.element == "bit"
-            else f"'[{text}' || repeat(',{text}', {times - 1}) || ']'"
-        )
-        return f"CAST({whole} AS {column.type})"
 
     def largest(self, column: Column) -> int | None:
         """The largest whole number that the column's type holds, where a fault could pass it."""
@@ -115,8 +165,8 @@ class Dialect(ABC):
         """Types that store or compare the column's values differently."""
         return {Family.TEXT: ["INTEGER", "BLOB"], Family.REAL: ["TEXT", "INTEGER"]}.get(column.family, ["TEXT"])
 
-    def fathoms(self, column: Column) -> bool:
-        """The faults can give the column any kind of value that its type takes."""
+    def covers_values(self, column: Column) -> bool:
+        """Whether our faults cover every kind of value that this column can hold."""
         return True
 
     def next_serial(self, column: Column) -> str | None:
@@ -131,10 +181,21 @@ class Dialect(ABC):
         """Expressions that tell the rows apart, and stay the same for a row whose values do."""
         return table.row_key
 
+    def hidden_checks(self, schema: Schema, table: Table) -> Iterable[str]:
+        """Conditions that triggers or partitions put on a new row. A wrong one costs the seeder only tries."""
+        return ()
+
     def together(self, inserts: Sequence[str]) -> str:
         """INSERT statements, without their semicolons, whose foreign keys are checked only after the last."""
-        first = ",\n".join(f"step{number} AS (\n{insert}\n)" for number, insert in enumerate(inserts[:-1], 1))
-        return f"WITH {first}\n{inserts[-1]};"
+        return ";\n".join(inserts) + ";"
+
+    def after_insert(self, table: Table) -> Iterable[str]:
+        """Statements, without their semicolons, that must follow rows which brought their own ids."""
+        return ()
+
+    def refresh_views(self, schema: Schema) -> Iterable[str]:
+        """Statements, without their semicolons, that bring materialized views up to date."""
+        return ()
 
     def comparable(self, column: Column, value: str) -> str:
         """A column's value in a form that DISTINCT and EXCEPT can compare."""
@@ -177,13 +238,24 @@ class Dialect(ABC):
         return (f"UPDATE {table.ref} SET {assignments}{clause(where)};",)
 
 
+def interval(seconds: int) -> tuple[int, str]:
+    """A span of time in the largest unit that divides it: `(-2, "days")`."""
+    units = ((DAY, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
+    return next((seconds // size, unit) for size, unit in units if seconds % size == 0)
+
+
+def _later(moment: str, seconds: int) -> str:
+    count, unit = interval(abs(seconds))
+    return f"{moment} {'-' if seconds < 0 else '+'} interval '{count} {unit}'" if seconds else moment
+
+
 def clause(where: str) -> str:
     return f" WHERE {where}" if where else ""
 
 
 @cache
 def dialect_named(name: str) -> Dialect:
-    if name not in _PACKAGES:
-        raise ValueError(f"Unknown dialect {name!r}. Use one of: {', '.join(_PACKAGES)}.")
-    dialect: Dialect = import_module(f"hypothesis_ddl.dialects.{_PACKAGES[name]}.dialect").DIALECT
+    if name not in DIALECTS:
+        raise ValueError(f"Unknown dialect {name!r}. Use one of: {', '.join(DIALECTS)}.")
+    dialect: Dialect = import_module(f"{DIALECTS[name]}.dialect").DIALECT
     return dialect

@@ -63,7 +63,7 @@ def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
     frozen |= {table.name for table in survey.schema.tables if table.hidden_rules}
     for name, part in read:
         column = table.column(part) if (table := survey.schema.table(name)) else None
-        if name in frozen or (column and not survey.dialect.fathoms(column)):
+        if name in frozen or (column and not survey.dialect.covers_values(column)):
             return True
         known = survey.profile.tables[name].columns.get(part) if column and name in survey.profile.tables else None
         if column and (known is None or column.generated or not known.filled or known.role in _BOUNDLESS):

@@ -208,11 +208,7 @@ class Field:
 
     @property
     def constrained_unique(self) -> bool:
-        keys = [
-            key.columns
-            for key in self.site.table.constraints
-            if key.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
-        ]
+        keys = [key.columns for key in self.site.table.unique_keys]
         keys += [index.columns for index in self.site.schema.indexes_on(self.site.name) if index.unique]
         return (self.name,) in keys
 
@@ -232,12 +228,12 @@ class Field:
         """How far its numbers are from 0 at most."""
         return max(abs(self.profile.low or 0), abs(self.profile.high or 0))
 
-    def drops(self, *rules: ConstraintKind) -> tuple[Change, ...]:
+    def drops(self, *kinds: ConstraintKind) -> tuple[Change, ...]:
         """Drops the constraints of these kinds that are on this column alone."""
         return tuple(
             DropConstraint(self.site.name, constraint)
             for constraint in self.site.table.constraints
-            if constraint.kind in rules and constraint.columns == (self.name,)
+            if constraint.kind in kinds and constraint.columns == (self.name,)
         )
 
     def becomes(

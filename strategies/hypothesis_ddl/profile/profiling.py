@@ -56,10 +56,10 @@ def count(ask: Ask, query: str) -> int:
 def _classify(
     dialect: Dialect, table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int, now: int | None
 ) -> ColumnProfile:
-    stamp = roles.stamp_of(column, sample, native=not dialect.loosely_typed, now=now)
+    stamp = roles.stamp_of(column, sample, native=dialect.native_times, now=now)
     role = Role.TIME if stamp else roles.role_of(table, column, sample, filled, distinct)
     # In a strictly typed engine many types print as text, and take none of text's functions.
-    evidence = sample if dialect.loosely_typed else ()
+    evidence = sample if dialect.stores_any_type else ()
     numeric, textual = roles.is_numeric(column, evidence), roles.is_textual(column, evidence)
     textual = textual and not column.enum
     if role in (Role.TEXT, Role.JSON) and not textual and column.family is not Family.JSON:

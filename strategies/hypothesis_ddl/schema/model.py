@@ -135,6 +135,8 @@ class Table:
     partition_values: tuple[str, ...] = ()
     """For a partition by list, the literals that it takes."""
     row_security: bool = False
+    open_policy: bool = False
+    """A row-level policy lets every role read and write every row."""
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
     hidden_rules: bool = False
@@ -182,6 +184,11 @@ class Table:
     @cached_property
     def primary_key(self) -> tuple[str, ...]:
         return next((constraint.columns for constraint in self.constraints_of(ConstraintKind.PRIMARY_KEY)), ())
+
+    @property
+    def key_column(self) -> Column | None:
+        """The primary key, where it is one column."""
+        return self.column(self.primary_key[0]) if len(self.primary_key) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -273,6 +280,10 @@ class Schema:
     @cached_property
     def _by_name(self) -> dict[str, Table]:
         return {table.name: table for table in self.tables}
+
+    @property
+    def objects(self) -> tuple[SchemaObject, ...]:
+        return (*self.tables, *self.indexes, *self.triggers, *self.views, *self.opaque)
 
     def indexes_on(self, table: str) -> tuple[Index, ...]:
         return tuple(index for index in self.indexes if index.table == table)

@@ -143,7 +143,7 @@ def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
         shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, declared)), None)
         if shape:
             return replace(domain, shapes=(shape,))
-        return domain if dialect.loosely_typed or column.enum else replace(domain, kind=ValueKind.UNKNOWN)
+        return domain if dialect.stores_any_type or column.enum else replace(domain, kind=ValueKind.UNKNOWN)
     return replace(domain, longest=int(size[1])) if size and kind in (ValueKind.TEXT, ValueKind.BLOB) else domain
 
 
@@ -152,7 +152,7 @@ def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> 
     if size and re.match("num|dec", declared):
         scale = min(int(size[2] or 0), 6)
         digits = min(int(size[1]) - int(size[2] or 0) + scale, _DIGITS)
-    elif declared in ("real", "float4") and not dialect.loosely_typed:
+    elif declared in ("real", "float4") and dialect.single_floats:
         digits, scale = 6, 2
     else:
         return replace(domain, low=-(10.0**_DIGITS), high=10.0**_DIGITS)
@@ -162,21 +162,9 @@ def _fractions(domain: Domain, size: re.Match[str] | None, dialect: Dialect) -> 
 
 def _stamp(column: Column, dialect: Dialect) -> Stamp | None:
     """How the column writes a moment: as its default does, else as its type or its name suggests."""
-    default = column.default or ""
-    if dialect.loosely_typed and re.search(
-        r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default
-    ):
-        if re.search(r"(?i)unixepoch|'%s'|julianday", default) and column.family is not Family.TEXT:
-            if re.search(r"\b(1000|86400000)\b", default):
-                return Stamp(Unit.MILLIS)
-            return Stamp(Unit.JULIAN if re.fullmatch(r"(?i)\(*julianday\([^()]*\)+", default) else Unit.SECONDS)
-        if pattern := re.search(r"(?i)strftime\(\s*'(%Y-%m-%d([ T]%H:%M(:%[Sf])?(Z|\+00:00)?)?)'", default):
-            return Stamp(Unit.ISO, pattern[1])
-        if re.match(r"(?i)\(*(current_date|date\()", default):
-            return DATE
-        if re.match(r"(?i)\(*(current_timestamp|datetime\()", default):
-            return Stamp(Unit.ISO)
+    if stamp := dialect.default_stamp(column):
+        return stamp
     if re.search(r"\(\s*1?\d\s*\)", column.type) and column.family is Family.TEXT:
         return None
-    stamp = stamp_of(column, (), native=not dialect.loosely_typed, now=None)
+    stamp = stamp_of(column, (), native=dialect.native_times, now=None)
     return DATE if stamp and stamp.unit is Unit.ISO and column.type.lower() == "date" else stamp

@@ -95,7 +95,7 @@ class Evaluator:
             case exp.Typeof():
                 return self._lenient(lambda value: functions.TYPE_NAMES[type(value)], [node.this])
             case exp.JSONExtractScalar() if key := json_key(node):
-                return self._strict(partial(functions.member, key=key, typed=self._dialect.loosely_typed), [node.this])
+                return self._strict(partial(functions.member, key=key, typed=self._dialect.typed_json), [node.this])
             case exp.Trim():
                 strip = functions.TRIMS.get(node.args.get("position", ""), str.strip)
                 return self._strict(lambda value, drop=" ": strip(text(value), text(drop)), operands(node))
@@ -177,7 +177,7 @@ class Evaluator:
 
         def compare(first: Cell, second: Cell) -> int:
             first, second = converted(first), converted(second)
-            if isinstance(first, str) != isinstance(second, str) and (cast or not self._dialect.loosely_typed):
+            if isinstance(first, str) != isinstance(second, str) and (cast or not self._dialect.stores_any_type):
                 raise Unsure
             return order(first, second, collation)
 

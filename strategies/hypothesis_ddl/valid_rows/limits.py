@@ -69,7 +69,7 @@ class RowLimits:
         root = exp.Tuple(expressions=[syntax.read(expression, self.table, self.dialect)])
         for use in list(root.find_all(exp.Column)):
             if (column := self.table.column(use.name)) and column.generated:
-                use.replace(_typed(self.read(syntax.generating(self.table, column, self.dialect)), column))
+                use.replace(_typed(self.read(column.formula), column, self.dialect))
         tree: exp.Expr = root.expressions[0].pop()
         return tree
 
@@ -122,24 +122,20 @@ class RowLimits:
 
 
 class _Stored(dict[str, Cell]):
-    """A row as the engine keeps it: a loosely typed NUMERIC column holds 2.0 as 2, which divides differently."""
+    """A row as the engine keeps it: a column may hold 2.0 as 2, which divides differently."""
 
     def __init__(self, limits: RowLimits, row: Row) -> None:
         self._limits, self._row = limits, row
 
     def __missing__(self, name: str) -> Cell:
         value = self._row[name]
-        if isinstance(value, float) and value.is_integer() and self._limits.dialect.loosely_typed:
-            return value if _floats(self._limits.domains[name].column) else int(value)
+        if isinstance(value, float) and value.is_integer():
+            return value if self._limits.dialect.keeps_floats(self._limits.domains[name].column) else int(value)
         return value
 
 
-def _floats(column: Column) -> bool:
-    return not column.type or re.search("(?i)real|floa|doub|any", column.type) is not None
-
-
-def _typed(tree: exp.Expr, column: Column) -> exp.Expr:
+def _typed(tree: exp.Expr, column: Column, dialect: Dialect) -> exp.Expr:
     """A generated column converts its value to its own type."""
-    if column.family is Family.REAL and _floats(column):
+    if column.family is Family.REAL and dialect.keeps_floats(column):
         return exp.Mul(this=tree, expression=exp.Literal.number("1.0"))
     return exp.Cast(this=tree, to=exp.DataType.build("text")) if column.family is Family.TEXT else tree

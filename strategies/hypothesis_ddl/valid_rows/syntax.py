@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.schema.model import Column, Family, Table
+from hypothesis_ddl.schema.model import Family, Table
 from hypothesis_ddl.valid_rows.evaluate import Unknown
 from hypothesis_ddl.valid_rows.values import looks_numeric
 
-_DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER)
 
 
@@ -29,23 +28,6 @@ def read(expression: str, table: Table, dialect: Dialect) -> exp.Expr:
             node.replace(simpler)
     result: exp.Expr = root.expressions[0].pop()
     return result
-
-
-def generating(table: Table, column: Column, dialect: Dialect) -> str:
-    """The text of the expression that a generated column is computed by."""
-    try:
-        tokens = sqlglot.tokenize(table.sql, read=dialect.sqlglot)
-    except SqlglotError:
-        raise Unknown(column.ref) from None
-    depths = list(accumulate(_DEPTH.get(token.token_type, 0) for token in tokens))
-    owner = ""
-    for at, token in enumerate(tokens[1:-1], 1):
-        if depths[at - 1] == 1 and tokens[at - 1].token_type in (TokenType.L_PAREN, TokenType.COMMA):
-            owner = token.text
-        opens = token.token_type is TokenType.ALIAS and (depths[at], depths[at + 1]) == (1, 2)
-        if opens and owner.lower() == column.name.lower():
-            return table.sql[tokens[at + 1].end + 1 : tokens[depths.index(1, at + 1)].start]
-    raise Unknown(column.ref)
 
 
 def conjuncts(tree: exp.Expr) -> list[exp.Expr]:

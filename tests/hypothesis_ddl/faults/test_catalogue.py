@@ -161,7 +161,7 @@ def test_the_operator_does_what_it_says(name, table, part, tell):
 
 
 def test_every_operator_for_sqlite_has_a_case():
-    ours = {name for name, operator in OPERATORS.items() if "postgres" not in operator.derive.__module__}
+    ours = {name for name, operator in OPERATORS.items() if operator.dialect in (None, "sqlite")}
     assert {case[0] for case in CASES} == ours
 
 

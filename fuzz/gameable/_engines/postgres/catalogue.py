@@ -88,6 +88,11 @@ _DDL = f"""
     UNION ALL
         SELECT 7, w.oid, pg_get_ruledef(w.oid)
         FROM pg_rewrite w JOIN r ON r.oid = ev_class WHERE is_instead AND relkind IN ('r', 'p')
+    UNION ALL
+        SELECT 7, p.oid, format('CREATE POLICY %I ON %s USING (true)', polname, ref)
+        FROM pg_policy p JOIN r ON r.oid = polrelid
+        WHERE polpermissive AND polcmd = '*' AND polroles = '{{0}}' AND pg_get_expr(polqual, polrelid) = 'true'
+            AND coalesce(pg_get_expr(polwithcheck, polrelid), 'true') = 'true'
     ) statements (phase, oid, sql) ORDER BY phase, oid
 """
 

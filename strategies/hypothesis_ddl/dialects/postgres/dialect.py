@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.dialects.postgres import quoting, times
+from hypothesis_ddl.dialects.postgres import quoting
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.cures import PostgresCures
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.remains import after
 from hypothesis_ddl.dialects.postgres.types import canonical, family_of
-from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
+from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
+
+_FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
+_TEXTS = {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
+_JULIAN_EPOCH = 2_440_587.5
 
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _ROOM_FOR_PREFIX = len("copy100000-")
@@ -22,46 +27,62 @@ _ROOM_FOR_PREFIX = len("copy100000-")
 
 class PostgreSQL(Dialect):
     sqlglot = "postgres"
-    loosely_typed = False
-    enforces_keys = True
-    suspends_rules = True
     small_element = "half"
     cures = PostgresCures()
-
-    def parse(self, ddl: str) -> Schema:
-        return parse(ddl)
+    parse = staticmethod(parse)
+    identifier = staticmethod(quoting.identifier)
+    literal = staticmethod(quoting.literal)
 
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         return alter(schema, sorted(changes, key=lambda change: _turn(schema, change)))
 
-    def identifier(self, name: str) -> str:
-        return quoting.identifier(name)
+    def read_time(self, value: str, stamp: Stamp) -> str:
+        return {
+            Unit.NATIVE: value,
+            Unit.ISO: f"nullif({value}, '')::timestamptz",
+            Unit.SECONDS: f"to_timestamp({value})",
+            Unit.MILLIS: f"to_timestamp({value} / 1000)",
+            Unit.JULIAN: f"to_timestamp(({value} - {_JULIAN_EPOCH}) * {DAY})",
+        }[stamp.unit]
 
-    def literal(self, value: bool | int | float | str | bytes | None) -> str:
-        return quoting.literal(value)
+    def write_time(self, moment: str, stamp: Stamp) -> str:
+        """A `date` or `timestamp` column converts what it is given by itself."""
+        if stamp.unit is Unit.ISO:
+            words = _FIELDS | _TEXTS
+            pattern = re.sub("|".join(map(re.escape, words)), lambda match: words[match[0]], stamp.pattern)
+            if stamp.pattern.endswith(("Z", "+00:00")):
+                moment = f"({moment}) AT TIME ZONE 'UTC'"
+            return f"to_char({moment}, {self.literal(pattern)})"
+        epoch = f"extract(epoch FROM {moment})"
+        return {
+            Unit.NATIVE: moment,
+            Unit.SECONDS: f"{epoch}::bigint",
+            Unit.MILLIS: f"{epoch}::bigint * 1000",
+            Unit.JULIAN: f"{epoch} / {DAY} + {_JULIAN_EPOCH}",
+        }[stamp.unit]
 
-    def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
-        moment = times.later("now()", seconds)
-        return times.write(f"date_trunc('day', {moment})" if midnight else moment, stamp)
+    def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
+        if vector.element == "bit":
+            return "".join("1" if number > 0 else "0" for number in numbers)
+        if vector.element == "sparse":
+            pairs = ",".join(f"{at}:{number:g}" for at, number in enumerate(numbers, 1) if number)
+            return f"{{{pairs}}}/{vector.width}"
+        return super().vector_value(vector, numbers)
 
-    def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
-        return times.shift(value, stamp, seconds)
-
-    def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
-        return times.write(times.read(value, old), new)
-
-    def age(self, value: str, stamp: Stamp) -> str:
-        moment = times.read(value, stamp)
-        return f"CASE WHEN isfinite({moment}) THEN extract(epoch FROM now() - {moment}) END"
+    def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
+        times = vector.width // len(run)
+        if times == 1 or vector.element == "sparse":
+            return super().repeated_vector(column, vector, run)
+        text = str(self.vector_value(vector, run)).strip("[]")
+        if vector.element == "bit":
+            return f"CAST(repeat('{text}', {times}) AS {column.type})"
+        return f"CAST('[{text}' || repeat(',{text}', {times - 1}) || ']' AS {column.type})"
 
     def zero_vector(self, column: Column, vector: Vector) -> str:
         return self.repeated_vector(column, vector, [0]) if column.vector else _floats("00000000", vector.width)
 
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
         return None if column.vector else _floats("ffffffff", vector.width)
-
-    def json_string(self, value: str) -> str:
-        return f"to_json({value})::text"
 
     def largest(self, column: Column) -> int | None:
         name, modifiers = canonical(column.type)
@@ -86,7 +107,7 @@ class PostgreSQL(Dialect):
         narrower = column.family is Family.REAL or canonical(column.type)[0] == "bigint"
         return ["text", "integer"] if narrower else ["text"]
 
-    def fathoms(self, column: Column) -> bool:
+    def covers_values(self, column: Column) -> bool:
         """Not an array, a range or an address, nor a domain, whose rules are not in the model."""
         return column.enum or family_of(column.type) not in (Family.OTHER, Family.BLOB, Family.JSON, Family.VECTOR)
 
@@ -97,6 +118,32 @@ class PostgreSQL(Dialect):
         own = f"seqrelid = to_regclass({self.literal(column.sequence)})"
         rising = f"SELECT seqstart FROM pg_sequence WHERE {own} AND seqincrement > 0 AND NOT seqcycle"
         return rising if column.sequence else None
+
+    def hidden_checks(self, schema: Schema, table: Table) -> Iterator[str]:
+        """A table that is partitioned by list takes only the listed values. The server quotes a `bigint` bound."""
+        partitions = (other for other in schema.tables if other.partition_of == table.name)
+        values = [value for other in partitions for value in other.partition_values if value != "NULL"]
+        for column in table.columns:
+            if values and table.partition_by == f"LIST ({column.ref})":
+                bare = (value.strip("'") if column.family is Family.INTEGER else value for value in values)
+                yield f"{column.ref} IN ({', '.join(bare)})"
+
+    def together(self, inserts: Sequence[str]) -> str:
+        first = ",\n".join(f"step{number} AS (\n{insert}\n)" for number, insert in enumerate(inserts[:-1], 1))
+        return f"WITH {first}\n{inserts[-1]};"
+
+    def after_insert(self, table: Table) -> list[str]:
+        """A sequence does not notice the ids that were given, and would hand them out again."""
+        return [
+            f"SELECT setval({self.literal(column.sequence)}, max({column.ref})::bigint) FROM {table.ref} "
+            f"HAVING max({column.ref}) >= (SELECT last_value FROM {column.sequence})"
+            for column in table.columns
+            if column.sequence and column.family in (Family.INTEGER, Family.REAL)
+        ]
+
+    def refresh_views(self, schema: Schema) -> list[str]:
+        """In the order of creation, which puts each view after those that it reads."""
+        return [f"REFRESH MATERIALIZED VIEW {view.ref}" for view in schema.views if view.materialized]
 
     def comparable(self, column: Column, value: str) -> str:
         """`json`, `xml` and `point` have no equality, and a vector has no `min`."""

@@ -61,6 +61,9 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     if kind := cursor.take("index", "unique index"):
         _index(draft, cursor, unique=kind != "index")
         return
+    if cursor.take("policy"):
+        _policy(draft, cursor)
+        return
     if cursor.take("trigger", "constraint trigger"):
         _trigger(draft, cursor)
         return
@@ -93,6 +96,17 @@ def _create(draft: Draft, cursor: Cursor) -> None:
         draft.domain_checks[name] = tuple(_checks(cursor))
     elif cursor.take("as enum"):
         draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is Kind.STRING)
+
+
+def _policy(draft: Draft, cursor: Cursor) -> None:
+    """Only a policy that permits everything to everybody matters to the model."""
+    cursor.name()
+    cursor.take("on")
+    table = draft.table(cursor.path())
+    for clause in ("as permissive", "for all", "to public"):
+        cursor.take(clause)
+    if cursor.take("using ( true ) with check ( true )", "using ( true )") and not cursor:
+        draft.tables[table.name] = replace(table, open_policy=True)
 
 
 def _checks(cursor: Cursor) -> Iterator[str]:

@@ -4,57 +4,128 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from hypothesis_ddl.dialects.base import Dialect, clause
+from hypothesis_ddl.dialects.base import Dialect, clause, interval
 from hypothesis_ddl.dialects.sqlite import quoting
 from hypothesis_ddl.dialects.sqlite.alter import alter
 from hypothesis_ddl.dialects.sqlite.cures import SQLiteCures
 from hypothesis_ddl.dialects.sqlite.parse import parse
-from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
-from hypothesis_ddl.schema.changes import Change
-from hypothesis_ddl.schema.model import Column, Schema, Storage, Table, Vector
+from hypothesis_ddl.dialects.sqlite.virtual import virtual_layout
+from hypothesis_ddl.profile.facts import Stamp, Unit
+from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table, Vector
 
 _FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
 _WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
 _NO_BULK_UPDATE = re.compile(r"\b(bit|int8|i8)\s*\[|\bpartition\s+key\b", re.IGNORECASE)
 _ON_CONFLICT = re.compile(r"\bon\s+conflict\b", re.IGNORECASE)
 _BITS = {"float": 32, "int8": 8, "bit": 1}
+_ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
+_RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
+_GUARDS = re.compile(
+    rf"(?is)\bSELECT\s+{_RAISE}(?:\s+WHERE\b([^;]+))?\s*;|\bWHEN\b((?:(?!\bWHEN\b)[^;])+?)\bTHEN\s+{_RAISE}"
+)
+
+
+class Fts5:
+    """A scan of an index with external content shows the source's rows. Only its shadow tables show its entries."""
+
+    def entries(self, table: Table) -> str:
+        sized = virtual_layout(table.sql).options.get("COLUMNSIZE") != "0"
+        return quoting.identifier(f"{table.name}_{'docsize' if sized else 'idx'}")
+
+    def indexed_keys(self, table: Table) -> str:
+        sized = virtual_layout(table.sql).options.get("COLUMNSIZE") != "0"
+        return f"SELECT id AS c0 FROM {self.entries(table)}" if sized else ""
+
+    def clear(self, table: Table) -> str:
+        return f"INSERT INTO {table.ref} ({table.ref}) VALUES ('delete-all');"
+
+    def remove(self, table: Table, content: Table, where: str) -> str:
+        columns = ", ".join(column.ref for column in table.columns)
+        key = column.ref if (column := content.column(table.content_key)) else table.content_key
+        command = f"SELECT 'delete', {key}, {columns} FROM {content.ref}{clause(where)}"
+        return f"INSERT INTO {table.ref} ({table.ref}, rowid, {columns}) {command};"
+
+    def fill(self, table: Table, source: Table | None) -> str | None:
+        if table.content:
+            return f"INSERT INTO {table.ref} ({table.ref}) VALUES ('rebuild');"
+        if source is None or not any(source.column(column.name) for column in table.columns):
+            return None
+        key = source.key_column
+        texts = [column for column in source.columns if column.family is Family.TEXT and column != key]
+        pairs = {"rowid": source.row_key[0]} if source.row_key == ("rowid",) or (key and key.serial) else {}
+        for column in table.columns:
+            stand_in = key if column.name.lower().endswith("id") else next(iter(texts), None)
+            if own := source.column(column.name) or stand_in:
+                pairs[column.ref] = own.ref
+        return f"INSERT INTO {table.ref} ({', '.join(pairs)}) SELECT {', '.join(pairs.values())} FROM {source.ref};"
 
 
 class SQLite(Dialect):
     sqlglot = "sqlite"
-    loosely_typed = True
-    like_ignores_case = True
+    stores_any_type = nullable_keys = typed_json = blob_vectors = like_ignores_case = True
+    native_times = single_floats = enforces_keys = False
+    implicit_key = _ROWID
+    text_search = Fts5()
     cures = SQLiteCures()
+    parse = staticmethod(parse)
+    alter = staticmethod(alter)
+    identifier = staticmethod(quoting.identifier)
+    literal = staticmethod(quoting.literal)
 
-    def parse(self, ddl: str) -> Schema:
-        return parse(ddl)
+    def read_time(self, value: str, stamp: Stamp) -> str:
+        """The arguments with which a date function reads the value."""
+        return {Unit.SECONDS: f"{value}, 'unixepoch'", Unit.MILLIS: f"{value} / 1000, 'unixepoch'"}.get(
+            stamp.unit, value
+        )
 
-    def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
-        return alter(schema, changes)
-
-    def identifier(self, name: str) -> str:
-        return quoting.identifier(name)
-
-    def literal(self, value: bool | int | float | str | bytes | None) -> str:
-        return quoting.literal(value)
+    def write_time(self, moment: str, stamp: Stamp) -> str:
+        if stamp.unit is Unit.SECONDS:
+            return f"unixepoch({moment})"
+        if stamp.unit is Unit.MILLIS:
+            return f"unixepoch({moment}) * 1000"
+        if stamp.unit is Unit.JULIAN:
+            return f"julianday({moment})"
+        if function := _FUNCTIONS.get(stamp.pattern):
+            return f"{function}({moment})"
+        return f"strftime({quoting.literal(stamp.pattern)}, {moment})"
 
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
         steps = ["'now'", *([_modifier(seconds)] if seconds else []), *(["'start of day'"] if midnight else [])]
-        return _write(", ".join(steps), stamp)
+        return self.write_time(", ".join(steps), stamp)
 
     def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
         if stamp.unit is Unit.ISO:
-            return _write(f"{value}, {_modifier(seconds)}", stamp)
+            return self.write_time(f"{value}, {_modifier(seconds)}", stamp)
         amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / 86400.0"}
         return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
 
-    def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
-        return _write(_read(value, old), new)
-
     def age(self, value: str, stamp: Stamp) -> str:
-        return f"unixepoch('now') - unixepoch({_read(value, stamp)})"
+        return f"unixepoch('now') - unixepoch({self.read_time(value, stamp)})"
+
+    def default_stamp(self, column: Column) -> Stamp | None:
+        default = column.default or ""
+        if not re.search(r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default):
+            return None
+        if re.search(r"(?i)unixepoch|'%s'|julianday", default) and column.family is not Family.TEXT:
+            if re.search(r"\b(1000|86400000)\b", default):
+                return Stamp(Unit.MILLIS)
+            return Stamp(Unit.JULIAN if re.fullmatch(r"(?i)\(*julianday\([^()]*\)+", default) else Unit.SECONDS)
+        if pattern := re.search(r"(?i)strftime\(\s*'(%Y-%m-%d([ T]%H:%M(:%[Sf])?(Z|\+00:00)?)?)'", default):
+            return Stamp(Unit.ISO, pattern[1])
+        if re.match(r"(?i)\(*(current_date|date\()", default):
+            return Stamp(Unit.ISO, "%Y-%m-%d")
+        return Stamp(Unit.ISO) if re.match(r"(?i)\(*(current_timestamp|datetime\()", default) else None
+
+    def blob_width(self, table: Table, column: Column) -> int | None:
+        """From a CHECK with sqlite-vec's `vec_length`, or from libSQL's type."""
+        checked = re.search(rf"(?i)vec_length\(\W?{re.escape(column.name)}\W?\)\s*=+\s*(\d+)", table.sql)
+        size = checked or re.fullmatch(r"(?i)f32_blob\((\d+)\)", column.type)
+        return int(size[1]) if size else None
+
+    def keeps_floats(self, column: Column) -> bool:
+        return not column.type or re.search("(?i)real|floa|doub|any", column.type) is not None
 
     def zero_vector(self, column: Column, vector: Vector) -> str:
         return self.stored(column, f"zeroblob({vector.width * _BITS[vector.element] // 8})")
@@ -80,6 +151,14 @@ class SQLite(Dialect):
     def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
         times, blob = vector.width // len(run), self.literal(self.vector_value(vector, run))
         return self.stored(column, blob if times == 1 else _repeated(blob, times))
+
+    def hidden_checks(self, schema: Schema, table: Table) -> Iterator[str]:
+        """The opposite of each condition under which an INSERT trigger calls RAISE."""
+        for trigger in schema.triggers_on(table.name):
+            parts = re.fullmatch(r"(?is).*?(?:\bWHEN\b(.*?))?\bBEGIN\b(.*)", trigger.sql)
+            for where, case in _GUARDS.findall(parts[2]) if parts and "INSERT" in trigger.events else ():
+                if parts and (conditions := [f"({text})" for text in (parts[1], where, case) if text]):
+                    yield f"NOT ({' AND '.join(conditions)})"
 
     def together(self, inserts: Sequence[str]) -> str:
         return ";\n".join(("SAVEPOINT cycle", "PRAGMA defer_foreign_keys = ON", *inserts, "RELEASE cycle;"))
@@ -108,6 +187,11 @@ class SQLite(Dialect):
         )
 
 
+def _modifier(seconds: int) -> str:
+    count, unit = interval(seconds)
+    return f"'{count:+} {unit}'"
+
+
 def _repeated(blob: str, times: int) -> str:
     return f"CAST(replace(hex(zeroblob({times})), '00', {blob}) AS BLOB)"
 
@@ -115,30 +199,6 @@ def _repeated(blob: str, times: int) -> str:
 def _aborting(table: Table, statement: str) -> str:
     """ON CONFLICT REPLACE or IGNORE would quietly do something else. Refused, the constraint is dropped first."""
     return statement.replace(" ", " OR ABORT ", 1) if _ON_CONFLICT.search(table.sql) else statement
-
-
-def _modifier(seconds: int) -> str:
-    size, unit = next(
-        pair for pair in ((DAY, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds")) if seconds % pair[0] == 0
-    )
-    return f"'{seconds // size:+} {unit}'"
-
-
-def _read(value: str, stamp: Stamp) -> str:
-    """The arguments with which a date function reads the value."""
-    return {Unit.SECONDS: f"{value}, 'unixepoch'", Unit.MILLIS: f"{value} / 1000, 'unixepoch'"}.get(stamp.unit, value)
-
-
-def _write(arguments: str, stamp: Stamp) -> str:
-    if stamp.unit is Unit.SECONDS:
-        return f"unixepoch({arguments})"
-    if stamp.unit is Unit.MILLIS:
-        return f"unixepoch({arguments}) * 1000"
-    if stamp.unit is Unit.JULIAN:
-        return f"julianday({arguments})"
-    if function := _FUNCTIONS.get(stamp.pattern):
-        return f"{function}({arguments})"
-    return f"strftime({quoting.literal(stamp.pattern)}, {arguments})"
 
 
 DIALECT = SQLite()

@@ -12,8 +12,6 @@ from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.rules.structure import column_kept, trait_kept
 from hypothesis_ddl.schema.changes import (
     DropColumn,
-    DropOption,
-    DropStrict,
     DropTrait,
     RenameColumn,
     Reshape,
@@ -105,7 +103,7 @@ def wrong_vector_type(site: Site) -> Iterator[Fault]:
             yield _reshaped(site, column, Vector(element, vector.width))
 
 
-def _loses(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect) -> Fault:
+def lost_trait(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect) -> Fault:
     change, sentence = DropTrait(site.name, column.name, trait), f"{site.name}.{column.name} has lost {what}"
     return site.alters(
         column.name, change, sentence, columns=(column.name,), harms=site.claims([column.name], *aspects)
@@ -117,7 +115,7 @@ def lost_default(site: Site) -> Iterator[Fault]:
     """A column loses its DEFAULT."""
     for column in site.table.columns:
         if column.default is not None:
-            yield _loses(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
+            yield lost_trait(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
 
 
 @operator("lost-collation", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
@@ -125,28 +123,4 @@ def lost_collation(site: Site) -> Iterator[Fault]:
     """A column loses its collation, so that values which were equal now differ."""
     for column in site.table.columns:
         if column.collation:
-            yield _loses(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)
-
-
-@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
-def lost_autoincrement(site: Site) -> Iterator[Fault]:
-    """A key loses AUTOINCREMENT, so that the ids of deleted rows are handed out again."""
-    for column in site.table.columns:
-        if column.autoincrement:
-            yield _loses(site, column, Trait.AUTOINCREMENT, "AUTOINCREMENT", Aspect.UNIQUENESS)
-
-
-@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
-def lost_strict(site: Site) -> Iterator[Fault]:
-    """A table loses STRICT."""
-    if site.table.strict:
-        yield site.alters("", DropStrict(site.name), f"{site.name} is no longer STRICT, and takes values of any type")
-
-
-@operator("lost-option", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
-def lost_option(site: Site) -> Iterator[Fault]:
-    """A search index loses its tokenizer, or a vector column its distance metric, so that searches find other rows."""
-    for option in site.table.options:
-        columns = tuple(filter(None, [option.column]))
-        sentence = f"{'.'.join((site.name, *columns))} has lost its {option.text}"
-        yield site.alters(option.column, DropOption(site.name, option), sentence, columns=columns)
+            yield lost_trait(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)

@@ -11,7 +11,7 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import name_constraint
 from hypothesis_ddl.rules.structure import constraint_kept
-from hypothesis_ddl.schema.changes import Change, DropActions, DropConstraint, LoosenCheck, RepointKey
+from hypothesis_ddl.schema.changes import Change, DropActions, DropConstraint, LoosenCheck
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 
 
@@ -22,7 +22,7 @@ def part_of(site: Site, constraint: Constraint) -> str:
     return (", ".join(constraint.columns) or constraint.name or "row") + (f" #{number}" if number > 1 else "")
 
 
-def _weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
+def weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
     harms = site.claims(constraint.columns, aspect) | site.claims(filter(None, [constraint.name]), Aspect.STRUCTURE)
     return site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
 
@@ -43,7 +43,7 @@ def _dropped(site: Site, aspect: Aspect, *rules: ConstraintKind) -> Iterator[Fau
         if _implied(site, constraint):
             continue
         sentence = f"{site.name} has lost its {name_constraint(constraint)}"
-        yield _weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
+        yield weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
 
 
 @operator("lost-not-null", Aspect.PRESENCE, needs_rows=False, cures=(constraint_kept,))
@@ -64,24 +64,13 @@ def lost_foreign_key(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.REFERENCES, ConstraintKind.FOREIGN_KEY)
 
 
-@operator(
-    "stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key", cures=(constraint_kept,)
-)
-def stray_foreign_key(site: Site) -> Iterator[Fault]:
-    """A foreign key followed its parent when a rebuild renamed that aside, and now names a table that is gone."""
-    for key in site.table.foreign_keys if not site.dialect.enforces_keys else ():
-        gone = f"{key.parent}_old"
-        sentence = f"the {name_constraint(key)} of {site.name} now points at {gone}, which does not exist"
-        yield _weakened(site, key, RepointKey(site.name, key, gone), sentence, Aspect.REFERENCES)
-
-
 @operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, cures=(constraint_kept,))
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
     for key in site.table.foreign_keys:
         if key.actions:
             sentence = f"the {name_constraint(key)} of {site.name} has lost {' '.join(key.actions)}"
-            yield _weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
+            yield weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
 
 
 @operator("lost-check", Aspect.DOMAIN, needs_rows=False, cures=(constraint_kept,))
@@ -95,4 +84,4 @@ def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
     for check in site.table.checks:
         sentence = f"the {name_constraint(check)} of {site.name} now lets every row through"
-        yield _weakened(site, check, LoosenCheck(site.name, check, "1 = 1"), sentence, Aspect.DOMAIN)
+        yield weakened(site, check, LoosenCheck(site.name, check, "1 = 1"), sentence, Aspect.DOMAIN)

@@ -85,7 +85,7 @@ def probed_values(site: Site) -> Iterator[Fault]:
 @operator("text-in-number", Aspect.DOMAIN, cures=(numbers_typed,))
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
-    for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.loosely_typed else ():
+    for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.stores_any_type else ():
         yield field.is_one_of(("n/a", "1,5", "12 kg", "$5"), Aspect.DOMAIN)
 
 
@@ -126,7 +126,7 @@ def swapped_columns(site: Site) -> Iterator[Fault]:
     ]
     for position, field in enumerate(fields):
         others = sorted((p for p in range(len(fields)) if p != position), key=lambda p: (abs(p - position), -p))
-        if not site.dialect.loosely_typed:
+        if not site.dialect.stores_any_type:
             others = [p for p in others if fields[p].column.type == field.column.type]
         # A swap with a column of the same kind is the likeliest, and the hardest to see.
         alike = [p for p in others if fields[p].role is field.role]

@@ -144,7 +144,7 @@ def future_times(site: Site) -> Iterator[Fault]:
 def garbled_times(site: Site) -> Iterator[Fault]:
     """Timestamps are text that is no time, which sorts above every date."""
     for field, _ in _times(site):
-        if site.dialect.loosely_typed or field.profile.textual:
+        if site.dialect.stores_any_type or field.profile.textual:
             yield field.is_now("unknown", Aspect.DOMAIN, Aspect.FRESHNESS, plain=True)
 
 
@@ -178,7 +178,7 @@ def wrong_time_format(site: Site) -> Iterator[Fault]:
             if "T" in stamp.pattern:
                 yield _restamped(field, stamp, Stamp(Unit.ISO), "with a space before the time")
             yield _restamped(field, stamp, Stamp(Unit.SECONDS), "as epoch seconds")
-        elif stamp.unit is not Unit.NATIVE and site.dialect.loosely_typed:
+        elif stamp.unit is not Unit.NATIVE and site.dialect.stores_any_type:
             yield _restamped(field, stamp, Stamp(Unit.ISO), "as ISO text")
 
 

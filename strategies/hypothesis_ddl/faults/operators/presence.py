@@ -47,7 +47,7 @@ def blank_values(site: Site) -> Iterator[Fault]:
             reach = _reach(profile.blanks > 0)
             yield field.is_now("", Aspect.PRESENCE, reach=reach)
             yield field.is_one_of((" ", "\t", "\n"), Aspect.PRESENCE, reach=reach)
-        elif profile.numeric and site.dialect.loosely_typed and not field.column.serial:
+        elif profile.numeric and site.dialect.stores_any_type and not field.column.serial:
             yield field.is_now("", Aspect.PRESENCE)
 
 

@@ -61,15 +61,12 @@ def orphans(site: Site) -> Iterator[Fault]:
 def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
     key = next((field for field in parent.all_fields if field.name == link.parent_columns[-1]), None)
     if key and fault.edit and (null_key := padding(parent, 1, {key.column: "NULL"})):
-        # SQLite would replace a NULL in a rowid alias with the next id.
-        rules = (
-            (ConstraintKind.NOT_NULL, ConstraintKind.PRIMARY_KEY)
-            if key.column.serial or not parent.dialect.loosely_typed
-            else (ConstraintKind.NOT_NULL,)
-        )
+        # A key that the database hands out would replace the NULL with the next id.
+        keeps_key = parent.dialect.nullable_keys and not key.column.serial
+        kinds = [ConstraintKind.NOT_NULL, *([] if keeps_key else [ConstraintKind.PRIMARY_KEY])]
         edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, which has a NULL that blinds NOT IN")
         identity = (DropTrait(parent.name, key.name, Trait.AUTOINCREMENT),) if key.column.identity else ()
-        changes = fault.changes + identity + key.drops(*rules)
+        changes = fault.changes + identity + key.drops(*kinds)
         yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.dialects.base import DIALECTS
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.rules.remedy import Builder, Remedy
@@ -36,8 +38,15 @@ class Operator:
     def summary(self) -> str:
         return (self.derive.__doc__ or "").split("\n\n")[0].strip()
 
+    @cached_property
+    def dialect(self) -> str | None:
+        """The only dialect that it applies to, which is the one whose package defines it."""
+        return next((name for name, home in DIALECTS.items() if self.derive.__module__ == f"{home}.operators"), None)
+
     def faults(self, site: Site) -> Iterator[Fault]:
-        if not isinstance(site.subject, Table):
+        if self.dialect not in (None, site.schema.dialect):
+            applies = False
+        elif not isinstance(site.subject, Table):
             applies = self.any_object
         else:
             applies = not self.needs_rows or bool(site.rows and site.table.row_key)

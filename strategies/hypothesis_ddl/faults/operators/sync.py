@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.base import clause
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Derivation, Role
-from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.rules.pairs import pairings
 from hypothesis_ddl.rules.rows import enough_rows, has_rows
 from hypothesis_ddl.rules.structure import trigger_kept
@@ -63,22 +61,16 @@ def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
 
 
 def _index_removal(site: Site, noun: str, reach: Reach) -> RowEdit | None:
-    """An FTS5 index over another table's text takes commands, not DELETE. Only its `_docsize` table counts entries."""
-    table, ref = site.table, site.table.ref
-    sizes = site.dialect.identifier(f"{site.name}_docsize")
-    evidence = "" if "columnsize" in table.sql.lower() else f"SELECT id AS c0 FROM {sizes}"
-    if reach is Reach.WHOLE:
-        everything = (f"INSERT INTO {ref} ({ref}) VALUES ('delete-all');",)
-        return RowEdit(table, "DELETE", lambda _: everything, noun, "gone", site.rows, evidence, reach=reach)
-    content = site.schema.table(table.content or "")
-    if content is None:
+    """Entries are removed from a search index over another table's text."""
+    table, search = site.table, site.dialect.text_search
+    picked = table if reach is Reach.WHOLE else site.schema.table(table.content or "")
+    if search is None or picked is None:
         return None
-    columns = ", ".join(column.ref for column in table.columns)
-    (key,) = refs(content, [table.content_key])
-    head = f"INSERT INTO {ref} ({ref}, rowid, {columns}) SELECT 'delete', {key}, {columns} FROM {content.ref}"
-    return RowEdit(
-        content, "DELETE", lambda where: (f"{head}{clause(where)};",), noun, "gone", site.rows, evidence, reach=reach
-    )
+
+    def statements(where: str) -> tuple[str, ...]:
+        return (search.clear(table) if reach is Reach.WHOLE else search.remove(table, picked, where),)
+
+    return RowEdit(picked, "DELETE", statements, noun, "gone", site.rows, search.indexed_keys(table), reach=reach)
 
 
 @operator("emptied-index", Aspect.SYNC, plain=True, cures=(entries_match, has_rows, enough_rows))

@@ -110,7 +110,7 @@ def test_the_operator_does_what_it_says(sandbox, survey, name, table, part, tell
 
 
 def test_every_operator_of_its_own_has_a_case():
-    own = {name for name, operator in OPERATORS.items() if operator.derive.__module__.endswith("postgres")}
+    own = {name for name, operator in OPERATORS.items() if operator.dialect == "postgresql"}
     assert own <= {case[0] for case in CASES}
 
 
@@ -227,6 +227,23 @@ def test_a_sequence_is_rewound_only_to_where_it_is_behind(tmp_path, column, ids,
         survey = survey_of(sandbox)
         scripts = [render(survey.schema, [Step.of(f)]) for f in OPERATORS["lagging-sequence"].faults(survey.site("t"))]
         assert [cell(sandbox, sql, "SELECT last_value FROM t_id_seq") for sql in scripts] == [rewound] * bool(rewound)
+
+
+@pytest.mark.parametrize(
+    ("policy", "offered"),
+    [
+        ("USING (true)", False),
+        ("USING (true) WITH CHECK (true)", False),
+        ("USING (true) WITH CHECK (id > 0)", True),
+        ("FOR SELECT USING (true)", True),
+        ("AS RESTRICTIVE USING (true)", True),
+        ("USING (id > 0)", True),
+    ],
+)
+def test_a_policy_is_opened_only_where_none_permits_everything(tmp_path, policy, offered):
+    ddl = f"CREATE TABLE t (id int); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t {policy};"
+    with sandbox_of(tmp_path, ddl) as sandbox:
+        assert bool(list(OPERATORS["open-policy"].faults(survey_of(sandbox).site("t")))) is offered
 
 
 def test_a_sequence_that_is_behind_already_is_not_rewound(survey):

@@ -1,4 +1,4 @@
-"""Faults that need something which PostgreSQL has. Each applies by what the model says of a table."""
+"""The faults that only PostgreSQL can have."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _OTHER_DISTANCE = {"l2": "cosine", "hamming": "jaccard", "jaccard": "hamming"}
 
 
 def _unvalidated(site: Site, rule: ConstraintKind) -> Iterator[Fault]:
-    for constraint in (each for each in site.table.constraints_of(rule) if each.valid and site.dialect.suspends_rules):
+    for constraint in (each for each in site.table.constraints_of(rule) if each.valid):
         change, name = changes.InvalidateConstraint(site.name, constraint), name_constraint(constraint)
         sentence = f"the {name} of {site.name} is NOT VALID, so old rows need not obey it"
         fault = site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns)
@@ -86,7 +86,7 @@ def unvalidated_check(site: Site) -> Iterator[Fault]:
 )
 def disabled_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is disabled, as for a bulk load, and never enabled again."""
-    for trigger in site.schema.triggers_on(site.name) if site.dialect.suspends_rules else ():
+    for trigger in site.schema.triggers_on(site.name):
         change, harms = changes.DisableTrigger(site.name, trigger.name), protected(site, trigger)
         sentence = f"the trigger {trigger.name} on {site.name} is disabled"
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
@@ -118,7 +118,7 @@ def lost_identity(site: Site) -> Iterator[Fault]:
 @operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
 def lost_time_zone(site: Site) -> Iterator[Fault]:
     """A `timestamptz` column turns `timestamp`, and its values then depend on each client's zone."""
-    for column in site.table.columns if not site.dialect.loosely_typed else ():
+    for column in site.table.columns:
         if canonical(column.type)[0] == "timestamp with time zone":
             change = changes.Retype(site.name, column.name, "timestamp")
             sentence = f"{site.name}.{column.name} is now a timestamp without time zone"
@@ -136,7 +136,7 @@ def lost_row_security(site: Site) -> Iterator[Fault]:
 @operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security", cures=(rows_secured,))
 def open_policy(site: Site) -> Iterator[Fault]:
     """Row-level security is on, and one more policy lets everybody through."""
-    if site.table.row_security:
+    if site.table.row_security and not site.table.open_policy:
         sql = f"CREATE POLICY left_open ON {site.table.ref} USING (true);"
         sentence = f"{site.name} has gained a policy that permits every row to every role"
         yield Fault(site.name, _POLICIES, site.claims([_POLICIES], Aspect.STRUCTURE), (), (), (sql,), sentence)
@@ -168,7 +168,7 @@ def detached_partition(site: Site) -> Iterator[Fault]:
 @operator("empty-arrays", Aspect.PRESENCE, cures=(seldom_empty,))
 def empty_arrays(site: Site) -> Iterator[Fault]:
     """Arrays are empty, which is not NULL."""
-    for field in site.fields() if not site.dialect.loosely_typed else ():
+    for field in site.fields():
         if field.column.type.endswith("]"):
             yield field.is_now("{}", Aspect.PRESENCE, reach=Reach.WHOLE if "{}" in field.profile.sample else Reach.ANY)
 
@@ -176,7 +176,7 @@ def empty_arrays(site: Site) -> Iterator[Fault]:
 @operator("nan-values", Aspect.DOMAIN, cures=(numbers_typed,))
 def nan_values(site: Site) -> Iterator[Fault]:
     """Numbers are NaN, which is not NULL and sorts above every number."""
-    for field in site.fields(Role.NUMBER) if not site.dialect.loosely_typed else ():
+    for field in site.fields(Role.NUMBER):
         if holds_nan(field.column.type) and "NaN" not in field.profile.sample:
             yield field.is_now("NaN", Aspect.DOMAIN)
 
