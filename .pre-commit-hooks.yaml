@@ -12,5 +12,6 @@
   description: Check that each determiner goes red on its curated mutations.
   entry: gameable verify
   language: python
+  additional_dependencies: ["psycopg[binary]>=3.2,<4"]
   pass_filenames: false
   always_run: true

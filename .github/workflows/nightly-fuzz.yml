@@ -29,7 +29,7 @@ jobs:
           mkdir -p "$WITNESSES"
           git add --all -- "$WITNESSES"
           git diff --cached --binary > witnesses.patch
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: fuzz
@@ -49,7 +49,7 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: fuzz
       - name: Offer the witnesses as a pull request

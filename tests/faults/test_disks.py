@@ -52,7 +52,7 @@ def test_a_full_project_disk_loses_no_file_and_says_so(scene, tmp_path, command)
     shutil.copytree(scene.root, tmp_path / "saved")
     full = 'mount -t tmpfs -o size=256k tmpfs "$PWD" && cd "$PWD" && cp -r ../saved/. . && ! cat /dev/zero > filler'
     run = scene.run_mounted(full, *command, after="rm filler; cp -r . ../after")
-    assert (run.exit, "No space left on device. Nothing was lost." in run.out) == (1, True)
+    assert (run.exit, "No space left on device. Nothing was lost." in run.out) == (77 if command is HARDEN else 1, True)
 
     def files(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
@@ -72,9 +72,17 @@ def test_a_read_only_project_gets_its_findings_and_hears_that_they_were_not_save
     run = scene.run_mounted(READ_ONLY, *QUICK_FUZZ)
     assert (run.exit, "gameable" in run.verdicts.values(), "Read-only file system" in run.out) == (1, True, True)
     run = scene.run_mounted(READ_ONLY, *HARDEN)
-    assert (run.exit, "read-only. Nothing was lost." in run.out) == (1, True)
+    assert (run.exit, "read-only. Nothing was lost." in run.out) == (77, True)
 
 
 def test_a_trace_on_a_full_disk_is_no_pass(scene):
     run = scene.run(*QUICK_FUZZ, "--no-export", "--fail-on", "never", "--trace", "/dev/full")
     assert (run.exit, "No space left" in run.out) == (77, True)
+
+
+@pytest.mark.parametrize("option", ["--html", "--junit"])
+def test_a_report_on_a_full_disk_is_cnv_and_leaves_the_old_one(scene, option):
+    full = "mkdir out && mount -t tmpfs -o size=8k tmpfs out && echo old > out/r && ! cat /dev/zero > out/filler"
+    run = scene.run_mounted(full, "verify", option, "out/r", after="rm out/filler; cp -r out after")
+    assert (run.exit, "No space left" in run.out) == (77, True)
+    assert [path.read_text() for path in (scene.root / "after").iterdir()] == ["old\n"]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from gameable._model.errors import Exit, GameableError, InputError, Problem
+from gameable._model.errors import Exit, GameableError, Problem
 from gameable._model.results import Report
 from gameable._model.secrets import redact
 
@@ -52,10 +52,8 @@ def _attempt(work: Callable[[], Report]) -> tuple[Report, bool]:
     name = click.get_current_context().info_name or "gameable"
     try:
         return work(), False
-    except InputError as error:
-        return Report(name, error.exit, problems=error.problems), True
     except GameableError as error:
-        return Report(name, error.exit, problems=(Problem(str(error)),)), True
+        return Report(name, error.exit, problems=error.problems), True
     except OSError as error:
         return Report(name, Exit.CNV, problems=(Problem(f"The system refused: {error}"),)), True
     except KeyboardInterrupt:
@@ -75,13 +73,13 @@ def _save(report: Report, output: Output) -> Report:
 
 
 def _write(report: Report, path: Path, text: str) -> Report:
+    from gameable._files.saving import save_output
+
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", "backslashreplace")
-    except OSError as error:
-        problem = Problem(f"Cannot write {path}: {error.strerror}.", "Name a file in a folder that you can write.")
-        failed = report.exit is Exit.FAILED
-        return replace(report, exit=report.exit if failed else Exit.USAGE, problems=(*report.problems, problem))
+        save_output(path, text)
+    except GameableError as error:
+        code = report.exit if report.exit in (Exit.FAILED, Exit.USAGE) else error.exit
+        return replace(report, exit=code, problems=(*report.problems, *error.problems))
     return report
 
 

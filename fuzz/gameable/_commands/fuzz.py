@@ -13,6 +13,7 @@ from pathlib import Path
 from gameable._engines.base import Target
 from gameable._engines.resolve import target_for_database
 from gameable._files.editing import commit, editing, merge_witnesses, witness_path
+from gameable._files.saving import writing_output
 from gameable._files.values import probe_from_words
 from gameable._model.clock import Clock
 from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
@@ -34,9 +35,8 @@ def fuzz_project(project: Project, target: Target, options: Options, started: fl
     try:
         return replace(report, notes=report.notes + _export(project.config, fuzzed.exports))
     except GameableError as error:
-        problems = error.problems if isinstance(error, InputError) else (Problem(str(error)),)
         code = report.exit if report.exit is Exit.FAILED else Exit.CNV
-        return replace(report, exit=code, problems=report.problems + problems)
+        return replace(report, exit=code, problems=report.problems + error.problems)
 
 
 def fuzz_query(
@@ -58,12 +58,8 @@ def tracing(path: Path | None) -> Iterator[Callable[[str, str, str], None] | Non
     if path is None:
         yield None
         return
-    try:
+    with writing_output(path):
         file = path.open("w", encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            Problem(f"Cannot write {path}: {error.strerror}.", "Name a file that you can write.")
-        ) from None
 
     def write(determiner: str, sql: str, result: str) -> None:
         file.write(json.dumps({"determiner": determiner, "apply": sql, "result": result}) + "\n")

@@ -15,7 +15,9 @@ from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
 
-_TAIL_BYTES = 4096
+SIGNAL_EXITS = range(129, 160)
+"""How a shell reports that a signal ended its program, which therefore gave no answer."""
+TAIL_BYTES = 4096
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.3
 
@@ -51,8 +53,8 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
     last_words = f": {output}" if output else ""
     if code is None:
         return Trouble(f"the command timed out after {timeout:g} s and was ended{last_words}")
-    if code < 0:
-        return Trouble(f"the command was ended by signal {-code}{last_words}")
+    if code < 0 or code in SIGNAL_EXITS:
+        return Trouble(f"the command was ended by signal {abs(code) % 128}{last_words}")
     return Exited(code, output)
 
 
@@ -72,7 +74,7 @@ def _follow(process: subprocess.Popen[bytes], until: float) -> bytes:
                     with suppress(subprocess.TimeoutExpired):
                         process.wait(left)
                     break
-                tail = (tail + chunk)[-_TAIL_BYTES:]
+                tail = (tail + chunk)[-TAIL_BYTES:]
             elif exited:
                 break
     return tail

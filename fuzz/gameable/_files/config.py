@@ -44,11 +44,18 @@ def load_config(start: Path) -> Config:
 
 def locate(value: str, root: Path) -> str:
     """A path made absolute, or a URL, with `${VAR}` expanded. With a variable unset it is neither yet, and stays."""
-    value = expand(value, os.environ)
+    value = _expanded(value)
     if not is_expanded(value) or (path := file_named(value)) is None:
         return value
     # Path.expanduser raises on an unknown user.
     return str(_absolute(root / os.path.expanduser(path)))  # noqa: PTH111
+
+
+def _expanded(value: str) -> str:
+    """Expand `${VAR}`. A URL loses the blanks and quotes around it, which `docker run --env-file` leaves in place."""
+    value = expand(value, os.environ)
+    bare = re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()).strip()
+    return bare if "://" in bare else value
 
 
 def _absolute(path: Path) -> Path:
@@ -66,7 +73,7 @@ def _config(settings: Node, path: Path) -> Config:
         witnesses=_folder(entry, "witnesses", root) if entry.text("witnesses") else mutations.parent / "witnesses",
         source=_source(entry, root, problems),
         extensions=tuple(_extension(name, root) for name in entry.texts("extensions")),
-        scratch=expand(entry.text("scratch"), os.environ) or None,
+        scratch=_expanded(entry.text("scratch")) or None,
         candidates=tuple(filter(is_expanded, (locate(name, root) for name in entry.texts("candidates")))),
         remote=_remote(remote) if (remote := entry.get("remote")) else None,
     )

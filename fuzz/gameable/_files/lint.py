@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gameable._files.config import load_config
 from gameable._files.project import read_subjects, suite_path
-from gameable._model.errors import Exit, GameableError, InputError, Location, Problem, shown
+from gameable._model.errors import Exit, GameableError, Location, Problem, shown
 from gameable._model.project import Config, Subject
 from gameable._model.results import Report
 from gameable._model.specs import QueryProbe, Spec
@@ -21,10 +21,8 @@ def lint(start: Path, *, strict: bool) -> Report:
     try:
         config = load_config(start)
         subjects, problems = read_subjects(config)
-    except InputError as error:
-        return Report("lint", error.exit, problems=error.problems)
     except GameableError as error:
-        return Report("lint", error.exit, problems=(Problem(str(error)),))
+        return Report("lint", error.exit, problems=error.problems)
     is_valid = all(problem.warning for problem in problems)
     if not subjects and is_valid:
         cure = "Start a project with `gameable init`, or set `specs` in the configuration."

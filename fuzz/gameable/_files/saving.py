@@ -16,11 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gameable._files.text import BOM
-from gameable._model.errors import GameableError, Location
+from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.project import Config
 
 _TEMPORARY = ".gameable-{}.tmp"
 _PATIENCE_SECONDS = 120
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 _held: set[tuple[int, Path]] = set()
 """Which thread holds which folder. flock would make a thread wait for itself."""
@@ -66,7 +67,7 @@ def commit(edits: Sequence[FileEdit]) -> None:
     # Through a symbolic link, the file to replace is the one that it points to.
     pending = [(edit, Path(os.path.realpath(edit.path))) for edit in edits if edit.changed]
     if len({target for _, target in pending}) < len(pending):
-        raise GameableError("Two of the files to write are one file, through a link. Give each its own.")
+        raise InputError(Problem("Two of the files to write are one file, through a link.", "Give each its own."))
     with ExitStack() as stack:
         for folder in sorted({target.parent for _, target in pending}):
             with _explained(folder):
@@ -74,7 +75,10 @@ def commit(edits: Sequence[FileEdit]) -> None:
             stack.enter_context(_locked(folder))
             _sweep(folder)
             stack.callback(_sweep, folder)
-        staged = [_stage(edit, target) for edit, target in pending]
+        staged = [target.with_name(_TEMPORARY.format(os.urandom(8).hex())) for _, target in pending]
+        for temporary, (edit, target) in zip(staged, pending, strict=True):
+            with _explained(edit.path):
+                _write_like(target, temporary, edit.after.encode(edit.encoding))
         for edit, target in pending:
             _require_unchanged(edit, target)
         for temporary, (edit, target) in zip(staged, pending, strict=True):
@@ -83,22 +87,52 @@ def commit(edits: Sequence[FileEdit]) -> None:
             _sync(target.parent)
 
 
-def _stage(edit: FileEdit, target: Path) -> Path:
-    temporary = target.with_name(_TEMPORARY.format(os.urandom(8).hex()))
-    with _explained(edit.path):
-        old = target.stat() if target.exists() else None
-        # A rename needs no leave to write the file itself, but its owner has said no.
-        if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
-            raise PermissionError(errno.EACCES, "It is read-only")
-        with temporary.open("xb") as file:
-            if old:
-                with suppress(OSError):
-                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-            file.write(edit.after.encode(edit.encoding))
-            file.flush()
-            os.fsync(file.fileno())
-    return temporary
+@contextmanager
+def writing_output(path: Path) -> Iterator[None]:
+    """Explain a failure to write a file that an option names: a full disk is CNV, and the rest a wrong call."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _DISK_FULL:
+            raise CouldNotVerify(_cannot_write(path, error)) from None
+        cure = "Name a file in a folder that you can write."
+        raise InputError(Problem(f"Cannot write {path}: {error.strerror}.", cure)) from None
+
+
+def save_output(path: Path, text: str) -> None:
+    """Replace a report's file in one step, so that a reader finds the whole old one or the whole new one."""
+    data, target = text.encode(errors="backslashreplace"), Path(os.path.realpath(path))
+    temporary = target.with_name(_TEMPORARY.format(f"output-{os.urandom(8).hex()}"))
+    with writing_output(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))):
+                raise PermissionError(errno.EPERM, "Only a plain file can be replaced")
+            _write_like(target, temporary, data)
+            temporary.replace(target)
+        except OSError as error:
+            if error.errno in _DISK_FULL:
+                raise
+            path.write_bytes(data)  # A pipe, a file mounted by itself, or one in a folder that we may not write.
+        finally:
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def _write_like(target: Path, temporary: Path, data: bytes) -> None:
+    """Write a new file with the owner and mode of the one that it is to replace."""
+    old = target.stat() if target.exists() else None
+    # A rename would succeed on a read-only file too, against its owner's wish.
+    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "It is read-only")
+    with temporary.open("xb") as file:
+        if old:
+            with suppress(OSError):
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _require_unchanged(edit: FileEdit, target: Path) -> None:
@@ -106,7 +140,7 @@ def _require_unchanged(edit: FileEdit, target: Path) -> None:
         found = target.read_bytes() if target.exists() else None
     if found != (None if edit.before is None else edit.before.encode(edit.encoding)):
         what = "already exists" if edit.before is None else "has changed since it was read"
-        raise GameableError(f"{Location(edit.path)} {what}, so nothing was written. Run the command again.")
+        raise CouldNotVerify(f"{Location(edit.path)} {what}, so nothing was written. Run the command again.")
 
 
 @contextmanager
@@ -114,12 +148,12 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        cure = "Free some space" if is_full else "Make it and its folder writable"
-        message = (
-            f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {cure}, and run the command again."
-        )
-        raise GameableError(message) from None
+        raise CouldNotVerify(_cannot_write(path, error)) from None
+
+
+def _cannot_write(path: Path, error: OSError) -> str:
+    cure = "Free some space" if error.errno in _DISK_FULL else "Make it and its folder writable"
+    return f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {cure}, and run the command again."
 
 
 def _sweep(folder: Path) -> None:
@@ -168,4 +202,4 @@ def _acquire(descriptor: int, folder: Path) -> None:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return
         time.sleep(0.02)
-    raise GameableError(f"Another process has held {folder} for {_PATIENCE_SECONDS} s. Run again when it has ended.")
+    raise CouldNotVerify(f"Another process has held {folder} for {_PATIENCE_SECONDS} s. Run again when it has ended.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from gameable._files.validation import Entry, ProblemList, validate_yaml
-from gameable._files.values import checked_compare, default_label
+from gameable._files.values import checked_compare, default_label, split_quantity
 from gameable._model.errors import Location, Problem, shown
 from gameable._model.specs import CommandProbe, Compare, Determiner, DeterminerKind, Op, Probe, QueryProbe, Spec
 
@@ -17,6 +17,7 @@ _KINDS_OF = {
     "probe": (DeterminerKind.SQL, DeterminerKind.BASH),
     "command": (DeterminerKind.BASH,),
     "remote_only": (DeterminerKind.BASH,),
+    "cnv_exits": (DeterminerKind.BASH, DeterminerKind.TEST_FILE),
     "runner": (DeterminerKind.TEST_FILE,),
 }
 _NEEDS_ONE_OF = {
@@ -58,6 +59,8 @@ def _determiner(entry: Entry, problems: ProblemList) -> Determiner:
         runner=entry.text("runner") or None,
         source=entry.text("source") or None,
         checklist=entry.texts("checklist"),
+        cnv_exits=_cnv_exits(entry),
+        unread_keys=tuple(problems.unread_keys),
     )
 
 
@@ -79,12 +82,20 @@ def _probe(entry: Entry, problems: ProblemList) -> Probe:
             cure = "Give it either `command`, or `query` and `compare`."
             problems.add(entry.line, "This probe mixes a command with a query's keys.", cure)
         command = entry.text("command")
-        return CommandProbe(command, entry.text("label") or default_label(command), problems.at(entry))
+        return CommandProbe(
+            command, entry.text("label") or default_label(command), problems.at(entry), _cnv_exits(entry)
+        )
+    if exits := entry.get("cnv_exits"):
+        problems.add(exits.line, "Only a command has `cnv_exits`.", "Remove it.")
     if not entry.has("query"):
         problems.add(entry.line, "This probe has nothing to run.", "Add `query` and `compare`, or `command`.")
     elif not entry.has("compare"):
         problems.add(entry.line, "This probe asserts nothing.", "Add `compare`, such as {op: gte, value: 1}.")
     return _query_probe(entry, problems)
+
+
+def _cnv_exits(entry: Entry) -> tuple[int, ...]:
+    return tuple(int(item.value) for item in entry.each("cnv_exits") if isinstance(item.value, int | float))
 
 
 def _query_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
@@ -107,4 +118,7 @@ def _compare(entry: Entry, column: int, problems: ProblemList) -> Compare | None
         return None
     op, node = Op(entry.text("op")), written.node
     bare = None if node.style and isinstance(value, str) else node.text
+    if bare and op not in (Op.EQ, Op.CONTAINS, Op.MATCHES) and isinstance(value, str) and split_quantity(value):
+        message = f"{shown(value)} is text, so any number is red against it."
+        problems.add(written.line, message, "Write the number alone, or quote it if it is text.", warning=True)
     return problems.attempt(written, lambda: checked_compare(op, value, bare, column))

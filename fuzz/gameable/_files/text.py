@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +13,6 @@ BOM = "\ufeff"
 ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u205f\u3000]")
 MEGABYTE = 1 << 20
 MAX_TEXT_BYTES = 256 * MEGABYTE
-
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -34,7 +26,10 @@ def read_text(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
 def read_verbatim(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> tuple[str, str]:
     """The text and the encoding that turns it back into the very same bytes."""
     raw = _read_bytes(path, max_bytes)
-    encoding = _encoding(raw)
+    # Name the byte order, so that the mark stays in the text and is written back as it was.
+    encoding = json.detect_encoding(raw).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):
+        encoding += "-le" if raw[0] == 0xFF else "-be"
     try:
         text = raw.decode(encoding)
     except UnicodeDecodeError as error:
@@ -58,31 +53,15 @@ def pasting_cure(lines: Sequence[str]) -> str | None:
 
 
 def _read_bytes(path: Path, max_bytes: int) -> bytes:
-    chunks: list[bytes] = []
     try:
         with path.open("rb") as file:
-            # A pipe or a device has no size to ask for.
-            size = 0
-            while size <= max_bytes and (chunk := file.read(MEGABYTE // 16)):
-                chunks.append(chunk)
-                size += len(chunk)
+            raw = file.read(max_bytes + 1)
     except OSError as error:
         cure = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
         raise InputError(Problem(f"Cannot read this file: {error.strerror}.", cure, Location(path))) from None
-    if size > max_bytes:
+    if len(raw) > max_bytes:
         message = f"This file is larger than the limit of {max_bytes // MEGABYTE} MB."
         raise InputError(
             Problem(message, "Keep bulk rows in a database, and use that as the baseline.", Location(path))
         )
-    return b"".join(chunks)
-
-
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of its first ASCII characters.
-    zeros = [byte == 0 for byte in raw[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else "utf-8"
+    return raw

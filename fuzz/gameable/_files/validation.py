@@ -19,7 +19,7 @@ import jsonschema_rs
 
 from gameable._files.nodes import Node, parse_yaml
 from gameable._files.text import ODD_SPACE
-from gameable._files.values import Value, parse_number
+from gameable._files.values import QUOTED_OR_COMMENT, Value, parse_number, unfilled_variables
 from gameable._model.errors import InputError, Location, Problem, nearest, shown
 
 T = TypeVar("T")
@@ -72,6 +72,8 @@ class ProblemList:
 
     path: Path
     found: list[Problem] = field(default_factory=list)
+    unread_keys: list[str] = field(default_factory=list)
+    """Unknown keys under which there seem to be probes."""
 
     def at(self, entry: Entry) -> Location:
         return Location(self.path, entry.line)
@@ -109,6 +111,7 @@ _TYPE_NAMES = {
 }
 # To pass over one of these, misspelt or wrongly indented, would weaken a check without a word.
 _OF_A_CHECK = frozenset({"probe", "compare", "each_row", "command", "remote_only"})
+_PROBE_KEYS = ("query", "sql", "command", "rule", "compare", "op")
 _OF_A_SUITE = frozenset({"seed", "guards", "mutations", "aspects", "tolerance", "harmless"})
 
 
@@ -215,7 +218,10 @@ class _Reader:
         meant = nearest(key, absent, 0.8)
         is_misplaced = spelt(key, self.decisive) is not None
         fatal = self.closed or is_misplaced or meant in self.decisive or meant in schema.get("required", ())
-        if near := meant or (not is_misplaced and nearest(key, schema["properties"])):
+        if "probe" in self.root.get("definitions", ()) and not fatal and _holds_probe(value):
+            self.problems.unread_keys.append(key)
+            cure = "It seems to hold a probe, which is not run. Move that under `probe`, or make it a comment."
+        elif near := meant or (not is_misplaced and nearest(key, schema["properties"])):
             cure = f"Did you mean `{near}`?"
         else:
             cure = f"Move it to where it belongs, or remove it. The keys here are {', '.join(schema['properties'])}."
@@ -241,6 +247,13 @@ class _Reader:
             self.problems.add(entry.line, f"{name} {message}.", cure)
 
 
+def _holds_probe(node: Node) -> bool:
+    if isinstance(node.value, dict):
+        return any(spelt(key, _PROBE_KEYS) for key in node.value) or any(map(_holds_probe, node.value.values()))
+    items = node.value if isinstance(node.value, list) else ()
+    return any(item.text.startswith("SELECT ") or _holds_probe(item) for item in items)
+
+
 def _hint(schema: Schema) -> str:
     return str(schema.get("description", ""))
 
@@ -261,9 +274,9 @@ def _worded(keyword: str, entry: Entry, schema: Schema) -> tuple[str, str]:
     return f"must be {wanted}, not {found}", "If it is text, put it in quotes." if quote else _hint(schema)
 
 
+UNFILLED_CURE = "Write the value, or SQL that works it out. If you mean that very text, split it: '{' || '{'."
 _SQL_KEYS = ("query", "apply", "seed")
 _HASH = re.compile(r"[ \t]+#(>|- )?")
-_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*(?s:.*?)(?:\*/|\Z)|(--.*)""")
 
 
 def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str = "") -> None:
@@ -274,6 +287,9 @@ def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str 
     elif isinstance(entry.value, list):
         for child in entry.value:
             check_embedded_sql(child, text, problems, key)
+    elif key in ("query", "value") and (names := unfilled_variables(entry.node.text)):
+        message = f"Nothing fills in {', '.join(map(shown, names))}, so the database takes it as it stands."
+        problems.add(entry.line, message, UNFILLED_CURE, warning=True)
     elif key in _SQL_KEYS:
         sql = entry.node.text
         if "--" in sql and entry.node.style != "|":
@@ -281,7 +297,7 @@ def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str 
         if not entry.node.style and _is_cut(entry.node, text):
             message = "YAML reads the rest of this line, from ` #`, as a comment, so the SQL is cut short."
             problems.add(entry.line, message, "Write the SQL in a block that starts with `|`.", warning=True)
-        if not sql.isascii() and (space := ODD_SPACE.search(_QUOTED_OR_COMMENT.sub("", sql))):
+        if not sql.isascii() and (space := ODD_SPACE.search(QUOTED_OR_COMMENT.sub("", sql))):
             message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
             problems.add(entry.line, message, "Retype its spaces.", warning=True)
 
@@ -289,12 +305,12 @@ def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str 
 def _is_cut(node: Node, text: str) -> bool:
     """The `#` stands inside a string, or begins one of PostgreSQL's JSON operators."""
     sign = _HASH.match(text, node.end)
-    return sign is not None and (bool(sign[1]) or "'" in _QUOTED_OR_COMMENT.sub("", node.text))
+    return sign is not None and (bool(sign[1]) or "'" in QUOTED_OR_COMMENT.sub("", node.text))
 
 
 def _check_folding(node: Node, text: str, problems: ProblemList) -> None:
     """Outside a `|` block YAML joins lines, and a SQL comment then hides what stood below it, such as a WHERE."""
-    comments = [found[1].rstrip() for found in _QUOTED_OR_COMMENT.finditer(node.text) if found[1]]
+    comments = [found[1].rstrip() for found in QUOTED_OR_COMMENT.finditer(node.text) if found[1]]
     for number, line in enumerate(text[node.start : node.end].split("\n")[:-1], node.line):
         written = line[line.find("--") :].rstrip() + " "
         if "--" in line and any(comment.startswith(written) for comment in comments):

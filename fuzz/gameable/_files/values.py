@@ -21,6 +21,17 @@ _LONGEST = 7 * 24 * 3600
 _SYMBOLS = {">=": Op.GTE, "<=": Op.LTE, "!=": Op.NE, "<>": Op.NE, "==": Op.EQ, "=": Op.EQ, ">": Op.GT, "<": Op.LT}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+\u2212]?[0-9]+(?:[,_'\s][0-9]+)*(?:[.,][0-9]+)?|[-+]?[0-9]{1,3}(?:\.[0-9]{3})+(?:,[0-9]+)?")
+_QUANTITY = re.compile(
+    r"([$€£<>=~]{0,2})\s?([-+]?[0-9]{1,20}(?:,[0-9]{3})*(?:\.[0-9]{1,20})?)\s*((?:[^\W\d]|[%/ $€£])*)"
+)
+QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|/\*(?s:.*?)(?:\*/|\Z)|(--.*)""")
+_PLACEHOLDER = re.compile(
+    r"""(?<!%)  # In a LIKE pattern, it is what the check looks for.
+    (?: \{\{-?\s*[A-Za-z_][\w.]*\s*(?:[(|\[][^{}]{0,200})?-?\}\}  # Unlike PostgreSQL's '{{1,2},{3,4}}'.
+      | \{%-?\s*(?:if|for|set|include|macro)\s[^{}]{0,200}%\}
+      | \$__[A-Za-z]\w*+(?!\$) | \$\{[A-Za-z_][^{}]{0,80}\} | (?<=')\$[A-Za-z_]\w*(?=') | %\([A-Za-z_]\w*\)s )""",
+    re.VERBOSE,
+)
 _CURLY = re.compile("[\u2018-\u201f].*[\u2018-\u201f]")
 _WORDS = {"true": True, "false": False, "null": None}
 # The engine unrolls a repeat's lower bound, and a large one would take gigabytes.
@@ -93,6 +104,20 @@ def parse_number(text: str) -> int | float | str:
         return text
     # int() refuses thousands of digits.
     return int(text) if text.lstrip("+-").isdigit() and len(text) < 1000 else float(text)
+
+
+def split_quantity(text: str) -> tuple[Fraction, str] | None:
+    """The number and the unit of text such as `5%`, `$20` or `500 rows`; None for any other text."""
+    found = _QUANTITY.fullmatch(text.strip())
+    if not found or not (found[1] or found[3]):
+        return None
+    return Fraction(found[2].replace(",", "")), f"{found[1]}{found[3]}".lower()
+
+
+def unfilled_variables(sql: str) -> list[str]:
+    """The placeholders of Jinja, Grafana, a shell or Python that stand in the SQL, outside its comments."""
+    code = QUOTED_OR_COMMENT.sub(lambda found: found[0] if found[0][0] in "'\"" else " ", sql)
+    return list(dict.fromkeys(_PLACEHOLDER.findall(code)))
 
 
 def checked_compare(op: Op, value: Value, bare: str | None, column: int = 0) -> Compare:

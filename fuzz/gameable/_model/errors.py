@@ -68,6 +68,10 @@ class GameableError(Exception):
 
     exit = Exit.FAILED
 
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (Problem(str(self)),)
+
 
 class InputError(GameableError):
     """A wrong call or an invalid file."""
@@ -76,7 +80,10 @@ class InputError(GameableError):
 
     def __init__(self, *problems: Problem) -> None:
         super().__init__(*problems)
-        self.problems = problems
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return self.args
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))

@@ -45,6 +45,8 @@ class CommandProbe:
     command: str
     label: str = ""
     location: Location | None = field(default=None, compare=False)
+    cnv_exits: tuple[int, ...] = ()
+    """The exit codes besides 77 by which it says that it could not verify."""
 
 
 Probe = QueryProbe | CommandProbe
@@ -73,6 +75,10 @@ class Determiner:
     runner: str | None = None
     source: str | None = None
     checklist: tuple[str, ...] = ()
+    cnv_exits: tuple[int, ...] = ()
+    """Those of its own command, as for a CommandProbe."""
+    unread_keys: tuple[str, ...] = ()
+    """Unknown keys under which there seem to be probes. While there are any, `run` is never green."""
 
 
 @dataclass(frozen=True)

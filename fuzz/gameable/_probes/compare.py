@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gameable._engines.base import Cell, Row
+from gameable._files.values import split_quantity
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import Compare, Op
 
@@ -62,7 +63,14 @@ def _against_text(op: Op, cell: int | float | str | bytes, value: str) -> bool:
     # As text, 99 would sort above a quoted "100".
     if wanted is not None and (ordering or isinstance(cell, int | float)):
         return seen is not None and _ORDER[op](seen, wanted)
-    if ordering and not isinstance(cell, str):
+    if limit := split_quantity(value):
+        # As text, '42%' would sort below 5%, and no count would ever equal "500 rows".
+        found = split_quantity(cell) if isinstance(cell, str) else None
+        if ordering:
+            return found is not None and found[1] == limit[1] and _ORDER[op](found[0], limit[0])
+        if seen is not None:
+            return False
+    if ordering and (seen is not None or not isinstance(cell, str)):
         return False
     return _ORDER[op](_text(cell), value)
 

@@ -37,7 +37,10 @@ def _readings(determiner: Determiner, target: Target, probes_only: bool) -> tupl
     readings = _on_database(determiner, target) if determiner.probes or determiner.query else ()
     command = None if probes_only else _command(determiner)
     if command:
-        readings += (read(CommandProbe(command, "command"), target.on_host(command, determiner.db)),)
+        probe = CommandProbe(command, "command", cnv_exits=determiner.cnv_exits)
+        readings += (read(probe, target.on_host(command, determiner.db)),)
+    unread = "what stands under this unknown key was not run. Move it under `probe:`"
+    readings += tuple(Reading(key, Status.CNV, reason=unread) for key in determiner.unread_keys)
     return readings or (Reading("probes", Status.CNV, reason="the determiner has none. Add some under `probe:`"),)
 
 

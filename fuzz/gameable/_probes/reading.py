@@ -46,7 +46,8 @@ def read(probe: Probe, reply: Reply) -> Reading:
     if isinstance(reply, Refusal):
         return Reading(name, Status.RED, wanted=assertion, reason=reply.reason, refused=True)
     if isinstance(reply, Exited):
-        return _read_exit(name, reply)
+        assert isinstance(probe, CommandProbe)
+        return _read_exit(name, reply, (Exit.CNV, *probe.cnv_exits))
     assert isinstance(probe, QueryProbe)
     try:
         return _read_rows(probe, reply.rows, name, assertion)
@@ -54,13 +55,13 @@ def read(probe: Probe, reply: Reply) -> Reading:
         return Reading(name, Status.CNV, wanted=assertion, reason=str(trouble))
 
 
-def _read_exit(name: str, reply: Exited) -> Reading:
+def _read_exit(name: str, reply: Exited, cnv_exits: Sequence[int]) -> Reading:
     output = reply.output.strip()
     seen = f"exit {reply.code}" + (f": {output}" if output else "")
     green = Reading(name, Status.GREEN, seen, "exit 0")
     if reply.code == Exit.OK:
         return green
-    return replace(green, status=Status.CNV if reply.code == Exit.CNV else Status.RED, reason=seen)
+    return replace(green, status=Status.CNV if reply.code in cnv_exits else Status.RED, reason=seen)
 
 
 @lru_cache(maxsize=1024)

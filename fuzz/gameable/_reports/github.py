@@ -15,8 +15,8 @@ from gameable._reports import wording
 from gameable._reports.safety import inert, one_line, redacted, relative, visible
 from gameable._reports.text import result_text
 
-# GitHub keeps 50 annotations of a job, and drops a step's whole summary beyond 1 MiB. A step may run several commands.
-_ANNOTATIONS = 50
+# GitHub shows 10 annotations of each level for a step, and drops the step's whole summary beyond 1 MiB.
+_ANNOTATIONS = 10
 _MESSAGE_LENGTH = 4000
 _SUMMARY_BYTES = 250_000
 _LEVELS = ("error", "warning", "notice")
@@ -40,7 +40,7 @@ def to_annotations(report: Report) -> str:
     report = redacted(report)
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve()
     lines = []
-    for item in _items(report)[:_ANNOTATIONS]:
+    for item in _shown(_items(report)):
         at = item.location
         properties = {"file": at and relative(at.path, workspace), "line": at and at.line, "title": item.title}
         listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items() if value)
@@ -59,6 +59,16 @@ def to_summary(report: Report) -> str:
             break
         parts.append(part)
     return "".join(parts) + "\n"
+
+
+def _shown(items: list[_Item]) -> Iterator[_Item]:
+    """As many of each level as GitHub shows. Where there are more, the last one counts them."""
+    for level in _LEVELS:
+        alike = [item for item in items if item.level == level]
+        if len(alike) > _ANNOTATIONS:
+            more = f"{len(alike) - _ANNOTATIONS + 1:,} more"
+            alike[_ANNOTATIONS - 1 :] = [_Item(level, more, None, f"The log and the job's summary have {more}.")]
+        yield from alike
 
 
 def _summary_parts(report: Report) -> Iterator[str]:

@@ -54,7 +54,7 @@ def _escape(match: re.Match[str]) -> str:
 def _determiner(determiner: DeterminerReport) -> DeterminerReport:
     return replace(
         determiner,
-        reason=redact(determiner.reason),
+        reason=_reason(determiner),
         readings=tuple(map(_reading, determiner.readings)),
         results=tuple(map(_result, determiner.results)),
         notes=tuple(map(redact, determiner.notes)),
@@ -65,9 +65,15 @@ def _result(result: Result) -> Result:
     return replace(
         result,
         description=redact(result.description),
-        reason=redact(result.reason),
+        reason=_reason(result),
         readings=tuple(map(_reading, result.readings)),
     )
+
+
+def _reason(subject: DeterminerReport | Result) -> str:
+    """Redact `label: reason` in its two parts, because a label may end in the word "password"."""
+    label = next((each.label for each in subject.readings if subject.reason == f"{each.label}: {each.reason}"), "")
+    return redact(label) + redact(subject.reason[len(label) :])
 
 
 def _reading(reading: Reading) -> Reading:
@@ -81,17 +87,12 @@ def _reading(reading: Reading) -> Reading:
     )
 
 
-_SCHEME = re.compile(r"^[a-z][\w+]+:/")
-
-
 def relative(path: Path, base: Path | None = None) -> str:
     """The way to `path` from `base` or the working directory; absolute only if the two share no folder."""
     base = base or Path.cwd()
     if path.is_absolute() and path.parts[:2] != base.parts[:2] and not path.is_relative_to(base):
-        return path.as_posix()
-    name = Path(os.path.relpath(path, base)).as_posix()
-    # A URL that was given for a file has lost a slash on its way here, and may hold a password.
-    return redact(_SCHEME.sub(r"\g<0>/", name)) if _SCHEME.match(name) else name
+        return redact_urls(path.as_posix())
+    return redact_urls(Path(os.path.relpath(path, base)).as_posix())  # A URL may have been given for a file.
 
 
 def place(location: Location | None) -> str:

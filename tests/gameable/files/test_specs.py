@@ -153,6 +153,11 @@ def test_mistakes_of_every_layer_come_at_once_in_line_order():
         (SQL.replace("SELECT 1", "SELECT\xa01"), 4, "U+00A0"),
         (SQL.replace("SELECT 1", "SELECT doc #>> '{a}' FROM t"), 4, "cut short"),
         (SQL.replace("SELECT 1", "SELECT a = 'issue #1' FROM t"), 4, "cut short"),
+        (SQL + "  compare: {op: lte, value: 5%}", 5, "any number is red"),
+        (SQL + "  compare: {op: ne, value: '{{ limit }}'}", 5, "`{{ limit }}`"),
+        (SQL.replace("1", "'{{ macros.ds_add(ds, -1) }}'"), 4, "Nothing fills in"),
+        (SQL.replace("1", "1 WHERE $__timeFilter(at)"), 4, "`$__timeFilter`"),
+        (SQL.replace("1", "'${DAY}', '$host', '%(day)s'"), 4, "`${DAY}`, `$host`, `%(day)s`"),
         (SQL + "titel: x", 5, "Did you mean `title`?"),
         (SQL + "  notes: x", 5, "Unknown key `notes`"),
         (SQL + "seed: x", 5, "Unknown key `seed`"),
@@ -169,3 +174,8 @@ def test_what_is_only_suspect_is_a_warning(text, line, words):
 )
 def test_a_comment_that_hides_nothing_is_no_warning(query):
     assert parse(f"{HEAD}  kind: sql\n  query: {query}\n")[1] == ()
+
+
+@pytest.mark.parametrize("sql", ["'{{1,2},{3,4}}'", "a LIKE '%{{ name }}%'", "a ->> '$.b'", "1 -- {{ ds }}", "$a$x$a$"])
+def test_what_only_resembles_a_template_is_no_warning(sql):
+    assert parse(SQL.replace("1", sql))[1] == ()

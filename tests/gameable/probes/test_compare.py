@@ -36,6 +36,16 @@ CELLS = [
     ("'2026-02-01'", "gte", "2026-01-31", GREEN),
     ("'2026-01-30'", "gte", "2026-01-31", RED),
     ("30000", "gte", "2026-01-31", RED),
+    # A threshold with a unit is no number.
+    ("'42.0'", "lte", "5%", RED),
+    ("'42.0'", "lte", "five", RED),
+    ("500", "ne", "500 rows", RED),
+    ("'500'", "ne", "$500", RED),
+    ("'42%'", "lte", "5%", RED),
+    ("'4.5 %'", "lte", "5%", GREEN),
+    ("'1 GB'", "lte", "5 MB", RED),
+    ("'2 rows'", "ne", "500 rows", GREEN),
+    ("500", "ne", "", GREEN),
     # A quoted number still orders as a number.
     ("99", "gte", "100", RED),
     ("'99'", "gte", "100", RED),
@@ -150,3 +160,19 @@ def test_a_regex_that_never_ends_is_cnv(run, monkeypatch):
     done = run(**probe(f"SELECT '{'a' * 200}!'", "matches", "^(a|aa)+$"))
     assert done.exit == 77
     assert "backtracking" in done.determiner["reason"]
+
+
+@pytest.mark.parametrize("held", [[probe("SELECT 0", "eq", 1)], {"more": {"command": "false"}}, ["SELECT 1"]])
+def test_probes_under_an_unknown_key_are_never_green(run, held):
+    done = run(**probe("SELECT 1", "eq", 1), checks=held)
+    assert (done.exit, done.determiner["reason"].startswith("checks:")) == (77, True)
+
+
+def test_prose_under_an_unknown_key_changes_no_answer(run):
+    assert run(**probe("SELECT 1", "eq", 1), notes=["Select a day."]).exit == GREEN
+
+
+@pytest.mark.parametrize(("code", "status"), [(0, GREEN), (2, RED), (3, 77), (77, 77), (137, 77), (255, RED)])
+def test_a_command_may_name_its_own_cnv_exits(run, code, status):
+    command = {"command": f"exit {code}", "cnv_exits": [3]}
+    assert (run(probe=[command]).exit, run(kind="bash", **command).exit) == (status, status)

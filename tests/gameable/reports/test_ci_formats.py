@@ -85,7 +85,8 @@ def test_the_summary_gives_the_outcome_the_claims_and_the_sql():
 
 def test_thousands_of_findings_stay_within_githubs_limits():
     report = of("fuzz", *[BLANKED] * 2000)
-    assert len(to_annotations(report).splitlines()) == 50
+    *named, rest = to_annotations(report).splitlines()
+    assert (len(named), rest.startswith("::error title="), " more::" in rest) == (9, True, True)
     summary = to_summary(report)
     assert len(summary.encode()) < 2**20
     assert "The rest does not fit" in summary

@@ -68,7 +68,7 @@ def test_each_annotation_is_one_line_with_only_our_properties():
     lines = to_annotations(saying(f"a,line=9::{MARKUP}%0A")).splitlines()
     assert lines
     for line in lines:
-        assert re.match(r"::(error|warning|notice) file=[^,:]+,line=2,title=[^,:]+::", line)
+        assert re.match(r"::(error|warning|notice) (file=[^,:]+,line=2,)?title=[^,:]+::", line)
         assert "%250A" in line
         assert "##[" not in line
 

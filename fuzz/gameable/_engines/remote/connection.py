@@ -14,6 +14,7 @@ import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -108,6 +109,9 @@ class Child:
 
 # ssh keeps the first value that it gets for an option: the user's come after the fixed ones and before the defaults.
 _FIXED = ("BatchMode=yes", "ControlPersist=no", "RemoteCommand=none", "ClearAllForwardings=yes", "ForwardAgent=no")
+# These would end a session or cut off its input. An ssh that is too old to know one refuses it.
+_FIXED_IF_KNOWN = ("StdinNull=no", "ForkAfterAuthentication=no", "SessionType=default", "ChannelTimeout=none")
+_DROPPED_FLAGS = ("-n", "-f", "-N")
 _DEFAULTS = ("ConnectTimeout=15", "ServerAliveInterval=10", "ServerAliveCountMax=3")
 _LOGIN_SECONDS = 10
 """The least time that a login gets, however short `timeout` is."""
@@ -173,14 +177,21 @@ class Connection:
         close()
 
     def _ssh(self, master: str, command: str) -> list[str]:
-        fixed = (f"ControlMaster={master}", *_FIXED)
+        fixed = (f"ControlMaster={master}", *_fixed_options())
         return [
             "ssh",
             *(f"-o{option}" for option in fixed),
-            *self._remote.ssh_options,
+            *(option for option in self._remote.ssh_options if option not in _DROPPED_FLAGS),
             *(f"-o{option}" for option in _DEFAULTS),
             *("-T", "-S", str(self._socket), "--", self._remote.host, command),
         ]
+
+
+@cache
+def _fixed_options() -> tuple[str, ...]:
+    listing = ["ssh", "-G", "-F", "/dev/null", "localhost"]  # Prints its options, and connects to nothing.
+    known = subprocess.run(listing, stdin=subprocess.DEVNULL, capture_output=True, check=False).stdout.split()
+    return (*_FIXED, *(each for each in _FIXED_IF_KNOWN if each.partition("=")[0].lower().encode() in known))
 
 
 def _close(master: Child, socket: Path) -> None:

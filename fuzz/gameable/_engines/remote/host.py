@@ -18,6 +18,7 @@ from dataclasses import dataclass
 
 from gameable._engines.base import Exited, OutOfTime, Trouble
 from gameable._engines.remote.connection import Child, Connection, turn
+from gameable._engines.shell import SIGNAL_EXITS, TAIL_BYTES
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Remote
 
@@ -29,10 +30,7 @@ _SLACK_SECONDS = 5
 _FOREVER_SECONDS = 7 * 24 * 3600
 _ARGUMENT_BYTES = 120_000
 """Linux allows 128 KiB for one argument."""
-_TAIL_BYTES = 4096
 _OWN_OUTPUT_BYTES = 8_000_000
-_ENDED_BY_SIGNAL = {129, 130, 134, 137, 139, 143}
-"""How `sh` reports HUP, INT, ABRT, KILL, SEGV and TERM: the program crashed or was ended, and gave no answer."""
 
 # The braces make `sh` read all of the script before it runs any, which leaves the rest of its input as the lifeline.
 # The guard ends the job, with its children if it leads a process group, when that closes or the host's timer runs out.
@@ -145,7 +143,7 @@ class Host:
             output = self.run(Job(run, self.timeout, what="the command", spawns=True))
         except CouldNotVerify as error:
             return Trouble(str(error))
-        return Exited(output.code, output.text[-_TAIL_BYTES:].decode(errors="replace").strip())
+        return Exited(output.code, output.text[-TAIL_BYTES:].decode(errors="replace").strip())
 
     def _turn(self) -> AbstractContextManager[None]:
         return turn(self.name, _TURNS_AWAITED * self.connection.patience)
@@ -170,7 +168,7 @@ class Host:
             # An unfinished line may yet turn out to be one of our own marks.
             if len(body) - ticks * len(tick) - (0 if end else len(f"{token} 255")) > cap:
                 raise CouldNotVerify(f"the output was cut at max-bytes ({cap:,}). Ask for less, or raise max-bytes.")
-            if end and int(end[1]) in _ENDED_BY_SIGNAL:
+            if end and int(end[1]) in SIGNAL_EXITS:
                 raise CouldNotVerify(f"{job.what} was ended by signal {int(end[1]) - 128} on {self.name}")
             if end or (to_first_tick and ticks):
                 return Output(int(end[1]) if end else 0, body)

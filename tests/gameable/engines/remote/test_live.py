@@ -129,6 +129,11 @@ def test_a_talkative_ssh_does_not_fill_its_pipe(site):
     assert {target.on_host("true") for _ in range(40)} == {Exited(0)}
 
 
+def test_options_that_would_cut_a_session_are_overruled(site):
+    options = ("-n", "-oStdinNull=yes", "-oSessionType=none", "-oForkAfterAuthentication=yes", "-oRequestTTY=force")
+    assert site.remote(ssh_options=options).on_host("echo up") == Exited(0, "up")
+
+
 def test_work_on_one_host_never_overlaps(site):
     command = f"mkdir {site.root}/busy && sleep 0.05 && rmdir {site.root}/busy"
 
