@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 Stems = tuple[str, ...]

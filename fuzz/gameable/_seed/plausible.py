@@ -10,7 +10,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from gameable._seed.links import stems
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.valid_rows.candidates import nth_value
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from gameable._seed.plausible import default_text
 from gameable._seed.times import ENDED
-from hypothesis_ddl.profile.roles import is_state, words
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.valid_rows.domains import DATE, Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 

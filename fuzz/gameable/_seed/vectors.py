@@ -6,7 +6,7 @@ import math
 from random import Random
 
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.profile.roles import VECTOR_WORDS, words
+from hypothesis_ddl.profile.words import VECTORS, is_a
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
 
@@ -16,11 +16,10 @@ _USUAL = Vector("float", 384)
 def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, str]) -> Vector | None:
     """What the column declares; for a blob or a list that is named like one, what its table gives away."""
     column = domain.column
-    named = words(column.name)
     holds = domain.kind in (ValueKind.BLOB, ValueKind.JSON) or (
         domain.kind is ValueKind.TEXT and domain.longest == math.inf
     )
-    if column.vector or not holds or not VECTOR_WORDS.intersection(named[-1:]):
+    if column.vector or not holds or not is_a(column.name, VECTORS):
         return column.vector
     if width := dialect_named(schema.dialect).blob_width(table, column):
         return Vector("float", width)

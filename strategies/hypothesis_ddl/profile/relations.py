@@ -7,10 +7,8 @@ from dataclasses import replace
 
 from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
 from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import INDEX_NOISE, words
 from hypothesis_ddl.schema.model import Schema, Storage, Table, View
-
-_NOISE_WORDS = {"vec", "vec0", "vector", "vectors", "embedding", "embeddings", "fts", "fts5", "idx", "search", "id"}
 
 
 def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[Derivation, ...]:
@@ -161,5 +159,5 @@ def _holds_keys(source: Table, table: Table, ask: Ask) -> bool:
 
 def _stems(*names: str) -> set[str]:
     return {
-        word.rstrip("s") for name in names for word in words(name) if word not in _NOISE_WORDS and not word.isdigit()
+        word.rstrip("s") for name in names for word in words(name) if word not in INDEX_NOISE and not word.isdigit()
     }

@@ -6,39 +6,19 @@ import re
 from collections.abc import Sequence
 
 from hypothesis_ddl.profile.facts import Role, Stamp, Unit, Value
+from hypothesis_ddl.profile.words import CHOICES, PLACEHOLDERS, STATES, TIMES, VECTORS, says, words
 from hypothesis_ddl.schema.model import Column, Family, Table
 
 MOST_CHOICES = 12
-PLACEHOLDERS = ("N/A", "null", "None", "NULL", "unknown", "-", "undefined", "NaN", "nan", "TBD")
 _ISO = re.compile(
     r"\d{4}-[01]\d-[0-3]\d(?:(?P<gap>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?)?"
 )
-_TIME_WORDS = {"at", "on", "ts", "time", "timestamp", "date", "datetime", "epoch", "since", "until", "stamp", "mtime"}
-_TIME_WORDS |= {
-    "created",
-    "updated",
-    "modified",
-    "changed",
-    "touched",
-    "seen",
-    "expires",
-    "heartbeat",
-    "last",
-    "synced",
-}
-_STATE_WORDS = {"status", "state", "stage", "phase", "outcome", "result"}
-_CHOICE_WORDS = _STATE_WORDS | {"kind", "type", "category", "level"}
-VECTOR_WORDS = {"embedding", "embeddings", "emb", "vector", "vec"}
 # From 1973 to 2100.
 _EPOCHS = {Unit.SECONDS: (10**8, 41 * 10**8), Unit.MILLIS: (10**11, 41 * 10**11), Unit.JULIAN: (2_441_700, 2_488_100)}
 
 
-def words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
-
-
 def is_state(column: Column) -> bool:
-    return bool(_STATE_WORDS.intersection(words(column.name)))
+    return says(column.name, STATES)
 
 
 def is_missing(text: str) -> bool:
@@ -66,7 +46,7 @@ def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int 
         if low <= min(numbers) and max(numbers) <= high:
             seconds = max(numbers) // 1000 if unit is Unit.MILLIS else max(numbers)
             recent = now is not None and abs(now - seconds) < 30 * 86_400
-            if declared or recent or _TIME_WORDS.intersection(named):
+            if declared or recent or TIMES.intersection(named):
                 return Stamp(unit)
     return None
 
@@ -82,7 +62,7 @@ def _pattern(match: re.Match[str]) -> str:
 def role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int) -> Role:
     """The role of a column that holds no timestamps and links nowhere."""
     named = words(column.name)
-    if column.vector or (column.family is Family.BLOB and VECTOR_WORDS.intersection(named)):
+    if column.vector or (column.family is Family.BLOB and says(column.name, VECTORS)):
         return Role.VECTOR
     if column.serial or table.primary_key == (column.name,):
         return Role.KEY
@@ -97,7 +77,7 @@ def role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, 
         return Role.FLAG if whole and filled > 3 and sample and set(sample) <= {0, 1} else Role.NUMBER
     if not is_textual(column, sample):
         return Role.CHOICE if column.choices else Role.OTHER
-    few = 0 < distinct <= MOST_CHOICES and (distinct * 2 <= filled or bool(_CHOICE_WORDS.intersection(named)))
+    few = 0 < distinct <= MOST_CHOICES and (distinct * 2 <= filled or says(column.name, CHOICES))
     return Role.CHOICE if column.choices or few else Role.TEXT
 
 

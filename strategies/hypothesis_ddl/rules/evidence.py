@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.schema.model import ConstraintKind
 
 ENOUGH_ROWS = 100

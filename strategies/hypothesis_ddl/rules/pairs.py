@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from hypothesis_ddl.faults.sites import Site, Survey
 from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.rules.evidence import is_a, says, vocabulary
 from hypothesis_ddl.schema.model import Column, Family, Storage, Table, Trigger
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import PLACEHOLDERS
+from hypothesis_ddl.profile.words import PLACEHOLDERS
 from hypothesis_ddl.rules.evidence import (
     TRANSIENT,
     declared_required,

@@ -8,7 +8,7 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Link, Role
 from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.rules.evidence import ENOUGH_ROWS, TRANSIENT, harmed, is_a, plenty, says, vocabulary
 from hypothesis_ddl.rules.forms import never, no_row, overall
 from hypothesis_ddl.rules.remedy import Remedy, Topic

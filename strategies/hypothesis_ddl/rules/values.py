@@ -10,7 +10,8 @@ from contextlib import suppress
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import is_state, words
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.rules.evidence import declared_required, harmed, is_a, plenty, says, vocabulary
 from hypothesis_ddl.rules.forms import no_row, no_value, overall, seldom
 from hypothesis_ddl.rules.remedy import Remedy, Topic

@@ -12,17 +12,13 @@ from hypothesis_ddl.faults.fault import Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, Role, Stamp, Unit
-from hypothesis_ddl.profile.roles import is_state, words
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, says
 from hypothesis_ddl.rules.presence import seldom_zero
 from hypothesis_ddl.rules.times import every_source_recent, jobs_move, not_future, recent, times_parse, within_window
 
 _HOUR = 3600
 _RECENT = 2 * DAY
-_BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", "waiting")
-_JOBS = {"run", "runs", "job", "jobs", "load", "loads", "sync", "syncs", "import", "imports", "batch", "batches", "log"}
-_LOADED = {"rows", "records", "items", "loaded", "processed", "fetched", "inserted", "written"}
-_FAILED = ("failed", "error", "failure")
-_DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
 
 
 def _times(site: Site) -> Iterator[tuple[Field, Stamp]]:
@@ -33,7 +29,7 @@ def _times(site: Site) -> Iterator[tuple[Field, Stamp]]:
 
 def _ageing(site: Site) -> Iterator[tuple[Field, Stamp]]:
     """A date of birth does not go stale."""
-    return (pair for pair in _times(site) if not {"birth", "birthday", "born", "dob"}.intersection(words(pair[0].name)))
+    return (pair for pair in _times(site) if not says(pair[0].name, BIRTH))
 
 
 def _aged(field: Field, stamp: Stamp, *, reach: Reach = Reach.WHOLE, only: str = "", days: int = 3650) -> Fault:
@@ -97,8 +93,8 @@ def vanished_group(site: Site) -> Iterator[Fault]:
 def empty_runs(site: Site) -> Iterator[Fault]:
     """Jobs still run on time, and each has loaded nothing."""
     times = [field.name for field, _ in _ageing(site) if field.read]
-    for field in site.fields(Role.NUMBER) if times and _JOBS.intersection(words(site.name)) else ():
-        if _LOADED.intersection(words(field.name)) and field.profile.blanks < field.profile.filled:
+    for field in site.fields(Role.NUMBER) if times and says(site.name, LOADS) else ():
+        if says(field.name, TALLIES) and field.profile.blanks < field.profile.filled:
             fault = field.becomes("0", f"now 0, while {times[0]} stays fresh", reach=Reach.WHOLE)
             yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
 
@@ -188,10 +184,10 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
     times = list(_ageing(site))
     for field in site.fields(Role.CHOICE, Role.TEXT):
         known = {str(value).lower(): str(value) for value in (*field.column.choices, *field.profile.sample)}
-        if not is_state(field.column) or not known.keys() & {*_BUSY, *_FAILED, *_DONE}:
+        if not is_state(field.column) or not known.keys() & {*BUSY, *FAILED, *DONE}:
             continue
         harms = site.claims([field.name, *(time.name for time, _ in times)], Aspect.FRESHNESS)
-        busy = next((known[word] for word in _BUSY if word in known), None if field.column.choices else _BUSY[0])
+        busy = next((known[word] for word in BUSY if word in known), None if field.column.choices else BUSY[0])
         if busy:
             values = {field.column: site.dialect.literal(busy)} | {
                 # Stuck means old: where no row is, all but the newest are aged.
@@ -205,5 +201,5 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
             )
             stuck = harms | site.claims([field.name], Aspect.DOMAIN)
             yield Fault(site.name, field.name, stuck, edit.written, edit=edit, refused_by=site.guardians(edit.written))
-        if failed := next((known[word] for word in _FAILED if word in known), None):
+        if failed := next((known[word] for word in FAILED if word in known), None):
             yield replace(field.is_now(failed, reach=Reach.WHOLE), harms=harms)

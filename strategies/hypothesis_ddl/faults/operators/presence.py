@@ -11,7 +11,7 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role, Stamp, Unit
-from hypothesis_ddl.profile.roles import PLACEHOLDERS
+from hypothesis_ddl.profile.words import PLACEHOLDERS
 from hypothesis_ddl.rules.presence import live_vectors, no_placeholder, not_blank, not_null, seldom_zero, vectors_vary
 from hypothesis_ddl.rules.sync import totals_match
 from hypothesis_ddl.rules.times import not_epoch, times_parse

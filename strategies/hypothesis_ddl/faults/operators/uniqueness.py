@@ -11,15 +11,13 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import words
+from hypothesis_ddl.profile.words import KEYS, says
 from hypothesis_ddl.rules.rows import keys_distinct, keys_unique, rows_differ, values_vary
 from hypothesis_ddl.schema.model import ConstraintKind
 
-_KEY_WORDS = {"id", "uuid", "key", "code", "sku", "slug", "email", "login", "username", "handle", "url", "path"}
-
 
 def _looks_like_a_key(field: Field) -> bool:
-    return field.constrained_unique or bool(_KEY_WORDS.intersection(words(field.name)))
+    return field.constrained_unique or says(field.name, KEYS)
 
 
 def _identifying(site: Site) -> Iterator[Field]:

@@ -1,0 +1,128 @@
+"""Every list of words by which the name of a column or a table is understood.
+
+A name is only ever a hint. It may back a rule that the rows obey, or cast doubt on one, and never decides alone.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+
+@lru_cache(maxsize=4096)
+def stems(name: str) -> tuple[str, ...]:
+    """The words of a name in the singular: `OrderEntries` gives `order` and `entry`."""
+    return tuple(f"{word[:-3]}y" if word.endswith("ies") else word.removesuffix("s") for word in words(name))
+
+
+def words(name: str) -> list[str]:
+    """The words of a name in snake or camel case, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(stems(text))
+
+
+def says(name: str, known: frozenset[str]) -> bool:
+    """Whether any word of the name is one of these."""
+    return not known.isdisjoint(stems(name))
+
+
+def is_a(name: str, known: frozenset[str]) -> bool:
+    """Whether the last word of the name is one of these: `job_titles` holds no jobs."""
+    return not known.isdisjoint(stems(name)[-1:])
+
+
+# Timestamps.
+TIMES = frozenset(
+    """at on ts time timestamp date datetime epoch since until stamp mtime created updated modified changed touched seen
+    expires heartbeat last synced""".split()  # noqa: SIM905
+)
+PAST = vocabulary("ts timestamp stamp mtime ctime heartbeat last seen sent taken written built paid sold done")
+AHEAD = vocabulary(
+    """expires expiry expiration expire expired due until till next scheduled schedule planned expected estimated eta
+    deadline start end begin valid effective from to after before retry renew renewal remind available publish promised
+    delayed snoozed locked reserved booked forecast departure arrival release delivery"""
+)
+"""Times that may lie in the future."""
+CREATED = vocabulary("created create creation registered joined first added inserted placed ordered opened")
+UPDATED = vocabulary("updated update modified changed touched edited last")
+"""Times that are written again when their row changes."""
+LOADED = vocabulary("loaded load extracted synced imported import ingested fetched computed batch etl")
+"""The time or the id of the load that brought a row."""
+BIRTH = vocabulary("birth birthday born dob")
+STARTS = vocabulary("start started begin began from first opened min low")
+ENDS = vocabulary("end ended finish finished complete completed to until last closed stop stopped max high")
+LATER = vocabulary(
+    "finish finished complete completed end ended closed deleted archived resolved shipped paid processed started last"
+)
+"""Values that a row only gets as it moves on, so that the newest rows often lack them."""
+
+# Other columns.
+STATES = vocabulary("status state stage phase outcome result")
+KINDS = vocabulary("type kind event name topic action")
+CHOICES = STATES | vocabulary("kind type category level")
+SWITCHES = vocabulary("active enabled disabled deleted archived verified")
+DELETED = vocabulary("deleted removed voided")
+OPTIONAL = vocabulary(
+    """note comment remark description detail error reason message memo middle suffix prefix nickname bio extra optional
+    subtitle summary alt caption output log stderr stdout result cursor etag parent previous next phone fax tag"""
+)
+ANYTHING = vocabulary("value val")
+"""A column that holds whatever its row's key calls for."""
+PASSING = vocabulary(
+    """locked lock lease leased claimed owner holder assignee assigned worker current active pending remaining unread
+    balance stock qty quantity failure failed retry attempt token"""
+)
+"""Columns that ordinary life may clear in every row."""
+SIZES = vocabulary("price count size bytes length width height duration weight grams age attempts ms seconds")
+SIGNED = vocabulary(
+    """amount balance delta change diff offset adjustment net profit total score temp temperature lat latitude lon lng
+    longitude value reading qty quantity priority code"""
+)
+GROWING = vocabulary("count total sum views hits seq sequence version counter balance attempts retries")
+COUNTS = vocabulary("count num n")
+TALLIES = vocabulary("rows records items loaded processed fetched inserted written")
+"""How much a job has loaded."""
+VECTORS = vocabulary("embedding emb vector vec")
+DIGESTS = vocabulary("sha md hash digest checksum uuid guid")
+KEYS = vocabulary("id uuid key code sku slug email login username handle url path")
+IDS = vocabulary("id key ref number no code")
+ELSEWHERE = vocabulary("remote external upstream idempotency")
+"""Ids that another system hands out."""
+LOGINS = vocabulary("email username login handle")
+CASED = vocabulary("id key token hash secret code path url uri ref symbol")
+"""Keys in which letter case makes a difference."""
+SCOPES = vocabulary("source provider system tenant org organization workspace account site version revision deleted")
+"""Columns within which a key may repeat."""
+INHERITED = vocabulary("tenant org organization workspace version revision currency")
+"""What a row takes over from its parent, and keeps in step with it."""
+SOURCES = vocabulary("source feed sensor device host provider region station connector pipeline")
+PROGRESS = vocabulary("embedded indexed pending dirty needs deleted")
+"""Columns which say that a row still waits for its search entry or its vector."""
+
+# Tables.
+TRANSIENT = vocabulary(
+    """queue job outbox inbox lock lease session cache tmp temp staging pending token nonce cart error failure letter
+    alert reject quarantine conflict"""
+)
+"""Tables that may well be empty."""
+PRUNED = vocabulary("event log history run sample reading metric audit message notification snapshot visit request")
+"""Tables whose old rows are often deleted."""
+PEOPLE = vocabulary("user account member customer subscriber employee staff")
+WORK = vocabulary("job run queue outbox")
+LOADS = vocabulary("run job load sync import batch batche log")
+QUEUES = vocabulary("job queue task outbox")
+INDEX_NOISE = frozenset("vec vec0 vector vectors embedding embeddings fts fts5 idx search id".split())  # noqa: SIM905
+"""What the name of a search index or a vector table adds to that of its source."""
+
+# Values.
+PLACEHOLDERS = ("N/A", "null", "None", "NULL", "unknown", "-", "undefined", "NaN", "nan", "TBD")
+ARTEFACTS = ("N/A", "null", "NULL", "undefined", "NaN", "nan")
+"""Placeholders that a program writes by mistake. A person may well mean `unknown` or `None`."""
+RUNNING = ("running", "processing")
+WAITING = ("pending", "queued", "waiting", "started", "in_progress")
+BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", "waiting")
+FAILED = ("failed", "error", "failure")
+DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
