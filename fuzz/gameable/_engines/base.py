@@ -7,7 +7,8 @@ Questions travel in batches, so that a target may answer all of a mutant's in on
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -122,6 +123,38 @@ class Database(Protocol):
         """One reply for each question, in order. Nothing is changed."""
 
 
+class Rejected(Exception):
+    """A mutation cannot be applied. It ends the attempt, which returns the failure. A program may raise it too."""
+
+    def __init__(self, failure: Refusal | Trouble) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+
+class OpenMutant(Database, Protocol):
+    """A mutant in the making. `ask` sees what has been done to it so far."""
+
+    @abstractmethod
+    def execute(self, sql: str) -> None:
+        """Run a script as if a client of its own committed it. After Rejected the mutant is of no further use."""
+
+    @abstractmethod
+    def schema(self) -> Schema:
+        """The model of the mutant as it is now."""
+
+    @abstractmethod
+    def address(self) -> Path | str:
+        """The file or URL of the mutant as a real copy, which another program may change until the next call here."""
+
+
+Program = Callable[[OpenMutant], None]
+"""A mutation that is more than one script.
+
+Where a rollback turns out not to do, the program is stopped by an exception that it must let pass, and is started
+again on a copy. So it must reset whatever it records. With `fresh` it gets a real copy at once, and runs only once.
+"""
+
+
 class Sandbox(Database, Protocol):
     """A private copy of a baseline, for one thread. `ask` reads the baseline itself."""
 
@@ -129,11 +162,11 @@ class Sandbox(Database, Protocol):
     """A `time.monotonic()` value past which every call raises OutOfTime. The caller may set it at any time."""
 
     def attempt(
-        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
+        self, mutation: str | Program, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
     ) -> Mutant | Refusal | Trouble:
-        """Apply `sql`, answer the questions on the mutant, and restore the baseline whatever happens.
+        """Apply SQL or run a program, answer the questions on the mutant, and restore the baseline whatever happens.
 
-        With `fresh` nothing is rolled back: the SQL is committed to a new copy, which a new connection reads.
+        With `fresh` nothing is rolled back: the mutation is committed to a new copy, which a new connection reads.
         With `watch` the result says whether anything changed.
         """
 

@@ -1,6 +1,8 @@
 """What every engine's target promises, in the words of the protocols."""
 
+import os
 import pickle
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -13,7 +15,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from gameable._engines.base import Command, Exited, Mutant, Obstacle, OutOfTime, Query, Refusal, Rows, Trouble
+from gameable._engines.base import Command, Exited, Mutant, Obstacle, OutOfTime, Query, Refusal, Rejected, Rows, Trouble
 from gameable._engines.resolve import resolve_target
 from gameable._model.clock import Clock
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
@@ -210,6 +212,47 @@ def test_a_refusal_names_its_obstacle(sandbox, sql, obstacle):
     assert refusal.obstacle is obstacle
 
 
+@pytest.mark.parametrize("fresh", [False, True])
+@pytest.mark.parametrize("last_step", ["SELECT 1", "BEGIN; COMMIT"], ids=["plain", "needs a copy"])
+def test_a_program_sees_each_of_its_steps(sandbox, fresh, last_step):
+    steps = []
+
+    def program(mutant):
+        steps.clear()
+        mutant.execute("CREATE TABLE kept AS SELECT * FROM orders")
+        for lost in (1, 2):
+            mutant.execute(f"DELETE FROM orders WHERE id = {lost}")
+            steps.append(rows(mutant.ask([COUNT])[0]))
+        steps.append({table.name for table in mutant.schema().tables})
+        mutant.execute(last_step)
+
+    outcome = sandbox.attempt(program, [COUNT], fresh=fresh, watch=True)
+    assert (seen(outcome), outcome.changed) == ([[(1,)]], True)
+    assert steps == [[(2,)], [(1,)], {"customers", "orders", "kept"}]
+
+
+def test_a_program_ends_with_the_first_refusal_or_with_its_own(sandbox):
+    def gives_up(mutant):
+        mutant.execute("DELETE FROM orders")
+        raise Rejected(Trouble("gave up"))
+
+    refusal = sandbox.attempt(lambda mutant: mutant.execute("UPDATE customers SET email = NULL"), [COUNT])
+    assert (refusal.obstacle, sandbox.attempt(gives_up, [COUNT])) == (Obstacle.NOT_NULL, Trouble("gave up"))
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+@pytest.mark.parametrize(("lost", "left"), [(1, 2), (99, 3)])
+def test_a_program_hands_a_real_copy_to_another_process(engine, sandbox, fresh, lost, left):
+    def program(mutant):
+        assert rows(mutant.ask([COUNT])[0]) == [(3,)]
+        environment = dict.fromkeys(("SUBSTRATE_DB_PATH", "DATABASE_URL"), str(mutant.address()))
+        sql = f"DELETE FROM orders WHERE id = {lost} RETURNING 1"
+        subprocess.run(f"{engine.client} '{sql}'", shell=True, env=os.environ | environment, capture_output=True)
+
+    outcome = sandbox.attempt(program, [COUNT], fresh=fresh, watch=True)
+    assert (seen(outcome), outcome.changed) == ([[(left,)]], left < 3)
+
+
 def test_neither_a_mutation_nor_a_seed_reaches_outside(engine, template, sandbox, tmp_path):
     sql = engine.escape.format(tmp_path / "out")
     assert isinstance(sandbox.attempt(sql, []), Refusal)
@@ -309,6 +352,7 @@ def test_now_is_the_clock_that_probes_see(engine, tmp_path):
 
 def test_a_real_database_is_only_read_and_gets_no_seed(engine, tmp_path):
     target = engine.target(tmp_path, engine.real(tmp_path))
+    assert target.dialect == engine.dialect
     with target.template() as template, template.baseline([SEED]).open() as sandbox:
         assert rows(sandbox.ask([COUNT])[0]) == [(3,)]
         assert seen(sandbox.attempt("DELETE FROM orders", [COUNT], fresh=True)) == [[(0,)]]

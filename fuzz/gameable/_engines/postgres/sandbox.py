@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import psycopg
 
-from gameable._engines.base import Access, Command, Mutant, Query, Question, Refusal, Reply, Trouble
+from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Trouble
 from gameable._engines.postgres import access, catalogue, state
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.applying import Failed, apply, commit, vetted
@@ -20,6 +21,7 @@ from gameable._engines.postgres.probing import answer
 from gameable._engines.postgres.scratch import Scratch, Settings
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.working import WorkingCopy
+from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.scripts import Step
 from hypothesis_ddl.dialects.postgres.tokens import split
@@ -61,10 +63,10 @@ class _Contents:
     sequences: state.Sequences | None
 
     @classmethod
-    def read(cls, connection: Connection, sql: str, *, written: bool) -> _Contents:
+    def read(cls, connection: Connection, sql: str | None, *, written: bool) -> _Contents:
         digests = state.digests(connection, state.tables(connection, written=written))
-        sequences = state.Sequences.read(connection) if _MOVES_SEQUENCE.search(sql) else None
-        only_rows = all(statement.at("insert", "update", "delete") for statement in split(sql))
+        sequences = state.Sequences.read(connection) if _MOVES_SEQUENCE.search(sql or "") else None
+        only_rows = sql is not None and all(statement.at("insert", "update", "delete") for statement in split(sql))
         return cls(None if only_rows else state.structure(connection), digests, sequences)
 
     def differ_from(self, baseline: WorkingCopy) -> bool:
@@ -75,48 +77,30 @@ class _Contents:
         )
 
 
-class PostgresSandbox:
+class PostgresSandbox(BaseSandbox):
+    errors = (psycopg.Error, CouldNotVerify)
+
     def __init__(self, baseline: PostgresBaseline) -> None:
-        self.deadline: float | None = None
-        self._baseline = baseline
-        self._scratch = baseline.scratch
+        self.baseline = baseline
         self._copy: WorkingCopy | None = None
 
     def close(self) -> None:
         if self._copy:
             self._copy.connection.close()
-            self._scratch.drop(self._copy.name)
+            self.baseline.scratch.drop(self._copy.name)
             self._copy = None
 
-    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
-        outcome = self.attempt("", questions)
-        return outcome.replies if isinstance(outcome, Mutant) else [outcome] * len(questions)
+    def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
+        if not fresh:
+            yield closing(_RolledBack(self))
+        yield self._committed()
 
-    def attempt(
-        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
-    ) -> Mutant | Refusal | Trouble:
-        terms = self._terms()
-        steps = vetted(sql)
-        if isinstance(steps, Failed):
-            return steps.reply
-        queries = [query for query in questions if isinstance(query, Query) and not reads_storage(query.sql)]
-        fresh = fresh or len(queries) < len(questions) or any(needs_copy(step.statement) for step in steps)
-        watched = sql if watch else None
-        try:
-            outcome = None if fresh else self._rolled_back(steps, queries, terms, watched)
-            if outcome is None or (isinstance(outcome, Failed) and outcome.needs_commits):
-                outcome = self._committed(steps, questions, terms, watched)
-        except (psycopg.Error, CouldNotVerify) as error:
-            terms.seconds()
-            return Trouble(message(error) if isinstance(error, psycopg.Error) else str(error))
-        return outcome.reply if isinstance(outcome, Failed) else outcome
+    def explain(self, error: Exception) -> str:
+        return message(error) if isinstance(error, psycopg.Error) else str(error)
 
     def schema(self) -> Schema:
-        from hypothesis_ddl.dialects.postgres.parse import parse
-
         with self._inspecting("read the schema") as connection:
-            path = catalogue.search_path(connection) or ("pg_catalog",)
-            return parse(catalogue.ddl(connection), search_path=path)
+            return _schema(connection)
 
     def reads(self, query: str) -> Access:
         with self._inspecting("tell what a probe reads") as connection:
@@ -126,66 +110,136 @@ class PostgresSandbox:
         with self._inspecting("tell what a mutation writes") as connection:
             return access.writes(connection, sql)
 
-    def _terms(self) -> Terms:
-        terms = replace(self._baseline.terms, deadline=self.deadline)
-        terms.seconds()
-        return terms
+    def terms(self) -> Terms:
+        return replace(self.baseline.terms, deadline=self.deadline)
+
+    def working(self) -> WorkingCopy:
+        if self._copy is None or self._copy.worn:
+            self.close()
+            name = self.baseline.copy()
+            self._copy = WorkingCopy(name, self.baseline.scratch.connect(name))
+        return self._copy
+
+    @contextmanager
+    def _committed(self) -> Iterator[BaseMutant]:
+        with closing(_Committed(self)) as mutant:
+            yield mutant
 
     @contextmanager
     def _inspecting(self, doing: str) -> Iterator[Connection]:
-        self._terms()
-        with housekeeping(doing), self._working().transaction() as connection:
+        self.check_deadline()
+        with housekeeping(doing), self.working().transaction() as connection:
             yield connection
 
-    def _working(self) -> WorkingCopy:
-        if self._copy is None or self._copy.worn:
-            self.close()
-            name = self._baseline.copy()
-            self._copy = WorkingCopy(name, self._scratch.connect(name))
-        return self._copy
 
-    def _rolled_back(
-        self, steps: Sequence[Step], queries: Sequence[Query], terms: Terms, watched: str | None
-    ) -> Mutant | Failed:
-        copy = self._working()
-        with copy.transaction() as connection:
-            applied = apply(connection, steps, terms, "SET CONSTRAINTS ALL IMMEDIATE") if steps else 0
-            if not isinstance(applied, Failed):
-                replies = [answer(connection, query, terms) for query in queries]
-                contents = None if watched is None else _Contents.read(connection, watched, written=True)
-        if steps:
-            copy.tidy(0 if isinstance(applied, Failed) else applied)
+class _RolledBack(BaseMutant):
+    def __init__(self, sandbox: PostgresSandbox) -> None:
+        self._sandbox = sandbox
+        self._resources = ExitStack()
+        self._sql = ""
+        self._dead_rows = 0
+
+    @cached_property
+    def _connection(self) -> Connection:
+        copy = self._sandbox.working()
+        self._resources.callback(lambda: copy.tidy(self._dead_rows) if self._sql else None)
+        return self._resources.enter_context(copy.transaction())
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def execute(self, sql: str) -> None:
+        steps = _vetted(sql)
+        if any(needs_copy(step.statement) for step in steps):
+            raise NeedsCopy
+        if not steps:
+            return
+        self._sql += f"{sql}\n;"
+        applied = apply(self._connection, steps, self._sandbox.terms(), "SET CONSTRAINTS ALL IMMEDIATE")
         if isinstance(applied, Failed):
-            return applied
-        return Mutant(replies, contents is None or contents.differ_from(self._working()))
+            raise NeedsCopy if applied.needs_commits else Rejected(applied.reply)
+        self._dead_rows += applied
 
-    def _committed(
-        self, steps: Sequence[Step], questions: Sequence[Question], terms: Terms, watched: str | None
-    ) -> Mutant | Failed:
-        with self._throwaway() as name:
-            with closing(self._scratch.connect(name)) as connection:
-                if failure := commit(connection, steps, terms, state.Sequences.read(connection)):
-                    return failure
-            replies: dict[int, Reply] = {}
-            with closing(self._scratch.connect(name)) as connection:
-                connection.execute("BEGIN")
-                contents = None if watched is None else _Contents.read(connection, watched, written=False)
-                for place, question in enumerate(questions):
-                    if isinstance(question, Query):
-                        replies[place] = answer(connection, question, terms)
-            # A command may write, so each has a database that no later question reads.
-            commands = [(place, question) for place, question in enumerate(questions) if isinstance(question, Command)]
-            for place, command in commands:
-                with ExitStack() as stack:
-                    own = name if place == commands[-1][0] else stack.enter_context(self._throwaway(name))
-                    replies[place] = terms.run(command.text, self._scratch.address(own))
-        changed = contents is None or contents.differ_from(self._working())
-        return Mutant([replies[place] for place in range(len(questions))], changed)
+    def query(self, query: Query) -> Reply:
+        if reads_storage(query.sql):
+            raise NeedsCopy
+        return answer(self._connection, query, self._sandbox.terms())
 
-    @contextmanager
-    def _throwaway(self, of: str | None = None) -> Iterator[str]:
-        name = self._baseline.copy(of)
+    def schema(self) -> Schema:
+        return _schema(self._connection)
+
+    def changed(self) -> bool:
+        contents = _Contents.read(self._connection, self._sql, written=True)
+        self.close()
+        return contents.differ_from(self._sandbox.working())
+
+
+class _Committed(BaseMutant):
+    """Each script commits on a connection of its own, and a new one reads."""
+
+    def __init__(self, sandbox: PostgresSandbox) -> None:
+        self._sandbox, self._scratch = sandbox, sandbox.baseline.scratch
+        self._name = sandbox.baseline.copy()
+        self._sql: str | None = ""
+        """What has been run; None once another program may have run more."""
+        self._open_reader: Connection | None = None
+
+    def close(self) -> None:
+        self._disconnect()
+        self._scratch.drop(self._name)
+
+    def execute(self, sql: str) -> None:
+        steps = _vetted(sql)
+        self._disconnect()
+        self._sql = None if self._sql is None else f"{self._sql}{sql}\n;"
+        with closing(self._scratch.connect(self._name)) as connection:
+            if failed := commit(connection, steps, self._sandbox.terms(), state.Sequences.read(connection)):
+                raise Rejected(failed.reply)
+
+    def query(self, query: Query) -> Reply:
+        return answer(self._reader(), query, self._sandbox.terms())
+
+    def schema(self) -> Schema:
+        return _schema(self._reader())
+
+    def address(self) -> str:
+        self._disconnect()
+        self._sql = None
+        return self._scratch.address(self._name).url
+
+    def command(self, text: str, *, last: bool) -> Exited | Trouble:
+        self._disconnect()
+        name = self._name if last else self._sandbox.baseline.copy(self._name)
         try:
-            yield name
+            return self._sandbox.terms().run(text, self._scratch.address(name))
         finally:
-            self._scratch.drop(name)
+            if not last:
+                self._scratch.drop(name)
+
+    def changed(self) -> bool:
+        return _Contents.read(self._reader(), self._sql, written=False).differ_from(self._sandbox.working())
+
+    def _reader(self) -> Connection:
+        if self._open_reader is None:
+            self._open_reader = self._scratch.connect(self._name)
+            self._open_reader.execute("BEGIN")
+        return self._open_reader
+
+    def _disconnect(self) -> None:
+        if self._open_reader:
+            self._open_reader.close()
+        self._open_reader = None
+
+
+def _vetted(sql: str) -> Sequence[Step]:
+    steps = vetted(sql)
+    if isinstance(steps, Failed):
+        raise Rejected(steps.reply)
+    return steps
+
+
+def _schema(connection: Connection) -> Schema:
+    from hypothesis_ddl.dialects.postgres.parse import parse
+
+    path = catalogue.search_path(connection) or ("pg_catalog",)
+    return parse(catalogue.ddl(connection), search_path=path)

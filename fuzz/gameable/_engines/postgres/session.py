@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-import time
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from gameable._engines.base import Exited, OutOfTime, Trouble
+from gameable._engines.base import Exited, Trouble
 from gameable._engines.postgres.address import Address
 from gameable._engines.provision.output import without_passwords
 from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.sandbox import seconds_left
 from gameable._engines.shell import run_shell
 
 _LOCK_SECONDS = 5
@@ -47,12 +47,7 @@ class Terms:
 
     def seconds(self) -> float:
         """What the next statement may take, or OutOfTime."""
-        if self.deadline is None:
-            return self.timeout
-        left = self.deadline - time.monotonic()
-        if left <= 0:
-            raise OutOfTime
-        return min(left, self.timeout)
+        return seconds_left(self.timeout, self.deadline)
 
     def limits(self, verb: str = "SET") -> str:
         milliseconds = min(max(math.ceil(self.seconds() * 1000), 1), _MAX_MILLISECONDS)

@@ -19,6 +19,7 @@ from gameable._engines.postgres.scratch import Scratch, Settings, hand_over, sha
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
 from gameable._engines.provision import build
+from gameable._engines.sandbox import SeededTemplate
 from gameable._engines.shell import run_shell
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, GameableError, Location
@@ -78,31 +79,17 @@ class PostgresTarget:
 _EMPTY = "TEMPLATE template0"
 
 
-class PostgresTemplate:
-    def __init__(self, bare: PostgresBaseline, *, seeded: bool, shared_seed: Script | None) -> None:
-        self._bare, self._seeded = bare, seeded
-        self._shared = (shared_seed.sql,) if shared_seed else ()
-        self._built: dict[tuple[str, ...], PostgresBaseline] = {(): bare}
-
-    def baseline(self, seeds: Sequence[Script]) -> PostgresBaseline:
-        key = tuple(seed.sql for seed in seeds if self._seeded)
-        if key not in self._built:
-            # The project's seed is run once, however many suites build on it.
-            done = 1 if key[1:] and key[:1] == self._shared else 0
-            self._built[key] = self._seed(self.baseline(seeds[:done]), seeds[done:])
-        return self._built[key]
-
-    def _seed(self, parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
-        scratch, name = parent.scratch, parent.copy()
-        try:
-            with housekeeping("run a seed"), closing(scratch.connect(name)) as connection:
-                for seed in seeds:
-                    _run(connection, seed, parent.terms)
-            _finish(scratch, name)
-        except GameableError:
-            scratch.drop(name)
-            raise
-        return replace(self._bare, name=name)
+def _seed(parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
+    scratch, name = parent.scratch, parent.copy()
+    try:
+        with housekeeping("run a seed"), closing(scratch.connect(name)) as connection:
+            for seed in seeds:
+                _run(connection, seed, parent.terms)
+        _finish(scratch, name)
+    except GameableError:
+        scratch.drop(name)
+        raise
+    return replace(parent, name=name)
 
 
 def _run(connection: Connection, seed: Script, terms: Terms) -> None:
@@ -118,7 +105,7 @@ def _run(connection: Connection, seed: Script, terms: Terms) -> None:
 @contextmanager
 def open_template(
     source: Source | Address, config: Config, terms: Terms, *, seeded: bool
-) -> Iterator[PostgresTemplate]:
+) -> Iterator[SeededTemplate[PostgresBaseline]]:
     origin = Original.inspect(source) if isinstance(source, Address) else source
     with ExitStack() as stack:
         if config.scratch:
@@ -128,7 +115,7 @@ def open_template(
         scratch = stack.enter_context(share_of(server, private=not config.scratch))
         name, preset = _build(origin, scratch, config, terms)
         _finish(scratch, name)
-        yield PostgresTemplate(PostgresBaseline(scratch, name, preset, terms), seeded=seeded, shared_seed=config.seed)
+        yield SeededTemplate(PostgresBaseline(scratch, name, preset, terms), _seed if seeded else None, config.seed)
 
 
 def _build(origin: Source | Original, scratch: Scratch, config: Config, terms: Terms) -> tuple[str, Settings]:

@@ -13,13 +13,25 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gameable._engines.base import Access, Baseline, Mutant, Question, Refusal, Reply, Sandbox, Trouble, refuse_fuzzing
+from gameable._engines.base import (
+    Access,
+    Baseline,
+    Exited,
+    Query,
+    Refusal,
+    Rejected,
+    Reply,
+    Sandbox,
+    Trouble,
+    refuse_fuzzing,
+)
 from gameable._engines.remote.copy import Comparison, Copy
 from gameable._engines.remote.database import HostDatabase
 from gameable._engines.remote.host import Host, Job, word
 from gameable._engines.remote.program import MARK, STAMP, Program, failure, holder, sql, trusted
 from gameable._engines.remote.screen import screen_script
-from gameable._engines.sqlite.session import LEFT_OPEN
+from gameable._engines.sandbox import BaseMutant, BaseSandbox
+from gameable._engines.sqlite.failures import LEFT_OPEN
 from gameable._engines.sqlite.statements import Statement
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
@@ -31,8 +43,10 @@ _SPOILED = "the copy is gone, or a program has written to its main file, so it i
 _NOTHING_WRITTEN = "nothing-written"
 
 
-class HostSandbox:
-    """The template, its only baseline (no seeds are run) and that baseline's sandbox in one."""
+class HostSandbox(BaseSandbox, BaseMutant):
+    """The template, its only baseline (no seeds are run), that baseline's sandbox and the open mutant in one."""
+
+    errors = (CouldNotVerify,)
 
     def __init__(self, host: Host, copy: Copy) -> None:
         self._host, self._copy = host, copy
@@ -40,6 +54,8 @@ class HostSandbox:
         self._program = Program(host, copy.path, before=f"export SQLITE_TMPDIR={word(posixpath.dirname(copy.path))}")
         self._database = HostDatabase(self._program)
         self._comparison = Comparison(self._program, copy.seconds)
+        self._written = ""
+        """The scripts that have written to the open mutant."""
 
     @property
     def deadline(self) -> float | None:
@@ -59,29 +75,25 @@ class HostSandbox:
         finally:
             self.deadline = None
 
-    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
-        try:
-            with self._on_baseline():
-                return self._database.ask(questions)
-        except CouldNotVerify as error:
-            return [Trouble(str(error))] * len(questions)
+    def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
+        """There is one way, which is as good as `fresh`: it is committed, and read by new connections."""
+        yield self._mutant()
 
-    def attempt(
-        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
-    ) -> Mutant | Refusal | Trouble:
-        """Every attempt is as good as `fresh`: it is committed, and read by new connections."""
+    def execute(self, sql: str) -> None:
         statements = screen_script(sql)
         if isinstance(statements, Refusal):
-            return statements
-        try:
-            with self._on_baseline():
-                written = self._apply(statements)
-                if not isinstance(written, bool):
-                    return written
-                changed = not watch or (written and self._comparison.differs(sql))
-                return Mutant(self._database.ask(questions), changed)
-        except CouldNotVerify as error:
-            return Trouble(str(error))
+            raise Rejected(statements)
+        if statements and self._apply(statements):
+            self._written += f"{sql}\n;"
+
+    def query(self, query: Query) -> Reply:
+        return self._database.query(query)
+
+    def command(self, text: str, *, last: bool) -> Exited | Trouble:
+        return self._host.command(text, self._copy.path)
+
+    def changed(self) -> bool:
+        return bool(self._written) and self._comparison.differs(self._written)
 
     def schema(self) -> Schema:
         refuse_fuzzing()
@@ -95,7 +107,8 @@ class HostSandbox:
     def writes(self, sql: str) -> Access:
         refuse_fuzzing()
 
-    def _on_baseline(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def _mutant(self) -> Iterator[BaseMutant]:
         """Restore the baseline and pin it. This is done before each use, so it needs no earlier one to end well."""
         path = word(self._copy.path)
         run = (
@@ -103,9 +116,11 @@ class HostSandbox:
             f"rm -f {path}-wal {path}-shm || exit; "
             + holder(self._copy.path, "mode=ro", ("BEGIN", "SELECT count(*) FROM sqlite_master"))
         )
-        return self._host.holding(Job(run, self._copy.seconds, STAMP, what="restoring the baseline", capped=False))
+        self._written = ""
+        with self._host.holding(Job(run, self._copy.seconds, STAMP, what="restoring the baseline", capped=False)):
+            yield self
 
-    def _apply(self, statements: Sequence[Statement]) -> bool | Refusal | Trouble:
+    def _apply(self, statements: Sequence[Statement]) -> bool:
         """Whether the statements wrote any page."""
         steps = [".mode off"]
         for statement in statements:
@@ -118,7 +133,7 @@ class HostSandbox:
             return _NOTHING_WRITTEN.encode() not in answer.parts[-1]
         reply = failure(answer.parts[-1])
         if isinstance(reply, Refusal) and len(answer.parts) > len(statements):
-            return LEFT_OPEN
-        if isinstance(reply, Trouble) and "is locked" in reply.reason:
-            return Trouble("the remote target cannot try SQL that changes the journal mode or the locking mode")
-        return reply
+            reply = LEFT_OPEN
+        elif isinstance(reply, Trouble) and "is locked" in reply.reason:
+            reply = Trouble("the remote target cannot try SQL that changes the journal mode or the locking mode")
+        raise Rejected(reply)

@@ -12,8 +12,8 @@ from contextlib import closing
 import apsw
 
 from gameable._engines.base import Refusal
+from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
 from gameable._engines.sqlite.failures import FAILURES, classify
-from gameable._engines.sqlite.rules import ONLY_READS, Role, Rules
 from gameable._engines.sqlite.session import vet_probe
 from gameable._engines.sqlite.statements import Statement, split, words
 
@@ -25,10 +25,10 @@ def screen_probe(sql: str) -> Statement | Refusal:
     statement = vet_probe(sql)
     if isinstance(statement, Refusal):
         return statement
-    if refusal := _compile(statement.sql, Role.PROBE, statement.verb):
+    if refusal := _compile(statement.sql, Mode.PROBE, statement.verb):
         return refusal
     # Of all that begins with WITH, only a SELECT can be a view.
-    if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Role.OWN, "CREATE"):
+    if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Mode.OWN, "CREATE"):
         return Refusal(ONLY_READS)
     # The one PRAGMA whose rows grow with the data: as a SELECT it can take a LIMIT.
     if statement.verb == "PRAGMA" and (check := _KEY_CHECK.fullmatch(" ".join(words(statement.sql)))):
@@ -48,23 +48,23 @@ def screen_script(script: str) -> list[Statement] | Refusal:
         # The program's own virtual table, which writes files even in safe mode.
         if tokens[:2] == ["create", "virtual"] and "using zipfile" in " ".join(tokens):
             return Refusal("zipfile would reach outside the sandbox")
-        if refusal := _compile(statement.sql, Role.SCRIPT, statement.verb):
+        if refusal := _compile(statement.sql, Mode.SCRIPT, statement.verb):
             return refusal
     return statements
 
 
-def _compile(sql: str, role: Role, verb: str) -> Refusal | None:
-    rules = Rules()
-    rules.role, rules.verb = role, verb
+def _compile(sql: str, mode: Mode, verb: str) -> Refusal | None:
+    authorizer = Authorizer()
+    authorizer.mode, authorizer.verb = mode, verb
     with closing(apsw.Connection(":memory:")) as db:
-        db.authorizer = rules
+        db.authorizer = authorizer
         db.exec_trace = lambda *_: False  # Compile, and never run.
         db.limit(apsw.SQLITE_LIMIT_VARIABLE_NUMBER, 0)  # The host would take a parameter for NULL.
         try:
             db.execute(sql)
         except FAILURES as error:
-            if rules.denied:
-                return Refusal(str(rules.denied))
+            if authorizer.denied:
+                return Refusal(str(authorizer.denied))
             if str(error).startswith(("too many SQL variables", "variable number must be")):
                 return Refusal(classify(apsw.BindingsError()).reason)
             if isinstance(error, ValueError) or BAD_SYNTAX.match(str(error)):

@@ -8,8 +8,9 @@ from contextlib import suppress
 import apsw
 
 from gameable._engines.base import Access
+from gameable._engines.sandbox import NeedsCopy
+from gameable._engines.sqlite.authorizer import ROW_WRITES, SCHEMA_PRAGMAS, Event, Mode
 from gameable._engines.sqlite.catalogue import Catalogue, Entry
-from gameable._engines.sqlite.rules import ROW_WRITES, SCHEMA_PRAGMAS, Event, Role, Unfaithful
 from gameable._engines.sqlite.session import Session
 from gameable._engines.sqlite.statements import Statement, split, words
 
@@ -24,7 +25,7 @@ def reads(session: Session, catalogue: Catalogue, query: str) -> Access:
     views: set[Entry] = set()
     describes = engine = False
     for statement in split(query):
-        for action, a, b, _, source in _events(session, statement, Role.PROBE):
+        for action, a, b, _, source in _events(session, statement, Mode.PROBE):
             if (view := catalogue.relations.get(source.lower())) and view.kind == "view":
                 views.add(view)
             if action == apsw.SQLITE_PRAGMA:
@@ -49,10 +50,10 @@ def reads(session: Session, catalogue: Catalogue, query: str) -> Access:
 
 
 def writes(session: Session, catalogue: Catalogue, script: str) -> Access:
-    """To be called in a trial: DDL is run, so that later statements find their tables. Nothing else is."""
+    """To be called in a transaction that is rolled back: DDL is run, so that later statements find their tables."""
     columns: set[tuple[str, str]] = set()
     for statement in split(script):
-        events = [event for event in _events(session, statement, Role.TRIAL) if not event[4]]
+        events = [event for event in _events(session, statement, Mode.ROLLED_BACK) if not event[4]]
         for action, a, b, database, _ in events:
             if action in ROW_WRITES | _DROPS and database == "main":
                 columns.update(_known(catalogue, a, b if action == apsw.SQLITE_UPDATE else ""))
@@ -62,21 +63,21 @@ def writes(session: Session, catalogue: Catalogue, script: str) -> Access:
                 # For DROP COLUMN the column stands in the database's place.
                 columns.update(_known(catalogue, b, database))
         if statement.verb in ("CREATE", "ALTER", "DROP", "PRAGMA"):
-            with suppress(Unfaithful):
-                session.run(statement, Role.TRIAL)
+            with suppress(NeedsCopy):
+                session.run(statement, Mode.ROLLED_BACK)
     return Access(frozenset(columns))
 
 
-def _events(session: Session, statement: Statement, role: Role) -> list[Event]:
+def _events(session: Session, statement: Statement, mode: Mode) -> list[Event]:
     """Compiled twice and never run: the first time connects the virtual tables, which compile SQL of their own."""
     explained = statement._replace(sql=f"EXPLAIN {statement.sql}")
     log: list[Event] = []
     try:
-        for session.rules.log in (None, log):
-            with suppress(Unfaithful):
-                session.run(explained, role)
+        for session.authorizer.log in (None, log):
+            with suppress(NeedsCopy):
+                session.run(explained, mode)
     finally:
-        session.rules.log = None
+        session.authorizer.log = None
     return log
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from itertools import chain
 
 import apsw
@@ -23,21 +24,26 @@ View = tuple[str, Row]
 
 
 class Touched:
-    """The first rows that a script touches. The hook then removes itself, so a large change pays nothing for it."""
+    """The first rows that scripts touch. The hook then removes itself, so a large change pays nothing for it."""
 
-    def __init__(self, db: apsw.Connection, script: str, watch: bool) -> None:
+    def __init__(self, watch: bool) -> None:
         self.rows: list[tuple[str, int, Row | None]] = []
         """Table, rowid, and the row's values where the rowid may mean nothing."""
+        self.complete = watch
+        """No other row has been touched."""
+
+    @contextmanager
+    def recording(self, db: apsw.Connection, script: str) -> Iterator[None]:
         # Under a hook SQLite would empty a table row by row, not page by page.
-        self.complete = watch and not _TRUNCATION.fullmatch(script)
-        self._db = db
+        self.complete = self.complete and not _TRUNCATION.fullmatch(script)
         if self.complete:
-            db.preupdate_hook(self._note)
+            db.preupdate_hook(partial(self._note, db))
+        try:
+            yield
+        finally:
+            db.preupdate_hook(None)
 
-    def close(self) -> None:
-        self._db.preupdate_hook(None)
-
-    def _note(self, update: apsw.PreUpdate) -> None:
+    def _note(self, db: apsw.Connection, update: apsw.PreUpdate) -> None:
         if update.database_name != "main":
             return
         table = update.table_name.lower()
@@ -50,7 +56,7 @@ class Touched:
                 self.complete = False
         if len(self.rows) >= _SAMPLE:
             self.complete = False
-            self.close()
+            db.preupdate_hook(None)
 
 
 class Comparison:

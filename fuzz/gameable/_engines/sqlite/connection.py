@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
+from time import monotonic
 
 import apsw
 
+from gameable._engines.sandbox import seconds_left
 from gameable._engines.sqlite.functions import GENERATE_SERIES
 from gameable._model.errors import CouldNotVerify
 
@@ -26,6 +30,38 @@ class Settings:
     root: Path
     timeout: float
     extensions: tuple[str, ...] = ()
+
+
+class Watchdog:
+    """A progress handler. While it is armed, it stops a statement that runs out of time or memory."""
+
+    def __init__(self, timeout: float, deadline: Callable[[], float | None] = lambda: None) -> None:
+        self.timeout = timeout
+        self.ceiling: int | None = None
+        """The most memory that SQLite may hold."""
+        self.fired = False
+        self._deadline = deadline
+        self._until = inf
+
+    def __call__(self) -> bool:
+        stop = self.expired() or (self.ceiling is not None and apsw.memory_used() > self.ceiling)
+        self.fired |= stop
+        return stop
+
+    def arm(self) -> None:
+        """Start the time of one statement."""
+        self.fired = False
+        self._until = self.allowance() + monotonic()
+
+    def disarm(self) -> None:
+        self._until = inf
+
+    def expired(self) -> bool:
+        """A deadline that is set while the statement runs counts too."""
+        return self._until != inf and monotonic() > min(self._until, self._deadline() or inf)
+
+    def allowance(self) -> float:
+        return seconds_left(self.timeout, self._deadline())
 
 
 class _StoppedClock(apsw.VFS):

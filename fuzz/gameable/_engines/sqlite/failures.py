@@ -11,6 +11,7 @@ from gameable._engines.sqlite.connection import HEAP_BYTES
 
 FAILURES = (apsw.Error, MemoryError, ValueError)
 """What apsw raises. ValueError is for text that cannot be SQL, such as a lone surrogate."""
+LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
 OUT_OF_MEMORY = Trouble(f"out of memory: SQLite may use {HEAP_BYTES // 10**6} MB")
 
 _CONSTRAINT_DATATYPE = apsw.SQLITE_CONSTRAINT | 12 << 8

@@ -1,9 +1,11 @@
-"""Trying mutations on a baseline: by rollback where that is faithful, else in a private log, else on a real copy."""
+"""The three ways to make a SQLite mutant: by a rollback where that is faithful, in a private log, or on a real copy."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,25 +13,26 @@ from typing import TYPE_CHECKING
 
 import apsw
 
-from gameable._engines.base import Access, Command, Mutant, Query, Question, Refusal, Reply, Sandbox, Trouble
-from gameable._engines.local import run_command
+from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
+from gameable._engines.local import place_in, private_copy, run_command
+from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._engines.sqlite import access
+from gameable._engines.sqlite.authorizer import Mode
+from gameable._engines.sqlite.catalogue import Catalogue
 from gameable._engines.sqlite.changes import Comparison, Touched
-from gameable._engines.sqlite.connection import Settings
-from gameable._engines.sqlite.copies import open_logged, open_writable, private_copy, private_log
-from gameable._engines.sqlite.failures import classify
+from gameable._engines.sqlite.connection import Settings, Watchdog
+from gameable._engines.sqlite.failures import LEFT_OPEN, OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
-from gameable._engines.sqlite.rules import Role, Unfaithful
-from gameable._engines.sqlite.session import LEFT_OPEN, Outgrown, Session
-from gameable._engines.sqlite.trials import Bench
-from gameable._engines.sqlite.watchdog import Watchdog
+from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, Session, open_writable
 from gameable._model.errors import CouldNotVerify
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema
 
-_MISHAPS = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
-"""What our own statements and copies may run into. Other people's SQL reports its failures as values."""
+_PENDING_BYTES = 96_000_000
+_IN_MEMORY = f"PRAGMA journal_mode = MEMORY; PRAGMA cache_spill = OFF; PRAGMA cache_size = -{CACHE_KIB}"
+# A virtual table would not notice a direct edit of its shadow tables, and may hold a statement open until the commit.
+_FAILS_UNCOMMITTED = re.compile(r"may not be (modified|dropped|altered)|reserved for internal use|table is locked")
 _HEADER = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_page_size, pragma_auto_vacuum"
 
 
@@ -50,142 +53,235 @@ class SqliteBaseline:
         return self.file
 
 
-class SqliteSandbox:
+class SqliteSandbox(BaseSandbox):
+    """It keeps one connection for rollbacks, at first on the baseline's own file.
+
+    That file is never written, because changed pages stay in memory until they are rolled back. Only a change too
+    large for that moves the connection to a copy, to which pages can spill.
+    """
+
+    errors = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
+
     def __init__(self, baseline: SqliteBaseline, resources: ExitStack) -> None:
-        self._baseline = baseline
+        self.baseline = baseline
+        self.watchdog = Watchdog(baseline.settings.timeout, lambda: self.deadline)
+        self.spills = False
         self._resources = resources
-        self._watchdog = Watchdog(baseline.settings.timeout)
-        self._bench = Bench(baseline.file, baseline.wal, baseline.settings, self._watchdog)
-        resources.callback(self._bench.close)
+        self._connection = resources.enter_context(ExitStack())
+        self._session: Session | None = None
 
-    @property
-    def deadline(self) -> float | None:
-        return self._watchdog.deadline
+    def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
+        if not fresh:
+            spilled = self.spills
+            yield self._rolled_back(watch)
+            if self.spills and not spilled:
+                yield self._rolled_back(watch)
+        if not shared:
+            yield self._logged(watch)
+        yield self._copied(watch)
 
-    @deadline.setter
-    def deadline(self, deadline: float | None) -> None:
-        self._watchdog.deadline = deadline
-
-    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
-        outcome = self.attempt("", questions)
-        return outcome.replies if isinstance(outcome, Mutant) else [outcome] * len(questions)
-
-    def attempt(
-        self, sql: str, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False
-    ) -> Mutant | Refusal | Trouble:
-        self._watchdog.allowance()
-        queries = [question for question in questions if isinstance(question, Query)]
-        try:
-            while not fresh and len(queries) == len(questions):
-                try:
-                    return self._rolled_back(sql, queries, watch)
-                except Outgrown:
-                    self._bench.spill()
-                except Unfaithful:
-                    break
-            if len(queries) == len(questions):
-                with suppress(Unfaithful), private_log(self._baseline.file) as link:
-                    return self._committed(link, Role.LOGGED, sql, queries, watch)
-            return self._copied(sql, questions, watch)
-        except _MISHAPS as error:
-            self._watchdog.allowance()
-            return Trouble(classify(error).reason)
+    def explain(self, error: Exception) -> str:
+        return classify(error).reason
 
     def schema(self) -> Schema:
         with self._describing():
             return self._comparison.catalogue.schema()
 
     def reads(self, query: str) -> Access:
-        with self._describing():
-            return access.reads(self._bench.begin(), self._comparison.catalogue, query)
+        with self._describing(), self._transaction() as session:
+            return access.reads(session, self._comparison.catalogue, query)
 
     def writes(self, sql: str) -> Access:
-        with self._describing():
-            return access.writes(self._bench.begin(), self._comparison.catalogue, sql)
+        with self._describing(), self._transaction() as session:
+            return access.writes(session, self._comparison.catalogue, sql)
+
+    def differs(self, mutant: Session, touched: Touched, written: set[str], *also: str) -> bool:
+        comparison = self._comparison
+        try:
+            self.watchdog.arm()
+            return comparison.differs(mutant, touched, set(written), also)
+        except apsw.InterruptError:
+            self.check_deadline()
+            return True  # Only a finished comparison may say that nothing changed.
+        finally:
+            self.watchdog.disarm()
+
+    @cached_property
+    def _comparison(self) -> Comparison:
+        pristine = Session(self.baseline.file, self.baseline.settings, "mode=ro&immutable=1", self.watchdog)
+        self._resources.callback(pristine.close)
+        return Comparison(pristine)
 
     @contextmanager
     def _describing(self) -> Iterator[None]:
-        self._watchdog.allowance()
+        self.check_deadline()
         try:
             yield
         except (apsw.Error, OSError, UnicodeError) as error:
             raise CouldNotVerify(f"could not read the baseline's schema: {error}") from error
-        finally:
-            self._bench.restore()
 
-    def _rolled_back(self, sql: str, queries: Sequence[Query], watch: bool) -> Mutant | Refusal | Trouble:
+    @contextmanager
+    def _rolled_back(self, watch: bool) -> Iterator[BaseMutant]:
         try:
-            session = self._bench.begin()
-            with closing(Touched(session.db, sql, watch)) as touched:
-                if failure := self._bench.apply(sql):
-                    return failure
-            replies: list[Reply] = []
-            for query in queries:
-                replies.append(session.query(query))
-                if not session.db.in_transaction:
-                    # SQLite gave up the transaction over this query, so the next would read the baseline.
-                    raise Unfaithful
-            return Mutant(replies, not watch or self._differs(session, touched, session.rules.written))
-        finally:
-            self._bench.restore()
+            with self._transaction() as session:
+                yield _RolledBack(self, session, Touched(watch))
+        except Outgrown:
+            self._session, self.spills = None, True
+            raise NeedsCopy from None
 
-    def _committed(
-        self, file: Path, role: Role, sql: str, queries: Sequence[Query], watch: bool
-    ) -> Mutant | Refusal | Trouble:
-        """One connection commits, and a new one reads."""
-        baseline, connect = self._baseline, open_logged if role is Role.LOGGED else open_writable
-        with closing(connect(file, baseline.settings, self._watchdog)) as writer:
-            with closing(Touched(writer.db, sql, watch)) as touched:
-                if failure := writer.apply(sql, role):
-                    return failure
-            if writer.db.in_transaction:
-                return LEFT_OPEN
-        wal = baseline.wal if role is Role.LOGGED else is_wal(file)
-        with closing(self._reader(file, role)) as reader:
-            reader.report_journal_mode(wal)
-            replies = [reader.query(query) for query in queries]
-            written = writer.rules.written
-            return Mutant(replies, not watch or wal != baseline.wal or self._differs(reader, touched, written, _HEADER))
+    @contextmanager
+    def _logged(self, watch: bool) -> Iterator[BaseMutant]:
+        """As good as a copy, at no cost: another name for the file, with a write-ahead log of its own.
 
-    def _reader(self, file: Path, role: Role) -> Session:
-        if role is Role.LOGGED:
-            return open_logged(file, self._baseline.settings, self._watchdog)
-        return Session(file, self._baseline.settings, "mode=rw", self._watchdog)
+        SQLite commits to any log that it finds beside a file, and only a checkpoint would write the file itself.
+        """
+        with place_in(self.baseline.file.parent, "substrate.db") as link:
+            try:
+                os.link(self.baseline.file, link)
+            except OSError:
+                raise NeedsCopy from None
+            link.with_name(f"{link.name}-wal").write_bytes(b"\0")  # An empty one would be overlooked.
+            with closing(_Committed(self, link, Mode.LOGGED, Touched(watch))) as mutant:
+                yield mutant
 
-    def _copied(self, sql: str, questions: Sequence[Question], watch: bool) -> Mutant | Refusal | Trouble:
-        baseline = self._baseline
-        queries = {i: query for i, query in enumerate(questions) if isinstance(query, Query)}
-        commands = [(i, command) for i, command in enumerate(questions) if isinstance(command, Command)]
-        with private_copy(baseline.file) as copy:
-            set_wal(copy, baseline.wal)
-            mutant = self._committed(copy, Role.SCRIPT, sql, list(queries.values()), watch)
-            if not isinstance(mutant, Mutant):
-                return mutant
-            replies = dict(zip(queries, mutant.replies, strict=True))
-            for i, command in commands:
-                # A command may write, so only the last one gets the mutant's own file.
-                with ExitStack() as stack:
-                    file = copy if i == commands[-1][0] else stack.enter_context(private_copy(copy))
-                    replies[i] = run_command(
-                        command.text, "sqlite", file, baseline.settings.root, self._watchdog.allowance()
-                    )
-                if isinstance(replies[i], Trouble):
-                    self._watchdog.allowance()
-        return Mutant([replies[i] for i in range(len(questions))], mutant.changed)
+    @contextmanager
+    def _copied(self, watch: bool) -> Iterator[BaseMutant]:
+        with private_copy(self.baseline.file) as copy:
+            set_wal(copy, self.baseline.wal)
+            with closing(_Committed(self, copy, Mode.SCRIPT, Touched(watch))) as mutant:
+                yield mutant
 
-    def _differs(self, mutant: Session, touched: Touched, written: set[str], *also: str) -> bool:
-        comparison = self._comparison
+    @contextmanager
+    def _transaction(self) -> Iterator[Session]:
+        """Rolled back when the block ends. Where that is in any doubt, the next one gets a new connection."""
+        session, self._session = self._session or self._connect(), None
+        session.authorizer.written.clear()
+        session.authorizer.made_temp = False
+        session.db.set_last_insert_rowid(0)
         try:
-            self._watchdog.arm()
-            return comparison.differs(mutant, touched, set(written), also)
-        except apsw.InterruptError:
-            self._watchdog.allowance()
-            return True  # Only a finished comparison may say that nothing changed.
+            session.db.execute("BEGIN")
+            yield session
         finally:
-            self._watchdog.disarm()
+            if session.db.in_transaction:
+                session.db.execute("ROLLBACK")
+            session.reset_switches()
+            # FTS5 keeps the options that it stores in this table in memory too, past a rollback.
+            if not any(table.endswith("_config") for table in session.authorizer.written):
+                self._session = session
 
-    @cached_property
-    def _comparison(self) -> Comparison:
-        pristine = Session(self._baseline.file, self._baseline.settings, "mode=ro&immutable=1", self._watchdog)
-        self._resources.callback(pristine.close)
-        return Comparison(pristine)
+    def _connect(self) -> Session:
+        self._connection.close()
+        file, settings = self.baseline.file, self.baseline.settings
+        if self.spills:
+            session = open_writable(self._connection.enter_context(private_copy(file)), settings, self.watchdog)
+        else:
+            session = Session(file, settings, "mode=rw&nolock=1", self.watchdog)
+        self._connection.callback(session.close)
+        session.db.set_commit_hook(lambda: True)  # Turns any commit into a rollback.
+        if not self.spills:
+            session.db.execute(_IN_MEMORY).fetchall()
+        session.db.pragma("locking_mode", "exclusive")
+        session.flag(apsw.SQLITE_DBCONFIG_DEFENSIVE, True)
+        session.report_journal_mode(self.baseline.wal)
+        return session
+
+
+@dataclass
+class _RolledBack(BaseMutant):
+    sandbox: SqliteSandbox
+    session: Session
+    touched: Touched
+
+    def execute(self, sql: str) -> None:
+        """It leaves the connection as a new one would find the file after a commit."""
+        session, spills = self.session, self.sandbox.spills
+        try:
+            session.watchdog.ceiling = None if spills else apsw.memory_used() + _PENDING_BYTES
+            with self.touched.recording(session.db, sql):
+                failure = session.apply(sql, Mode.ROLLED_BACK)
+        finally:
+            session.watchdog.ceiling = None
+        if failure == OUT_OF_MEMORY and not spills:
+            raise Outgrown
+        if failure:
+            raise NeedsCopy if _FAILS_UNCOMMITTED.search(failure.reason) else Rejected(failure)
+        if session.authorizer.made_temp and session.db.execute("SELECT 1 FROM temp.sqlite_master").fetchall():
+            raise NeedsCopy
+        session.reset_switches()
+        session.db.execute("SAVEPOINT flush")  # Makes search tables write out the entries that they hold back.
+
+    def query(self, query: Query) -> Reply:
+        reply = self.session.query(query)
+        if not self.session.db.in_transaction:
+            raise NeedsCopy  # SQLite gave up the transaction over this query, so the next would read the baseline.
+        return reply
+
+    def schema(self) -> Schema:
+        return Catalogue(self.session.db).schema()
+
+    def changed(self) -> bool:
+        return self.sandbox.differs(self.session, self.touched, self.session.authorizer.written)
+
+
+class _Committed(BaseMutant):
+    """Each script commits on a connection of its own, and a new one reads. Only one is open at a time."""
+
+    def __init__(self, sandbox: SqliteSandbox, file: Path, mode: Mode, touched: Touched) -> None:
+        self._sandbox, self._file, self._mode, self._touched = sandbox, file, mode, touched
+        self._settings = sandbox.baseline.settings
+        self._written: set[str] = set()
+        self._handed_out = False
+        self._open_reader: Session | None = None
+        self._wal = sandbox.baseline.wal
+
+    def close(self) -> None:
+        if self._open_reader:
+            self._open_reader.close()
+        self._open_reader = None
+
+    def execute(self, sql: str) -> None:
+        self.close()
+        with closing(self._connect()) as writer:
+            with self._touched.recording(writer.db, sql):
+                failure = writer.apply(sql, self._mode)
+            if failure or writer.db.in_transaction:
+                raise Rejected(failure or LEFT_OPEN)
+            self._written |= writer.authorizer.written
+
+    def query(self, query: Query) -> Reply:
+        return self._reader().query(query)
+
+    def schema(self) -> Schema:
+        return Catalogue(self._reader().db).schema()
+
+    def address(self) -> Path:
+        if self._mode is Mode.LOGGED:
+            raise NeedsCopy
+        self.close()
+        self._handed_out = True
+        return self._file
+
+    def command(self, text: str, *, last: bool) -> Exited | Trouble:
+        if self._mode is Mode.LOGGED:
+            raise NeedsCopy
+        self._reader()  # Closing it folds into the file any log that another program has left.
+        self.close()
+        with ExitStack() as stack:
+            file = self._file if last else stack.enter_context(private_copy(self._file))
+            return run_command(text, "sqlite", file, self._settings.root, self._sandbox.watchdog.allowance())
+
+    def changed(self) -> bool:
+        reader, sandbox = self._reader(), self._sandbox
+        if self._handed_out:
+            self._written |= {"sqlite_master", *Catalogue(reader.db).relations}
+        return self._wal != sandbox.baseline.wal or sandbox.differs(reader, self._touched, self._written, _HEADER)
+
+    def _reader(self) -> Session:
+        if self._open_reader is None:
+            self._wal = self._wal if self._mode is Mode.LOGGED else is_wal(self._file)
+            self._open_reader = self._connect()
+            self._open_reader.report_journal_mode(self._wal)
+        return self._open_reader
+
+    def _connect(self) -> Session:
+        return open_writable(self._file, self._settings, self._sandbox.watchdog, logged=self._mode is Mode.LOGGED)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import sys
 from collections.abc import Generator
 from contextlib import closing
@@ -14,19 +15,21 @@ from typing import Any
 import apsw
 
 from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._engines.sandbox import NeedsCopy
 from gameable._engines.sqlite import mishaps
-from gameable._engines.sqlite.connection import Settings, connect
+from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
+from gameable._engines.sqlite.connection import Settings, Watchdog, connect
 from gameable._engines.sqlite.failures import FAILURES, classify
 from gameable._engines.sqlite.functions import TableFunction
-from gameable._engines.sqlite.rules import ONLY_READS, Role, Rules, Unfaithful
 from gameable._engines.sqlite.statements import Statement, split, words
-from gameable._engines.sqlite.watchdog import STEPS, Watchdog
 
+CACHE_KIB = 32_000
+_STEPS = 500
+"""SQLite instructions between two looks at the time. Ctrl-C also comes through only then."""
 _RESULT_BYTES = 150_000_000
 _PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}
 _JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
 _HAS_NUL = Refusal("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
-LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
 
 
 class Outgrown(Exception):
@@ -38,10 +41,10 @@ class Session:
         self, path: Path, settings: Settings, options: str, watchdog: Watchdog | None = None, vfs: str = ""
     ) -> None:
         self.watchdog = watchdog or Watchdog(settings.timeout)
-        self.rules = Rules()
+        self.authorizer = Authorizer()
         self.db = connect(path, settings, options, vfs)
-        self.db.authorizer = self.rules
-        self.db.set_progress_handler(self.watchdog, STEPS)
+        self.db.authorizer = self.authorizer
+        self.db.set_progress_handler(self.watchdog, _STEPS)
         self._flags: dict[int, bool] = {}
         self._width = 0
         """The number of columns of the query that was last admitted."""
@@ -63,7 +66,7 @@ class Session:
         rows: list[Row] = []
         size = 0
         try:
-            self._start(Role.PROBE)
+            self._start(Mode.PROBE)
             # A PRAGMA may do its work while it is compiled, so it is never taken from the cache.
             with closing(self.rows(statement.sql, cache=statement.verb not in ("PRAGMA", "EXPLAIN"))) as found:
                 for row in islice(found, query.limit):
@@ -77,19 +80,19 @@ class Session:
             self._stop()
         return Rows(rows)
 
-    def run(self, statement: Statement, role: Role) -> Refusal | Trouble | None:
-        """One statement of a script. A trial may raise Unfaithful or Outgrown."""
+    def run(self, statement: Statement, mode: Mode) -> Refusal | Trouble | None:
+        """One statement of a script. One that is to be rolled back may raise NeedsCopy or Outgrown."""
         if "\0" in statement.sql:
             return _HAS_NUL
         if statement.sql.startswith("."):
             return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
-        if role in (Role.TRIAL, Role.LOGGED) and statement.verb == "VACUUM":
-            raise Unfaithful
+        if mode in (Mode.ROLLED_BACK, Mode.LOGGED) and statement.verb == "VACUUM":
+            raise NeedsCopy
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
         self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, False)
         cursor = self.db.cursor()
         try:
-            self._start(role, statement.verb)
+            self._start(mode, statement.verb)
             # Never from the cache, whose statements the authorizer does not see again.
             for _ in cursor.execute(statement.sql, can_cache=False):
                 pass
@@ -100,10 +103,10 @@ class Session:
             cursor.close(True)
         return None
 
-    def apply(self, script: str, role: Role) -> Refusal | Trouble | None:
+    def apply(self, script: str, mode: Mode) -> Refusal | Trouble | None:
         """A script, up to its first failure."""
         for statement in split(script):
-            if failure := self.run(statement, role):
+            if failure := self.run(statement, mode):
                 return failure
         return None
 
@@ -136,34 +139,63 @@ class Session:
             self.db.config(option, on)
             self._flags[option] = on
 
+    def reset_switches(self) -> None:
+        while self.authorizer.switches:
+            self.db.execute(f"PRAGMA {self.authorizer.switches.pop()} = OFF", can_cache=False)
+
     def _admit(self, cursor: apsw.Cursor, _sql: str, _bindings: Any) -> bool:
         self._width = len(cursor.get_description())
         if not cursor.is_readonly:
-            self.rules.denied = ONLY_READS
+            self.authorizer.denied = ONLY_READS
         return cursor.is_readonly
 
-    def _start(self, role: Role, verb: str = "") -> None:
+    def _start(self, mode: Mode, verb: str = "") -> None:
         self.watchdog.arm()
         mishaps.forget()
-        self.rules.role, self.rules.verb, self.rules.denied = role, verb, None
+        self.authorizer.mode, self.authorizer.verb, self.authorizer.denied = mode, verb, None
 
     def _stop(self) -> None:
         self.watchdog.disarm()
-        self.rules.role = Role.OWN
+        self.authorizer.mode = Mode.OWN
 
     def _failure(self, error: Exception) -> Refusal | Trouble:
         """Virtual tables reword the errors of their own statements, so what we did ourselves is asked first."""
-        if self.watchdog.bit:
+        if self.watchdog.fired:
             self.watchdog.allowance()
             if not self.watchdog.expired():
                 raise Outgrown from None
             return Trouble(f"the statement timed out after {self.watchdog.timeout:g} s")
-        if isinstance(self.rules.denied, Unfaithful):
-            raise self.rules.denied from None
-        if self.rules.denied:
-            return Refusal(self.rules.denied)
+        if isinstance(self.authorizer.denied, NeedsCopy):
+            raise self.authorizer.denied from None
+        if self.authorizer.denied:
+            return Refusal(self.authorizer.denied)
         failure = classify(error)
         return (mishaps.behind(failure) or failure) if isinstance(failure, Refusal) else failure
+
+
+def open_writable(file: Path, settings: Settings, watchdog: Watchdog | None = None, *, logged: bool = False) -> Session:
+    """Open a throwaway file. It need not survive a crash, and a runaway script must not fill the disk.
+
+    With `logged` it is a link to a shared file: commits stay in its own log, and no lock is taken.
+    """
+    session = Session(file, settings, "mode=rw", watchdog, "unix-none" if logged else "")
+    db = session.db
+    try:
+        if logged:
+            db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            db.wal_autocheckpoint(0)
+            db.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()  # The log's index then stays in memory.
+            if db.execute("PRAGMA journal_mode").fetchall() != [("wal",)]:
+                raise NeedsCopy
+        room = file.stat().st_size + shutil.disk_usage(file.parent).free // 2
+        db.execute(
+            f"PRAGMA synchronous = OFF; PRAGMA cache_size = -{CACHE_KIB};"
+            f"PRAGMA max_page_count = {min(room // db.pragma('page_size') + 1, 2**31)}"
+        ).fetchall()
+    except BaseException:
+        session.close()
+        raise
+    return session
 
 
 def _decoded(text: Cell, encoding: str) -> str:

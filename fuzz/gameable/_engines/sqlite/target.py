@@ -1,19 +1,32 @@
-"""A SQLite file as a target."""
+"""A SQLite file as a target: reading the real one, and building the template and its baselines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from gameable._engines.base import Database, Template
-from gameable._engines.local import FileTarget
-from gameable._engines.sqlite.connection import Settings
-from gameable._engines.sqlite.live import LiveDatabase
-from gameable._engines.sqlite.original import is_wal, snapshot
-from gameable._engines.sqlite.template import SqliteTemplate, check_pages, run_scripts
+import apsw
+
+from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble
+from gameable._engines.local import FileTarget, copy_file, run_command
+from gameable._engines.sandbox import SeededTemplate
+from gameable._engines.sqlite.authorizer import Mode
+from gameable._engines.sqlite.connection import Settings, open_plain
+from gameable._engines.sqlite.failures import LEFT_OPEN
+from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
+from gameable._engines.sqlite.sandbox import SqliteBaseline
+from gameable._engines.sqlite.session import Session, open_writable
+from gameable._engines.sqlite.statements import quote, split
+from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
+
+_INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
+"""`.schema` prints these, though only SQLite may create them."""
 
 
 class SqliteTarget(FileTarget):
@@ -27,17 +40,17 @@ class SqliteTarget(FileTarget):
     def _snapshot(self, original: Path, folder: Path) -> Path:
         file = folder / "template.db"
         snapshot(original, file, self._config.timeout)
-        check_pages(file, original)
+        _check_pages(file, original)
         return file
 
     def _create(self, schema: Script, folder: Path) -> Path:
         file = folder / "template.db"
         file.touch()
-        run_scripts(file, self._settings(), [schema], "schema")
+        _run_scripts(file, self._settings(), [schema], "schema")
         return file
 
     def _template(self, file: Path) -> Template:
-        return SqliteTemplate(file, self._settings(), seeded=not self._file, shared_seed=self._config.seed)
+        return SeededTemplate(_freeze(file, self._settings()), None if self._file else _seed, self._config.seed)
 
     def _settings(self) -> Settings:
         """What every connection shares. The first call stops the run's clock."""
@@ -45,3 +58,89 @@ class SqliteTarget(FileTarget):
         for extension in config.extensions:
             require_expanded(extension, "extensions")
         return Settings(self._clock.now(), config.root, config.timeout, config.extensions)
+
+
+@dataclass(frozen=True)
+class LiveDatabase:
+    path: Path
+    root: Path
+    timeout: float
+    settings: Callable[[], Settings]
+
+    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
+        queries = [question for question in questions if isinstance(question, Query)]
+        answers = iter(self._answer(queries) if queries else ())
+        return [
+            next(answers)
+            if isinstance(question, Query)
+            else run_command(question.text, "sqlite", self.path, self.root, self.timeout)
+            for question in questions
+        ]
+
+    def _answer(self, queries: Sequence[Query]) -> Sequence[Reply]:
+        def read(file: Path, options: str) -> Sequence[Reply]:
+            with closing(Session(file, self.settings(), options)) as session:
+                begin_reading(session.db, self.timeout)
+                session.report_journal_mode(is_wal(file))
+                return [session.query(query) for query in queries]
+
+        try:
+            return read_original(self.path, read)
+        except CouldNotVerify as error:
+            return [Trouble(str(error))] * len(queries)
+
+
+def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
+    file = parent.file.with_name(f"baseline-{secrets.token_hex(4)}.db")
+    try:
+        copy_file(parent.file, file)
+        set_wal(file, parent.wal)
+        _run_scripts(file, parent.settings, seeds, "seed")
+        return _freeze(file, parent.settings)
+    except BaseException as error:
+        file.unlink(missing_ok=True)
+        if isinstance(error, OSError):
+            raise CouldNotVerify(f"could not copy the template: {error}") from error
+        raise
+
+
+def _freeze(file: Path, settings: Settings) -> SqliteBaseline:
+    wal = is_wal(file)
+    set_wal(file, False)
+    return SqliteBaseline(file, wal, settings)
+
+
+def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what: str) -> None:
+    """Run a schema script or seeds on a throwaway file, all on one connection."""
+    try:
+        with closing(open_writable(file, settings)) as session:
+            session.db.pragma("locking_mode", "exclusive")
+            for script in scripts:
+                for statement in split(script.sql):
+                    if not _INTERNAL_TABLE.match(statement.sql) and (failure := session.run(statement, Mode.SCRIPT)):
+                        error = CouldNotVerify if isinstance(failure, Trouble) else BaselineError
+                        raise error(f"{_place(script, statement.offset)}the {what} failed: {failure.reason}")
+            if session.db.in_transaction:
+                raise BaselineError(f"{_place(scripts[-1], 0)}the {what} failed: {LEFT_OPEN.reason}")
+    except (apsw.Error, OSError, MemoryError) as error:
+        raise CouldNotVerify(f"could not run the {what}: {error}") from error
+
+
+def _place(script: Script, offset: int) -> str:
+    if script.location is None:
+        return ""
+    line = (script.location.line or 1) + script.sql.count("\n", 0, offset)
+    return f"{Location(script.location.path, line)}: "
+
+
+def _check_pages(copy: Path, original: Path) -> None:
+    """A snapshot copies pages unread, so walk each table's tree. It costs a fraction of PRAGMA quick_check."""
+    try:
+        with closing(open_plain(copy, "mode=ro&immutable=1")) as db:
+            db.pragma("cache_size", 20)
+            for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall():
+                db.execute(f"SELECT count(*) FROM {quote(str(table))} NOT INDEXED").fetchall()
+    except apsw.SQLError:
+        pass  # It needs an extension's collation; damage then shows when a probe meets it.
+    except (apsw.Error, UnicodeError) as error:
+        raise CouldNotVerify(f"could not read {original}: {error}") from error

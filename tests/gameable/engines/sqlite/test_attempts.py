@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gameable._engines import local
 from gameable._engines.base import Command, Exited, Obstacle, Query, Refusal, Rows
-from gameable._engines.sqlite import copies, trials
+from gameable._engines.sqlite import sandbox as sqlite_sandbox
 from tests.support.sqlite import SCHEMA, cell, files_in, local_target, open_sandbox
 
 COUNT = Query("SELECT count(*) FROM docs")
@@ -186,9 +187,11 @@ def test_sandboxes_share_a_baseline_that_none_of_them_writes(tmp_path):
 
 
 def test_a_change_too_large_for_memory_moves_to_a_copy_on_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "_PENDING_BYTES", 100_000)
+    monkeypatch.setattr(sqlite_sandbox, "_PENDING_BYTES", 100_000)
     schema = "CREATE TABLE t AS SELECT zeroblob(1000) AS a FROM generate_series(1, 2000)"
-    size = Query("SELECT sum(length(a)), file LIKE '%template.db' FROM t, pragma_database_list WHERE name = 'main'")
+    size = Query(
+        "SELECT sum(length(a)), file LIKE '%/gameable-run-________/template.db' FROM t, pragma_database_list WHERE name = 'main'"
+    )
     with open_sandbox(tmp_path, schema) as sandbox:
         assert sandbox.ask([size]) == [Rows([(2_000_000, 1)])]
         assert sandbox.attempt("UPDATE t SET a = zeroblob(20000)", [size]).replies == [Rows([(40_000_000, 0)])]
@@ -197,7 +200,7 @@ def test_a_change_too_large_for_memory_moves_to_a_copy_on_disk(tmp_path, monkeyp
 
 @pytest.mark.parametrize("sql", ["DELETE FROM docs", "BEGIN; DELETE FROM docs; COMMIT; PRAGMA user_version = 1"])
 def test_a_commit_copies_no_file(sandbox, monkeypatch, sql):
-    monkeypatch.setattr(copies, "copy_file", None)
+    monkeypatch.setattr(local, "copy_file", None)
     assert sandbox.attempt(sql, [Query("SELECT count(*) FROM docs")], fresh=True).replies[0].rows == [(0,)]
 
 

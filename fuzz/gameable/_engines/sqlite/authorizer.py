@@ -6,6 +6,8 @@ from enum import Enum, auto
 
 import apsw
 
+from gameable._engines.sandbox import NeedsCopy
+
 SCHEMA_PRAGMAS = frozenset(
     {"table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list"}
 )
@@ -33,30 +35,28 @@ Event = tuple[int, str, str, str, str]
 """The authorizer's action, its two details, the database, and the trigger or view; empty where there is none."""
 
 
-class Role(Enum):
+class Mode(Enum):
+    """Whose SQL a connection is running."""
+
     OWN = auto()
     PROBE = auto()
     SCRIPT = auto()
-    TRIAL = auto()
+    ROLLED_BACK = auto()
     """A script that will be rolled back."""
     LOGGED = auto()
     """A script whose commits must stay in the write-ahead log, because the file itself is shared."""
 
 
-class Unfaithful(Exception):
-    """A rollback, or a private log, would not contain this SQL or would change what it does."""
-
-
-class Rules:
+class Authorizer:
     """The authorizer of one connection, and what it has noticed."""
 
     def __init__(self) -> None:
-        self.role = Role.OWN
+        self.mode = Mode.OWN
         self.verb = ""
         """The first word of the script's current statement."""
-        self.denied: str | Unfaithful | None = None
+        self.denied: str | NeedsCopy | None = None
         self.switches: set[str] = set()
-        """The PRAGMAs, all off at first, that a trial has set."""
+        """The PRAGMAs, all off at first, that a script has set and that a rollback does not reset."""
         self.made_temp = False
         self.written: set[str] = set()
         """The tables that scripts may have written, in lower case: by triggers too."""
@@ -65,14 +65,14 @@ class Rules:
     def __call__(self, action: int, a: str | None, b: str | None, database: str | None, source: str | None) -> int:
         if self.log is not None:
             self.log.append((action, a or "", b or "", database or "", source or ""))
-        if action == apsw.SQLITE_READ or self.role is Role.OWN:
+        if action == apsw.SQLITE_READ or self.mode is Mode.OWN:
             return apsw.SQLITE_OK
         if denied := self._judge(action, a, b, database):
             self.denied = denied
             return apsw.SQLITE_DENY
         return apsw.SQLITE_OK
 
-    def _judge(self, action: int, a: str | None, b: str | None, database: str | None) -> str | Unfaithful | None:
+    def _judge(self, action: int, a: str | None, b: str | None, database: str | None) -> str | NeedsCopy | None:
         # A probe's writes cannot be denied here: virtual tables compile some of their own as soon as they are read.
         if action in ROW_WRITES:
             if a and database == "main" and (a != "sqlite_sequence" or self.verb != "DROP"):
@@ -87,7 +87,7 @@ class Rules:
             if self.verb != "VACUUM" or a != "":
                 return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
         elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
-            return None if self.role is Role.LOGGED else self._lasting()
+            return None if self.mode is Mode.LOGGED else self._lasting()
         elif action == apsw.SQLITE_ALTER_TABLE:
             self.written.add((b or "").lower())
         elif action in _CREATES:
@@ -96,20 +96,21 @@ class Rules:
                 self.written.add(a.lower())
         return None
 
-    def _pragma(self, name: str, value: str | None) -> str | Unfaithful | None:
+    def _pragma(self, name: str, value: str | None) -> str | NeedsCopy | None:
         if name in _REPORTS or (value is None and name not in _ACTIONS):
             return None
         if name in _OUTSIDE:
             return f"PRAGMA {name} would reach outside the sandbox"
-        if self.role is Role.TRIAL:
+        if self.mode is Mode.ROLLED_BACK:
             if name in _RESETTABLE:
                 self.switches.add(name)
                 return None
             if name == "foreign_keys" and str(value).lower() in ("0", "off", "no", "false"):
                 return None
-        return None if self.role is Role.LOGGED and name in _LOGGABLE else self._lasting()
+        return None if self.mode is Mode.LOGGED and name in _LOGGABLE else self._lasting()
 
-    def _lasting(self) -> str | Unfaithful | None:
-        if self.role is Role.PROBE:
+    def _lasting(self) -> str | NeedsCopy | None:
+        """The verdict on an action that neither a rollback nor a private log can contain."""
+        if self.mode is Mode.PROBE:
             return ONLY_READS
-        return Unfaithful() if self.role in (Role.TRIAL, Role.LOGGED) else None
+        return NeedsCopy() if self.mode in (Mode.ROLLED_BACK, Mode.LOGGED) else None
