@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gameable._analysis import Traits
 from gameable._model.results import Result, Verdict
 from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
-from gameable._search.queries import Traits
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.faults import harmless
 from hypothesis_ddl.faults.copies import renewed

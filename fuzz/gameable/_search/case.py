@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
+from gameable._analysis import Traits, analyse, hints_of
 from gameable._engines.base import Access, Query, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Suite
 from gameable._search import scope
-from gameable._search.queries import Traits, analyse
-from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.fault import Claim
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints, Profile, TableProfile
@@ -45,8 +44,8 @@ def build_case(
     """`profiles` keeps the tables of this baseline that have been measured already."""
     ask = partial(rows_of, sandbox)
     accesses = [Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query) for probe in probes]
-    accesses = [_through_formulas(schema, access) for access in accesses]
-    traits, hints = analyse(probes, accesses, dialect_named(schema.dialect).sqlglot)
+    traits = tuple(analyse(probe, access, schema) for probe, access in zip(probes, accesses, strict=True))
+    hints = hints_of(traits)
     guarded = scope.declared(schema, suite.guards, tolerance)
     derived = relations.derivations(schema, hints, ask)
     # An integrity check is too slow to run for every fault of every table, unless that is asked for.
@@ -63,13 +62,6 @@ def build_case(
     profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
     harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
     return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, harmless)
-
-
-def _through_formulas(schema: Schema, access: Access) -> Access:
-    """To read a generated column is to read those that it is computed from."""
-    tables = ((schema.table(name), column) for name, column in access.columns)
-    inputs = {(table.name, name) for table, column in tables if table for name in table.inputs(column)}
-    return replace(access, columns=access.columns | inputs)
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:

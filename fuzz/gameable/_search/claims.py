@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gameable._search.queries import Traits
+from gameable._analysis import Traits
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim
 from hypothesis_ddl.profile.facts import Profile, Role
@@ -150,7 +150,7 @@ def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]
 
 
 def _by_reading(probe: Traits, profile: Profile) -> Iterator[tuple[Claim, str]]:
-    read = probe.access.columns
+    read = probe.columns
     for derived in profile.derivations:
         if any(table == derived.table and (not derived.columns or column in derived.columns) for table, column in read):
             source = f"which is derived from {derived.source}" if derived.source else "a derived table"

@@ -6,20 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from gameable._analysis import hints_of
 from gameable._engines.base import OutOfTime, Refusal, Sandbox
 from gameable._model.results import Cure, Status
 from gameable._model.specs import QueryProbe
 from gameable._probes.trial import Outcome, confirm, trial
 from gameable._search.case import Case
-from gameable._search.intent import stated
-from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults import harmless
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.harmless import Harmless
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.rules.life import hour_passes, life
-from hypothesis_ddl.rules.remedy import Merged, Remedy, Topic, merge
+from hypothesis_ddl.rules.remedy import Merged, Remedy, Topic, is_cure, merge
 from hypothesis_ddl.schema.model import Schema
 
 
@@ -44,7 +43,9 @@ class Cures:
     @cached_property
     def survey(self) -> Survey:
         """As the owner's own probes see it."""
-        return Survey(self._schema, self._case.profile, stated(self._case, dialect_named(self._schema.dialect).sqlglot))
+        probes = zip(self._case.probes, self._case.traits, strict=True)
+        own = [traits for probe, traits in probes if not is_cure(probe.label)]
+        return Survey(self._schema, self._case.profile, hints_of(own))
 
     def candidates(self, fault: Fault) -> list[Remedy]:
         """A mask that only adds rows belongs to no operator."""

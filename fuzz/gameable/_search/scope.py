@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 
+from gameable._analysis import Traits
 from gameable._model.errors import InputError, Problem
 from gameable._model.suites import Guard
-from gameable._search.queries import Traits
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim
 from hypothesis_ddl.profile.facts import Derivation

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
 
+from gameable._analysis import Traits
 from gameable._engines.base import Obstacle
 from gameable._model.results import Result, Verdict
 from gameable._probes.wording import label
 from gameable._search.claims import Catch
 from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
-from gameable._search.queries import Traits
 from gameable._search.tester import Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults import provoking
@@ -76,9 +76,9 @@ def provoke(tester: Tester, position: int) -> Provoked:
 
 def _understood(tester: Tester, traits: Traits) -> bool:
     """Whatever could trip this probe is among what has been tried."""
-    too_large = traits.tables and traits.counts and _largest(traits) > provoking.MOST_ROWS
-    too_long = traits.measures_text and _largest(traits) >= provoking.MOST_CHARACTERS
-    return traits.simple and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.access.columns))
+    too_large = traits.tables and traits.counts and traits.largest > provoking.MOST_ROWS
+    too_long = traits.measures_text and traits.largest >= provoking.MOST_CHARACTERS
+    return traits.simple and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.columns))
 
 
 def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:
@@ -101,10 +101,6 @@ def _touches(fault: Fault, traits: Traits) -> bool:
     return traits.reads(fault.table) or traits.reads(fault.edit.table.name) or fault.aspect is Aspect.SYNC
 
 
-def _largest(traits: Traits) -> int:
-    return max(traits.numbers, default=0)
-
-
 def _singles(tester: Tester, position: int, faults: Sequence[Fault]) -> Iterator[Catch]:
     """The first fault that the probe catches stands in for a plain one."""
     for fault in sorted(faults, key=lambda fault: fault.edit is None):
@@ -123,7 +119,7 @@ def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]
     choices = [
         options
         for site in sites
-        for options in provoking.telling_values(site, faults, _largest(traits), traits.strings)
+        for options in provoking.telling_values(site, faults, traits.largest, traits.strings)
         if not options[0].part or traits.reads(site.name, options[0].part)
     ]
     for size in range(1, len(choices) + 1):

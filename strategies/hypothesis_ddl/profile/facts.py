@@ -115,13 +115,17 @@ class Hints:
     literals: Mapping[Place, tuple[Value, ...]] = field(default_factory=dict)
     joins: tuple[tuple[Place, Place], ...] = ()
     window: int = 0
-    """How far back from now, in seconds, the probes draw a limit with `datetime`."""
+    """How far back from now, in seconds, the probes draw an exact limit."""
     not_in: bool = False
     grouped: frozenset[Place] = frozenset()
     keys: frozenset[Place] = frozenset()
-    """The columns that a probe wants unique. This and what follows are filled only for cures."""
+    """The columns that a probe wants unique."""
     watched: Mapping[Place, int] = field(default_factory=dict)
     """The timestamps of which a probe wants a recent one, with its window in seconds, or 0."""
+    required: frozenset[Place] = frozenset()
+    """The columns in which a probe wants no NULLs, or few."""
+    counted: frozenset[str] = frozenset()
+    """The tables of which a probe wants enough rows."""
     strings: frozenset[str] = frozenset()
 
 

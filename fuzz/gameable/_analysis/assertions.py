@@ -1,0 +1,162 @@
+"""What a probe asserts, as opposed to the columns by which it only chooses, groups or joins rows.
+
+The walk starts at the probe's `compare`, and carries down the tree which way each value must move to turn it red.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from gameable._analysis.conditions import (
+    Weight,
+    aggregated,
+    conditions_of,
+    is_join,
+    is_not_null,
+    recent_when,
+    repeat_test,
+    unmatched_join,
+    weight,
+)
+from gameable._analysis.lineage import Lineage
+from gameable._analysis.sides import Side, is_null_test, operands
+from gameable._model.specs import Op, QueryProbe
+from hypothesis_ddl.profile.facts import Place
+
+_OPS = {Op.EQ: exp.EQ, Op.NE: exp.NEQ, Op.LT: exp.LT, Op.LTE: exp.LTE, Op.GT: exp.GT, Op.GTE: exp.GTE}
+
+
+@dataclass
+class Assertions:
+    columns: dict[Place, Side] = field(default_factory=dict)
+    """The columns whose values it judges, each with the sides on which a value turns it red."""
+    categories: set[Place] = field(default_factory=set)
+    """Columns that it sets against literals beside a weightier condition. Most often they only choose rows."""
+    volume: set[str] = field(default_factory=set)
+    """The tables of which it wants enough rows."""
+    present: set[Place] = field(default_factory=set)
+    """The columns in which it wants no NULLs, or few."""
+    distinct: set[Place] = field(default_factory=set)
+    """The columns in which it looks for repeated values, alone or together."""
+    keys: set[Place] = field(default_factory=set)
+    """Those of them that it wants unique by themselves, in all rows."""
+    recent: dict[Place, int] = field(default_factory=dict)
+    """The timestamps of which it wants a recent one, with the age that it allows in seconds, or 0."""
+
+
+def comparisons(probe: QueryProbe, lineage: Lineage) -> list[exp.Expr]:
+    """The probe's `compare` as conditions on the query's result. It is green where all are true."""
+    found: list[exp.Expr] = []
+    for column, compare in zip(lineage.outputs, probe.compare, strict=False):
+        if compare.op is Op.EQ_COL and isinstance(compare.value, int) and compare.value < len(lineage.outputs):
+            found.append(exp.EQ(this=column, expression=lineage.outputs[compare.value]))
+        else:
+            found.append(_OPS.get(compare.op, exp.Like)(this=column, expression=exp.convert(compare.value)))
+    return found
+
+
+def assertions_of(probe: QueryProbe, lineage: Lineage) -> Assertions:
+    walk = _Walk(lineage)
+    for comparison in comparisons(probe, lineage):
+        walk.value(comparison, Side.LOW)
+    if probe.no_rows:
+        walk.rows(lineage.tree, Side.HIGH)
+    elif all(isinstance(lineage.resolve(column), exp.Literal | exp.Boolean) for column in lineage.outputs):
+        walk.rows(lineage.tree, Side.LOW)
+    return walk.found
+
+
+class _Walk:
+    def __init__(self, lineage: Lineage) -> None:
+        self.lineage, self.found = lineage, Assertions()
+        self._seen: set[tuple[object, ...]] = set()
+
+    def value(self, node: exp.Expr, side: Side, *, share: bool = False) -> None:
+        """Note what a value depends on. With `share`, a count of rows is only what a share is taken of."""
+        lineage, found = self.lineage, self.found
+        if not self._first_visit(id(node), side, share):
+            return
+        if place := lineage.place(node):
+            found.columns[place] = found.columns.get(place, side) | side
+        elif isinstance(node, exp.Exists):
+            self.rows(node.this, side)
+        elif isinstance(node, exp.Count):
+            self._count(node, side, share)
+        elif isinstance(node, exp.Binary) and (repeats := repeat_test(lineage, node)):
+            self._repeats(*repeats)
+        elif (on := unmatched_join(node)) is not None:
+            self.value(on, Side.BOTH)
+        else:
+            self._presence_or_freshness(node, side)
+            if isinstance(node, exp.Binary) and not isinstance(node, exp.Connector):
+                share |= bool(aggregated(lineage, node.left) & aggregated(lineage, node.right))
+            for operand, its_side in operands(lineage, node, side):
+                self.value(operand, its_side, share=share or (isinstance(node, exp.Div) and operand is node.right))
+
+    def rows(self, query: exp.Expr, side: Side, *, ungrouped: bool = False) -> None:
+        """Note what the number of a query's rows depends on."""
+        query = query.unnest()
+        if not self._first_visit(id(query), side, ungrouped, "rows"):
+            return
+        for branch in (query.left, query.right) if isinstance(query, exp.SetOperation) else ():
+            self.rows(branch, side) if isinstance(query, exp.Union) else self.value(branch, Side.BOTH)
+        conditions, sources = conditions_of(self.lineage, query, ungrouped=ungrouped)
+        weights = [weight(self.lineage, condition) for condition in conditions]
+        # A subquery that looks for each row's partner asserts the match, and no number of rows.
+        matches = any(is_join(self.lineage, each) for each in conditions) and isinstance(query.parent, exp.Exists)
+        for condition, its_weight in zip(conditions, weights, strict=True):
+            if is_join(self.lineage, condition):
+                asserted = matches
+            else:
+                # Among bad rows the weightiest conditions are the point. Good rows must meet every one.
+                asserted = its_weight == max(weights) if side is Side.HIGH else its_weight is not Weight.CATEGORY
+            if asserted:
+                self.value(condition, side)
+            elif its_weight is Weight.CATEGORY:
+                self.found.categories |= self.lineage.places(condition)
+        for source in sources:
+            if not isinstance(source, str):
+                self.rows(source, side)
+            elif Side.LOW in side and not matches:
+                self.found.volume.add(source)
+
+    def _first_visit(self, *key: object) -> bool:
+        first = key not in self._seen
+        self._seen.add(key)
+        return first
+
+    def _count(self, node: exp.Count, side: Side, share: bool) -> None:
+        lineage, counted = self.lineage, node.this
+        if counted and isinstance(lineage.resolve(counted), exp.Case | exp.If):
+            self.value(counted, side)
+            return
+        if isinstance(counted, exp.Distinct):
+            self.found.distinct |= lineage.places(counted)
+            self.value(counted, Side.BOTH)
+        elif counted and Side.LOW in side:
+            self.found.present.update(filter(None, [lineage.place(counted)]))
+            self.value(counted, Side.NEITHER)
+        if not share and not isinstance(node.parent, exp.Filter) and node.parent_select:
+            self.rows(node.parent_select, side, ungrouped=True)
+
+    def _repeats(self, places: set[Place], select: exp.Expr) -> None:
+        self.found.distinct |= places
+        self.found.columns |= dict.fromkeys(places, Side.BOTH)
+        filters, _ = conditions_of(self.lineage, select, ungrouped=True)
+        if len(places) == 1 and all(is_not_null(each) and self.lineage.places(each) == places for each in filters):
+            self.found.keys |= places
+
+    def _presence_or_freshness(self, node: exp.Expr, side: Side) -> None:
+        if is_null_test(node) and Side.HIGH in side:
+            self.found.present.update(filter(None, [self.lineage.place(node.this)]))
+        # A search for old rows wants no recent one, unless it looks at the newest.
+        elif side is Side.LOW or (side is Side.HIGH and any(map(_is_newest, self.lineage.walk(node)))):
+            self.found.recent |= recent_when(self.lineage, node, side.flipped)
+
+
+def _is_newest(node: exp.Expr) -> bool:
+    """A greatest value, or a value from the top row of an ordered SELECT."""
+    select = node.parent_select
+    return isinstance(node, exp.Max) or bool(select and select.args.get("order") and select.args.get("limit"))

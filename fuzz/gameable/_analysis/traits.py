@@ -1,0 +1,211 @@
+"""The facts about a probe that the search needs, and the hints that they give to faults and rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import sqlglot
+from sqlglot import TokenType, exp
+from sqlglot.errors import SqlglotError
+
+from gameable._analysis.assertions import Assertions, assertions_of, comparisons
+from gameable._analysis.lineage import Lineage
+from gameable._analysis.sides import is_count
+from gameable._analysis.times import age_limit, function_name, is_clock, is_rounded
+from gameable._engines.base import Access
+from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
+from gameable._probes.compare import as_number
+from hypothesis_ddl.profile.facts import Hints, Place, Value
+from hypothesis_ddl.schema.model import Schema
+
+_MOST_LITERALS = 8
+_LARGEST_NUMBER = 10**17
+_EVERYDAY = {"count", "sum", "total", "min", "max", "avg", "abs", "coalesce", "nullif", "case", "if", "exists"}
+_EVERYDAY |= {"length", "lower", "upper", "trim", "date", "datetime", "julianday", "unixepoch"}
+_EVERYDAY |= {"current_date", "current_timestamp", "and", "or", ""}
+_WILDCARDS = str.maketrans({"%": None, "*": None, "?": "x"})
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What one probe reads and asserts. The defaults are for a command, or a query that sqlglot cannot parse."""
+
+    access: Access
+    """What the engine says that it reads."""
+    columns: frozenset[Place] = frozenset()
+    """Those of the engine's columns on which its answer depends: not all that a `SELECT *` passes along."""
+    command: bool = False
+    asserts: Assertions | None = None
+    strings: tuple[str, ...] = ()
+    largest: int = 0
+    """The size of the largest number in its query and its assertion."""
+    literals: tuple[tuple[Place, Value], ...] = ()
+    """Each literal that it sets against one column, and for a number its two neighbours."""
+    lookups: frozenset[Place] = frozenset()
+    """The columns that it sets equal to a literal."""
+    joins: tuple[tuple[Place, Place], ...] = ()
+    grouped: frozenset[Place] = frozenset()
+    window: int = 0
+    """How far back from now, in seconds, it draws an exact limit."""
+    not_in: bool = False
+    """It has a `NOT IN (SELECT …)`, which one NULL blinds."""
+    compares_rows: bool = True
+    """It sets rows against each other, as a check for duplicates must."""
+    watches_age: bool = True
+    """It reads the clock, or a greatest value."""
+    counts: bool = True
+    pins: bool = False
+    """It demands one exact value, other than none or true."""
+    simple: bool = False
+    """It uses only comparisons, arithmetic and everyday functions, so that we know what could trip it."""
+    measures_text: bool = False
+
+    @property
+    def tables(self) -> frozenset[str]:
+        return frozenset(table for table, _ in self.access.columns)
+
+    def reads(self, table: str, column: str = "") -> bool:
+        if self.command or self.access.audit:
+            return True
+        return (table, column) in self.columns if column else table in self.tables
+
+
+def analyse(probe: Probe, access: Access, schema: Schema) -> Traits:
+    """The traits of a probe, given what the engine says that it reads."""
+    if isinstance(probe, CommandProbe):
+        return Traits(access, command=True)
+    lineage = Lineage(probe.query, schema)
+    strings, numbers = _constants(lineage)
+    sizes = (abs(number) for each in (*numbers, *(c.value for c in probe.compare)) if (number := as_number(each)))
+    largest = int(max((size for size in sizes if size < _LARGEST_NUMBER), default=0))
+    traits = Traits(access, _with_inputs(schema, access.columns), strings=strings, largest=largest)
+    if isinstance(lineage.tree, exp.Pragma):
+        pins = _pins(probe, lineage)
+        return replace(traits, compares_rows=False, watches_age=False, counts=False, pins=pins, simple=True)
+    with suppress(RecursionError):
+        return _from_tree(traits, probe, lineage, schema) if isinstance(lineage.tree, exp.Query) else traits
+    return traits
+
+
+def hints_of(probes: Sequence[Traits]) -> Hints:
+    """What these probes together tell the profile, the faults and the rules."""
+    literals: dict[Place, dict[Value, None]] = {}
+    for place, value in (pair for probe in probes for pair in probe.literals):
+        literals.setdefault(place, {})[value] = None
+    asserts = [probe.asserts for probe in probes if probe.asserts]
+    return Hints(
+        read=frozenset(place for probe in probes for place in probe.columns),
+        literals={place: tuple(values)[:_MOST_LITERALS] for place, values in literals.items()},
+        joins=tuple(dict.fromkeys(join for probe in probes for join in probe.joins)),
+        window=max((probe.window for probe in probes), default=0),
+        not_in=any(probe.not_in for probe in probes),
+        grouped=frozenset(place for probe in probes for place in probe.grouped),
+        keys=frozenset(place for each in asserts for place in each.keys),
+        watched={place: limit for each in asserts for place, limit in each.recent.items()},
+        required=frozenset(place for each in asserts for place in each.present),
+        counted=frozenset(table for each in asserts for table in each.volume),
+        strings=frozenset(text for probe in probes for text in probe.strings),
+    )
+
+
+def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Schema) -> Traits:
+    nodes = list(lineage.walk(*([] if probe.no_rows else lineage.outputs), lineage.tree, rows=True))
+    predicates = [node for node in nodes if isinstance(node, exp.Predicate)]
+    used = {lineage.place(node) for node in nodes if isinstance(node, exp.Column)}
+    unused = {lineage.place(column) for column in lineage.tree.find_all(exp.Column)} - used
+    columns = {(table, "" if (table, name) in unused else name) for table, name in traits.access.columns}
+    equalities = [(node.left, node.right) for node in nodes if isinstance(node, exp.EQ)]
+    self_join = any(lineage.place(left) and lineage.place(left) == lineage.place(right) for left, right in equalities)
+    exact = (node for node in (*predicates, *comparisons(probe, lineage)) if not is_rounded(lineage, node))
+    limits = (age_limit(lineage, node) for node in exact)
+    return replace(
+        traits,
+        columns=_with_inputs(schema, frozenset(columns)),
+        asserts=assertions_of(probe, lineage),
+        literals=tuple(pair for predicate in predicates for pair in _literals(lineage, predicate)),
+        lookups=frozenset(
+            place
+            for pair in equalities
+            for one, other in (pair, pair[::-1])
+            if isinstance(other, exp.Literal) and (place := lineage.place(one))
+        ),
+        joins=tuple(_joins(lineage, nodes)),
+        grouped=frozenset(place for node in nodes if isinstance(node, exp.Group) for place in lineage.places(node)),
+        window=max((limit for limit in limits if limit and limit > 0), default=0),
+        not_in=any(isinstance(node, exp.Not) and node.this.unnest().args.get("query") for node in nodes),
+        compares_rows=self_join or any(map(_groups_rows, nodes)),
+        watches_age=any(is_clock(node) or isinstance(node, exp.Max) for node in nodes),
+        counts=any(is_count(lineage, node) for node in nodes if isinstance(node, exp.Func)),
+        pins=_pins(probe, lineage),
+        simple=all(name in _EVERYDAY or name.startswith("pragma_") for name in map(function_name, nodes)),
+        measures_text=any(isinstance(node, exp.Length) for node in nodes),
+    )
+
+
+def _with_inputs(schema: Schema, columns: frozenset[Place]) -> frozenset[Place]:
+    """To read a generated column is to read those that it is computed from."""
+    tables = ((schema.table(name), column) for name, column in columns)
+    return columns | {(table.name, name) for table, column in tables if table for name in table.inputs(column)}
+
+
+def _constants(lineage: Lineage) -> tuple[tuple[str, ...], list[str]]:
+    """Its strings and numbers as written: the tree rewrites JSON paths and time formats."""
+    tree = lineage.tree
+    texts = [tree.text("expression")] if isinstance(tree, exp.Command) else lineage.texts
+    tokens = []
+    with suppress(SqlglotError):
+        tokens = [token for text in texts for token in sqlglot.tokenize(text, read=lineage.dialect)]
+    # A PRAGMA may name its table without quotes.
+    strings = (token.text for token in tokens if token.token_type is TokenType.STRING or isinstance(tree, exp.Pragma))
+    return tuple(dict.fromkeys(strings)), [token.text for token in tokens if token.token_type is TokenType.NUMBER]
+
+
+def _pins(probe: QueryProbe, lineage: Lineage) -> bool:
+    pinned = [compare.value for compare in probe.compare if compare.op is Op.EQ]
+    tests = (node for node in map(lineage.resolve, lineage.outputs) if isinstance(node, exp.EQ))
+    literals = (operand for node in tests for operand in node.iter_expressions() if isinstance(operand, exp.Literal))
+    pinned += [literal.name if literal.is_string else as_number(literal.name) for literal in literals]
+    return any(value not in (0, 1, None) for value in pinned)
+
+
+def _groups_rows(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Distinct | exp.Group) or bool(node.args.get("partition_by"))
+
+
+def _joins(lineage: Lineage, nodes: Sequence[exp.Expr]) -> Iterator[tuple[Place, Place]]:
+    """The pairs of columns that it matches with `=`, `IN (SELECT …)` or `EXCEPT`."""
+    for node in nodes:
+        if isinstance(node, exp.EQ | exp.Except | exp.In) and (right := node.args.get("query") or node.expression):
+            one, other = (lineage.place(_first_column(side)) for side in (node.this, right))
+            if one and other and one != other:
+                yield one, other
+
+
+def _first_column(node: exp.Expr) -> exp.Expr:
+    return node.selects[0] if isinstance(node, exp.Select) and node.selects else node
+
+
+def _literals(lineage: Lineage, predicate: exp.Expr) -> Iterator[tuple[Place, Value]]:
+    inner = list(lineage.walk(*predicate.iter_expressions()))
+    places = lineage.places(predicate)
+    if len(places) != 1 or any(isinstance(node, exp.Query | exp.Count | exp.Predicate) for node in inner):
+        return
+    (place,) = places
+    pattern = isinstance(predicate, exp.Like | exp.ILike | exp.Glob)
+    for operand in (operand for child in predicate.iter_expressions() for operand in _operands(lineage, child)):
+        if operand.is_string:
+            yield place, operand.name.translate(_WILDCARDS) if pattern else operand.name
+        elif operand.is_number and (number := as_number(operand.sql())) is not None and abs(number) < _LARGEST_NUMBER:
+            yield from ((place, number + offset) for offset in (0, 1, -1))
+
+
+def _operands(lineage: Lineage, node: exp.Expr) -> Iterator[exp.Expr]:
+    """An operand without its casts, and of `ANY (ARRAY[…])` each element."""
+    node = lineage.resolve(node)
+    if isinstance(node, exp.Cast | exp.Any | exp.All | exp.Array):
+        for child in node.iter_expressions():
+            yield from _operands(lineage, child)
+    else:
+        yield node
