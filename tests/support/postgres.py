@@ -2,10 +2,15 @@
 
 import atexit
 import os
+import shutil
+import subprocess
+import tempfile
+import time
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 from gameable._engines.postgres.address import Address
 from gameable._engines.postgres.cluster import private_cluster
@@ -37,10 +42,10 @@ class Server:
                 pass
             return cursor.fetchall() if cursor.description else []
 
-    def database(self, sql=""):
+    def database(self, sql="", options=""):
         """The URL of a new database that stands for a user's real one."""
         name = f"real_{next(_NUMBERS)}"
-        self.run(f"CREATE DATABASE {name}")
+        self.run(f"CREATE DATABASE {name} {options}")
         url = self.address.but(dbname=name).url
         self.run(sql, url)
         return url
@@ -69,12 +74,55 @@ def server():
     return need(*_start())
 
 
+def eventually(condition):
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False
+
+
+@contextmanager
+def pgbouncer(url, **settings):
+    """The URL of the same database behind a pool in transaction mode, where all clients share one session."""
+    program = need(shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"), "pgbouncer is missing")
+    real = Address.parse(url, "the URL")
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        if user:
+            shutil.chown(folder, **user)
+        settings |= {"unix_socket_dir": folder, "auth_type": "any", "pool_mode": "transaction", "default_pool_size": 1}
+        lines = ["[databases]", f"* = host={real.get('host')} port={real.get('port')} user={real.get('user')}"]
+        lines += ["[pgbouncer]", *(f"{name} = {value}" for name, value in settings.items())]
+        Path(folder, "pool.ini").write_text("\n".join(lines))
+        with subprocess.Popen([program, "--quiet", f"{folder}/pool.ini"], **user) as pool:
+            try:
+                assert eventually(Path(folder, ".s.PGSQL.6432").exists)
+                yield real.but(host=folder, port="6432").url
+            finally:
+                pool.kill()
+
+
 def config_for(folder, schema, **changes):
     """A project whose baseline is this script, built on the tests' server."""
     (folder / "schema.sql").write_text(schema, "utf-8")
     source = Source(SourceKind.SCHEMA, str(folder / "schema.sql"))
     config = replace(Config.default(folder), dialect="postgresql", source=source, scratch=server().url)
     return replace(config, **changes)
+
+
+def target_for(folder, url, **changes):
+    return PostgresTarget(config_for(folder, "", **changes), Clock(), url)
+
+
+def ask_live(folder, url, question):
+    with target_for(folder, url).live() as live:
+        return live.ask([question])[0]
+
+
+def ask_copy(folder, url, question, **changes):
+    with target_for(folder, url, **changes).template() as template, template.baseline(()).open() as sandbox:
+        return sandbox.ask([question])[0]
 
 
 @contextmanager

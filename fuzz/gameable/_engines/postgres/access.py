@@ -10,11 +10,11 @@ import psycopg
 
 from gameable._engines.base import Access, Refusal
 from gameable._engines.postgres.address import Connection
-from gameable._engines.postgres.catalogue import RELATIONS, own
+from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, strings
 from gameable._engines.postgres.guard import vet_probe
 from hypothesis_ddl.dialects.postgres.names import model_name
 from hypothesis_ddl.dialects.postgres.quoting import identifier
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, Unexpected, names, split, tokenize
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, Unexpected, names, split
 from hypothesis_ddl.dialects.postgres.writes import row_writes
 
 _DESCRIBES = re.compile(r"(to_)?reg(class|type|proc\w*|namespace)|pg_get_\w+|has_\w+_privilege|(col|obj)_description")
@@ -29,20 +29,19 @@ _RELATIONS = f"""
         SELECT attname::text FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped)
     FROM ({RELATIONS}) r WHERE relkind <> 'S'
 """
-_FUNCTIONS = f"SELECT proname, pg_get_functiondef(oid) FROM pg_proc WHERE prokind = 'f' AND {own('pg_proc', 'oid')}"
 # An index stands for its table, and a sequence for the table that owns it.
 _OWNER = f"""
     SELECT nspname, relname FROM ({RELATIONS}) r, to_regclass(%s) named
     WHERE relkind <> 'S' AND oid IN (named, (SELECT indrelid FROM pg_index WHERE indexrelid = named), (
         SELECT refobjid FROM pg_depend JOIN pg_sequence ON seqrelid = objid
         WHERE classid = 'pg_class'::regclass AND objid = named AND deptype IN ('a', 'i')))
-""".replace("%I", "%%I")
+"""
 _KINDS = ("table", "view", "materialized view", "index", "sequence")
 _FIRST_USER_OID = 16384
 
 
 def reads(connection: Connection, query: str) -> Access:
-    """The server resolves the query as a temporary view, which the caller's rollback removes."""
+    """What a query reads. The server resolves it as a temporary view, which the caller's rollback removes."""
     statement = vet_probe(query)
     if isinstance(statement, Refusal) or statement.at("show"):
         return Access(unbreakable=not isinstance(statement, Refusal))
@@ -61,7 +60,7 @@ def reads(connection: Connection, query: str) -> Access:
     sequences = connection.execute("SELECT seqrelid, seqrelid::regclass::text FROM pg_sequence").fetchall()
     counters: set[str] = set()
     columns: set[tuple[object, object]] = set()
-    words, catalogue = names(query), explained
+    text, catalogue = query, explained
     for view in views:
         ((rule, tree),) = connection.execute(_RULE, [view])
         # pg_depend leaves out the system's tables, and cannot tell a table that is read from one that is only named.
@@ -71,8 +70,8 @@ def reads(connection: Connection, query: str) -> Access:
         used = {(oid, column) for oid, column in connection.execute(_USED, [rule]) if oid in read}
         columns |= used | {(oid, "") for oid in read.difference(oid for oid, _ in used)}
         views += [oid for oid in sorted(read) if oid in relations and relations[oid][2] == "v" and oid not in views]
-        words |= names(str(connection.execute("SELECT pg_get_viewdef(%s::oid)", [view]).fetchall()[0][0]))
-    inner = _words_in_functions(connection, words)
+        text += f"\n{connection.execute('SELECT pg_get_viewdef(%s::oid)', [view]).fetchall()[0][0]}"
+    words, inner = names(text), set[str]().union(*map(names, definitions(connection, OWN_FUNCTIONS, text)))
     for oid, (_, name, _, attributes) in relations.items():
         if name in inner and isinstance(attributes, list):
             columns |= {(oid, column) for column in inner.intersection(attributes) or ("",)}
@@ -84,33 +83,22 @@ def reads(connection: Connection, query: str) -> Access:
     )
 
 
-def _words_in_functions(connection: Connection, called: set[str]) -> set[str]:
-    """The server does not record what a function's body reads, so the names in it have to do."""
-    waiting = connection.execute(_FUNCTIONS.encode()).fetchall()
-    found: set[str] = set()
-    while reached := [row for row in waiting if row[0] in called or row[0] in found]:
-        waiting = [row for row in waiting if row not in reached]
-        for _, definition in reached:
-            for token in tokenize(str(definition)):
-                found |= names(token.value) if token.kind is Kind.STRING else {token.value}
-    return found
-
-
 def writes(connection: Connection, sql: str) -> Access:
     columns = set()
-    for path, column in {target for statement in split(sql) for target in _engines(statement)}:
+    for path, column in {target for statement in split(sql) for target in _written(statement)}:
         for schema, name in connection.execute(_OWNER.encode(), [".".join(map(identifier, path[-2:]))]):
             columns.add((model_name(str(schema), str(name)), column))
     return Access(frozenset(columns))
 
 
-def _engines(statement: Cursor) -> Iterator[tuple[tuple[str, ...], str]]:
+def _written(statement: Cursor) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each object that a statement changes, with a column where it changes only that."""
     with suppress(Unexpected):
         if statement.at("do"):
-            for token in statement.tokens:
-                for inner in split(token.value) if token.kind is Kind.STRING else ():
+            for body in strings(statement.text):
+                for inner in split(body):
                     inner.take("begin")
-                    yield from _engines(inner.rest())
+                    yield from _written(inner.rest())
         elif verb := statement.take("alter", "drop", "refresh"):
             yield from _altered(statement, verb)
         elif not statement.at("create", "grant", "revoke"):

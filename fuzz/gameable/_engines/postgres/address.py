@@ -3,44 +3,55 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
-from urllib.parse import quote, urlencode
+from dataclasses import dataclass, replace
+from urllib.parse import quote, unquote, urlencode
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from gameable._model.errors import CouldNotVerify, InputError, Problem
 from gameable._model.variables import require_expanded
+from hypothesis_ddl.dialects.postgres.quoting import identifier
 
 Connection = psycopg.Connection[tuple[object, ...]]
 
-_SCHEME = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
+_URL = re.compile(r"(?is)postgres(?:ql)?(?:\+\w+)?://((?:[^@/]*@)?[^?]*)\??(.*)")
 _OTHER_DRIVERS_OPTION = re.compile(
-    r"(?<=[?&])(?:prepared_statement_cache_size|statement_cache_size|async_fallback)=[^&]*&?"
+    r"(prepared_)?statement_cache_size|async_fallback|prepare_?[tT]hreshold|pgbouncer|supa|connection_limit|pool_\w+"
+    r"|socket_timeout|schema|currentSchema"
 )
 _CONNECT_SECONDS = 10
 
 
 def is_url(value: str) -> bool:
-    return _SCHEME.match(value) is not None
+    return _URL.match(value) is not None
 
 
 @dataclass(frozen=True, repr=False)
 class Address:
     parameters: tuple[tuple[str, str], ...]
     """Under libpq's names."""
+    schema: str = ""
+    """The search path that the URL asks for, as Prisma and JDBC write it."""
 
     @classmethod
     def parse(cls, url: str, what: str) -> Address:
-        """`what` names the setting. libpq's own complaint may quote the password, so it is never shown."""
+        """Read the URL in the setting called `what`. libpq's complaint may quote the password, so it is never shown."""
         url = require_expanded(url, what)
         cure = "Write postgresql://USER@HOST:PORT/DATABASE, and percent-encode any of `@/?%` in a password."
         invalid = InputError(Problem(f"{what} is not a valid PostgreSQL URL.", cure))
-        if not is_url(url):
+        if not (parts := _URL.match(url)):
             raise invalid
-        url = _OTHER_DRIVERS_OPTION.sub("", _SCHEME.sub("postgresql://", url))
+        query = re.sub(r"(^|&)ssl=(?!true)", r"\1sslmode=", parts[2])
+        options = dict(option.partition("=")[::2] for option in query.split("&") if option)
+        schema = identifier(unquote(options["schema"])) if "schema" in options else options.get("currentSchema", "")
+        options = {name: value for name, value in options.items() if not _OTHER_DRIVERS_OPTION.fullmatch(name)}
+        libpq = {"ssl", "requiressl", *(option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults())}
+        if "@" not in query and (unknown := sorted(options.keys() - libpq)):
+            cure = "Remove it, or correct its name."
+            raise InputError(Problem(f"{what} has the option `{unknown[0]}`, which PostgreSQL does not know.", cure))
         try:
-            given = conninfo_to_dict(re.sub(r"(?<=[?&])ssl=(?!true)", "sslmode=", url))
+            given = conninfo_to_dict(f"postgresql://{parts[1]}?{'&'.join(map('='.join, options.items()))}")
         except (psycopg.Error, UnicodeError):
             raise invalid from None
         known = {name: str(value) for name, value in given.items()}
@@ -48,18 +59,18 @@ class Address:
         strays = "@" in known.get("host", "")[1:] or ("@" in known.get("dbname", "") and "%40" not in url)
         if strays or not re.fullmatch(r"[\d,]*", known.get("port", "")):
             raise invalid
-        return cls(tuple(known.items()))
+        return cls(tuple(known.items()), unquote(schema))
 
     def get(self, name: str) -> str:
         return dict(self.parameters).get(name, "")
 
     def but(self, **changes: str) -> Address:
-        """An empty value removes its parameter."""
-        return Address(tuple((name, value) for name, value in (dict(self.parameters) | changes).items() if value))
+        """The address with these parameters changed. An empty value removes one."""
+        return replace(self, parameters=tuple(item for item in (dict(self.parameters) | changes).items() if item[1]))
 
     @property
     def url(self) -> str:
-        """With the password, for a child process."""
+        """The URL with its password, for a child process."""
         rest = dict(self.parameters)
         user, password, name = (quote(rest.pop(key, ""), safe="") for key in ("user", "password", "dbname"))
         login = f"{user}:{password}@" if password else f"{user}@" if user else ""
@@ -73,7 +84,7 @@ class Address:
         return self.but(password="", sslpassword="", application_name="").url
 
     def connect(self) -> Connection:
-        """In autocommit, with no statement ever prepared, since schemas change under it."""
+        """Connect in autocommit mode. Nothing is prepared, since schemas change and a pool would keep it."""
         defaults = {"connect_timeout": str(_CONNECT_SECONDS), "application_name": "gameable"}
         text = make_conninfo("", **(defaults | dict(self.parameters) | {"client_encoding": "UTF8"}))
         try:
@@ -81,3 +92,19 @@ class Address:
         except (psycopg.Error, UnicodeError) as error:
             reason = " ".join(str(error).split()).rpartition("failed: ")[2]
             raise CouldNotVerify(f"could not connect to {self!r}: {reason}") from None
+
+    def connect_directly(self) -> Connection:
+        """Connect for work that changes session settings, which a pool would pass on to the user's application."""
+        connection = self.connect()
+        if is_pooled(connection):
+            connection.close()
+            raise CouldNotVerify(
+                f"{self!r} is a connection pool, which would pass the settings of a copy on to its other clients."
+                " Give a direct URL to the server."
+            )
+        return connection
+
+
+def is_pooled(connection: Connection) -> bool:
+    """Whether other clients may get this session. A pool reports a process id of its own invention."""
+    return connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)

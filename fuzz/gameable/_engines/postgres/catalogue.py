@@ -6,6 +6,7 @@ The engine's own objects and those of extensions are left out.
 from __future__ import annotations
 
 from gameable._engines.postgres.address import Connection
+from hypothesis_ddl.dialects.postgres.tokens import Kind, names, tokenize
 
 
 def own(catalogue: str, oid: str) -> str:
@@ -17,10 +18,13 @@ def own(catalogue: str, oid: str) -> str:
 
 
 RELATIONS = f"""
-    SELECT c.*, nspname, format('%I.%I', nspname, relname) AS ref
+    SELECT c.*, nspname, quote_ident(nspname) || '.' || quote_ident(relname) AS ref
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE {own("pg_class", "c.oid")} AND relpersistence <> 't' AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S')
 """
+
+FUNCTIONS = "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname = ANY(%(names)s) AND prokind = 'f'"
+OWN_FUNCTIONS = f"{FUNCTIONS} AND {own('pg_proc', 'oid')}"
 
 _COLUMNS = """
     SELECT string_agg(concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
@@ -103,5 +107,23 @@ def search_path(connection: Connection) -> tuple[str, ...]:
 
 
 def ddl(connection: Connection) -> list[str]:
-    """Names in it are qualified unless the session's search path finds them."""
+    """The statements that make the schema. Names are qualified unless the session's search path finds them."""
     return [str(sql) for (sql,) in connection.execute(_DDL.encode())]
+
+
+def definitions(connection: Connection, lookup: str, sql: str) -> list[str]:
+    """The SQL of what `sql` names, of what that names, and so on. `lookup` selects the definitions for `%(names)s`.
+
+    The server does not record what a function's body reads, so the names in it have to do.
+    """
+    texts, seen = [sql], set[str]()
+    for text in texts:
+        if new := names(text) - seen:
+            seen |= new
+            for (definition,) in connection.execute(lookup.encode(), {"names": list(new)}):
+                texts += [str(definition), *strings(str(definition))]
+    return texts[1:]
+
+
+def strings(sql: str) -> list[str]:
+    return [token.value for token in tokenize(sql) if token.kind is Kind.STRING]

@@ -1,4 +1,4 @@
-"""A private cluster from the machine's own binaries, on a socket that no other user can reach."""
+"""PostgreSQL's programs on this machine, and a private cluster of them on a socket that no other user can reach."""
 
 from __future__ import annotations
 
@@ -11,18 +11,21 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gameable._engines.postgres.address import Address
 from gameable._engines.workspace import workspace
 from gameable._model.errors import CouldNotVerify
+
+User = pwd.struct_passwd
 
 _CURE = "Or set `scratch` to a server on which throwaway databases may be made."
 _START_SECONDS = 60
 _LONGEST_PARENT = 55
 """A socket's whole path has about a hundred bytes."""
 _PORT = "5432"
+_INSTALLED = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
 _SETTINGS = (
     *("listen_addresses=", f"port={_PORT}", "max_connections=300", "max_locks_per_transaction=256", "autovacuum=off"),
     *("fsync=off", "full_page_writes=off", "synchronous_commit=off", "log_min_messages=fatal"),
@@ -36,77 +39,65 @@ _KEEPER = (
 
 @contextmanager
 def private_cluster(at_least: int = 13) -> Iterator[Address]:
-    """Stopped and removed when the block ends, however it ends. The folders of killed runs are swept first."""
+    """Start a server of that major version or a later one. It is stopped and removed however the block ends."""
     user = _server_user()
     initdb = find("initdb", at_least, user)
     if initdb is None:
-        who = "" if user.uid is None else " that the user `nobody` can run"
+        who = " that the user `nobody` can run" if user else ""
         raise CouldNotVerify(f"there is no PostgreSQL server {at_least} or later{who}. Install one on PATH. {_CURE}")
     with _folder(user) as home:
         _initialize(initdb, home / "data", user)
         options = [part for setting in _SETTINGS for part in ("-c", setting)]
         command = [str(initdb.resolve().with_name("postgres")), "-D", f"{home}/data", "-k", f'"{home}"', *options]
         with (home / "log").open("wb") as log:
+            kept = ["/bin/sh", "-c", _KEEPER, "sh", *command]
             keeper = subprocess.Popen(
-                ["/bin/sh", "-c", _KEEPER, "sh", *command],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=clean_environment(),
-                user=user.uid,
-                group=user.gid,
-                extra_groups=None if user.uid is None else [],
-                start_new_session=True,
+                kept, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True, **_process_options(user)
             )
         try:
             address = Address((("host", str(home)), ("port", _PORT), ("user", "postgres"), ("dbname", "postgres")))
-            _await(address, keeper, home / "log")
+            _wait_until_ready(address, keeper, home / "log")
             yield address
         finally:
             keeper.communicate(b"\n")
 
 
-def _server_user() -> User:
-    """The server refuses to run as root. `postgres` will not do either: it owns the machine's real clusters."""
+def _server_user() -> User | None:
+    """`nobody` if we are root, which the server refuses. Never `postgres`, who owns the machine's real clusters."""
     if os.geteuid():
-        return User()
+        return None
     try:
-        nobody = pwd.getpwnam("nobody")
+        return pwd.getpwnam("nobody")
     except KeyError:
-        raise CouldNotVerify(
-            f"PostgreSQL does not run as root, and there is no user `nobody`. Add one. {_CURE}"
-        ) from None
-    return User(nobody.pw_uid, nobody.pw_gid)
+        reason = "PostgreSQL does not run as root, and there is no user `nobody`"
+        raise CouldNotVerify(f"{reason}. Add one. {_CURE}") from None
 
 
 @contextmanager
-def _folder(user: User) -> Iterator[Path]:
+def _folder(user: User | None) -> Iterator[Path]:
     """The server's own folder, in a workspace. A server that outlives even its keeper stops once that is swept."""
     parent = Path(tempfile.gettempdir()).resolve()
-    closed = user.uid is not None and not all(path.stat().st_mode & 1 for path in (parent, *parent.parents))
+    closed = user and not all(path.stat().st_mode & 1 for path in (parent, *parent.parents))
     if closed or len(bytes(parent)) > _LONGEST_PARENT or "," in str(parent):
         parent = Path("/tmp")
     with workspace(parent) as folder:
         home = folder / "pg"
         home.mkdir(mode=0o700)
-        if user.uid is not None and user.gid is not None:
-            os.chown(home, user.uid, user.gid)
+        if user:
+            os.chown(home, user.pw_uid, user.pw_gid)
             folder.chmod(0o711)
         yield home
 
 
-def _initialize(initdb: Path, data: Path, user: User) -> None:
+def _initialize(initdb: Path, data: Path, user: User | None) -> None:
     for locale in ("C.UTF-8", "en_US.UTF-8", "C"):
-        ended = user.run(
-            initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", "--locale", locale
-        )
+        ended = _run(user, initdb, "-D", data, "-U", "postgres", "-Atrust", "-EUTF8", "--no-sync", "--locale", locale)
         if not ended.returncode:
             return
     raise CouldNotVerify(f"{initdb} failed: {' '.join(ended.stderr.split())}. Mend that. {_CURE}")
 
 
-def _await(address: Address, keeper: subprocess.Popen[bytes], log: Path) -> None:
+def _wait_until_ready(address: Address, keeper: subprocess.Popen[bytes], log: Path) -> None:
     until = time.monotonic() + _START_SECONDS
     reason = ""
     while keeper.poll() is None and time.monotonic() < until:
@@ -121,43 +112,25 @@ def _await(address: Address, keeper: subprocess.Popen[bytes], log: Path) -> None
     raise CouldNotVerify(f"the private PostgreSQL server did not start: {reason}. Mend that. {_CURE}")
 
 
-_INSTALLED = ("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql*/bin")
+def _run(user: User | None, *command: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, input="", capture_output=True, errors="replace", check=False, **_process_options(user)
+    )
 
 
-@dataclass(frozen=True)
-class User:
-    """Whom a program runs as. The default is ourselves."""
-
-    uid: int | None = None
-    gid: int | None = None
-
-    def run(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            arguments,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            cwd="/",
-            env=clean_environment(),
-            user=self.uid,
-            group=self.gid,
-            extra_groups=None if self.uid is None else [],
-            check=False,
-        )
+def _process_options(user: User | None) -> dict[str, Any]:
+    """Run as the user, without variables that name the real server, and without a locale that may be missing."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("PG")} | {"LC_ALL": "C"}
+    identity = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
+    return {"cwd": "/", "env": variables, **identity}
 
 
-def clean_environment() -> dict[str, str]:
-    """Without what points PostgreSQL's programs at the user's own server, and without a locale that may be missing."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("PG")} | {"LC_ALL": "C"}
-
-
-def find(name: str, at_least: int, user: User) -> Path | None:
+def find(name: str, at_least: int, user: User | None = None) -> Path | None:
     """The first program of that major version or a later one that the user can run."""
     for folder in _folders():
         if shutil.which(name, path=folder):
             with suppress(OSError):
-                version = re.search(r"\(PostgreSQL\) (\d+)", user.run(folder / name, "--version").stdout)
+                version = re.search(r"\(PostgreSQL\) (\d+)", _run(user, folder / name, "--version").stdout)
                 if version and int(version[1]) >= at_least:
                     return folder / name
     return None
@@ -166,7 +139,7 @@ def find(name: str, at_least: int, user: User) -> Path | None:
 def _folders() -> Iterator[Path]:
     yield from (Path(entry).absolute() for entry in os.get_exec_path() if entry)
     if pg_config := shutil.which("pg_config"):
-        yield Path(User().run(pg_config, "--bindir").stdout.strip()).absolute()
+        yield Path(_run(None, pg_config, "--bindir").stdout.strip()).absolute()
     for pattern in _INSTALLED:
         yield from sorted(
             Path("/").glob(pattern), key=lambda path: [*map(int, re.findall(r"\d+", str(path)))], reverse=True

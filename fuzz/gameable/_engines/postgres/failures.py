@@ -30,12 +30,13 @@ _BY_ORIGIN = {
     "ExecFindPartition": Obstacle.PARTITION,
     "ExecWithCheckOptions": None,
 }
+_ON_STANDBY = ("get_relation_info", "PreventCommandDuringRecovery")
 _RAISED = ("exec_stmt_raise", "exec_stmt_assert")
 _MISSING_EXTENSION = ("parse_extension_control_file", "read_extension_control_file")
 
 
 def message(error: psycopg.Error) -> str:
-    """Without its DETAIL, which quotes the user's rows."""
+    """The error's text without its DETAIL, which quotes the user's rows."""
     return redact_urls(error.diag.message_primary or " ".join(str(error).split()))
 
 
@@ -55,6 +56,8 @@ def judge(error: psycopg.Error) -> Refusal | Trouble:
         return Trouble(f"{reason}. The role needs BYPASSRLS, or it would see only some of the rows.")
     if origin == "EnableDisableTrigger" and state == "42501":
         return Trouble(f"{reason}. Use DISABLE TRIGGER USER, or SET session_replication_role = replica.")
+    if origin in _ON_STANDBY:
+        return Trouble(f"{reason}. Run this probe on the primary server.")
     if state == "57014":
         return Trouble(f"the statement timed out or was cancelled ({reason}). `timeout` sets the limit.")
     if state.startswith(_TROUBLE) or (not state and isinstance(error, psycopg.OperationalError)):
@@ -64,7 +67,7 @@ def judge(error: psycopg.Error) -> Refusal | Trouble:
 
 @contextmanager
 def housekeeping(doing: str) -> Iterator[None]:
-    """When our own SQL fails, nothing has been learnt about the data."""
+    """Turn a failure of our own SQL into CouldNotVerify, since it says nothing about the data."""
     try:
         yield
     except psycopg.Error as error:

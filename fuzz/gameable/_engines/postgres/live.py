@@ -1,22 +1,26 @@
-"""The user's real database, which is only ever read."""
+"""Reading the user's real database, and noticing when the answer leaves out what the login may not see."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from typing import cast
 
 import psycopg
 
 from gameable._engines.base import Command, Question, Reply, Rows, Trouble
-from gameable._engines.postgres.address import Address, Connection
-from gameable._engines.postgres.catalogue import RELATIONS
+from gameable._engines.postgres.address import Address, Connection, is_pooled
+from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, own, strings
 from gameable._engines.postgres.failures import message
 from gameable._engines.postgres.probing import answer
-from gameable._engines.postgres.session import Terms, settings
-from hypothesis_ddl.dialects.postgres.tokens import Kind, names, tokenize
+from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._model.errors import CouldNotVerify
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, names, tokenize
+
+_DIRECT = "Give a direct URL to the server, not a connection pool's."
 
 
 @dataclass(frozen=True)
@@ -29,77 +33,128 @@ class LiveDatabase:
         return [self._reply(question) for question in questions]
 
     def _reply(self, question: Question) -> Reply:
-        """Each query has a short transaction of its own, and sets nothing that a pooled session would keep."""
-        if isinstance(question, Command):
-            options = f"{os.environ.get('PGOPTIONS', '')} -c default_transaction_read_only=on"
-            return self.terms.run(question.text, self.address, PGOPTIONS=options.strip())
+        """Answer in a short transaction of its own, which leaves nothing that a pooled session would keep."""
         try:
-            self.connection.execute(f"BEGIN READ ONLY; {settings('SET LOCAL')}".encode())
+            if isinstance(question, Command):
+                return self._run(question.text)
+            if "setseed" in names(question.sql) and is_pooled(self.connection):
+                return Trouble(f"setseed() would fix the random numbers of the pool's other clients. {_DIRECT}")
+            begin_reading(self.connection, self.address)
             reply = answer(self.connection, question, self.terms)
-            return (isinstance(reply, Rows) and hidden_from(self.connection, question.sql)) or reply
+            return (isinstance(reply, Rows) and _hidden_from(self.connection, question.sql, self.terms)) or reply
         except psycopg.Error as error:
             return Trouble(message(error))
         finally:
             with suppress(psycopg.Error):
-                self.connection.execute("ROLLBACK")
+                self.connection.rollback()
+
+    def _run(self, command: str) -> Reply:
+        """Run a command whose sessions are read-only. A pool refuses the options that make them so, or drops them."""
+        options = (
+            f"{self.address.get('options') or os.environ.get('PGOPTIONS', '')} -c default_transaction_read_only=on"
+        )
+        if self.address.schema:
+            options += " -c search_path=" + re.sub(r"[\s\\]", r"\\\g<0>", self.address.schema)
+        address = self.address.but(options=options.strip())
+        try:
+            with closing(address.connect()) as connection:
+                if connection.execute("SHOW transaction_read_only").fetchone() != ("on",):
+                    return Trouble(f"a command could not be kept read-only. {_DIRECT}")
+        except CouldNotVerify as error:
+            return Trouble(f"a command could not be kept read-only: {error}. {_DIRECT}")
+        # Options in the URL would override the variable, but many drivers refuse them there.
+        address = address if self.address.get("options") else self.address
+        return self.terms.run(command, address, PGOPTIONS=options.strip())
 
 
-_NEGATION = re.compile(r"<>|!=|\bnot\s+(in|i?like)\b|\bor\b", re.IGNORECASE)
-_OWNS = "pg_has_role(relowner, 'USAGE')"
+_RUN_AS_US = f"""
+    {OWN_FUNCTIONS} AND NOT prosecdef UNION ALL
+    SELECT pg_get_viewdef(oid) FROM ({RELATIONS}) r WHERE relkind = 'v' AND relname = ANY(%(names)s)
+"""
+# An extension's view is taken to be whole unless it is about statistics or asks for the login's privileges.
+_SYSTEM_VIEWS = f"""
+    SELECT relname, nspname, pg_table_is_visible(c.oid), pg_has_role('pg_read_all_stats', 'USAGE'),
+        ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind = 'v' AND relname = ANY(%s) AND current_setting('is_superuser') = 'off'
+      AND NOT ({own("pg_class", "c.oid")})
+      AND (c.oid < 16384 OR relname ~ '^pg_stat' OR pg_get_viewdef(c.oid) ~ 'has_\\w+_privilege|pg_has_role')
+    ORDER BY relname
+"""
+_WHOLE = re.compile(
+    r"pg_(available_extension\w+|cursors|group|indexes|locks|matviews|policies|prepared_\w+|publication_tables"
+    r"|replication_\w+|roles|rules|seclabels|tables|timezone_\w+|user|views|wait_events|aios|config|file_settings"
+    r"|hba_file_rules|ident_file_mappings|shadow|shmem_allocations\w*|backend_memory_contexts)"
+    r"|pg_stat(io)?_((xact_)?(all|sys|user)_\w+|archiver|bgwriter|checkpointer|database\w*|io|recovery_prefetch"
+    r"|replication_slots|slru|subscription\w*|wal|statements_info)|character_sets|collations"
+)
+"""Views that show a login everything, or refuse it."""
+_PUBLIC = {"pid", "datid", "datname", "usesysid", "usename", "application_name", "backend_xid", "backend_xmin"}
+"""Of another role's session all other columns are NULL, so no condition finds one that is stuck or behind."""
+_FOR_OWNERS = {"view_definition", "routine_definition", "action_condition", "parameter_default"}
+_NEGATIONS = ("<>", "!=", "< >", "! =", "not in", "not like", "not ilike", "not (", "distinct from", "except", "or")
+
+# Objects as their schema, name, full name, owner and oid.
+_RELATIONS = f"SELECT nspname, relname, ref, relowner, oid FROM ({RELATIONS}) r WHERE relkind = ANY"
+_TABLES, _VIEWS, _SEQUENCES = (f"{_RELATIONS} ('{{{kinds}}}')" for kinds in ("r,p,v", "v", "S"))
+_SCHEMAS = "SELECT nspname, nspname, nspname, nspowner, oid FROM pg_namespace WHERE nspname !~ '^pg_'"
+_ROUTINES = f"""SELECT nspname, proname, p.oid::regprocedure::text, proowner, p.oid
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace WHERE {own("pg_proc", "p.oid")}"""
+# current_setting() refuses a setting that the view would leave out.
+_SETTINGS = """SELECT NULL, s, s, 0, 1 FROM unnest(%(strings)s::text[]) s WHERE current_setting(s, true) IS NOT NULL
+    UNION ALL SELECT NULL, NULL, 'some settings', 0, 0"""
+_OWNS = "pg_has_role(owner, 'USAGE')"
 _WRITES = f"{_OWNS} OR has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER')"
 _READS = "has_table_privilege(oid, 'SELECT')"
-_TABLES = "relkind IN ('r', 'p', 'v')"
-
-# For each view: the relations that it is about, and when it shows one.
-_STANDARD = {
-    **dict.fromkeys(("tables", "columns", "views", "key_column_usage"), (_TABLES, f"{_READS} OR {_WRITES}")),
+_PARTIAL = {
+    **dict.fromkeys(("tables", "columns", "key_column_usage"), (_TABLES, f"{_READS} OR {_WRITES}")),
     **dict.fromkeys(("table_constraints", "referential_constraints", "triggers"), (_TABLES, _WRITES)),
     **dict.fromkeys(("check_constraints", "constraint_column_usage", "constraint_table_usage"), (_TABLES, _OWNS)),
     **dict.fromkeys(("table_privileges", "role_table_grants"), (_TABLES, _OWNS)),
     **dict.fromkeys(("column_privileges", "role_column_grants"), (_TABLES, _OWNS)),
+    **dict.fromkeys(("routines", "parameters"), (_ROUTINES, "has_function_privilege(oid, 'EXECUTE')")),
+    **dict.fromkeys(("sequences", "pg_sequences"), (_SEQUENCES, "has_sequence_privilege(oid, 'SELECT, USAGE')")),
+    **dict.fromkeys(("geometry_columns", "geography_columns"), (_TABLES, _READS)),
+    "views": (_VIEWS, f"{_READS} OR {_WRITES}"),
+    "schemata": (_SCHEMAS, "has_schema_privilege(oid, 'USAGE, CREATE')"),
+    "pg_stats": (f"{_RELATIONS} ('{{r,p,m}}')", f"{_READS} AND NOT row_security_active(oid)"),
+    "pg_settings": (_SETTINGS, "oid = 1 OR pg_has_role('pg_read_all_settings', 'USAGE')"),
 }
-_NATIVE = {
-    "pg_sequences": ("relkind = 'S'", "has_sequence_privilege(oid, 'SELECT, USAGE')"),
-    "pg_stats": ("relkind IN ('r', 'p', 'm')", f"{_READS} AND NOT row_security_active(oid)"),
-}
-_ABOUT_SESSIONS = re.compile(r"pg_stat_(activity|replication|wal_receiver|ssl|gssapi|progress_\w+)")
-_ROWLESS = frozenset(("pg_stat_ssl", "pg_stat_gssapi"))
-"""These leave out the whole row."""
-_PUBLIC = frozenset(
-    ("pid", "datid", "datname", "usesysid", "usename", "application_name", "backend_xid", "backend_xmin")
-)
-_UNSEEN_COLUMNS = """
-    SELECT attname FROM pg_attribute
-    WHERE attrelid = to_regclass(%s) AND NOT pg_has_role('pg_read_all_stats', 'USAGE')
-"""
+"""For each view that is whole where the login has the privileges: the objects that it lists, and when it shows one."""
 
 
-def hidden_from(connection: Connection, query: str) -> Trouble | None:
-    words = names(query)
-    return _hidden_sessions(connection, words) or _hidden_relations(connection, query, words)
-
-
-def _hidden_sessions(connection: Connection, words: set[str]) -> Trouble | None:
-    """Of another role's session most columns are NULL, so no condition finds one that is stuck or behind."""
-    for view in sorted(filter(_ABOUT_SESSIONS.fullmatch, words)):
-        unseen = {str(name) for (name,) in connection.execute(_UNSEEN_COLUMNS, [view])} - _PUBLIC
-        if unseen and (view in _ROWLESS or unseen & words):
-            return Trouble(f"the view `{view}` hides other roles' sessions from this role. Grant it pg_read_all_stats.")
+def _hidden_from(connection: Connection, query: str, terms: Terms) -> Trouble | None:
+    """Why a system view that the query reads, through the user's views and functions too, may be incomplete."""
+    connection.execute(terms.limits("SET LOCAL").encode())
+    texts = [query, *definitions(connection, _RUN_AS_US, query)]
+    tokens = [token for text in texts for token in tokenize(text)]
+    words = {token.value for token in tokens if token.is_name}
+    # A query is about the objects that its strings name, unless it may name them to leave them out.
+    named = [] if Cursor("", tokens).has(*_NEGATIONS) else [string for text in texts for string in strings(text)]
+    paths = {(first.value, last.value) for first, last in zip(tokens, tokens[2:], strict=False)}
+    for name, schema, on_path, monitors, columns in connection.execute(_SYSTEM_VIEWS.encode(), [list(words)]):
+        view, used = str(name), words.intersection(cast("list[str]", columns))
+        if _WHOLE.fullmatch(view) or not (on_path or (schema, view) in paths):
+            continue
+        hidden, cure = "some rows", "Read pg_catalog's tables instead"
+        if view.startswith("pg_stat_"):
+            unseen = used & {"query", "queryid"} if view == "pg_stat_statements" else used - _PUBLIC
+            whole = monitors or not (unseen or view in ("pg_stat_ssl", "pg_stat_gssapi"))
+            hidden, cure = "" if whole else "other roles' activity", "Grant it pg_read_all_stats"
+        elif view in _PARTIAL:
+            objects, shown = _PARTIAL[view]
+            hidden = _first_hidden(connection, objects, _OWNS if used & _FOR_OWNERS else shown, named)
+            if view.startswith("pg_"):
+                cure = "Grant it pg_read_all_settings" if view == "pg_settings" else "Grant it SELECT there"
+        if hidden:
+            return Trouble(f"the view `{view}` hides {hidden} from this role, for want of a privilege. {cure}.")
     return None
 
 
-def _hidden_relations(connection: Connection, query: str, words: set[str]) -> Trouble | None:
-    """A query is about the schemas and relations that its strings name, unless it may name them to leave them out."""
-    strings = [] if _NEGATION.search(query) else [each.value for each in tokenize(query) if each.kind is Kind.STRING]
-    views = _NATIVE | (_STANDARD if "information_schema" in words else {})
-    for view in sorted(words.intersection(views)):
-        kinds, shown = views[view]
-        sql = f"SELECT nspname, relname, ref, {shown} FROM ({RELATIONS}) r WHERE {kinds} ORDER BY ref"
-        relations = connection.execute(sql.encode()).fetchall()
-        for name in (0, 1):
-            relations = [row for row in relations if row[name] in strings] or relations
-        for *_, ref, visible in relations:
-            if not visible:
-                cure = "Read pg_catalog's tables instead" if view in _STANDARD else "Grant it SELECT there"
-                return Trouble(f"the view `{view}` hides {ref} from this role, for want of a privilege. {cure}.")
-    return None
+def _first_hidden(connection: Connection, objects: str, shown: str, named: list[str]) -> str:
+    """The first object that is not shown, among those whose schema or name is `named`, if any is."""
+    sql = f"SELECT schema, name, ref, {shown} FROM ({objects}) o (schema, name, ref, owner, oid) ORDER BY ref"
+    rows = connection.execute(sql.encode(), {"strings": named}).fetchall()
+    for part in (0, 1):
+        rows = [row for row in rows if row[part] in named] or rows
+    return next((str(ref) for *_, ref, visible in rows if not visible), "")

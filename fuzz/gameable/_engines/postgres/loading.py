@@ -6,8 +6,8 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Mapping
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +16,11 @@ import psycopg
 from gameable._engines.base import Refusal, Trouble
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.applying import execute
-from gameable._engines.postgres.cluster import User, find
+from gameable._engines.postgres.cluster import find
 from gameable._engines.postgres.failures import housekeeping, judge
 from gameable._engines.postgres.guard import vet_change
 from gameable._engines.postgres.scratch import Scratch, Settings
-from gameable._engines.postgres.session import Terms
+from gameable._engines.postgres.session import Terms, begin_reading
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
 from gameable._model.secrets import redact
@@ -28,7 +28,7 @@ from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
 from hypothesis_ddl.dialects.postgres.scripts import Step, read_script
 from hypothesis_ddl.dialects.postgres.tokens import Cursor
 
-_IDLE_META = re.compile(
+_SKIPPED_META = re.compile(
     r"\\(c|connect|(un)?restrict|q?echo|warn|timing|pset|encoding|set\s+(ON_ERROR_STOP|ECHO|QUIET))\b"
 )
 # A dump's words about the database that it came from, whose name may be a real one on the scratch server.
@@ -42,14 +42,22 @@ _DEFINITIONS = (
     *(f"{verb} {kind}" for verb in ("create", "create or replace") for kind in ("function", "procedure", "view")),
     *("create server", "create foreign"),
 )
-"""They do nothing yet, and whoever uses them later is unprivileged."""
+"""These need no vetting: they run nothing now, and whoever uses them later is unprivileged."""
 _ABOUT_ROLES = ("grant", "revoke", "alter default privileges")
+_EXTRAS = (*_ABOUT_ROLES, "comment", "create publication", "alter publication", "create event", "alter event")
+"""No row depends on these, so a login that may not run them goes without."""
+_DUMP_OPTIONS = ("-w", "-EUTF8", "--no-owner", "--no-tablespaces", "--no-subscriptions", "--no-security-labels")
 _NO_SUCH_ROLE = "get_role_oid"
-_LOCALE = (
-    "SELECT pg_encoding_to_char(encoding), datcollate, datctype FROM pg_database WHERE datname = current_database()"
-)
+_DATABASE = """
+    SELECT key, value FROM pg_database d,
+        jsonb_each_text(to_jsonb(d) || jsonb_build_object('encoding', pg_encoding_to_char(encoding)))
+    WHERE datname = current_database() AND value IS NOT NULL
+"""
+_PROVIDERS = {"c": "libc", "i": "icu", "b": "builtin"}
 _PRESET = """
     SELECT 'search_path', replace(current_setting('search_path'), '"$user"', quote_ident(current_user))
+    UNION ALL SELECT name, setting FROM pg_settings
+    WHERE name = 'default_text_search_config' AND starts_with(setting, 'pg_catalog.')
     UNION ALL SELECT split_part(setting, '=', 1), substr(setting, strpos(setting, '=') + 1)
     FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) setting
     WHERE datname = current_database() AND setrole = 0 AND split_part(setting, '=', 1) LIKE '%.%'
@@ -57,7 +65,7 @@ _PRESET = """
 
 
 def preset_of(connection: Connection) -> Settings:
-    """The settings that decide what a query means: the search path, and the application's own."""
+    """The settings that decide what a query means: the search path, the language, and the application's own."""
     return tuple((str(name), str(value)) for name, value in connection.execute(_PRESET))
 
 
@@ -67,17 +75,39 @@ class Original:
 
     address: Address
     major: int
-    locale: str
-    """Options of CREATE DATABASE."""
+    locale: Mapping[str, str]
+    """The options of CREATE DATABASE that decide how text is stored and compared."""
     preset: Settings
 
     @classmethod
     def inspect(cls, address: Address) -> Original:
-        with housekeeping(f"read {address!r}"), closing(address.connect()) as connection:
-            connection.execute("BEGIN READ ONLY")
-            encoding, collate, ctype = (literal(str(value)) for value in connection.execute(_LOCALE).fetchall()[0])
-            locale = f"ENCODING {encoding} LC_COLLATE {collate} LC_CTYPE {ctype}"
+        with housekeeping(f"read {address!r}"), closing(address.connect_directly()) as connection:
+            begin_reading(connection, address)
+            row = {str(column): str(value) for column, value in connection.execute(_DATABASE)}
+            provider = _PROVIDERS[row.get("datlocprovider", "c")]
+            locale = {"ENCODING": row["encoding"], "LC_COLLATE": row["datcollate"], "LC_CTYPE": row["datctype"]}
+            locale |= {"LOCALE_PROVIDER": provider, "ICU_RULES": row.get("daticurules", "")}
+            locale[f"{provider.upper()}_LOCALE"] = row.get("datlocale") or row.get("daticulocale", "")
             return cls(address, connection.info.server_version // 10000, locale, preset_of(connection))
+
+    def create_like(self, scratch: Scratch) -> str:
+        """Make an empty database that compares text as this one does, and give its name."""
+        exact, system = self.locale, self.locale["LC_COLLATE"]
+        # ICU and the builtin provider need no locale of the system's. ICU also stands in for one that is missing.
+        other = {**exact, "LC_COLLATE": "C", "LC_CTYPE": "C"}
+        choices = [exact, other]
+        if exact["LOCALE_PROVIDER"] == "libc":
+            choices[1] = {**exact, "LOCALE_PROVIDER": ""}  # PostgreSQL 14 has no such option
+            if language := re.match(r"[a-z]{2,3}_[A-Z]{2}\b", system):
+                choices.append({**other, "LOCALE_PROVIDER": "icu", "ICU_LOCALE": language[0].replace("_", "-")})
+        errors = []
+        for choice in choices:
+            options = " ".join(f"{name} {literal(value)}" for name, value in choice.items() if value)
+            try:
+                return scratch.create(f"TEMPLATE template0 {options}")
+            except CouldNotVerify as error:
+                errors.append(error)
+        raise CouldNotVerify(f"{errors[0]}. Install the original's locale there, and a PostgreSQL as new as its own.")
 
 
 class Loader:
@@ -85,6 +115,7 @@ class Loader:
 
     def __init__(self, scratch: Scratch, connection: Connection, terms: Terms) -> None:
         self._scratch, self._connection, self._terms = scratch, connection, terms
+        self._went_without = False
 
     def script(self, path: Path, parents: tuple[Path, ...] = ()) -> None:
         for step in read_script(read_text(path)):
@@ -103,25 +134,15 @@ class Loader:
         self._connection.execute("COMMIT")
 
     def copy(self, original: Original) -> None:
-        """pg_dump reads one snapshot in a read-only transaction, and blocks no other client's reads or writes."""
-        program = find("pg_dump", original.major, User())
+        """Load a dump. pg_dump reads one snapshot in a read-only transaction, and blocks no other client."""
+        program = find("pg_dump", original.major)
+        doing = f"could not copy {original.address!r}"
         if program is None:
-            raise CouldNotVerify(
-                f"copying {original.address!r} needs pg_dump {original.major} or later. Install it on PATH."
-            )
-        left_out = ("--no-owner", "--no-tablespaces", "--no-subscriptions", "--no-security-labels")
+            raise CouldNotVerify(f"{doing}: it needs pg_dump {original.major} or later. Install it on PATH.")
         wait = f"--lock-wait-timeout={max(round(self._terms.timeout * 1000), 1)}"
-        command = [
-            str(program),
-            "--no-password",
-            "--encoding=UTF8",
-            wait,
-            *left_out,
-            original.address.but(password="").url,
-        ]
+        command = [str(program), *_DUMP_OPTIONS, wait, original.address.but(password="").url]
         password = original.address.get("password")
         environment = {"PGCONNECT_TIMEOUT": "10", **os.environ, **({"PGPASSWORD": password} if password else {})}
-        doing = f"could not copy {original.address!r}"
         with (
             tempfile.TemporaryFile() as errors,
             subprocess.Popen(
@@ -130,18 +151,15 @@ class Loader:
         ):
             assert dump.stdout is not None
             try:
-                self._restore((line.decode(errors="surrogateescape") for line in dump.stdout), doing)
+                for step in read_script(line.decode(errors="surrogateescape") for line in dump.stdout):
+                    if failure := self._run(step):
+                        raise CouldNotVerify(f"{doing}: {failure.reason}")
             except BaseException:
                 dump.kill()
                 raise
             if dump.wait():
                 errors.seek(0)
                 raise CouldNotVerify(f"{doing}: {_complaint(errors.read(2000).decode(errors='replace'))}")
-
-    def _restore(self, lines: Iterable[str], doing: str) -> None:
-        for step in read_script(lines):
-            if failure := self._run(step):
-                raise CouldNotVerify(f"{doing}: {failure.reason}")
 
     def _run(self, step: Step) -> Refusal | Trouble | None:
         statement = step.statement
@@ -151,16 +169,16 @@ class Loader:
             and not setting.at("tablespace")
         ):
             return self._execute(f"ALTER DATABASE {self._connection.info.dbname} SET {setting.rest().text}")
-        if self._is_idle(statement):
+        if self._is_skipped(statement):
             return None
         free = statement.at(*_DEFINITIONS) or (statement.at(*_ABOUT_ROLES, "comment") and statement.has("on function"))
         if not (free or (self._scratch.private and _makes_roles(statement))) and (refusal := vet_change(statement)):
             return refusal
         return self._execute(step)
 
-    def _is_idle(self, statement: Cursor) -> bool:
+    def _is_skipped(self, statement: Cursor) -> bool:
         if statement.is_meta:
-            return bool(_IDLE_META.match(statement.text))
+            return bool(_SKIPPED_META.match(statement.text))
         if statement.at("grant", "revoke") and (statement.has("on database") or not statement.has("on")):
             return True
         if statement.at(*_ROLES) and not statement.at("create user mapping"):
@@ -168,28 +186,29 @@ class Loader:
         return bool(statement.at(*_ELSEWHERE) or (statement.at("alter") and statement.has("owner to")))
 
     def _execute(self, step: Step | str) -> Refusal | Trouble | None:
-        """A role that the server lacks is made on a private one. On a shared one its privileges are left out."""
+        """Run one statement. A missing role is made on a private server; on a shared one its grants are left out."""
         step = next(read_script(step)) if isinstance(step, str) else step
+        extra = step.statement.at(*_EXTRAS)
         names_roles = step.statement.at(*_ABOUT_ROLES, "create policy", "create schema")
         try:
-            if not names_roles:
-                execute(self._connection, step, self._terms)
-                return None
-            with self._connection.transaction():
+            with self._connection.transaction() if extra or names_roles else nullcontext():
                 execute(self._connection, step, self._terms)
         except psycopg.Error as error:
             role = re.search(r'"(.+)"', error.diag.message_primary or "")
             if not (names_roles and role and error.diag.source_function == _NO_SUCH_ROLE):
-                return judge(error)
-            if self._scratch.private:
+                # No privilege; or no such object, since its own statement had none.
+                if not extra or error.sqlstate not in ("42501", "42704" if self._went_without else ""):
+                    return judge(error)
+                self._went_without = True
+            elif self._scratch.private:
                 return self._execute(f"CREATE ROLE {identifier(role[1])}") or self._execute(step)
-            if not step.statement.at(*_ABOUT_ROLES):
+            elif not extra:
                 return Trouble(f"the scratch server has no role {identifier(role[1])}. Create it there.")
         return None
 
 
 def _complaint(output: str) -> str:
-    """Without pg_dump's own query, which may list every table."""
+    """What pg_dump printed, without its own query, which may list every table."""
     reason = redact(" ".join(output.split())).partition(" pg_dump: detail: Query was")[0]
     refused = "permission denied" in reason or "row-level security" in reason
     return reason + ". A copy needs SELECT on everything (pg_read_all_data), and BYPASSRLS under a policy." * refused

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from gameable._engines.postgres.address import Connection
+from gameable._engines.postgres.catalogue import FUNCTIONS, definitions
 from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, names, tokenize
 
-_FUNCTIONS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
+_CLOCKS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
 _KEYWORDS = {
     "current_timestamp": "timestamptz",
     "localtimestamp": "timestamp",
@@ -19,10 +20,7 @@ _KEYWORDS = {
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _TIME_TYPES = ("date", "timestamp", "timestamptz")
 _EVALUATED_AT_ONCE = ("select", "with", "values", "(", "explain", "insert", "update", "delete", "merge", "do")
-_USER_FUNCTIONS = """
-    SELECT proname, pg_get_functiondef(p.oid) FROM pg_proc p JOIN pg_language l ON l.oid = prolang
-    WHERE p.oid >= 16384 AND prokind = 'f' AND lanname IN ('sql', 'plpgsql')
-"""
+_SQL_FUNCTIONS = f"{FUNCTIONS} AND oid >= 16384 AND probin IS NULL"
 
 
 def pinned(statement: Cursor, moment: datetime | None) -> str:
@@ -47,6 +45,7 @@ def _pin(sql: str, moment: datetime) -> str:
 
 
 def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
+    """The start and end of each reading of the clock, and the SQL that takes its place."""
     tokens = list(tokenize(sql))
     keys = [token.key for token in tokens]
     stamp = f"'{moment.isoformat(' ')}'"
@@ -61,7 +60,7 @@ def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
                     yield token.start, token.end, f"'{moment.date() + timedelta(days=_DAYS[word])}'"
         elif before[1] == "as" or (before[1] == "." and before[0] != "pg_catalog"):
             continue
-        elif token.key in _FUNCTIONS and after == ["(", ")"]:
+        elif token.key in _CLOCKS and after == ["(", ")"]:
             start = tokens[index - 2 if before[1] == "." else index].start
             yield start, tokens[index + 2].end, f"CAST({stamp} AS timestamptz)"
         elif token.key in _KEYWORDS:
@@ -74,21 +73,9 @@ def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
 
 
 def reads_real_clock(connection: Connection, query: str) -> bool:
-    """A pinned query still reads the server's clock, through a view or a function."""
-    plan = connection.execute(f"EXPLAIN (VERBOSE, COSTS OFF) {query}".encode(), binary=True).fetchall()
-    definitions = connection.execute(_USER_FUNCTIONS).fetchall()
-    texts = ["\n".join(str(line) for (line,) in plan)]
-    seen = set(texts)
-    for text in texts:
-        if next(_readings(text, datetime.now(UTC)), None):
-            return True
-        called = names(text)
-        sources = (str(source) for name, source in definitions if name in called)
-        bodies = {part for source in sources for part in (source, *_strings(source))} - seen
-        texts += bodies
-        seen |= bodies
-    return False
-
-
-def _strings(sql: str) -> Iterator[str]:
-    return (token.value for token in tokenize(sql) if token.kind is Kind.STRING)
+    """Whether a pinned query still reads the server's clock, through a view or a function."""
+    lines = connection.execute(f"EXPLAIN (VERBOSE, COSTS OFF) {query}".encode(), binary=True)
+    plan = "\n".join(str(line) for (line,) in lines)
+    return any(
+        any(_readings(text, datetime.now(UTC))) for text in (plan, *definitions(connection, _SQL_FUNCTIONS, plan))
+    )

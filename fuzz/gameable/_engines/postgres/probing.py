@@ -11,11 +11,11 @@ from psycopg.pq.abc import PGresult
 
 from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
 from gameable._engines.postgres.address import Connection
-from gameable._engines.postgres.failures import judge
+from gameable._engines.postgres.failures import judge, message
 from gameable._engines.postgres.guard import vet_probe
 from gameable._engines.postgres.now import pinned, reads_real_clock
 from gameable._engines.postgres.session import Terms
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, tokenize
+from hypothesis_ddl.dialects.postgres.tokens import Cursor, tokenize
 
 _BOOLEAN, _BYTEA, _NUMERIC = 16, 17, 1700
 _INTEGERS, _FLOATS = (20, 21, 23, 26), (700, 701)
@@ -40,11 +40,13 @@ def answer(connection: Connection, query: Query, terms: Terms) -> Rows | Refusal
                 connection.execute("ROLLBACK TO gameable_probe; RELEASE gameable_probe")
     except psycopg.Error as error:
         terms.seconds()
-        return judge(error)
+        # The server is not set up for this query, or is a standby. Only an unfilled materialized view is about data.
+        unready = error.sqlstate == "55000" and error.diag.source_function != "ExecOpenScanRelation"
+        return Trouble(message(error)) if unready else judge(error)
 
 
 def _fetch(connection: Connection, statement: Cursor, query: Query, terms: Terms) -> Rows | Trouble:
-    """`binary` selects the extended protocol, in which the server itself refuses a second statement."""
+    """Run the query. `binary` selects the extended protocol, in which the server refuses a second statement."""
     sql, limit = pinned(statement, terms.moment), query.limit
     if statement.at("show", "explain"):
         return Rows([tuple(map(str, row)) for row in connection.execute(sql.encode(), binary=True)][:limit])
@@ -74,12 +76,7 @@ def _without_order(connection: Connection, sql: str) -> tuple[str, int | None] |
     plan = connection.execute(f"EXPLAIN (FORMAT YAML, COSTS OFF) {sql}".encode(), binary=True).fetchall()
     if not all(_UNORDERED_STEP.match(step) for step in re.findall(r'Node Type: "(.*)"', str(plan[0][0]))):
         return None
-    if (
-        len(tokens) > 2
-        and tokens[-2].key == "limit"
-        and tokens[-1].kind is Kind.NUMBER
-        and tokens[-1].value.isdecimal()
-    ):
+    if len(tokens) > 2 and tokens[-2].key == "limit" and sql[tokens[-1].start : tokens[-1].end].isdecimal():
         return sql[: tokens[-2].start], int(tokens[-1].value)
     return sql, None
 
@@ -90,7 +87,7 @@ def _rows(result: PGresult) -> list[Row]:
 
 
 def _cell(oid: int, raw: bytes | None) -> Cell:
-    """NaN stays text: as a float it would be unequal to everything, and so pass every `ne`."""
+    """A value from its text. NaN stays text: as a float it would be unequal to everything, and pass every `ne`."""
     if raw is None:
         return None
     text = raw.decode(errors="replace")

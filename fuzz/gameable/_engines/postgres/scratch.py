@@ -1,4 +1,4 @@
-"""One run's share of a server: its throwaway databases, and the role that owns what is in them.
+"""What one run makes on a server: its throwaway databases, and the role that owns what is in them.
 
 Each name carries its run's id and a checksum, so that the name alone shows that we made it, even if the run was
 killed the moment after. A run is alive while any connection has its id for an application name.
@@ -25,7 +25,7 @@ from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
 
 _NAME = re.compile(r"((gameable_[0-9a-f]{12})_[0-9a-f]{8})_([0-9a-f]{8})")
 _OLDEST_VERSION = 130000
-_PATIENT = """
+_NO_TIMEOUTS = """
     SELECT set_config(name, '0', false)
     FROM unnest('{statement_timeout,lock_timeout,idle_session_timeout,transaction_timeout}'::text[]) name
     WHERE current_setting(name, true) <> '0'
@@ -62,18 +62,18 @@ class Scratch:
         return (self.login or self.admin).but(dbname=database)
 
     def connect(self, database: str) -> Connection:
-        """As the owner."""
+        """Connect as the role that runs the user's SQL."""
         connection = self.address(database).connect()
         if self.owner and not self.login:
             connection.execute(f"SET SESSION AUTHORIZATION {self.owner}".encode())
-        connection.execute(f"{settings()}; SET synchronous_commit = off; {_PATIENT}".encode())
+        connection.execute(f"{settings()}; SET synchronous_commit = off; {_NO_TIMEOUTS}".encode())
         return connection
 
     @contextmanager
     def administer(self, doing: str, database: str | None = None) -> Iterator[Connection]:
         address = self.admin.but(dbname=database) if database else self.admin
-        with housekeeping(doing), closing(address.connect()) as connection:
-            connection.execute(_PATIENT)
+        with housekeeping(doing), closing(address.connect_directly()) as connection:
+            connection.execute(_NO_TIMEOUTS)
             yield connection
 
     def create(self, options: str, preset: Settings = ()) -> str:
@@ -93,19 +93,19 @@ class Scratch:
         return name
 
     def seal(self, name: str) -> None:
-        """Only a database that nobody is connected to can be copied."""
+        """Refuse all connections, since only a database that nobody is connected to can be copied."""
         with self.administer("close the baseline") as connection:
             connection.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false".encode())
 
     def drop(self, name: str) -> None:
-        """Where that fails, the end of the run tries again."""
+        """Drop a database. Where that fails, the end of the run tries again."""
         with suppress(CouldNotVerify), self.administer("drop a throwaway database") as connection:
             connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)".encode())
 
 
 @contextmanager
-def share_of(server: Address, *, private: bool) -> Iterator[Scratch]:
-    """All that is made through it is gone when the block ends. What killed runs left is swept first."""
+def open_scratch(server: Address, *, private: bool) -> Iterator[Scratch]:
+    """Use a server until the block ends, then drop all that was made. What killed runs left is dropped first."""
     run = f"gameable_{secrets.token_hex(6)}"
     scratch = Scratch(server.but(application_name=run), private)
     with scratch.administer("use the scratch server") as alive:
@@ -124,6 +124,7 @@ def share_of(server: Address, *, private: bool) -> Iterator[Scratch]:
 
 
 def _with_owner(scratch: Scratch, connection: Connection, owner: str) -> Scratch:
+    """Add an unprivileged role where the admin is a superuser."""
     if connection.info.parameter_status("is_superuser") != "on":
         return scratch
     password = secrets.token_hex(16)
@@ -193,7 +194,7 @@ _OWNED = f"""
 
 
 def hand_over(connection: Connection, owner: str | None) -> None:
-    """Without an owner the admin is no superuser, and keeps what it built."""
+    """Cut a built database off from other servers, and give its objects to the unprivileged role if there is one."""
     statements = connection.execute(_CUT_OFF).fetchall()
     if owner:
         statements += connection.execute(_REVOKED.encode()).fetchall()

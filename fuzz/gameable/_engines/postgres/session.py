@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
-from gameable._engines.postgres.address import Address
+from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.provision.output import without_passwords
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.sandbox import seconds_left
@@ -33,8 +33,15 @@ _SETTINGS = {
 
 
 def settings(verb: str = "SET") -> str:
-    """So that a value reads the same whatever the server's, the role's or the environment's defaults are."""
+    """The SQL that makes a value read the same whatever the server's, the role's or the environment's defaults are."""
     return "; ".join(f"{verb} {name} = {value}" for name, value in _SETTINGS.items())
+
+
+def begin_reading(connection: Connection, address: Address) -> None:
+    """Start a read-only transaction on a user's database. Its settings end with it, so a pool keeps none."""
+    connection.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {settings('SET LOCAL')}".encode())
+    if address.schema:
+        connection.execute("SELECT set_config('search_path', %s, true)", [address.schema])
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Terms:
         return f"{verb} statement_timeout = {milliseconds}; {verb} lock_timeout = {_LOCK_SECONDS * 1000}"
 
     def run(self, command: str, address: Address, **variables: str) -> Exited | Trouble:
-        """A shell command that finds the database in DATABASE_URL, and in the variables that psql reads."""
+        """Run a shell command that finds the database in DATABASE_URL, and in the variables that psql reads."""
         environment = Throwaway(address.url).variables() | variables
         command = command if address.get("service") else f"unset PGSERVICE; {command}"
         ended = run_shell(command, cwd=self.root, env=environment, timeout=self.seconds())

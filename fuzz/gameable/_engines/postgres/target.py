@@ -1,9 +1,9 @@
-"""A PostgreSQL database, or a project's recipe for one."""
+"""The PostgreSQL target: a real database, and the template and baselines that are built for a run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.live import LiveDatabase
 from gameable._engines.postgres.loading import Loader, Original, failed, preset_of
 from gameable._engines.postgres.sandbox import PostgresBaseline
-from gameable._engines.postgres.scratch import Scratch, Settings, hand_over, share_of
+from gameable._engines.postgres.scratch import Scratch, Settings, hand_over, open_scratch
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
 from gameable._engines.provision import build
@@ -76,9 +76,6 @@ class PostgresTarget:
         raise CouldNotVerify("no PostgreSQL database is named. Pass --target postgresql://…, or set `database`.")
 
 
-_EMPTY = "TEMPLATE template0"
-
-
 def _seed(parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
     scratch, name = parent.scratch, parent.copy()
     try:
@@ -112,19 +109,14 @@ def open_template(
             server = Address.parse(config.scratch, "`scratch`")
         else:
             server = stack.enter_context(private_cluster(max(13, origin.major if isinstance(origin, Original) else 0)))
-        scratch = stack.enter_context(share_of(server, private=not config.scratch))
+        scratch = stack.enter_context(open_scratch(server, private=not config.scratch))
         name, preset = _build(origin, scratch, config, terms)
         _finish(scratch, name)
         yield SeededTemplate(PostgresBaseline(scratch, name, preset, terms), _seed if seeded else None, config.seed)
 
 
 def _build(origin: Source | Original, scratch: Scratch, config: Config, terms: Terms) -> tuple[str, Settings]:
-    name = ""
-    if isinstance(origin, Original):
-        # The scratch server may lack the locale.
-        with suppress(CouldNotVerify):
-            name = scratch.create(f"{_EMPTY} {origin.locale}")
-    name = name or scratch.create(_EMPTY)
+    name = origin.create_like(scratch) if isinstance(origin, Original) else scratch.create("TEMPLATE template0")
     if isinstance(origin, Source) and origin.kind is not SourceKind.SCHEMA:
         build(origin, scratch.admin.but(dbname=name, application_name="").url, config)
     else:
@@ -139,7 +131,7 @@ def _build(origin: Source | Original, scratch: Scratch, config: Config, terms: T
 
 
 def _finish(scratch: Scratch, name: str) -> None:
-    """Statistics make the probes' plans those of a database in use."""
+    """Gather statistics, so that probes are planned as on a database in use, and close the database."""
     with scratch.administer("analyze the baseline", name) as connection:
         connection.execute("VACUUM (ANALYZE)")
     scratch.seal(name)

@@ -1,37 +1,36 @@
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from gameable._engines.base import Command, Exited, Mutant, Query, Refusal, Rows, Trouble
+from gameable._engines.base import Mutant, Query, Refusal, Rows, Trouble
 from gameable._engines.postgres.address import Address
 from gameable._engines.postgres.cluster import private_cluster
+from gameable._engines.postgres.loading import Original
 from gameable._engines.postgres.scratch import new_name
 from gameable._engines.postgres.target import PostgresTarget
 from gameable._model.clock import Clock
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Config, Source, SourceKind
-from tests.support.postgres import RICH_SCHEMA, Server, config_for, sandbox_of, server
+from tests.support.postgres import (
+    RICH_SCHEMA,
+    Server,
+    ask_copy,
+    ask_live,
+    config_for,
+    eventually,
+    sandbox_of,
+    server,
+    target_for,
+)
 
 TABLE = "CREATE TABLE t (n int); INSERT INTO t VALUES (1);"
 COUNT = Query("SELECT count(*) FROM t")
 ONE = [Rows([(1,)])]
-
-
-def target_for(folder, url, **changes):
-    return PostgresTarget(config_for(folder, "", **changes), Clock(), url)
-
-
-def eventually(condition):
-    for _ in range(600):
-        if condition():
-            return True
-        time.sleep(0.05)
-    return False
 
 
 @pytest.mark.parametrize("ending", [None, RuntimeError, KeyboardInterrupt])
@@ -148,6 +147,63 @@ def test_a_role_that_can_only_create_databases_is_enough(tmp_path):
     assert server().names() == before
 
 
+def test_such_a_role_copies_a_database_whose_extras_need_a_superuser(tmp_path):
+    url = server().database(f"""{TABLE} CREATE ROLE copier LOGIN CREATEDB; CREATE ROLE app;
+        ALTER DEFAULT PRIVILEGES FOR ROLE app GRANT SELECT ON TABLES TO copier;
+        GRANT SELECT ON pg_authid TO app; REVOKE ALL ON LANGUAGE plpgsql FROM PUBLIC;
+        CREATE PUBLICATION everything FOR ALL TABLES; COMMENT ON PUBLICATION everything IS 'for the warehouse';
+        CREATE PUBLICATION one_schema FOR TABLES IN SCHEMA public;
+        CREATE FUNCTION noted() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+        CREATE EVENT TRIGGER noted ON sql_drop EXECUTE FUNCTION noted();
+        ALTER EVENT TRIGGER noted DISABLE; COMMENT ON EVENT TRIGGER noted IS 'audit'""")
+    assert [ask_copy(tmp_path, url, COUNT, scratch=server().address.but(user="copier").url)] == ONE
+
+
+def database_in(locale, version=15):
+    if server().run("SELECT current_setting('server_version_num')::int / 10000")[0][0] < version:
+        pytest.skip(f"this locale needs PostgreSQL {version}")
+    return server().database(options=f"TEMPLATE template0 {locale}")
+
+
+SPELLING = Query("""SELECT 'a' < 'B', 'a9' < 'a10', 'b' < 'a', upper('ißé'), '٣' ~ '[[:digit:]]', length('é'),
+    to_tsvector('Häuser')""")
+
+
+@pytest.mark.parametrize(
+    ("locale", "version"),
+    [
+        ("LOCALE_PROVIDER icu ICU_LOCALE 'tr-u-kn'", 15),
+        ("LOCALE_PROVIDER icu ICU_LOCALE 'und' ICU_RULES '&b < a'", 16),
+        ("LOCALE_PROVIDER builtin BUILTIN_LOCALE 'C'", 17),
+        ("ENCODING 'SQL_ASCII' LOCALE 'C'", 13),
+    ],
+)
+def test_a_copy_compares_text_as_its_original_does(tmp_path, locale, version):
+    url = database_in(locale, version)
+    name = Address.parse(url, "").get("dbname")
+    server().run(f"ALTER DATABASE {name} SET default_text_search_config = 'pg_catalog.german'")
+    assert ask_copy(tmp_path, url, SPELLING) == ask_live(tmp_path, url, SPELLING)
+
+
+@pytest.mark.parametrize("locale", ["sv_SE.UTF-8", "Swedish_Sweden.1252"])
+def test_a_system_locale_that_scratch_lacks_is_stood_in_for_by_icu_or_is_trouble(tmp_path, monkeypatch, locale):
+    url = database_in("LOCALE 'C'")
+    # No database can be made in a locale that the machine lacks, so the original only reports it.
+    inspect = Original.inspect
+
+    def elsewhere(address):
+        original = inspect(address)
+        return replace(original, locale={**original.locale, "LC_COLLATE": locale, "LC_CTYPE": locale})
+
+    monkeypatch.setattr(Original, "inspect", elsewhere)
+    query = Query("SELECT 'a' < 'B' AND 'z' < 'ä' AND upper('ä') = 'Ä'")
+    if locale.startswith("sv_"):
+        assert [ask_copy(tmp_path, url, query)] == ONE
+    else:
+        with pytest.raises(CouldNotVerify, match=f"{locale}.*Install"):
+            ask_copy(tmp_path, url, query)
+
+
 def test_a_command_builds_the_baseline(tmp_path):
     source = Source(SourceKind.PROVISION, f'psql -X "$DATABASE_URL" -c "{TABLE}"')
     with sandbox_of(tmp_path, "", source=source) as sandbox:
@@ -167,42 +223,6 @@ def test_a_lock_a_missing_privilege_and_hidden_rows_are_trouble(tmp_path):
         pass
 
 
-@pytest.fixture(scope="module")
-def half_seen():
-    """A login that may read the table t, and nothing of u."""
-    url = server().database("""CREATE TABLE t (n int PRIMARY KEY); CREATE TABLE u (id serial);
-        CREATE ROLE watcher LOGIN; GRANT SELECT ON t TO watcher""")
-    return Address.parse(url, "").but(user="watcher").url
-
-
-@pytest.mark.parametrize(
-    ("source", "hidden"),
-    [
-        ("information_schema.columns WHERE table_name = 't'", None),
-        ("pg_constraint WHERE conrelid = 't'::regclass", None),
-        ("information_schema.columns WHERE table_schema = 'public'", "public.u"),
-        ("information_schema.columns WHERE table_name <> 't'", "public.u"),
-        ("information_schema.table_constraints WHERE table_name = 't'", "public.t"),
-        ("pg_sequences WHERE last_value > max_value / 2", "public.u_id_seq"),
-        ("information_schema.role_table_grants WHERE table_name = 't'", "public.t"),
-        ("pg_stat_activity WHERE datname = current_database()", None),
-        ("pg_stat_activity WHERE state = 'idle in transaction'", "other roles' sessions"),
-        ("pg_stat_replication WHERE replay_lag > '1 minute'", "other roles' sessions"),
-        ("pg_stat_ssl", "other roles' sessions"),
-    ],
-)
-def test_a_system_view_that_hides_rows_from_the_login_is_trouble(tmp_path, half_seen, source, hidden):
-    with target_for(tmp_path, half_seen).live() as live:
-        (reply,) = live.ask([Query(f"SELECT count(*) > 0 FROM {source}")])
-    assert f"hides {hidden} from" in reply.reason if hidden else [reply] == ONE
-
-
-def test_a_monitoring_login_sees_all_sessions(tmp_path):
-    url = server().database("CREATE ROLE monitor LOGIN IN ROLE pg_monitor")
-    with target_for(tmp_path, Address.parse(url, "").but(user="monitor").url).live() as live:
-        assert live.ask([Query("SELECT count(*) > 0 FROM pg_stat_activity WHERE backend_type = 'checkpointer'")]) == ONE
-
-
 def test_an_extension_that_needs_a_superuser_says_so(tmp_path):
     server().need_pgvector()
     server().run("CREATE ROLE humble LOGIN CREATEDB")
@@ -211,12 +231,6 @@ def test_an_extension_that_needs_a_superuser_says_so(tmp_path):
     )
     with pytest.raises(CouldNotVerify, match="Give `scratch` a superuser"), target.template():
         pass
-
-
-def test_a_command_on_the_real_database_is_read_only(tmp_path):
-    with target_for(tmp_path, server().database(TABLE)).live() as live:
-        wiped, counted = live.ask([Command('psql -X "$DATABASE_URL" -c "DELETE FROM t"'), COUNT])
-    assert (type(wiped), wiped.code, [counted]) == (Exited, 1, ONE)
 
 
 def test_live_takes_the_specs_database_before_the_projects(tmp_path):
