@@ -7,14 +7,19 @@ import time
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gameable._cli.options import DURATION, FILE, complete_ids, now_option, output_options, shard_option, target_option
-from gameable._cli.output import Output, emit, give_up, progress_bar
+from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.results import FailOn, Report, Shard
 from gameable._model.secrets import redact
+
+if TYPE_CHECKING:
+    from gameable._engines.base import Target
+    from gameable._model.project import Project
 
 
 class _Commands(click.Group):
@@ -40,6 +45,14 @@ def cli() -> None:
     """
 
 
+def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tuple[Project, Target]:
+    from gameable._commands.setting import load
+
+    project, resolved = load(Path.cwd(), ids, target, now)
+    name_setting(project.config.root.name, resolved.name)
+    return project, resolved
+
+
 @cli.command("verify", short_help="The gate: run the curated mutation suites.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--witnesses", is_flag=True, help="Run the exported witnesses too.")
@@ -53,10 +66,9 @@ def verify_command(
     """The gate: run each curated mutation on a throwaway baseline, and check that its determiner reacts as expected."""
 
     def work() -> Report:
-        from gameable._commands.setting import load
         from gameable._gate.suites import run_gate
 
-        return run_gate(*load(Path.cwd(), ids, target, now), witnesses=witnesses, shard=shard)
+        return run_gate(*_load(ids, target, now), witnesses=witnesses, shard=shard)
 
     emit(output, work)
 
@@ -110,12 +122,11 @@ def fuzz_command(
     def work() -> Report:
         _check_form(db, query, compare, bool(ids or target or shard))
         from gameable._commands.fuzz import choose_seed, fuzz_project, fuzz_query, tracing
-        from gameable._commands.setting import load
         from gameable._search import Options
 
         # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
         started = time.monotonic()
-        setting = load(Path.cwd(), ids, target, now) if db is None else None
+        setting = _load(ids, target, now) if db is None else None
         seed = choose_seed(random_seed)
         with tracing(trace) as on_mutant, progress_bar(budget, seed) as on_progress:
             options = Options(
@@ -161,9 +172,8 @@ def promote_command(
 
     def work() -> Report:
         from gameable._commands.promote import promote
-        from gameable._commands.setting import load
 
-        return promote(*load(Path.cwd(), (spec,), target, now), findings, gap)
+        return promote(*_load((spec,), target, now), findings, gap)
 
     emit(output, work)
 
@@ -193,11 +203,10 @@ def harden_command(
     def work() -> Report:
         from gameable._commands.fuzz import choose_seed
         from gameable._commands.harden import harden
-        from gameable._commands.setting import load
         from gameable._search import Options
 
         started = time.monotonic()
-        project, chosen = load(Path.cwd(), ids, target, now)
+        project, chosen = _load(ids, target, now)
         seed = choose_seed(random_seed)
         with progress_bar(budget, seed) as on_progress:
             options = Options(seed, budget, claim_all=claim_all, on_progress=on_progress)
@@ -206,21 +215,24 @@ def harden_command(
     emit(output, work)
 
 
-@cli.command("run", short_help="Evaluate one determiner on the target.")
-@click.argument("spec", metavar="ID", shell_complete=complete_ids)
+@cli.command("run", short_help="Evaluate determiners on the target.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--probe", is_flag=True, help="Evaluate only the probes, and leave out the command.")
 @target_option
 @now_option
 @output_options
-def run_command(spec: str, probe: bool, target: str | None, now: datetime | None, output: Output) -> None:
-    """Evaluate one determiner on the real database, which is only read. Exit 0 is green, 1 red and 77 CNV."""
+def run_command(ids: tuple[str, ...], probe: bool, target: str | None, now: datetime | None, output: Output) -> None:
+    """Evaluate determiners on the real database, which is only read.
+
+    With no ID, all that a machine can judge there. The exit code is the worst answer: 1 red, 77 CNV, 0 green.
+    """
 
     def work() -> Report:
-        from gameable._commands.setting import load
         from gameable._probes.live import run_live
 
-        project, resolved = load(Path.cwd(), (spec,), target, now)
-        return replace(run_live(project.subjects[0].spec, resolved, probes_only=probe), problems=project.warnings)
+        project, resolved = _load(ids, target, now)
+        specs = [subject.spec for subject in project.subjects]
+        return replace(run_live(specs, resolved, probes_only=probe, chosen=bool(ids)), problems=project.warnings)
 
     emit(output, work)
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -19,6 +20,8 @@ from gameable._model.secrets import redact
 
 if TYPE_CHECKING:
     from gameable._search import Progress
+
+_SETTING = "gameable.setting"
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,26 @@ def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) 
 
 
 def _attempt(work: Callable[[], Report]) -> tuple[Report, bool]:
-    name = click.get_current_context().info_name or "gameable"
+    """The report, with its time, project and target, and whether an error stopped the work."""
+    context, began = click.get_current_context(), datetime.now(UTC)
+    name, stopped = context.info_name or "gameable", True
     try:
-        return work(), False
+        report, stopped = work(), False
     except GameableError as error:
-        return Report(name, error.exit, problems=error.problems), True
+        report = Report(name, error.exit, problems=error.problems)
     except OSError as error:
-        return Report(name, Exit.CNV, problems=(Problem(f"The system refused: {error}"),)), True
+        report = Report(name, Exit.CNV, problems=(Problem(f"The system refused: {error}"),))
     except KeyboardInterrupt:
-        return Report(name, Exit.CNV, problems=(Problem("Interrupted before there was a verdict."),)), True
+        report = Report(name, Exit.CNV, problems=(Problem("Interrupted before there was a verdict."),))
+    if report.command != name:  # It was read from files, and keeps what they say.
+        return report, stopped
+    project, target = context.meta.get(_SETTING, ("", context.params.get("db") or ""))
+    return replace(report, project=project, target=target, time=began), stopped
+
+
+def name_setting(project: str, target: str) -> None:
+    """Name the project and target of the running command, for its report, however the command ends."""
+    click.get_current_context().meta[_SETTING] = (project, target)
 
 
 def _save(report: Report, output: Output) -> Report:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from zlib import crc32
 
@@ -64,6 +65,16 @@ class Reading:
     refused: bool = False
     """Red because the database refused the query, not by the assertion."""
     warning: str = ""
+    source: str = field(default="", compare=False)
+    """The probe's SQL or command. A mutant's readings leave it to the baseline's."""
+    value: int | float | None = None
+    """For `run`: the number of bad rows where the probe lists or checks each, an exit code, or else the first cell."""
+    seconds: float | None = field(default=None, compare=False)
+    """For `run`: how long the answer took."""
+    bad_rows: int | None = None
+    """For `run`: how many rows are bad, where some are and they could be counted."""
+    sample: tuple[str, ...] = ()
+    """For `run`: the first few bad rows."""
 
 
 @dataclass(frozen=True)
@@ -169,3 +180,8 @@ class Report:
     """For `harden`, the change to the specs as a unified diff."""
     sql: str = ""
     """For `seed`, the statements."""
+    project: str = ""
+    """The name of its folder."""
+    target: str = ""
+    time: datetime | None = field(default=None, compare=False)
+    """When the run began, by the real clock."""

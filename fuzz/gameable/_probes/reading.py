@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -81,11 +81,18 @@ def _read_rows(probe: QueryProbe, rows: Sequence[Row], name: str, assertion: str
         reason = f"`compare` needs {width} columns, and the query gives {len(rows[0])}"
         return Reading(name, Status.RED, show_row(rows[0]), assertion, reason, refused=True)
     warning = _MORE_ROWS if len(rows) > 1 and not probe.each_row else ""
-    for row in rows if probe.each_row else rows[:1]:
-        if not all(holds(compare, cell, row) for compare, cell in zip(probe.compare, row, strict=False)):
-            seen = show_row(row)
-            return Reading(name, Status.RED, seen, assertion, f"saw {seen}, wanted {assertion}", warning=warning)
+    for row in bad_rows(probe, rows):
+        seen = show_row(row)
+        return Reading(name, Status.RED, seen, assertion, f"saw {seen}, wanted {assertion}", warning=warning)
     return Reading(name, Status.GREEN, show_row(rows[0]), assertion, warning=warning)
+
+
+def bad_rows(probe: QueryProbe, rows: Sequence[Row]) -> Iterator[Row]:
+    """The rows that the probe looks at and that break its assertion."""
+    for row in rows if probe.each_row or probe.no_rows else rows[:1]:
+        pairs = zip(probe.compare, row, strict=False)
+        if probe.no_rows or not all(holds(compare, cell, row) for compare, cell in pairs):
+            yield row
 
 
 def _width(probe: QueryProbe) -> int:

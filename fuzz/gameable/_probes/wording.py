@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from gameable._engines.base import Cell, Row
-from gameable._model.specs import CommandProbe, Probe
+from gameable._model.specs import CommandProbe, Probe, QueryProbe
 
 _LONGEST = 80
 
 
 def show_row(row: Row) -> str:
     return ", ".join(map(show_cell, row))
+
+
+def show_bad_row(probe: QueryProbe, row: Row) -> str:
+    return show_row(row)
 
 
 def show_cell(cell: Cell) -> str:
@@ -31,9 +35,12 @@ def wanted(probe: Probe) -> str:
     return f"{words} in each row" if probe.each_row else words
 
 
+def source(probe: Probe) -> str:
+    return probe.command if isinstance(probe, CommandProbe) else probe.query
+
+
 def label(probe: Probe) -> str:
-    text = probe.command if isinstance(probe, CommandProbe) else probe.query
-    return probe.label or _short(" ".join(text.split()))
+    return probe.label or _short(" ".join(source(probe).split()))
 
 
 def _short(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ def to_json(report: Report) -> str:
         "format": FORMAT,
         "command": report.command,
         "exit": report.exit,
+        **_pick(report, "project", "target"),
+        "time": report.time and report.time.isoformat(timespec="seconds"),
         **_pick(report, "random_seed", "mutants"),
         "seconds": round(report.seconds, 3),
         "shard": report.shard and _pick(report.shard, "index", "count", "work"),
@@ -59,6 +62,8 @@ def from_json(text: str, path: Path) -> Report:
     return Report(
         exit=Exit(fields["exit"]),
         shard=shard,
+        time=_load_time(fields.get("time"), path),
+        **_take(fields, "project", "target"),
         fail_on=FailOn(fields.get("fail_on", FailOn.NEW)),
         problems=tuple(
             Problem(location=_load_location(each), **_take(each, "message", "cure", "warning", "token"))
@@ -67,6 +72,13 @@ def from_json(text: str, path: Path) -> Report:
         determiners=tuple(map(_load_determiner, fields["determiners"])),
         **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff", "sql"),
     )
+
+
+def _load_time(text: str | None, path: Path) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC) if text else None
+    except (ValueError, OverflowError):
+        raise InputError(Problem("The report is damaged at /time: it is no time.", _SAVE_IT, Location(path))) from None
 
 
 def _validated(text: str, path: Path) -> Fields:
@@ -97,6 +109,7 @@ def _validated(text: str, path: Path) -> Fields:
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
+_MEASURES = ("source", "value", "seconds", "bad_rows", "sample")
 _COVER = ("claimed", "caught_by")
 
 
@@ -168,12 +181,14 @@ def _load_result(fields: Fields) -> Result:
 
 
 def _dump_readings(readings: tuple[Reading, ...]) -> list[Fields]:
-    return [_pick(each, "label", "status", *_READING) for each in readings]
+    """Only the readings of a baseline or a target are long: a run may have many thousands of the others."""
+    return [_pick(each, "label", "status", *_READING, *(_MEASURES if each.source else ())) for each in readings]
 
 
 def _load_readings(fields: Fields) -> tuple[Reading, ...]:
     return tuple(
-        Reading(each["label"], Status(each["status"]), **_take(each, *_READING)) for each in fields.get("readings", ())
+        Reading(each["label"], Status(each["status"]), **_take(each, *_READING, *_MEASURES))
+        for each in fields.get("readings", ())
     )
 
 

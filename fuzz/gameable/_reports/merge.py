@@ -55,6 +55,9 @@ def merge(reports: Sequence[Report]) -> Report:
         fail_on=fail_on,
         diff="".join(_distinct(part.diff for part in parts)),
         sql="".join(_distinct(part.sql for part in parts)),
+        project=", ".join(_distinct(part.project for part in parts if part.project)),
+        target=", ".join(_distinct(part.target for part in parts if part.target)),
+        time=min((part.time for part in parts if part.time), default=None),
     )
 
 

@@ -42,6 +42,7 @@ def redacted(report: Report) -> Report:
         determiners=tuple(map(_determiner, report.determiners)),
         problems=tuple(replace(each, message=redact(each.message), cure=redact(each.cure)) for each in report.problems),
         notes=tuple(map(redact, report.notes)),
+        target=redact(report.target),
         diff="\n".join(redact_urls(line) if line.startswith("+") else redact(line) for line in report.diff.split("\n")),
     )
 
@@ -84,6 +85,8 @@ def _reading(reading: Reading) -> Reading:
         wanted=redact(reading.wanted),
         reason=redact(reading.reason),
         warning=redact(reading.warning),
+        source=redact(reading.source),
+        sample=tuple(map(redact, reading.sample)),
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from gameable._model.errors import Exit, Problem
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
-from gameable._reports.safety import place
+from gameable._reports.safety import one_line, place
 from hypothesis_ddl.aspects import Aspect
 
 RED_BASELINE = (
@@ -68,6 +68,9 @@ def probe_name(reading: Reading, position: int) -> str:
 
 def sight(reading: Reading, before: Reading | None = None) -> str:
     """What a probe saw, what it saw on the baseline, and what it wants."""
+    if reading.sample:
+        found = count(reading.bad_rows, "bad row") if reading.bad_rows else "bad rows, which could not be counted"
+        return found if reading.wanted == "no-rows" else f"{found}, wants {reading.wanted}"
     parts = []
     if reading.seen:
         was = before.seen if before else ""
@@ -81,7 +84,10 @@ def sight(reading: Reading, before: Reading | None = None) -> str:
 
 
 def further_reason(reading: Reading) -> str:
-    """A reading's reason, unless `sight` has said it all."""
+    """A reading's bad rows, or else its reason, unless `sight` has said it all."""
+    if reading.sample:
+        more = (reading.bad_rows or 0) - len(reading.sample)
+        return "\n".join((*map(one_line, reading.sample), *([f"and {more:,} more"] if more > 0 else ())))
     said = (reading.seen, f"saw {reading.seen}, wanted {reading.wanted}")
     return "" if reading.reason in said else reading.reason
 
@@ -127,6 +133,8 @@ def problem_line(problem: Problem) -> str:
 def summary(report: Report) -> str:
     """The figures that follow a report's outcome."""
     results = [result for determiner in report.determiners for result in determiner.results]
+    if report.command == "run":
+        return _statuses(report)
     if report.command not in ("verify", "fuzz"):
         return _closing(results) if report.command == "harden" else _problems(report)
     baselines = Counter(determiner.baseline for determiner in report.determiners)
@@ -138,6 +146,14 @@ def summary(report: Report) -> str:
     effort += [] if report.random_seed is None else [f"--random-seed {report.random_seed}"]
     effort += [f"shard {report.shard.index}/{report.shard.count}"] if report.shard else []
     return f"{', '.join(found)}; {', '.join(effort)}"
+
+
+def _statuses(report: Report) -> str:
+    counts = Counter(determiner.baseline for determiner in report.determiners)
+    words = {Status.GREEN: "green", Status.RED: "RED", Status.CNV: "CNV", Status.SKIPPED: "skipped"}
+    found = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status])
+    probes = sum(bool(reading.source) for determiner in report.determiners for reading in determiner.readings)
+    return f"{found}; {count(probes, 'probe')} in {report.seconds:.1f} s"
 
 
 def _findings(report: Report, results: list[Result]) -> list[str]:
@@ -192,5 +208,7 @@ def has_summary(report: Report) -> bool:
     """A run that an error stopped has no figures, and zeroes would look like a clean bill."""
     if report.command in ("lint", "determinism"):
         return True
+    if report.command == "run":
+        return len(report.determiners) > 1
     stopped = not report.determiners and any(not problem.warning for problem in report.problems)
     return report.command in ("verify", "fuzz", "harden") and not stopped

@@ -1,6 +1,7 @@
 """`gameable run`: each kind of determiner, and where it looks."""
 
 from contextlib import closing
+from datetime import UTC, datetime
 
 import apsw
 import pytest
@@ -191,3 +192,66 @@ def test_a_refusal_that_sqlite_logs_as_broken_text_prints_no_traceback(project, 
     project.spec(**probe(f"SELECT {cell} FROM orders", "gte", 1))
     done = project.spawn("gameable", "run", "orders", "--json")
     assert (done.exit, done.err, done.determiner["baseline"]) == (1, "", "red")
+
+
+MANY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1234) SELECT i, 'a' FROM n"
+ANSWERS = {
+    "green": ENOUGH_ORDERS,
+    "red": TOO_FEW,
+    "cnv": {"kind": "bash", "command": "exit 77"},
+    "manual": {"kind": "manual", "checklist": ["Look"]},
+    "unasserted": {"query": "SELECT 1"},
+    "elsewhere": {"kind": "bash", "command": "false", "remote_only": True},
+}
+
+
+@pytest.mark.parametrize(
+    ("specs", "ids", "status"),
+    [
+        ("green manual unasserted elsewhere", "", 0),
+        ("green cnv", "", 77),
+        ("green cnv red", "", 1),
+        ("manual", "", 77),
+        ("", "", 77),
+        ("green manual red", "green manual", 77),
+        ("green red", "green gone", 2),
+    ],
+)
+def test_the_worst_answer_decides_among_those_chosen_or_all_that_a_machine_can_judge(project, specs, ids, status):
+    for id in specs.split():
+        project.spec(id, **ANSWERS[id])
+    assert project.call("run", *ids.split()).exit == status
+
+
+def test_a_run_of_all_says_when_where_and_what_each_probe_measured(project):
+    for id, keys in ANSWERS.items():
+        project.spec(id, **keys)
+    report = project.json("run", "--target", f"local:{project.root}/app.db").report
+    found = {each["id"]: each for each in report["determiners"]}
+    assert abs(datetime.now(UTC) - datetime.fromisoformat(report["time"])).total_seconds() < 600
+    assert (report["project"], report["target"]) == (project.root.name, f"local:{project.root}/app.db")
+    assert [found[id]["baseline"] for id in ANSWERS] == ["green", "red", "cnv", *["skipped"] * 3]
+    assert [found[id]["readings"][0]["value"] for id in ("green", "red", "cnv")] == [3, 3, 77]
+    assert "1 green, 1 RED, 1 CNV, 3 skipped; 3 probes" in project.call("run").out
+
+
+@pytest.mark.parametrize(
+    ("check", "count", "sample"),
+    [
+        ({"query": "SELECT id, customer FROM orders WHERE id > 1", "compare": "no-rows"}, 2, ["2, 'bob'", "3, 'cy'"]),
+        ({"query": f"{MANY}; -- many", "compare": "no-rows"}, 1234, [f"{n}, 'a'" for n in range(1, 6)]),
+        (probe(MANY, "lte", 1231, each_row=True), 3, ["1232, 'a'", "1233, 'a'", "1234, 'a'"]),
+    ],
+)
+def test_a_red_probe_counts_its_bad_rows_and_shows_a_few(project, check, count, sample):
+    project.spec(**check)
+    (reading,) = run(project).determiner["readings"]
+    assert (reading["bad_rows"], reading["value"], reading["sample"]) == (count, count, sample)
+    assert all(text in project.call("run").out for text in (f"{count:,} bad rows", *sample))
+
+
+def test_bad_rows_that_take_too_long_to_count_are_still_red(project):
+    project.configure(timeout="100ms")
+    project.spec(query=MANY.replace("i < 1234", "true"), compare="no-rows")
+    done = run(project)
+    assert (done.exit, done.determiner["readings"][0]["bad_rows"]) == (1, None)

@@ -55,7 +55,7 @@ def test_the_same_seed_gives_the_same_report_in_another_process(project):
     args = ("fuzz", "--json", "--no-export", "--random-seed", 5, "--max-mutants", 1200, *NOW)
     here = project.call(*args, "--trace", "here.jsonl").report
     there = project.spawn("gameable", *args, "--trace", "there.jsonl", env={"PYTHONHASHSEED": 99}).report
-    assert {**here, "seconds": 0} == {**there, "seconds": 0}
+    assert {**here, "seconds": 0, "time": 0} == {**there, "seconds": 0, "time": 0}
     assert (project.root / "here.jsonl").read_text() == (project.root / "there.jsonl").read_text()
     assert here["mutants"] == 1200
     assert not (project.root / ".hypothesis").exists()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gameable._model.results import DeterminerReport, Report, Result
+from gameable._model.results import DeterminerReport, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.safety import redacted
 from gameable._reports.text.finding import write_reading, write_result
@@ -40,11 +40,22 @@ def result_text(report: Report, determiner: DeterminerReport, result: Result) ->
 
 
 def _write_run(page: Page, report: Report) -> None:
-    for determiner in report.determiners:
+    """One determiner in full. Of several, the healthy take a line each, and the probes that are not green come last."""
+    several = len(report.determiners) > 1
+    order = (Status.GREEN, Status.SKIPPED, Status.CNV, Status.RED)
+    for determiner in sorted(report.determiners, key=lambda each: order.index(each.baseline)):
+        status = determiner.baseline
+        title = (badge(status if status is Status.SKIPPED else status.upper(), status), Span(determiner.id, bold=True))
+        warned = any(reading.warning for reading in determiner.readings)
+        if status is Status.SKIPPED or (several and status is Status.GREEN and not warned):
+            page.brief(*title, text=determiner.reason or wording.count(len(determiner.readings), "probe"), dim=True)
+            continue
         page.gap()
-        page.line(badge(determiner.baseline.upper(), determiner.baseline), Span(determiner.id, bold=True))
+        page.line(*title)
         page.code(wording.own_reason(determiner), indent=2)
         for position, reading in enumerate(determiner.readings):
-            write_reading(page, reading, position)
+            if not several or reading.status is not Status.GREEN or reading.warning:
+                write_reading(page, reading, position)
         for note in determiner.notes:
             page.code(note, indent=2)
+        page.gap()
