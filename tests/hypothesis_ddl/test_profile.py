@@ -70,3 +70,14 @@ def test_vectors_belong_to_the_table_that_holds_their_keys():
     """
     with closing(connect(script)) as db:
         assert survey_of(db).profile.derivations == (Derivation("v", "notes"),)
+
+
+def test_a_refused_query_does_not_count_as_zero():
+    with closing(connect("")) as db:
+        db.create_scalar_function("app_fn", abs, deterministic=True)
+        db.execute("CREATE TABLE t (a INTEGER, b INTEGER AS (app_fn(a))); INSERT INTO t VALUES (1), (2), (3)")
+        db.create_scalar_function("app_fn", None)
+        table = survey_of(db).profile.tables["t"]
+    assert table.unmeasured == ("b",)
+    assert table.columns["b"].filled == 3
+    assert not table.columns["b"].unique

@@ -4,7 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from gameable._model.errors import Exit, Location, Problem
-from gameable._model.results import Cover, Cure, DeterminerReport, Reading, Report, Result, State, Status, Verdict
+from gameable._model.results import (
+    Cover,
+    Cure,
+    DeterminerReport,
+    OrdinaryFault,
+    Reading,
+    Report,
+    Result,
+    Score,
+    State,
+    Status,
+    Verdict,
+)
 from gameable._model.specs import Compare, Op, QueryProbe
 from hypothesis_ddl.aspects import Aspect
 
@@ -30,6 +42,13 @@ BLANKED = Result(
     objects=("orders.email", "orders.city"),
     covers=("blank-values-orders-email", "blank-values-orders-city"),
     cure=CURE,
+)
+SCORE = Score(
+    (
+        OrdinaryFault("null-email", "orders", "The newest orders have no email.", "SELECT 4;", 80, ("orders",)),
+        OrdinaryFault("odd-city", "orders", "The newest orders have an unknown city.", "SELECT 5;", 30),
+        OrdinaryFault("no-batch", "orders", "The newest day of orders is missing.", "SELECT 6;", 90),
+    )
 )
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gameable._model.errors import Exit
-from gameable._model.results import DeterminerReport, FailOn, Result, State, Status, Verdict
+from gameable._model.results import DeterminerReport, FailOn, Result, Score, State, Status, Verdict
 
 FAILS_GATE = frozenset({Verdict.GAMEABLE, Verdict.ERROR, Verdict.BRITTLE, Verdict.FLAKY})
 FAILS_FUZZ = frozenset({Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE})
@@ -22,6 +22,19 @@ def fuzz_exit(determiners: Sequence[DeterminerReport], fail_on: FailOn) -> Exit:
     """`fail_on` forgives findings only, never a red baseline or a run that verified nothing."""
     failed = any(fails_fuzz(result, fail_on) for determiner in determiners for result in determiner.results)
     return _exit(determiners, failed=failed, ran=any(each.baseline is Status.GREEN for each in determiners))
+
+
+def score_exit(score: Score | None, min_score: int | None) -> Exit:
+    """A score that is incomplete, or counts no fault, cannot be held against a minimum."""
+    if min_score is None:
+        return Exit.OK
+    if score is None or not score.complete or not score.faults:
+        return Exit.CNV
+    return Exit.OK if score.caught * 10_000 >= min_score * score.faults else Exit.FAILED
+
+
+def worst_exit(exits: Iterable[Exit]) -> Exit:
+    return min(exits, key=(Exit.USAGE, Exit.FAILED, Exit.CNV, Exit.OK).index)
 
 
 def fails_fuzz(result: Result, fail_on: FailOn) -> bool:

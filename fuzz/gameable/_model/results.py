@@ -111,6 +111,14 @@ class Result:
     covers: tuple[str, ...] = ()
     """The finding's id for each of `objects`; the first is `id`."""
     cure: Cure | None = None
+    weight: int = 0
+    """From 0 to 100: how common the fault is in life, and how much it spoils."""
+    caught_elsewhere: tuple[str, ...] = ()
+    """The other determiners that go red on this witness."""
+    shown_with: str = ""
+    """The better finding of the same determiner that has the same cure. Reports show the two as one."""
+    rank: int | None = None
+    """Its place among the whole project's findings that can fail a run, from 1. `ranking.ranked` sets it."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +152,44 @@ class DeterminerReport:
     notes: tuple[str, ...] = ()
     location: Location | None = None
     verified: bool = True
-    """False where the budget was too short for the plain faults, or a finding could not be verified."""
+    """False where the budget ended before every claim was tried, or a finding could not be verified."""
+
+
+@dataclass(frozen=True)
+class OrdinaryFault:
+    """The smallest realistic fault that breaks one rule which the data obeys."""
+
+    id: str
+    table: str
+    description: str
+    apply: str = ""
+    weight: int = 0
+    """As a finding's."""
+    caught_by: tuple[str, ...] = ()
+    """The determiners that go red on it. With none it is a blind spot."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """How many of the ordinary faults some determiner catches."""
+
+    ordinary_faults: tuple[OrdinaryFault, ...] = ()
+    complete: bool = True
+    """False where the run ended before every one of them had been listed and tried."""
+
+    @property
+    def faults(self) -> int:
+        return len(self.ordinary_faults)
+
+    @property
+    def caught(self) -> int:
+        return self.faults - len(self.blind_spots)
+
+    @property
+    def blind_spots(self) -> list[OrdinaryFault]:
+        """The worst first."""
+        missed = (fault for fault in self.ordinary_faults if not fault.caught_by)
+        return sorted(missed, key=lambda fault: (-fault.weight, fault.id))
 
 
 @dataclass(frozen=True)
@@ -185,3 +230,6 @@ class Report:
     target: str = ""
     time: datetime | None = field(default=None, compare=False)
     """When the run began, by the real clock."""
+    score: Score | None = None
+    min_score: int | None = None
+    """The lowest score that passes, in basis points."""

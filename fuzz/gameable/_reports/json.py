@@ -14,9 +14,11 @@ from gameable._model.results import (
     Cure,
     DeterminerReport,
     FailOn,
+    OrdinaryFault,
     Reading,
     Report,
     Result,
+    Score,
     Shard,
     State,
     Status,
@@ -46,6 +48,9 @@ def to_json(report: Report) -> str:
         "seconds": round(report.seconds, 3),
         "shard": report.shard and _pick(report.shard, "index", "count", "work"),
         **_pick(report, "fail_on", "standalone", "notes", "diff", "sql"),
+        "score": report.score and _pick(report.score, "caught", "faults"),
+        "min_score": report.min_score,
+        "ordinary_faults": report.score and _dump_faults(report.score),
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
     }
@@ -70,6 +75,8 @@ def from_json(text: str, path: Path) -> Report:
             for each in fields.get("problems", ())
         ),
         determiners=tuple(map(_load_determiner, fields["determiners"])),
+        score=_load_score(fields["ordinary_faults"]) if fields.get("ordinary_faults") else None,
+        **_take(fields, "min_score"),
         **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff", "sql"),
     )
 
@@ -108,6 +115,8 @@ def _validated(text: str, path: Path) -> Fields:
 # Fields that are plain JSON values on both sides.
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers")
+_RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
+_ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
 _MEASURES = ("source", "value", "seconds", "bad_rows", "sample")
 _COVER = ("claimed", "caught_by")
@@ -131,6 +140,14 @@ def _located(value: Problem | Result | DeterminerReport, *names: str) -> Fields:
 def _load_location(fields: Fields) -> Location | None:
     at = fields.get("location")
     return Location(Path(os.path.normpath(Path.cwd() / at["file"])), at.get("line")) if at else None
+
+
+def _dump_faults(score: Score) -> Fields:
+    return {"complete": score.complete, "tried": [_pick(each, *_ORDINARY_FAULT) for each in score.ordinary_faults]}
+
+
+def _load_score(fields: Fields) -> Score:
+    return Score(tuple(OrdinaryFault(**_take(each, *_ORDINARY_FAULT)) for each in fields["tried"]), fields["complete"])
 
 
 def _dump_determiner(determiner: DeterminerReport) -> Fields:
@@ -161,7 +178,7 @@ def _load_determiner(fields: Fields) -> DeterminerReport:
 
 def _dump_result(result: Result) -> Fields:
     return {
-        **_located(result, "id", "verdict", "state", *_RESULT, "aspect"),
+        **_located(result, "id", "verdict", "state", *_RESULT, *_RANKING, "aspect"),
         "readings": _dump_readings(result.readings),
         "cure": result.cure and _dump_cure(result.cure),
     }
@@ -176,7 +193,7 @@ def _load_result(fields: Fields) -> Result:
         location=_load_location(fields),
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
-        **_take(fields, *_RESULT),
+        **_take(fields, *_RESULT, *_RANKING),
     )
 
 

@@ -8,13 +8,13 @@ from itertools import islice
 from typing import TypeVar
 
 from gameable._model.errors import Exit, InputError, Problem
-from gameable._model.exits import fuzz_exit, gate_exit
-from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, State, Status, Verdict
+from gameable._model.exits import fuzz_exit, gate_exit, score_exit, worst_exit
+from gameable._model.ranking import ranked
+from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Score, State, Status, Verdict
 
 T = TypeVar("T")
 
 # Each from the worst.
-_EXITS = (Exit.USAGE, Exit.FAILED, Exit.CNV, Exit.OK)
 _BASELINES = (Status.RED, Status.CNV, Status.GREEN, Status.SKIPPED)
 _STATES = (State.NEW, None, State.OPEN, State.ACCEPTED)
 _FAIL_ONS = (FailOn.OPEN, FailOn.NEW, FailOn.NEVER)
@@ -35,17 +35,20 @@ def merge(reports: Sequence[Report]) -> Report:
         return parts[0]
     groups = _groups((determiner for part in parts for determiner in part.determiners), lambda each: each.id)
     determiners = sorted((_determiner(group, command, whole=not missing) for group in groups), key=lambda each: each.id)
+    score = _score(parts, whole=not missing)
+    min_score = max((part.min_score for part in parts if part.min_score is not None), default=None)
     fail_on = min((part.fail_on for part in parts if not _stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
     exits = [part.exit for part in parts if not _idle(part)] + [Exit.CNV] * len(missing)
     if command in ("verify", "fuzz"):
         exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
+    exits.append(score_exit(score, min_score))
     counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
     seeds = _distinct(part.random_seed for part in parts if part.random_seed is not None)
     notes = _distinct(note for part in parts if not _spare(part) for note in part.notes)
     return Report(
         command,
-        min(exits, key=_EXITS.index),
-        tuple(determiners),
+        worst_exit(exits),
+        ranked(determiners) if command == "fuzz" else tuple(determiners),
         mutants=sum(part.mutants for part in counted),
         seconds=sum(part.seconds for part in counted),
         random_seed=seeds[0] if len(seeds) == 1 else None,
@@ -58,7 +61,20 @@ def merge(reports: Sequence[Report]) -> Report:
         project=", ".join(_distinct(part.project for part in parts if part.project)),
         target=", ".join(_distinct(part.target for part in parts if part.target)),
         time=min((part.time for part in parts if part.time), default=None),
+        score=score,
+        min_score=min_score,
     )
+
+
+def _score(parts: Sequence[Report], *, whole: bool) -> Score | None:
+    """A fault is caught where a determiner of any shard catches it."""
+    scores = [part.score for part in parts if part.score]
+    groups = _groups((fault for score in scores for fault in score.ordinary_faults), lambda fault: fault.id)
+    faults = (
+        replace(group[0], caught_by=tuple(sorted({name for fault in group for name in fault.caught_by})))
+        for group in groups
+    )
+    return Score(tuple(faults), whole and all(score.complete for score in scores)) if scores else None
 
 
 def _command(reports: Sequence[Report]) -> str:

@@ -138,8 +138,17 @@ class Hunt:
             if not case.scope:
                 return
         results.notes[:0] = case.warnings
+        self._note_unmeasured(case)
         results.fuzzable = True
         self._context = self._new_context(case, self._claims(case))
+
+    def _note_unmeasured(self, case: Case) -> None:
+        """Faults on what could not be measured may be missing. Where a probe reads it, that leaves the run CNV."""
+        for table, profile in case.profile.tables.items():
+            for column in profile.unmeasured if table in case.scope else ():
+                name = f"{table}.{column}" if column else table
+                self.results.notes.append(f"The database refused to measure {name}, so faults on it may be missing.")
+                self.results.unmeasured |= any(probe.reads(table, column) for probe in case.traits)
 
     def _try_plain_faults(self) -> Batches:
         """Learn which probe catches which plain fault. A small table is one job, since each fault costs so little."""

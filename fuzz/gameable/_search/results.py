@@ -35,6 +35,8 @@ class Results:
     """The report on the baseline."""
     flaky: str = ""
     fuzzable: bool = False
+    unmeasured: bool = False
+    """A probe reads something that could not be profiled."""
     claims_tried: bool = False
     swept: bool = False
     sweep_jobs: list[tuple[tuple[str, str, bool], Job[Swept]]] = field(default_factory=list)
@@ -82,7 +84,7 @@ class Results:
             self.report,
             results=self._results(),
             swept=self.swept,
-            verified=self.claims_tried and not self.troubles,
+            verified=self.claims_tried and not self.troubles and not self.unmeasured,
             coverage=self._coverage(),
             notes=tuple(notes),
         )

@@ -12,6 +12,7 @@ from gameable._engines.workspace import workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, Subject
+from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, FailOn, Report, Shard, Status
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 from gameable._runner import Budget, Runner, start_runner
@@ -89,7 +90,7 @@ def run_fuzz(
             each.report = each.report or unbuilt(each.spec, error, NO_BASELINE)
             each.troubles.append(str(error))
     reconciled = [_conclude(subject, results.get(subject.spec.id), interrupted=interrupted) for subject in subjects]
-    determiners = tuple(report for report, _ in reconciled)
+    determiners = ranked([report for report, _ in reconciled])
     idle_shard = not due and any(subject.spec.determiner.probes for subject in project.subjects)
     report = Report(
         "fuzz",

@@ -82,6 +82,8 @@ class ColumnProfile:
 class TableProfile:
     rows: int
     columns: Mapping[str, ColumnProfile]
+    unmeasured: tuple[str, ...] = ()
+    """The columns about which the database refused a query, and "" for the table itself."""
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,25 @@ _SAMPLED_CHARACTERS = 2000
 
 
 def measure(schema: Schema, table: Table, ask: Ask) -> TableProfile:
+    """A figure that the database refuses to give is assumed so that no fault is dropped, and named in `unmeasured`."""
     dialect = dialect_named(schema.dialect)
-    rows = count(ask, f"SELECT count(*) FROM {table.ref}")
+    unmeasured: dict[str, None] = {}
+
+    def about(part: str) -> Ask:
+        def noting(query: str) -> Sequence[Sequence[object]]:
+            answer = ask(query)
+            if not answer:
+                unmeasured[part] = None
+            return answer
+
+        return noting
+
+    rows = count(about(""), f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
     if table.storage in (Storage.SEARCH, Storage.VIRTUAL):
-        return TableProfile(rows, {})
-    now = count(ask, f"SELECT {dialect.moment(Stamp(Unit.SECONDS))}")
-    return TableProfile(rows, {c.name: _measure(dialect, table, c, rows, now, ask) for c in table.columns})
+        return TableProfile(rows, {}, tuple(unmeasured))
+    now = count(about(""), f"SELECT {dialect.moment(Stamp(Unit.SECONDS))}", refused=0)
+    columns = {c.name: _measure(dialect, table, c, rows, now, about(c.name)) for c in table.columns}
+    return TableProfile(rows, columns, tuple(unmeasured))
 
 
 def assume(schema: Schema, table: Table) -> TableProfile:
@@ -48,8 +61,9 @@ def linked(profile: TableProfile, columns: Collection[str]) -> TableProfile:
     )
 
 
-def count(ask: Ask, query: str) -> int:
-    cell = next((row[0] for row in ask(query)), None)
+def count(ask: Ask, query: str, *, refused: int) -> int:
+    """The number that a query of one row gives. `refused` stands in for it where the database gives no answer."""
+    cell = next((row[0] for row in ask(query)), refused)
     return int(cell) if isinstance(cell, int | float) else 0
 
 
@@ -68,22 +82,24 @@ def _classify(
 
 
 def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int, ask: Ask) -> ColumnProfile:
-    if column.vector or not rows:
-        filled = rows if table.storage is Storage.VECTOR else count(ask, f"SELECT count({column.ref}) FROM {table.ref}")
+    ref, filled = column.ref, rows
+    if rows and not (column.vector and table.storage is Storage.VECTOR):
+        filled = count(ask, f"SELECT count({ref}) FROM {table.ref}", refused=rows)
+    if column.vector or not filled:
         return _classify(dialect, table, column, (), filled, 0, now)
-    ref, value = column.ref, dialect.comparable(column, column.ref)
-    filled = count(ask, f"SELECT count({ref}) FROM {table.ref}")
+    value = dialect.comparable(column, ref)
     some = f"(SELECT {value} AS v FROM {table.ref} WHERE {ref} IS NOT NULL LIMIT {_SAMPLED_ROWS}) AS some_rows"
-    distinct = count(ask, f"SELECT count(DISTINCT v) FROM {some}")
+    distinct = count(ask, f"SELECT count(DISTINCT v) FROM {some}", refused=min(filled, 2))
     if distinct == _SAMPLED_ROWS < filled:
         declared = table.primary_key == (column.name,)
-        distinct = filled if declared else count(ask, f"SELECT count(DISTINCT {value}) FROM {table.ref}")
+        every = f"SELECT count(DISTINCT {value}) FROM {table.ref}"
+        distinct = filled if declared else count(ask, every, refused=distinct)
     cells = [row[0] for row in ask(f"SELECT DISTINCT v FROM {some} LIMIT {_SAMPLED_VALUES}")]
     sample = [c[:_SAMPLED_CHARACTERS] if isinstance(c, str) else c for c in cells if isinstance(c, int | float | str)]
     profile = _classify(dialect, table, column, sample, filled, distinct, now)
     if profile.role is Role.VECTOR or (column.family is Family.OTHER and cells and not sample):
         return _blobs(profile, cells)
-    return _bounds(dialect, table, column, profile, ask) if filled else profile
+    return _bounds(dialect, table, column, profile, ask)
 
 
 def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:
@@ -98,15 +114,17 @@ def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfi
     ref = column.ref
     if profile.numeric or profile.textual:
         blank = "0" if profile.numeric else "''"
-        profile = replace(profile, blanks=count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} = {blank}"))
+        blanks = count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} = {blank}", refused=0)
+        profile = replace(profile, blanks=blanks)
     if profile.numeric:
         for row in ask(f"SELECT min({ref}), max({ref}) FROM {table.ref}"):
             low, high = (cell if isinstance(cell, int | float) else None for cell in row)
             profile = replace(profile, low=low, high=high)
     if query := dialect.next_serial(column):
-        profile = replace(profile, lagging=count(ask, query) <= (profile.high or 0))
+        profile = replace(profile, lagging=count(ask, query, refused=0) <= (profile.high or 0))
     if query := dialect.first_serial(column):
-        profile = replace(profile, start=next((row[0] for row in ask(query) if isinstance(row[0], int)), None))
+        (start,) = next(iter(ask(f"SELECT ({query})")), (None,))
+        profile = replace(profile, start=start if isinstance(start, int) else None)
     if profile.stamp:
         age = dialect.age(ref, profile.stamp)
         for row in ask(f"SELECT min({age}), max({age}) FROM {table.ref}"):

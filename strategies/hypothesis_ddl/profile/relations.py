@@ -32,7 +32,7 @@ def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[D
             found[table.name, source] = Derivation(table.name, source)
     for view in schema.views:
         if view.materialized:
-            rows = count(ask, f"SELECT count(*) FROM {view.ref}") if ask else ASSUMED_ROWS
+            rows = count(ask, f"SELECT count(*) FROM {view.ref}", refused=ASSUMED_ROWS) if ask else ASSUMED_ROWS
             found |= {(view.name, name): Derivation(view.name, name, rows=rows) for name in _beneath(schema, view)}
     return tuple(found.values())
 
@@ -64,7 +64,8 @@ def relate(
         if link := _joined(schema, tables, join):
             links.setdefault((link.table, link.columns, link.parent), link)
     counted = tuple(
-        replace(link, orphans=count(ask, orphan_count(schema, link))) if ask else link for link in links.values()
+        replace(link, orphans=count(ask, orphan_count(schema, link), refused=0)) if ask else link
+        for link in links.values()
     )
     return Profile(
         {
@@ -74,7 +75,7 @@ def relate(
         counted,
         tuple(derived),
         {
-            table.name: count(ask, f"SELECT count(*) FROM {table.ref}")
+            table.name: count(ask, f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
             for table in schema.tables
             if ask and table.partition_of in tables
         },
@@ -142,7 +143,7 @@ def _guess_source(schema: Schema, table: Table, hints: Hints, ask: Ask | None) -
 
     alike = sorted((other for other in ordinary if likeness(other)[0]), key=likeness, reverse=True)
     candidates = alike or ordinary
-    if ask and count(ask, f"SELECT count(*) FROM (SELECT 1 FROM {table.ref} LIMIT 1) AS one"):
+    if ask and count(ask, f"SELECT count(*) FROM (SELECT 1 FROM {table.ref} LIMIT 1) AS one", refused=0):
         holding = [other for other in candidates[:20] if _holds_keys(other, table, ask)]
         candidates = holding or alike
     return candidates[0].name if candidates and (alike or len(candidates) == 1) else None
@@ -154,7 +155,7 @@ def _holds_keys(source: Table, table: Table, ask: Ask) -> bool:
     (key,), (own,) = source.row_key, table.row_key
     keys = refs(source, source.primary_key) if len(source.primary_key) == 1 else [key]
     some = f"(SELECT {own} AS k FROM {table.ref} LIMIT 20) AS some_rows"
-    return bool(count(ask, f"SELECT min(k IN (SELECT {keys[0]} FROM {source.ref})) FROM {some}"))
+    return bool(count(ask, f"SELECT min(k IN (SELECT {keys[0]} FROM {source.ref})) FROM {some}", refused=0))
 
 
 def _stems(*names: str) -> set[str]:

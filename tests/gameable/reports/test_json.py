@@ -12,7 +12,7 @@ from gameable._model.results import Cure, FailOn, Report, Shard
 from gameable._model.specs import Op, QueryProbe
 from gameable._reports.json import SCHEMA, from_json, to_json
 from hypothesis_ddl.aspects import Aspect
-from tests.support.reports import BLANKED, at, fuzzed, of, saying, verified
+from tests.support.reports import BLANKED, SCORE, at, fuzzed, of, saying, verified
 
 PATH = Path("saved.json")
 PUBLISHED = json.loads(SCHEMA.read_text())
@@ -30,6 +30,7 @@ REPORTS = [
         notes=("Interrupted.",),
     ),
     of("harden", replace(BLANKED, cure=Cure(QueryProbe("SELECT 1", no_rows=True, each_row=True))), verified=False),
+    replace(fuzzed(), score=SCORE, min_score=8000, target="local"),
     Report("determinism", Exit.OK, problems=(PROBLEM,)),
 ]
 
@@ -63,6 +64,7 @@ def test_the_published_schema_describes_every_field(report):
         ("cover", results.Cover),
         ("cure", Cure),
         ("problem", Problem),
+        ("ordinary_fault", results.OrdinaryFault),
     ],
 )
 def test_no_field_of_the_results_is_left_out(name, model):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from gameable._cli.commands import report_command as command
 from gameable._model.errors import Exit, InputError, Problem
 from gameable._model.exits import fuzz_exit, gate_exit
+from gameable._model.ranking import ranked
 from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Shard, State, Status, Verdict
 from gameable._reports.json import to_json
 from gameable._reports.merge import merge
@@ -29,7 +30,9 @@ def run(name, dealt, fail_on):
         if (results := tuple(result for owner, result in dealt if owner == id))
     )
     code = gate_exit(determiners) if name == "verify" else fuzz_exit(determiners, fail_on)
-    return Report(name, code, determiners, mutants=len(dealt), fail_on=fail_on)
+    return Report(
+        name, code, ranked(determiners) if name == "fuzz" else determiners, mutants=len(dealt), fail_on=fail_on
+    )
 
 
 @settings(derandomize=True, database=None, deadline=None)
