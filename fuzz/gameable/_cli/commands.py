@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gameable._cli.options import DURATION, FILE, complete_ids, now_option, output_options, shard_option, target_option
+from gameable._cli.options import (
+    DURATION,
+    FILE,
+    MARKUP_FILE,
+    complete_ids,
+    now_option,
+    output_options,
+    shard_option,
+    target_option,
+)
 from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.results import FailOn, Report, Shard
@@ -218,10 +227,13 @@ def harden_command(
 @cli.command("run", short_help="Evaluate determiners on the target.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--probe", is_flag=True, help="Evaluate only the probes, and leave out the command.")
+@click.option("--prometheus", type=MARKUP_FILE, help="Also write metrics for the node exporter's textfile collector.")
 @target_option
 @now_option
 @output_options
-def run_command(ids: tuple[str, ...], probe: bool, target: str | None, now: datetime | None, output: Output) -> None:
+def run_command(
+    ids: tuple[str, ...], probe: bool, prometheus: Path | None, target: str | None, now: datetime | None, output: Output
+) -> None:
     """Evaluate determiners on the real database, which is only read.
 
     With no ID, all that a machine can judge there. The exit code is the worst answer: 1 red, 77 CNV, 0 green.
@@ -234,7 +246,7 @@ def run_command(ids: tuple[str, ...], probe: bool, target: str | None, now: date
         specs = [subject.spec for subject in project.subjects]
         return replace(run_live(specs, resolved, probes_only=probe, chosen=bool(ids)), problems=project.warnings)
 
-    emit(output, work)
+    emit(replace(output, prometheus=prometheus), work)
 
 
 @cli.command("lint", short_help="Validate specs and suites.")

@@ -77,7 +77,7 @@ class _OutputFile(click.Path):
 
 DURATION = Parsed("duration", _parse_duration)
 FILE = _OutputFile(*_SOURCES)
-_MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
+MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
 target_option = click.option("--target", metavar="TARGET", help=TARGET_FORMS)
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")
@@ -88,8 +88,8 @@ def output_options(callback: Callback) -> Callback:
     """Add --json, --junit and --html, and pass them on as `output`."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the JSON report, and nothing else.")
-    @click.option("--junit", type=_MARKUP_FILE, help="Also write a JUnit XML report.")
-    @click.option("--html", type=_MARKUP_FILE, help="Also write a self-contained HTML report.")
+    @click.option("--junit", type=MARKUP_FILE, help="Also write a JUnit XML report.")
+    @click.option("--html", type=MARKUP_FILE, help="Also write a self-contained HTML report.")
     @functools.wraps(callback)
     def with_output(*, as_json: bool, junit: Path | None, html: Path | None, **rest: object) -> None:
         callback(output=Output(as_json, junit, html), **rest)

@@ -29,6 +29,7 @@ class Output:
     json: bool = False
     junit: Path | None = None
     html: Path | None = None
+    prometheus: Path | None = None
 
 
 def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) -> NoReturn:
@@ -83,6 +84,10 @@ def _save(report: Report, output: Output) -> Report:
         from gameable._reports.html import to_html
 
         report = _write(report, output.html, to_html(report))
+    if output.prometheus:
+        from gameable._reports.prometheus import to_prometheus
+
+        report = _write(report, output.prometheus, to_prometheus(report, output.prometheus.stem))
     return report
 
 

@@ -7,10 +7,11 @@ Questions travel in batches, so that a target may answer all of a mutant's in on
 
 from __future__ import annotations
 
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Protocol
@@ -47,12 +48,18 @@ Question = Query | Command
 
 
 @dataclass(frozen=True)
-class Rows:
+class _Timed:
+    seconds: float | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """How long a live database took to reply."""
+
+
+@dataclass(frozen=True)
+class Rows(_Timed):
     rows: Sequence[Row]
 
 
 @dataclass(frozen=True)
-class Exited:
+class Exited(_Timed):
     code: int
     output: str = ""
     """The end of what it printed."""
@@ -72,7 +79,7 @@ class Obstacle(StrEnum):
 
 
 @dataclass(frozen=True)
-class Refusal:
+class Refusal(_Timed):
     """The database turned the SQL down: no such table, a constraint, an attempt to leave the sandbox."""
 
     reason: str
@@ -80,13 +87,20 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Trouble(_Timed):
     """No answer, for a reason that says nothing about the data: a lock, a time-out, a missing extension."""
 
     reason: str
 
 
 Reply = Rows | Exited | Refusal | Trouble
+
+
+def timed(answer: Callable[..., Reply], *arguments: object) -> Reply:
+    """Call `answer`, and note in its reply how long it took."""
+    started = time.perf_counter()
+    reply = answer(*arguments)
+    return replace(reply, seconds=round(time.perf_counter() - started, 6))
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import re
 import shlex
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from gameable._engines.base import Database, Exited, Query, Refusal, Reply, Rows, Target, Trouble
+from gameable._engines.base import Database, Exited, Query, Refusal, Reply, Rows, Target, Trouble, timed
 from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import DeterminerReport, Reading, Report, Status
 from gameable._model.specs import CommandProbe, Determiner, DeterminerKind, Probe, QueryProbe, Spec
@@ -73,9 +73,8 @@ def _off_database(determiner: Determiner, target: Target, probes_only: bool) -> 
     readings = tuple(Reading(key, Status.CNV, reason=unread) for key in determiner.unread_keys)
     if probes_only or not (command := _command(determiner)):
         return readings
-    probe, started = CommandProbe(command, "command", cnv_exits=determiner.cnv_exits), time.monotonic()
-    reply = target.on_host(command, determiner.db)
-    return (replace(_measured(probe, reply), seconds=time.monotonic() - started), *readings)
+    probe = CommandProbe(command, "command", cnv_exits=determiner.cnv_exits)
+    return (_measured(probe, timed(target.on_host, command, determiner.db)), *readings)
 
 
 def _command(determiner: Determiner) -> str | None:
@@ -127,7 +126,7 @@ def _measure_all(database: Database, probes: Sequence[Probe]) -> list[Reading]:
 
 def _measured(probe: Probe, reply: Reply) -> Reading:
     """The reading with what only `run` reports: the value, the duration and the bad rows that the reply holds."""
-    reading = replace(read(probe, reply), source=source(probe))
+    reading = replace(read(probe, reply), source=source(probe), seconds=reply.seconds)
     if isinstance(reply, Exited):
         return replace(reading, value=reply.code)
     if not isinstance(reply, Rows) or not isinstance(probe, QueryProbe) or reading.status is Status.CNV:
@@ -140,7 +139,7 @@ def _measured(probe: Probe, reply: Reply) -> Reading:
         counted = reply.rows and not reading.refused
         return replace(reading, value=len(bad) if counted else None, bad_rows=len(bad) or None, sample=sample)
     value = as_number(reply.rows[0][0]) if reply.rows and reply.rows[0] else None
-    return replace(reading, value=value if value is not None and abs(value) < math.inf else None)
+    return replace(reading, value=value if value is not None and abs(value) <= sys.float_info.max else None)
 
 
 def _show(database: Database, query: str) -> Reading:

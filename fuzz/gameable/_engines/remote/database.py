@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import apsw
 
-from gameable._engines.base import Query, Question, Refusal, Reply, Rows, Trouble
+from gameable._engines.base import Query, Question, Refusal, Reply, Rows, Trouble, timed
 from gameable._engines.remote.program import TOO_OLD, Answer, Program, failure, sql, trusted
 from gameable._engines.remote.screen import screen_probe
 from gameable._engines.remote.values import parse, true_width, wrap
@@ -29,9 +29,11 @@ class HostDatabase:
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         """Queries go first, since a command might write."""
-        queries = iter([self.query(question) for question in questions if isinstance(question, Query)])
+        queries = iter([timed(self.query, question) for question in questions if isinstance(question, Query)])
         host, path = self._program.host, self._program.path
-        return [next(queries) if isinstance(each, Query) else host.command(each.text, path) for each in questions]
+        return [
+            next(queries) if isinstance(each, Query) else timed(host.command, each.text, path) for each in questions
+        ]
 
     def query(self, query: Query) -> Rows | Refusal | Trouble:
         statement = screen_probe(query.sql)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import apsw
 
-from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble
+from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
 from gameable._engines.local import FileTarget, copy_file, run_command
 from gameable._engines.sandbox import SeededTemplate
 from gameable._engines.sqlite.authorizer import Mode
@@ -73,7 +73,7 @@ class LiveDatabase:
         return [
             next(answers)
             if isinstance(question, Query)
-            else run_command(question.text, "sqlite", self.path, self.root, self.timeout)
+            else timed(run_command, question.text, "sqlite", self.path, self.root, self.timeout)
             for question in questions
         ]
 
@@ -82,7 +82,8 @@ class LiveDatabase:
             with closing(Session(file, self.settings(), options)) as session:
                 begin_reading(session.db, self.timeout)
                 session.report_journal_mode(is_wal(file))
-                return [session.query(query) for query in queries]
+                session.db.execute("COMMIT")  # A writer waits for one probe at most, however many there are.
+                return [timed(session.query, query) for query in queries]
 
         try:
             return read_original(self.path, read)
