@@ -1,25 +1,27 @@
-"""Makes one table's rows."""
+"""Makes one table's rows: plausible values, repaired until the CHECKs, unique keys and triggers accept them."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from zlib import crc32
 
-from gameable._seed import demands, states, times
-from gameable._seed.links import Tie
-from gameable._seed.plan import Plan
-from gameable._seed.plausible import Slot, plausible, thing_of
-from gameable._seed.vectors import vector_of
+from sqlglot import exp
+
+from gameable._seed import times
+from gameable._seed.plan import Plan, Tie
+from gameable._seed.plausible import Slot, left_empty, plausible, state_at, states_of, thing_of, vector_of
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.schema.model import Table
-from hypothesis_ddl.valid_rows.candidates import near
-from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
+from hypothesis_ddl.profile.relations import refs
+from hypothesis_ddl.schema.expressions import looks_numeric
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema, Table, Trigger
+from hypothesis_ddl.sql import Unreadable
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind, near
 from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.repair import repair
-from hypothesis_ddl.valid_rows.values import Cell, Row, looks_numeric, spelled_number
+from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, spelled_number, truth
 
 Pools = Mapping[Tie, Sequence[tuple[Cell, ...]]]
 """For each link, the keys of its parent's rows."""
@@ -27,6 +29,55 @@ Judge = Callable[[Sequence[Row]], bool]
 _TRIES = 24
 _PATIENCE = 3
 """After this many rows in a row that could not be made, the table has all that it can hold."""
+
+
+def inserting(schema: Schema, table: Table) -> list[Trigger]:
+    return [trigger for trigger in schema.triggers_on(table.name) if "INSERT" in trigger.events and trigger.enabled]
+
+
+def guarded(schema: Schema, table: Table) -> Table:
+    """The table with a CHECK for what its triggers and partitions refuse."""
+    hidden = dialect_named(schema.dialect).hidden_checks(schema, table)
+    checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in hidden]
+    return replace(table, constraints=(*table.constraints, *checks))
+
+
+@dataclass(frozen=True, eq=False)
+class UniqueKey:
+    terms: tuple[exp.Expr, ...]
+    where: exp.Expr
+
+    @property
+    def columns(self) -> list[str]:
+        return [use.name for term in self.terms for use in term.find_all(exp.Column)]
+
+    def value(self, limits: RowLimits, row: Row) -> tuple[Cell, ...] | None:
+        """Equal for rows that may clash under any collation; None for a row that clashes with none."""
+        try:
+            values = [limits.value(term, row) for term in self.terms]
+            if None in values or not truth(limits.value(self.where, row)):
+                return None
+        except Unsure:
+            values = [row[name] for name in self.columns]
+        return tuple(value.lower().rstrip() if isinstance(value, str) else value for value in values)
+
+
+def unique_keys(schema: Schema, limits: RowLimits) -> list[UniqueKey | None]:
+    """None stands for a key that only the database can hold."""
+    table = limits.table
+    keys = table.unique_keys
+    found = [_key(limits, refs(table, key.columns), None) for key in keys]
+    return found + [_key(limits, index.terms, index.where) for index in schema.indexes_on(table.name) if index.unique]
+
+
+def _key(limits: RowLimits, terms: list[str] | tuple[str, ...], where: str | None) -> UniqueKey | None:
+    try:
+        *trees, condition = (limits.read(text) for text in (*terms, where or "1"))
+        for tree in (*trees, condition):
+            limits.evaluator.formula(tree)
+    except (Unreadable, Unsure):
+        return None
+    return UniqueKey(tuple(trees), condition)
 
 
 class Maker:
@@ -37,7 +88,7 @@ class Maker:
         if implicit and any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
             table = replace(table, columns=(implicit, *table.columns))
         self.table, self.random_seed = table, random_seed
-        self.limits = RowLimits(schema, demands.guarded(schema, table))
+        self.limits = RowLimits(schema, guarded(schema, table))
         self.domains = self.limits.domains
         self.domains.update({name: times.timed(domain) for name, domain in self.domains.items()})
         self.vectors = {
@@ -47,14 +98,14 @@ class Maker:
         }
         self.fixed = {name for tie in self.ties for name in tie.columns} | plan.referenced[table.name]
         """The columns that must equal another table's, so that their times cannot count from now."""
-        keys, triggers = demands.unique_keys(schema, self.limits), demands.inserting(schema, table)
+        keys, triggers = unique_keys(schema, self.limits), inserting(schema, table)
         self.doubtful = bool(self.limits.unknown or triggers or None in keys)
         """Only the database can say whether it takes a row."""
         self._keys = [key for key in keys if key]
         self._unique = {key.columns[0] for key in self._keys if len(key.columns) == 1}
         self._ordinals = {key.columns[-1] for key in self._keys if len(key.columns) > 1} - self.fixed
         self._counters = {name for name in plan.counted[table.name] if name in self.domains}
-        self._states = {name: found for name, domain in self.domains.items() if (found := states.states_of(domain))}
+        self._states = {name: found for name, domain in self.domains.items() if (found := states_of(domain))}
         bound = {name for key in self._keys for name in key.columns}
         bound |= {name for check in self.limits.checks for name in check.columns}
         self._daily = any((stamp := self.domains[name].stamp) and not stamp.has_time for name in bound)
@@ -107,7 +158,7 @@ class Maker:
     def _values(self, nth: int, count: int, attempt: int) -> dict[str, Cell]:
         rank = count - 1 - nth
         age = times.age(rank, count, daily=self._daily) + (attempt * 60 if not self._daily else 0)
-        row = {name: states.state_at(found, rank) for name, found in self._states.items() if name not in self._unique}
+        row = {name: state_at(found, rank) for name, found in self._states.items() if name not in self._unique}
         state = next(iter(row.values()), None)
         for name, domain in self.domains.items():
             if attempt and domain.choices:
@@ -118,7 +169,7 @@ class Maker:
                 row[name] = self._vector_stand_in(domain)
             elif name in self._counters and domain.admits(zero := domain.cast(0)):
                 row[name] = zero
-            elif states.left_empty(domain, state, oldest=nth == 0 and count > 1):
+            elif left_empty(domain, state, oldest=nth == 0 and count > 1):
                 row[name] = None
             elif domain.stamp and domain.admits(value := times.time_value(domain, age, rank, fixed=name in self.fixed)):
                 row[name] = value

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from random import Random
 
-from gameable._seed.links import stems
-from hypothesis_ddl.profile.words import words
-from hypothesis_ddl.valid_rows.candidates import nth_value
-from hypothesis_ddl.valid_rows.domains import Domain, ValueKind
+from gameable._seed.plan import stems
+from gameable._seed.times import ENDED
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import VECTORS, is_a, words
+from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
+from hypothesis_ddl.valid_rows.domains import Domain, ValueKind, nth_value
 from hypothesis_ddl.valid_rows.values import Cell
 
 _WORDS = ("amber", "bridge", "cedar", "delta", "ember", "forest", "granite", "harbour", "island", "juniper", "kettle")
 _WORDS_TOO = ("lantern", "meadow", "north", "orchard", "pebble", "quarry", "river", "summit", "timber", "valley")
+_UNDER_WAY = {"pending", "queued", "running", "processing", "new", "waiting", "started", "progress", "retrying"}
+_FAILED = {"failed", "failure", "error", "errored", "dead", "timeout", "cancelled", "canceled", "aborted", "skipped"}
+_WITHDRAWN = {"deleted", "archived", "revoked", "cancelled", "canceled", "banned", "disabled", "removed", "discarded"}
+_USUAL = Vector("float", 384)
 
 
 @dataclass(frozen=True)
@@ -192,3 +201,73 @@ def _is_flag(slot: Slot) -> bool:
 
 def _ends(slot: Slot, ending: str) -> bool:
     return re.search(rf"\b(?:{ending})$", slot.label) is not None
+
+
+def states_of(domain: Domain) -> tuple[Cell, ...]:
+    """Its choices if the column holds a state; without any, its default and one that ends well."""
+    if not is_state(domain.column) or domain.kind is not ValueKind.TEXT:
+        return ()
+    if domain.choices or "status" not in words(domain.column.name):
+        return domain.choices
+    default = default_text(domain) or "active"
+    guessed = (default, "done") if _is(default, _UNDER_WAY) else (default,)
+    return tuple(state for state in guessed if domain.admits(state))
+
+
+def state_at(states: tuple[Cell, ...], rank: int) -> Cell:
+    """For the row that has `rank` newer ones."""
+    others = [state for kind in (_UNDER_WAY, _FAILED) for state in states if _is(state, kind)]
+    sound = [state for state in states if state not in others]
+    if not sound:
+        return states[rank % len(states)]
+    if 0 < rank <= len(others):
+        return others[rank - 1]
+    return sound[max(rank - len(others), 0) % len(sound)]
+
+
+def left_empty(domain: Domain, state: Cell, *, oldest: bool) -> bool:
+    """No error without a failure, no end while under way, and only the oldest row is withdrawn."""
+    if not domain.nullable:
+        return False
+    named = set(words(domain.column.name))
+    if named & {"error", "failure", "exception", "traceback"} and domain.kind is ValueKind.TEXT:
+        return not _is(state, _FAILED)
+    if domain.stamp and named & _WITHDRAWN:
+        return not oldest
+    return bool(domain.stamp and named & ENDED) and _is(state, _UNDER_WAY)
+
+
+def _is(state: Cell, kind: set[str]) -> bool:
+    return isinstance(state, str) and not kind.isdisjoint(words(state))
+
+
+def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, str]) -> Vector | None:
+    """What the column declares; for a blob or a list that is named like one, what its table gives away."""
+    column = domain.column
+    holds = domain.kind in (ValueKind.BLOB, ValueKind.JSON) or (
+        domain.kind is ValueKind.TEXT and domain.longest == math.inf
+    )
+    if column.vector or not holds or not is_a(column.name, VECTORS):
+        return column.vector
+    if width := dialect_named(schema.dialect).blob_width(table, column):
+        return Vector("float", width)
+    if column.family is Family.BLOB and 4 <= domain.longest < math.inf:
+        return Vector("float", int(domain.longest) // 4)
+    mirrors = (
+        other for other in schema.tables if other.storage is Storage.VECTOR and sources.get(other.name) == table.name
+    )
+    widths = (each.vector.width for other in mirrors for each in other.columns if each.vector)
+    return Vector("float", next(widths, _USUAL.width))
+
+
+def run_of(vector: Vector, random_seed: int, nth: int) -> list[float]:
+    """The same for the nth row of every table, so that a vector agrees with its copy and its quantised companion."""
+    length = next(size for size in (16, *range(8, vector.width), vector.width) if vector.width % size == 0)
+    if vector.element == "bit" and vector.width % 8 == 0 and length % 8:
+        length = 8
+    dice = Random(f"{random_seed}/vector/{nth}")
+    # Away from zero, so that no element is lost when it is quantised. The first two keep a bit vector from being flat.
+    signs = [1, -1, *(1 if dice.random() < 0.5 else -1 for _ in range(length - 2))][:length]
+    numbers = [sign * (0.25 + dice.random()) for sign in signs]
+    norm = math.sqrt(math.fsum(number * number for number in numbers) * (vector.width // length))
+    return [round(number / norm, 7) for number in numbers]

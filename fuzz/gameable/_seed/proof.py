@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from gameable._engines.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
-from gameable._seed.links import Tie
-from gameable._seed.plan import Plan
+from gameable._seed.plan import Plan, Tie
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.facts import Link
 from hypothesis_ddl.profile.relations import orphan_count, refs

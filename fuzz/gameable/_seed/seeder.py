@@ -1,4 +1,4 @@
-"""Seeds the groups of a plan, one after the other."""
+"""Seeds the groups of a plan, one after the other, and writes their rows as SQL."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 
 from gameable._engines.base import Sandbox
 from gameable._model.errors import Problem
-from gameable._seed import demands, proof, writing
-from gameable._seed.links import Tie
-from gameable._seed.maker import Judge, Maker, Pools
-from gameable._seed.plan import Group, Plan
+from gameable._seed import proof, times
+from gameable._seed.maker import Judge, Maker, Pools, inserting
+from gameable._seed.plan import Group, Plan, Tie
+from gameable._seed.plausible import run_of
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Storage, Table
+from hypothesis_ddl.valid_rows.domains import ValueKind
 from hypothesis_ddl.valid_rows.values import Cell, Row
 
 Made = dict[str, list[Row]]
@@ -125,7 +126,7 @@ class Seeder:
         return reason is None
 
     def _script(self, makers: Sequence[Maker], made: Mapping[str, Sequence[Row]]) -> str:
-        inserts = [insert for maker in makers for insert in writing.inserts(maker, made[maker.table.name])]
+        inserts = [insert for maker in makers for insert in _inserts(maker, made[maker.table.name])]
         after = [statement for maker in makers for statement in self._dialect.after_insert(maker.table)]
         if len(makers) > 1:
             inserts = [self._dialect.together(inserts).removesuffix(";")]
@@ -137,7 +138,7 @@ class Seeder:
             needed = tie.mirror or (tie.declared and not any(maker.nullable(column) for column in tie.columns))
             if needed and tie in pools and not pools[tie]:
                 return Problem(f"{name} gets no rows, because {tie.parent} has none.")
-        triggers = demands.inserting(self._plan.schema, maker.table)
+        triggers = inserting(self._plan.schema, maker.table)
         blamed = [trigger for trigger in triggers if reason.replace("'", "''") in trigger.sql]
         if not blamed and "constraint" not in reason.lower():
             blamed = [trigger for trigger in triggers if trigger.raises] or triggers
@@ -148,3 +149,32 @@ class Seeder:
 def _keys(rows: Sequence[Row], tie: Tie) -> list[tuple[Cell, ...]]:
     keys = (tuple(row.get(name) for name in tie.parent_columns) for row in rows)
     return [key for key in keys if None not in key]
+
+
+def _inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:
+    """Without semicolons. One statement for a table, in which `now` stands still and rows may point at each other."""
+    table, dialect = maker.table, maker.limits.dialect
+    # A column of an unknown type is left to its default.
+    columns = [domain.column for domain in maker.domains.values() if domain.kind is not ValueKind.UNKNOWN]
+    if not columns:
+        return [f"INSERT INTO {table.ref} DEFAULT VALUES" for _ in rows]
+    head = f"{dialect.insert_into(table, columns)} VALUES"
+    lines = [
+        f"({', '.join(_cell(maker, column.name, row, nth, len(rows)) for column in columns)})"
+        for nth, row in enumerate(rows)
+    ]
+    if table.storage is Storage.VECTOR:
+        # In a list of several rows, a value forgets that it is a bit or int8 vector.
+        return [f"{head} {line}" for line in lines]
+    return [f"{head}\n  " + ",\n  ".join(lines)] if lines else []
+
+
+def _cell(maker: Maker, name: str, row: Row, nth: int, count: int) -> str:
+    domain, dialect, value = maker.domains[name], maker.limits.dialect, row[name]
+    if value is not None and (vector := maker.vectors.get(name)):
+        run = run_of(vector, maker.random_seed, nth)
+        if domain.kind in (ValueKind.TEXT, ValueKind.JSON) or not (domain.column.vector or dialect.blob_vectors):
+            return dialect.literal(f"[{','.join(f'{number:.5f}' for number in run * (vector.width // len(run)))}]")
+        return dialect.repeated_vector(domain.column, vector, run)
+    moment = None if name in maker.fixed else times.relative(domain, value, dialect, count)
+    return moment or dialect.literal(value)

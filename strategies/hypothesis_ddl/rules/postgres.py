@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hypothesis_ddl.dialects.postgres.cures import fact, relation
-from hypothesis_ddl.dialects.postgres.tokens import names
+from hypothesis_ddl.dialects.postgres.scripts import names
 from hypothesis_ddl.dialects.postgres.views import due_and_kept
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site

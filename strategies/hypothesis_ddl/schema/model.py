@@ -274,6 +274,10 @@ class Schema:
     warnings: tuple[str, ...] = ()
     """One for each statement that could not be modelled, naming it."""
 
+    def __hash__(self) -> int:
+        """Cheap enough for a cache key: a dataclass's own hash would visit every column."""
+        return hash((len(self.tables), self.tables[-1].sql if self.tables else ""))
+
     def table(self, name: str) -> Table | None:
         return self._by_name.get(name)
 

@@ -10,9 +10,25 @@ from functools import partial, reduce
 from sqlglot import exp
 
 from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.schema.expressions import looks_numeric
 from hypothesis_ddl.schema.model import Column, Family, Table
-from hypothesis_ddl.valid_rows import functions, patterns
-from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, looks_numeric, order, spelled_number, text, truth
+from hypothesis_ddl.sql import Unreadable
+from hypothesis_ddl.valid_rows import patterns
+from hypothesis_ddl.valid_rows.values import (
+    BY_NAME,
+    BY_NODE,
+    TRIMS,
+    TYPE_NAMES,
+    Cell,
+    Function,
+    Row,
+    Unsure,
+    member,
+    order,
+    spelled_number,
+    text,
+    truth,
+)
 
 Formula = Callable[[Row], Cell]
 COMPARISONS: dict[type[exp.Expr], Callable[[int, int], bool]] = {
@@ -27,19 +43,15 @@ MATCHES = (exp.Like, exp.ILike, exp.Glob, exp.RegexpLike, exp.RegexpILike)
 _NUMERIC = (Family.INTEGER, Family.REAL, Family.BOOLEAN)
 
 
-class Unknown(Exception):
-    """The evaluator does not know this part of an expression, which the message quotes."""
-
-
 class Evaluator:
-    """It takes trees that `syntax.read` has simplified."""
+    """It takes trees that `expressions.read` has simplified."""
 
     def __init__(self, table: Table, dialect: Dialect) -> None:
         self._table, self._dialect = table, dialect
         self._formulas: dict[int, tuple[exp.Expr, Formula]] = {}
 
     def formula(self, node: exp.Expr) -> Formula:
-        """It may raise Unsure for a row; this raises Unknown."""
+        """It may raise Unsure for a row; this raises Unreadable."""
         if id(node) not in self._formulas:
             self._formulas[id(node)] = node, self._compile(node)
         return self._formulas[id(node)][1]
@@ -93,11 +105,11 @@ class Evaluator:
             case exp.Nullif():
                 return self._lenient(lambda a, b: a if None in (a, b) or order(a, b) else None, operands(node))
             case exp.Typeof():
-                return self._lenient(lambda value: functions.TYPE_NAMES[type(value)], [node.this])
+                return self._lenient(lambda value: TYPE_NAMES[type(value)], [node.this])
             case exp.JSONExtractScalar() if key := json_key(node):
-                return self._strict(partial(functions.member, key=key, typed=self._dialect.typed_json), [node.this])
+                return self._strict(partial(member, key=key, typed=self._dialect.typed_json), [node.this])
             case exp.Trim():
-                strip = functions.TRIMS.get(node.args.get("position", ""), str.strip)
+                strip = TRIMS.get(node.args.get("position", ""), str.strip)
                 return self._strict(lambda value, drop=" ": strip(text(value), text(drop)), operands(node))
             case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES):
                 return self._strict(_integer, [node.this])
@@ -106,20 +118,20 @@ class Evaluator:
             case exp.Anonymous() if node.name.lower() in ("num_nulls", "num_nonnulls"):
                 nulls = node.name.lower() == "num_nulls"
                 return self._lenient(lambda *values: sum((v is None) == nulls for v in values), node.expressions)
-            case exp.Anonymous() if node.name.lower() in functions.BY_NAME:
-                return self._strict(functions.BY_NAME[node.name.lower()], node.expressions)
-            case _ if type(node) in functions.BY_NODE:
-                function, keys = functions.BY_NODE[type(node)]
+            case exp.Anonymous() if node.name.lower() in BY_NAME:
+                return self._strict(BY_NAME[node.name.lower()], node.expressions)
+            case _ if type(node) in BY_NODE:
+                function, keys = BY_NODE[type(node)]
                 given = [part for key in keys for part in node.iter_expressions() if part.arg_key == key]
                 if len(given) == len(list(node.iter_expressions())):
                     return self._strict(function, given)
         raise self._unknown(node)
 
-    def _lenient(self, function: functions.Function, arguments: Sequence[exp.Expr]) -> Formula:
+    def _lenient(self, function: Function, arguments: Sequence[exp.Expr]) -> Formula:
         parts = [self.formula(argument) for argument in arguments]
         return lambda row: function(*[part(row) for part in parts])
 
-    def _strict(self, function: functions.Function, arguments: Sequence[exp.Expr]) -> Formula:
+    def _strict(self, function: Function, arguments: Sequence[exp.Expr]) -> Formula:
         """NULL where any argument is."""
         return self._lenient(lambda *values: None if None in values else function(*values), arguments)
 
@@ -183,8 +195,8 @@ class Evaluator:
 
         return compare
 
-    def _unknown(self, node: exp.Expr) -> Unknown:
-        return Unknown(node.sql(self._dialect.sqlglot))
+    def _unknown(self, node: exp.Expr) -> Unreadable:
+        return Unreadable(node.sql(self._dialect.sqlglot))
 
 
 def operands(node: exp.Expr) -> list[exp.Expr]:

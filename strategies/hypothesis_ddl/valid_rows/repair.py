@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlglot import exp
 
 from hypothesis_ddl.valid_rows import patterns
-from hypothesis_ddl.valid_rows.candidates import near, nth_value, with_member
+from hypothesis_ddl.valid_rows.domains import near, nth_value, with_member
 from hypothesis_ddl.valid_rows.evaluate import MATCHES, constant, json_key
 from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, truth

@@ -12,10 +12,9 @@ from gameable._engines.base import Access, Refusal
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, strings
 from gameable._engines.postgres.guard import vet_probe
-from hypothesis_ddl.dialects.postgres.names import model_name
-from hypothesis_ddl.dialects.postgres.quoting import identifier
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Unexpected, names, split
-from hypothesis_ddl.dialects.postgres.writes import row_writes
+from hypothesis_ddl.dialects.postgres.quoting import identifier, model_name
+from hypothesis_ddl.dialects.postgres.scripts import names, row_writes, split
+from hypothesis_ddl.sql import Cursor, Unreadable
 
 _DESCRIBES = re.compile(r"(to_)?reg(class|type|proc\w*|namespace)|pg_get_\w+|has_\w+_privilege|(col|obj)_description")
 _AUDITS = frozenset(("bt_index_check", "bt_index_parent_check", "verify_heapam"))
@@ -93,7 +92,7 @@ def writes(connection: Connection, sql: str) -> Access:
 
 def _written(statement: Cursor) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each object that a statement changes, with a column where it changes only that."""
-    with suppress(Unexpected):
+    with suppress(Unreadable):
         if statement.at("do"):
             for body in strings(statement.text):
                 for inner in split(body):

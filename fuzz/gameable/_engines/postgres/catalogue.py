@@ -6,7 +6,8 @@ The engine's own objects and those of extensions are left out.
 from __future__ import annotations
 
 from gameable._engines.postgres.address import Connection
-from hypothesis_ddl.dialects.postgres.tokens import Kind, names, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
+from hypothesis_ddl.sql import TokenKind
 
 
 def own(catalogue: str, oid: str) -> str:
@@ -126,4 +127,4 @@ def definitions(connection: Connection, lookup: str, sql: str) -> list[str]:
 
 
 def strings(sql: str) -> list[str]:
-    return [token.value for token in tokenize(sql) if token.kind is Kind.STRING]
+    return [token.value for token in tokenize(sql) if token.kind is TokenKind.STRING]

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gameable._engines.base import Refusal
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, split, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import read, split
+from hypothesis_ddl.sql import Cursor, TokenKind
 
 _READS = ("select", "with", "values", "table", "(", "show", "explain")
 
@@ -64,7 +65,7 @@ def vet_probe(sql: str) -> Cursor | Refusal:
 
 def vet_change(statement: Cursor) -> Refusal | None:
     """Why a statement of a mutation or a seed must not run."""
-    if statement.is_meta:
+    if statement.is_command:
         return Refusal(f"{statement.text.split()[0]} is a command of psql, not SQL")
     if "\0" in statement.text:
         return Refusal("the SQL holds a NUL character")
@@ -95,7 +96,7 @@ def _parts(statement: Cursor) -> Iterator[Cursor]:
     keys = [token.key for token in statement.tokens]
     for index, token in enumerate(statement.tokens):
         executed = keys[index - 1 : index] == ["execute"] or keys[index - 3 : index] == ["execute", "format", "("]
-        if token.kind is Kind.STRING and (has_body or executed):
+        if token.kind is TokenKind.STRING and (has_body or executed):
             for inner in split(token.value):
                 yield from _parts(inner)
                 while inner.find(*_BLOCK_OPENERS):
@@ -108,8 +109,8 @@ def _calls(statement: Cursor) -> Iterator[str]:
         if following.key == "(" and token.is_name:
             yield token.value
             if _RUNS_TEXT.fullmatch(token.value):
-                for text in (other.value for other in tokens if other.kind is Kind.STRING):
-                    yield from _calls(Cursor(text, list(tokenize(text))))
+                for text in (other.value for other in tokens if other.kind is TokenKind.STRING):
+                    yield from _calls(read(text))
 
 
 def controls_transaction(statement: Cursor) -> bool:

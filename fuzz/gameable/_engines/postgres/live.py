@@ -18,7 +18,8 @@ from gameable._engines.postgres.failures import message
 from gameable._engines.postgres.probing import answer
 from gameable._engines.postgres.session import Terms, begin_reading
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, names, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
+from hypothesis_ddl.sql import Cursor
 
 _DIRECT = "Give a direct URL to the server, not a connection pool's."
 

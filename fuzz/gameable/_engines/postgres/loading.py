@@ -26,7 +26,7 @@ from gameable._model.errors import BaselineError, CouldNotVerify, GameableError,
 from gameable._model.secrets import redact
 from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
 from hypothesis_ddl.dialects.postgres.scripts import Step, read_script
-from hypothesis_ddl.dialects.postgres.tokens import Cursor
+from hypothesis_ddl.sql import Cursor
 
 _SKIPPED_META = re.compile(
     r"\\(c|connect|(un)?restrict|q?echo|warn|timing|pset|encoding|set\s+(ON_ERROR_STOP|ECHO|QUIET))\b"
@@ -177,7 +177,7 @@ class Loader:
         return self._execute(step)
 
     def _is_skipped(self, statement: Cursor) -> bool:
-        if statement.is_meta:
+        if statement.is_command:
             return bool(_SKIPPED_META.match(statement.text))
         if statement.at("grant", "revoke") and (statement.has("on database") or not statement.has("on")):
             return True

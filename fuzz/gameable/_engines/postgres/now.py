@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.catalogue import FUNCTIONS, definitions
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, names, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
+from hypothesis_ddl.sql import Cursor, TokenKind
 
 _CLOCKS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
 _KEYWORDS = {
@@ -32,7 +33,7 @@ def pinned(statement: Cursor, moment: datetime | None) -> str:
         return _pin(statement.text, moment)
     return " ".join(
         "'" + _pin(token.value, moment).replace("'", "''") + "'"
-        if token.kind is Kind.STRING
+        if token.kind is TokenKind.STRING
         else statement.source[token.start : token.end]
         for token in statement.tokens
     )
@@ -51,7 +52,7 @@ def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
     stamp = f"'{moment.isoformat(' ')}'"
     for index, token in enumerate(tokens):
         before, after = ["", "", *keys[max(index - 2, 0) : index]][-2:], [*keys[index + 1 : index + 3], "", ""][:2]
-        if token.kind is Kind.STRING:
+        if token.kind is TokenKind.STRING:
             word = token.value.strip().lower()
             if before[1] in _TIME_TYPES or (after[0] in ("::", "as") and after[1] in _TIME_TYPES):
                 if word == "now":

@@ -15,7 +15,8 @@ from gameable._engines.postgres.failures import judge, message
 from gameable._engines.postgres.guard import vet_probe
 from gameable._engines.postgres.now import pinned, reads_real_clock
 from gameable._engines.postgres.session import Terms
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import tokenize
+from hypothesis_ddl.sql import Cursor
 
 _BOOLEAN, _BYTEA, _NUMERIC = 16, 17, 1700
 _INTEGERS, _FLOATS = (20, 21, 23, 26), (700, 701)

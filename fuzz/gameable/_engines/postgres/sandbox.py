@@ -23,8 +23,7 @@ from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.working import WorkingCopy
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.postgres.scripts import Step
-from hypothesis_ddl.dialects.postgres.tokens import split
+from hypothesis_ddl.dialects.postgres.scripts import Step, split
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema

@@ -21,8 +21,9 @@ from gameable._engines.remote.database import HostDatabase
 from gameable._engines.remote.host import Host, Job, word
 from gameable._engines.remote.program import STAMP, Program, dotted, failure, holder, sql, trusted, uri
 from gameable._engines.remote.values import parse
-from gameable._engines.sqlite.statements import quote, words
 from gameable._model.errors import CouldNotVerify
+from hypothesis_ddl.dialects.sqlite.quoting import quote
+from hypothesis_ddl.dialects.sqlite.scripts import words
 
 _PREFIX = "gameable-copy-"
 _SLOWEST_BYTES_PER_SECOND = 5_000_000

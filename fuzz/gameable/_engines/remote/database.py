@@ -12,8 +12,8 @@ from gameable._engines.base import Query, Question, Refusal, Reply, Rows, Troubl
 from gameable._engines.remote.program import TOO_OLD, Answer, Program, failure, sql, trusted
 from gameable._engines.remote.screen import screen_probe
 from gameable._engines.remote.values import parse, true_width, wrap
-from gameable._engines.sqlite.statements import tokens, words
 from gameable._model.errors import CouldNotVerify
+from hypothesis_ddl.dialects.sqlite.scripts import tokenize, words
 
 _NO_COLUMN = "no such column: "
 _NO_LIMIT = "A LIMIT or 'k = ?' constraint is required"
@@ -118,7 +118,7 @@ def date_words(select: str) -> dict[str, str]:
 
 
 def _tests(select: str) -> Iterator[tuple[str, str]]:
-    calls, found = [""], tokens(select)
+    calls, found = [""], [select[token.start : token.end] for token in tokenize(select)]
     for before, token, after in zip(found, found[1:], found[2:], strict=False):
         if token == "(":
             calls.append(before.lower())

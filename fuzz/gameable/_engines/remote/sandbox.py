@@ -32,9 +32,9 @@ from gameable._engines.remote.program import MARK, STAMP, Program, failure, hold
 from gameable._engines.remote.screen import screen_script
 from gameable._engines.sandbox import BaseMutant, BaseSandbox
 from gameable._engines.sqlite.failures import LEFT_OPEN
-from gameable._engines.sqlite.statements import Statement
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
+from hypothesis_ddl.dialects.sqlite.scripts import Statement
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema

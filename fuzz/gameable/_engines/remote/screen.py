@@ -15,7 +15,7 @@ from gameable._engines.base import Refusal
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
 from gameable._engines.sqlite.failures import FAILURES, classify
 from gameable._engines.sqlite.session import vet_probe
-from gameable._engines.sqlite.statements import Statement, split, words
+from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 BAD_SYNTAX = re.compile(r'near ".*": syntax error|unrecognized token|incomplete input', re.DOTALL)
 _KEY_CHECK = re.compile(r"pragma (?:main \. )?foreign_key_check(?: [(=] (\w+)(?: \))?)?", re.ASCII)

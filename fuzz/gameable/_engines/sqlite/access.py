@@ -12,7 +12,7 @@ from gameable._engines.sandbox import NeedsCopy
 from gameable._engines.sqlite.authorizer import ROW_WRITES, SCHEMA_PRAGMAS, Event, Mode
 from gameable._engines.sqlite.catalogue import Catalogue, Entry
 from gameable._engines.sqlite.session import Session
-from gameable._engines.sqlite.statements import Statement, split, words
+from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 _CATALOGUES = {"sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema", "dbstat"}
 _ENGINE_FUNCTIONS = {"sqlite_version", "sqlite_source_id", "sqlite_compileoption_used", "vec_version", "fts5_source_id"}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import apsw
 
-from gameable._engines.sqlite.statements import words
+from hypothesis_ddl.dialects.sqlite.scripts import words
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema, Table

@@ -21,7 +21,7 @@ from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
 from gameable._engines.sqlite.connection import Settings, Watchdog, connect
 from gameable._engines.sqlite.failures import FAILURES, classify
 from gameable._engines.sqlite.functions import TableFunction
-from gameable._engines.sqlite.statements import Statement, split, words
+from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 CACHE_KIB = 32_000
 _STEPS = 500

@@ -20,10 +20,11 @@ from gameable._engines.sqlite.failures import LEFT_OPEN
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import Session, open_writable
-from gameable._engines.sqlite.statements import quote, split
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
+from hypothesis_ddl.dialects.sqlite.quoting import quote
+from hypothesis_ddl.dialects.sqlite.scripts import split
 
 _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
 """`.schema` prints these, though only SQLite may create them."""

@@ -6,26 +6,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from hypothesis_ddl.dialects.postgres import redefine
-from hypothesis_ddl.dialects.postgres.names import PUBLIC, default_name, parts_of
-from hypothesis_ddl.dialects.postgres.quoting import identifier
-from hypothesis_ddl.dialects.postgres.remains import after
-from hypothesis_ddl.dialects.postgres.retype import reshape, retype
-from hypothesis_ddl.dialects.postgres.tokens import names
+from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, identifier, parts_of
+from hypothesis_ddl.dialects.postgres.scripts import names, read, tokenize
+from hypothesis_ddl.dialects.postgres.types import VECTOR_TYPES, canonical, family_of
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.changes import Change, Inapplicable
+from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
     ConstraintKind,
+    Family,
     Index,
     Opaque,
     Schema,
     SchemaObject,
     Table,
     Trigger,
+    Vector,
     View,
 )
+from hypothesis_ddl.schema.rebuild import after, views_over
+
+_UNBOUNDED_TEXT = {("text", ""), ("character varying", "")}
+_NOTHING = "RETURNS trigger LANGUAGE plpgsql AS $$BEGIN IF TG_OP = 'DELETE' THEN RETURN OLD; END IF; RETURN NEW; END$$"
 
 
 def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
@@ -86,10 +89,10 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             index = next((index for index in schema.indexes if index.name == change.index), None)
             if index is None:
                 raise Inapplicable(f"there is no index {change.index}")
-            return [_drop(schema, index), redefine.weakened(index, change.part)]
+            return [_drop(schema, index), weakened(index, change.part)]
         case c.EmptyTrigger():
             trigger = _trigger(schema, change.table, change.trigger)
-            return [_drop(schema, trigger), *redefine.emptied(trigger, parts_of(_ref(schema, trigger.table))[0])]
+            return [_drop(schema, trigger), *emptied(trigger, parts_of(_ref(schema, trigger.table))[0])]
         case c.DisableTrigger():
             trigger = _trigger(schema, change.table, change.trigger)
             return [f"ALTER TABLE {_table(schema, change.table).ref} DISABLE TRIGGER {trigger.ref}"]
@@ -154,14 +157,7 @@ def _trigger(schema: Schema, table: str, name: str) -> Trigger:
 
 def _drop(schema: Schema, target: SchemaObject) -> str:
     """CASCADE always: a policy, a function or a rule may depend on the target, and the model shows none of them."""
-    present: tuple[SchemaObject, ...] = (
-        *schema.tables,
-        *schema.indexes,
-        *schema.triggers,
-        *schema.views,
-        *schema.opaque,
-    )
-    _require(any(other.ref == target.ref and other.sql == target.sql for other in present), f"{target.name} is gone")
+    _require(any((each.ref, each.sql) == (target.ref, target.sql) for each in schema.objects), f"{target.name} is gone")
     match target:
         case Trigger():
             return f"DROP TRIGGER {target.ref} ON {_ref(schema, target.table)}"
@@ -189,7 +185,7 @@ def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
     if change.trait is c.Trait.COLLATION:
         _require(column.collation, "it has no collation")
         _require(not _in_partition_key(schema, table, column), "it is in a partition key")
-        return redefine.under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
+        return under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
     if change.trait is c.Trait.AUTOINCREMENT:
         _require(column.serial, "no sequence feeds it")
         return [f"{start} DROP {'IDENTITY' if column.identity else 'DEFAULT'}"]
@@ -221,5 +217,113 @@ def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
 def _swap(schema: Schema, name: str, old: Constraint, new: Constraint) -> list[str]:
     _require(new != old, "it would stay as it is")
     drop = _drop_constraint(schema, name, old)
-    definition = redefine.constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
+    definition = constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
     return [drop, f"ALTER TABLE {_ref(schema, name)} ADD {definition}"]
+
+
+def retype(schema: Schema, table: Table, column: Column, declared: str) -> list[str]:
+    """The server may still refuse: a value may not fit, or a CHECK or an index may have no sense for the new type."""
+    old, new = canonical(column.type), canonical(declared)
+    if old == new or {old, new} == _UNBOUNDED_TEXT:
+        raise Inapplicable("the two types behave alike")
+    if family_of(declared) is not column.family or column.enum:
+        keys = ((other, key) for other in schema.tables for key in other.foreign_keys)
+        if column.identity or any(
+            (other is table and column.name in key.columns)
+            or (key.parent == table.name and column.name in key.parent_columns)
+            for other, key in keys
+        ):
+            raise Inapplicable("an identity or a foreign key needs its kind of type")
+    target = declared
+    if column.collation and family_of(declared) is Family.TEXT:
+        target += f" COLLATE {identifier(column.collation)}"
+    return _convert(schema, table, column, target, f"{column.ref}::{declared}")
+
+
+def reshape(schema: Schema, table: Table, column: Column, vector: Vector) -> list[str]:
+    """Vectors are cut short or padded with zeros."""
+    old = column.vector
+    if old is None or old == vector or vector.element not in VECTOR_TYPES or vector.width < 1:
+        raise Inapplicable("pgvector has no such other shape")
+    if old.element != vector.element and any(column.name in index.columns for index in schema.indexes_on(table.name)):
+        raise Inapplicable("its index has an operator class for the old type")
+    # The extension's types are all in the schema of the column's own.
+    home = "" if old.element == "bit" else "".join(column.type.rpartition(".")[:2])
+    declared = f"{'' if vector.element == 'bit' else home}{VECTOR_TYPES[vector.element]}({vector.width})"
+    if old.element == vector.element == "bit":
+        return _convert(schema, table, column, declared, f"{column.ref}::{declared}")
+    if old.element == "bit":
+        value = f"string_to_array({column.ref}::text, NULL)::real[]"
+    else:
+        value = f"{column.ref}::{home}vector::real[]" if old.element == "sparse" else f"{column.ref}::real[]"
+    if vector.width < old.width:
+        value = f"({value})[1:{vector.width}]"
+    elif vector.width > old.width:
+        padded = f"{value} || array_fill(0::real, ARRAY[{vector.width - old.width}])"
+        value = f"CASE WHEN {column.ref} IS NOT NULL THEN {padded} END"
+    value = f"({value})::{home}vector"
+    if vector.element == "bit":
+        value = f"{home}binary_quantize({value})"
+    return _convert(schema, table, column, declared, f"{value}::{declared}")
+
+
+def _convert(schema: Schema, table: Table, column: Column, target: str, using: str) -> list[str]:
+    if column.generated:
+        raise Inapplicable("its values are generated")
+    statement = f"ALTER TABLE {table.ref} ALTER COLUMN {column.ref} TYPE {target} USING {using}"
+    return under_views(schema, table, column, [statement])
+
+
+def constraint_sql(constraint: Constraint, parent_ref: str) -> str:
+    """A CHECK or a foreign key, as it follows ADD."""
+    match = [option for option in constraint.options if option.startswith("MATCH")]
+    if constraint.kind is ConstraintKind.CHECK:
+        parts = [f"CHECK ({constraint.expression})"]
+    else:
+        own, theirs = (", ".join(map(identifier, side)) for side in (constraint.columns, constraint.parent_columns))
+        parts = [f"FOREIGN KEY ({own}) REFERENCES {parent_ref} ({theirs})", *match, *constraint.actions]
+    parts += [option for option in constraint.options if option not in match]
+    return f"CONSTRAINT {identifier(constraint.name or '')} {' '.join(parts)}{'' if constraint.valid else ' NOT VALID'}"
+
+
+def weakened(index: Index, part: IndexPart) -> str:
+    """The index's own text with one part cut out. It keeps its name, and is built on every partition."""
+    if not {IndexPart.UNIQUE: index.unique, IndexPart.WHERE: index.where, IndexPart.LAST_TERM: index.terms[1:]}[part]:
+        raise Inapplicable(f"it has no {part} to lose")
+    cursor = read(index.sql)
+    cursor.find("on only", "on")
+    place = cursor.until("(").text
+    terms = cursor.group().items()
+    options = cursor.until("where").text
+    if part is IndexPart.LAST_TERM:
+        terms.pop()
+    unique = "UNIQUE " if index.unique and part is not IndexPart.UNIQUE else ""
+    where = f"WHERE {index.where}" if index.where and part is not IndexPart.WHERE else ""
+    name = identifier(list(tokenize(index.ref))[-1].value)
+    start = f"CREATE {unique}INDEX {name} ON {place} ({', '.join(term.text for term in terms)})"
+    return " ".join(filter(None, (start, options, where)))
+
+
+def emptied(trigger: Trigger, schema: str) -> list[str]:
+    """The trigger on a function of its own, because other triggers may share the one that it had."""
+    cursor = read(trigger.sql)
+    heading = cursor.until("execute function", "execute procedure").text
+    function = "do_nothing()" if schema == PUBLIC else f"{identifier(schema)}.do_nothing()"
+    return [f"CREATE OR REPLACE FUNCTION {function} {_NOTHING}", f"{heading} EXECUTE FUNCTION {function}"]
+
+
+def under_views(schema: Schema, table: Table, column: Column, statements: list[str]) -> list[str]:
+    """Statements that change a column's type, which no view or trigger may name meanwhile."""
+    views = views_over(schema, table.name, column.name)
+    gone = {view.name for view in views}
+    named = [trigger for trigger in schema.triggers_on(table.name) if column.name in names(trigger.sql)]
+    triggers = named + [trigger for trigger in schema.triggers if trigger.table in gone]
+    if any(view.materialized for view in views) or not all(trigger.enabled for trigger in triggers):
+        raise Inapplicable("a materialized view or a disabled trigger names it, and would not come back the same")
+    return [
+        *(f"DROP TRIGGER {trigger.ref} ON {table.ref}" for trigger in named),
+        *([f"DROP VIEW {', '.join(view.ref for view in views)}"] if views else []),
+        *statements,
+        *(view.sql for view in views),
+        *(trigger.sql for trigger in triggers),
+    ]

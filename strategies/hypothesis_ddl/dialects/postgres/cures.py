@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import read
 from hypothesis_ddl.dialects.postgres.types import holds_nan
 from hypothesis_ddl.profile.facts import Stamp, Unit
 from hypothesis_ddl.rules.engine import EngineCures, Flaw
@@ -26,6 +26,7 @@ from hypothesis_ddl.schema.model import (
     Trigger,
     Vector,
 )
+from hypothesis_ddl.sql import Cursor
 
 _FACTS = Form("VALUES\n  ", ",\n  ")
 _NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'
@@ -76,7 +77,7 @@ def _quiet(definition: str) -> str:
 
 
 def _after(sql: str, *phrases: str) -> Cursor:
-    cursor = Cursor(sql, list(tokenize(sql)))
+    cursor = read(sql)
     cursor.find(*phrases)
     return cursor
 

@@ -11,11 +11,11 @@ from hypothesis_ddl.dialects.postgres import quoting
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.cures import PostgresCures
 from hypothesis_ddl.dialects.postgres.parse import parse
-from hypothesis_ddl.dialects.postgres.remains import after
 from hypothesis_ddl.dialects.postgres.types import canonical, family_of
 from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
+from hypothesis_ddl.schema.rebuild import after
 
 _FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
 _TEXTS = {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}

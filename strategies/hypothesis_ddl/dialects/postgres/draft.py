@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hypothesis_ddl.dialects.postgres.expressions import about, choices, named_columns
-from hypothesis_ddl.dialects.postgres.names import PUBLIC, default_name, model_name, parts_of
-from hypothesis_ddl.dialects.postgres.quoting import identifier
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Unexpected, tokenize
+from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, identifier, model_name, parts_of
+from hypothesis_ddl.dialects.postgres.scripts import assigned_fields, read, row_writes, tokenize
 from hypothesis_ddl.dialects.postgres.types import SERIALS, family_of
-from hypothesis_ddl.dialects.postgres.writes import assigned_fields, row_writes
+from hypothesis_ddl.schema.expressions import with_choices
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
@@ -25,6 +23,7 @@ from hypothesis_ddl.schema.model import (
     View,
     Write,
 )
+from hypothesis_ddl.sql import Unreadable
 
 _LABELS = {
     ConstraintKind.PRIMARY_KEY: "pkey",
@@ -67,7 +66,7 @@ class Draft:
     def table(self, path: tuple[str, ...]) -> Table:
         if table := self.tables.get(self.relation(path)):
             return table
-        raise Unexpected(f"there is no table {'.'.join(path)}")
+        raise Unreadable(f"there is no table {'.'.join(path)}")
 
     def constrained(self, table: Table, constraint: Constraint) -> Table:
         """The table with one more constraint, named as the server would, and with the NOT NULLs that it implies."""
@@ -104,7 +103,7 @@ class Draft:
     def finish(self) -> Schema:
         return Schema(
             "postgresql",
-            tables=tuple(map(self._finish_table, self.tables.values())),
+            tables=tuple(with_choices(self._finish_table(table), "postgres") for table in self.tables.values()),
             indexes=tuple(self.indexes.values()),
             triggers=tuple(map(self._finish_trigger, self.triggers.values())),
             views=tuple(replace(view, sources=self._sources(view)) for view in self.views.values()),
@@ -132,7 +131,7 @@ class Draft:
     def _finish_column(self, table: Table, column: Column) -> Column:
         declared = column.type
         for _ in range(len(self.domains) + 1):
-            tokens = Cursor(declared, list(tokenize(declared)))
+            tokens = read(declared)
             name = self.name(tokens.path(), self.enums, self.domains)
             if name in self.enums and not tokens:
                 return replace(column, family=Family.TEXT, enum=True, choices=self.enums[name])
@@ -146,11 +145,10 @@ class Draft:
         # A bit string is a vector only as the companion of a real one; alone it is more likely a set of flags.
         if column.vector and all(other.vector.element == "bit" for other in table.columns if other.vector):
             return replace(column, family=Family.OTHER, vector=None)
-        listed = (choices(check.expression) for check in table.checks if check.columns == (column.name,))
-        return replace(column, choices=next(filter(None, listed), ()))
+        return column
 
     def _finish_trigger(self, trigger: Trigger) -> Trigger:
-        statement = Cursor(trigger.sql, list(tokenize(trigger.sql)))
+        statement = read(trigger.sql)
         before = statement.has("before", "after", "instead of") == "before" and statement.has("each row", "for row")
         statement.until("when", "execute")
         condition = statement.group().text if statement.take("when") else ""
@@ -158,7 +156,7 @@ class Draft:
         function = statement.path()
         source = self.functions.get(self.name(function, self.functions), "")
         arguments = [token.value for token in statement.rest().tokens if token.key not in ("(", ",", ")")]
-        body = Cursor(source, list(tokenize(source)))
+        body = read(source)
         raises = bool(body.has("assert") or (before and body.has("return null")))
         while body.find("raise"):
             raises = raises or not body.at(*_NOT_ERRORS)
@@ -181,12 +179,34 @@ class Draft:
         )
 
     def _sources(self, view: View) -> tuple[str, ...]:
-        cursor = Cursor(view.sql, list(tokenize(view.sql)))
+        cursor = read(view.sql)
         found = []
         while cursor.find("from", "join", "only", "table", ",", "("):
-            if cursor and cursor.tokens[cursor.position].is_name and not cursor.at("only"):
-                with suppress(Unexpected):
+            if cursor and cursor.peek().is_name and not cursor.at("only"):
+                with suppress(Unreadable):
                     found.append(self.relation(cursor.path()))
         return tuple(
             name for name in dict.fromkeys(found) if name != view.name and (name in self.tables or name in self.views)
         )
+
+
+def named_columns(expression: str, columns: Collection[str]) -> tuple[str, ...]:
+    """Those of `columns` that it names, in the order in which it does.
+
+    Tokens decide, because sqlglot refuses extensions' operators and takes some column names for keywords.
+    """
+    tokens = list(tokenize(expression))
+    keys = ["", *(token.key for token in tokens), ""]
+    found = (
+        token.value
+        for before, token, after in zip(keys, tokens, keys[2:], strict=False)
+        if token.is_name and token.value in columns and before not in ("::", "collate") and after != "("
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def about(check: str, ref: str) -> str:
+    """A domain's CHECK, with a column in the place of VALUE."""
+    for token in reversed([token for token in tokenize(check) if token.key == "value"]):
+        check = f"{check[: token.start]}{ref}{check[token.start + len('value') :]}"
+    return check

@@ -6,15 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from hypothesis_ddl.dialects.postgres.clauses import read_type
-from hypothesis_ddl.dialects.postgres.draft import Draft
-from hypothesis_ddl.dialects.postgres.expressions import named_columns
-from hypothesis_ddl.dialects.postgres.names import PUBLIC, default_name, parts_of
-from hypothesis_ddl.dialects.postgres.quoting import identifier
+from hypothesis_ddl.dialects.postgres.draft import Draft, named_columns
+from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, identifier, parts_of
 from hypothesis_ddl.dialects.postgres.scripts import read_script
-from hypothesis_ddl.dialects.postgres.tables import alter_table, create_table
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, Kind, Unexpected
+from hypothesis_ddl.dialects.postgres.tables import alter_table, create_table, read_type
 from hypothesis_ddl.schema.model import Index, Opaque, Schema, Trigger, View
+from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
 
 _NO_STRUCTURE = (
     *("set", "reset", "select", "insert", "update", "delete", "with", "copy", "truncate", "refresh", "analyze"),
@@ -30,14 +27,14 @@ def parse(ddl: str | Iterable[str], *, search_path: tuple[str, ...] = (PUBLIC,))
         for step in read_script(script.removeprefix("\ufeff")):
             try:
                 _read(draft, step.statement.rest())
-            except Unexpected as error:
+            except Unreadable as error:
                 opening = " ".join(step.statement.text.split())[:80]
                 draft.warnings.append(f"`{opening}` is not modelled: {error}")
     return draft.finish()
 
 
 def _read(draft: Draft, cursor: Cursor) -> None:
-    if cursor.is_meta or cursor.at(*_NO_STRUCTURE):
+    if cursor.is_command or cursor.at(*_NO_STRUCTURE):
         return
     if cursor.take("alter table"):
         alter_table(draft, cursor)
@@ -54,7 +51,7 @@ def _read(draft: Draft, cursor: Cursor) -> None:
     elif kind := cursor.take("drop table", "drop index", "drop view", "drop materialized view", "drop trigger"):
         _drop(draft, cursor, kind)
     elif not (cursor.at("alter") and cursor.has("owner to")):
-        raise Unexpected("this kind of statement is not followed")
+        raise Unreadable("this kind of statement is not followed")
 
 
 def _create(draft: Draft, cursor: Cursor) -> None:
@@ -72,7 +69,7 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     cursor.take("unlogged", "recursive")
     kind = cursor.take("table", "view", "materialized view", "function", "type", "domain")
     if not kind:
-        raise Unexpected("the model has no place for it")
+        raise Unreadable("the model has no place for it")
     optional = cursor.take("if not exists")
     path = cursor.path()
     name = draft.name(path)
@@ -81,7 +78,7 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     if kind == "table":
         try:
             create_table(draft, cursor, path)
-        except Unexpected as error:
+        except Unreadable as error:
             draft.opaque.append(Opaque(name, draft.ref(path), cursor.text, "TABLE", str(error)))
             raise
     elif kind.endswith("view"):
@@ -89,13 +86,13 @@ def _create(draft: Draft, cursor: Cursor) -> None:
     elif kind == "function":
         # A trigger's function takes no arguments, so an overload that does is another's.
         if not cursor.group() and cursor.find("as") and cursor:
-            draft.functions[name] = cursor.tokens[cursor.position].value
+            draft.functions[name] = cursor.peek().value
     elif kind == "domain":
         cursor.take("as")
         draft.domains[name] = read_type(cursor, "collate", "default", "constraint", "not null", "null", "check")
         draft.domain_checks[name] = tuple(_checks(cursor))
     elif cursor.take("as enum"):
-        draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is Kind.STRING)
+        draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is TokenKind.STRING)
 
 
 def _policy(draft: Draft, cursor: Cursor) -> None:
@@ -122,7 +119,7 @@ def _index(draft: Draft, cursor: Cursor, *, unique: bool) -> None:
     path = cursor.path()
     owner = draft.views.get(draft.relation(path)) or draft.table(path)
     method = cursor.name() if cursor.take("using") else "btree"
-    terms = list(cursor.group().items())
+    terms = cursor.group().items()
     own = {column.name for column in draft.tables[owner.name].columns} if owner.name in draft.tables else set()
     schema, table = parts_of(owner.ref)
     if bare is None:
@@ -143,7 +140,7 @@ def _term_name(term: Cursor) -> str:
     if not term.at("("):
         return term.path()[-1]
     inner = term.group()
-    with suppress(Unexpected):
+    with suppress(Unreadable):
         name = inner.path()[-1]
         if inner.at("("):
             inner.group()
@@ -165,7 +162,7 @@ def _trigger(draft: Draft, cursor: Cursor) -> None:
     if cursor.take("when"):
         cursor.group()
     if not (cursor.take("execute function", "execute procedure") and cursor.path()):
-        raise Unexpected("it executes no function")
+        raise Unreadable("it executes no function")
     draft.triggers[owner.name, name] = Trigger(name, identifier(name), cursor.text, owner.name, events, watched)
 
 

@@ -1,15 +1,43 @@
-"""A script as psql reads it: statements, psql's own commands, and the rows that follow COPY … FROM STDIN."""
+"""A script as psql reads it: its statements, the rows of a COPY, and the tables that it writes to."""
 
 from __future__ import annotations
 
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, split
+from hypothesis_ddl.sql import Cursor, Lexer, Token, TokenKind, Unreadable
 
+_LEXER = Lexer()
+tokenize, read, names = _LEXER.tokenize, _LEXER.read, _LEXER.names_in
 _MAYBE_COPY = re.compile(r"\bstdin\b", re.IGNORECASE)
+RowWrite = tuple[str, tuple[str, ...], tuple[str, ...]]
+"""The verb, the table's name in its parts, and the columns that are listed or set."""
+
+
+def split(sql: str) -> Iterator[Cursor]:
+    """Each statement without its semicolon, and each psql command."""
+    tokens: list[Token] = []
+    depth = blocks = 0
+    for token in tokenize(sql):
+        key = token.key
+        if token.kind is TokenKind.COMMAND and not tokens:
+            yield Cursor(sql, [token])
+        elif key == ";" and depth <= 0 and not blocks:
+            if tokens:
+                yield Cursor(sql, tokens)
+            tokens, depth = [], 0
+        else:
+            depth += (key == "(") - (key == ")")
+            if blocks:
+                blocks += (key == "case") - (key == "end")
+            elif key == "atomic" and len(tokens) > 1 and (tokens[0].key, tokens[-1].key) == ("create", "begin"):
+                blocks = 1
+            tokens.append(token)
+    if tokens:
+        yield Cursor(sql, tokens)
 
 
 @dataclass(frozen=True)
@@ -58,3 +86,53 @@ def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[str]:
         if line.rstrip("\r\n") == "\\.":
             return
         yield line
+
+
+def row_writes(sql: str) -> Iterator[RowWrite]:
+    """Best effort: SQL that is built in strings is not seen, and a name may turn out to be no table's."""
+    cursor = read(sql)
+    while verb := cursor.find("insert into", "merge into", "update", "delete from", "truncate"):
+        with suppress(Unreadable):
+            yield from _writes(verb, cursor.rest().until(";"))
+
+
+def assigned_fields(body: str) -> list[str]:
+    """The columns of NEW that a trigger's function sets."""
+    cursor, found = read(body), []
+    while start := cursor.find("begin", ";", "then", "else", "loop", "into"):
+        if cursor.take("new .") and cursor:
+            name = cursor.next().value
+            if start == "into" or cursor.at(": =", "="):
+                found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _writes(verb: str, cursor: Cursor) -> Iterator[RowWrite]:
+    if verb == "truncate":
+        cursor.take("table")
+        for item in cursor.items():
+            item.take("only")
+            yield "DELETE", item.path(), ()
+        return
+    cursor.take("only")
+    if cursor.at("set", "on", "of"):
+        return
+    table = cursor.path()
+    if verb == "delete from":
+        yield "DELETE", table, ()
+    elif verb == "merge into":
+        yield "UPDATE", table, ()
+    elif verb == "insert into":
+        if cursor.take("as"):
+            cursor.name()
+        listed = cursor.at("(") and not cursor.at("( select", "( with", "( values")
+        yield "INSERT", table, cursor.name_list() if listed else ()
+    elif len(cursor.until("set").tokens) <= 2 and cursor.take("set"):
+        items = cursor.until("where", "returning").items()
+        yield "UPDATE", table, tuple(name for item in items for name in _assigned(item))
+
+
+def _assigned(item: Cursor) -> tuple[str, ...]:
+    """Nothing for an item of the FROM list."""
+    columns = item.name_list() if item.at("(") else (item.name(),)
+    return columns if item.at("=", "[", ".") else ()

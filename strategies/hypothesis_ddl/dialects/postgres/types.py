@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from hypothesis_ddl.dialects.postgres.tokens import tokenize
+from hypothesis_ddl.dialects.postgres.scripts import tokenize
 from hypothesis_ddl.schema.model import Family, Vector
 
 VECTOR_TYPES = {"float": "vector", "half": "halfvec", "sparse": "sparsevec", "bit": "bit"}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hypothesis_ddl.dialects.postgres.tokens import Cursor, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import read
 from hypothesis_ddl.schema.model import View
 
 
 def query_of(view: View) -> str:
-    cursor = Cursor(view.sql, list(tokenize(view.sql)))
+    cursor = read(view.sql)
     cursor.until("as")
     cursor.take("as")
     return cursor.until("with data", "with no data").text
@@ -16,7 +16,7 @@ def query_of(view: View) -> str:
 def due_and_kept(view: View) -> tuple[str, str]:
     """Queries for the rows that it should hold and for those that it does, as text. A later column is left out."""
     query = query_of(view)
-    cursor = Cursor(query, list(tokenize(query)))
+    cursor = read(query)
     cursor.until("select")
     # The server ends each item with its column's name.
     ends = [item.tokens[-1] for item in cursor.until("from", "union").items()]

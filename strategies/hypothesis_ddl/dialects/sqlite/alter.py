@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
-from hypothesis_ddl.dialects.sqlite.dependants import dependants, uses
-from hypothesis_ddl.dialects.sqlite.equivalence import index_key, still_holds, still_unique
-from hypothesis_ddl.dialects.sqlite.indexes import index_layout, weakened
+from hypothesis_ddl.dialects.sqlite.dependants import IndexLayout, dependants, emptied, index_layout, uses, weakened
+from hypothesis_ddl.dialects.sqlite.drafts import TableDraft, VirtualDraft
 from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
-from hypothesis_ddl.dialects.sqlite.table_draft import TableDraft
-from hypothesis_ddl.dialects.sqlite.triggers import emptied
-from hypothesis_ddl.dialects.sqlite.virtual_draft import VirtualDraft
+from hypothesis_ddl.dialects.sqlite.tables import Clause, KeyPart, key_part, named_columns, spellings
 from hypothesis_ddl.schema import changes as ch
 from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart
-from hypothesis_ddl.schema.model import Index, Opaque, Schema, SchemaObject, Storage, Table, Trigger
+from hypothesis_ddl.schema.model import ConstraintKind, Index, Opaque, Schema, SchemaObject, Storage, Table, Trigger
+from hypothesis_ddl.schema.rebuild import scratch_name
 
 
 def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
@@ -118,14 +116,15 @@ class _Plan:
         original = draft.original(column)
         draft.drop_column(column)
         for index, sql in self._indexes(draft.table.name).items():
-            if index_layout(sql).names(original, draft.table):
+            layout, columns = index_layout(sql), spellings(each.name for each in draft.table.columns)
+            if original in (*layout.columns(columns), *named_columns(layout.where.tokens, columns)):
                 self._drop(index)
 
     def _weaken(self, name: str, part: IndexPart) -> None:
         index = next((index for index in self._schema.indexes if index.name == name), None)
         if index is None or not self._stands(index):
             raise Inapplicable(f"there is no index {name}")
-        if part in self._weakened.get(index, ()) or not index_layout(index.sql).has(part):
+        if part in self._weakened.get(index, ()) or part not in index_layout(index.sql).parts:
             raise Inapplicable(f"{name} has no {part} to lose")
         self._weakened.setdefault(index, set()).add(part)
 
@@ -140,7 +139,7 @@ class _Plan:
     def _indexes(self, table: str) -> dict[Index, str]:
         """Those that are left, each with the text that it has now."""
         return {
-            index: weakened(index.sql, self._weakened[index]) if index in self._weakened else index.sql
+            index: weakened(index.sql, self._weakened.get(index, ()))
             for index in self._schema.indexes_on(table)
             if self._stands(index)
         }
@@ -197,8 +196,7 @@ class _Plan:
             yield f"CREATE {_kind(target)} {target.ref} {shape}"
 
     def _scratch(self, table: Table) -> str:
-        candidates = (f"old{number}_{table.name}" for number in chain([""], map(str, count(2))))
-        return next(name for name in candidates if fold(name) not in self._dependants.taken)
+        return scratch_name(table, lambda name: fold(name) in self._dependants.taken)
 
     def _rebuild(self, draft: TableDraft) -> Iterator[str]:
         table = draft.table.name
@@ -218,3 +216,47 @@ class _Plan:
             if not sound or not self._dependants.follow_rename(table.name, original, after):
                 raise Inapplicable(f"SQLite might not carry the new name of {before} into every view and trigger")
             yield f"ALTER TABLE {table.ref} RENAME COLUMN {identifier(before)} TO {identifier(after)}"
+
+
+def still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
+    if clause.kind is ConstraintKind.PRIMARY_KEY or not clause.aborts or set(clause.columns) & set(draft.dropped):
+        return False
+    if clause.kind is ConstraintKind.UNIQUE:
+        return still_unique(clause.key, draft, indexes, schema)
+    if clause.kind is ConstraintKind.NOT_NULL:
+        key = draft.layout.primary_key
+        if key and key not in draft.removed and clause.columns[0] in key.columns and (draft.alias or draft.options):
+            return True
+    rules = draft.layout.constraints
+    twins = (replace(rules[other], name=clause.name) for other in draft.standing() if other.kind is clause.kind)
+    is_constant = not clause.columns and "ROWID" not in clause.value.upper()
+    return is_constant or rules[clause] in twins
+
+
+def index_key(index: IndexLayout, draft: TableDraft) -> tuple[KeyPart, ...]:
+    columns = spellings(draft.layout.columns)
+    return tuple(key_part(term.tokens, columns) for term in index.terms)
+
+
+def still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
+    """A key is implied by one on some of its columns, unless a foreign key needs one on exactly its own."""
+
+    def collated(parts: Iterable[KeyPart]) -> set[KeyPart]:
+        return {
+            KeyPart(name, None if name in (None, draft.alias) else collation or draft.collation(name or ""))
+            for name, collation in parts
+        }
+
+    wanted = collated(key)
+    others = [
+        clause.key for clause in draft.standing() if clause.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
+    ]
+    others += [index_key(index, draft) for index in indexes if index.heading.unique and not index.where]
+    left = [collated(other) for other in others if all(part.column is not None for part in other)]
+    if wanted in left:
+        return True
+    return any(other < wanted for other in left) and not any(
+        rule.parent == draft.table.name and set(rule.parent_columns) == {part.column for part in wanted}
+        for table in schema.tables
+        for rule in table.constraints
+    )

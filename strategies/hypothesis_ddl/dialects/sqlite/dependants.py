@@ -1,24 +1,84 @@
-"""Which views and triggers lean on a table.
+"""What hangs on a table: its indexes and triggers as their text has them, and the views and triggers that name it.
 
 SQLite's own ALTER TABLE checks every view and trigger of the database, and fails if any is, or would be, broken.
-Each answer here errs towards "it might fail".
+So each answer of `Dependants` errs towards "it might fail".
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from hypothesis_ddl.dialects.sqlite.layout import ROWID_SPELLINGS
 from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
-from hypothesis_ddl.dialects.sqlite.tokens import CACHED_STATEMENTS, END, Kind, Token, Tokens, tokenize
+from hypothesis_ddl.dialects.sqlite.scripts import read, tokenize
+from hypothesis_ddl.dialects.sqlite.tables import (
+    CACHED_STATEMENTS,
+    ROWID_SPELLINGS,
+    Heading,
+    Spellings,
+    key_part,
+    named_columns,
+    read_heading,
+)
+from hypothesis_ddl.schema.changes import IndexPart
 from hypothesis_ddl.schema.model import Schema
+from hypothesis_ddl.sql import END, Cursor, Span, Token, TokenKind, Unreadable, splice
 
 _BUILT_IN = ("SQLITE_", "PRAGMA_", "JSON_EACH", "JSON_TREE")
-_BEFORE_OPERAND = frozenset({"SELECT", "DISTINCT", "WHERE", "ON", "BY", "AND", "OR", "NOT", "WHEN", "THEN", "SET"})
-_ENDS_FROM = frozenset({"WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "SELECT", "VALUES", "SET", ";"})
+_BEFORE_OPERAND = frozenset({"select", "distinct", "where", "on", "by", "and", "or", "not", "when", "then", "set"})
+_ENDS_FROM = frozenset({"where", "group", "having", "window", "order", "limit", "select", "values", "set", ";"})
+
+
+@dataclass(frozen=True, eq=False)
+class IndexLayout:
+    sql: str
+    heading: Heading
+    table: Token
+    terms: list[Cursor]
+    where: Cursor
+    parts: dict[IndexPart, Span]
+    """The text that goes with each part that it can lose."""
+
+    def columns(self, columns: Spellings) -> tuple[str, ...]:
+        """Those that its terms name."""
+        found: list[str] = []
+        for term in self.terms:
+            column = key_part(term.tokens, columns).column
+            found += named_columns(term.tokens, columns) if column is None else [column]
+        return tuple(dict.fromkeys(found))
+
+
+@lru_cache(CACHED_STATEMENTS)
+def index_layout(sql: str) -> IndexLayout:
+    cursor = read(sql)
+    heading = read_heading(cursor)
+    cursor.expect("on")
+    table, terms = cursor.next(), cursor.group().items()
+    if not terms:
+        raise Unreadable("it has no column")
+    parts = {IndexPart.UNIQUE: heading.unique} if heading.unique else {}
+    if terms[1:]:
+        parts[IndexPart.LAST_TERM] = Span(terms[-2].span.end, terms[-1].span.end)
+    if cursor:
+        # From the closing parenthesis on, so that no comment is left at the end.
+        parts[IndexPart.WHERE] = Span(cursor.peek(-1).end, len(sql))
+        cursor.expect("where")
+    return IndexLayout(sql, heading, table, terms, cursor.rest(), parts)
+
+
+def weakened(sql: str, parts: Collection[IndexPart]) -> str:
+    """The index's own text, without these parts."""
+    return splice(sql, [(index_layout(sql).parts[part], "") for part in parts])
+
+
+def emptied(sql: str) -> str:
+    """The trigger's own text, with a body that does nothing."""
+    cursor = read(sql)
+    cursor.until("on")
+    cursor.until("begin", least=2)
+    return sql[: cursor.next().end] + " SELECT 1; END"
 
 
 @dataclass(frozen=True)
@@ -40,42 +100,42 @@ class Uses:
 
 @lru_cache(CACHED_STATEMENTS)
 def uses(sql: str) -> Uses:
-    tokens = tokenize(sql)
+    tokens = list(tokenize(sql))
     triples = list(zip([END, *tokens], tokens, [*tokens[1:], END], strict=False))
-    own = {fold(after.name) for a, b, after in triples if b.word in ("WITH", "RECURSIVE") or a.word + b.word == "),"}
+    own = {fold(after.value) for a, b, after in triples if b.key in ("with", "recursive") or a.key + b.key == "),"}
     sources = set(_sources(tokens))
     return Uses(
-        frozenset(fold(token.name) for token in tokens if token.is_name),
-        frozenset(sources - {"("} - (own if any(token.word == "WITH" for token in tokens) else set())),
-        frozenset(fold(after.name) for row, dot, after in triples if dot.word == "." and row.word in ("NEW", "OLD")),
-        frozenset(token.word for a, token, after in triples if _is_operand(a, token, after)),
-        frozenset(fold(token.name) for a, token, _ in triples if a.word == "AS"),
-        any(star.word == "*" and a.word in ("SELECT", "DISTINCT", "ALL", ",", ".") for a, star, _ in triples),
-        "(" in sources or any(token.word in ("WITH", "USING", "NATURAL") for token in tokens),
+        frozenset(fold(token.value) for token in tokens if token.is_name),
+        frozenset(sources - {"("} - (own if any(token.key == "with" for token in tokens) else set())),
+        frozenset(fold(after.value) for row, dot, after in triples if dot.key == "." and row.key in ("new", "old")),
+        frozenset(fold(token.value) for a, token, after in triples if _is_operand(a, token, after)),
+        frozenset(fold(token.value) for a, token, _ in triples if a.key == "as"),
+        any(star.key == "*" and a.key in ("select", "distinct", "all", ",", ".") for a, star, _ in triples),
+        "(" in sources or any(token.key in ("with", "using", "natural") for token in tokens),
     )
 
 
 def _is_operand(before: Token, token: Token, after: Token) -> bool:
-    is_name = token.kind is Kind.WORD and identifier(token.name) == token.name and after.word not in ("(", ".")
-    return is_name and (before.word in _BEFORE_OPERAND or (before.kind is Kind.SYMBOL and before.word != ")"))
+    is_name = token.kind is TokenKind.WORD and identifier(token.value) == token.value and after.key not in ("(", ".")
+    return is_name and (before.key in _BEFORE_OPERAND or (before.kind is TokenKind.SYMBOL and before.key != ")"))
 
 
-def _sources(tokens: Tokens) -> Iterator[str]:
+def _sources(tokens: Sequence[Token]) -> Iterator[str]:
     """Each name in a FROM, and `(` for each subquery there."""
     in_from = [False]
     padded = [END, *tokens, END, END, END]
     for at, token in enumerate(tokens, 1):
-        word = "" if padded[at - 1].word in ("DISTINCT", ".") and token.word != "(" else token.word
+        word = "" if padded[at - 1].key in ("distinct", ".") and token.key != "(" else token.key
         if word == "(":
             in_from.append(False)
         elif word == ")":
             in_from = in_from[:-1] or [False]
         elif word in _ENDS_FROM:
             in_from[-1] = False
-        elif word in ("FROM", "JOIN") or (word == "," and in_from[-1]):
+        elif word in ("from", "join") or (word == "," and in_from[-1]):
             in_from[-1] = True
-            name = at + 3 if padded[at + 2].word == "." else at + 1
-            yield fold(padded[name].name)
+            name = at + 3 if padded[at + 2].key == "." else at + 1
+            yield fold(padded[name].value)
 
 
 class Dependants:
@@ -86,8 +146,7 @@ class Dependants:
             found = uses(sql)
             for name in found.names:
                 self._naming[name].append((view and fold(view), found))
-        objects = (schema.tables, schema.views, schema.indexes, schema.triggers, schema.opaque)
-        self.taken = frozenset(fold(each.name) for group in objects for each in group)
+        self.taken = frozenset(fold(each.name) for each in schema.objects)
         self.sound = not schema.opaque and self._resolves(schema)
         """No view or trigger is seen to be broken already."""
         self.suspect = self._has_strange_name(schema)
@@ -134,23 +193,6 @@ class Dependants:
         )
 
 
-class _Same:
-    """A schema as a cache key. Its own hash would visit every column."""
-
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
-
-    def __hash__(self) -> int:
-        return id(self.schema)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.schema is self.schema
-
-
 @lru_cache(8)
-def _dependants(key: _Same) -> Dependants:
-    return Dependants(key.schema)
-
-
 def dependants(schema: Schema) -> Dependants:
-    return _dependants(_Same(schema))
+    return Dependants(schema)

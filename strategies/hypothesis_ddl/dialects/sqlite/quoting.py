@@ -39,6 +39,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def quote(name: str) -> str:
+    """In backticks, which unlike double quotes never turn a missing name into a string."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def literal(value: bool | int | float | str | bytes | None) -> str:
     """A value as one line of SQL that can stand as an operand. NaN is NULL, as SQLite stores it."""
     match value:

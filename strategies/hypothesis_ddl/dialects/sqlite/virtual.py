@@ -7,21 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from hypothesis_ddl.dialects.sqlite.affinity import family
-from hypothesis_ddl.dialects.sqlite.heading import read_heading
-from hypothesis_ddl.dialects.sqlite.layout import commas_between
 from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
-from hypothesis_ddl.dialects.sqlite.tokens import (
-    CACHED_STATEMENTS,
-    Cursor,
-    Span,
-    Tokens,
-    Unreadable,
-    span,
-    split,
-    text,
-    tokenize,
-)
+from hypothesis_ddl.dialects.sqlite.scripts import read
+from hypothesis_ddl.dialects.sqlite.tables import CACHED_STATEMENTS, read_heading
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Family, Option, Storage, Table, Vector
+from hypothesis_ddl.sql import Cursor, Span, Unreadable
 
 _VECTOR = re.compile(r"(float|f32|int8|i8|bit)\w*\s*\[\s*([0-9]{1,9})\s*\]", re.IGNORECASE | re.ASCII)
 _ELEMENTS = {"f32": "float", "i8": "int8"}
@@ -67,43 +57,42 @@ def vector_type(declared: str) -> Vector | None:
 
 @lru_cache(CACHED_STATEMENTS)
 def virtual_layout(sql: str) -> VirtualLayout:
-    cursor = Cursor(tokenize(sql))
+    cursor = read(sql)
     name = read_heading(cursor).name
-    cursor.expect("USING")
+    cursor.expect("using")
     module = cursor.name().lower()
-    body = () if cursor.done else cursor.group()
-    if not cursor.done:
+    body = cursor.group() if cursor else cursor.rest()
+    if cursor:
         raise cursor.unexpected("the end")
-    parts, columns, options, settings = split(body), [], {}, {}
+    parts, columns, options, settings = body.items(), [], {}, {}
     for part in parts:
-        if len(part) > 1 and part[1].word == "=":
-            options[fold(part[0].name)] = part[2].name if len(part) == 3 else text(sql, part[2:])
-            if fold(part[0].name) == "TOKENIZE" and fold(options["TOKENIZE"]).strip() != "UNICODE61":
-                settings[Option("", text(sql, part))] = span(part)
+        if part.peek(1).key == "=":
+            option, value = fold(part.next().value), Cursor(sql, part.tokens[2:])
+            options[option] = value.peek().value if len(value.tokens) == 1 else value.text
+            if option == "TOKENIZE" and fold(options[option]).strip() != "UNICODE61":
+                settings[Option("", part.text)] = part.span
         elif module == Storage.VECTOR:
-            columns.append(_vec0_column(sql, part))
+            columns.append(_vec0_column(part))
         elif module == Storage.SEARCH:
-            columns.append(Argument(part[0].name, span(part), span(part[:1])))
+            columns.append(Argument(part.peek().value, part.span, part.peek().span))
     if module in (Storage.VECTOR, Storage.SEARCH) and not columns:
         raise Unreadable("it has no column")
     for column in columns:
         if column.metric and not (metric := sql[column.metric.start : column.metric.end]).lower().endswith("l2"):
             settings[Option(column.name, metric)] = column.metric
     by_name = {column.name: column for column in columns}
-    return VirtualLayout(name, module, by_name, options, tuple(map(span, parts)), commas_between(body, parts), settings)
+    return VirtualLayout(name, module, by_name, options, tuple(part.span for part in parts), body.commas(), settings)
 
 
-def _vec0_column(sql: str, part: Tokens) -> Argument:
-    cursor = Cursor(part)
-    auxiliary = cursor.accept("+")
-    name, first = cursor.take(), cursor.at
+def _vec0_column(cursor: Cursor) -> Argument:
+    auxiliary = cursor.take("+")
+    name, first = cursor.next(), cursor.position
     cursor.name()
-    if not cursor.done and sql[cursor.peek().start] == "[":
-        cursor.take()
-    declared, after = cursor.since(first), cursor.peek().word
-    role = "+" if auxiliary else after if after in ("PRIMARY", "PARTITION") else ""
-    metric = span(part[cursor.at :]) if after == "DISTANCE_METRIC" else None
-    return Argument(name.name, span(part), span([name]), text(sql, declared), span(declared), role, metric)
+    if cursor and cursor.source[cursor.peek().start] == "[":
+        cursor.next()
+    declared, role = cursor.since(first), auxiliary or cursor.at("primary", "partition").upper()
+    metric = cursor.rest().span if cursor.at("distance_metric") else None
+    return Argument(name.value, cursor.span, name.span, declared.text, declared.span, role, metric)
 
 
 def virtual_table(sql: str) -> Table:

@@ -3,8 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hypothesis_ddl.dialects.postgres.parse import parse
-from hypothesis_ddl.dialects.postgres.scripts import read_script
-from hypothesis_ddl.dialects.postgres.tokens import split, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import read_script, split, tokenize
 from hypothesis_ddl.schema.model import Family, Vector, Write
 from tests.support.postgres import RICH_SCHEMA, sandbox_of
 

@@ -1,4 +1,4 @@
-"""The pending changes of an ordinary table, and the rebuild that makes them."""
+"""The pending changes of one table, as edits of its own text, and the rebuild that makes them."""
 
 from __future__ import annotations
 
@@ -7,18 +7,60 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from hypothesis_ddl.dialects.sqlite.affinity import affinity, plain_type
-from hypothesis_ddl.dialects.sqlite.clauses import Clause, Extra
-from hypothesis_ddl.dialects.sqlite.draft import Draft, copy_through, cut_items
-from hypothesis_ddl.dialects.sqlite.layout import ROWID_SPELLINGS, table_layout
+from hypothesis_ddl.dialects.sqlite.affinity import affinity, family, plain_type
 from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier, literal
-from hypothesis_ddl.dialects.sqlite.tokens import Span, splice
+from hypothesis_ddl.dialects.sqlite.tables import ROWID_SPELLINGS, Clause, Setting, table_layout
+from hypothesis_ddl.dialects.sqlite.virtual import vector_type, virtual_layout
 from hypothesis_ddl.schema.changes import Inapplicable, Trait
-from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Table
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Option, Storage, Table, Vector
+from hypothesis_ddl.schema.rebuild import copy_through
+from hypothesis_ddl.sql import Span, cut_items, splice
 
 _NULL = re.compile(r"[\s(]*NULL[\s)]*", re.IGNORECASE)
 # What a STRICT column can become, whatever it holds.
 _STRICT_WIDER = {"INT": ("REAL", "TEXT", "ANY"), "REAL": ("TEXT", "ANY"), "TEXT": ("ANY",), "BLOB": ("ANY",)}
+_VEC0_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_HIDDEN = {Storage.VECTOR: ("ROWID", "DISTANCE", "K"), Storage.SEARCH: ("ROWID", "RANK")}
+_WIDEST = 8192
+_BITS = {"float": 32, "int8": 8, "bit": 1}
+_MARK = {"float": "vec_f32", "int8": "vec_int8", "bit": "vec_bit"}
+# vec0 checks each value's type, so a column can only become what all of its values can be cast to.
+_CASTS = {
+    "TEXT": ("TEXT", (Family.INTEGER, Family.REAL, Family.BOOLEAN)),
+    "FLOAT": ("REAL", (Family.INTEGER, Family.BOOLEAN)),
+    "INTEGER": ("INTEGER", (Family.BOOLEAN,)),
+}
+
+
+class Draft:
+    """Every edit is against the original text, so a column is known by its original name throughout."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.names = {column.name: column.name for column in table.columns}
+        """The columns that are left, each with the name that it has now."""
+        self.renames: list[tuple[str, str, str]] = []
+        """Each original name, the name before, and the name after."""
+        self.dropped: list[str] = []
+        self.edits: dict[Span, str] = {}
+
+    def original(self, column: str) -> str:
+        for original, now in self.names.items():
+            if now == column:
+                return original
+        raise Inapplicable(f"{self.table.name} has no column {column}")
+
+    def rename(self, column: str, to: str) -> None:
+        original = self.original(column)
+        if fold(to) in map(fold, self.names.values()) or "\0" in to:
+            raise Inapplicable(f"{self.table.name} cannot have a new column called {to}")
+        self.names[original] = to
+        self.renames.append((original, column, to))
+
+    def forget(self, original: str) -> None:
+        del self.names[original]
+        self.renames = [rename for rename in self.renames if rename[0] != original]
+        self.dropped.append(original)
 
 
 class TableDraft(Draft):
@@ -38,14 +80,14 @@ class TableDraft(Draft):
         return [clause for clause in self.layout.clauses if clause not in self.removed]
 
     def collation(self, column: str) -> str:
-        clauses = self.layout.columns[column].having(Extra.COLLATE)
+        clauses = self.layout.columns[column].having(Setting.COLLATE)
         return fold(clauses[-1].value) if clauses and clauses[-1] not in self.removed else "BINARY"
 
     def drop_column(self, column: str) -> None:
         name = self.original(column)
         own = self.layout.columns[name].clauses
         naming = [clause for clause in self.standing() if name in clause.columns and clause not in own]
-        if any(clause.kind is Extra.GENERATED for clause in naming):
+        if any(clause.kind is Setting.GENERATED for clause in naming):
             raise Inapplicable(f"a generated column is computed from {column}")
         if not set(self._stored()) - {name}:
             raise Inapplicable(f"{column} is the only column that {self.table.name} stores")
@@ -60,14 +102,14 @@ class TableDraft(Draft):
     def retype(self, column: str, to: str) -> None:
         name = self.original(column)
         definition, key = self.layout.columns[name], self.layout.primary_key
-        if "STRICT" in self.options:
+        if "strict" in self.options:
             differs = plain_type(to) in _STRICT_WIDER.get(plain_type(definition.type).replace("INTEGER", "INT"), ())
             if not differs:
                 raise Inapplicable(f"a STRICT {definition.type} column cannot become {to} and keep any value")
         elif affinity(to) is affinity(definition.type):
             raise Inapplicable(f"{to} stores values just as {definition.type or 'no type'} does")
         is_key = key is not None and key not in self.removed and key.columns == (name,)
-        if name == self.alias or (is_key and plain_type(to) == "INTEGER" and "WITHOUT" not in self.options):
+        if name == self.alias or (is_key and plain_type(to) == "INTEGER" and "without rowid" not in self.options):
             raise Inapplicable(f"the type of {column} decides whether it is the rowid")
         self.edits[definition.type_span] = to if definition.type else f" {to}"
 
@@ -79,7 +121,7 @@ class TableDraft(Draft):
                 raise Inapplicable(f"{column} has no AUTOINCREMENT")
             self.edits[key.autoincrement] = ""
             return
-        clauses = definition.having(Extra.DEFAULT if trait is Trait.DEFAULT else Extra.COLLATE)
+        clauses = definition.having(Setting.DEFAULT if trait is Trait.DEFAULT else Setting.COLLATE)
         if not clauses or clauses[-1] in self.removed:
             raise Inapplicable(f"{column} has no {trait}")
         idle = _NULL.fullmatch(clauses[-1].value) if trait is Trait.DEFAULT else self.collation(name) == "BINARY"
@@ -88,14 +130,14 @@ class TableDraft(Draft):
         self._remove(clauses)
 
     def drop_strict(self) -> None:
-        if "STRICT" not in self.options:
+        if "strict" not in self.options:
             raise Inapplicable(f"{self.table.name} is not STRICT")
         columns = [self.layout.columns[name] for name in self.names]
         if any(plain_type(self.edits.get(column.type_span, column.type)) == "ANY" for column in columns):
             raise Inapplicable("without STRICT, an ANY column would convert the values that it holds")
         if list(self.names) == [self.alias]:
             raise Inapplicable("a rowid holds integers only, STRICT or not")
-        self.options.remove("STRICT")
+        self.options.remove("strict")
 
     def drop_constraint(self, constraint: Constraint) -> None:
         clauses = self._find(constraint)
@@ -140,10 +182,10 @@ class TableDraft(Draft):
     def _remove(self, clauses: Iterable[Clause]) -> None:
         self.removed.update(clauses)
         if self.layout.primary_key in self.removed:
-            self.options.discard("WITHOUT")
+            self.options.discard("without rowid")
 
     def _stored(self) -> list[str]:
-        return [name for name in self.names if not self.layout.columns[name].having(Extra.GENERATED)]
+        return [name for name in self.names if not self.layout.columns[name].having(Setting.GENERATED)]
 
     def only_drops_plain_columns(self) -> bool:
         """Whether ALTER TABLE … DROP COLUMN can do all that is asked of the table's own text."""
@@ -182,14 +224,14 @@ class TableDraft(Draft):
         columns = [identifier(name) for name in stored]
         whole = len(stored) == len(layout.columns)
         saved = ["*"] if whole else columns
-        if "WITHOUT" in layout.options or self.alias is not None:
+        if "without rowid" in layout.options or self.alias is not None:
             listed = ""
         elif layout.rowid is None:
             raise Inapplicable(f"the columns of {table.name} hide its rowid")
         else:
             saved, listed = [layout.rowid, *saved], f" ({', '.join([layout.rowid, *columns])})"
         # Where a change makes rows clash, IGNORE or REPLACE would lose them without a word.
-        verb = "INSERT OR ABORT" if any(clause.on_conflict != "ABORT" for clause in self.standing()) else "INSERT"
+        verb = "INSERT OR ABORT" if any(not clause.aborts for clause in self.standing()) else "INSERT"
         select = f"SELECT {', '.join(saved)} FROM {table.ref}"
         statements = copy_through(identifier(scratch), table, self._sql(), select, f"{verb} INTO {table.ref}{listed}")
         key = layout.primary_key
@@ -205,3 +247,112 @@ class TableDraft(Draft):
 
 def _unlinked(constraint: Constraint) -> Constraint:
     return replace(constraint, parent=fold(constraint.parent), parent_columns=()) if constraint.parent else constraint
+
+
+class VirtualDraft(Draft):
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.layout = virtual_layout(table.sql)
+        self._vectors = {name: column.vector for name, column in self.layout.columns.items() if column.vector}
+        self._casts: dict[str, str] = {}
+        self._unset: set[Span] = set()
+        options = self.layout.options
+        unlisted = table.content is not None and options.get("COLUMNSIZE") == "0"
+        if table.storage is Storage.VIRTUAL or table.content == "" or unlisted or options.get("LOCALE") == "1":
+            raise Inapplicable(f"the rows of {table.name} cannot be read back as they were written")
+
+    def drop_column(self, column: str) -> None:
+        name = self.original(column)
+        if list(self.names) == [name] or list(self._vectors) == [name]:
+            raise Inapplicable(f"{self.table.name} cannot do without {column}")
+        self.forget(name)
+        self._vectors.pop(name, None)
+
+    def rename(self, column: str, to: str) -> None:
+        if self.table.content is not None:
+            raise Inapplicable(f"{self.table.name} finds its text by the names of its columns")
+        unspellable = self.table.storage is Storage.VECTOR and not (_VEC0_NAME.fullmatch(to) and identifier(to) == to)
+        if unspellable or not to or fold(to) in (*_HIDDEN[self.table.storage], fold(self.table.name)):
+            raise Inapplicable(f"a {self.table.storage} column cannot be called {to}")
+        self.edits[self.layout.columns[self.original(column)].name_span] = identifier(to)
+        super().rename(column, to)
+
+    def retype(self, column: str, to: str) -> None:
+        if vector := vector_type(to):
+            self.reshape(column, vector)
+            return
+        argument = self.layout.columns[self.original(column)]
+        spelled = "FLOAT" if fold(to) in ("REAL", "DOUBLE") else fold(to)
+        cast, sources = _CASTS.get(spelled, ("", ()))
+        is_key = argument.role in ("PRIMARY", "PARTITION")
+        if argument.vector or family(argument.type) not in sources or (is_key and cast == "REAL"):
+            raise Inapplicable(f"{self.table.name}.{column} cannot become {to} and keep its values")
+        self.edits[argument.type_span] = spelled
+        self._casts[argument.name] = cast
+
+    def reshape(self, column: str, vector: Vector) -> None:
+        argument = self.layout.columns[self.original(column)]
+        if argument.vector is None or vector in (argument.vector, self._vectors[argument.name]):
+            raise Inapplicable(f"{column} is no vector, or has that shape already")
+        if vector.element not in _BITS or not 0 < vector.width <= _WIDEST or vector.width * _BITS[vector.element] % 8:
+            raise Inapplicable(f"vec0 cannot store {vector.element}[{vector.width}]")
+        if vector.element == "bit" and argument.metric:
+            raise Inapplicable("a bit vector cannot keep a distance metric")
+        self._vectors[argument.name] = vector
+        self.edits[argument.type_span] = f"{vector.element}[{vector.width}]"
+
+    def drop_option(self, option: Option) -> None:
+        place = self.layout.settings.get(option)
+        if place is None or place in self._unset or option.column in self.dropped:
+            raise Inapplicable(f"{self.table.name} has no {option.text}")
+        self._unset.add(place)
+        if option.column:
+            self.edits[place] = ""
+
+    def rebuild(self, scratch: str) -> list[str]:
+        table, layout = self.table, self.layout
+        saved = [identifier(name) for name in self.names]
+        filled = [identifier(name) for name in self.names.values()]
+        restored = [self._restored(name) for name in self.names]
+        if layout.key is None or (
+            layout.key in self.dropped and family(layout.columns[layout.key].type) is Family.INTEGER
+        ):
+            saved.insert(0, "rowid" if layout.key is None else f"{identifier(layout.key)} AS rowid")
+            filled.insert(0, "rowid")
+            restored.insert(0, "rowid")
+        select = f"SELECT {', '.join(saved)} FROM {table.ref}"
+        if table.content:
+            # A scan gives every row of the content table, indexed or not.
+            select += f" WHERE rowid IN (SELECT id FROM {identifier(table.name + '_docsize')})"
+        gone = self._unset.intersection(layout.parts) | {layout.columns[name].span for name in self.dropped}
+        cuts = cut_items(layout.parts, layout.commas, gone)
+        sql = splice(table.sql, [*cuts, *self.edits.items()])
+        insert = f"INSERT INTO {table.ref} ({', '.join(filled)})"
+        return copy_through(
+            identifier(scratch), table, sql, select, insert, "*" if restored == saved else ", ".join(restored)
+        )
+
+    def _restored(self, name: str) -> str:
+        ref, old = identifier(name), self.layout.columns[name].vector
+        if old is not None:
+            return _converted(ref, old, self._vectors[name])
+        return f"CAST({ref} AS {self._casts[name]})" if name in self._casts else ref
+
+
+def _converted(blob: str, old: Vector, new: Vector) -> str:
+    """A stored blob is taken for floats unless a function marks it as something else."""
+    if old.element == new.element:
+        return _resized(blob, old, new.width)
+    if new.element == "bit":
+        return f"vec_quantize_binary({_resized(blob, old, new.width)})"
+    if old.element == "float":
+        return f"vec_quantize_int8({_resized(blob, old, new.width)}, 'unit')"
+    converted = f"{_MARK[new.element]}(vec_to_json({_MARK[old.element]}({blob})))"
+    return converted if old.width == new.width else _resized(converted, Vector(new.element, old.width), new.width)
+
+
+def _resized(blob: str, old: Vector, width: int) -> str:
+    if width > old.width:
+        blob = f"CAST({blob} || zeroblob({(width - old.width) * _BITS[old.element] // 8}) AS BLOB)"
+    marked = blob if old.element == "float" else f"{_MARK[old.element]}({blob})"
+    return f"vec_slice({marked}, 0, {width})" if width < old.width else marked

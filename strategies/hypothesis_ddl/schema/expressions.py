@@ -2,26 +2,36 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import sqlglot
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
-from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.schema.model import Family, Table
-from hypothesis_ddl.valid_rows.evaluate import Unknown
-from hypothesis_ddl.valid_rows.values import looks_numeric
+from hypothesis_ddl.sql import Unreadable
 
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER)
+_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+Choices = tuple[str | int, ...]
 
 
-def read(expression: str, table: Table, dialect: Dialect) -> exp.Expr:
-    """Without parentheses, BETWEEN, ANY and idle casts; negated only by NOT; columns spelled as the table has them."""
+def looks_numeric(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def read(expression: str, table: Table, dialect: str) -> exp.Expr:
+    """The tree of an expression about a table's columns, in the dialect that sqlglot knows by that name.
+
+    It has no parentheses, BETWEEN, ANY or idle casts, is negated only by NOT, and spells columns as the table does.
+    """
     try:
-        tree = sqlglot.parse_one(_quoted(f"({expression}\n)", table, dialect), read=dialect.sqlglot)
+        tree = sqlglot.parse_one(_quoted(f"({expression}\n)", table, dialect), read=dialect)
     except (SqlglotError, RecursionError):
-        raise Unknown(expression) from None
+        raise Unreadable(expression) from None
     root = exp.Tuple(expressions=[tree])
     for node in reversed(list(tree.dfs())):
         if (simpler := _simpler(node, table)) is not node:
@@ -34,11 +44,51 @@ def conjuncts(tree: exp.Expr) -> list[exp.Expr]:
     return list(tree.flatten()) if isinstance(tree, exp.And) else [tree]
 
 
-def _quoted(expression: str, table: Table, dialect: Dialect) -> str:
+def with_choices(table: Table, dialect: str) -> Table:
+    """The table, with the only values that a column may hold wherever its own CHECKs list them."""
+    allowed: dict[str, Choices] = {}
+    for check in table.checks:
+        # sqlglot would log a complaint about any JSON path that it does not know.
+        if len(check.columns) == 1 and "->" not in check.expression:
+            (name,) = check.columns
+            with suppress(Unreadable):
+                if listed := _listed(read(check.expression, table, dialect), name):
+                    allowed[name] = tuple(value for value in allowed.get(name, listed) if value in listed)
+    columns = (replace(column, choices=column.choices or allowed.get(column.name, ())) for column in table.columns)
+    return replace(table, columns=tuple(columns)) if allowed else table
+
+
+def _listed(node: exp.Expr, column: str) -> Choices | None:
+    """The values, NULL aside, that a condition allows in the column. None where it does not list them."""
+    if isinstance(node, exp.Or | exp.And):
+        sides = [_listed(side, column) for side in node.flatten()]
+        listed = [side for side in sides if side is not None]
+        if isinstance(node, exp.And):
+            return tuple(value for value in listed[0] if all(value in side for side in listed)) if listed else None
+        return tuple(dict.fromkeys(value for side in listed for value in side)) if listed == sides else None
+    if not isinstance(node, exp.In | exp.EQ | exp.Is) or node.this != exp.column(column, quoted=True):
+        return None
+    if isinstance(node, exp.Is):
+        return () if isinstance(node.expression, exp.Null) else None
+    values = [_choice(item) for item in (node.expressions if isinstance(node, exp.In) else [node.expression])]
+    known = [value for value in values if value is not None]
+    return tuple(dict.fromkeys(known)) if known and known == values else None
+
+
+def _choice(node: exp.Expr) -> str | int | None:
+    if isinstance(node, exp.Boolean):
+        return int(node.this)
+    if not isinstance(node, exp.Literal):
+        return None
+    digits = node.name.removesuffix(".0")
+    return node.name if node.is_string else int(digits) if digits.removeprefix("-").isdecimal() else None
+
+
+def _quoted(expression: str, table: Table, dialect: str) -> str:
     """sqlglot takes a column such as `like` or `end` for the keyword, so it is quoted where an operand is due."""
     names = {column.name.lower() for column in table.columns}
     places, due = [], True
-    for token, following in pairwise(sqlglot.tokenize(expression, read=dialect.sqlglot)):
+    for token, following in pairwise(sqlglot.tokenize(expression, read=dialect)):
         keyword = token.token_type not in _NAMES and following.token_type is not TokenType.L_PAREN
         if due and keyword and token.text.lower() in names:
             places.append((token.start, token.end + 1))

@@ -1,6 +1,6 @@
 import pytest
 
-from gameable._engines.sqlite.statements import split
+from hypothesis_ddl.dialects.sqlite.scripts import split
 
 TRIGGER = "CREATE TRIGGER a AFTER INSERT ON t BEGIN SELECT CASE 1 WHEN 1 THEN 2 END; SELECT ';'; END"
 

@@ -1,12 +1,49 @@
-"""What a later change may still touch once an earlier one is made."""
+"""What every dialect needs to plan a change that it cannot make in place.
+
+That is: what stands on a table and has to be made again, how rows are carried over, and what is left afterwards.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain, count
 
-from hypothesis_ddl.dialects.postgres.tokens import names
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Index, Schema, Table, Trigger
+from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Index, Schema, Table, Trigger, View
+from hypothesis_ddl.sql import Lexer
+
+_names = Lexer().names_in
+
+
+def scratch_name(table: Table, is_taken: Callable[[str], bool]) -> str:
+    """A free name for the table that holds this one's rows during its rebuild."""
+    candidates = (f"old{number}_{table.name}" for number in chain([""], map(str, count(2))))
+    return next(name for name in candidates if not is_taken(name))
+
+
+def copy_through(scratch: str, table: Table, sql: str, saved: str, filled: str, restored: str = "*") -> list[str]:
+    """Make a table anew and keep its rows. Nothing is renamed, so no view, trigger or foreign key is touched."""
+    return [
+        f"CREATE TABLE {scratch} AS {saved}",
+        f"DROP TABLE {table.ref}",
+        sql,
+        f"{filled} SELECT {restored} FROM {scratch}",
+        f"DROP TABLE {scratch}",
+    ]
+
+
+def views_over(schema: Schema, table: str, column: str) -> list[View]:
+    """The views that name the column, and those that read them. Each comes after those that it reads."""
+    views = [view for view in schema.views if table in view.sources and column in _names(view.sql)]
+    for view in views:
+        views += [other for other in schema.views if view.name in other.sources and other not in views]
+    ordered: list[View] = []
+    while views:
+        waiting = {view.name for view in views}
+        ordered += [view for view in views if waiting.isdisjoint(view.sources)] or views
+        views = [view for view in views if view not in ordered]
+    return ordered
 
 
 def after(schema: Schema, change: c.Change) -> Schema:
@@ -70,10 +107,10 @@ def _without_column(schema: Schema, owner: str, column: str) -> Schema:
     left = replace(
         schema,
         tables=tuple(map(trimmed, schema.tables)),
-        indexes=tuple(i for i in schema.indexes if i.table != owner or column not in names(i.sql)),
-        triggers=tuple(t for t in schema.triggers if t.table != owner or column not in names(t.sql)),
+        indexes=tuple(i for i in schema.indexes if i.table != owner or column not in _names(i.sql)),
+        triggers=tuple(t for t in schema.triggers if t.table != owner or column not in _names(t.sql)),
     )
-    return _without_relations(left, {v.name for v in schema.views if owner in v.sources and column in names(v.sql)})
+    return _without_relations(left, {v.name for v in schema.views if owner in v.sources and column in _names(v.sql)})
 
 
 def _without_constraint(schema: Schema, owner: str, gone: Constraint) -> Schema:
