@@ -82,6 +82,10 @@ def _config(settings: Node, path: Path) -> Config:
         config = replace(config, tolerance=problems.attempt(share, lambda: parse_share(entry.text("tolerance"))) or 0)
     if limit := entry.get("timeout"):
         config = replace(config, timeout=problems.attempt(limit, lambda: parse_duration(entry.text("timeout"))) or 0)
+    if (rows := entry.get("slice")) and isinstance(rows.value, int | float):
+        config = replace(config, slice=int(rows.value))
+    if (clocks := entry.get("clocks")) and isinstance(clocks.value, dict):
+        config = replace(config, clocks=tuple((table, clocks.text(table)) for table in clocks.value))
     if seed := entry.get("seed"):
         config = _with_seed(config, seed, problems)
     if len({config.specs, config.mutations, config.witnesses}) < 3:

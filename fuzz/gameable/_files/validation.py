@@ -174,6 +174,9 @@ class _Reader:
     def read(self, node: Node, schema: Schema, line: int) -> Entry:
         """Descends only where the schema does, so free-form prose costs nothing."""
         schema = self._resolve(schema)
+        if isinstance(node.value, dict) and (each := schema.get("additionalProperties")) and "properties" not in schema:
+            children = {key: self.read(child, each, node.keys[key].line) for key, child in node.value.items()}
+            return Entry(children, node, line)
         if isinstance(node.value, dict):
             return self._mapping(node, node.value, schema, line) if "properties" in schema else Entry({}, node, line)
         if isinstance(node.value, list):
@@ -234,7 +237,8 @@ class _Reader:
             if isinstance(entry.value, list):
                 entry, schema, name = entry.value[int(step)], schema["items"], f"This item of {name}"
             elif isinstance(entry.value, dict):
-                entry, schema, name = entry.value[str(step)], schema["properties"][step], f"`{step}`"
+                entry, name = entry.value[str(step)], f"`{step}`"
+                schema = schema["properties"][step] if "properties" in schema else schema["additionalProperties"]
             schema = self._resolve(schema)
         if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
             key = error.kind.property

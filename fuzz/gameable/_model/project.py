@@ -61,6 +61,10 @@ class Config:
     scratch: str | None = None
     candidates: tuple[str, ...] = ()
     remote: Remote | None = None
+    slice: int | None = None
+    """Copy only about that many of the newest rows of each large table."""
+    clocks: tuple[tuple[str, str], ...] = ()
+    """Tables, each with the column that says when a row arrived, in the user's own letter case."""
     unread_seed: str = ""
     """The seed's path, where an unset variable in it kept the file from being read."""
 

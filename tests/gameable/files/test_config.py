@@ -46,6 +46,8 @@ def test_every_key_is_read(load, write, tmp_path, monkeypatch):
         seed = "seed.sql"
         tolerance = "0%"
         timeout = 5
+        slice = 200_000
+        clocks = {Orders = "loaded_at", "audit.log" = "at"}
         extensions = ["lib/a.so", "mod_spatialite"]
         scratch = "postgresql://localhost/x"
         candidates = ["${DATA}/a.db", "${UNSET}/b.db", "c.db"]
@@ -66,6 +68,8 @@ def test_every_key_is_read(load, write, tmp_path, monkeypatch):
         tmp_path / "m/witnesses",
         tolerance=0,
         timeout=5,
+        slice=200_000,
+        clocks=(("Orders", "loaded_at"), ("audit.log", "at")),
         extensions=(str(tmp_path / "lib/a.so"), "mod_spatialite"),
         dialect="postgresql",
         scratch="postgresql://localhost/x",
@@ -128,6 +132,9 @@ def test_all_mistakes_come_at_once_with_their_lines(write, tmp_path):
         ('remote = "postgresql://me:hunter2@db/app"', "must be a mapping"),
         ('scratch = "host=db password=hunter2"', "not a PostgreSQL URL"),
         ('dialect = "sqlite"\ndatabase = "postgres://me:hunter2@db/app"', "`dialect` is sqlite"),
+        ("slice = 0", "`slice` cannot be"),
+        ('slice = "10%"', "must be a whole number"),
+        ('[clocks]\norders = ["a"]', ":2: `orders` must be text"),
         ('database = "a\\u0000"', "cannot be"),
         pytest.param("a = " + "[" * 5000, "Invalid TOML", id="deep"),
     ],
