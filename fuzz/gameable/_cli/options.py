@@ -99,10 +99,12 @@ def output_options(callback: Callback) -> Callback:
 
 def complete_ids(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     """From file names alone, and silent on any mistake: the user is in the middle of a line."""
+    from gameable._files.checks import check_files
     from gameable._files.config import load_config
     from gameable._files.project import yaml_files
 
     try:
-        return [id for id in yaml_files(load_config(Path.cwd()).specs) if id.startswith(start)]
+        config = load_config(Path.cwd())
+        return sorted(id for id in {*yaml_files(config.specs), *check_files(config)} if id.startswith(start))
     except (GameableError, OSError):
         return []

@@ -75,6 +75,8 @@ def _config(settings: Node, path: Path) -> Config:
         extensions=tuple(_extension(name, root) for name in entry.texts("extensions")),
         scratch=_expanded(entry.text("scratch")) or None,
         candidates=tuple(filter(is_expanded, (locate(name, root) for name in entry.texts("candidates")))),
+        checks=tuple(expand(pattern, os.environ) for pattern in entry.texts("checks")),
+        checks_location=problems.at(checks) if (checks := entry.get("checks")) else None,
         remote=_remote(remote) if (remote := entry.get("remote")) else None,
     )
     config = replace(config, dialect=_dialect(entry, config, problems))

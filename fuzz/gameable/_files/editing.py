@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gameable._files.emitting import Data, Layout, block_mapping
 from gameable._files.nodes import MAX_BYTES
-from gameable._files.project import suite_path, witness_path
+from gameable._files.project import spec_path, suite_path, witness_path
 from gameable._files.saving import FileEdit, commit, editing
 from gameable._files.specs import parse_spec
 from gameable._files.splicing import ListEditor
@@ -33,12 +33,14 @@ __all__ = [
     "new_spec",
     "new_suite",
     "remove_mutations",
+    "spec_path",
     "suite_path",
     "witness_path",
 ]
 
 _MUTATIONS = ("mutations",)
 _PROBES = ("success_determiner", "probe")
+_CHECK_HEADER = "# These probes add to the SQL file of the same name, which `checks` lists.\n"
 _WITNESS_HEADER = (
     "# Written by `gameable fuzz`: each of these breaks the database and leaves the determiner green.\n"
     "# Close them with `gameable harden`, or move them into the curated suite with `gameable promote`.\n"
@@ -74,17 +76,25 @@ def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
     return _rewrite(edit, {**dict.fromkeys(remove), **wanted})
 
 
-def add_probes(spec_path: Path | FileEdit, probes: Sequence[QueryProbe]) -> FileEdit:
-    """Appends to `success_determiner.probe` those that the determiner does not have yet."""
-    edit = _open(spec_path)
-    spec, _ = parse_spec(_text(edit), edit.path)
+def add_probes(path: Path | FileEdit, probes: Sequence[QueryProbe]) -> FileEdit:
+    """Appends to `success_determiner.probe` those that the determiner does not have yet.
+
+    A file of `checks` may have no YAML spec so far, and then gets one.
+    """
+    edit = _open(path)
+    if not probes:
+        return edit
+    if edit.before is None and not edit.after:
+        data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
+        edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))
+    spec, _ = parse_spec(_text(edit), edit.path, adds=True)
     if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
         message = f"A {spec.determiner.kind} determiner cannot have probes."
         raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
     existing = [_probe(probe) for probe in spec.determiner.probes if isinstance(probe, QueryProbe)]
     if new := [entry for entry in map(_probe, probes) if entry not in existing]:
         edit = _with_text(edit, ListEditor(_text(edit), edit.path, _PROBES).append(new))
-        parse_spec(_text(edit), edit.path)
+        parse_spec(_text(edit), edit.path, adds=True)
     return edit
 
 

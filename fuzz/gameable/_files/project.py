@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from gameable._files.checks import check_files, parse_check
 from gameable._files.config import load_config, locate
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.specs import parse_spec
@@ -14,7 +18,7 @@ from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
 from gameable._model.errors import InputError, Location, Problem, listed, nearest, shown
 from gameable._model.project import Config, Project, Subject
-from gameable._model.specs import Spec
+from gameable._model.specs import Determiner, DeterminerKind, QueryProbe, Spec
 
 T = TypeVar("T")
 
@@ -31,14 +35,18 @@ def load_project(start: Path, ids: Sequence[str] = ()) -> Project:
 def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subject, ...], tuple[Problem, ...]]:
     """The subjects whose files are all valid, sorted by id, and every problem."""
     specs, suites, witnesses = map(yaml_files, (config.specs, config.mutations, config.witnesses))
+    checks = check_files(config)
+    known = sorted({*specs, *checks})
     subjects: list[Subject] = []
-    problems = [] if ids else list(unread_folders(config))
-    for name in sorted(set(ids) or {*specs, *suites, *witnesses}):
-        if name not in specs:
-            problems += _without_spec(name, [*suites.get(name, ()), *witnesses.get(name, ())], list(specs), config)
+    problems = [] if ids else [*unread_folders(config), *_unread_sql(config, checks)]
+    for name in sorted(set(ids) or {*known, *suites, *witnesses}):
+        if name not in specs and name not in checks:
+            problems += _without_spec(name, [*suites.get(name, ()), *witnesses.get(name, ())], known, config)
             continue
         found: list[Problem] = []
-        spec = _read(specs[name], parse_spec, found)
+        spec = _read(specs.get(name, []), partial(parse_spec, adds=name in checks), found)
+        if check := _read(checks.get(name, []), parse_check, found):
+            spec = _with_check(name, check, spec, found)
         suite = _read(suites.get(name, []), parse_suite, found)
         exported = _read(witnesses.get(name, []), parse_suite, found)
         problems += found
@@ -53,7 +61,11 @@ def _read(
     if not paths:
         return None
     path, *twins = paths
-    problems += (Problem(f"{path.name} has the same id.", "Merge the two files.", Location(twin)) for twin in twins)
+    for twin in twins:
+        other, cure = (
+            (path.name, "Merge the two files.") if twin.parent == path.parent else (Location(path), "Rename one.")
+        )
+        problems.append(Problem(f"{other} has the same id.", cure, Location(twin)))
     try:
         value, warnings = parse(read_text(path, max_bytes=MAX_BYTES), path)
     except InputError as error:
@@ -61,6 +73,17 @@ def _read(
         return None
     problems += warnings
     return value
+
+
+def _with_check(id: str, check: QueryProbe, spec: Spec | None, problems: list[Problem]) -> Spec:
+    """The spec that a file of `checks` is. A YAML spec of the same id adds to it."""
+    spec = spec or Spec(id, Determiner(DeterminerKind.SQL))
+    determiner = spec.determiner
+    if determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH) or determiner.remote_only:
+        message = f"This spec adds to the check {check.label}, so it cannot be {determiner.kind}"
+        message += " and remote_only." if determiner.remote_only else "."
+        problems.append(Problem(message, "Make it `kind: sql`, or rename one of the two.", spec.location))
+    return replace(spec, determiner=replace(determiner, probes=(check, *determiner.probes)), location=check.location)
 
 
 def _with_db(spec: Spec, root: Path) -> Spec:
@@ -108,6 +131,23 @@ def unread_folders(config: Config) -> Iterator[Problem]:
             if any(path.suffix.lower() in _SUFFIXES for path in inner.rglob("[!._]*")):
                 cure = f"Move them to {Location(folder)}, or rename the folder to _{inner.name} to leave them out."
                 yield Problem("The YAML files in this folder are not read.", cure, Location(inner), warning=True)
+
+
+def _unread_sql(config: Config, checks: dict[str, list[Path]]) -> Iterator[Problem]:
+    """A SQL file among the specs looks like a check, and would never run."""
+    used = {path for paths in checks.values() for path in paths}
+    used |= {Path(config.source.value)} if config.source else set()
+    used |= {config.seed.location.path} if config.seed and config.seed.location else set()
+    for path in sorted(config.specs.glob("[!._]*.[sS][qQ][lL]")):
+        if path not in used:
+            pattern = json.dumps(os.path.relpath(config.specs / f"*{path.suffix}", config.root), ensure_ascii=False)
+            cure = f"To make it a determiner, add {pattern} to `checks`. To leave it out, rename it to _{path.name}."
+            yield Problem("This SQL file is not read.", cure, Location(path), warning=True)
+
+
+def spec_path(config: Config, id: str) -> Path:
+    """The YAML spec, or where the one that adds to a file of `checks` belongs."""
+    return _path(config.specs, id)
 
 
 def suite_path(config: Config, id: str) -> Path:

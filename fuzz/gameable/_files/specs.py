@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from gameable._files.validation import Entry, ProblemList, validate_yaml
@@ -25,25 +26,29 @@ _NEEDS_ONE_OF = {
     DeterminerKind.BASH: ("command", "probe"),
     DeterminerKind.TEST_FILE: ("path",),
 }
+_ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
-def parse_spec(text: str, path: Path) -> tuple[Spec, tuple[Problem, ...]]:
-    """The spec and its warnings."""
+def parse_spec(text: str, path: Path, *, adds: bool = False) -> tuple[Spec, tuple[Problem, ...]]:
+    """The spec and its warnings. One that `adds` to a file of `checks` has that file's name, and needs no probe."""
     problems = ProblemList(path)
     root = validate_yaml(text, "spec", problems)
-    if (name := root.get("id")) and name.value != path.stem:
+    if (name := root.get("id")) and not adds and not _ID.fullmatch(root.text("id")):
+        cure = "Write the file's name without .yaml: lower case, digits and hyphens."
+        problems.add(name.line, f"`id` cannot be {shown(root.text('id'))}.", cure)
+    elif name and name.value != path.stem:
         message = f"The id {shown(root.text('id'))} differs from the file's name."
         problems.add(name.line, message, f"Change the id, or rename the file to {name.value}{path.suffix}.")
     entry = root.get("success_determiner")
-    determiner = _determiner(entry, problems) if entry else Determiner(DeterminerKind.MANUAL)
+    determiner = _determiner(entry, problems, adds) if entry else Determiner(DeterminerKind.MANUAL)
     location = problems.at(entry) if entry else Location(path)
     return Spec(path.stem, determiner, root.flag("routine_eligible"), location), problems.settle()
 
 
-def _determiner(entry: Entry, problems: ProblemList) -> Determiner:
+def _determiner(entry: Entry, problems: ProblemList, adds: bool) -> Determiner:
     kind = DeterminerKind(entry.text("kind") or DeterminerKind.MANUAL)
     if entry.text("kind"):
-        _check_keys(entry, kind, problems)
+        _check_keys(entry, kind, problems, adds)
     probes = [_probe(item, problems) for item in entry.each("probe")]
     if entry.has("compare"):
         probes.insert(0, _query_probe(entry, problems))
@@ -64,13 +69,14 @@ def _determiner(entry: Entry, problems: ProblemList) -> Determiner:
     )
 
 
-def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList) -> None:
+def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList, adds: bool) -> None:
     for key, kinds in _KINDS_OF.items():
         if kind not in kinds and (misplaced := entry.get(key)) and misplaced.value:
             movable = kind in _KINDS_OF["probe"] and key in ("query", "compare", "each_row", "command")
             cure = "Move it into an item of `probe`" if movable else "Remove it"
             problems.add(misplaced.line, f"A {kind} determiner has no `{key}`.", f"{cure}, or use `kind: {kinds[0]}`.")
-    needs = ("query",) if kind is DeterminerKind.SQL and entry.has("compare") else _NEEDS_ONE_OF.get(kind, ())
+    needs = () if adds else _NEEDS_ONE_OF.get(kind, ())
+    needs = ("query",) if kind is DeterminerKind.SQL and entry.has("compare") else needs
     if needs and not any(map(entry.has, needs)):
         keys = " or ".join(f"`{key}`" for key in needs)
         problems.add(entry.line, f"This {kind} determiner has nothing to run.", f"Add {keys}.")

@@ -301,9 +301,13 @@ def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str 
         if not entry.node.style and _is_cut(entry.node, text):
             message = "YAML reads the rest of this line, from ` #`, as a comment, so the SQL is cut short."
             problems.add(entry.line, message, "Write the SQL in a block that starts with `|`.", warning=True)
-        if not sql.isascii() and (space := ODD_SPACE.search(QUOTED_OR_COMMENT.sub("", sql))):
-            message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
-            problems.add(entry.line, message, "Retype its spaces.", warning=True)
+        check_spaces(sql, entry.line, problems)
+
+
+def check_spaces(sql: str, line: int, problems: ProblemList) -> None:
+    if not sql.isascii() and (space := ODD_SPACE.search(QUOTED_OR_COMMENT.sub("", sql))):
+        message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
+        problems.add(line, message, "Retype its spaces.", warning=True)
 
 
 def _is_cut(node: Node, text: str) -> bool:

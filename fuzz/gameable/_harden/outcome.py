@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from gameable._files.editing import FileEdit, add_mutations, add_probes, remove_mutations, suite_path, witness_path
+from gameable._files.editing import (
+    FileEdit,
+    add_mutations,
+    add_probes,
+    remove_mutations,
+    spec_path,
+    suite_path,
+    witness_path,
+)
 from gameable._harden.rounds import Course
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
@@ -71,7 +79,7 @@ def _named(course: Course, still_open: Iterable[str]) -> list[Result]:
 
 def edits(config: Config, course: Course, report: DeterminerReport) -> Edits | None:
     subject, closed = course.subject, [each for each in report.results if each.cure]
-    if not closed or subject.spec.location is None:
+    if not closed:
         return None
     curated = {each.id for each in subject.suite.mutations} if subject.suite else set()
     exported = subject.witnesses.mutations if subject.witnesses else ()
@@ -79,7 +87,7 @@ def edits(config: Config, course: Course, report: DeterminerReport) -> Edits | N
     # An exported witness may be an older form of its finding. The last round has replayed it.
     gone = {each.id for each in exported if each.id in names or each.apply.strip() in scripts}
     return Edits(
-        add_probes(subject.spec.location.path, [cure.probe for cure in course.proven.cures]),
+        add_probes(spec_path(config, report.id), [cure.probe for cure in course.proven.cures]),
         add_mutations(suite_path(config, report.id), [as_mutation(each) for each in closed if each.id not in curated]),
         remove_mutations(witness_path(config, report.id), gone | set(course.reports[-1].fixed)),
     )

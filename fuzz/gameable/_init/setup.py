@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gameable._files.checks import parse_check
 from gameable._files.config import load_config, locate, read_settings
 from gameable._files.editing import FileEdit
 from gameable._files.text import read_text
@@ -17,8 +18,9 @@ from gameable._model.project import Config, Source, SourceKind
 from gameable._model.secrets import redact
 
 _INI_URL = re.compile(r"^sqlalchemy\.url\s*[=:]\s*(\S+)", re.IGNORECASE | re.MULTILINE)
-_NOT_OURS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist"}
+_NOT_OURS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist", "target", "dbt_packages"}
 _DEEPEST = 3
+_LONGEST_CHECK = 100_000
 _VARIABLE = "GAMEABLE_DATABASE_URL"
 
 
@@ -39,8 +41,38 @@ def set_up(start: Path, db: str | None) -> Setup:
     config = load_config(start)
     files = (config.root / name for name in ("gameable.toml", "pyproject.toml"))
     if configured := next((path for path in files if os.path.lexists(path) and read_settings(path)), None):
-        return _kept(config, configured, start, db)
-    return _alembic(config) if db is None else _database(config, start, db)
+        setup = _kept(config, configured, start, db)
+    else:
+        setup = _alembic(config) if db is None else _database(config, start, db)
+    return replace(setup, notes=setup.notes + (() if config.checks else _offer_checks(config.root)))
+
+
+def _offer_checks(root: Path) -> tuple[str, ...]:
+    """Only its owner knows whether a query is a check or a report, so none is taken on unasked."""
+    offers, level = {}, [root]
+    for _ in range(_DEEPEST + 1):
+        for folder in level:
+            files = sorted(folder.glob("[!._]*.[sS][qQ][lL]"))
+            queries = [path for path in files if _is_one_query(path)]
+            if len(queries) == len(files) > 0:
+                offers[_relative(folder / "*.sql", root)] = len(queries)
+            elif 2 * len(queries) >= len(files):
+                offers |= {_relative(path, root): 1 for path in queries}
+        level = [folder / name for folder in level for name in _folders(folder)]
+    if not offers:
+        return ()
+    found = f"Found {(count := sum(offers.values())):,} SQL file{'s' * (count > 1)} with one query."
+    return (
+        f"{found} If they are checks, this setting makes them determiners:",
+        f"  checks = {json.dumps(list(offers), ensure_ascii=False)}",
+    )
+
+
+def _is_one_query(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(parse_check(read_text(path, max_bytes=_LONGEST_CHECK), path))
+    except InputError:
+        return False
 
 
 def _kept(config: Config, path: Path, start: Path, db: str | None) -> Setup:

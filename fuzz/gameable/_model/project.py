@@ -43,7 +43,7 @@ class Remote:
 
 @dataclass(frozen=True)
 class Config:
-    """Every path is absolute."""
+    """Every path is absolute, but for the patterns of `checks`."""
 
     root: Path
     specs: Path
@@ -65,6 +65,9 @@ class Config:
     """Copy only about that many of the newest rows of each large table."""
     clocks: tuple[tuple[str, str], ...] = ()
     """Tables, each with the column that says when a row arrived, in the user's own letter case."""
+    checks: tuple[str, ...] = ()
+    """Patterns of SQL files that are determiners, relative to the root."""
+    checks_location: Location | None = None
     unread_seed: str = ""
     """The seed's path, where an unset variable in it kept the file from being read."""
 

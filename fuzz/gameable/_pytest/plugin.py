@@ -101,4 +101,4 @@ def _root(folder: Path) -> Path | None:
         config = load_config(folder)
     except (GameableError, OSError):
         return folder
-    return config.root if config.source or config.specs.exists() else None
+    return config.root if config.source or config.checks or config.specs.exists() else None

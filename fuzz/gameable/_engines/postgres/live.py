@@ -11,7 +11,7 @@ from typing import cast
 
 import psycopg
 
-from gameable._engines.base import Command, Question, Reply, Rows, Trouble
+from gameable._engines.base import Command, Question, Reply, Rows, Trouble, timed
 from gameable._engines.postgres.address import Address, Connection, is_pooled
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, own, strings
 from gameable._engines.postgres.failures import message
@@ -31,7 +31,7 @@ class LiveDatabase:
     terms: Terms
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
-        return [self._reply(question) for question in questions]
+        return [timed(self._reply, question) for question in questions]
 
     def _reply(self, question: Question) -> Reply:
         """Answer in a short transaction of its own, which leaves nothing that a pooled session would keep."""
