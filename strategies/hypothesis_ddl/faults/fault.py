@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hypothesis_ddl.aspects import Aspect
@@ -29,6 +30,21 @@ class Claim(NamedTuple):
     aspect: Aspect
 
 
+class Effect(Enum):
+    """What an edit does to values. A check that bounds a column on one side answers for only some of these."""
+
+    LOWER = auto()
+    HIGHER = auto()
+    SHRUNK = auto()
+    """Numbers move towards zero, and keep their sign."""
+    UNSEEN = auto()
+    """Comparisons misread the values or pass over them, as with text in a number column."""
+    MALFORMED = auto()
+    """Text, codes or JSON lose their usual form."""
+    OTHER = auto()
+    """Each value is still plausible by itself."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RowEdit:
     """The part of a fault that changes rows."""
@@ -49,6 +65,7 @@ class RowEdit:
     grows: bool = False
     written: tuple[str, ...] = ()
     reach: Reach = Reach.ANY
+    effect: Effect = Effect.OTHER
 
 
 @dataclass(frozen=True, eq=False, repr=False)

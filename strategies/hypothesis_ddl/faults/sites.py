@@ -9,7 +9,7 @@ from functools import cached_property
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, clause, dialect_named
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Claim, Fault, RowEdit, with_ladder
+from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, with_ladder
 from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.profile.roles import MOST_CHOICES, is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
@@ -245,13 +245,16 @@ class Field:
         plain: bool = False,
         only: str = "",
         fills: bool = False,
+        effect: Effect = Effect.OTHER,
     ) -> Fault:
         """The column's values are set to an SQL expression, and that harms these aspects. With `fills` so are NULLs."""
         site, noun = self.site, f"values of {self.site.name}.{self.name}"
         # An order that was never shipped must not gain a date.
         filled = f"{self.ref} IS NOT NULL" if self.sparse and value != "NULL" and not fills else ""
         only = " AND ".join(filter(None, (filled, only)))
-        edit = site.updates({self.column: value}, noun, predicate, self.profile.filled, reach, only)
+        edit = replace(
+            site.updates({self.column: value}, noun, predicate, self.profile.filled, reach, only), effect=effect
+        )
         edit = replace(edit, evidence=f"{edit.evidence} WHERE {self.ref} IS NOT NULL") if self.sparse else edit
         harms = site.claims([self.name], *aspects)
         undoers = site.guardians([self.name])
@@ -262,12 +265,25 @@ class Field:
         sql = self.site.dialect.literal(value)
         return replace(self.becomes(sql, f"now {sql}", *aspects, plain=True, fills=True), harmful=False)
 
-    def is_one_of(self, values: Sequence[int | float | str], *aspects: Aspect, reach: Reach = Reach.ANY) -> Fault:
+    def is_one_of(
+        self,
+        values: Sequence[int | float | str],
+        *aspects: Aspect,
+        reach: Reach = Reach.ANY,
+        effect: Effect = Effect.OTHER,
+    ) -> Fault:
         """The first value, and the others for the search."""
-        return with_ladder(lambda value: self.is_now(value, *aspects, reach=reach), values[0], values[1:])
+        return with_ladder(
+            lambda value: self.is_now(value, *aspects, reach=reach, effect=effect), values[0], values[1:]
+        )
 
     def is_now(
-        self, value: int | float | str, *aspects: Aspect, reach: Reach = Reach.ANY, plain: bool = False
+        self,
+        value: int | float | str,
+        *aspects: Aspect,
+        reach: Reach = Reach.ANY,
+        plain: bool = False,
+        effect: Effect = Effect.OTHER,
     ) -> Fault:
         sql = self.site.dialect.literal(value)
-        return self.becomes(sql, f"now {sql}", *aspects, reach=reach, plain=plain)
+        return self.becomes(sql, f"now {sql}", *aspects, reach=reach, plain=plain, effect=effect)

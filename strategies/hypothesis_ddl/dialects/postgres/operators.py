@@ -11,7 +11,7 @@ from hypothesis_ddl.dialects.postgres.types import canonical, holds_nan
 from hypothesis_ddl.dialects.postgres.views import compared
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Fault, RowEdit
+from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit
 from hypothesis_ddl.faults.operators.constraints import part_of
 from hypothesis_ddl.faults.operators.objects import protected
 from hypothesis_ddl.faults.operators.registry import operator
@@ -178,7 +178,7 @@ def nan_values(site: Site) -> Iterator[Fault]:
     """Numbers are NaN, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER):
         if holds_nan(field.column.type) and "NaN" not in field.profile.sample:
-            yield field.is_now("NaN", Aspect.DOMAIN)
+            yield field.is_now("NaN", Aspect.DOMAIN, effect=Effect.UNSEEN)
 
 
 @operator("unknown-labels", Aspect.DOMAIN, plain=True, cures=(labels_known,))
@@ -187,7 +187,7 @@ def unknown_labels(site: Site) -> Iterator[Fault]:
     for field in site.fields():
         # A new label must be committed before it is used, so each such mutant costs a copy of the baseline.
         if field.column.enum and field.read:
-            fault = field.is_now("???", Aspect.DOMAIN, reach=Reach.WHOLE, plain=True)
+            fault = field.is_now("???", Aspect.DOMAIN, reach=Reach.WHOLE, plain=True, effect=Effect.MALFORMED)
             yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
 
 

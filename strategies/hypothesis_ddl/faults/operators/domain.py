@@ -8,7 +8,7 @@ from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
@@ -40,7 +40,9 @@ def _far_outside(field: Field, sign: int) -> Iterator[Fault]:
     if sign < 0 and (field.profile.low or 0) >= 0 and field.holds(-1):
         values.insert(1, -1)
     if values:
-        yield replace(field.is_one_of(values, Aspect.DOMAIN), plain=True)
+        yield replace(
+            field.is_one_of(values, Aspect.DOMAIN, effect=Effect.LOWER if sign < 0 else Effect.HIGHER), plain=True
+        )
 
 
 @operator("low-values", Aspect.DOMAIN, plain=True, cures=(checks_hold, totals_match, in_range))
@@ -65,9 +67,11 @@ def unknown_values(site: Site) -> Iterator[Fault]:
     """A code, a text or a JSON document is a value that means nothing."""
     for field in site.fields(Role.CHOICE, Role.TEXT, Role.JSON, Role.KEY):
         if field.profile.textual and (field.role is not Role.KEY or field.read):
-            yield field.is_now("???"[: site.dialect.longest(field.column)], Aspect.DOMAIN, plain=True)
+            yield field.is_now(
+                "???"[: site.dialect.longest(field.column)], Aspect.DOMAIN, plain=True, effect=Effect.MALFORMED
+            )
         elif field.role is Role.JSON:
-            yield field.is_now('"???"', Aspect.DOMAIN, plain=True)
+            yield field.is_now('"???"', Aspect.DOMAIN, plain=True, effect=Effect.MALFORMED)
 
 
 @operator("probed-values", Aspect.DOMAIN, plain=True, no_cure="It is never a witness.")
@@ -86,11 +90,15 @@ def probed_values(site: Site) -> Iterator[Fault]:
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.stores_any_type else ():
-        yield field.is_one_of(("n/a", "1,5", "12 kg", "$5"), Aspect.DOMAIN)
+        yield field.is_one_of(("n/a", "1,5", "12 kg", "$5"), Aspect.DOMAIN, effect=Effect.UNSEEN)
 
 
 def _varying(site: Site) -> Iterator[Field]:
     return (field for field in site.fields(Role.NUMBER) if field.profile.blanks < field.profile.filled)
+
+
+def _is_positive(field: Field) -> bool:
+    return (field.profile.high or 0) > 0
 
 
 @operator("flipped-sign", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))
@@ -99,13 +107,15 @@ def flipped_sign(site: Site) -> Iterator[Fault]:
     for field in _varying(site):
         both_signs = (field.profile.low or 0) < 0 < (field.profile.high or 0)
         reach = Reach.WHOLE if both_signs else Reach.ANY
-        yield field.becomes(f"-{field.ref}", "now of the wrong sign", Aspect.DOMAIN, reach=reach)
+        effect = Effect.OTHER if both_signs else Effect.LOWER if _is_positive(field) else Effect.HIGHER
+        yield field.becomes(f"-{field.ref}", "now of the wrong sign", Aspect.DOMAIN, reach=reach, effect=effect)
 
 
 def _scaled(field: Field, operation: str) -> Fault:
     symbol, factor = operation.split()
     predicate = f"now {int(factor):,} times too {'large' if symbol == '*' else 'small'}"
-    return field.becomes(f"{field.ref} {operation}", predicate, Aspect.DOMAIN)
+    effect = Effect.SHRUNK if symbol == "/" else Effect.HIGHER if _is_positive(field) else Effect.LOWER
+    return field.becomes(f"{field.ref} {operation}", predicate, Aspect.DOMAIN, effect=effect)
 
 
 @operator("wrong-scale", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))

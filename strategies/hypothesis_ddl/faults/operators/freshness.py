@@ -8,7 +8,7 @@ from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Extent, Reach, Shape
-from hypothesis_ddl.faults.fault import Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, Role, Stamp, Unit
@@ -115,12 +115,13 @@ def stale_today(site: Site) -> Iterator[Fault]:
 def _zone_shifted(field: Field, stamp: Stamp, hours: int) -> Fault:
     later = field.site.dialect.shift(field.ref, stamp, hours * _HOUR)
     predicate = f"now {hours} hours ahead, like local time taken for UTC"
-    return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.WHOLE)
+    return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.WHOLE, effect=Effect.HIGHER)
 
 
 def _in_future(field: Field, stamp: Stamp, days: int) -> Fault:
     predicate = "now a year in the future" if days == 365 else f"now {days} days in the future"
-    return field.becomes(field.site.dialect.moment(stamp, days * DAY), predicate, Aspect.FRESHNESS, Aspect.DOMAIN)
+    later = field.site.dialect.moment(stamp, days * DAY)
+    return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, effect=Effect.HIGHER)
 
 
 @operator("future-times", Aspect.FRESHNESS, cures=(not_future,))
@@ -141,12 +142,14 @@ def garbled_times(site: Site) -> Iterator[Fault]:
     """Timestamps are text that is no time, which sorts above every date."""
     for field, _ in _times(site):
         if site.dialect.stores_any_type or field.profile.textual:
-            yield field.is_now("unknown", Aspect.DOMAIN, Aspect.FRESHNESS, plain=True)
+            yield field.is_now("unknown", Aspect.DOMAIN, Aspect.FRESHNESS, plain=True, effect=Effect.UNSEEN)
 
 
 def _restamped(field: Field, old: Stamp, new: Stamp, how: str) -> Fault:
     value = field.site.dialect.restamp(field.ref, old, new)
-    return field.becomes(value, f"now written {how}", Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED)
+    return field.becomes(
+        value, f"now written {how}", Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED, effect=Effect.UNSEEN
+    )
 
 
 @operator("wrong-epoch-unit", Aspect.FRESHNESS, cures=(times_parse,))
@@ -155,10 +158,9 @@ def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
     for field, stamp in _times(site):
         swap = {Unit.SECONDS: ("*", Unit.MILLIS), Unit.MILLIS: ("/", Unit.SECONDS)}.get(stamp.unit)
         if swap and field.holds(10**12):
-            predicate = f"now {swap[1]}, not {stamp.unit}"
-            yield field.becomes(
-                f"{field.ref} {swap[0]} 1000", predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED
-            )
+            value, predicate = f"{field.ref} {swap[0]} 1000", f"now {swap[1]}, not {stamp.unit}"
+            effect = Effect.HIGHER if stamp.unit is Unit.SECONDS else Effect.LOWER
+            yield field.becomes(value, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED, effect=effect)
 
 
 @operator("wrong-time-format", Aspect.FRESHNESS, cures=(times_parse,))
@@ -199,6 +201,7 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
             edit = site.updates(
                 values, f"rows of {site.name}", f"now stuck as {values[field.column]}", site.rows, Reach.WHOLE
             )
+            edit = replace(edit, effect=Effect.UNSEEN)
             stuck = harms | site.claims([field.name], Aspect.DOMAIN)
             yield Fault(site.name, field.name, stuck, edit.written, edit=edit, refused_by=site.guardians(edit.written))
         if failed := next((known[word] for word in FAILED if word in known), None):

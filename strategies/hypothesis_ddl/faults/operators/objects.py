@@ -20,8 +20,10 @@ def _kind(site: Site) -> str:
 
 
 def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
-    """A trigger or a unique index keeps the values of the columns that it names in order."""
-    return site.claims(guard.columns if isinstance(guard, Trigger) or _enforces(site, guard) else (), *VALUE_ASPECTS)
+    """A trigger keeps the values of the columns that it names in order, and a unique index keeps them apart."""
+    if isinstance(guard, Trigger):
+        return site.claims(guard.columns, *VALUE_ASPECTS)
+    return site.claims(guard.columns if _enforces(site, guard) else (), Aspect.UNIQUENESS)
 
 
 def _enforces(site: Site, index: Index) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.fault import VALUE_ASPECTS, Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role, Stamp, Unit
@@ -28,12 +28,10 @@ def _reach(normal: bool) -> Reach:
 def null_values(site: Site) -> Iterator[Fault]:
     """A column's values are NULL, which most comparisons pass over."""
     for field in site.fields() if site.ordinary else ():
-        blinded = (Aspect.UNIQUENESS, Aspect.REFERENCES, Aspect.DOMAIN)
-        reach = _reach(field.sparse)
-        fault = field.becomes("NULL", "now NULL", Aspect.PRESENCE, *blinded, reach=reach, plain=True)
+        fault = field.becomes("NULL", "now NULL", Aspect.PRESENCE, reach=_reach(field.sparse), plain=True)
         yield replace(
             fault,
-            voids=site.claims([field.name], Aspect.FRESHNESS),
+            voids=site.claims([field.name], *VALUE_ASPECTS),
             refused_by=fault.refused_by + field.drops(ConstraintKind.NOT_NULL),
         )
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
@@ -25,7 +25,7 @@ _CUTS = (1, 2, 4, 8, 16, 32, 64, 128, 255)
 
 def _cut(field: Field, length: int) -> Fault:
     predicate = f"now cut to {length} character{'s' if length > 1 else ''}"
-    return field.becomes(f"substr({field.ref}, 1, {length})", predicate, Aspect.DOMAIN)
+    return field.becomes(f"substr({field.ref}, 1, {length})", predicate, Aspect.DOMAIN, effect=Effect.MALFORMED)
 
 
 @operator("truncated-values", Aspect.DOMAIN, cures=(checks_hold, whole_values))
@@ -69,13 +69,19 @@ def respelled_choices(site: Site) -> Iterator[Fault]:
     for field in site.fields(Role.CHOICE):
         if field.profile.textual and (field.column.collation or "").upper() != "NOCASE":
             function = "lower" if all(str(value).isupper() for value in field.profile.sample or [""]) else "upper"
-            yield field.becomes(f"{function}({field.ref})", f"now in {function} case", Aspect.DOMAIN)
+            yield field.becomes(
+                f"{function}({field.ref})", f"now in {function} case", Aspect.DOMAIN, effect=Effect.MALFORMED
+            )
         if field.profile.textual and site.dialect.keeps_padding(field.column, field.profile):
-            yield field.becomes(f"{field.ref} || ' '", "now followed by a space", Aspect.DOMAIN)
+            yield field.becomes(
+                f"{field.ref} || ' '", "now followed by a space", Aspect.DOMAIN, effect=Effect.MALFORMED
+            )
 
 
 def _document(field: Field, document: object) -> Fault:
-    return field.is_now(json.dumps(document, separators=(",", ":"), sort_keys=True), Aspect.DOMAIN)
+    return field.is_now(
+        json.dumps(document, separators=(",", ":"), sort_keys=True), Aspect.DOMAIN, effect=Effect.MALFORMED
+    )
 
 
 def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
@@ -93,11 +99,14 @@ def wrong_json_shape(site: Site) -> Iterator[Fault]:
         arrays = bool(sample) and all(text.startswith("[") for text in sample)
         other, empty = ("{}", "[]") if arrays else ("[]", "{}")
         drawn = partial(_other_shapes, field, "array" if arrays else "object")
-        yield replace(field.is_now(other, Aspect.DOMAIN), drawn=drawn)
+        yield replace(field.is_now(other, Aspect.DOMAIN, effect=Effect.MALFORMED), drawn=drawn)
         if empty not in sample:
-            yield field.is_now(empty, Aspect.DOMAIN)
+            yield field.is_now(empty, Aspect.DOMAIN, effect=Effect.MALFORMED)
         yield field.becomes(
-            dialect.from_text(field.column, dialect.json_string(field.text)), "now encoded twice", Aspect.DOMAIN
+            dialect.from_text(field.column, dialect.json_string(field.text)),
+            "now encoded twice",
+            Aspect.DOMAIN,
+            effect=Effect.MALFORMED,
         )
         wrapped = dialect.from_text(field.column, f"""'{{"data":' || {field.text} || '}}'""")
-        yield field.becomes(wrapped, 'now wrapped in {"data": …}', Aspect.DOMAIN)
+        yield field.becomes(wrapped, 'now wrapped in {"data": …}', Aspect.DOMAIN, effect=Effect.MALFORMED)
