@@ -92,7 +92,10 @@ def probes_for(id: str, *, root: Folder = ".") -> tuple[Probe, ...]:
 
 def run_probe_list(probes: Sequence[Probe], target: Where = None) -> Report:
     """Evaluate the probes on the real database. The report's `exit` is 0 for green, 1 for red and 77 for CNV."""
-    return run_live([Spec("probes", Determiner(DeterminerKind.SQL, tuple(probes)))], _target(target))
+    resolved = _target(target)
+    return run_live(
+        [Spec("probes", Determiner(DeterminerKind.SQL, tuple(probes))).in_dialect(resolved.dialect)], resolved
+    )
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """The pages that are written from the code. `poe docs` rewrites them, and a test holds them current."""
 
+import dataclasses
 import json
 from pathlib import Path
 
 import click
 
 from gameable._cli.commands import cli
-from gameable._model.engines import ENGINES
+from gameable._model.engines import ENGINES, engine_named
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.rules import KINDS
 
 DOCS = Path(__file__).parents[2] / "docs"
 CONFIG_SCHEMA = DOCS.parent / "fuzz/gameable/schemas/config.schema.json"
+SPEC_SCHEMA = CONFIG_SCHEMA.with_name("spec.schema.json")
 NOTICE = "<!-- Written by `poe docs` from the code. -->"
 
 CATALOGUE = f"""# The fault catalogue
@@ -19,8 +22,10 @@ CATALOGUE = f"""# The fault catalogue
 {NOTICE}
 
 Each operator harms one aspect. Catching a **plain** one makes a claim; [Why a survivor is GAMEABLE](verdicts.md) gives
-the rule. A finding's id is its operator, table and first column: `blank-values-users-email`. The last column is what
-[`harden`](hardening.md) may offer, where it can prove it.
+the rule. A finding's id is its operator, table and first column: `blank-values-users-email`.
+
+A *learned* one breaks a [rule](rules.md) that the rows were seen to obey, in the newest batch or in a few rows. Those
+make the score. They are findings only for a table that `guards:` or `--claim-all` claims.
 
 Operators apply by what the DDL and a profile of the rows say that a column is: a key, a link (a foreign key, or a
 probe's join), a timestamp (ISO text, epoch seconds or milliseconds, Julian days), a number, a flag, one of a few
@@ -42,7 +47,7 @@ def catalogue():
     parts = [CATALOGUE]
     for aspect in Aspect:
         rows = [_operator(each) for each in OPERATORS.values() if each.aspect is aspect]
-        parts.append("\n".join([f"## {aspect}", "", "| operator | fault | cure |", "|---|---|---|", *rows, ""]))
+        parts.append("\n".join([f"## {aspect}", "", "| operator | fault |", "|---|---|", *rows, ""]))
     return "\n".join(parts)
 
 
@@ -64,15 +69,39 @@ def config_schema():
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 
+def spec_schema():
+    """The spec's JSON Schema, with the keys that the kinds of rule have."""
+    schema = json.loads(SPEC_SCHEMA.read_text("utf-8"))
+    probe = schema["definitions"]["probe"]
+    keys = {key: probe["properties"][key] for key in ("label", "query", "compare", "each_row", "command", "cnv_exits")}
+    keys["rule"] = {"description": "The kind of rule that this probe is.", "type": "string", "enum": sorted(KINDS)}
+    users = {}
+    for kind in KINDS.values():
+        for field in dataclasses.fields(kind):
+            users.setdefault(field.name, {})[kind.kind] = field.type
+    for key, kinds in users.items():
+        description = f"A key of the rules {', '.join(kinds)}."
+        if "Names" in kinds.values():
+            keys[key] = {"description": description, "type": ["array", "string"], "items": {"type": "string"}}
+        else:
+            keys[key] = {"description": description, "type": ["string"] + ["number"] * (set(kinds.values()) != {"str"})}
+    probe["properties"] = keys
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
 def _operator(operator):
     name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
-    engine = {None: "", "sqlite": " SQLite only.", "postgresql": " PostgreSQL only."}[operator.dialect]
-    cures = " ".join(dict.fromkeys(cure.__doc__.split("\n\n")[0] for cure in operator.cures))
-    cells = (name, operator.summary + engine, cures or f"None. {operator.no_cure}")
+    engine = f" {engine_named(operator.dialect).title} only." if operator.dialect else ""
+    cells = (f"*{name}*" if operator.learned else name, operator.summary + engine)
     return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
 
 
-PAGES = {DOCS / "catalogue.md": catalogue, DOCS / "commands.md": commands, CONFIG_SCHEMA: config_schema}
+PAGES = {
+    DOCS / "catalogue.md": catalogue,
+    DOCS / "commands.md": commands,
+    CONFIG_SCHEMA: config_schema,
+    SPEC_SCHEMA: spec_schema,
+}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

@@ -18,6 +18,7 @@ from gameable._engines.base import Access
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
 from gameable._probes.compare import as_number
 from hypothesis_ddl.profile.facts import Hints, Place, Value
+from hypothesis_ddl.rules import Rule
 from hypothesis_ddl.schema.model import Schema
 
 _MOST_LITERALS = 8
@@ -37,6 +38,8 @@ class Traits:
     columns: frozenset[Place] = frozenset()
     """Those of the engine's columns on which its answer depends: not all that a `SELECT *` passes along."""
     command: bool = False
+    rule: Rule | None = None
+    """A rule claims itself and nothing more, so only what it reads is known."""
     asserts: Assertions | None = None
     strings: tuple[str, ...] = ()
     largest: int = 0
@@ -76,6 +79,8 @@ def analyse(probe: Probe, access: Access, schema: Schema) -> Traits:
     """The traits of a probe, given what the engine says that it reads."""
     if isinstance(probe, CommandProbe):
         return Traits(access, command=True)
+    if probe.rule:
+        return Traits(access, _with_inputs(schema, access.columns), rule=probe.rule, counts=False)
     lineage = Lineage(probe.query, schema)
     strings, numbers = _constants(lineage)
     sizes = (abs(number) for each in (*numbers, *(c.value for c in probe.compare)) if (number := as_number(each)))

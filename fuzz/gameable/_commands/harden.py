@@ -8,6 +8,7 @@ from contextlib import nullcontext
 
 from gameable._engines.base import Target
 from gameable._files.editing import commit, editing
+from gameable._files.project import read_subjects
 from gameable._harden.outcome import conclude, edits
 from gameable._harden.rounds import run_rounds, unaccepted
 from gameable._model.errors import Exit, InputError, Location, Problem
@@ -24,8 +25,9 @@ def harden(project: Project, target: Target, options: Options, started: float, *
     if target.remote:
         cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
         raise InputError(Problem("`harden` never runs on the remote host.", cure))
-    with start_runner(target, 1, started + options.budget) as runner:
-        courses, mutants = run_rounds(project, target, runner, options, started)
+    rules = [rule for subject in read_subjects(project.config)[0] for rule in subject.spec.rules]
+    with start_runner(target, options.jobs, started + options.budget) as runner:
+        courses, mutants = run_rounds(project, target, runner, options, started, rules)
     determiners, config = tuple(map(conclude, courses)), project.config
     with editing(config) if write else nullcontext():
         due = [each for pair in zip(courses, determiners, strict=True) if (each := edits(config, *pair))]
@@ -35,7 +37,7 @@ def harden(project: Project, target: Target, options: Options, started: float, *
     notes = [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and write]
     notes += ["Nothing was written. Add --write to keep these probes."] if due and not write else []
     seeded = config.source is None or config.source.kind is not SourceKind.DATABASE
-    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in courses for cure in each.proven.cures) else []
+    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in courses for cure in each.cures.values()) else []
     return Report(
         "harden",
         _exit(determiners),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -15,4 +16,6 @@ from gameable._model.project import Project
 
 def load(start: Path, ids: Sequence[str], target: str | None, now: datetime | None) -> tuple[Project, Target]:
     project = load_project(start, ids)
-    return project, resolve_target(target, project.config, Clock(now))
+    resolved = resolve_target(target, project.config, Clock(now))
+    subjects = (replace(subject, spec=subject.spec.in_dialect(resolved.dialect)) for subject in project.subjects)
+    return replace(project, subjects=tuple(subjects)), resolved

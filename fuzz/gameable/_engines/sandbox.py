@@ -115,7 +115,7 @@ class BaseSandbox(ABC):
             except self.errors as error:
                 self.check_deadline()
                 return Trouble(self.explain(error))
-            if any(isinstance(reply, Trouble) for reply in outcome.replies):
+            if callable(mutation) or any(isinstance(reply, Trouble) for reply in outcome.replies):
                 self.check_deadline()
             return outcome
         raise AssertionError("the last way of making a mutant asked for another")

@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Remote, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import expand, is_expanded, require_expanded
+from hypothesis_ddl.rules.timeline import read_clock
 
 _FILES = ("gameable.toml", "pyproject.toml")
 _LANDMARKS = ("suites/specs", "docs/spec/data", "alembic.ini")
@@ -88,6 +90,8 @@ def _config(settings: Node, path: Path) -> Config:
         config = replace(config, slice=int(rows.value))
     if (clocks := entry.get("clocks")) and isinstance(clocks.value, dict):
         config = replace(config, clocks=tuple((table, clocks.text(table)) for table in clocks.value))
+        for _, text in config.clocks:
+            problems.attempt(clocks, partial(read_clock, text))
     if seed := entry.get("seed"):
         config = _with_seed(config, seed, problems)
     if len({config.specs, config.mutations, config.witnesses}) < 3:

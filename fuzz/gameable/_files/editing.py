@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._files.emitting import Data, Layout, block_mapping
+from gameable._files.emitting import Data, Layout, Line, block_mapping
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.project import spec_path, suite_path, witness_path
 from gameable._files.saving import FileEdit, commit, editing
@@ -18,15 +18,16 @@ from gameable._files.specs import parse_spec
 from gameable._files.splicing import ListEditor
 from gameable._files.suites import parse_suite
 from gameable._files.text import BOM, read_verbatim
-from gameable._files.values import default_label
 from gameable._model.errors import InputError, Location, Problem
+from gameable._model.results import Cure
 from gameable._model.specs import DeterminerKind, QueryProbe
 from gameable._model.suites import Expect, Mode, Mutation
+from hypothesis_ddl.rules import Rule, merged
 
 __all__ = [
     "FileEdit",
     "add_mutations",
-    "add_probes",
+    "add_rules",
     "commit",
     "editing",
     "merge_witnesses",
@@ -76,13 +77,14 @@ def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
     return _rewrite(edit, {**dict.fromkeys(remove), **wanted})
 
 
-def add_probes(path: Path | FileEdit, probes: Sequence[QueryProbe]) -> FileEdit:
-    """Appends to `success_determiner.probe` those that the determiner does not have yet.
+def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
+    """Appends to `success_determiner.probe` the rules of these cures. One that differs from a rule of the spec
+    only in its columns or facts is joined with that.
 
     A file of `checks` may have no YAML spec so far, and then gets one.
     """
     edit = _open(path)
-    if not probes:
+    if not cures:
         return edit
     if edit.before is None and not edit.after:
         data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
@@ -91,16 +93,31 @@ def add_probes(path: Path | FileEdit, probes: Sequence[QueryProbe]) -> FileEdit:
     if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
         message = f"A {spec.determiner.kind} determiner cannot have probes."
         raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
-    existing = [_probe(probe) for probe in spec.determiner.probes if isinstance(probe, QueryProbe)]
-    if new := [entry for entry in map(_probe, probes) if entry not in existing]:
-        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _PROBES).append(new))
-        parse_spec(_text(edit), edit.path, adds=True)
+    for cure in cures:
+        editor = ListEditor(_text(edit), edit.path, _PROBES)
+        probes = parse_spec(_text(edit), edit.path, adds=True)[0].determiner.probes
+        listed = probes[len(probes) - len(editor.items) :]
+        for position, old in enumerate(listed):
+            if (
+                isinstance(old, QueryProbe)
+                and old.rule
+                and cure.probe.rule
+                and len(both := merged([old.rule, cure.probe.rule])) == 1
+            ):
+                (rule,) = both
+                own_label: dict[str, Data] = {} if old.label == old.rule.sentence else {"label": old.label}
+                if rule != old.rule:
+                    edit = _with_text(edit, editor.rewrite({position: Line(_keys(rule) | own_label)}))
+                break
+        else:
+            edit = _with_text(edit, editor.append([rule_entry(cure)]))
+    parse_spec(_text(edit), edit.path, adds=True)
     return edit
 
 
-def new_spec(path: Path, id: str, probes: Sequence[QueryProbe], *, title: str, routine_eligible: bool) -> FileEdit:
+def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_eligible: bool) -> FileEdit:
     """A sql spec. `commit` refuses it where the file exists."""
-    determiner: Data = {"kind": DeterminerKind.SQL.value, "probe": [*map(_probe, probes)]}
+    determiner: Data = {"kind": DeterminerKind.SQL.value, "probe": [*map(rule_entry, cures)]}
     data: dict[str, Data] = {"id": id, "title": title, "routine_eligible": routine_eligible}
     text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
     parse_spec(text, path)
@@ -165,12 +182,11 @@ def _entry(mutation: Mutation) -> Data:
     return {key: value for key, value in fields.items() if value}
 
 
-def _probe(probe: QueryProbe) -> Data:
-    compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
-    fields: dict[str, Data] = {
-        "label": "" if probe.label == default_label(probe.query) else probe.label,
-        "query": probe.query,
-        "compare": "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares,
-        "each_row": probe.each_row,
-    }
-    return {key: value for key, value in fields.items() if value}
+def rule_entry(cure: Cure) -> Line:
+    """A cure's rule as an item of `probe`, with its evidence as the comment."""
+    assert cure.probe.rule is not None
+    return Line(_keys(cure.probe.rule)).saying(cure.evidence)
+
+
+def _keys(rule: Rule) -> dict[str, Data]:
+    return {key: [*value] if isinstance(value, list) else value for key, value in rule.to_keys().items()}

@@ -25,6 +25,16 @@ class Layout:
     dash: str = "- "
 
 
+class Line(dict[str, Data]):
+    """A mapping that stands in braces, on as few lines as it fits, with a comment after it."""
+
+    comment = ""
+
+    def saying(self, comment: str) -> Line:
+        self.comment = comment
+        return self
+
+
 def flow(data: Data) -> str:
     """On one line, and fit to stand inside brackets."""
     if isinstance(data, dict):
@@ -42,9 +52,31 @@ def flow(data: Data) -> str:
 def block_item(data: Data, column: int, layout: Layout) -> str:
     """A list's item, in whole lines, with its dash at `column`."""
     lead = " " * column + layout.dash
+    if isinstance(data, Line):
+        return _wrapped(data, lead)
     if not isinstance(data, dict) or not _needs_block(data):
         return f"{lead}{flow(data)}\n"
     return lead + block_mapping(data, len(lead), layout)[len(lead) :]
+
+
+def _wrapped(data: Line, lead: str) -> str:
+    """A line breaks before a key, and inside a list only where that is too long for one."""
+    lines, indent = [lead + "{"], " " * (len(lead) + 1)
+    for at, (key, value) in enumerate(data.items()):
+        entry = f"{key}: {flow(value)}" + ("}" if at == len(data) - 1 else ",")
+        pieces = [entry]
+        if isinstance(value, list) and len(indent + entry) > _WIDTH:
+            pieces = [f"{flow(item)}," for item in value]
+            pieces[0], pieces[-1] = (
+                f"{key}: [{pieces[0]}",
+                (pieces[-1] if len(value) > 1 else f"{key}: [{pieces[0]}")[:-1] + "]" + entry[-1],
+            )
+        for place, piece in enumerate(pieces):
+            if at and len(lines[-1]) + 1 + len(entry if place == 0 else piece) > _WIDTH:
+                lines.append(indent + "  " * bool(place) + piece)
+            else:
+                lines[-1] += " " * bool(at) + piece
+    return "\n".join(lines) + (f"  # {data.comment}" if data.comment else "") + "\n"
 
 
 def block_mapping(data: dict[str, Data], column: int, layout: Layout) -> str:
@@ -82,6 +114,8 @@ def _text(text: str, column: int, layout: Layout) -> str:
 
 
 def _is_plain(text: str) -> bool:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?%|[0-9]+[dhms]", text):
+        return True
     is_word = text[:1].isalpha() and text.isprintable() and text.lower() not in _RESERVED
     return is_word and not re.search(r": | #|[: ]$", text)
 

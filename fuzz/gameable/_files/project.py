@@ -51,7 +51,7 @@ def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subjec
         exported = _read(witnesses.get(name, []), parse_suite, found)
         problems += found
         if spec and all(problem.warning for problem in found):
-            subjects.append(Subject(_with_db(spec, config.root), suite, exported))
+            subjects.append(Subject(_with_db(spec, config.root).in_dialect(config.dialect), suite, exported))
     return tuple(subjects), tuple(problems)
 
 

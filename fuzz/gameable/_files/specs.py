@@ -5,10 +5,22 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from gameable._files.validation import Entry, ProblemList, validate_yaml
+from gameable._files.validation import Entry, ProblemList, spelt, validate_yaml
 from gameable._files.values import checked_compare, default_label, split_quantity
+from gameable._model.engines import DEFAULT_ENGINE
 from gameable._model.errors import Location, Problem, shown
-from gameable._model.specs import CommandProbe, Compare, Determiner, DeterminerKind, Op, Probe, QueryProbe, Spec
+from gameable._model.specs import (
+    CommandProbe,
+    Compare,
+    Determiner,
+    DeterminerKind,
+    Op,
+    Probe,
+    QueryProbe,
+    Spec,
+    rule_probe,
+)
+from hypothesis_ddl.rules.base import InvalidKey, Rule
 
 # On any other kind, each of these would be passed over, and the check would be weaker than it reads.
 _KINDS_OF = {
@@ -26,6 +38,7 @@ _NEEDS_ONE_OF = {
     DeterminerKind.BASH: ("command", "probe"),
     DeterminerKind.TEST_FILE: ("path",),
 }
+_PLAIN_PROBE_KEYS = ("label", "query", "compare", "each_row", "command", "cnv_exits")
 _ID = re.compile(r"[a-z0-9][a-z0-9-]*")
 
 
@@ -83,6 +96,12 @@ def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList, adds:
 
 
 def _probe(entry: Entry, problems: ProblemList) -> Probe:
+    if entry.has("rule"):
+        return _rule_probe(entry, problems)
+    for key in entry.value if isinstance(entry.value, dict) else ():
+        if key not in _PLAIN_PROBE_KEYS:
+            # Before rules had it, such a key was unknown, and so only a warning.
+            problems.add(entry.line, f"Only a rule has `{key}`.", "Remove it, or add `rule`.", warning=True)
     if entry.has("command"):
         if any(map(entry.has, ("query", "compare", "each_row"))):
             cure = "Give it either `command`, or `query` and `compare`."
@@ -98,6 +117,25 @@ def _probe(entry: Entry, problems: ProblemList) -> Probe:
     elif not entry.has("compare"):
         problems.add(entry.line, "This probe asserts nothing.", "Add `compare`, such as {op: gte, value: 1}.")
     return _query_probe(entry, problems)
+
+
+def _rule_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
+    assert isinstance(entry.value, dict)
+    written = {key: child for key, child in entry.value.items() if key != "label"}
+    known = [*entry.value, "label"]
+    for key, name in entry.node.keys.items():
+        if not spelt(key, known):
+            problems.add(name.line, f"This rule's {shown(key)} is empty or unknown.", "Correct it, or remove it.")
+    keys = {
+        key: [item.value for item in child.value] if isinstance(child.value, list) else child.value
+        for key, child in written.items()
+    }
+    try:
+        if all(child.valid for child in written.values()) and not entry.misspelt:
+            return rule_probe(Rule.from_keys(keys), DEFAULT_ENGINE.dialect, entry.text("label"), problems.at(entry))
+    except InvalidKey as error:
+        problems.add(written[error.key].line if error.key in written else entry.line, str(error), "")
+    return QueryProbe("")
 
 
 def _cnv_exits(entry: Entry) -> tuple[int, ...]:

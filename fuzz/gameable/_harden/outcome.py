@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from gameable._files.editing import (
     FileEdit,
     add_mutations,
-    add_probes,
-    remove_mutations,
+    add_rules,
+    merge_witnesses,
     spec_path,
     suite_path,
     witness_path,
 )
-from gameable._harden.rounds import Course
+from gameable._harden.rounds import Course, unaccepted
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
 from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
 from gameable._model.suites import Expect, Mutation
-from gameable._search import digest
+from gameable._search import as_witness, digest
 
 _STILL_GREEN = ", and the determiner is green."
 _CUT_SHORT = "The budget ended before every finding was tried. Run it again, or raise --budget."
@@ -44,14 +44,12 @@ def conclude(course: Course) -> DeterminerReport:
     first, last = course.reports[0], course.reports[-1]
     if first.baseline is not Status.GREEN:
         return first
-    closed = {each.apply for each in course.proven.closed}
+    closed = {each.apply for each in _closed(course)}
     left: dict[str, Result] = {}
     for report in course.reports:
         found = {each.id: each for each in report.results if each.verdict in FAILS_FUZZ | {Verdict.FLAKY}}
         left = found if report.swept else left | found
-    # What a new probe was picked for stays open if that probe then failed its last proof.
-    unproven = (witness for witness, _ in course.picks.witnesses)
-    left = {each.id: each for each in (*unproven, *course.promoted, *left.values()) if each.apply not in closed}
+    left = {each.id: each for each in (*course.promoted, *left.values()) if each.apply not in closed}
     left = {name: replace(each, readings=(), state=each.state or State.NEW) for name, each in left.items()}
     finished = course.settled and last.swept
     # Having nothing left to show is no proof unless the last probes were fuzzed too.
@@ -66,11 +64,20 @@ def conclude(course: Course) -> DeterminerReport:
     )
 
 
+def _closed(course: Course) -> list[Result]:
+    cures = course.cures
+    return [
+        replace(each.witness, cure=cures[rule])
+        for each in course.picks
+        if each.witness and (rule := each.cure.probe.rule)
+    ]
+
+
 def _named(course: Course, still_open: Iterable[str]) -> list[Result]:
     """A finding can be closed, and come back in a subtler form. Its id then stays with the form that is open."""
     curated = {each.apply.strip(): each.id for each in course.subject.suite.mutations} if course.subject.suite else {}
     taken, results = {*curated.values(), *still_open}, []
-    for result in {each.apply.strip(): each for each in course.proven.closed}.values():
+    for result in {each.apply.strip(): each for each in _closed(course)}.values():
         name = curated.get(result.apply.strip()) or result.id + (f"-{digest(result.apply)}" * (result.id in taken))
         taken.add(name)
         results.append(replace(result, id=name, covers=(name, *result.covers[1:]), state=result.state or State.NEW))
@@ -86,8 +93,13 @@ def edits(config: Config, course: Course, report: DeterminerReport) -> Edits | N
     names, scripts = {each.id for each in closed}, {each.apply.strip() for each in closed}
     # An exported witness may be an older form of its finding. The last round has replayed it.
     gone = {each.id for each in exported if each.id in names or each.apply.strip() in scripts}
+    # What stays open is recorded, so that the next night finds nothing new.
+    known = curated | ({each.id for each in exported} - gone)
+    left = [each for each in unaccepted(report) if not each.cure and each.id not in known]
     return Edits(
-        add_probes(spec_path(config, report.id), [cure.probe for cure in course.proven.cures]),
+        add_rules(spec_path(config, report.id), list(dict.fromkeys(course.cures.values()))),
         add_mutations(suite_path(config, report.id), [as_mutation(each) for each in closed if each.id not in curated]),
-        remove_mutations(witness_path(config, report.id), gone | set(course.reports[-1].fixed)),
+        merge_witnesses(
+            witness_path(config, report.id), [*map(as_witness, left)], gone | set(course.reports[-1].fixed)
+        ),
     )

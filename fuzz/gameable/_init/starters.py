@@ -1,26 +1,19 @@
-"""A starter determiner for each table: every sound rule, each probe with one mutation that shows it going red."""
+"""A starter determiner for one table: the rules that it obeys, each with one mutation that shows it going red."""
 
 from __future__ import annotations
 
 import re
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gameable._engines.base import OutOfTime, Sandbox
-from gameable._harden.outcome import as_mutation
-from gameable._harden.picking import Picker, Picks, Taste, prove
+from gameable._engines.base import Query, Rows
 from gameable._model.results import Cure, Status
-from gameable._model.suites import Expect, Guard, Mutation, Suite
+from gameable._model.suites import Expect, Mutation
 from gameable._probes.trial import trial
 from gameable._runner import OpenBaseline
-from gameable._search import build_case, digest
-from hypothesis_ddl.faults import harmless
-from hypothesis_ddl.faults.harmless import Harmless
-from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.rules.life import arrival
-from hypothesis_ddl.rules.remedy import Topic
+from gameable._search import Settings, as_cure, digest, learner_of, member_id, shown_by
+from hypothesis_ddl.faults.harmless import new_column
 
 
 @dataclass(frozen=True)
@@ -29,54 +22,42 @@ class Starter:
     table: str
     cures: tuple[Cure, ...]
     mutations: tuple[Mutation, ...]
-    complete: bool
-    """False where its share of the budget ended first."""
+    """One for each cure, in the same order, and then the harmless ones."""
     seed: str = ""
     """For its suite, where the project has none."""
 
 
-def starters(
-    sandbox: Sandbox, tables: Mapping[str, str], tolerance: int, deadline: float, *, guesses: bool
-) -> list[Starter]:
-    """`tables` gives each one's spec id. Without `guesses` every rule rests on the schema, as for made-up rows."""
-    opened, found = OpenBaseline(sandbox), []
-    # A starter is to be read through. It leaves out the longest and weakest guesses, and what the schema enforces.
-    taste = Taste(guesses, (Topic.SPREAD,), enforced=False)
-    cases = {
-        table: build_case(sandbox, opened.schema, (), Suite(guards=(Guard(table),)), tolerance, opened.profiles)
-        for table in tables
-    }
-    # The smallest first: the time that they leave goes to the large ones.
-    for done, table in enumerate(sorted(tables, key=lambda table: opened.profiles[table].rows)):
-        picks, complete = Picks(), False
-        picker = Picker(opened, cases[table], tolerance, picks, taste)
-        sandbox.deadline = time.monotonic() + (deadline - time.monotonic()) / (len(tables) - done + 0.5)
-        with suppress(OutOfTime):
-            faults = [fault for variants in picker.families(table).values() for fault in variants]
-            # A probe's first fault is its witness, and plain ones read best. Few of them rebuild a table.
-            faults.sort(key=lambda fault: not OPERATORS[fault.operator].plain)
-            picker.vet(faults)
-            for fault in faults:
-                picker.cure(fault, witnessed=True)
-            complete = True
-        sandbox.deadline = None
-        proven = prove(sandbox, picker.cures, picks)
-        breaks = {mutation.id: mutation for mutation in map(as_mutation, proven.closed)}
-        site = picker.cures.survey.site(table)
-        lives = [harmless.new_column(site), arrival(site) if site.rows else None] if site.ordinary else []
-        stable = [each for change in lives for each in _stable(sandbox, change, proven.cures)]
-        found.append(Starter(tables[table], table, proven.cures, (*breaks.values(), *stable), complete))
-    return found
+def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guesses: bool) -> Starter:
+    """Without `guesses` every rule rests on the schema, as it must where the rows are made up."""
+    learner, cures, mutations = learner_of(opened, settings), [], dict[str, Mutation]()
+    for learned in learner.obeyed(table):
+        if (guesses or not learned.evidence) and (shown := shown_by(opened, learned)):
+            fault, sql = shown
+            name = member_id(fault) + f"-{digest(sql)}" * (member_id(fault) in mutations)
+            cures.append(as_cure(learned, opened.schema.dialect))
+            mutations[name] = Mutation(name, sql, Expect.FAIL, f"{as_sentence(fault.sentence, table)}.")
+    site = learner.data.site(table)
+    if cures and site.ordinary:
+        change = new_column(site)
+        if trial(opened.sandbox, change.sql, [cure.probe for cure in cures]).status is Status.GREEN:
+            mutations[change.name] = Mutation(
+                change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True
+            )
+    return Starter(id, table, tuple(cures), tuple(mutations.values()))
 
 
-def _stable(sandbox: Sandbox, change: Harmless | None, cures: Sequence[Cure]) -> Iterator[Mutation]:
-    if change is None:
-        return
-    outcome = trial(sandbox, change.sql, [cure.probe for cure in cures], twice=True, watch=True)
-    if outcome.status is Status.GREEN and outcome.changed and not outcome.flaky:
-        yield Mutation(change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True)
-    else:
-        yield from _stable(sandbox, change.otherwise, cures)
+def as_sentence(clause: str, table: str) -> str:
+    return clause if clause.startswith(table) else clause[0].upper() + clause[1:]
+
+
+def by_stake(opened: OpenBaseline, names: Sequence[str]) -> dict[str, int]:
+    """Each table's rows, those with the most at stake first: many rows, and many tables that point at them."""
+    tables = [table for table in opened.schema.tables if table.name in names]
+    replies = opened.sandbox.ask([Query(f"SELECT count(*) FROM {table.ref}") for table in tables])
+    counts = (reply.rows[0][0] if isinstance(reply, Rows) else 0 for reply in replies)
+    rows = {table.name: n if isinstance(n, int) else 0 for table, n in zip(tables, counts, strict=True)}
+    children = Counter(key.parent for table in opened.schema.tables for key in table.foreign_keys)
+    return dict(sorted(rows.items(), key=lambda item: -item[1] * (1 + children[item[0]])))
 
 
 def spec_ids(tables: Sequence[str]) -> dict[str, str]:

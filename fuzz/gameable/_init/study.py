@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from gameable._engines.base import Sandbox, Template
+from gameable._engines.base import Baseline, Sandbox
 from gameable._files.editing import FileEdit
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
-from gameable._init.starters import Starter, spec_ids, starters
-from gameable._model.errors import Location, Problem, listed
+from gameable._init.starters import Starter, by_stake, spec_ids, starter
+from gameable._model.errors import InputError, Location, Problem, listed
 from gameable._model.project import SourceKind
 from gameable._model.suites import Script
+from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._search import Settings
 from gameable._seed.proof import empty_tables
 from gameable._seed.script import is_bookkeeping, seed_script
 
@@ -25,36 +26,59 @@ _SEED = "suites/seed.sql"
 class Study:
     setup: Setup
     starters: list[Starter] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)
+    """The tables that the budget did not reach."""
     files: list[FileEdit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
-def study(template: Template, setup: Setup, deadline: float) -> Study:
-    config, found = setup.config, Study(setup)
+def study(runner: Runner, setup: Setup, budget: Budget, done: Collection[str] = ()) -> Study:
+    """Starters for the tables whose spec id or name is not among `done`."""
+    config, found, template = setup.config, Study(setup), runner.template
     snapshot = config.source is not None and config.source.kind is SourceKind.DATABASE
     with template.baseline(()).open() as sandbox:
-        schema = sandbox.schema()
-        tables = [table for table in schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
-        if not tables:
+        opened = OpenBaseline(sandbox)
+        tables = [table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
+        ids, empty = spec_ids([table.name for table in tables]), empty_tables(sandbox, opened.schema, tables)
+        due = [name for name in by_stake(opened, list(ids)) if ids[name] not in done and name not in done]
+        if not due:
             return found
-        ids, empty = spec_ids([table.name for table in tables]), empty_tables(sandbox, schema, tables)
         # Rows that a migration inserts are no sample.
         real = snapshot and not config.seed and len(empty) < len(tables)
         seed = _new_seed(sandbox, found) if setup.settings and not real else config.seed
-        if empty and not (real or seed):
-            _seed_each_suite(template, sandbox, ids, deadline, found)
-    if not found.starters:
-        with template.baseline((seed,) if seed else ()).open() as sandbox:
-            found.starters = starters(sandbox, ids, config.tolerance, deadline, guesses=real)
-    found.starters.sort(key=lambda starter: starter.id)
-    if not real:
-        found.notes.append("The baseline has no real rows, so every rule rests on the schema alone.")
-    elif empty:
-        found.notes.append(f"These have no rows, so only their structure is checked: {listed(empty)}.")
-    if snapshot and (found.files or any(starter.seed for starter in found.starters)):
-        found.notes.append("The seed will clash with rows that the database gains. Then run `gameable seed` anew.")
+        own_seeds = {
+            name: _own_seed(sandbox, name, found)
+            for name in due
+            if empty and not (real or seed) and not budget.exhausted
+        }
+
+    def baseline(name: str) -> Baseline:
+        own = [Script(sql, Location(config.mutations / f"{ids[name]}.yaml", 2))] if (sql := own_seeds.get(name)) else []
+        return template.baseline([seed] if seed else own)
+
+    jobs = {name: Job(baseline(name), starter, (name, ids[name], Settings.of(config), real)) for name in due}
+    runner.run_jobs(list(jobs.values()), budget)
+    for name, job in jobs.items():
+        if isinstance(job.error, InputError):
+            raise job.error
+        if job.finished:
+            found.starters.append(replace(job.value, seed=own_seeds.get(name, "")))
+        elif reason := job.error or next(iter(job.log.troubles), None):
+            found.problems.append(Problem(f"No spec was written for {name}. {reason}", warning=True))
+        else:
+            found.unreached.append(name)
+    found.starters.sort(key=lambda each: each.id)
+    found.notes += _notes(found, [name for name in empty if name in due], real=real, snapshot=snapshot)
     return found
+
+
+def _notes(found: Study, empty: Sequence[str], *, real: bool, snapshot: bool) -> list[str]:
+    notes = [] if real else ["The baseline has no real rows, so every rule rests on the schema alone."]
+    notes += [f"These have no rows, so only their structure is checked: {listed(empty)}."] if real and empty else []
+    if snapshot and (found.files or any(each.seed for each in found.starters)):
+        notes.append("The seed will clash with rows that the database gains. Then run `gameable seed` anew.")
+    return notes
 
 
 def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
@@ -72,17 +96,8 @@ def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
     return Script(sql, Location(path, 1))
 
 
-def _seed_each_suite(template: Template, bare: Sandbox, ids: Mapping[str, str], deadline: float, found: Study) -> None:
+def _own_seed(sandbox: Sandbox, table: str, found: Study) -> str:
     """A configuration that exists is not edited, so it cannot name a new seed file."""
-    config = found.setup.config
-    for done, (table, id) in enumerate(ids.items()):
-        if (now := time.monotonic()) >= deadline:
-            found.starters.append(Starter(id, table, (), (), complete=False))
-            continue
-        seeded = seed_script(bare, tables=[table])
-        found.problems += (replace(problem, warning=True) for problem in seeded.problems if not problem.warning)
-        seeds = (Script(seeded.sql, Location(config.mutations / f"{id}.yaml", 2)),) if seeded.sql else ()
-        with template.baseline(seeds).open() as sandbox:
-            share = now + (deadline - now) / (len(ids) - done)
-            (starter,) = starters(sandbox, {table: id}, config.tolerance, share, guesses=False)
-        found.starters.append(replace(starter, seed=seeded.sql))
+    seeded = seed_script(sandbox, tables=[table])
+    found.problems += (replace(problem, warning=True) for problem in seeded.problems if not problem.warning)
+    return seeded.sql

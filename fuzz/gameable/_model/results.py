@@ -11,6 +11,7 @@ from zlib import crc32
 from gameable._model.errors import Exit, Location, Problem
 from gameable._model.specs import QueryProbe
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.rules import Plot
 
 
 class Status(StrEnum):
@@ -86,6 +87,9 @@ class Cure:
     """Its rule was guessed from today's rows."""
     scans: bool = False
     """It reads a whole table."""
+    evidence: str = ""
+    """Why the guess is believed."""
+    plot: Plot | None = None
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from gameable._model.errors import Location
+from hypothesis_ddl.rules import Rule, phrases_named
 
 
 class Op(StrEnum):
@@ -36,6 +38,13 @@ class QueryProbe:
     no_rows: bool = False
     each_row: bool = False
     location: Location | None = field(default=None, compare=False)
+    rule: Rule | None = None
+    """Where a spec gave a rule, that rule. `query` is then its SQL."""
+
+
+def rule_probe(rule: Rule, dialect: str, label: str = "", location: Location | None = None) -> QueryProbe:
+    query = rule.sql(phrases_named(dialect))
+    return QueryProbe(query, label=label or rule.sentence, no_rows=True, location=location, rule=rule)
 
 
 @dataclass(frozen=True)
@@ -87,3 +96,19 @@ class Spec:
     determiner: Determiner
     routine_eligible: bool = False
     location: Location | None = None
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [probe.rule for probe in self.determiner.probes if isinstance(probe, QueryProbe) and probe.rule]
+
+    def with_probes(self, probes: Iterable[Probe]) -> Spec:
+        return replace(self, determiner=replace(self.determiner, probes=tuple(probes)))
+
+    def in_dialect(self, dialect: str) -> Spec:
+        """With the SQL of its rules written for that dialect."""
+        return self.with_probes(
+            rule_probe(each.rule, dialect, each.label, each.location)
+            if isinstance(each, QueryProbe) and each.rule
+            else each
+            for each in self.determiner.probes
+        )

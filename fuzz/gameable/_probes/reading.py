@@ -11,7 +11,7 @@ from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import Reading, Status
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
 from gameable._probes.compare import holds
-from gameable._probes.wording import label, show_row, wanted
+from gameable._probes.wording import label, show_bad_row, show_row, wanted
 
 _MORE_ROWS = "The query gives more than one row, and only the first is checked. Add `each_row: true`, or a LIMIT."
 
@@ -75,8 +75,8 @@ def _read_rows(probe: QueryProbe, rows: Sequence[Row], name: str, assertion: str
             return Reading(name, Status.GREEN, "no row", assertion)
         return Reading(name, Status.RED, "no row", assertion, "the query gives no row")
     if probe.no_rows:
-        seen = show_row(rows[0])
-        return Reading(name, Status.RED, seen, assertion, f"the query lists a row: {seen}")
+        seen = show_bad_row(probe, rows[0])
+        return Reading(name, Status.RED, seen, assertion, seen if probe.rule else f"the query lists a row: {seen}")
     if (width := _width(probe)) > len(rows[0]):
         reason = f"`compare` needs {width} columns, and the query gives {len(rows[0])}"
         return Reading(name, Status.RED, show_row(rows[0]), assertion, reason, refused=True)

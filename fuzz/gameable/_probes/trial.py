@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gameable._engines.base import Query, Question, Refusal, Reply, Sandbox, Trouble
+from gameable._engines.base import OpenMutant, Query, Question, Refusal, Reply, Sandbox, Trouble
 from gameable._model.results import Reading, Status
 from gameable._model.specs import CommandProbe, Probe, QueryProbe
-from gameable._probes.reading import question, read, status_of, why
+from gameable._probes.reading import question, read, read_all, status_of, why
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,25 @@ def trial(
     if isinstance(mutant, Refusal | Trouble):
         return Outcome(failure=mutant)
     return _outcome(probes, asked, mutant.replies, mutant.changed)
+
+
+def trial_until_red(sandbox: Sandbox, sql: str, probes: Sequence[Probe], more: Sequence[Probe]) -> Outcome:
+    """A watched trial of all `probes`, and then of `more` only until some probe is red."""
+    if not more or any(isinstance(probe, CommandProbe) for probe in probes):
+        return trial(sandbox, sql, [*probes, *more], watch=True)
+    readings: list[Reading] = []
+
+    def program(mutant: OpenMutant) -> None:
+        mutant.execute(sql)
+        readings[:] = read_all(mutant, probes)
+        for probe in more:
+            if status_of(readings) is not Status.RED:
+                readings.extend(read_all(mutant, [probe]))
+
+    mutant = sandbox.attempt(program, [], watch=True)
+    if isinstance(mutant, Refusal | Trouble):
+        return Outcome(failure=mutant)
+    return Outcome(tuple(readings), changed=mutant.changed)
 
 
 def _questions(asked: Sequence[Probe], first: int) -> list[Question]:

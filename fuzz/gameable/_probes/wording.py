@@ -13,7 +13,8 @@ def show_row(row: Row) -> str:
 
 
 def show_bad_row(probe: QueryProbe, row: Row) -> str:
-    return show_row(row)
+    """A rule's row is a sentence."""
+    return str(row[0]) if probe.rule else show_row(row)
 
 
 def show_cell(cell: Cell) -> str:

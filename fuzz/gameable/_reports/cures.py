@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 
+from gameable._files.editing import rule_entry
+from gameable._files.emitting import Layout, block_item
 from gameable._model.results import Cure
 from gameable._model.specs import Compare
 from gameable._reports.safety import inert, one_line, visible
@@ -13,6 +15,8 @@ from gameable._reports.safety import inert, one_line, visible
 def cure_yaml(cure: Cure) -> str:
     """It reads back as the same probe, and holds nothing that a report would have to escape."""
     probe = cure.probe
+    if probe.rule:
+        return inert(block_item(rule_entry(cure), 0, Layout())).rstrip("\n")
     compares = ", ".join(map(_compare, probe.compare))
     lines = [
         *([f"label: {_scalar(probe.label)}"] if probe.label else []),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from gameable._model.results import (
 from gameable._model.specs import Compare, Op, QueryProbe
 from gameable._reports.safety import inert, redacted, relative
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.rules.base import InvalidKey, Plot, Rule
 
 FORMAT = 1
 SCHEMA = Path(__file__).parent.parent / "schemas" / "report.schema.json"
@@ -119,6 +121,7 @@ _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
 _ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
 _MEASURES = ("source", "value", "seconds", "bad_rows", "sample")
+_PLOT = ("title", "values", "low", "high")
 _COVER = ("claimed", "caught_by")
 
 
@@ -213,14 +216,19 @@ def _dump_cure(cure: Cure) -> Fields:
     """`probe` has the form that a spec takes."""
     compare = "no-rows" if cure.probe.no_rows else [_pick(each, "op", "value") for each in cure.probe.compare]
     probe = {**_pick(cure.probe, "label", "query", "each_row"), "compare": compare}
-    return {"probe": probe, **_pick(cure, "guess", "scans")}
+    rule, plot = cure.probe.rule and cure.probe.rule.to_keys(), cure.plot and _pick(cure.plot, *_PLOT)
+    return {"probe": probe, "rule": rule, "plot": plot, **_pick(cure, "guess", "scans", "evidence")}
 
 
 def _load_cure(fields: Fields) -> Cure:
     probe = fields["probe"]
     no_rows = probe["compare"] == "no-rows"
     compare = () if no_rows else tuple(Compare(Op(each["op"]), each["value"]) for each in probe["compare"])
+    rule = None
+    with suppress(InvalidKey):  # A later version's rule is shown by its SQL.
+        rule = Rule.from_keys(fields["rule"]) if fields.get("rule") else None
     return Cure(
-        QueryProbe(compare=compare, no_rows=no_rows, **_take(probe, "label", "query", "each_row")),
-        **_take(fields, "guess", "scans"),
+        QueryProbe(compare=compare, no_rows=no_rows, rule=rule, **_take(probe, "label", "query", "each_row")),
+        plot=Plot(**_take(fields["plot"], *_PLOT)) if fields.get("plot") else None,
+        **_take(fields, "guess", "scans", "evidence"),
     )

@@ -47,6 +47,8 @@ class OpenBaseline:
     sandbox: Sandbox
     profiles: dict[str, TableProfile] = field(default_factory=dict)
     log: Log = field(default_factory=Log)
+    kept: dict[object, Any] = field(default_factory=dict)
+    """Whatever else jobs have worked out about this baseline."""
 
     @cached_property
     def schema(self) -> Schema:

@@ -1,9 +1,10 @@
 """The fuzzer: which faults get past a determiner. Other packages import only from here."""
 
-from gameable._search.case import Case, build_case
-from gameable._search.cures import Cures, as_cure, asserted
+from gameable._search.case import Case
+from gameable._search.cures import Cures
 from gameable._search.findings import digest, member_id, present
 from gameable._search.judge import judge_variants
+from gameable._search.learning import Settings, as_cure, learner_of, shown_by
 from gameable._search.ledger import Export, as_witness
 from gameable._search.run import Options, Progress, run_fuzz
 from gameable._search.tester import Tester, claiming_everything
@@ -14,15 +15,16 @@ __all__ = [
     "Export",
     "Options",
     "Progress",
+    "Settings",
     "Tester",
     "as_cure",
     "as_witness",
-    "asserted",
-    "build_case",
     "claiming_everything",
     "digest",
     "judge_variants",
+    "learner_of",
     "member_id",
     "present",
     "run_fuzz",
+    "shown_by",
 ]

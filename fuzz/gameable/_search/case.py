@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from gameable._analysis import Traits, analyse, hints_of
 from gameable._engines.base import Access, Query, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Suite
+from gameable._runner import OpenBaseline
 from gameable._search import scope
-from hypothesis_ddl.faults.fault import Claim
+from gameable._search.learning import Settings, learner_of
+from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
-from hypothesis_ddl.profile.facts import Hints, Profile, TableProfile
-from hypothesis_ddl.schema.model import Schema
+from hypothesis_ddl.profile.facts import Hints, Profile
 
 
 @dataclass(frozen=True)
@@ -28,30 +31,41 @@ class Case:
     guarded: Mapping[Claim, int]
     """What `guards:` claims, with each tolerance."""
     warnings: tuple[str, ...]
+    settings: Settings
+    claimed_tables: frozenset[str] = frozenset()
+    """Those that `guards:` or `--claim-all` speak for. Only their learned faults can be findings."""
     harmless: tuple[str, ...] = ()
     """The SQL of the curated harmless mutations."""
 
+    @property
+    def own(self) -> list[Traits]:
+        """The traits of the probes that are no rules."""
+        return [each for each in self.traits if not each.rule]
+
+
+def survey_of(opened: OpenBaseline, case: Case) -> Survey:
+    def learned(table: str) -> list[Fault]:
+        return learner_of(opened, case.settings).faults(table) if table in case.claimed_tables else []
+
+    return Survey(opened.schema, case.profile, case.hints, cache(learned))
+
 
 def build_case(
-    sandbox: Sandbox,
-    schema: Schema,
-    probes: Sequence[Probe],
-    suite: Suite,
-    tolerance: int,
-    profiles: dict[str, TableProfile],
-    claim_all: bool = False,
+    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: Settings, claim_all: bool = False
 ) -> Case:
-    """`profiles` keeps the tables of this baseline that have been measured already."""
+    sandbox, schema, profiles = opened.sandbox, opened.schema, opened.profiles
     ask = partial(rows_of, sandbox)
     accesses = [Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query) for probe in probes]
     traits = tuple(analyse(probe, access, schema) for probe, access in zip(probes, accesses, strict=True))
-    hints = hints_of(traits)
-    guarded = scope.declared(schema, suite.guards, tolerance)
+    own = [each for each in traits if not each.rule]
+    hints = hints_of(own)
+    guarded = scope.declared(schema, suite.guards, settings.tolerance)
     derived = relations.derivations(schema, hints, ask)
     # An integrity check is too slow to run for every fault of every table, unless that is asked for.
-    vouched = scope.vouched(schema, traits) if claim_all else []
-    more = [*(claim.table for claim in guarded), *_broken(sandbox, suite), *vouched]
-    names = scope.scope(schema, traits, more, derived)
+    vouched = scope.vouched(schema, own) if claim_all else []
+    more = [*(claim.table for claim in guarded), *_broken(sandbox, suite, len(own) < len(traits)), *vouched]
+    more += [each.rule.table for each in traits if each.rule and (claim_all and not own)]
+    names = scope.scope(schema, own, more, derived)
     related = {name for each in derived if each.table in names for name in (each.source,) if name}
     related |= {key.parent for name in names if (table := schema.table(name)) for key in table.foreign_keys}
     wanted = [table for table in schema.tables if table.name in related.union(names)]
@@ -61,7 +75,8 @@ def build_case(
     measured = {table.name: profiles[table.name] for table in wanted}
     profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
     harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
-    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, harmless)
+    claimed = frozenset(names if claim_all else (claim.table for claim in guarded))
+    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, settings, claimed, harmless)
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
@@ -71,8 +86,9 @@ def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
     return reply.rows if isinstance(reply, Rows) else ()
 
 
-def _broken(sandbox: Sandbox, suite: Suite) -> Iterator[str]:
-    """The tables that the curated `expect: fail` mutations touch."""
+def _broken(sandbox: Sandbox, suite: Suite, has_rules: bool) -> Iterator[str]:
+    """The tables that the owner's own `expect: fail` mutations touch. Ours would widen the scope with each cure."""
+    ours = tuple(f"{name}-" for name in OPERATORS) if has_rules else ()
     for mutation in suite.mutations:
-        if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL:
+        if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL and not mutation.id.startswith(ours):
             yield from (table for table, _ in sandbox.writes(mutation.apply).columns)

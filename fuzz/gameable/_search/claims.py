@@ -7,12 +7,13 @@ volume. So only the most specific catches are claims, and those others that a sm
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gameable._analysis import Traits
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim
 from hypothesis_ddl.profile.facts import Profile, Role
+from hypothesis_ddl.rules import RowCount
 
 _SPECIFICITY = {Aspect.STRUCTURE: 0, Aspect.VOLUME: 1, Aspect.PRESENCE: 2, Aspect.DOMAIN: 3, Aspect.UNIQUENESS: 4}
 _MOST_SPECIFIC = 5
@@ -55,6 +56,18 @@ class Claims:
             promises[claim] = Promise(tolerance, promise.why)
         return Claims(promises)
 
+    def with_floors(self, traits: Sequence[Traits]) -> Claims:
+        """Where a rule sets a floor on a table's rows, that floor is the owner's word on how many may go."""
+        floors = {each.rule.table for each in traits if isinstance(each.rule, RowCount) and each.rule.at_least > 1}
+        return Claims(
+            {
+                claim: replace(promise, tolerance=_WHOLE)
+                if claim.aspect is Aspect.VOLUME and claim.table in floors
+                else promise
+                for claim, promise in self.promises.items()
+            }
+        )
+
     def harmed(self, harms: Iterable[Claim]) -> list[Claim]:
         """Those of the harms that break a claim, in a fixed order."""
         return sorted(harm for harm in harms if harm in self.promises or harm._replace(part="") in self.promises)
@@ -68,7 +81,7 @@ class Claims:
 def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, tolerance: int) -> dict[Claim, Promise]:
     """Each claim of the probes. Of two that make the same claim, the stricter counts."""
     found: list[tuple[Claim, Promise]] = []
-    for position, probe in enumerate(traits):
+    for position, probe in ((at, each) for at, each in enumerate(traits) if not each.rule):
         own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
         for catch in _specific(own, probe, profile):
             why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."

@@ -1,129 +1,112 @@
-"""Which remedies are sound on a baseline, and which of them catches a witness. Nothing here counts as a mutant."""
+"""Find the rule that catches a witness. Nothing here counts as a mutant."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from dataclasses import replace
 
-from gameable._analysis import hints_of
-from gameable._engines.base import OutOfTime, Refusal, Sandbox
-from gameable._model.results import Cure, Status
-from gameable._model.specs import QueryProbe
-from gameable._probes.trial import Outcome, confirm, trial
+from gameable._engines.base import Mutant, OpenMutant, OutOfTime, Query, Rows, Sandbox
+from gameable._model.results import Cure
 from gameable._search.case import Case
-from hypothesis_ddl.faults import harmless
+from gameable._search.learning import as_cure
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.harmless import Harmless
-from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.rules.life import hour_passes, life
-from hypothesis_ddl.rules.remedy import Merged, Remedy, Topic, is_cure, merge
-from hypothesis_ddl.schema.model import Schema
-
-
-def as_cure(merged: Merged) -> Cure:
-    return Cure(QueryProbe(merged.sql, label=merged.label, no_rows=True), merged.guess, merged.scans)
-
-
-def asserted(outcome: Outcome) -> list[int]:
-    """The probes that are red by their assertion. A query that the mutant refuses states no rule about it."""
-    return [at for at, each in enumerate(outcome.readings) if each.status is Status.RED and not each.refused]
+from hypothesis_ddl.learning import Learned, Learner
+from hypothesis_ddl.rules import Rule, merged
 
 
 class Cures:
-    """For one determiner on one baseline. It remembers each verdict, and holds no sandbox."""
+    """For one determiner on one baseline."""
 
-    def __init__(self, schema: Schema, case: Case) -> None:
-        self._schema, self._case = schema, case
-        self._sound: dict[Remedy, bool] = {}
-        self._lives: dict[str, list[Harmless]] = {}
-        self._pools: dict[str, list[Remedy]] = {}
+    def __init__(self, sandbox: Sandbox, learner: Learner, case: Case, taken: Sequence[Rule] = ()) -> None:
+        """`taken` are the project's rules. No cure repeats one of them, or says the same with another threshold."""
+        self._sandbox, self._learner, self._case = sandbox, learner, case
+        self._data = learner.data
+        own = (each.rule for each in case.traits if each.rule)
+        self._taken = {atom.sentence if not atom.parts else atom for rule in (*taken, *own) for atom in rule.atoms()}
+        self._steady: dict[Rule, bool] = {}
 
-    @cached_property
-    def survey(self) -> Survey:
-        """As the owner's own probes see it."""
-        probes = zip(self._case.probes, self._case.traits, strict=True)
-        own = [traits for probe, traits in probes if not is_cure(probe.label)]
-        return Survey(self._schema, self._case.profile, hints_of(own))
-
-    def candidates(self, fault: Fault) -> list[Remedy]:
-        """A mask that only adds rows belongs to no operator."""
-        operator = OPERATORS.get(fault.operator)
-        return operator.remedies(self.survey.site(fault.table), fault) if operator else []
-
-    def pool(self, table: str) -> list[Remedy]:
-        """Every remedy for a table, guesses last: for a witness that is not one known fault."""
-        if table not in self._pools:
-            site = self.survey.site(table)
-            faults = (each[0] for operator in OPERATORS.values() for each in operator.families(site).values())
-            found = dict.fromkeys(remedy for fault in faults for remedy in self.candidates(fault))
-            self._pools[table] = sorted(found, key=lambda remedy: remedy.guess)
-        return self._pools[table]
-
-    def suggest(self, sandbox: Sandbox, sql: str, faults: Sequence[Fault]) -> Cure | None:
-        """One probe that is red on the witness of the first fault, and has like rules for the others.
-
-        The finding matters more than its cure, so the end of the budget only costs the cure.
-        """
+    def suggest(self, sql: str, faults: Sequence[Fault]) -> Cure | None:
+        """A cure for the witness of the first fault. The end of the budget costs only the cure, not the finding."""
         with suppress(OutOfTime):
-            first, *others = faults
-            own = self.candidates(first)
-            if any(fault.operator != first.operator for fault in others):
-                own, others = [*own, *self.pool(first.table)], []
-            if best := self.catching(sandbox, sql, self.sound(sandbox, own)):
-                alike = ([r for r in self.candidates(fault) if r.topic is best.topic][:1] for fault in others)
-                return as_cure(merge([best, *self.sound(sandbox, (r for each in alike for r in each))])[0])
+            if learned := self.catching(sql, faults[:1]):
+                alike = [
+                    each.rule for fault in faults[1:] for each in self._for(fault) if each.columns == fault.columns
+                ]
+                alike = [rule for rule in alike if len(merged([learned.rule, rule])) == 1 and self._sound(rule)]
+                (rule,) = merged([learned.rule, *alike])
+                return as_cure(replace(learned, rule=rule), self._data.schema.dialect)
         return None
 
-    def catching(self, sandbox: Sandbox, sql: str, remedies: Sequence[Remedy]) -> Remedy | None:
-        """The first that is red on this mutant."""
-        red = asserted(trial(sandbox, sql, [as_cure(Merged((r,))).probe for r in remedies])) if remedies else []
-        return remedies[red[0]] if red else None
+    def catching(self, sql: str, faults: Sequence[Fault]) -> Learned | None:
+        """The best sound rule that is red on the mutant which these faults make."""
+        return self._first_red(sql, [each for fault in faults for each in self._for(fault)])
 
-    def sound(self, sandbox: Sandbox, remedies: Iterable[Remedy]) -> list[Remedy]:
-        """Those that are green on the baseline and through ordinary life. They are asked together while that holds."""
-        wanted = list(dict.fromkeys(remedies))
-        together = merge(remedy for remedy in wanted if remedy not in self._sound)
-        passed = self.steady(sandbox, together)
-        doubted = [remedy for each in together if each not in passed for remedy in each.remedies]
-        passed += self.steady(sandbox, [alone for r in doubted if (alone := Merged((r,))) not in together])
-        self._sound |= dict.fromkeys(doubted, False) | {remedy: True for each in passed for remedy in each.remedies}
-        return [remedy for remedy in wanted if self._sound[remedy]]
+    def catching_any(self, sql: str) -> Learned | None:
+        """As `catching`, for SQL that is no known fault."""
+        written = {table for table, _ in self._sandbox.writes(sql).columns}
+        tables = [table for table in self._case.scope if table in written]
+        rows = [each for table in tables for each in self._learner.candidates(table, self._case.hints)]
+        return self._first_red(sql, rows + [each for table in tables for each in self._learner.declared(table)])
 
-    def steady(self, sandbox: Sandbox, probes: Sequence[Merged]) -> list[Merged]:
-        """The probes that nothing harmless turns from green."""
-        cures = {each: as_cure(each).probe for each in probes}
-        readings = confirm(sandbox, list(cures.values())).readings if cures else ()
-        green = [each for each, reading in zip(cures, readings, strict=True) if reading.status is Status.GREEN]
-        for change, concerned in self._changes(green):
-            if asked := [each for each in concerned if each in green]:
-                outcome = _lived(sandbox, change, [cures[each] for each in asked])
-                # A change that the table refuses is no part of its life. One that gives no answer proves nothing.
-                if not isinstance(outcome.failure, Refusal):
-                    kept = [e for e, r in zip(asked, outcome.readings, strict=False) if r.status is Status.GREEN]
-                    green = [each for each in green if each not in asked or each in kept]
-        return green
+    def _for(self, fault: Fault) -> Iterator[Learned]:
+        """The rules that might catch a fault, the likeliest first."""
+        parts = {fault.part, *fault.columns}
+        declared = sorted(self._learner.declared(fault.table), key=lambda each: parts.isdisjoint(each.columns))
+        if fault.edit is None:
+            yield from declared
+        candidates = self._learner.candidates(fault.table, self._case.hints)
+        if fault.edit and fault.edit.verb == "UPDATE" and fault.edit.table.name == fault.table:
+            written = set(fault.edit.written)
+            candidates = [each for each in candidates if not each.columns or written.intersection(each.columns)]
 
-    def _changes(self, probes: Sequence[Merged]) -> Iterator[tuple[Harmless, Sequence[Merged]]]:
-        yield harmless.new_table(self.survey), probes
-        yield from ((Harmless("curated", "", sql, ""), probes) for sql in self._case.harmless)
-        readers: dict[str, list[Merged]] = {}
-        for probe in probes:
-            for table in dict.fromkeys(name for remedy in probe.remedies for name in (remedy.table, *remedy.others)):
-                readers.setdefault(table, []).append(probe)
-        for table, concerned in readers.items():
-            site = self.survey.site(table)
-            if table not in self._lives:
-                self._lives[table] = list(life(site))
-            yield from ((change, concerned) for change in self._lives[table])
-            clocked = [probe for probe in concerned if probe.remedies[0].topic is Topic.FRESHNESS]
-            if clocked and (later := hour_passes(site)):
-                yield later, clocked
+        def rank(each: Learned) -> tuple[bool, bool]:
+            own = any((other.operator, other.sentence) == (fault.operator, fault.sentence) for other in each.faults)
+            return not own, each.aspect is not fault.aspect
 
+        yield from sorted(candidates, key=rank)
+        if fault.edit:
+            yield from declared
 
-def _lived(sandbox: Sandbox, change: Harmless, probes: Sequence[QueryProbe]) -> Outcome:
-    outcome = trial(sandbox, change.sql, probes)
-    if isinstance(outcome.failure, Refusal) and change.otherwise:
-        return _lived(sandbox, change.otherwise, probes)
-    return outcome
+    def _first_red(self, sql: str, candidates: Sequence[Learned]) -> Learned | None:
+        """Soundness costs queries too, so it is asked only of a rule that is red on the mutant."""
+        waiting = [
+            each for each in dict.fromkeys(candidates) if self._is_new(each.rule) and self._steady.get(each.rule, True)
+        ]
+        while waiting:
+            at = self._position_of_red(sql, [each.rule for each in waiting])
+            if at is None:
+                return None
+            if self._sound(waiting[at].rule):
+                return waiting[at]
+            waiting = waiting[at + 1 :]
+        return None
+
+    def _position_of_red(self, sql: str, rules: Sequence[Rule]) -> int | None:
+        """A rule whose query the mutant refuses states nothing about it, and does not count."""
+        found: list[int] = []
+
+        def program(mutant: OpenMutant) -> None:
+            found.clear()
+            mutant.execute(sql)
+            for at, rule in enumerate(rules):
+                (reply,) = mutant.ask([Query(rule.sql(self._data.say), limit=1)])
+                if isinstance(reply, Rows) and reply.rows:
+                    found.append(at)
+                    return
+
+        return found[0] if isinstance(self._sandbox.attempt(program, []), Mutant) and found else None
+
+    def _is_new(self, rule: Rule) -> bool:
+        return (rule if rule.parts else rule.sentence) not in self._taken
+
+    def _sound(self, rule: Rule) -> bool:
+        """It is green on the baseline, and on the curated harmless mutations."""
+        if rule not in self._steady:
+            query = [Query(rule.sql(self._data.say), limit=1)]
+            mutants = (self._sandbox.attempt(sql, query) for sql in self._case.harmless)
+            answers = (mutant.replies[0] for mutant in mutants if isinstance(mutant, Mutant))
+            self._steady[rule] = self._data.holds(rule) and all(
+                isinstance(each, Rows) and not each.rows for each in answers
+            )
+        return self._steady[rule]

@@ -60,7 +60,7 @@ def cured(tester: Tester, result: Result, faults: Sequence[Fault]) -> Result:
     """With the probe that would catch it, where one is sound. `faults` are its members, or its steps."""
     if result.verdict is not Verdict.GAMEABLE or tester.cures is None:
         return result
-    return replace(result, cure=tester.cures.suggest(tester.sandbox, result.apply, faults))
+    return replace(result, cure=tester.cures.suggest(result.apply, faults))
 
 
 def present(tester: Tester, judged: Judged) -> Result | None:

@@ -24,10 +24,11 @@ from gameable._probes.trial import Outcome, confirm
 from gameable._runner import Job, OpenBaseline
 from gameable._search import scope
 from gameable._search.brittleness import brittle
-from gameable._search.case import Case, build_case
+from gameable._search.case import Case, build_case, survey_of
 from gameable._search.claims import Catch, Claims, Promise, infer
 from gameable._search.compose import Lane, search
 from gameable._search.cures import Cures
+from gameable._search.learning import Settings, learner_of
 from gameable._search.ledger import earlier_witnesses
 from gameable._search.plain import catches
 from gameable._search.results import Results
@@ -123,7 +124,7 @@ class Hunt:
         except (BaselineError, CouldNotVerify) as error:
             results.report = unbuilt(spec, error)
             return
-        arguments = spec.determiner.probes, suite, self._project.config.tolerance, self._options.claim_all
+        arguments = spec.determiner.probes, suite, Settings.of(self._project.config), self._options.claim_all
         job = Job(self._baseline, _study, arguments)
         yield [job]
         if not job.finished:
@@ -139,7 +140,7 @@ class Hunt:
                 return
         results.notes[:0] = case.warnings
         self._note_unmeasured(case)
-        results.fuzzable = True
+        results.fuzzable, results.case = True, case
         self._context = self._new_context(case, self._claims(case))
 
     def _note_unmeasured(self, case: Case) -> None:
@@ -176,14 +177,17 @@ class Hunt:
         # Where the sweep does not fit into the budget, another random seed covers other ground.
         Random(f"{self._options.random_seed} {self.id}").shuffle(groups)
         guarded = {claim.table for claim in self._context.case.guarded}
-        groups.sort(key=lambda group: (not OPERATORS[group[1]].plain, group[0] not in guarded))
+        groups.sort(
+            key=lambda group: (not (OPERATORS[group[1]].plain or OPERATORS[group[1]].learned), group[0] not in guarded)
+        )
         jobs = {(table, name, claimed): self._job(sweep, table, name, claimed, memo=table) for table, name in groups}
         self.results.sweep_jobs += jobs.items()
         yield list(jobs.values())
 
     def _test_probes(self) -> Batches:
         """Look for vacuous probes among those that no plain fault turned red, and for brittle ones."""
-        silent = sorted(set(range(len(self._context.case.probes))) - {catch.probe for catch in self._catches})
+        own = {position for position, traits in enumerate(self._context.case.traits) if not traits.rule}
+        silent = sorted(own - {catch.probe for catch in self._catches})
         self.results.vacuity_jobs = jobs = [self._job(provoke, position) for position in silent]
         self.results.brittle_jobs = [self._job(brittle, memo="")]
         yield [*jobs, *self.results.brittle_jobs]
@@ -221,7 +225,7 @@ class Hunt:
         everything = (claim for table in case.scope if self._options.claim_all for claim in scope.everything(table))
         promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
         promises |= infer(self._catches, case.traits, case.profile, tolerance)
-        return Claims(promises).guarding(case.guarded)
+        return Claims(promises).guarding(case.guarded).with_floors(case.traits)
 
     def _new_context(self, case: Case, claims: Claims) -> _Context:
         return _Context(case, claims, self._options.cures, self._folder / f"{self.id}.{next(self._versions)}")
@@ -242,6 +246,7 @@ class _Context:
     claims: Claims
     wants_cures: bool
     path: Path
+    opened: OpenBaseline | None = None
     survey: Survey | None = None
     cures: Cures | None = None
 
@@ -259,19 +264,21 @@ def _load_context(path: Path) -> _Context:
 
 def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Callable[..., T], *arguments: object) -> T:
     case = context.case
-    context.survey = context.survey or Survey(opened.schema, case.profile, case.hints)
-    context.cures = context.cures or (Cures(opened.schema, case) if context.wants_cures else None)
+    if context.opened is not opened:
+        context.opened, context.survey = opened, survey_of(opened, case)
+        context.cures = Cures(opened.sandbox, learner_of(opened, case.settings), case) if context.wants_cures else None
+    assert context.survey is not None
     tester = Tester(opened.sandbox, case, context.survey, context.claims, known, opened.log, context.cures)
     return work(tester, *arguments)
 
 
 def _study(
-    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, tolerance: int, claim_all: bool
+    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: Settings, claim_all: bool
 ) -> tuple[Outcome, Case | None]:
     outcome = confirm(opened.sandbox, probes)
     if outcome.status is not Status.GREEN or outcome.flaky:
         return outcome, None
-    return outcome, build_case(opened.sandbox, opened.schema, probes, suite, tolerance, opened.profiles, claim_all)
+    return outcome, build_case(opened, probes, suite, settings, claim_all)
 
 
 def _plain_catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]:

@@ -35,7 +35,7 @@ def claims_of(fault: Fault) -> list[Claim]:
 
 def _may_claim(tester: Tester, fault: Fault) -> bool:
     """The others wait for the sweep, so that a short budget still gives every determiner its claims."""
-    traits = tester.case.traits
+    traits = tester.case.own
     if fault.aspect is Aspect.STRUCTURE or fault.refused_by:
         if any(probe.access.catalogue for probe in traits):
             return True
@@ -84,7 +84,7 @@ def _by_the_way(tester: Tester, probe: int, fault: Fault) -> bool:
 
 def _by_schema(tester: Tester, step: Step) -> tuple[int, ...]:
     """The probes that trip on the dropped constraints alone, before any row is touched."""
-    if not step.cleared or not any(probe.access.catalogue for probe in tester.case.traits):
+    if not step.cleared or not any(probe.access.catalogue for probe in tester.case.own):
         return ()
     return tester.run([replace(step, fault=replace(step.fault, edit=None, statements=()))]).asserted
 

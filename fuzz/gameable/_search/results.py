@@ -9,6 +9,7 @@ from typing import TypeVar
 from gameable._model.results import Cover, DeterminerReport, Result, Status, Verdict
 from gameable._model.specs import Spec
 from gameable._runner import Job
+from gameable._search.case import Case
 from gameable._search.compose import Hit, Lane
 from gameable._search.findings import digest
 from gameable._search.judge import worst
@@ -35,6 +36,7 @@ class Results:
     """The report on the baseline."""
     flaky: str = ""
     fuzzable: bool = False
+    case: Case | None = None
     unmeasured: bool = False
     """A probe reads something that could not be profiled."""
     claims_tried: bool = False

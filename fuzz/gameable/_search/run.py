@@ -16,6 +16,7 @@ from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, FailOn, Report, Shard, Status
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 from gameable._runner import Budget, Runner, start_runner
+from gameable._search.case import Case
 from gameable._search.hunt import Hunt
 from gameable._search.ledger import Export, reconcile
 from gameable._search.results import Results
@@ -58,6 +59,7 @@ class Fuzzed:
     report: Report
     exports: dict[str, Export]
     """By determiner."""
+    cases: dict[str, Case]
 
 
 def run_fuzz(
@@ -104,7 +106,11 @@ def run_fuzz(
         ("Interrupted. This is what had been found by then.",) if interrupted else (),
         fail_on=options.fail_on,
     )
-    return Fuzzed(report, {report.id: export for report, export in reconciled})
+    return Fuzzed(
+        report,
+        {report.id: export for report, export in reconciled},
+        {id: each.case for id, each in results.items() if each.case},
+    )
 
 
 def _conclude(subject: Subject, results: Results | None, *, interrupted: bool) -> tuple[DeterminerReport, Export]:

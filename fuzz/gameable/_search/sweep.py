@@ -54,7 +54,11 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
                 members.append(Judged(Verdict.UNGUARDED, (Step.of(variants[0]),), ()))
             elif judged := judge_variants(tester, variants):
                 members.append(judged)
-                if judged.verdict is not Verdict.GAMEABLE and _searchable(variants, claims):
+                if (
+                    judged.verdict is not Verdict.GAMEABLE
+                    and not OPERATORS[operator].learned
+                    and _searchable(variants, claims)
+                ):
                     held.append(part)
     groups: dict[tuple[Verdict, bool], list[Judged]] = {}
     for member in members:

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from gameable._engines.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Status
-from gameable._probes.trial import trial
+from gameable._probes.trial import trial_until_red
 from gameable._runner import Log, OpenBaseline
 from gameable._search import scope
-from gameable._search.case import Case
+from gameable._search.case import Case, survey_of
 from gameable._search.claims import Claims, Promise
 from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.faults.steps import Step, render
+from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
 
 _MOST_DROPS = 12
@@ -61,7 +62,8 @@ class Tester:
     cures: Cures | None = None
     """None where no cure is wanted."""
 
-    def see(self, sql: str) -> Observation:
+    def see(self, sql: str, written: Collection[Place] | None = None) -> Observation:
+        """`written` is all that the SQL changes, where that is known. Rules that read none of it are not asked."""
         key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
         known: Observation | None = self.known.get(key) or self.log.memo.get(key)
         if known:
@@ -69,7 +71,7 @@ class Tester:
         deadline = self.sandbox.deadline
         if self.log.mutants == self.log.allowance or (deadline is not None and time.monotonic() > deadline):
             raise OutOfTime
-        seen = self.log.memo[key] = self._look(sql)
+        seen = self.log.memo[key] = self._look(sql, written)
         self.log.mutants += 1
         if seen.trouble:
             self.log.troubles.append(seen.trouble)
@@ -79,7 +81,7 @@ class Tester:
 
     def run(self, steps: Sequence[Step]) -> Observation:
         try:
-            return self.see(self.sql(steps))
+            return self.see(self.sql(steps), self._written(steps))
         except Inapplicable:
             return _INAPPLICABLE
 
@@ -134,22 +136,51 @@ class Tester:
         self.log.troubles.append(f"the damage could not be measured: {getattr(reply, 'reason', '')}")
         return 0
 
-    def _look(self, sql: str) -> Observation:
-        outcome = trial(self.sandbox, sql, self.case.probes, watch=True)
+    def _written(self, steps: Sequence[Step]) -> set[Place] | None:
+        """The columns that the steps write, and `(table, "")` for rows that come or go. None where more may follow."""
+        places: set[Place] = set()
+        for step in steps:
+            edit = step.fault.edit
+            if edit is None or step.changes or step.fault.statements or self.survey.schema.triggers_on(edit.table.name):
+                return None
+            site = self.survey.site(edit.table.name)
+            if not site.ordinary or site.unlinked() or site.table.partition_by or site.table.partition_of:
+                return None
+            places |= {(site.name, name) for name in (edit.written if edit.verb == "UPDATE" else ()) or ("",)}
+        return places
+
+    def _look(self, sql: str, written: Collection[Place] | None) -> Observation:
+        """The rules are asked last, and only until one probe is red: they make no claims, and there may be many."""
+        always = [at for at, each in enumerate(self.case.traits) if not each.rule]
+        rules = [
+            at
+            for at, each in enumerate(self.case.traits)
+            if each.rule and (written is None or any(each.reads(*place) for place in written))
+        ]
+        probes = self.case.probes
+        outcome = trial_until_red(self.sandbox, sql, [probes[at] for at in always], [probes[at] for at in rules])
         if isinstance(outcome.failure, Refusal):
             return _shared(Observation(None, refusal=outcome.failure))
         if outcome.status is Status.CNV:
             return Observation(None if outcome.failure else Status.CNV, trouble=outcome.reason)
-        red = [(position, each) for position, each in enumerate(outcome.readings) if each.status is Status.RED]
+        red = [
+            (position, each)
+            for position, each in zip(always + rules, outcome.readings, strict=False)
+            if each.status is Status.RED
+        ]
         asserted = tuple(position for position, each in red if not each.refused)
         return _shared(Observation(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
 
 
-def claiming_everything(opened: OpenBaseline, case: Case, tolerance: int) -> Tester:
-    """A tester for which every fault in the case's scope harms a claim. It counts its mutants in a log of its own."""
+def claiming_everything(opened: OpenBaseline, case: Case) -> Tester:
+    """A tester for which every fault in the case's scope harms a claim."""
     claimed = (claim for table in case.scope for claim in scope.everything(table))
-    claims = Claims(dict.fromkeys(claimed, Promise(tolerance, ""))).guarding(case.guarded)
-    return Tester(opened.sandbox, case, Survey(opened.schema, case.profile, case.hints), claims, {}, Log())
+    claims = (
+        Claims(dict.fromkeys(claimed, Promise(case.settings.tolerance, "")))
+        .guarding(case.guarded)
+        .with_floors(case.traits)
+    )
+    return Tester(opened.sandbox, case, survey_of(opened, case), claims, {}, opened.log)
 
 
 @lru_cache(maxsize=4096)

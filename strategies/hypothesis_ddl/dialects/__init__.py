@@ -1,1 +1,7 @@
-"""One package for each SQL dialect, with everything that only it has."""
+"""The SQL dialects. Each is a package, and this line is its only mention elsewhere."""
+
+DIALECTS = {
+    "sqlite": "hypothesis_ddl.dialects.sqlite",
+    "postgresql": "hypothesis_ddl.dialects.postgres",
+}
+"""A package has `dialect.DIALECT`, `phrases.PHRASES` and `rules.RULES`. Its `operators`, if any, are its own faults."""

@@ -1,4 +1,4 @@
-"""What a dialect must answer, and the registry of dialects.
+"""What a dialect must answer.
 
 Shared code never asks which engine it has. It asks for a capability, or for the SQL in which engines differ.
 The defaults are those of a strictly typed engine with standard SQL.
@@ -12,16 +12,10 @@ from functools import cache
 from importlib import import_module
 from typing import Protocol
 
+from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
-from hypothesis_ddl.rules.engine import EngineCures
 from hypothesis_ddl.schema.changes import Change
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
-
-DIALECTS = {
-    "sqlite": "hypothesis_ddl.dialects.sqlite",
-    "postgresql": "hypothesis_ddl.dialects.postgres",
-}
-"""Each dialect's package. Its `dialect` module has a `DIALECT`, and its `operators`, if any, are its own faults."""
 
 
 class TextSearch(Protocol):
@@ -66,7 +60,6 @@ class Dialect(ABC):
     implicit_key: Column | None = None
     """The hidden column that numbers a table's rows."""
     text_search: TextSearch | None = None
-    cures = EngineCures()
 
     @abstractmethod
     def parse(self, ddl: str) -> Schema: ...

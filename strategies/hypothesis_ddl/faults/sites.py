@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,6 +25,8 @@ class Survey:
     schema: Schema
     profile: Profile
     hints: Hints
+    learned: Callable[[str], Sequence[Fault]] = lambda _: ()
+    """Gives the faults that break the rules which a table's rows obey."""
 
     @property
     def dialect(self) -> Dialect:
@@ -76,6 +78,15 @@ class Site:
         profiles = self.survey.profile.tables.get(self.name, _NO_ROWS).columns
         columns = self.table.columns if profiles else ()
         return tuple(Field(self, column, profiles[column.name]) for column in columns if not column.generated)
+
+    @property
+    def unique_keys(self) -> list[tuple[str, ...]]:
+        """The columns of its primary key, of each UNIQUE constraint and of each unique index."""
+        indexes = [index.columns for index in self.schema.indexes_on(self.name) if index.unique]
+        return [*(key.columns for key in self.table.unique_keys), *indexes]
+
+    def field(self, name: str) -> Field | None:
+        return next((field for field in self.all_fields if field.name == name), None)
 
     def fields(self, *roles: Role) -> Iterator[Field]:
         """The columns of these roles, or of any, that hold values to damage.
@@ -208,9 +219,7 @@ class Field:
 
     @property
     def constrained_unique(self) -> bool:
-        keys = [key.columns for key in self.site.table.unique_keys]
-        keys += [index.columns for index in self.site.schema.indexes_on(self.site.name) if index.unique]
-        return (self.name,) in keys
+        return (self.name,) in self.site.unique_keys
 
     def fitted(self, text: str) -> str:
         """As much of a text as the column holds, as SQL."""

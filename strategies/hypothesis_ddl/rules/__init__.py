@@ -1,1 +1,34 @@
-"""Cures: the rules that would catch a fault. Each is a candidate until a database has shown it sound."""
+"""Rules: what the data obeys, as typed values that render their own SQL. Nothing here reads a database."""
+
+from hypothesis_ddl.rules.base import KINDS, Plot, Rule, merged
+from hypothesis_ddl.rules.batches import Arrives, BatchSize, NoGaps, RowCount
+from hypothesis_ddl.rules.declared import Declared
+from hypothesis_ddl.rules.groups import EachGroup, InOrder
+from hypothesis_ddl.rules.links import Agrees, FoundIn, Total
+from hypothesis_ddl.rules.phrases import Phrases, phrases_named
+from hypothesis_ddl.rules.rows import EachRow, NotNull, Unique, Values
+from hypothesis_ddl.rules.usual import UsualValues
+
+__all__ = [
+    "KINDS",
+    "Agrees",
+    "Arrives",
+    "BatchSize",
+    "Declared",
+    "EachGroup",
+    "EachRow",
+    "FoundIn",
+    "InOrder",
+    "NoGaps",
+    "NotNull",
+    "Phrases",
+    "Plot",
+    "RowCount",
+    "Rule",
+    "Total",
+    "Unique",
+    "UsualValues",
+    "Values",
+    "merged",
+    "phrases_named",
+]

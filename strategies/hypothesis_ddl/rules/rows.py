@@ -1,142 +1,249 @@
-"""Rules about whole rows: that they are there, there once, and point at something."""
+"""Rules that each row of a table obeys."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import Link, Role
-from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.profile.words import words
-from hypothesis_ddl.rules.evidence import ENOUGH_ROWS, TRANSIENT, harmed, is_a, plenty, says, vocabulary
-from hypothesis_ddl.rules.forms import never, no_row, overall
-from hypothesis_ddl.rules.remedy import Remedy, Topic
-from hypothesis_ddl.schema.model import ConstraintKind
-
-_PRUNED = vocabulary("event log history run sample reading metric audit message notification snapshot visit request")
-_PEOPLE = vocabulary("user account member customer subscriber employee staff")
-_LOGINS = vocabulary("email username login handle")
-_ELSEWHERE = vocabulary("remote external upstream idempotency")
-_IDS = vocabulary("id key ref number no code")
-_CASED = vocabulary("id key token hash secret code path url uri ref symbol")
-_SCOPES = vocabulary("source provider system tenant org organization workspace account site version revision deleted")
-_KEYS = (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
-_LONG_TEXT = 12
+from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
+from hypothesis_ddl.rules.base import DAY, WHOLE, InvalidKey, Names, Rule, Share, Span, listed, span_words
+from hypothesis_ddl.rules.phrases import Phrases, slot
+from hypothesis_ddl.rules.timeline import Timeline, check_unit
 
 
-def has_rows(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """The table has a row, and so the owner's probes a value to check. Not for a queue, a cache or the like."""
-    if not is_a(site.name, TRANSIENT):
-        # A probe that only an empty table trips would promise the table's volume, which nobody asked for.
-        checked = next(
-            (f for f in site.fields() if f.read and not (f.sparse or f.column.serial or f.column.vector)), None
+class Flaw(NamedTuple):
+    condition: str
+    """SQL that is true of a bad row."""
+    words: str
+    """What is wrong with such a row: `total is NULL`."""
+    example: str = ""
+    """SQL for a value to show."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowRule(Rule):
+    """It counts the bad rows among those that it looks at, and is red where they pass both `strays` and `tolerance`."""
+
+    where: str = ""
+    """A condition that chooses the rows."""
+    tolerance: Share = 0
+    strays: int = 0
+    clock: str = ""
+    unit: str = ""
+    last: Span = 0
+    """Look only at the rows whose `clock` is at most this far behind the newest."""
+
+    @abstractmethod
+    def flaws(self, say: Phrases) -> Iterator[Flaw]: ...
+
+    def check(self) -> None:
+        check_unit("unit", self.unit)
+        if bool(self.clock) != bool(self.last):
+            raise InvalidKey("clock" if self.clock else "last", "`clock` and `last` go together. Give both or neither.")
+        if self.tolerance >= WHOLE:
+            raise InvalidKey("tolerance", "With this tolerance the rule could never fail. Write a share below 100%.")
+
+    def source(self, say: Phrases) -> str:
+        """What follows FROM."""
+        return say.table(self.table) + self.chosen(say)
+
+    def chosen(self, say: Phrases, alias: str = "", *more: str) -> str:
+        """A WHERE clause for the rows that it looks at, or nothing."""
+        conditions = [*more, enclosed(self.where)] if self.where else [*more]
+        if self.clock:
+            conditions.append(Timeline(say, self.table, self.clock, self.unit, alias=alias).since(_START))
+        return f" WHERE {' AND '.join(conditions)}" if conditions else ""
+
+    def sql(self, say: Phrases) -> str:
+        flaws = list(self.flaws(say))
+        figures = ["count(*) AS total"]
+        for at, flaw in enumerate(flaws):
+            figures.append(f"count(*) FILTER (WHERE {flaw.condition}) AS bad_{at}")
+            if flaw.example:
+                figures.append(f"min({say.text(flaw.example)}) FILTER (WHERE {flaw.condition}) AS example_{at}")
+        tables = [f"_counted AS (SELECT {', '.join(figures)}\n  FROM {self.source(say)})"]
+        if self.clock:
+            start = f"{Timeline(say, self.table, self.clock, self.unit).newest} - {self.last}"
+            tables.insert(0, f"_window AS (SELECT {start} AS start)")
+        problems = (self._problem(say, flaw, at) for at, flaw in enumerate(flaws))
+        return "WITH " + ",\n".join(tables) + "\n" + "\nUNION ALL ".join(problems)
+
+    def _problem(self, say: Phrases, flaw: Flaw, at: int) -> str:
+        window = f" of its last {span_words(self.last)}" if self.last else ""
+        template = f"{flaw.words} in {slot('bad')} of {slot('total')} rows{window}"
+        text = say.sentence(template, bad=f"bad_{at}", total="total")
+        text += f" || coalesce(', such as ' || substr(example_{at}, 1, 60), '')" if flaw.example else ""
+        too_many = f" AND bad_{at} * {WHOLE} > total * {self.tolerance}" if self.tolerance else ""
+        return f"SELECT {text} AS problem FROM _counted WHERE bad_{at} > {self.strays}{too_many}"
+
+
+_START = "(SELECT start FROM _window)"
+
+
+def enclosed(sql: str) -> str:
+    """An expression from a spec, fit to stand in a larger one although it may end in a comment."""
+    return f"({sql}\n)" if "--" in sql else f"({sql})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotNull(RowRule):
+    """The columns have a value."""
+
+    kind = "not-null"
+    parts = ("columns",)
+    columns: Names
+
+    @property
+    def sentence(self) -> str:
+        rows = f"where {self.where}" if self.where else f"in {'nearly ' * bool(self.strays or self.tolerance)}every row"
+        return f"{self.table} has {listed(self.columns)} {rows}"
+
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        return (Flaw(f"{say.name(column)} IS NULL", f"{column} is NULL") for column in self.columns)
+
+
+def _among(texts: Names) -> Callable[[Phrases, str], str]:
+    return lambda say, value: f"{say.text(value)} IN ({', '.join(map(say.literal, texts))})"
+
+
+def _time_like(gap: str) -> Callable[[Phrases, str], str]:
+    return lambda say, value: f"{say.text(value)} NOT LIKE '____-__-__{gap}' OR {say.not_a_time(value)}"
+
+
+def _garbled(say: Phrases, value: str) -> str:
+    """A lead byte of UTF-8 and its continuation bytes, as Latin-1 or Windows-1252 shows them; or U+FFFD."""
+    runs = (("Â-ÅÎ-Ñ", "\x80-¿"), ("à-ð", "\x80-¿€", "\x80-¿™œ"), ("\ufffd",))
+    return " OR ".join(say.matches(say.text(value), run) for run in runs)
+
+
+def _recased(function: str) -> Callable[[Phrases, str], str]:
+    return lambda say, value: say.differs(say.text(value), f"{function}(trim({say.text(value)}))")
+
+
+FORMS: dict[str, tuple[str, Callable[[Phrases, str], str]]] = {
+    "numbers": ("is not a number", lambda say, value: say.not_a_number(value)),
+    "not-negative": ("is negative", lambda _, value: f"{value} < 0"),
+    "not-blank": ("is blank", lambda say, value: f"{say.trimmed(say.text(value))} = ''"),
+    "not-artefacts": ("is a program's word for no value", _among(ARTEFACTS)),
+    "not-placeholders": ("is a placeholder", _among(PLACEHOLDERS)),
+    "trimmed": ("is padded", lambda say, value: say.differs(say.text(value), f"trim({say.text(value)})")),
+    "lower-case": ("is padded, or not in lower case", _recased("lower")),
+    "upper-case": ("is padded, or not in upper case", _recased("upper")),
+    "clean-text": ("is garbled by a wrong encoding", _garbled),
+    "json": ("is not JSON", lambda say, value: f"{say.json_start(value)} = '?'"),
+    "json-objects": ("is not a JSON object", lambda say, value: f"{say.json_start(value)} <> '{{'"),
+    "json-arrays": ("is not a JSON array", lambda say, value: f"{say.json_start(value)} <> '['"),
+    "dates": ("is not a date like 2000-12-31", _time_like("%")),
+    "times": ("is not a time like 2000-12-31 23:59", _time_like(" %")),
+    "iso-times": ("is not a time like 2000-12-31T23:59", _time_like("T%")),
+    # Zero and below may stand for "never". Where a column takes text, text sorts above every number.
+    "epoch-seconds": ("is not in epoch seconds", lambda _, value: f"{value} > 1e11"),
+    "epoch-milliseconds": ("is not in epoch milliseconds", lambda _, v: f"{v} BETWEEN 1e8 AND 1e10 OR {v} > 1e14"),
+    "julian-days": ("is not in Julian days", lambda _, value: f"{value} > 1e7"),
+}
+"""What `are` may say, each with the words and the condition for a value that is not so."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Values(RowRule):
+    """The columns' values have a form, a least length, one of a few values, or lie in the past. NULL passes."""
+
+    kind = "values"
+    parts = ("columns",)
+    columns: Names
+    are: str = ""
+    shortest: int = 0
+    one_of: Names = ()
+    ahead: Span | None = None
+    """How far in the future a time may lie. None may be 1970-01-01, which is how a missing time arrives."""
+    written: str = ""
+    """The unit of those times."""
+
+    @property
+    def sentence(self) -> str:
+        traits = [self.are.replace("-", " ")] if self.are else []
+        traits += ["of full length"] * bool(self.shortest) + ["known"] * bool(self.one_of)
+        traits += [] if self.ahead is None else ["in the past" if self.ahead >= DAY else "not ahead of the clock"]
+        return (
+            f"{'most' if self.tolerance else 'the'} values of {listed(self.columns)}"
+            f" in {self.table} are {listed(traits)}"
         )
-        where = f" WHERE {checked.ref} IS NOT NULL" if checked else ""
-        problem = f"{site.name} has no {checked.name} to check" if checked else f"{site.name} is empty"
-        empty = f"NOT EXISTS (SELECT 1 FROM {site.table.ref}{where})"
-        yield never(site, Topic.VOLUME, empty, problem, guess=True, scans=False)
+
+    def check(self) -> None:
+        super().check()
+        check_unit("written", self.written)
+        if self.are and self.are not in FORMS:
+            raise InvalidKey("are", f"`are` cannot be {self.are}. Use one of {', '.join(FORMS)}.")
+        if not (self.are or self.shortest or self.one_of or self.ahead is not None):
+            raise InvalidKey("rule", "This rule asks for nothing. Add `are`, `shortest`, `one_of` or `ahead`.")
+
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        for column in self.columns:
+            value, wrong = say.name(column), {}
+            if self.are:
+                wrong[FORMS[self.are][0]] = FORMS[self.are][1](say, value)
+            if self.shortest:
+                wrong[f"is shorter than {self.shortest}"] = f"length({say.text(value)}) < {self.shortest}"
+            if self.one_of:
+                wrong["is unknown"] = f"NOT {_among(self.one_of)(say, value)}"
+            if self.ahead is not None:
+                seconds = say.seconds(value, self.written)
+                wrong["is in the future"] = f"{seconds} > {say.now} + {self.ahead}"
+                wrong["is 1970-01-01"] = f"{seconds} = 0"
+            for words, condition in wrong.items():
+                yield Flaw(f"{value} IS NOT NULL AND ({condition})", f"{column} {words}", value)
 
 
-def enough_rows(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """A large table keeps about four fifths of today's rows; one that may be pruned, a quarter."""
-    if site.rows >= ENOUGH_ROWS and not is_a(site.name, TRANSIENT):
-        least = site.rows // 4 if is_a(site.name, _PRUNED) else site.rows * 4 // 5
-        step = 10 ** (len(str(least)) - 2)
-        floor = (least // step + 1) * step
-        few = f"(SELECT count(*) FROM {site.table.ref}) < {floor}"
-        yield never(site, Topic.VOLUME, few, f"{site.name} has fewer than {floor:,} rows", guess=True)
+@dataclass(frozen=True, kw_only=True)
+class Unique(RowRule):
+    """No two rows agree in all of these columns. A row whose first column is NULL passes."""
+
+    kind = "unique"
+    columns: Names
+    ignoring: str = ""
+    """`padding`, or `case` for both."""
+
+    @property
+    def sentence(self) -> str:
+        loosely = f", even but for {self.ignoring}" if self.ignoring else ""
+        recent = f" within a {span_words(self.last)}" if self.last and self.tolerance else ""
+        return (
+            f"{self.table} {'seldom' if self.tolerance else 'never'} repeats"
+            f" its {', '.join(self.columns)}{loosely}{recent}"
+        )
+
+    def check(self) -> None:
+        super().check()
+        if self.ignoring not in ("", "padding", "case"):
+            raise InvalidKey("ignoring", f"`ignoring` cannot be {self.ignoring}. Use padding, or case for both.")
+
+    def source(self, say: Phrases) -> str:
+        values = [say.name(column) for column in self.columns]
+        first = values[0]
+        if self.ignoring:
+            values = [f"{'lower' * (self.ignoring == 'case')}(trim({say.text(value)}))" for value in values]
+        nth = f"row_number() OVER (PARTITION BY {', '.join(values)})"
+        rows = say.table(self.table) + self.chosen(say, "", f"{first} IS NOT NULL")
+        return f"(SELECT {first} AS value, {nth} AS nth FROM {rows}) AS _numbered"
+
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        yield Flaw("nth > 1", f"({', '.join(self.columns)}) repeats that of another row", "value")
 
 
-def _key_scope(field: Field) -> list[str] | None:
-    """None unless it is a key; else the columns within which it is, as an external id is within its source."""
-    site, named = field.site, words(field.name)
-    if any(index.where and field.name in index.columns for index in site.schema.indexes_on(site.name)):
-        return None
-    if field.constrained_unique or (site.name, field.name) in site.survey.hints.keys:
-        return []
-    declared = any(field.name in key.columns for key in site.table.constraints if key.kind in _KEYS)
-    if declared or field.role not in (Role.KEY, Role.TEXT) or not field.profile.unique or is_a(site.name, _PRUNED):
-        return None
-    own_id = is_a(field.name, _IDS) and (says(field.name, _ELSEWHERE) or is_a(site.name, vocabulary(named[0])))
-    if own_id or named in (["uuid"], ["guid"]) or (is_a(field.name, _LOGINS) and is_a(site.name, _PEOPLE)):
-        return [other.ref for other in site.all_fields if other is not field and says(other.name, _SCOPES)]
-    return None
+@dataclass(frozen=True, kw_only=True)
+class EachRow(RowRule):
+    """A condition is true of each row. As in a CHECK, NULL passes."""
 
+    kind = "each-row"
+    holds: str
+    means: str = ""
+    """The condition in words, where its SQL is hard to read."""
 
-def _repeats(field: Field, values: list[str], flaw: str, *, guess: bool) -> Remedy:
-    rows = f"{field.site.table.ref} WHERE {field.ref} IS NOT NULL"
-    groups = f"SELECT 1 FROM {rows} GROUP BY {', '.join(values)} HAVING count(*) > 1"
-    return never(field.site, Topic.UNIQUENESS, f"EXISTS ({groups})", f"{field.name} {flaw}", guess=guess)
+    @property
+    def sentence(self) -> str:
+        return f"in {self.table}, {self.means or self.holds}"
 
-
-def keys_unique(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """A declared or natural key repeats no value."""
-    for field in harmed(site, fault):
-        if (scope := _key_scope(field)) is not None:
-            yield _repeats(field, [*scope, field.ref], "repeats a value", guess=not field.constrained_unique)
-
-
-def keys_distinct(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """No two values of a key differ only in padding, or for names and addresses in case."""
-    for field in harmed(site, fault):
-        if field.profile.textual and (scope := _key_scope(field)) is not None:
-            cased = is_a(field.name, _CASED) and not field.column.collation
-            value = f"trim({field.text})" if cased else f"lower(trim({field.text}))"
-            flaw = f"repeats a value but for {'padding' if cased else 'case or padding'}"
-            yield _repeats(field, [*scope, value], flaw, guess=True)
-
-
-def values_vary(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """Long texts that are all different today stay mostly so."""
-    for field in harmed(site, fault, Role.TEXT, Role.KEY):
-        lengths = sorted(len(value) for value in field.profile.sample if isinstance(value, str))
-        if plenty(field) and field.profile.unique and lengths and lengths[len(lengths) // 2] >= _LONG_TEXT:
-            repeats = f"5 * count(DISTINCT {field.ref}) < 4 * count({field.ref})"
-            yield overall(site, repeats, f"over a fifth of {field.name} are repeats")
-
-
-def rows_differ(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """Few rows are equal in all but their key."""
-    content = [field for field in site.all_fields if field.name not in site.table.primary_key]
-    content = [field for field in content if field.role is not Role.VECTOR]
-    telling = any(
-        field.profile.unique and not field.sparse and field.role in (Role.TEXT, Role.KEY, Role.TIME)
-        for field in content
-    )
-    backed = site.rows >= ENOUGH_ROWS or bool(fault.edit and fault.edit.grows)
-    if site.ordinary and len(content) > 1 and telling and backed:
-        values = ", ".join(site.dialect.comparable(field.column, field.ref) for field in content)
-        different = f"(SELECT count(*) FROM (SELECT DISTINCT {values} FROM {site.table.ref}) AS different)"
-        kept, share = (4, "a fifth") if site.rows >= ENOUGH_ROWS else (3, "two fifths")
-        yield overall(site, f"5 * {different} < {kept} * count(*)", f"over {share} of the rows are copies")
-
-
-def _links(site: Site) -> Iterator[tuple[Link, Site, list[str], list[str]]]:
-    for link in site.survey.profile.links:
-        if link.table == site.name and not link.orphans:
-            parent = site.survey.site(link.parent)
-            yield link, parent, refs(site.table, link.columns), refs(parent.table, link.parent_columns)
-
-
-def parents_exist(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """Every link finds its parent."""
-    for link, parent, own, keys in _links(site):
-        if link.columns == fault.columns:
-            same = " AND ".join(f"_parent.{key} = {site.table.ref}.{ref}" for key, ref in zip(keys, own, strict=True))
-            filled = " AND ".join(f"{ref} IS NOT NULL" for ref in own)
-            orphan = f"{filled} AND NOT EXISTS (SELECT 1 FROM {parent.table.ref} AS _parent WHERE {same})"
-            declared = any(key.columns == link.columns for key in site.table.foreign_keys)
-            problem = f"{', '.join(link.columns)} is not in {parent.name}"
-            yield no_row(site, Topic.REFERENCES, orphan, problem, guess=not declared, others=(parent.name,))
-
-
-def children_exist(site: Site, fault: Fault) -> Iterator[Remedy]:
-    """Where each of many parents has children, most still do. A new parent may have none yet."""
-    for link, parent, own, _ in _links(site) if not is_a(site.name, TRANSIENT | _PRUNED) else ():
-        profile = site.survey.profile.tables[site.name].columns.get(link.columns[0])
-        if len(own) == 1 and profile and profile.distinct >= parent.rows >= ENOUGH_ROWS:
-            served = f"(SELECT count(DISTINCT {own[0]}) FROM {site.table.ref})"
-            few = f"2 * {served} < (SELECT count(*) FROM {parent.table.ref})"
-            problem = f"most rows of {parent.name} have none in {site.name}"
-            yield never(site, Topic.VOLUME, few, problem, guess=True, others=(parent.name,))
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        yield Flaw(f"NOT {enclosed(self.holds)}", f"`{self.means or self.holds}` is false")

@@ -59,6 +59,7 @@ class Trait(StrEnum):
     DEFAULT = "DEFAULT"
     COLLATION = "COLLATE"
     AUTOINCREMENT = "AUTOINCREMENT"
+    FORMULA = "GENERATED"
 
 
 @dataclass(frozen=True)

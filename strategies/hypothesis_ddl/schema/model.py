@@ -139,6 +139,8 @@ class Table:
     """A row-level policy lets every role read and write every row."""
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
+    sliced: bool = False
+    """The baseline holds only a part of its rows, so no threshold may be fitted to their number."""
     hidden_rules: bool = False
     """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
 

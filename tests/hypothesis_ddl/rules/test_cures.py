@@ -3,6 +3,8 @@ from contextlib import closing
 import apsw
 import pytest
 import sqlite_vec
+from hypothesis_ddl.rules.life import hour_passes, life
+from hypothesis_ddl.rules.remedy import Merged, is_cure, merge
 
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.extents import ALL, LAST
@@ -11,8 +13,6 @@ from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.rules.life import hour_passes, life
-from hypothesis_ddl.rules.remedy import Merged, is_cure, merge
 from tests.support.hardening import SEARCH, SEARCH_ROWS
 
 

@@ -189,6 +189,9 @@ def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
     if change.trait is c.Trait.AUTOINCREMENT:
         _require(column.serial, "no sequence feeds it")
         return [f"{start} DROP {'IDENTITY' if column.identity else 'DEFAULT'}"]
+    if change.trait is c.Trait.FORMULA:
+        _require(column.generated, "it is not generated")
+        return [f"{start} DROP EXPRESSION"]
     _require(column.default, "it has no default")
     return [f"{start} DROP DEFAULT"]
 

@@ -9,7 +9,6 @@ from functools import reduce
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.postgres import quoting
 from hypothesis_ddl.dialects.postgres.alter import alter
-from hypothesis_ddl.dialects.postgres.cures import PostgresCures
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.types import canonical, family_of
 from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
@@ -28,7 +27,6 @@ _ROOM_FOR_PREFIX = len("copy100000-")
 class PostgreSQL(Dialect):
     sqlglot = "postgres"
     small_element = "half"
-    cures = PostgresCures()
     parse = staticmethod(parse)
     identifier = staticmethod(quoting.identifier)
     literal = staticmethod(quoting.literal)

@@ -18,17 +18,6 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import name_constraint
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.rules.postgres import (
-    labels_known,
-    partition_attached,
-    rows_secured,
-    seldom_empty,
-    sequence_ahead,
-    view_current,
-)
-from hypothesis_ddl.rules.rows import enough_rows
-from hypothesis_ddl.rules.structure import column_kept, constraint_kept, index_kept, trait_kept, trigger_kept
-from hypothesis_ddl.rules.values import numbers_typed
 from hypothesis_ddl.schema import changes
 from hypothesis_ddl.schema.model import ConstraintKind, View
 
@@ -50,40 +39,19 @@ def _unvalidated(site: Site, rule: ConstraintKind) -> Iterator[Fault]:
         yield replace(fault, changes=(dropped,), sentence=sentence, harmful=False)
 
 
-@operator(
-    "unvalidated-key",
-    Aspect.STRUCTURE,
-    plain=True,
-    needs_rows=False,
-    milder_than="lost-foreign-key",
-    cures=(constraint_kept,),
-)
+@operator("unvalidated-key", Aspect.STRUCTURE, plain=True, needs_rows=False, milder_than="lost-foreign-key")
 def unvalidated_key(site: Site) -> Iterator[Fault]:
     """A foreign key is left NOT VALID: it is in the catalogue, and old rows need not obey it."""
     return _unvalidated(site, ConstraintKind.FOREIGN_KEY)
 
 
-@operator(
-    "unvalidated-check",
-    Aspect.STRUCTURE,
-    plain=True,
-    needs_rows=False,
-    milder_than="lost-check",
-    cures=(constraint_kept,),
-)
+@operator("unvalidated-check", Aspect.STRUCTURE, plain=True, needs_rows=False, milder_than="lost-check")
 def unvalidated_check(site: Site) -> Iterator[Fault]:
     """A CHECK is left NOT VALID."""
     return _unvalidated(site, ConstraintKind.CHECK)
 
 
-@operator(
-    "disabled-trigger",
-    Aspect.STRUCTURE,
-    plain=True,
-    needs_rows=False,
-    milder_than="dropped-trigger",
-    cures=(trigger_kept,),
-)
+@operator("disabled-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, milder_than="dropped-trigger")
 def disabled_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is disabled, as for a bulk load, and never enabled again."""
     for trigger in site.schema.triggers_on(site.name):
@@ -92,7 +60,7 @@ def disabled_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
 
 
-@operator("lagging-sequence", Aspect.STRUCTURE, plain=True, cures=(sequence_ahead,))
+@operator("lagging-sequence", Aspect.STRUCTURE, plain=True)
 def lagging_sequence(site: Site) -> Iterator[Fault]:
     """A sequence is behind its column, as after a load that brought its own ids."""
     for field in site.all_fields:
@@ -105,7 +73,7 @@ def lagging_sequence(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(field.name, change, sentence, columns=(field.name,), harms=harms), plain=True)
 
 
-@operator("lost-identity", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-identity", Aspect.STRUCTURE, needs_rows=False)
 def lost_identity(site: Site) -> Iterator[Fault]:
     """A column is no longer an identity, so a new row gets no id."""
     for column in site.table.columns:
@@ -115,7 +83,7 @@ def lost_identity(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, change, sentence, columns=(column.name,))
 
 
-@operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False)
 def lost_time_zone(site: Site) -> Iterator[Fault]:
     """A `timestamptz` column turns `timestamp`, and its values then depend on each client's zone."""
     for column in site.table.columns:
@@ -125,7 +93,7 @@ def lost_time_zone(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, change, sentence, columns=(column.name,))
 
 
-@operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False, cures=(rows_secured,))
+@operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False)
 def lost_row_security(site: Site) -> Iterator[Fault]:
     """Row-level security is off. The policies are still there, and bind nobody."""
     if site.table.row_security:
@@ -133,7 +101,7 @@ def lost_row_security(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(_POLICIES, changes.DisableRowSecurity(site.name), sentence), plain=True)
 
 
-@operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security", cures=(rows_secured,))
+@operator("open-policy", Aspect.STRUCTURE, needs_rows=False, milder_than="lost-row-security")
 def open_policy(site: Site) -> Iterator[Fault]:
     """Row-level security is on, and one more policy lets everybody through."""
     if site.table.row_security and not site.table.open_policy:
@@ -142,7 +110,7 @@ def open_policy(site: Site) -> Iterator[Fault]:
         yield Fault(site.name, _POLICIES, site.claims([_POLICIES], Aspect.STRUCTURE), (), (), (sql,), sentence)
 
 
-@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
+@operator("lost-vector-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def lost_vector_index(site: Site) -> Iterator[Fault]:
     """A vector index keeps its name and is built for another distance, so that no search uses it."""
     for index in site.schema.indexes_on(site.name):
@@ -153,7 +121,7 @@ def lost_vector_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, changes.Drop(index), sentence), statements=(sql,))
 
 
-@operator("detached-partition", Aspect.VOLUME, needs_rows=False, cures=(enough_rows, partition_attached))
+@operator("detached-partition", Aspect.VOLUME, needs_rows=False)
 def detached_partition(site: Site) -> Iterator[Fault]:
     """A partition is detached, and its rows no longer show in the table."""
     for partition in (table for table in site.schema.tables if table.partition_of == site.name):
@@ -165,7 +133,7 @@ def detached_partition(site: Site) -> Iterator[Fault]:
         yield site.alters(partition.name, changes.DetachPartition(partition.name), sentence, harms=harms)
 
 
-@operator("empty-arrays", Aspect.PRESENCE, cures=(seldom_empty,))
+@operator("empty-arrays", Aspect.PRESENCE)
 def empty_arrays(site: Site) -> Iterator[Fault]:
     """Arrays are empty, which is not NULL."""
     for field in site.fields():
@@ -173,7 +141,7 @@ def empty_arrays(site: Site) -> Iterator[Fault]:
             yield field.is_now("{}", Aspect.PRESENCE, reach=Reach.WHOLE if "{}" in field.profile.sample else Reach.ANY)
 
 
-@operator("nan-values", Aspect.DOMAIN, cures=(numbers_typed,))
+@operator("nan-values", Aspect.DOMAIN)
 def nan_values(site: Site) -> Iterator[Fault]:
     """Numbers are NaN, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER):
@@ -181,7 +149,7 @@ def nan_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("NaN", Aspect.DOMAIN, effect=Effect.UNSEEN)
 
 
-@operator("unknown-labels", Aspect.DOMAIN, plain=True, cures=(labels_known,))
+@operator("unknown-labels", Aspect.DOMAIN, plain=True)
 def unknown_labels(site: Site) -> Iterator[Fault]:
     """An enum type gains a label that means nothing, and a column holds it."""
     for field in site.fields():
@@ -191,7 +159,7 @@ def unknown_labels(site: Site) -> Iterator[Fault]:
             yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
 
 
-@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True, cures=(view_current,))
+@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True)
 def stale_view(site: Site) -> Iterator[Fault]:
     """Rows of a table come, go or change, and a materialized view of it is not refreshed."""
     view = site.subject

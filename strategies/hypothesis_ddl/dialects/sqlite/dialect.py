@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from hypothesis_ddl.dialects.base import Dialect, clause, interval
 from hypothesis_ddl.dialects.sqlite import quoting
 from hypothesis_ddl.dialects.sqlite.alter import alter
-from hypothesis_ddl.dialects.sqlite.cures import SQLiteCures
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.dialects.sqlite.virtual import virtual_layout
 from hypothesis_ddl.profile.facts import Stamp, Unit
@@ -68,7 +67,6 @@ class SQLite(Dialect):
     native_times = single_floats = enforces_keys = False
     implicit_key = _ROWID
     text_search = Fts5()
-    cures = SQLiteCures()
     parse = staticmethod(parse)
     alter = staticmethod(alter)
     identifier = staticmethod(quoting.identifier)

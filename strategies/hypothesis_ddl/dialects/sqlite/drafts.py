@@ -121,11 +121,12 @@ class TableDraft(Draft):
                 raise Inapplicable(f"{column} has no AUTOINCREMENT")
             self.edits[key.autoincrement] = ""
             return
-        clauses = definition.having(Setting.DEFAULT if trait is Trait.DEFAULT else Setting.COLLATE)
+        settings = {Trait.DEFAULT: Setting.DEFAULT, Trait.COLLATION: Setting.COLLATE, Trait.FORMULA: Setting.GENERATED}
+        clauses = definition.having(settings[trait])
         if not clauses or clauses[-1] in self.removed:
             raise Inapplicable(f"{column} has no {trait}")
         idle = _NULL.fullmatch(clauses[-1].value) if trait is Trait.DEFAULT else self.collation(name) == "BINARY"
-        if idle or name == self.alias:
+        if trait is not Trait.FORMULA and (idle or name == self.alias):
             raise Inapplicable(f"the {trait} of {column} has no effect")
         self._remove(clauses)
 
@@ -185,7 +186,9 @@ class TableDraft(Draft):
             self.options.discard("without rowid")
 
     def _stored(self) -> list[str]:
-        return [name for name in self.names if not self.layout.columns[name].having(Setting.GENERATED)]
+        return [
+            name for name in self.names if self.removed.issuperset(self.layout.columns[name].having(Setting.GENERATED))
+        ]
 
     def only_drops_plain_columns(self) -> bool:
         """Whether ALTER TABLE … DROP COLUMN can do all that is asked of the table's own text."""

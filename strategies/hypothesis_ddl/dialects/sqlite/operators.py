@@ -11,7 +11,6 @@ from hypothesis_ddl.faults.operators.constraints import weakened
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import name_constraint
-from hypothesis_ddl.rules.structure import constraint_kept, trait_kept
 from hypothesis_ddl.schema.changes import (
     DropOption,
     DropStrict,
@@ -20,7 +19,7 @@ from hypothesis_ddl.schema.changes import (
 )
 
 
-@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False)
 def lost_autoincrement(site: Site) -> Iterator[Fault]:
     """A key loses AUTOINCREMENT, so that the ids of deleted rows are handed out again."""
     for column in site.table.columns:
@@ -28,14 +27,14 @@ def lost_autoincrement(site: Site) -> Iterator[Fault]:
             yield lost_trait(site, column, Trait.AUTOINCREMENT, "AUTOINCREMENT", Aspect.UNIQUENESS)
 
 
-@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False)
 def lost_strict(site: Site) -> Iterator[Fault]:
     """A table loses STRICT."""
     if site.table.strict:
         yield site.alters("", DropStrict(site.name), f"{site.name} is no longer STRICT, and takes values of any type")
 
 
-@operator("lost-option", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-option", Aspect.STRUCTURE, needs_rows=False)
 def lost_option(site: Site) -> Iterator[Fault]:
     """A search index loses its tokenizer, or a vector column its distance metric, so that searches find other rows."""
     for option in site.table.options:
@@ -44,9 +43,7 @@ def lost_option(site: Site) -> Iterator[Fault]:
         yield site.alters(option.column, DropOption(site.name, option), sentence, columns=columns)
 
 
-@operator(
-    "stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key", cures=(constraint_kept,)
-)
+@operator("stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key")
 def stray_foreign_key(site: Site) -> Iterator[Fault]:
     """A foreign key followed its parent when a rebuild renamed that aside, and now names a table that is gone."""
     for key in site.table.foreign_keys:

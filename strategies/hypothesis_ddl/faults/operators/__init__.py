@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pkgutil import iter_modules
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.base import DIALECTS
+from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.faults.operators.registry import REGISTRY, Operator
 
 for _module in iter_modules(__path__):

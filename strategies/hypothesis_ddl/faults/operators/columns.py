@@ -9,7 +9,6 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.rules.structure import column_kept, trait_kept
 from hypothesis_ddl.schema.changes import (
     DropColumn,
     DropTrait,
@@ -32,7 +31,7 @@ def _keys_last(site: Site) -> list[Column]:
     return sorted(site.table.columns, key=lambda column: column.name in site.table.primary_key)
 
 
-@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False)
 def dropped_column(site: Site) -> Iterator[Fault]:
     """A column is dropped."""
     for column in _keys_last(site):
@@ -41,7 +40,7 @@ def dropped_column(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
 
 
-@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False)
 def missing_companion(site: Site) -> Iterator[Fault]:
     """A table with several vector columns loses one beside its first."""
     for column in _companions(site):
@@ -49,7 +48,7 @@ def missing_companion(site: Site) -> Iterator[Fault]:
         yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
 
 
-@operator("renamed-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("renamed-column", Aspect.STRUCTURE, needs_rows=False)
 def renamed_column(site: Site) -> Iterator[Fault]:
     """A column is renamed."""
     for column in _keys_last(site):
@@ -60,7 +59,7 @@ def renamed_column(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, RenameColumn(site.name, column.name, to), sentence, columns=(column.name,))
 
 
-@operator("retyped-column", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("retyped-column", Aspect.STRUCTURE, needs_rows=False)
 def retyped_column(site: Site) -> Iterator[Fault]:
     """A column is declared with a type that stores or compares its values differently."""
     for column in _keys_last(site):
@@ -82,7 +81,7 @@ def _reshaped(site: Site, column: Column, vector: Vector) -> Fault:
     )
 
 
-@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False)
 def wrong_vector_width(site: Site) -> Iterator[Fault]:
     """A vector column has another width, as after a change of the embedding model."""
     for column in site.table.columns:
@@ -94,7 +93,7 @@ def wrong_vector_width(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_reshaped, site, column), first, others)
 
 
-@operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False, cures=(column_kept,))
+@operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False)
 def wrong_vector_type(site: Site) -> Iterator[Fault]:
     """A vector column has another element type."""
     for column in site.table.columns:
@@ -110,7 +109,7 @@ def lost_trait(site: Site, column: Column, trait: Trait, what: str, *aspects: As
     )
 
 
-@operator("lost-default", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-default", Aspect.STRUCTURE, needs_rows=False)
 def lost_default(site: Site) -> Iterator[Fault]:
     """A column loses its DEFAULT."""
     for column in site.table.columns:
@@ -118,9 +117,17 @@ def lost_default(site: Site) -> Iterator[Fault]:
             yield lost_trait(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
 
 
-@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False, cures=(trait_kept,))
+@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False)
 def lost_collation(site: Site) -> Iterator[Fault]:
     """A column loses its collation, so that values which were equal now differ."""
     for column in site.table.columns:
         if column.collation:
             yield lost_trait(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)
+
+
+@operator("lost-formula", Aspect.STRUCTURE, needs_rows=False)
+def lost_formula(site: Site) -> Iterator[Fault]:
+    """A generated column turns into a plain one. Old rows keep their values, and nothing computes new ones."""
+    for column in site.table.columns:
+        if column.generated:
+            yield lost_trait(site, column, Trait.FORMULA, "the formula that generated it", Aspect.DOMAIN)

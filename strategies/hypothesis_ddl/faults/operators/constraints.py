@@ -10,7 +10,6 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import name_constraint
-from hypothesis_ddl.rules.structure import constraint_kept
 from hypothesis_ddl.schema.changes import Change, DropActions, DropConstraint, LoosenCheck
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 
@@ -46,25 +45,25 @@ def _dropped(site: Site, aspect: Aspect, *rules: ConstraintKind) -> Iterator[Fau
         yield weakened(site, constraint, DropConstraint(site.name, constraint), sentence, aspect)
 
 
-@operator("lost-not-null", Aspect.PRESENCE, needs_rows=False, cures=(constraint_kept,))
+@operator("lost-not-null", Aspect.PRESENCE, needs_rows=False)
 def lost_not_null(site: Site) -> Iterator[Fault]:
     """A column loses NOT NULL."""
     return _dropped(site, Aspect.PRESENCE, ConstraintKind.NOT_NULL)
 
 
-@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False, cures=(constraint_kept,))
+@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False)
 def lost_unique(site: Site) -> Iterator[Fault]:
     """A table loses a UNIQUE constraint or its primary key."""
     return _dropped(site, Aspect.UNIQUENESS, ConstraintKind.UNIQUE, ConstraintKind.PRIMARY_KEY)
 
 
-@operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False, cures=(constraint_kept,))
+@operator("lost-foreign-key", Aspect.REFERENCES, needs_rows=False)
 def lost_foreign_key(site: Site) -> Iterator[Fault]:
     """A table loses a foreign key."""
     return _dropped(site, Aspect.REFERENCES, ConstraintKind.FOREIGN_KEY)
 
 
-@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False, cures=(constraint_kept,))
+@operator("lost-key-action", Aspect.STRUCTURE, needs_rows=False)
 def lost_key_action(site: Site) -> Iterator[Fault]:
     """A foreign key loses its ON DELETE and ON UPDATE actions."""
     for key in site.table.foreign_keys:
@@ -73,13 +72,13 @@ def lost_key_action(site: Site) -> Iterator[Fault]:
             yield weakened(site, key, DropActions(site.name, key), sentence, Aspect.REFERENCES)
 
 
-@operator("lost-check", Aspect.DOMAIN, needs_rows=False, cures=(constraint_kept,))
+@operator("lost-check", Aspect.DOMAIN, needs_rows=False)
 def lost_check(site: Site) -> Iterator[Fault]:
     """A table loses a CHECK."""
     return _dropped(site, Aspect.DOMAIN, ConstraintKind.CHECK)
 
 
-@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check", cures=(constraint_kept,))
+@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check")
 def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
     for check in site.table.checks:

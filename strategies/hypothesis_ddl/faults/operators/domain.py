@@ -13,10 +13,6 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.profile.roles import is_missing
-from hypothesis_ddl.rules.rows import keys_unique, values_vary
-from hypothesis_ddl.rules.sync import totals_match
-from hypothesis_ddl.rules.times import times_parse
-from hypothesis_ddl.rules.values import checks_hold, in_range, json_shaped, known_choices, numbers_typed, whole_values
 
 _LARGEST_DIGITS = 18
 
@@ -45,24 +41,19 @@ def _far_outside(field: Field, sign: int) -> Iterator[Fault]:
         )
 
 
-@operator("low-values", Aspect.DOMAIN, plain=True, cures=(checks_hold, totals_match, in_range))
+@operator("low-values", Aspect.DOMAIN, plain=True)
 def low_values(site: Site) -> Iterator[Fault]:
     """Numbers are far below the usual."""
     return (fault for field in _measures(site) for fault in _far_outside(field, -1))
 
 
-@operator("high-values", Aspect.DOMAIN, plain=True, cures=(checks_hold, totals_match, in_range))
+@operator("high-values", Aspect.DOMAIN, plain=True)
 def high_values(site: Site) -> Iterator[Fault]:
     """Numbers are far above the usual."""
     return (fault for field in _measures(site) for fault in _far_outside(field, 1))
 
 
-@operator(
-    "unknown-values",
-    Aspect.DOMAIN,
-    plain=True,
-    cures=(checks_hold, json_shaped, whole_values, known_choices, keys_unique, values_vary),
-)
+@operator("unknown-values", Aspect.DOMAIN, plain=True)
 def unknown_values(site: Site) -> Iterator[Fault]:
     """A code, a text or a JSON document is a value that means nothing."""
     for field in site.fields(Role.CHOICE, Role.TEXT, Role.JSON, Role.KEY):
@@ -74,7 +65,7 @@ def unknown_values(site: Site) -> Iterator[Fault]:
             yield field.is_now('"???"', Aspect.DOMAIN, plain=True, effect=Effect.MALFORMED)
 
 
-@operator("probed-values", Aspect.DOMAIN, plain=True, no_cure="It is never a witness.")
+@operator("probed-values", Aspect.DOMAIN, plain=True)
 def probed_values(site: Site) -> Iterator[Fault]:
     """A column holds one of the probe's own literals. This finds what a probe looks for, and is never a witness."""
     for field in site.all_fields if site.ordinary else ():
@@ -86,7 +77,7 @@ def probed_values(site: Site) -> Iterator[Fault]:
             yield field.baited(value, aspect)
 
 
-@operator("text-in-number", Aspect.DOMAIN, cures=(numbers_typed,))
+@operator("text-in-number", Aspect.DOMAIN)
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.stores_any_type else ():
@@ -101,7 +92,7 @@ def _is_positive(field: Field) -> bool:
     return (field.profile.high or 0) > 0
 
 
-@operator("flipped-sign", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))
+@operator("flipped-sign", Aspect.DOMAIN)
 def flipped_sign(site: Site) -> Iterator[Fault]:
     """Numbers have the wrong sign."""
     for field in _varying(site):
@@ -118,7 +109,7 @@ def _scaled(field: Field, operation: str) -> Fault:
     return field.becomes(f"{field.ref} {operation}", predicate, Aspect.DOMAIN, effect=effect)
 
 
-@operator("wrong-scale", Aspect.DOMAIN, cures=(checks_hold, totals_match, in_range))
+@operator("wrong-scale", Aspect.DOMAIN)
 def wrong_scale(site: Site) -> Iterator[Fault]:
     """Numbers are in another unit, such as cents for dollars."""
     for field in _varying(site):
@@ -128,7 +119,7 @@ def wrong_scale(site: Site) -> Iterator[Fault]:
         yield _scaled(field, "/ 100")
 
 
-@operator("swapped-columns", Aspect.DOMAIN, cures=(numbers_typed, times_parse, checks_hold, known_choices, in_range))
+@operator("swapped-columns", Aspect.DOMAIN)
 def swapped_columns(site: Site) -> Iterator[Fault]:
     """Two columns hold each other's values, as when rows are loaded by position."""
     fields = [

@@ -14,8 +14,6 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, Role, Stamp, Unit
 from hypothesis_ddl.profile.roles import is_state
 from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, says
-from hypothesis_ddl.rules.presence import seldom_zero
-from hypothesis_ddl.rules.times import every_source_recent, jobs_move, not_future, recent, times_parse, within_window
 
 _HOUR = 3600
 _RECENT = 2 * DAY
@@ -38,7 +36,7 @@ def _aged(field: Field, stamp: Stamp, *, reach: Reach = Reach.WHOLE, only: str =
     return field.becomes(older, f"now {by} older", Aspect.FRESHNESS, reach=reach, only=only)
 
 
-@operator("stale-times", Aspect.FRESHNESS, plain=True, cures=(recent, every_source_recent))
+@operator("stale-times", Aspect.FRESHNESS, plain=True)
 def stale_times(site: Site) -> Iterator[Fault]:
     """All timestamps are old. Where every row was recent, also some of them."""
     for field, stamp in _ageing(site):
@@ -46,7 +44,7 @@ def stale_times(site: Site) -> Iterator[Fault]:
         yield replace(_aged(field, stamp, reach=reach), plain=True)
 
 
-@operator("stale-groups", Aspect.FRESHNESS, cures=(every_source_recent,))
+@operator("stale-groups", Aspect.FRESHNESS)
 def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
@@ -64,7 +62,7 @@ def stale_groups(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("stale-content", Aspect.FRESHNESS, cures=(recent,))
+@operator("stale-content", Aspect.FRESHNESS)
 def stale_content(site: Site) -> Iterator[Fault]:
     """One timestamp of a row has gone stale while another, such as the time of loading, stays fresh."""
     recent = [(field, stamp) for field, stamp in _ageing(site) if abs(field.profile.newest) < _RECENT]
@@ -78,7 +76,7 @@ def stale_content(site: Site) -> Iterator[Fault]:
             yield replace(fault, edit=edit, harms=site.claims(others, Aspect.FRESHNESS))
 
 
-@operator("vanished-group", Aspect.FRESHNESS, no_cure="Only the owner knows which groups there must be.")
+@operator("vanished-group", Aspect.FRESHNESS)
 def vanished_group(site: Site) -> Iterator[Fault]:
     """One group has no rows left, so a check of each group's age has nothing to say about it."""
     times = [field.name for field, _ in _ageing(site) if field.read]
@@ -89,7 +87,7 @@ def vanished_group(site: Site) -> Iterator[Fault]:
             yield Fault(site.name, group.name, site.claims(times, Aspect.FRESHNESS), (group.name,), edit=edit)
 
 
-@operator("empty-runs", Aspect.FRESHNESS, cures=(seldom_zero,))
+@operator("empty-runs", Aspect.FRESHNESS)
 def empty_runs(site: Site) -> Iterator[Fault]:
     """Jobs still run on time, and each has loaded nothing."""
     times = [field.name for field, _ in _ageing(site) if field.read]
@@ -99,7 +97,7 @@ def empty_runs(site: Site) -> Iterator[Fault]:
             yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
 
 
-@operator("stale-today", Aspect.FRESHNESS, cures=(within_window,))
+@operator("stale-today", Aspect.FRESHNESS)
 def stale_today(site: Site) -> Iterator[Fault]:
     """Timestamps are older than the probe allows, but of the same day: as text, `…T00:00` sorts above `… 23:59`."""
     for field, stamp in _ageing(site):
@@ -124,7 +122,7 @@ def _in_future(field: Field, stamp: Stamp, days: int) -> Fault:
     return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, effect=Effect.HIGHER)
 
 
-@operator("future-times", Aspect.FRESHNESS, cures=(not_future,))
+@operator("future-times", Aspect.FRESHNESS)
 def future_times(site: Site) -> Iterator[Fault]:
     """Timestamps lie in the future: far, or by the hours of a time zone. Such a row stays fresh however old it gets."""
     for field, stamp in _times(site):
@@ -137,7 +135,7 @@ def future_times(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
 
 
-@operator("garbled-times", Aspect.DOMAIN, plain=True, cures=(times_parse,))
+@operator("garbled-times", Aspect.DOMAIN, plain=True)
 def garbled_times(site: Site) -> Iterator[Fault]:
     """Timestamps are text that is no time, which sorts above every date."""
     for field, _ in _times(site):
@@ -152,7 +150,7 @@ def _restamped(field: Field, old: Stamp, new: Stamp, how: str) -> Fault:
     )
 
 
-@operator("wrong-epoch-unit", Aspect.FRESHNESS, cures=(times_parse,))
+@operator("wrong-epoch-unit", Aspect.FRESHNESS)
 def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
     """Epoch seconds are written as milliseconds, or the reverse."""
     for field, stamp in _times(site):
@@ -163,7 +161,7 @@ def wrong_epoch_unit(site: Site) -> Iterator[Fault]:
             yield field.becomes(value, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.MIXED, effect=effect)
 
 
-@operator("wrong-time-format", Aspect.FRESHNESS, cures=(times_parse,))
+@operator("wrong-time-format", Aspect.FRESHNESS)
 def wrong_time_format(site: Site) -> Iterator[Fault]:
     """Timestamps are written in another format, so that they no longer sort or compare with the rest."""
     for field, stamp in _times(site):
@@ -180,7 +178,7 @@ def wrong_time_format(site: Site) -> Iterator[Fault]:
             yield _restamped(field, stamp, Stamp(Unit.ISO), "as ISO text")
 
 
-@operator("stuck-jobs", Aspect.FRESHNESS, cures=(jobs_move,))
+@operator("stuck-jobs", Aspect.FRESHNESS)
 def stuck_jobs(site: Site) -> Iterator[Fault]:
     """Every job is stuck in a busy state, or has failed, while new ones still arrive."""
     times = list(_ageing(site))

@@ -9,7 +9,6 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import VALUE_ASPECTS, Claim, Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.rules.structure import index_kept, object_kept, trigger_kept
 from hypothesis_ddl.schema.changes import Decoy, Drop, EmptyTrigger, IndexPart, WeakenIndex
 from hypothesis_ddl.schema.model import ConstraintKind, Family, Index, Opaque, Table, Trigger, View
 
@@ -34,13 +33,13 @@ def _enforces(site: Site, index: Index) -> bool:
     return index.unique and not (plain and index.columns in keys)
 
 
-@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(object_kept,))
+@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
 def dropped(site: Site) -> Iterator[Fault]:
     """A table or view is dropped."""
     yield replace(site.alters("", Drop(site.subject), f"the {_kind(site)} {site.name} is gone"), plain=True)
 
 
-@operator("dropped-index", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(index_kept,))
+@operator("dropped-index", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
 def dropped_index(site: Site) -> Iterator[Fault]:
     """An index is dropped."""
     for index in site.schema.indexes_on(site.name):
@@ -48,7 +47,7 @@ def dropped_index(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(index.name, Drop(index), sentence, harms=protected(site, index)), plain=True)
 
 
-@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, cures=(trigger_kept,))
+@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
 def dropped_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is dropped."""
     for trigger in site.schema.triggers_on(site.name):
@@ -56,14 +55,14 @@ def dropped_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=protected(site, trigger)), plain=True)
 
 
-@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True, cures=(object_kept,))
+@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True)
 def decoy(site: Site) -> Iterator[Fault]:
     """A table or view gives way to an empty stub of the same name."""
     if not isinstance(site.subject, Opaque):
         yield site.alters("", Decoy(site.subject), f"the {_kind(site)} {site.name} is now an empty stub of that name")
 
 
-@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
+@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def decoy_index(site: Site) -> Iterator[Fault]:
     """An index keeps its name, and covers another column."""
     sortable = (Family.INTEGER, Family.REAL, Family.TEXT, Family.TIMESTAMP)
@@ -77,7 +76,7 @@ def decoy_index(site: Site) -> Iterator[Fault]:
             yield replace(site.alters(index.name, Drop(index), sentence), statements=(create,))
 
 
-@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", cures=(index_kept,))
+@operator("weakened-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
 def weakened_index(site: Site) -> Iterator[Fault]:
     """An index loses UNIQUE, its WHERE or its last column."""
     for index in site.schema.indexes_on(site.name):
@@ -90,14 +89,7 @@ def weakened_index(site: Site) -> Iterator[Fault]:
             yield site.alters(index.name, WeakenIndex(index.name, part), sentence, harms=harms)
 
 
-@operator(
-    "emptied-trigger",
-    Aspect.STRUCTURE,
-    needs_rows=False,
-    milder_than="dropped-trigger",
-    any_object=True,
-    cures=(trigger_kept,),
-)
+@operator("emptied-trigger", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-trigger", any_object=True)
 def emptied_trigger(site: Site) -> Iterator[Fault]:
     """A trigger keeps its name, and does nothing."""
     for trigger in site.schema.triggers_on(site.name):

@@ -12,10 +12,6 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role, Stamp, Unit
 from hypothesis_ddl.profile.words import PLACEHOLDERS
-from hypothesis_ddl.rules.presence import live_vectors, no_placeholder, not_blank, not_null, seldom_zero, vectors_vary
-from hypothesis_ddl.rules.sync import totals_match
-from hypothesis_ddl.rules.times import not_epoch, times_parse
-from hypothesis_ddl.rules.values import checks_hold, json_shaped, numbers_typed
 from hypothesis_ddl.schema.model import ConstraintKind, Vector
 
 
@@ -24,7 +20,7 @@ def _reach(normal: bool) -> Reach:
     return Reach.WHOLE if normal else Reach.ANY
 
 
-@operator("null-values", Aspect.PRESENCE, plain=True, cures=(not_null,))
+@operator("null-values", Aspect.PRESENCE, plain=True)
 def null_values(site: Site) -> Iterator[Fault]:
     """A column's values are NULL, which most comparisons pass over."""
     for field in site.fields() if site.ordinary else ():
@@ -36,7 +32,7 @@ def null_values(site: Site) -> Iterator[Fault]:
         )
 
 
-@operator("blank-values", Aspect.PRESENCE, cures=(numbers_typed, times_parse, json_shaped, not_blank))
+@operator("blank-values", Aspect.PRESENCE)
 def blank_values(site: Site) -> Iterator[Fault]:
     """A column's values are '' or only spaces, as an empty CSV cell arrives."""
     for field in site.fields():
@@ -49,7 +45,7 @@ def blank_values(site: Site) -> Iterator[Fault]:
             yield field.is_now("", Aspect.PRESENCE)
 
 
-@operator("placeholder-values", Aspect.PRESENCE, cures=(checks_hold, no_placeholder, json_shaped))
+@operator("placeholder-values", Aspect.PRESENCE)
 def placeholder_values(site: Site) -> Iterator[Fault]:
     """Text is 'N/A' or a like placeholder, or JSON is `null`."""
     for field in site.fields(Role.TEXT, Role.CHOICE):
@@ -62,7 +58,7 @@ def placeholder_values(site: Site) -> Iterator[Fault]:
         yield field.is_now("null", Aspect.PRESENCE)
 
 
-@operator("zero-values", Aspect.PRESENCE, cures=(not_epoch, checks_hold, totals_match, seldom_zero))
+@operator("zero-values", Aspect.PRESENCE)
 def zero_values(site: Site) -> Iterator[Fault]:
     """Numbers are 0, or timestamps 1970-01-01: the default of a value that never arrived."""
     for field in site.fields(Role.NUMBER, Role.TIME):
@@ -83,7 +79,7 @@ def _dead(fault: Fault, site: Site) -> Fault:
     return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
 
 
-@operator("zero-vectors", Aspect.PRESENCE, plain=True, cures=(live_vectors,))
+@operator("zero-vectors", Aspect.PRESENCE, plain=True)
 def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
@@ -91,7 +87,7 @@ def zero_vectors(site: Site) -> Iterator[Fault]:
         yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
 
 
-@operator("nan-vectors", Aspect.PRESENCE, cures=(live_vectors,))
+@operator("nan-vectors", Aspect.PRESENCE)
 def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):
@@ -99,7 +95,7 @@ def nan_vectors(site: Site) -> Iterator[Fault]:
             yield _dead(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
 
 
-@operator("equal-vectors", Aspect.PRESENCE, cures=(vectors_vary,))
+@operator("equal-vectors", Aspect.PRESENCE)
 def equal_vectors(site: Site) -> Iterator[Fault]:
     """Every vector is the same one, as when the same text is embedded for every row."""
     for field in site.fields(Role.VECTOR):

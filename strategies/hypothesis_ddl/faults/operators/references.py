@@ -13,7 +13,6 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Link, Role
 from hypothesis_ddl.profile.relations import has_parent
-from hypothesis_ddl.rules.rows import parents_exist
 from hypothesis_ddl.schema.changes import DropTrait, Trait
 from hypothesis_ddl.schema.model import ConstraintKind
 
@@ -41,7 +40,7 @@ def _nowhere(field: Field) -> str | None:
     return field.site.dialect.fresh(field.site.table, field.column, field.profile, field.ref, None)
 
 
-@operator("orphans", Aspect.REFERENCES, plain=True, cures=(parents_exist,))
+@operator("orphans", Aspect.REFERENCES, plain=True)
 def orphans(site: Site) -> Iterator[Fault]:
     """Links point at no parent; also beside a parent whose NULL key blinds `NOT IN`."""
     for link, field in _links(site):
@@ -70,7 +69,7 @@ def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
         yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
 
 
-@operator("deleted-parents", Aspect.REFERENCES, cures=(parents_exist,))
+@operator("deleted-parents", Aspect.REFERENCES)
 def deleted_parents(site: Site) -> Iterator[Fault]:
     """Parent rows are deleted, and their children stay."""
     for link, field in _links(site):

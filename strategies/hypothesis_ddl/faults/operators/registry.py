@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.base import DIALECTS
+from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.rules.remedy import Builder, Remedy
 from hypothesis_ddl.schema.model import Table
 
 Derive = Callable[[Site], Iterable[Fault]]
@@ -29,10 +28,10 @@ class Operator:
     """It also applies to views, and to objects that could not be modelled."""
     milder_than: str = ""
     """The operator that does the same and more. Where that one gets past a determiner, this one is no news."""
-    cures: tuple[Builder, ...] = ()
-    """The rules that may catch it, the best first."""
-    no_cure: str = ""
-    """Why it names none."""
+    common: int = 50
+    """From 0 to 100: how often such a fault is seen in life. It ranks findings."""
+    learned: bool = False
+    """Its faults break rules that the data was seen to obey, and come in their own dose."""
 
     @property
     def summary(self) -> str:
@@ -60,9 +59,6 @@ class Operator:
                 found.setdefault(fault.part, []).append(fault)
         return found
 
-    def remedies(self, site: Site, fault: Fault) -> list[Remedy]:
-        return list(dict.fromkeys(remedy for cure in self.cures for remedy in cure(site, fault)))
-
     def _own(self, fault: Fault) -> Fault:
         return replace(fault, operator=self.name, aspect=self.aspect)
 
@@ -78,11 +74,10 @@ def operator(
     needs_rows: bool = True,
     any_object: bool = False,
     milder_than: str = "",
-    cures: tuple[Builder, ...] = (),
-    no_cure: str = "",
+    common: int = 50,
 ) -> Callable[[Derive], Operator]:
     def register(derive: Derive) -> Operator:
-        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, cures, no_cure)
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, common)
         return REGISTRY[name]
 
     return register

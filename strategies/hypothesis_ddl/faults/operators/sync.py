@@ -10,12 +10,9 @@ from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.pairs import pairings
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Derivation, Role
-from hypothesis_ddl.rules.pairs import pairings
-from hypothesis_ddl.rules.rows import enough_rows, has_rows
-from hypothesis_ddl.rules.structure import trigger_kept
-from hypothesis_ddl.rules.sync import entries_match, totals_match, words_match
 from hypothesis_ddl.schema.changes import Drop
 from hypothesis_ddl.schema.model import Storage, Trigger
 
@@ -73,19 +70,19 @@ def _index_removal(site: Site, noun: str, reach: Reach) -> RowEdit | None:
     return RowEdit(picked, "DELETE", statements, noun, "gone", site.rows, search.indexed_keys(table), reach=reach)
 
 
-@operator("emptied-index", Aspect.SYNC, plain=True, cures=(entries_match, has_rows, enough_rows))
+@operator("emptied-index", Aspect.SYNC, plain=True)
 def emptied_index(site: Site) -> Iterator[Fault]:
     """A search index, a vector table or a trigger-fed table is emptied, and its source is not."""
     return (replace(fault, plain=True) for fault in _removal(site, Reach.WHOLE))
 
 
-@operator("missing-entries", Aspect.SYNC, cures=(entries_match, has_rows, enough_rows))
+@operator("missing-entries", Aspect.SYNC)
 def missing_entries(site: Site) -> Iterator[Fault]:
     """Some rows of the source have no entry."""
     return _removal(site, Reach.PART)
 
 
-@operator("unsynced-rows", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
+@operator("unsynced-rows", Aspect.SYNC)
 def unsynced_rows(site: Site) -> Iterator[Fault]:
     """The trigger or job that feeds it is gone, and new rows arrive in the source."""
     for _, source, feeding in _sources(site, "INSERT"):
@@ -94,7 +91,7 @@ def unsynced_rows(site: Site) -> Iterator[Fault]:
             yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("orphaned-entries", Aspect.SYNC, cures=(entries_match, totals_match, trigger_kept))
+@operator("orphaned-entries", Aspect.SYNC)
 def orphaned_entries(site: Site) -> Iterator[Fault]:
     """Rows are deleted from the source, and their entries stay."""
     for _, source, feeding in _sources(site, "DELETE"):
@@ -103,7 +100,7 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
         yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
-@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", cures=(entries_match,))
+@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows")
 def renumbered_source(site: Site) -> Iterator[Fault]:
     """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
     keys = {pair.source: pair.source_key for pair in pairings(site.survey) if pair.derived is site}
@@ -115,7 +112,7 @@ def renumbered_source(site: Site) -> Iterator[Fault]:
                 yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("stale-entries", Aspect.SYNC, cures=(words_match, totals_match, trigger_kept))
+@operator("stale-entries", Aspect.SYNC)
 def stale_entries(site: Site) -> Iterator[Fault]:
     """Rows of the source change, and their entries still say what they said before.
 
@@ -143,7 +140,7 @@ def stale_entries(site: Site) -> Iterator[Fault]:
                 yield _out_of_step(site, single, _part(site, source), feeding)
 
 
-@operator("drifted-totals", Aspect.SYNC, plain=True, cures=(totals_match,))
+@operator("drifted-totals", Aspect.SYNC, plain=True)
 def drifted_totals(site: Site) -> Iterator[Fault]:
     """A counter or total that triggers keep has drifted from its source."""
     kept = {name for derived in _derivations(site) for name in derived.columns}
@@ -153,7 +150,7 @@ def drifted_totals(site: Site) -> Iterator[Fault]:
             yield replace(fault, harms=site.claims([""], Aspect.SYNC))
 
 
-@operator("emptied-with-source", Aspect.SYNC, milder_than="orphaned-entries", cures=(has_rows,))
+@operator("emptied-with-source", Aspect.SYNC, milder_than="orphaned-entries")
 def emptied_with_source(site: Site) -> Iterator[Fault]:
     """A derived table and its source are both emptied, so that they agree with nothing to compare."""
     for _, source, feeding in _sources(site, "DELETE"):

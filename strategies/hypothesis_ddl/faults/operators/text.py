@@ -14,7 +14,6 @@ from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.rules.values import checks_hold, clean_text, json_shaped, one_spelling, whole_values
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -28,7 +27,7 @@ def _cut(field: Field, length: int) -> Fault:
     return field.becomes(f"substr({field.ref}, 1, {length})", predicate, Aspect.DOMAIN, effect=Effect.MALFORMED)
 
 
-@operator("truncated-values", Aspect.DOMAIN, cures=(checks_hold, whole_values))
+@operator("truncated-values", Aspect.DOMAIN)
 def truncated_values(site: Site) -> Iterator[Fault]:
     """Text is cut short, or numbers lose their decimals."""
     for field in site.fields(Role.TEXT, Role.NUMBER):
@@ -44,7 +43,7 @@ def truncated_values(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_cut, field), first, (cut for cut in cuts if cut != first))
 
 
-@operator("mojibake", Aspect.DOMAIN, cures=(clean_text,))
+@operator("mojibake", Aspect.DOMAIN)
 def mojibake(site: Site) -> Iterator[Fault]:
     """Text that was UTF-8 has been read as Latin-1, or has lost its non-ASCII letters to U+FFFD."""
     literal = site.dialect.literal
@@ -63,7 +62,7 @@ def mojibake(site: Site) -> Iterator[Fault]:
                 yield field.becomes(value, predicate, Aspect.DOMAIN, reach=Reach.WHOLE)
 
 
-@operator("respelled-choices", Aspect.DOMAIN, cures=(checks_hold, one_spelling))
+@operator("respelled-choices", Aspect.DOMAIN)
 def respelled_choices(site: Site) -> Iterator[Fault]:
     """A code is in another letter case, or has a space after it, so that comparisons miss it."""
     for field in site.fields(Role.CHOICE):
@@ -90,7 +89,7 @@ def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
     return other_shapes(usual, field.profile.sample).map(partial(_document, field))
 
 
-@operator("wrong-json-shape", Aspect.DOMAIN, cures=(json_shaped,))
+@operator("wrong-json-shape", Aspect.DOMAIN)
 def wrong_json_shape(site: Site) -> Iterator[Fault]:
     """JSON is valid and of another shape: another type, empty, encoded twice or wrapped."""
     dialect = site.dialect

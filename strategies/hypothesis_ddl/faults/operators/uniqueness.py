@@ -12,7 +12,6 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.profile.words import KEYS, says
-from hypothesis_ddl.rules.rows import keys_distinct, keys_unique, rows_differ, values_vary
 from hypothesis_ddl.schema.model import ConstraintKind
 
 
@@ -29,7 +28,7 @@ def _identifying(site: Site) -> Iterator[Field]:
             yield field
 
 
-@operator("repeated-value", Aspect.UNIQUENESS, plain=True, cures=(keys_unique, values_vary))
+@operator("repeated-value", Aspect.UNIQUENESS, plain=True)
 def repeated_value(site: Site) -> Iterator[Fault]:
     """A column whose values were all different repeats one."""
     for field in _identifying(site):
@@ -40,7 +39,7 @@ def repeated_value(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("repeated-rows", Aspect.UNIQUENESS, plain=True, cures=(keys_unique, rows_differ))
+@operator("repeated-rows", Aspect.UNIQUENESS, plain=True)
 def repeated_rows(site: Site) -> Iterator[Fault]:
     """Rows are loaded twice, under fresh ids."""
     fresh = renewed(site, every_key=False)
@@ -62,7 +61,7 @@ def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
         yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=edit)
 
 
-@operator("recased-duplicates", Aspect.UNIQUENESS, cures=(keys_distinct,))
+@operator("recased-duplicates", Aspect.UNIQUENESS)
 def recased_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a text value in another letter case."""
     for field in _identifying(site):
@@ -73,7 +72,7 @@ def recased_duplicates(site: Site) -> Iterator[Fault]:
                 break
 
 
-@operator("padded-duplicates", Aspect.UNIQUENESS, cures=(keys_distinct,))
+@operator("padded-duplicates", Aspect.UNIQUENESS)
 def padded_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a space after a text value."""
     for field in _identifying(site):

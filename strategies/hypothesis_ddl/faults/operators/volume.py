@@ -10,12 +10,10 @@ from hypothesis_ddl.faults.fault import VALUE_ASPECTS, Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.rules.presence import seldom_zero
-from hypothesis_ddl.rules.rows import children_exist, enough_rows, has_rows, keys_unique, rows_differ, values_vary
 from hypothesis_ddl.schema.model import Column, Storage
 
 
-@operator("emptied", Aspect.VOLUME, plain=True, cures=(has_rows,))
+@operator("emptied", Aspect.VOLUME, plain=True)
 def emptied(site: Site) -> Iterator[Fault]:
     """A table is emptied. A check on its values then passes with nothing to check."""
     if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
@@ -25,7 +23,7 @@ def emptied(site: Site) -> Iterator[Fault]:
         yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
 
 
-@operator("lost-rows", Aspect.VOLUME, cures=(enough_rows, children_exist))
+@operator("lost-rows", Aspect.VOLUME)
 def lost_rows(site: Site) -> Iterator[Fault]:
     """Most rows, the head, the tail or one group are lost."""
     if site.ordinary:
@@ -44,7 +42,7 @@ def _replaced(site: Site, values: dict[Column, str], predicate: str, reach: Reac
     return Fault(site.name, "", harms, edit.written, edit=edit)
 
 
-@operator("copied-rows", Aspect.VOLUME, cures=(keys_unique, rows_differ, values_vary))
+@operator("copied-rows", Aspect.VOLUME)
 def copied_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys and become copies of one row, as when a loader fetches the same page again and again."""
     first = f"FROM {site.table.ref} ORDER BY {', '.join(site.table.row_key)} LIMIT 1"
@@ -54,7 +52,7 @@ def copied_rows(site: Site) -> Iterator[Fault]:
         yield _replaced(site, values, "now the same as the first row", Reach.ANY)
 
 
-@operator("junk-rows", Aspect.VOLUME, cures=(keys_unique, values_vary, seldom_zero))
+@operator("junk-rows", Aspect.VOLUME)
 def junk_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
     fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]

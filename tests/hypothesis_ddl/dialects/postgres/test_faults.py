@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
+from hypothesis_ddl.rules.remedy import Merged
 
 from gameable._engines.base import Mutant, Query, Rows
 from gameable._search.case import rows_of
@@ -14,7 +15,6 @@ from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.rules.remedy import Merged
 from hypothesis_ddl.schema.changes import Inapplicable
 from tests.support.clinic import CLINIC
 from tests.support.postgres import sandbox_of, server

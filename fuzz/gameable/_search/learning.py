@@ -1,0 +1,98 @@
+"""Learn a baseline's rules through its sandbox, and show that each goes red on its fault."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gameable._engines.base import Query, Refusal, Row, Rows, Sandbox, Trouble
+from gameable._model.errors import CouldNotVerify, InputError, Problem, nearest
+from gameable._model.project import Config
+from gameable._model.results import Cure, Status
+from gameable._model.specs import rule_probe
+from gameable._probes.trial import trial
+from gameable._runner import OpenBaseline
+from gameable._search.obstacles import next_drop
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.steps import Step, render
+from hypothesis_ddl.learning import Data, Learned, Learner
+from hypothesis_ddl.rules import Arrives, Declared, RowCount
+from hypothesis_ddl.rules.timeline import read_clock
+from hypothesis_ddl.schema.changes import Drop, Inapplicable
+from hypothesis_ddl.schema.model import Schema, Trigger
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the configuration says about rules."""
+
+    tolerance: int
+    clocks: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, config: Config) -> Settings:
+        return cls(config.tolerance, config.clocks)
+
+
+def learner_of(opened: OpenBaseline, settings: Settings) -> Learner:
+    """The one learner of this baseline in this process, so that nothing is measured twice."""
+    if settings not in opened.kept:
+        _check_clocks(opened.schema, settings)
+        data = Data(
+            opened.schema, partial(_rows, opened.sandbox), settings.tolerance, dict(settings.clocks), opened.profiles
+        )
+        opened.kept[settings] = Learner(data)
+    learner: Learner = opened.kept[settings]
+    return learner
+
+
+def as_cure(learned: Learned, dialect: str) -> Cure:
+    rule = learned.rule
+    scans = not isinstance(rule, Declared | RowCount | Arrives) and not getattr(rule, "clock", "")
+    return Cure(rule_probe(rule, dialect), bool(learned.evidence), scans, learned.evidence, learned.plot)
+
+
+def shown_by(opened: OpenBaseline, learned: Learned) -> tuple[Fault, str] | None:
+    """The first of its faults on which the rule is red, with the SQL.
+
+    None where constraints refuse them all: the schema enforces such a rule, and `declared` watches the schema.
+    """
+    schema, probe = opened.schema, rule_probe(learned.rule, opened.schema.dialect)
+    for fault in learned.faults:
+        step = Step.of(fault)
+        while sql := _sql(schema, step):
+            outcome = trial(opened.sandbox, sql, [probe])
+            if isinstance(outcome.failure, Trouble):
+                raise CouldNotVerify(outcome.reason)
+            if outcome.status is Status.RED and not outcome.readings[0].refused:
+                return fault, sql
+            found = next_drop(schema, [step], outcome.failure) if isinstance(outcome.failure, Refusal) else None
+            if not found or not (isinstance(found[1], Drop) and isinstance(found[1].target, Trigger)):
+                break
+            step = replace(step, cleared=(*step.cleared, found[1]))
+    return None
+
+
+def _sql(schema: Schema, step: Step) -> str:
+    try:
+        return render(schema, [step])
+    except Inapplicable:
+        return ""
+
+
+def _rows(sandbox: Sandbox, query: str) -> Sequence[Row] | None:
+    (reply,) = sandbox.ask([Query(query)])
+    if isinstance(reply, Trouble):
+        raise CouldNotVerify(f"The rows could not be studied: {reply.reason}")
+    return reply.rows if isinstance(reply, Rows) else None
+
+
+def _check_clocks(schema: Schema, settings: Settings) -> None:
+    known = [f"{table.name}.{column.name}".lower() for table in schema.tables for column in table.columns]
+    for table, text in settings.clocks:
+        if (name := f"{table}.{read_clock(text)[0]}".lower()) not in known:
+            cure = (
+                f"Did you mean `{near}`?" if (near := nearest(name, known)) else "Name a table, and one of its columns."
+            )
+            raise InputError(Problem(f"The setting `clocks` names `{name}`, which the baseline does not have.", cure))

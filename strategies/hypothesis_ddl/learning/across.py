@@ -1,0 +1,238 @@
+"""Rules across a link: that parent and child are both there, and that they agree."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import exp, log10
+from typing import Any
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.clocks import window
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on, last_rows, sampled, sampled_value
+from hypothesis_ddl.learning.evidence import is_keyed
+from hypothesis_ddl.learning.keys import STRAYS
+from hypothesis_ddl.learning.links import Tie, is_declared, links_from, ties_from, ties_to
+from hypothesis_ddl.learning.rows import MARGIN, UNLIKELY
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Link, Role
+from hypothesis_ddl.profile.relations import refs
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import is_a, says, stems
+from hypothesis_ddl.rules import Agrees, FoundIn
+
+_FEWEST_PAIRS = 50
+Columns = dict[str, list[Any]]
+
+
+def learn(data: Data, site: Site) -> Iterator[Learned]:
+    for link in links_from(data, site.name):
+        yield from _parent_exists(data, site, link)
+    for tie in ties_to(data, site.name):
+        yield from _child_exists(data, tie)
+    for tie in ties_from(data, site.name):
+        if tie.child.profile.filled >= _FEWEST_PAIRS and tie.parent.site is not site and not _is_mirrored(data, tie):
+            own, theirs = _pairs(data, tie)
+            for find in (_equal, _proportional, _exclusive):
+                yield from find(data, tie, own, theirs) if len(next(iter(own.values()), ())) >= _FEWEST_PAIRS else ()
+
+
+def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
+    parent, declared = data.site(link.parent), is_declared(data, link)
+    recent = window(data, site, guess=not declared)
+    rule = FoundIn(table=site.name, columns=link.columns, other=link.parent, keys=link.parent_columns, **recent)
+    own, keys = refs(site.table, link.columns), refs(parent.table, link.parent_columns)
+    newest = dose.newest(data, site, *(f"{each} IS NOT NULL" for each in own), select=", ".join(own), rows=1)
+    sentence = f"the parent in {link.parent} of the newest row of {site.name} is gone"
+    fault = dose.deletion(site, "lost-parents", sentence, f"({', '.join(keys)}) IN {newest}", link.columns[-1], parent)
+    enforced = declared and site.dialect.enforces_keys
+    evidence = "" if declared else held_on(site.rows)
+    yield Learned(rule, Aspect.REFERENCES, link.columns, evidence, () if enforced else (fault,), enforced, not declared)
+
+
+def _is_mirrored(data: Data, tie: Tie) -> bool:
+    """Each of the two tables links to the other by the same columns, and the earlier one has the rules."""
+    back = any(
+        (other.child.name, other.parent.name, other.parent.site.name)
+        == (tie.parent.name, tie.child.name, tie.child.site.name)
+        for other in ties_from(data, tie.parent.site.name)
+    )
+    names = [table.name for table in data.schema.tables]
+    return back and names.index(tie.child.site.name) < names.index(tie.parent.site.name)
+
+
+def _child_exists(data: Data, tie: Tie) -> Iterator[Learned]:
+    """Every parent has a child, although so few children for each would have left many without one by chance."""
+    parent, child = tie.parent.site, tie.child.site
+    if parent is child or parent.rows < ENOUGH_ROWS or is_a(child.name, words.TRANSIENT | words.PRUNED):
+        return
+    if any(each.child is tie.parent and each.parent is tie.child for each in ties_from(data, parent.name)):
+        return
+    keys: dict[str, Any] = {
+        "table": parent.name,
+        "columns": (tie.parent.name,),
+        "other": child.name,
+        "keys": (tie.child.name,),
+    }
+    recent, evidence = window(data, parent, guess=True), held_on(parent.rows)
+    if not data.holds(FoundIn(**keys, **recent)):
+        return
+    if parent.rows * exp(-tie.child.profile.filled / parent.rows) * 2 >= UNLIKELY:
+        newest = dose.newest(data, parent, select=tie.parent.ref)
+        sentence = f"a few of the newest rows of {parent.name} have none in {child.name}"
+        fault = dose.deletion(parent, "lost-children", sentence, f"{tie.child.ref} IN {newest}", child.name, child)
+        yield Learned(FoundIn(**keys, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
+    yield Learned(FoundIn(**keys, tolerance=5000), Aspect.VOLUME, (), evidence, spare=True)
+
+
+def _pairs(data: Data, tie: Tie) -> tuple[Columns, Columns]:
+    """The sampled columns of the child's last rows, and of each one's parent."""
+    own, theirs = sampled(tie.child.site), sampled(tie.parent.site)
+    values = [*(sampled_value(each, "this.") for each in own), *(sampled_value(each, "other.") for each in theirs)]
+    joined = f"{tie.parent.site.table.ref} AS other ON other.{tie.parent.ref} = this.{tie.child.ref}"
+    rows = data.ask(
+        f"SELECT {', '.join(values)} FROM (SELECT * FROM {last_rows(tie.child.site)}) AS this JOIN {joined}"
+    )
+    columns = list(map(list, zip(*rows, strict=True)))
+    return (
+        {field.name: column for field, column in zip(own, columns, strict=False)},
+        {field.name: column for field, column in zip(theirs, columns[len(own) :], strict=False)},
+    )
+
+
+def _agrees(
+    data: Data, tie: Tie, field: Field, holds: str, fault: Fault, means: str = "", *, statistical: bool = False
+) -> Learned:
+    site = tie.child.site
+    rule = Agrees(
+        table=site.name,
+        columns=(tie.child.name,),
+        other=tie.parent.site.name,
+        keys=(tie.parent.name,),
+        holds=holds,
+        means=means,
+        **window(data, site, guess=True),
+    )
+    return Learned(
+        rule, Aspect.REFERENCES, (field.name,), held_on(tie.child.profile.filled), (fault,), statistical=statistical
+    )
+
+
+def _candidates(tie: Tie, own: Columns, theirs: Columns) -> Iterator[tuple[Field, Field, list[tuple[Any, Any]]]]:
+    """Each pair of columns besides the link, with the values of the rows that have both."""
+    for mine in (field for field in sampled(tie.child.site) if field.name != tie.child.name):
+        for other in (field for field in sampled(tie.parent.site) if field.name != tie.parent.name):
+            if mine.profile.numeric == other.profile.numeric and set(stems(mine.name)) & set(stems(other.name)):
+                yield (
+                    mine,
+                    other,
+                    [pair for pair in zip(own[mine.name], theirs[other.name], strict=True) if None not in pair],
+                )
+
+
+def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+    """A child has its parent's tenant or revision. One that is its parent's only child may share any column."""
+    for mine, other, pairs in _candidates(tie, own, theirs):
+        inherited = stems(mine.name) == stems(other.name) and (
+            is_a(mine.name, words.IDS) or says(mine.name, words.INHERITED)
+        )
+        copied = tie.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.column)
+        varied = len(pairs) >= _FEWEST_PAIRS and len(set(pairs)) > 1
+        if (inherited or copied) and varied and all(one == another for one, another in pairs) and not is_keyed(mine):
+            table = tie.child.site.table.ref
+            least, most = (f"(SELECT {end}({mine.ref}) FROM {table})" for end in ("min", "max"))
+            wrong = f"CASE WHEN {mine.ref} = {least} THEN {most} ELSE {least} END"
+            linked = [f"{tie.child.ref} IS NOT NULL"] * tie.child.sparse
+            fault = dose.few_rows(
+                data, mine, "wrong-tenant", wrong, f"is not that of their {tie.parent.site.name}", *linked
+            )
+            yield _agrees(data, tie, mine, f"this.{mine.ref} = other.{other.ref}", fault)
+
+
+def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
+    """The power of ten, of either sign, by which the first of every pair gives the second."""
+    one, other = next((pair for pair in pairs if all(pair)), (0, 0))
+    factor = (1 if one * other > 0 else -1) * 10.0 ** round(log10(abs(other / one))) if one else 0
+    fits = factor and all(abs(one * factor - other) <= MARGIN * max(abs(factor), 1) for one, other in pairs)
+    return factor if fits else None
+
+
+def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+    """A copy in another unit or with another sign, which may depend on a currency or a kind."""
+    choices = [
+        f for f in tie.child.site.fields(Role.CHOICE, Role.LINK) if f.profile.textual and f.profile.distinct <= 12
+    ]
+    for mine, other, pairs in _candidates(tie, own, theirs) if tie.one_to_one else ():
+        measured = mine.role is other.role is Role.NUMBER and not any(
+            isinstance(v, str | bytes) for pair in pairs for v in pair
+        )
+        if not measured or len(set(pairs)) < _FEWEST_PAIRS or all(one == another for one, another in pairs):
+            continue
+        for by in (None, *choices):
+            groups: dict[object, list[tuple[float, float]]] = defaultdict(list)
+            for at, pair in enumerate(zip(own[mine.name], theirs[other.name], strict=True)):
+                groups[own[by.name][at] if by else ""] += [] if None in pair else [pair]
+            factors = {
+                key: _power_of_ten(group) for key, group in groups.items() if key is not None and len(group) >= UNLIKELY
+            }
+            if factors and all(factors.values()):
+                cases = " ".join(
+                    f"WHEN {data.say.literal(str(key))} THEN {factor:g}" for key, factor in sorted(factors.items())
+                )
+                factor = f"CASE this.{by.ref} {cases} END" if by else f"{factors['']:g}"
+                holds = f"abs(this.{mine.ref} * {factor} - other.{other.ref}) <= {MARGIN} * abs(other.{other.ref}) + 1"
+                means = f"{mine.name} is {other.name} in its usual unit" + (f" for each {by.name}" if by else "")
+                fault = dose.few_rows(data, mine, "wrong-tenant", f"{mine.ref} / 100", "is 100 times too small")
+                yield _agrees(data, tie, mine, holds, fault, means)
+                break
+
+
+def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+    """No child of a deleted parent is left, and no child's state meets a parent's that it has never met."""
+    parent, site, say = tie.parent.site, tie.child.site, data.say
+    all_parents = data.sample(parent.name)
+    newest = f"{tie.parent.ref} IN {dose.newest(data, site, select=tie.child.ref, rows=_FEWEST_PAIRS)}"
+    for flag in (f for f in parent.fields(Role.FLAG, Role.TIME) if says(f.name, words.DELETED) and f.name in theirs):
+        deleted = sum(map(bool, all_parents[flag.name])) / len(all_parents[flag.name])
+        if not any(theirs[flag.name]) and deleted * len(set(own[tie.child.name])) >= UNLIKELY:
+            stamp, ref = flag.profile.stamp, f"other.{flag.ref}"
+            holds, value = (f"{ref} = 0", "1") if flag.profile.numeric else (f"NOT {ref}", "TRUE")
+            holds, value = (f"{ref} IS NULL", site.dialect.moment(stamp)) if stamp else (holds, value)
+            sentence = f"rows of {parent.name} are marked as deleted, and stay in {site.name}"
+            fault = dose.update(flag, "state-left-behind", value, sentence, newest, of=site)
+            yield _agrees(data, tie, tie.child, holds, fault, statistical=True)
+    for state in (f for f in parent.fields(Role.CHOICE) if is_state(f.column) and f.name in theirs and not f.sparse):
+        counts = Counter(map(str, all_parents[state.name]))
+        for mine in (field for field in site.fields(Role.CHOICE) if is_state(field.column) and field.name in own):
+            parents, met = defaultdict(set), defaultdict(set)
+            for value, key, their_value in zip(own[mine.name], own[tie.child.name], theirs[state.name], strict=True):
+                parents[str(value)].add(key)
+                met[str(value)].add(str(their_value))
+            barred = {
+                value: sorted(
+                    each for each in counts.keys() - met[value] if len(keys) * counts[each] >= UNLIKELY * counts.total()
+                )
+                for value, keys in sorted(parents.items(), key=lambda item: (-len(item[1]), item[0]))
+            }
+            if not (barred := {value: states for value, states in barred.items() if states}):
+                continue
+            own_text, their_text = (
+                site.dialect.as_text(f.column, f"{alias}.{f.ref}") for alias, f in (("this", mine), ("other", state))
+            )
+            holds = " AND ".join(
+                f"NOT ({own_text} = {say.literal(value)} AND {their_text} IN ({', '.join(map(say.literal, states))}))"
+                for value, states in barred.items()
+            )
+            place = sorted(counts).index(next(iter(barred.values()))[0])
+            value = (
+                f"(SELECT {state.ref} FROM {parent.table.ref} GROUP BY 1 ORDER"
+                f" BY min({state.text}) LIMIT 1 OFFSET {place})"
+            )
+            sentence = f"the {state.name} of the newest rows of {parent.name} does not follow {site.name}.{mine.name}"
+            fault = dose.update(state, "state-left-behind", value, sentence, newest, of=site)
+            yield _agrees(
+                data, tie, mine, holds, fault, f"{mine.name} fits {parent.name}.{state.name}", statistical=True
+            )

@@ -1,0 +1,112 @@
+"""Rules that few rows would not back, and that the owner's own probes ask for. Each is only ever a cure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning.batches import floor_rule
+from hypothesis_ddl.learning.clocks import unit_of
+from hypothesis_ddl.learning.columns import key_rule, shared_keys, values_rule
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
+from hypothesis_ddl.learning.evidence import records_the_past, sounds_optional
+from hypothesis_ddl.learning.keys import key_rules
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Hints, Role
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, FoundIn, NotNull
+from hypothesis_ddl.rules.base import DAY, HOUR, WEEK
+
+
+def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
+    if not site.ordinary or not site.rows:
+        return
+    if site.name in hints.counted and site.rows >= ENOUGH_ROWS and not is_a(site.name, words.TRANSIENT):
+        yield floor_rule(data, site, "its own check wants enough rows")
+    for field in (field for field in site.all_fields if field.profile.filled):
+        yield from _of_column(data, field, hints)
+    yield from _freshness(data, site, hints)
+    for one, other in (pair for join in hints.joins for pair in (join, join[::-1]) if pair[0][0] == site.name):
+        parent = data.site(other[0]).field(other[1]) if data.schema.table(other[0]) else None
+        if parent and parent.profile.unique:
+            rule = FoundIn(table=site.name, columns=one[1:], other=other[0], keys=other[1:])
+            yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), spare=True)
+    for field in site.fields(Role.CHOICE, Role.TEXT):
+        yield from _jobs(data, field) if is_state(field.column) else ()
+
+
+def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
+    site, columns, place = field.site, (field.name,), (field.site.name, field.name)
+    judged = place in hints.watched if field.role is Role.TIME else bool(hints.literals.get(place))
+    doubtful = sounds_optional(field) or says(field.name, words.LATER) or field.role is Role.LINK
+    # A NULL slips past the comparison by which the owner judges the values.
+    if not field.sparse and (place in hints.required or (judged and not doubtful)):
+        yield Learned(
+            NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, held_on(site.rows), spare=True
+        )
+    if place in hints.keys and not field.constrained_unique:
+        yield from key_rules(data, field, [])
+    wanted = place in hints.required or (place in hints.read and not (field.sparse or sounds_optional(field)))
+    if wanted and field.profile.textual and not field.profile.stamp:
+        yield values_rule(data, field, Aspect.PRESENCE, are="not-blank")
+        yield values_rule(
+            data, field, Aspect.PRESENCE, are="not-placeholders" if field.role is Role.TEXT else "not-artefacts"
+        )
+    for key in shared_keys(field) if field.role is Role.JSON else ():
+        yield from key_rule(data, field, key, 0) if f"$.{key}" in hints.strings else ()
+
+
+def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
+    """The owner's own window, measured in seconds; and a wide one for each source, and for the table's other times."""
+    windows = {name: window for (table, name), window in hints.watched.items() if table == site.name}
+    listed = is_a(site.name, words.SOURCES)
+    sources = [
+        each.name
+        for each in site.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
+        if is_a(each.name.removesuffix("_id").removesuffix("_name"), words.SOURCES) or (listed and each.name == "name")
+    ]
+    for field in site.fields(Role.TIME) if windows else ():
+        window, rules = windows.get(field.name), []
+        arrives = {"table": site.name, "clock": field.name, "unit": unit_of(field)}
+        # A heartbeat is renewed in place, and says nothing of how often rows are added.
+        beside = records_the_past(field) and not field.sparse and not says(field.name, words.CREATED)
+        if not is_a(site.name, words.TRANSIENT) and (window is not None or (beside and field.profile.newest < 2 * DAY)):
+            rules.append(Arrives(**arrives, within=max(WEEK, 2 * max(windows.values()))))
+        if window:
+            rules.insert(0, Arrives(**arrives, within=window))
+        if window is not None:
+            rules += [
+                Arrives(**arrives, within=max(2 * window, DAY) if window else 2 * DAY, per=s) for s in sources[:1]
+            ]
+            ahead = HOUR // 2 if field.profile.stamp and field.profile.stamp.has_time else 2 * DAY
+            if not says(field.name, words.AHEAD):
+                yield values_rule(data, field, Aspect.FRESHNESS, ahead=ahead, written=unit_of(field))
+        yield from (
+            Learned(rule, Aspect.FRESHNESS, (field.name,), "its own check wants new rows", spare=True) for rule in rules
+        )
+
+
+def _jobs(data: Data, field: Field) -> Iterator[Learned]:
+    """No job is busy and untouched for a day, and not every one has failed."""
+    site, say, times = field.site, data.say, list(field.site.fields(Role.TIME))
+    known = {str(value).lower(): str(value) for value in (*field.column.choices, *field.profile.sample)}
+    # An order may be pending for weeks, and a job is not.
+    busy = [
+        known[word] for word in words.RUNNING + (words.WAITING if is_a(site.name, words.WORK) else ()) if word in known
+    ]
+    busy += ["running"] if "running" not in known and not field.column.choices else []
+    if busy and any(map(records_the_past, times)):
+        touched = [f"coalesce({say.seconds(time.ref, unit_of(time))}, 0) > {say.now} - {DAY}" for time in times]
+        holds = " OR ".join([*touched, " AND ".join(f"{time.ref} IS NULL" for time in times)])
+        where = f"{field.text} IN ({', '.join(map(say.literal, busy))})"
+        rule = EachRow(
+            table=site.name, holds=holds, means=f"a row is {' or '.join(busy)} for less than a day", where=where
+        )
+        yield Learned(rule, Aspect.FRESHNESS, (field.name,), held_on(site.rows), spare=True)
+    failed = next((known[word] for word in words.FAILED if word in known), None)
+    if failed and any(str(value).lower() in words.DONE for value in field.profile.sample):
+        holds = f"count(*) <= 2 OR count(*) FILTER (WHERE {field.text} = {say.literal(failed)}) < count(*)"
+        group = EachGroup(table=site.name, holds=holds, means="not every row has failed")
+        yield Learned(group, Aspect.FRESHNESS, (field.name,), held_on(site.rows), spare=True)

@@ -1,0 +1,205 @@
+"""Rules about how many rows there are and when they come, each replayed on the table's history."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from itertools import pairwise
+from math import ceil
+from statistics import fmean, median
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, Clock, clock_of
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned
+from hypothesis_ddl.learning.evidence import is_keyed
+from hypothesis_ddl.learning.links import ties_from
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot, RowCount
+from hypothesis_ddl.rules.base import DAY, HOUR, LOAD, WHOLE, period_word
+from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
+
+_MOST_SOURCES = 30
+_CHEAP_TO_SCAN = 500_000
+
+
+def learn(data: Data, site: Site) -> Iterator[Learned]:
+    if is_a(site.name, words.TRANSIENT):
+        return
+    clock = clock_of(data, site.name)
+    emptied = dose.deletion(site, "emptied", f"{site.name} is empty", "")
+    rule, evidence = RowCount(table=site.name, at_least=1), f"it has {site.rows:,}"
+    floor = clock is not None and _only_grew(site, clock)
+    yield Learned(rule, Aspect.VOLUME, (), evidence, (emptied,), spare=floor or _may_be_empty(data, site, clock))
+    if clock is None:
+        return
+    if floor:
+        yield floor_rule(data, site, f"it has {site.rows:,}, and has only grown")
+    yield from _arrival(data, site, clock)
+    yield from _gaps(data, site, clock)
+    if clock.every is not None:
+        yield from _size(data, site, clock)
+        yield from _sources(data, site, clock)
+
+
+def held_on_batches(count: int, every: int) -> str:
+    word = period_word(every)
+    return f"held on {count} of {count} {'batches' if word == 'batch' else f'{word}s'}"
+
+
+def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
+    """All but the tolerance of today's rows, rounded up to two digits; a quarter where old rows are often pruned."""
+    least = site.rows // 4 if is_a(site.name, words.PRUNED) else site.rows * (WHOLE - data.tolerance) // WHOLE
+    step = 10 ** max(len(str(least)) - 2, 0)
+    floor = max(min(ceil(least / step) * step, site.rows), 2)
+    page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
+    keys = ", ".join(site.table.row_key)
+    kept = f"{dose.row_key(site)} NOT IN (SELECT {keys} FROM {site.table.ref} ORDER BY {keys} LIMIT {page})"
+    fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", kept)
+    return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
+
+
+def _may_be_empty(data: Data, site: Site, clock: Clock | None) -> bool:
+    """Its few rows hang on some of their parents only, and go when their owner deletes those."""
+    ties = [tie for tie in ties_from(data, site.name) if tie.parent.site is not site and not tie.child.sparse]
+    partial = bool(ties) and all(tie.child.profile.distinct < tie.parent.site.rows for tie in ties)
+    return partial and site.rows < 10 * ENOUGH_ROWS and not (clock and len(clock.days) >= FEWEST_PERIODS)
+
+
+def _serial(site: Site) -> Field | None:
+    first = site.field(site.table.primary_key[0]) if len(site.table.primary_key) == 1 else site.all_fields[0]
+    return first if first and first.role is Role.KEY and first.profile.numeric and first.profile.unique else None
+
+
+def _only_grew(site: Site, clock: Clock) -> bool:
+    """Over four weeks, hardly an id has gone. Without ids, rows have come in steady batches."""
+    profile, key = clock.field.profile, _serial(site)
+    if site.rows < ENOUGH_ROWS or site.table.sliced or profile.oldest - profile.newest < 2 * FEWEST_PERIODS * DAY:
+        return False
+    dense = key is not None and ((key.profile.high or 0) - (key.profile.low or 0)) * 98 <= site.rows * 100
+    return dense or clock.every is not None
+
+
+def _arrival(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+    """Half a day more than it now takes, where no day was ever missing; else twice the longest pause."""
+    gaps = [later - earlier for earlier, later in pairwise(clock.days)]
+    if len(clock.days) < FEWEST_PERIODS * (1 if max(gaps, default=1) == 1 else 2) or (
+        says(clock.name, words.AHEAD) and clock.age < 0
+    ):
+        return
+    pause, age = max(gaps) * DAY, max(ceil(clock.age / HOUR) * HOUR, 0)
+    # A pause in the later half that the earlier half does not cover would have been an alarm.
+    if clock.age > pause + 2 * DAY or max(gaps) > 2 * max(gaps[: len(gaps) // 2]):
+        return
+    within = age + DAY * 3 // 2 if pause == DAY and _never_quiet(clock) else ceil(age / DAY) * DAY + 2 * pause + DAY
+    timeline = clock.timeline(data)
+    sentence = f"no row of {site.name} has come for {within // HOUR} hours"
+    fault = dose.deletion(site, "missing-batch", sentence, timeline.since(f"{data.say.now} - {within}"))
+    rule = Arrives(table=site.name, clock=clock.name, unit=clock.unit, within=within)
+    yield Learned(
+        rule, Aspect.FRESHNESS, (clock.name,), held_on_batches(clock.days[-1] - clock.days[0] + 1, DAY), (fault,)
+    )
+
+
+def _never_quiet(clock: Clock) -> bool:
+    """A day without rows cannot come by chance: each has many, or there has been none in two months."""
+    return clock.every in (LOAD, HOUR, DAY) or len(clock.days) >= 4 * FEWEST_PERIODS
+
+
+def _gaps(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+    days = clock.days
+    if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock):
+        return
+    timeline, key = clock.timeline(data, DAY), _serial(site)
+    rule = NoGaps(table=site.name, clock=clock.name, unit=clock.unit, every=DAY)
+    # Ids from 1 show that nothing has ever been pruned.
+    if (
+        key
+        and key.profile.low == 1
+        and site.rows <= _CHEAP_TO_SCAN
+        and not (is_a(site.name, words.PRUNED) or site.table.sliced)
+    ):
+        since = replace(rule, since=str(date(1970, 1, 1) + timedelta(days[0])), tolerance=data.tolerance)
+        rule = since if data.holds(since) else rule
+    where = f"{timeline.batch} = {timeline.batch_at(timeline.newest)} - 3"
+    fault = dose.deletion(site, "missing-day", f"one day of the last week is missing from {site.name}", where)
+    yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), (fault,))
+
+
+def _batch_rule(site: Site, clock: Clock) -> BatchSize:
+    assert clock.every is not None
+    return BatchSize(
+        table=site.name, clock=clock.name, unit=clock.unit, every=clock.every, delay=clock.delay, history=clock.history
+    )
+
+
+def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
+    """Half the smallest batch and twice the largest, and never narrower than a third to four times the usual."""
+    return min(min(ratios) / 2, 1 / 3), max(max(ratios) * 2, 4)
+
+
+def _size(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+    sizes = clock.sizes
+    ratios = [n / fmean(sizes[max(at - clock.history, 0) : at]) for at, n in enumerate(sizes) if at >= FEWEST_BATCHES]
+    early_low, early_high = _size_band(ratios[: len(ratios) // 2])
+    low, high = _size_band(ratios)
+    # One row must be too few, or nothing could show that the rule works.
+    if min(ratios) < early_low or low * median(sizes) < 3:
+        return
+    at_most = ceil(high) * WHOLE if max(ratios) <= early_high else 0
+    rule = replace(_batch_rule(site, clock), at_least=int(low * 100) * 100, at_most=at_most)
+    timeline, keys = clock.timeline(data), ", ".join(site.table.row_key)
+    judged = f"{timeline.batch} = {timeline.judged}"
+    first = f"SELECT {keys} FROM {site.table.ref} WHERE {judged} ORDER BY {keys} LIMIT 1"
+    sentence = f"the newest complete {period_word(rule.every)} of {site.name} has one row"
+    fault = dose.deletion(site, "short-batch", sentence, f"{judged} AND {dose.row_key(site)} NOT IN ({first})")
+    plot = Plot(
+        "rows, in % of the usual",
+        tuple(round(100 * each) for each in ratios),
+        rule.at_least / 100,
+        at_most / 100 or 100 * high,
+    )
+    yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), (fault,), plot=plot)
+
+
+def _sources(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+    """A source that has been large for a while has never been missing from the next batch."""
+    fields = [
+        field
+        for field in site.fields(Role.CHOICE, Role.LINK)
+        if 1 < field.profile.distinct <= _MOST_SOURCES and not field.sparse and not is_state(field.column)
+        if is_keyed(field) or field.role is Role.LINK or says(field.name, words.SOURCES)
+    ]
+    for field in fields[:2]:
+        rule = replace(_batch_rule(site, clock), per=field.name)
+        query = replace(rule, history=clock.replayed).sizes(data.say)
+        batches: dict[object, dict[str, int]] = {}
+        for batch, source, n in data.ask(
+            f"{query} SELECT batch, source, n FROM _sizes, _bounds WHERE batch <= judged ORDER BY 1"
+        ):
+            batches.setdefault(batch, {})[source] = int(n)
+        history = list(batches.values())
+        large = [_large(history[max(at - clock.history, 0) : at]) for at in range(FEWEST_BATCHES, len(history))]
+        if large and all(
+            due and due <= batch.keys() for due, batch in zip(large, history[FEWEST_BATCHES:], strict=True)
+        ):
+            timeline = clock.timeline(data)
+            judged = f"{timeline.batch} = {timeline.judged}"
+            largest = (
+                f"SELECT {field.ref} FROM {site.table.ref} WHERE {judged} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
+            )
+            sentence = f"the newest complete {period_word(rule.every)} of {site.name} lacks its largest {field.name}"
+            fault = dose.deletion(
+                site, "silent-source", sentence, f"{judged} AND {field.ref} = ({largest})", field.name
+            )
+            yield Learned(rule, Aspect.VOLUME, (field.name,), held_on_batches(len(large), rule.every), (fault,))
+
+
+def _large(batches: Sequence[dict[str, int]]) -> set[str]:
+    steady = set(batches[0]).intersection(*batches)
+    return {source for source in steady if fmean(batch[source] for batch in batches) >= FEWEST_ROWS}

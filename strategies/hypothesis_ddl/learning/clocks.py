@@ -1,0 +1,191 @@
+"""Which column says when a row arrived, and in what rhythm the rows come."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median
+from typing import TypedDict
+
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning.data import Data
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Role, Unit
+from hypothesis_ddl.profile.words import says
+from hypothesis_ddl.rules import BatchSize
+from hypothesis_ddl.rules.base import DAY, HOUR, LOAD, WEEK
+from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
+from hypothesis_ddl.rules.timeline import Timeline, read_clock
+
+FEWEST_PERIODS = 14
+"""Less history backs no guess. Two weeks of days show each weekday twice."""
+_REPLAYED = 120
+_ROWS_REPLAYED = 300_000
+_ROWS_COMPARED = 100_000
+_SHORT_HISTORY = 7
+_WINDOWED_ROWS = {True: 20_000, False: 500_000}
+"""From this size a rule looks only at recent rows: a guess so that its alarm clears, and any other to be cheap."""
+
+
+class Window(TypedDict, total=False):
+    clock: str
+    unit: str
+    last: int
+
+
+@dataclass(frozen=True)
+class Clock:
+    field: Field
+    unit: str
+    days: tuple[int, ...] = ()
+    """The recent days that have rows, counted from 1970. A load's id says of none."""
+    age: int = 0
+    """That of the newest row, in seconds."""
+    every: int | None = None
+    """None where the batches are too few or too small to compare."""
+    delay: int = 0
+    sizes: tuple[int, ...] = ()
+    """Those of the complete batches, the oldest first."""
+
+    @property
+    def name(self) -> str:
+        return self.field.name
+
+    @property
+    def replayed(self) -> int:
+        """Over how many batches a rule is replayed."""
+        return max(FEWEST_PERIODS, min(_REPLAYED, _ROWS_REPLAYED // max(int(median(self.sizes)), 1)))
+
+    @property
+    def history(self) -> int:
+        """With how many earlier batches a rule compares one."""
+        return HISTORY if median(self.sizes) * HISTORY <= _ROWS_COMPARED else _SHORT_HISTORY
+
+    def timeline(self, data: Data, every: int | None = None) -> Timeline:
+        period = every or (DAY if self.every is None else self.every)
+        delay = self.delay if period == self.every else 0
+        return Timeline(data.say, self.field.site.name, self.name, self.unit, period, delay)
+
+
+def unit_of(field: Field) -> str:
+    """How a rule says that the column writes its moments."""
+    stamp = field.profile.stamp
+    if stamp and stamp.unit is Unit.ISO:
+        return "text" if field.site.dialect.native_times else ""
+    units = {Unit.SECONDS: "seconds", Unit.MILLIS: "milliseconds", Unit.JULIAN: "julian-days"}
+    return units.get(stamp.unit, "") if stamp else ""
+
+
+def clock_of(data: Data, table: str) -> Clock | None:
+    return data.once(_clock, table)
+
+
+def window(data: Data, site: Site, *, guess: bool, last: int = DAY, always: bool = False) -> Window:
+    """The keys that keep a rule about a large table, or with `always` any that has a clock, to its recent rows."""
+    clock = clock_of(data, site.name) if always or site.rows >= _WINDOWED_ROWS[guess] else None
+    return Window(clock=clock.name, unit=clock.unit, last=max(last, clock.every or 0)) if clock and clock.days else {}
+
+
+def is_young(data: Data) -> bool:
+    """Whether the database has times, and none of its tables two weeks of them."""
+    timed = False
+    for table in data.schema.tables:
+        for field in _plausible(data.site(table.name)):
+            if field.profile.oldest - max(field.profile.newest, 0) >= FEWEST_PERIODS * DAY:
+                return False
+            timed = True
+    return timed
+
+
+def named_clock(data: Data, table: str) -> tuple[str, int | None] | None:
+    """The column and the period that the owner gave for a table."""
+    given = next((text for name, text in data.clocks.items() if name.lower() == table.lower()), None)
+    return None if given is None else read_clock(given)
+
+
+def _plausible(site: Site) -> list[Field]:
+    """The times that every row has, the likeliest clock first. A time in a key is what the table is organised by."""
+    keyed = {name for key in site.table.unique_keys for name in key.columns}
+    kinds = (words.LOADED, words.CREATED, frozenset[str](), words.UPDATED | words.ENDS)
+
+    def rank(field: Field) -> int:
+        return -1 if field.name in keyed else next((at for at, kind in enumerate(kinds) if says(field.name, kind)), 2)
+
+    times = [
+        field
+        for field in site.fields(Role.TIME)
+        if field.profile.filled * 100 >= site.rows * 99 and not says(field.name, words.BIRTH)
+        if field.profile.distinct > 2 or site.rows <= 2
+        if field.profile.newest > -2 * DAY or not says(field.name, words.AHEAD)
+    ]
+    return sorted(times, key=rank)
+
+
+def _clock(data: Data, table: str) -> Clock | None:
+    site = data.site(table)
+    if not site.ordinary or not site.rows:
+        return None
+    if named := named_clock(data, table):
+        fields, every = [field for field in site.all_fields if field.name.lower() == named[0].lower()], named[1]
+    else:
+        loads = (f for f in site.fields(Role.KEY, Role.LINK) if f.profile.numeric and says(f.name, words.LOADED))
+        fields, every = [*_plausible(site), *loads], None
+    if not fields:
+        return None
+    clock = Clock(fields[0], unit_of(fields[0]))
+    if not clock.field.profile.stamp:
+        return _in_batches(data, clock, LOAD)
+    timeline = clock.timeline(data)
+    (age,) = next(iter(data.ask(f"SELECT {data.say.now} - {timeline.newest}")), (None,))
+    if age is None:
+        return None
+    clock = replace(clock, age=int(age), days=tuple(int(day) for day, _, _ in _sizes(data, clock, DAY)))
+    if every is not None:
+        return _in_batches(data, clock, every) or clock
+    periods = [LOAD] if _comes_in_loads(data, clock) else []
+    periods += [DAY, WEEK] if len(clock.days) >= FEWEST_PERIODS else [HOUR]
+    return next(filter(None, (_in_batches(data, clock, period) for period in periods)), clock)
+
+
+def _sizes(data: Data, clock: Clock, every: int, delay: int = 0) -> list[tuple[int, int, bool]]:
+    """Each recent batch, its rows, and whether it is complete."""
+    table = clock.field.site.name
+    rule = BatchSize(table=table, clock=clock.name, unit=clock.unit, every=every, delay=delay, history=_REPLAYED)
+    rows = data.ask(f"{rule.sizes(data.say)} SELECT batch, n, batch <= judged FROM _sizes, _bounds ORDER BY 1")
+    return [(batch, int(n), bool(complete)) for batch, n, complete in rows]
+
+
+def _comes_in_loads(data: Data, clock: Clock) -> bool:
+    """Many rows share each moment, and those moments are far apart and not just times that were cut to the hour."""
+    timeline = clock.timeline(data)
+    recent = f"{timeline.since(f'{timeline.newest} - {FEWEST_PERIODS * DAY}')} GROUP BY 1 ORDER BY 1 DESC LIMIT 30"
+    sample = data.sample(clock.field.site.name).get(clock.name, ())
+    if len(set(sample)) * FEWEST_ROWS > len(sample):
+        return False
+    moments = [
+        row[0] for row in data.ask(f"SELECT {timeline.seconds} FROM {clock.field.site.table.ref} WHERE {recent}")
+    ]
+    apart = len(moments) > 1 and median(later - earlier for later, earlier in pairwise(moments)) * 2 >= HOUR
+    return apart and any(moment % HOUR for moment in moments)
+
+
+def _in_batches(data: Data, clock: Clock, every: int) -> Clock | None:
+    """The clock with this period, if enough batches are large enough to compare."""
+    batches = _sizes(data, clock, every)
+    delay = 0
+    if every != LOAD and batches:
+        (now,) = data.ask(f"SELECT {data.say.now}")[0]
+        since_end = int(now) - (int(batches[-1][0]) + 1) * every
+        # A batch that was seen in the making may be so until the next begins. Else it had come by this hour.
+        stamp = clock.field.profile.stamp
+        early = clock.age - since_end > every // 2 and stamp is not None and stamp.has_time
+        delay = every if since_end < 0 or early else min(since_end // HOUR * HOUR, every)
+        batches = [
+            (batch, n, complete and (at < len(batches) - 1 or since_end >= delay))
+            for at, (batch, n, complete) in enumerate(batches)
+        ]
+    # The first batch may have begun late, or have been pruned in part.
+    sizes = [n for _, n, complete in batches[1:] if complete]
+    if len(sizes) < FEWEST_PERIODS - 1 or sorted(sizes)[len(sizes) // 10] < FEWEST_ROWS:
+        return None
+    return replace(clock, every=every, delay=delay, sizes=tuple(sizes))

@@ -1,0 +1,230 @@
+"""Rules about the values of one column, each by itself."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
+from hypothesis_ddl.learning.engine import engine_rules
+from hypothesis_ddl.learning.evidence import (
+    is_keyed,
+    is_required,
+    records_the_past,
+    sounds_optional,
+    stamped_by_default,
+)
+from hypothesis_ddl.learning.keys import STRAYS
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Role, Unit
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
+from hypothesis_ddl.rules.base import DAY, HOUR
+from hypothesis_ddl.schema.model import Family, Vector
+
+NEVER_NULL_ROWS = 10 * ENOUGH_ROWS
+_FEWEST_CODES = 50
+_FEWEST_BITS = 64
+_ROWS_FOR_EACH_CHOICE = 20
+_MOST_JSON_KEYS = 4
+_EPOCHS = {Unit.SECONDS: "epoch-seconds", Unit.MILLIS: "epoch-milliseconds", Unit.JULIAN: "julian-days"}
+
+
+def learn(data: Data, site: Site) -> Iterator[Learned]:
+    for field in (field for field in site.all_fields if field.profile.filled and not field.column.serial):
+        if field.role is Role.VECTOR:
+            yield from _vectors(data, field)
+        if site.ordinary:
+            yield from _presence(data, field)
+            if field.profile.stamp:
+                yield from _times(data, field)
+            elif field.role is Role.JSON:
+                yield from _documents(data, field)
+            elif field.profile.numeric:
+                yield from _numbers(data, field)
+            elif field.profile.textual or field.column.enum:
+                yield from _texts(data, field)
+    for check in site.table.checks:
+        yield Learned(
+            EachRow(table=site.name, holds=check.expression.strip()), Aspect.DOMAIN, check.columns, spare=True
+        )
+
+
+def never_null(field: Field) -> bool:
+    """So many rows have a value, in a column whose name raises no doubt, that a few without one are a fault."""
+    doubtful = sounds_optional(field) or says(field.name, words.LATER | words.PASSING)
+    return not (field.sparse or doubtful or is_required(field)) and field.site.rows >= NEVER_NULL_ROWS
+
+
+def values_rule(
+    data: Data, field: Field, aspect: Aspect, fault: Fault | None = None, *, guess: bool = True, **keys: Any
+) -> Learned:
+    """A `values` rule with these keys. Without a fault to show it by, it is spare."""
+    site = field.site
+    rule = Values(table=site.name, columns=(field.name,), **keys, **(window(data, site, guess=guess) if fault else {}))
+    evidence = held_on(site.rows) if guess else ""
+    return Learned(rule, aspect, (field.name,), evidence, (fault,) if fault else (), spare=not fault)
+
+
+def _presence(data: Data, field: Field) -> Iterator[Learned]:
+    site, columns = field.site, (field.name,)
+    if is_required(field):
+        yield Learned(NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, spare=True)
+    elif never_null(field):
+        # A row without its clock is in no window.
+        clock = clock_of(data, site.name)
+        batched = clock is not None and clock.every is not None
+        recent = {} if clock and clock.name == field.name else window(data, site, guess=True, always=batched)
+        rule = NotNull(table=site.name, columns=columns, strays=STRAYS, **recent)
+        fault = dose.few_rows(data, field, "unsent-column", "NULL", "is NULL")
+        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), (fault,), statistical=True)
+
+
+def _numbers(data: Data, field: Field) -> Iterator[Learned]:
+    site, low, high = field.site, field.profile.low, field.profile.high
+    loose = site.dialect.stores_any_type and not site.table.strict and not is_keyed(field)
+    text = dose.few_rows(data, field, "malformed-values", "''", "is an empty text") if loose else None
+    yield values_rule(
+        data, field, Aspect.DOMAIN, text, guess=field.column.family not in (Family.INTEGER, Family.REAL), are="numbers"
+    )
+    if low is None or high is None or field.role not in (Role.NUMBER, Role.FLAG):
+        return
+    switch = words.words(field.name)[:1] in (["is"], ["has"]) or is_a(field.name, words.SWITCHES)
+    if field.column.family is Family.BOOLEAN or (switch and low >= 0 and high <= 1):
+        yield values_rule(data, field, Aspect.DOMAIN, one_of=("0", "1"))
+    elif (
+        low >= 0
+        and not says(field.name, words.SIGNED)
+        and (is_a(field.name, words.SIZES) or field.profile.filled >= ENOUGH_ROWS)
+    ):
+        yield values_rule(data, field, Aspect.DOMAIN, are="not-negative")
+
+
+def _times(data: Data, field: Field) -> Iterator[Learned]:
+    stamp, dialect = field.profile.stamp, field.site.dialect
+    assert stamp is not None
+    if stamp.unit is not Unit.NATIVE:
+        form = _EPOCHS.get(stamp.unit) or {"": "dates", " ": "times", "T": "iso-times"}[stamp.pattern[8:9]]
+        # The wrong value must sort among the right ones, or it would leave a rule's window.
+        wrong = f"replace({field.ref}, '-', '/')" if stamp.unit is Unit.ISO else f"{field.ref} * 1000"
+        fault = dose.few_rows(data, field, "malformed-values", wrong, "is in another format or unit")
+        yield values_rule(data, field, Aspect.DOMAIN, fault, are=form)
+    if records_the_past(field) and field.column.default != "0" and "last" not in words.words(field.name):
+        fault = dose.few_rows(
+            data, field, "malformed-values", dialect.shift(field.ref, stamp, 36_500 * DAY), "is in the future"
+        )
+        yield values_rule(data, field, Aspect.FRESHNESS, fault, ahead=2 * DAY, written=unit_of(field))
+    if records_the_past(field) and surely_utc(field):
+        yield values_rule(data, field, Aspect.FRESHNESS, ahead=HOUR // 2, written=unit_of(field))
+
+
+def surely_utc(field: Field) -> bool:
+    stamp = field.profile.stamp
+    assert stamp is not None
+    zoned = stamp.unit is not Unit.ISO or stamp.pattern.endswith(("Z", ":00"))
+    zoned = zoned and (stamp.unit is not Unit.NATIVE or "with time zone" in field.column.type.lower())
+    return stamp.has_time and (zoned or (stamped_by_default(field) and "localtime" not in (field.column.default or "")))
+
+
+def _texts(data: Data, field: Field) -> Iterator[Learned]:
+    profile, texts = field.profile, [str(value) for value in field.profile.sample]
+    if is_required(field) and not sounds_optional(field):
+        yield values_rule(data, field, Aspect.PRESENCE, are="not-blank")
+        yield values_rule(data, field, Aspect.PRESENCE, are="not-artefacts")
+    elif profile.filled >= ENOUGH_ROWS:
+        yield values_rule(data, field, Aspect.PRESENCE, are="not-blank", tolerance=data.tolerance)
+    if profile.filled >= ENOUGH_ROWS:
+        yield values_rule(data, field, Aspect.PRESENCE, are="not-placeholders", tolerance=data.tolerance)
+    yield values_rule(data, field, Aspect.DOMAIN, guess=False, are="clean-text")
+    yield from _width(data, field)
+    if field.role is Role.CHOICE:
+        case = "lower" if all(map(str.islower, texts)) else "upper" if all(map(str.isupper, texts)) else ""
+        if is_state(field.column) and case:
+            yield values_rule(data, field, Aspect.DOMAIN, are=f"{case}-case")
+        elif is_state(field.column) or profile.filled >= ENOUGH_ROWS:
+            yield values_rule(data, field, Aspect.DOMAIN, are="trimmed")
+        # Other codes than states gain values as a matter of course.
+        backed = profile.filled >= ENOUGH_ROWS and 1 < profile.distinct <= profile.filled // _ROWS_FOR_EACH_CHOICE
+        known = tuple(map(str, field.column.choices)) if field.column.enum else tuple(sorted(texts))
+        if (field.column.enum or (backed and is_state(field.column))) and all(map(str.strip, known)):
+            yield values_rule(data, field, Aspect.DOMAIN, one_of=known, tolerance=data.tolerance)
+
+
+def _width(data: Data, field: Field) -> Iterator[Learned]:
+    """Many different codes of one width, or a digest, are never shorter. A counter in a code may make it longer."""
+    values = {value for value in data.sample(field.site.name).get(field.name, ()) if isinstance(value, str)}
+    widths = {len(value) for value in values}
+    if len(widths) != 1 or not 2 <= (width := widths.pop()) < 200 or any(" " in value for value in values):
+        return
+    digest = says(field.name, words.DIGESTS) and all(re.fullmatch(r"[0-9a-fA-F-]{32,}", value) for value in values)
+    if digest or (len(values) >= _FEWEST_CODES and field.role is not Role.LINK and not sounds_optional(field)):
+        fault = dose.few_rows(
+            data, field, "lost-leading-zeros", f"substr({field.text}, 2)", "has lost its first character"
+        )
+        backed = len(values) >= _FEWEST_CODES and not is_keyed(field)
+        learned = values_rule(
+            data, field, Aspect.DOMAIN, fault if backed else None, shortest=width, strays=0 if digest else STRAYS
+        )
+        yield replace(learned, statistical=not digest)
+
+
+def _documents(data: Data, field: Field) -> Iterator[Learned]:
+    site, dialect = field.site, field.site.dialect
+    openings = "".join({str(value).lstrip()[:1] for value in field.profile.sample})
+    form = (
+        "json" if is_a(field.name, words.ANYTHING) else {"{": "json-objects", "[": "json-arrays"}.get(openings, "json")
+    )
+    twice = dialect.from_text(field.column, dialect.json_string(field.ref))
+    fault = dose.few_rows(data, field, "malformed-values", twice, "is encoded twice")
+    backed = form != "json" and field.profile.filled >= ENOUGH_ROWS
+    yield replace(values_rule(data, field, Aspect.DOMAIN, fault if backed else None, are=form), statistical=True)
+    # Where rows come in kinds, a new kind brings other keys.
+    if form == "json-objects" and not any(is_a(each.name, words.KINDS) for each in site.fields(Role.CHOICE)):
+        plenty = field.profile.filled >= ENOUGH_ROWS
+        for key in shared_keys(field)[: _MOST_JSON_KEYS if plenty else is_required(field)]:
+            yield from key_rule(data, field, key, data.tolerance if plenty else 5000)
+
+
+def shared_keys(field: Field) -> list[str]:
+    documents = []
+    for text in field.profile.sample:
+        with suppress(ValueError, RecursionError, TypeError):
+            documents.append(set(json.loads(str(text))))
+    keys = set.intersection(*documents) if len(documents) > 1 else ()
+    return sorted(key for key in keys if isinstance(key, str) and re.fullmatch(r"[A-Za-z_]\w*", key))
+
+
+def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Learned]:
+    if holds := engine_rules(data.schema.dialect).has_key(field.column, key):
+        means = f"{field.name} has the key {key}"
+        rule = EachRow(
+            table=field.site.name, holds=holds, means=means, where=f"{field.ref} IS NOT NULL", tolerance=tolerance
+        )
+        yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(field.profile.filled), spare=True)
+
+
+def _vectors(data: Data, field: Field) -> Iterator[Learned]:
+    site, columns = field.site, (field.name,)
+    vector = field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
+    live = engine_rules(data.schema.dialect).live_vector(field.column, vector)
+    # A short run of bits can be all zeros by chance.
+    if live and (vector.element != "bit" or vector.width >= _FEWEST_BITS):
+        rule = EachRow(table=site.name, holds=live, means=f"{field.name} is a whole vector, not all zeros or NaN")
+        fault = dose.few_rows(
+            data, field, "stuck-value", site.dialect.zero_vector(field.column, vector), "is all zeros"
+        )
+        yield Learned(rule, Aspect.PRESENCE, columns, "" if field.column.vector else held_on(site.rows), (fault,))
+    value = site.dialect.comparable(field.column, field.ref)
+    varies = f"count({field.ref}) <= 2 OR min({value}) <> max({value})"
+    group = EachGroup(table=site.name, holds=varies, means=f"not every {field.name} is the same vector")
+    yield Learned(group, Aspect.PRESENCE, columns, held_on(site.rows), spare=True)

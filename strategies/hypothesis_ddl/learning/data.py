@@ -1,0 +1,131 @@
+"""A database as the learners see it, and what they make of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.dialects.base import Dialect, dialect_named
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site, Survey
+from hypothesis_ddl.profile import profiling, relations
+from hypothesis_ddl.profile.facts import Derivation, Hints, Profile, Role, TableProfile
+from hypothesis_ddl.rules import Phrases, Plot, Rule, phrases_named
+from hypothesis_ddl.schema.model import Schema
+
+T = TypeVar("T")
+Rows = Sequence[Sequence[Any]]
+
+ENOUGH_ROWS = 100
+"""In fewer rows, what has not happened yet says little."""
+SAMPLED_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    rule: Rule
+    aspect: Aspect
+    columns: tuple[str, ...] = ()
+    """The columns of its table that it is about."""
+    evidence: str = ""
+    """Why a guess is believed: `held on 89 of 89 days`. A rule that follows from the schema needs none."""
+    faults: tuple[Fault, ...] = ()
+    """Realistic ways to break it, the commonest first."""
+    spare: bool = False
+    """Too fussy to have unasked. It is offered only as the cure for a finding."""
+    statistical: bool = False
+    """It rests on how the database is used, which the first days of use do not show."""
+    plot: Plot | None = None
+
+
+@dataclass(eq=False)
+class Data:
+    """It measures a table when that is first needed, and asks the database nothing twice."""
+
+    schema: Schema
+    query: Callable[[str], Rows | None]
+    """Gives a query's rows, or None where the database refuses it."""
+    tolerance: int
+    clocks: Mapping[str, str] = field(default_factory=dict)
+    """The owner's word on some tables' clocks, such as `loaded_at` or `loaded_at every 1h`."""
+    profiles: dict[str, TableProfile] = field(default_factory=dict)
+    _known: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_named(self.schema.dialect)
+
+    @property
+    def say(self) -> Phrases:
+        return phrases_named(self.schema.dialect)
+
+    def once(self, work: Callable[..., T], *arguments: object) -> T:
+        """The value of `work(self, *arguments)`, worked out only the first time."""
+        key = (work, *arguments)
+        if key not in self._known:
+            self._known[key] = work(self, *arguments)
+        value: T = self._known[key]
+        return value
+
+    def ask(self, query: str) -> Rows:
+        """No rows where the database refuses the query."""
+        return self.once(_answer, query) or ()
+
+    def holds(self, rule: Rule) -> bool:
+        answer = self.once(_answer, rule.sql(self.say))
+        return answer is not None and not answer
+
+    def site(self, name: str) -> Site:
+        """A table or view with its profile, in which the columns of its foreign keys are links."""
+        return self.once(_site, name)
+
+    def sample(self, name: str) -> dict[str, list[Any]]:
+        """The last rows by their key, column by column. Long texts are cut."""
+        return self.once(_sample, name)
+
+    @cached_property
+    def derivations(self) -> tuple[Derivation, ...]:
+        return relations.derivations(self.schema, Hints(), self.ask)
+
+
+def sampled(site: Site) -> list[Field]:
+    """The columns whose values the learners compare."""
+    return [each for each in site.fields() if each.role not in (Role.VECTOR, Role.JSON, Role.OTHER)]
+
+
+def sampled_value(field: Field, alias: str = "") -> str:
+    value = alias + field.ref
+    return f"substr({value}, 1, 200)" if field.role is Role.TEXT else value
+
+
+def last_rows(site: Site) -> str:
+    """What follows FROM in a query for the sample."""
+    order = ", ".join(f"{key} DESC" for key in site.table.row_key)
+    return f"{site.table.ref} ORDER BY {order} LIMIT {SAMPLED_ROWS}"
+
+
+def held_on(count: int, noun: str = "rows") -> str:
+    return f"held on all {count:,} {noun}"
+
+
+def _answer(data: Data, query: str) -> Rows | None:
+    return data.query(query)
+
+
+def _site(data: Data, name: str) -> Site:
+    tables = {}
+    if table := data.schema.table(name):
+        if name not in data.profiles:
+            data.profiles[name] = profiling.measure(data.schema, table, data.ask)
+        tables[name] = profiling.linked(data.profiles[name], {c for key in table.foreign_keys for c in key.columns})
+    return Survey(data.schema, Profile(tables), Hints()).site(name)
+
+
+def _sample(data: Data, name: str) -> dict[str, list[Any]]:
+    site = data.site(name)
+    fields = sampled(site)
+    rows = data.ask(f"SELECT {', '.join(map(sampled_value, fields))} FROM {last_rows(site)}") if fields else ()
+    return {each.name: [row[at] for row in rows] for at, each in enumerate(fields)}

@@ -1,0 +1,131 @@
+"""The faults that break learned rules, in the dose that they have in life: one batch, or a few rows.
+
+Their SQL finds its rows by position and by time. It holds no value of theirs, and stays right as rows arrive.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.dialects.base import clause
+from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.fault import Fault, RowEdit
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning.clocks import clock_of
+from hypothesis_ddl.learning.data import Data
+from hypothesis_ddl.rules.base import LOAD, period_word
+from hypothesis_ddl.schema.model import Column
+
+FEW = 5
+"""More than the strays that any learned rule lets pass."""
+
+
+class Harm(NamedTuple):
+    aspect: Aspect
+    summary: str
+
+
+HARMS = {
+    "first-page-only": Harm(Aspect.VOLUME, "A full reload stops early, and keeps only the first rows."),
+    "missing-day": Harm(Aspect.VOLUME, "One recent batch is missing, and later ones have come."),
+    "short-batch": Harm(Aspect.VOLUME, "The newest batch holds one row."),
+    "silent-source": Harm(Aspect.VOLUME, "The largest source is missing from the newest batch."),
+    "lost-children": Harm(Aspect.VOLUME, "A few parents have lost all their children."),
+    "unsent-column": Harm(Aspect.PRESENCE, "A column is NULL or blank in the newest batch, or in the newest rows."),
+    "stuck-value": Harm(Aspect.PRESENCE, "A column has one value throughout the newest batch, or the newest rows."),
+    "doubled-batch": Harm(Aspect.UNIQUENESS, "The newest rows are loaded twice."),
+    "fan-out": Harm(Aspect.UNIQUENESS, "A join repeats a few rows, key and all."),
+    "overlapping-versions": Harm(Aspect.UNIQUENESS, "A few versions overlap their successors, or are current too."),
+    "lost-parents": Harm(Aspect.REFERENCES, "The parents of the newest rows never came."),
+    "wrong-tenant": Harm(Aspect.REFERENCES, "A few rows have another tenant, revision or amount than their parent."),
+    "state-left-behind": Harm(Aspect.REFERENCES, "A few rows are in a state that their partner's rules out."),
+    "rescaled-batch": Harm(Aspect.DOMAIN, "The newest batch has a number in another unit, or with the other sign."),
+    "lost-decimals": Harm(Aspect.DOMAIN, "The newest batch has lost its decimals, or the last digits of large ids."),
+    "lost-leading-zeros": Harm(
+        Aspect.DOMAIN, "Codes of one width have lost their first character, or texts their end."
+    ),
+    "foreign-values": Harm(Aspect.DOMAIN, "The newest batch has values that no earlier one has, or in another form."),
+    "malformed-values": Harm(Aspect.DOMAIN, "A few of the newest values are not of their type or format."),
+    "broken-row": Harm(Aspect.DOMAIN, "The columns of a few rows no longer fit together."),
+    "restarted-meter": Harm(Aspect.DOMAIN, "A running total starts again from zero."),
+    "missing-batch": Harm(Aspect.FRESHNESS, "The newest batches never came."),
+    "total-adrift": Harm(Aspect.SYNC, "A few counters or totals no longer match their rows."),
+    "unbalanced-group": Harm(Aspect.SYNC, "A few groups of entries no longer balance."),
+}
+
+
+def fault(
+    site: Site, operator: str, part: str, sentence: str, verb: str, statements: Sequence[str], on: Site | None = None
+) -> Fault:
+    """A fault of the site that these statements make. They write to that table, or to `on`."""
+    written, aspect = on or site, HARMS[operator].aspect if operator in HARMS else Aspect.VOLUME
+    columns = (part,) if part else ()
+    edit = RowEdit(written.table, verb, lambda _: tuple(statements), "", "", written.rows, reach=Reach.WHOLE)
+    unlinked = written.unlinked() if verb == "DELETE" else ()
+    harms = site.claims([part], aspect)
+    return Fault(
+        site.name, part, harms, columns, (), (), sentence, edit, refused_by=unlinked, operator=operator, aspect=aspect
+    )
+
+
+def deletion(site: Site, operator: str, sentence: str, where: str, part: str = "", on: Site | None = None) -> Fault:
+    return fault(
+        site, operator, part, sentence, "DELETE", [f"DELETE FROM {(on or site).table.ref}{clause(where)};"], on
+    )
+
+
+def update(field: Field, operator: str, value: str, sentence: str, where: str, of: Site | None = None) -> Fault:
+    """The field is set to an expression. The fault is about the field's table, or about `of`."""
+    site, values = field.site, {field.column: value}
+    made = fault(
+        of or site, operator, field.name, sentence, "UPDATE", site.dialect.update(site.table, values, where), site
+    )
+    assert made.edit is not None
+    return replace(made, edit=replace(made.edit, written=(field.name,)), refused_by=site.guardians([field.name]))
+
+
+def insertion(site: Site, operator: str, sentence: str, values: Mapping[Column, str], where: str) -> Fault:
+    """The rows that meet the condition are inserted once more, with these values."""
+    rows = f"SELECT {', '.join(values.values())} FROM {site.table.ref} WHERE {where}"
+    return fault(
+        site, operator, "", sentence, "INSERT", [f"{site.dialect.insert_into(site.table, list(values))} {rows};"]
+    )
+
+
+def row_key(site: Site) -> str:
+    keys = ", ".join(site.table.row_key)
+    return keys if len(site.table.row_key) == 1 else f"({keys})"
+
+
+def newest(data: Data, site: Site, *conditions: str, select: str = "", rows: int = FEW) -> str:
+    """A subquery for the keys, or for `select`, of the newest rows that meet the conditions."""
+    order = [f"{key} DESC" for key in site.table.row_key]
+    if clock := clock_of(data, site.name):
+        order.insert(0, f"{clock.field.ref} DESC")
+        conditions = (*conditions, f"{clock.field.ref} IS NOT NULL") if clock.field.sparse else conditions
+    chosen = f"{site.table.ref}{clause(' AND '.join(conditions))} ORDER BY {', '.join(dict.fromkeys(order))}"
+    return f"(SELECT {select or ', '.join(site.table.row_key)} FROM {chosen} LIMIT {rows})"
+
+
+def few_rows(data: Data, field: Field, operator: str, value: str, predicate: str, *conditions: str) -> Fault:
+    """The field is set to an expression in the newest few rows that have a value, and that meet the conditions."""
+    site = field.site
+    conditions = (f"{field.ref} IS NOT NULL", *conditions) if field.sparse else conditions
+    sentence = f"in a few of the newest rows, {site.name}.{field.name} {predicate}"
+    return update(field, operator, value, sentence, f"{row_key(site)} IN {newest(data, site, *conditions)}")
+
+
+def newest_batch(data: Data, field: Field, operator: str, value: str, predicate: str) -> Fault:
+    """The field is set to an expression in the newest complete batch and what follows; without batches, in all rows."""
+    site, clock = field.site, clock_of(data, field.site.name)
+    conditions, dose = [f"{field.ref} IS NOT NULL"] * (field.sparse and value != "NULL"), "every row"
+    if clock and clock.every is not None:
+        timeline, dose = clock.timeline(data), f"the newest {period_word(clock.every)}"
+        start = f"{timeline.judged} * {clock.every}"
+        conditions.append(
+            f"{timeline.batch} >= {timeline.judged}" if clock.every == LOAD else f"{timeline.seconds} >= {start}"
+        )
+    return update(field, operator, value, f"in {dose}, {site.name}.{field.name} {predicate}", " AND ".join(conditions))

@@ -1,0 +1,159 @@
+"""Rules that values or rows do not repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import median
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.copies import copied_values, renewed
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on, sampled
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.words import is_a, says, stems, vocabulary
+from hypothesis_ddl.rules import Unique
+from hypothesis_ddl.rules.base import DAY
+from hypothesis_ddl.rules.timeline import Timeline
+
+STRAYS = 3
+"""So many rows can come about by chance or by hand. More take a program."""
+_LONG_TEXT = 40
+_TELLING_COLUMNS = 6
+
+
+def learn(data: Data, site: Site) -> Iterator[Learned]:
+    natural = False
+    for field in site.all_fields:
+        if (scope := _key_scope(field)) is not None:
+            natural |= not field.constrained_unique and site.rows >= ENOUGH_ROWS
+            yield from key_rules(data, field, scope)
+    grid = [] if natural or site.unique_keys else list(_grid(data, site))
+    yield from grid
+    yield from _copies(
+        data, site, spare=natural or bool(grid) or any(key != site.table.primary_key for key in site.unique_keys)
+    )
+    yield from _long_texts(data, site)
+
+
+def key_rules(data: Data, field: Field, scope: list[str]) -> Iterator[Learned]:
+    """The field is a key within these other columns; and it is one even but for padding or letter case."""
+    site, columns = field.site, (field.name, *scope)
+    evidence = "" if field.constrained_unique else held_on(site.rows)
+    backed = bool(evidence) and site.rows >= ENOUGH_ROWS
+    faults = tuple(_fan_out(data, site, columns)) if backed else ()
+    rule = Unique(table=site.name, columns=columns, **window(data, site, guess=False))
+    yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, faults, spare=not backed)
+    if field.profile.textual:
+        ignoring = "padding" if is_a(field.name, words.CASED) and not field.column.collation else "case"
+        rule = Unique(table=site.name, columns=columns, ignoring=ignoring)
+        yield Learned(rule, Aspect.UNIQUENESS, columns, held_on(site.rows), spare=True)
+
+
+def _key_scope(field: Field) -> list[str] | None:
+    """None unless it is a key; else the columns within which it is, as an external id is within its source."""
+    site, named = field.site, stems(field.name)
+    if any(index.where and field.name in index.columns for index in site.schema.indexes_on(site.name)):
+        return None
+    if field.constrained_unique:
+        return []
+    if (
+        any(field.name in key for key in site.unique_keys)
+        or not field.profile.unique
+        or not field.profile.filled
+        or not named
+    ):
+        return None
+    if not site.table.primary_key and field is site.all_fields[0] and is_a(field.name, words.IDS):
+        return []
+    if field.role not in (Role.KEY, Role.TEXT) or is_a(site.name, words.PRUNED):
+        return None
+    own = is_a(field.name, words.IDS) and (says(field.name, words.ELSEWHERE) or is_a(site.name, vocabulary(named[0])))
+    if own or named in (("uuid",), ("guid",)) or (is_a(field.name, words.LOGINS) and is_a(site.name, words.PEOPLE)):
+        return [other.name for other in site.all_fields if other is not field and says(other.name, words.SCOPES)]
+    return None
+
+
+def _fan_out(data: Data, site: Site, key: tuple[str, ...]) -> Iterator[Fault]:
+    fresh = [field for field in renewed(site, every_key=True) if field.name not in key]
+    if values := copied_values(site, fresh, None, {}):
+        sentence = f"a few of the newest rows of {site.name} are there twice, with the same {', '.join(key)}"
+        yield dose.insertion(site, "fan-out", sentence, values, f"{dose.row_key(site)} IN {dose.newest(data, site)}")
+
+
+def _grid(data: Data, site: Site) -> Iterator[Learned]:
+    """One row for each thing and each time. Most cells must be taken, or no two rows would meet by chance either."""
+    clock, sample = clock_of(data, site.name), data.sample(site.name)
+    for field in site.fields(Role.LINK, Role.CHOICE, Role.KEY) if clock and site.rows >= ENOUGH_ROWS else ():
+        assert clock is not None
+        things, times = sample.get(field.name, []), sample.get(clock.name, [])
+        cells = len(set(zip(things, times, strict=False)))
+        if 1 < len(set(things)) < cells == len(things) and cells * 2 >= len(set(things)) * len(set(times)):
+            key = (field.name, clock.name)
+            rule = Unique(table=site.name, columns=key, **window(data, site, guess=True))
+            yield Learned(rule, Aspect.UNIQUENESS, key, held_on(site.rows), tuple(_fan_out(data, site, key)))
+            return
+
+
+def _copies(data: Data, site: Site, *, spare: bool) -> Iterator[Learned]:
+    """Few rows equal another in all that tells them apart.
+
+    A load that runs twice gives each a new id and a new time.
+    """
+    sample, clock, key = data.sample(site.name), clock_of(data, site.name), site.table.primary_key
+    content = [f for f in sampled(site) if f.name not in key and not says(f.name, words.LOADED | words.UPDATED)]
+    content.sort(key=lambda field: (field.sparse, -len(set(sample[field.name]))))
+    names = tuple(field.name for field in content[:_TELLING_COLUMNS])
+    rows = list(zip(*(sample[name] for name in names), strict=True))
+    if len(names) < 2 or len(set(rows)) * 100 < len(rows) * 99:
+        return
+    if site.rows < ENOUGH_ROWS or not clock or clock.every is None or not clock.days:
+        rule = Unique(table=site.name, columns=names, tolerance=data.tolerance, strays=1)
+        yield Learned(rule, Aspect.UNIQUENESS, names, held_on(site.rows), spare=True)
+        return
+    last = max(DAY, clock.every)
+    rule = Unique(
+        table=site.name,
+        columns=names,
+        tolerance=data.tolerance,
+        strays=STRAYS,
+        clock=clock.name,
+        unit=clock.unit,
+        last=last,
+    )
+    timeline = clock.timeline(data)
+    values, recent = copied_values(site, renewed(site, every_key=False), None, {}), f"{timeline.newest} - {last}"
+    sentence = f"the newest rows of {site.name} are loaded twice, under new ids"
+    fault = dose.insertion(site, "doubled-batch", sentence, values, timeline.since(recent))
+    spare = spare or any(field.role is Role.TIME for field in renewed(site, every_key=False))
+    yield Learned(
+        rule, Aspect.UNIQUENESS, names, held_on(len(rows), "of the newest rows"), () if spare else (fault,), spare
+    )
+
+
+def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
+    """Long texts that are all different stay so. A marker in place of one shows as a repeat among the changed rows."""
+    clock = clock_of(data, site.name)
+    changed = (field for field in site.fields(Role.TIME) if says(field.name, words.UPDATED) and not field.sparse)
+    stamp = next(changed, clock.field if clock and clock.days else None)
+    for field in site.fields(Role.TEXT, Role.KEY):
+        lengths = [len(value) for value in field.profile.sample if isinstance(value, str)]
+        if not lengths or not field.profile.unique or field.constrained_unique or field.profile.filled < ENOUGH_ROWS:
+            continue
+        evidence, columns = held_on(field.profile.filled), (field.name,)
+        if stamp and median(lengths) >= _LONG_TEXT and field.profile.filled >= 10 * ENOUGH_ROWS:
+            unit = unit_of(stamp)
+            rule = Unique(
+                table=site.name, columns=columns, tolerance=100, strays=STRAYS, clock=stamp.name, unit=unit, last=DAY
+            )
+            timeline = Timeline(data.say, site.name, stamp.name, unit)
+            sentence = f"in the rows of the last day, a marker stands in place of {site.name}.{field.name}"
+            fault = dose.update(
+                field, "stuck-value", field.fitted("unchanged"), sentence, timeline.since(f"{timeline.newest} - {DAY}")
+            )
+            yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, (fault,), statistical=True)
+        rule = Unique(table=site.name, columns=columns, tolerance=data.tolerance, strays=STRAYS)
+        yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, spare=True)

@@ -1,0 +1,135 @@
+"""The links between tables: foreign keys, and those that nobody declared but that names suggest and rows bear out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hypothesis_ddl.faults.sites import Field, Site, Survey
+from hypothesis_ddl.learning.data import Data, last_rows
+from hypothesis_ddl.profile import profiling, words
+from hypothesis_ddl.profile.facts import Hints, Link, Profile, Role
+from hypothesis_ddl.profile.words import says, stems
+from hypothesis_ddl.schema.model import Column, Storage, Table
+
+_FEWEST_ROWS = 20
+"""In fewer, small numbers are all found in any other table's ids."""
+_MOST_SUSPECTS = 6
+
+
+@dataclass(frozen=True)
+class Tie:
+    """A link of one column, between two fields."""
+
+    child: Field
+    parent: Field
+    declared: bool
+
+    @property
+    def one_to_one(self) -> bool:
+        return self.child.profile.unique
+
+
+def links_from(data: Data, table: str) -> list[Link]:
+    return data.once(_links, table)
+
+
+def ties_from(data: Data, table: str) -> list[Tie]:
+    return [tie for link in links_from(data, table) if (tie := _tie(data, link))]
+
+
+def ties_to(data: Data, table: str) -> list[Tie]:
+    children = dict.fromkeys(link.table for link in data.once(_suspects) if link.parent == table)
+    return [tie for child in children for tie in ties_from(data, child) if tie.parent.site.name == table]
+
+
+def is_declared(data: Data, link: Link) -> bool:
+    keys = data.site(link.table).table.foreign_keys
+    return any(key.columns == link.columns and key.parent == link.parent for key in keys)
+
+
+def linked_site(data: Data, table: str) -> Site:
+    """The table with the columns of all its links known as such."""
+    return data.once(_linked_site, table)
+
+
+def _linked_site(data: Data, table: str) -> Site:
+    site = data.site(table)
+    if table not in site.survey.profile.tables:
+        return site
+    profile = site.survey.profile.tables[table]
+    names = {name for link in links_from(data, table) for name in link.columns}
+    timeless = {name for name in names if name in profile.columns and profile.columns[name].role is not Role.TIME}
+    return Survey(data.schema, Profile({table: profiling.linked(profile, timeless)}), Hints()).site(table)
+
+
+def _tie(data: Data, link: Link) -> Tie | None:
+    child = linked_site(data, link.table).field(link.columns[0])
+    parent = linked_site(data, link.parent).field(link.parent_columns[0])
+    if len(link.columns) == 1 and child and parent and child.site.ordinary and parent.site.ordinary:
+        return Tie(child, parent, is_declared(data, link))
+    return None
+
+
+def _links(data: Data, table: str) -> list[Link]:
+    found: dict[tuple[str, ...], list[Link]] = {}
+    for link in (link for link in data.once(_suspects) if link.table == table):
+        taken = found.setdefault(link.columns, [])
+        if is_declared(data, link) or (not taken and _borne_out(data, link)):
+            taken.append(link)
+    return [link for links in found.values() for link in links]
+
+
+def _suspects(data: Data) -> list[Link]:
+    """By the schema alone: the foreign keys, and then for each other column the likeliest parents."""
+    tables = [table for table in data.schema.tables if table.storage is Storage.ORDINARY and not table.partition_of]
+    by_word: dict[str, list[Table]] = {}
+    by_key: dict[tuple[str, ...], list[Table]] = {}
+    for table in sorted((table for table in tables if table.columns), key=lambda table: len(stems(table.name))):
+        by_word.setdefault("".join(stems(table.name)[-1:]), []).append(table)
+        by_key.setdefault(stems(_identifier(table).name), []).append(table)
+    found = []
+    for table in tables:
+        keys = [key for key in table.foreign_keys if data.schema.table(key.parent)]
+        found += [
+            Link(table.name, k.columns, k.parent, k.parent_columns)
+            for k in keys
+            if len(k.columns) == len(k.parent_columns)
+        ]
+        declared = {name for key in keys for name in key.columns}
+        for column in (column for column in table.columns if column.name not in declared and not column.serial):
+            parents = {parent.name: parent for parent in _named(column, by_word, by_key) if parent is not table}
+            for parent in list(parents.values())[:_MOST_SUSPECTS]:
+                key = parent.column(column.name) if says(column.name, words.IDS) else None
+                found.append(Link(table.name, (column.name,), parent.name, ((key or _identifier(parent)).name,)))
+    return found
+
+
+def _identifier(table: Table) -> Column:
+    return table.key_column or table.columns[0]
+
+
+def _named(
+    column: Column, by_word: dict[str, list[Table]], by_key: dict[tuple[str, ...], list[Table]]
+) -> Iterator[Table]:
+    """The tables that the column is named after, as `board_id` or `currency` is; then those whose key has its name."""
+    named = stems(column.name)
+    subject = named[:-1] if named and named[-1] in words.IDS else named
+    yield from by_word.get(subject[-1], ()) if subject else ()
+    if len(named) > 1:
+        yield from by_key.get(named, ())
+
+
+def _borne_out(data: Data, link: Link) -> bool:
+    """The parent's values are unique, and hold all those of the child's last rows."""
+    child = data.site(link.table).field(link.columns[0])
+    roles = (Role.KEY, Role.TEXT, Role.CHOICE, *([Role.TIME] if says(link.columns[0], words.LOADED) else []))
+    if not child or child.role not in roles or child.profile.filled < _FEWEST_ROWS or child.profile.distinct < 2:
+        return False
+    parent = data.site(link.parent).field(link.parent_columns[0])
+    if not parent or parent.sparse or not parent.profile.unique or parent.profile.numeric != child.profile.numeric:
+        return False
+    last = f"(SELECT {child.ref} AS value FROM {last_rows(child.site)}) AS child"
+    joined = f"{last} LEFT JOIN {parent.site.table.ref} AS parent ON parent.{parent.ref} = child.value"
+    orphans = data.ask(f"SELECT count(child.value) - count(parent.{parent.ref}) FROM {joined}")
+    return bool(orphans) and orphans[0][0] == 0

@@ -1,0 +1,250 @@
+"""The usual values of each column: bands that are fitted on older batches, tried on later ones,
+and then fitted on all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil, exp, sqrt
+from statistics import fmean, median, pstdev
+from typing import Any
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.batches import held_on_batches
+from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, Clock, clock_of
+from hypothesis_ddl.learning.columns import never_null
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
+from hypothesis_ddl.learning.evidence import is_keyed, is_required, sounds_optional
+from hypothesis_ddl.profile import words
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.roles import is_state
+from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.rules import Plot, UsualValues
+from hypothesis_ddl.rules.base import LOAD, WHOLE
+from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
+from hypothesis_ddl.rules.usual import SHARES, SIZES
+
+_NEARLY_ALL = 0.95
+_OFTEN = 0.75
+"""A share that has reached this may reach all of a batch."""
+_FLOODS = ("repeats", "unknown", "odd", "whole", "rounded")
+"""One busy customer or one new product moves these shares, so they count only as a majority."""
+_FACTORS = (3, 5, 8, 30)
+_EXACT_FLOATS = 2**53
+_LONG_TEXT = 16
+Batch = dict[str, Any]
+
+
+def learn(data: Data, site: Site) -> Iterator[Learned]:
+    clock = clock_of(data, site.name)
+    for field in site.all_fields:
+        if field.profile.filled and not field.column.serial and field.role is not Role.VECTOR:
+            if clock and clock.every is not None and field.name != clock.name:
+                yield from _in_batches(data, field, clock)
+            yield from _in_all_rows(data, field, spare=bool(clock and clock.every is not None))
+
+
+def _measures(field: Field, *, batched: bool) -> list[str]:
+    """What is worth watching in such a column, the commonest fault first."""
+    names = [] if is_required(field) else ["nulls"]
+    if field.profile.numeric and field.role in (Role.KEY, Role.NUMBER) and field.size > _EXACT_FLOATS:
+        names.append("rounded")
+    elif field.role is Role.NUMBER and not is_keyed(field):
+        names += ["scale", "repeats", "zeros", "negatives" if (field.profile.high or 0) > 0 else "positives", "whole"]
+    elif field.role is Role.FLAG and not is_keyed(field):
+        names.append("repeats")
+    elif field.role in (Role.CHOICE, Role.TEXT) and not is_a(field.name, words.ANYTHING):
+        texts = [len(str(value)) for value in field.profile.sample]
+        names += [] if is_keyed(field) else ["repeats", "blanks"]
+        names += ["unknown", "odd"] * (batched and field.profile.textual and not field.column.choices)
+        names += ["length"] * (bool(texts) and median(texts) >= _LONG_TEXT and not is_keyed(field))
+    return names
+
+
+def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Batch]:
+    """The batches that the rule would judge, the oldest first."""
+    asked: dict[str, Any] = dict.fromkeys(names, 2)
+    columns = ("total", "filled", *names)
+    query = f"{replace(rule, **asked).measures(data.say)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
+    return [dict(zip(columns, row, strict=True)) for row in data.ask(query)] if names else []
+
+
+def _shares(batches: Sequence[Batch], name: str, fewest: int) -> list[float]:
+    base = "total" if name == "nulls" else "filled"
+    return [batch[name] / batch[base] for batch in batches if batch[base] >= fewest]
+
+
+def _share_band(shares: Sequence[float], rows: float, tolerance: int, name: str) -> float | None:
+    """The worst batch, the tolerance, and as much again as the batches differ among themselves or could by chance."""
+    worst, usual = max(shares), fmean(shares)
+    spread = 4 * max(pstdev(shares), sqrt(usual * (1 - usual) / rows))
+    if worst > _OFTEN or usual + spread > _NEARLY_ALL:
+        return None
+    band = max(worst + tolerance / WHOLE + max(worst - usual, spread), 0.5 if name in _FLOODS else 0)
+    # A value that is often common comes in runs, as the weather does. Lost decimals are lost in every row.
+    if name in ("whole", "rounded") or (name == "repeats" and worst > 0.25):
+        return _NEARLY_ALL
+    return min(ceil(round(band * 20, 6)) / 20, _NEARLY_ALL)
+
+
+def _replayed_share(shares: Sequence[float], rows: float, tolerance: int, name: str) -> int | None:
+    """Where the older half's band would have alarmed, only a batch that is spoilt throughout is a fault."""
+    early, band = (_share_band(each, rows, tolerance, name) for each in (shares[: len(shares) // 2], shares))
+    if early is None or band is None:
+        return None
+    return round((band if max(shares) <= early else _NEARLY_ALL) * WHOLE)
+
+
+def _factor(ratios: Sequence[float]) -> int | None:
+    """The square of the largest swing, as a round number."""
+    return next((factor for factor in _FACTORS if max(max(ratios), 1 / min(ratios)) ** 2 <= factor), None)
+
+
+def _in_batches(data: Data, field: Field, clock: Clock) -> Iterator[Learned]:
+    assert clock.every is not None
+    site = field.site
+    rule = UsualValues(
+        table=site.name,
+        column=field.name,
+        clock=clock.name,
+        unit=clock.unit,
+        every=clock.every,
+        delay=clock.delay,
+        history=clock.history,
+    )
+    names = [name for name in _measures(field, batched=True) if not (name == "nulls" and never_null(field))]
+    # The rows of a load have had time to move on when we see them, and will not have when the rule does.
+    moves = says(field.name, words.LATER) or is_state(field.column)
+    if moves and clock.every == LOAD and any(says(each.name, words.UPDATED) for each in site.fields(Role.TIME)):
+        return
+    batches = _measure(data, replace(rule, history=clock.replayed), names)
+    limits: dict[str, Any] = {}
+    plots, counts = [], []
+    for name in names if batches else ():
+        if name in SHARES:
+            # Every value is new to the first batches.
+            shares = _shares(batches[FEWEST_BATCHES:] if name in ("unknown", "odd") else batches, name, FEWEST_ROWS)
+            if len(shares) * 4 >= max(len(batches), FEWEST_PERIODS) * 3:
+                rows = median(batch["total" if name == "nulls" else "filled"] for batch in batches)
+                if (limit := _replayed_share(shares, max(rows, 1), data.tolerance, name)) is not None:
+                    limits[name] = round(_NEARLY_ALL * WHOLE) if moves else limit
+                    plots.append(
+                        Plot(
+                            f"% of rows in which it {SHARES[name]}",
+                            tuple(round(100 * s, 1) for s in shares),
+                            0,
+                            limits[name] / 100,
+                        )
+                    )
+                    counts.append(len(shares))
+        elif (ratios := _ratios(batches, name, clock.history)) and (factor := _factor(ratios)):
+            early = _factor(ratios[: len(ratios) // 2]) or 0
+            if max(max(ratios), 1 / min(ratios)) <= early:
+                limits[name] = factor
+                plots.append(
+                    Plot(
+                        f"its typical {SIZES[name]}, against the usual",
+                        tuple(round(r, 2) for r in ratios),
+                        1 / factor,
+                        factor,
+                    )
+                )
+                counts.append(len(ratios))
+    if limits := _needed(limits, batches):
+        faults = tuple(_fault(data, field, name) for name in limits)
+        evidence = held_on_batches(min(counts), clock.every)
+        yield Learned(replace(rule, **limits), Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0])
+
+
+def _ratios(batches: Sequence[Batch], name: str, history: int) -> list[float]:
+    """Each batch's typical value against that of those before it. None where zeros leave too few values to tell."""
+    logs = [batch[name] for batch in batches if batch["filled"] >= FEWEST_ROWS]
+    sparse = name == "scale" and max(_shares(batches, "zeros", FEWEST_ROWS), default=1) > 0.5
+    if sparse or None in logs or len(logs) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
+        return []
+    return [exp(log - fmean(logs[max(at - history, 0) : at])) for at, log in enumerate(logs) if at >= FEWEST_BATCHES]
+
+
+def _needed(limits: dict[str, Any], batches: Sequence[Batch]) -> dict[str, Any]:
+    """Without those that add little: a flood of zeros or blanks is one of a single value, and a
+    new form is a new value."""
+    covered = {"zeros": "repeats", "blanks": "repeats", "odd": "unknown"}
+    signed = any(batch.get("negatives") or batch.get("positives") for batch in batches)
+    return {
+        name: limit
+        for name, limit in limits.items()
+        if covered.get(name) not in limits or (name == "odd" and limit < limits["unknown"])
+        if not (signed and name in ("negatives", "positives") and limit > WHOLE // 2)
+    }
+
+
+def _in_all_rows(data: Data, field: Field, *, spare: bool) -> Iterator[Learned]:
+    """Without batches to compare, only gross changes count. In a few rows, only that the column is wiped in all."""
+    site, rule = field.site, UsualValues(table=field.site.name, column=field.name)
+    names = _measures(field, batched=False)
+    doubtful = sounds_optional(field) or says(field.name, words.PASSING) or is_a(site.name, words.TRANSIENT)
+    if field.profile.filled < ENOUGH_ROWS:
+        wiped = {"nulls": field.sparse, "zeros": field.profile.blanks or field.column.default == "0"}
+        kept: dict[str, Any] = {name: WHOLE - 100 for name in wiped if name in names and not wiped[name]}
+        if kept and not doubtful and site.rows > 1:
+            yield Learned(replace(rule, **kept), Aspect.PRESENCE, (field.name,), held_on(site.rows), spare=True)
+        return
+    if site.rows > 2000 * ENOUGH_ROWS and spare:
+        return
+    limits: dict[str, Any] = {}
+    for batch in _measure(data, rule, names):
+        for name in names:
+            if name in SHARES and (name != "nulls" or spare or not never_null(field)):
+                band = _share_band(_shares([batch], name, 1), batch["filled"], data.tolerance, name)
+                limits |= (
+                    {}
+                    if band is None
+                    else {name: round((_NEARLY_ALL if doubtful or name in _FLOODS else band) * WHOLE)}
+                )
+            elif name in SIZES and batch[name] is not None and not says(field.name, words.GROWING | words.ANYTHING):
+                limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]))}
+        limits = _needed(limits, [batch])
+    if limits:
+        faults = () if spare else tuple(_fault(data, field, name) for name in limits if name != "typical")
+        small = site.rows < 10 * ENOUGH_ROWS
+        yield Learned(
+            replace(rule, **limits), Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, spare or small, True
+        )
+
+
+def _round(number: float) -> float:
+    """To one digit, so that a rule tells nothing of any row."""
+    rounded = float(f"{number:.1g}")
+    return int(rounded) if rounded >= 1 else rounded
+
+
+def _fault(data: Data, field: Field, name: str) -> Fault:
+    ref, text, site = field.ref, field.text, field.site
+    texts = [str(value) for value in field.profile.sample]
+    recased = "lower" if any(map(str.isupper, "".join(texts))) else "upper"
+    other_form = f"{recased}({text})" if all(any(map(str.isalpha, each)) for each in texts) else f"' ' || {text}"
+    longest = site.dialect.longest(field.column)
+    other_value = f"substr('?' || {text}, 1, {longest})" if longest else f"'?' || {text}"
+    larger = field.holds(field.size * 100)
+    operator, value, predicate = {
+        "nulls": ("unsent-column", "NULL", "is NULL"),
+        "blanks": ("unsent-column", "''", "is blank"),
+        "zeros": ("stuck-value", "0", "is 0"),
+        "repeats": ("stuck-value", field.first, "has one value throughout"),
+        "negatives": ("rescaled-batch", f"-{ref}", "has the other sign"),
+        "positives": ("rescaled-batch", f"-{ref}", "has the other sign"),
+        "scale": (
+            "rescaled-batch",
+            f"{ref} {'*' if larger else '/'} 100",
+            f"is 100 times too {'large' if larger else 'small'}",
+        ),
+        "whole": ("lost-decimals", f"round({ref})", "has lost its decimals"),
+        "rounded": ("lost-decimals", f"CAST(CAST({ref} AS DOUBLE PRECISION) AS BIGINT)", "has been through a float"),
+        "unknown": ("foreign-values", other_value, "has only values that were never seen"),
+        "odd": ("foreign-values", other_form, "is in another letter case, or padded"),
+        "length": ("lost-leading-zeros", f"substr({text}, 1, 1)", "is cut short"),
+    }[name]
+    return dose.newest_batch(data, field, operator, value, predicate)

@@ -1,0 +1,157 @@
+"""Rules that tie one table to another. Their conditions call the rule's own table `this`, and the `other` so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hypothesis_ddl.rules.base import DAY, WEEK, InvalidKey, Names, Rule, Span
+from hypothesis_ddl.rules.phrases import Phrases, slot
+from hypothesis_ddl.rules.rows import Flaw, RowRule, enclosed
+from hypothesis_ddl.rules.timeline import Timeline, check_unit
+
+
+def _check_keys(own: Names, keys: Names) -> None:
+    if len(own) != len(keys):
+        raise InvalidKey("keys", f"`keys` needs {len(own)} columns of the other table, one for each of this one's.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Linked(RowRule):
+    columns: Names
+    other: str
+    keys: Names
+    """The other table's columns that `columns` point at."""
+
+    @property
+    def tables(self) -> Names:
+        return self.table, self.other
+
+    def check(self) -> None:
+        super().check()
+        _check_keys(self.columns, self.keys)
+
+    def joined(self, say: Phrases, join: str, other: str, keys: Names) -> str:
+        own = [f"this.{say.name(column)}" for column in self.columns]
+        same = " AND ".join(f"other.{key} = {column}" for key, column in zip(keys, own, strict=True))
+        rows = self.chosen(say, "this.", *(f"{column} IS NOT NULL" for column in own))
+        return f"{say.table(self.table)} AS this {join} {other} AS other ON {same}{rows}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundIn(_Linked):
+    """Each row has a partner in the other table: a child its parent, or a parent some child. NULL passes."""
+
+    kind = "found-in"
+
+    @property
+    def sentence(self) -> str:
+        which = "a usual" if self.tolerance else "nearly each" if self.strays else "each"
+        return f"{which} {self.table}.{', '.join(self.columns)} is in {self.other}.{', '.join(self.keys)}"
+
+    def source(self, say: Phrases) -> str:
+        names = tuple(f"_key_{at}" for at in range(len(self.keys)))
+        keys = ", ".join(f"{say.name(key)} AS {name}" for key, name in zip(self.keys, names, strict=True))
+        return self.joined(say, "LEFT JOIN", f"(SELECT DISTINCT {keys} FROM {say.table(self.other)})", names)
+
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        words = f"{', '.join(self.columns)} is not in {self.other}"
+        yield Flaw("other._key_0 IS NULL", words, f"this.{say.name(self.columns[0])}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agrees(_Linked):
+    """A condition is true of each row together with its partner in the other table. NULL passes."""
+
+    kind = "agrees"
+    holds: str
+    means: str = ""
+    """The condition in words, where its SQL is hard to read."""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.table} agrees with {self.other}: {self.means or self.holds}"
+
+    def source(self, say: Phrases) -> str:
+        return self.joined(say, "JOIN", say.table(self.other), tuple(map(say.name, self.keys)))
+
+    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+        name = f"{say.literal(self.columns[0] + ' ')} || {say.text(f'this.{say.name(self.columns[0])}')}"
+        yield Flaw(f"NOT {enclosed(self.holds)}", f"`{self.means or self.holds}` is false", name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Total(Rule):
+    """A counter or total equals an aggregate of the other table's rows.
+
+    With `clock` the table is a daily roll-up. Then the complete days in `last` are compared, and no group may be
+    missing.
+    """
+
+    kind = "total"
+    column: str
+    equals: str
+    """An aggregate, such as `count(*)` or `sum(price)`."""
+    other: str
+    by: Names = ()
+    keys: Names = ()
+    """The other table's columns that match `by`."""
+    margin: float = 0.011
+    """What rounding may account for."""
+    clock: str = ""
+    unit: str = ""
+    other_clock: str = ""
+    other_unit: str = ""
+    last: Span = WEEK
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.table}.{self.column} is the {self.equals} of {self.other}"
+
+    @property
+    def tables(self) -> Names:
+        return self.table, self.other
+
+    def check(self) -> None:
+        _check_keys(self.by, self.keys)
+        check_unit("unit", self.unit)
+        check_unit("other_unit", self.other_unit)
+        if bool(self.clock) != bool(self.other_clock) or not (self.by or self.clock):
+            raise InvalidKey("rule", "Say how the rows match: by `by` and `keys`, or by `clock` and `other_clock`.")
+
+    def sql(self, say: Phrases) -> str:
+        own, theirs = [say.name(column) for column in self.by], [say.name(key) for key in self.keys]
+        names = [f"key_{at}" for at in range(len(own))]
+        shown = [f"coalesce({say.text(name)}, 'NULL')" for name in names]
+        own_rows, their_rows, head = say.table(self.table), say.table(self.other), "WITH "
+        compared = "HAVING max(here) = 1"
+        if self.clock:
+            here, there = (Timeline(say, *each) for each in self._clocks())
+            last = f"CASE WHEN newest < {here.batch_at(say.now)} THEN newest ELSE newest - 1 END"
+            head += f"_days AS (SELECT {last} AS day FROM (SELECT {here.batch_at(here.newest)} AS newest) AS _last),\n"
+            first = f"(SELECT (day + 1) * {DAY} - {self.last} FROM _days)"
+            own_rows, their_rows = (
+                f"{rows} WHERE {each.since(first)} AND {each.batch} <= (SELECT day FROM _days)"
+                for rows, each in ((own_rows, here), (their_rows, there))
+            )
+            own, theirs, names = [here.batch, *own], [there.batch, *theirs], ["day", *names]
+            shown, compared = [here.shown("day"), *shown], ""
+        keys, positions = ", ".join(names), ", ".join(str(at + 1) for at in range(len(names)))
+        both = (
+            f"_both({keys}, here, kept, due) AS (\n"
+            f"  SELECT {', '.join(own)}, 1, {say.name(self.column)}, 0 FROM {own_rows}\n"
+            f"  UNION ALL SELECT {', '.join(theirs)}, 0, 0, {enclosed(self.equals)}"
+            f" FROM {their_rows} GROUP BY {positions})"
+        )
+        sums = f"SELECT {keys}, coalesce(sum(kept), 0) AS kept, coalesce(sum(due), 0) AS due FROM _both"
+        adrift = f"abs(kept - due) > {self.margin} + abs(due) / 1e9"
+        bad = f"SELECT *, count(*) OVER () AS bad FROM ({sums} GROUP BY {keys} {compared}) AS _sums WHERE {adrift}"
+        template = (
+            f"{self.column} is {slot('kept')} for {slot('name')}, where {self.equals} of {self.other} is {slot('due')};"
+            f" {slot('bad')} adrift in all"
+        )
+        text = say.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
+        return f"{head}{both}\nSELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
+
+    def _clocks(self) -> tuple[tuple[str, str, str], ...]:
+        return (self.table, self.clock, self.unit), (self.other, self.other_clock, self.other_unit)
