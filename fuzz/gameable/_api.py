@@ -64,7 +64,7 @@ def fuzz(
 
     if budget <= 0 or jobs < 1 or (max_mutants is not None and max_mutants < 1):
         raise ValueError("budget, jobs and max_mutants must be positive.")
-    options = Options(choose_seed(random_seed), budget, max_mutants, claim_all, jobs=jobs)
+    options = Options(choose_seed(random_seed), budget, max_mutants, claim_all, jobs=jobs, whole_project=not ids)
     return fuzz_project(*load(_folder(root), ids, _text(target), _aware(now)), options, started, export=export)
 
 

@@ -1,6 +1,9 @@
 """What a probe says, read from sqlglot's tree. Nothing here runs SQL."""
 
 from gameable._analysis.lineage import Lineage
+from gameable._analysis.siblings import Sibling, Slip, siblings
+from gameable._analysis.sides import Side
+from gameable._analysis.text import SourceText
 from gameable._analysis.traits import Traits, analyse, hints_of
 
-__all__ = ["Lineage", "Traits", "analyse", "hints_of"]
+__all__ = ["Lineage", "Sibling", "Side", "Slip", "SourceText", "Traits", "analyse", "hints_of", "siblings"]

@@ -44,6 +44,8 @@ class Assertions:
     """Those of them that it wants unique by themselves, in all rows."""
     recent: dict[Place, int] = field(default_factory=dict)
     """The timestamps of which it wants a recent one, with the age that it allows in seconds, or 0."""
+    summed: dict[Place, Side] = field(default_factory=dict)
+    """Those of `columns` that it adds up before it judges them."""
 
 
 def comparisons(probe: QueryProbe, lineage: Lineage) -> list[exp.Expr]:
@@ -58,14 +60,28 @@ def comparisons(probe: QueryProbe, lineage: Lineage) -> list[exp.Expr]:
 
 
 def assertions_of(probe: QueryProbe, lineage: Lineage) -> Assertions:
-    walk = _Walk(lineage)
+    return _walked(probe, _Walk(lineage)).found
+
+
+def polarities(probe: QueryProbe, lineage: Lineage) -> list[tuple[exp.Expr, Side]]:
+    """Each expression and condition of the probe, with the way in which it must move to turn the probe red.
+
+    For a SELECT that is the way in which its number of rows must move.
+    """
+    walk = _PolarityWalk(lineage)
+    _walked(probe, walk)
+    return list(walk.sides.values())
+
+
+def _walked(probe: QueryProbe, walk: _Walk) -> _Walk:
+    lineage = walk.lineage
     for comparison in comparisons(probe, lineage):
         walk.value(comparison, Side.LOW)
     if probe.no_rows:
         walk.rows(lineage.tree, Side.HIGH)
     elif all(isinstance(lineage.resolve(column), exp.Literal | exp.Boolean) for column in lineage.outputs):
         walk.rows(lineage.tree, Side.LOW)
-    return walk.found
+    return walk
 
 
 class _Walk:
@@ -90,9 +106,13 @@ class _Walk:
             self.value(on, Side.BOTH)
         else:
             self._presence_or_freshness(node, side)
+            if isinstance(node, exp.Sum) and (summed := lineage.place(node.this)):
+                found.summed[summed] = found.summed.get(summed, side) | side
             if isinstance(node, exp.Binary) and not isinstance(node, exp.Connector):
                 share |= bool(aggregated(lineage, node.left) & aggregated(lineage, node.right))
             for operand, its_side in operands(lineage, node, side):
+                if _is_yardstick(lineage, operand, node):
+                    continue
                 self.value(operand, its_side, share=share or (isinstance(node, exp.Div) and operand is node.right))
 
     def rows(self, query: exp.Expr, side: Side, *, ungrouped: bool = False) -> None:
@@ -154,6 +174,40 @@ class _Walk:
         # A search for old rows wants no recent one, unless it looks at the newest.
         elif side is Side.LOW or (side is Side.HIGH and any(map(_is_newest, self.lineage.walk(node)))):
             self.found.recent |= recent_when(self.lineage, node, side.flipped)
+
+
+class _PolarityWalk(_Walk):
+    """It also follows the conditions that only choose rows."""
+
+    def __init__(self, lineage: Lineage) -> None:
+        super().__init__(lineage)
+        self.sides: dict[int, tuple[exp.Expr, Side]] = {}
+
+    def value(self, node: exp.Expr, side: Side, *, share: bool = False) -> None:
+        if not isinstance(node, exp.Select):
+            self._note(node, side)
+        super().value(node, side, share=share)
+
+    def rows(self, query: exp.Expr, side: Side, *, ungrouped: bool = False) -> None:
+        self._note(query.unnest(), side)
+        super().rows(query, side, ungrouped=ungrouped)
+        for condition in conditions_of(self.lineage, query.unnest(), ungrouped=ungrouped)[0]:
+            self.value(condition, side)
+
+    def _note(self, node: exp.Expr, side: Side) -> None:
+        self.sides[id(node)] = node, self.sides.get(id(node), (node, side))[1] | side
+
+
+def _is_yardstick(lineage: Lineage, operand: exp.Expr, comparison: exp.Expr) -> bool:
+    """Whether the operand is what a column usually is, over a window of rows, and the other one is that column."""
+    if not isinstance(comparison, exp.GT | exp.GTE | exp.LT | exp.LTE):
+        return False
+    other = comparison.right if operand is comparison.left else comparison.left
+    averages = [
+        [each for each in lineage.walk(node) if isinstance(each, exp.Window) and isinstance(each.this, exp.Avg)]
+        for node in (operand, other)
+    ]
+    return bool(averages[0]) and not averages[1] and lineage.places(averages[0][0].this) == lineage.places(other)
 
 
 def _is_newest(node: exp.Expr) -> bool:

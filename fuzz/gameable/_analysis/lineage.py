@@ -118,13 +118,17 @@ class Lineage:
         if isinstance(known, View) and self._through_views and not known.materialized:
             self.texts.append(known.sql)
             view = self._parse(known.sql)
+            for node in view.walk():
+                node.meta.pop("start", None)  # It is no place in the query's own text.
             if isinstance(view, exp.Create) and isinstance(view.expression, exp.Query):
                 alias.set("columns", alias.columns or [exp.to_identifier(each.name) for each in view.this.expressions])
                 table.replace(exp.Subquery(this=view.expression.unnest(), alias=alias))
                 return
         name = f"_relation_{len(self._relations)}"
         self._relations[name] = known
-        for key, value in {"this": exp.to_identifier(name), "db": None, "catalog": None, "alias": alias}.items():
+        stand_in = exp.to_identifier(name)
+        stand_in.meta.update(table.this.meta)
+        for key, value in {"this": stand_in, "db": None, "catalog": None, "alias": alias}.items():
             table.set(key, value)
 
     def _bind_all(self) -> None:

@@ -15,6 +15,7 @@ from gameable._cli.options import (
     DURATION,
     FILE,
     MARKUP_FILE,
+    SHARE,
     complete_ids,
     now_option,
     output_options,
@@ -97,6 +98,8 @@ def verify_command(
     show_default=True,
     help="The findings that give exit 1.",
 )
+@click.option("--min-score", type=SHARE, metavar="P%", help="Exit 1 where fewer of the ordinary faults are caught.")
+@click.option("--all", "everything", is_flag=True, help="Show every finding and blind spot, and each determiner's map.")
 @click.option("--no-export", is_flag=True, help="Write no witness file.")
 @click.option("--trace", type=FILE, help="Write a JSON line for each mutant that is run.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one for each core]")
@@ -115,6 +118,8 @@ def fuzz_command(
     max_mutants: int | None,
     claim_all: bool,
     fail_on: str,
+    min_score: int | None,
+    everything: bool,
     no_export: bool,
     trace: Path | None,
     jobs: int | None,
@@ -146,6 +151,8 @@ def fuzz_command(
                 FailOn(fail_on),
                 jobs,
                 shard,
+                whole_project=not ids and db is None,
+                min_score=min_score,
                 on_mutant=on_mutant,
                 on_progress=on_progress,
             )
@@ -153,7 +160,7 @@ def fuzz_command(
                 return fuzz_project(*setting, options, started, export=not no_export)
             return fuzz_query(db or "", query or "", compare or "", now, options, started)
 
-    emit(output, work)
+    emit(replace(output, everything=everything), work)
 
 
 def _check_form(db: str | None, query: str | None, compare: str | None, in_project: bool) -> None:

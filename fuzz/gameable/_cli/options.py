@@ -53,6 +53,12 @@ def _parse_duration(text: str) -> object:
     return parse_duration(text)
 
 
+def _parse_share(text: str) -> object:
+    from gameable._files.values import parse_share
+
+    return parse_share(text)
+
+
 class _OutputFile(click.Path):
     """A slip of the tab key, or a name left out, must not put a report in the place of a database or another input."""
 
@@ -76,6 +82,7 @@ class _OutputFile(click.Path):
 
 
 DURATION = Parsed("duration", _parse_duration)
+SHARE = Parsed("share", _parse_share)
 FILE = _OutputFile(*_SOURCES)
 MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 

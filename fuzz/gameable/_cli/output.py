@@ -30,6 +30,8 @@ class Output:
     junit: Path | None = None
     html: Path | None = None
     prometheus: Path | None = None
+    everything: bool = False
+    """The terminal gets all of a fuzz report, not one screen."""
 
 
 def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) -> NoReturn:
@@ -46,7 +48,7 @@ def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) 
         written &= say(to_json(report) + "\n")
     if stopped or not output.json:
         written &= say(report.sql.encode())
-        written &= _print(report, err=stopped or sql_only)
+        written &= _print(report, err=stopped or sql_only, everything=output.everything)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _tell_github(report, err=output.json or sql_only)
     sys.exit(Exit.CNV if report.exit is Exit.OK and not written else report.exit)
@@ -102,13 +104,13 @@ def _write(report: Report, path: Path, text: str) -> Report:
     return report
 
 
-def _print(report: Report, *, err: bool) -> bool:
+def _print(report: Report, *, err: bool, everything: bool) -> bool:
     from gameable._reports.text import to_text
 
     stream = sys.stderr if err else sys.stdout
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = shutil.get_terminal_size().columns if stream.isatty() else 120
-    text = to_text(report, colour=colour, width=width).rstrip("\n")
+    text = to_text(report, colour=colour, width=width, everything=everything).rstrip("\n")
     return not text or say(text + "\n", err=err, colour=colour)
 
 

@@ -25,8 +25,11 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
     known = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
     if any(name not in known for name in names):
         known = _find_again(project, target) | known
+    # A finding that is shown as part of another can still be named by its own id.
+    shown_as = {member: each.id for each in known.values() for member in each.covers}
+    names = list(dict.fromkeys(name if name in known else shown_as.get(name, name) for name in names))
     _check(names, known, curated, gap)
-    moved = [known[name] if gap is None else _as_gap(known[name], gap) for name in names]
+    moved = [replace(known[name], probes="") if gap is None else _as_gap(known[name], gap) for name in names]
     with editing(config):
         path = suite_path(config, subject.spec.id)
         # A finding that has spread, or whose verdict is now accepted, takes the place of its earlier entry.
@@ -45,7 +48,9 @@ def _find_again(project: Project, target: Target) -> dict[str, Mutation]:
     """VACUOUS and BRITTLE findings are never exported, nor is anything with --no-export. They have no SQL to keep."""
     from gameable._search import Options, as_witness, run_fuzz
 
-    report = run_fuzz(project, target, Options(random_seed=0, openings_only=True), time.monotonic()).report
+    report = run_fuzz(
+        project, target, Options(random_seed=0, claimed_only=True, scored=False, cures=False), time.monotonic()
+    ).report
     (determiner,) = report.determiners
     if determiner.baseline in (Status.RED, Status.CNV):
         reason = " ".join([determiner.reason, *(problem.message for problem in report.problems if not problem.warning)])
@@ -78,4 +83,4 @@ def _check(
 
 
 def _as_gap(witness: Mutation, reason: str) -> Mutation:
-    return replace(witness, expect=Expect.PASS, gap=reason.strip(), covers=witness.covers or (witness.id,))
+    return replace(witness, expect=Expect.PASS, gap=reason.strip(), probes="", covers=witness.covers or (witness.id,))

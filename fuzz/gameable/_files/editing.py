@@ -15,7 +15,7 @@ from gameable._files.nodes import MAX_BYTES
 from gameable._files.project import spec_path, suite_path, witness_path
 from gameable._files.saving import FileEdit, commit, editing
 from gameable._files.specs import parse_spec
-from gameable._files.splicing import ListEditor
+from gameable._files.splicing import ListEditor, replace_text
 from gameable._files.suites import parse_suite
 from gameable._files.text import BOM, read_verbatim
 from gameable._model.errors import InputError, Location, Problem
@@ -27,6 +27,7 @@ from hypothesis_ddl.rules import Rule, merged
 __all__ = [
     "FileEdit",
     "add_mutations",
+    "add_probe",
     "add_rules",
     "commit",
     "editing",
@@ -34,6 +35,7 @@ __all__ = [
     "new_spec",
     "new_suite",
     "remove_mutations",
+    "replace_query",
     "spec_path",
     "suite_path",
     "witness_path",
@@ -79,20 +81,11 @@ def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
 
 def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
     """Appends to `success_determiner.probe` the rules of these cures. One that differs from a rule of the spec
-    only in its columns or facts is joined with that.
-
-    A file of `checks` may have no YAML spec so far, and then gets one.
-    """
+    only in its columns or facts is joined with that."""
     edit = _open(path)
     if not cures:
         return edit
-    if edit.before is None and not edit.after:
-        data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
-        edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))
-    spec, _ = parse_spec(_text(edit), edit.path, adds=True)
-    if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
-        message = f"A {spec.determiner.kind} determiner cannot have probes."
-        raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
+    edit = _with_probe_list(edit)
     for cure in cures:
         editor = ListEditor(_text(edit), edit.path, _PROBES)
         probes = parse_spec(_text(edit), edit.path, adds=True)[0].determiner.probes
@@ -113,6 +106,20 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
     parse_spec(_text(edit), edit.path, adds=True)
     return edit
+
+
+def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:
+    edit = _with_probe_list(_open(path))
+    compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
+    compare = "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares
+    entry: dict[str, Data] = {"label": probe.label, "query": probe.query, "compare": compare}
+    return _with_text(edit, ListEditor(_text(edit), edit.path, _PROBES).append([entry]))
+
+
+def replace_query(path: Path | FileEdit, probe: QueryProbe, query: str) -> FileEdit:
+    """Gives a probe of the spec another query."""
+    edit = _open(path)
+    return _with_text(edit, replace_text(_text(edit), edit.path, "query", probe.query, query))
 
 
 def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_eligible: bool) -> FileEdit:
@@ -178,6 +185,7 @@ def _entry(mutation: Mutation) -> Data:
         "covers": [] if is_implied else list(mutation.covers),
         "harmless": mutation.harmless,
         "mode": "" if mutation.mode is Mode.LOCAL else mutation.mode.value,
+        "probes": mutation.probes,
     }
     return {key: value for key, value in fields.items() if value}
 
@@ -190,3 +198,15 @@ def rule_entry(cure: Cure) -> Line:
 
 def _keys(rule: Rule) -> dict[str, Data]:
     return {key: [*value] if isinstance(value, list) else value for key, value in rule.to_keys().items()}
+
+
+def _with_probe_list(edit: FileEdit) -> FileEdit:
+    """The spec, once it is known to take probes. A file of `checks` may have no YAML spec so far, and then gets one."""
+    if edit.before is None and not edit.after:
+        data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
+        edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))
+    spec, _ = parse_spec(_text(edit), edit.path, adds=True)
+    if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
+        message = f"A {spec.determiner.kind} determiner cannot have probes."
+        raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))
+    return edit

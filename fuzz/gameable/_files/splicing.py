@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -218,3 +220,44 @@ def _data(node: Node) -> Any:
     if isinstance(node.value, dict):
         return {key: _data(child) for key, child in node.value.items()}
     return [_data(child) for child in node.value] if isinstance(node.value, list) else node.value
+
+
+def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
+    """The file with the first value of `key` that reads as `old` changed to `new`, in the same
+    layout where that can be."""
+    root = parse_yaml(text, path, [])
+    values = (child for node in _walk(root) for name, child in _children(node).items() if spelt(name, [key]))
+    node = next((child for child in values if child.value == old), None)
+    if node is None:
+        raise InputError(
+            Problem(f"The `{key}` to mend is no longer in this file.", "Run the command again.", Location(path))
+        )
+    written = text[node.start : node.end]
+    node.value = new
+    in_place = _changed_in_place(written, old, new)
+    for form in (in_place, flow(new) + written[len(written.rstrip()) :]):
+        changed = text[: node.start] + form + text[node.end :]
+        with suppress(InputError):
+            if _data(parse_yaml(changed, path, [])) == _data(root):
+                return changed
+    cure = "Write it out without anchors or aliases, and run the command again."
+    raise InputError(
+        Problem(f"Cannot edit this `{key}` without changing something else.", cure, Location(path, node.line))
+    )
+
+
+def _changed_in_place(written: str, old: str, new: str) -> str:
+    """YAML may have indented or folded the text, so its characters other than white space show
+    where each change goes."""
+    marks = [at for at, character in enumerate(written) if not character.isspace()]
+    start = "".join(written.split()).rfind("".join(old.split()))
+
+    def place(offset: int) -> int:
+        before = len("".join(old[:offset].split()))
+        at_word = offset < len(old) and not old[offset].isspace()
+        return marks[start + before] if at_word else marks[start + before - 1] + 1
+
+    changes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if start >= 0 else []
+    for _, begin, end, first, last in (change for change in reversed(changes) if change[0] != "equal"):
+        written = written[: place(begin)] + new[first:last] + written[max(place(end), place(begin)) :]
+    return written

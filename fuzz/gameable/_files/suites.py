@@ -19,7 +19,8 @@ def parse_suite(text: str, path: Path) -> tuple[Suite, tuple[Problem, ...]]:
     guards = tuple(_guard(item, problems) for item in root.each("guards"))
     mutations = tuple(_mutation(item, problems) for item in root.each("mutations"))
     _check_ids(root.each("mutations"), problems)
-    return Suite(seed, guards, mutations, Location(path)), problems.settle()
+    disclaims = tuple(_guard(item, problems) for item in root.each("disclaims"))
+    return Suite(seed, guards, mutations, Location(path), disclaims), problems.settle()
 
 
 def _script(entry: Entry, path: Path) -> Script:
@@ -46,6 +47,7 @@ def _mutation(entry: Entry, problems: ProblemList) -> Mutation:
         entry.flag("harmless"),
         Mode(entry.text("mode") or Mode.LOCAL),
         problems.at(entry),
+        entry.text("probes"),
     )
     if not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
         problems.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")

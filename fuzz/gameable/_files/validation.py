@@ -112,7 +112,7 @@ _TYPE_NAMES = {
 # To pass over one of these, misspelt or wrongly indented, would weaken a check without a word.
 _OF_A_CHECK = frozenset({"probe", "compare", "each_row", "command", "remote_only"})
 _PROBE_KEYS = ("query", "sql", "command", "rule", "compare", "op")
-_OF_A_SUITE = frozenset({"seed", "guards", "mutations", "aspects", "tolerance", "harmless"})
+_OF_A_SUITE = frozenset({"seed", "guards", "disclaims", "mutations", "aspects", "tolerance", "harmless"})
 
 
 def validate(root: Node, name: str, problems: ProblemList, *, closed: bool = False) -> Entry:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gameable._files.editing import (
     FileEdit,
     add_mutations,
+    add_probe,
     add_rules,
     merge_witnesses,
+    replace_query,
     spec_path,
     suite_path,
     witness_path,
@@ -17,7 +20,8 @@ from gameable._files.editing import (
 from gameable._harden.rounds import Course, unaccepted
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
-from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
+from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
+from gameable._model.specs import QueryProbe
 from gameable._model.suites import Expect, Mutation
 from gameable._search import as_witness, digest
 
@@ -66,7 +70,10 @@ def conclude(course: Course) -> DeterminerReport:
 
 def _closed(course: Course) -> list[Result]:
     cures = course.cures
-    return [
+    mended = [
+        replace(slip, cure=Cure(course.rewrites[slip.rewrite.position])) for slip in course.mended if slip.rewrite
+    ]
+    return mended + [
         replace(each.witness, cure=cures[rule])
         for each in course.picks
         if each.witness and (rule := each.cure.probe.rule)
@@ -90,16 +97,36 @@ def edits(config: Config, course: Course, report: DeterminerReport) -> Edits | N
         return None
     curated = {each.id for each in subject.suite.mutations} if subject.suite else set()
     exported = subject.witnesses.mutations if subject.witnesses else ()
-    names, scripts = {each.id for each in closed}, {each.apply.strip() for each in closed}
+    names, scripts = (
+        {name for each in closed for name in (each.covers if each.rewrite else [each.id])},
+        {each.apply.strip() for each in closed},
+    )
     # An exported witness may be an older form of its finding. The last round has replayed it.
     gone = {each.id for each in exported if each.id in names or each.apply.strip() in scripts}
     # What stays open is recorded, so that the next night finds nothing new.
     known = curated | ({each.id for each in exported} - gone)
     left = [each for each in unaccepted(report) if not each.cure and each.id not in known]
     return Edits(
-        add_rules(spec_path(config, report.id), list(dict.fromkeys(course.cures.values()))),
+        add_rules(_rewritten(config, course), list(dict.fromkeys(course.cures.values()))),
         add_mutations(suite_path(config, report.id), [as_mutation(each) for each in closed if each.id not in curated]),
         merge_witnesses(
-            witness_path(config, report.id), [*map(as_witness, left)], gone | set(course.reports[-1].fixed)
+            witness_path(config, report.id),
+            [as_witness(each, course.hardened.spec.determiner.probes) for each in left],
+            gone | set(course.reports[-1].fixed),
         ),
     )
+
+
+def _rewritten(config: Config, course: Course) -> Path | FileEdit:
+    """The spec with its slips mended. A file of `checks` is never edited, so its mended query is added beside it."""
+    edit: Path | FileEdit = spec_path(config, course.subject.spec.id)
+    for position, probe in course.rewrites.items():
+        old = course.subject.spec.determiner.probes[position]
+        assert isinstance(old, QueryProbe)
+        in_yaml = old.location is not None and old.location.path == spec_path(config, course.subject.spec.id)
+        edit = (
+            replace_query(edit, old, probe.query)
+            if in_yaml
+            else add_probe(edit, replace(probe, label=f"{probe.label}, mended"))
+        )
+    return edit

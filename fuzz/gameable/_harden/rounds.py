@@ -14,7 +14,7 @@ from gameable._harden.picking import Pick, pick
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
-from gameable._model.specs import Probe, rule_probe
+from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._model.suites import Expect, Mode, Mutation, Suite
 from gameable._probes.trial import trial
 from gameable._runner import Budget, Job, OpenBaseline, Runner
@@ -34,6 +34,8 @@ class Course:
     dialect: str
     reports: list[DeterminerReport] = field(default_factory=list)
     picks: list[Pick] = field(default_factory=list)
+    mended: list[Result] = field(default_factory=list)
+    """The slips whose rewrite has been taken, each made on top of those before it."""
     promoted: list[Result] = field(default_factory=list)
     """The curated `expect: fail` mutations that were green."""
     settled: bool = False
@@ -52,7 +54,21 @@ class Course:
     @property
     def hardened(self) -> Subject:
         spec, added = self.subject.spec, dict.fromkeys(cure.probe for cure in self.cures.values())
-        return replace(self.subject, spec=spec.with_probes((*spec.determiner.probes, *added)))
+        own = (self.rewrites.get(position, probe) for position, probe in enumerate(spec.determiner.probes))
+        return replace(self.subject, spec=spec.with_probes((*own, *added)))
+
+    @property
+    def rewrites(self) -> dict[int, QueryProbe]:
+        return {slip.rewrite.position: slip.rewrite.probe for slip in self.mended if slip.rewrite}
+
+    def mend(self) -> bool:
+        """Take one rewrite for each probe that has a slip.
+
+        The others are of the old text, and wait for the next round.
+        """
+        slips = {each.rewrite.position: each for each in reversed(unaccepted(self.reports[-1])) if each.rewrite}
+        self.mended += [slip for slip in slips.values() if slip not in self.mended]
+        return bool(slips)
 
     def take(self, picks: Sequence[Pick], others: Sequence[Course]) -> bool:
         """Keep the picks whose rule no other determiner has just taken, and say whether any rule is new."""
@@ -80,7 +96,7 @@ def run_rounds(
     while active:
         # Where the time does not reach for a whole sweep, another seed starts it elsewhere.
         seed, seconds = options.random_seed + len(active[0].reports), _left(budget) * _FUZZ_SHARE
-        shorter = replace(options, random_seed=seed, budget=seconds, openings_only=True, claimed_only=True, cures=False)
+        shorter = replace(options, random_seed=seed, budget=seconds, scored=False, claimed_only=True, cures=False)
         hardened = replace(project, subjects=tuple(course.hardened for course in active))
         fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner)
         if (
@@ -98,6 +114,7 @@ def run_rounds(
         for course in active:
             own = [job for _, job in jobs[id(course)]]
             added = course.take([each for job in own if job.finished for each in job.value], courses)
+            added |= course.mend()
             course.settled = course.reports[-1].swept and all(job.finished for job in own) and not added
         active = [course for course in active if not course.settled and _left(budget) > _SHORTEST_ROUND]
     return courses, budget.mutants
@@ -112,7 +129,7 @@ def _jobs(
 ) -> list[tuple[int, Job[list[Pick]]]]:
     """One job for each finding, with the finding's rank: what has the most at stake is closed first."""
     suite, baseline = course.subject.suite or Suite(), runner.template.baseline(project.seeds(course.subject))
-    findings = unaccepted(course.reports[-1])
+    findings = [each for each in unaccepted(course.reports[-1]) if not each.rewrite]
     if len(course.reports) == 1:
         job = Job(baseline, _still_green, (suite.mutations, course.subject.spec.determiner.probes))
         _run(runner, budget, [job])

@@ -12,7 +12,7 @@ from gameable._model.results import Cure, Status
 from gameable._model.suites import Expect, Mutation
 from gameable._probes.trial import trial
 from gameable._runner import OpenBaseline
-from gameable._search import Settings, as_cure, digest, learner_of, member_id, shown_by
+from gameable._search import Settings, as_cure, digest, learner_of, member_id, sentence, shown_by
 from hypothesis_ddl.faults.harmless import new_column
 
 
@@ -35,7 +35,7 @@ def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guess
             fault, sql = shown
             name = member_id(fault) + f"-{digest(sql)}" * (member_id(fault) in mutations)
             cures.append(as_cure(learned, opened.schema.dialect))
-            mutations[name] = Mutation(name, sql, Expect.FAIL, f"{as_sentence(fault.sentence, table)}.")
+            mutations[name] = Mutation(name, sql, Expect.FAIL, f"{sentence(fault.sentence, table)}.")
     site = learner.data.site(table)
     if cures and site.ordinary:
         change = new_column(site)
@@ -44,10 +44,6 @@ def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guess
                 change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True
             )
     return Starter(id, table, tuple(cures), tuple(mutations.values()))
-
-
-def as_sentence(clause: str, table: str) -> str:
-    return clause if clause.startswith(table) else clause[0].upper() + clause[1:]
 
 
 def by_stake(opened: OpenBaseline, names: Sequence[str]) -> dict[str, int]:

@@ -17,7 +17,8 @@ from gameable._model.suites import Script
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search import Settings
 from gameable._seed.proof import empty_tables
-from gameable._seed.script import is_bookkeeping, seed_script
+from gameable._seed.script import seed_script
+from hypothesis_ddl.profile.words import is_bookkeeping
 
 _SEED = "suites/seed.sql"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from gameable._model.exits import FAILS_FUZZ
-from gameable._model.results import DeterminerReport, Result, State, Verdict
+from gameable._model.results import DeterminerReport, Result, State, Status, Verdict
 
 Finding = tuple[DeterminerReport, Result]
 
@@ -18,7 +18,7 @@ def ranked(determiners: Sequence[DeterminerReport]) -> tuple[DeterminerReport, .
     leaders: dict[object, str] = {}
     own: dict[str, list[Result]] = {}
     for rank, (name, result) in enumerate(findings, 1):
-        shared = result.cure and (name, result.cure.probe, result.state is State.ACCEPTED)
+        shared = result.cure and (name, result.cure.probe, result.state)
         leader = leaders.setdefault(shared, result.id) if shared else result.id
         own.setdefault(name, []).append(replace(result, rank=rank, shown_with="" if leader == result.id else leader))
     return tuple(
@@ -34,10 +34,29 @@ def in_rank(determiners: Iterable[DeterminerReport]) -> list[Finding]:
 
 
 def _precedence(result: Result) -> tuple[bool, bool, bool, int]:
-    """A probe that is vacuous or brittle is wrong as it stands, so it comes before what a probe merely misses."""
+    """A probe that is vacuous or brittle, or has a slip, is wrong as it stands, so it comes before
+    what a probe merely misses."""
     return (
         result.state is State.ACCEPTED,
         bool(result.caught_elsewhere),
-        result.verdict is Verdict.GAMEABLE,
+        result.verdict is Verdict.GAMEABLE and not result.rewrite,
         -result.weight,
     )
+
+
+def to_act_on(determiners: Iterable[DeterminerReport]) -> list[Finding]:
+    """The new and open findings in their rank. Of those with one cure, only the first."""
+    return [pair for pair in in_rank(determiners) if pair[1].state is not State.ACCEPTED and not pair[1].shown_with]
+
+
+def weakest_first(determiners: Iterable[DeterminerReport]) -> list[DeterminerReport]:
+    """By the weight of what gets past each.
+
+    One that was not tried in full comes before those that are known to be sound.
+    """
+
+    def strength(determiner: DeterminerReport) -> tuple[int, bool, str]:
+        weights = (result.weight or 50 for _, result in to_act_on([determiner]))
+        return -sum(weights), determiner.verified and determiner.baseline is Status.GREEN, determiner.id
+
+    return sorted(determiners, key=strength)

@@ -93,6 +93,16 @@ class Cure:
 
 
 @dataclass(frozen=True)
+class Rewrite:
+    """The cure for a slip: the probe with its own text mended."""
+
+    position: int
+    """Among the determiner's probes."""
+    before: str
+    probe: QueryProbe
+
+
+@dataclass(frozen=True)
 class Result:
     """A curated mutation's outcome, or one finding of the fuzzer."""
 
@@ -115,6 +125,9 @@ class Result:
     covers: tuple[str, ...] = ()
     """The finding's id for each of `objects`; the first is `id`."""
     cure: Cure | None = None
+    rewrite: Rewrite | None = None
+    rows: tuple[str, ...] = ()
+    """For a slip, the rows that its witness edits, as text."""
     weight: int = 0
     """From 0 to 100: how common the fault is in life, and how much it spoils."""
     caught_elsewhere: tuple[str, ...] = ()

@@ -40,6 +40,8 @@ class Mutation:
     harmless: bool = False
     mode: Mode = Mode.LOCAL
     location: Location | None = None
+    probes: str = ""
+    """On a witness, a checksum of the probes that it got past. While they are the same, it cannot have been fixed."""
 
 
 @dataclass(frozen=True)
@@ -59,3 +61,5 @@ class Suite:
     guards: tuple[Guard, ...] = ()
     mutations: tuple[Mutation, ...] = ()
     location: Location | None = None
+    disclaims: tuple[Guard, ...] = ()
+    """The inferred claims that the determiner does not make."""

@@ -55,7 +55,7 @@ def trial(
 
 def trial_until_red(sandbox: Sandbox, sql: str, probes: Sequence[Probe], more: Sequence[Probe]) -> Outcome:
     """A watched trial of all `probes`, and then of `more` only until some probe is red."""
-    if not more or any(isinstance(probe, CommandProbe) for probe in probes):
+    if not more or any(isinstance(probe, CommandProbe) for probe in (*probes, *more)):
         return trial(sandbox, sql, [*probes, *more], watch=True)
     readings: list[Reading] = []
 

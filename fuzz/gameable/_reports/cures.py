@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import re
 
 from gameable._files.editing import rule_entry
 from gameable._files.emitting import Layout, block_item
-from gameable._model.results import Cure
+from gameable._model.results import Cure, Rewrite
 from gameable._model.specs import Compare
 from gameable._reports.safety import inert, one_line, visible
 
@@ -25,6 +26,12 @@ def cure_yaml(cure: Cure) -> str:
         *(["each_row: true"] if probe.each_row else []),
     ]
     return "- " + "\n  ".join(lines)
+
+
+def rewrite_diff(rewrite: Rewrite) -> list[str]:
+    """The lines of the query that change, each after `-` or `+`, with one line on either side."""
+    lines = difflib.unified_diff(rewrite.before.splitlines(), rewrite.probe.query.splitlines(), lineterm="", n=1)
+    return ["  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in list(lines)[3:]]
 
 
 def caveats(cure: Cure) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from gameable._model.results import (
     Reading,
     Report,
     Result,
+    Rewrite,
     Score,
     Shard,
     State,
@@ -116,7 +118,7 @@ def _validated(text: str, path: Path) -> Fields:
 
 # Fields that are plain JSON values on both sides.
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
-_RESULT = ("apply", "description", "reason", "table", "objects", "covers")
+_RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows")
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
 _ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
@@ -184,6 +186,7 @@ def _dump_result(result: Result) -> Fields:
         **_located(result, "id", "verdict", "state", *_RESULT, *_RANKING, "aspect"),
         "readings": _dump_readings(result.readings),
         "cure": result.cure and _dump_cure(result.cure),
+        **(_dump_rewrite(result.rewrite) if result.rewrite else {}),
     }
 
 
@@ -196,6 +199,7 @@ def _load_result(fields: Fields) -> Result:
         location=_load_location(fields),
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
+        rewrite=_load_rewrite(fields) if fields.get("rewrite") else None,
         **_take(fields, *_RESULT, *_RANKING),
     )
 
@@ -212,23 +216,39 @@ def _load_readings(fields: Fields) -> tuple[Reading, ...]:
     )
 
 
+def _dump_probe(probe: QueryProbe) -> Fields:
+    compare = "no-rows" if probe.no_rows else [_pick(each, "op", "value") for each in probe.compare]
+    return {"query": probe.query, "compare": compare, **({"each_row": True} if probe.each_row else {})}
+
+
+def _load_probe(fields: Fields) -> QueryProbe:
+    no_rows = fields["compare"] == "no-rows"
+    compare = () if no_rows else tuple(Compare(Op(each["op"]), each["value"]) for each in fields["compare"])
+    return QueryProbe(compare=compare, no_rows=no_rows, **_take(fields, "label", "query", "each_row"))
+
+
+def _dump_rewrite(rewrite: Rewrite) -> Fields:
+    return {"rewrite": _dump_probe(rewrite.probe), "rewrite_of": {"probe": rewrite.position, "query": rewrite.before}}
+
+
+def _load_rewrite(fields: Fields) -> Rewrite:
+    of = fields.get("rewrite_of", {"probe": 0, "query": ""})
+    return Rewrite(of["probe"], of["query"], _load_probe(fields["rewrite"]))
+
+
 def _dump_cure(cure: Cure) -> Fields:
     """`probe` has the form that a spec takes."""
-    compare = "no-rows" if cure.probe.no_rows else [_pick(each, "op", "value") for each in cure.probe.compare]
-    probe = {**_pick(cure.probe, "label", "query", "each_row"), "compare": compare}
+    probe = {"label": cure.probe.label, "each_row": False, **_dump_probe(cure.probe)}
     rule, plot = cure.probe.rule and cure.probe.rule.to_keys(), cure.plot and _pick(cure.plot, *_PLOT)
     return {"probe": probe, "rule": rule, "plot": plot, **_pick(cure, "guess", "scans", "evidence")}
 
 
 def _load_cure(fields: Fields) -> Cure:
-    probe = fields["probe"]
-    no_rows = probe["compare"] == "no-rows"
-    compare = () if no_rows else tuple(Compare(Op(each["op"]), each["value"]) for each in probe["compare"])
     rule = None
     with suppress(InvalidKey):  # A later version's rule is shown by its SQL.
         rule = Rule.from_keys(fields["rule"]) if fields.get("rule") else None
     return Cure(
-        QueryProbe(compare=compare, no_rows=no_rows, rule=rule, **_take(probe, "label", "query", "each_row")),
+        replace(_load_probe(fields["probe"]), rule=rule),
         plot=Plot(**_take(fields["plot"], *_PLOT)) if fields.get("plot") else None,
         **_take(fields, "guess", "scans", "evidence"),
     )

@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
-from gameable._model.errors import Exit, Problem
+from gameable._model.errors import Exit, Problem, listed
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
 from gameable._reports.safety import one_line, place
@@ -57,7 +57,7 @@ def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> 
         return []
     name = shlex.quote(determiner.id)
     accept = ("Accept it:", f'gameable promote {name} {shlex.quote(result.id)} --gap "why"')
-    if result.verdict is Verdict.GAMEABLE and report.command == "fuzz":
+    if (result.cure or result.rewrite) and report.command == "fuzz":
         return [("Close it:", f"gameable harden {name} --write"), accept]
     return [accept]
 
@@ -111,6 +111,53 @@ def headline(determiner: DeterminerReport) -> str:
     else:
         unguarded = f"at least {count(found, 'survivor')} unguarded" if found else "unguarded survivors not counted"
     return f"claims {len(claimed)} of {len(Aspect)} aspects, {unguarded}"
+
+
+def score(report: Report) -> str:
+    found = report.score
+    if found is None or not found.faults:
+        return (
+            ""
+            if report.min_score is None
+            else "There is no score to hold against --min-score: no ordinary fault was tried."
+        )
+    text = (
+        f"Score: {100 * found.caught // found.faults}%. The checks catch"
+        f" {found.caught:,} of {count(found.faults, 'ordinary fault')}"
+    )
+    text += (
+        ", one for each rule that the data obeys."
+        if found.complete
+        else "; the budget ended before the rest were tried."
+    )
+    return text + (f" The minimum is {report.min_score / 100:g}%." if report.min_score is not None else "")
+
+
+def standing(determiner: DeterminerReport) -> str:
+    """A few words on what a fuzz run made of a determiner whose baseline is green."""
+    states = Counter(map(state, determiner.results))
+    figures = [f"{states[each]:,} {each}" for each in State if states[each]]
+    figures += [f"{len(determiner.fixed):,} fixed"] if determiner.fixed else []
+    if not determiner.verified:
+        figures.append("not tried in full" if figures or determiner.coverage else "never reached: raise --budget")
+    return ", ".join(figures) or "no finding"
+
+
+def effort(report: Report) -> str:
+    green = [each for each in report.determiners if each.baseline is Status.GREEN]
+    if green and all(each.swept for each in green) and (report.score is None or report.score.complete):
+        return "Every fault was tried, so a larger budget would find no more."
+    return "The budget ended first. Raise --budget, or let another --random-seed cover other ground." if green else ""
+
+
+def also(determiner: DeterminerReport, result: Result) -> list[str]:
+    """Sentences on the findings that are shown as part of this one, and on who else catches it."""
+    same = [each.id for each in determiner.results if each.shown_with == result.id]
+    same += result.covers[1:] if result.rewrite else ()
+    return [
+        *([f"The same cure closes {listed(same, 6)}."] if same else []),
+        *([f"It is caught by {listed(result.caught_elsewhere, 6)}, though."] if result.caught_elsewhere else []),
+    ]
 
 
 def sweep(determiner: DeterminerReport) -> str:

@@ -2,7 +2,7 @@
 
 from gameable._search.case import Case
 from gameable._search.cures import Cures
-from gameable._search.findings import digest, member_id, present
+from gameable._search.findings import digest, member_id, present, sentence
 from gameable._search.judge import judge_variants
 from gameable._search.learning import Settings, as_cure, learner_of, shown_by
 from gameable._search.ledger import Export, as_witness
@@ -26,5 +26,6 @@ __all__ = [
     "member_id",
     "present",
     "run_fuzz",
+    "sentence",
     "shown_by",
 ]

@@ -30,6 +30,7 @@ class Case:
     scope: tuple[str, ...]
     guarded: Mapping[Claim, int]
     """What `guards:` claims, with each tolerance."""
+    disclaimed: frozenset[Claim]
     warnings: tuple[str, ...]
     settings: Settings
     claimed_tables: frozenset[str] = frozenset()
@@ -60,6 +61,7 @@ def build_case(
     own = [each for each in traits if not each.rule]
     hints = hints_of(own)
     guarded = scope.declared(schema, suite.guards, settings.tolerance)
+    disclaimed = frozenset(scope.declared(schema, suite.disclaims, 0, "disclaims"))
     derived = relations.derivations(schema, hints, ask)
     # An integrity check is too slow to run for every fault of every table, unless that is asked for.
     vouched = scope.vouched(schema, own) if claim_all else []
@@ -76,7 +78,9 @@ def build_case(
     profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
     harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
     claimed = frozenset(names if claim_all else (claim.table for claim in guarded))
-    return Case(tuple(probes), traits, hints, profile, names, guarded, schema.warnings, settings, claimed, harmless)
+    return Case(
+        tuple(probes), traits, hints, profile, names, guarded, disclaimed, schema.warnings, settings, claimed, harmless
+    )
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:

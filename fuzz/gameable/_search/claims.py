@@ -6,12 +6,12 @@ volume. So only the most specific catches are claims, and those others that a sm
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from gameable._analysis import Traits
+from gameable._analysis import Side, Traits
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.fault import Claim
+from hypothesis_ddl.faults.fault import Claim, Effect, Fault
 from hypothesis_ddl.profile.facts import Profile, Role
 from hypothesis_ddl.rules import RowCount
 
@@ -39,11 +39,14 @@ class Promise:
     """One sentence on how the determiner came to claim it."""
     declared: bool = False
     """Only `guards:` makes it: no probe has shown that it catches any of this."""
+    side: Side = Side.BOTH
+    """A bound on one side claims only that side. For volume, LOW claims that no rows are lost."""
 
 
 @dataclass(frozen=True)
 class Claims:
     promises: Mapping[Claim, Promise]
+    disclaimed: frozenset[Claim] = frozenset()
 
     def guarding(self, guarded: Mapping[Claim, int]) -> Claims:
         """With what `guards:` declares. Its tolerance also holds for what was inferred of a guarded table's parts."""
@@ -53,24 +56,36 @@ class Claims:
         }
         for claim, promise in self.promises.items():
             tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
-            promises[claim] = Promise(tolerance, promise.why)
+            is_guarded = claim in guarded or claim._replace(part="") in guarded
+            promises[claim] = Promise(tolerance, promise.why, side=Side.BOTH if is_guarded else promise.side)
         return Claims(promises)
 
     def with_floors(self, traits: Sequence[Traits]) -> Claims:
         """Where a rule sets a floor on a table's rows, that floor is the owner's word on how many may go."""
         floors = {each.rule.table for each in traits if isinstance(each.rule, RowCount) and each.rule.at_least > 1}
-        return Claims(
-            {
+        return replace(
+            self,
+            promises={
                 claim: replace(promise, tolerance=_WHOLE)
                 if claim.aspect is Aspect.VOLUME and claim.table in floors
                 else promise
                 for claim, promise in self.promises.items()
-            }
+            },
         )
 
-    def harmed(self, harms: Iterable[Claim]) -> list[Claim]:
-        """Those of the harms that break a claim, in a fixed order."""
-        return sorted(harm for harm in harms if harm in self.promises or harm._replace(part="") in self.promises)
+    def without(self, disclaimed: Collection[Claim]) -> Claims:
+        """Without what `disclaims:` names. A table stands for all of its parts."""
+        return replace(self, disclaimed=frozenset(disclaimed))
+
+    def harmed(self, fault: Fault, harms: Iterable[Claim] | None = None) -> list[Claim]:
+        """Those of the fault's harms, or of `harms`, that break a claim, in a fixed order."""
+        found = []
+        for harm in fault.harms if harms is None else harms:
+            whole = harm._replace(part="")
+            promise = self.promises.get(harm) or self.promises.get(whole)
+            if promise and self.disclaimed.isdisjoint((harm, whole)) and _on_its_side(fault, harm, promise.side):
+                found.append(harm)
+        return sorted(found)
 
     def promise(self, harmed: Sequence[Claim]) -> Promise:
         """The strictest promise that the harms break. A column's own tolerance overrides its table's."""
@@ -83,14 +98,59 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, 
     found: list[tuple[Claim, Promise]] = []
     for position, probe in ((at, each) for at, each in enumerate(traits) if not each.rule):
         own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
-        for catch in _specific(own, probe, profile):
+        # Where the text explains none of what the probe catches, the analysis has missed its point.
+        asserted = [catch for raw in own if (catch := _asserted(raw, probe))]
+        for catch in _specific(asserted or own, probe, profile):
+            side = _side(catch.claim, probe) if asserted else Side.BOTH
             why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."
-            found.append((catch.claim, Promise(_WHOLE if _looks_up(probe, catch, profile) else tolerance, why)))
+            found.append(
+                (catch.claim, Promise(_WHOLE if _looks_up(probe, catch, profile) else tolerance, why, side=side))
+            )
         found += [(claim, Promise(tolerance, why)) for claim, why in _by_reading(probe, profile)]
+        found += [(claim, Promise(tolerance, why, side=Side.LOW)) for claim, why in _all_rows(probe)]
     claims: dict[Claim, Promise] = {}
     for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
-        claims.setdefault(claim, promise)
+        first = claims.setdefault(claim, promise)
+        claims[claim] = replace(first, side=first.side | promise.side)
     return claims
+
+
+def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
+    """A value that comparisons pass over, or a column that is void, gets past a bound on either side."""
+    if side is Side.BOTH or fault.edit is None:
+        return True
+    if harm.aspect is Aspect.VOLUME:
+        return fault.edit.verb == "DELETE"
+    if harm not in fault.harms:
+        return True
+    return fault.edit.effect in (Effect.UNSEEN, Effect.LOWER if side is Side.LOW else Effect.HIGHER)
+
+
+def _side(claim: Claim, probe: Traits) -> Side:
+    bounded = probe.asserts.columns.get(claim[:2]) if probe.asserts and claim.aspect is Aspect.DOMAIN else None
+    return bounded or Side.BOTH
+
+
+def _asserted(catch: Catch, probe: Traits) -> Catch | None:
+    """A claim needs the probe's text too. A column that only chooses, groups or joins rows is not what it asserts."""
+    (table, part, aspect), asserts = catch.claim, probe.asserts
+    if asserts is None or aspect in (Aspect.STRUCTURE, Aspect.SYNC):
+        return catch
+    if aspect is Aspect.VOLUME:
+        return catch if table in asserts.volume or any(name == table for name, _ in asserts.columns) else None
+    if aspect is Aspect.UNIQUENESS:
+        return catch if any(name == table and part in ("", column) for name, column in asserts.distinct) else None
+    return catch if (table, part) in asserts.columns or (table, part) in asserts.present else None
+
+
+def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
+    """A check on the sums of groups has nothing to say about a group that is gone."""
+    summed = probe.asserts.summed if probe.asserts and probe.grouped else {}
+    compared = {table for table, _ in probe.asserts.columns} if probe.asserts and summed else set()
+    if any(Side.LOW in side for side in summed.values()):
+        for table in sorted(compared):
+            why = f"It claims that {table} has all its rows: it goes red when a group's sum is too low."
+            yield Claim(table, "", Aspect.VOLUME), why
 
 
 def _looks_up(probe: Traits, catch: Catch, profile: Profile) -> bool:

@@ -9,20 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from random import Random
 from typing import TypeVar
 
-from hypothesis import HealthCheck, Phase, Verbosity, find, given, settings
-from hypothesis import seed as seeded
+from hypothesis import HealthCheck, Phase, Verbosity, find, settings
 from hypothesis.configuration import set_hypothesis_home_dir, storage_directory
-from hypothesis.database import ExampleDatabase, InMemoryExampleDatabase
 from hypothesis.errors import HypothesisWarning, NoSuchExample, Unsatisfiable
 from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
-
-_BYTES_PER_EXAMPLE = 512
-
-
-class _Found(Exception):
-    pass
 
 
 class _Escape(BaseException):
@@ -31,48 +23,21 @@ class _Escape(BaseException):
 
 def smallest(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str, examples: int) -> T | None:
     """Draw up to that many examples, and shrink the first that is wanted. To be called while `isolated`."""
-    chosen = _settings(Phase.generate, examples, None)
+    chosen = _settings(examples)
     with _escaping(wanted) as condition, suppress(NoSuchExample, Unsatisfiable):
         return find(strategy, condition, settings=chosen, random=Random(seed))
     return None
 
 
-def smallest_at_random(strategy: SearchStrategy[T], wanted: Callable[[T], bool], seed: str, examples: int) -> T | None:
-    """As `smallest`, for a space too large to exhaust: Hypothesis draws from random bytes, and then shrinks.
-
-    It keeps no tree of what it drew and makes no near copies, so a distinct example costs several times less.
-    """
-    found: list[T] = []
-    random = Random(seed)
-    with _escaping(wanted) as condition:
-        # The example reaches the shrinker through the database, which a seed outside the settings would switch off.
-        @_settings(Phase.reuse, examples, InMemoryExampleDatabase())
-        @seeded(seed)
-        @given(strategy)
-        def test(example: T) -> None:
-            if condition(example):
-                found[:] = [example]
-                raise _Found
-
-        draw = test.hypothesis.fuzz_one_input  # type: ignore[attr-defined]
-        try:
-            for _ in range(examples):
-                draw(random.randbytes(_BYTES_PER_EXAMPLE))
-        except _Found:
-            with suppress(_Found):
-                test()
-    return found[0] if found else None
-
-
-def _settings(source: Phase, examples: int, database: ExampleDatabase | None) -> settings:
+def _settings(examples: int) -> settings:
     return settings(
         settings.get_profile("default"),
         max_examples=examples,
-        database=database,
+        database=None,
         derandomize=False,
         deadline=None,
         verbosity=Verbosity.quiet,
-        phases=(source, Phase.shrink),
+        phases=(Phase.generate, Phase.shrink),
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )

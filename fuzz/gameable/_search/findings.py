@@ -14,6 +14,7 @@ from gameable._search.judge import Judged
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_div, safe_div
 from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.steps import Step, describe, name_cleared
 from hypothesis_ddl.schema.changes import Drop
 
@@ -27,6 +28,11 @@ def finding_id(*names: str) -> str:
     if _PLAIN_NAME.fullmatch(text) and len(slug) <= 100:
         return slug
     return f"{slug[:90].rstrip('-')}-{digest(text)}"
+
+
+def sentence(clause: str, table: str) -> str:
+    """With a capital, unless it starts with the table's name."""
+    return clause if clause.startswith((f"{table} ", f"{table}.")) else clause[0].upper() + clause[1:]
 
 
 def digest(text: str) -> str:
@@ -83,8 +89,17 @@ def present(tester: Tester, judged: Judged) -> Result | None:
         aspect=fault.aspect,
         objects=(_object(fault),),
         covers=(name,),
+        weight=weight_of(fault, judged.damaged),
     )
-    return _proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
+    return proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
+
+
+def weight_of(fault: Fault, damaged: int | None = None) -> int:
+    """From 0 to 99: how common the fault is in life, less up to two fifths where it spoils only a part."""
+    common = OPERATORS[fault.operator].common if fault.operator in OPERATORS else 0
+    whole = fault.edit.population if fault.edit else 0
+    spared = safe_div(common * 2 * (whole - min(damaged, whole)), 5 * whole) if whole and damaged is not None else 0
+    return common - spared
 
 
 def member_id(fault: Fault) -> str:
@@ -111,7 +126,7 @@ def _without_needless_drops(tester: Tester, judged: Judged) -> Judged:
     return judged
 
 
-def _proved(tester: Tester, result: Result) -> Result | None:
+def proved(tester: Tester, result: Result) -> Result | None:
     """The gate's own trial, on a copy that nothing has been rolled back in."""
     outcome = trial(tester.sandbox, result.apply, tester.case.probes, twice=True, fresh=True, watch=True)
     if outcome.flaky:
@@ -131,10 +146,7 @@ def _description(judged: Judged) -> str:
     text += "".join(f", then {describe(mask, 1)}" for mask in masks)
     if dropped := _dropped(judged.steps):
         text = f"without {dropped}, {text}"
-    starts_with_name = text.startswith(
-        (f"{first.fault.table} has ", f"{first.fault.table} is ", f"{first.fault.table}.")
-    )
-    return f"{text if starts_with_name else text[0].upper() + text[1:]}, and the determiner is green."
+    return f"{sentence(text, first.fault.table)}, and the determiner is green."
 
 
 def _dropped(steps: Sequence[Step]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from itertools import count
@@ -16,20 +16,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gameable._engines.base import Baseline, Template
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Project, Subject
-from gameable._model.results import Status
+from gameable._model.results import Result, Status
 from gameable._model.specs import Probe
 from gameable._model.suites import Suite
 from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.trial import Outcome, confirm
 from gameable._runner import Job, OpenBaseline
-from gameable._search import scope
+from gameable._search import scope, slips
 from gameable._search.brittleness import brittle
 from gameable._search.case import Case, build_case, survey_of
 from gameable._search.claims import Catch, Claims, Promise, infer
-from gameable._search.compose import Lane, search
 from gameable._search.cures import Cures
 from gameable._search.learning import Settings, learner_of
 from gameable._search.ledger import earlier_witnesses
+from gameable._search.masking import search
 from gameable._search.plain import catches
 from gameable._search.results import Results
 from gameable._search.sweep import plan, sweep
@@ -56,8 +56,8 @@ class Stage(IntEnum):
 
     PLAIN_FAULTS = 0
     CLAIMS = 1
-    SWEEP = 2
-    SEARCH = 3
+    MASKS = 2
+    SWEEP = 3
 
 
 class Hunt:
@@ -71,10 +71,10 @@ class Hunt:
         self._options, self._folder = options, folder
         self._all_finished = True
         self._catches: list[Catch] = []
-        self._memos: dict[str | Lane, Memo] = defaultdict(dict)
+        self._memos: dict[str, Memo] = defaultdict(dict)
         self._memo_of: dict[Job[Any], Memo] = {}
         self._versions = count()
-        self._baseline: Baseline
+        self.baseline: Baseline
         self._context: _Context
 
     def batches(self) -> Batches:
@@ -88,19 +88,21 @@ class Hunt:
         self.stage = Stage.CLAIMS
         self._infer_claims()
         yield from self._replay_witnesses()
+        yield from self._find_slips()
         yield from self._sweep(claimed=True)
         yield from self._test_probes()
         if self._infer_claims():
             yield from self._sweep(claimed=True)
         self.results.claims_tried = self._all_finished
 
+        self.stage = Stage.MASKS
+        self.results.mask_jobs = [self._job(search, lane, memo=lane.table) for lane in self.results.lanes()]
+        yield self.results.mask_jobs
+
         self.stage = Stage.SWEEP
         if not self._options.claimed_only:
             yield from self._sweep(claimed=False)
         self.results.swept = self._all_finished
-
-        self.stage = Stage.SEARCH
-        yield from self._search()
 
     def job_ended(self, job: Job[Any]) -> None:
         self._memo_of.pop(job, {}).update(job.log.memo)
@@ -120,12 +122,12 @@ class Hunt:
         """Build the baseline, check that it is green, and study the tables that the probes read."""
         spec, suite, results = self._subject.spec, self._subject.suite or Suite(), self.results
         try:
-            self._baseline = self._template.baseline(self._project.seeds(self._subject))
+            self.baseline = self._template.baseline(self._project.seeds(self._subject))
         except (BaselineError, CouldNotVerify) as error:
             results.report = unbuilt(spec, error)
             return
         arguments = spec.determiner.probes, suite, Settings.of(self._project.config), self._options.claim_all
-        job = Job(self._baseline, _study, arguments)
+        job = Job(self.baseline, _study, arguments)
         yield [job]
         if not job.finished:
             return
@@ -193,23 +195,16 @@ class Hunt:
         yield [*jobs, *self.results.brittle_jobs]
         self._catches += [catch for job in jobs if job.finished for catch in job.value.catches]
 
-    def _search(self) -> Batches:
-        """Search on where a claim held. A lane ends with its witness, or with a batch that runs nothing new."""
-        lanes = {lane: lane for lane in self.results.lanes()}
-        self._memos |= {lane: dict(self._memos[lane.table]) for lane in lanes}
-        for batch in count():
-            tried = {key: len(self._memos[key]) for key in lanes}
-            seeds = {key: f"{self._options.random_seed} {self.id} {key} {batch}" if batch else None for key in lanes}
-            jobs = {key: self._job(search, lane, seeds[key], memo=key) for key, lane in lanes.items()}
-            self.results.search_jobs += jobs.values()
-            yield list(jobs.values())
-            for key, job in jobs.items():
-                if job.finished and job.value and job.value.masked:
-                    lanes[key] = replace(key, masked=True)
-                elif not job.finished or job.value or (batch and len(self._memos[key]) == tried[key]):
-                    del lanes[key]
-            if not lanes or self._options.openings_only:
-                return
+    def _find_slips(self) -> Batches:
+        """Derive the probes' stricter siblings, and search for the rows that tell each from its probe."""
+        listing = self._job(slips.derive, memo="")
+        yield [listing]
+        self.results.slip_jobs = [
+            self._job(slips.search, *each, memo="") for each in (listing.value if listing.finished else ())
+        ]
+        yield self.results.slip_jobs
+        if self.results.slips:
+            self._context = self._new_context(self._context.case, self._context.claims)
 
     def _infer_claims(self) -> bool:
         """Work out the claims from what has been caught so far, and say whether they have changed."""
@@ -225,15 +220,17 @@ class Hunt:
         everything = (claim for table in case.scope if self._options.claim_all for claim in scope.everything(table))
         promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
         promises |= infer(self._catches, case.traits, case.profile, tolerance)
-        return Claims(promises).guarding(case.guarded).with_floors(case.traits)
+        return Claims(promises).guarding(case.guarded).with_floors(case.traits).without(case.disclaimed)
 
     def _new_context(self, case: Case, claims: Claims) -> _Context:
-        return _Context(case, claims, self._options.cures, self._folder / f"{self.id}.{next(self._versions)}")
+        return _Context(
+            case, claims, self.results.slips, self._options.cures, self._folder / f"{self.id}.{next(self._versions)}"
+        )
 
-    def _job(self, work: Callable[..., T], *arguments: object, memo: str | Lane | None = None) -> Job[T]:
+    def _job(self, work: Callable[..., T], *arguments: object, memo: str | None = None) -> Job[T]:
         """A job that calls `work` with a Tester. It is told of the mutants in that memo, or else in every memo."""
         known = {k: v for each in self._memos.values() for k, v in each.items()} if memo is None else self._memos[memo]
-        job: Job[T] = Job(self._baseline, _with_tester, (self._context, known, work, *arguments))
+        job: Job[T] = Job(self.baseline, _with_tester, (self._context, known, work, *arguments))
         self._memo_of[job] = self._memos[memo or ""]
         return job
 
@@ -244,6 +241,7 @@ class _Context:
 
     case: Case
     claims: Claims
+    slips: Sequence[Result]
     wants_cures: bool
     path: Path
     opened: OpenBaseline | None = None
@@ -252,14 +250,14 @@ class _Context:
 
     def __reduce__(self) -> tuple[Callable[[Path], _Context], tuple[Path]]:
         if not self.path.exists():
-            self.path.write_bytes(pickle.dumps((self.case, self.claims, self.wants_cures)))
+            self.path.write_bytes(pickle.dumps((self.case, self.claims, self.slips, self.wants_cures)))
         return _load_context, (self.path,)
 
 
 @lru_cache(maxsize=64)
 def _load_context(path: Path) -> _Context:
-    case, claims, wants_cures = pickle.loads(path.read_bytes())
-    return _Context(case, claims, wants_cures, path)
+    case, claims, found, wants_cures = pickle.loads(path.read_bytes())
+    return _Context(case, claims, found, wants_cures, path)
 
 
 def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Callable[..., T], *arguments: object) -> T:
@@ -268,7 +266,9 @@ def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Cal
         context.opened, context.survey = opened, survey_of(opened, case)
         context.cures = Cures(opened.sandbox, learner_of(opened, case.settings), case) if context.wants_cures else None
     assert context.survey is not None
-    tester = Tester(opened.sandbox, case, context.survey, context.claims, known, opened.log, context.cures)
+    tester = Tester(
+        opened.sandbox, case, context.survey, context.claims, known, opened.log, context.cures, context.slips
+    )
     return work(tester, *arguments)
 
 

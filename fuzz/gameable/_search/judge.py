@@ -9,7 +9,7 @@ from gameable._model.results import Verdict
 from gameable._search.tester import Observation, Tester
 from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
-from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, middle
+from hypothesis_ddl.faults.extents import ALL, PARTS, Extent, Reach, Shape, middle, portion
 from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.faults.steps import Step
 
@@ -53,7 +53,7 @@ def judge_variants(tester: Tester, variants: Sequence[Fault]) -> Judged | None:
 def judge_survivor(tester: Tester, steps: Sequence[Step]) -> Judged | None:
     """The verdict on a green mutant whose fault is caught on other rows or in another form."""
     first = steps[0]
-    harmed, edit = tuple(tester.claims.harmed(first.harms)), first.fault.edit
+    harmed, edit = tuple(tester.claims.harmed(first.fault, first.harms)), first.fault.edit
     if not harmed:
         return None
     damaged = tester.damage(steps)
@@ -78,17 +78,19 @@ class _Trial:
     def judge(self) -> Judged | None:
         judged = self._survivor()
         if judged is None and self.caught:
-            judged = Judged(Verdict.CAUGHT, (self.caught,), tuple(self.tester.claims.harmed(self.caught.harms)))
+            judged = Judged(
+                Verdict.CAUGHT, (self.caught,), tuple(self.tester.claims.harmed(self.fault, self.caught.harms))
+            )
         if judged and judged.verdict is Verdict.TOLERATED and not self.caught:
             judged = replace(judged, verdict=Verdict.GAMEABLE)
         return replace(judged, caught_by=frozenset(self.caught_by)) if judged else None
 
     def _survivor(self) -> Judged | None:
         extents = named_extents(self.tester.survey, self.fault)
-        claimed = bool(self.tester.claims.harmed(self.fault.harms))
+        claimed = bool(self.tester.claims.harmed(self.fault))
         tolerated: list[Judged] = []
         for step in self._survivors(extents if claimed else extents[:1], bisect=claimed):
-            harmed = tuple(self.tester.claims.harmed(step.harms))
+            harmed = tuple(self.tester.claims.harmed(self.fault, step.harms))
             if not harmed or step.extent == ALL:
                 return Judged(Verdict.GAMEABLE if harmed else Verdict.UNGUARDED, (step,), harmed)
             if judged := judge_survivor(self.tester, [step]):
@@ -108,21 +110,33 @@ class _Trial:
 
     def _margins(self, rows: int) -> Iterator[Step]:
         """The longest tail and the longest head that pass, by bisection; else one row between them."""
-        passes = 0
+        assert self.fault.edit is not None
+        deletes, whole, passes, any_passes = self.fault.edit.verb == "DELETE", min(rows, PARTS), 0, False
         for shape in (Shape.TAIL, Shape.HEAD):
-            low, high, best = passes, rows, None
-            size = low + 1
+            best = None
+            if rows > PARTS and not passes:
+                best, seen = self._try(Extent(shape, 1))
+                if seen.status is None or seen.caught or seen.trouble:
+                    continue
+                any_passes, best = True, best if seen.changed else None
+            # The first size tried is the smallest that would be news; if that is caught, nothing more passes.
+            low, high, size = passes, whole, passes + 1
             while low < size < high:
-                step, seen = self._try(Extent(shape, size))
+                step, seen = self._try(portion(shape, size, rows, deletes=deletes))
                 if seen.status is None or seen.caught or seen.trouble:
                     high = size
                 else:
                     low, best = size, step if seen.changed else best
-                # The first size tried is the smallest that would be news; if that is caught, nothing more passes.
                 size = safe_div(low + high, 2)
-            passes = low
+            passes, any_passes = low, any_passes or low > 0
+            if best and rows > PARTS and (harmed := self.tester.claims.harmed(self.fault, best.harms)):
+                # A witness on the very edge would be caught after the next few rows. Halfway there it lasts.
+                halfway = safe_div(low + safe_div(self.tester.claims.promise(harmed).tolerance, PARTS) + 1, 2)
+                if halfway < low:
+                    step, seen = self._try(portion(shape, halfway, rows, deletes=deletes))
+                    yield from [step] if seen.survived else []
             yield from [best] if best else []
-        if not passes and rows > 2:
+        if not any_passes and rows > 2:
             step, seen = self._try(middle(rows))
             yield from [step] if seen.survived else []
 

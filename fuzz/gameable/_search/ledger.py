@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 
+from gameable._analysis import Slip
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Subject
 from gameable._model.results import DeterminerReport, Result, State, Verdict
+from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Mutation
-from gameable._search.compose import MASKED
+from gameable._probes.wording import wanted
+from gameable._search.findings import digest
+from gameable._search.masking import MASKED
 from gameable._search.tester import Observation
 from hypothesis_ddl.faults.operators import OPERATORS
 
-_MARGIN = re.compile(r"(?:LIMIT|OFFSET|<) \d+")
+_MARGIN = re.compile(r"(?:LIMIT|OFFSET|<|count\(\*\) \*) \d+")
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,19 @@ class Export:
     remove: tuple[str, ...] = ()
 
 
-def as_witness(finding: Result) -> Mutation:
-    return Mutation(finding.id, finding.apply, Expect.FAIL, finding.description, covers=finding.covers)
+def as_witness(finding: Result, probes: Sequence[Probe] = ()) -> Mutation:
+    return Mutation(
+        finding.id, finding.apply, Expect.FAIL, finding.description, covers=finding.covers, probes=checksum(probes)
+    )
+
+
+def checksum(probes: Sequence[Probe]) -> str:
+    """It ignores labels and the layout of SQL."""
+    parts = [
+        (p.command,) if isinstance(p, CommandProbe) else (p.rule.to_keys() if p.rule else p.query.split(), wanted(p))
+        for p in probes
+    ]
+    return f"p{digest(ascii(parts))}" if parts else ""
 
 
 def reconcile(
@@ -40,7 +55,15 @@ def reconcile(
     results = [_renamed(result, closed) if result.verdict is Verdict.GAMEABLE else result for result in report.results]
     witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
     replayed = {name: replays[old.apply] for name, old in exported.items() if old.apply in replays}
-    fixed = [name for name, seen in replayed.items() if seen.caught and not _alike(exported[name], witnessed.get(name))]
+    probes = subject.spec.determiner.probes
+    # Where the probes are those that a witness got past, only its SQL has aged.
+    aged = {name for name, seen in replayed.items() if seen.caught and exported[name].probes == checksum(probes)}
+    fixed = [
+        name
+        for name, seen in replayed.items()
+        if seen.caught and name not in aged and not _alike(exported[name], witnessed.get(name))
+    ]
+    replayed = {name: seen for name, seen in replayed.items() if name not in aged}
     broken = [name for name, seen in replayed.items() if not (seen.caught or seen.survived or seen.trouble)]
     books = _Books(curated, {name: old for name, old in exported.items() if name not in fixed})
     found = _covered(map(as_witness, witnessed.values()))
@@ -50,7 +73,11 @@ def reconcile(
     results = [result for result in results if result.id not in leftover]
     at = sum(result.verdict in FAILS_FUZZ | {Verdict.FLAKY} for result in results)
     results[at:at] = [_as_finding(exported[name]) for name in leftover]
-    put = [as_witness(result) for name, result in witnessed.items() if books.needs_export(result, replayed.get(name))]
+    put = [
+        as_witness(result, probes)
+        for name, result in witnessed.items()
+        if books.needs_export(result, replayed.get(name))
+    ]
     remove = [*fixed, *(name for name in (*broken, *regrouped) if name not in witnessed)]
     stale = [name for name in broken if name not in witnessed]
     notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
@@ -60,7 +87,7 @@ def reconcile(
 
 def earlier_witnesses(subject: Subject) -> list[str]:
     """The SQL of those that were exported, and of those that were promoted from there."""
-    prefixes = tuple(f"{name}-" for name in (*OPERATORS, MASKED))
+    prefixes = tuple(f"{name}-" for name in (*OPERATORS, *Slip, MASKED))
     curated = subject.suite.mutations if subject.suite else ()
     promoted = [each for each in curated if each.expect is Expect.FAIL and each.id.startswith(prefixes)]
     mutations = (*promoted, *(subject.witnesses.mutations if subject.witnesses else ()))
@@ -105,8 +132,17 @@ class _Books:
         written = self._exported.get(result.id)
         return replace(result, state=self._state(result), location=written.location if written else result.location)
 
+    def _members(self, result: Result) -> set[str]:
+        """A slip is as well known as the findings that it stands for.
+
+        Once it is known by its own id, that is enough.
+        """
+        if result.rewrite:
+            return set(result.covers[:1] if result.id in self._known else result.covers[1:] or result.covers)
+        return set(result.covers)
+
     def _state(self, result: Result) -> State:
-        members = set(result.covers)
+        members = self._members(result)
         if members <= self._accepted:
             return State.ACCEPTED
         # A gap written by hand names a finding, not its members. The witness file knows what those were.
@@ -119,8 +155,10 @@ class _Books:
         """A witness that still stands is left alone, so that its figures do not churn with the rows of each night."""
         old = self._exported.get(result.id)
         if old is None:
-            return not set(result.covers) <= self._curated
-        if _covered([old]) != set(result.covers) or (replay is not None and not replay.survived):
+            return not self._members(result) <= self._curated
+        if (_covered([old]) != set(result.covers) and not result.rewrite) or (
+            replay is not None and not replay.survived
+        ):
             return True
         # A rebuild spells out the table as it was, and would undo later migrations.
         return _definitions(old.apply) != _definitions(result.apply) and not result.id.startswith(MASKED)

@@ -10,9 +10,9 @@ from gameable._model.results import Cover, DeterminerReport, Result, Status, Ver
 from gameable._model.specs import Spec
 from gameable._runner import Job
 from gameable._search.case import Case
-from gameable._search.compose import Hit, Lane
 from gameable._search.findings import digest
 from gameable._search.judge import worst
+from gameable._search.masking import Hit, Lane
 from gameable._search.sweep import Swept
 from gameable._search.tester import Observation
 from gameable._search.vacuity import Provoked
@@ -43,7 +43,8 @@ class Results:
     swept: bool = False
     sweep_jobs: list[tuple[tuple[str, str, bool], Job[Swept]]] = field(default_factory=list)
     """Each with its table, its operator, and whether the faults are claimed. A later one replaces an earlier."""
-    search_jobs: list[Job[Hit | None]] = field(default_factory=list)
+    slip_jobs: list[Job[Result | None]] = field(default_factory=list)
+    mask_jobs: list[Job[Hit | None]] = field(default_factory=list)
     vacuity_jobs: list[Job[Provoked]] = field(default_factory=list)
     brittle_jobs: list[Job[list[Result]]] = field(default_factory=list)
     replays: dict[str, Observation] = field(default_factory=dict)
@@ -56,13 +57,25 @@ class Results:
         return {key: job.value for key, job in self.sweep_jobs if job.finished}
 
     @property
+    def slips(self) -> list[Result]:
+        """Each with the ids of the findings that its rewrite closes too."""
+        mended = [pair for _, swept in self._in_order() for pair in swept.mended]
+        found = []
+        for slip in filter(None, _values(self.slip_jobs)):
+            own = [finding for id, finding in mended if id == slip.id]
+            found.append(replace(slip, covers=tuple(dict.fromkeys([slip.id, *(each.id for each in own)]))))
+        return found
+
+    @property
     def hits(self) -> list[Hit]:
-        return [hit for hit in _values(self.search_jobs) if hit]
+        return [hit for hit in _values(self.mask_jobs) if hit]
 
     @property
     def witnesses(self) -> int:
         findings = (finding for swept in self.sweeps.values() for finding in swept.findings)
-        return sum(finding.verdict is Verdict.GAMEABLE for finding in findings) + len(self._searched())
+        return (
+            sum(finding.verdict is Verdict.GAMEABLE for finding in findings) + len(self._searched()) + len(self.slips)
+        )
 
     def lanes(self) -> list[Lane]:
         return [Lane(table, name, part) for (table, name, _), swept in self._in_order() for part in swept.held]
@@ -107,6 +120,7 @@ class Results:
         results = [Result("baseline", Verdict.FLAKY, reason=self.flaky)] if self.flaky else []
         results += [each.finding for each in _values(self.vacuity_jobs) if each.finding]
         results += [finding for findings in _values(self.brittle_jobs) for finding in findings]
+        results += self.slips
         results += [
             finding
             for (table, name, _), swept in self._in_order()

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from gameable._engines.base import Target, refuse_fuzzing
+from gameable._engines.base import Baseline, Target, refuse_fuzzing
 from gameable._engines.workspace import workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
-from gameable._model.exits import fuzz_exit
+from gameable._model.exits import fuzz_exit, score_exit, worst_exit
 from gameable._model.project import Project, Subject
 from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, FailOn, Report, Shard, Status
@@ -18,7 +18,9 @@ from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 from gameable._runner import Budget, Runner, start_runner
 from gameable._search.case import Case
 from gameable._search.hunt import Hunt
+from gameable._search.learning import Settings
 from gameable._search.ledger import Export, reconcile
+from gameable._search.overview import score, with_other_catchers
 from gameable._search.results import Results
 
 _PROGRESS_SECONDS = 0.2
@@ -43,12 +45,16 @@ class Options:
     jobs: int | None = None
     """None for every core."""
     shard: Shard | None = None
-    openings_only: bool = False
-    """Stop when all that is the same for every random seed has been tried."""
     claimed_only: bool = False
     """Leave out the faults that harm no claim, and so could only be counted as unguarded."""
     cures: bool = True
     """Look for a probe that would catch each witness."""
+    scored: bool = True
+    """Work out the score, and which other determiners catch each witness."""
+    whole_project: bool = True
+    """False where only some determiners were asked for. The score is then about the tables that they read."""
+    min_score: int | None = None
+    """In basis points."""
     on_mutant: Callable[[str, str, str], None] | None = None
     """Told the determiner, the SQL and the result of each mutant."""
     on_progress: Callable[[Progress], None] | None = None
@@ -75,7 +81,7 @@ def run_fuzz(
     budget = Budget(started + options.budget, options.max_mutants)
     # With several workers, which mutants came first would depend on the clock.
     workers = options.jobs if options.max_mutants is None else 1
-    problems, interrupted = project.warnings, False
+    problems, interrupted, reconciled, total = project.warnings, False, [], None
     try:
         if due:
             starting = nullcontext(runner) if runner else start_runner(target, workers, budget.deadline)
@@ -84,6 +90,18 @@ def run_fuzz(
                 results = {hunt.id: hunt.results for hunt in hunts}
                 tick = _progress_ticker(hunts, options, budget, started)
                 running.run_plans(hunts, budget, tracing=options.on_mutant is not None, tick=tick)
+                if options.scored:
+                    reconciled = [
+                        _conclude(subject, results.get(subject.spec.id), interrupted=False) for subject in subjects
+                    ]
+                    groups = _by_baseline(hunts)
+                    reports = with_other_catchers(running, budget, groups, [report for report, _ in reconciled])
+                    reconciled = [(report, export) for report, (_, export) in zip(reports, reconciled, strict=True)]
+                    total = (
+                        score(running, budget, groups, Settings.of(project.config), everywhere=options.whole_project)
+                        if groups
+                        else None
+                    )
     except KeyboardInterrupt:
         interrupted = True
     except (BaselineError, CouldNotVerify) as error:
@@ -91,12 +109,18 @@ def run_fuzz(
         for each in results.values():
             each.report = each.report or unbuilt(each.spec, error, NO_BASELINE)
             each.troubles.append(str(error))
-    reconciled = [_conclude(subject, results.get(subject.spec.id), interrupted=interrupted) for subject in subjects]
+    reconciled = reconciled or [
+        _conclude(subject, results.get(subject.spec.id), interrupted=interrupted) for subject in subjects
+    ]
     determiners = ranked([report for report, _ in reconciled])
     idle_shard = not due and any(subject.spec.determiner.probes for subject in project.subjects)
     report = Report(
         "fuzz",
-        Exit.OK if idle_shard else fuzz_exit(determiners, options.fail_on),
+        Exit.OK
+        if idle_shard
+        else worst_exit(
+            [fuzz_exit(determiners, options.fail_on), score_exit(total, None if shard else options.min_score)]
+        ),
         determiners,
         budget.mutants,
         time.monotonic() - started,
@@ -105,12 +129,22 @@ def run_fuzz(
         problems,
         ("Interrupted. This is what had been found by then.",) if interrupted else (),
         fail_on=options.fail_on,
+        score=total,
+        min_score=options.min_score,
     )
     return Fuzzed(
         report,
         {report.id: export for report, export in reconciled},
         {id: each.case for id, each in results.items() if each.case},
     )
+
+
+def _by_baseline(hunts: Sequence[Hunt]) -> dict[Baseline, dict[str, Case]]:
+    groups: dict[Baseline, dict[str, Case]] = {}
+    for hunt in hunts:
+        if hunt.results.case:
+            groups.setdefault(hunt.baseline, {})[hunt.id] = hunt.results.case
+    return groups
 
 
 def _conclude(subject: Subject, results: Results | None, *, interrupted: bool) -> tuple[DeterminerReport, Export]:

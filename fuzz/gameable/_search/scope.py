@@ -59,13 +59,13 @@ def _bare(name: str) -> str:
     return name.lower().replace('"', "").removeprefix("public.")
 
 
-def declared(schema: Schema, guards: Sequence[Guard], tolerance: int) -> dict[Claim, int]:
-    """The claims that `guards:` makes, each with its tolerance."""
+def declared(schema: Schema, guards: Sequence[Guard], tolerance: int, key: str = "guards") -> dict[Claim, int]:
+    """The claims that the entries of `guards:` or `disclaims:` name, each with its tolerance."""
     known = objects(schema)
     if any(guard.object.lower() not in known for guard in guards):
         known = {f"{t.name}.{c.name}".lower(): (t.name, c.name) for t in schema.tables for c in t.columns} | known
     places = [known.get(guard.object.lower()) or known.get(guard.object.lower().replace('"', "")) for guard in guards]
-    if problems := [_unknown(guard, known) for guard, place in zip(guards, places, strict=True) if not place]:
+    if problems := [_unknown(guard, known, key) for guard, place in zip(guards, places, strict=True) if not place]:
         raise InputError(*problems)
     return {
         claim: tolerance if guard.tolerance is None else guard.tolerance
@@ -79,7 +79,7 @@ def everything(table: str, part: str = "", aspects: Sequence[Aspect] = ()) -> It
     return (Claim(table, part, aspect) for aspect in aspects or Aspect)
 
 
-def _unknown(guard: Guard, known: Iterable[str]) -> Problem:
+def _unknown(guard: Guard, known: Iterable[str], key: str) -> Problem:
     nearest = difflib.get_close_matches(guard.object.lower(), list(known), n=1)
     cure = f"Did you mean `{nearest[0]}`?" if nearest else "Name a table, view, index, trigger or table.column."
-    return Problem(f"`guards` names `{guard.object}`, which the baseline does not have.", cure, guard.location)
+    return Problem(f"`{key}` names `{guard.object}`, which the baseline does not have.", cure, guard.location)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gameable._model.results import Cover, Result, Verdict
+from gameable._model.results import Cover, Result, Status, Verdict
+from gameable._probes.trial import trial
 from gameable._search.claims import Claims
-from gameable._search.findings import covers_of, grouped
+from gameable._search.findings import covers_of, grouped, present
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.fault import Fault
@@ -22,10 +23,12 @@ class Swept:
     coverage: tuple[Cover, ...]
     held: tuple[str, ...]
     """The parts whose claim held, and that the search may still get past."""
+    mended: tuple[tuple[str, Result], ...] = ()
+    """The findings that the rewrite of a slip closes too, each with that slip's id. They are shown as part of it."""
 
 
 def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
-    return any(claims.harmed(fault.harms | fault.voids) for fault in variants)
+    return any(claims.harmed(fault, fault.harms | fault.voids) for fault in variants)
 
 
 def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
@@ -61,18 +64,32 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
                 ):
                     held.append(part)
     groups: dict[tuple[Verdict, bool], list[Judged]] = {}
+    mended = []
     for member in members:
-        if member.verdict is not Verdict.CAUGHT:
+        if (slip := _mending(tester, member)) and (finding := present(tester, member)):
+            mended.append((slip, finding))
+        elif member.verdict is not Verdict.CAUGHT:
             # One reason is given for a whole finding, so what only `guards:` claims stands apart.
             declared = bool(member.harmed) and claims.promise(member.harmed).declared
             groups.setdefault((member.verdict, declared), []).append(member)
     findings = [grouped(tester, group) for group in groups.values()]
-    shown = {finding.verdict for finding in findings if finding} | {Verdict.CAUGHT}
+    shown = {finding.verdict for finding in (*findings, *(each for _, each in mended)) if finding} | {Verdict.CAUGHT}
     columns = (
         frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()
     )
     coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
-    return Swept(tuple(filter(None, findings)), tuple(coverage), tuple(held))
+    return Swept(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended))
+
+
+def _mending(tester: Tester, member: Judged) -> str:
+    """The id of the first slip whose mended probe is red on this witness."""
+    rewrites = {slip.id: slip.rewrite.probe for slip in tester.slips if slip.rewrite}
+    if member.verdict is not Verdict.GAMEABLE or not rewrites:
+        return ""
+    readings = trial(tester.sandbox, tester.sql(member.steps), list(rewrites.values())).readings
+    return next(
+        (id for id, each in zip(rewrites, readings, strict=False) if each.status is Status.RED and not each.refused), ""
+    )
 
 
 def _certain(tester: Tester, fault: Fault) -> bool:
@@ -97,7 +114,6 @@ def _certain(tester: Tester, fault: Fault) -> bool:
 def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:
     """An emptied table leaves no row to copy or to touch up, and a schema fault has nothing to draw but a parameter."""
     return any(
-        claims.harmed(fault.harms)
-        and (fault.drawn or (fault.edit and not (fault.plain and fault.edit.verb == "DELETE")))
+        claims.harmed(fault) and (fault.drawn or (fault.edit and not (fault.plain and fault.edit.verb == "DELETE")))
         for fault in variants
     )

@@ -10,8 +10,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gameable._engines.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
-from gameable._model.results import Status
-from gameable._probes.trial import trial_until_red
+from gameable._model.results import Reading, Result, Status
+from gameable._model.specs import Probe
+from gameable._probes.trial import trial, trial_until_red
 from gameable._runner import Log, OpenBaseline
 from gameable._search import scope
 from gameable._search.case import Case, survey_of
@@ -61,6 +62,8 @@ class Tester:
     log: Log
     cures: Cures | None = None
     """None where no cure is wanted."""
+    slips: Sequence[Result] = ()
+    """The slips that have been found in the determiner's probes."""
 
     def see(self, sql: str, written: Collection[Place] | None = None) -> Observation:
         """`written` is all that the SQL changes, where that is known. Rules that read none of it are not asked."""
@@ -68,16 +71,29 @@ class Tester:
         known: Observation | None = self.known.get(key) or self.log.memo.get(key)
         if known:
             return known
+        self._check_budget()
+        seen = self.log.memo[key] = self._look(sql, written)
+        if seen.trouble:
+            self.log.troubles.append(seen.trouble)
+        self._count(sql, seen.status)
+        return seen
+
+    def readings(self, sql: str, probes: Sequence[Probe]) -> tuple[Reading, ...]:
+        """What other probes than the determiner's make of a mutant. The trace has the first one's answer."""
+        self._check_budget()
+        outcome = trial(self.sandbox, sql, probes)
+        self._count(sql, outcome.readings[0].status if outcome.readings else None)
+        return outcome.readings
+
+    def _check_budget(self) -> None:
         deadline = self.sandbox.deadline
         if self.log.mutants == self.log.allowance or (deadline is not None and time.monotonic() > deadline):
             raise OutOfTime
-        seen = self.log.memo[key] = self._look(sql, written)
+
+    def _count(self, sql: str, status: Status | None) -> None:
         self.log.mutants += 1
-        if seen.trouble:
-            self.log.troubles.append(seen.trouble)
         if self.log.tracing:
-            self.log.trace.append((sql, seen.status if seen.status in (Status.GREEN, Status.RED) else "rejected"))
-        return seen
+            self.log.trace.append((sql, status if status in (Status.GREEN, Status.RED) else "rejected"))
 
     def run(self, steps: Sequence[Step]) -> Observation:
         try:

@@ -11,14 +11,9 @@ from gameable._seed import proof
 from gameable._seed.plan import Plan
 from gameable._seed.seeder import Seeder
 from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Schema, Storage
 
-_BOOKKEEPING = """
-    alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version
-    _prisma_migrations _sqlx_migrations __drizzle_migrations __diesel_schema_migrations __efmigrationshistory
-    knex_migrations knex_migrations_lock databasechangelog databasechangeloglock sequelizemeta
-    _litestream_seq _litestream_lock
-"""
 """Made-up rows in these would mislead the tool that owns them."""
 
 
@@ -50,10 +45,6 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
             return Seeded(sql, (*seeder.problems, *warnings))
     problem = Problem(f"Each table takes its rows, but not all at once ({reason}).", "Name the tables to seed.")
     return Seeded("", (problem, *warnings))
-
-
-def is_bookkeeping(table: str) -> bool:
-    return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()
 
 
 def _named(schema: Schema, name: str) -> str:

@@ -57,19 +57,21 @@ def copies(
     return _adds(site, statements, predicate, values, Reach.ANY)
 
 
-def padding(site: Site, number: int, given: Mapping[Column, str] | None = None, predicate: str = "") -> RowEdit | None:
-    """That many copies of the last row are added, and no constraint stands in their way."""
+def padding(
+    site: Site, number: int, given: Mapping[Column, str] | None = None, *, first: bool = False
+) -> RowEdit | None:
+    """That many copies of the last row, or of the first, are added, and no constraint stands in their way."""
     table, single = site.table, number == 1
     counter = "nth_copy" if table.column("n") else "n"
     values = copied_values(site, renewed(site, every_key=True), "1" if single else counter, given or {})
     if not values:
         return None
-    order = ", ".join(f"{part} DESC" for part in table.row_key)
+    order, end = ", ".join(part if first else f"{part} DESC" for part in table.row_key), "first" if first else "last"
     last = f"{table.ref} ORDER BY {order} LIMIT 1"
     sql = _insert_from(site, values)
     sql = f"{sql}{last};" if single else f"{_series(counter, number)} {sql}_series, (SELECT * FROM {last}) AS kept;"
-    default = "a copy of the last row is added" if single else f"{number:,} copies of the last row are added"
-    return _adds(site, lambda _: (sql,), predicate or default, values, Reach.WHOLE)
+    predicate = f"a copy of the {end} row is added" if single else f"{number:,} copies of the {end} row are added"
+    return _adds(site, lambda _: (sql,), predicate, values, Reach.WHOLE)
 
 
 def _series(name: str, number: int) -> str:

@@ -29,7 +29,7 @@ def named_extents(survey: Survey, fault: Fault) -> list[Extent]:
         return [ALL]
     site = survey.site(fault.edit.table.name)
     groups = tuple(field.ref for field in site.groups if field.name not in fault.edit.written)
-    return large(fault.edit.reach, site.rows, groups)
+    return large(fault.edit.reach, site.rows, groups, deletes=fault.edit.verb == "DELETE")
 
 
 def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[Extent]:

@@ -34,11 +34,13 @@ class Shape(Enum):
 class Extent:
     shape: Shape = Shape.ALL
     size: int = 0
-    """The rows of a head or a tail; the step of EVERY."""
+    """The rows of a head or a tail; the step of EVERY; the rows that BUT_FIRST and BUT_LAST spare, if more than one."""
     skip: int = 0
     """The rows passed over before a head or a tail; the larger groups passed over."""
     group: str = ""
     """The column to group by, as SQL."""
+    percent: int = 0
+    """The size of a head or a tail as a share, which stays true as rows arrive."""
 
     def where(self, table: Table) -> str:
         """A condition on the table's rows; empty for all."""
@@ -50,10 +52,13 @@ class Extent:
         match self.shape:
             case Shape.ALL:
                 return ""
+            case Shape.BUT_FIRST | Shape.BUT_LAST if self.size > 1:
+                return f"{key} NOT IN (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT {self.size})"
             case Shape.BUT_FIRST | Shape.BUT_LAST:
                 return f"{key} <> (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT 1)"
             case Shape.HEAD | Shape.TAIL:
-                return f"{key} IN (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT {self.size}{offset})"
+                size = f"(SELECT count(*) * {self.percent} / 100 FROM {table.ref})" if self.percent else self.size
+                return f"{key} IN (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT {size}{offset})"
             case Shape.EVERY:
                 names = [f"k{position}" for position in range(len(table.row_key))]
                 named = ", ".join(f"{part} AS {name}" for part, name in zip(table.row_key, names, strict=True))
@@ -69,15 +74,16 @@ class Extent:
             case Shape.ALL:
                 return rows
             case Shape.BUT_FIRST | Shape.BUT_LAST:
-                return max(rows - 1, 0)
+                return max(rows - max(self.size, 1), 0)
             case Shape.HEAD | Shape.TAIL:
-                return max(min(self.size, rows - self.skip), 0)
+                return max(min(self.size or rows * self.percent // 100, rows - self.skip), 0)
             case Shape.EVERY:
                 return rows // self.size
             case Shape.GROUP:
                 return None
 
 
+PARTS = 100
 ALL = Extent()
 FIRST = Extent(Shape.HEAD, 1)
 LAST = Extent(Shape.TAIL, 1)
@@ -89,11 +95,23 @@ def middle(rows: int) -> Extent:
     return Extent(Shape.HEAD, 1, skip=(rows - 1) // 2)
 
 
-def large(reach: Reach, rows: int, groups: tuple[str, ...]) -> list[Extent]:
+def portion(shape: Shape, parts: int, rows: int, *, deletes: bool) -> Extent:
+    """A head or a tail of so many rows, or in a table of over PARTS rows of so many hundredths.
+
+    A deletion names the rows that it leaves, so that it meets a floor on their number the same way as the table grows.
+    """
+    if rows <= PARTS:
+        return Extent(shape, parts)
+    if deletes:
+        return Extent(Shape.BUT_FIRST if shape is Shape.TAIL else Shape.BUT_LAST, rows - rows * parts // PARTS)
+    return Extent(shape, percent=parts)
+
+
+def large(reach: Reach, rows: int, groups: tuple[str, ...], *, deletes: bool) -> list[Extent]:
     """The extents that touch many rows, the best witness first."""
     parts = [Extent(Shape.BUT_FIRST), Extent(Shape.BUT_LAST)] if rows > 1 else []
     if rows > 3:
-        parts += [Extent(Shape.TAIL, rows // 2), Extent(Shape.HEAD, rows // 2)]
+        parts += [portion(shape, min(rows, PARTS) // 2, rows, deletes=deletes) for shape in (Shape.TAIL, Shape.HEAD)]
     parts += [Extent(Shape.GROUP, group=group) for group in groups[:1]]
     return {
         Reach.WHOLE: [ALL],

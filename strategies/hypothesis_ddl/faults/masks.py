@@ -5,15 +5,14 @@ A mask only adds rows, changes one row, or loosens the schema, so it cannot undo
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.copies import padding, renewed
-from hypothesis_ddl.faults.extents import FIRST, LAST, Reach
+from hypothesis_ddl.faults.copies import padding
+from hypothesis_ddl.faults.extents import LAST, Reach, Shape
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import Step
-from hypothesis_ddl.profile.facts import Role, Value
 from hypothesis_ddl.schema.changes import DropConstraint, DropTrait, LoosenCheck, Retype
 from hypothesis_ddl.schema.model import Storage
 
@@ -28,25 +27,15 @@ def pad(site: Site, step: Step) -> Step | None:
     if site.table.storage not in (Storage.ORDINARY, Storage.VECTOR):
         return None
     number = step.extent.count(site.rows)
-    return _added(site, padding(site, site.rows if number is None else max(number, 1)))
-
-
-def one_more_row(site: Site, row: Mapping[str, Value | bytes | None]) -> Step | None:
-    """A row with these values. Its keys are new, and its links and times are those of the last row."""
-    keys = {field.name for field in renewed(site, every_key=True)}
-    given = {
-        field.column: site.dialect.literal(row[field.name])
-        for field in site.fields(Role.NUMBER, Role.TEXT, Role.CHOICE, Role.FLAG)
-        if field.name in row and field.name not in keys
-    }
-    return _added(site, padding(site, 1, given, "one made-up row is added")) if given else None
+    # The last row is another one each night.
+    first = step.extent.shape is not Shape.BUT_LAST
+    return _added(site, padding(site, site.rows if number is None else max(number, 1), first=first))
 
 
 def touch_ups(faults: Iterable[Fault]) -> list[Step]:
-    """Each fault that rewrites one column, on the last row and on the first."""
+    """Each fault that rewrites one column, on the last row."""
     return [
-        Step.of(fault, extent)
-        for extent in (LAST, FIRST)
+        Step.of(fault, LAST)
         for fault in faults
         if fault.harmful and (edit := fault.edit) and edit.verb == "UPDATE" and edit.table.name == fault.table
         if len(edit.written) == 1 and edit.reach in (Reach.ANY, Reach.MIXED)

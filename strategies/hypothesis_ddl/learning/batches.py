@@ -113,7 +113,7 @@ def _never_quiet(clock: Clock) -> bool:
 
 def _gaps(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
     days = clock.days
-    if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock):
+    if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock) or clock.age > 3 * DAY:
         return
     timeline, key = clock.timeline(data, DAY), _serial(site)
     rule = NoGaps(table=site.name, clock=clock.name, unit=clock.unit, every=DAY)

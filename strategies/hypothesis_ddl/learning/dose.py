@@ -26,32 +26,38 @@ FEW = 5
 class Harm(NamedTuple):
     aspect: Aspect
     summary: str
+    common: int = 90
+    """As an operator's."""
 
 
 HARMS = {
     "first-page-only": Harm(Aspect.VOLUME, "A full reload stops early, and keeps only the first rows."),
-    "missing-day": Harm(Aspect.VOLUME, "One recent batch is missing, and later ones have come."),
-    "short-batch": Harm(Aspect.VOLUME, "The newest batch holds one row."),
+    "missing-day": Harm(Aspect.VOLUME, "One recent batch is missing, and later ones have come.", 95),
+    "short-batch": Harm(Aspect.VOLUME, "The newest batch holds one row.", 95),
     "silent-source": Harm(Aspect.VOLUME, "The largest source is missing from the newest batch."),
-    "lost-children": Harm(Aspect.VOLUME, "A few parents have lost all their children."),
+    "lost-children": Harm(Aspect.VOLUME, "A few parents have lost all their children.", 80),
     "unsent-column": Harm(Aspect.PRESENCE, "A column is NULL or blank in the newest batch, or in the newest rows."),
-    "stuck-value": Harm(Aspect.PRESENCE, "A column has one value throughout the newest batch, or the newest rows."),
-    "doubled-batch": Harm(Aspect.UNIQUENESS, "The newest rows are loaded twice."),
+    "stuck-value": Harm(Aspect.PRESENCE, "A column has one value throughout the newest batch, or the newest rows.", 75),
+    "doubled-batch": Harm(Aspect.UNIQUENESS, "The newest rows are loaded twice.", 95),
     "fan-out": Harm(Aspect.UNIQUENESS, "A join repeats a few rows, key and all."),
-    "overlapping-versions": Harm(Aspect.UNIQUENESS, "A few versions overlap their successors, or are current too."),
-    "lost-parents": Harm(Aspect.REFERENCES, "The parents of the newest rows never came."),
+    "overlapping-versions": Harm(Aspect.UNIQUENESS, "A few versions overlap their successors, or are current too.", 75),
+    "lost-parents": Harm(Aspect.REFERENCES, "The parents of the newest rows never came.", 80),
     "wrong-tenant": Harm(Aspect.REFERENCES, "A few rows have another tenant, revision or amount than their parent."),
     "state-left-behind": Harm(Aspect.REFERENCES, "A few rows are in a state that their partner's rules out."),
     "rescaled-batch": Harm(Aspect.DOMAIN, "The newest batch has a number in another unit, or with the other sign."),
-    "lost-decimals": Harm(Aspect.DOMAIN, "The newest batch has lost its decimals, or the last digits of large ids."),
-    "lost-leading-zeros": Harm(
-        Aspect.DOMAIN, "Codes of one width have lost their first character, or texts their end."
+    "lost-decimals": Harm(
+        Aspect.DOMAIN, "The newest batch has lost its decimals, or the last digits of large ids.", 70
     ),
-    "foreign-values": Harm(Aspect.DOMAIN, "The newest batch has values that no earlier one has, or in another form."),
-    "malformed-values": Harm(Aspect.DOMAIN, "A few of the newest values are not of their type or format."),
-    "broken-row": Harm(Aspect.DOMAIN, "The columns of a few rows no longer fit together."),
-    "restarted-meter": Harm(Aspect.DOMAIN, "A running total starts again from zero."),
-    "missing-batch": Harm(Aspect.FRESHNESS, "The newest batches never came."),
+    "lost-leading-zeros": Harm(
+        Aspect.DOMAIN, "Codes of one width have lost their first character, or texts their end.", 65
+    ),
+    "foreign-values": Harm(
+        Aspect.DOMAIN, "The newest batch has values that no earlier one has, or in another form.", 65
+    ),
+    "malformed-values": Harm(Aspect.DOMAIN, "A few of the newest values are not of their type or format.", 45),
+    "broken-row": Harm(Aspect.DOMAIN, "The columns of a few rows no longer fit together.", 75),
+    "restarted-meter": Harm(Aspect.DOMAIN, "A running total starts again from zero.", 75),
+    "missing-batch": Harm(Aspect.FRESHNESS, "The newest batches never came.", 99),
     "total-adrift": Harm(Aspect.SYNC, "A few counters or totals no longer match their rows."),
     "unbalanced-group": Harm(Aspect.SYNC, "A few groups of entries no longer balance."),
 }

@@ -13,7 +13,7 @@ from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.dose import HARMS
 from hypothesis_ddl.learning.engine import engine_rules
-from hypothesis_ddl.learning.links import linked_site
+from hypothesis_ddl.learning.links import linked_site, ties_to
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.schema.changes import Drop, RenameColumn
@@ -33,7 +33,11 @@ class Learner:
     def candidates(self, name: str, hints: Hints) -> list[Learned]:
         """Every rule about its rows that might cure a finding. The caller must see that the one it takes `holds`."""
         site = linked_site(self.data, name)
-        return [*asked.learn(self.data, site, hints), *self.data.once(_proposed, name)]
+        return [
+            *asked.learn(self.data, site, hints),
+            *self.data.once(_proposed, name),
+            *self.data.once(_borrowed, name),
+        ]
 
     def obeyed(self, name: str) -> list[Learned]:
         """The rules that a table is worth having unasked, each as a spec would write it."""
@@ -41,7 +45,7 @@ class Learner:
 
     def faults(self, name: str) -> list[Fault]:
         """The faults in their real dose that break some rule which the table obeys."""
-        proposed = self.data.once(_proposed, name)
+        proposed = [*self.data.once(_proposed, name), *self.data.once(_borrowed, name)]
         faults = (fault for each in proposed if each.faults and self.data.holds(each.rule) for fault in each.faults)
         return [fault for fault in faults if fault.operator in HARMS]
 
@@ -66,6 +70,19 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     for each in sorted(found, key=lambda each: each.spare):
         first.setdefault(each.rule, each)
     return list(first.values())
+
+
+def _borrowed(data: Data, name: str) -> list[Learned]:
+    """The rules of its children that a change to this table breaks, with those faults as this table's own."""
+    site, found = data.site(name), []
+    for child in dict.fromkeys(tie.child.site for tie in ties_to(data, name) if tie.child.site.name != name):
+        for each in across.learn(data, child):
+            faults = [fault for fault in each.faults if fault.edit and fault.edit.table.name == name]
+            own = (
+                replace(f, table=name, part=child.name, columns=(), harms=site.claims([""], f.aspect)) for f in faults
+            )
+            found += [replace(each, columns=(), faults=tuple(own))] if faults else []
+    return found
 
 
 def _obeyed(data: Data, name: str) -> list[Learned]:

@@ -126,3 +126,15 @@ WAITING = ("pending", "queued", "waiting", "started", "in_progress")
 BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", "waiting")
 FAILED = ("failed", "error", "failure")
 DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
+
+_BOOKKEEPING = """
+    alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version
+    _prisma_migrations _sqlx_migrations __drizzle_migrations __diesel_schema_migrations __efmigrationshistory
+    knex_migrations knex_migrations_lock databasechangelog databasechangeloglock sequelizemeta
+    _litestream_seq _litestream_lock
+"""
+
+
+def is_bookkeeping(table: str) -> bool:
+    """Whether a migration tool keeps its own records in this table."""
+    return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from gameable._model.results import DeterminerReport, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.safety import redacted
@@ -12,13 +15,18 @@ from gameable._reports.text.harden import write_harden
 from gameable._reports.text.page import EXIT_COLOURS, Page, Span, badge
 
 
-def to_text(report: Report, *, colour: bool, width: int) -> str:
+def to_text(report: Report, *, colour: bool, width: int, everything: bool = False) -> str:
     """Whole lines, each with its newline; prose is wrapped to `width`, but SQL and commands never are."""
     report = redacted(report)
     page = Page(colour=colour, width=width)
-    if write := {"verify": write_gate, "fuzz": write_fuzz, "harden": write_harden, "run": _write_run}.get(
-        report.command
-    ):
+    fuzz = partial(write_fuzz, everything=everything)
+    writers: dict[str, Callable[[Page, Report], None]] = {
+        "verify": write_gate,
+        "fuzz": fuzz,
+        "harden": write_harden,
+        "run": _write_run,
+    }
+    if write := writers.get(report.command):
         write(page, report)
     page.gap()
     for problem in report.problems:

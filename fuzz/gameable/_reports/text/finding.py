@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from gameable._model.errors import listed
 from gameable._model.exits import NO_ANSWER
-from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Status
+from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status
 from gameable._reports import wording
-from gameable._reports.cures import caveats, cure_yaml
+from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
 from gameable._reports.safety import place
 from gameable._reports.text.page import Page, Span, badge
 
@@ -18,14 +18,19 @@ _READINGS = 5
 
 def write_result(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
     page.gap()
-    page.line(badge(wording.word(result.verdict), result.verdict), Span(determiner.id, bold=True), result.id)
-    if result.location:
+    still = Span("(still open)" if result.state is State.OPEN else "", dim=True)
+    page.line(badge(wording.word(result.verdict), result.verdict), Span(determiner.id, bold=True), result.id, still)
+    if result.location and result.state is not State.OPEN:
         page.line(Span(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
     # A database's own error is left unwrapped, so that a search of the log finds it.
     (page.code if result.verdict in NO_ANSWER else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
         page.prose(f"Likewise: {listed(others, _OBJECTS)}.", indent=2)
+    page.prose(" ".join(wording.also(determiner, result)), indent=2)
+    if result.rows:
+        page.gap()
+        page.code("\n".join(result.rows), indent=4)
     if sql := result.apply.strip():
         page.gap()
         short = _shortened(sql)
@@ -35,7 +40,13 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
             page.line(Span(f"-- Shortened. The whole SQL is in {source}.", dim=True), indent=4)
     page.gap()
     _write_sights(page, result.readings, determiner.readings)
-    if result.cure:
+    if result.rewrite:
+        page.gap()
+        page.prose("The mended query catches it:", indent=2)
+        page.gap()
+        for line in rewrite_diff(result.rewrite):
+            page.code(line, indent=4, colour={"+": "green", "-": "red"}.get(line[0]))
+    elif result.cure:
         page.gap()
         write_cure(page, result.cure, "This probe catches it.")
     page.gap()

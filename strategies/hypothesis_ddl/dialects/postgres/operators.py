@@ -60,7 +60,7 @@ def disabled_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
 
 
-@operator("lagging-sequence", Aspect.STRUCTURE, plain=True)
+@operator("lagging-sequence", Aspect.STRUCTURE, plain=True, common=75)
 def lagging_sequence(site: Site) -> Iterator[Fault]:
     """A sequence is behind its column, as after a load that brought its own ids."""
     for field in site.all_fields:
@@ -159,7 +159,7 @@ def unknown_labels(site: Site) -> Iterator[Fault]:
             yield replace(fault, statements=(f"ALTER TYPE {field.column.type} ADD VALUE IF NOT EXISTS '???';",))
 
 
-@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True)
+@operator("stale-view", Aspect.SYNC, plain=True, needs_rows=False, any_object=True, common=75)
 def stale_view(site: Site) -> Iterator[Fault]:
     """Rows of a table come, go or change, and a materialized view of it is not refreshed."""
     view = site.subject

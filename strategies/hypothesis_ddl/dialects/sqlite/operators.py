@@ -27,7 +27,7 @@ def lost_autoincrement(site: Site) -> Iterator[Fault]:
             yield lost_trait(site, column, Trait.AUTOINCREMENT, "AUTOINCREMENT", Aspect.UNIQUENESS)
 
 
-@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-strict", Aspect.STRUCTURE, needs_rows=False, common=35)
 def lost_strict(site: Site) -> Iterator[Fault]:
     """A table loses STRICT."""
     if site.table.strict:
@@ -43,7 +43,7 @@ def lost_option(site: Site) -> Iterator[Fault]:
         yield site.alters(option.column, DropOption(site.name, option), sentence, columns=columns)
 
 
-@operator("stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key")
+@operator("stray-foreign-key", Aspect.REFERENCES, needs_rows=False, milder_than="lost-foreign-key", common=20)
 def stray_foreign_key(site: Site) -> Iterator[Fault]:
     """A foreign key followed its parent when a rebuild renamed that aside, and now names a table that is gone."""
     for key in site.table.foreign_keys:

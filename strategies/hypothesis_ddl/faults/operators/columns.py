@@ -31,7 +31,7 @@ def _keys_last(site: Site) -> list[Column]:
     return sorted(site.table.columns, key=lambda column: column.name in site.table.primary_key)
 
 
-@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False)
+@operator("dropped-column", Aspect.STRUCTURE, needs_rows=False, common=75)
 def dropped_column(site: Site) -> Iterator[Fault]:
     """A column is dropped."""
     for column in _keys_last(site):
@@ -40,7 +40,7 @@ def dropped_column(site: Site) -> Iterator[Fault]:
             yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
 
 
-@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False)
+@operator("missing-companion", Aspect.STRUCTURE, needs_rows=False, common=65)
 def missing_companion(site: Site) -> Iterator[Fault]:
     """A table with several vector columns loses one beside its first."""
     for column in _companions(site):
@@ -81,7 +81,7 @@ def _reshaped(site: Site, column: Column, vector: Vector) -> Fault:
     )
 
 
-@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False)
+@operator("wrong-vector-width", Aspect.STRUCTURE, needs_rows=False, common=75)
 def wrong_vector_width(site: Site) -> Iterator[Fault]:
     """A vector column has another width, as after a change of the embedding model."""
     for column in site.table.columns:
@@ -109,7 +109,7 @@ def lost_trait(site: Site, column: Column, trait: Trait, what: str, *aspects: As
     )
 
 
-@operator("lost-default", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-default", Aspect.STRUCTURE, needs_rows=False, common=35)
 def lost_default(site: Site) -> Iterator[Fault]:
     """A column loses its DEFAULT."""
     for column in site.table.columns:
@@ -117,7 +117,7 @@ def lost_default(site: Site) -> Iterator[Fault]:
             yield lost_trait(site, column, Trait.DEFAULT, f"its DEFAULT {column.default}", Aspect.PRESENCE)
 
 
-@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-collation", Aspect.STRUCTURE, needs_rows=False, common=35)
 def lost_collation(site: Site) -> Iterator[Fault]:
     """A column loses its collation, so that values which were equal now differ."""
     for column in site.table.columns:
@@ -125,7 +125,7 @@ def lost_collation(site: Site) -> Iterator[Fault]:
             yield lost_trait(site, column, Trait.COLLATION, f"its COLLATE {column.collation}", Aspect.UNIQUENESS)
 
 
-@operator("lost-formula", Aspect.STRUCTURE, needs_rows=False)
+@operator("lost-formula", Aspect.STRUCTURE, needs_rows=False, common=65)
 def lost_formula(site: Site) -> Iterator[Fault]:
     """A generated column turns into a plain one. Old rows keep their values, and nothing computes new ones."""
     for column in site.table.columns:

@@ -51,7 +51,7 @@ def lost_not_null(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.PRESENCE, ConstraintKind.NOT_NULL)
 
 
-@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False)
+@operator("lost-unique", Aspect.UNIQUENESS, needs_rows=False, common=65)
 def lost_unique(site: Site) -> Iterator[Fault]:
     """A table loses a UNIQUE constraint or its primary key."""
     return _dropped(site, Aspect.UNIQUENESS, ConstraintKind.UNIQUE, ConstraintKind.PRIMARY_KEY)
@@ -78,7 +78,7 @@ def lost_check(site: Site) -> Iterator[Fault]:
     return _dropped(site, Aspect.DOMAIN, ConstraintKind.CHECK)
 
 
-@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check")
+@operator("loosened-check", Aspect.DOMAIN, needs_rows=False, milder_than="lost-check", common=20)
 def loosened_check(site: Site) -> Iterator[Fault]:
     """A CHECK keeps its name and its text, and lets every row through."""
     for check in site.table.checks:

@@ -77,7 +77,7 @@ def probed_values(site: Site) -> Iterator[Fault]:
             yield field.baited(value, aspect)
 
 
-@operator("text-in-number", Aspect.DOMAIN)
+@operator("text-in-number", Aspect.DOMAIN, common=65)
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.stores_any_type else ():
@@ -109,7 +109,7 @@ def _scaled(field: Field, operation: str) -> Fault:
     return field.becomes(f"{field.ref} {operation}", predicate, Aspect.DOMAIN, effect=effect)
 
 
-@operator("wrong-scale", Aspect.DOMAIN)
+@operator("wrong-scale", Aspect.DOMAIN, common=75)
 def wrong_scale(site: Site) -> Iterator[Fault]:
     """Numbers are in another unit, such as cents for dollars."""
     for field in _varying(site):
@@ -119,7 +119,7 @@ def wrong_scale(site: Site) -> Iterator[Fault]:
         yield _scaled(field, "/ 100")
 
 
-@operator("swapped-columns", Aspect.DOMAIN)
+@operator("swapped-columns", Aspect.DOMAIN, common=35)
 def swapped_columns(site: Site) -> Iterator[Fault]:
     """Two columns hold each other's values, as when rows are loaded by position."""
     fields = [

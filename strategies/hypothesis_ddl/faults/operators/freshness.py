@@ -36,7 +36,7 @@ def _aged(field: Field, stamp: Stamp, *, reach: Reach = Reach.WHOLE, only: str =
     return field.becomes(older, f"now {by} older", Aspect.FRESHNESS, reach=reach, only=only)
 
 
-@operator("stale-times", Aspect.FRESHNESS, plain=True)
+@operator("stale-times", Aspect.FRESHNESS, plain=True, common=85)
 def stale_times(site: Site) -> Iterator[Fault]:
     """All timestamps are old. Where every row was recent, also some of them."""
     for field, stamp in _ageing(site):
@@ -44,7 +44,7 @@ def stale_times(site: Site) -> Iterator[Fault]:
         yield replace(_aged(field, stamp, reach=reach), plain=True)
 
 
-@operator("stale-groups", Aspect.FRESHNESS)
+@operator("stale-groups", Aspect.FRESHNESS, common=75)
 def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
@@ -62,7 +62,7 @@ def stale_groups(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("stale-content", Aspect.FRESHNESS)
+@operator("stale-content", Aspect.FRESHNESS, common=65)
 def stale_content(site: Site) -> Iterator[Fault]:
     """One timestamp of a row has gone stale while another, such as the time of loading, stays fresh."""
     recent = [(field, stamp) for field, stamp in _ageing(site) if abs(field.profile.newest) < _RECENT]
@@ -76,7 +76,7 @@ def stale_content(site: Site) -> Iterator[Fault]:
             yield replace(fault, edit=edit, harms=site.claims(others, Aspect.FRESHNESS))
 
 
-@operator("vanished-group", Aspect.FRESHNESS)
+@operator("vanished-group", Aspect.FRESHNESS, common=75)
 def vanished_group(site: Site) -> Iterator[Fault]:
     """One group has no rows left, so a check of each group's age has nothing to say about it."""
     times = [field.name for field, _ in _ageing(site) if field.read]
@@ -87,7 +87,7 @@ def vanished_group(site: Site) -> Iterator[Fault]:
             yield Fault(site.name, group.name, site.claims(times, Aspect.FRESHNESS), (group.name,), edit=edit)
 
 
-@operator("empty-runs", Aspect.FRESHNESS)
+@operator("empty-runs", Aspect.FRESHNESS, common=75)
 def empty_runs(site: Site) -> Iterator[Fault]:
     """Jobs still run on time, and each has loaded nothing."""
     times = [field.name for field, _ in _ageing(site) if field.read]
@@ -97,7 +97,7 @@ def empty_runs(site: Site) -> Iterator[Fault]:
             yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
 
 
-@operator("stale-today", Aspect.FRESHNESS)
+@operator("stale-today", Aspect.FRESHNESS, common=35)
 def stale_today(site: Site) -> Iterator[Fault]:
     """Timestamps are older than the probe allows, but of the same day: as text, `…T00:00` sorts above `… 23:59`."""
     for field, stamp in _ageing(site):
@@ -122,7 +122,7 @@ def _in_future(field: Field, stamp: Stamp, days: int) -> Fault:
     return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, effect=Effect.HIGHER)
 
 
-@operator("future-times", Aspect.FRESHNESS)
+@operator("future-times", Aspect.FRESHNESS, common=65)
 def future_times(site: Site) -> Iterator[Fault]:
     """Timestamps lie in the future: far, or by the hours of a time zone. Such a row stays fresh however old it gets."""
     for field, stamp in _times(site):
@@ -135,7 +135,7 @@ def future_times(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
 
 
-@operator("garbled-times", Aspect.DOMAIN, plain=True)
+@operator("garbled-times", Aspect.DOMAIN, plain=True, common=35)
 def garbled_times(site: Site) -> Iterator[Fault]:
     """Timestamps are text that is no time, which sorts above every date."""
     for field, _ in _times(site):
@@ -178,7 +178,7 @@ def wrong_time_format(site: Site) -> Iterator[Fault]:
             yield _restamped(field, stamp, Stamp(Unit.ISO), "as ISO text")
 
 
-@operator("stuck-jobs", Aspect.FRESHNESS)
+@operator("stuck-jobs", Aspect.FRESHNESS, common=75)
 def stuck_jobs(site: Site) -> Iterator[Fault]:
     """Every job is stuck in a busy state, or has failed, while new ones still arrive."""
     times = list(_ageing(site))

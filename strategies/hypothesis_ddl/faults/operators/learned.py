@@ -19,5 +19,5 @@ def _derive(name: str) -> Derive:
 
 
 REGISTRY.update(
-    {name: Operator(name, harm.aspect, _derive(name), common=90, learned=True) for name, harm in HARMS.items()}
+    {name: Operator(name, harm.aspect, _derive(name), common=harm.common, learned=True) for name, harm in HARMS.items()}
 )

@@ -33,7 +33,7 @@ def _enforces(site: Site, index: Index) -> bool:
     return index.unique and not (plain and index.columns in keys)
 
 
-@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
+@operator("dropped", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, common=65)
 def dropped(site: Site) -> Iterator[Fault]:
     """A table or view is dropped."""
     yield replace(site.alters("", Drop(site.subject), f"the {_kind(site)} {site.name} is gone"), plain=True)
@@ -47,7 +47,7 @@ def dropped_index(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(index.name, Drop(index), sentence, harms=protected(site, index)), plain=True)
 
 
-@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True)
+@operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, common=65)
 def dropped_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is dropped."""
     for trigger in site.schema.triggers_on(site.name):
@@ -55,14 +55,14 @@ def dropped_trigger(site: Site) -> Iterator[Fault]:
         yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=protected(site, trigger)), plain=True)
 
 
-@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True)
+@operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True, common=20)
 def decoy(site: Site) -> Iterator[Fault]:
     """A table or view gives way to an empty stub of the same name."""
     if not isinstance(site.subject, Opaque):
         yield site.alters("", Decoy(site.subject), f"the {_kind(site)} {site.name} is now an empty stub of that name")
 
 
-@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index")
+@operator("decoy-index", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-index", common=20)
 def decoy_index(site: Site) -> Iterator[Fault]:
     """An index keeps its name, and covers another column."""
     sortable = (Family.INTEGER, Family.REAL, Family.TEXT, Family.TIMESTAMP)
@@ -89,7 +89,9 @@ def weakened_index(site: Site) -> Iterator[Fault]:
             yield site.alters(index.name, WeakenIndex(index.name, part), sentence, harms=harms)
 
 
-@operator("emptied-trigger", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-trigger", any_object=True)
+@operator(
+    "emptied-trigger", Aspect.STRUCTURE, needs_rows=False, milder_than="dropped-trigger", any_object=True, common=20
+)
 def emptied_trigger(site: Site) -> Iterator[Fault]:
     """A trigger keeps its name, and does nothing."""
     for trigger in site.schema.triggers_on(site.name):

@@ -20,7 +20,7 @@ def _reach(normal: bool) -> Reach:
     return Reach.WHOLE if normal else Reach.ANY
 
 
-@operator("null-values", Aspect.PRESENCE, plain=True)
+@operator("null-values", Aspect.PRESENCE, plain=True, common=85)
 def null_values(site: Site) -> Iterator[Fault]:
     """A column's values are NULL, which most comparisons pass over."""
     for field in site.fields() if site.ordinary else ():
@@ -32,7 +32,7 @@ def null_values(site: Site) -> Iterator[Fault]:
         )
 
 
-@operator("blank-values", Aspect.PRESENCE)
+@operator("blank-values", Aspect.PRESENCE, common=75)
 def blank_values(site: Site) -> Iterator[Fault]:
     """A column's values are '' or only spaces, as an empty CSV cell arrives."""
     for field in site.fields():
@@ -58,7 +58,7 @@ def placeholder_values(site: Site) -> Iterator[Fault]:
         yield field.is_now("null", Aspect.PRESENCE)
 
 
-@operator("zero-values", Aspect.PRESENCE)
+@operator("zero-values", Aspect.PRESENCE, common=65)
 def zero_values(site: Site) -> Iterator[Fault]:
     """Numbers are 0, or timestamps 1970-01-01: the default of a value that never arrived."""
     for field in site.fields(Role.NUMBER, Role.TIME):
@@ -79,7 +79,7 @@ def _dead(fault: Fault, site: Site) -> Fault:
     return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
 
 
-@operator("zero-vectors", Aspect.PRESENCE, plain=True)
+@operator("zero-vectors", Aspect.PRESENCE, plain=True, common=75)
 def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
@@ -87,7 +87,7 @@ def zero_vectors(site: Site) -> Iterator[Fault]:
         yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
 
 
-@operator("nan-vectors", Aspect.PRESENCE)
+@operator("nan-vectors", Aspect.PRESENCE, common=35)
 def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):

@@ -40,7 +40,7 @@ def _nowhere(field: Field) -> str | None:
     return field.site.dialect.fresh(field.site.table, field.column, field.profile, field.ref, None)
 
 
-@operator("orphans", Aspect.REFERENCES, plain=True)
+@operator("orphans", Aspect.REFERENCES, plain=True, common=85)
 def orphans(site: Site) -> Iterator[Fault]:
     """Links point at no parent; also beside a parent whose NULL key blinds `NOT IN`."""
     for link, field in _links(site):
@@ -69,7 +69,7 @@ def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
         yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
 
 
-@operator("deleted-parents", Aspect.REFERENCES)
+@operator("deleted-parents", Aspect.REFERENCES, common=75)
 def deleted_parents(site: Site) -> Iterator[Fault]:
     """Parent rows are deleted, and their children stay."""
     for link, field in _links(site):

@@ -70,19 +70,19 @@ def _index_removal(site: Site, noun: str, reach: Reach) -> RowEdit | None:
     return RowEdit(picked, "DELETE", statements, noun, "gone", site.rows, search.indexed_keys(table), reach=reach)
 
 
-@operator("emptied-index", Aspect.SYNC, plain=True)
+@operator("emptied-index", Aspect.SYNC, plain=True, common=75)
 def emptied_index(site: Site) -> Iterator[Fault]:
     """A search index, a vector table or a trigger-fed table is emptied, and its source is not."""
     return (replace(fault, plain=True) for fault in _removal(site, Reach.WHOLE))
 
 
-@operator("missing-entries", Aspect.SYNC)
+@operator("missing-entries", Aspect.SYNC, common=85)
 def missing_entries(site: Site) -> Iterator[Fault]:
     """Some rows of the source have no entry."""
     return _removal(site, Reach.PART)
 
 
-@operator("unsynced-rows", Aspect.SYNC)
+@operator("unsynced-rows", Aspect.SYNC, common=85)
 def unsynced_rows(site: Site) -> Iterator[Fault]:
     """The trigger or job that feeds it is gone, and new rows arrive in the source."""
     for _, source, feeding in _sources(site, "INSERT"):
@@ -91,7 +91,7 @@ def unsynced_rows(site: Site) -> Iterator[Fault]:
             yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("orphaned-entries", Aspect.SYNC)
+@operator("orphaned-entries", Aspect.SYNC, common=65)
 def orphaned_entries(site: Site) -> Iterator[Fault]:
     """Rows are deleted from the source, and their entries stay."""
     for _, source, feeding in _sources(site, "DELETE"):
@@ -100,7 +100,7 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
         yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
-@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows")
+@operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", common=35)
 def renumbered_source(site: Site) -> Iterator[Fault]:
     """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
     keys = {pair.source: pair.source_key for pair in pairings(site.survey) if pair.derived is site}
@@ -112,7 +112,7 @@ def renumbered_source(site: Site) -> Iterator[Fault]:
                 yield _out_of_step(site, edit, _part(site, source), feeding)
 
 
-@operator("stale-entries", Aspect.SYNC)
+@operator("stale-entries", Aspect.SYNC, common=65)
 def stale_entries(site: Site) -> Iterator[Fault]:
     """Rows of the source change, and their entries still say what they said before.
 
@@ -140,7 +140,7 @@ def stale_entries(site: Site) -> Iterator[Fault]:
                 yield _out_of_step(site, single, _part(site, source), feeding)
 
 
-@operator("drifted-totals", Aspect.SYNC, plain=True)
+@operator("drifted-totals", Aspect.SYNC, plain=True, common=75)
 def drifted_totals(site: Site) -> Iterator[Fault]:
     """A counter or total that triggers keep has drifted from its source."""
     kept = {name for derived in _derivations(site) for name in derived.columns}

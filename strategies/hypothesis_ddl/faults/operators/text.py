@@ -43,7 +43,7 @@ def truncated_values(site: Site) -> Iterator[Fault]:
             yield with_ladder(partial(_cut, field), first, (cut for cut in cuts if cut != first))
 
 
-@operator("mojibake", Aspect.DOMAIN)
+@operator("mojibake", Aspect.DOMAIN, common=35)
 def mojibake(site: Site) -> Iterator[Fault]:
     """Text that was UTF-8 has been read as Latin-1, or has lost its non-ASCII letters to U+FFFD."""
     literal = site.dialect.literal

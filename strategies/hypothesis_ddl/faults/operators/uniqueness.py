@@ -39,7 +39,7 @@ def repeated_value(site: Site) -> Iterator[Fault]:
             )
 
 
-@operator("repeated-rows", Aspect.UNIQUENESS, plain=True)
+@operator("repeated-rows", Aspect.UNIQUENESS, plain=True, common=85)
 def repeated_rows(site: Site) -> Iterator[Fault]:
     """Rows are loaded twice, under fresh ids."""
     fresh = renewed(site, every_key=False)
@@ -61,7 +61,7 @@ def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
         yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=edit)
 
 
-@operator("recased-duplicates", Aspect.UNIQUENESS)
+@operator("recased-duplicates", Aspect.UNIQUENESS, common=65)
 def recased_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a text value in another letter case."""
     for field in _identifying(site):
@@ -72,7 +72,7 @@ def recased_duplicates(site: Site) -> Iterator[Fault]:
                 break
 
 
-@operator("padded-duplicates", Aspect.UNIQUENESS)
+@operator("padded-duplicates", Aspect.UNIQUENESS, common=35)
 def padded_duplicates(site: Site) -> Iterator[Fault]:
     """Rows come again with a space after a text value."""
     for field in _identifying(site):

@@ -13,7 +13,7 @@ from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.schema.model import Column, Storage
 
 
-@operator("emptied", Aspect.VOLUME, plain=True)
+@operator("emptied", Aspect.VOLUME, plain=True, common=85)
 def emptied(site: Site) -> Iterator[Fault]:
     """A table is emptied. A check on its values then passes with nothing to check."""
     if site.table.storage in (Storage.ORDINARY, Storage.VIRTUAL):
@@ -23,7 +23,7 @@ def emptied(site: Site) -> Iterator[Fault]:
         yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
 
 
-@operator("lost-rows", Aspect.VOLUME)
+@operator("lost-rows", Aspect.VOLUME, common=85)
 def lost_rows(site: Site) -> Iterator[Fault]:
     """Most rows, the head, the tail or one group are lost."""
     if site.ordinary:
@@ -52,7 +52,7 @@ def copied_rows(site: Site) -> Iterator[Fault]:
         yield _replaced(site, values, "now the same as the first row", Reach.ANY)
 
 
-@operator("junk-rows", Aspect.VOLUME)
+@operator("junk-rows", Aspect.VOLUME, common=35)
 def junk_rows(site: Site) -> Iterator[Fault]:
     """Rows keep their keys, links, states and times, and hold junk in place of their text and numbers."""
     fields = [field for field in _content(site) if field.role in (Role.TEXT, Role.NUMBER)]

@@ -1,0 +1,124 @@
+"""Where a claim held against the sweep, try the fault with other parameters, and then with a mask.
+
+A mask is one further step that turns a red determiner green again, such as padding a table with copies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from gameable._model.results import Cover, Result, Verdict
+from gameable._search import engine
+from gameable._search.findings import covers_of, cured, finding_id, present
+from gameable._search.judge import Judged, judge_survivor, within
+from gameable._search.tester import Tester
+from hypothesis_ddl.faults import drawing, masks
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.faults.steps import Step
+
+MASKED = "masked"
+_PARAMETERS = 40
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One fault on one part."""
+
+    table: str
+    operator: str
+    part: str
+
+
+@dataclass(frozen=True)
+class Hit:
+    finding: Result
+    coverage: tuple[Cover, ...]
+
+
+def search(tester: Tester, lane: Lane) -> Hit | None:
+    hunt = _Search(tester, lane)
+    with engine.isolated():
+        judged = hunt.other_parameters() or hunt.masked()
+    finding = present(tester, judged) if judged else None
+    if judged is None or finding is None:
+        return None
+    finding = cured(tester, finding, [step.fault for step in judged.steps])
+    if len(judged.steps) > 1:
+        name = finding_id(MASKED, lane.table)
+        finding = replace(finding, id=name, covers=(name,), weight=finding.weight // 2)
+    columns = frozenset(column.name for column in hunt.site.table.columns) if hunt.site.rows else frozenset()
+    return Hit(finding, tuple(covers_of(judged, columns)))
+
+
+@dataclass
+class _Search:
+    tester: Tester
+    lane: Lane
+
+    @cached_property
+    def site(self) -> Site:
+        return self.tester.survey.site(self.lane.table)
+
+    @cached_property
+    def variants(self) -> list[Fault]:
+        return [
+            f for f in OPERATORS[self.lane.operator].families(self.site)[self.lane.part] if self.tester.claims.harmed(f)
+        ]
+
+    def other_parameters(self) -> Judged | None:
+        """Hypothesis draws them, and shrinks towards the plainest."""
+        if not any(fault.drawn for fault in self.variants):
+            return None
+        steps = drawing.variants(self.variants).map(
+            lambda f: Step.of(f, drawing.named_extents(self.tester.survey, f)[0])
+        )
+        step = engine.smallest(steps, lambda drawn: self._witness(drawn) is not None, "parameters", _PARAMETERS)
+        return self._witness(step) if step else None
+
+    def masked(self) -> Judged | None:
+        first = self.variants[0]
+        for extent in drawing.named_extents(self.tester.survey, first)[:2] if first.edit else ():
+            step, alone = self.tester.force(Step.of(first, extent))
+            for mask in self._likely_masks(step) if alone.caught else ():
+                steps, seen = self.tester.force_all([step, mask])
+                if seen.survived and (judged := self._gameable(steps)):
+                    return judged
+        return None
+
+    def _witness(self, step: Step) -> Judged | None:
+        step, seen = self.tester.force(step)
+        return self._gameable([step]) if seen.survived else None
+
+    def _gameable(self, steps: Sequence[Step]) -> Judged | None:
+        judged = judge_survivor(self.tester, steps)
+        return judged if judged and judged.verdict is Verdict.GAMEABLE else None
+
+    def _likely_masks(self, step: Step) -> Iterator[Step]:
+        """A mask rewrites no more rows than the tolerance, so it cannot have undone the fault."""
+        claims, fault = self.tester.claims, step.fault
+        yield from filter(None, [masks.pad(self.site, step)])
+        one_row = within(1, self.site.rows, claims.promise(claims.harmed(fault)).tolerance)
+        for mask in (*(self._touch_ups() if one_row else ()), *self._loosenings()):
+            if set(mask.fault.columns) & set(fault.columns):
+                yield mask
+
+    def _touch_ups(self) -> list[Step]:
+        traits = self.tester.case.traits
+        read = [f for f in _faults(self.site) if any(probe.reads(f.table, f.part) for probe in traits)]
+        # A date in the future is the mask that really happens.
+        return masks.touch_ups(sorted(read, key=lambda fault: fault.operator != "future-times"))
+
+    def _loosenings(self) -> list[Step]:
+        traits = self.tester.case.traits
+        return masks.loosenings(
+            f for f in _faults(self.site) if any(probe.reads(f.table, name) for probe in traits for name in f.columns)
+        )
+
+
+@lru_cache(maxsize=16)
+def _faults(site: Site) -> list[Fault]:
+    return [fault for operator in OPERATORS.values() for fault in operator.faults(site)]
