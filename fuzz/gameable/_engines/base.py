@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -137,6 +137,20 @@ class Database(Protocol):
         """One reply for each question, in order. Nothing is changed."""
 
 
+@dataclass(frozen=True)
+class Slice:
+    """What a baseline holds of a database that was not copied whole."""
+
+    rows: Mapping[str, int] = field(hash=False)
+    """How many were copied of each table that was cut."""
+    original: Callable[[], AbstractContextManager[Database]] = field(compare=False)
+    """Opens the whole database, read-only."""
+
+    def touched_by(self, access: Access) -> set[str]:
+        """The cut tables on which that SQL depends."""
+        return set(self.rows) if access.audit else {table for table, _ in access.columns}.intersection(self.rows)
+
+
 class Rejected(Exception):
     """A mutation cannot be applied. It ends the attempt, which returns the failure. A program may raise it too."""
 
@@ -174,6 +188,8 @@ class Sandbox(Database, Protocol):
 
     deadline: float | None
     """A `time.monotonic()` value past which every call raises OutOfTime. The caller may set it at any time."""
+    slice: Slice | None
+    """None where no rows were left out."""
 
     def attempt(
         self, mutation: str | Program, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False

@@ -8,9 +8,11 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from gameable._engines.base import Database, Exited, Template, Trouble
+from gameable._engines.base import Database, Exited, Slice, Template, Trouble
+from gameable._engines.sandbox import SlicedTemplate
 from gameable._engines.shell import run_shell
 from gameable._engines.workspace import need_space, workspace
 from gameable._model.clock import Clock
@@ -40,6 +42,10 @@ class FileTarget(ABC):
         """Copy one committed state of a database into `folder`."""
 
     @abstractmethod
+    def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
+        """Copy a slice into `folder`, and count the rows of each cut table. Where none is cut, no file is made."""
+
+    @abstractmethod
     def _create(self, schema: Script, folder: Path) -> Path:
         """Build a database in `folder` from a schema script."""
 
@@ -52,7 +58,10 @@ class FileTarget(ABC):
     @contextmanager
     def template(self) -> Iterator[Template]:
         with workspace() as folder:
-            yield self._template(self._snapshot(self._file, folder) if self._file else self._build(folder))
+            source, original = self._config.source, self._file
+            if original is None and source and source.kind is SourceKind.DATABASE:
+                original = database_path(require_expanded(source.value, "database"), self._config.root)
+            yield self._copy(original, folder) if original else self._template(self._build(folder))
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         root, timeout = self._config.root, self._config.timeout
@@ -62,6 +71,13 @@ class FileTarget(ABC):
             return run_shell(command, cwd=root, env={}, timeout=timeout)
         return run_command(command, self.dialect, file, root, timeout)
 
+    def _copy(self, original: Path, folder: Path) -> Template:
+        if self._config.slice:
+            file, rows = self._slice(original, folder)
+            if rows:
+                return SlicedTemplate(self._template(file), Slice(rows, partial(self._read, original)))
+        return self._template(self._snapshot(original, folder))
+
     def _build(self, folder: Path) -> Path:
         source = self._config.source
         if source is None:
@@ -69,9 +85,6 @@ class FileTarget(ABC):
                 "there is nothing to build a baseline from. Set one of `alembic`, `schema`, `database` or `provision`"
                 " in gameable.toml or under [tool.gameable], or pass --target local:/path/to.db."
             )
-        if source.kind is SourceKind.DATABASE:
-            original = database_path(require_expanded(source.value, "database"), self._config.root)
-            return self._snapshot(original, folder)
         if source.kind is SourceKind.SCHEMA:
             from gameable._files.text import read_text
 

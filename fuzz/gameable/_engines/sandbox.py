@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from gameable._engines.base import (
     Baseline,
@@ -22,9 +23,15 @@ from gameable._engines.base import (
     Refusal,
     Rejected,
     Reply,
+    Sandbox,
+    Slice,
+    Template,
     Trouble,
 )
 from gameable._model.suites import Script
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.schema.model import Schema
 
 B = TypeVar("B", bound=Baseline)
 
@@ -75,6 +82,7 @@ class BaseMutant(OpenMutant):
 
 class BaseSandbox(ABC):
     deadline: float | None = None
+    slice: Slice | None = None
     errors: tuple[type[Exception], ...]
     """What the engine's own statements and copies may raise. The failures of other people's SQL are values."""
 
@@ -84,6 +92,14 @@ class BaseSandbox(ABC):
 
         With `fresh` none rolls back, and with `shared` other processes can open each.
         """
+
+    @abstractmethod
+    def read_schema(self) -> Schema: ...
+
+    def schema(self) -> Schema:
+        schema, cut = self.read_schema(), self.slice.rows if self.slice else ()
+        tables = (replace(table, sliced=True) if table.name in cut else table for table in schema.tables)
+        return replace(schema, tables=tuple(tables))
 
     def explain(self, error: Exception) -> str:
         return str(error)
@@ -138,3 +154,29 @@ class SeededTemplate(Generic[B]):
             done = 1 if len(key) > 1 and key[:1] == self._shared else 0
             self._built[key] = self._grow(self.baseline(seeds[:done]), seeds[done:])
         return self._built[key]
+
+
+@dataclass(frozen=True)
+class SlicedTemplate:
+    """A template whose sandboxes know that they hold a slice."""
+
+    template: Template
+    slice: Slice
+
+    def baseline(self, seeds: Sequence[Script]) -> Baseline:
+        return _SlicedBaseline(self.template.baseline(seeds), self.slice)
+
+
+@dataclass(frozen=True)
+class _SlicedBaseline:
+    baseline: Baseline
+    slice: Slice
+
+    @contextmanager
+    def open(self) -> Iterator[Sandbox]:
+        with self.baseline.open() as sandbox:
+            sandbox.slice = self.slice
+            yield sandbox
+
+    def address(self) -> Path | str:
+        return self.baseline.address()

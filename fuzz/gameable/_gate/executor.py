@@ -14,6 +14,7 @@ from gameable._model.results import DeterminerReport, Result, Status, Verdict
 from gameable._model.suites import Mutation
 from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.reading import read_all, status_of, why
+from gameable._probes.slices import allow_for_slice
 from gameable._probes.trial import Outcome, confirm
 
 _BY_RED = (Verdict.CAUGHT, Verdict.CLOSED, Verdict.BRITTLE)
@@ -34,7 +35,8 @@ class SuiteExecutor:
         try:
             sandbox = self._sandbox(subject)
             if spec.id not in self._confirmed:
-                self._confirmed[spec.id] = confirm(sandbox, spec.determiner.probes)
+                probes = spec.determiner.probes
+                self._confirmed[spec.id] = allow_for_slice(sandbox, probes, confirm(sandbox, probes))
             report = baseline_report(spec, self._confirmed[spec.id])
             if report.baseline is not Status.GREEN:
                 return report

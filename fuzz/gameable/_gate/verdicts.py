@@ -21,6 +21,9 @@ def why_skipped(mutation: Mutation, *, remote: bool) -> str:
 
 def try_mutation(sandbox: Sandbox, probes: Sequence[Probe], mutation: Mutation) -> Result:
     outcome = trial(sandbox, mutation.apply, probes, twice=True, watch=True)
+    if not outcome.changed and sandbox.slice and sandbox.slice.touched_by(sandbox.writes(mutation.apply)):
+        reason = "`apply` changed nothing in the slice. Raise `slice`, or aim it at the newest rows."
+        return result_for(mutation, Verdict.CNV, reason)
     return result_for(mutation, *_judge(mutation, outcome), outcome.readings)
 
 

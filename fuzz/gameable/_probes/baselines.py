@@ -20,6 +20,7 @@ def why_untestable(determiner: Determiner) -> str:
 
 def baseline_report(spec: Spec, outcome: Outcome) -> DeterminerReport:
     notes = tuple(f"{reading.label}: {reading.warning}" for reading in outcome.readings if reading.warning)
+    notes += (outcome.slice_note,) if outcome.slice_note else ()
     reason = outcome.flaky if outcome.flaky and outcome.status is Status.RED else outcome.reason
     return DeterminerReport(spec.id, outcome.status, reason, outcome.readings, notes=notes, location=spec.location)
 

@@ -20,6 +20,8 @@ class Outcome:
     changed: bool = True
     flaky: str = ""
     """Which probe answered differently the second time, and the likely cause."""
+    slice_note: str = ""
+    """For a baseline, what its probes read of a slice."""
 
     @property
     def status(self) -> Status:

@@ -20,6 +20,7 @@ from gameable._model.results import Result, Status
 from gameable._model.specs import Probe
 from gameable._model.suites import Suite
 from gameable._probes.baselines import baseline_report, unbuilt
+from gameable._probes.slices import allow_for_slice
 from gameable._probes.trial import Outcome, confirm
 from gameable._runner import Job, OpenBaseline
 from gameable._search import scope, slips
@@ -275,7 +276,7 @@ def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Cal
 def _study(
     opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: Settings, claim_all: bool
 ) -> tuple[Outcome, Case | None]:
-    outcome = confirm(opened.sandbox, probes)
+    outcome = allow_for_slice(opened.sandbox, probes, confirm(opened.sandbox, probes))
     if outcome.status is not Status.GREEN or outcome.flaky:
         return outcome, None
     return outcome, build_case(opened, probes, suite, settings, claim_all)

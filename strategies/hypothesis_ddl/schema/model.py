@@ -139,10 +139,9 @@ class Table:
     """A row-level policy lets every role read and write every row."""
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
-    sliced: bool = False
-    """The baseline holds only a part of its rows, so no threshold may be fitted to their number."""
     hidden_rules: bool = False
     """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
+    """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
 
     def column(self, name: str) -> Column | None:
         return self._by_name.get(name)

@@ -5,9 +5,14 @@ The engine's own objects and those of extensions are left out.
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from gameable._engines.postgres.address import Connection
 from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
 from hypothesis_ddl.sql import TokenKind
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.schema.model import Schema
 
 
 def own(catalogue: str, oid: str) -> str:
@@ -102,9 +107,11 @@ _DDL = f"""
 """
 
 
-def search_path(connection: Connection) -> tuple[str, ...]:
-    rows = connection.execute("SELECT unnest(current_schemas(false))::text").fetchall()
-    return tuple(str(name) for (name,) in rows)
+def schema(connection: Connection) -> Schema:
+    from hypothesis_ddl.dialects.postgres.parse import parse
+
+    path = tuple(str(name) for (name,) in connection.execute("SELECT unnest(current_schemas(false))::text"))
+    return parse(ddl(connection), search_path=path or ("pg_catalog",))
 
 
 def ddl(connection: Connection) -> list[str]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import cast
 
 import psycopg
 
-from gameable._engines.base import Command, Question, Reply, Rows, Trouble, timed
+from gameable._engines.base import Command, Database, Question, Reply, Rows, Trouble, timed
 from gameable._engines.postgres.address import Address, Connection, is_pooled
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, own, strings
 from gameable._engines.postgres.failures import message
@@ -22,6 +22,12 @@ from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
 from hypothesis_ddl.sql import Cursor
 
 _DIRECT = "Give a direct URL to the server, not a connection pool's."
+
+
+@contextmanager
+def open_live(address: Address, terms: Terms) -> Iterator[Database]:
+    with closing(address.connect()) as connection:
+        yield LiveDatabase(address, connection, terms)
 
 
 @dataclass(frozen=True)

@@ -133,14 +133,14 @@ class Loader:
                 raise failed(failure, f"{location}: the schema script failed")
         self._connection.execute("COMMIT")
 
-    def copy(self, original: Original) -> None:
+    def copy(self, original: Original, *options: str) -> None:
         """Load a dump. pg_dump reads one snapshot in a read-only transaction, and blocks no other client."""
         program = find("pg_dump", original.major)
         doing = f"could not copy {original.address!r}"
         if program is None:
             raise CouldNotVerify(f"{doing}: it needs pg_dump {original.major} or later. Install it on PATH.")
         wait = f"--lock-wait-timeout={max(round(self._terms.timeout * 1000), 1)}"
-        command = [str(program), *_DUMP_OPTIONS, wait, original.address.but(password="").url]
+        command = [str(program), *_DUMP_OPTIONS, *options, wait, original.address.but(password="").url]
         password = original.address.get("password")
         environment = {"PGCONNECT_TIMEOUT": "10", **os.environ, **({"PGPASSWORD": password} if password else {})}
         with (

@@ -97,9 +97,9 @@ class PostgresSandbox(BaseSandbox):
     def explain(self, error: Exception) -> str:
         return message(error) if isinstance(error, psycopg.Error) else str(error)
 
-    def schema(self) -> Schema:
+    def read_schema(self) -> Schema:
         with self._inspecting("read the schema") as connection:
-            return _schema(connection)
+            return catalogue.schema(connection)
 
     def reads(self, query: str) -> Access:
         with self._inspecting("tell what a probe reads") as connection:
@@ -165,7 +165,7 @@ class _RolledBack(BaseMutant):
         return answer(self._connection, query, self._sandbox.terms())
 
     def schema(self) -> Schema:
-        return _schema(self._connection)
+        return catalogue.schema(self._connection)
 
     def changed(self) -> bool:
         contents = _Contents.read(self._connection, self._sql, written=True)
@@ -199,7 +199,7 @@ class _Committed(BaseMutant):
         return answer(self._reader(), query, self._sandbox.terms())
 
     def schema(self) -> Schema:
-        return _schema(self._reader())
+        return catalogue.schema(self._reader())
 
     def address(self) -> str:
         self._disconnect()
@@ -235,10 +235,3 @@ def _vetted(sql: str) -> Sequence[Step]:
     if isinstance(steps, Failed):
         raise Rejected(steps.reply)
     return steps
-
-
-def _schema(connection: Connection) -> Schema:
-    from hypothesis_ddl.dialects.postgres.parse import parse
-
-    path = catalogue.search_path(connection) or ("pg_catalog",)
-    return parse(catalogue.ddl(connection), search_path=path)

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from gameable._engines.base import Database, Exited, Template, Trouble
+from gameable._engines.base import Database, Exited, Slice, Template, Trouble
 from gameable._engines.postgres.address import Address, Connection, is_url
 from gameable._engines.postgres.applying import Failed, commit, vetted
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.postgres.failures import housekeeping
-from gameable._engines.postgres.live import LiveDatabase
+from gameable._engines.postgres.live import open_live
 from gameable._engines.postgres.loading import Loader, Original, failed, preset_of
 from gameable._engines.postgres.sandbox import PostgresBaseline
-from gameable._engines.postgres.scratch import Scratch, Settings, hand_over, open_scratch
+from gameable._engines.postgres.scratch import Scratch, hand_over, open_scratch
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
 from gameable._engines.provision import build
-from gameable._engines.sandbox import SeededTemplate
+from gameable._engines.sandbox import SeededTemplate, SlicedTemplate
 from gameable._engines.shell import run_shell
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, GameableError, Location
@@ -38,11 +39,8 @@ class PostgresTarget:
         self._terms = Terms(config.root, config.timeout, clock.now() if clock.given else None)
         self.name = repr(self._address) if self._address else "local"
 
-    @contextmanager
-    def live(self, db: str | None = None) -> Iterator[Database]:
-        address = self._real(db)
-        with closing(address.connect()) as connection:
-            yield LiveDatabase(address, connection, self._terms)
+    def live(self, db: str | None = None) -> AbstractContextManager[Database]:
+        return open_live(self._real(db), self._terms)
 
     def template(self) -> AbstractContextManager[Template]:
         if self._address:
@@ -100,9 +98,7 @@ def _run(connection: Connection, seed: Script, terms: Terms) -> None:
 
 
 @contextmanager
-def open_template(
-    source: Source | Address, config: Config, terms: Terms, *, seeded: bool
-) -> Iterator[SeededTemplate[PostgresBaseline]]:
+def open_template(source: Source | Address, config: Config, terms: Terms, *, seeded: bool) -> Iterator[Template]:
     origin = Original.inspect(source) if isinstance(source, Address) else source
     with ExitStack() as stack:
         if config.scratch:
@@ -110,24 +106,46 @@ def open_template(
         else:
             server = stack.enter_context(private_cluster(max(13, origin.major if isinstance(origin, Original) else 0)))
         scratch = stack.enter_context(open_scratch(server, private=not config.scratch))
-        name, preset = _build(origin, scratch, config, terms)
+        cut = None
+        if isinstance(origin, Original):
+            name = origin.create_like(scratch)
+            cut = _copy(origin, scratch, name, config, terms)
+        else:
+            name = scratch.create("TEMPLATE template0")
+            _build(origin, scratch, name, config, terms)
+        with scratch.administer("prepare the baseline", name) as connection:
+            hand_over(connection, scratch.owner)
+            preset = origin.preset if isinstance(origin, Original) else preset_of(connection)
         _finish(scratch, name)
-        yield SeededTemplate(PostgresBaseline(scratch, name, preset, terms), _seed if seeded else None, config.seed)
+        template = SeededTemplate(
+            PostgresBaseline(scratch, name, preset, terms), _seed if seeded else None, config.seed
+        )
+        yield SlicedTemplate(template, cut) if cut else template
 
 
-def _build(origin: Source | Original, scratch: Scratch, config: Config, terms: Terms) -> tuple[str, Settings]:
-    name = origin.create_like(scratch) if isinstance(origin, Original) else scratch.create("TEMPLATE template0")
-    if isinstance(origin, Source) and origin.kind is not SourceKind.SCHEMA:
-        build(origin, scratch.admin.but(dbname=name, application_name="").url, config)
-    else:
+def _copy(original: Original, scratch: Scratch, name: str, config: Config, terms: Terms) -> Slice | None:
+    """Fill the database of that name with the original, or with a slice of it."""
+    with scratch.administer("build the baseline", name) as connection:
+        loader = Loader(scratch, connection, replace(terms, moment=None))
+        if not config.slice:
+            loader.copy(original)
+            return None
+        from gameable._engines.postgres.slicing import open_part
+
+        with open_part(original.address, config, terms) as part:
+            loader.copy(original, "--section=pre-data", "--section=data", *part.dump_options())
+            part.load(connection)
+            loader.copy(original, "--section=post-data", *part.dump_options())
+    rows = {table: len(ids) for table, ids in part.kept.items()}
+    return Slice(rows, partial(open_live, original.address, terms)) if rows else None
+
+
+def _build(source: Source, scratch: Scratch, name: str, config: Config, terms: Terms) -> None:
+    if source.kind is SourceKind.SCHEMA:
         with scratch.administer("build the baseline", name) as connection:
-            if isinstance(origin, Original):
-                Loader(scratch, connection, replace(terms, moment=None)).copy(origin)
-            else:
-                Loader(scratch, connection, terms).script(Path(require_expanded(origin.value, "`schema`")))
-    with scratch.administer("prepare the baseline", name) as connection:
-        hand_over(connection, scratch.owner)
-        return name, origin.preset if isinstance(origin, Original) else preset_of(connection)
+            Loader(scratch, connection, terms).script(Path(require_expanded(source.value, "`schema`")))
+    else:
+        build(source, scratch.admin.but(dbname=name, application_name="").url, config)
 
 
 def _finish(scratch: Scratch, name: str) -> None:

@@ -95,7 +95,7 @@ class HostSandbox(BaseSandbox, BaseMutant):
     def changed(self) -> bool:
         return bool(self._written) and self._comparison.differs(self._written)
 
-    def schema(self) -> Schema:
+    def read_schema(self) -> Schema:
         refuse_fuzzing()
 
     def address(self) -> str:

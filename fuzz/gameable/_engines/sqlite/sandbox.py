@@ -83,7 +83,7 @@ class SqliteSandbox(BaseSandbox):
     def explain(self, error: Exception) -> str:
         return classify(error).reason
 
-    def schema(self) -> Schema:
+    def read_schema(self) -> Schema:
         with self._describing():
             return self._comparison.catalogue.schema()
 

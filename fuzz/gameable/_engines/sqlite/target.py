@@ -44,6 +44,12 @@ class SqliteTarget(FileTarget):
         _check_pages(file, original)
         return file
 
+    def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
+        from gameable._engines.sqlite.slicing import copy_slice
+
+        file = folder / "template.db"
+        return file, copy_slice(original, file, self._config, self._settings())
+
     def _create(self, schema: Script, folder: Path) -> Path:
         file = folder / "template.db"
         file.touch()
