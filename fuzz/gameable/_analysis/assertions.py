@@ -44,6 +44,8 @@ class Assertions:
     """Those of them that it wants unique by themselves, in all rows."""
     recent: dict[Place, int] = field(default_factory=dict)
     """The timestamps of which it wants a recent one, with the age that it allows in seconds, or 0."""
+    relative: set[Place] = field(default_factory=set)
+    """Those of `columns` that it judges only against their own average, and so not for what they are."""
     summed: dict[Place, Side] = field(default_factory=dict)
     """Those of `columns` that it adds up before it judges them."""
 
@@ -112,6 +114,7 @@ class _Walk:
                 share |= bool(aggregated(lineage, node.left) & aggregated(lineage, node.right))
             for operand, its_side in operands(lineage, node, side):
                 if _is_yardstick(lineage, operand, node):
+                    found.relative |= lineage.places(operand)
                     continue
                 self.value(operand, its_side, share=share or (isinstance(node, exp.Div) and operand is node.right))
 

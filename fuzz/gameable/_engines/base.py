@@ -76,6 +76,8 @@ class Obstacle(StrEnum):
     TRIGGER = "trigger"
     PARTITION = "partition"
     """The row fits none."""
+    FUNCTION = "function"
+    """It calls a function that only the application has, perhaps by way of a trigger."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Trouble(_Timed):
     """No answer, for a reason that says nothing about the data: a lock, a time-out, a missing extension."""
 
     reason: str
+    obstacle: Obstacle | None = None
+    """Set where dropping something may let a write through."""
 
 
 Reply = Rows | Exited | Refusal | Trouble

@@ -11,13 +11,13 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from gameable._engines.base import Database, Exited, Slice, Template, Trouble
+from gameable._engines.base import Database, Exited, Refusal, Slice, Template, Trouble
 from gameable._engines.sandbox import SlicedTemplate
 from gameable._engines.shell import run_shell
 from gameable._engines.workspace import need_space, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
-from gameable._model.errors import BaselineError, CouldNotVerify, Location
+from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
@@ -41,9 +41,9 @@ class FileTarget(ABC):
     def _snapshot(self, original: Path, folder: Path) -> Path:
         """Copy one committed state of a database into `folder`."""
 
-    @abstractmethod
     def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
         """Copy a slice into `folder`, and count the rows of each cut table. Where none is cut, no file is made."""
+        return original, {}
 
     @abstractmethod
     def _create(self, schema: Script, folder: Path) -> Path:
@@ -171,3 +171,12 @@ def private_copy(file: Path) -> Iterator[Path]:
     with place_in(file.parent, file.name) as copy:
         copy_file(file, copy)
         yield copy
+
+
+def script_failure(script: Script, offset: int, what: str, failure: Refusal | Trouble) -> GameableError:
+    """The error for a statement of a schema script or a seed, with its file and line."""
+    at = script.location
+    place = f"{Location(at.path, (at.line or 1) + script.sql.count(chr(10), 0, offset))}: " if at else ""
+    return (CouldNotVerify if isinstance(failure, Trouble) else BaselineError)(
+        f"{place}the {what} failed: {failure.reason}"
+    )

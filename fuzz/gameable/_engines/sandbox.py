@@ -127,6 +127,8 @@ class BaseSandbox(ABC):
             except NeedsCopy:
                 continue
             except Rejected as rejected:
+                if isinstance(rejected.failure, Trouble):
+                    self.check_deadline()
                 return rejected.failure
             except self.errors as error:
                 self.check_deadline()

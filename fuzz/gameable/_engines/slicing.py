@@ -135,7 +135,9 @@ def _newest(reader: Reader[Id], table: Table, config: Config, count: int) -> set
 
 def _order(schema: Schema, table: Table, clocks: Mapping[str, str]) -> Column | None:
     """The column that tells the newest rows: the user's clock, else one that needs no scan of the table."""
-    named = [read_clock(column)[0].casefold() for name, column in clocks.items() if name.casefold() == table.name.casefold()]
+    named = [
+        read_clock(column)[0].casefold() for name, column in clocks.items() if name.casefold() == table.name.casefold()
+    ]
     indexes = [index for index in schema.indexes_on(table.name) if index.method == "btree" and not index.where]
     leading = {key.columns[0] for key in table.unique_keys} | {name for index in indexes for name in index.columns[:1]}
     ordered = [c for c in table.columns if c.name in leading or table.partition_by == f"RANGE ({c.ref})"]

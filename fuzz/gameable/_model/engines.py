@@ -35,6 +35,7 @@ class Engine:
 ENGINES = (
     Engine("SQLite", ("sqlite", "sqlite3"), "sqlite.target:SqliteTarget", rb"SQLite format 3\0"),
     Engine("PostgreSQL", ("postgresql", "postgres"), "postgres.target:PostgresTarget", extra=("psycopg", "postgres")),
+    Engine("DuckDB", ("duckdb",), "duckdb.target:DuckdbTarget", rb".{8}DUCK", extra=("duckdb", "duckdb")),
 )
 DEFAULT_ENGINE = ENGINES[0]
 SERVERS = tuple(engine for engine in ENGINES if not engine.signature)

@@ -33,8 +33,8 @@ class Outcome:
 
 
 def confirm(sandbox: Sandbox, probes: Sequence[Probe]) -> Outcome:
-    """Evaluate every probe on the baseline, twice."""
-    asked = [*probes, *probes]
+    """Evaluate every probe on the baseline, and again unless it is a rule: no rule depends on the order of rows."""
+    asked = [*probes, *(probe for probe in probes if isinstance(probe, CommandProbe) or not probe.rule)]
     return _outcome(probes, asked, sandbox.ask(_questions(asked, len(probes))), changed=False)
 
 
@@ -48,7 +48,7 @@ def trial(
     watch: bool = False,
 ) -> Outcome:
     """With `twice` each query is asked again with unordered rows reversed. Commands are too slow for that."""
-    asked = [*probes, *(probe for probe in probes if twice and isinstance(probe, QueryProbe))]
+    asked = [*probes, *(probe for probe in probes if twice and isinstance(probe, QueryProbe) and not probe.rule)]
     mutant = sandbox.attempt(sql, _questions(asked, len(probes)), fresh=fresh, watch=watch)
     if isinstance(mutant, Refusal | Trouble):
         return Outcome(failure=mutant)

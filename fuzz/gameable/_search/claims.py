@@ -101,6 +101,8 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, 
         # Where the text explains none of what the probe catches, the analysis has missed its point.
         asserted = [catch for raw in own if (catch := _asserted(raw, probe))]
         for catch in _specific(asserted or own, probe, profile):
+            if probe.asserts and catch.claim.aspect is Aspect.DOMAIN and catch.claim[:2] in probe.asserts.relative:
+                continue
             side = _side(catch.claim, probe) if asserted else Side.BOTH
             why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."
             found.append(

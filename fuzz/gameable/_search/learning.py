@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gameable._engines.base import Query, Refusal, Row, Rows, Sandbox, Trouble
+from gameable._engines.base import Query, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify, InputError, Problem, nearest
 from gameable._model.project import Config
 from gameable._model.results import Cure, Status
@@ -63,11 +63,11 @@ def shown_by(opened: OpenBaseline, learned: Learned) -> tuple[Fault, str] | None
         step = Step.of(fault)
         while sql := _sql(schema, step):
             outcome = trial(opened.sandbox, sql, [probe])
-            if isinstance(outcome.failure, Trouble):
+            if isinstance(outcome.failure, Trouble) and not outcome.failure.obstacle:
                 raise CouldNotVerify(outcome.reason)
             if outcome.status is Status.RED and not outcome.readings[0].refused:
                 return fault, sql
-            found = next_drop(schema, [step], outcome.failure) if isinstance(outcome.failure, Refusal) else None
+            found = next_drop(schema, [step], outcome.failure) if outcome.failure else None
             if not found or not (isinstance(found[1], Drop) and isinstance(found[1].target, Trigger)):
                 break
             step = replace(step, cleared=(*step.cleared, found[1]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from gameable._engines.base import Obstacle, Refusal
+from gameable._engines.base import Obstacle, Refusal, Trouble
 from hypothesis_ddl.faults.fault import RowEdit
 from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.schema.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
@@ -20,7 +20,7 @@ _RULES = {
 }
 
 
-def next_drop(schema: Schema, steps: Sequence[Step], refusal: Refusal) -> tuple[int, Change] | None:
+def next_drop(schema: Schema, steps: Sequence[Step], refusal: Refusal | Trouble) -> tuple[int, Change] | None:
     """The likeliest rule that is still in the way, and the step that it refuses.
 
     That is one that the error names, else one on a written column.
@@ -36,7 +36,7 @@ def next_drop(schema: Schema, steps: Sequence[Step], refusal: Refusal) -> tuple[
     return max(suspects, key=lambda suspect: suspect[:2])[1:] if suspects else None
 
 
-def _suspects(schema: Schema, edit: RowEdit, refusal: Refusal) -> Iterator[tuple[Change, int]]:
+def _suspects(schema: Schema, edit: RowEdit, refusal: Refusal | Trouble) -> Iterator[tuple[Change, int]]:
     table, obstacle = edit.table, refusal.obstacle
     assert obstacle is not None
     if obstacle is Obstacle.TYPE and table.strict:
@@ -51,6 +51,8 @@ def _suspects(schema: Schema, edit: RowEdit, refusal: Refusal) -> Iterator[tuple
                 Drop(trigger),
                 (trigger.raises and edit.verb in trigger.events) * (1 + (refusal.reason[-20:] in trigger.sql)),
             )
+    if obstacle is Obstacle.FUNCTION:
+        yield from ((Drop(trigger), int(edit.verb in trigger.events)) for trigger in schema.triggers_on(table.name))
     for rule in _RULES.get(obstacle, ()):
         for constraint in table.constraints_of(rule):
             yield DropConstraint(table.name, constraint), _suspicion(constraint, edit, refusal.reason)

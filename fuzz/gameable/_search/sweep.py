@@ -84,7 +84,8 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
 def _mending(tester: Tester, member: Judged) -> str:
     """The id of the first slip whose mended probe is red on this witness."""
     rewrites = {slip.id: slip.rewrite.probe for slip in tester.slips if slip.rewrite}
-    if member.verdict is not Verdict.GAMEABLE or not rewrites:
+    # How much of a table can go is a finding of its own, with a floor on its rows as the cure.
+    if member.verdict is not Verdict.GAMEABLE or not rewrites or member.steps[0].fault.operator == "lost-rows":
         return ""
     readings = trial(tester.sandbox, tester.sql(member.steps), list(rewrites.values())).readings
     return next(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from gameable._engines.base import Mutant, OutOfTime, Query, Refusal, Rows, Sandbox
+from gameable._engines.base import Mutant, Obstacle, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Reading, Result, Status
 from gameable._model.specs import Probe
 from gameable._probes.trial import trial, trial_until_red
@@ -125,7 +125,15 @@ class Tester:
             seen = self.run(steps)
             # A drop may mean nothing by itself, as with a NOT NULL that the key implies.
             refusal = refusal if seen is _INAPPLICABLE else seen.refusal
+        if seen.refusal and seen.refusal.obstacle is Obstacle.FUNCTION:
+            self.log.troubles.append(seen.refusal.reason)
+            return steps, Observation(None, trouble=seen.refusal.reason)
         return steps, seen
+
+    @property
+    def troubled(self) -> bool:
+        """Some mutant of this determiner could not be judged."""
+        return bool(self.log.troubles) or any(seen.trouble for seen in self.known.values())
 
     def sql(self, steps: Sequence[Step]) -> str:
         return render(self.survey.schema, steps)
@@ -177,6 +185,8 @@ class Tester:
         outcome = trial_until_red(self.sandbox, sql, [probes[at] for at in always], [probes[at] for at in rules])
         if isinstance(outcome.failure, Refusal):
             return _shared(Observation(None, refusal=outcome.failure))
+        if outcome.failure and outcome.failure.obstacle:
+            return Observation(None, refusal=Refusal(outcome.reason, outcome.failure.obstacle))
         if outcome.status is Status.CNV:
             return Observation(None if outcome.failure else Status.CNV, trouble=outcome.reason)
         red = [

@@ -22,6 +22,7 @@ from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.faults.steps import Step, describe
+from hypothesis_ddl.schema.model import View
 
 _MOST_COMBINATIONS = 600
 
@@ -62,6 +63,8 @@ def provoke(tester: Tester, position: int) -> Provoked:
                 return Provoked()
     if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits) or _barred(tester, traits, faults):
         return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
+    if tester.troubled:
+        return Provoked(note=f"{label(probe)}: no fault turned it red, but some could not be judged.")
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(
         name,
@@ -78,7 +81,14 @@ def _understood(tester: Tester, traits: Traits) -> bool:
     """Whatever could trip this probe is among what has been tried."""
     too_large = traits.tables and traits.counts and traits.largest > provoking.MOST_ROWS
     too_long = traits.measures_text and traits.largest >= provoking.MOST_CHARACTERS
-    return traits.simple and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.columns))
+    subjects = [tester.survey.site(name) for name in traits.tables if name in tester.case.scope]
+    # No fault writes the values of a virtual table, or of one that could not be modelled.
+    writable = all(site.ordinary or isinstance(site.subject, View) for site in subjects)
+    return (
+        traits.simple
+        and writable
+        and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.columns))
+    )
 
 
 def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:

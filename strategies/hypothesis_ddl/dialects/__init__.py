@@ -3,5 +3,6 @@
 DIALECTS = {
     "sqlite": "hypothesis_ddl.dialects.sqlite",
     "postgresql": "hypothesis_ddl.dialects.postgres",
+    "duckdb": "hypothesis_ddl.dialects.duckdb",
 }
 """A package has `dialect.DIALECT`, `phrases.PHRASES` and `rules.RULES`. Its `operators`, if any, are its own faults."""

@@ -10,16 +10,15 @@ from importlib import import_module
 from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.rules import Declared
 from hypothesis_ddl.schema.model import Column, Table, Vector
 
-Declaration = tuple[tuple[str, ...], Declared]
-"""The columns, indexes or triggers that a fact is about, and the rule that states it alone."""
+Fact = tuple[tuple[str, ...], str, str]
+"""The columns, indexes or triggers that it is about; the key of a `declared` rule; and the item under that key."""
 
 
 class EngineRules(ABC):
     @abstractmethod
-    def declarations(self, site: Site) -> Iterable[Declaration]:
+    def facts(self, site: Site) -> Iterable[Fact]:
         """Each fact about a table or view. It goes by meaning, so that it survives a dump, a rebuild and additions."""
 
     def own_rules(self, data: Data, site: Site) -> Iterable[Learned]:

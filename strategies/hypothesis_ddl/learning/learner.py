@@ -16,6 +16,7 @@ from hypothesis_ddl.learning.engine import engine_rules
 from hypothesis_ddl.learning.links import linked_site, ties_to
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
+from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.changes import Drop, RenameColumn
 from hypothesis_ddl.schema.model import Table
 
@@ -52,8 +53,8 @@ class Learner:
 
 def _declared(data: Data, name: str) -> list[Learned]:
     found = [
-        Learned(rule, Aspect.STRUCTURE, parts)
-        for parts, rule in engine_rules(data.schema.dialect).declarations(data.site(name))
+        Learned(Declared(table=name, **{key: (fragment(item) if key == "ddl" else item,)}), Aspect.STRUCTURE, about)
+        for about, key, item in engine_rules(data.schema.dialect).facts(data.site(name))
     ]
     whole = all(map(data.holds, merged(each.rule for each in found)))
     return found if whole else [each for each in found if data.holds(each.rule)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
@@ -124,6 +125,12 @@ class Phrases(ABC):
         return " || ".join(
             self.text(values[part]) if at % 2 else self.literal(part) for at, part in enumerate(parts) if part
         )
+
+
+def name_parts(name: str) -> list[str]:
+    """The schema, if any, and the name in a table's name. The model quotes only a part that has a dot of its own."""
+    parts = re.findall(r'"((?:[^"]|"")*\.(?:[^"]|"")*)"(?=\.|$)|([^.]+)', name)
+    return [quoted.replace('""', '"') or plain for quoted, plain in parts] or [name]
 
 
 def slot(name: str) -> str:

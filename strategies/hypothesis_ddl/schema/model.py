@@ -141,6 +141,8 @@ class Table:
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
     hidden_rules: bool = False
     """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
+    sliced: bool = field(default=False, compare=False)
+    """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
     """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
 
     def column(self, name: str) -> Column | None:

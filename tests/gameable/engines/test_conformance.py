@@ -13,6 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import apsw
+import duckdb
 import pytest
 
 from gameable._engines.base import Command, Exited, Mutant, Obstacle, OutOfTime, Query, Refusal, Rejected, Rows, Trouble
@@ -52,13 +53,16 @@ class Engine:
         if self.dialect == "postgresql":
             return postgres.config_for(folder, SCHEMA, **changes)
         (folder / "schema.sql").write_text(SCHEMA)
-        return replace(Config.default(folder), source=Source(SourceKind.SCHEMA, str(folder / "schema.sql")), **changes)
+        source = Source(SourceKind.SCHEMA, str(folder / "schema.sql"))
+        return replace(Config.default(folder), source=source, dialect=self.dialect, **changes)
 
     def real(self, folder):
         """The target that names a new real database."""
         if self.dialect == "postgresql":
             return postgres.server().database(SCHEMA)
-        with closing(apsw.Connection(str(folder / "real.db"))) as connection:
+        with closing(
+            (duckdb.connect if self.dialect == "duckdb" else apsw.Connection)(str(folder / "real.db"))
+        ) as connection:
             connection.execute(SCHEMA)
         return f"local:{folder / 'real.db'}"
 
@@ -85,6 +89,13 @@ ENGINES = [
         "COPY orders TO '{}'",
         'python -c "import os, psycopg, sys; db = psycopg.connect(os.environ[sys.argv[1]], autocommit=True); '
         'print(*db.execute(sys.argv[2]).fetchone())" DATABASE_URL',
+    ),
+    Engine(
+        "duckdb",
+        "SELECT count(*) FROM duckdb_tables()",
+        "COPY orders TO '{}'",
+        'python -c "import duckdb, os, sys; db = duckdb.connect(os.environ[sys.argv[1]]); '
+        'print(*db.execute(sys.argv[2]).fetchone())" SUBSTRATE_DB_PATH',
     ),
 ]
 
@@ -198,8 +209,8 @@ def test_watching_tells_whether_anything_changed(sandbox, sql, changed, fresh):
 @pytest.mark.parametrize(
     ("sql", "obstacle"),
     [
-        ("UPDATE customers SET email = NULL", Obstacle.NOT_NULL),
-        ("UPDATE customers SET email = 'same'", Obstacle.UNIQUE),
+        ("INSERT INTO customers VALUES (3, NULL, 1)", Obstacle.NOT_NULL),
+        ("INSERT INTO customers VALUES (3, 'a', 1)", Obstacle.UNIQUE),
         ("UPDATE customers SET age = -1", Obstacle.CHECK),
         ("UPDATE orders SET id = 'text' WHERE id = 1", Obstacle.TYPE),
         ("DELETE FROM orders; DELETE FROM gone", None),
@@ -236,7 +247,7 @@ def test_a_program_ends_with_the_first_refusal_or_with_its_own(sandbox):
         mutant.execute("DELETE FROM orders")
         raise Rejected(Trouble("gave up"))
 
-    refusal = sandbox.attempt(lambda mutant: mutant.execute("UPDATE customers SET email = NULL"), [COUNT])
+    refusal = sandbox.attempt(lambda mutant: mutant.execute("INSERT INTO customers VALUES (3, NULL, 1)"), [COUNT])
     assert (refusal.obstacle, sandbox.attempt(gives_up, [COUNT])) == (Obstacle.NOT_NULL, Trouble("gave up"))
 
 

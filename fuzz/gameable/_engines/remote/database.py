@@ -37,7 +37,7 @@ class HostDatabase:
 
     def query(self, query: Query) -> Rows | Refusal | Trouble:
         statement = screen_probe(query.sql)
-        if isinstance(statement, Refusal):
+        if isinstance(statement, Refusal | Trouble):
             return statement
         try:
             if statement.verb in ("PRAGMA", "EXPLAIN"):

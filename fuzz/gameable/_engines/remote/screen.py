@@ -11,7 +11,7 @@ from contextlib import closing
 
 import apsw
 
-from gameable._engines.base import Refusal
+from gameable._engines.base import Refusal, Trouble
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
 from gameable._engines.sqlite.failures import FAILURES, classify
 from gameable._engines.sqlite.session import vet_probe
@@ -21,9 +21,9 @@ BAD_SYNTAX = re.compile(r'near ".*": syntax error|unrecognized token|incomplete 
 _KEY_CHECK = re.compile(r"pragma (?:main \. )?foreign_key_check(?: [(=] (\w+)(?: \))?)?", re.ASCII)
 
 
-def screen_probe(sql: str) -> Statement | Refusal:
+def screen_probe(sql: str) -> Statement | Refusal | Trouble:
     statement = vet_probe(sql)
-    if isinstance(statement, Refusal):
+    if not isinstance(statement, Statement):
         return statement
     if refusal := _compile(statement.sql, Mode.PROBE, statement.verb):
         return refusal

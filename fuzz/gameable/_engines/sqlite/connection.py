@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -10,14 +10,16 @@ from importlib.util import find_spec
 from math import inf
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import apsw
+import apsw.ext
 
 from gameable._engines.sandbox import seconds_left
-from gameable._engines.sqlite.functions import GENERATE_SERIES
 from gameable._model.errors import CouldNotVerify
 
 HEAP_BYTES = 256_000_000
+_SHELL_EXTENSIONS = ("regexp", "shathree", "decimal", "ieee754", "uint")
 _VALUE_BYTES = 100_000_000
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 
@@ -87,12 +89,24 @@ def connect(path: Path, settings: Settings, options: str, vfs: str = "") -> apsw
         db.limit(apsw.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, 0)
         db.config(apsw.SQLITE_DBCONFIG_DQS_DDL, 1)
-        GENERATE_SERIES.register(db, "generate_series")
+        _add_module(db, "generate_series", apsw.ext.generate_series_sqlite)
         _load(db, (*_bundled(), *settings.extensions))
     except BaseException:
         db.close()
         raise
     return db
+
+
+def add_table_function(db: apsw.Connection, name: str, column: str, values: Callable[[], Iterable[str]]) -> None:
+    def rows() -> Iterator[tuple[str]]:
+        return ((value,) for value in values())
+
+    vars(rows).update(columns=(column,), column_access=apsw.ext.VTColumnAccess.By_Index)
+    _add_module(db, name, rows)
+
+
+def _add_module(db: apsw.Connection, name: str, rows: Any) -> None:
+    apsw.ext.make_virtual_module(db, name, rows)
 
 
 def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connection:
@@ -105,12 +119,15 @@ def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connect
 
 @cache
 def _bundled() -> tuple[str, ...]:
-    """sqlite-vec and the sqlite3 program's own REGEXP, where this platform has them.
+    """sqlite-vec and the sqlite3 program's own REGEXP, sha3() and the like, where this platform has them.
 
     They are found without importing their Python side, which for sqlite-vec would import numpy.
     """
     found: list[Path] = []
-    for package, pattern in (("sqlite_vec", "vec0.*"), ("apsw", "sqlite_extra_binaries/regexp.*")):
+    for package, pattern in (
+        ("sqlite_vec", "vec0.*"),
+        *(("apsw", f"sqlite_extra_binaries/{name}.*") for name in _SHELL_EXTENSIONS),
+    ):
         if (spec := find_spec(package)) and spec.origin:
             found += Path(spec.origin).parent.glob(pattern)
     return tuple(map(str, found))

@@ -42,8 +42,9 @@ def classify(error: Exception) -> Refusal | Trouble:
         return OUT_OF_MEMORY
     if isinstance(error, apsw.BindingsError):
         return Refusal("the SQL has a parameter such as ? or :name, and nothing fills it in")
-    if isinstance(error, apsw.SQLError) and _MISSING.match(reason):
-        return Trouble(f"{reason}. If an extension provides it, name that under `extensions`.")
+    if isinstance(error, apsw.SQLError) and (missing := _MISSING.match(reason)):
+        obstacle = Obstacle.FUNCTION if "function" in missing[2] else None
+        return Trouble(f"{reason}. If an extension provides it, name that under `extensions`.", obstacle)
     if _DOUBLE_QUOTED in reason:
         return Refusal(
             f"{reason} In a probe, and in the views that it reads, double quotes only name things:"

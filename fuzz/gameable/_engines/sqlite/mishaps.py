@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 
 import apsw
 
@@ -28,7 +29,7 @@ _BLOB_IO = re.compile(
 
 _logged: dict[int, str] = {}
 """SQLite's error log, by code. No Python code runs when it is written, so Ctrl-C cannot get lost there."""
-_earlier_hook = sys.unraisablehook
+_earlier_hooks: list[Callable[[sys.UnraisableHookArgs], object]] = []
 
 
 def _skip_undecodable(unraisable: sys.UnraisableHookArgs) -> None:
@@ -37,18 +38,24 @@ def _skip_undecodable(unraisable: sys.UnraisableHookArgs) -> None:
     Such a line quotes the user's SQL or data, and tells of the error that the statement itself raises.
     """
     if type(unraisable).__module__ != "apsw" or unraisable.exc_type is not UnicodeDecodeError:
-        _earlier_hook(unraisable)
+        _earlier_hooks[0](unraisable)
 
 
-sys.unraisablehook = _skip_undecodable
-apsw.config(apsw.SQLITE_CONFIG_LOG, _logged.__setitem__)
-
-
-def forget() -> None:
-    """Before a statement."""
+def listen() -> None:
+    """Before a statement. The log and the hook belong to the whole process, so they are ours only while one runs."""
+    if not _earlier_hooks:
+        _earlier_hooks.append(sys.unraisablehook)
+    sys.unraisablehook = _skip_undecodable
+    apsw.config(apsw.SQLITE_CONFIG_LOG, _logged.__setitem__)
     _logged.clear()
     apsw.status(apsw.SQLITE_STATUS_MEMORY_USED, True)
     apsw.status(apsw.SQLITE_STATUS_MALLOC_SIZE, True)
+
+
+def stop_listening() -> None:
+    apsw.config(apsw.SQLITE_CONFIG_LOG, None)
+    if _earlier_hooks:
+        sys.unraisablehook = _earlier_hooks.pop()
 
 
 def behind(refusal: Refusal) -> Trouble | None:

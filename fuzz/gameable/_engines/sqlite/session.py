@@ -18,9 +18,9 @@ from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
 from gameable._engines.sandbox import NeedsCopy
 from gameable._engines.sqlite import mishaps
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
-from gameable._engines.sqlite.connection import Settings, Watchdog, connect
+from gameable._engines.sqlite.connection import Settings, Watchdog, add_table_function, connect
 from gameable._engines.sqlite.failures import FAILURES, classify
-from gameable._engines.sqlite.functions import TableFunction
+from gameable._model.errors import nearest
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 CACHE_KIB = 32_000
@@ -55,11 +55,11 @@ class Session:
     def report_journal_mode(self, wal: bool) -> None:
         """Let probes see the file's journal mode, whichever this connection uses."""
         mode = "wal" if wal else "delete"
-        TableFunction("journal_mode", (), lambda: (mode,)).register(self.db, "pragma_journal_mode")
+        add_table_function(self.db, "pragma_journal_mode", "journal_mode", lambda: [mode])
 
     def query(self, query: Query) -> Rows | Refusal | Trouble:
         statement = vet_probe(query.sql)
-        if isinstance(statement, Refusal):
+        if not isinstance(statement, Statement):
             return statement
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, False)
         self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, query.reverse)
@@ -151,11 +151,12 @@ class Session:
 
     def _start(self, mode: Mode, verb: str = "") -> None:
         self.watchdog.arm()
-        mishaps.forget()
+        mishaps.listen()
         self.authorizer.mode, self.authorizer.verb, self.authorizer.denied = mode, verb, None
 
     def _stop(self) -> None:
         self.watchdog.disarm()
+        mishaps.stop_listening()
         self.authorizer.mode = Mode.OWN
 
     def _failure(self, error: Exception) -> Refusal | Trouble:
@@ -204,7 +205,7 @@ def _decoded(text: Cell, encoding: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def vet_probe(sql: str) -> Statement | Refusal:
+def vet_probe(sql: str) -> Statement | Refusal | Trouble:
     if "\0" in sql:
         return _HAS_NUL
     statements = list(split(sql))
@@ -215,4 +216,13 @@ def vet_probe(sql: str) -> Statement | Refusal:
         return Refusal(f"{ONLY_READS}: it starts with SELECT, WITH, VALUES or PRAGMA, not {statement.sql.split()[0]}")
     if statement.verb == "PRAGMA" and _JOURNAL_MODE.fullmatch(" ".join(words(statement.sql))):
         return Statement("SELECT * FROM pragma_journal_mode", "SELECT", 0)
-    return statement
+    return (statement.verb == "PRAGMA" and _unknown_pragma(words(statement.sql))) or statement
+
+
+def _unknown_pragma(tokens: list[str]) -> Trouble | None:
+    """SQLite answers a PRAGMA that it does not know with no row and no error, which `no-rows` would take for green."""
+    name = "".join(tokens[3:4] if tokens[2:3] == ["."] else tokens[1:2])
+    with closing(apsw.Connection(":memory:")) as db:
+        known = [str(each) for (each,) in db.execute("PRAGMA pragma_list")]
+    cure = f" Did you mean `{near}`?" if (near := nearest(name, known)) else ""
+    return None if name in known or not name else Trouble(f"SQLite has no PRAGMA {name}.{cure}")

@@ -12,7 +12,7 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
-from gameable._engines.local import FileTarget, copy_file, run_command
+from gameable._engines.local import FileTarget, copy_file, run_command, script_failure
 from gameable._engines.sandbox import SeededTemplate
 from gameable._engines.sqlite.authorizer import Mode
 from gameable._engines.sqlite.connection import Settings, open_plain
@@ -20,11 +20,11 @@ from gameable._engines.sqlite.failures import LEFT_OPEN
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import Session, open_writable
-from gameable._model.errors import BaselineError, CouldNotVerify, Location
+from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
 from hypothesis_ddl.dialects.sqlite.quoting import quote
-from hypothesis_ddl.dialects.sqlite.scripts import split
+from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
 """`.schema` prints these, though only SQLite may create them."""
@@ -125,20 +125,25 @@ def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what
             session.db.pragma("locking_mode", "exclusive")
             for script in scripts:
                 for statement in split(script.sql):
-                    if not _INTERNAL_TABLE.match(statement.sql) and (failure := session.run(statement, Mode.SCRIPT)):
-                        error = CouldNotVerify if isinstance(failure, Trouble) else BaselineError
-                        raise error(f"{_place(script, statement.offset)}the {what} failed: {failure.reason}")
+                    if not _made_by_sqlite(session, statement) and (failure := session.run(statement, Mode.SCRIPT)):
+                        raise script_failure(script, statement.offset, what, failure)
             if session.db.in_transaction:
-                raise BaselineError(f"{_place(scripts[-1], 0)}the {what} failed: {LEFT_OPEN.reason}")
+                raise script_failure(scripts[-1], 0, what, LEFT_OPEN)
     except (apsw.Error, OSError, MemoryError) as error:
         raise CouldNotVerify(f"could not run the {what}: {error}") from error
 
 
-def _place(script: Script, offset: int) -> str:
-    if script.location is None:
-        return ""
-    line = (script.location.line or 1) + script.sql.count("\n", 0, offset)
-    return f"{Location(script.location.path, line)}: "
+def _made_by_sqlite(session: Session, statement: Statement) -> bool:
+    """`.schema` also prints the tables that SQLite makes by itself, and those that a virtual table has just made."""
+    if statement.verb != "CREATE" or _INTERNAL_TABLE.match(statement.sql):
+        return statement.verb == "CREATE"
+    _, kind, name = [*words(statement.sql[:1000]), "", ""][:3]
+    shadows = """
+        SELECT 1 FROM sqlite_master AS shadow, sqlite_master AS owner
+        WHERE lower(shadow.name) = ? AND owner.type = 'table' AND NOT owner.rootpage
+          AND substr(shadow.name, 1, length(owner.name) + 1) = owner.name || '_'
+    """
+    return kind == "table" and "_" in name and bool(session.db.execute(shadows, [name]).fetchall())
 
 
 def _check_pages(copy: Path, original: Path) -> None:

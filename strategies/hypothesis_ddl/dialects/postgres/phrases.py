@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
-from hypothesis_ddl.rules.phrases import Phrases
+from hypothesis_ddl.rules.phrases import Phrases, name_parts
 
 NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'
 """An index's tuning; the casts and parentheses that a dump and its restore move about; and the schema of a type, a
@@ -17,7 +16,6 @@ _WIDER = (
 )
 _HEAD = "substring(pg_get_constraintdef(oid) FROM '^[^)]*[)]')"
 _OPEN = "polpermissive AND polcmd = '*' AND polroles = '{0}' AND pg_get_expr(polqual, polrelid) = 'true'"
-_PART = re.compile(r'"((?:[^"]|"")*\.(?:[^"]|"")*)"(?=\.|$)|([^.]+)')
 
 
 def _quiet(definition: str) -> str:
@@ -29,10 +27,7 @@ class PostgresPhrases(Phrases):
         return identifier(name)
 
     def table(self, name: str) -> str:
-        """The model quotes only a part that has a dot of its own."""
-        return (
-            ".".join(identifier(quoted.replace('""', '"') or plain) for quoted, plain in _PART.findall(name)) or '"."'
-        )
+        return ".".join(map(identifier, name_parts(name)))
 
     def literal(self, value: str) -> str:
         return literal(value)

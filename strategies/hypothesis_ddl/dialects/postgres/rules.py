@@ -12,10 +12,9 @@ from hypothesis_ddl.dialects.postgres.scripts import names, read
 from hypothesis_ddl.dialects.postgres.views import due_and_kept
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
-from hypothesis_ddl.learning.engine import Declaration, EngineRules
+from hypothesis_ddl.learning.engine import EngineRules, Fact
 from hypothesis_ddl.rules import EachGroup, EachRow
 from hypothesis_ddl.rules.base import WHOLE
-from hypothesis_ddl.rules.declared import Declared, fragment
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Table, Trigger, Vector, View
 from hypothesis_ddl.sql import Cursor
 
@@ -23,8 +22,6 @@ _NORMS = {"float": "vector_norm", "half": "l2_norm", "sparse": "l2_norm"}
 _CLOCK = frozenset(("now", "age", "current_date", "current_timestamp", "localtimestamp"))
 _ENOUGH_VIEW_ROWS = 20
 """Below this many rows, a few ordinary writes would already exceed the tolerance."""
-Fact = tuple[tuple[str, ...], str, str]
-"""What it is about, the key of a `declared` rule, and the item."""
 
 
 def _after(sql: str, *phrases: str) -> Cursor:
@@ -98,9 +95,8 @@ def _facts(site: Site) -> Iterator[Fact]:
 
 
 class PostgresRules(EngineRules):
-    def declarations(self, site: Site) -> Iterator[Declaration]:
-        for about, key, item in _facts(site):
-            yield about, Declared(table=site.name, **{key: (fragment(item) if key == "ddl" else item,)})
+    def facts(self, site: Site) -> Iterator[Fact]:
+        return _facts(site)
 
     def own_rules(self, data: Data, site: Site) -> Iterator[Learned]:
         if isinstance(site.subject, View):

@@ -9,15 +9,12 @@ from hypothesis_ddl.dialects.sqlite.affinity import affinity
 from hypothesis_ddl.dialects.sqlite.phrases import TWINS
 from hypothesis_ddl.dialects.sqlite.quoting import fold, literal
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.engine import Declaration, EngineRules
-from hypothesis_ddl.rules.declared import Declared, fragment
+from hypothesis_ddl.learning.engine import EngineRules, Fact
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Index, Storage, Table, Trigger, Vector, View
 
 _WRITES = {"INSERT": "INTO", "UPDATE": "UPDATE", "DELETE": "DELETE FROM"}
 _BITS = {"float": 32, "int8": 8, "bit": 1}
 _NEWEST_ROWS = 200
-Fact = tuple[tuple[str, ...], str, str]
-"""What it is about, the key of a `declared` rule, and the item."""
 
 
 def _table(table: Table) -> Iterator[Fact]:
@@ -74,7 +71,7 @@ def _trigger(trigger: Trigger) -> Fact:
 
 
 class SQLiteRules(EngineRules):
-    def declarations(self, site: Site) -> Iterator[Declaration]:
+    def facts(self, site: Site) -> Iterator[Fact]:
         subject, schema = site.subject, site.schema
         if isinstance(subject, Table):
             facts = list(_table(subject))
@@ -83,12 +80,9 @@ class SQLiteRules(EngineRules):
             names = [table.name for table in schema.tables] + [view.name for view in schema.views]
             read = [name for name in names if re.search(rf"(?i)\b{re.escape(name)}\b", body)]
             facts = [((), "ddl", f"VIEW % FROM % {read[0]}" if read else f"CREATE % {subject.name}")]
-        for about, key, item in (
-            *facts,
-            *map(_index, schema.indexes_on(site.name)),
-            *map(_trigger, schema.triggers_on(site.name)),
-        ):
-            yield about, Declared(table=site.name, **{key: (fragment(item) if key == "ddl" else item,)})
+        yield from facts
+        yield from map(_index, schema.indexes_on(site.name))
+        yield from map(_trigger, schema.triggers_on(site.name))
 
     def live_vector(self, column: Column, vector: Vector) -> str:
         ref, size = column.ref, vector.width * _BITS[vector.element] // 8

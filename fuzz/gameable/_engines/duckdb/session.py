@@ -1,0 +1,251 @@
+"""One connection to a private copy: confined to that file, on the run's clock, and bounded in time and memory."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import duckdb
+from duckdb import StatementType as Type
+
+from gameable._engines.base import Cell, Obstacle, Query, Refusal, Rows, Trouble
+from gameable._engines.sandbox import seconds_left
+from gameable._model.errors import CouldNotVerify
+from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal
+from hypothesis_ddl.sql import TokenKind
+
+ONLY_READS = Refusal("a probe is one statement that only reads")
+LEFT_OPEN = Refusal("it leaves a transaction open. End it with COMMIT.")
+
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "default_transaction_invalidation_policy": "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE",
+    "fsync_mode": "NONE",
+}
+# One thread keeps the order of rows and of floating-point sums the same from run to run.
+_WORKER_CONFIG = {**_CONFIG, "threads": 1, "memory_limit": "320MB"}
+_CLOCK = {
+    "now()": "{}",
+    "get_current_timestamp()": "{}",
+    "transaction_timestamp()": "{}",
+    "current_date()": "{}::DATE",
+    "today()": "{}::DATE",
+    "current_localtimestamp()": "{}::TIMESTAMP",
+    "current_localtime()": "{}::TIMESTAMP::TIME",
+    "get_current_time()": "{}::TIMETZ",
+    "age(a, b)": "system.main.age(a, b), (a) AS system.main.age({}::DATE::TIMESTAMP, a)",
+}
+"""Temporary macros that hide the functions of these names, in views and defaults too."""
+_TICK_SECONDS = 0.02
+
+_PLAIN_TYPES = frozenset((*INTEGER_BITS, "BOOLEAN", "FLOAT", "DOUBLE", "DECIMAL", "VARCHAR", "BLOB"))
+_READERS = ("select", "with", "from", "values", "table", "pivot", "unpivot", "pragma", "call", "(")
+_WRITES = ("insert into", "insert or", "delete from", "merge into", "( update", "nextval (", "setval (")
+_WRITING_PRAGMAS = ("pragma import_database", "pragma copy_database")
+_SORTS = ('"ORDER_BY"', '"TOP_N"', '"WINDOW"', '"STREAMING_WINDOW"')
+_TROUBLES = (
+    *(duckdb.IOException, duckdb.OutOfMemoryException, duckdb.ConnectionException),
+    *(duckdb.FatalException, duckdb.InternalException),
+)
+# DuckDB has one class of exception for all constraints, and its messages are never translated.
+_OBSTACLES = {
+    "NOT NULL constraint": Obstacle.NOT_NULL,
+    "CHECK constraint": Obstacle.CHECK,
+    "Violates foreign key": Obstacle.FOREIGN_KEY,
+    "": Obstacle.UNIQUE,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all connections of a run share."""
+
+    now: datetime
+    root: Path
+    timeout: float
+    extensions: tuple[str, ...] = ()
+
+
+def connect(file: Path, settings: Settings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
+    """A connection that can still read other files. It installs no extension, and loads only those configured."""
+    db = duckdb.connect(file, config=_CONFIG if parallel else _WORKER_CONFIG)
+    try:
+        for extension in settings.extensions:
+            db.execute(f"LOAD {literal(extension)}")
+    except duckdb.Error as error:
+        db.close()
+        raise CouldNotVerify(f"could not load the DuckDB extension {extension}: {message(error)}") from error
+    return db
+
+
+def message(error: BaseException) -> str:
+    """Its first line, without the name of its class."""
+    line = str(error).partition("\n")[0]
+    return line.partition("Error: ")[2] or line or "out of memory"
+
+
+def classify(error: duckdb.Error) -> Refusal | Trouble:
+    reason = message(error)
+    if isinstance(error, duckdb.InterruptException):
+        return Trouble("the statement timed out. `timeout` sets the limit.")
+    if isinstance(error, _TROUBLES) or (isinstance(error, duckdb.TransactionException) and "IO Error" in str(error)):
+        return Trouble(reason)
+    if "\nINSTALL " in str(error):
+        return Trouble(f"{reason} Install that extension, and name it in `extensions`.")
+    if isinstance(error, duckdb.ConstraintException):
+        return Refusal(reason, next(obstacle for start, obstacle in _OBSTACLES.items() if reason.startswith(start)))
+    return Refusal(reason, Obstacle.TYPE if isinstance(error, duckdb.ConversionException) else None)
+
+
+def opening(statement: duckdb.Statement, count: int) -> list[str]:
+    """A statement's first keywords and symbols."""
+    return [token.key for token in islice(LEXER.tokenize(statement.query), count)]
+
+
+class Session:
+    def __init__(
+        self,
+        file: Path,
+        settings: Settings,
+        deadline: Callable[[], float | None] = lambda: None,
+        *,
+        parallel: bool = False,
+    ) -> None:
+        self.in_transaction = False
+        """Whether a script has left one of its own open."""
+        self._timeout, self._deadline = settings.timeout, deadline
+        self._until = math.inf
+        self._closed = threading.Event()
+        self.db = connect(file, settings, parallel=parallel)
+        try:
+            now = f"{literal(settings.now.isoformat())}::TIMESTAMPTZ"
+            self.db.execute("".join(f"CREATE TEMP MACRO {name} AS {sql.format(now)};" for name, sql in _CLOCK.items()))
+            self.db.execute("SET enable_progress_bar = false; SET enable_external_access = false")
+            self.db.execute("SET lock_configuration = true")
+        except BaseException:
+            self.db.close()
+            raise
+        self._watchdog = threading.Thread(target=self._watch, daemon=True)
+        self._watchdog.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._watchdog.join()
+        self.db.close()
+
+    def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        """The rows of a statement of our own."""
+        with self._timed():
+            return self.db.execute(sql, parameters).fetchall()
+
+    def split(self, script: str) -> list[duckdb.Statement] | Refusal | Trouble:
+        try:
+            return self.db.extract_statements(script)
+        except duckdb.Error as error:
+            return classify(error)
+
+    def run(self, statement: duckdb.Statement) -> Refusal | Trouble | None:
+        """Run one statement of a script to its end."""
+        try:
+            with self._timed():
+                self.db.execute(statement)
+                while self.db.fetchmany(2048):
+                    pass
+        except duckdb.Error as error:
+            return classify(error)
+        if statement.type == Type.TRANSACTION:
+            self.in_transaction = opening(statement, 1) in (["begin"], ["start"])
+        return None
+
+    def query(self, query: Query) -> Rows | Refusal | Trouble:
+        statements = self.split(query.sql)
+        if not isinstance(statements, list):
+            return statements
+        if len(statements) != 1 or not _only_reads(statements[0]):
+            return ONLY_READS
+        try:
+            with self._timed():
+                return Rows([tuple(map(_cell, row)) for row in self._fetch(statements[0], query)])
+        except duckdb.PermissionException as error:
+            return Trouble(f"a probe cannot reach outside the database: {message(error)}")
+        except duckdb.Error as error:
+            return classify(error)
+
+    def _fetch(self, statement: duckdb.Statement, query: Query) -> list[tuple[Any, ...]]:
+        text = LEXER.read(statement.query).until(";").text if ";" in statement.query else statement.query
+        relation = self.db.sql((self._backward(statement) if query.reverse else None) or text)
+        if relation is None:
+            return []
+        # Times, lists and structs are read as the text that DuckDB itself would print.
+        if not all(map(_is_plain, relation.types)):
+            cells = (f"#{at}" if _is_plain(kind) else f"#{at}::VARCHAR" for at, kind in enumerate(relation.types, 1))
+            relation = relation.project(", ".join(cells))
+        return (relation if query.limit is None else relation.limit(query.limit)).fetchall()
+
+    def _backward(self, statement: duckdb.Statement) -> str | None:
+        """The query with its rows reversed before its last LIMIT, where neither its text nor its
+        plan fixes an order."""
+        cursor = LEXER.read(statement.query).until(";")
+        if statement.type != Type.SELECT or not cursor.at(*_READERS) or cursor.has("order", "offset", "fetch"):
+            return None
+        if any(sort in self.db.execute(f"EXPLAIN (FORMAT JSON) {cursor.text}").fetchall()[0][1] for sort in _SORTS):
+            return None
+        rows, limit = cursor.until("limit").text, cursor.rest()
+        if limit and (len(limit.tokens) != 2 or limit.peek(1).kind is not TokenKind.NUMBER):
+            return None
+        return f"SELECT * FROM ({rows}) ORDER BY row_number() OVER () DESC {limit.text}"
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        self._until = monotonic() + seconds_left(self._timeout, self._deadline())
+        try:
+            yield
+        except duckdb.Error as error:
+            # A statement that is interrupted while its rows are fetched gives another error.
+            if monotonic() > min(self._until, self._deadline() or math.inf):
+                raise duckdb.InterruptException(str(error)) from error
+            raise
+        finally:
+            self._until = math.inf
+
+    def _watch(self) -> None:
+        """Interrupt a statement that runs out of time. A deadline that is set while it runs counts too."""
+        while not self._closed.wait(_TICK_SECONDS):
+            if self._until != math.inf and monotonic() > min(self._until, self._deadline() or math.inf):
+                self.db.interrupt()
+
+
+def _only_reads(statement: duckdb.Statement) -> bool:
+    """DuckDB calls a statement a SELECT even where a CTE of it deletes rows."""
+    if statement.type != Type.SELECT and (
+        statement.type not in (Type.MULTI, Type.PRAGMA, Type.CALL) or opening(statement, 1)[0] not in _READERS
+    ):
+        return False
+    phrases, text = (*_WRITES, *_WRITING_PRAGMAS), statement.query.lower()
+    # Most queries hold none of the words, and need not be tokenized.
+    suspect = any(all(word in text for word in phrase.split()) for phrase in phrases)
+    return not (suspect and LEXER.read(statement.query).has(*phrases))
+
+
+def _is_plain(kind: Any) -> bool:
+    return str(kind.id).upper() in _PLAIN_TYPES
+
+
+def _cell(value: Cell | Decimal) -> Cell:
+    """NaN becomes text: as a float it would be unequal to everything, and so pass every `ne`."""
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, float) and math.isnan(value):
+        return "NaN"
+    return int(value) if isinstance(value, bool) else value

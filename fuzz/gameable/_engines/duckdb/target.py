@@ -1,0 +1,179 @@
+"""A DuckDB file as a target: copying the real one without a lock, and building the template and its baselines."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
+from gameable._engines.duckdb.sandbox import DuckdbBaseline
+from gameable._engines.duckdb.session import LEFT_OPEN, Session, Settings, connect, message
+from gameable._engines.local import FileTarget, copy_file, run_command, script_failure
+from gameable._engines.sandbox import SeededTemplate
+from gameable._engines.workspace import workspace
+from gameable._model.errors import CouldNotVerify
+from gameable._model.suites import Script
+from gameable._model.variables import require_expanded
+from hypothesis_ddl.dialects.duckdb.syntax import LEXER, identifier, literal
+
+_HEADER_BYTES = 3 * 4096
+"""The file's own header and the two that checkpoints write in turn."""
+_LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
+_RETRY_SECONDS = 0.05
+_VIEWS = "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
+
+
+class DuckdbTarget(FileTarget):
+    dialect = "duckdb"
+
+    @contextmanager
+    def _read(self, original: Path) -> Iterator[Database]:
+        with workspace() as folder:
+            copy = self._snapshot(original, folder)
+            with _reading(original), closing(Session(copy, self._settings(), parallel=True)) as session:
+                yield LiveDatabase(session, original, self._settings())
+
+    def _snapshot(self, original: Path, folder: Path) -> Path:
+        copy = folder / original.name
+        with _reading(original):
+            _copy_committed(original, copy, self._config.timeout)
+            _load_files_behind_views(copy, self._settings())
+        return copy
+
+    def _create(self, schema: Script, folder: Path) -> Path:
+        file = folder / "template.duckdb"
+        _run_scripts(file, self._settings(), [schema], "schema")
+        return file
+
+    def _template(self, file: Path) -> Template:
+        return SeededTemplate(DuckdbBaseline(file, self._settings()), None if self._file else _seed, self._config.seed)
+
+    def _settings(self) -> Settings:
+        """What every connection shares. The first call stops the run's clock."""
+        config = self._config
+        extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
+        return Settings(self._clock.now(), config.root, config.timeout, extensions)
+
+
+@dataclass(frozen=True)
+class LiveDatabase:
+    """Queries read a copy. A command is told of the real file, which nothing of ours has open."""
+
+    session: Session
+    original: Path
+    settings: Settings
+
+    def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
+        return [timed(self._answer, question) for question in questions]
+
+    def _answer(self, question: Question) -> Reply:
+        if isinstance(question, Query):
+            return self.session.query(question)
+        return run_command(question.text, "duckdb", self.original, self.settings.root, self.settings.timeout)
+
+
+@contextmanager
+def _reading(original: Path) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else message(error)
+        raise CouldNotVerify(f"could not read {original}: {reason}") from error
+
+
+def _copy_committed(original: Path, copy: Path, timeout: float) -> None:
+    """Copy one committed state, without a lock and while a writer may be at work.
+
+    Between two checkpoints no block in use is overwritten, and a log only grows. So the logs are copied before the
+    blocks that they may point at, and all is well if no checkpoint has rewritten the header meanwhile.
+    """
+    until, real = time.monotonic() + timeout, original.resolve()
+    while True:
+        before = _header(real)
+        for suffix in _LOGS:
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                copy_file(Path(f"{real}{suffix}"), Path(f"{copy}{suffix}"))
+        copy_file(real, copy)
+        if _header(real) == before:
+            return
+        if time.monotonic() > until:
+            raise CouldNotVerify(f"{original} changed during every try to copy it. Run again when its writer is done.")
+        time.sleep(_RETRY_SECONDS)
+
+
+def _header(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(_HEADER_BYTES)
+
+
+def _load_files_behind_views(copy: Path, settings: Settings) -> None:
+    """Turn each view of a Parquet, CSV or JSON file into a table, because no later SQL may reach another file.
+
+    One whose file cannot be read stays a view, and a probe of it is CNV. Closing the copy folds its log into it.
+    """
+    tried: set[str] = set()
+    while True:
+        with closing(Session(copy, settings)) as session:
+            views = {(f"{identifier(home)}.{identifier(name)}", name, sql) for home, name, sql in session.rows(_VIEWS)}
+            outside = {view for view in views if view[0] not in tried and _reads_files(session, view[0])}
+        # A view of such a view stays one.
+        refs = {
+            ref
+            for ref, name, sql in outside
+            if not any(other.lower() in map(str.lower, LEXER.names_in(sql)) for _, other, _ in outside if other != name)
+        }
+        if not refs:
+            return
+        tried |= refs
+        with closing(connect(copy, settings)) as db:
+            for ref in sorted(refs):
+                with suppress(duckdb.Error), db.cursor() as cursor:
+                    cursor.execute(f"SET file_search_path = {literal(str(settings.root))}")
+                    cursor.execute(
+                        f'BEGIN; CREATE TEMP TABLE "its rows" AS FROM {ref}; DROP VIEW {ref};'
+                        f' CREATE TABLE {ref} AS FROM "its rows"; COMMIT'
+                    )
+
+
+def _reads_files(session: Session, view: str) -> bool:
+    try:
+        session.rows(f"DESCRIBE FROM {view}")
+    except duckdb.Error as error:
+        return isinstance(error, duckdb.PermissionException)
+    return False
+
+
+def _seed(parent: DuckdbBaseline, seeds: Sequence[Script]) -> DuckdbBaseline:
+    try:
+        file = Path(tempfile.mkdtemp(dir=parent.file.parent), parent.file.name)
+        copy_file(parent.file, file)
+    except OSError as error:
+        raise CouldNotVerify(f"could not copy the template: {error}") from error
+    _run_scripts(file, parent.settings, seeds, "seed")
+    return DuckdbBaseline(file, parent.settings)
+
+
+def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what: str) -> None:
+    """Run a schema script or seeds on a throwaway file, all on one connection."""
+    try:
+        with closing(Session(file, settings)) as session:
+            for script in scripts:
+                for cursor in LEXER.read(script.sql).items(";"):
+                    statements = session.split(cursor.text)
+                    failures = (
+                        [statements] if isinstance(statements, Refusal | Trouble) else map(session.run, statements)
+                    )
+                    if failure := next(filter(None, failures), None):
+                        raise script_failure(script, cursor.span.start, what, failure)
+            if session.in_transaction:
+                raise script_failure(scripts[-1], 0, what, LEFT_OPEN)
+            session.rows("CHECKPOINT")
+    except (duckdb.Error, OSError, MemoryError) as error:
+        raise CouldNotVerify(f"could not run the {what}: {message(error)}") from error
