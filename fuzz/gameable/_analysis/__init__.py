@@ -3,7 +3,7 @@
 from gameable._analysis.lineage import Lineage
 from gameable._analysis.siblings import Sibling, Slip, siblings
 from gameable._analysis.sides import Side
-from gameable._analysis.text import SourceText
+from gameable._analysis.text import SourceText, Splice
 from gameable._analysis.traits import Traits, analyse, hints_of
 
-__all__ = ["Lineage", "Sibling", "Side", "Slip", "SourceText", "Traits", "analyse", "hints_of", "siblings"]
+__all__ = ["Lineage", "Sibling", "Side", "Slip", "SourceText", "Splice", "Traits", "analyse", "hints_of", "siblings"]

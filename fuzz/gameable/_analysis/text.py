@@ -58,7 +58,11 @@ class SourceText:
     def keyword_before(self, node: exp.Expr, keyword: TokenType) -> Splice | None:
         """The nearest such keyword before the node. JOIN comes with the words for its kind."""
         reach = _reach(node)
-        end = bisect_left(self._starts, reach[0]) if reach else 0
+        return self.keyword_at(reach[0], keyword) if reach else None
+
+    def keyword_at(self, offset: int, keyword: TokenType) -> Splice | None:
+        """Likewise, before an offset."""
+        end = bisect_left(self._starts, offset)
         for at in range(end - 1, max(end - _MOST_BARE_TOKENS, 0) - 1, -1):
             if self._tokens[at].token_type is keyword:
                 first = at

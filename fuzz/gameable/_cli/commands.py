@@ -76,9 +76,9 @@ def verify_command(
     """The gate: run each curated mutation on a throwaway baseline, and check that its determiner reacts as expected."""
 
     def work() -> Report:
-        from gameable._gate.suites import run_gate
+        from gameable._commands.setting import verify
 
-        return run_gate(*_load(ids, target, now), witnesses=witnesses, shard=shard)
+        return verify(*_load(ids, target, now), witnesses=witnesses, shard=shard)
 
     emit(output, work)
 

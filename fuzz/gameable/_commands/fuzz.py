@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import secrets
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
+from gameable._commands.setting import on_both
+from gameable._dbt import fuzz_dbt
 from gameable._engines.base import Target
 from gameable._engines.resolve import target_for_database
 from gameable._files.editing import commit, editing, merge_witnesses, witness_path
@@ -20,7 +24,7 @@ from gameable._model.errors import Exit, GameableError, InputError, Location, Pr
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Report
 from gameable._model.specs import Determiner, DeterminerKind, Spec
-from gameable._search import Export, Options, run_fuzz
+from gameable._search import Export, Fuzzed, Options, run_fuzz
 
 
 def choose_seed(given: int | None) -> int:
@@ -28,12 +32,22 @@ def choose_seed(given: int | None) -> int:
 
 
 def fuzz_project(project: Project, target: Target, options: Options, started: float, *, export: bool) -> Report:
-    fuzzed = run_fuzz(project, target, options, started)
-    report = fuzzed.report
+    exports: dict[str, Export] = {}
+
+    def run(search: Callable[[Project, Target, Options, float], Fuzzed], part: Project) -> Report:
+        # Specs that stand beside a dbt project get the first half of the budget.
+        share = replace(options, budget=options.budget / 2) if search is run_fuzz and part != project else options
+        fuzzed = search(part, target, share, started)
+        exports.update(fuzzed.exports)
+        return fuzzed.report
+
+    report = replace(
+        on_both(project, partial(run, run_fuzz), partial(run, fuzz_dbt)), seconds=time.monotonic() - started
+    )
     if not export:
         return report
     try:
-        return replace(report, notes=report.notes + _export(project.config, fuzzed.exports))
+        return replace(report, notes=report.notes + _export(project.config, exports))
     except GameableError as error:
         code = report.exit if report.exit is Exit.FAILED else Exit.CNV
         return replace(report, exit=code, problems=report.problems + error.problems)

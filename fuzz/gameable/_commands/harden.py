@@ -5,7 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
+from gameable._commands.setting import on_both
+from gameable._dbt import harden_dbt
 from gameable._engines.base import Target
 from gameable._files.editing import commit, editing
 from gameable._files.project import read_subjects
@@ -25,6 +28,20 @@ def harden(project: Project, target: Target, options: Options, started: float, *
     if target.remote:
         cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
         raise InputError(Problem("`harden` never runs on the remote host.", cure))
+    return on_both(
+        project,
+        lambda part: _harden_specs(
+            part,
+            target,
+            options if part == project else replace(options, budget=options.budget / 2),
+            started,
+            write=write,
+        ),
+        lambda part: harden_dbt(part, target, options, started, write=write),
+    )
+
+
+def _harden_specs(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
     rules = [rule for subject in read_subjects(project.config)[0] for rule in subject.spec.rules]
     with start_runner(target, options.jobs, started + options.budget) as runner:
         courses, mutants = run_rounds(project, target, runner, options, started, rules)

@@ -46,11 +46,11 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
 
 def _find_again(project: Project, target: Target) -> dict[str, Mutation]:
     """VACUOUS and BRITTLE findings are never exported, nor is anything with --no-export. They have no SQL to keep."""
-    from gameable._search import Options, as_witness, run_fuzz
+    from gameable._commands.fuzz import fuzz_project
+    from gameable._search import Options, as_witness
 
-    report = run_fuzz(
-        project, target, Options(random_seed=0, claimed_only=True, scored=False, cures=False), time.monotonic()
-    ).report
+    options = Options(random_seed=0, claimed_only=True, scored=False, cures=False)
+    report = fuzz_project(project, target, options, time.monotonic(), export=False)
     (determiner,) = report.determiners
     if determiner.baseline in (Status.RED, Status.CNV):
         reason = " ".join([determiner.reason, *(problem.message for problem in report.problems if not problem.warning)])

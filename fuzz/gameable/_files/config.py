@@ -30,7 +30,8 @@ from gameable._model.variables import expand, is_expanded, require_expanded
 from hypothesis_ddl.rules.timeline import read_clock
 
 _FILES = ("gameable.toml", "pyproject.toml")
-_LANDMARKS = ("suites/specs", "docs/spec/data", "alembic.ini")
+DBT_PROJECT = "dbt_project.yml"
+_LANDMARKS = ("suites/specs", "docs/spec/data", "alembic.ini", DBT_PROJECT)
 
 
 def load_config(start: Path) -> Config:
@@ -82,6 +83,9 @@ def _config(settings: Node, path: Path) -> Config:
         remote=_remote(remote) if (remote := entry.get("remote")) else None,
     )
     config = replace(config, dialect=_dialect(entry, config, problems))
+    config = _with_dbt(config, entry, problems)
+    if python := entry.text("python"):
+        config = replace(config, python=locate(python, root) if "/" in python else expand(python, os.environ))
     if share := entry.get("tolerance"):
         config = replace(config, tolerance=problems.attempt(share, lambda: parse_share(entry.text("tolerance"))) or 0)
     if limit := entry.get("timeout"):
@@ -122,6 +126,20 @@ def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
     elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and url_scheme(value):
         problems.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
     return Source(kind, value, Location(problems.path, line))
+
+
+def _with_dbt(config: Config, entry: Entry, problems: ProblemList) -> Config:
+    """A dbt_project.yml at the root is the baseline, unless the project has another one or specs of its own."""
+    written = entry.get("dbt")
+    if written is None:
+        is_bare = not (config.source or config.checks or os.path.lexists(config.specs))
+        return replace(config, dbt=config.root) if is_bare and os.path.lexists(config.root / DBT_PROJECT) else config
+    folder = _folder(entry, "dbt", config.root)
+    if config.source and entry.get(config.source.kind):
+        problems.add(written.line, f"`dbt` is a second baseline, beside `{config.source.kind}`.", "Keep one.")
+    elif not os.path.lexists(folder / DBT_PROJECT):
+        problems.add(written.line, f"There is no {DBT_PROJECT} in that folder.", "Give the dbt project's folder.")
+    return replace(config, dbt=folder, source=None)
 
 
 def _dialect(entry: Entry, config: Config, problems: ProblemList) -> str:

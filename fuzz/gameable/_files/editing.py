@@ -29,15 +29,18 @@ __all__ = [
     "add_mutations",
     "add_probe",
     "add_rules",
+    "append_to_list",
     "commit",
     "editing",
     "merge_witnesses",
     "new_spec",
     "new_suite",
+    "open_edit",
     "remove_mutations",
     "replace_query",
     "spec_path",
     "suite_path",
+    "text_of",
     "witness_path",
 ]
 
@@ -52,27 +55,27 @@ _WITNESS_HEADER = (
 
 def add_mutations(path: Path | FileEdit, mutations: Sequence[Mutation]) -> FileEdit:
     """Appends to a suite, which need not exist. An id that it already has is an error."""
-    edit = _open(path)
+    edit = open_edit(path)
     existing = {mutation.id: mutation for mutation in _mutations(edit)}
     if taken := [existing[mutation.id] for mutation in mutations if mutation.id in existing]:
         cure = "Rename or remove it first."
         raise InputError(*(Problem(f"The suite already has `{old.id}`.", cure, old.location) for old in taken))
     if mutations:
-        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _MUTATIONS).append([*map(_entry, mutations)]))
+        edit = _with_text(edit, ListEditor(text_of(edit), edit.path, _MUTATIONS).append([*map(_entry, mutations)]))
         _mutations(edit)
     return edit
 
 
 def remove_mutations(path: Path | FileEdit, ids: Collection[str]) -> FileEdit:
     """Ids that the file does not have are passed over."""
-    return _rewrite(_open(path), dict.fromkeys(ids))
+    return _rewrite(open_edit(path), dict.fromkeys(ids))
 
 
 def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Collection[str]) -> FileEdit:
     """Replaces entries of the same id in place and appends the others. An id that is put is not removed."""
-    edit = _open(path)
+    edit = open_edit(path)
     wanted = {mutation.id: mutation for mutation in put}
-    if wanted and not _text(edit).strip():
+    if wanted and not text_of(edit).strip():
         edit = _with_text(edit, _WITNESS_HEADER)
     existing = {mutation.id for mutation in _mutations(edit)}
     edit = add_mutations(edit, [mutation for mutation in wanted.values() if mutation.id not in existing])
@@ -82,13 +85,13 @@ def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
 def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
     """Appends to `success_determiner.probe` the rules of these cures. One that differs from a rule of the spec
     only in its columns or facts is joined with that."""
-    edit = _open(path)
+    edit = open_edit(path)
     if not cures:
         return edit
     edit = _with_probe_list(edit)
     for cure in cures:
-        editor = ListEditor(_text(edit), edit.path, _PROBES)
-        probes = parse_spec(_text(edit), edit.path, adds=True)[0].determiner.probes
+        editor = ListEditor(text_of(edit), edit.path, _PROBES)
+        probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
         listed = probes[len(probes) - len(editor.items) :]
         for position, old in enumerate(listed):
             if (
@@ -104,22 +107,27 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
                 break
         else:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
-    parse_spec(_text(edit), edit.path, adds=True)
+    parse_spec(text_of(edit), edit.path, adds=True)
     return edit
 
 
 def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:
-    edit = _with_probe_list(_open(path))
+    edit = _with_probe_list(open_edit(path))
     compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
     compare = "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares
     entry: dict[str, Data] = {"label": probe.label, "query": probe.query, "compare": compare}
-    return _with_text(edit, ListEditor(_text(edit), edit.path, _PROBES).append([entry]))
+    return _with_text(edit, ListEditor(text_of(edit), edit.path, _PROBES).append([entry]))
 
 
 def replace_query(path: Path | FileEdit, probe: QueryProbe, query: str) -> FileEdit:
     """Gives a probe of the spec another query."""
-    edit = _open(path)
-    return _with_text(edit, replace_text(_text(edit), edit.path, "query", probe.query, query))
+    edit = open_edit(path)
+    return _with_text(edit, replace_text(text_of(edit), edit.path, "query", probe.query, query))
+
+
+def append_to_list(edit: FileEdit, keys: Sequence[str | int], item: Data) -> FileEdit:
+    """Appends to the list under these keys and positions in any YAML file, and starts it where it is missing."""
+    return _with_text(edit, ListEditor(text_of(edit), edit.path, keys).append([item]))
 
 
 def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_eligible: bool) -> FileEdit:
@@ -143,12 +151,12 @@ def _rewrite(edit: FileEdit, wanted: Mapping[str, Mutation | None]) -> FileEdit:
         if (entry := _entry(new) if (new := wanted.get(old.id, old)) else None) != _entry(old)
     }
     if changes:
-        edit = _with_text(edit, ListEditor(_text(edit), edit.path, _MUTATIONS).rewrite(changes))
+        edit = _with_text(edit, ListEditor(text_of(edit), edit.path, _MUTATIONS).rewrite(changes))
         _mutations(edit)
     return edit
 
 
-def _open(path: Path | FileEdit) -> FileEdit:
+def open_edit(path: Path | FileEdit) -> FileEdit:
     if isinstance(path, FileEdit):
         return path
     if not os.path.lexists(path):
@@ -157,7 +165,7 @@ def _open(path: Path | FileEdit) -> FileEdit:
     return FileEdit(path, text, text, encoding)
 
 
-def _text(edit: FileEdit) -> str:
+def text_of(edit: FileEdit) -> str:
     return edit.after.lstrip(BOM).removesuffix("\x1a")
 
 
@@ -171,7 +179,7 @@ def _with_text(edit: FileEdit, text: str) -> FileEdit:
 
 def _mutations(edit: FileEdit) -> tuple[Mutation, ...]:
     """Raises unless the text is a valid suite, so it also checks the result of an edit."""
-    return parse_suite(_text(edit), edit.path)[0].mutations
+    return parse_suite(text_of(edit), edit.path)[0].mutations
 
 
 def _entry(mutation: Mutation) -> Data:
@@ -180,6 +188,8 @@ def _entry(mutation: Mutation) -> Data:
         "id": mutation.id,
         "description": mutation.description,
         "apply": mutation.apply,
+        "model": mutation.model,
+        "fault": mutation.fault,
         "expect": mutation.expect.value,
         "gap": mutation.gap,
         "covers": [] if is_implied else list(mutation.covers),
@@ -205,7 +215,7 @@ def _with_probe_list(edit: FileEdit) -> FileEdit:
     if edit.before is None and not edit.after:
         data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
         edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))
-    spec, _ = parse_spec(_text(edit), edit.path, adds=True)
+    spec, _ = parse_spec(text_of(edit), edit.path, adds=True)
     if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
         message = f"A {spec.determiner.kind} determiner cannot have probes."
         raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))

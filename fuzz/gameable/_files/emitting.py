@@ -35,6 +35,10 @@ class Line(dict[str, Data]):
         return self
 
 
+class Block(list[Data]):
+    """A list with a line for each item, however short."""
+
+
 def flow(data: Data) -> str:
     """On one line, and fit to stand inside brackets."""
     if isinstance(data, dict):
@@ -87,7 +91,7 @@ def block_mapping(data: dict[str, Data], column: int, layout: Layout) -> str:
 def _needs_block(data: Data) -> bool:
     """An assertion and a list of names read best on one line; a probe and a mutation do not."""
     if isinstance(data, list):
-        return any(map(_needs_block, data))
+        return isinstance(data, Block) or any(map(_needs_block, data))
     return isinstance(data, dict) and "op" not in data
 
 

@@ -17,7 +17,7 @@ from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
 from gameable._model.errors import InputError, Location, Problem, listed, nearest, shown
-from gameable._model.project import Config, Project, Subject
+from gameable._model.project import DBT, Config, Project, Subject
 from gameable._model.specs import Determiner, DeterminerKind, QueryProbe, Spec
 
 T = TypeVar("T")
@@ -26,25 +26,40 @@ T = TypeVar("T")
 def load_project(start: Path, ids: Sequence[str] = ()) -> Project:
     """Raises InputError with every mistake. With `ids`, no other spec's files are read."""
     config = load_config(start)
-    subjects, problems = read_subjects(config, ids)
+    models = (
+        tuple(id for id in ids if id not in {DBT, *yaml_files(config.specs), *check_files(config)})
+        if config.dbt
+        else ()
+    )
+    subjects, problems = read_subjects(config, [DBT if id in models else id for id in ids])
     if not all(problem.warning for problem in problems):
         raise InputError(*problems)
-    return Project(config, subjects, problems)
+    return Project(config, subjects, problems, models)
 
 
 def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subject, ...], tuple[Problem, ...]]:
     """The subjects whose files are all valid, sorted by id, and every problem."""
     specs, suites, witnesses = map(yaml_files, (config.specs, config.mutations, config.witnesses))
     checks = check_files(config)
-    known = sorted({*specs, *checks})
+    known = sorted({*specs, *checks, *([DBT] if config.dbt else [])})
     subjects: list[Subject] = []
     problems = [] if ids else [*unread_folders(config), *_unread_sql(config, checks)]
     for name in sorted(set(ids) or {*known, *suites, *witnesses}):
-        if name not in specs and name not in checks:
+        if name not in known:
             problems += _without_spec(name, [*suites.get(name, ()), *witnesses.get(name, ())], known, config)
             continue
         found: list[Problem] = []
         spec = _read(specs.get(name, []), partial(parse_spec, adds=name in checks), found)
+        if config.dbt and name == DBT:
+            if name in specs or name in checks:
+                found.append(
+                    Problem(
+                        f"`{DBT}` is the id of the dbt project's tests.",
+                        "Rename this file.",
+                        Location({**specs, **checks}[name][0]),
+                    )
+                )
+            spec = Spec(DBT, Determiner(DeterminerKind.MANUAL, checklist=("Run `dbt test`.",)))
         if check := _read(checks.get(name, []), parse_check, found):
             spec = _with_check(name, check, spec, found)
         suite = _read(suites.get(name, []), parse_suite, found)

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gameable._files.emitting import Data, Layout, block_item, block_mapping, flow
+from gameable._files.emitting import Block, Data, Layout, block_item, block_mapping, flow
 from gameable._files.nodes import Node, parse_yaml
 from gameable._files.validation import spelt
 from gameable._model.errors import InputError, Location, Problem
@@ -27,18 +27,22 @@ _COMMA_AHEAD = re.compile(r"(?:\s|#[^\r\n]*+)*+,")
 class ListEditor:
     """The list under `keys`, which may be empty or missing. A change is read back before its text is returned."""
 
-    def __init__(self, text: str, path: Path, keys: Sequence[str]) -> None:
+    def __init__(self, text: str, path: Path, keys: Sequence[str | int]) -> None:
         ending = re.search(r"\r\n|\r|\n", text)
         self.newline = ending[0] if ending else "\n"
         self.text = text if not text or text.endswith(("\n", "\r")) else text + self.newline
         self.path = path
         self.root = self.parent = parse_yaml(self.text, path, [])
-        self.keys: list[str] = []
-        for key in keys:
-            if self.keys:
-                self.parent = _children(self.parent)[self.keys[-1]]
-            self.keys.append(spelt(key, _children(self.parent)) or key)
-        self.node = _children(self.parent).get(self.keys[-1])
+        self.steps: list[str | int] = []
+        for step in keys[:-1]:
+            if isinstance(step, int) and isinstance(self.parent.value, list):
+                self.steps.append(step)
+                self.parent = self.parent.value[step]
+            else:
+                self.steps.append(name := spelt(str(step), _children(self.parent)) or str(step))
+                self.parent = _children(self.parent)[name]
+        self.key = spelt(str(keys[-1]), _children(self.parent)) or str(keys[-1])
+        self.node = _children(self.parent).get(self.key)
         self.items = self.node.value if self.node and isinstance(self.node.value, list) else []
 
     def append(self, items: Sequence[Data]) -> str:
@@ -46,9 +50,9 @@ class ListEditor:
         if node and self.items:
             splices = self._extend_flow(self.items[-1], map(flow, items)) if node.style else self._extend_block(items)
         elif parent.style == "{":
-            entry = f"{self.keys[-1]}: {flow(list(items))}"
+            entry = f"{self.key}: {flow(list(items))}"
             if node:
-                splices = [(parent.keys[self.keys[-1]].start, node.end, entry)]
+                splices = [(parent.keys[self.key].start, node.end, entry)]
             elif parent.keys:
                 splices = self._extend_flow(max(_children(parent).values(), key=lambda child: child.end), [entry])
             else:
@@ -66,7 +70,7 @@ class ListEditor:
         wanted = [changes.get(index, _data(item)) for index, item in enumerate(self.items)]
         wanted = [data for data in wanted if data is not None]
         if not wanted and not node.style:
-            colon = self.text.index(":", self.parent.keys[self.keys[-1]].end) + 1
+            colon = self.text.index(":", self.parent.keys[self.key].end) + 1
             splices.append((colon, colon, " []"))
         return self._checked(splices, wanted)
 
@@ -78,12 +82,12 @@ class ListEditor:
         return [(at, at, lines)]
 
     def _start_block(self, items: Sequence[Data]) -> list[Splice]:
-        layout, key, node = self._layout, self.keys[-1], self.node
+        layout, key, node = self._layout, self.key, self.node
         own = [name.start for name in self.parent.keys.values() if name.start >= self.parent.start]
         column = self._column(max(own)) if own else 0
         if node is None:
             at = self._place_after(self.parent.end, column) if self.parent.end else len(self.text)
-            return [(at, at, block_mapping({key: list(items)}, column, layout))]
+            return [(at, at, block_mapping({key: Block(items)}, column, layout))]
         lines = "".join(block_item(item, column + layout.offset, layout) for item in items)
         at = self._place_after(node.end, column)
         if node.start == node.end:
@@ -189,16 +193,16 @@ class ListEditor:
             done = end
         text = "".join(parts) + self.text[done:]
         wanted = holder = _data(self.root) or {}
-        for key in self.keys[:-1]:
+        for key in self.steps:
             holder = holder[key]
-        holder[self.keys[-1]] = items
+        holder[self.key] = items
         try:
             found = _data(parse_yaml(text, self.path, []))
         except InputError:
             found = None
         # As JSON, 1 differs from true and from 1.0.
         if json.dumps(found, sort_keys=True) != json.dumps(wanted, sort_keys=True):
-            message = f"Cannot edit `{self.keys[-1]}` without changing something else in this file."
+            message = f"Cannot edit `{self.key}` without changing something else in this file."
             cure = "Write it out as a plain list, without anchors or aliases, and run the command again."
             raise InputError(Problem(message, cure, Location(self.path, (self.node or self.parent).line)))
         return text

@@ -7,6 +7,7 @@ from pathlib import Path
 from gameable._files.validation import Entry, ProblemList, validate_yaml
 from gameable._files.values import parse_share
 from gameable._model.errors import Location, Problem, shown
+from gameable._model.project import DBT
 from gameable._model.suites import Expect, Guard, Mode, Mutation, Script, Suite
 from hypothesis_ddl.aspects import Aspect
 
@@ -48,8 +49,14 @@ def _mutation(entry: Entry, problems: ProblemList) -> Mutation:
         Mode(entry.text("mode") or Mode.LOCAL),
         problems.at(entry),
         entry.text("probes"),
+        entry.text("model"),
+        entry.text("fault"),
     )
-    if not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
+    if mutation.model or mutation.fault:
+        if mutation.apply or not (mutation.model and mutation.fault) or problems.path.stem != DBT:
+            cure = f"Give both, without `apply`, in {DBT}.yaml."
+            problems.add(entry.line, "`model` and `fault` name a fault in a dbt model.", cure)
+    elif not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
         problems.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")
     if mutation.harmless and mutation.expect is Expect.FAIL:
         cure = "Make it `expect: pass`, or remove `harmless`."

@@ -28,7 +28,17 @@ def try_mutation(sandbox: Sandbox, probes: Sequence[Probe], mutation: Mutation) 
 
 
 def result_for(mutation: Mutation, verdict: Verdict, reason: str, readings: tuple[Reading, ...] = ()) -> Result:
-    return Result(mutation.id, verdict, mutation.apply, mutation.description, reason, readings, mutation.location)
+    return Result(
+        mutation.id,
+        verdict,
+        mutation.apply,
+        mutation.description,
+        reason,
+        readings,
+        mutation.location,
+        model=mutation.model,
+        fault=mutation.fault,
+    )
 
 
 def _judge(mutation: Mutation, outcome: Outcome) -> tuple[Verdict, str]:
@@ -40,9 +50,13 @@ def _judge(mutation: Mutation, outcome: Outcome) -> tuple[Verdict, str]:
         return Verdict.FLAKY, outcome.flaky
     if outcome.status is Status.CNV:
         return Verdict.CNV, outcome.reason
-    red = outcome.status is Status.RED
+    return verdict_on(mutation, red=outcome.status is Status.RED, why_red=outcome.reason)
+
+
+def verdict_on(mutation: Mutation, *, red: bool, why_red: str) -> tuple[Verdict, str]:
+    """The verdict and its reason, once the determiner has answered."""
     if mutation.harmless:
-        return (Verdict.BRITTLE, outcome.reason) if red else (Verdict.STABLE, "")
+        return (Verdict.BRITTLE, why_red) if red else (Verdict.STABLE, "")
     if mutation.expect is Expect.PASS:
         return Verdict.CLOSED if red else Verdict.GAP, mutation.gap
     return Verdict.CAUGHT if red else Verdict.GAMEABLE, ""

@@ -12,6 +12,9 @@ from gameable._model.specs import Spec
 from gameable._model.suites import Script, Suite
 from gameable._model.variables import require_expanded
 
+DBT = "dbt"
+"""The id of the determiner that all the tests of a dbt project are."""
+
 
 class SourceKind(StrEnum):
     ALEMBIC = "alembic"
@@ -68,6 +71,10 @@ class Config:
     checks: tuple[str, ...] = ()
     """Patterns of SQL files that are determiners, relative to the root."""
     checks_location: Location | None = None
+    dbt: Path | None = None
+    """The folder of a dbt project, whose profile names the baseline."""
+    python: str | None = None
+    """The interpreter that runs the migrations; None for our own."""
     unread_seed: str = ""
     """The seed's path, where an unset variable in it kept the file from being read."""
 
@@ -91,6 +98,8 @@ class Project:
     config: Config
     subjects: tuple[Subject, ...]
     warnings: tuple[Problem, ...] = ()
+    models: tuple[str, ...] = ()
+    """In a dbt project, the models that were asked for, as in `orders+`."""
 
     def seeds(self, subject: Subject) -> tuple[Script, ...]:
         """The project's seed, then the suite's own."""

@@ -90,6 +90,8 @@ class Cure:
     evidence: str = ""
     """Why the guess is believed."""
     plot: Plot | None = None
+    test: str = ""
+    """In a dbt project, the probe as YAML for one of dbt's tests."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,10 @@ class Result:
     """The better finding of the same determiner that has the same cure. Reports show the two as one."""
     rank: int | None = None
     """Its place among the whole project's findings that can fail a run, from 1. `ranking.ranked` sets it."""
+    model: str = ""
+    """For a fault in a dbt model's SQL: the model, the fault's name, and the whole SQL with the fault in it."""
+    fault: str = ""
+    model_sql: str = ""
 
 
 @dataclass(frozen=True)

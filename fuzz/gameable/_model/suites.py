@@ -42,6 +42,15 @@ class Mutation:
     location: Location | None = None
     probes: str = ""
     """On a witness, a checksum of the probes that it got past. While they are the same, it cannot have been fixed."""
+    model: str = ""
+    """In place of `apply`: the dbt model whose SQL gets a fault."""
+    fault: str = ""
+    """That fault's kind and what it is about, as in `inner-join payments`."""
+
+    @property
+    def key(self) -> str:
+        """Equal for two entries that make the same mutant."""
+        return f"{self.model}: {self.fault}" if self.model else self.apply
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from gameable._reports.safety import inert, one_line, visible
 def cure_yaml(cure: Cure) -> str:
     """It reads back as the same probe, and holds nothing that a report would have to escape."""
     probe = cure.probe
+    if cure.test:
+        return inert(cure.test)
     if probe.rule:
         return inert(block_item(rule_entry(cure), 0, Layout())).rstrip("\n")
     compares = ", ".join(map(_compare, probe.compare))

@@ -119,6 +119,7 @@ def _validated(text: str, path: Path) -> Fields:
 # Fields that are plain JSON values on both sides.
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows")
+_MODEL = ("model", "fault", "model_sql")
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
 _ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
@@ -186,6 +187,7 @@ def _dump_result(result: Result) -> Fields:
         **_located(result, "id", "verdict", "state", *_RESULT, *_RANKING, "aspect"),
         "readings": _dump_readings(result.readings),
         "cure": result.cure and _dump_cure(result.cure),
+        **(_pick(result, *_MODEL) if result.model else {}),
         **(_dump_rewrite(result.rewrite) if result.rewrite else {}),
     }
 
@@ -200,7 +202,7 @@ def _load_result(fields: Fields) -> Result:
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
         rewrite=_load_rewrite(fields) if fields.get("rewrite") else None,
-        **_take(fields, *_RESULT, *_RANKING),
+        **_take(fields, *_RESULT, *_RANKING, *_MODEL),
     )
 
 
@@ -240,7 +242,7 @@ def _dump_cure(cure: Cure) -> Fields:
     """`probe` has the form that a spec takes."""
     probe = {"label": cure.probe.label, "each_row": False, **_dump_probe(cure.probe)}
     rule, plot = cure.probe.rule and cure.probe.rule.to_keys(), cure.plot and _pick(cure.plot, *_PLOT)
-    return {"probe": probe, "rule": rule, "plot": plot, **_pick(cure, "guess", "scans", "evidence")}
+    return {"probe": probe, "rule": rule, "plot": plot, **_pick(cure, "guess", "scans", "evidence", "test")}
 
 
 def _load_cure(fields: Fields) -> Cure:
@@ -250,5 +252,5 @@ def _load_cure(fields: Fields) -> Cure:
     return Cure(
         replace(_load_probe(fields["probe"]), rule=rule),
         plot=Plot(**_take(fields["plot"], *_PLOT)) if fields.get("plot") else None,
-        **_take(fields, "guess", "scans", "evidence"),
+        **_take(fields, "guess", "scans", "evidence", "test"),
     )

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from gameable._model.errors import Exit, Problem, listed
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
+from gameable._model.project import DBT
 from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
 from gameable._reports.safety import one_line, place
 from hypothesis_ddl.aspects import Aspect
@@ -125,8 +126,9 @@ def score(report: Report) -> str:
         f"Score: {100 * found.caught // found.faults}%. The checks catch"
         f" {found.caught:,} of {count(found.faults, 'ordinary fault')}"
     )
+    in_dbt = any(determiner.id == DBT for determiner in report.determiners)
     text += (
-        ", one for each rule that the data obeys."
+        ("." if in_dbt else ", one for each rule that the data obeys.")
         if found.complete
         else "; the budget ended before the rest were tried."
     )
@@ -219,9 +221,8 @@ def _closing(results: list[Result]) -> str:
     closed = sum(result.cure is not None for result in findings)
     if not findings:
         return "no finding to close"
-    return (
-        f"{count(len(probes), 'probe')} close{'s' * (len(probes) == 1)} {closed:,} of {count(len(findings), 'finding')}"
-    )
+    noun = "test" if any(result.cure and result.cure.test for result in findings) else "probe"
+    return f"{count(len(probes), noun)} close{'s' * (len(probes) == 1)} {closed:,} of {count(len(findings), 'finding')}"
 
 
 def _problems(report: Report) -> str:

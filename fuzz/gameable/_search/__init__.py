@@ -5,14 +5,16 @@ from gameable._search.cures import Cures
 from gameable._search.findings import digest, member_id, present, sentence
 from gameable._search.judge import judge_variants
 from gameable._search.learning import Settings, as_cure, learner_of, shown_by
-from gameable._search.ledger import Export, as_witness
-from gameable._search.run import Options, Progress, run_fuzz
-from gameable._search.tester import Tester, claiming_everything
+from gameable._search.ledger import Export, as_witness, reconcile
+from gameable._search.run import Fuzzed, Options, Progress, run_fuzz
+from gameable._search.tester import Observation, Tester, claiming_everything
 
 __all__ = [
     "Case",
     "Cures",
     "Export",
+    "Fuzzed",
+    "Observation",
     "Options",
     "Progress",
     "Settings",
@@ -25,6 +27,7 @@ __all__ = [
     "learner_of",
     "member_id",
     "present",
+    "reconcile",
     "run_fuzz",
     "sentence",
     "shown_by",

@@ -32,7 +32,14 @@ class Export:
 
 def as_witness(finding: Result, probes: Sequence[Probe] = ()) -> Mutation:
     return Mutation(
-        finding.id, finding.apply, Expect.FAIL, finding.description, covers=finding.covers, probes=checksum(probes)
+        finding.id,
+        finding.apply,
+        Expect.FAIL,
+        finding.description,
+        covers=finding.covers,
+        probes=checksum(probes),
+        model=finding.model,
+        fault=finding.fault,
     )
 
 
@@ -48,16 +55,18 @@ def checksum(probes: Sequence[Probe]) -> str:
 def reconcile(
     subject: Subject, report: DeterminerReport, replays: Mapping[str, Observation]
 ) -> tuple[DeterminerReport, Export]:
-    """`replays` says what became of each earlier witness in this run, by its SQL."""
+    """`replays` says what became of each earlier witness in this run, by its key."""
     curated = subject.suite.mutations if subject.suite else ()
     exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
-    closed = _covered(each for each in curated if (seen := replays.get(each.apply)) and seen.caught)
+    closed = _covered(each for each in curated if (seen := replays.get(each.key)) and seen.caught)
     results = [_renamed(result, closed) if result.verdict is Verdict.GAMEABLE else result for result in report.results]
     witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
-    replayed = {name: replays[old.apply] for name, old in exported.items() if old.apply in replays}
+    replayed = {name: replays[old.key] for name, old in exported.items() if old.key in replays}
     probes = subject.spec.determiner.probes
     # Where the probes are those that a witness got past, only its SQL has aged.
-    aged = {name for name, seen in replayed.items() if seen.caught and exported[name].probes == checksum(probes)}
+    aged = {
+        name for name, seen in replayed.items() if seen.caught and probes and exported[name].probes == checksum(probes)
+    }
     fixed = [
         name
         for name, seen in replayed.items()
@@ -110,7 +119,15 @@ def _alike(old: Mutation, finding: Result | None) -> bool:
 
 def _as_finding(witness: Mutation) -> Result:
     covers = witness.covers or (witness.id,)
-    return Result(witness.id, Verdict.GAMEABLE, witness.apply, witness.description, covers=covers)
+    return Result(
+        witness.id,
+        Verdict.GAMEABLE,
+        witness.apply,
+        witness.description,
+        covers=covers,
+        model=witness.model,
+        fault=witness.fault,
+    )
 
 
 def _covered(mutations: Iterable[Mutation]) -> set[str]:
@@ -130,7 +147,11 @@ class _Books:
         if result.verdict not in FAILS_FUZZ:
             return result
         written = self._exported.get(result.id)
-        return replace(result, state=self._state(result), location=written.location if written else result.location)
+        return replace(
+            result,
+            state=self._state(result),
+            location=result.location if result.model or not written else written.location,
+        )
 
     def _members(self, result: Result) -> set[str]:
         """A slip is as well known as the findings that it stands for.

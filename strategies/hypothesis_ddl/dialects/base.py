@@ -190,6 +190,10 @@ class Dialect(ABC):
         """Statements, without their semicolons, that bring materialized views up to date."""
         return ()
 
+    def hashed(self, value: str) -> str:
+        """A number that stands for a value or a whole row, and can be summed."""
+        return f"hashtextextended(CAST({value} AS text), 0)"
+
     def comparable(self, column: Column, value: str) -> str:
         """A column's value in a form that DISTINCT and EXCEPT can compare."""
         return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gameable._model.errors import listed
 from gameable._model.results import Cure, DeterminerReport, Report, State, Status, Verdict
 from gameable._reports import wording
 from gameable._reports.cures import caveats
@@ -32,8 +33,10 @@ def _write_cures(page: Page, report: Report, determiner: DeterminerReport) -> No
             closes.setdefault(result.cure, []).append(result.id)
     for cure, findings in closes.items():
         page.gap()
-        page.line(Span("PROBE", "green", bold=True), Span(determiner.id, bold=True), cure.probe.label)
-        lead = f"Closes {', '.join(findings)}."
+        page.line(
+            Span("TEST" if cure.test else "PROBE", "green", bold=True), Span(determiner.id, bold=True), cure.probe.label
+        )
+        lead = f"Closes {listed(findings, 6)}."
         if report.diff:  # It shows the probe already.
             page.prose(" ".join([lead, *caveats(cure)]), indent=2)
         else:

@@ -22,6 +22,9 @@ class DuckDB(Dialect):
     identifier = staticmethod(syntax.identifier)
     literal = staticmethod(syntax.literal)
 
+    def hashed(self, value: str) -> str:
+        return f"hash({value})"
+
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         """A NOT NULL goes last, after the primary key that needs it."""
         return alter(schema, sorted(changes, key=_drops_not_null))

@@ -1,0 +1,11 @@
+"""dbt projects: break a source or a model, rebuild what lies downstream, and ask the project's own tests.
+
+dbt is never started or imported. Everything comes from the SQL that `dbt compile` left in the manifest.
+"""
+
+from gameable._dbt.findings import fuzz_dbt
+from gameable._dbt.gate import verify_dbt
+from gameable._dbt.harden import harden_dbt
+from gameable._dbt.profile import with_profile
+
+__all__ = ["fuzz_dbt", "harden_dbt", "verify_dbt", "with_profile"]

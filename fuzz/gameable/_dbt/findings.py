@@ -1,0 +1,209 @@
+"""`fuzz` for a dbt project: one finding for each final model that a fault spoils while every test passes."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gameable._dbt.building import Outcome
+from gameable._dbt.cures import NewTest
+from gameable._dbt.faults import Fault
+from gameable._dbt.manifest import read_pipeline
+from gameable._dbt.pipeline import INLINED, Kind, Node, Pipeline
+from gameable._dbt.study import baseline_report, in_jobs, study_baseline, why_vacuous
+from gameable._dbt.sweep import Sweep, Tried, fault_named, sweep, try_faults
+from gameable._dbt.writing import entry_text
+from gameable._engines.base import Refusal, Target, Trouble, refuse_fuzzing
+from gameable._model.errors import Location, listed
+from gameable._model.exits import fuzz_exit, score_exit, worst_exit
+from gameable._model.project import DBT, Project
+from gameable._model.ranking import ranked
+from gameable._model.results import Cure, OrdinaryFault, Report, Result, Score, Status, Verdict
+from gameable._model.specs import QueryProbe
+from gameable._runner import Budget, start_runner
+from gameable._search import Export, Fuzzed, Observation, Options, reconcile
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Found:
+    """A run's report, with the sweep behind it unless the baseline was not green."""
+
+    report: Report
+    export: Export
+    sweep: Sweep | None
+
+
+def fuzz_dbt(project: Project, target: Target, options: Options, started: float) -> Fuzzed:
+    found = find(project, target, options, started)
+    return Fuzzed(found.report, {DBT: found.export}, {})
+
+
+def find(project: Project, target: Target, options: Options, started: float) -> Found:
+    if target.remote:
+        refuse_fuzzing()
+    assert project.config.dbt
+    (subject,), pipeline = project.subjects, read_pipeline(project.config.dbt, target.dialect)
+    shard = options.shard and options.shard.of(pipeline.finals)
+    # A shard reports on its share of the final models, so that together they find what one run would.
+    finals = pipeline.finals[shard.index - 1 :: shard.count] if shard else pipeline.finals
+    chosen = pipeline.select(project.models) & (pipeline.upstream(finals) if shard else set(pipeline.nodes))
+    budget, swept, export = Budget(started + options.budget, options.max_mutants), None, Export()
+    with start_runner(target, options.jobs if options.max_mutants is None else 1, budget.deadline) as runner:
+        study = study_baseline(runner, budget, pipeline)
+        determiner = baseline_report(study)
+        if determiner.baseline is Status.GREEN:
+            tests = [t for t in pipeline.tests if not chosen.isdisjoint(t.parents) or shard] * (
+                not shard or shard.index == 1
+            )
+            vacuous = zip(tests, in_jobs(runner, budget, why_vacuous, study, tests), strict=True)
+            swept = sweep(runner, budget, study, chosen)
+            earlier = {
+                each.key: fault_named(study, each)
+                for each in (subject.witnesses.mutations if subject.witnesses else ())
+            }
+            replayed = dict(try_faults(runner, Budget(budget.deadline), study, [*filter(None, earlier.values())])[0])
+            replays = {
+                key: _seen(replayed[fault]) if fault else Observation(None)
+                for key, fault in earlier.items()
+                if not fault or fault in replayed
+            }
+            results = [_vacuous(test.name, test.path, reason) for test, reason in vacuous if reason]
+            determiner = replace(
+                determiner,
+                results=(*results, *findings(swept, finals)),
+                swept=swept.complete,
+                verified=swept.complete and not swept.troubles,
+                notes=(*determiner.notes, *_notes(swept)),
+            )
+            determiner, export = reconcile(
+                subject, determiner, {k: seen for k, seen in replays.items() if not (shard and seen.survived)}
+            )
+    for fault, outcome in swept.tried if swept and options.on_mutant else ():
+        assert options.on_mutant
+        options.on_mutant(DBT, fault.sql, "rejected" if outcome.failure else "red" if outcome.caught_by else "green")
+    determiners, score = ranked([determiner]), _score(swept) if swept else None
+    code = worst_exit(
+        [fuzz_exit(determiners, options.fail_on), score_exit(score, None if shard else options.min_score)]
+    )
+    report = Report(
+        "fuzz",
+        code,
+        determiners,
+        budget.mutants,
+        time.monotonic() - started,
+        options.random_seed,
+        shard,
+        project.warnings,
+    )
+    return Found(replace(report, fail_on=options.fail_on, score=score, min_score=options.min_score), export, swept)
+
+
+def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
+    """Each survivor counts for one final model: one behind an exposure, else the one that it spoils most."""
+    nodes = swept.study.pipeline.nodes
+    groups: dict[str, list[Tried]] = {}
+    for fault, outcome in swept.tried:
+        if outcome.matters:
+            final = max(outcome.harms, key=lambda id: (nodes[id].exposed, outcome.harms[id][0]))
+            groups.setdefault(final, []).append((fault, outcome))
+    for final, members in groups.items():
+        if final in finals:
+            # The share that is spoiled moves with the rows, so it must not decide which fault names the finding.
+            members.sort(key=lambda each: (not each[1].cures, -each[0].weight, each[0].node != final, each[0].id))
+            lead = as_result(swept, *members[0], final)
+            others = [f"{fault.name} in {fault.owner}" for fault, _ in members[1:]]
+            likewise = f" They also miss {listed(others, _MOST_NAMED)}." if others else ""
+            yield replace(lead, covers=tuple(f.id for f, _ in members), reason=f"{lead.reason}{likewise}".strip())
+
+
+def as_result(swept: Sweep, fault: Fault, outcome: Outcome, final: str, cure: NewTest | None = None) -> Result:
+    study = swept.study
+    node, (share, clause) = study.pipeline.nodes[fault.node], outcome.harms[final]
+    tests = sum(reading.status is Status.GREEN for reading in study.readings.values())
+    passing = (
+        "The project has no test."
+        if not tests
+        else "The one test passes."
+        if tests == 1
+        else f"All {tests:,} tests pass."
+    )
+    cure = cure or min((swept.cures[name] for name in outcome.cures), key=preference, default=None)
+    return Result(
+        fault.id,
+        Verdict.GAMEABLE,
+        "" if node.is_model else fault.sql,
+        f"{node.name}: {fault.clause}, and {clause}. {passing}",
+        f"{listed(outcome.warned)} only {'warn' if outcome.warned[1:] else 'warns'}." if outcome.warned else "",
+        location=Location(node.path, fault.line),
+        table=study.pipeline.nodes[final].name,
+        aspect=fault.aspect,
+        covers=(fault.id,),
+        cure=_as_cure(study.pipeline, cure) if cure else None,
+        weight=(fault.weight + share + 200 * study.pipeline.nodes[final].exposed) // 4,
+        model=node.name if node.is_model else "",
+        fault=fault.name if node.is_model else "",
+        model_sql=_whole_sql(study.pipeline, node, fault) if node.is_model else "",
+    )
+
+
+def preference(test: NewTest) -> tuple[bool, bool, int, str]:
+    """What the SQL backs comes before a guess, and dbt's own tests before ours."""
+    return test.guess, not test.built_in, len(test.arguments), test.name
+
+
+def _as_cure(pipeline: Pipeline, test: NewTest) -> Cure:
+    probe = QueryProbe(test.as_test().sql, label=test.name, no_rows=True)
+    return Cure(probe, test.guess, test=entry_text(pipeline, test))
+
+
+def _whole_sql(pipeline: Pipeline, node: Node, fault: Fault) -> str:
+    """SQL that can stand in for the model's file. dbt adds its CTEs again, so ours get other names."""
+    sql = fault.sql
+    inlined = [each for each in pipeline.nodes.values() if each.id in node.parents and each.kind is Kind.EPHEMERAL]
+    if node.kind is Kind.EPHEMERAL and inlined:
+        ctes = ",\n".join(f"{INLINED}{each.alias} as (\n{each.sql}\n)" for each in inlined)
+        sql = f"with {ctes}\nselect * from (\n{sql}\n) as faulty"
+    return sql.replace(INLINED, "__inlined__")
+
+
+def _vacuous(name: str, path: Path, reason: str) -> Result:
+    id = "vacuous-" + re.sub(r"[\W_]+", "-", name.lower()).strip("-")
+    return Result(
+        id, Verdict.VACUOUS, "", f"The test {name} can never fail.", reason, location=Location(path), covers=(id,)
+    )
+
+
+def _seen(outcome: Outcome) -> Observation:
+    if isinstance(outcome.failure, Refusal):
+        return Observation(None, refusal=outcome.failure)
+    if isinstance(outcome.failure, Trouble) or (outcome.unjudged and not outcome.caught_by):
+        return Observation(Status.CNV, trouble=outcome.failure.reason if outcome.failure else outcome.unjudged)
+    return Observation(Status.RED if outcome.caught_by else Status.GREEN, outcome.matters)
+
+
+def _score(swept: Sweep) -> Score:
+    faults = (
+        OrdinaryFault(
+            fault.id, fault.owner, f"{fault.owner}: {fault.clause}.", "", fault.weight, (DBT,) * bool(outcome.caught_by)
+        )
+        for fault, outcome in swept.tried
+        if outcome.caught_by or outcome.matters
+    )
+    return Score(tuple(faults), swept.complete)
+
+
+def _notes(swept: Sweep) -> Iterator[str]:
+    survivors = [outcome for _, outcome in swept.tried if not (outcome.caught_by or outcome.failure or outcome.matters)]
+    unjudged = sorted({outcome.unjudged for outcome in survivors if outcome.unjudged})
+    idle = sum(not outcome.unjudged for outcome in survivors)
+    if idle:
+        yield f"Faults that change no count, key or total of a final model on this data, and are not scored: {idle:,}."
+    if unjudged:
+        yield f"Faults that only dbt could judge: {len(survivors) - idle:,}. {' '.join(unjudged[:3])}"
+    if swept.troubles:
+        yield f"Could not verify: {listed(swept.troubles, 3)}"

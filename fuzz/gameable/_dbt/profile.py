@@ -1,0 +1,113 @@
+"""Reads dbt_project.yml, and finds the database that the project's profile names."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from gameable._files.config import DBT_PROJECT, locate
+from gameable._files.nodes import Node, parse_yaml
+from gameable._files.text import read_text
+from gameable._model.errors import InputError, Location, Problem, shown
+from gameable._model.project import Config, Source, SourceKind
+
+_ELSEWHERE = "Add a `duckdb` or `postgres` target to the profile, build it on sample data, and set DBT_TARGET to it."
+_URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
+
+
+class Settings:
+    """A mapping in one of dbt's YAML files. Its values may use `env_var`."""
+
+    def __init__(self, path: Path, node: Node | None = None) -> None:
+        self.path = path
+        self._node = node or parse_yaml(read_text(path), path, [])
+        self._values = self._node.value if isinstance(self._node.value, dict) else {}
+
+    @property
+    def location(self) -> Location:
+        return Location(self.path, self._node.line)
+
+    def section(self, key: str) -> Settings | None:
+        node = self._values.get(key)
+        return Settings(self.path, node) if node and isinstance(node.value, dict) else None
+
+    def text(self, *keys: str) -> str:
+        """The value of the first of these keys that is there."""
+        return next((text for key in keys for text in self.texts(key)), "")
+
+    def texts(self, key: str) -> list[str]:
+        node = self._values.get(key)
+        nodes = [] if node is None else node.value if isinstance(node.value, list) else [node]
+        return [self._rendered(each) for each in nodes if each.value is not None]
+
+    def _rendered(self, node: Node) -> str:
+        jinja = SandboxedEnvironment(undefined=StrictUndefined)
+        jinja.filters |= dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str)
+        try:
+            return jinja.from_string(node.text).render(env_var=_env_var)
+        except (TemplateError, TypeError) as error:
+            cure = "Set the variables that dbt needs. Only `env_var` can be used here."
+            raise InputError(
+                Problem(f"Cannot read this value: {error}.", cure, Location(self.path, node.line))
+            ) from None
+
+
+def _env_var(name: str, default: object = None) -> object:
+    if name not in os.environ and default is None:
+        raise TemplateError(f"{name} is not set")
+    return os.environ.get(name, default)
+
+
+def with_profile(config: Config) -> Config:
+    """The configuration with the database of the dbt profile as its baseline."""
+    assert config.dbt
+    output = _output(config.dbt)
+    match adapter := output.text("type").lower():
+        case "duckdb":
+            path = output.text("path")
+            if not path or path.startswith((":memory:", "md:", "motherduck:")) or "://" in path:
+                cure = "Give the target the `path` of a local file, and run `dbt build`."
+                raise InputError(Problem("This dbt target keeps no local DuckDB file.", cure, output.location))
+            dialect, database = "duckdb", locate(path, config.dbt)
+        case "postgres":
+            dialect, database = "postgresql", _url(output)
+        case _:
+            message = f"This dbt target runs on {shown(adapter)}. gameable works on DuckDB and PostgreSQL only."
+            raise InputError(Problem(message, _ELSEWHERE, output.location))
+    return replace(config, dialect=dialect, source=Source(SourceKind.DATABASE, database, output.location))
+
+
+def _output(folder: Path) -> Settings:
+    project = Settings(folder / DBT_PROJECT)
+    chosen = os.environ.get("DBT_PROFILES_DIR")
+    files = [each / "profiles.yml" for each in ([Path(chosen)] if chosen else [folder, Path.home() / ".dbt"])]
+    path = next((each for each in files if each.is_file()), None)
+    if path is None:
+        cure = "Put one beside this file, or set DBT_PROFILES_DIR."
+        raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, project.location))
+    name = os.environ.get("DBT_PROFILE") or project.text("profile")
+    profile = Settings(path).section(name)
+    if profile is None:
+        raise InputError(Problem(f"There is no profile {shown(name)}.", "Check it with `dbt debug`.", Location(path)))
+    target = os.environ.get("DBT_TARGET") or profile.text("target") or "default"
+    output = (outputs := profile.section("outputs")) and outputs.section(target)
+    if output is None:
+        cure = "Set DBT_TARGET to one of its `outputs`."
+        raise InputError(Problem(f"This profile has no target {shown(target)}.", cure, profile.location))
+    return output
+
+
+def _url(output: Settings) -> str:
+    user, password = (quote(output.text(*keys), safe="") for keys in (["user"], ["password", "pass"]))
+    options = urlencode({key: value for key in _URL_OPTIONS if (value := output.text(key))})
+    host = output.text("host")
+    host = f"[{host}]" if ":" in host else quote(host, safe="")
+    return (
+        f"postgresql://{user}{password and ':' + password}@{host}:{output.text('port') or 5432}"
+        f"/{quote(output.text('dbname', 'database'), safe='')}{options and '?' + options}"
+    )

@@ -1,0 +1,139 @@
+"""Looks at the baseline: whether each model can be rebuilt as dbt built it, and what each test says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from sqlglot import exp
+
+from gameable._analysis import SourceText
+from gameable._dbt.building import Built, Study, read_test, rebuild
+from gameable._dbt.contents import columns_of, contents_of, digest_of, rows_of
+from gameable._dbt.faults import conjuncts
+from gameable._dbt.manifest import REBUILD
+from gameable._dbt.pipeline import Kind, Node, Pipeline, Test
+from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
+from gameable._model.errors import CouldNotVerify, Location, listed
+from gameable._model.project import DBT
+from gameable._model.results import DeterminerReport, Reading, Status
+from gameable._runner import Budget, Job, OpenBaseline, Runner
+from hypothesis_ddl.dialects.base import dialect_named
+
+T = TypeVar("T")
+R = TypeVar("R")
+V = TypeVar("V")
+
+_SHARES = 8
+"""Into how many jobs a list of models or tests is split."""
+
+
+def in_jobs(
+    runner: Runner, budget: Budget, work: Callable[[OpenBaseline, T, R], V], shared: T, items: Sequence[R]
+) -> list[V]:
+    """`work` for each item, in order and on every core. Raises CouldNotVerify unless all are done."""
+    size = len(items) // _SHARES + 1
+    baseline = runner.template.baseline(())
+    jobs = [Job(baseline, _each, (work, shared, items[at : at + size])) for at in range(0, len(items), size)]
+    runner.run_jobs(jobs, budget)
+    for job in jobs:
+        if not job.finished:
+            reason = job.error or next(iter(job.log.troubles), "the budget ended. Raise --budget")
+            raise CouldNotVerify(f"Could not look at the dbt project's database: {reason}.")
+    return [value for job in jobs for value in job.value]
+
+
+def _each(opened: OpenBaseline, work: Callable[[OpenBaseline, T, R], V], shared: T, items: Sequence[R]) -> list[V]:
+    return [work(opened, shared, item) for item in items]
+
+
+def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> Study:
+    nodes = [node for node in pipeline.nodes.values() if node.kind is not Kind.EPHEMERAL]
+    looked = in_jobs(runner, budget, _look_at, pipeline, nodes)
+    built = {node.id: each for node, each in zip(nodes, looked, strict=True) if each}
+    if missing := [node.name for node in nodes if node.is_model and node.id not in built]:
+        raise CouldNotVerify(f"The database lacks these models, or cannot read them: {listed(missing)}. {REBUILD}")
+    readings = in_jobs(runner, budget, first_reading, pipeline, pipeline.tests)
+    return Study(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
+
+
+def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: Node) -> Built | None:
+    sandbox, dialect, relation = opened.sandbox, dialect_named(pipeline.dialect), pipeline.local(node.relation)
+    try:
+        columns = columns_of(sandbox, node, dialect)
+        contents = contents_of(sandbox, relation, columns, dialect)
+        found = [Built(contents, digest_of(sandbox, relation, dialect))]
+    except Rejected:
+        return None
+
+    def compare(mutant: OpenMutant) -> None:
+        rebuild(mutant, pipeline, node, node.sql)
+        again = contents_of(mutant, relation, columns, dialect)
+        pairs = zip(contents.columns, again.columns, strict=True)
+        steady = frozenset(old.name for old, new in pairs if old.holds_the_same(new))
+        differs = any(column.name not in steady and not column.time for column in columns)
+        problem = ""
+        if again.rows != contents.rows or (node.hooks and differs):
+            problem = "its hooks change it" if node.hooks else "its SQL gives other rows than dbt left"
+        found.append(Built(contents, digest_of(mutant, relation, dialect), steady, problem))
+
+    if node.is_model and isinstance(failure := sandbox.attempt(compare, ()), Refusal | Trouble):
+        return replace(found[0], problem=failure.reason)
+    return replace(found[0], problem="only dbt can build it") if node.kind is Kind.OPAQUE else found[-1]
+
+
+def first_reading(opened: OpenBaseline, pipeline: Pipeline, test: Test) -> Reading:
+    """CNV for a test that cannot be judged. Sources age, so a freshness that fails already is one of those."""
+    if not test.sql.strip():
+        return Reading(test.name, Status.CNV, reason="dbt has left no SQL for it")
+    try:
+        reading = read_test(opened.sandbox, test, pipeline.local(test.query))
+    except Rejected as rejected:
+        return Reading(test.name, Status.CNV, reason=rejected.failure.reason)
+    if reading.status is Status.RED and test.freshness and not reading.refused:
+        return Reading(test.name, Status.CNV, reason="the source is stale already")
+    return replace(reading, status=Status.CNV) if reading.refused else reading
+
+
+def baseline_report(study: Study) -> DeterminerReport:
+    """The determiner before any fault, with a note for the tests and the models that are left out."""
+    pipeline, readings = study.pipeline, study.readings
+    red = tuple(reading for reading in readings.values() if reading.status is Status.RED)
+    unjudged = [f"{each.label} ({each.reason})" for each in readings.values() if each.status is Status.CNV]
+    unjudged += [f"{test.name} (decided while dbt compiles)" for test in pipeline.tests if is_constant(study, test)]
+    unbuilt = [f"{pipeline.nodes[id].name} ({each.problem})" for id, each in study.built.items() if each.problem]
+    notes = [f"Tests that are not judged: {listed(unjudged)}."] if unjudged else []
+    notes += [f"Models that cannot be rebuilt faithfully, and get no faults: {listed(unbuilt)}."] if unbuilt else []
+    status, location = Status.RED if red else Status.GREEN, Location(pipeline.folder / "dbt_project.yml")
+    return DeterminerReport(
+        DBT, status, "dbt's tests fail already." if red else "", red, notes=tuple(notes), location=location
+    )
+
+
+def is_constant(study: Study, test: Test) -> bool:
+    """Whether a test's SQL reads no relation, because a macro has already asked the catalogue."""
+    words = set(re.findall(r"\w+", test.sql.lower()))
+    names = (re.findall(r"\w+", study.pipeline.nodes[id].alias.lower()) for id in test.parents)
+    return bool(test.sql.strip()) and not test.unit and not any(words.issuperset(name) for name in names)
+
+
+def why_vacuous(opened: OpenBaseline, study: Study, test: Test) -> str:
+    """Why no data can make a test fail, as far as its text proves that. Else empty."""
+    if test.unit or test.fail_calc.replace(" ", "").lower() != "count(*)" or is_constant(study, test):
+        return ""
+    tree = SourceText(test.sql, study.dialect.sqlglot).tree
+    where = tree.args.get("where") if isinstance(tree, exp.Select) and not tree.find(exp.AggFunc) else None
+    for part in (each.unnest() for each in conjuncts(where.this)) if where else ():
+        if isinstance(part, exp.EQ | exp.NEQ) and exp.Null() in (part.left, part.right):
+            return f"`{part.sql(study.dialect.sqlglot)}` is never true. Write IS NULL or IS NOT NULL."
+    if test.limit is not None and test.error_if:
+        counts = f"generate_series(0, {min(test.limit, 100_000)}) AS counts(n)"
+        try:
+            rows = rows_of(opened.sandbox, f"SELECT 1 FROM {counts} WHERE n {test.error_if} LIMIT 1")
+        except Rejected:
+            return ""
+        if not rows and test.limit <= 100_000:
+            return f"Its `limit` of {test.limit} keeps it from ever reaching `error_if: {test.error_if}`."
+    return ""

@@ -1,0 +1,87 @@
+"""Tries every fault of the chosen nodes, the serious ones of the whole project first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from gameable._dbt.building import Outcome, Study, try_fault
+from gameable._dbt.cures import NewTest, tests_for
+from gameable._dbt.faults import SERIOUS, Fault, source_faults
+from gameable._dbt.pipeline import Kind, Node
+from gameable._dbt.study import in_jobs
+from gameable._engines.base import OutOfTime, Trouble
+from gameable._model.suites import Mutation
+from gameable._runner import Budget, Job, OpenBaseline, Runner
+
+Tried = tuple[Fault, Outcome]
+
+_FAULTS_A_JOB = 8
+
+
+@dataclass(frozen=True)
+class Sweep:
+    study: Study
+    tried: Sequence[Tried]
+    complete: bool
+    cures: Mapping[str, NewTest]
+    troubles: Sequence[str] = ()
+
+
+def sweep(runner: Runner, budget: Budget, study: Study, chosen: Collection[str]) -> Sweep:
+    pipeline = study.pipeline
+    reach = pipeline.downstream(chosen)
+    models = [
+        n
+        for n in pipeline.nodes.values()
+        if n.id in reach and n.id in study.built and n.editable and study.can_rebuild(n)
+    ]
+    cures = {test.name: test for tests in in_jobs(runner, budget, tests_for, study, models) for test in tests}
+    study = replace(study, cures=[cure.as_test() for cure in cures.values()])
+    nodes = [node for node in pipeline.nodes.values() if node.id in chosen]
+    faults = [fault for each in in_jobs(runner, budget, _faults_of, study, nodes) for fault in each]
+    tried, troubles = try_faults(runner, budget, study, sorted(faults, key=lambda fault: fault.weight < SERIOUS))
+    return Sweep(study, tried, len(tried) == len(faults), cures, troubles)
+
+
+def try_faults(runner: Runner, budget: Budget, study: Study, faults: Sequence[Fault]) -> tuple[list[Tried], list[str]]:
+    """Those that the budget allowed, in order, and why any could not be judged."""
+    baseline = runner.template.baseline(())
+    jobs = [
+        Job(baseline, _try, (study, faults[at : at + _FAULTS_A_JOB])) for at in range(0, len(faults), _FAULTS_A_JOB)
+    ]
+    runner.run_jobs(jobs, budget)
+    tried = [each for job in jobs if job.finished for each in job.value]
+    troubles = [*(str(job.error) for job in jobs if job.error), *(each for job in jobs for each in job.log.troubles)]
+    troubles += [f"{fault.id}: {out.failure.reason}" for fault, out in tried if isinstance(out.failure, Trouble)]
+    return tried, troubles
+
+
+def faults_of(study: Study, node: Node) -> Iterator[Fault]:
+    built = study.built.get(node.id)
+    if node.kind is Kind.SOURCE and built and built.contents.rows and not node.seeded:
+        yield from source_faults(node, study.pipeline.local(node.relation), built.contents.columns, study.dialect)
+    elif study.can_rebuild(node) and node.sql:
+        yield from study.faults_in(node, node.sql)
+
+
+def fault_named(study: Study, mutation: Mutation) -> Fault | None:
+    """The fault that a suite's entry stands for. None where its model has no place for it any more."""
+    if not mutation.model:
+        return Fault("", "emptied", mutation.id, mutation.description, mutation.apply)
+    node = study.pipeline.named(mutation.model)
+    return next((each for each in faults_of(study, node) if each.name == mutation.fault), None) if node else None
+
+
+def _faults_of(_: OpenBaseline, study: Study, node: Node) -> list[Fault]:
+    return list(faults_of(study, node))
+
+
+def _try(opened: OpenBaseline, study: Study, faults: Sequence[Fault]) -> list[Tried]:
+    tried = []
+    with suppress(OutOfTime):
+        for fault in faults[: opened.log.allowance]:
+            tried.append((fault, try_fault(opened.sandbox, study, fault)))
+            opened.log.mutants += 1
+    return tried

@@ -1,0 +1,1 @@
+select * from {{ ref('loans') }} where lent_at = null
