@@ -256,6 +256,66 @@ def run_command(
     emit(replace(output, prometheus=prometheus), work)
 
 
+@cli.command("rehearse", short_help="Run a migration on a copy, and report what it loses.")
+@click.argument("file", metavar="[FILE.sql]", required=False, type=click.Path(readable=False, path_type=Path))
+@click.option("--from", "revision", metavar="REV", help="Start at this Alembic revision.  [default: the last but one]")
+@click.option("--command", metavar="CMD", help="A command that migrates the database in DATABASE_URL.")
+@click.option(
+    "--budget", type=DURATION, default="60s", show_default=True, help="The time for finding rows that break it."
+)
+@click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
+@target_option
+@now_option
+@output_options
+def rehearse_command(
+    *,
+    file: Path | None,
+    revision: str | None,
+    command: str | None,
+    budget: float,
+    random_seed: int | None,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
+) -> None:
+    """Run a migration on a copy, and report what it loses unasked and the valid rows that break it.
+
+    With no file and no command, it runs Alembic up to its head. A real database is only read.
+    """
+
+    def work() -> Report:
+        if file and command:
+            raise InputError(Problem("A file and --command are two migrations.", "Give one."))
+        from gameable._commands.fuzz import choose_seed
+        from gameable._model.clock import Clock
+        from gameable._rehearse import Request, rehearse
+
+        request = Request(file, revision, command, budget, choose_seed(random_seed), Clock(now))
+        return rehearse(*_load((), target, now), request, time.monotonic())
+
+    emit(output, work)
+
+
+@cli.command("refresh", short_help="Update the rules that a change of the schema has outdated.")
+@click.option("--write", is_flag=True, help="Make the changes.")
+@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for studying new tables.")
+@target_option
+@now_option
+@output_options
+def refresh_command(write: bool, budget: float, target: str | None, now: datetime | None, output: Output) -> None:
+    """After an intended change of the schema: update the rules that it outdates, and add starters for new tables.
+
+    Every rule that would be weakened is listed. A probe that a person wrote is never touched.
+    """
+
+    def work() -> Report:
+        from gameable._init.refresh import refresh
+
+        return refresh(*_load((), target, now), budget, write=write)
+
+    emit(output, work)
+
+
 @cli.command("lint", short_help="Validate specs and suites.")
 @click.option("--strict", is_flag=True, help="Also fail on warnings, random() and unproven routine_eligible specs.")
 @output_options

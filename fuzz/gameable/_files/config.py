@@ -120,7 +120,8 @@ def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
     (line, kind), *others = given
     for other_line, other in others:
         problems.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
-    value = entry.text(kind) if kind is SourceKind.PROVISION else locate(entry.text(kind), root)
+    in_package = kind is SourceKind.ALEMBIC and re.match(r"[A-Za-z_][\w.]+:(?!//)", entry.text(kind))
+    value = entry.text(kind) if kind is SourceKind.PROVISION or in_package else locate(entry.text(kind), root)
     if kind is SourceKind.DATABASE and is_expanded(value) and url_scheme(value) and not server_of_url(value):
         problems.add(line, "`database` is a URL of a kind that gameable cannot read.", DATABASE_CURE)
     elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and url_scheme(value):

@@ -38,6 +38,7 @@ __all__ = [
     "open_edit",
     "remove_mutations",
     "replace_query",
+    "replace_rules",
     "spec_path",
     "suite_path",
     "text_of",
@@ -109,6 +110,20 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
     parse_spec(text_of(edit), edit.path, adds=True)
     return edit
+
+
+def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
+    """Puts other rules in the place of these, and removes those given None."""
+    edit = open_edit(path)
+    editor = ListEditor(text_of(edit), edit.path, _PROBES)
+    probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
+    listed = [
+        probe.rule if isinstance(probe, QueryProbe) else None for probe in probes[len(probes) - len(editor.items) :]
+    ]
+    changes = {
+        at: Line(_keys(new)) if (new := rules[old]) else None for at, old in enumerate(listed) if old and old in rules
+    }
+    return _with_text(edit, editor.rewrite(changes))
 
 
 def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:

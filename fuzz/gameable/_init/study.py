@@ -34,10 +34,12 @@ class Study:
     problems: list[Problem] = field(default_factory=list)
 
 
-def study(runner: Runner, setup: Setup, budget: Budget, done: Collection[str] = ()) -> Study:
+def study(
+    runner: Runner, setup: Setup, budget: Budget, done: Collection[str] = (), *, real_target: bool = False
+) -> Study:
     """Starters for the tables whose spec id or name is not among `done`."""
     config, found, template = setup.config, Study(setup), runner.template
-    snapshot = config.source is not None and config.source.kind is SourceKind.DATABASE
+    snapshot = real_target or (config.source is not None and config.source.kind is SourceKind.DATABASE)
     with template.baseline(()).open() as sandbox:
         opened = OpenBaseline(sandbox)
         tables = [table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
@@ -46,7 +48,7 @@ def study(runner: Runner, setup: Setup, budget: Budget, done: Collection[str] = 
         if not due:
             return found
         # Rows that a migration inserts are no sample.
-        real = snapshot and not config.seed and len(empty) < len(tables)
+        real = snapshot and (real_target or not config.seed) and len(empty) < len(tables)
         seed = _new_seed(sandbox, found) if setup.settings and not real else config.seed
         own_seeds = {
             name: _own_seed(sandbox, name, found)

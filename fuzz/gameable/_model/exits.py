@@ -8,7 +8,7 @@ from gameable._model.errors import Exit
 from gameable._model.results import DeterminerReport, FailOn, Result, Score, State, Status, Verdict
 
 FAILS_GATE = frozenset({Verdict.GAMEABLE, Verdict.ERROR, Verdict.BRITTLE, Verdict.FLAKY})
-FAILS_FUZZ = frozenset({Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE})
+FAILS_FUZZ = frozenset({Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.LOST, Verdict.FAILS})
 NO_ANSWER = frozenset({Verdict.CNV, Verdict.ERROR, Verdict.FLAKY})
 
 

@@ -31,6 +31,8 @@ class Source:
     value: str
     """An absolute path, a URL or a shell command, with `${VAR}` expanded in the first two."""
     location: Location | None = None
+    revision: str = "heads"
+    """How far Alembic goes."""
 
 
 @dataclass(frozen=True)

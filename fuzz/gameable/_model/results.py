@@ -35,6 +35,9 @@ class Verdict(StrEnum):
     UNGUARDED = "unguarded"
     TOLERATED = "tolerated"
     VACUOUS = "vacuous"
+    LOST = "lost"
+    FAILS = "fails"
+    INTENDED = "intended"
 
 
 class State(StrEnum):
@@ -142,6 +145,8 @@ class Result:
     """For a fault in a dbt model's SQL: the model, the fault's name, and the whole SQL with the fault in it."""
     fault: str = ""
     model_sql: str = ""
+    object: str = ""
+    """For `rehearse`: a table, `table.column`, or the name of an index, a trigger or a view."""
 
 
 @dataclass(frozen=True)

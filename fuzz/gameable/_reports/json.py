@@ -120,6 +120,7 @@ def _validated(text: str, path: Path) -> Fields:
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows")
 _MODEL = ("model", "fault", "model_sql")
+_OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.INTENDED)
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
 _ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
@@ -188,6 +189,7 @@ def _dump_result(result: Result) -> Fields:
         "readings": _dump_readings(result.readings),
         "cure": result.cure and _dump_cure(result.cure),
         **(_pick(result, *_MODEL) if result.model else {}),
+        **(_pick(result, "object") if result.verdict in _OF_REHEARSAL else {}),
         **(_dump_rewrite(result.rewrite) if result.rewrite else {}),
     }
 
@@ -202,7 +204,7 @@ def _load_result(fields: Fields) -> Result:
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
         rewrite=_load_rewrite(fields) if fields.get("rewrite") else None,
-        **_take(fields, *_RESULT, *_RANKING, *_MODEL),
+        **_take(fields, *_RESULT, *_RANKING, *_MODEL, "object"),
     )
 
 

@@ -19,9 +19,10 @@ _BASELINES = (Status.RED, Status.CNV, Status.GREEN, Status.SKIPPED)
 _STATES = (State.NEW, None, State.OPEN, State.ACCEPTED)
 _FAIL_ONS = (FailOn.OPEN, FailOn.NEW, FailOn.NEVER)
 _VERDICTS = (
+    *(Verdict.LOST, Verdict.FAILS),
     *(Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.FLAKY, Verdict.ERROR, Verdict.CNV),
     *(Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.GAP, Verdict.CLOSED, Verdict.CAUGHT, Verdict.STABLE),
-    Verdict.SKIPPED,
+    *(Verdict.INTENDED, Verdict.SKIPPED),
 )
 _NAMED_SHARDS = 10
 

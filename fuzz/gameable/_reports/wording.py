@@ -40,7 +40,7 @@ def word(verdict: Verdict) -> str:
 def fails(report: Report, result: Result) -> bool:
     if report.command == "verify":
         return result.verdict in FAILS_GATE
-    return report.command == "fuzz" and fails_fuzz(result, report.fail_on)
+    return report.command in ("fuzz", "rehearse") and fails_fuzz(result, report.fail_on)
 
 
 def state(result: Result) -> State | None:
@@ -54,7 +54,7 @@ def advice(report: Report, result: Result) -> str:
 
 def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> list[tuple[str, str]]:
     """What to do about a finding: a caption and a shell command each."""
-    if report.command == "verify" or report.standalone or state(result) not in (State.NEW, State.OPEN):
+    if report.command in ("verify", "rehearse") or report.standalone or state(result) not in (State.NEW, State.OPEN):
         return []
     name = shlex.quote(determiner.id)
     accept = ("Accept it:", f'gameable promote {name} {shlex.quote(result.id)} --gap "why"')
@@ -158,7 +158,11 @@ def also(determiner: DeterminerReport, result: Result) -> list[str]:
     same += result.covers[1:] if result.rewrite else ()
     return [
         *([f"The same cure closes {listed(same, 6)}."] if same else []),
-        *([f"It is caught by {listed(result.caught_elsewhere, 6)}, though."] if result.caught_elsewhere else []),
+        *(
+            [f"It is caught by {listed(result.caught_elsewhere, 6)}, though."]
+            if result.caught_elsewhere and not result.object
+            else []
+        ),
     ]
 
 
@@ -184,6 +188,12 @@ def summary(report: Report) -> str:
     results = [result for determiner in report.determiners for result in determiner.results]
     if report.command == "run":
         return _statuses(report)
+    if report.command == "rehearse":
+        unaccepted = tally(each for each in results if each.state is not State.ACCEPTED) or "it changes nothing"
+        return (
+            f"{unaccepted}; {count(report.mutants, 'run')} in {report.seconds:.1f}"
+            f" s, --random-seed {report.random_seed}"
+        )
     if report.command not in ("verify", "fuzz"):
         return _closing(results) if report.command == "harden" else _problems(report)
     baselines = Counter(determiner.baseline for determiner in report.determiners)
@@ -259,4 +269,4 @@ def has_summary(report: Report) -> bool:
     if report.command == "run":
         return len(report.determiners) > 1
     stopped = not report.determiners and any(not problem.warning for problem in report.problems)
-    return report.command in ("verify", "fuzz", "harden") and not stopped
+    return report.command in ("verify", "fuzz", "harden", "rehearse") and not stopped

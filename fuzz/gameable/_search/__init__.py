@@ -2,10 +2,11 @@
 
 from gameable._search.case import Case
 from gameable._search.cures import Cures
+from gameable._search.engine import isolated, smallest
 from gameable._search.findings import digest, member_id, present, sentence
 from gameable._search.judge import judge_variants
 from gameable._search.learning import Settings, as_cure, learner_of, shown_by
-from gameable._search.ledger import Export, as_witness, reconcile
+from gameable._search.ledger import Export, as_witness, is_generated, reconcile
 from gameable._search.run import Fuzzed, Options, Progress, run_fuzz
 from gameable._search.tester import Observation, Tester, claiming_everything
 
@@ -23,6 +24,8 @@ __all__ = [
     "as_witness",
     "claiming_everything",
     "digest",
+    "is_generated",
+    "isolated",
     "judge_variants",
     "learner_of",
     "member_id",
@@ -31,4 +34,5 @@ __all__ = [
     "run_fuzz",
     "sentence",
     "shown_by",
+    "smallest",
 ]

@@ -96,11 +96,15 @@ def reconcile(
 
 def earlier_witnesses(subject: Subject) -> list[str]:
     """The SQL of those that were exported, and of those that were promoted from there."""
-    prefixes = tuple(f"{name}-" for name in (*OPERATORS, *Slip, MASKED))
     curated = subject.suite.mutations if subject.suite else ()
-    promoted = [each for each in curated if each.expect is Expect.FAIL and each.id.startswith(prefixes)]
+    promoted = [each for each in curated if each.expect is Expect.FAIL and is_generated(each)]
     mutations = (*promoted, *(subject.witnesses.mutations if subject.witnesses else ()))
     return [each.apply for each in mutations if each.mode is Mode.LOCAL]
+
+
+def is_generated(mutation: Mutation) -> bool:
+    """Whether its id is one that `fuzz`, `harden` or `init` gives."""
+    return mutation.id.startswith(tuple(f"{name}-" for name in (*OPERATORS, *Slip, MASKED)))
 
 
 def _renamed(finding: Result, closed: Collection[str]) -> Result:

@@ -16,6 +16,7 @@ from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
+from hypothesis_ddl.sql import Cursor, Lexer
 
 
 class TextSearch(Protocol):
@@ -189,6 +190,9 @@ class Dialect(ABC):
     def refresh_views(self, schema: Schema) -> Iterable[str]:
         """Statements, without their semicolons, that bring materialized views up to date."""
         return ()
+
+    def statements(self, script: str) -> Iterable[Cursor]:
+        return Lexer().read(script).items(";")
 
     def hashed(self, value: str) -> str:
         """A number that stands for a value or a whole row, and can be summed."""

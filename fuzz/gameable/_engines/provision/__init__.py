@@ -7,86 +7,147 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from gameable._engines.base import Trouble
-from gameable._engines.provision.child import Failure, Request
+from gameable._engines.provision.child import IN_PACKAGE, Failure, Request, Step
 from gameable._engines.provision.output import without_passwords, without_tracebacks
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.shell import run_shell
 from gameable._engines.workspace import workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
+from gameable._model.variables import require_expanded
 
 STATEMENTS_PER_RUN = 20
 """A whole build may take as long as this many statements."""
 
+_CHILD = Path(__file__).with_name("child") / "start.py"
+_OTHER_WAYS = (
+    "If these migrations cannot start from an empty database, or need their application, replace `alembic` by one of:\n"
+    '  database = "app.db"  # a database that the application has made\n'
+    '  provision = "COMMAND"  # its own command that creates the database named in $DATABASE_URL'
+)
 _CNV_EXITS = {77: "could not verify", 126: "could not be started", 127: "needs a program that is missing"}
 
 
 def build(source: Source, url: str, config: Config) -> None:
     """Build the empty database at `url` from an `alembic` or a `provision` source."""
     throwaway = Throwaway(url)
+    with _hiding_password(throwaway):
+        if source.kind is SourceKind.ALEMBIC:
+            _migrate(source, throwaway, config)
+        else:
+            _provision(source, throwaway, config)
+
+
+def upgrade(source: Source, url: str, config: Config, steps: list[Step]) -> None:
+    """Upgrade a copy to Alembic's heads, and add to `steps` what that does.
+
+    Only a revision's failure is a BaselineError.
+    """
+    throwaway = Throwaway(url)
+    with _hiding_password(throwaway):
+        if failure := _run_alembic(source, throwaway, config, steps):
+            raise _error(replace(failure, missing=failure.missing or not failure.in_revision), source)
+
+
+def run_migration(command: str, url: str, config: Config) -> None:
+    throwaway = Throwaway(url)
+    with _hiding_password(throwaway):
+        _run_command("The command", command, None, throwaway, config)
+
+
+@contextmanager
+def _hiding_password(throwaway: Throwaway) -> Iterator[None]:
     try:
-        (_migrate if source.kind is SourceKind.ALEMBIC else _provision)(source, throwaway, config)
+        yield
     except (BaselineError, CouldNotVerify) as error:
         raise type(error)(without_passwords(str(error), throwaway.variables().get("PGPASSWORD"))) from None
 
 
 def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
-    settings = Path(source.value)
-    if not settings.is_file():
-        cure = "Set `alembic` to the project's alembic.ini."
-        raise InputError(Problem(f"There is no file {Location(settings)}.", cure, source.location))
-    if settings.read_bytes().startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
-        message = "The file starts with a byte order mark, which Alembic cannot read."
-        raise InputError(Problem(message, "Save it as UTF-8 without one.", Location(settings, 1)))
+    if failure := _run_alembic(source, throwaway, config, []):
+        raise _error(
+            failure if failure.missing else replace(failure, message=f"{failure.message}\n{_OTHER_WAYS}"), source
+        )
+    if source.revision == "heads" and throwaway.is_empty():
+        cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
+        message = "Alembic succeeded, but left the throwaway database empty."
+        raise BaselineError(str(Problem(message, cure, _place(source))))
+
+
+def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: list[Step]) -> Failure | None:
+    if not IN_PACKAGE.match(source.value):
+        _check_settings(Path(source.value), source.location)
+    python = require_expanded(config.python or sys.executable, "`python`")
+    if not shutil.which(python):
+        raise CouldNotVerify(f"`python` names {python}, which is no program. Give the application's own interpreter.")
     with workspace() as folder:
         answer = folder / "answer.json"
-        request = Request(str(settings), str(config.root), throwaway.url, config.extensions, str(answer))
-        # -P keeps the user's modules from standing in for ours. The request holds a password, so it is no argument.
+        request = Request(
+            source.value, str(config.root), throwaway.url, config.extensions, str(answer), source.revision
+        )
+        # The request holds a password, so it is no argument.
         ended = run_shell(
-            [sys.executable, "-P", "-m", f"{__name__}.child"],
+            [python, str(_CHILD)],
             cwd=config.root,
-            env={Request.VARIABLE: json.dumps(asdict(request))},
+            env={Request.VARIABLE: json.dumps(asdict(request)), "PYTHONSAFEPATH": ""},
             timeout=config.timeout * STATEMENTS_PER_RUN,
         )
         if isinstance(ended, Trouble):
-            raise _did_not_finish("Alembic", ended, Location(settings))
+            raise _did_not_finish("Alembic", ended, _place(source))
         if not answer.exists():
             message = f"Alembic exited with {ended.code} before the upgrade was over."
-            raise BaselineError(str(Problem(message, without_tracebacks(ended.output), Location(settings))))
-        if failure := json.loads(answer.read_text("utf-8")):
-            raise _error(Failure(**failure), settings)
-    if throwaway.is_empty():
-        cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
-        message = "Alembic succeeded, but left the throwaway database empty."
-        raise BaselineError(str(Problem(message, cure, Location(settings))))
+            raise BaselineError(str(Problem(message, without_tracebacks(ended.output), _place(source))))
+        fields = json.loads(answer.read_text("utf-8"))
+    steps += (Step(**each) for each in fields["steps"])
+    return Failure(**fields["failure"]) if fields["failure"] else None
 
 
-def _error(failure: Failure, settings: Path) -> GameableError:
-    location = Location(Path(failure.path), failure.line) if failure.path else Location(settings)
+def _check_settings(settings: Path, location: Location | None) -> None:
+    if not settings.is_file():
+        cure = "Set `alembic` to the project's alembic.ini."
+        raise InputError(Problem(f"There is no file {Location(settings)}.", cure, location))
+    if settings.read_bytes().startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        message = "The file starts with a byte order mark, which Alembic cannot read."
+        raise InputError(Problem(message, "Save it as UTF-8 without one.", Location(settings, 1)))
+
+
+def _place(source: Source) -> Location | None:
+    return source.location if IN_PACKAGE.match(source.value) else Location(Path(source.value))
+
+
+def _error(failure: Failure, source: Source) -> GameableError:
+    location = Location(Path(failure.path), failure.line) if failure.path else _place(source)
     kind = CouldNotVerify if failure.missing else BaselineError
     return kind(f"{location}: Alembic failed: {failure.message}")
 
 
 def _provision(source: Source, throwaway: Throwaway, config: Config) -> None:
-    # A service's settings would outrank the PG* variables.
-    command = source.value if throwaway.path else f"unset PGSERVICE; {source.value}"
-    ended = run_shell(command, cwd=config.root, env=throwaway.variables(), timeout=config.timeout * STATEMENTS_PER_RUN)
-    if isinstance(ended, Trouble):
-        raise _did_not_finish("The provision command", ended, source.location)
-    if ended.code:
-        kind = CouldNotVerify if ended.code in _CNV_EXITS else BaselineError
-        message = f"The provision command {_CNV_EXITS.get(ended.code, 'failed')} (exit {ended.code})."
-        raise kind(str(Problem(message, without_tracebacks(ended.output), source.location)))
+    _run_command("The provision command", source.value, source.location, throwaway, config)
     if throwaway.is_empty():
         message = "The provision command succeeded, but left the throwaway database empty."
         cure = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH: check that it did not write another."
         raise BaselineError(str(Problem(message, cure, source.location)))
+
+
+def _run_command(what: str, text: str, location: Location | None, throwaway: Throwaway, config: Config) -> None:
+    # A service's settings would outrank the PG* variables.
+    command = text if throwaway.path else f"unset PGSERVICE; {text}"
+    ended = run_shell(command, cwd=config.root, env=throwaway.variables(), timeout=config.timeout * STATEMENTS_PER_RUN)
+    if isinstance(ended, Trouble):
+        raise _did_not_finish(what, ended, location)
+    if ended.code:
+        kind = CouldNotVerify if ended.code in _CNV_EXITS else BaselineError
+        message = f"{what} {_CNV_EXITS.get(ended.code, 'failed')} (exit {ended.code})."
+        raise kind(str(Problem(message, without_tracebacks(ended.output), location)))
 
 
 def _did_not_finish(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:

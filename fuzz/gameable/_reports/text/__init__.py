@@ -13,6 +13,7 @@ from gameable._reports.text.fuzz import write_fuzz
 from gameable._reports.text.gate import write_gate
 from gameable._reports.text.harden import write_harden
 from gameable._reports.text.page import EXIT_COLOURS, Page, Span, badge
+from gameable._reports.text.rehearsal import write_rehearsal
 
 
 def to_text(report: Report, *, colour: bool, width: int, everything: bool = False) -> str:
@@ -24,6 +25,8 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         "verify": write_gate,
         "fuzz": fuzz,
         "harden": write_harden,
+        "refresh": write_harden,
+        "rehearse": write_rehearsal,
         "run": _write_run,
     }
     if write := writers.get(report.command):

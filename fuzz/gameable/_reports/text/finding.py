@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gameable._model.errors import listed
 from gameable._model.exits import NO_ANSWER
-from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status
+from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status, Verdict
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
 from gameable._reports.safety import place
@@ -24,7 +24,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
         page.line(Span(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
     # A database's own error is left unwrapped, so that a search of the log finds it.
-    (page.code if result.verdict in NO_ANSWER else page.prose)(wording.own_reason(result), indent=2)
+    (page.code if result.verdict in NO_ANSWER | {Verdict.FAILS} else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
         page.prose(f"Likewise: {listed(others, _OBJECTS)}.", indent=2)
     page.prose(" ".join(wording.also(determiner, result)), indent=2)

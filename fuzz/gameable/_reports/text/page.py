@@ -21,8 +21,8 @@ class Span:
 
 
 _COLOURS = {
-    "green": ("green", "caught", "stable"),
-    "red": ("red", "gameable", "error", "brittle", "flaky", "vacuous"),
+    "green": ("green", "caught", "stable", "intended"),
+    "red": ("red", "gameable", "error", "brittle", "flaky", "vacuous", "lost", "fails"),
     "yellow": ("cnv", "gap", "tolerated"),
     "cyan": ("closed",),
 }

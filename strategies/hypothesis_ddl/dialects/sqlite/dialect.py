@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hypothesis_ddl.dialects.base import Dialect, clause, interval
-from hypothesis_ddl.dialects.sqlite import quoting
+from hypothesis_ddl.dialects.sqlite import quoting, scripts
 from hypothesis_ddl.dialects.sqlite.alter import alter
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.dialects.sqlite.virtual import virtual_layout
 from hypothesis_ddl.profile.facts import Stamp, Unit
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table, Vector
+from hypothesis_ddl.sql import Cursor
 
 _FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
 _WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
@@ -71,6 +72,11 @@ class SQLite(Dialect):
     alter = staticmethod(alter)
     identifier = staticmethod(quoting.identifier)
     literal = staticmethod(quoting.literal)
+
+    def statements(self, script: str) -> Iterable[Cursor]:
+        for sql, _, offset in scripts.split(script):
+            tokens = (t._replace(start=t.start + offset, end=t.end + offset) for t in scripts.tokenize(sql))
+            yield Cursor(script, list(tokens))
 
     def read_time(self, value: str, stamp: Stamp) -> str:
         """The arguments with which a date function reads the value."""

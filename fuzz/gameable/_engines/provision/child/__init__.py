@@ -5,9 +5,15 @@ The modules of this package patch the interpreter: import them nowhere else.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
+
+IN_PACKAGE = re.compile(r"[A-Za-z_][\w.]+:(?!//)")
+"""How a path inside an installed package starts."""
+PREVIOUS = "(previous)"
+"""The revision before each head."""
 
 
 @dataclass(frozen=True)
@@ -15,12 +21,23 @@ class Request:
     VARIABLE: ClassVar[str] = "GAMEABLE_ALEMBIC_REQUEST"
 
     settings: str
-    """The user's alembic.ini or pyproject.toml."""
+    """The user's alembic.ini or pyproject.toml: a path, or `package:path`."""
     root: str
     url: str
     extensions: Sequence[str]
     answer: str
-    """The file in which to leave a Failure, or null. Only that proves that the upgrade reached its end."""
+    """The file in which to leave the steps and any Failure. Only that proves that the upgrade reached its end."""
+    revision: str = "heads"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One statement that a migration ran, or one wish that a batch of Alembic's made before it rebuilt a table."""
+
+    sql: str = ""
+    parameters: bool = False
+    wish: Sequence[str] = ()
+    """A verb such as `drop column`, a table, a name in it, and for a rename the new name."""
 
 
 @dataclass(frozen=True)
@@ -30,3 +47,5 @@ class Failure:
     line: int | None = None
     missing: bool = False
     """This machine lacks a driver or an extension, which says nothing about the migrations."""
+    in_revision: bool = False
+    """A revision failed, and not the environment around it."""

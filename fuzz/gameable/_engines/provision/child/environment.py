@@ -5,27 +5,31 @@ from __future__ import annotations
 import os
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gameable._engines.provision.child import IN_PACKAGE, PREVIOUS
+from gameable._engines.provision.child.imports import is_installed
 from gameable._engines.provision.throwaway import Throwaway
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
 _SCHEME = re.compile(r"\s*(sqlite|postgres(?:ql)?)(?:\+(\w+))?:")
+_FLASK = re.compile(rb"from flask import .*\bcurrent_app\b")
 _ASYNC_ENGINE = re.compile(rb"\b(async_engine_from_config|create_async_engine|AsyncEngine)\(")
 
 
 class Environment:
-    def __init__(self, settings: Path, root: Path) -> None:
+    def __init__(self, name: str, root: Path) -> None:
+        self._root, self._settings = root, _located(name)
         # The user may run Alembic from the settings' folder, or with -c from any folder up to the root.
-        self._folders = [folder for folder in settings.parents if folder.is_relative_to(root)] or [
-            settings.parent,
-            root,
-        ]
-        self._config = _read(settings, self._folders)
+        inside = [folder for folder in self._settings.parents if folder.is_relative_to(root)]
+        self._folders = inside if inside and not is_installed(str(self._settings)) else [self._settings.parent, root]
+        self._config = _read(self._settings, self._folders)
         self._url = self._config.file_config.get("alembic", "sqlalchemy.url", raw=True, fallback="")
 
     @property
@@ -33,13 +37,10 @@ class Environment:
         """The one that the settings' own URL names, if any."""
         return _scheme(self._url)[0]
 
-    def upgrade(self, throwaway: Throwaway) -> None:
-        from alembic import command
-
-        scripts = self._config.get_alembic_option("script_location") or ""
-        home = next((folder for folder in self._folders if (folder / scripts / "env.py").exists()), self._folders[0])
+    def upgrade(self, throwaway: Throwaway, revision: str) -> None:
+        home, scripts = self._scripts()
         os.chdir(home)
-        sys.path += map(str, self._folders)
+        sys.path += [str(folder) for folder in self._folders if not is_installed(f"{folder}/")]
 
         inherited = os.environ.get("DATABASE_URL", "")
         default = _default_driver(throwaway.dialect, home / scripts / "env.py")
@@ -49,7 +50,61 @@ class Environment:
         os.environ.update(throwaway.variables())
         os.environ["DATABASE_URL"] = throwaway.url_for(_driver(throwaway.dialect, inherited, self._url) or default)
         sys.argv = ["alembic", "upgrade", "heads"]
-        command.upgrade(self._config, "heads")
+        with _application(home / scripts / "env.py", self._root):
+            self._upgrade(revision)
+
+    def _upgrade(self, revision: str) -> None:
+        from alembic import command
+        from alembic.script import ScriptDirectory
+
+        revisions = [revision]
+        if revision == PREVIOUS:
+            downs = [head.down_revision for head in ScriptDirectory.from_config(self._config).get_revisions("heads")]
+            revisions = [each for down in downs for each in ([down] if isinstance(down, str) else down or ())]
+        for each in revisions:
+            command.upgrade(self._config, each)
+
+    def _scripts(self) -> tuple[Path, str]:
+        """The folder to run in, and that of env.py from there.
+
+        Flask-Migrate and packaged applications set `script_location` in code. It is then sought beside the settings.
+        """
+        option = getattr(self._config, "get_alembic_option", self._config.get_main_option)
+        scripts, beside = str(option("script_location") or ""), self._settings.parent
+        home = next((folder for folder in self._folders if (folder / scripts / "env.py").exists()), None)
+        if scripts and (home or IN_PACKAGE.match(scripts)):
+            return home or self._folders[0], scripts
+        found = [*beside.glob("env.py"), *beside.glob("*/env.py")]
+        if not found or (scripts and not is_installed(str(beside))):
+            return self._folders[0], scripts
+        self._config.set_main_option("script_location", str(found[0].parent).replace("%", "%%"))
+        return self._root, str(found[0].parent)
+
+
+def _located(name: str) -> Path:
+    """`package:path` is a file in an installed package, which is found without being imported."""
+    if not IN_PACKAGE.match(name):
+        return Path(name)
+    package, _, path = name.partition(":")
+    top, *inner = package.split(".")
+    spec = find_spec(top)
+    if spec is None or not spec.submodule_search_locations:
+        raise ModuleNotFoundError(f"No module named {top!r}", name=top)
+    found = Path(next(iter(spec.submodule_search_locations)), *inner, path)
+    if not found.is_file():
+        raise FileNotFoundError(f"The package {package} has no file {path}")
+    return found
+
+
+def _application(env: Path, root: Path) -> AbstractContextManager[object]:
+    """Flask-Migrate's env.py needs the application, which is found as the `flask` command finds it."""
+    if not (env.is_file() and _FLASK.search(env.read_bytes())):
+        return nullcontext()
+    os.chdir(root)
+    cli = import_module("flask.cli")
+    cli.load_dotenv()
+    context: AbstractContextManager[object] = cli.ScriptInfo().load_app().app_context()
+    return context
 
 
 def _read(settings: Path, folders: list[Path]) -> Config:
@@ -59,7 +114,13 @@ def _read(settings: Path, folders: list[Path]) -> Config:
         ini, toml = _first("alembic.ini", [settings.parent]), settings
     else:
         ini, toml = settings, _first("pyproject.toml", folders) or settings.with_name("pyproject.toml")
-    config = Config(ini, toml, cmd_opts=CommandLine().parser.parse_args(["upgrade", "heads"]))
+    options = CommandLine().parser.parse_args(["upgrade", "heads"])
+    # The application's own Alembic may be from before pyproject.toml was read.
+    config = (
+        Config(ini, toml, cmd_opts=options)
+        if hasattr(Config, "toml_alembic_config")
+        else Config(str(ini), cmd_opts=options)
+    )
     if not config.file_config.has_section("alembic"):
         config.file_config.add_section("alembic")
     return config

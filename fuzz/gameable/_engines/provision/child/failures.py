@@ -23,7 +23,7 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     if ours := next((cause for cause in _causes(error) if isinstance(cause, (Refused, Missing))), None):
         return Failure(str(ours), path, line, isinstance(ours, Missing))
     if isinstance(error, ModuleNotFoundError):
-        cure = "Install gameable in the environment that has it, or use a `provision` command."
+        cure = 'Set `python` to the interpreter that has it, as in python = ".venv/bin/python".'
         return Failure(f"{error}. {cure}", path, line, error.name in _DRIVERS)
     *_, (innermost, _line) = walk_tb(error.__traceback__)
     if isinstance(error, KeyError) and innermost.f_globals.get("__name__") == "alembic.script.revision":
@@ -43,7 +43,8 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
         lines.append(f'The baseline is a {fence.throwaway.dialect} database. For yours, set dialect = "{dialect}".')
     elif fence.replaced:
         lines.append(f"An empty throwaway database stood in for {fence.replaced}.")
-    return Failure("\n".join(lines), path, line, missing)
+    in_revision = any("down_revision" in frame.f_globals for frame, _ in walk_tb(error.__traceback__))
+    return Failure("\n".join(lines), path, line, missing, in_revision)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

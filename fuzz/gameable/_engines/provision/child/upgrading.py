@@ -8,7 +8,7 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
-from gameable._engines.provision.child import Request, imports, postgres, sqlite
+from gameable._engines.provision.child import Request, Step, imports, postgres, recording, sqlite
 from gameable._engines.provision.child.environment import Environment
 from gameable._engines.provision.child.failures import describe
 from gameable._engines.provision.child.fence import Fence
@@ -20,20 +20,18 @@ def main() -> None:
     fence = Fence(Throwaway(request.url))
     # Loading SQLAlchemy makes many objects and no garbage.
     gc.set_threshold(500_000)
-    environment = answer = None
+    environment = failure = None
+    steps: list[Step] = []
     try:
         imports.leave_no_bytecode()
         sqlite.guard(fence, request.extensions)
         postgres.guard(fence)
         fence.install()
-        environment = Environment(Path(request.settings), Path(request.root))
-        environment.upgrade(fence.throwaway)
+        recording.record(steps)
+        environment = Environment(request.settings, Path(request.root))
+        environment.upgrade(fence.throwaway, request.revision)
     except BaseException as error:
-        answer = asdict(describe(error, fence, environment.dialect if environment else ""))
-    Path(request.answer).write_text(json.dumps(answer), "utf-8")
+        failure = asdict(describe(error, fence, environment.dialect if environment else ""))
+    Path(request.answer).write_text(json.dumps({"failure": failure, "steps": [*map(asdict, steps)]}), "utf-8")
     # Neither waits for threads that the user's code left running, nor takes the time to unload modules.
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,220 @@
+"""A whole rehearsal: choose the baseline and the migration, run it on today's rows, and then on awkward ones."""
+
+from __future__ import annotations
+
+import os
+import time
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gameable._engines.base import OutOfTime, Query, Refusal, Rows, Sandbox, Target
+from gameable._engines.provision.child import PREVIOUS
+from gameable._engines.resolve import resolve_target
+from gameable._files.accepted import accepted_path, read_accepted
+from gameable._files.text import read_text
+from gameable._model.clock import Clock
+from gameable._model.errors import CouldNotVerify, InputError, Location, Problem, listed
+from gameable._model.exits import fuzz_exit
+from gameable._model.project import Config, Project, Source, SourceKind
+from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
+from gameable._rehearse.intent import Intent, plain
+from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
+from gameable._rehearse.noticing import Watchers
+from gameable._rehearse.search import Search, Witness
+from gameable._rehearse.stage import Performance, Stage
+from gameable._rehearse.structure import Effect
+from gameable._seed.proof import empty_tables
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.schema.model import Schema, Storage, Table
+from hypothesis_ddl.valid_rows.awkward import AwkwardRows
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path | None
+    revision: str | None
+    command: str | None
+    budget: float
+    random_seed: int
+    clock: Clock
+
+
+def rehearse(project: Project, target: Target, request: Request, started: float) -> Report:
+    if target.remote:
+        raise InputError(
+            Problem("A migration is never rehearsed on the remote host.", "Use --target local:/abs/copy.db.")
+        )
+    accepted, watchers = read_accepted(accepted_path(project.config)), Watchers(project.subjects, target.dialect)
+    with ExitStack() as stack:
+        sandbox, migration = _prepare(stack, project.config, target, request)
+        stage = Stage(sandbox)
+        today = stage.perform(migration, probes=watchers.probes)
+        if today.failure:
+            found, notes, swept = [_failure_today(stage, migration, today)], list[str](), True
+        else:
+            if migration.name == "alembic" and not today.steps:
+                raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
+            found = [watchers.result(stage, each, today) for each in today.effects]
+            sandbox.deadline = started + request.budget
+            witnesses, notes, swept = _search(stage, migration, today, request.random_seed)
+            sandbox.deadline = None
+            found += (_witnessed(stage, migration, watchers, each) for each in witnesses)
+    results = [_stated(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()]
+    notes += (
+        [f"Accepted in {Location(accepted_path(project.config))}, and not found: {listed(unused)}."]
+        if (unused := sorted(accepted.keys() - {each.id for each in results}))
+        else []
+    )
+    results.sort(key=lambda each: (each.verdict is Verdict.INTENDED, each.state is State.ACCEPTED, bool(each.apply)))
+    determiner = DeterminerReport(
+        migration.name,
+        Status.GREEN,
+        results=tuple(results),
+        swept=swept,
+        notes=tuple(notes),
+        location=migration.location,
+        verified=swept,
+    )
+    if any(each.state is State.NEW for each in results):
+        determiner = replace(
+            determiner,
+            notes=(
+                *notes,
+                f'To accept a finding, add the line `ID: "why"` to {Location(accepted_path(project.config))}.',
+            ),
+        )
+    code = fuzz_exit([determiner], FailOn.NEW)
+    return Report(
+        "rehearse",
+        code,
+        (determiner,),
+        stage.runs,
+        time.monotonic() - started,
+        request.random_seed,
+        problems=project.warnings,
+    )
+
+
+def _prepare(stack: ExitStack, config: Config, target: Target, request: Request) -> tuple[Sandbox, Migration]:
+    def opened(chosen: Target, *, seeded: bool) -> Sandbox:
+        template = stack.enter_context(chosen.template())
+        return stack.enter_context(template.baseline([config.seed] if config.seed and seeded else []).open())
+
+    def at_revision(source: Source) -> Sandbox:
+        earlier = replace(config, source=replace(source, revision=request.revision or PREVIOUS), dialect=target.dialect)
+        # The project's seed is written for the newest schema.
+        return opened(resolve_target("local", earlier, request.clock), seeded=False)
+
+    if request.file or request.command:
+        file = request.file and request.file.absolute()
+        migration = (
+            from_sql(file.name, read_text(file), Location(file))
+            if file
+            else from_command(request.command or "", config, target.dialect)
+        )
+        return at_revision(_alembic(config)) if request.revision else opened(target, seeded=True), migration
+    source = _alembic(config)
+    migration = from_alembic(source, config, target.dialect)
+    if target.name != "local" or config.source != source:
+        sandbox = opened(target, seeded=False)
+        if _has_revision(sandbox):
+            if request.revision:
+                raise InputError(Problem("This database has a revision of its own to start from.", "Leave out --from."))
+            return sandbox, migration
+    return at_revision(source), migration
+
+
+def _alembic(config: Config) -> Source:
+    if config.source and config.source.kind is SourceKind.ALEMBIC:
+        return config.source
+    for ini in (config.root / "alembic.ini", config.root / "migrations" / "alembic.ini"):
+        if os.path.lexists(ini):
+            return Source(SourceKind.ALEMBIC, str(ini), Location(ini))
+    raise InputError(Problem("There is no migration to rehearse.", "Name a SQL file or a --command, or set `alembic`."))
+
+
+def _has_revision(sandbox: Sandbox) -> bool:
+    tables = (
+        table for table in sandbox.schema().tables if [column.name for column in table.columns] == ["version_num"]
+    )
+    return any(
+        isinstance(reply, Rows) and reply.rows
+        for reply in sandbox.ask([Query(f"SELECT 1 FROM {table.ref}") for table in tables])
+    )
+
+
+def _search(stage: Stage, migration: Migration, today: Performance, seed: int) -> tuple[list[Witness], list[str], bool]:
+    """The witnesses, notes on what was not tried, and whether every single awkward value was."""
+    schema, swept = stage.schema, False
+    intent = Intent(schema, today.steps)
+    search = Search(stage, migration, replay_of(migration, today.steps), [each.id for each in today.losses])
+    with suppress(OutOfTime):
+        empty = empty_tables(
+            stage.sandbox, schema, [table for table in schema.tables if table.storage is Storage.ORDINARY]
+        )
+        touched = intent.touched | {plain(each.table) for each in today.effects}
+        tables = [
+            AwkwardRows(schema, table, empty) for table in _at_risk(schema, touched, empty, every=migration.opaque)
+        ]
+        search.sweep(tables, intent.literals)
+        swept = True
+        search.draw(tables, intent.literals, seed)
+    notes = [] if swept else ["The budget ended before every awkward row was tried. Raise --budget."]
+    notes += [
+        f"No valid row could be made for {listed(search.unfilled)}, so only today's rows were tried there."
+    ] * bool(search.unfilled)
+    return search.witnesses, notes, swept
+
+
+def _at_risk(schema: Schema, touched: set[str], empty: Sequence[str], *, every: bool) -> Iterator[Table]:
+    """The tables that the migration names, and their children where no row of those can show a cascade."""
+    for table in schema.tables:
+        is_child = any(plain(key.parent) in touched and key.actions for key in table.foreign_keys)
+        is_due = plain(table.name) in touched or (table.name in empty and (is_child or every))
+        if is_due and table.storage is Storage.ORDINARY and table.columns and not is_bookkeeping(table.name):
+            yield table
+
+
+def _failure_today(stage: Stage, migration: Migration, today: Performance) -> Result:
+    """It is about the last table that the failing statement names."""
+    dialect, location = dialect_named(stage.schema.dialect), migration.location
+    statements = [each for step in today.steps for each in dialect.statements(step.sql)]
+    if (sql := migration.sql) is not None and location and statements:
+
+        def fails_by(at: int) -> bool:
+            result = stage.sandbox.attempt(sql[: statements[at].span.end], (), fresh=True)
+            return isinstance(result, Refusal) and result.reason == today.failure
+
+        statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
+        location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
+    known = {plain(table.name): table.name for table in stage.schema.tables if not is_bookkeeping(table.name)}
+    named = [
+        known[token.value.lower()]
+        for each in statements
+        for token in each.tokens
+        if token.is_name and token.value.lower() in known
+    ]
+    table = named[-1] if named else ""
+    effect = Effect(Verdict.FAILS, "today", table, table, "The migration fails on the database as it is.")
+    return Result(
+        effect.id, effect.verdict, "", effect.sentence, today.failure, location=location, table=table, object=table
+    )
+
+
+def _witnessed(stage: Stage, migration: Migration, watchers: Watchers, witness: Witness) -> Result:
+    is_watched = watchers.probes and not witness.failure
+    shown = stage.perform(migration, witness.sql, probes=watchers.probes) if is_watched else Performance()
+    result = watchers.result(stage, witness.effect, shown)
+    return replace(result, apply=witness.sql, reason=witness.failure or result.reason)
+
+
+def _stated(result: Result, migration: Migration, reason: str | None) -> Result:
+    if result.verdict is Verdict.INTENDED:
+        return result
+    if reason:
+        return replace(result, state=State.ACCEPTED, reason=reason)
+    return replace(result, state=State.NEW, location=result.location or (migration.location if migration.sql else None))

@@ -1,0 +1,102 @@
+"""One rehearsal on one copy: add some rows, migrate, and compare."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from gameable._engines.base import Database, OpenMutant, Query, Refusal, Rejected, Rows, Sandbox, Trouble
+from gameable._model.errors import CouldNotVerify
+from gameable._model.results import Reading, Status, Verdict
+from gameable._model.specs import Probe
+from gameable._probes.reading import read_all
+from gameable._rehearse.intent import Intent
+from gameable._rehearse.migrations import Migration, Steps
+from gameable._rehearse.structure import Comparison, Effect, effect
+from gameable._rehearse.values import row_effects, sample
+from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.schema.model import Schema, Storage
+
+COMPARED_ROWS = 100_000
+"""Of a larger table all rows are counted, and the values of only so many are compared."""
+
+
+@dataclass
+class Performance:
+    valid: bool = False
+    """The added rows were accepted."""
+    failure: str = ""
+    steps: Steps = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    turned_red: dict[int, Reading] = field(default_factory=dict)
+    """By their position, the probes that were green before and are red now."""
+
+    @property
+    def losses(self) -> list[Effect]:
+        return [each for each in self.effects if each.verdict is Verdict.LOST]
+
+
+class Stage:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox, self.schema = sandbox, sandbox.schema()
+        self.runs = 0
+        self._plans: dict[str, tuple[Intent, Comparison]] = {}
+
+    def perform(
+        self,
+        migration: Migration,
+        rows: str = "",
+        *,
+        only: Collection[str] | None = None,
+        limit: int = COMPARED_ROWS,
+        probes: Sequence[Probe] = (),
+    ) -> Performance:
+        """With `only`, just the rows of those tables are compared, and the schema is taken to end as it did before."""
+        done = [Performance()]
+        tables = [t for t in self.schema.tables if not is_bookkeeping(t.name) and t.storage is not Storage.VIRTUAL]
+        tables = [table for table in tables if only is None or table.name in only]
+
+        def program(mutant: OpenMutant) -> None:
+            found = done[0] = Performance()
+            mutant.execute(rows)
+            found.valid = True
+            before = {table.name: sample(mutant, table, limit) for table in tables}
+            readings, views = read_all(mutant, probes), set() if only else _readable(mutant, self.schema)
+            migration.run(mutant, found.steps)
+            try:
+                intent, comparison = self._plan(migration, mutant, found.steps, again=only is None)
+            except CouldNotVerify as error:
+                raise Rejected(Trouble(str(error))) from None
+            if only is None:
+                found.effects += comparison.effects()
+                after = comparison.after
+                for name in sorted((views - _readable(mutant, after)) & {view.name for view in after.views}):
+                    found.effects.append(effect(False, "view", name, name, f"The view {name} can no longer be read."))
+            for name, old in before.items():
+                if pair := comparison.pairs.get(name):
+                    found.effects += row_effects(pair, old, sample(mutant, pair.new, limit), self.schema, intent)
+            for at, (was, now) in enumerate(zip(readings, read_all(mutant, probes), strict=True)):
+                if (was.status, now.status) == (Status.GREEN, Status.RED):
+                    found.turned_red[at] = now
+
+        self.runs += 1
+        result = self.sandbox.attempt(program, (), fresh=migration.sql is None or only is None)
+        if isinstance(result, Trouble) and done[0].valid:
+            raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason}")
+        done[0].failure = result.reason if isinstance(result, Refusal) and done[0].valid else ""
+        return done[0]
+
+    def _plan(
+        self, migration: Migration, mutant: OpenMutant, steps: Steps, *, again: bool
+    ) -> tuple[Intent, Comparison]:
+        """Code may run other statements on other rows, so what it asks for is read from each run."""
+        key = repr(steps)
+        if again or key not in self._plans:
+            intent = Intent(self.schema, None if migration.opaque else steps)
+            self._plans[key] = intent, Comparison(self.schema, mutant.schema(), intent)
+        return self._plans[key]
+
+
+def _readable(database: Database, schema: Schema) -> set[str]:
+    replies = database.ask([Query(f"SELECT * FROM {view.ref} LIMIT 0") for view in schema.views])
+    return {view.name for view, reply in zip(schema.views, replies, strict=True) if isinstance(reply, Rows)}
