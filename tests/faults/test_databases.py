@@ -48,7 +48,7 @@ def test_a_live_wal_database_is_seen_in_one_state_and_loses_no_write(scene):
     with transfers(scene.db) as done:
         assert scene.run("run", "balanced").exit == 0
         assert scene.run("verify", "balanced").verdicts == {"minted": "caught"}
-        assert scene.run("fuzz", "balanced", "--max-mutants", 40, "--no-export").determiner["verified"]
+        assert scene.run("fuzz", "balanced", "--max-mutants", 400, "--no-export").determiner["verified"]
     with closing(apsw.Connection(str(scene.db))) as db:
         assert db.execute("SELECT max(cents), count(*) FROM accounts").get == (len(done), 2000)
         assert db.pragma("integrity_check") == "ok"
@@ -89,7 +89,7 @@ def test_a_damaged_index_that_only_mutations_meet_lets_nothing_pass(scene):
     overwrite(scene, "loans_by_fee")
     assert_all_cnv(scene, ("verify",))
     run = scene.run(*QUICK_FUZZ, "--fail-on", "never")
-    assert (run.exit, "malformed" in run.determiner["notes"][0]) == (77, True)
+    assert (run.exit, "malformed" in " ".join(run.determiner["notes"])) == (77, True)
 
 
 def test_an_index_that_lacks_rows_of_its_table_catches_no_mutation(scene):

@@ -10,10 +10,10 @@ from tests.support.projects import environment, probe
 
 BREAKS_WHILE_PRINTING = """
 import os, signal
-from gameable._cli import common, main
+from gameable._cli import main, output
 def fail(*_, **__):
     {}
-common._print = fail
+output._print = fail
 main.main()
 """
 

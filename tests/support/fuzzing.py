@@ -64,12 +64,17 @@ class Fuzzed:
         return {id for id, result in self.results.items() if result["verdict"] == verdict}
 
     @property
+    def holes(self):
+        """The GAMEABLE findings, and those that a slip stands for."""
+        return self.ids() | {id for each in self.results.values() if "rewrite" in each for id in each["covers"]}
+
+    @property
     def claims(self):
         claimed = (cover for cover in self.determiner["coverage"] if cover["claimed"])
         return {(".".join(filter(None, (cover["table"], cover["column"]))), cover["aspect"]) for cover in claimed}
 
 
-def fuzz(root, schema, check, *flags, guards=None, mutants=700, seed=1):
+def fuzz(root, schema, check, *flags, guards=None, mutants=3000, seed=1):
     """A run that the clock does not cut short, and that exports nothing."""
     project = Project(root, schema)
     project.spec("check", **check)

@@ -177,6 +177,9 @@ class _Deriver:
         computed = node.find(exp.Select, exp.Sum, exp.Avg, exp.Min, exp.Max)
         if computed or len(tests) > 2:
             forms.insert(0, self._with(node, "({0}) IS NOT FALSE"))
+        if computed and len(columns) == 1:
+            # Where the column itself may be NULL, one on the other side still must not hide a row.
+            forms.append(self._with(node, "({1} IS NOT NULL AND ({0}) IS NOT FALSE)", columns[0]))
         why = (
             f"With a NULL, `{' '.join(self._source(node).split())}` is"
             f" neither true nor false, so the row is not counted."

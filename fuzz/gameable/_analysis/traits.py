@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 
 from gameable._analysis.assertions import Assertions, assertions_of, comparisons
 from gameable._analysis.lineage import Lineage
-from gameable._analysis.sides import is_count
+from gameable._analysis.sides import Side, is_count
 from gameable._analysis.times import age_limit, function_name, is_clock, is_rounded
 from gameable._engines.base import Access
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
@@ -128,7 +128,7 @@ def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Sche
     return replace(
         traits,
         columns=_with_inputs(schema, frozenset(columns)),
-        asserts=assertions_of(probe, lineage),
+        asserts=_through_formulas(schema, assertions_of(probe, lineage)),
         literals=tuple(pair for predicate in predicates for pair in _literals(lineage, predicate)),
         lookups=frozenset(
             place
@@ -153,6 +153,12 @@ def _with_inputs(schema: Schema, columns: frozenset[Place]) -> frozenset[Place]:
     """To read a generated column is to read those that it is computed from."""
     tables = ((schema.table(name), column) for name, column in columns)
     return columns | {(table.name, name) for table, column in tables if table for name in table.inputs(column)}
+
+
+def _through_formulas(schema: Schema, asserts: Assertions) -> Assertions:
+    """To judge a generated column is to judge those that it is computed from."""
+    inputs = dict.fromkeys(_with_inputs(schema, frozenset(asserts.columns)), Side.BOTH)
+    return replace(asserts, columns=inputs | asserts.columns)
 
 
 def _constants(lineage: Lineage) -> tuple[tuple[str, ...], list[str]]:
@@ -193,7 +199,7 @@ def _first_column(node: exp.Expr) -> exp.Expr:
 
 
 def _literals(lineage: Lineage, predicate: exp.Expr) -> Iterator[tuple[Place, Value]]:
-    inner = list(lineage.walk(*predicate.iter_expressions()))
+    inner = [node for node in lineage.walk(*predicate.iter_expressions()) if not isinstance(node, exp.Any | exp.All)]
     places = lineage.places(predicate)
     if len(places) != 1 or any(isinstance(node, exp.Query | exp.Count | exp.Predicate) for node in inner):
         return

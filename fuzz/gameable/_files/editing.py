@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._files.emitting import Data, Layout, Line, block_mapping
+from gameable._files.emitting import Data, Layout, Line, block_mapping, rule_entry, rule_keys
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.project import spec_path, suite_path, witness_path
 from gameable._files.saving import FileEdit, commit, editing
@@ -104,7 +104,7 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
                 (rule,) = both
                 own_label: dict[str, Data] = {} if old.label == old.rule.sentence else {"label": old.label}
                 if rule != old.rule:
-                    edit = _with_text(edit, editor.rewrite({position: Line(_keys(rule) | own_label)}))
+                    edit = _with_text(edit, editor.rewrite({position: Line(rule_keys(rule) | own_label)}))
                 break
         else:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
@@ -121,7 +121,9 @@ def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
         probe.rule if isinstance(probe, QueryProbe) else None for probe in probes[len(probes) - len(editor.items) :]
     ]
     changes = {
-        at: Line(_keys(new)) if (new := rules[old]) else None for at, old in enumerate(listed) if old and old in rules
+        at: Line(rule_keys(new)) if (new := rules[old]) else None
+        for at, old in enumerate(listed)
+        if old and old in rules
     }
     return _with_text(edit, editor.rewrite(changes))
 
@@ -131,6 +133,7 @@ def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:
     compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
     compare = "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares
     entry: dict[str, Data] = {"label": probe.label, "query": probe.query, "compare": compare}
+    entry |= {"each_row": True} if probe.each_row else {}
     return _with_text(edit, ListEditor(text_of(edit), edit.path, _PROBES).append([entry]))
 
 
@@ -213,16 +216,6 @@ def _entry(mutation: Mutation) -> Data:
         "probes": mutation.probes,
     }
     return {key: value for key, value in fields.items() if value}
-
-
-def rule_entry(cure: Cure) -> Line:
-    """A cure's rule as an item of `probe`, with its evidence as the comment."""
-    assert cure.probe.rule is not None
-    return Line(_keys(cure.probe.rule)).saying(cure.evidence)
-
-
-def _keys(rule: Rule) -> dict[str, Data]:
-    return {key: [*value] if isinstance(value, list) else value for key, value in rule.to_keys().items()}
 
 
 def _with_probe_list(edit: FileEdit) -> FileEdit:

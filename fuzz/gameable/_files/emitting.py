@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 from gameable._files.values import Value
+from gameable._model.results import Cure
+from hypothesis_ddl.rules import Rule
 
 Data = Value | list["Data"] | dict[str, "Data"]
 
@@ -128,3 +130,13 @@ def _quoted(text: str) -> str:
     if text.isprintable() and re.search(r'["\\]', text):
         return "'" + text.replace("'", "''") + "'"
     return '"' + "".join(_ESCAPES.get(char, char if char.isprintable() else ascii(char)[1:-1]) for char in text) + '"'
+
+
+def rule_entry(cure: Cure) -> Line:
+    """A cure's rule as an item of `probe`, with its evidence as the comment."""
+    assert cure.probe.rule is not None
+    return Line(rule_keys(cure.probe.rule)).saying(cure.evidence)
+
+
+def rule_keys(rule: Rule) -> dict[str, Data]:
+    return {key: [*value] if isinstance(value, list) else value for key, value in rule.to_keys().items()}

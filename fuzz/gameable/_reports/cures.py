@@ -6,8 +6,7 @@ import difflib
 import json
 import re
 
-from gameable._files.editing import rule_entry
-from gameable._files.emitting import Layout, block_item
+from gameable._files.emitting import Layout, block_item, rule_entry
 from gameable._model.results import Cure, Rewrite
 from gameable._model.specs import Compare
 from gameable._reports.safety import inert, one_line, visible

@@ -99,6 +99,8 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, 
     for position, probe in ((at, each) for at, each in enumerate(traits) if not each.rule):
         own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
         # Where the text explains none of what the probe catches, the analysis has missed its point.
+        joined = _only_joined(own, profile)
+        own = [catch for catch in own if catch.claim[:2] not in joined]
         asserted = [catch for raw in own if (catch := _asserted(raw, probe))]
         for catch in _specific(asserted or own, probe, profile):
             if probe.asserts and catch.claim.aspect is Aspect.DOMAIN and catch.claim[:2] in probe.asserts.relative:
@@ -183,8 +185,6 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
 
 def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iterator[Catch]:
     explained = _explained([catch.claim for catch in catches], profile)
-    joined = _only_joined(catches, profile)
-    catches = [catch for catch in catches if catch.claim[:2] not in joined]
     top = max((_rank(catch) for catch in catches), default=0)
     for catch in catches:
         claim = catch.claim

@@ -120,7 +120,9 @@ class Results:
         results = [Result("baseline", Verdict.FLAKY, reason=self.flaky)] if self.flaky else []
         results += [each.finding for each in _values(self.vacuity_jobs) if each.finding]
         results += [finding for findings in _values(self.brittle_jobs) for finding in findings]
-        results += self.slips
+        # A probe that can never fail needs more than a slip mended.
+        hollow = {each.position for each in _values(self.vacuity_jobs) if each.finding}
+        results += [slip for slip in self.slips if slip.rewrite and slip.rewrite.position not in hollow]
         results += [
             finding
             for (table, name, _), swept in self._in_order()

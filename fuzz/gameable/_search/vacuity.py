@@ -32,6 +32,8 @@ class Provoked:
     catches: tuple[Catch, ...] = ()
     finding: Result | None = None
     note: str = ""
+    position: int = 0
+    """Of the probe that the finding is about."""
 
 
 def provoke(tester: Tester, position: int) -> Provoked:
@@ -74,7 +76,7 @@ def provoke(tester: Tester, position: int) -> Provoked:
         location=probe.location,
         covers=(name,),
     )
-    return Provoked(finding=finding)
+    return Provoked(finding=finding, position=position)
 
 
 def _understood(tester: Tester, traits: Traits) -> bool:

@@ -14,8 +14,6 @@ from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Schema, Storage
 
-"""Made-up rows in these would mislead the tool that owns them."""
-
 
 @dataclass(frozen=True)
 class Seeded:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
@@ -43,9 +44,10 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
     doubtful = sounds_optional(field) or says(field.name, words.LATER) or field.role is Role.LINK
     # A NULL slips past the comparison by which the owner judges the values.
     if not field.sparse and (place in hints.required or (judged and not doubtful)):
-        yield Learned(
-            NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, held_on(site.rows), spare=True
-        )
+        # A check that lets some NULLs pass does not ask for none at all.
+        slack: dict[str, Any] = {} if judged and not doubtful else {"tolerance": data.tolerance, "strays": 1}
+        rule = NotNull(table=site.name, columns=columns, **slack)
+        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), spare=True)
     if place in hints.keys and not field.constrained_unique:
         yield from key_rules(data, field, [])
     wanted = place in hints.required or (place in hints.read and not (field.sparse or sounds_optional(field)))

@@ -16,6 +16,7 @@ from hypothesis_ddl.profile.facts import Hints, Profile
 from hypothesis_ddl.profile.roles import is_state
 from hypothesis_ddl.profile.words import is_a, says
 from hypothesis_ddl.rules import EachGroup, FoundIn
+from hypothesis_ddl.rules.base import listed
 from hypothesis_ddl.schema.model import Storage, Table
 
 
@@ -62,7 +63,8 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     rule = FoundIn(table=holder, columns=(key,), other=source.name, keys=(source_key,))
     yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else (orphaned,), spare=bool(pair.triggers))
     shared = filter(None, (source.table.column(each.name) for each in table.columns if each.ref != pair.key))
-    for column in shared if table.storage is Storage.SEARCH and not lags else ():
-        if holds := engine.has_words(table, pair.key, source.table, pair.source_key, column):
-            fresh = EachGroup(table=source.name, holds=holds, means=f"{site.name} has the present {column.name}")
-            yield Learned(fresh, Aspect.SYNC, (), evidence, spare=True)
+    columns = list(shared) if table.storage is Storage.SEARCH and not lags else []
+    tests = (engine.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)
+    if holds := " AND ".join(filter(None, tests)):
+        means = f"{site.name} has the present {listed(column.name for column in columns)}"
+        yield Learned(EachGroup(table=source.name, holds=holds, means=means), Aspect.SYNC, (), evidence, spare=True)

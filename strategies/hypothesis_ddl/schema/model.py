@@ -143,7 +143,6 @@ class Table:
     """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
     sliced: bool = field(default=False, compare=False)
     """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
-    """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
 
     def column(self, name: str) -> Column | None:
         return self._by_name.get(name)

@@ -65,7 +65,7 @@ PROBES = [
     ("SELECT n FROM (SELECT row_number() OVER (PARTITION BY login) AS n FROM members) WHERE n > 1", "no-rows", UNIQUE_LOGIN),
     ("SELECT count(*) - (SELECT count(*) FROM (SELECT DISTINCT login FROM members)) FROM members", "eq 0", UNIQUE_LOGIN),
     ("SELECT count(login) - count(DISTINCT login) FROM members WHERE branch = 'north'", "eq 0", UNIQUE_LOGIN | {"keys": set()}),
-    ("SELECT state FROM loans GROUP BY state HAVING sum(fee) < 0", "no-rows", {"columns": {FEE: Side.LOW}}),
+    ("SELECT state FROM loans GROUP BY state HAVING sum(fee) < 0", "no-rows", {"columns": {FEE: Side.LOW}, "summed": {FEE: Side.LOW}}),
     ("SELECT max(lent_at) > datetime('now', '-1 day') FROM loans", "eq 1", FRESH),
     ("SELECT state FROM loans GROUP BY state HAVING max(lent_at) < datetime('now', '-1 day')", "no-rows", FRESH),
     ("SELECT count(*) FROM loans WHERE lent_at > datetime('now', '-1 day')", "gt 0", FRESH | {"volume": {"loans"}}),

@@ -80,7 +80,8 @@ def test_a_slice_holds_the_newest_rows_with_their_parents_and_children(shop):
         assert column(sandbox, "SELECT count(*) FROM orders o JOIN payments ON o.id = order_id") == [21]
         assert column(sandbox, "SELECT count(*) FROM shops UNION ALL SELECT count(*) FROM recent") == [10, 10]
         assert set(column(sandbox, 'SELECT line FROM "Odd "" log*"')) == {f"line {i}" for i in range(991, 1001)}
-        cut = {"customers": 20, "orders": 21, "lines": 63, "payments": 21, 'Odd " log*': 10}
+        # The customers of those orders, and the newest ten.
+        cut = {"customers": 22, "orders": 21, "lines": 63, "payments": 21, 'Odd " log*': 10}
         assert sandbox.slice.rows == cut
         schema = sandbox.schema()
         assert {table.name for table in schema.tables if table.sliced} == set(cut)

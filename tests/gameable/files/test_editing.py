@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from gameable._files.editing import (
     add_mutations,
-    add_probes,
+    add_probe,
+    add_rules,
     commit,
     merge_witnesses,
     new_spec,
@@ -17,8 +18,10 @@ from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
 from gameable._model.errors import GameableError, InputError
-from gameable._model.specs import Compare, Op, QueryProbe
+from gameable._model.results import Cure
+from gameable._model.specs import Compare, Op, QueryProbe, rule_probe
 from gameable._model.suites import Expect, Mutation
+from hypothesis_ddl.rules import NotNull
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -184,14 +187,16 @@ def test_an_edit_that_would_change_another_entry_is_refused(path):
     ],
 )
 @endings
-def test_probes_are_added_once_in_any_layout(path, determiner, newline):
+def test_probes_and_rules_are_added_in_any_layout_and_a_rule_only_once(path, determiner, newline):
     path.write_text(f"id: check\nsuccess_determiner:{determiner}", newline=newline)
     old = parse_spec(read_text(path), path)[0].determiner
-    edit = add_probes(path, [PROBE])
+    edit = add_probe(path, PROBE)
     commit([edit])
     assert parse_spec(read_text(path), path)[0].determiner == replace(old, probes=(*old.probes, PROBE))
     keeps_comments_and_endings(edit, newline)
-    assert not add_probes(path, [PROBE]).changed
+    for column in "aba":
+        commit([add_rules(path, [filled(column)])])
+    assert parse_spec(read_text(path), path)[0].rules == [NotNull(table="t", columns=("a", "b"))]
 
 
 @pytest.mark.parametrize(
@@ -204,13 +209,13 @@ def test_probes_are_added_once_in_any_layout(path, determiner, newline):
 def test_probes_are_refused_where_they_cannot_go(path, rest, cure):
     path.write_text(f"id: check\n{rest}\n")
     with pytest.raises(InputError, match=cure):
-        add_probes(path, [PROBE])
+        add_probe(path, PROBE)
 
 
 def test_a_starter_spec_overwrites_nothing(path):
     path.write_text("mine")
     with pytest.raises(GameableError, match="already exists"):
-        commit([new_spec(path, "check", [PROBE], title="Rows", routine_eligible=True)])
+        commit([new_spec(path, "check", [filled("a")], title="Rows", routine_eligible=True)])
     assert path.read_text() == "mine"
 
 
@@ -236,7 +241,11 @@ values = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, 
 def test_any_assertion_comes_back_exactly_under_both_yaml_versions(path, wanted, each_row):
     path.unlink(missing_ok=True)
     probe = QueryProbe("SELECT 1", tuple(Compare(Op.EQ, value) for value in wanted), "on", each_row=each_row)
-    commit([new_spec(path, "check", [probe], title="no", routine_eligible=False)])
+    commit([add_probe(path, probe)])
     assert repr(parse_spec(read_text(path), path)[0].determiner.probes[0].compare) == repr(probe.compare)
     written = yaml.safe_load(path.read_bytes())["success_determiner"]["probe"][0]["compare"]
     assert repr([item["value"] for item in (written if len(wanted) > 1 else [written])]) == repr(wanted)
+
+
+def filled(column):
+    return Cure(rule_probe(NotNull(table="t", columns=(column,)), "sqlite"))

@@ -80,9 +80,10 @@ def test_a_damaged_file_loads_or_gets_located_problems(name, at, cut, junk):
 @pytest.mark.parametrize(("name", "page"), [("spec", "specs"), ("suite", "suites"), ("config", "configuration")])
 def test_the_manual_names_every_key_and_its_example_is_clean(name, page):
     text = (Path(__file__).parents[3] / "docs" / f"{page}.md").read_text("utf-8")
+    rules = (Path(__file__).parents[3] / "docs/rules.md").read_text("utf-8")
     schema = SCHEMAS[name]
     parts = [schema, *schema.get("definitions", {}).values(), *schema["properties"].values()]
     keys = {key for part in parts for key in part.get("properties", ())}
-    assert [key for key in keys if not re.search(rf"`\[?{key}\]?`|\b{key}:", text)] == []
+    assert [key for key in keys if not re.search(rf"`\[?{key}\]?`|\b{key}:", text + rules)] == []
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         assert PARSERS[name](example, Path("orders.yaml"))[1] == ()

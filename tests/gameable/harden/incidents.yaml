@@ -34,7 +34,7 @@
 - id: orphans-behind-a-null
   schema: |
     CREATE TABLE teams(code TEXT UNIQUE, city TEXT); CREATE TABLE players(id INTEGER PRIMARY KEY, team TEXT);
-    INSERT INTO teams VALUES ('red','Oslo'),('blue','Bern'); INSERT INTO players VALUES (1,'red'),(2,'red'),(3,'blue');
+    INSERT INTO teams VALUES ('red','Oslo'),('blue','Bern'); INSERT INTO players VALUES (1,'red'),(2,'red'),(3,'blue'),(9,NULL);
   check: {query: "SELECT count(*) FROM players WHERE team NOT IN (SELECT code FROM teams)", compare: {op: eq, value: 0}}
   break: UPDATE teams SET code = NULL WHERE code = 'blue';
   harmless: INSERT INTO teams VALUES ('green','Oslo'); INSERT INTO players VALUES (4,NULL),(5,'red');

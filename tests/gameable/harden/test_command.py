@@ -36,7 +36,7 @@ def test_without_write_it_prints_the_diff_and_changes_nothing(project):
     before = project.files()
     run = project.call("harden")
     assert run.exit == 0
-    assert "+    - label: orders lacks no value (a guess)" in run.out
+    assert "- {rule: values, table: orders, columns: [customer" in run.out
     assert "It scans a whole table." in " ".join(run.out.split())
     assert project.files() == before
 

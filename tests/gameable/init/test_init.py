@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 import sqlite_vec
-import yaml
 
+from gameable import probes_for
 from gameable._init.setup import set_up
 from tests.support.hardening import SEARCH, SEARCH_ROWS
 from tests.support.needs import need
@@ -19,8 +19,8 @@ def bare(root):
 
 
 def probes(project):
-    specs = (yaml.safe_load(path.read_text("utf-8")) for path in (project.root / "suites/specs").iterdir())
-    return [probe for spec in specs for probe in spec["success_determiner"]["probe"]]
+    specs = (project.root / "suites/specs").iterdir()
+    return [probe for spec in specs for probe in probes_for(spec.stem, root=project.root)]
 
 
 def settings(project):
@@ -58,7 +58,7 @@ def test_a_second_run_changes_nothing(search):
 def test_every_probe_is_green_in_the_sqlite3_shell_too(search):
     project, _ = search
     need(shutil.which("sqlite3"), "the sqlite3 program")
-    script = f".load {sqlite_vec.loadable_path()}\n" + "".join(f"{each['query']};\n" for each in probes(project))
+    script = f".load {sqlite_vec.loadable_path()}\n" + "".join(f"{each.query};\n" for each in probes(project))
     command = ["sqlite3", "-readonly", "-bail", project.root / "app.db"]
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -69,7 +69,7 @@ def test_an_empty_database_gets_a_seed_and_no_guess_from_it(tmp_path):
     project.database(sql=SEARCH)
     assert project.call("init", "--db", "app.db").exit == 0
     assert settings(project) == {"database": "app.db", "seed": "suites/seed.sql"}
-    assert not any("guess" in each["label"] for each in probes(project))
+    assert not any("  # " in path.read_text() for path in (tmp_path / "suites/specs").iterdir())
     assert project.call("verify").exit == 0
     real = project.database("real.db", SEARCH + SEARCH_ROWS)
     for name in ("authors", "docs", "docs-fts", "docs-vec"):
@@ -80,7 +80,7 @@ def test_a_configuration_without_a_seed_is_kept_and_each_suite_gets_its_own(tmp_
     project = Project(tmp_path, SEARCH)
     assert project.call("init").exit == 0
     assert settings(project) == {"schema": "schema.sql"}
-    assert "docs has no orphans" in [each["label"] for each in probes(project)]
+    assert ("found-in", "docs") in [(each.rule.kind, each.rule.table) for each in probes(project)]
     assert [project.call(*command).exit for command in (("lint", "--strict"), ("verify",))] == [0, 0]
 
 

@@ -7,8 +7,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gameable._model.errors import Exit, Problem
-from gameable._model.results import DeterminerReport, Report, Status
+from gameable._model.results import DeterminerReport, Report, Rewrite, State, Status
+from gameable._model.specs import QueryProbe
 from gameable._reports.html import to_html
+from hypothesis_ddl.rules import Plot
 from tests.support.needs import need
 from tests.support.reports import BLANKED, fuzzed, of, saying, verified
 
@@ -46,7 +48,7 @@ def show(browser, tmp_path):
         pages.append(page)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
-        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+        page.on("request", lambda request: request.url.startswith(path.as_uri()) or complaints.append(request.url))
         page.goto(path.as_uri())
         return page
 
@@ -90,23 +92,59 @@ def test_a_cell_of_the_map_leads_to_its_finding_even_when_filtered_out(show):
     page = show(fuzzed())
     page.fill("#words", "nothing has this")
     page.locator(".map tr", has_text="total").get_by_role("link").click()
-    expect(page.locator("details:focus-within[open] summary code")).to_have_text("drop-column-orders-city")
+    expect(page.locator(f"{SHOWN} summary code")).to_have_text("drop-column-orders-city")
+    page.get_by_role("button", name="Only the structure of orders.total").click()
+    expect(page.locator(SHOWN)).to_have_count(5)
 
 
-def test_copy_takes_the_sql_and_nothing_else(show):
-    page = show(fuzzed(), permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_role("button", name="Copy").first.click()
+@pytest.mark.parametrize("sql", [BLANKED.apply, "UPDATE \"or\u200bders\" SET a = '\x1b';"])
+def test_copy_takes_the_exact_sql_and_nothing_else(show, sql):
+    page = show(of("fuzz", replace(BLANKED, apply=sql)), permissions=["clipboard-read", "clipboard-write"])
+    names = [button.get_attribute("aria-label") for button in page.locator("#list .code button").all()]
+    assert len(set(names)) == len(names) == 4
+    page.get_by_role("button", name="Copy the SQL").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    assert page.evaluate("() => navigator.clipboard.readText()") == BLANKED.apply
+    assert page.evaluate("() => navigator.clipboard.readText()") == sql
 
 
-@pytest.mark.parametrize(
-    ("report", "flags"), [(fuzzed(), ["may be redundant"]), (verified(), ["unproven", "may be redundant"])]
-)
-def test_a_probe_that_adds_nothing_is_pointed_out(show, report, flags):
+def test_a_pass_with_open_findings_says_why_and_where_to_start(show):
+    report = replace(of("fuzz", replace(BLANKED, state=State.OPEN), exit=Exit.OK), project="shop", target="local")
+    page = show(report)
+    for words in ("shop", "nothing is new, and 1 finding is still open", "Only a throwaway copy"):
+        expect(page.locator("header")).to_contain_text(words)
+    page.locator("#first a").click()
+    expect(page.locator("details:focus-within[open] summary code")).to_have_text(BLANKED.id)
+
+
+def test_the_address_keeps_the_filter_and_the_finding_through_reload_and_back(show):
+    page = show(of("fuzz", BLANKED, replace(BLANKED, id="other", table="orders_old", state=State.OPEN)))
+    page.select_option("#table", "orders_old")
+    expect(page.locator("#verdicts label span").last).to_have_text("1")
+    page.locator(f"{SHOWN} > summary").click()
+    assert page.url.endswith("#orders/other?table=orders_old")
+    page.reload()
+    expect(page.locator(f"{SHOWN}[open] summary code")).to_have_text("other")
+    page.go_back()
+    expect(page.locator(f"{SHOWN}[open]")).to_have_count(0)
+    page.go_back()
+    expect(page.locator(SHOWN)).to_have_count(2)
+
+
+def test_a_slip_shows_its_diff_and_a_rule_its_plot(show):
+    slip = replace(BLANKED, id="slip", rewrite=Rewrite(0, "SELECT 1\nJOIN b", QueryProbe("SELECT 1\nLEFT JOIN b")))
+    cure = replace(BLANKED.cure, evidence="held on 3 of 3 days", plot=Plot("rows a day", (5, 7, 6), 2, 21))
+    page = show(of("fuzz", slip, replace(BLANKED, cure=cure)))
+    expect(page.locator(".diff ins")).to_have_text("+ LEFT JOIN b")
+    expect(page.get_by_role("img")).to_have_attribute(
+        "aria-label", "rows a day, the oldest of 3 first. The rule allows 2 to 21."
+    )
+
+
+@pytest.mark.parametrize(("report", "flags"), [(fuzzed(), []), (verified(), ["unproven", "may be redundant"])])
+def test_only_the_gate_says_that_a_probe_adds_nothing(show, report, flags):
     page = show(report)
     expect(page.locator("#probes .badge.warn")).to_have_text(flags)
-    expect(page.locator("#probes tr", has_text="redundant").locator("th")).to_have_text("not empty")
+    expect(page.locator("#probes tr", has_text="redundant").locator("th")).to_have_text(["not empty"] * bool(flags))
 
 
 def test_what_stopped_a_run_is_shown(show):
@@ -147,6 +185,8 @@ def test_of_5000_findings_one_page_is_laid_out_and_all_are_searched(show):
     assert page.evaluate(laid_out) == 100
     page.click("#more")
     assert page.evaluate(laid_out) == 200
+    page.evaluate("() => dispatchEvent(new Event('beforeprint'))")
+    assert page.evaluate(laid_out) == 5000
     page.fill("#words", "finding-4999")
     assert page.evaluate(laid_out) == 1
 

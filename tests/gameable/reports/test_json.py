@@ -68,7 +68,10 @@ def test_the_published_schema_describes_every_field(report):
     ],
 )
 def test_no_field_of_the_results_is_left_out(name, model):
-    assert set(PUBLISHED["$defs"][name]["properties"]) == {field.name for field in dataclasses.fields(model)}
+    parts_of_fields = {"rewrite_of", "rule"}
+    assert set(PUBLISHED["$defs"][name]["properties"]) - parts_of_fields == {
+        field.name for field in dataclasses.fields(model)
+    }
 
 
 def test_the_schema_knows_every_word():

@@ -69,7 +69,7 @@ def test_each_annotation_is_one_line_with_only_our_properties():
     assert lines
     for line in lines:
         assert re.match(r"::(error|warning|notice) (file=[^,:]+,line=2,)?title=[^,:]+::", line)
-        assert "%250A" in line
+        assert "%250A" in line or " more::" in line
         assert "##[" not in line
 
 

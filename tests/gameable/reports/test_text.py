@@ -19,6 +19,8 @@ from hypothesis_ddl.aspects import Aspect
 from tests.support.reports import BLANKED, LOADED, at, fuzzed, of, red, verified
 
 FUZZED = """\
+  orders  1 new, 1 open, 1 accepted, 1 fixed
+
 GAMEABLE  orders  blank-values-orders-email
   All 23,211 values of orders.email are '', and the determiner is green.
   It goes red when they are NULL.
@@ -42,6 +44,13 @@ GAMEABLE  orders  blank-values-orders-email
   Close it:  gameable harden orders --write
   Accept it: gameable promote orders blank-values-orders-email --gap "why"
 
+GAMEABLE  orders  copied-rows-orders  (still open)
+  Every row is a copy.
+
+    SELECT 1;
+
+  Accept it: gameable promote orders copied-rows-orders --gap "why"
+
 orders  claims 2 of 8 aspects, 3 survivors unguarded
   aspect     claims  GAMEABLE  nothing guards
   structure  -       -         city, total, placed_at
@@ -53,6 +62,8 @@ orders  claims 2 of 8 aspects, 3 survivors unguarded
   tolerated  3,211 of 23,211 rows (14%) can vanish.
   fixed      null-values-orders-email
   The sweep finished: every single fault was tried.
+
+Every fault was tried, so a larger budget would find no more.
 
 FAILED  1 new, 1 still open, 1 accepted, 1 fixed; 4,120 mutants in 3.1 s, --random-seed 7
 """
@@ -72,10 +83,10 @@ GAMEABLE  orders  blanked
 
 
 def text(report, width=100):
-    return to_text(report, colour=False, width=width)
+    return to_text(report, colour=False, width=width, everything=True)
 
 
-def test_a_fuzz_run_shows_new_findings_in_full_and_the_rest_briefly():
+def test_with_all_a_fuzz_run_shows_each_finding_and_each_map():
     assert text(fuzzed()) == FUZZED
 
 
@@ -85,7 +96,7 @@ def test_the_gate_lists_every_mutation_then_its_failures():
 
 
 def test_colour_adds_no_information():
-    coloured = to_text(fuzzed(), colour=True, width=100)
+    coloured = to_text(fuzzed(), colour=True, width=100, everything=True)
     assert coloured != FUZZED
     assert click.unstyle(coloured) == FUZZED
 
@@ -99,7 +110,7 @@ def test_a_clean_run_still_says_what_is_open_and_that_the_sweep_was_cut():
 def test_only_commands_that_can_help_are_offered():
     assert "gameable " not in text(replace(fuzzed(), standalone=True))
     for verdict in (Verdict.VACUOUS, Verdict.BRITTLE):
-        shown = text(of("fuzz", replace(BLANKED, verdict=verdict)))
+        shown = text(of("fuzz", replace(BLANKED, verdict=verdict, cure=None)))
         assert "Close it" not in shown
         assert "Accept it" in shown
 
@@ -119,7 +130,7 @@ def test_the_table_of_a_wide_schema_fits_the_terminal(width):
         for table in ("a_table_with_a_rather_long_name", "b")
         for n, verdict in enumerate([Verdict.GAMEABLE, Verdict.UNGUARDED] * 30)
     )
-    table = text(of("fuzz", coverage=covers), width).split("\n\n")[0].splitlines()[1:]
+    table = text(of("fuzz", coverage=covers), width).split("\n\n")[1].splitlines()[1:]
     assert "120 columns" in table[1]
     assert max(map(len, table)) <= width
 
@@ -136,7 +147,7 @@ def test_the_table_of_a_wide_schema_fits_the_terminal(width):
 )
 def test_a_cell_names_all_that_it_holds_or_counts_it(names, cell):
     covers = tuple(Cover(name[0], name[2:], Aspect.DOMAIN, Verdict.UNGUARDED, claimed=False) for name in names.split())
-    heading, *rows = text(of("fuzz", coverage=covers), 120).split("\n\n")[0].splitlines()[1:]
+    heading, *rows = text(of("fuzz", coverage=covers), 120).split("\n\n")[1].splitlines()[1:]
     assert [row[heading.index("nothing") :] for row in rows] == cell
 
 
@@ -214,3 +225,12 @@ def test_the_gates_reports_import_nothing_heavy():
     code = "import sys, gameable._reports.text, gameable._reports.json; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"rich", "hypothesis", "sqlglot", "jsonschema_rs"} & set(loaded)
+
+
+def test_one_screen_holds_the_five_best_findings():
+    many = of("fuzz", *(replace(BLANKED, id=f"hole-{rank}", rank=rank) for rank in range(8, 0, -1)))
+    shown = to_text(many, colour=False, width=100)
+    assert [line.split()[-1] for line in shown.splitlines() if line.startswith("GAMEABLE")] == [
+        f"hole-{n}" for n in range(1, 6)
+    ]
+    assert "3 more findings: add --all" in shown

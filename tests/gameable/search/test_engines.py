@@ -75,7 +75,7 @@ def fuzzed(tmp_path_factory):
         project = Project(tmp_path_factory.mktemp(engine), (TABLES + ROWS).format(**words), dialect=engine, **settings)
         for id, (check, _) in CHECKS.items():
             project.spec(id, **{**check, "query": check["query"].format(**words)})
-        run = project.json("fuzz", "--no-export", "--budget", "10m", "--max-mutants", 1500, "--random-seed", 1)
+        run = project.json("fuzz", "--no-export", "--budget", "10m", "--max-mutants", 4000, "--random-seed", 1)
         return {each["id"]: each for each in run.report["determiners"]}
 
     return on
@@ -83,7 +83,9 @@ def fuzzed(tmp_path_factory):
 
 def findings(determiner):
     results = (each for each in determiner["results"] if each["verdict"] != "unguarded")
-    return {f"{each['verdict']}:{each['id']}".removeprefix("gameable:") for each in results}
+    # A slip stands for the findings that its rewrite closes.
+    ids = ((each, id) for each in results for id in (each["covers"] if "rewrite" in each else [each["id"]]))
+    return {f"{each['verdict']}:{id}".removeprefix("gameable:") for each, id in ids}
 
 
 @pytest.mark.parametrize("engine", WORDS)

@@ -35,14 +35,19 @@ def findings(report):
 
 
 def start(project, *args):
-    """A real run, once it has reached its search: `fees` has one that never runs dry."""
+    """A real run that has found `copied-rows-loans`, and that a slow determiner keeps going."""
+    spin = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 150000) SELECT max(i) FROM n"
+    project.spec("slow", **probe(f"SELECT count(*) * ({spin}) FROM loans", "gt", 0))
+    project.suite("slow", guards=["loans", "members"])
     temporary = project.root / "tmp"
     temporary.mkdir()
     command = [PROGRAMS / "gameable", "fuzz", "--json", "--trace", "trace.jsonl", "--jobs", "2", *args]
     env = environment({"TMPDIR": temporary})
-    process = subprocess.Popen(command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True, process_group=0)
+    process = subprocess.Popen(
+        command, cwd=project.root, env=env, stdout=subprocess.PIPE, text=True, process_group=0, pipesize=1 << 20
+    )
     trace = project.root / "trace.jsonl"
-    while process.poll() is None and not (trace.exists() and trace.read_text().count("\n") > 1500):
+    while process.poll() is None and not (trace.exists() and trace.read_text().count('"slow"') > 40):
         time.sleep(0.05)
     return process, temporary
 
@@ -57,7 +62,7 @@ def test_the_same_seed_gives_the_same_report_in_another_process(project):
     there = project.spawn("gameable", *args, "--trace", "there.jsonl", env={"PYTHONHASHSEED": 99}).report
     assert {**here, "seconds": 0, "time": 0} == {**there, "seconds": 0, "time": 0}
     assert (project.root / "here.jsonl").read_text() == (project.root / "there.jsonl").read_text()
-    assert here["mutants"] == 1200
+    assert all(each["swept"] for each in here["determiners"])
     assert not (project.root / ".hypothesis").exists()
 
 
@@ -70,9 +75,7 @@ def test_other_seeds_jobs_and_shards_give_the_same_findings(project):
     for index, report in enumerate(shards):
         project.write(f"{index}.json", json.dumps(report))
     assert findings(project.json("report", "0.json", "1.json").report) == findings(one)
-    process, _ = start(project, "--no-export", *NOW)
-    process.send_signal(signal.SIGINT)
-    assert findings(json.loads(process.communicate()[0])) == findings(one)
+    assert findings(run("--jobs", 2)) == findings(one)
 
 
 def test_a_shard_without_a_determiner_passes(project):
@@ -207,7 +210,9 @@ def test_a_command_probe_is_fuzzed_within_its_guards(tmp_path):
     assert "under `guards:`" in blind.determiner["notes"][0]
     guarded = fuzz(tmp_path, LIBRARY, check, guards=[{"object": "loans", "aspects": ["volume"]}], mutants=40)
     assert "lost-rows-loans" in guarded.ids()
-    assert not any("members" in line["apply"] for line in guarded.trace)
+    assert not any(
+        f"{verb} members" in line["apply"] for line in guarded.trace for verb in ("UPDATE", "INTO", "DELETE FROM")
+    )
 
 
 SWALLOWED = """

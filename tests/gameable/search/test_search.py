@@ -18,7 +18,7 @@ def test_a_deletion_is_masked_by_padding(tmp_path):
     assert found["apply"] == (
         "DELETE FROM readings WHERE id <> (SELECT id FROM readings ORDER BY id LIMIT 1);\n"
         "WITH RECURSIVE _series(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM _series WHERE n < 19) "
-        "INSERT INTO readings (volts) SELECT volts FROM _series, (SELECT * FROM readings ORDER BY id DESC LIMIT 1) AS kept;"
+        "INSERT INTO readings (volts) SELECT volts FROM _series, (SELECT * FROM readings ORDER BY id LIMIT 1) AS kept;"
     )
 
 
@@ -30,8 +30,7 @@ def test_staleness_is_masked_by_one_date_in_the_future(tmp_path):
     )
 
 
-def test_only_hypothesis_finds_the_rows_that_a_spot_check_skips(tmp_path):
-    """Every extent of the sweep touches a checked row. The least that is beyond the tolerance is 5 of 20 rows."""
+def test_a_row_that_a_spot_check_skips_is_found_whatever_the_seed(tmp_path):
     check = probe("SELECT count(*) FROM readings WHERE id IN (1, 12, 20) AND volts > 0", "eq", 3)
     guards = [{"object": "readings.volts", "aspects": ["domain"]}]
     for seed in (1, 2):
@@ -39,7 +38,7 @@ def test_only_hypothesis_finds_the_rows_that_a_spot_check_skips(tmp_path):
             "low-values-readings-volts"
         ]
         assert found["apply"] == (
-            "UPDATE readings SET volts = -1000000 WHERE id IN (SELECT id FROM readings ORDER BY id LIMIT 5 OFFSET 1);"
+            "UPDATE readings SET volts = -1000000 WHERE id IN (SELECT id FROM readings ORDER BY id LIMIT 1 OFFSET 9);"
         )
 
 
@@ -62,7 +61,7 @@ def test_json_of_the_wrong_shape_is_drawn(tmp_path):
 
 def test_a_mask_cannot_undo_the_fault(tmp_path):
     run = fuzz(tmp_path, READINGS, probe("SELECT count(*) FROM readings WHERE volts < 0", "eq", 0), mutants=2000)
-    assert run.report["mutants"] == 2000
+    assert run.determiner["swept"]
     assert "masked-readings" not in run.results
 
 

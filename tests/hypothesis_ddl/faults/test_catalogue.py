@@ -161,8 +161,10 @@ def test_the_operator_does_what_it_says(name, table, part, tell):
 
 
 def test_every_operator_for_sqlite_has_a_case():
-    ours = {name for name, operator in OPERATORS.items() if operator.dialect in (None, "sqlite")}
-    assert {case[0] for case in CASES} == ours
+    ours = {
+        name for name, operator in OPERATORS.items() if operator.dialect in (None, "sqlite") and not operator.learned
+    }
+    assert {case[0] for case in CASES} == ours - {"lost-formula"}
 
 
 def test_no_fault_holds_a_value_of_the_rows():
@@ -182,3 +184,11 @@ def test_no_fault_holds_a_value_of_the_rows():
     )
     assert len(faults) > 200
     assert [value for value in ("birds", "daily", "number", "mail", "1.25") if value in sql] == []
+
+
+def test_a_generated_column_can_turn_plain():
+    with closing(connect("CREATE TABLE t (a INTEGER, b INTEGER AS (a + 1) STORED); INSERT INTO t VALUES (1)")) as db:
+        survey = survey_of(db)
+        (fault,) = OPERATORS["lost-formula"].faults(survey.site("t"))
+        db.execute(render(survey.schema, [Step.of(fault)]) + "UPDATE t SET a = 5;").fetchall()
+        assert db.execute("SELECT a, b FROM t").fetchall() == [(5, 2)]

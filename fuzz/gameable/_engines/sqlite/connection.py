@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -10,12 +10,11 @@ from importlib.util import find_spec
 from math import inf
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 import apsw
-import apsw.ext
 
 from gameable._engines.sandbox import seconds_left
+from gameable._engines.sqlite.functions import GENERATE_SERIES
 from gameable._model.errors import CouldNotVerify
 
 HEAP_BYTES = 256_000_000
@@ -89,24 +88,12 @@ def connect(path: Path, settings: Settings, options: str, vfs: str = "") -> apsw
         db.limit(apsw.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
         db.config(apsw.SQLITE_DBCONFIG_ENABLE_FKEY, 0)
         db.config(apsw.SQLITE_DBCONFIG_DQS_DDL, 1)
-        _add_module(db, "generate_series", apsw.ext.generate_series_sqlite)
+        GENERATE_SERIES.register(db, "generate_series")
         _load(db, (*_bundled(), *settings.extensions))
     except BaseException:
         db.close()
         raise
     return db
-
-
-def add_table_function(db: apsw.Connection, name: str, column: str, values: Callable[[], Iterable[str]]) -> None:
-    def rows() -> Iterator[tuple[str]]:
-        return ((value,) for value in values())
-
-    vars(rows).update(columns=(column,), column_access=apsw.ext.VTColumnAccess.By_Index)
-    _add_module(db, name, rows)
-
-
-def _add_module(db: apsw.Connection, name: str, rows: Any) -> None:
-    apsw.ext.make_virtual_module(db, name, rows)
 
 
 def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connection:

@@ -18,8 +18,9 @@ from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
 from gameable._engines.sandbox import NeedsCopy
 from gameable._engines.sqlite import mishaps
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
-from gameable._engines.sqlite.connection import Settings, Watchdog, add_table_function, connect
+from gameable._engines.sqlite.connection import Settings, Watchdog, connect
 from gameable._engines.sqlite.failures import FAILURES, classify
+from gameable._engines.sqlite.functions import TableFunction
 from gameable._model.errors import nearest
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
@@ -55,7 +56,7 @@ class Session:
     def report_journal_mode(self, wal: bool) -> None:
         """Let probes see the file's journal mode, whichever this connection uses."""
         mode = "wal" if wal else "delete"
-        add_table_function(self.db, "pragma_journal_mode", "journal_mode", lambda: [mode])
+        TableFunction("journal_mode", (), lambda: (mode,)).register(self.db, "pragma_journal_mode")
 
     def query(self, query: Query) -> Rows | Refusal | Trouble:
         statement = vet_probe(query.sql)

@@ -13,8 +13,9 @@ from gameable._model.results import Report, Status
 from gameable._reports import wording
 from gameable._reports.html.coverage import coverage_maps
 from gameable._reports.html.findings import entries_of, findings
+from gameable._reports.html.overview import blind_spots, overview
 from gameable._reports.html.probes import probe_tables
-from gameable._reports.html.tags import badge, code_block, paragraph, tag
+from gameable._reports.html.tags import badge, code_block, tag
 from gameable._reports.safety import redacted
 
 _STATUSES = {Exit.OK: Status.GREEN, Exit.FAILED: Status.RED, Exit.USAGE: Status.RED, Exit.CNV: Status.CNV}
@@ -23,11 +24,13 @@ _STATUSES = {Exit.OK: Status.GREEN, Exit.FAILED: Status.RED, Exit.USAGE: Status.
 def to_html(report: Report) -> str:
     report = redacted(report)
     entries = entries_of(report)
+    maps = coverage_maps(report.determiners, entries)
     sections = {
         "Mutations" if report.command == "verify" else "Findings": [findings(report, entries)] if entries else [],
-        "Map": coverage_maps(report.determiners, entries),
+        "Blind spots": blind_spots(report),
+        "Map": maps,
         "Probes": probe_tables(report),
-        "Changes": [code_block(report.diff)] if report.diff else [],
+        "Changes": [code_block(report.diff, "the changes")] if report.diff else [],
         "Notes": _notes(report),
     }
     shown = {title: content for title, content in sections.items() if content}
@@ -40,20 +43,16 @@ def to_html(report: Report) -> str:
             " ",
             badge(_STATUSES[report.exit], wording.OUTCOMES[report.exit]),
         ),
-        tag("nav", *(tag("a", title, href=f"#{title.lower()}") for title in shown), aria_label="Sections"),
-        paragraph(wording.summary(report) if wording.has_summary(report) else ""),
-        paragraph(_unswept(report)),
+        tag("nav", *(tag("a", title, href=f"#{_id(title)}") for title in shown), aria_label="Sections"),
+        *overview(report),
     )
-    parts = (tag("section", tag("h2", title), *content, id=title.lower()) for title, content in shown.items())
+    parts = (tag("section", tag("h2", title), *content, id=_id(title)) for title, content in shown.items())
     page = tag("html", _head(report), tag("body", header, tag("main", *_troubles(report), *parts)), lang="en")
     return f"<!doctype html>\n{ElementTree.tostring(page, encoding='unicode', method='html')}\n"
 
 
-def _unswept(report: Report) -> str:
-    fuzzed = [each for each in report.determiners if report.command == "fuzz" and each.baseline is Status.GREEN]
-    cut = sum(not each.swept for each in fuzzed)
-    of = wording.count(len(fuzzed), "determiner")
-    return f"The sweep did not finish for {cut:,} of {of}, so there may be more to find." if cut else ""
+def _id(title: str) -> str:
+    return title.lower().replace(" ", "-")
 
 
 def _head(report: Report) -> Element:
@@ -65,7 +64,7 @@ def _head(report: Report) -> Element:
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{wording.OUTCOMES[report.exit]}: gameable {report.command}"),
+        tag("title", f"{wording.OUTCOMES[report.exit]}: gameable {report.command} {report.project}".strip()),
         tag("style", style),
         tag("script", script),
     )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element
 
 from gameable._model.results import Cover, DeterminerReport, Verdict
 from gameable._reports import wording
 from gameable._reports.html.findings import Entry
-from gameable._reports.html.tags import badge, paragraph, table, tag
+from gameable._reports.html.tags import badge, link, paragraph, table, tag
 from hypothesis_ddl.aspects import Aspect
 
+_BEST = (Verdict.CAUGHT, Verdict.TOLERATED, Verdict.GAMEABLE, Verdict.UNGUARDED)
 _LEGEND = {
     Verdict.CAUGHT: "no fault that was tried got past",
     Verdict.GAMEABLE: "claimed, yet a fault gets past",
@@ -18,50 +19,66 @@ _LEGEND = {
     Verdict.UNGUARDED: "nothing claims it",
 }
 
-Links = dict[tuple[str, str, str, Aspect | None, Verdict], str]
 
-
-def coverage_maps(determiners: Iterable[DeterminerReport], entries: list[Entry]) -> list[Element]:
-    links = _links(entries)
+def coverage_maps(determiners: Sequence[DeterminerReport], entries: Sequence[Entry]) -> list[Element]:
+    """It also tells each entry the cells that lead to it."""
+    covered = [determiner for determiner in determiners if determiner.coverage]
+    maps = [
+        tag(
+            "article",
+            tag("h3", each.id, " ", tag("span", wording.headline(each), class_="faint")),
+            _map(each.coverage, each.id, [entry for entry in entries if entry.determiner is each]),
+            paragraph(wording.sweep(each), "faint"),
+            data_of=each.id,
+        )
+        for each in covered
+    ]
+    if covered[1:]:
+        # A cell is as well guarded as its best determiner guards it.
+        covers = sorted(
+            (cover for each in covered for cover in each.coverage), key=lambda cover: -_BEST.index(cover.verdict)
+        )
+        best = sorted({(c.table, c.column, c.aspect): c for c in covers}.values(), key=lambda c: (c.table, c.column))
+        maps.insert(0, tag("article", tag("h3", "All determiners together"), _map(best, "", entries)))
     legend = (tag("span", badge(verdict), f" {meaning}") for verdict, meaning in _LEGEND.items())
-    maps = [_map(determiner, links) for determiner in determiners if determiner.coverage]
     return (
         [tag("p", *legend, tag("span", "An empty cell: no fault was tried."), class_="legend"), *maps] if maps else []
     )
 
 
-def _links(entries: list[Entry]) -> Links:
-    """The most pressing finding behind each cell."""
-    links: Links = {}
+def _map(covers: Iterable[Cover], determiner: str, entries: Sequence[Entry]) -> Element:
+    by_table: dict[str, list[Entry]] = {}
     for entry in entries:
-        result = entry.result
-        for column in (*(name.removeprefix(f"{result.table}.") for name in result.objects), ""):
-            links.setdefault((entry.determiner.id, result.table, column, result.aspect, result.verdict), entry.anchor)
-    return links
-
-
-def _map(determiner: DeterminerReport, links: Links) -> Element:
+        by_table.setdefault(entry.result.table, []).append(entry)
     tables: dict[str, dict[str, dict[Aspect, Element]]] = {}
-    for cover in determiner.coverage:
+    for cover in covers:
+        place = f"{cover.aspect} of {cover.table}{'.' * bool(cover.column)}{cover.column}"
+        name = f"{place} in {determiner}" if determiner else place
+        behind = _behind(cover, by_table.get(cover.table, ()), entries)
+        for entry in behind:
+            entry.cells.append(name)
         cells = tables.setdefault(cover.table, {"": {}}).setdefault(cover.column, {})
-        cells[cover.aspect] = _cell(determiner, cover, links)
+        cells[cover.aspect] = link(badge(cover.verdict), cell=name) if behind else badge(cover.verdict)
     bodies = (
         tag("tbody", *(_row(column or name, cells) for column, cells in columns.items()))
         for name, columns in tables.items()
     )
-    return tag(
-        "article",
-        tag("h3", determiner.id, " ", tag("span", wording.headline(determiner), class_="faint")),
-        table(("Table and column", *Aspect), *bodies, class_="map"),
-        paragraph(wording.sweep(determiner), "faint"),
-        data_of=determiner.id,
+    return table(("Table and column", *Aspect), *bodies, class_="map")
+
+
+def _behind(cover: Cover, of_table: Iterable[Entry], every: Iterable[Entry]) -> list[Entry]:
+    """The findings behind a cell. One fault may harm several aspects and columns, and is listed under only one."""
+    alike = [entry for entry in of_table if entry.result.verdict is cover.verdict]
+    named = [
+        entry for entry in alike if f"{cover.table}{'.' * bool(cover.column)}{cover.column}" in entry.result.objects
+    ]
+    for found in (named, alike):
+        if narrowed := [entry for entry in found if entry.result.aspect is cover.aspect] or found:
+            return narrowed
+    return (
+        [entry for entry in every if entry.result.verdict is cover.verdict] if cover.verdict is Verdict.GAMEABLE else []
     )
 
 
 def _row(name: str, cells: dict[Aspect, Element]) -> Element:
     return tag("tr", tag("th", name, scope="row"), *(tag("td", cells.get(aspect)) for aspect in Aspect))
-
-
-def _cell(determiner: DeterminerReport, cover: Cover, links: Links) -> Element:
-    anchor = links.get((determiner.id, cover.table, cover.column, cover.aspect, cover.verdict))
-    return tag("a", badge(cover.verdict), href=f"#{anchor}") if anchor else badge(cover.verdict)

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
+from gameable._model.errors import listed
 from gameable._model.exits import FAILS_FUZZ, NO_ANSWER
-from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Verdict
+from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Rewrite, State, Verdict
 from gameable._reports import wording
-from gameable._reports.cures import caveats, cure_yaml
-from gameable._reports.html.tags import badge, code_block, paragraph, table, tag
+from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
+from gameable._reports.html.plot import plot
+from gameable._reports.html.tags import anchor, badge, code_block, link, paragraph, table, tag
 from gameable._reports.safety import place
 
 _OPEN_AT_FIRST = 2
 _PARSED_AT_FIRST = 200
-_QUIET = (Verdict.CLOSED, Verdict.TOLERATED, Verdict.GAP, Verdict.UNGUARDED, Verdict.SKIPPED)
+_NAMED = 6
+_QUIET = (Verdict.INTENDED, Verdict.CLOSED, Verdict.TOLERATED, Verdict.GAP, Verdict.UNGUARDED, Verdict.SKIPPED)
 
 
 @dataclass(frozen=True)
 class Entry:
-    anchor: str
     determiner: DeterminerReport
     result: Result
+    cells: list[str] = field(default_factory=list)
+    """The cells of the maps that lead to it."""
 
 
 def entries_of(report: Report) -> list[Entry]:
     pairs = [(determiner, result) for determiner in report.determiners for result in determiner.results]
-    pairs.sort(key=lambda pair: _urgency(report, pair[1]))
-    return [Entry(f"r{number}", *pair) for number, pair in enumerate(pairs, 1)]
+    pairs.sort(key=lambda pair: (_urgency(report, pair[1]), pair[1].rank or 0))
+    return [Entry(*pair) for pair in pairs]
 
 
 def findings(report: Report, entries: list[Entry]) -> Element:
@@ -53,16 +58,20 @@ def _urgency(report: Report, result: Result) -> int:
 def _filter(report: Report, entries: list[Entry]) -> Element:
     verdicts = Counter(entry.result.verdict for entry in entries)
     boxes = (
-        tag("label", tag("input", type="checkbox", value=verdict, checked=True), badge(verdict), f"{number:,}")
+        tag(
+            "label",
+            tag("input", type="checkbox", value=verdict, checked=True),
+            badge(verdict),
+            tag("span", f"{number:,}"),
+        )
         for verdict, number in verdicts.items()
     )
     options = [tag("option", determiner.id, value=determiner.id) for determiner in report.determiners]
+    tables = [tag("option", name, value=name) for name in sorted({entry.result.table for entry in entries} - {""})]
     keys = (tag("kbd", "/"), " filter  ", tag("kbd", "j"), tag("kbd", "k"), " move  ", tag("kbd", "Enter"), " open")
     return tag(
         "div",
-        tag(
-            "input", id="words", type="search", placeholder="Filter by table, id, SQL or any word", aria_label="Filter"
-        ),
+        tag("input", id="words", type="search", placeholder="Filter by id, SQL or any word", aria_label="Filter"),
         tag(
             "select",
             tag("option", "All determiners"),
@@ -71,6 +80,8 @@ def _filter(report: Report, entries: list[Entry]) -> Element:
             aria_label="Determiner",
             hidden=not options[1:],
         ),
+        tag("select", tag("option", "All tables"), *tables, id="table", aria_label="Table", hidden=not tables[1:]),
+        tag("button", id="cell", type="button", hidden=True),
         tag("div", *boxes, id="verdicts", role="group", aria_label="Verdicts"),
         tag("p", tag("span", id="shown", role="status"), tag("span", *keys, class_="keys")),
         id="filter",
@@ -89,25 +100,50 @@ def _finding(report: Report, entry: Entry, position: int) -> Element:
     )
     body = tag(
         "div",
-        paragraph(wording.own_reason(result)),
+        paragraph(
+            f"{'Accepted because: ' if _is_accepted(result) and result.reason else ''}{wording.own_reason(result)}"
+        ),
         paragraph(wording.advice(report, result)),
-        paragraph(f"Likewise: {', '.join(result.objects[1:])}." if result.objects[1:] else ""),
-        code_block(result.apply.strip()) if result.apply else None,
+        paragraph(f"Likewise: {', '.join(result.objects[1:])}." if result.objects[_NAMED + 1 :] else ""),
+        paragraph(" ".join(wording.also(determiner, result))),
+        code_block("\n".join(result.rows), "the rows") if result.rows else None,
+        code_block(result.apply.strip(), "the SQL") if result.apply else None,
+        tag(
+            "details", tag("summary", f"{result.model} with the fault in it"), code_block(result.model_sql, "the model")
+        )
+        if result.model_sql
+        else None,
         _readings(result.readings, determiner.readings) if result.readings else None,
-        *(_cure(result.cure) if result.cure else ()),
+        *(_rewrite(result.rewrite) if result.rewrite else _cure(result.cure) if result.cure else ()),
         *(
-            tag("div", tag("span", caption), code_block(command), class_="step")
+            tag(
+                "div",
+                tag("span", caption),
+                code_block(command, f"the command to {caption.lower().rstrip(':')}"),
+                class_="step",
+            )
             for caption, command in wording.next_steps(report, determiner, result)
         ),
-        paragraph(place(result.location), "faint"),
+        tag("p", link("Link", anchor(determiner.id, result.id)), f"  {place(result.location)}", class_="faint"),
         class_="body",
     )
     # A browser that runs scripts keeps <noscript> as raw text, which the script parses when its finding is opened.
     body = body if position < _PARSED_AT_FIRST else tag("noscript", body)
     opened = position < _OPEN_AT_FIRST and (wording.fails(report, result) or wording.state(result) is State.NEW)
-    summary = tag("summary", badge(result.verdict), names, tag("span", result.description, class_="sentence"))
+    others = f" Likewise: {listed(result.objects[1:], _NAMED)}." if result.objects[1:] else ""
+    summary = tag(
+        "summary", badge(result.verdict), names, tag("span", f"{result.description}{others}", class_="sentence")
+    )
     return tag(
-        "details", summary, body, id=entry.anchor, open=opened, data_verdict=result.verdict, data_of=determiner.id
+        "details",
+        summary,
+        body,
+        id=anchor(determiner.id, result.id),
+        open=opened,
+        data_verdict=result.verdict,
+        data_of=determiner.id,
+        data_table=result.table,
+        data_cells=json.dumps(entry.cells),
     )
 
 
@@ -116,19 +152,39 @@ def _readings(readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> E
         tag(
             "tr",
             tag("th", wording.probe_name(reading, position), scope="row"),
-            tag("td", tag("code", reading.wanted)),
-            seen_cell(baseline[position]) if position < len(baseline) else tag("td"),
-            seen_cell(reading),
+            tag("td", tag("code", reading.wanted), data_heading="Wants"),
+            seen_cell(baseline[position], "Before") if position < len(baseline) else tag("td"),
+            seen_cell(reading, "After"),
         )
         for position, reading in enumerate(readings)
     )
-    return table(("Probe", "Wants", "Before", "After"), tag("tbody", *rows))
+    return table(("Probe", "Wants", "Before", "After"), tag("tbody", *rows), class_="stacked")
 
 
-def seen_cell(reading: Reading) -> Element:
+def seen_cell(reading: Reading, heading: str) -> Element:
     remarks = (paragraph(text, "faint") for text in (wording.further_reason(reading), reading.warning))
-    return tag("td", badge(reading.status), " ", tag("code", reading.seen), *remarks)
+    return tag("td", badge(reading.status), " ", tag("code", reading.seen), *remarks, data_heading=heading)
 
 
-def _cure(cure: Cure) -> tuple[Element, ...]:
-    return tag("p", tag("b", "This probe catches it. "), " ".join(caveats(cure))), code_block(cure_yaml(cure))
+def _is_accepted(result: Result) -> bool:
+    return result.verdict in (Verdict.GAP, Verdict.CLOSED) or (bool(result.object) and result.state is State.ACCEPTED)
+
+
+def _cure(cure: Cure) -> tuple[Element | None, ...]:
+    noun = "test" if cure.test else "probe"
+    lead = tag("p", tag("b", f"This {noun} catches it. "), " ".join(caveats(cure)))
+    evidence = paragraph(cure.evidence and f"Evidence: {cure.evidence}.", "faint")
+    return (
+        lead,
+        code_block(cure_yaml(cure), f"the {noun}"),
+        evidence,
+        plot(cure.plot) if cure.plot and cure.plot.values else None,
+    )
+
+
+def _rewrite(rewrite: Rewrite) -> tuple[Element, ...]:
+    lines = (tag({"+": "ins", "-": "del"}.get(line[0], "span"), f"{line}\n") for line in rewrite_diff(rewrite))
+    whole = tag(
+        "details", tag("summary", "The whole mended query"), code_block(rewrite.probe.query, "the mended query")
+    )
+    return tag("p", tag("b", "The mended query catches it:")), tag("pre", *lines, class_="diff"), whole

@@ -7,17 +7,23 @@ const byId = (id) => document.getElementById(id);
 
 function addCopyButtons(root) {
   for (const block of root.querySelectorAll(".code:not(:has(button))")) {
-    const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
+    const button = Object.assign(document.createElement("button"), { type: "button" });
+    const say = (word) => {
+      button.textContent = word;
+      button.ariaLabel = `${word} ${block.dataset.what}`;
+    };
     button.addEventListener("click", async () => {
       try {
-        await navigator.clipboard.writeText(block.firstChild.textContent);
-        button.textContent = "Copied";
+        const { exact } = block.dataset;
+        await navigator.clipboard.writeText(exact ? JSON.parse(exact) : block.firstChild.textContent);
+        say("Copied");
       } catch {
         getSelection().selectAllChildren(block.firstChild);
-        button.textContent = "Selected";
+        say("Selected");
       }
     });
-    button.addEventListener("blur", () => (button.textContent = "Copy"));
+    button.addEventListener("blur", () => say("Copy"));
+    say("Copy");
     block.append(button);
   }
 }
@@ -37,32 +43,76 @@ function searchable(finding) {
   return `${finding.firstChild.textContent} ${text}`.toLowerCase();
 }
 
+// The address holds the open finding and the filter: #determiner/finding?q=…&of=…&table=…&cell=…&hide=…
 function setUpList() {
-  const [words, which, more] = ["words", "which", "more"].map(byId);
+  const [words, which, table, cell, more] = ["words", "which", "table", "cell", "more"].map(byId);
   const boxes = [...byId("verdicts").querySelectorAll("input")];
   const rows = [...byId("list").children].map((element) => ({ element, text: searchable(element) }));
-  const chosen = (element) => which.selectedIndex === 0 || element.dataset.of === which.value;
+  const picked = (select) => (select.selectedIndex > 0 ? select.value : "");
+  const chosen = (element) => !picked(which) || element.dataset.of === which.value;
   let matches = [];
   let shown = [];
+  let current = "";
 
   function show(elements) {
     for (const element of shown) element.classList.remove("shown");
     for (const element of (shown = elements)) element.classList.add("shown");
     const left = matches.length - shown.length;
+    const [some, all] = [matches.length, rows.length].map((number) => number.toLocaleString("en"));
     more.hidden = left <= 0;
     more.textContent = `Show ${Math.min(left, PAGE)} more`;
-    byId("shown").textContent = `${matches.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} match`;
+    byId("shown").textContent = `${some} of ${all} match${left > 0 ? `, ${shown.length} shown` : ""}`;
   }
 
   function filter() {
     const terms = words.value.toLowerCase().split(/\s+/);
-    const verdicts = new Set(boxes.filter((box) => box.checked).map((box) => box.value));
-    matches = rows
-      .filter(({ element }) => verdicts.has(element.dataset.verdict) && chosen(element))
+    const found = rows
+      .filter(({ element }) => chosen(element) && (!picked(table) || element.dataset.table === table.value))
+      .filter(({ element }) => !cell.value || JSON.parse(element.dataset.cells).includes(cell.value))
       .filter(({ text }) => terms.every((term) => text.includes(term)))
       .map(({ element }) => element);
+    for (const box of boxes) {
+      const count = found.filter((element) => element.dataset.verdict === box.value).length;
+      box.parentElement.lastChild.textContent = count.toLocaleString("en");
+    }
+    const verdicts = new Set(boxes.filter((box) => box.checked).map((box) => box.value));
+    matches = found.filter((element) => verdicts.has(element.dataset.verdict));
+    cell.hidden = !cell.value;
+    cell.textContent = `Only the ${cell.value} \u00d7`;
     for (const article of document.querySelectorAll("article")) article.hidden = !chosen(article);
     show(matches.slice(0, PAGE));
+  }
+
+  function remember(how) {
+    const hide = boxes.filter((box) => !box.checked).map((box) => box.value);
+    const filters = { q: words.value, of: picked(which), table: picked(table), cell: cell.value, hide: hide.join() };
+    const query = String(new URLSearchParams(Object.entries(filters).filter(([, value]) => value)));
+    const hash = `#${current}${query && "?"}${query}`;
+    if (hash !== (location.hash || "#")) history[how](null, "", hash);
+  }
+
+  function recall() {
+    const [id, query] = location.hash.slice(1).split(/\?(.*)/);
+    const element = byId(id);
+    if (element && element.parentElement !== byId("list")) return;
+    const filters = new URLSearchParams(query);
+    words.value = filters.get("q") ?? "";
+    cell.value = filters.get("cell") ?? "";
+    for (const [select, name] of [[which, "of"], [table, "table"]]) {
+      select.value = filters.get(name) ?? "";
+      select.selectedIndex = Math.max(select.selectedIndex, 0);
+    }
+    for (const box of boxes) box.checked = !filters.get("hide")?.split(",").includes(box.value);
+    if (current && current !== id) byId(current).open = false;
+    current = element ? id : "";
+    filter();
+    if (element) reveal(element);
+    else if (query) byId("filter").scrollIntoView();
+  }
+
+  function showAll() {
+    show(matches);
+    for (const element of shown) unpack(element);
   }
 
   function extend() {
@@ -79,16 +129,8 @@ function setUpList() {
     next?.firstChild.focus();
   }
 
-  // A link from the map may lead to a result that is filtered out or on a later page.
-  function reveal(hash) {
-    const element = byId(hash.slice(1));
-    if (element?.parentElement !== byId("list")) return;
-    if (!matches.includes(element)) {
-      words.value = "";
-      which.selectedIndex = 0;
-      for (const box of boxes) box.checked = true;
-      filter();
-    }
+  // It may be on a later page.
+  function reveal(element) {
     const all = new Set([...shown, element]);
     show(matches.filter((each) => all.has(each)));
     element.open = true;
@@ -96,13 +138,32 @@ function setUpList() {
     requestAnimationFrame(() => element.firstChild.focus());
   }
 
-  byId("filter").addEventListener("input", filter);
+  function changed(how) {
+    filter();
+    if (!matches.includes(byId(current))) current = "";
+    remember(how);
+  }
+
+  byId("filter").addEventListener("input", ({ target }) => changed(target === words ? "replaceState" : "pushState"));
+  cell.addEventListener("click", () => {
+    cell.value = "";
+    changed("pushState");
+  });
   byId("list").addEventListener("toggle", (event) => unpack(event.target), true);
+  byId("list").addEventListener("click", (event) => {
+    const finding = event.target.closest("#list > details > summary")?.parentElement;
+    if (!finding) return;
+    current = finding.open ? "" : finding.id;
+    remember(finding.open ? "replaceState" : "pushState");
+  });
   more.addEventListener("click", () => extend().firstChild.focus());
-  addEventListener("hashchange", () => reveal(location.hash));
-  document.addEventListener("click", (event) => reveal(event.target.closest("a")?.hash ?? ""));
+  addEventListener("hashchange", recall);
+  addEventListener("beforeprint", showAll);
+  document.addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && recall());
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.target === which) return;
+    // The browser's own search sees only what is laid out.
+    if ((event.ctrlKey || event.metaKey) && event.key === "f") showAll();
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || event.target.matches("select")) return;
     const keys =
       event.target === words
         ? { Enter: () => move(1), ArrowDown: () => move(1) }
@@ -114,10 +175,10 @@ function setUpList() {
   filter();
   byId("list").classList.add("paged");
   for (const element of shown) if (element.open) addCopyButtons(element);
-  reveal(location.hash);
+  recall();
 }
 
 document.addEventListener("DOMContentLoaded", () => {
   if (byId("list")) setUpList();
-  if (byId("changes")) addCopyButtons(byId("changes"));
+  for (const section of ["changes", "probes"].map(byId)) if (section) addCopyButtons(section);
 });

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element
 
-from gameable._model.results import DeterminerReport, Report, Status, Verdict
+from gameable._model.results import DeterminerReport, Reading, Report, Status, Verdict
 from gameable._reports import wording
 from gameable._reports.html.findings import seen_cell
-from gameable._reports.html.tags import paragraph, table, tag
+from gameable._reports.html.tags import anchor, code_block, link, paragraph, table, tag
 
 _NAMED = 6
-_REDUNDANT = {
-    "verify": ("may be redundant", "Others catch all that it does."),
-    # One cell of the map stands for many faults.
-    "fuzz": ("may be redundant", "Others go red on the same aspects, though perhaps on other faults."),
-}
+_REDUNDANT = ("may be redundant", "Others catch every curated mutation that it does.")
 _UNPROVEN = ("unproven", "Nothing in this run turned it red.")
 
 Catches = list[tuple[str, tuple[int, ...]]]
@@ -44,29 +40,46 @@ def _probes(report: Report, determiner: DeterminerReport) -> Element:
     rows = (
         tag(
             "tr",
-            tag("th", wording.probe_name(reading, position), scope="row"),
-            tag("td", tag("code", reading.wanted)),
-            seen_cell(reading),
-            *(_catch_cells(report.command, catches, position) if tried else ()),
+            tag("th", wording.probe_name(reading, position), _source(reading), scope="row"),
+            tag("td", tag("code", reading.wanted), data_heading="Wants"),
+            seen_cell(reading, "Saw"),
+            *(_catch_cells(report.command, determiner, catches, position) if tried else ()),
         )
         for position, reading in enumerate(determiner.readings)
     )
     headings = ("Probe", "Wants", "Saw", *(("Catches", "It alone catches") if tried else ()))
-    return tag("article", tag("h3", determiner.id), table(headings, tag("tbody", *rows)), data_of=determiner.id)
+    return tag(
+        "article",
+        tag("h3", determiner.id),
+        table(headings, tag("tbody", *rows), class_="stacked"),
+        paragraph("" if determiner.verified else wording.standing(determiner), "faint"),
+        data_of=determiner.id,
+    )
 
 
-def _catch_cells(command: str, catches: Catches, position: int) -> tuple[Element, Element]:
+def _source(reading: Reading) -> Element | None:
+    return (
+        tag("details", tag("summary", "SQL", class_="faint"), code_block(reading.source, "the probe"))
+        if reading.source
+        else None
+    )
+
+
+def _catch_cells(
+    command: str, determiner: DeterminerReport, catches: Catches, position: int
+) -> tuple[Element, Element]:
+    def cell(heading: str, harms: list[str]) -> Element:
+        names = (link(harm, anchor(determiner.id, harm)) if command == "verify" else harm for harm in harms)
+        items, number = tag("ul", *(tag("li", name) for name in names), class_="faint"), tag("b", f"{len(harms):,}")
+        content = (tag("details", tag("summary", number), items),) if len(harms) > _NAMED else (number, items)
+        return tag("td", *content, data_heading=heading)
+
     caught = [harm for harm, probes in catches if position in probes]
     alone = [harm for harm, probes in catches if probes == (position,)]
-    if alone:
-        return _listed(caught), _listed(alone)
-    # Only "may": untried faults tell nothing.
-    word, why = _REDUNDANT[command] if caught else _UNPROVEN
-    return _listed(caught), tag("td", tag("span", word, class_="badge warn", data_sign="!"), paragraph(why, "faint"))
-
-
-def _listed(harms: list[str]) -> Element:
-    items = tag("ul", *(tag("li", harm) for harm in harms), class_="faint")
-    if len(harms) > _NAMED:
-        return tag("td", tag("details", tag("summary", tag("b", f"{len(harms):,}")), items))
-    return tag("td", tag("b", str(len(harms))), items)
+    # The fuzzer does not run the curated mutations, and stops at the first rule that is red. So only the gate can tell.
+    if alone or command != "verify":
+        return cell("Catches", caught), cell("It alone catches", alone)
+    word, why = _REDUNDANT if caught else _UNPROVEN
+    return cell("Catches", caught), tag(
+        "td", tag("span", word, class_="badge warn", data_sign="!"), paragraph(why, "faint")
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from urllib.parse import quote, urlencode
 from xml.etree.ElementTree import Element
 
 from gameable._model.results import Status, Verdict
@@ -10,8 +12,8 @@ from gameable._reports.safety import visible
 
 # Each tone has its own sign, so that none depends on colour.
 _TONES = {
-    ("good", "\N{CHECK MARK}"): ("green", "caught", "stable", "closed"),
-    ("bad", "\N{MULTIPLICATION X}"): ("red", "gameable", "error", "brittle", "flaky", "vacuous"),
+    ("good", "\N{CHECK MARK}"): ("green", "caught", "stable", "closed", "intended"),
+    ("bad", "\N{MULTIPLICATION X}"): ("red", "gameable", "error", "brittle", "flaky", "vacuous", "lost", "fails"),
     ("warn", "?"): ("cnv",),
     ("warn", "\N{ALMOST EQUAL TO}"): ("tolerated", "gap"),
     ("quiet", "\N{WHITE CIRCLE}"): ("unguarded", "skipped"),
@@ -39,8 +41,21 @@ def paragraph(text: str, class_: str = "") -> Element | None:
     return tag("p", text, class_=class_) if text else None
 
 
-def code_block(text: str) -> Element:
-    return tag("div", tag("pre", text), class_="code")
+def code_block(text: str, what: str) -> Element:
+    """`what` names its copy button. Invisible characters are spelled out on the page, and copied as they are."""
+    exact = json.dumps(text) if visible(text) != text else None
+    return tag("div", tag("pre", text), class_="code", data_what=what, data_exact=exact)
+
+
+def link(text: str | Element, finding: str = "", **filters: str) -> Element:
+    """A link to a finding's anchor, or to the list under these filters."""
+    query = urlencode({name: value for name, value in filters.items() if value}, errors="replace")
+    return tag("a", text, href=f"#{finding}{query and '?' + query}")
+
+
+def anchor(determiner: str, id: str) -> str:
+    """It stays the same from run to run."""
+    return "/".join(quote(part, safe="", errors="replace") for part in (determiner, id))
 
 
 def badge(of: Verdict | Status, text: str = "") -> Element:

@@ -49,7 +49,7 @@ def clinic(tmp_path_factory):
     project = project_on(tmp_path_factory.mktemp("clinic"), CLINIC)
     for id, (query, _) in CHECKS.items():
         project.spec(id, **probe(query, "eq", 1))
-    return {each["id"]: each for each in project.json("fuzz", "--no-export", *BOUNDED, 900).report["determiners"]}
+    return {each["id"]: each for each in project.json("fuzz", "--no-export", *BOUNDED, 1500).report["determiners"]}
 
 
 def gameable(determiner):

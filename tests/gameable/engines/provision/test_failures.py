@@ -20,14 +20,16 @@ def test_the_databases_own_error_comes_with_the_revisions_line(make_app, monkeyp
     app.revision("op.execute('SELECT 1')\nop.execute('DROP TABLE absent')", "two", after="one")
     monkeypatch.chdir(app.root)
     expected = f"db/versions/two.py:{BODY_LINE + 1}: Alembic failed: no such table: absent\n  in: DROP TABLE absent"
-    assert failure(app) == expected
+    cause, _, other_ways = failure(app).partition("\nIf these migrations cannot start")
+    assert cause == expected
+    assert 'database = "app.db"' in other_ways
 
 
 @pytest.mark.parametrize(
     ("body", "words"),
     [
         ("op.execute(", "SyntaxError"),
-        ("import absent_models", "No module named 'absent_models'. Install gameable in the environment"),
+        ("import absent_models", "No module named 'absent_models'. Set `python` to the interpreter"),
         ("raise SystemExit('not today')", "not today"),
         ("raise ValueError('bad postgresql://app:hunter2@db/app')", "ValueError: bad postgresql://app:***@db/app"),
     ],

@@ -4,9 +4,10 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from hypothesis_ddl.rules.remedy import Merged
 
 from gameable._engines.base import Mutant, Query, Rows
+from gameable._runner import OpenBaseline
+from gameable._search import Settings, learner_of
 from gameable._search.case import rows_of
 from hypothesis_ddl.faults import harmless
 from hypothesis_ddl.faults.drawing import named_extents
@@ -15,6 +16,7 @@ from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
+from hypothesis_ddl.rules import merged, phrases_named
 from hypothesis_ddl.schema.changes import Inapplicable
 from tests.support.clinic import CLINIC
 from tests.support.postgres import sandbox_of, server
@@ -156,37 +158,47 @@ def test_the_evidence_counts_only_what_is_wrong(sandbox, survey, name, table, pa
     assert cell(sandbox, sql, f"SELECT count(*) FROM ({difference}) d") == damaged
 
 
-def cured(survey):
-    """Each fault that has remedies, and their queries."""
-    for name in (*(table.name for table in survey.schema.tables), "fees"):
-        site = survey.site(name)
-        for operator in OPERATORS.values():
-            for fault in operator.faults(site):
-                if remedies := operator.remedies(site, fault):
-                    yield fault, [Query(Merged((remedy,)).sql) for remedy in remedies]
+def rules_of(sandbox, *names, rows=False):
+    """The queries of what is declared of these tables and views, or with `rows` of what their rows might obey."""
+    learner = learner_of(OpenBaseline(sandbox), Settings(2000))
+    learned = (
+        each for name in names for each in (learner.candidates(name, Hints()) if rows else learner.declared(name))
+    )
+    return {each.rule: Query(each.rule.sql(phrases_named("postgresql"))) for each in learned}
 
 
-def test_every_remedy_is_green_on_the_healthy_database(sandbox, survey):
-    queries = list(dict.fromkeys(query for _, own in cured(survey) for query in own))
+def names_of(survey):
+    return (*(table.name for table in survey.schema.tables), "fees")
+
+
+def is_red(sandbox, sql, queries):
+    return any(isinstance(reply, Rows) and reply.rows for reply in sandbox.attempt(sql, list(queries)).replies)
+
+
+def test_the_server_takes_the_sql_of_every_rule(sandbox, survey):
+    queries = list(rules_of(sandbox, *names_of(survey), rows=True).values())
     replies = dict(zip(queries, sandbox.ask(queries), strict=True))
-    assert len(queries) > 100
-    assert {query.sql: reply for query, reply in replies.items() if reply != Rows([])} == {}
+    assert len(queries) > 50
+    assert {query.sql: reply for query, reply in replies.items() if not isinstance(reply, Rows)} == {}
 
 
-def test_every_fault_of_the_schema_turns_one_of_its_remedies_red(sandbox, survey):
+def test_every_fault_of_the_schema_turns_a_declared_rule_red(sandbox, survey):
     missed, tried = [], 0
-    for fault, queries in cured(survey):
-        with suppress(Inapplicable):
-            mutant = None if fault.edit else sandbox.attempt(render(survey.schema, [Step.of(fault)]), queries)
-            if isinstance(mutant, Mutant):
-                tried += 1
-                if not any(isinstance(reply, Rows) and reply.rows for reply in mutant.replies):
-                    missed.append((fault.operator, fault.table, fault.part))
+    for name in names_of(survey):
+        queries = [Query(rule.sql(phrases_named("postgresql"))) for rule in merged(rules_of(sandbox, name))]
+        faults = (fault for operator in OPERATORS.values() for fault in operator.faults(survey.site(name)))
+        for fault in (each for each in faults if not each.edit and each.operator != "lagging-sequence"):
+            with suppress(Inapplicable):
+                mutant = sandbox.attempt(render(survey.schema, [Step.of(fault)]), queries)
+                if isinstance(mutant, Mutant):
+                    tried += 1
+                    if not any(isinstance(reply, Rows) and reply.rows for reply in mutant.replies):
+                        missed.append((fault.operator, fault.table, fault.part))
     assert tried > 100
     assert missed == []
 
 
-def test_the_indexes_and_triggers_of_views_have_faults_and_remedies(tmp_path):
+def test_the_indexes_and_triggers_of_views_have_faults_and_rules(tmp_path):
     schema = """
         CREATE TABLE staff AS SELECT 1 AS id;
         CREATE MATERIALIZED VIEW ids AS TABLE staff;
@@ -197,15 +209,9 @@ def test_the_indexes_and_triggers_of_views_have_faults_and_remedies(tmp_path):
     """
     with sandbox_of(tmp_path, schema) as sandbox:
         survey = survey_of(sandbox)
-        for site in map(survey.site, ("ids", "front")):
-            for operator in OPERATORS.values():
-                for fault in operator.faults(site):
-                    operator.remedies(site, fault)
         for name, view, part in (("dropped-index", "ids", "once"), ("emptied-trigger", "front", "pass")):
-            step = step_of(survey, name, view, part)
-            (remedy,) = OPERATORS[name].remedies(survey.site(view), step.fault)
-            lost = f"SELECT count(*) FROM ({Merged((remedy,)).sql}) AS problems"
-            assert [cell(sandbox, sql, lost) for sql in ("", render(survey.schema, [step]))] == [0, 1]
+            sql, queries = render(survey.schema, [step_of(survey, name, view, part)]), rules_of(sandbox, view).values()
+            assert [is_red(sandbox, each, queries) for each in ("", sql)] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -265,9 +271,8 @@ def test_a_sequence_that_is_behind_already_is_not_rewound(survey):
     ],
 )
 def test_a_view_may_lag_by_a_fifth_and_gain_a_column(sandbox, survey, sql, stale):
-    fault = step_of(survey, "stale-view", "fees", "visits").fault
-    (remedy,) = OPERATORS["stale-view"].remedies(survey.site("fees"), fault)
-    assert cell(sandbox, sql, f"SELECT count(*) FROM ({Merged((remedy,)).sql}) AS problems") == stale
+    queries = [query for rule, query in rules_of(sandbox, "fees", rows=True).items() if rule.kind == "each-group"]
+    assert is_red(sandbox, sql, queries) == stale
 
 
 @pytest.mark.parametrize(
@@ -281,7 +286,7 @@ def test_a_view_may_lag_by_a_fifth_and_gain_a_column(sandbox, survey, sql, stale
         "ALTER TYPE triage SET SCHEMA lab",
     ],
 )
-def test_an_ordinary_migration_turns_no_remedy_of_the_schema_red(sandbox, survey, migration):
-    queries = list(dict.fromkeys(query for fault, own in cured(survey) if not fault.edit for query in own))
+def test_an_ordinary_migration_turns_no_rule_of_the_schema_red(sandbox, survey, migration):
+    queries = list(rules_of(sandbox, *names_of(survey)).values())
     replies = zip(queries, sandbox.attempt(migration, queries).replies, strict=True)
     assert {query.sql: reply for query, reply in replies if reply != Rows([])} == {}

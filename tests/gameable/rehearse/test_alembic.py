@@ -1,0 +1,123 @@
+"""Alembic's revisions, in the layouts that applications have."""
+
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.migrations import App
+from tests.support.postgres import server
+from tests.support.projects import Project
+
+FIRST = """op.execute("CREATE TABLE notes (id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT COLLATE NOCASE, tag TEXT NOT NULL DEFAULT 'a', old TEXT)")"""
+PLAIN = "op.create_table('notes', sa.Column('id', sa.Integer, primary_key=True), sa.Column('title', sa.Text), sa.Column('tag', sa.Text, nullable=False, server_default='a'), sa.Column('old', sa.Text), sa.UniqueConstraint('old'))"
+
+
+def batch(*lines, options=""):
+    return f"with op.batch_alter_table('notes'{options}) as batch:\n" + "".join(f"    batch.{line}\n" for line in lines)
+
+
+@pytest.fixture
+def app(tmp_path):
+    return App(tmp_path, "")
+
+
+def rehearsed(app, *arguments, **settings):
+    run = Project(app.root, None, **settings).json("rehearse", *arguments)
+    return run.exit, {id for id, verdict in run.verdicts.items() if verdict != "intended"}
+
+
+def test_batch_mode_loses_what_it_cannot_reflect(app):
+    app.revision(FIRST)
+    app.revision(batch("drop_column('old')"), "two", after="one")
+    assert rehearsed(app) == (1, {"lost-autoincrement-notes-id", "lost-collation-notes-title"})
+
+
+def test_what_a_batch_asks_for_is_intended(app):
+    app.revision(PLAIN)
+    asks = (
+        "alter_column('tag', nullable=True, server_default=None, new_column_name='kind')",
+        "drop_constraint('uq_old', type_='unique')",
+    )
+    app.revision(batch(*asks, options=", naming_convention={'uq': 'uq_%(column_0_name)s'}"), "two", after="one")
+    assert rehearsed(app) == (0, set())
+
+
+def test_python_code_that_stumbles_over_a_row_is_found(app):
+    app.revision(PLAIN)
+    app.revision(
+        "for (title,) in op.get_bind().execute(sa.text('SELECT title FROM notes')):\n    title.strip()\nop.create_index('by_tag', 'notes', ['tag'])",
+        "two",
+        after="one",
+    )
+    assert rehearsed(app) == (1, {"fails-on-notes-title"})
+
+
+def test_every_head_is_rehearsed_and_from_goes_further_back(app):
+    app.revision(FIRST)
+    app.revision(batch("drop_column('old')"), "two", after="one")
+    app.revision("op.create_table('left', sa.Column('a', sa.Text))", "left", after="two")
+    app.revision("op.create_table('right', sa.Column('a', sa.Text))", "right", after="two")
+    assert set(Project(app.root, None).json("rehearse").results) == {
+        "intended-new-table-left",
+        "intended-new-table-right",
+    }
+    assert rehearsed(app, "--from", "one")[0] == 1
+
+
+def test_a_snapshot_starts_at_its_own_revision(app):
+    app.revision("raise RuntimeError('not from an empty database')")
+    app.revision("op.execute('UPDATE precious SET a = 2')", "two", after="one")
+    project = Project(app.root, None)
+    project.database(
+        app.real, "CREATE TABLE alembic_version (version_num TEXT); INSERT INTO alembic_version VALUES ('one')"
+    )
+    before = project.files()
+    assert project.json("rehearse", "--target", f"local:{app.real}").verdicts == {
+        "intended-values-precious-a": "intended"
+    }
+    assert project.files() == before
+    project.database(app.real, "UPDATE alembic_version SET version_num = 'two'")
+    assert project.call("rehearse", "--target", f"local:{app.real}").exit == 77
+
+
+def test_on_postgresql(app):
+    app.revision(PLAIN)
+    app.revision(
+        "op.alter_column('notes', 'title', nullable=False)\nop.drop_column('notes', 'old')", "two", after="one"
+    )
+    assert rehearsed(app, scratch=server().url) == (1, {"fails-on-notes-title"})
+
+
+def test_flask_migrate(tmp_path):
+    project = Project(tmp_path, None, alembic="migrations/alembic.ini")
+    project.write(
+        "app.py",
+        "from flask import Flask\nfrom flask_migrate import Migrate\nfrom flask_sqlalchemy import SQLAlchemy\n"
+        f"app = Flask(__name__, instance_path={str(tmp_path)!r})\napp.config['SQLALCHEMY_DATABASE_URI'] = 'sqlite:///real.db'\n"
+        "db = SQLAlchemy(app)\nMigrate(app, db)\n",
+    )
+    assert project.spawn("flask", "db", "init").exit == 0
+    project.write(
+        "migrations/versions/a.py",
+        f"import sqlalchemy as sa\nfrom alembic import op\nrevision, down_revision = 'a', None\ndef upgrade():\n    {PLAIN}\n",
+    )
+    assert "INSERT INTO notes" in project.call("seed").out
+    assert not (tmp_path / "real.db").exists()
+
+
+def test_an_installed_package_is_migrated_by_its_own_python(tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    packages = tmp_path / "env/lib" / f"python{sys.version_info[0]}.{sys.version_info[1]}" / "site-packages"
+    # It finds Alembic there, but not gameable, which is installed by a .pth file of its own.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    app = App(packages / "shop", "")
+    (app.root / "__init__.py").touch()
+    app.edit(app.settings, "script_location = %(here)s/db", "script_location = set/in/code")
+    app.revision(f"import shop\n{PLAIN}")
+    (tmp_path / "project").mkdir()
+    project = Project(tmp_path / "project", None, alembic="shop:alembic.ini")
+    assert "Set `python`" in project.call("seed").err
+    project.configure(python="../env/bin/python")
+    assert "INSERT INTO notes" in project.call("seed").out

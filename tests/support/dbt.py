@@ -1,0 +1,68 @@
+"""The lending library in tests/gameable/dbt/library, built by a real dbt."""
+
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+
+from gameable._engines.provision.throwaway import Throwaway
+from tests.support.needs import need
+from tests.support.postgres import server
+from tests.support.projects import CHECKOUT, Project
+
+LIBRARY = CHECKOUT / "tests/gameable/dbt/library"
+
+
+class DbtProject(Project):
+    def __init__(self, root, env=None):
+        self.root = Path(root)
+        self.env = {
+            "DO_NOT_TRACK": 1,
+            "DBT_VERSION_CHECK": "false",
+            "DBT_TARGET": None,
+            "DBT_PROFILES_DIR": None,
+            **(env or {}),
+        }
+
+    def call(self, *args, cwd=".", env=None):
+        return super().call(*args, cwd=cwd, env={**self.env, **(env or {})})
+
+    def dbt(self, *args):
+        program = need(shutil.which(os.environ.get("GAMEABLE_TEST_DBT", "dbt")), "dbt is not installed")
+        return self.spawn(program, *args, "--full-refresh", env=self.env)
+
+    def build(self):
+        for command in ("build", "compile"):
+            run = self.dbt(command)
+            assert run.exit == 0, run.out
+
+    def copy(self, root):
+        """With the same times, so that its manifest stays current."""
+        return DbtProject(shutil.copytree(self.root, root, dirs_exist_ok=True), self.env)
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text("utf-8")
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def load(self, sql):
+        with closing(duckdb.connect(self.root / "library.duckdb")) as db:
+            return db.execute(sql).fetchall()
+
+
+def library(root, engine="duckdb"):
+    project = DbtProject(shutil.copytree(LIBRARY, root, dirs_exist_ok=True))
+    sources = (LIBRARY / "sources.sql").read_text("utf-8")
+    if engine == "duckdb":
+        project.load(sources)
+    else:
+        url = server().database(sources)
+        known = Throwaway(url).parameters()
+        names = {"HOST": "host", "PORT": "port", "USER": "user", "PASSWORD": "password", "DATABASE": "dbname"}
+        project.env |= {f"LIBRARY_{name}": known.get(key, "5432" * (key == "port")) for name, key in names.items()}
+        project.env["LIBRARY_TARGET"] = "server"
+        project.write("gameable.toml", f"scratch = {server().url!r}\n")
+    project.build()
+    return project
