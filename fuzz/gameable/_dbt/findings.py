@@ -6,9 +6,10 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from gameable._dbt.building import Outcome
+from gameable._dbt.building import Outcome, Study
 from gameable._dbt.cures import NewTest
 from gameable._dbt.faults import Fault
 from gameable._dbt.manifest import read_pipeline
@@ -113,12 +114,21 @@ def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
             groups.setdefault(final, []).append((fault, outcome))
     for final, members in groups.items():
         if final in finals:
-            # The share that is spoiled moves with the rows, so it must not decide which fault names the finding.
-            members.sort(key=lambda each: (not each[1].cures, -each[0].weight, each[0].node != final, each[0].id))
+            members.sort(key=partial(_showing_order, swept.study, final))
             lead = as_result(swept, *members[0], final)
             others = [f"{fault.name} in {fault.owner}" for fault, _ in members[1:]]
             likewise = f" They also miss {listed(others, _MOST_NAMED)}." if others else ""
             yield replace(lead, covers=tuple(f.id for f, _ in members), reason=f"{lead.reason}{likewise}".strip())
+
+
+def _showing_order(study: Study, final: str, tried: Tried) -> tuple[bool, bool, int, bool, str]:
+    """Which fault names a finding. The share that it spoils moves with the rows, so that plays no part.
+
+    One in a model with unit tests comes late: pasted into the model's file, its SQL would bypass their fixtures.
+    """
+    fault, outcome = tried
+    has_fixtures = any(test.unit for test in study.tests_on[fault.node])
+    return has_fixtures, not outcome.cures, -fault.weight, fault.node != final, fault.id
 
 
 def as_result(swept: Sweep, fault: Fault, outcome: Outcome, final: str, cure: NewTest | None = None) -> Result:

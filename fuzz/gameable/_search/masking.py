@@ -100,7 +100,9 @@ class _Search:
     def _likely_masks(self, step: Step) -> Iterator[Step]:
         """A mask rewrites no more rows than the tolerance, so it cannot have undone the fault."""
         claims, fault = self.tester.claims, step.fault
-        yield from filter(None, [masks.pad(self.site, step)])
+        # Where all rows are alike, copies of one would put back just what was lost.
+        if any(field.profile.distinct > 1 and not field.column.serial for field in self.site.all_fields):
+            yield from filter(None, [masks.pad(self.site, step)])
         one_row = within(1, self.site.rows, claims.promise(claims.harmed(fault)).tolerance)
         for mask in (*(self._touch_ups() if one_row else ()), *self._loosenings()):
             if set(mask.fault.columns) & set(fault.columns):

@@ -51,6 +51,8 @@ class AwkwardRows:
             and not key.generated
             and self._limits.domains[key.name].kind is ValueKind.INTEGER
         )
+        self._keyed = {name for key in table.unique_keys for name in key.columns}
+        self._keyed |= {name for index in schema.indexes_on(table.name) if index.unique for name in index.columns}
         self._counter = key.name if key and is_counted else ""
 
     def twists(self, literals: Sequence[str | float]) -> list[Twist]:
@@ -93,7 +95,8 @@ class AwkwardRows:
 
     def _row(self, given: dict[str, Cell], nth: int) -> dict[str, Cell]:
         row = {
-            name: _plain(domain, _FIRST + nth, at) for at, (name, domain) in enumerate(self._limits.domains.items())
+            name: _plain(domain, nth, at, keyed=name in self._keyed)
+            for at, (name, domain) in enumerate(self._limits.domains.items())
         } | given
         return repair(self._limits, row, keep=given, nth=nth) or row
 
@@ -135,9 +138,11 @@ class AwkwardRows:
         return f"(SELECT {refs[key.columns.index(name)]} FROM {parent.ref} ORDER BY {order} LIMIT 1)"
 
 
-def _plain(domain: Domain, nth: int, position: int) -> Cell:
-    """Each column gets another value, so that two which are swapped show."""
-    values = (nth_value(domain, each) for each in (nth + 5000 * position, nth + position, position, 0))
+def _plain(domain: Domain, nth: int, position: int, *, keyed: bool) -> Cell:
+    """Each column gets another value, so that two which are swapped show. A number that may repeat stays small."""
+    is_small = domain.kind in (ValueKind.INTEGER, ValueKind.REAL) and not keyed
+    usual = 1 + 2 * position + nth % 2 if is_small else _FIRST + nth + 5000 * position
+    values = (nth_value(domain, each) for each in (usual, _FIRST + nth + position, position, 0))
     return next((value for value in values if value is not None and domain.admits(value)), None)
 
 

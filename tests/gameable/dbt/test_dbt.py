@@ -90,15 +90,17 @@ def test_dbt_passes_each_witness_until_the_written_tests_fail_it(project, tmp_pa
     def build_with(witnesses):
         copy = project.copy(tmp_path_factory.mktemp("mutant"))
         for each in witnesses:
-            text = (copy.root / each["location"]["file"]).read_text()
-            copy.write(each["location"]["file"], f"{{% set unused %}}{text}{{% endset %}}{each['model_sql']}")
-        run = copy.dbt("build")
-        return run, copy.load("SELECT (SELECT sum(loans) FROM members), (SELECT sum(fees) FROM daily_loans)")[0]
+            if "model" in each:
+                text = (copy.root / each["location"]["file"]).read_text()
+                copy.write(each["location"]["file"], f"{{% set unused %}}{text}{{% endset %}}{each['model_sql']}")
+            else:
+                copy.load(each["apply"])
+        return copy.dbt("build"), copy.load(totals)[0]
 
+    totals = "SELECT (SELECT sum(loans) FROM members), (SELECT count(day) FROM daily_loans)"
     witnesses = [each for each in project.json("fuzz").results.values() if each["verdict"] == "gameable"]
-    healthy = project.load("SELECT (SELECT sum(loans) FROM members), (SELECT sum(fees) FROM daily_loans)")[0]
-    run, totals = build_with(witnesses)
-    assert (run.exit, totals) == (0, tuple(2 * total for total in healthy))
+    ((loans, days),), (run, spoiled) = project.load(totals), build_with(witnesses)
+    assert (run.exit, spoiled[0], spoiled[1] < days) == (0, 2 * loans, True)
 
     project.call("harden", "--write")
     assert "# Staff borrow too." in (project.root / "models/marts/marts.yml").read_text()

@@ -210,9 +210,7 @@ def test_a_command_probe_is_fuzzed_within_its_guards(tmp_path):
     assert "under `guards:`" in blind.determiner["notes"][0]
     guarded = fuzz(tmp_path, LIBRARY, check, guards=[{"object": "loans", "aspects": ["volume"]}], mutants=40)
     assert "lost-rows-loans" in guarded.ids()
-    assert not any(
-        f"{verb} members" in line["apply"] for line in guarded.trace for verb in ("UPDATE", "INTO", "DELETE FROM")
-    )
+    assert {cover["table"] for cover in guarded.determiner["coverage"]} == {"loans"}
 
 
 SWALLOWED = """

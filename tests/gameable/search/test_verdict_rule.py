@@ -251,7 +251,7 @@ def test_a_check_of_a_generated_column_claims_what_it_is_computed_from(tmp_path)
     doubled = "ALTER TABLE loans ADD COLUMN doubled AS (fee * 2); ALTER TABLE loans ADD COLUMN due AS (doubled + 1);"
     run = fuzz(tmp_path, LIBRARY + doubled, probe("SELECT min(due) FROM loans", "gt", 0))
     assert ("loans.fee", "domain") in run.claims
-    assert "null-values-loans-fee" in run.holes
+    assert "text-in-number-loans-fee" in run.holes
 
 
 def test_a_time_that_few_rows_have_is_no_stale_content(tmp_path):
