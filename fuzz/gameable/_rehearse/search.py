@@ -53,9 +53,8 @@ class Search:
             valid = [each for each in own if isinstance(self._stage.sandbox.attempt(rows.sql(each), ()), Mutant)]
             self.unfilled += [] if valid else [rows.table.name]
             drafts += ((rows, each) for each in valid)
-        for draft in drafts if self._replay else ():
-            if not self._is_explained(draft) and self._is_new(draft[0], draft[1]):
-                self._confirm(self._shrunk(draft))
+        for rows in tables if self._replay else ():
+            self._sift([draft for draft in drafts if draft[0] is rows])
         if self._migration.sql is None:
             # Its code may do more than its replay. One real run tries many rows at once.
             self._narrow(names, [draft for draft in drafts if not self._is_explained(draft)])
@@ -69,6 +68,19 @@ class Search:
                     strategy = st.lists(st.sampled_from(twists), min_size=1, max_size=_MOST_TWISTS, unique=True)
                     if found := smallest(strategy, partial(self._is_new, rows), f"{seed} {rows.table.name}", _EXAMPLES):
                         self._confirm((rows, found))
+
+    def _sift(self, drafts: Sequence[Draft]) -> None:
+        """Replay many rows of one table at once, and look closer only where that does harm."""
+        assert self._replay
+        drafts = [draft for draft in drafts if not self._is_explained(draft)]
+        if len(drafts) == 1 and self._is_new(*drafts[0]):
+            self._confirm(self._shrunk(drafts[0]))
+        elif drafts[1:]:
+            only = [drafts[0][0].table.name]
+            tried = self._stage.perform(self._replay, _together(drafts), only=only, limit=_COMPARED_ROWS)
+            if not tried.valid or tried.failure or _signs(tried) - self._known:
+                self._sift(drafts[: len(drafts) // 2])
+                self._sift(drafts[len(drafts) // 2 :])
 
     def _is_explained(self, draft: Draft) -> bool:
         """Whether it holds a witness that is known to make the migration fail."""
@@ -93,8 +105,7 @@ class Search:
         if len(drafts) == 1:
             self._confirm(drafts[0])
         elif drafts:
-            sql = "\n".join(rows.sql(twists, nth) for nth, (rows, twists) in enumerate(drafts))
-            tried = self._stage.perform(self._migration, sql, only=names, limit=_COMPARED_ROWS)
+            tried = self._stage.perform(self._migration, _together(drafts), only=names, limit=_COMPARED_ROWS)
             if not tried.valid or _signs(tried) - self._known:
                 self._narrow(names, drafts[: len(drafts) // 2])
                 self._narrow(names, drafts[len(drafts) // 2 :])
@@ -108,6 +119,13 @@ class Search:
         self._harmful += [draft] if real.failure else []
         if self._replay and self._replay is not self._migration:
             self._known |= _signs(self._stage.perform(self._replay, sql, only=[rows.table.name], limit=_COMPARED_ROWS))
+
+
+def _together(drafts: Sequence[Draft]) -> str:
+    script: list[str] = []
+    for rows, twists in drafts:
+        rows.extend(script, twists)
+    return "\n".join(script)
 
 
 def _signs(tried: Performance) -> set[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hypothesis_ddl.schema.model import Constraint, Schema, Table
@@ -51,6 +51,7 @@ class AwkwardRows:
             and not key.generated
             and self._limits.domains[key.name].kind is ValueKind.INTEGER
         )
+        self._parents: dict[str, AwkwardRows] = {}
         self._keyed = {name for key in table.unique_keys for name in key.columns}
         self._keyed |= {name for index in schema.indexes_on(table.name) if index.unique for name in index.columns}
         self._counter = key.name if key and is_counted else ""
@@ -77,21 +78,28 @@ class AwkwardRows:
         ]
         return [*nulls, *twins, *values]
 
-    def sql(self, twists: Sequence[Twist], nth: int = 0) -> str:
-        """The INSERTs, after those for any parents. Different `nth` give rows that do not collide."""
+    def sql(self, twists: Sequence[Twist]) -> str:
+        """The INSERTs, each after those for any parents that are missing."""
+        script: list[str] = []
+        self.extend(script, twists, apart=False)
+        return "\n".join(script)
+
+    def extend(self, script: list[str], twists: Sequence[Twist], *, apart: bool = True) -> None:
+        """Append the INSERTs.
+
+        With `apart` they get parents of their own, and so collide with none of the script's rows.
+        """
         given = {twist.column: twist.value for twist in twists if not twist.twin}
-        rows = [self._row(given, 2 * nth)]
+        first = self._row(given, len(script))
+        values = self._add(
+            script, first, dict.fromkeys(given.keys() & self._links.keys()), None if apart else " DESC", ()
+        )
         if twins := {twist.column: twist.twin for twist in twists if twist.twin}:
             shared = {
-                name: str(rows[0][name]).swapcase() if how == "case" else rows[0][name] for name, how in twins.items()
+                name: str(first[name]).swapcase() if how == "case" else first[name] for name, how in twins.items()
             }
-            rows.append(self._row(shared, 2 * nth + 1))
-        parents = [sql for key in dict.fromkeys(self._links.values()) for sql in self._parent(key, given, twins, nth)]
-        inserts = (
-            self._insert(row, given, {name: 2 * nth + at * (name not in twins) for name in self._links})
-            for at, row in enumerate(rows)
-        )
-        return "\n".join(dict.fromkeys(parents)) + "\n" * bool(parents) + "\n".join(inserts)
+            parents = {name: values[name] for name in twins if name in self._links}
+            self._add(script, self._row(shared, len(script)), parents, None if apart else "", ())
 
     def _row(self, given: dict[str, Cell], nth: int) -> dict[str, Cell]:
         row = {
@@ -100,48 +108,52 @@ class AwkwardRows:
         } | given
         return repair(self._limits, row, keep=given, nth=nth) or row
 
-    def _parent(self, key: Constraint, given: Collection[str], twins: Collection[str], nth: int) -> Iterator[str]:
-        parent = self._schema.table(key.parent)
-        is_optional = all(self._limits.domains[name].nullable for name in key.columns)
-        if (
-            parent
-            and parent is not self.table
-            and parent.name in self._empty
-            and not (is_optional and set(given) & set(key.columns))
-        ):
-            rows = AwkwardRows(self._schema, parent, set(self._empty) - {self.table.name, parent.name})
-            yield from rows.sql((), 1000 + 2 * nth).split("\n")
-            if twins and set(twins).isdisjoint(key.columns):
-                yield from rows.sql((), 1001 + 2 * nth).split("\n")
+    def _add(
+        self,
+        script: list[str],
+        row: Mapping[str, Cell],
+        linked: Mapping[str, str | None],
+        order: str | None,
+        above: Sequence[str],
+    ) -> dict[str, str]:
+        """Append the row's INSERT, and return SQL for each of its values.
 
-    def _insert(self, row: dict[str, Cell], given: Collection[str], parents: dict[str, int]) -> str:
+        `linked` are foreign keys that are settled.
+        """
         dialect, table = self._limits.dialect, self.table
-        values = {}
-        for name, domain in self._limits.domains.items():
-            if name == self._counter:
-                values[domain.column] = f"(SELECT coalesce(max({domain.column.ref}), 0) + 1 FROM {table.ref})"
-            elif name in self._links and name not in given:
-                values[domain.column] = self._parent_key(name, parents[name] % 2)
-            else:
-                values[domain.column] = dialect.literal(row[name])
-        return f"{dialect.insert_into(table, list(values))} VALUES ({', '.join(values.values())});"
+        values = {name: dialect.literal(value) for name, value in row.items()}
+        for key in dict.fromkeys(self._links.values()):
+            if not linked.keys() >= set(key.columns):
+                values |= zip(key.columns, self._parent(script, key, order, (*above, table.name)), strict=False)
+        values |= {name: sql or "NULL" for name, sql in linked.items()}
+        columns = {name: domain.column for name, domain in self._limits.domains.items()}
+        if self._counter:
+            values[self._counter] = f"(SELECT coalesce(max({columns[self._counter].ref}), 0) + 1 FROM {table.ref})"
+        listed = ", ".join(values[name] for name in columns)
+        script.append(f"{dialect.insert_into(table, list(columns.values()))} VALUES ({listed});")
+        return values | (
+            {self._counter: f"(SELECT max({columns[self._counter].ref}) FROM {table.ref})"} if self._counter else {}
+        )
 
-    def _parent_key(self, name: str, second: int) -> str:
-        """The last parent row, or for a second row the first."""
-        key = self._links[name]
+    def _parent(self, script: list[str], key: Constraint, order: str | None, above: Sequence[str]) -> list[str]:
+        """SQL for a parent's key: of its first row in that order. Without an order or a row, one is added."""
         parent = self._schema.table(key.parent)
         assert parent
-        refs = [column.ref for each in key.parent_columns or parent.primary_key if (column := parent.column(each))]
-        if len(refs) != len(key.columns):
-            return "NULL"
-        order = ", ".join(ref + ("" if second else " DESC") for ref in refs)
-        return f"(SELECT {refs[key.columns.index(name)]} FROM {parent.ref} ORDER BY {order} LIMIT 1)"
+        columns = [column for name in key.parent_columns or parent.primary_key if (column := parent.column(name))]
+        if (parent.name in self._empty or order is None) and parent.name not in above:
+            if parent.name not in self._parents:
+                self._parents[parent.name] = AwkwardRows(self._schema, parent, self._empty)
+            rows = self._parents[parent.name]
+            values = rows._add(script, rows._row({}, len(script)), {}, order, above)
+            return [values.get(column.name, "NULL") for column in columns]
+        terms = ", ".join(column.ref + (order or "") for column in columns)
+        return [f"(SELECT {column.ref} FROM {parent.ref} ORDER BY {terms} LIMIT 1)" for column in columns]
 
 
 def _plain(domain: Domain, nth: int, position: int, *, keyed: bool) -> Cell:
     """Each column gets another value, so that two which are swapped show. A number that may repeat stays small."""
     is_small = domain.kind in (ValueKind.INTEGER, ValueKind.REAL) and not keyed
-    usual = 1 + 2 * position + nth % 2 if is_small else _FIRST + nth + 5000 * position
+    usual = 1 + 7 * position + nth % 7 if is_small else _FIRST + nth + 5000 * position
     values = (nth_value(domain, each) for each in (usual, _FIRST + nth + position, position, 0))
     return next((value for value in values if value is not None and domain.admits(value)), None)
 
