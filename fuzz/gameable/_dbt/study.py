@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from textwrap import shorten
 from typing import TypeVar
 
 from sqlglot import exp
@@ -101,10 +102,10 @@ def baseline_report(study: Study) -> DeterminerReport:
     """The determiner before any fault, with a note for the tests and the models that are left out."""
     pipeline, readings = study.pipeline, study.readings
     red = tuple(reading for reading in readings.values() if reading.status is Status.RED)
-    unjudged = [f"{each.label} ({each.reason})" for each in readings.values() if each.status is Status.CNV]
+    unjudged = [f"{each.label} ({shorten(each.reason, 70)})" for each in readings.values() if each.status is Status.CNV]
     unjudged += [f"{test.name} (decided while dbt compiles)" for test in pipeline.tests if is_constant(study, test)]
     unbuilt = [f"{pipeline.nodes[id].name} ({each.problem})" for id, each in study.built.items() if each.problem]
-    notes = [f"Tests that are not judged: {listed(unjudged)}."] if unjudged else []
+    notes = [f"Tests that are not judged: {listed(unjudged, 5)}."] if unjudged else []
     notes += [f"Models that cannot be rebuilt faithfully, and get no faults: {listed(unbuilt)}."] if unbuilt else []
     status, location = Status.RED if red else Status.GREEN, Location(pipeline.folder / "dbt_project.yml")
     return DeterminerReport(

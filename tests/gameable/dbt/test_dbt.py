@@ -220,3 +220,10 @@ def test_no_damage_to_the_manifest_gives_a_traceback(project, built, data, junk)
     except CouldNotVerify as error:
         outcome = str(error)
     assert outcome == "SELECT 1" or "dbt compile" in outcome
+
+
+def test_a_project_without_data_proves_nothing(project):
+    tables = ("raw.fees", "raw.loans", "raw.members", "loans", "members", "daily_loans", "branch_sizes")
+    project.load("".join(f"DELETE FROM {table};" for table in tables))
+    run = project.call("fuzz", "--fail-on", "never", "--no-export")
+    assert (run.exit, "nothing was proved" in " ".join(run.out.split())) == (77, True)
