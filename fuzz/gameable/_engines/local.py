@@ -8,8 +8,10 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from gameable._engines.base import Database, Exited, Refusal, Slice, Template, Trouble
 from gameable._engines.sandbox import SlicedTemplate
@@ -28,6 +30,7 @@ class FileTarget(ABC):
 
     dialect: str
     remote = False
+    can_slice = False
 
     def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
         self._config, self._clock, self._file = config, clock, file
@@ -62,6 +65,15 @@ class FileTarget(ABC):
             if original is None and source and source.kind is SourceKind.DATABASE:
                 original = database_path(require_expanded(source.value, "database"), self._config.root)
             yield self._copy(original, folder) if original else self._template(self._build(folder))
+
+    def sliced(self, rows: int) -> Self | None:
+        source = self._config.source
+        is_copy = self._file or (source and source.kind is SourceKind.DATABASE)
+        return (
+            type(self)(replace(self._config, slice=rows), self._clock, self._file)
+            if is_copy and self.can_slice
+            else None
+        )
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         root, timeout = self._config.root, self._config.timeout

@@ -5,7 +5,7 @@ from __future__ import annotations
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
 from itertools import count
@@ -23,7 +23,7 @@ from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.slices import allow_for_slice
 from gameable._probes.trial import Outcome, confirm
 from gameable._runner import Job, OpenBaseline
-from gameable._search import scope, slips
+from gameable._search import scope, scouting, slips
 from gameable._search.brittleness import brittle
 from gameable._search.case import Case, build_case, survey_of
 from gameable._search.claims import Catch, Claims, Promise, infer
@@ -64,10 +64,20 @@ class Stage(IntEnum):
 class Hunt:
     """The runner's plan for one determiner. Each `yield` hands over a batch of jobs, and waits for them to end."""
 
-    def __init__(self, project: Project, subject: Subject, template: Template, options: Options, folder: Path) -> None:
+    def __init__(
+        self,
+        project: Project,
+        subject: Subject,
+        template: Template,
+        options: Options,
+        folder: Path,
+        scout: Template | None,
+    ) -> None:
+        """With `scout`, faults are tried on that slice of the template."""
+        self._scout = scout
         self.id = subject.spec.id
         self.stage = Stage.PLAIN_FAULTS
-        self.results = Results(subject.spec)
+        self.results = Results(subject.spec, proofs={} if scout else None)
         self._project, self._subject, self._template = project, subject, template
         self._options, self._folder = options, folder
         self._all_finished = True
@@ -76,6 +86,7 @@ class Hunt:
         self._memo_of: dict[Job[Any], Memo] = {}
         self._versions = count()
         self.baseline: Baseline
+        self._explored: Baseline
         self._context: _Context
 
     def batches(self) -> Batches:
@@ -94,15 +105,18 @@ class Hunt:
         yield from self._test_probes()
         if self._infer_claims():
             yield from self._sweep(claimed=True)
+        yield from self._prove_on_whole()
         self.results.claims_tried = self._all_finished
 
         self.stage = Stage.MASKS
         self.results.mask_jobs = [self._job(search, lane, memo=lane.table) for lane in self.results.lanes()]
         yield self.results.mask_jobs
+        yield from self._prove_on_whole()
 
         self.stage = Stage.SWEEP
         if not self._options.claimed_only:
             yield from self._sweep(claimed=False)
+        yield from self._prove_on_whole()
         self.results.swept = self._all_finished
 
     def job_ended(self, job: Job[Any]) -> None:
@@ -124,16 +138,17 @@ class Hunt:
         spec, suite, results = self._subject.spec, self._subject.suite or Suite(), self.results
         try:
             self.baseline = self._template.baseline(self._project.seeds(self._subject))
+            self._explored = self._scout.baseline(()) if self._scout else self.baseline
         except (BaselineError, CouldNotVerify) as error:
             results.report = unbuilt(spec, error)
             return
         arguments = spec.determiner.probes, suite, Settings.of(self._project.config), self._options.claim_all
-        job = Job(self.baseline, _study, arguments)
+        job = Job(self._explored, _study, arguments)
         yield [job]
         if not job.finished:
             return
         outcome, case = job.value
-        results.report = baseline_report(spec, outcome)
+        results.report = baseline_report(spec, replace(outcome, slice_note=scouting.NOTE) if self._scout else outcome)
         results.flaky = outcome.flaky if outcome.status is Status.GREEN else ""
         if case is None:
             return
@@ -207,6 +222,16 @@ class Hunt:
         if self.results.slips:
             self._context = self._new_context(self._context.case, self._context.claims)
 
+    def _prove_on_whole(self) -> Batches:
+        if (proofs := self.results.proofs) is not None:
+            probes = self._subject.spec.determiner.probes
+            due = {
+                each.apply: Job(self.baseline, scouting.prove_on_whole, (probes, each))
+                for each in self.results.unproved
+            }
+            proofs |= due
+            yield list(due.values())
+
     def _infer_claims(self) -> bool:
         """Work out the claims from what has been caught so far, and say whether they have changed."""
         case = self._context.case
@@ -231,7 +256,7 @@ class Hunt:
     def _job(self, work: Callable[..., T], *arguments: object, memo: str | None = None) -> Job[T]:
         """A job that calls `work` with a Tester. It is told of the mutants in that memo, or else in every memo."""
         known = {k: v for each in self._memos.values() for k, v in each.items()} if memo is None else self._memos[memo]
-        job: Job[T] = Job(self.baseline, _with_tester, (self._context, known, work, *arguments))
+        job: Job[T] = Job(self._explored, _with_tester, (self._context, known, work, *arguments))
         self._memo_of[job] = self._memos[memo or ""]
         return job
 

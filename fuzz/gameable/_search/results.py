@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -49,6 +49,8 @@ class Results:
     brittle_jobs: list[Job[list[Result]]] = field(default_factory=list)
     replays: dict[str, Observation] = field(default_factory=dict)
     """What became of each earlier witness, by its SQL."""
+    proofs: dict[str, Job[Result | None]] | None = None
+    """Where faults were tried on a slice: the proof of each witness on the whole database, by its SQL."""
     notes: list[str] = field(default_factory=list)
     troubles: list[str] = field(default_factory=list)
 
@@ -77,6 +79,14 @@ class Results:
             sum(finding.verdict is Verdict.GAMEABLE for finding in findings) + len(self._searched()) + len(self.slips)
         )
 
+    @property
+    def unproved(self) -> list[Result]:
+        return [
+            each
+            for each in self._results()
+            if each.verdict is Verdict.GAMEABLE and each.apply not in (self.proofs or {})
+        ]
+
     def lanes(self) -> list[Lane]:
         return [Lane(table, name, part) for (table, name, _), swept in self._in_order() for part in swept.held]
 
@@ -97,12 +107,19 @@ class Results:
             notes.append(_TOO_SHORT)
         return replace(
             self.report,
-            results=self._results(),
+            results=tuple(self._proved(self._results())),
             swept=self.swept,
             verified=self.claims_tried and not self.troubles and not self.unmeasured,
             coverage=self._coverage(),
             notes=tuple(notes),
         )
+
+    def _proved(self, results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            if self.proofs is None or result.verdict is not Verdict.GAMEABLE:
+                yield result
+            elif (job := self.proofs.get(result.apply)) and job.finished and job.value:
+                yield replace(result, cure=result.cure if job.value.cure else None)
 
     def _in_order(self) -> list[tuple[tuple[str, str, bool], Swept]]:
         return sorted(self.sweeps.items(), key=lambda item: (item[0][0], _PLACES[item[0][1]], not item[0][2]))

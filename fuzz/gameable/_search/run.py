@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 
 from gameable._engines.base import Baseline, Target, refuse_fuzzing
@@ -22,6 +22,7 @@ from gameable._search.learning import Settings
 from gameable._search.ledger import Export, reconcile
 from gameable._search.overview import score, with_other_catchers
 from gameable._search.results import Results
+from gameable._search.scouting import scouts
 
 _PROGRESS_SECONDS = 0.2
 
@@ -85,8 +86,13 @@ def run_fuzz(
     try:
         if due:
             starting = nullcontext(runner) if runner else start_runner(target, workers, budget.deadline)
-            with starting as running, workspace() as folder:
-                hunts = [Hunt(project, subject, running.template, options, folder) for subject in due]
+            with ExitStack() as slices, starting as running, workspace() as folder:
+                # `harden` brings its own runner, and learns its rules from all the rows.
+                small = {} if runner else scouts(slices, running, budget, project, target, due)
+                hunts = [
+                    Hunt(project, subject, running.template, options, folder, small.get(subject.spec.id))
+                    for subject in due
+                ]
                 results = {hunt.id: hunt.results for hunt in hunts}
                 tick = _progress_ticker(hunts, options, budget, started)
                 running.run_plans(hunts, budget, tracing=options.on_mutant is not None, tick=tick)

@@ -105,7 +105,9 @@ class _Search:
             step = edit | st.sampled_from(useful) if useful else edit
             strategy = st.lists(step, min_size=1, max_size=_MOST_EDITS)
             if found := engine.smallest(strategy, self._tells_apart, f"{seed} {batch}", _BATCH):
-                return found
+                # One edit may only undo half of another, which shrinking step by step does not get past.
+                parts = ([replace(edit, values=(value,))] for edit in found for value in edit.values if found[1:])
+                return next(filter(self._tells_apart, parts), found)
             idle = 0 if len(self.telling) > known else idle + 1
             if idle == _IDLE_BATCHES or self.looser:
                 break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -51,6 +52,11 @@ class PostgresTarget:
             raise CouldNotVerify(f"there is nothing to build a baseline from. {cure}")
         origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
         return open_template(origin, self._config, self._terms, seeded=True)
+
+    def sliced(self, rows: int) -> PostgresTarget | None:
+        source, small = self._config.source, copy(self)
+        small._config = replace(self._config, slice=rows)
+        return small if self._address or (source and source.kind is SourceKind.DATABASE) else None
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         try:

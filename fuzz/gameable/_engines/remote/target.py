@@ -55,5 +55,8 @@ class RemoteTarget:
         with private_copy(self._host, scratch) as copy:
             yield HostSandbox(self._host, copy)
 
+    def sliced(self, rows: int) -> None:
+        """The host's database is copied whole, and never fuzzed."""
+
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         return self._host.command(command, self._remote.database)

@@ -32,6 +32,7 @@ _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(seque
 
 class SqliteTarget(FileTarget):
     dialect = "sqlite"
+    can_slice = True
 
     @contextmanager
     def _read(self, original: Path) -> Iterator[Database]:
