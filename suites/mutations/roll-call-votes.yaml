@@ -63,3 +63,87 @@ mutations:
     apply: UPDATE roll_call_votes SET question = question || ', as Amended' WHERE id = (SELECT min(id) FROM roll_call_votes);
     expect: pass
     harmless: true
+
+  - id: lost-check-roll-call-member-votes-position
+    description: roll_call_member_votes has lost its CHECK (position IN ('yea', 'nay', 'present', 'not voting')).
+    apply: |-
+      CREATE TABLE old_roll_call_member_votes AS SELECT rowid, * FROM roll_call_member_votes;
+      DROP TABLE roll_call_member_votes;
+      CREATE TABLE roll_call_member_votes (
+                  vote_id TEXT NOT NULL REFERENCES roll_call_votes (id) ON DELETE CASCADE,
+                  bioguide_id TEXT NOT NULL REFERENCES legislators (bioguide_id),
+                  position TEXT NOT NULL,
+                  PRIMARY KEY (vote_id, bioguide_id)
+              );
+      INSERT INTO roll_call_member_votes (rowid, vote_id, bioguide_id, position) SELECT * FROM old_roll_call_member_votes;
+      DROP TABLE old_roll_call_member_votes;
+    expect: fail
+
+  - id: lost-foreign-key-roll-call-member-votes-bioguide-id
+    description: roll_call_member_votes has lost its FOREIGN KEY (bioguide_id).
+    apply: |-
+      CREATE TABLE old_roll_call_member_votes AS SELECT rowid, * FROM roll_call_member_votes;
+      DROP TABLE roll_call_member_votes;
+      CREATE TABLE roll_call_member_votes (
+                  vote_id TEXT NOT NULL REFERENCES roll_call_votes (id) ON DELETE CASCADE,
+                  bioguide_id TEXT NOT NULL,
+                  position TEXT NOT NULL CHECK (position IN ('yea', 'nay', 'present', 'not voting')),
+                  PRIMARY KEY (vote_id, bioguide_id)
+              );
+      INSERT INTO roll_call_member_votes (rowid, vote_id, bioguide_id, position) SELECT * FROM old_roll_call_member_votes;
+      DROP TABLE old_roll_call_member_votes;
+    expect: fail
+
+  - id: lost-not-null-roll-call-member-votes-bioguide-id
+    description: roll_call_member_votes has lost its NOT NULL on bioguide_id.
+    apply: |-
+      CREATE TABLE old_roll_call_member_votes AS SELECT rowid, * FROM roll_call_member_votes;
+      DROP TABLE roll_call_member_votes;
+      CREATE TABLE roll_call_member_votes (
+                  vote_id TEXT NOT NULL REFERENCES roll_call_votes (id) ON DELETE CASCADE,
+                  bioguide_id TEXT REFERENCES legislators (bioguide_id),
+                  position TEXT NOT NULL CHECK (position IN ('yea', 'nay', 'present', 'not voting')),
+                  PRIMARY KEY (vote_id, bioguide_id)
+              );
+      INSERT INTO roll_call_member_votes (rowid, vote_id, bioguide_id, position) SELECT * FROM old_roll_call_member_votes;
+      DROP TABLE old_roll_call_member_votes;
+    expect: fail
+
+  - id: lost-not-null-roll-call-votes-yeas
+    description: roll_call_votes has lost its NOT NULL on yeas.
+    apply: |-
+      CREATE TABLE old_roll_call_votes AS SELECT rowid, * FROM roll_call_votes;
+      DROP TABLE roll_call_votes;
+      CREATE TABLE roll_call_votes (
+                  id TEXT NOT NULL PRIMARY KEY,
+                  chamber TEXT NOT NULL CHECK (chamber IN ('house', 'senate')),
+                  congress INTEGER NOT NULL,
+                  question TEXT NOT NULL,
+                  yeas INTEGER,
+                  nays INTEGER NOT NULL,
+                  voted_at TEXT NOT NULL,
+                  source_url TEXT,
+                  source_org TEXT,
+                  published_at TEXT,
+                  retrieved_at TEXT,
+                  raw_sha256 TEXT,
+                  citation_string TEXT NOT NULL
+              );
+      INSERT INTO roll_call_votes (rowid, id, chamber, congress, question, yeas, nays, voted_at, source_url, source_org, published_at, retrieved_at, raw_sha256, citation_string) SELECT * FROM old_roll_call_votes;
+      DROP TABLE old_roll_call_votes;
+    expect: fail
+
+  - id: wrong-time-format-roll-call-votes-voted-at
+    description: "119 of 120 values of roll_call_votes.voted_at are now written with a T before the time."
+    apply: UPDATE roll_call_votes SET voted_at = strftime('%Y-%m-%dT%H:%M:%S', voted_at) WHERE id <> (SELECT id FROM roll_call_votes ORDER BY id LIMIT 1);
+    expect: fail
+
+  - id: malformed-values-roll-call-votes-voted-at
+    description: In a few of the newest rows, roll_call_votes.voted_at is in another format or unit.
+    apply: UPDATE roll_call_votes SET voted_at = replace(voted_at, '-', '/') WHERE id IN (SELECT id FROM roll_call_votes ORDER BY voted_at DESC, id DESC LIMIT 5);
+    expect: fail
+
+  - id: swapped-columns-roll-call-votes-voted-at
+    description: All 120 rows of roll_call_votes are now loaded with voted_at and published_at swapped.
+    apply: UPDATE roll_call_votes SET voted_at = published_at, published_at = voted_at;
+    expect: fail

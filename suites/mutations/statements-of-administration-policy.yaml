@@ -52,3 +52,38 @@ mutations:
       SELECT 'sap:new', 'hr1-' || max(congress), max(congress), 'Statement on H.R. 1', 'supports', date('now'), 'SAP new' FROM saps;
     expect: pass
     harmless: true
+
+  - id: null-values-saps-retrieved-at
+    description: All 1,095 values of saps.retrieved_at are now NULL.
+    apply: UPDATE saps SET retrieved_at = NULL;
+    expect: fail
+
+  - id: malformed-values-saps-congress
+    description: In a few of the newest rows, saps.congress is an empty text.
+    apply: UPDATE saps SET congress = '' WHERE id IN (SELECT id FROM saps ORDER BY published_at DESC, id DESC LIMIT 5);
+    expect: fail
+
+  - id: copied-rows-saps
+    description: "547 of 1,095 rows of saps are now the same as the first row."
+    apply: UPDATE saps SET bill_id = (SELECT bill_id FROM saps ORDER BY id LIMIT 1), congress = (SELECT congress FROM saps ORDER BY id LIMIT 1), title = (SELECT title FROM saps ORDER BY id LIMIT 1), position = (SELECT position FROM saps ORDER BY id LIMIT 1), source_url = (SELECT source_url FROM saps ORDER BY id LIMIT 1), source_org = (SELECT source_org FROM saps ORDER BY id LIMIT 1), published_at = (SELECT published_at FROM saps ORDER BY id LIMIT 1), retrieved_at = (SELECT retrieved_at FROM saps ORDER BY id LIMIT 1), raw_sha256 = (SELECT raw_sha256 FROM saps ORDER BY id LIMIT 1), citation_string = (SELECT citation_string FROM saps ORDER BY id LIMIT 1) WHERE id IN (SELECT id FROM saps ORDER BY id DESC LIMIT (SELECT count(*) * 50 / 100 FROM saps));
+    expect: fail
+
+  - id: wrong-time-format-saps-published-at
+    description: "547 of 1,095 values of saps.published_at are now written as epoch seconds."
+    apply: UPDATE saps SET published_at = unixepoch(published_at) WHERE id IN (SELECT id FROM saps ORDER BY id DESC LIMIT (SELECT count(*) * 50 / 100 FROM saps));
+    expect: fail
+
+  - id: wrong-time-format-saps-retrieved-at
+    description: "1,094 of 1,095 values of saps.retrieved_at are now written with slashes."
+    apply: UPDATE saps SET retrieved_at = strftime('%Y/%m/%d', retrieved_at) WHERE id <> (SELECT id FROM saps ORDER BY id LIMIT 1);
+    expect: fail
+
+  - id: garbled-times-saps-retrieved-at
+    description: All 1,095 values of saps.retrieved_at are now 'unknown'.
+    apply: UPDATE saps SET retrieved_at = 'unknown';
+    expect: fail
+
+  - id: zero-values-saps-published-at
+    description: "547 of 1,095 values of saps.published_at are now 1970-01-01."
+    apply: UPDATE saps SET published_at = date(0, 'unixepoch') WHERE id IN (SELECT id FROM saps ORDER BY id DESC LIMIT (SELECT count(*) * 50 / 100 FROM saps));
+    expect: fail

@@ -42,11 +42,112 @@ mutations:
   - id: one-source-unscheduled
     description: One loader fell out of the schedule a week ago.
     apply: DELETE FROM ingestion_runs WHERE source = 'votes' AND started_at > datetime('now', '-7 days');
-    expect: pass
-    gap: The determiner proves that the scheduler lives. A source's own spec must notice that it has gone stale.
+    expect: fail
 
   - id: manual-run
     description: An operator starts a run by hand.
     apply: INSERT INTO ingestion_runs (source, status, started_at) VALUES ('crs', 'running', datetime('now'));
     expect: pass
     harmless: true
+
+  - id: null-values-ingestion-runs-triggered-by
+    description: Without the NOT NULL on triggered_by, 56 of 112 values of ingestion_runs.triggered_by are now NULL.
+    apply: |-
+      CREATE TABLE old_ingestion_runs AS SELECT * FROM ingestion_runs;
+      UPDATE sqlite_sequence SET name = 'old_ingestion_runs' WHERE name = 'ingestion_runs';
+      DROP TABLE ingestion_runs;
+      CREATE TABLE ingestion_runs (
+      	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+      	source TEXT NOT NULL, 
+      	status TEXT NOT NULL, 
+      	triggered_by TEXT DEFAULT 'manual', 
+      	started_at TEXT NOT NULL, 
+      	finished_at TEXT, 
+      	CONSTRAINT ck_ingestion_runs_status CHECK (status IN ('running', 'succeeded', 'failed'))
+      );
+      INSERT INTO ingestion_runs SELECT * FROM old_ingestion_runs;
+      DELETE FROM sqlite_sequence WHERE name = 'ingestion_runs';
+      UPDATE sqlite_sequence SET name = 'ingestion_runs' WHERE name = 'old_ingestion_runs';
+      DROP TABLE old_ingestion_runs;
+      CREATE INDEX ix_ingestion_runs_source_started_at ON ingestion_runs (source, started_at);
+      UPDATE ingestion_runs SET triggered_by = NULL WHERE id IN (SELECT id FROM ingestion_runs ORDER BY id LIMIT (SELECT count(*) * 50 / 100 FROM ingestion_runs));
+    expect: fail
+
+  - id: stale-groups-ingestion-runs-started-at-0e549c
+    description: "84 of 112 values of ingestion_runs.started_at are now 10 years older, for every active source but one."
+    apply: UPDATE ingestion_runs SET started_at = datetime(started_at, '-3650 days') WHERE source <> (SELECT source FROM ingestion_runs WHERE started_at IS NOT NULL AND source IS NOT NULL ORDER BY started_at DESC, 1 LIMIT 1) AND source IN (SELECT source FROM ingestion_runs WHERE started_at > datetime((SELECT max(started_at) FROM ingestion_runs), '-7 days'));
+    expect: fail
+
+  - id: stale-content-ingestion-runs-finished-at
+    description: All 111 values of ingestion_runs.finished_at are now 30 days older, while started_at stays fresh.
+    apply: UPDATE ingestion_runs SET finished_at = datetime(finished_at, '-30 days') WHERE finished_at IS NOT NULL;
+    expect: fail
+
+  - id: blank-values-ingestion-runs-triggered-by
+    description: "56 of 112 values of ingestion_runs.triggered_by are now ''."
+    apply: UPDATE ingestion_runs SET triggered_by = '' WHERE id IN (SELECT id FROM ingestion_runs ORDER BY id LIMIT (SELECT count(*) * 50 / 100 FROM ingestion_runs));
+    expect: fail
+
+  - id: future-times-ingestion-runs-started-at
+    description: "56 of 112 values of ingestion_runs.started_at are now a year in the future."
+    apply: UPDATE ingestion_runs SET started_at = datetime('now', '+365 days') WHERE id IN (SELECT id FROM ingestion_runs ORDER BY id LIMIT (SELECT count(*) * 50 / 100 FROM ingestion_runs));
+    expect: fail
+
+  - id: lost-not-null-ingestion-runs-triggered-by
+    description: ingestion_runs has lost its NOT NULL on triggered_by.
+    apply: |-
+      CREATE TABLE old_ingestion_runs AS SELECT * FROM ingestion_runs;
+      UPDATE sqlite_sequence SET name = 'old_ingestion_runs' WHERE name = 'ingestion_runs';
+      DROP TABLE ingestion_runs;
+      CREATE TABLE ingestion_runs (
+      	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+      	source TEXT NOT NULL, 
+      	status TEXT NOT NULL, 
+      	triggered_by TEXT DEFAULT 'manual', 
+      	started_at TEXT NOT NULL, 
+      	finished_at TEXT, 
+      	CONSTRAINT ck_ingestion_runs_status CHECK (status IN ('running', 'succeeded', 'failed'))
+      );
+      INSERT INTO ingestion_runs SELECT * FROM old_ingestion_runs;
+      DELETE FROM sqlite_sequence WHERE name = 'ingestion_runs';
+      UPDATE sqlite_sequence SET name = 'ingestion_runs' WHERE name = 'old_ingestion_runs';
+      DROP TABLE old_ingestion_runs;
+      CREATE INDEX ix_ingestion_runs_source_started_at ON ingestion_runs (source, started_at);
+    expect: fail
+
+  - id: wrong-time-format-ingestion-runs-started-at
+    description: "111 of 112 values of ingestion_runs.started_at are now written with a T before the time."
+    apply: UPDATE ingestion_runs SET started_at = strftime('%Y-%m-%dT%H:%M:%S', started_at) WHERE id <> (SELECT id FROM ingestion_runs ORDER BY id LIMIT 1);
+    expect: fail
+
+  - id: placeholder-values-ingestion-runs-triggered-by
+    description: "56 of 112 values of ingestion_runs.triggered_by are now 'N/A'."
+    apply: UPDATE ingestion_runs SET triggered_by = 'N/A' WHERE id IN (SELECT id FROM ingestion_runs ORDER BY id LIMIT (SELECT count(*) * 50 / 100 FROM ingestion_runs));
+    expect: fail
+
+  - id: lost-default-ingestion-runs-triggered-by
+    description: ingestion_runs.triggered_by has lost its DEFAULT 'manual'.
+    apply: |-
+      CREATE TABLE old_ingestion_runs AS SELECT * FROM ingestion_runs;
+      UPDATE sqlite_sequence SET name = 'old_ingestion_runs' WHERE name = 'ingestion_runs';
+      DROP TABLE ingestion_runs;
+      CREATE TABLE ingestion_runs (
+      	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+      	source TEXT NOT NULL, 
+      	status TEXT NOT NULL, 
+      	triggered_by TEXT NOT NULL, 
+      	started_at TEXT NOT NULL, 
+      	finished_at TEXT, 
+      	CONSTRAINT ck_ingestion_runs_status CHECK (status IN ('running', 'succeeded', 'failed'))
+      );
+      INSERT INTO ingestion_runs SELECT * FROM old_ingestion_runs;
+      DELETE FROM sqlite_sequence WHERE name = 'ingestion_runs';
+      UPDATE sqlite_sequence SET name = 'ingestion_runs' WHERE name = 'old_ingestion_runs';
+      DROP TABLE old_ingestion_runs;
+      CREATE INDEX ix_ingestion_runs_source_started_at ON ingestion_runs (source, started_at);
+    expect: fail
+
+  - id: garbled-times-ingestion-runs-started-at
+    description: "56 of 112 values of ingestion_runs.started_at are now 'unknown'."
+    apply: UPDATE ingestion_runs SET started_at = 'unknown' WHERE id IN (SELECT id FROM ingestion_runs ORDER BY id LIMIT (SELECT count(*) * 50 / 100 FROM ingestion_runs));
+    expect: fail

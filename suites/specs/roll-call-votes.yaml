@@ -48,3 +48,8 @@ success_determiner:
         SELECT count(DISTINCT chamber) FROM roll_call_votes
         WHERE julianday(voted_at) BETWEEN julianday('now', '-60 days') AND julianday('now', '+1 day')
       compare: {op: gte, value: 2}
+    - {rule: declared, table: roll_call_member_votes, not_null: [bioguide_id, position],
+       has: [FOREIGN KEY (bioguide_id) REFERENCES legislators],
+       ddl: ["CHECK (position IN ('yea', 'nay', 'present', 'not voting'))"]}
+    - {rule: declared, table: roll_call_votes, not_null: [yeas, nays]}
+    - {rule: values, table: roll_call_votes, columns: [voted_at], are: times}  # held on all 120 rows

@@ -32,3 +32,13 @@ success_determiner:
     - label: recent
       query: SELECT julianday('now') - max(julianday(published_at)) AS days FROM saps
       compare: {op: lt, value: 120}
+    - label: none was fetched before it was published
+      query: SELECT id FROM saps WHERE retrieved_at < published_at
+      compare: no-rows
+    - {rule: not-null, table: saps, columns: [retrieved_at], strays: 3}  # held on all 1,095 rows
+    - {rule: values, table: saps, columns: [congress], are: numbers}
+    - {rule: unique, table: saps, columns: [title, source_url, published_at, retrieved_at, raw_sha256, citation_string],
+       tolerance: 20%, strays: 1}  # held on all 1,095 rows
+    - {rule: values, table: saps, columns: [published_at, retrieved_at], are: dates}  # held on all 1,095 rows
+    - {rule: arrives, table: saps, within: 240d, clock: retrieved_at}  # its own check wants new rows
+    - {rule: values, table: saps, columns: [published_at], ahead: 2d}  # held on all 1,095 rows

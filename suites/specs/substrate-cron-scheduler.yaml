@@ -26,3 +26,11 @@ success_determiner:
         SELECT id, source, started_at FROM ingestion_runs
         WHERE status = 'running' AND julianday(started_at) < julianday('now', '-6 hours')
       compare: no-rows
+    - {rule: not-null, table: ingestion_runs, columns: [triggered_by]}  # held on all 112 rows
+    - {rule: arrives, table: ingestion_runs, within: 2d, clock: started_at, per: source}  # its own check wants new rows
+    - {rule: each-row, table: ingestion_runs, holds: started_at <= finished_at}  # held on all 111 rows
+    - {rule: values, table: ingestion_runs, columns: [triggered_by], are: not-blank}  # held on all 112 rows
+    - {rule: values, table: ingestion_runs, columns: [started_at], ahead: 30m}  # held on all 112 rows
+    - {rule: declared, table: ingestion_runs, not_null: [triggered_by], has: [triggered_by DEFAULT]}
+    - {rule: values, table: ingestion_runs, columns: [started_at], are: times}  # held on all 112 rows
+    - {rule: values, table: ingestion_runs, columns: [triggered_by], are: not-artefacts}  # held on all 112 rows

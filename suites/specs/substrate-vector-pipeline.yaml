@@ -45,3 +45,16 @@ success_determiner:
         WHERE (SELECT name FROM pragma_index_info(i.name) WHERE seqno = 0) = 'status'
           AND (SELECT name FROM pragma_index_info(i.name) WHERE seqno = 1) = 'inserted_at'
       compare: {op: gte, value: 1}
+    - {rule: not-null, table: chunk_embedding_jobs, columns: [inserted_at, status]}  # held on all 40 rows
+    - {rule: declared, table: crs_report_chunks_vec0, columns: [chunk_id]}
+    - {rule: each-group, table: chunk_embedding_jobs,
+       holds: count(*) <= 2 OR count(*) FILTER (WHERE status = 'failed') < count(*), means: not every row has failed}  # held on all 40 rows
+    - {rule: values, table: chunk_embedding_jobs, columns: [inserted_at], ahead: 2d}  # held on all 40 rows
+    - {rule: values, table: chunk_embedding_jobs, columns: [inserted_at], ahead: 30m}  # held on all 40 rows
+    - {rule: declared, table: chunk_embedding_jobs,
+       columns: [status TEXT, inserted_at TEXT, chunk_table TEXT, chunk_id TEXT, model_id TEXT, model_version TEXT],
+       not_null: [chunk_table, chunk_id, model_id, model_version, status, inserted_at],
+       has: [status DEFAULT, inserted_at DEFAULT], ddl: ["CHECK (status IN ('pending', 'running', 'done', 'failed'))"]}
+    - {rule: values, table: chunk_embedding_jobs, columns: [status], are: lower-case}  # held on all 40 rows
+    - {rule: each-row, table: chunk_embedding_jobs, holds: "status IN ('pending', 'running', 'done', 'failed')"}
+    - {rule: values, table: chunk_embedding_jobs, columns: [inserted_at], are: times}  # held on all 40 rows

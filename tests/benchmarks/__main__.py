@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 import click
 
-from tests.benchmarks import scale, speed
+from tests.benchmarks import dbt, large, scale, speed
 from tests.benchmarks.measuring import Targets
 from tests.support.projects import CHECKOUT
 
@@ -21,6 +21,10 @@ SECTIONS = {
     "tables": scale.tables,
     "specs": scale.specs,
     "rows": scale.rows,
+    "million": large.million,
+    "init": large.init,
+    "slice": large.slices,
+    "dbt": dbt.project,
     "budget": scale.budget,
 }
 

@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
-CAUGHT = {
-    "crs-reports": 6,
-    "legislators-and-committees": 5,
-    "substrate-cron-scheduler": 6,
-    "substrate-vector-pipeline": 8,
-    "roll-call-votes": 5,
-    "statements-of-administration-policy": 4,
+GAPS = {
+    "crs-reports": 1,
+    "legislators-and-committees": 0,
+    "substrate-cron-scheduler": 0,
+    "substrate-vector-pipeline": 1,
+    "roll-call-votes": 1,
+    "statements-of-administration-policy": 1,
 }
 REMOTE_ONLY = {"roll-call-votes": "half-a-year-lost", "statements-of-administration-policy": "administration-archived"}
 
@@ -20,7 +20,11 @@ def verdicts(report):
 
 
 @pytest.mark.parametrize("clock", [(), ("--now", "2044-02-29T23:59:59Z"), ("--now", "2031-01-01T00:00:00Z")])
-def test_the_gate_passes_with_the_documented_counts_on_any_day(reference, clock):
+def test_the_gate_passes_on_any_day(reference, clock):
+    def duties(name):
+        mutations = reference.read(f"mutations/{name}.yaml")["mutations"]
+        return sum(each["expect"] == "fail" and "mode" not in each for each in mutations)
+
     report = reference.report("verify", *clock)
     found = {
         entry["id"]: (entry["baseline"], Counter(result["verdict"] for result in entry["results"]))
@@ -28,8 +32,8 @@ def test_the_gate_passes_with_the_documented_counts_on_any_day(reference, clock)
     }
     assert found == {
         **{
-            name: ("green", Counter(caught=caught, gap=1, stable=1, skipped=int(name in REMOTE_ONLY)))
-            for name, caught in CAUGHT.items()
+            name: ("green", Counter(caught=duties(name), gap=gaps, stable=1, skipped=int(name in REMOTE_ONLY)))
+            for name, gaps in GAPS.items()
         },
         "nightly-backup": ("skipped", Counter(skipped=2)),
         "substrate-determiner-verification": ("skipped", Counter()),

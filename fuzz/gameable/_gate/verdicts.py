@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from gameable._engines.base import Refusal, Sandbox
 from gameable._model.results import Reading, Result, Status, Verdict
-from gameable._model.specs import Probe
+from gameable._model.specs import Probe, QueryProbe
 from gameable._model.suites import Expect, Mode, Mutation
-from gameable._probes.trial import Outcome, trial
+from gameable._probes.trial import Outcome, trial_until_red
 
 
 def why_skipped(mutation: Mutation, *, remote: bool) -> str:
@@ -20,7 +20,12 @@ def why_skipped(mutation: Mutation, *, remote: bool) -> str:
 
 
 def try_mutation(sandbox: Sandbox, probes: Sequence[Probe], mutation: Mutation) -> Result:
-    outcome = trial(sandbox, mutation.apply, probes, twice=True, watch=True)
+    # A spec may end in dozens of rules. They are asked only until the determiner is red.
+    first = max(
+        (at + 1 for at, each in enumerate(probes) if not (isinstance(each, QueryProbe) and each.rule)), default=0
+    )
+    split = first if mutation.expect is Expect.FAIL else len(probes)
+    outcome = trial_until_red(sandbox, mutation.apply, probes[:split], probes[split:], twice=True)
     if not outcome.changed and sandbox.slice and sandbox.slice.touched_by(sandbox.writes(mutation.apply)):
         reason = "`apply` changed nothing in the slice. Raise `slice`, or aim it at the newest rows."
         return result_for(mutation, Verdict.CNV, reason)

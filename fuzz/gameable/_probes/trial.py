@@ -48,30 +48,37 @@ def trial(
     watch: bool = False,
 ) -> Outcome:
     """With `twice` each query is asked again with unordered rows reversed. Commands are too slow for that."""
-    asked = [*probes, *(probe for probe in probes if twice and isinstance(probe, QueryProbe) and not probe.rule)]
+    asked = [*probes, *_asked_again(probes) * twice]
     mutant = sandbox.attempt(sql, _questions(asked, len(probes)), fresh=fresh, watch=watch)
     if isinstance(mutant, Refusal | Trouble):
         return Outcome(failure=mutant)
     return _outcome(probes, asked, mutant.replies, mutant.changed)
 
 
-def trial_until_red(sandbox: Sandbox, sql: str, probes: Sequence[Probe], more: Sequence[Probe]) -> Outcome:
+def trial_until_red(
+    sandbox: Sandbox, sql: str, probes: Sequence[Probe], more: Sequence[Probe], *, twice: bool = False
+) -> Outcome:
     """A watched trial of all `probes`, and then of `more` only until some probe is red."""
     if not more or any(isinstance(probe, CommandProbe) for probe in (*probes, *more)):
-        return trial(sandbox, sql, [*probes, *more], watch=True)
-    readings: list[Reading] = []
+        return trial(sandbox, sql, [*probes, *more], twice=twice, watch=True)
+    asked, found = [*probes, *_asked_again(probes) * twice], [Outcome()]
 
     def program(mutant: OpenMutant) -> None:
         mutant.execute(sql)
-        readings[:] = read_all(mutant, probes)
+        outcome = _outcome(probes, asked, mutant.ask(_questions(asked, len(probes))), changed=True)
         for probe in more:
-            if status_of(readings) is not Status.RED:
-                readings.extend(read_all(mutant, [probe]))
+            if outcome.status is not Status.RED:
+                outcome = replace(outcome, readings=(*outcome.readings, *read_all(mutant, [probe])))
+        found[0] = outcome
 
     mutant = sandbox.attempt(program, [], watch=True)
     if isinstance(mutant, Refusal | Trouble):
         return Outcome(failure=mutant)
-    return Outcome(tuple(readings), changed=mutant.changed)
+    return replace(found[0], changed=mutant.changed)
+
+
+def _asked_again(probes: Sequence[Probe]) -> list[Probe]:
+    return [probe for probe in probes if isinstance(probe, QueryProbe) and not probe.rule]
 
 
 def _questions(asked: Sequence[Probe], first: int) -> list[Question]:

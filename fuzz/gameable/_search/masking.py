@@ -83,7 +83,9 @@ class _Search:
         first = self.variants[0]
         for extent in drawing.named_extents(self.tester.survey, first)[:2] if first.edit else ():
             step, alone = self.tester.force(Step.of(first, extent))
-            for mask in self._likely_masks(step) if alone.caught else ():
+            # A rule claims only itself, so what a rule alone catches needs no mask.
+            by_own = any(not self.tester.case.traits[at].rule for at in alone.red)
+            for mask in self._likely_masks(step) if by_own else ():
                 steps, seen = self.tester.force_all([step, mask])
                 if seen.survived and (judged := self._gameable(steps)):
                     return judged

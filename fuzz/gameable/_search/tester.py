@@ -64,6 +64,7 @@ class Tester:
     """None where no cure is wanted."""
     slips: Sequence[Result] = ()
     """The slips that have been found in the determiner's probes."""
+    _last_red: Collection[int] = ()
 
     def see(self, sql: str, written: Collection[Place] | None = None) -> Observation:
         """`written` is all that the SQL changes, where that is known. Rules that read none of it are not asked."""
@@ -181,6 +182,8 @@ class Tester:
             for at, each in enumerate(self.case.traits)
             if each.rule and (written is None or any(each.reads(*place) for place in written))
         ]
+        # A fault's next mutant most often trips the rule that its last one did.
+        rules.sort(key=lambda at: at not in self._last_red)
         probes = self.case.probes
         outcome = trial_until_red(self.sandbox, sql, [probes[at] for at in always], [probes[at] for at in rules])
         if isinstance(outcome.failure, Refusal):
@@ -194,6 +197,7 @@ class Tester:
             for position, each in zip(always + rules, outcome.readings, strict=False)
             if each.status is Status.RED
         ]
+        self._last_red = {position for position, _ in red} or self._last_red
         asserted = tuple(position for position, each in red if not each.refused)
         return _shared(Observation(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
 

@@ -76,8 +76,9 @@ def _catch_cells(
 
     caught = [harm for harm, probes in catches if position in probes]
     alone = [harm for harm, probes in catches if probes == (position,)]
-    # The fuzzer does not run the curated mutations, and stops at the first rule that is red. So only the gate can tell.
-    if alone or command != "verify":
+    # The fuzzer does not run the curated mutations, and rules are asked only until one is red.
+    asked = (len(each.readings) == len(determiner.readings) for each in determiner.results if each.readings)
+    if alone or command != "verify" or not all(asked):
         return cell("Catches", caught), cell("It alone catches", alone)
     word, why = _REDUNDANT if caught else _UNPROVEN
     return cell("Catches", caught), tag(
