@@ -39,7 +39,7 @@ def test_the_architecture_page_draws_the_layers_that_are_enforced():
 
 @pytest.mark.parametrize(
     "page",
-    [README, *(DOCS / f"{name}.md" for name in ("tutorial", "python", "hypothesis-ddl", "postgresql"))],
+    [README, *(DOCS / f"{name}.md" for name in ("tutorial", "python", "hypothesis-ddl", "postgresql", "rehearsal"))],
     ids=lambda page: page.name,
 )
 def test_a_transcript_is_true(page, tmp_path):
