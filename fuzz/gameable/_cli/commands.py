@@ -288,9 +288,9 @@ def rehearse_command(
             raise InputError(Problem("A file and --command are two migrations.", "Give one."))
         from gameable._commands.fuzz import choose_seed
         from gameable._model.clock import Clock
-        from gameable._rehearse import Request, rehearse
+        from gameable._rehearse import RehearsalOptions, rehearse
 
-        request = Request(file, revision, command, budget, choose_seed(random_seed), Clock(now))
+        request = RehearsalOptions(file, revision, command, budget, choose_seed(random_seed), Clock(now))
         return rehearse(*_load((), target, now), request, time.monotonic())
 
     emit(output, work)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gameable._dbt.contents import Contents, columns_of, contents_of, digest_of, harm, rows_of
-from gameable._dbt.faults import Fault, model_faults
-from gameable._dbt.pipeline import Kind, Node, Pipeline, Test
+from gameable._dbt.faults import DbtFault, model_faults
+from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
 from gameable._engines.base import Database, OpenMutant, Refusal, Rejected, Sandbox, Trouble
 from gameable._model.results import Reading, Status
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
@@ -32,7 +32,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Study:
+class KnownPipeline:
     """A pipeline with what is known of its baseline."""
 
     pipeline: Pipeline
@@ -54,18 +54,18 @@ class Study:
                 found[parent].append(test)
         return found
 
-    def can_rebuild(self, node: Node) -> bool:
-        return node.kind is Kind.EPHEMERAL or (
+    def can_rebuild(self, node: DbtNode) -> bool:
+        return node.kind is NodeKind.EPHEMERAL or (
             node.is_model and node.id in self.built and not self.built[node.id].problem
         )
 
-    def faults_in(self, node: Node, sql: str) -> list[Fault]:
+    def faults_in(self, node: DbtNode, sql: str) -> list[DbtFault]:
         columns = self.built[node.id].contents.columns if node.id in self.built else ()
         return model_faults(node, sql, self.dialect.identifier(columns[0].name) if columns else "", self.dialect)
 
 
 @dataclass
-class Outcome:
+class Fate:
     """What became of one fault."""
 
     caught_by: str = ""
@@ -107,10 +107,10 @@ def read_test(database: Database, test: Test, sql: str) -> Reading:
     return Reading(test.name, status, seen if fails else "", warning=seen if warns and not fails else "")
 
 
-def rebuild(mutant: OpenMutant, pipeline: Pipeline, node: Node, sql: str) -> None:
+def rebuild(mutant: OpenMutant, pipeline: Pipeline, node: DbtNode, sql: str) -> None:
     """Build a model as dbt would. A contract's table keeps its constraints, and refuses other types."""
     relation, query, dialect = pipeline.local(node.relation), pipeline.local(sql), dialect_named(pipeline.dialect)
-    if not (node.contract and node.kind is Kind.TABLE):
+    if not (node.contract and node.kind is NodeKind.TABLE):
         before = columns_of(mutant, node, dialect) if node.contract else None
         kind = node.kind.upper()
         mutant.execute(f"DROP {kind} IF EXISTS {relation} CASCADE;\nCREATE {kind} {relation} AS (\n{query}\n)")
@@ -127,21 +127,21 @@ def rebuild(mutant: OpenMutant, pipeline: Pipeline, node: Node, sql: str) -> Non
     mutant.execute(f"DELETE FROM {relation};\nINSERT INTO {relation} SELECT {names} FROM {table};\nDROP TABLE {table}")
 
 
-def try_fault(sandbox: Sandbox, study: Study, fault: Fault) -> Outcome:
+def try_fault(sandbox: Sandbox, study: KnownPipeline, fault: DbtFault) -> Fate:
     """A fault with no node is any SQL on the sources."""
     build = _Build(study, fault)
     result = sandbox.attempt(build.run, ())
-    return Outcome(failure=result) if isinstance(result, Refusal | Trouble) else build.outcome
+    return Fate(failure=result) if isinstance(result, Refusal | Trouble) else build.outcome
 
 
 class _Build:
-    def __init__(self, study: Study, fault: Fault) -> None:
+    def __init__(self, study: KnownPipeline, fault: DbtFault) -> None:
         self._study, self._pipeline, self._fault = study, study.pipeline, fault
         self._origin = study.pipeline.nodes.get(fault.node)
-        self.outcome = Outcome()
+        self.outcome = Fate()
 
     def run(self, mutant: OpenMutant) -> None:
-        self.outcome = Outcome()
+        self.outcome = Fate()
         try:
             changed = self._flow(mutant)
         except _Caught as caught:
@@ -158,16 +158,18 @@ class _Build:
             starts = {origin.id}
         else:
             mutant.execute(pipeline.local(self._fault.sql))
-            starts = {origin.id} if origin else {id for id, node in pipeline.nodes.items() if node.kind is Kind.SOURCE}
+            starts = (
+                {origin.id} if origin else {id for id, node in pipeline.nodes.items() if node.kind is NodeKind.SOURCE}
+            )
         reach = pipeline.downstream(starts)
         waiting, changed, replaced = set(reach), set[str](), set[str]()
         for node in (each for each in pipeline.nodes.values() if each.id in reach):
             is_due = node.id in starts or not changed.isdisjoint(node.parents)
             # On PostgreSQL a view goes with the relation under it, even where that comes out unchanged.
-            is_dropped = node.kind is Kind.VIEW and not replaced.isdisjoint(node.parents)
+            is_dropped = node.kind is NodeKind.VIEW and not replaced.isdisjoint(node.parents)
             if (
                 node.is_model
-                and node.kind is not Kind.EPHEMERAL
+                and node.kind is not NodeKind.EPHEMERAL
                 and (is_dropped or (is_due and self._study.can_rebuild(node)))
             ):
                 self._rebuild(mutant, node)
@@ -178,9 +180,9 @@ class _Build:
             for test in self._study.tests_on[node.id]:
                 if not test.unit and waiting.isdisjoint(test.parents) and not changed.isdisjoint(test.parents):
                     self._run_test(mutant, test, self._with_fault(test.query))
-        return changed - ({origin.id} if origin and origin.kind is Kind.EPHEMERAL else set())
+        return changed - ({origin.id} if origin and origin.kind is NodeKind.EPHEMERAL else set())
 
-    def _rebuild(self, mutant: OpenMutant, node: Node) -> None:
+    def _rebuild(self, mutant: OpenMutant, node: DbtNode) -> None:
         try:
             rebuild(
                 mutant, self._pipeline, node, self._fault.sql if node is self._origin else self._with_fault(node.sql)
@@ -188,17 +190,19 @@ class _Build:
         except Rejected as rejected:
             # SQL that cannot run is no fault that anybody would miss. A broken contract is a catch.
             is_own = (
-                self._origin and self._origin.is_model and (node is self._origin or self._origin.kind is Kind.EPHEMERAL)
+                self._origin
+                and self._origin.is_model
+                and (node is self._origin or self._origin.kind is NodeKind.EPHEMERAL)
             )
             if isinstance(rejected.failure, Trouble) or (is_own and not node.contract):
                 raise
             raise _Caught(f"the {'contract' if node.contract else 'build'} of {node.name}") from None
 
-    def _has_changed(self, mutant: OpenMutant, node: Node, starts: Collection[str]) -> bool:
+    def _has_changed(self, mutant: OpenMutant, node: DbtNode, starts: Collection[str]) -> bool:
         study = self._study
-        if node.kind is Kind.EPHEMERAL:
+        if node.kind is NodeKind.EPHEMERAL:
             return node.id in starts
-        if node.kind is not Kind.SOURCE and not study.can_rebuild(node):
+        if node.kind is not NodeKind.SOURCE and not study.can_rebuild(node):
             below = self._pipeline.downstream([node.id])
             if any(study.tests_on[id] or self._pipeline.nodes[id].contract for id in below):
                 self.outcome.unjudged = f"It reaches {node.name}, which only dbt can build."
@@ -214,7 +218,7 @@ class _Build:
     def _with_fault(self, sql: str) -> str:
         """dbt has copied an ephemeral model into all that reads it."""
         origin = self._origin
-        if origin is None or origin.kind is not Kind.EPHEMERAL:
+        if origin is None or origin.kind is not NodeKind.EPHEMERAL:
             return sql
         return sql.replace(f"(\n{origin.sql}\n)", f"(\n{self._fault.sql}\n)")
 
@@ -230,7 +234,7 @@ class _Build:
         if reading.warning and reading.warning != before.warning:
             self.outcome.warned.append(test.name)
 
-    def _run_unit_tests(self, mutant: OpenMutant, node: Node) -> None:
+    def _run_unit_tests(self, mutant: OpenMutant, node: DbtNode) -> None:
         """A unit test holds its own copy of the model, compiled against fixtures. The same fault is made in that."""
         for test in (each for each in self._study.tests_on[node.id] if each.unit):
             copy = _UNIT_MODEL.search(test.sql)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from gameable._dbt.pipeline import Node
+from gameable._dbt.pipeline import DbtNode
 from gameable._engines.base import Database, Query, Refusal, Rejected, Row, Rows, Trouble
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
@@ -20,7 +20,7 @@ def is_key(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSummary:
     name: str
     type: str
     nulls: int = 0
@@ -42,7 +42,7 @@ class Column:
         """Whether it is a number that can be added up."""
         return self.type.startswith(_NUMBERS) and not self.type.endswith("]") and not is_key(self.name)
 
-    def holds_the_same(self, other: Column) -> bool:
+    def holds_the_same(self, other: ColumnSummary) -> bool:
         same = _close(self.total, other.total) if self.is_measure else self.digest == other.digest
         return same and self.nulls == other.nulls
 
@@ -50,7 +50,7 @@ class Column:
 @dataclass(frozen=True)
 class Contents:
     rows: int
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnSummary, ...]
 
 
 def rows_of(database: Database, sql: str) -> Sequence[Row]:
@@ -62,13 +62,13 @@ def rows_of(database: Database, sql: str) -> Sequence[Row]:
     return reply.rows
 
 
-def columns_of(database: Database, node: Node, dialect: Dialect) -> list[Column]:
+def columns_of(database: Database, node: DbtNode, dialect: Dialect) -> list[ColumnSummary]:
     schema, name = dialect.literal(node.schema.lower()), dialect.literal(node.alias.lower())
     sql = (
         "SELECT CAST(column_name AS text), lower(data_type) FROM information_schema.columns"
         f" WHERE lower(table_schema) = {schema} AND lower(table_name) = {name} ORDER BY ordinal_position"
     )
-    return [Column(str(name), str(type)) for name, type in rows_of(database, sql)]
+    return [ColumnSummary(str(name), str(type)) for name, type in rows_of(database, sql)]
 
 
 def digest_of(database: Database, relation: str, dialect: Dialect) -> str:
@@ -77,7 +77,7 @@ def digest_of(database: Database, relation: str, dialect: Dialect) -> str:
     return str(rows_of(database, f"SELECT CAST(sum({dialect.hashed(row)}) AS text) FROM {relation} AS {row}")[0][0])
 
 
-def contents_of(database: Database, relation: str, columns: Sequence[Column], dialect: Dialect) -> Contents:
+def contents_of(database: Database, relation: str, columns: Sequence[ColumnSummary], dialect: Dialect) -> Contents:
     figures = []
     for column in columns:
         ref = dialect.identifier(column.name)

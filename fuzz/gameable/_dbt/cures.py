@@ -11,10 +11,10 @@ from pathlib import Path
 from jinja2.runtime import Macro
 from jinja2.sandbox import SandboxedEnvironment
 
-from gameable._dbt.building import Study
-from gameable._dbt.contents import Column, is_key
-from gameable._dbt.derivation import Derivation
-from gameable._dbt.pipeline import Kind, Node, Test
+from gameable._dbt.building import KnownPipeline
+from gameable._dbt.contents import ColumnSummary, is_key
+from gameable._dbt.parentage import Parentage
+from gameable._dbt.pipeline import DbtNode, NodeKind, Test
 from gameable._dbt.study import first_reading
 from gameable._model.results import Status
 from gameable._runner import OpenBaseline
@@ -36,11 +36,11 @@ Arguments = Mapping[str, str | list[str]]
 
 @dataclass(frozen=True)
 class NewTest:
-    node: Node
+    node: DbtNode
     generic: str
     column: str = ""
     arguments: Arguments = field(default_factory=dict)
-    to: Node | None = None
+    to: DbtNode | None = None
     guess: bool = False
     """Only today's rows speak for it, and not the model's SQL."""
 
@@ -73,7 +73,7 @@ def _macro(name: str) -> Macro:
     return macro
 
 
-def tests_for(opened: OpenBaseline, study: Study, node: Node) -> list[NewTest]:
+def tests_for(opened: OpenBaseline, study: KnownPipeline, node: DbtNode) -> list[NewTest]:
     """Of two that have the same name, the first that passes."""
     found: dict[str, NewTest] = {}
     taken = {test.name for test in study.pipeline.tests}
@@ -94,16 +94,16 @@ def tests_for(opened: OpenBaseline, study: Study, node: Node) -> list[NewTest]:
     return list(found.values())
 
 
-def _candidates(study: Study, node: Node) -> Iterator[NewTest]:
+def _candidates(study: KnownPipeline, node: DbtNode) -> Iterator[NewTest]:
     contents, steady = study.built[node.id].contents, study.built[node.id].steady
     if not contents.rows:
         return
     # dbt puts a column's name into SQL as it stands.
     columns = [each for each in contents.columns if study.dialect.identifier(each.name) == each.name]
-    derivation = Derivation(study, node)
-    staging = any(study.pipeline.nodes[id].kind is Kind.SOURCE for id in node.parents)
+    parentage = Parentage(study, node)
+    staging = any(study.pipeline.nodes[id].kind is NodeKind.SOURCE for id in node.parents)
     for column in columns:
-        grouped = derivation.groups_by(column.name)
+        grouped = parentage.groups_by(column.name)
         if column.unique and (
             grouped or (column is contents.columns[0] and is_key(column.name) and contents.rows >= _ENOUGH_ROWS)
         ):
@@ -111,10 +111,10 @@ def _candidates(study: Study, node: Node) -> Iterator[NewTest]:
         if not column.nulls and contents.rows >= _ENOUGH_ROWS and column.name in steady:
             yield NewTest(node, "not_null", column.name, guess=True)
         if column.is_measure:
-            yield from _reconciliations(node, derivation, column, columns)
+            yield from _reconciliations(node, parentage, column, columns)
             if staging and contents.rows >= _ENOUGH_FOR_SHARES:
                 yield NewTest(node, "stays_in_scale", column.name, guess=True)
-    if rows := derivation.rows():
+    if rows := parentage.rows():
         yield NewTest(node, "keeps_rows_of", "", _given(only=rows.only, per=", ".join(rows.per)), rows.parent)
     yield NewTest(node, "has_rows")
     others = [each for each in contents.columns if each.name in steady and not (each.unique and is_key(each.name))]
@@ -125,13 +125,15 @@ def _candidates(study: Study, node: Node) -> Iterator[NewTest]:
         )
 
 
-def _reconciliations(node: Node, derivation: Derivation, column: Column, columns: list[Column]) -> Iterator[NewTest]:
-    measure = derivation.measure(column.name)
+def _reconciliations(
+    node: DbtNode, parentage: Parentage, column: ColumnSummary, columns: list[ColumnSummary]
+) -> Iterator[NewTest]:
+    measure = parentage.measure(column.name)
     if measure is None:
         return
     rows = measure.rows
     if measure.aggregate and len(rows.per) == 1:
-        for key in (each.name for each in columns if each.unique and derivation.joins(each.name, rows)):
+        for key in (each.name for each in columns if each.unique and parentage.joins(each.name, rows)):
             arguments = _given(key=key, per=rows.per[0], aggregate=measure.aggregate, only=rows.only)
             yield NewTest(node, "matches_groups", column.name, arguments, rows.parent)
     elif measure.addend:

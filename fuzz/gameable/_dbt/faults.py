@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from sqlglot import TokenType, exp
 
 from gameable._analysis import SourceText, Splice
-from gameable._dbt.contents import Column, is_key
-from gameable._dbt.pipeline import INLINED, Node
+from gameable._dbt.contents import ColumnSummary, is_key
+from gameable._dbt.pipeline import INLINED, DbtNode
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
@@ -39,12 +39,12 @@ _KINDS = {
 _WRONG_AGGREGATES: dict[type[exp.Expr], str] = {exp.Sum: "max", exp.Avg: "sum", exp.Max: "min", exp.Min: "max"}
 _BATCH_PERCENT = 2
 
-Site = tuple[str, str, str, Sequence[Splice]]
+Spot = tuple[str, str, str, Sequence[Splice]]
 """A fault's kind, what it is about, a clause that describes it, and the change to the SQL."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class DbtFault:
     node: str
     kind: str
     subject: str
@@ -73,7 +73,7 @@ class Fault:
         return _KINDS[self.kind][1]
 
 
-def model_faults(node: Node, sql: str, key: str, dialect: Dialect) -> list[Fault]:
+def model_faults(node: DbtNode, sql: str, key: str, dialect: Dialect) -> list[DbtFault]:
     """`sql` is the model's own, or its copy in a unit test. `key` is the first column, as SQL."""
     text = SourceText(sql, dialect.sqlglot)
     faults, seen = [], Counter[tuple[str, str]]()
@@ -81,14 +81,14 @@ def model_faults(node: Node, sql: str, key: str, dialect: Dialect) -> list[Fault
         seen[kind, subject] += 1
         subject += f" {seen[kind, subject]}" if seen[kind, subject] > 1 else ""
         line = _line(node.written, sql, splices[0].start)
-        faults.append(Fault(node.id, kind, subject, clause, text.spliced(splices), node.name, line))
+        faults.append(DbtFault(node.id, kind, subject, clause, text.spliced(splices), node.name, line))
     if key:
         kept = f"select * from (\n{sql}\n) as kept where coalesce(md5(cast({key} as text)), '') >= '2'"
-        faults.append(Fault(node.id, "stray-filter", "", "a stray filter drops one row in eight", kept, node.name))
+        faults.append(DbtFault(node.id, "stray-filter", "", "a stray filter drops one row in eight", kept, node.name))
     return faults
 
 
-def _sites(text: SourceText) -> Iterator[Site]:
+def _sites(text: SourceText) -> Iterator[Spot]:
     for node in text.tree.walk(bfs=False, prune=lambda each: isinstance(each, exp.CTE) and INLINED in each.alias):
         if isinstance(node, exp.Join):
             yield from _join_sites(text, node)
@@ -107,7 +107,7 @@ def _sites(text: SourceText) -> Iterator[Site]:
             yield from _value_sites(text, node)
 
 
-def _join_sites(text: SourceText, join: exp.Join) -> Iterator[Site]:
+def _join_sites(text: SourceText, join: exp.Join) -> Iterator[Spot]:
     if not (join.args.get("on") or join.args.get("using")) or join.kind not in ("", "INNER", "OUTER"):
         return
     yield from _fan_out(text, join.this, "the join to {} fans out")
@@ -120,14 +120,14 @@ def _join_sites(text: SourceText, join: exp.Join) -> Iterator[Site]:
             yield "outer-join", name, f"the inner join to {name} becomes a left join", [word._replace(text="left join")]
 
 
-def _fan_out(text: SourceText, table: exp.Expr, clause: str) -> Iterator[Site]:
+def _fan_out(text: SourceText, table: exp.Expr, clause: str) -> Iterator[Spot]:
     if span := _table_span(table):
         written, own = text.sql[span.start : span.end], text.sql[table.this.meta["start"] : span.end]
         twice = f"(select * from {written} union all select * from {written})" + ("" if table.alias else f" as {own}")
         yield "fan-out", _table_name(table), clause.format(_table_name(table)), [span._replace(text=twice)]
 
 
-def _value_sites(text: SourceText, node: exp.Expr) -> Iterator[Site]:
+def _value_sites(text: SourceText, node: exp.Expr) -> Iterator[Spot]:
     """Changes to how a selected column is computed."""
     scales = isinstance(node, exp.Div | exp.Mul) and _is_power_of_ten(node.expression)
     if not (scales or isinstance(node, exp.Coalesce) or type(node) in _WRONG_AGGREGATES):
@@ -144,11 +144,13 @@ def _value_sites(text: SourceText, node: exp.Expr) -> Iterator[Site]:
         yield "lost-coalesce", name, f"{name} loses its COALESCE", [span._replace(text=f"({inner.text})")]
 
 
-def source_faults(node: Node, relation: str, columns: Sequence[Column], dialect: Dialect) -> Iterator[Fault]:
+def source_faults(
+    node: DbtNode, relation: str, columns: Sequence[ColumnSummary], dialect: Dialect
+) -> Iterator[DbtFault]:
     """An empty table, and what can go wrong with the newest rows."""
 
-    def fault(kind: str, subject: str, clause: str, sql: str) -> Fault:
-        return Fault(node.id, kind, subject, clause, f"{sql};", node.name)
+    def fault(kind: str, subject: str, clause: str, sql: str) -> DbtFault:
+        return DbtFault(node.id, kind, subject, clause, f"{sql};", node.name)
 
     yield fault("emptied", "", "the table is empty", f"DELETE FROM {relation}")
     if node.clock and node.stale_after:

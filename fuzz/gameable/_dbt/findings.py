@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from gameable._dbt.building import Outcome, Study
+from gameable._dbt.building import Fate, KnownPipeline
 from gameable._dbt.cures import NewTest
-from gameable._dbt.faults import Fault
+from gameable._dbt.faults import DbtFault
 from gameable._dbt.manifest import read_pipeline
-from gameable._dbt.pipeline import INLINED, Kind, Node, Pipeline
+from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
 from gameable._dbt.study import baseline_report, in_jobs, study_baseline, why_vacuous
 from gameable._dbt.sweep import Sweep, Tried, fault_named, sweep, try_faults
 from gameable._dbt.writing import entry_text
@@ -121,7 +121,7 @@ def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
             yield replace(lead, covers=tuple(f.id for f, _ in members), reason=f"{lead.reason}{likewise}".strip())
 
 
-def _showing_order(study: Study, final: str, tried: Tried) -> tuple[bool, bool, int, bool, str]:
+def _showing_order(study: KnownPipeline, final: str, tried: Tried) -> tuple[bool, bool, int, bool, str]:
     """Which fault names a finding. The share that it spoils moves with the rows, so that plays no part.
 
     One in a model with unit tests comes late: pasted into the model's file, its SQL would bypass their fixtures.
@@ -131,7 +131,7 @@ def _showing_order(study: Study, final: str, tried: Tried) -> tuple[bool, bool, 
     return has_fixtures, not outcome.cures, -fault.weight, fault.node != final, fault.id
 
 
-def as_result(swept: Sweep, fault: Fault, outcome: Outcome, final: str, cure: NewTest | None = None) -> Result:
+def as_result(swept: Sweep, fault: DbtFault, outcome: Fate, final: str, cure: NewTest | None = None) -> Result:
     study = swept.study
     node, (share, clause) = study.pipeline.nodes[fault.node], outcome.harms[final]
     tests = sum(reading.status is Status.GREEN for reading in study.readings.values())
@@ -171,11 +171,11 @@ def _as_cure(pipeline: Pipeline, test: NewTest) -> Cure:
     return Cure(probe, test.guess, test=entry_text(pipeline, test))
 
 
-def _whole_sql(pipeline: Pipeline, node: Node, fault: Fault) -> str:
+def _whole_sql(pipeline: Pipeline, node: DbtNode, fault: DbtFault) -> str:
     """SQL that can stand in for the model's file. dbt adds its CTEs again, so ours get other names."""
     sql = fault.sql
-    inlined = [each for each in pipeline.nodes.values() if each.id in node.parents and each.kind is Kind.EPHEMERAL]
-    if node.kind is Kind.EPHEMERAL and inlined:
+    inlined = [each for each in pipeline.nodes.values() if each.id in node.parents and each.kind is NodeKind.EPHEMERAL]
+    if node.kind is NodeKind.EPHEMERAL and inlined:
         ctes = ",\n".join(f"{INLINED}{each.alias} as (\n{each.sql}\n)" for each in inlined)
         sql = f"with {ctes}\nselect * from (\n{sql}\n) as faulty"
     return sql.replace(INLINED, "__inlined__")
@@ -188,7 +188,7 @@ def _vacuous(name: str, path: Path, reason: str) -> Result:
     )
 
 
-def _seen(outcome: Outcome) -> Observation:
+def _seen(outcome: Fate) -> Observation:
     if isinstance(outcome.failure, Refusal):
         return Observation(None, refusal=outcome.failure)
     if isinstance(outcome.failure, Trouble) or (outcome.unjudged and not outcome.caught_by):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from gameable._dbt.building import Outcome
+from gameable._dbt.building import Fate
 from gameable._dbt.manifest import read_pipeline
 from gameable._dbt.study import baseline_report, study_baseline
 from gameable._dbt.sweep import fault_named, try_faults
@@ -36,7 +36,7 @@ def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shar
         if determiner.baseline is Status.GREEN:
             faults = {each: fault_named(study, each) for each in mutations if not why_skipped(each, remote=False)}
             tried, troubles = try_faults(runner, budget, study, [*filter(None, faults.values())])
-            outcomes, unanswered = dict(tried), Outcome(failure=Trouble(" ".join(troubles)))
+            outcomes, unanswered = dict(tried), Fate(failure=Trouble(" ".join(troubles)))
             results = (
                 _result(each, outcomes.get(fault, unanswered) if (fault := faults.get(each)) else None)
                 for each in mutations
@@ -51,7 +51,7 @@ def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shar
     )
 
 
-def _result(mutation: Mutation, outcome: Outcome | None) -> Result:
+def _result(mutation: Mutation, outcome: Fate | None) -> Result:
     if outcome is None:
         gone = f"{mutation.model} has no place for the fault `{mutation.fault}` any more. Remove this entry."
         return result_for(mutation, Verdict.SKIPPED, why_skipped(mutation, remote=False) or gone)

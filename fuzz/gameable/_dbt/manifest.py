@@ -11,8 +11,8 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, NoReturn
 
-from gameable._dbt.pipeline import Kind, Node, Pipeline, Test
-from gameable._dbt.profile import Settings
+from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
+from gameable._dbt.profile import DbtSettings
 from gameable._files.config import DBT_PROJECT
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, InputError, Location
@@ -20,13 +20,18 @@ from gameable._model.errors import CouldNotVerify, InputError, Location
 Fields = Mapping[str, Any]
 
 REBUILD = "Run `dbt build`, then `dbt compile --full-refresh`."
-_KINDS = {"table": Kind.TABLE, "incremental": Kind.TABLE, "view": Kind.VIEW, "ephemeral": Kind.EPHEMERAL}
+_KINDS = {
+    "table": NodeKind.TABLE,
+    "incremental": NodeKind.TABLE,
+    "view": NodeKind.VIEW,
+    "ephemeral": NodeKind.EPHEMERAL,
+}
 _PERIODS = {"minute": 60, "hour": 3600, "day": 86_400}
 _FOLDERS = {"model-paths": "models", "test-paths": "tests", "macro-paths": "macros", "snapshot-paths": "snapshots"}
 
 
 def read_pipeline(folder: Path, dialect: str) -> Pipeline:
-    settings = Settings(folder / DBT_PROJECT)
+    settings = DbtSettings(folder / DBT_PROJECT)
     target = folder / (os.environ.get("DBT_TARGET_PATH") or settings.text("target-path") or "target")
     path = target / "manifest.json"
     if not path.is_file():
@@ -48,7 +53,7 @@ def _refuse(path: Path, reason: str) -> NoReturn:
 class _Reader:
     def __init__(self, manifest: Fields, path: Path, packages: Path, folder: Path) -> None:
         self._manifest, self._path, self._packages, self._folder = manifest, path, packages, folder
-        self._project = manifest["metadata"].get("project_name") or Settings(folder / DBT_PROJECT).text("name")
+        self._project = manifest["metadata"].get("project_name") or DbtSettings(folder / DBT_PROJECT).text("name")
         self._all: dict[str, Fields] = {
             id: each
             for section in ("sources", "nodes", "unit_tests")
@@ -84,7 +89,7 @@ class _Reader:
             },
         )
 
-    def require_current(self, settings: Settings) -> None:
+    def require_current(self, settings: DbtSettings) -> None:
         """A model's text is in the manifest. Of any other file, only its time can tell."""
         compared = set()
         for each in self._of("model", "test"):
@@ -126,16 +131,16 @@ class _Reader:
             _refuse(self._path, f"is partial: it has no SQL for {fields['name']}")
         return sql.rstrip().removesuffix(";")
 
-    def _node(self, fields: Fields, seeds: set[tuple[str, str]]) -> Node:
+    def _node(self, fields: Fields, seeds: set[tuple[str, str]]) -> DbtNode:
         id, config, relation = fields["unique_id"], fields.get("config", {}), fields.get("relation_name") or ""
         alias = fields.get("identifier") or fields.get("alias") or fields["name"]
-        node = Node(id, fields["name"], Kind.SEED, self._file(fields), fields["schema"], alias, relation)
+        node = DbtNode(id, fields["name"], NodeKind.SEED, self._file(fields), fields["schema"], alias, relation)
         if fields["resource_type"] == "source":
             limits = fields.get("freshness") or {}
             return replace(
                 node,
                 name=f"{fields['source_name']}.{node.name}",
-                kind=Kind.SOURCE,
+                kind=NodeKind.SOURCE,
                 seeded=self._home(fields) in seeds,
                 clock=fields.get("loaded_at_field") or "",
                 stale_after=_seconds(limits.get("error_after")) or _seconds(limits.get("warn_after")),
@@ -143,13 +148,15 @@ class _Reader:
         if fields["resource_type"] == "seed":
             return node
         kind = (
-            _KINDS.get(config["materialized"], Kind.OPAQUE) if fields.get("language", "sql") == "sql" else Kind.OPAQUE
+            _KINDS.get(config["materialized"], NodeKind.OPAQUE)
+            if fields.get("language", "sql") == "sql"
+            else NodeKind.OPAQUE
         )
         sql = (
             ""
-            if kind is Kind.OPAQUE
+            if kind is NodeKind.OPAQUE
             else self._inlined.get(id, "")
-            if kind is Kind.EPHEMERAL
+            if kind is NodeKind.EPHEMERAL
             else self._compiled(fields)
         )
         if config["materialized"] == "incremental" and relation in sql:
@@ -170,7 +177,7 @@ class _Reader:
             exposed=id in self._exposed,
         )
 
-    def _test(self, fields: Fields, nodes: Mapping[str, Node]) -> Test:
+    def _test(self, fields: Fields, nodes: Mapping[str, DbtNode]) -> Test:
         config, sql = fields["config"], self._compiled(fields)
         # A singular test may name a table without `ref`.
         words = set() if fields.get("test_metadata") else set(re.findall(r"\w+", fields["raw_code"].lower()))

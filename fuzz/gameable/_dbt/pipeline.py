@@ -15,7 +15,7 @@ INLINED = "__dbt__cte__"
 """dbt puts this before the name of an ephemeral model, or a unit test's fixture, when it makes that a CTE."""
 
 
-class Kind(StrEnum):
+class NodeKind(StrEnum):
     SOURCE = "source"
     SEED = "seed"
     TABLE = "table"
@@ -26,11 +26,11 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Node:
+class DbtNode:
     id: str
     name: str
     """For a source, `source.table`."""
-    kind: Kind
+    kind: NodeKind
     path: Path
     schema: str = ""
     alias: str = ""
@@ -58,13 +58,13 @@ class Node:
 
     @property
     def is_model(self) -> bool:
-        return self.kind in (Kind.TABLE, Kind.VIEW, Kind.EPHEMERAL)
+        return self.kind in (NodeKind.TABLE, NodeKind.VIEW, NodeKind.EPHEMERAL)
 
     @property
     def reference(self) -> str:
         """How a test's argument names it."""
-        names = self.name.split(".", 1) if self.kind is Kind.SOURCE else [self.name]
-        return f"{'source' if self.kind is Kind.SOURCE else 'ref'}({', '.join(map(repr, names))})"
+        names = self.name.split(".", 1) if self.kind is NodeKind.SOURCE else [self.name]
+        return f"{'source' if self.kind is NodeKind.SOURCE else 'ref'}({', '.join(map(repr, names))})"
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Test:
 class Pipeline:
     folder: Path
     dialect: str
-    nodes: Mapping[str, Node]
+    nodes: Mapping[str, DbtNode]
     """By id, each after its parents."""
     tests: Sequence[Test]
     version: tuple[int, ...] = ()
@@ -119,7 +119,7 @@ class Pipeline:
     @cached_property
     def finals(self) -> list[str]:
         """The models that people read: first those behind an exposure, then those that no model is built from."""
-        built = [node for node in self.nodes.values() if node.kind in (Kind.TABLE, Kind.VIEW)]
+        built = [node for node in self.nodes.values() if node.kind in (NodeKind.TABLE, NodeKind.VIEW)]
         last = [n for n in built if n.exposed or not any(self.nodes[id].is_model for id in self.children[n.id])]
         return [node.id for node in sorted(last, key=lambda node: (not node.exposed, node.name))]
 
@@ -138,7 +138,7 @@ class Pipeline:
                 found.update(node.parents)
         return found
 
-    def named(self, name: str) -> Node | None:
+    def named(self, name: str) -> DbtNode | None:
         return next((node for node in self.nodes.values() if node.name.lower() == name.lower()), None)
 
     def select(self, selectors: Sequence[str]) -> set[str]:

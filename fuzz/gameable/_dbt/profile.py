@@ -20,7 +20,7 @@ _ELSEWHERE = "Add a `duckdb` or `postgres` target to the profile, build it on sa
 _URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
 
 
-class Settings:
+class DbtSettings:
     """A mapping in one of dbt's YAML files. Its values may use `env_var`."""
 
     def __init__(self, path: Path, node: Node | None = None) -> None:
@@ -32,9 +32,9 @@ class Settings:
     def location(self) -> Location:
         return Location(self.path, self._node.line)
 
-    def section(self, key: str) -> Settings | None:
+    def section(self, key: str) -> DbtSettings | None:
         node = self._values.get(key)
-        return Settings(self.path, node) if node and isinstance(node.value, dict) else None
+        return DbtSettings(self.path, node) if node and isinstance(node.value, dict) else None
 
     def text(self, *keys: str) -> str:
         """The value of the first of these keys that is there."""
@@ -82,8 +82,8 @@ def with_profile(config: Config) -> Config:
     return replace(config, dialect=dialect, source=Source(SourceKind.DATABASE, database, output.location))
 
 
-def _output(folder: Path) -> Settings:
-    project = Settings(folder / DBT_PROJECT)
+def _output(folder: Path) -> DbtSettings:
+    project = DbtSettings(folder / DBT_PROJECT)
     chosen = os.environ.get("DBT_PROFILES_DIR")
     files = [each / "profiles.yml" for each in ([Path(chosen)] if chosen else [folder, Path.home() / ".dbt"])]
     path = next((each for each in files if each.is_file()), None)
@@ -91,7 +91,7 @@ def _output(folder: Path) -> Settings:
         cure = "Put one beside this file, or set DBT_PROFILES_DIR."
         raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, project.location))
     name = os.environ.get("DBT_PROFILE") or project.text("profile")
-    profile = Settings(path).section(name)
+    profile = DbtSettings(path).section(name)
     if profile is None:
         raise InputError(Problem(f"There is no profile {shown(name)}.", "Check it with `dbt debug`.", Location(path)))
     target = os.environ.get("DBT_TARGET") or profile.text("target") or "default"
@@ -102,7 +102,7 @@ def _output(folder: Path) -> Settings:
     return output
 
 
-def _url(output: Settings) -> str:
+def _url(output: DbtSettings) -> str:
     user, password = (quote(output.text(*keys), safe="") for keys in (["user"], ["password", "pass"]))
     options = urlencode({key: value for key in _URL_OPTIONS if (value := output.text(key))})
     host = output.text("host")

@@ -11,11 +11,11 @@ from typing import TypeVar
 from sqlglot import exp
 
 from gameable._analysis import SourceText
-from gameable._dbt.building import Built, Study, read_test, rebuild
+from gameable._dbt.building import Built, KnownPipeline, read_test, rebuild
 from gameable._dbt.contents import columns_of, contents_of, digest_of, rows_of
 from gameable._dbt.faults import conjuncts
 from gameable._dbt.manifest import REBUILD
-from gameable._dbt.pipeline import Kind, Node, Pipeline, Test
+from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
 from gameable._model.errors import CouldNotVerify, Location, listed
 from gameable._model.project import DBT
@@ -50,17 +50,17 @@ def _each(opened: OpenBaseline, work: Callable[[OpenBaseline, T, R], V], shared:
     return [work(opened, shared, item) for item in items]
 
 
-def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> Study:
-    nodes = [node for node in pipeline.nodes.values() if node.kind is not Kind.EPHEMERAL]
+def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> KnownPipeline:
+    nodes = [node for node in pipeline.nodes.values() if node.kind is not NodeKind.EPHEMERAL]
     looked = in_jobs(runner, budget, _look_at, pipeline, nodes)
     built = {node.id: each for node, each in zip(nodes, looked, strict=True) if each}
     if missing := [node.name for node in nodes if node.is_model and node.id not in built]:
         raise CouldNotVerify(f"The database lacks these models, or cannot read them: {listed(missing)}. {REBUILD}")
     readings = in_jobs(runner, budget, first_reading, pipeline, pipeline.tests)
-    return Study(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
+    return KnownPipeline(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
 
 
-def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: Node) -> Built | None:
+def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> Built | None:
     sandbox, dialect, relation = opened.sandbox, dialect_named(pipeline.dialect), pipeline.local(node.relation)
     try:
         columns = columns_of(sandbox, node, dialect)
@@ -82,7 +82,7 @@ def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: Node) -> Built | No
 
     if node.is_model and isinstance(failure := sandbox.attempt(compare, ()), Refusal | Trouble):
         return replace(found[0], problem=failure.reason)
-    return replace(found[0], problem="only dbt can build it") if node.kind is Kind.OPAQUE else found[-1]
+    return replace(found[0], problem="only dbt can build it") if node.kind is NodeKind.OPAQUE else found[-1]
 
 
 def first_reading(opened: OpenBaseline, pipeline: Pipeline, test: Test) -> Reading:
@@ -98,7 +98,7 @@ def first_reading(opened: OpenBaseline, pipeline: Pipeline, test: Test) -> Readi
     return replace(reading, status=Status.CNV) if reading.refused else reading
 
 
-def baseline_report(study: Study) -> DeterminerReport:
+def baseline_report(study: KnownPipeline) -> DeterminerReport:
     """The determiner before any fault, with a note for the tests and the models that are left out."""
     pipeline, readings = study.pipeline, study.readings
     red = tuple(reading for reading in readings.values() if reading.status is Status.RED)
@@ -113,14 +113,14 @@ def baseline_report(study: Study) -> DeterminerReport:
     )
 
 
-def is_constant(study: Study, test: Test) -> bool:
+def is_constant(study: KnownPipeline, test: Test) -> bool:
     """Whether a test's SQL reads no relation, because a macro has already asked the catalogue."""
     words = set(re.findall(r"\w+", test.sql.lower()))
     names = (re.findall(r"\w+", study.pipeline.nodes[id].alias.lower()) for id in test.parents)
     return bool(test.sql.strip()) and not test.unit and not any(words.issuperset(name) for name in names)
 
 
-def why_vacuous(opened: OpenBaseline, study: Study, test: Test) -> str:
+def why_vacuous(opened: OpenBaseline, study: KnownPipeline, test: Test) -> str:
     """Why no data can make a test fail, as far as its text proves that. Else empty."""
     if test.unit or test.fail_calc.replace(" ", "").lower() != "count(*)" or is_constant(study, test):
         return ""

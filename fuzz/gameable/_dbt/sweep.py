@@ -6,30 +6,30 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from gameable._dbt.building import Outcome, Study, try_fault
+from gameable._dbt.building import Fate, KnownPipeline, try_fault
 from gameable._dbt.cures import NewTest, tests_for
-from gameable._dbt.faults import SERIOUS, Fault, source_faults
-from gameable._dbt.pipeline import Kind, Node
+from gameable._dbt.faults import SERIOUS, DbtFault, source_faults
+from gameable._dbt.pipeline import DbtNode, NodeKind
 from gameable._dbt.study import in_jobs
 from gameable._engines.base import OutOfTime, Trouble
 from gameable._model.suites import Mutation
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 
-Tried = tuple[Fault, Outcome]
+Tried = tuple[DbtFault, Fate]
 
 _FAULTS_A_JOB = 8
 
 
 @dataclass(frozen=True)
 class Sweep:
-    study: Study
+    study: KnownPipeline
     tried: Sequence[Tried]
     complete: bool
     cures: Mapping[str, NewTest]
     troubles: Sequence[str] = ()
 
 
-def sweep(runner: Runner, budget: Budget, study: Study, chosen: Collection[str]) -> Sweep:
+def sweep(runner: Runner, budget: Budget, study: KnownPipeline, chosen: Collection[str]) -> Sweep:
     pipeline = study.pipeline
     reach = pipeline.downstream(chosen)
     models = [
@@ -45,7 +45,9 @@ def sweep(runner: Runner, budget: Budget, study: Study, chosen: Collection[str])
     return Sweep(study, tried, len(tried) == len(faults), cures, troubles)
 
 
-def try_faults(runner: Runner, budget: Budget, study: Study, faults: Sequence[Fault]) -> tuple[list[Tried], list[str]]:
+def try_faults(
+    runner: Runner, budget: Budget, study: KnownPipeline, faults: Sequence[DbtFault]
+) -> tuple[list[Tried], list[str]]:
     """Those that the budget allowed, in order, and why any could not be judged."""
     baseline = runner.template.baseline(())
     jobs = [
@@ -58,27 +60,27 @@ def try_faults(runner: Runner, budget: Budget, study: Study, faults: Sequence[Fa
     return tried, troubles
 
 
-def faults_of(study: Study, node: Node) -> Iterator[Fault]:
+def faults_of(study: KnownPipeline, node: DbtNode) -> Iterator[DbtFault]:
     built = study.built.get(node.id)
-    if node.kind is Kind.SOURCE and built and built.contents.rows and not node.seeded:
+    if node.kind is NodeKind.SOURCE and built and built.contents.rows and not node.seeded:
         yield from source_faults(node, study.pipeline.local(node.relation), built.contents.columns, study.dialect)
     elif study.can_rebuild(node) and node.sql:
         yield from study.faults_in(node, node.sql)
 
 
-def fault_named(study: Study, mutation: Mutation) -> Fault | None:
+def fault_named(study: KnownPipeline, mutation: Mutation) -> DbtFault | None:
     """The fault that a suite's entry stands for. None where its model has no place for it any more."""
     if not mutation.model:
-        return Fault("", "emptied", mutation.id, mutation.description, mutation.apply)
+        return DbtFault("", "emptied", mutation.id, mutation.description, mutation.apply)
     node = study.pipeline.named(mutation.model)
     return next((each for each in faults_of(study, node) if each.name == mutation.fault), None) if node else None
 
 
-def _faults_of(_: OpenBaseline, study: Study, node: Node) -> list[Fault]:
+def _faults_of(_: OpenBaseline, study: KnownPipeline, node: DbtNode) -> list[DbtFault]:
     return list(faults_of(study, node))
 
 
-def _try(opened: OpenBaseline, study: Study, faults: Sequence[Fault]) -> list[Tried]:
+def _try(opened: OpenBaseline, study: KnownPipeline, faults: Sequence[DbtFault]) -> list[Tried]:
     tried = []
     with suppress(OutOfTime):
         for fault in faults[: opened.log.allowance]:

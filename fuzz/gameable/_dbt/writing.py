@@ -8,13 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from gameable._dbt.cures import GENERIC, NewTest
-from gameable._dbt.pipeline import Node, Pipeline
-from gameable._dbt.profile import Settings
+from gameable._dbt.pipeline import DbtNode, Pipeline
+from gameable._dbt.profile import DbtSettings
 from gameable._files.config import DBT_PROJECT
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import Block, Data, Layout, block_item
-from gameable._files.nodes import Node as YamlNode
-from gameable._files.nodes import parse_yaml
+from gameable._files.nodes import Node, parse_yaml
 
 _DATA_TESTS_SINCE = (1, 8)
 _ARGUMENTS_SINCE = (1, 10, 8)
@@ -28,7 +27,7 @@ def entry_text(pipeline: Pipeline, test: NewTest) -> str:
 
 def add_tests(pipeline: Pipeline, tests: Iterable[NewTest]) -> list[FileEdit]:
     """The edits, first those that add the generic tests which the project lacks."""
-    folder = pipeline.folder / (Settings(pipeline.folder / DBT_PROJECT).text("test-paths") or "tests") / "generic"
+    folder = pipeline.folder / (DbtSettings(pipeline.folder / DBT_PROJECT).text("test-paths") or "tests") / "generic"
     generics: dict[Path, FileEdit] = {}
     edits: dict[Path, FileEdit] = {}
     nested = _nests_arguments(pipeline)
@@ -54,12 +53,12 @@ def _entry(test: NewTest, *, nested: bool) -> Data:
 
 def _nests_arguments(pipeline: Pipeline) -> bool:
     """Whether a generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
-    flags = Settings(pipeline.folder / DBT_PROJECT).section("flags")
+    flags = DbtSettings(pipeline.folder / DBT_PROJECT).section("flags")
     flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
     return flag == "true" if flag else pipeline.version >= _ARGUMENTS_SINCE
 
 
-def _yaml_file(pipeline: Pipeline, node: Node) -> Path:
+def _yaml_file(pipeline: Pipeline, node: DbtNode) -> Path:
     """The file that describes the model, else one that describes its neighbours, else a new one beside it."""
     beside = (each.yaml for each in pipeline.nodes.values() if each.yaml and each.yaml.parent == node.path.parent)
     return node.yaml or next(beside, node.path.with_name("schema.yml"))
@@ -88,5 +87,5 @@ def _added(edit: FileEdit, pipeline: Pipeline, test: NewTest, entry: Data) -> Fi
     )
 
 
-def _child(node: YamlNode, key: str) -> YamlNode | None:
+def _child(node: Node, key: str) -> Node | None:
     return node.value.get(key) if isinstance(node.value, dict) else None

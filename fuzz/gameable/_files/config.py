@@ -27,7 +27,6 @@ from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Remote, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import expand, is_expanded, require_expanded
-from hypothesis_ddl.rules.timeline import read_clock
 
 _FILES = ("gameable.toml", "pyproject.toml")
 DBT_PROJECT = "dbt_project.yml"
@@ -93,6 +92,8 @@ def _config(settings: Node, path: Path) -> Config:
     if (rows := entry.get("slice")) and isinstance(rows.value, int | float):
         config = replace(config, slice=int(rows.value))
     if (clocks := entry.get("clocks")) and isinstance(clocks.value, dict):
+        from hypothesis_ddl.rules.timeline import read_clock
+
         config = replace(config, clocks=tuple((table, clocks.text(table)) for table in clocks.value))
         for _, text in config.clocks:
             problems.attempt(clocks, partial(read_clock, text))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gameable._files.values import Value
 from gameable._model.results import Cure
-from hypothesis_ddl.rules import Rule
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.rules import Rule
 
 Data = Value | list["Data"] | dict[str, "Data"]
 

@@ -20,7 +20,6 @@ from gameable._model.specs import (
     Spec,
     rule_probe,
 )
-from hypothesis_ddl.rules.base import InvalidKey, Rule
 
 # On any other kind, each of these would be passed over, and the check would be weaker than it reads.
 _KINDS_OF = {
@@ -130,6 +129,8 @@ def _rule_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
         key: [item.value for item in child.value] if isinstance(child.value, list) else child.value
         for key, child in written.items()
     }
+    from hypothesis_ddl.rules.base import InvalidKey, Rule
+
     try:
         if all(child.valid for child in written.values()) and not entry.misspelt:
             return rule_probe(Rule.from_keys(keys), DEFAULT_ENGINE.dialect, entry.text("label"), problems.at(entry))

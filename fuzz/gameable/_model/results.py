@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from gameable._model.errors import Exit, Location, Problem
 from gameable._model.specs import QueryProbe
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.rules import Plot
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.rules import Plot
 
 
 class Status(StrEnum):

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from gameable._model.errors import Location
-from hypothesis_ddl.rules import Rule, phrases_named
+
+if TYPE_CHECKING:
+    from hypothesis_ddl.rules import Rule
 
 
 class Op(StrEnum):
@@ -43,6 +46,8 @@ class QueryProbe:
 
 
 def rule_probe(rule: Rule, dialect: str, label: str = "", location: Location | None = None) -> QueryProbe:
+    from hypothesis_ddl.rules import phrases_named  # A project without rules starts sooner.
+
     query = rule.sql(phrases_named(dialect))
     return QueryProbe(query, label=label or rule.sentence, no_rows=True, location=location, rule=rule)
 

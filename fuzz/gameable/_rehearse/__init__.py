@@ -1,5 +1,5 @@
 """Rehearsal: run a migration on a copy, say what it loses unasked, and find valid rows that break it."""
 
-from gameable._rehearse.run import Request, rehearse
+from gameable._rehearse.run import RehearsalOptions, rehearse
 
-__all__ = ["Request", "rehearse"]
+__all__ = ["RehearsalOptions", "rehearse"]

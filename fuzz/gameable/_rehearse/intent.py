@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
-from gameable._engines.provision.child import Step
+from gameable._engines.provision.child import Action
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Schema
 from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
@@ -23,7 +23,7 @@ def plain(name: str) -> str:
 class Intent:
     """Every name is the one that the object had before the migration."""
 
-    def __init__(self, schema: Schema, steps: Iterable[Step] | None) -> None:
+    def __init__(self, schema: Schema, steps: Iterable[Action] | None) -> None:
         """Without steps nothing is known, and only whole tables and columns count as dropped on purpose."""
         self.known = steps is not None
         self.touched: set[str] = set()

@@ -10,18 +10,18 @@ from pathlib import Path
 
 from gameable._engines import provision
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
-from gameable._engines.provision.child import Step
+from gameable._engines.provision.child import Action
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source
 
-Steps = list[Step]
+Actions = list[Action]
 
 
 @dataclass(frozen=True)
 class Migration:
     name: str
-    run: Callable[[OpenMutant, Steps], None]
+    run: Callable[[OpenMutant, Actions], None]
     """Migrates the mutant, and adds to the list what it is seen to do. It raises Rejected where it fails."""
     sql: str | None = None
     """Its whole text, where it is SQL and so needs no other process."""
@@ -30,16 +30,16 @@ class Migration:
     """Nothing is known of its statements."""
 
 
-def from_sql(name: str, sql: str, location: Location | None = None, steps: Sequence[Step] = ()) -> Migration:
-    def run(mutant: OpenMutant, seen: Steps) -> None:
-        seen += steps or [Step(sql)]
+def from_sql(name: str, sql: str, location: Location | None = None, steps: Sequence[Action] = ()) -> Migration:
+    def run(mutant: OpenMutant, seen: Actions) -> None:
+        seen += steps or [Action(sql)]
         mutant.execute(sql)
 
     return Migration(name, run, sql, location)
 
 
 def from_alembic(source: Source, config: Config, dialect: str) -> Migration:
-    def run(mutant: OpenMutant, seen: Steps) -> None:
+    def run(mutant: OpenMutant, seen: Actions) -> None:
         _elsewhere(lambda url: provision.upgrade(source, url, config, seen), mutant, dialect)
 
     return Migration("alembic", run, location=source.location)
@@ -50,16 +50,16 @@ def from_command(command: str, config: Config, dialect: str) -> Migration:
     files: list[Path] = []
     with suppress(ValueError):
         files = [config.root / word.lstrip("<") for word in shlex.split(command) if word.lower().endswith(".sql")]
-    steps = [Step(read_text(path)) for path in files if path.is_file()]
+    steps = [Action(read_text(path)) for path in files if path.is_file()]
 
-    def run(mutant: OpenMutant, seen: Steps) -> None:
+    def run(mutant: OpenMutant, seen: Actions) -> None:
         seen += steps
         _elsewhere(lambda url: provision.run_migration(command, url, config), mutant, dialect)
 
     return Migration("command", run, opaque=not steps)
 
 
-def replay_of(migration: Migration, steps: Sequence[Step]) -> Migration | None:
+def replay_of(migration: Migration, steps: Sequence[Action]) -> Migration | None:
     """The SQL that it was seen to run, which is far quicker to try. What that shows must be confirmed for real."""
     if migration.sql is not None:
         return migration

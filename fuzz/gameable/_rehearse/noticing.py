@@ -10,8 +10,8 @@ from gameable._model.errors import listed
 from gameable._model.project import Subject
 from gameable._model.results import Result, Verdict
 from gameable._model.specs import Probe, QueryProbe, rule_probe
-from gameable._rehearse.stage import Performance, Stage
-from gameable._rehearse.structure import Effect
+from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
+from gameable._rehearse.structure import Consequence
 from hypothesis_ddl.rules import Declared
 
 _OF_ROWS = ("rows", "values")
@@ -30,8 +30,8 @@ class Watchers:
                 self.probes += parts
                 self._owners += [subject.spec.id] * len(parts)
 
-    def result(self, stage: Stage, effect: Effect, seen: Performance) -> Result:
-        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(stage, self.probes[at], effect)})
+    def result(self, rehearsal: Rehearsal, effect: Consequence, seen: Rehearsed) -> Result:
+        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(rehearsal, self.probes[at], effect)})
         result = Result(
             effect.id, effect.verdict, description=effect.sentence, table=effect.table, object=effect.object
         )
@@ -42,7 +42,7 @@ class Watchers:
         return replace(result, reason=reason, caught_elsewhere=tuple(red))
 
 
-def _is_about(stage: Stage, probe: Probe, effect: Effect) -> bool:
+def _is_about(rehearsal: Rehearsal, probe: Probe, effect: Consequence) -> bool:
     """Whether a probe that has turned red looks at what the effect changes."""
     if effect.kind.startswith("new-") or not isinstance(probe, QueryProbe):
         return not effect.kind.startswith("new-")
@@ -52,7 +52,7 @@ def _is_about(stage: Stage, probe: Probe, effect: Effect) -> bool:
         words = set(re.findall(r"\w+", fact.lower()))
         is_named = name == effect.table or name.lower() in words or effect.kind in words
         return probe.rule.table == effect.table and effect.kind not in _OF_ROWS and is_named
-    access = stage.sandbox.reads(probe.query)
+    access = rehearsal.sandbox.reads(probe.query)
     if access.catalogue or access.audit:
         return effect.table.lower() in probe.query.lower() or name.lower() in probe.query.lower() or access.audit
     reads = any(table == effect.table and name in (table, column) for table, column in access.columns)

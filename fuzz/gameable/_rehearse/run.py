@@ -23,9 +23,9 @@ from gameable._model.results import DeterminerReport, FailOn, Report, Result, St
 from gameable._rehearse.intent import Intent, plain
 from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
 from gameable._rehearse.noticing import Watchers
+from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
 from gameable._rehearse.search import Search, Witness
-from gameable._rehearse.stage import Performance, Stage
-from gameable._rehearse.structure import Effect
+from gameable._rehearse.structure import Consequence
 from gameable._seed.proof import empty_tables
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -34,7 +34,7 @@ from hypothesis_ddl.valid_rows.awkward import AwkwardRows
 
 
 @dataclass(frozen=True)
-class Request:
+class RehearsalOptions:
     file: Path | None
     revision: str | None
     command: str | None
@@ -43,7 +43,7 @@ class Request:
     clock: Clock
 
 
-def rehearse(project: Project, target: Target, request: Request, started: float) -> Report:
+def rehearse(project: Project, target: Target, request: RehearsalOptions, started: float) -> Report:
     if target.remote:
         raise InputError(
             Problem("A migration is never rehearsed on the remote host.", "Use --target local:/abs/copy.db.")
@@ -51,18 +51,18 @@ def rehearse(project: Project, target: Target, request: Request, started: float)
     accepted, watchers = read_accepted(accepted_path(project.config)), Watchers(project.subjects, target.dialect)
     with ExitStack() as stack:
         sandbox, migration = _prepare(stack, project.config, target, request)
-        stage = Stage(sandbox)
-        today = stage.perform(migration, probes=watchers.probes)
+        rehearsal = Rehearsal(sandbox)
+        today = rehearsal.run(migration, probes=watchers.probes)
         if today.failure:
-            found, notes, swept = [_failure_today(stage, migration, today)], list[str](), True
+            found, notes, swept = [_failure_today(rehearsal, migration, today)], list[str](), True
         else:
             if migration.name == "alembic" and not today.steps:
                 raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
-            found = [watchers.result(stage, each, today) for each in today.effects]
+            found = [watchers.result(rehearsal, each, today) for each in today.effects]
             sandbox.deadline = started + request.budget
-            witnesses, notes, swept = _search(stage, migration, today, request.random_seed)
+            witnesses, notes, swept = _search(rehearsal, migration, today, request.random_seed)
             sandbox.deadline = None
-            found += (_witnessed(stage, migration, watchers, each) for each in witnesses)
+            found += (_witnessed(rehearsal, migration, watchers, each) for each in witnesses)
     results = [_stated(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()]
     notes += (
         [f"Accepted in {Location(accepted_path(project.config))}, and not found: {listed(unused)}."]
@@ -92,14 +92,14 @@ def rehearse(project: Project, target: Target, request: Request, started: float)
         "rehearse",
         code,
         (determiner,),
-        stage.runs,
+        rehearsal.runs,
         time.monotonic() - started,
         request.random_seed,
         problems=project.warnings,
     )
 
 
-def _prepare(stack: ExitStack, config: Config, target: Target, request: Request) -> tuple[Sandbox, Migration]:
+def _prepare(stack: ExitStack, config: Config, target: Target, request: RehearsalOptions) -> tuple[Sandbox, Migration]:
     def opened(chosen: Target, *, seeded: bool) -> Sandbox:
         template = stack.enter_context(chosen.template())
         return stack.enter_context(template.baseline([config.seed] if config.seed and seeded else []).open())
@@ -147,14 +147,16 @@ def _has_revision(sandbox: Sandbox) -> bool:
     )
 
 
-def _search(stage: Stage, migration: Migration, today: Performance, seed: int) -> tuple[list[Witness], list[str], bool]:
+def _search(
+    rehearsal: Rehearsal, migration: Migration, today: Rehearsed, seed: int
+) -> tuple[list[Witness], list[str], bool]:
     """The witnesses, notes on what was not tried, and whether every single awkward value was."""
-    schema, swept = stage.schema, False
+    schema, swept = rehearsal.schema, False
     intent = Intent(schema, today.steps)
-    search = Search(stage, migration, replay_of(migration, today.steps), [each.id for each in today.losses])
+    search = Search(rehearsal, migration, replay_of(migration, today.steps), [each.id for each in today.losses])
     with suppress(OutOfTime):
         empty = empty_tables(
-            stage.sandbox, schema, [table for table in schema.tables if table.storage is Storage.ORDINARY]
+            rehearsal.sandbox, schema, [table for table in schema.tables if table.storage is Storage.ORDINARY]
         )
         touched = intent.touched | {plain(each.table) for each in today.effects}
         tables = [
@@ -179,19 +181,19 @@ def _at_risk(schema: Schema, touched: set[str], empty: Sequence[str], *, every: 
             yield table
 
 
-def _failure_today(stage: Stage, migration: Migration, today: Performance) -> Result:
+def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed) -> Result:
     """It is about the last table that the failing statement names."""
-    dialect, location = dialect_named(stage.schema.dialect), migration.location
+    dialect, location = dialect_named(rehearsal.schema.dialect), migration.location
     statements = [each for step in today.steps for each in dialect.statements(step.sql)]
     if (sql := migration.sql) is not None and location and statements:
 
         def fails_by(at: int) -> bool:
-            result = stage.sandbox.attempt(sql[: statements[at].span.end], (), fresh=True)
+            result = rehearsal.sandbox.attempt(sql[: statements[at].span.end], (), fresh=True)
             return isinstance(result, Refusal) and result.reason == today.failure
 
         statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
         location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
-    known = {plain(table.name): table.name for table in stage.schema.tables if not is_bookkeeping(table.name)}
+    known = {plain(table.name): table.name for table in rehearsal.schema.tables if not is_bookkeeping(table.name)}
     named = [
         known[token.value.lower()]
         for each in statements
@@ -199,16 +201,16 @@ def _failure_today(stage: Stage, migration: Migration, today: Performance) -> Re
         if token.is_name and token.value.lower() in known
     ]
     table = named[-1] if named else ""
-    effect = Effect(Verdict.FAILS, "today", table, table, "The migration fails on the database as it is.")
+    effect = Consequence(Verdict.FAILS, "today", table, table, "The migration fails on the database as it is.")
     return Result(
         effect.id, effect.verdict, "", effect.sentence, today.failure, location=location, table=table, object=table
     )
 
 
-def _witnessed(stage: Stage, migration: Migration, watchers: Watchers, witness: Witness) -> Result:
+def _witnessed(rehearsal: Rehearsal, migration: Migration, watchers: Watchers, witness: Witness) -> Result:
     is_watched = watchers.probes and not witness.failure
-    shown = stage.perform(migration, witness.sql, probes=watchers.probes) if is_watched else Performance()
-    result = watchers.result(stage, witness.effect, shown)
+    shown = rehearsal.run(migration, witness.sql, probes=watchers.probes) if is_watched else Rehearsed()
+    result = watchers.result(rehearsal, witness.effect, shown)
     return replace(result, apply=witness.sql, reason=witness.failure or result.reason)
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from gameable._engines.base import Mutant
 from gameable._model.results import Verdict
 from gameable._rehearse.migrations import Migration
-from gameable._rehearse.stage import Performance, Stage
-from gameable._rehearse.structure import Effect
+from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
+from gameable._rehearse.structure import Consequence
 from gameable._search import isolated, smallest
 from hypothesis_ddl.rules.base import listed
 from hypothesis_ddl.valid_rows.awkward import AwkwardRows, Twist
@@ -27,7 +27,7 @@ Draft = tuple[AwkwardRows, Sequence[Twist]]
 
 @dataclass(frozen=True)
 class Witness:
-    effect: Effect
+    effect: Consequence
     sql: str
     failure: str = ""
 
@@ -35,8 +35,10 @@ class Witness:
 class Search:
     """Quick replays propose a witness, and only the real migration confirms one."""
 
-    def __init__(self, stage: Stage, migration: Migration, replay: Migration | None, known: Collection[str]) -> None:
-        self._stage, self._migration, self._replay = stage, migration, replay
+    def __init__(
+        self, rehearsal: Rehearsal, migration: Migration, replay: Migration | None, known: Collection[str]
+    ) -> None:
+        self._rehearsal, self._migration, self._replay = rehearsal, migration, replay
         self._known = set(known)
         """The ids of losses and the causes of failures that have been reported, or have proved false."""
         self._harmful: list[Draft] = []
@@ -50,7 +52,7 @@ class Search:
         for rows in tables:
             twists = rows.twists(literals)
             own = [[], *([twist] for twist in twists), [twist for twist in twists if twist.twin == "same"]]
-            valid = [each for each in own if isinstance(self._stage.sandbox.attempt(rows.sql(each), ()), Mutant)]
+            valid = [each for each in own if isinstance(self._rehearsal.sandbox.attempt(rows.sql(each), ()), Mutant)]
             self.unfilled += [] if valid else [rows.table.name]
             drafts += ((rows, each) for each in valid)
         for rows in tables if self._replay else ():
@@ -77,7 +79,7 @@ class Search:
             self._confirm(self._shrunk(drafts[0]))
         elif drafts[1:]:
             only = [drafts[0][0].table.name]
-            tried = self._stage.perform(self._replay, _together(drafts), only=only, limit=_COMPARED_ROWS)
+            tried = self._rehearsal.run(self._replay, _together(drafts), only=only, limit=_COMPARED_ROWS)
             if not tried.valid or tried.failure or _signs(tried) - self._known:
                 self._sift(drafts[: len(drafts) // 2])
                 self._sift(drafts[len(drafts) // 2 :])
@@ -88,7 +90,7 @@ class Search:
 
     def _is_new(self, rows: AwkwardRows, twists: Sequence[Twist]) -> bool:
         assert self._replay
-        tried = self._stage.perform(self._replay, rows.sql(twists), only=[rows.table.name], limit=_COMPARED_ROWS)
+        tried = self._rehearsal.run(self._replay, rows.sql(twists), only=[rows.table.name], limit=_COMPARED_ROWS)
         if tried.failure and not _signs(tried) - self._known:
             self._harmful.append((rows, twists))
         return bool(_signs(tried) - self._known)
@@ -105,7 +107,7 @@ class Search:
         if len(drafts) == 1:
             self._confirm(drafts[0])
         elif drafts:
-            tried = self._stage.perform(self._migration, _together(drafts), only=names, limit=_COMPARED_ROWS)
+            tried = self._rehearsal.run(self._migration, _together(drafts), only=names, limit=_COMPARED_ROWS)
             if not tried.valid or _signs(tried) - self._known:
                 self._narrow(names, drafts[: len(drafts) // 2])
                 self._narrow(names, drafts[len(drafts) // 2 :])
@@ -113,12 +115,12 @@ class Search:
     def _confirm(self, draft: Draft) -> None:
         rows, twists = draft
         sql = rows.sql(twists)
-        real = self._stage.perform(self._migration, sql)
+        real = self._rehearsal.run(self._migration, sql)
         self.witnesses += (Witness(each, sql, real.failure) for each in _effects(real, draft, self._known))
         self._known |= _signs(real)
         self._harmful += [draft] if real.failure else []
         if self._replay and self._replay is not self._migration:
-            self._known |= _signs(self._stage.perform(self._replay, sql, only=[rows.table.name], limit=_COMPARED_ROWS))
+            self._known |= _signs(self._rehearsal.run(self._replay, sql, only=[rows.table.name], limit=_COMPARED_ROWS))
 
 
 def _together(drafts: Sequence[Draft]) -> str:
@@ -128,13 +130,13 @@ def _together(drafts: Sequence[Draft]) -> str:
     return "\n".join(script)
 
 
-def _signs(tried: Performance) -> set[str]:
+def _signs(tried: Rehearsed) -> set[str]:
     """What went wrong. Of an error only the first line counts, without the values that it quotes."""
     cause = re.sub(r"""(?<=: )["'].*|\b\d+\b""", "", tried.failure.partition("\n")[0])
     return {cause} if tried.failure else {each.id for each in tried.losses}
 
 
-def _effects(real: Performance, draft: Draft, known: Collection[str]) -> Iterator[Effect]:
+def _effects(real: Rehearsed, draft: Draft, known: Collection[str]) -> Iterator[Consequence]:
     table, twists = draft[0].table.name, draft[1]
     columns = list(dict.fromkeys(twist.column for twist in twists))
     rows = "two valid rows" if any(twist.twin for twist in twists) else "one valid row"
@@ -142,9 +144,9 @@ def _effects(real: Performance, draft: Draft, known: Collection[str]) -> Iterato
     if real.failure and not _signs(real) <= set(known):
         place = f"{table}.{columns[0]}" if len(columns) == 1 else table
         detail = " ".join(["twice" * rows.startswith("two"), *(columns if columns[1:] else ())])
-        yield Effect(Verdict.FAILS, "on", table, place, f"The migration fails on {given}.", detail)
+        yield Consequence(Verdict.FAILS, "on", table, place, f"The migration fails on {given}.", detail)
     for each in real.losses:
         if each.id not in known:
-            yield Effect(
+            yield Consequence(
                 each.verdict, each.kind, each.table, each.object, f"Given {given}: {each.sentence}", each.detail
             )

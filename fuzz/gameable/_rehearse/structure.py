@@ -14,7 +14,7 @@ from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Inde
 
 
 @dataclass(frozen=True)
-class Effect:
+class Consequence:
     """One thing that a migration does."""
 
     verdict: Verdict
@@ -40,8 +40,8 @@ class Pair:
     columns: Mapping[str, Column]
 
 
-def effect(asked: bool, kind: str, table: str, object: str, sentence: str, detail: str = "") -> Effect:
-    return Effect(Verdict.INTENDED if asked else Verdict.LOST, kind, table, object, sentence, detail)
+def effect(asked: bool, kind: str, table: str, object: str, sentence: str, detail: str = "") -> Consequence:
+    return Consequence(Verdict.INTENDED if asked else Verdict.LOST, kind, table, object, sentence, detail)
 
 
 def pair_tables(before: Schema, after: Schema, intent: Intent) -> dict[str, Pair]:
@@ -64,13 +64,13 @@ def pair_tables(before: Schema, after: Schema, intent: Intent) -> dict[str, Pair
     return pairs
 
 
-class Comparison:
+class SchemaComparison:
     def __init__(self, before: Schema, after: Schema, intent: Intent) -> None:
         self._before, self.after, self._intent = before, after, intent
         self._dialect = dialect_named(before.dialect)
         self.pairs = pair_tables(before, after, intent)
 
-    def effects(self) -> Iterator[Effect]:
+    def effects(self) -> Iterator[Consequence]:
         intent = self._intent
         for old in (table for table in self._before.tables if not is_bookkeeping(table.name)):
             if pair := self.pairs.get(old.name):
@@ -100,7 +100,7 @@ class Comparison:
             for name in sorted({each.name for each in news} - {each.name for each in olds}):
                 yield effect(True, f"new-{kind}", "", name, f"The {kind} {name} is new.")
 
-    def _table(self, pair: Pair) -> Iterator[Effect]:
+    def _table(self, pair: Pair) -> Iterator[Consequence]:
         old, new, name = pair.old, pair.new, pair.old.name
         if old.name != new.name:
             yield effect(True, "rename", name, name, f"The table {name} is now {new.name}.")
@@ -117,7 +117,7 @@ class Comparison:
             asked = self._intent.asks("drop", "", plain(trigger.name))
             yield effect(asked, "trigger", name, trigger.name, f"The trigger {trigger.name} on {name} is gone.")
 
-    def _column(self, pair: Pair, old: Column) -> Iterator[Effect]:
+    def _column(self, pair: Pair, old: Column) -> Iterator[Consequence]:
         table, new, intent = pair.old.name, pair.columns.get(old.name), self._intent
         place = f"{table}.{old.name}"
 
@@ -156,7 +156,7 @@ class Comparison:
         if old.generated and not new.generated:
             yield effect(asks("drop expression"), "formula", table, place, f"{place} is no longer computed.")
 
-    def _constraints(self, pair: Pair) -> Iterator[Effect]:
+    def _constraints(self, pair: Pair) -> Iterator[Consequence]:
         old, new, intent = pair.old, pair.new, self._intent
         dropped = intent.named("drop constraint", old.name)
         # Alembic can drop a constraint without a name by giving it one.
@@ -226,7 +226,7 @@ class Comparison:
         keys = [*(key.columns for key in table.unique_keys), *(index.columns for index in indexes)]
         return rule.kind is ConstraintKind.UNIQUE and any(set(key) == set(columns) for key in keys)
 
-    def _indexes(self, pair: Pair) -> Iterator[Effect]:
+    def _indexes(self, pair: Pair) -> Iterator[Consequence]:
         def meaning(index: Index, renamed: Pair | None = None) -> object:
             terms = [[word for word in self._words(term, renamed) if word != "asc"] for term in index.terms]
             return terms, index.unique, self._words(index.where or "", renamed), index.method

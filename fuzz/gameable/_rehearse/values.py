@@ -14,7 +14,7 @@ from uuid import UUID
 
 from gameable._engines.base import Cell, Database, Query, Refusal, Rejected, Row, Rows, Trouble
 from gameable._rehearse.intent import Intent, plain
-from gameable._rehearse.structure import Effect, Pair, effect
+from gameable._rehearse.structure import Consequence, Pair, effect
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table
 
 
@@ -39,7 +39,7 @@ def sample(database: Database, table: Table, limit: int) -> Sample:
     return Sample(int(count[0][0] or 0), rows[0] if rows else ())
 
 
-def row_effects(pair: Pair, old: Sample, new: Sample, schema: Schema, intent: Intent) -> Iterator[Effect]:
+def row_effects(pair: Pair, old: Sample, new: Sample, schema: Schema, intent: Intent) -> Iterator[Consequence]:
     table, names = pair.old.name, [column.name for column in pair.old.columns]
     places = {name: (names.index(name), pair.new.columns.index(column)) for name, column in pair.columns.items()}
     key = pair.old.primary_key

@@ -30,7 +30,6 @@ from gameable._model.results import (
 from gameable._model.specs import Compare, Op, QueryProbe
 from gameable._reports.safety import inert, redacted, relative
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.rules.base import InvalidKey, Plot, Rule
 
 FORMAT = 1
 SCHEMA = Path(__file__).parent.parent / "schemas" / "report.schema.json"
@@ -248,6 +247,8 @@ def _dump_cure(cure: Cure) -> Fields:
 
 
 def _load_cure(fields: Fields) -> Cure:
+    from hypothesis_ddl.rules.base import InvalidKey, Plot, Rule
+
     rule = None
     with suppress(InvalidKey):  # A later version's rule is shown by its SQL.
         rule = Rule.from_keys(fields["rule"]) if fields.get("rule") else None

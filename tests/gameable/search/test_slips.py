@@ -16,7 +16,7 @@ SLIPS = {
     "join-drops-rows": f"SELECT count(*) {JOINED} WHERE b.due <> r.paid",
     "null-slips-through": "SELECT count(*) FROM bills WHERE state <> 'paid'",
     "one-sided-difference": f"SELECT count(*) {JOINED} WHERE b.due - r.paid > 1",
-    "limited-sample": "SELECT count(*) FROM (SELECT due FROM bills LIMIT 10) WHERE due < 0",
+    "limited-sample": "SELECT count(*) FROM (SELECT due FROM bills ORDER BY id LIMIT 10) WHERE due < 0",
 }
 
 

@@ -16,7 +16,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gameable._engines.base import Trouble
-from gameable._engines.provision.child import IN_PACKAGE, Failure, Request, Step
+from gameable._engines.provision.child import IN_PACKAGE, Action, Failure, Request
 from gameable._engines.provision.output import without_passwords, without_tracebacks
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.shell import run_shell
@@ -47,7 +47,7 @@ def build(source: Source, url: str, config: Config) -> None:
             _provision(source, throwaway, config)
 
 
-def upgrade(source: Source, url: str, config: Config, steps: list[Step]) -> None:
+def upgrade(source: Source, url: str, config: Config, steps: list[Action]) -> None:
     """Upgrade a copy to Alembic's heads, and add to `steps` what that does.
 
     Only a revision's failure is a BaselineError.
@@ -83,7 +83,7 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
         raise BaselineError(str(Problem(message, cure, _place(source))))
 
 
-def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: list[Step]) -> Failure | None:
+def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: list[Action]) -> Failure | None:
     if not IN_PACKAGE.match(source.value):
         _check_settings(Path(source.value), source.location)
     python = require_expanded(config.python or sys.executable, "`python`")
@@ -107,7 +107,7 @@ def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: li
             message = f"Alembic exited with {ended.code} before the upgrade was over."
             raise BaselineError(str(Problem(message, without_tracebacks(ended.output), _place(source))))
         fields = json.loads(answer.read_text("utf-8"))
-    steps += (Step(**each) for each in fields["steps"])
+    steps += (Action(**each) for each in fields["steps"])
     return Failure(**fields["failure"]) if fields["failure"] else None
 
 

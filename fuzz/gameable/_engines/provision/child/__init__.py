@@ -31,7 +31,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Step:
+class Action:
     """One statement that a migration ran, or one wish that a batch of Alembic's made before it rebuilt a table."""
 
     sql: str = ""

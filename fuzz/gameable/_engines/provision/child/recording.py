@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gameable._engines.provision.child import Step
+from gameable._engines.provision.child import Action
 from gameable._engines.provision.child.imports import on_import
 
 _READS = re.compile(r"\s*(SELECT|SHOW|PRAGMA(?!.*=))\b", re.IGNORECASE | re.DOTALL)
@@ -18,14 +18,14 @@ _KINDS = {
 }
 
 
-def record(steps: list[Step]) -> None:
+def record(steps: list[Action]) -> None:
     def statement(
         _connection: object, _cursor: object, sql: str, parameters: object, context: Any, _many: bool
     ) -> None:
         if not _READS.match(sql):
             # These drivers would halve each %% again.
             is_escaped = context is not None and context.dialect.paramstyle in ("format", "pyformat")
-            steps.append(Step(sql.replace("%%", "%") if is_escaped else sql, bool(parameters)))
+            steps.append(Action(sql.replace("%%", "%") if is_escaped else sql, bool(parameters)))
 
     def watch_batches(module: Any) -> None:
         flush = module.BatchOperationsImpl.flush
@@ -33,7 +33,7 @@ def record(steps: list[Step]) -> None:
         def flush_after_recording(batch: Any) -> None:
             for name, arguments, options in batch.batch if batch._should_recreate() else ():
                 steps.extend(
-                    Step(wish=(verb, batch.table_name, *map(str, rest)))
+                    Action(wish=(verb, batch.table_name, *map(str, rest)))
                     for verb, *rest in _wishes(name, arguments, options)
                 )
             flush(batch)

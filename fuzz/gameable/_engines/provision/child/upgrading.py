@@ -8,7 +8,7 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
-from gameable._engines.provision.child import Request, Step, imports, postgres, recording, sqlite
+from gameable._engines.provision.child import Action, Request, imports, postgres, recording, sqlite
 from gameable._engines.provision.child.environment import Environment
 from gameable._engines.provision.child.failures import describe
 from gameable._engines.provision.child.fence import Fence
@@ -21,7 +21,7 @@ def main() -> None:
     # Loading SQLAlchemy makes many objects and no garbage.
     gc.set_threshold(500_000)
     environment = failure = None
-    steps: list[Step] = []
+    steps: list[Action] = []
     try:
         imports.leave_no_bytecode()
         sqlite.guard(fence, request.extensions)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from gameable._analysis import Lineage
-from gameable._dbt.building import Study
+from gameable._dbt.building import KnownPipeline
 from gameable._dbt.faults import conjuncts
-from gameable._dbt.pipeline import Node
+from gameable._dbt.pipeline import DbtNode
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
 
@@ -21,7 +21,7 @@ _NOT_OF_ONE_ROW = (exp.Query, exp.Window, exp.Rand, exp.CurrentDate, exp.Current
 class RowSource:
     """A query has one row for each row of `parent` that meets the filters, or for each group of those."""
 
-    parent: Node
+    parent: DbtNode
     filters: tuple[str, ...] = ()
     per: tuple[str, ...] = ()
     """What it groups by, as SQL on the parent. Empty where it does not, and `?` where that is not the parent's."""
@@ -40,8 +40,8 @@ class Measure:
     """What gives the column's value for one group."""
 
 
-class Derivation:
-    def __init__(self, study: Study, node: Node) -> None:
+class Parentage:
+    def __init__(self, study: KnownPipeline, node: DbtNode) -> None:
         self._dialect = study.dialect
         parents = [study.pipeline.nodes[id] for id in node.parents if id in study.built]
         self._parents = {f"{each.schema}.{each.alias}": each for each in parents}
@@ -138,7 +138,7 @@ class Derivation:
         per = tuple(self._on(rows.parent, key) or "?" for key in keys)
         return RowSource(rows.parent, (*rows.filters, *filters), per or rows.per)
 
-    def _on(self, parent: Node, node: exp.Expr, *, aggregate: bool = False, nested: bool = False) -> str:
+    def _on(self, parent: DbtNode, node: exp.Expr, *, aggregate: bool = False, nested: bool = False) -> str:
         """The expression as SQL on that parent's columns, or empty where it needs more than one of its rows."""
         inlined = self._inlined(parent, node)
         if inlined is None or not inlined.find(exp.Column) or len(list(inlined.find_all(exp.AggFunc))) != aggregate:
@@ -146,7 +146,7 @@ class Derivation:
         inlined = exp.Paren(this=inlined) if nested and isinstance(inlined, exp.Or) else inlined
         return inlined.sql(self._dialect.sqlglot, normalize_functions="lower", comments=False)
 
-    def _inlined(self, parent: Node, node: exp.Expr) -> exp.Expr | None:
+    def _inlined(self, parent: DbtNode, node: exp.Expr) -> exp.Expr | None:
         resolved = self._lineage.resolve(node)
         if isinstance(resolved, exp.Column):
             table, name = self._lineage.place(resolved) or ("", "")

@@ -11,8 +11,8 @@ from gameable._model.results import Reading, Status, Verdict
 from gameable._model.specs import Probe
 from gameable._probes.reading import read_all
 from gameable._rehearse.intent import Intent
-from gameable._rehearse.migrations import Migration, Steps
-from gameable._rehearse.structure import Comparison, Effect, effect
+from gameable._rehearse.migrations import Actions, Migration
+from gameable._rehearse.structure import Consequence, SchemaComparison, effect
 from gameable._rehearse.values import row_effects, sample
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Schema, Storage
@@ -22,27 +22,27 @@ COMPARED_ROWS = 100_000
 
 
 @dataclass
-class Performance:
+class Rehearsed:
     valid: bool = False
     """The added rows were accepted."""
     failure: str = ""
-    steps: Steps = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
+    steps: Actions = field(default_factory=list)
+    effects: list[Consequence] = field(default_factory=list)
     turned_red: dict[int, Reading] = field(default_factory=dict)
     """By their position, the probes that were green before and are red now."""
 
     @property
-    def losses(self) -> list[Effect]:
+    def losses(self) -> list[Consequence]:
         return [each for each in self.effects if each.verdict is Verdict.LOST]
 
 
-class Stage:
+class Rehearsal:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox, self.schema = sandbox, sandbox.schema()
         self.runs = 0
-        self._plans: dict[str, tuple[Intent, Comparison]] = {}
+        self._plans: dict[str, tuple[Intent, SchemaComparison]] = {}
 
-    def perform(
+    def run(
         self,
         migration: Migration,
         rows: str = "",
@@ -50,14 +50,14 @@ class Stage:
         only: Collection[str] | None = None,
         limit: int = COMPARED_ROWS,
         probes: Sequence[Probe] = (),
-    ) -> Performance:
+    ) -> Rehearsed:
         """With `only`, just the rows of those tables are compared, and the schema is taken to end as it did before."""
-        done = [Performance()]
+        done = [Rehearsed()]
         tables = [t for t in self.schema.tables if not is_bookkeeping(t.name) and t.storage is not Storage.VIRTUAL]
         tables = [table for table in tables if only is None or table.name in only]
 
         def program(mutant: OpenMutant) -> None:
-            found = done[0] = Performance()
+            found = done[0] = Rehearsed()
             mutant.execute(rows)
             found.valid = True
             before = {table.name: sample(mutant, table, limit) for table in tables}
@@ -87,13 +87,13 @@ class Stage:
         return done[0]
 
     def _plan(
-        self, migration: Migration, mutant: OpenMutant, steps: Steps, *, again: bool
-    ) -> tuple[Intent, Comparison]:
+        self, migration: Migration, mutant: OpenMutant, steps: Actions, *, again: bool
+    ) -> tuple[Intent, SchemaComparison]:
         """Code may run other statements on other rows, so what it asks for is read from each run."""
         key = repr(steps)
         if again or key not in self._plans:
             intent = Intent(self.schema, None if migration.opaque else steps)
-            self._plans[key] = intent, Comparison(self.schema, mutant.schema(), intent)
+            self._plans[key] = intent, SchemaComparison(self.schema, mutant.schema(), intent)
         return self._plans[key]
 
 
