@@ -81,7 +81,7 @@ class Rehearsal:
 
         self.runs += 1
         result = self.sandbox.attempt(program, (), fresh=migration.sql is None or only is None)
-        if isinstance(result, Trouble) and done[0].valid:
+        if isinstance(result, Trouble) and (done[0].valid or not result.obstacle):
             raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason}")
         done[0].failure = result.reason if isinstance(result, Refusal) and done[0].valid else ""
         return done[0]

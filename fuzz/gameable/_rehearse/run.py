@@ -116,6 +116,8 @@ def _prepare(stack: ExitStack, config: Config, target: Target, request: Rehearsa
             if file
             else from_command(request.command or "", config, target.dialect)
         )
+        if migration.sql is not None and not any(dialect_named(target.dialect).statements(migration.sql)):
+            raise InputError(Problem("This file holds no statement.", "Name the migration's SQL.", migration.location))
         return at_revision(_alembic(config)) if request.revision else opened(target, seeded=True), migration
     source = _alembic(config)
     migration = from_alembic(source, config, target.dialect)

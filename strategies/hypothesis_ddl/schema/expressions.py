@@ -34,10 +34,31 @@ def read(expression: str, table: Table, dialect: str) -> exp.Expr:
         raise Unreadable(expression) from None
     root = exp.Tuple(expressions=[tree])
     for node in reversed(list(tree.dfs())):
+        if (current := _as_newer_sqlglot(node, dialect)) is not node:
+            node.replace(current)
+    for node in reversed(list(root.expressions[0].dfs())):
         if (simpler := _simpler(node, table)) is not node:
             node.replace(simpler)
     result: exp.Expr = root.expressions[0].pop()
     return result
+
+
+def _as_newer_sqlglot(node: exp.Expr, dialect: str) -> exp.Expr:
+    """The tree that sqlglot 30.41 gives where 30.8 gives another."""
+    if isinstance(node, exp.Max | exp.Min) and node.expressions:
+        function = exp.Greatest if isinstance(node, exp.Max) else exp.Least
+        return function(this=node.this, expressions=node.expressions, ignore_nulls=False)
+    if isinstance(node, exp.EQ | exp.NEQ):
+        test = node.right.this if isinstance(node.right, exp.Not) else node.right
+        if isinstance(test, exp.Is):
+            whole = node.right
+            test.set("this", exp.Paren(this=type(node)(this=node.left, expression=test.this)))
+            return whole
+    if isinstance(node, exp.Date) and node.args.get("zone"):
+        return exp.Anonymous(this="DATE", expressions=[node.this, node.args["zone"], *node.expressions])
+    if isinstance(node, exp.JSONExtract) and "only_json_types" not in node.args and dialect == "sqlite":
+        return exp.JSONExtractScalar(this=node.this, expression=node.expression)
+    return node
 
 
 def conjuncts(tree: exp.Expr) -> list[exp.Expr]:

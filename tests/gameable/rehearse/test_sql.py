@@ -164,3 +164,8 @@ def test_any_command_can_be_rehearsed(tmp_path):
 def test_a_search_that_was_cut_short_is_no_pass(tmp_path):
     project = project_on(tmp_path)
     assert project.call("rehearse", project.write("next.sql", rebuild()), "--budget", "0.001s").exit == 77
+
+
+def test_a_file_without_a_statement_is_no_pass(tmp_path):
+    project = project_on(tmp_path)
+    assert project.call("rehearse", project.write("next.sql", "-- To do.\n")).exit == 2
