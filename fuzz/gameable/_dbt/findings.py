@@ -78,7 +78,7 @@ def find(project: Project, target: Target, options: Options, started: float) -> 
                 determiner,
                 results=(*results, *findings(swept, finals)),
                 swept=swept.complete,
-                verified=swept.complete and not swept.troubles and (shard is not None or bool(_score(swept).faults)),
+                verified=swept.complete and not swept.troubles and (shard is not None or not _proves_nothing(swept)),
                 notes=(*determiner.notes, *_notes(swept)),
             )
             determiner, export = reconcile(
@@ -207,11 +207,16 @@ def _score(swept: Sweep) -> Score:
     return Score(tuple(faults), swept.complete)
 
 
+def _proves_nothing(swept: Sweep) -> bool:
+    study = swept.study
+    return not (_score(swept).faults and any(study.built[id].contents.rows for id in study.pipeline.finals))
+
+
 def _notes(swept: Sweep) -> Iterator[str]:
     survivors = [outcome for _, outcome in swept.tried if not (outcome.caught_by or outcome.failure or outcome.matters)]
     unjudged = sorted({outcome.unjudged for outcome in survivors if outcome.unjudged})
     idle = sum(not outcome.unjudged for outcome in survivors)
-    if swept.complete and not _score(swept).faults:
+    if swept.complete and _proves_nothing(swept):
         yield "No fault changed a final model, so nothing was proved. Build the project on data that reaches them."
     elif idle:
         yield f"Faults that change no count, key or total of a final model on this data, and are not scored: {idle:,}."
