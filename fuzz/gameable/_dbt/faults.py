@@ -13,6 +13,7 @@ from sqlglot import TokenType, exp
 from gameable._analysis import SourceText, Splice
 from gameable._dbt.contents import ColumnSummary, is_key
 from gameable._dbt.pipeline import INLINED, DbtNode
+from gameable._model.results import slug
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
@@ -62,7 +63,7 @@ class DbtFault:
 
     @property
     def id(self) -> str:
-        return re.sub(r"[\W_]+", "-", f"{self.kind} {self.owner} {self.subject}".lower()).strip("-")
+        return slug(f"{self.kind} {self.owner} {self.subject}")
 
     @property
     def weight(self) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from gameable._model.errors import Location, listed
 from gameable._model.exits import fuzz_exit, score_exit, worst_exit
 from gameable._model.project import DBT, Project
 from gameable._model.ranking import ranked
-from gameable._model.results import Cure, OrdinaryFault, Report, Result, Score, Status, Verdict
+from gameable._model.results import Cure, OrdinaryFault, Report, Result, Score, Status, Verdict, slug
 from gameable._model.specs import QueryProbe
 from gameable._runner import Budget, start_runner
 from gameable._search import Export, Fuzzed, Observation, Options, reconcile
@@ -182,7 +181,7 @@ def _whole_sql(pipeline: Pipeline, node: DbtNode, fault: DbtFault) -> str:
 
 
 def _vacuous(name: str, path: Path, reason: str) -> Result:
-    id = "vacuous-" + re.sub(r"[\W_]+", "-", name.lower()).strip("-")
+    id = "vacuous-" + slug(name)
     return Result(
         id, Verdict.VACUOUS, "", f"The test {name} can never fail.", reason, location=Location(path), covers=(id,)
     )

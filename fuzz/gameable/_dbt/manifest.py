@@ -173,7 +173,6 @@ class _Reader:
             editable=self._is_own(fields) and not fields.get("version"),
             contract=bool((config.get("contract") or {}).get("enforced")),
             hooks=bool(config.get("pre-hook") or config.get("post-hook") or config.get("sql_header")),
-            incremental=config["materialized"] == "incremental",
             exposed=id in self._exposed,
         )
 

@@ -47,7 +47,6 @@ class DbtNode:
     """It belongs to the project and not to a package, so tests can be added to it."""
     contract: bool = False
     hooks: bool = False
-    incremental: bool = False
     exposed: bool = False
     seeded: bool = False
     """A source that a seed loads, so that `dbt build` undoes any harm to it."""

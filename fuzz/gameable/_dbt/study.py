@@ -17,6 +17,7 @@ from gameable._dbt.faults import conjuncts
 from gameable._dbt.manifest import REBUILD
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
+from gameable._files.config import DBT_PROJECT
 from gameable._model.errors import CouldNotVerify, Location, listed
 from gameable._model.project import DBT
 from gameable._model.results import DeterminerReport, Reading, Status
@@ -107,7 +108,7 @@ def baseline_report(study: KnownPipeline) -> DeterminerReport:
     unbuilt = [f"{pipeline.nodes[id].name} ({each.problem})" for id, each in study.built.items() if each.problem]
     notes = [f"Tests that are not judged: {listed(unjudged, 5)}."] if unjudged else []
     notes += [f"Models that cannot be rebuilt faithfully, and get no faults: {listed(unbuilt)}."] if unbuilt else []
-    status, location = Status.RED if red else Status.GREEN, Location(pipeline.folder / "dbt_project.yml")
+    status, location = Status.RED if red else Status.GREEN, Location(pipeline.folder / DBT_PROJECT)
     return DeterminerReport(
         DBT, status, "dbt's tests fail already." if red else "", red, notes=tuple(notes), location=location
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -264,3 +265,8 @@ class Report:
     score: Score | None = None
     min_score: int | None = None
     """The lowest score that passes, in basis points."""
+
+
+def slug(words: str) -> str:
+    """The words as part of an id: in lower case, and joined by hyphens."""
+    return re.sub(r"[\W_]+", "-", words.lower()).strip("-")

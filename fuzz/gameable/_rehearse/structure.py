@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from gameable._model.results import Verdict
+from gameable._model.results import Verdict, slug
 from gameable._rehearse.intent import Intent, plain
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -28,7 +27,7 @@ class Consequence:
     @property
     def id(self) -> str:
         words = f"{self.verdict} {self.kind} {self.object} {self.detail}"
-        return re.sub(r"[\W_]+", "-", words.lower()).strip("-")
+        return slug(words)
 
 
 @dataclass(frozen=True)
