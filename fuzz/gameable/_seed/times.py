@@ -6,14 +6,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
+from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, Stamp, Unit
 from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.valid_rows.domains import DATE, Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 
 _NOW = datetime(2028, 6, 15, 12)
 _EPOCH = datetime(1970, 1, 1)
-_JULIAN_EPOCH = 2440587.5
 _NEAR = 500 * DAY
 """A moment that is further from now than this is written as it is."""
 _LONG_AGO = 4 * 365 * DAY
@@ -85,13 +84,13 @@ def _value(domain: Domain, seconds: int) -> Cell:
     if domain.kind is ValueKind.TIME:
         return written(when, domain.stamp.pattern)
     epoch = (when - _EPOCH).total_seconds()
-    by_unit = {Unit.MILLIS: epoch * 1000, Unit.JULIAN: epoch / DAY + _JULIAN_EPOCH}
+    by_unit = {Unit.MILLIS: epoch * 1000, Unit.JULIAN: epoch / DAY + JULIAN_EPOCH}
     return domain.cast(by_unit.get(domain.stamp.unit, epoch))
 
 
 def _seconds(stamp: Stamp, value: Cell) -> int:
     if isinstance(value, int | float):
-        by_unit = {Unit.MILLIS: value / 1000, Unit.JULIAN: (value - _JULIAN_EPOCH) * DAY}
+        by_unit = {Unit.MILLIS: value / 1000, Unit.JULIAN: (value - JULIAN_EPOCH) * DAY}
         return round(by_unit.get(stamp.unit, value) - (_NOW - _EPOCH).total_seconds())
     when = moment(value)
     return int((when - _NOW).total_seconds()) if stamp.has_time else (when.date() - _NOW.date()).days * DAY

@@ -55,7 +55,7 @@ def edits(
     `order` are columns to count the rows by, before their key. With `bulk`, an edit may touch a share of the rows.
     """
     keys = ", ".join(site.table.row_key)
-    key = keys if len(site.table.row_key) == 1 else f"({keys})"
+    key = site.table.row_value
 
     def rows(limit: object, skip: int = 0, *, newest: bool = True) -> str:
         terms = ", ".join(f"{term}{' DESC' * newest}" for term in (*order, *site.table.row_key))

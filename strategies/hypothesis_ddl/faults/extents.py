@@ -45,7 +45,7 @@ class Extent:
     def where(self, table: Table) -> str:
         """A condition on the table's rows; empty for all."""
         keys = ", ".join(table.row_key)
-        key = keys if len(table.row_key) == 1 else f"({keys})"
+        key = table.row_value
         backwards = self.shape in (Shape.BUT_LAST, Shape.TAIL)
         order = ", ".join(f"{part} DESC" for part in table.row_key) if backwards else keys
         offset = f" OFFSET {self.skip}" if self.skip else ""

@@ -59,7 +59,7 @@ def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
     floor = max(min(ceil(least / step) * step, site.rows), 2)
     page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
     keys = ", ".join(site.table.row_key)
-    kept = f"{dose.row_key(site)} NOT IN (SELECT {keys} FROM {site.table.ref} ORDER BY {keys} LIMIT {page})"
+    kept = f"{site.table.row_value} NOT IN (SELECT {keys} FROM {site.table.ref} ORDER BY {keys} LIMIT {page})"
     fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", kept)
     return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
 
@@ -157,7 +157,7 @@ def _size(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
     judged = f"{timeline.batch} = {timeline.judged}"
     first = f"SELECT {keys} FROM {site.table.ref} WHERE {judged} ORDER BY {keys} LIMIT 1"
     sentence = f"the newest complete {period_word(rule.every)} of {site.name} has one row"
-    fault = dose.deletion(site, "short-batch", sentence, f"{judged} AND {dose.row_key(site)} NOT IN ({first})")
+    fault = dose.deletion(site, "short-batch", sentence, f"{judged} AND {site.table.row_value} NOT IN ({first})")
     plot = Plot(
         "rows, in % of the usual",
         tuple(round(100 * each) for each in ratios),

@@ -56,7 +56,7 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
         strays=int(lags),
     )
     yield Learned(rule, Aspect.SYNC, (), held_on(source.rows) if lags else evidence, (emptied,))
-    newest = f"{dose.row_key(source)} IN {dose.newest(data, source, rows=1)}"
+    newest = f"{source.table.row_value} IN {dose.newest(data, source, rows=1)}"
     orphaned = dose.deletion(
         site, "lost-parents", f"a row of {source.name} is gone, and stays in {site.name}", newest, on=source
     )

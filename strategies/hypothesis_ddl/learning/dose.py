@@ -101,11 +101,6 @@ def insertion(site: Site, operator: str, sentence: str, values: Mapping[Column, 
     )
 
 
-def row_key(site: Site) -> str:
-    keys = ", ".join(site.table.row_key)
-    return keys if len(site.table.row_key) == 1 else f"({keys})"
-
-
 def newest(data: Data, site: Site, *conditions: str, select: str = "", rows: int = FEW) -> str:
     """A subquery for the keys, or for `select`, of the newest rows that meet the conditions."""
     order = [f"{key} DESC" for key in site.table.row_key]
@@ -121,7 +116,7 @@ def few_rows(data: Data, field: Field, operator: str, value: str, predicate: str
     site = field.site
     conditions = (f"{field.ref} IS NOT NULL", *conditions) if field.sparse else conditions
     sentence = f"in a few of the newest rows, {site.name}.{field.name} {predicate}"
-    return update(field, operator, value, sentence, f"{row_key(site)} IN {newest(data, site, *conditions)}")
+    return update(field, operator, value, sentence, f"{site.table.row_value} IN {newest(data, site, *conditions)}")
 
 
 def newest_batch(data: Data, field: Field, operator: str, value: str, predicate: str) -> Fault:

@@ -81,7 +81,7 @@ def _fan_out(data: Data, site: Site, key: tuple[str, ...]) -> Iterator[Fault]:
     fresh = [field for field in renewed(site, every_key=True) if field.name not in key]
     if values := copied_values(site, fresh, None, {}):
         sentence = f"a few of the newest rows of {site.name} are there twice, with the same {', '.join(key)}"
-        yield dose.insertion(site, "fan-out", sentence, values, f"{dose.row_key(site)} IN {dose.newest(data, site)}")
+        yield dose.insertion(site, "fan-out", sentence, values, f"{site.table.row_value} IN {dose.newest(data, site)}")
 
 
 def _grid(data: Data, site: Site) -> Iterator[Learned]:

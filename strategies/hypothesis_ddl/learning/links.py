@@ -23,7 +23,6 @@ class Tie:
 
     child: Field
     parent: Field
-    declared: bool
 
     @property
     def one_to_one(self) -> bool:
@@ -67,7 +66,7 @@ def _tie(data: Data, link: Link) -> Tie | None:
     child = linked_site(data, link.table).field(link.columns[0])
     parent = linked_site(data, link.parent).field(link.parent_columns[0])
     if len(link.columns) == 1 and child and parent and child.site.ordinary and parent.site.ordinary:
-        return Tie(child, parent, is_declared(data, link))
+        return Tie(child, parent)
     return None
 
 

@@ -134,9 +134,8 @@ def _balances(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Lea
                 rule = EachGroup(
                     table=site.name, by=(by.name,), holds=f"abs({net}) <= {MARGIN}", means=f"{name} balances"
                 )
-                newest = (
-                    f"{dose.row_key(site)} IN {dose.newest(data, site, f'{ref} <> 0', f'{by.ref} IS NOT NULL', rows=1)}"
-                )
+                last = dose.newest(data, site, f"{ref} <> 0", f"{by.ref} IS NOT NULL", rows=1)
+                newest = f"{site.table.row_value} IN {last}"
                 fault = dose.update(
                     field, "unbalanced-group", f"{ref} * 2", f"the newest {site.name}.{name} counts twice", newest
                 )

@@ -116,7 +116,7 @@ def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
             if states := {each for each in states if sum(str(own) == each for own, _ in rows) * missing >= UNLIKELY}:
                 where = f"{state.text} IN ({', '.join(map(data.say.literal, sorted(states)))})"
                 rule = NotNull(table=site.name, columns=(field.name,), where=where, **window(data, site, guess=True))
-                lost = f"{dose.row_key(site)} IN {dose.newest(data, site, f'{field.ref} IS NOT NULL', rows=100)}"
+                lost = f"{site.table.row_value} IN {dose.newest(data, site, f'{field.ref} IS NOT NULL', rows=100)}"
                 fault = dose.update(
                     field, "broken-row", "NULL", f"the newest rows of {site.name} have lost their {field.name}", lost
                 )

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 DAY = 86_400
+JULIAN_EPOCH = 2_440_587.5
+"""The Julian day on which 1970 began."""
 Value = int | float | str
 Place = tuple[str, str]
 """A table and one of its columns."""

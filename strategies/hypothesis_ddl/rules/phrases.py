@@ -9,11 +9,11 @@ from functools import cache
 from importlib import import_module
 
 from hypothesis_ddl.dialects import DIALECTS
+from hypothesis_ddl.profile.facts import JULIAN_EPOCH
 from hypothesis_ddl.rules.base import DAY
 
 UNITS = ("", "text", "seconds", "milliseconds", "julian-days")
 """How a column writes a moment. The first is the engine's own way, and `text` is ISO 8601 in a text column."""
-_JULIAN_EPOCH = 2_440_587.5
 
 
 class Phrases(ABC):
@@ -24,9 +24,9 @@ class Phrases(ABC):
     def name(self, name: str) -> str:
         """A column's name as SQL."""
 
-    @abstractmethod
     def table(self, name: str) -> str:
         """A table's name in the schema model, as SQL."""
+        return ".".join(map(self.name, name_parts(name)))
 
     @abstractmethod
     def literal(self, value: str) -> str: ...
@@ -91,14 +91,14 @@ class Phrases(ABC):
         """A column's moment in epoch seconds."""
         if unit in ("", "text"):
             return self.epoch(value, unit)
-        scaled = {"milliseconds": f"{value} / 1000", "julian-days": f"({value} - {_JULIAN_EPOCH}) * {DAY}"}
+        scaled = {"milliseconds": f"{value} / 1000", "julian-days": f"({value} - {JULIAN_EPOCH}) * {DAY}"}
         return self.rounded_down(scaled.get(unit, value))
 
     def near(self, seconds: str, unit: str) -> str:
         """A value that an index on such a column can be searched for. It may be up to a day off."""
         if unit in ("", "text"):
             return self.day(seconds) if unit else self.moment(seconds)
-        scaled = {"milliseconds": f"({seconds}) * 1000", "julian-days": f"({seconds}) / {DAY}.0 + {_JULIAN_EPOCH}"}
+        scaled = {"milliseconds": f"({seconds}) * 1000", "julian-days": f"({seconds}) / {DAY}.0 + {JULIAN_EPOCH}"}
         return scaled.get(unit, seconds)
 
     def rounded_down(self, number: str) -> str:

@@ -12,6 +12,12 @@ class Inapplicable(Exception):
     """The change cannot be made to this schema, or could not be made without changing something else."""
 
 
+def require(condition: object, otherwise: str) -> None:
+    """Raise Inapplicable with that reason, unless the condition holds."""
+    if not condition:
+        raise Inapplicable(otherwise)
+
+
 @dataclass(frozen=True)
 class Drop:
     target: SchemaObject

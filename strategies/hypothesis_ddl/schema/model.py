@@ -188,6 +188,12 @@ class Table:
         return next((constraint.columns for constraint in self.constraints_of(ConstraintKind.PRIMARY_KEY)), ())
 
     @property
+    def row_value(self) -> str:
+        """Its `row_key` as one SQL value, which can stand before IN."""
+        keys = ", ".join(self.row_key)
+        return keys if len(self.row_key) == 1 else f"({keys})"
+
+    @property
     def key_column(self) -> Column | None:
         """The primary key, where it is one column."""
         return self.column(self.primary_key[0]) if len(self.primary_key) == 1 else None

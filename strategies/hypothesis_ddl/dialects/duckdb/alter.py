@@ -12,7 +12,7 @@ from dataclasses import replace
 from hypothesis_ddl.dialects.duckdb.parse import named, named_columns
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, VECTOR_TYPES, identifier, type_name
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.changes import Change, Inapplicable
+from hypothesis_ddl.schema.changes import Change, Inapplicable, require
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Opaque, Schema, Table, Trigger, View
 from hypothesis_ddl.sql import splice
 
@@ -45,11 +45,6 @@ def _constraint_sql(constraint: Constraint, schema: Schema) -> str:
     return sql
 
 
-def _require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise Inapplicable(otherwise)
-
-
 class _Plan:
     """The schema as the changes so far leave it, and what it takes to get there."""
 
@@ -72,7 +67,7 @@ class _Plan:
                 self._drop_keys(lambda key: key.parent == table.name)
                 self._last += [f"CREATE TABLE {table.ref} (decoy INTEGER)"] * isinstance(change, c.Decoy)
             case c.Drop(View() as view) | c.Decoy(View() as view):
-                _require(f"DROP VIEW {view.ref}" not in self._first, f"{view.name} is gone")
+                require(f"DROP VIEW {view.ref}" not in self._first, f"{view.name} is gone")
                 self._first.append(f"DROP VIEW {view.ref}")
                 self._last += [f"CREATE VIEW {view.ref} AS SELECT 1 AS decoy WHERE FALSE"] * isinstance(change, c.Decoy)
             case c.Drop(Opaque() as other):
@@ -85,7 +80,7 @@ class _Plan:
                 self._drop_constraint(self._table(change.table), change.constraint)
             case c.LoosenCheck(constraint=old):
                 table = self._table(change.table)
-                _require(old in table.checks, "the table has no such CHECK")
+                require(old in table.checks, "the table has no such CHECK")
                 new = replace(old, expression=f"({old.expression}) OR {change.escape}")
                 self._put(replace(table, constraints=tuple(new if k == old else k for k in table.constraints)))
             case c.DropColumn() | c.RenameColumn() | c.Retype() | c.Reshape() | c.DropTrait() | c.RewindSequence():
@@ -128,7 +123,7 @@ class _Plan:
         return identifier(name)
 
     def _table(self, name: str) -> Table:
-        _require(name in self._tables, f"there is no table {name}")
+        require(name in self._tables, f"there is no table {name}")
         return self._tables[name]
 
     def _put(self, table: Table, action: str = "") -> None:
@@ -147,7 +142,7 @@ class _Plan:
                 self._put(replace(table, constraints=tuple(k for k in table.constraints if k not in gone)))
 
     def _detach(self, target: Index | Trigger) -> None:
-        _require(target in self._attached, f"{target.name} is gone")
+        require(target in self._attached, f"{target.name} is gone")
         self._attached.remove(target)
         table = self._table(target.table)
         is_index = isinstance(target, Index)
@@ -157,7 +152,7 @@ class _Plan:
         index = next(index for index in self._schema.indexes if index.name == change.index)
         unique = index.unique and change.part is not c.IndexPart.UNIQUE
         terms = index.terms[:-1] if change.part is c.IndexPart.LAST_TERM else index.terms
-        _require(terms and (unique, terms) != (index.unique, index.terms), "the index has no such part")
+        require(terms and (unique, terms) != (index.unique, index.terms), "the index has no such part")
         self._detach(index)
         name, table = identifier(LEXER.read(index.ref).path()[-1]), self._table(index.table).ref
         sql = f"CREATE {'UNIQUE ' * unique}INDEX {name} ON {table} ({', '.join(terms)})"
@@ -166,11 +161,11 @@ class _Plan:
     def _drop_constraint(self, table: Table, gone: Constraint) -> None:
         """A key takes with it the foreign keys that need it."""
         if gone not in table.constraints:
-            _require(gone.parent and table.name in self._rebuilt, "the table has no such constraint")
+            require(gone.parent and table.name in self._rebuilt, "the table has no such constraint")
             return
         action = ""
         if gone.kind is ConstraintKind.NOT_NULL:
-            _require(gone.columns[0] not in table.primary_key, "the primary key needs it")
+            require(gone.columns[0] not in table.primary_key, "the primary key needs it")
             action = f"ALTER COLUMN {identifier(gone.columns[0])} DROP NOT NULL"
         self._put(replace(table, constraints=tuple(k for k in table.constraints if k != gone)), action)
         if gone in table.unique_keys:
@@ -182,22 +177,22 @@ class _Plan:
             case c.DropColumn():
                 self._drop_column(table, column)
             case c.RenameColumn(to=name):
-                _require(not named(table.columns, name), "the new name is taken")
+                require(not named(table.columns, name), "the new name is taken")
                 self._rename(table, column, name)
             case c.Retype(type=declared):
-                _require(type_name(declared) != type_name(column.type), "the two types behave alike")
+                require(type_name(declared) != type_name(column.type), "the two types behave alike")
                 self._convert(table, column, declared, f"CAST({column.ref} AS {declared})")
             case c.Reshape(vector=vector):
-                _require(column.vector not in (None, vector) and vector.element in VECTOR_TYPES, "no such other shape")
+                require(column.vector not in (None, vector) and vector.element in VECTOR_TYPES, "no such other shape")
                 declared = f"{VECTOR_TYPES[vector.element]}[{vector.width}]"
                 self._convert(table, column, declared, f"list_resize({column.ref}, {vector.width}, 0)::{declared}")
             case c.DropTrait(trait=c.Trait.COLLATION):
-                _require(column.collation, "it has no collation")
+                require(column.collation, "it has no collation")
                 self._put(_with(table, column, replace(column, collation=None)))
             case c.DropTrait(trait=c.Trait.FORMULA):
                 raise Inapplicable("DuckDB cannot alter a generated column")
             case c.DropTrait(trait=trait):
-                _require(column.serial if trait is c.Trait.AUTOINCREMENT else column.default, "it has none")
+                require(column.serial if trait is c.Trait.AUTOINCREMENT else column.default, "it has none")
                 self._put(_with(table, column, replace(column, default=None, serial=False)), f"{start} DROP DEFAULT")
             case _:
                 raise Inapplicable("DuckDB has no such thing")
@@ -206,7 +201,7 @@ class _Plan:
         """What is computed from it goes too, and every constraint, index and trigger that names any of them."""
         gone = {other.name for other in table.columns if column.name in table.inputs(other.name)}
         columns = tuple(other for other in table.columns if other.name not in gone)
-        _require(any(not other.generated for other in columns), "it is the only column")
+        require(any(not other.generated for other in columns), "it is the only column")
         self._attached = [each for each in self._attached if each.table != table.name or gone.isdisjoint(each.columns)]
         kept = tuple(constraint for constraint in table.constraints if gone.isdisjoint(constraint.columns))
         self._put(replace(table, columns=columns, constraints=kept), f"DROP COLUMN {column.ref}" * _is_plain(table))
@@ -222,7 +217,7 @@ class _Plan:
             return splice(sql, [(token.span, identifier(name)) for token in uses])
 
         triggers = self._schema.triggers_on(table.name)
-        _require(all(column.name not in trigger.columns for trigger in triggers), "a trigger names it")
+        require(all(column.name not in trigger.columns for trigger in triggers), "a trigger names it")
         self._values[table.name, name] = self._values.get((table.name, column.name), column.ref)
         renamed = _with(table, column, replace(column, name=name, ref=identifier(name)))
         columns = tuple(replace(each, formula=text(each.formula)) for each in renamed.columns)
@@ -245,8 +240,8 @@ class _Plan:
     def _convert(self, table: Table, column: Column, declared: str, value: str) -> None:
         keys = (key for other in self._tables.values() for key in other.foreign_keys if key.parent == table.name)
         linked = [*(key.parent_columns for key in keys), *(key.columns for key in table.foreign_keys)]
-        _require(all(column.name not in columns for columns in linked), "a foreign key needs its type")
-        _require(not column.generated and (table.name, column.name) not in self._values, "its values are computed")
+        require(all(column.name not in columns for columns in linked), "a foreign key needs its type")
+        require(not column.generated and (table.name, column.name) not in self._values, "its values are computed")
         self._values[table.name, column.name] = value
         action = f"ALTER COLUMN {column.ref} TYPE {declared} USING {value}" * _is_plain(table)
         self._put(_with(table, column, replace(column, type=declared, collation=None)), action)

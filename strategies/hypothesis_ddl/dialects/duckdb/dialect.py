@@ -9,11 +9,9 @@ from hypothesis_ddl.dialects.duckdb import syntax
 from hypothesis_ddl.dialects.duckdb.alter import alter
 from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, type_name
-from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
+from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
-
-_JULIAN_EPOCH = 2_440_587.5
 
 
 class DuckDB(Dialect):
@@ -35,7 +33,7 @@ class DuckDB(Dialect):
             Unit.ISO: f"TRY_CAST({value} AS TIMESTAMPTZ)",
             Unit.SECONDS: f"to_timestamp({value})",
             Unit.MILLIS: f"to_timestamp({value} / 1000)",
-            Unit.JULIAN: f"to_timestamp(({value} - {_JULIAN_EPOCH}) * {DAY})",
+            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
         }[stamp.unit]
 
     def write_time(self, moment: str, stamp: Stamp) -> str:
@@ -49,7 +47,7 @@ class DuckDB(Dialect):
             Unit.NATIVE: moment,
             Unit.SECONDS: f"{epoch}::BIGINT",
             Unit.MILLIS: f"{epoch}::BIGINT * 1000",
-            Unit.JULIAN: f"{epoch} / {DAY} + {_JULIAN_EPOCH}",
+            Unit.JULIAN: f"{epoch} / {DAY} + {JULIAN_EPOCH}",
         }[stamp.unit]
 
     def age(self, value: str, stamp: Stamp) -> str:
@@ -80,7 +78,7 @@ class DuckDB(Dialect):
         return None
 
     def other_types(self, column: Column) -> list[str]:
-        if column.family is Family.TEXT and not column.enum:
+        if _is_text(column):
             return []
         narrower = column.family is Family.REAL or type_name(column.type) == "BIGINT"
         return ["VARCHAR", "INTEGER"] if narrower else ["VARCHAR"]

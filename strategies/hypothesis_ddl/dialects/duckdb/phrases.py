@@ -16,9 +16,6 @@ class DuckDBPhrases(Phrases):
     def name(self, name: str) -> str:
         return identifier(name)
 
-    def table(self, name: str) -> str:
-        return ".".join(map(identifier, name_parts(name)))
-
     def literal(self, value: str) -> str:
         return literal(value)
 

@@ -10,7 +10,7 @@ from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, ident
 from hypothesis_ddl.dialects.postgres.scripts import names, read, tokenize
 from hypothesis_ddl.dialects.postgres.types import VECTOR_TYPES, canonical, family_of
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart
+from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart, require
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
@@ -51,16 +51,16 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             return [_drop(schema, target), _decoy(target)]
         case c.DropColumn():
             table, column = _own_column(schema, change.table, change.column)
-            _require(len(table.columns) > 1, "it is the only column")
-            _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+            require(len(table.columns) > 1, "it is the only column")
+            require(not _in_partition_key(schema, table, column), "it is in a partition key")
             return [f"ALTER TABLE {table.ref} DROP COLUMN {column.ref} CASCADE"]
         case c.RenameColumn():
             table, column = _own_column(schema, change.table, change.column)
-            _require(not table.column(change.to), "the new name is taken")
+            require(not table.column(change.to), "the new name is taken")
             return [f"ALTER TABLE {table.ref} RENAME COLUMN {column.ref} TO {identifier(change.to)}"]
         case c.Retype() | c.Reshape():
             table, column = _own_column(schema, change.table, change.column)
-            _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+            require(not _in_partition_key(schema, table, column), "it is in a partition key")
             if isinstance(change, c.Retype):
                 return retype(schema, table, column, change.type)
             return reshape(schema, table, column, change.vector)
@@ -73,17 +73,17 @@ def _statements(schema: Schema, change: Change) -> list[str]:
         case c.DropConstraint():
             return [_drop_constraint(schema, change.table, change.constraint)]
         case c.LoosenCheck(constraint=old):
-            _require(old.kind is ConstraintKind.CHECK, "it is no CHECK")
+            require(old.kind is ConstraintKind.CHECK, "it is no CHECK")
             return _swap(schema, change.table, old, replace(old, expression=f"({old.expression}) OR {change.escape}"))
         case c.DropActions(constraint=old):
             return _swap(schema, change.table, old, replace(old, actions=()))
         case c.InvalidateConstraint(constraint=old):
-            _require(
+            require(
                 old.kind in (ConstraintKind.CHECK, ConstraintKind.FOREIGN_KEY),
                 "only a CHECK or a foreign key can be NOT VALID",
             )
             partitioned = old.kind is ConstraintKind.FOREIGN_KEY and _table(schema, change.table).partition_by
-            _require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
+            require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
             return _swap(schema, change.table, old, replace(old, valid=False))
         case c.WeakenIndex():
             index = next((index for index in schema.indexes if index.name == change.index), None)
@@ -98,30 +98,25 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             return [f"ALTER TABLE {_table(schema, change.table).ref} DISABLE TRIGGER {trigger.ref}"]
         case c.RewindSequence():
             sequence = _own_column(schema, change.table, change.column)[1].sequence
-            _require(sequence, "no sequence feeds it")
+            require(sequence, "no sequence feeds it")
             return [f"ALTER SEQUENCE {sequence} RESTART{'' if change.to is None else f' WITH {change.to}'}"]
         case c.DetachPartition():
             table = _table(schema, change.partition)
-            _require(table.partition_of, "it is no partition")
+            require(table.partition_of, "it is no partition")
             return [f"ALTER TABLE {_ref(schema, table.partition_of or '')} DETACH PARTITION {table.ref}"]
         case c.AddDefaultPartition():
             table = _table(schema, change.table)
-            _require(table.partition_by and not table.partition_by.startswith("HASH"), "it can have no default")
+            require(table.partition_by and not table.partition_by.startswith("HASH"), "it can have no default")
             home, name = parts_of(table.ref)
             taken = {parts_of(other.ref)[1] for other in schema.tables}
             path = (*([home] if home != PUBLIC else []), default_name(name, (), "default", taken))
             return [f"CREATE TABLE {'.'.join(map(identifier, path))} PARTITION OF {table.ref} DEFAULT"]
         case c.DisableRowSecurity():
             table = _table(schema, change.table)
-            _require(table.row_security, "it has no row-level security")
+            require(table.row_security, "it has no row-level security")
             return [f"ALTER TABLE {table.ref} DISABLE ROW LEVEL SECURITY"]
         case _:
             assert_never(change)
-
-
-def _require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise Inapplicable(otherwise)
 
 
 def _table(schema: Schema, name: str) -> Table:
@@ -136,7 +131,7 @@ def _ref(schema: Schema, name: str) -> str:
 
 def _own_column(schema: Schema, table_name: str, name: str) -> tuple[Table, Column]:
     table = _table(schema, table_name)
-    _require(not table.partition_of, "a partition's columns are its parent's")
+    require(not table.partition_of, "a partition's columns are its parent's")
     if column := table.column(name):
         return table, column
     raise Inapplicable(f"{table_name} has no column {name}")
@@ -157,7 +152,7 @@ def _trigger(schema: Schema, table: str, name: str) -> Trigger:
 
 def _drop(schema: Schema, target: SchemaObject) -> str:
     """CASCADE always: a policy, a function or a rule may depend on the target, and the model shows none of them."""
-    _require(any((each.ref, each.sql) == (target.ref, target.sql) for each in schema.objects), f"{target.name} is gone")
+    require(any((each.ref, each.sql) == (target.ref, target.sql) for each in schema.objects), f"{target.name} is gone")
     match target:
         case Trigger():
             return f"DROP TRIGGER {target.ref} ON {_ref(schema, target.table)}"
@@ -175,7 +170,7 @@ def _decoy(target: SchemaObject) -> str:
     if isinstance(target, View):
         kind = "MATERIALIZED VIEW" if target.materialized else "VIEW"
         return f"CREATE {kind} {target.ref} AS SELECT 1 AS decoy WHERE FALSE"
-    _require(isinstance(target, Table), "only a table or a view has a decoy")
+    require(isinstance(target, Table), "only a table or a view has a decoy")
     return f"CREATE TABLE {target.ref} (decoy integer)"
 
 
@@ -183,29 +178,29 @@ def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
     table, column = _own_column(schema, change.table, change.column)
     start = f"ALTER TABLE {table.ref} ALTER COLUMN {column.ref}"
     if change.trait is c.Trait.COLLATION:
-        _require(column.collation, "it has no collation")
-        _require(not _in_partition_key(schema, table, column), "it is in a partition key")
+        require(column.collation, "it has no collation")
+        require(not _in_partition_key(schema, table, column), "it is in a partition key")
         return under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
     if change.trait is c.Trait.AUTOINCREMENT:
-        _require(column.serial, "no sequence feeds it")
+        require(column.serial, "no sequence feeds it")
         return [f"{start} DROP {'IDENTITY' if column.identity else 'DEFAULT'}"]
     if change.trait is c.Trait.FORMULA:
-        _require(column.generated, "it is not generated")
+        require(column.generated, "it is not generated")
         return [f"{start} DROP EXPRESSION"]
-    _require(column.default, "it has no default")
+    require(column.default, "it has no default")
     return [f"{start} DROP DEFAULT"]
 
 
 def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
     table = _table(schema, name)
-    _require(constraint in table.constraints, "the table has no such constraint")
+    require(constraint in table.constraints, "the table has no such constraint")
     inherited = _table(schema, table.partition_of).constraints_of(constraint.kind) if table.partition_of else ()
     same = replace(constraint, name=None)
-    _require(all(replace(other, name=None) != same for other in inherited), "it is the parent table's")
+    require(all(replace(other, name=None) != same for other in inherited), "it is the parent table's")
     if constraint.kind is ConstraintKind.NOT_NULL:
         column = table.column(constraint.columns[0])
-        _require(constraint.columns[0] not in table.primary_key, "the primary key needs it")
-        _require(not (column and column.identity), "an identity needs it")
+        require(constraint.columns[0] not in table.primary_key, "the primary key needs it")
+        require(not (column and column.identity), "an identity needs it")
         return f"ALTER TABLE {table.ref} ALTER COLUMN {identifier(constraint.columns[0])} DROP NOT NULL"
     keys = (key for other in schema.tables for key in other.foreign_keys if key.parent == name)
     needed = constraint.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE) and any(
@@ -218,7 +213,7 @@ def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
 
 
 def _swap(schema: Schema, name: str, old: Constraint, new: Constraint) -> list[str]:
-    _require(new != old, "it would stay as it is")
+    require(new != old, "it would stay as it is")
     drop = _drop_constraint(schema, name, old)
     definition = constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
     return [drop, f"ALTER TABLE {_ref(schema, name)} ADD {definition}"]

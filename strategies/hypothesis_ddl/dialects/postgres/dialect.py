@@ -11,14 +11,13 @@ from hypothesis_ddl.dialects.postgres import quoting
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.types import canonical, family_of
-from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
+from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
 from hypothesis_ddl.schema.rebuild import after
 
 _FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
 _TEXTS = {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
-_JULIAN_EPOCH = 2_440_587.5
 
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _ROOM_FOR_PREFIX = len("copy100000-")
@@ -40,7 +39,7 @@ class PostgreSQL(Dialect):
             Unit.ISO: f"nullif({value}, '')::timestamptz",
             Unit.SECONDS: f"to_timestamp({value})",
             Unit.MILLIS: f"to_timestamp({value} / 1000)",
-            Unit.JULIAN: f"to_timestamp(({value} - {_JULIAN_EPOCH}) * {DAY})",
+            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
         }[stamp.unit]
 
     def write_time(self, moment: str, stamp: Stamp) -> str:
@@ -56,7 +55,7 @@ class PostgreSQL(Dialect):
             Unit.NATIVE: moment,
             Unit.SECONDS: f"{epoch}::bigint",
             Unit.MILLIS: f"{epoch}::bigint * 1000",
-            Unit.JULIAN: f"{epoch} / {DAY} + {_JULIAN_EPOCH}",
+            Unit.JULIAN: f"{epoch} / {DAY} + {JULIAN_EPOCH}",
         }[stamp.unit]
 
     def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
-from hypothesis_ddl.rules.phrases import Phrases, name_parts
+from hypothesis_ddl.rules.phrases import Phrases
 
 NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'
 """An index's tuning; the casts and parentheses that a dump and its restore move about; and the schema of a type, a
@@ -25,9 +25,6 @@ def _quiet(definition: str) -> str:
 class PostgresPhrases(Phrases):
     def name(self, name: str) -> str:
         return identifier(name)
-
-    def table(self, name: str) -> str:
-        return ".".join(map(identifier, name_parts(name)))
 
     def literal(self, value: str) -> str:
         return literal(value)
