@@ -10,10 +10,8 @@ from pathlib import Path
 from gameable._engines.resolve import resolve_target
 from gameable._files.editing import commit, editing
 from gameable._files.project import yaml_files
-from gameable._init.files import is_starter, starter_files, unwritten
 from gameable._init.setup import set_up
-from gameable._init.starters import Starter
-from gameable._init.study import Study, study
+from gameable._init.starters import Starter, Study, is_starter, starter_files, study, unwritten
 from gameable._model.clock import Clock
 from gameable._model.engines import engine_named
 from gameable._model.errors import Exit, Location, Problem, listed

@@ -11,10 +11,8 @@ from pathlib import Path
 from gameable._engines.base import Target
 from gameable._files.editing import FileEdit, commit, editing, merge_witnesses, replace_rules, spec_path, suite_path
 from gameable._gate.verdicts import try_mutation, why_skipped
-from gameable._init.files import is_starter, starter_files, unwritten
 from gameable._init.setup import Setup
-from gameable._init.starters import starter
-from gameable._init.study import study
+from gameable._init.starters import is_starter, starter, starter_files, study, unwritten
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Location, Problem, listed
 from gameable._model.project import Project, Subject
 from gameable._model.results import Reading, Report, Status, Verdict

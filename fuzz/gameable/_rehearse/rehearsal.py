@@ -1,24 +1,28 @@
-"""One rehearsal on one copy: add some rows, migrate, and compare."""
+"""One rehearsal on one copy: add some rows, migrate, compare, and see which determiners go red."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gameable._engines.base import Database, OpenMutant, Query, Refusal, Rejected, Rows, Sandbox, Trouble
-from gameable._model.errors import CouldNotVerify
-from gameable._model.results import Reading, Status, Verdict
-from gameable._model.specs import Probe
+from gameable._model.errors import CouldNotVerify, listed
+from gameable._model.project import Subject
+from gameable._model.results import Reading, Result, Status, Verdict
+from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._probes.reading import read_all
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.migrations import Actions, Migration
 from gameable._rehearse.structure import Consequence, SchemaComparison, effect
 from gameable._rehearse.values import row_effects, sample
 from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.rules import Declared
 from hypothesis_ddl.schema.model import Schema, Storage
 
 COMPARED_ROWS = 100_000
 """Of a larger table all rows are counted, and the values of only so many are compared."""
+_ROW_EFFECTS = ("rows", "values")
 
 
 @dataclass
@@ -100,3 +104,45 @@ class Rehearsal:
 def _readable(database: Database, schema: Schema) -> set[str]:
     replies = database.ask([Query(f"SELECT * FROM {view.ref} LIMIT 0") for view in schema.views])
     return {view.name for view, reply in zip(schema.views, replies, strict=True) if isinstance(reply, Rows)}
+
+
+class Watchers:
+    """The project's probes. Each fact of a `declared` rule is a probe of its own, so that its red has one cause."""
+
+    def __init__(self, subjects: Sequence[Subject], dialect: str) -> None:
+        self._owners: list[str] = []
+        self.probes: list[Probe] = []
+        for subject in subjects:
+            for probe in subject.spec.determiner.probes:
+                rule = probe.rule if isinstance(probe, QueryProbe) else None
+                parts = [rule_probe(atom, dialect) for atom in rule.atoms()] if isinstance(rule, Declared) else [probe]
+                self.probes += parts
+                self._owners += [subject.spec.id] * len(parts)
+
+    def result(self, rehearsal: Rehearsal, effect: Consequence, seen: Rehearsed) -> Result:
+        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(rehearsal, self.probes[at], effect)})
+        result = Result(
+            effect.id, effect.verdict, description=effect.sentence, table=effect.table, object=effect.object
+        )
+        if effect.verdict is Verdict.INTENDED:
+            reason = f"It turns {listed(red)} red: mend that, or run `gameable refresh` afterwards." if red else ""
+        else:
+            reason = f"{listed(red)} would notice." if red else "No determiner would notice."
+        return replace(result, reason=reason, caught_elsewhere=tuple(red))
+
+
+def _is_about(rehearsal: Rehearsal, probe: Probe, effect: Consequence) -> bool:
+    """Whether a probe that has turned red looks at what the effect changes."""
+    if effect.kind.startswith("new-") or not isinstance(probe, QueryProbe):
+        return not effect.kind.startswith("new-")
+    name = effect.object.removeprefix(f"{effect.table}.")
+    if isinstance(probe.rule, Declared):
+        fact = " ".join((*probe.rule.facts, *probe.rule.ddl))
+        words = set(re.findall(r"\w+", fact.lower()))
+        is_named = name == effect.table or name.lower() in words or effect.kind in words
+        return probe.rule.table == effect.table and effect.kind not in _ROW_EFFECTS and is_named
+    access = rehearsal.sandbox.reads(probe.query)
+    if access.catalogue or access.audit:
+        return effect.table.lower() in probe.query.lower() or name.lower() in probe.query.lower() or access.audit
+    reads = any(table == effect.table and name in (table, column) for table, column in access.columns)
+    return reads and effect.kind in (*_ROW_EFFECTS, "table", "column", "rename", "type", "view", "collation")

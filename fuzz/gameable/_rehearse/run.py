@@ -22,8 +22,7 @@ from gameable._model.project import Config, Project, Source, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
 from gameable._rehearse.intent import Intent, plain
 from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
-from gameable._rehearse.noticing import Watchers
-from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
+from gameable._rehearse.rehearsal import Rehearsal, Rehearsed, Watchers
 from gameable._rehearse.search import Search, Witness
 from gameable._rehearse.structure import Consequence
 from gameable._seed.proof import empty_tables
