@@ -13,10 +13,9 @@ from hypothesis.errors import InvalidArgument
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults import drawing
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.fault import Fault, Step, describe, render
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.faults.steps import Step, describe, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable

@@ -18,9 +18,8 @@ from gameable._search import (
     member_id,
     present,
 )
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.rules import Rule, merged
 from hypothesis_ddl.schema.changes import DropConstraint
 

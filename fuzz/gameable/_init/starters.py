@@ -23,7 +23,7 @@ from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search import Settings, as_cure, digest, learner_of, member_id, sentence, shown_by
 from gameable._seed.proof import empty_tables
 from gameable._seed.script import seed_script
-from hypothesis_ddl.faults.harmless import new_column
+from hypothesis_ddl.faults.controls import new_column
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 _SEED = "suites/seed.sql"

@@ -9,7 +9,7 @@ from gameable._model.results import Result, Verdict
 from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
 from gameable._search.tester import Observation, Tester
-from hypothesis_ddl.faults import harmless
+from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.copies import renewed
 from hypothesis_ddl.faults.sites import Site
 
@@ -38,13 +38,13 @@ def brittle(tester: Tester) -> list[Result]:
     return findings
 
 
-def _changes(tester: Tester) -> Iterator[tuple[harmless.Harmless, Site | None]]:
+def _changes(tester: Tester) -> Iterator[tuple[controls.Harmless, Site | None]]:
     """Each harmless change, and for a new row its table."""
-    yield harmless.new_table(tester.survey), None
+    yield controls.new_table(tester.survey), None
     for site in map(tester.survey.site, tester.case.scope):
         if site.ordinary:
-            yield harmless.new_column(site), None
-            if any(probe.pins for probe in tester.case.traits) and (row := harmless.new_row(site)):
+            yield controls.new_column(site), None
+            if any(probe.pins for probe in tester.case.traits) and (row := controls.new_row(site)):
                 yield row, site
 
 

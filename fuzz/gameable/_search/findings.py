@@ -13,9 +13,8 @@ from gameable._search.claims import Claims
 from gameable._search.judge import Judged
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_div, safe_div
-from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.steps import Step, describe, name_cleared
 from hypothesis_ddl.schema.changes import Drop
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_ ,.#-]*")

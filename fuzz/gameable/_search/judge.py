@@ -10,8 +10,7 @@ from gameable._search.tester import Observation, Tester
 from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import ALL, PARTS, Extent, Reach, Shape, middle, portion
-from hypothesis_ddl.faults.fault import Claim, Fault
-from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.faults.fault import Claim, Fault, Step
 
 _WORST_FIRST = (Verdict.GAMEABLE, Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.CAUGHT)
 

@@ -14,8 +14,7 @@ from gameable._model.specs import rule_probe
 from gameable._probes.trial import trial
 from gameable._runner import OpenBaseline
 from gameable._search.obstacles import next_drop
-from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.steps import Step, render
+from hypothesis_ddl.faults.fault import Fault, Step, render
 from hypothesis_ddl.learning import Data, Learned, Learner
 from hypothesis_ddl.rules import Arrives, Declared, RowCount
 from hypothesis_ddl.rules.timeline import read_clock

@@ -15,10 +15,9 @@ from gameable._search.findings import covers_of, cured, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults import drawing, masks
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.faults.steps import Step
 
 MASKED = "masked"
 _PARAMETERS = 40

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gameable._engines.base import Obstacle, Refusal, Trouble
-from hypothesis_ddl.faults.fault import RowEdit
-from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.faults.fault import RowEdit, Step
 from hypothesis_ddl.schema.changes import AddDefaultPartition, Change, Drop, DropConstraint, DropStrict
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Index, Schema
 

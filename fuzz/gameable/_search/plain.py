@@ -10,9 +10,8 @@ from gameable._search.scope import named
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import EVERY_OTHER, middle
-from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.steps import Step, describe
 from hypothesis_ddl.schema.changes import DropConstraint, DropStrict
 
 _SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS, Aspect.REFERENCES)

@@ -16,7 +16,7 @@ from gameable._probes.wording import show_cell
 from gameable._search import engine
 from gameable._search.findings import finding_id, proved
 from gameable._search.tester import Tester
-from hypothesis_ddl.faults.edits import Edit, edits, telling_values
+from hypothesis_ddl.faults.drawing import Edit, edits, telling_values
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 

@@ -11,9 +11,8 @@ from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped, present
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.tester import Tester
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.schema.model import Table
 
 

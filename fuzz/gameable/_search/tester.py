@@ -19,8 +19,8 @@ from gameable._search.case import Case, survey_of
 from gameable._search.claims import Claims, Promise
 from gameable._search.cures import Cures
 from gameable._search.obstacles import next_drop
+from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
 

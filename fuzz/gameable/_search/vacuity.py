@@ -15,13 +15,12 @@ from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
 from gameable._search.tester import Tester
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults import provoking
+from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import LAST
-from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.faults.steps import Step, describe
 from hypothesis_ddl.schema.model import View
 
 _MOST_COMBINATIONS = 600
@@ -60,7 +59,7 @@ def provoke(tester: Tester, position: int) -> Provoked:
         if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
             return Provoked(tuple(_combined_catches(position, steps)))
     if traits.access.catalogue:
-        for sql in provoking.upheavals(tester.survey, sites, traits.strings):
+        for sql in controls.upheavals(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
     if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits) or _barred(tester, traits, faults):
@@ -81,15 +80,15 @@ def provoke(tester: Tester, position: int) -> Provoked:
 
 def _understood(tester: Tester, traits: Traits) -> bool:
     """Whatever could trip this probe is among what has been tried."""
-    too_large = traits.tables and traits.counts and traits.largest > provoking.MOST_ROWS
-    too_long = traits.measures_text and traits.largest >= provoking.MOST_CHARACTERS
+    too_large = traits.tables and traits.counts and traits.largest > controls.MOST_ROWS
+    too_long = traits.measures_text and traits.largest >= controls.MOST_CHARACTERS
     subjects = [tester.survey.site(name) for name in traits.tables if name in tester.case.scope]
     # No fault writes the values of a virtual table, or of one that could not be modelled.
     writable = all(site.ordinary or isinstance(site.subject, View) for site in subjects)
     return (
         traits.simple
         and writable
-        and not (too_large or too_long or provoking.out_of_reach(tester.survey, traits.columns))
+        and not (too_large or too_long or controls.out_of_reach(tester.survey, traits.columns))
     )
 
 
@@ -131,7 +130,7 @@ def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]
     choices = [
         options
         for site in sites
-        for options in provoking.telling_values(site, faults, traits.largest, traits.strings)
+        for options in controls.telling_values(site, faults, traits.largest, traits.strings)
         if not options[0].part or traits.reads(site.name, options[0].part)
     ]
     for size in range(1, len(choices) + 1):

@@ -14,8 +14,7 @@ from random import Random
 from gameable._seed.plan import stems
 from gameable._seed.times import ENDED
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import VECTORS, is_a, words
+from hypothesis_ddl.profile.words import VECTORS, is_a, is_state, words
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind, nth_value
 from hypothesis_ddl.valid_rows.values import Cell
@@ -205,7 +204,7 @@ def _ends(slot: Slot, ending: str) -> bool:
 
 def states_of(domain: Domain) -> tuple[Cell, ...]:
     """Its choices if the column holds a state; without any, its default and one that ends well."""
-    if not is_state(domain.column) or domain.kind is not ValueKind.TEXT:
+    if not is_state(domain.column.name) or domain.kind is not ValueKind.TEXT:
         return ()
     if domain.choices or "status" not in words(domain.column.name):
         return domain.choices

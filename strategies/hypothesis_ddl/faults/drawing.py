@@ -1,16 +1,24 @@
-"""Hypothesis strategies over faults and extents. Each shrinks towards the plainest witness."""
+"""Hypothesis strategies for faults, extents and edits of a row or two. Each shrinks towards the plainest witness.
+
+Rows are found by position and values are SQL, so that nothing drawn holds a value of the user's rows.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from hypothesis import strategies as st
 
+from hypothesis_ddl.faults.copies import copied_values, renewed
 from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, large
-from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.faults.steps import Step
+from hypothesis_ddl.faults.fault import Fault, Step
+from hypothesis_ddl.faults.sites import Field, Site, Survey
+from hypothesis_ddl.profile.facts import DAY, Role
+
+_NEWEST_ROWS = 6
+_MOST_COLUMNS = 3
 
 
 def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
@@ -63,3 +71,108 @@ def steps(survey: Survey, faults: Sequence[Fault], fewest: int = 1) -> st.Search
         return Step.of(fault, extent if fault.edit and fault.edit.reach is not Reach.WHOLE else ALL)
 
     return st.tuples(variants(faults), extents(survey, faults[0], fewest)).map(step)
+
+
+@dataclass(frozen=True)
+class Edit:
+    site: Site = field(compare=False)
+    table: str
+    verb: str
+    """`UPDATE`, `DELETE`, or `INSERT` for a copy."""
+    where: str
+    values: tuple[tuple[str, str], ...] = ()
+    """Columns, each with the SQL for its new value."""
+
+    @property
+    def single(self) -> bool:
+        """It picks one row, and not a share or a family of them."""
+        return re.fullmatch(r"[^=]* LIMIT 1( OFFSET \d+)?\)", self.where) is not None
+
+    @property
+    def sql(self) -> str:
+        site, table = self.site, self.site.table
+        given = {column: value for name, value in self.values if (column := table.column(name))}
+        if self.verb == "DELETE":
+            return f"DELETE FROM {table.ref} WHERE {self.where};"
+        if self.verb == "UPDATE":
+            return "\n".join(site.dialect.update(table, given, self.where))
+        values = copied_values(site, renewed(site, every_key=True), "1", given)
+        rows = f"SELECT {', '.join(values.values())} FROM {table.ref} WHERE {self.where}"
+        return f"{site.dialect.insert_into(table, list(values))} {rows};"
+
+
+def edits(
+    site: Site, choices: Mapping[Field, Sequence[str]], order: Sequence[str] = (), *, bulk: bool = False
+) -> st.SearchStrategy[Edit]:
+    """One edit of the table, with values from `choices`. It shrinks towards one value set in the newest row.
+
+    `order` are columns to count the rows by, before their key. With `bulk`, an edit may touch a share of the rows.
+    """
+    keys = ", ".join(site.table.row_key)
+    key = site.table.row_value
+
+    def rows(limit: object, skip: int = 0, *, newest: bool = True) -> str:
+        terms = ", ".join(f"{term}{' DESC' * newest}" for term in (*order, *site.table.row_key))
+        return (
+            f"{key} IN (SELECT {keys} FROM {site.table.ref} ORDER BY {terms}"
+            f" LIMIT {limit}{f' OFFSET {skip}' * bool(skip)})"
+        )
+
+    places = [rows(1, skip) for skip in range(min(_NEWEST_ROWS, site.rows))] + [rows(1, newest=False)]
+    if bulk:
+        places += [
+            rows(2),
+            *(rows(f"(SELECT count(*) * {share} / 100 FROM {site.table.ref})") for share in (10, 25, 50)),
+        ]
+    where = st.sampled_from(places)
+    links = [each for each in choices if each.role is Role.LINK and each.profile.distinct * 4 >= site.rows]
+    families = [f"{link.ref} = (SELECT {link.ref} FROM {site.table.ref} WHERE {places[0]})" for link in links]
+    options = [
+        st.builds(Edit, st.just(site), st.just(site.name), st.just("DELETE"), st.sampled_from(places + families))
+    ]
+    if settings := [(each.name, value) for each, values in choices.items() for value in values]:
+        values = st.lists(
+            st.sampled_from(settings), min_size=1, max_size=_MOST_COLUMNS, unique_by=lambda pair: pair[0]
+        ).map(tuple)
+        update, copy = (
+            st.builds(Edit, st.just(site), st.just(site.name), st.just(verb), where, values)
+            for verb in ("UPDATE", "INSERT")
+        )
+        options = [update, *options, copy]
+    return st.one_of(options)
+
+
+def telling_values(field: Field, literals: Sequence[int | float | str], peers: Sequence[Field]) -> list[str]:
+    """SQL for values that a comparison may stumble over: the probe's literals, near misses, and other rows' values."""
+    site, ref, profile = field.site, field.ref, field.profile
+    values = [
+        site.dialect.literal(value)
+        for value in literals
+        if field.holds(value) and isinstance(value, str) != profile.numeric
+    ]
+    if stamp := profile.stamp:
+        times = [each.ref for each in peers if each is not field and each.profile.stamp == stamp]
+        values += [
+            site.dialect.shift(time, stamp, seconds)
+            for time in (*times, ref)
+            for seconds in (-600, 600, -40 * DAY, 40 * DAY)
+        ]
+    elif profile.numeric and field.role is not Role.LINK:
+        values += [
+            "0",
+            "1",
+            "-1",
+            f"{ref} - 1",
+            f"{ref} + 1",
+            f"{ref} * 1000",
+            *(f"{ref} + 0.25",) * (not isinstance(profile.high, int)),
+        ]
+    elif profile.textual and field.role is not Role.LINK:
+        values += [
+            site.dialect.literal(value.swapcase())
+            for value in literals
+            if isinstance(value, str) and field.holds(value)
+        ]
+        values += [field.fitted("other")]
+    values.insert(0 if field.role in (Role.LINK, Role.KEY) else len(values), field.first)
+    return list(dict.fromkeys(values))

@@ -10,9 +10,8 @@ from collections.abc import Iterable
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.copies import padding
 from hypothesis_ddl.faults.extents import LAST, Reach, Shape
-from hypothesis_ddl.faults.fault import Fault, RowEdit
+from hypothesis_ddl.faults.fault import Fault, RowEdit, Step
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.faults.steps import Step
 from hypothesis_ddl.schema.changes import DropConstraint, DropTrait, LoosenCheck, Retype
 from hypothesis_ddl.schema.model import Storage
 

@@ -11,7 +11,8 @@ from hypothesis_ddl.dialects.base import Dialect, clause, dialect_named
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, with_ladder
 from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
-from hypothesis_ddl.profile.roles import MOST_CHOICES, is_state
+from hypothesis_ddl.profile.profiling import MOST_CHOICES
+from hypothesis_ddl.profile.words import is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Opaque, Schema, Storage, Table, View
 
@@ -107,7 +108,7 @@ class Site:
             for field in self.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
             if 1 < field.profile.distinct <= MOST_CHOICES and not field.profile.unique
         ]
-        return tuple(sorted(few, key=lambda field: is_state(field.column)))
+        return tuple(sorted(few, key=lambda field: is_state(field.name)))
 
     def claims(self, parts: Iterable[str], *aspects: Aspect) -> frozenset[Claim]:
         return frozenset(Claim(self.name, part, aspect) for part in parts for aspect in aspects)

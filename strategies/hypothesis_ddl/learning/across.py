@@ -20,8 +20,7 @@ from hypothesis_ddl.learning.rows import MARGIN, UNLIKELY
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Link, Role
 from hypothesis_ddl.profile.relations import refs
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says, stems
+from hypothesis_ddl.profile.words import is_a, is_state, says, stems
 from hypothesis_ddl.rules import Agrees, FoundIn
 
 _FEWEST_PAIRS = 50
@@ -139,7 +138,7 @@ def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Lear
         inherited = stems(mine.name) == stems(other.name) and (
             is_a(mine.name, words.IDS) or says(mine.name, words.INHERITED)
         )
-        copied = tie.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.column)
+        copied = tie.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.name)
         varied = len(pairs) >= _FEWEST_PAIRS and len(set(pairs)) > 1
         if (inherited or copied) and varied and all(one == another for one, another in pairs) and not is_keyed(mine):
             table = tie.child.site.table.ref
@@ -204,9 +203,9 @@ def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[
             sentence = f"rows of {parent.name} are marked as deleted, and stay in {site.name}"
             fault = dose.update(flag, "state-left-behind", value, sentence, newest, of=site)
             yield _agrees(data, tie, tie.child, holds, fault, statistical=True)
-    for state in (f for f in parent.fields(Role.CHOICE) if is_state(f.column) and f.name in theirs and not f.sparse):
+    for state in (f for f in parent.fields(Role.CHOICE) if is_state(f.name) and f.name in theirs and not f.sparse):
         counts = Counter(map(str, all_parents[state.name]))
-        for mine in (field for field in site.fields(Role.CHOICE) if is_state(field.column) and field.name in own):
+        for mine in (field for field in site.fields(Role.CHOICE) if is_state(field.name) and field.name in own):
             parents, met = defaultdict(set), defaultdict(set)
             for value, key, their_value in zip(own[mine.name], own[tie.child.name], theirs[state.name], strict=True):
                 parents[str(value)].add(key)

@@ -15,8 +15,7 @@ from hypothesis_ddl.learning.evidence import records_the_past, sounds_optional
 from hypothesis_ddl.learning.keys import key_rules
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Hints, Role
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, FoundIn, NotNull
 from hypothesis_ddl.rules.base import DAY, HOUR, WEEK
 
@@ -35,7 +34,7 @@ def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
             rule = FoundIn(table=site.name, columns=one[1:], other=other[0], keys=other[1:])
             yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), spare=True)
     for field in site.fields(Role.CHOICE, Role.TEXT):
-        yield from _jobs(data, field) if is_state(field.column) else ()
+        yield from _jobs(data, field) if is_state(field.name) else ()
 
 
 def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:

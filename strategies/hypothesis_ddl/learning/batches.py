@@ -12,14 +12,13 @@ from statistics import fmean, median
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
-from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, Clock, clock_of
+from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned
 from hypothesis_ddl.learning.evidence import is_keyed
 from hypothesis_ddl.learning.links import ties_from
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot, RowCount
 from hypothesis_ddl.rules.base import DAY, HOUR, LOAD, WHOLE, period_word
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
@@ -64,7 +63,7 @@ def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
     return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
 
 
-def _may_be_empty(data: Data, site: Site, clock: Clock | None) -> bool:
+def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
     """Its few rows hang on some of their parents only, and go when their owner deletes those."""
     ties = [tie for tie in ties_from(data, site.name) if tie.parent.site is not site and not tie.child.sparse]
     partial = bool(ties) and all(tie.child.profile.distinct < tie.parent.site.rows for tie in ties)
@@ -76,7 +75,7 @@ def _serial(site: Site) -> Field | None:
     return first if first and first.role is Role.KEY and first.profile.numeric and first.profile.unique else None
 
 
-def _only_grew(site: Site, clock: Clock) -> bool:
+def _only_grew(site: Site, clock: TableClock) -> bool:
     """Over four weeks, hardly an id has gone. Without ids, rows have come in steady batches."""
     profile, key = clock.field.profile, _serial(site)
     if site.rows < ENOUGH_ROWS or site.table.sliced or profile.oldest - profile.newest < 2 * FEWEST_PERIODS * DAY:
@@ -85,7 +84,7 @@ def _only_grew(site: Site, clock: Clock) -> bool:
     return dense or clock.every is not None
 
 
-def _arrival(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     """Half a day more than it now takes, where no day was ever missing; else twice the longest pause."""
     gaps = [later - earlier for earlier, later in pairwise(clock.days)]
     if len(clock.days) < FEWEST_PERIODS * (1 if max(gaps, default=1) == 1 else 2) or (
@@ -106,12 +105,12 @@ def _arrival(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
     )
 
 
-def _never_quiet(clock: Clock) -> bool:
+def _never_quiet(clock: TableClock) -> bool:
     """A day without rows cannot come by chance: each has many, or there has been none in two months."""
     return clock.every in (LOAD, HOUR, DAY) or len(clock.days) >= 4 * FEWEST_PERIODS
 
 
-def _gaps(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     days = clock.days
     if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock) or clock.age > 3 * DAY:
         return
@@ -131,7 +130,7 @@ def _gaps(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
     yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), (fault,))
 
 
-def _batch_rule(site: Site, clock: Clock) -> BatchSize:
+def _batch_rule(site: Site, clock: TableClock) -> BatchSize:
     assert clock.every is not None
     return BatchSize(
         table=site.name, clock=clock.name, unit=clock.unit, every=clock.every, delay=clock.delay, history=clock.history
@@ -143,7 +142,7 @@ def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
     return min(min(ratios) / 2, 1 / 3), max(max(ratios) * 2, 4)
 
 
-def _size(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     sizes = clock.sizes
     ratios = [n / fmean(sizes[max(at - clock.history, 0) : at]) for at, n in enumerate(sizes) if at >= FEWEST_BATCHES]
     early_low, early_high = _size_band(ratios[: len(ratios) // 2])
@@ -167,12 +166,12 @@ def _size(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
     yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), (fault,), plot=plot)
 
 
-def _sources(data: Data, site: Site, clock: Clock) -> Iterator[Learned]:
+def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     """A source that has been large for a while has never been missing from the next batch."""
     fields = [
         field
         for field in site.fields(Role.CHOICE, Role.LINK)
-        if 1 < field.profile.distinct <= _MOST_SOURCES and not field.sparse and not is_state(field.column)
+        if 1 < field.profile.distinct <= _MOST_SOURCES and not field.sparse and not is_state(field.name)
         if is_keyed(field) or field.role is Role.LINK or says(field.name, words.SOURCES)
     ]
     for field in fields[:2]:

@@ -34,7 +34,7 @@ class Window(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Clock:
+class TableClock:
     field: Field
     unit: str
     days: tuple[int, ...] = ()
@@ -76,7 +76,7 @@ def unit_of(field: Field) -> str:
     return units.get(stamp.unit, "") if stamp else ""
 
 
-def clock_of(data: Data, table: str) -> Clock | None:
+def clock_of(data: Data, table: str) -> TableClock | None:
     return data.once(_clock, table)
 
 
@@ -121,7 +121,7 @@ def _plausible(site: Site) -> list[Field]:
     return sorted(times, key=rank)
 
 
-def _clock(data: Data, table: str) -> Clock | None:
+def _clock(data: Data, table: str) -> TableClock | None:
     site = data.site(table)
     if not site.ordinary or not site.rows:
         return None
@@ -132,7 +132,7 @@ def _clock(data: Data, table: str) -> Clock | None:
         fields, every = [*_plausible(site), *loads], None
     if not fields:
         return None
-    clock = Clock(fields[0], unit_of(fields[0]))
+    clock = TableClock(fields[0], unit_of(fields[0]))
     if not clock.field.profile.stamp:
         return _in_batches(data, clock, LOAD)
     timeline = clock.timeline(data)
@@ -147,7 +147,7 @@ def _clock(data: Data, table: str) -> Clock | None:
     return next(filter(None, (_in_batches(data, clock, period) for period in periods)), clock)
 
 
-def _sizes(data: Data, clock: Clock, every: int, delay: int = 0) -> list[tuple[int, int, bool]]:
+def _sizes(data: Data, clock: TableClock, every: int, delay: int = 0) -> list[tuple[int, int, bool]]:
     """Each recent batch, its rows, and whether it is complete."""
     table = clock.field.site.name
     rule = BatchSize(table=table, clock=clock.name, unit=clock.unit, every=every, delay=delay, history=_REPLAYED)
@@ -155,7 +155,7 @@ def _sizes(data: Data, clock: Clock, every: int, delay: int = 0) -> list[tuple[i
     return [(batch, int(n), bool(complete)) for batch, n, complete in rows]
 
 
-def _comes_in_loads(data: Data, clock: Clock) -> bool:
+def _comes_in_loads(data: Data, clock: TableClock) -> bool:
     """Many rows share each moment, and those moments are far apart and not just times that were cut to the hour."""
     timeline = clock.timeline(data)
     recent = f"{timeline.since(f'{timeline.newest} - {FEWEST_PERIODS * DAY}')} GROUP BY 1 ORDER BY 1 DESC LIMIT 30"
@@ -169,7 +169,7 @@ def _comes_in_loads(data: Data, clock: Clock) -> bool:
     return apart and any(moment % HOUR for moment in moments)
 
 
-def _in_batches(data: Data, clock: Clock, every: int) -> Clock | None:
+def _in_batches(data: Data, clock: TableClock, every: int) -> TableClock | None:
     """The clock with this period, if enough batches are large enough to compare."""
     batches = _sizes(data, clock, every)
     delay = 0

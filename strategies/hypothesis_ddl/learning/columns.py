@@ -15,7 +15,6 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
 from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
-from hypothesis_ddl.learning.engine import engine_rules
 from hypothesis_ddl.learning.evidence import (
     is_keyed,
     is_required,
@@ -26,8 +25,7 @@ from hypothesis_ddl.learning.evidence import (
 from hypothesis_ddl.learning.keys import STRAYS
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role, Unit
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
 from hypothesis_ddl.rules.base import DAY, HOUR
 from hypothesis_ddl.schema.model import Family, Vector
@@ -149,14 +147,14 @@ def _texts(data: Data, field: Field) -> Iterator[Learned]:
     yield from _width(data, field)
     if field.role is Role.CHOICE:
         case = "lower" if all(map(str.islower, texts)) else "upper" if all(map(str.isupper, texts)) else ""
-        if is_state(field.column) and case:
+        if is_state(field.name) and case:
             yield values_rule(data, field, Aspect.DOMAIN, are=f"{case}-case")
-        elif is_state(field.column) or profile.filled >= ENOUGH_ROWS:
+        elif is_state(field.name) or profile.filled >= ENOUGH_ROWS:
             yield values_rule(data, field, Aspect.DOMAIN, are="trimmed")
         # Other codes than states gain values as a matter of course.
         backed = profile.filled >= ENOUGH_ROWS and 1 < profile.distinct <= profile.filled // _ROWS_FOR_EACH_CHOICE
         known = tuple(map(str, field.column.choices)) if field.column.enum else tuple(sorted(texts))
-        if (field.column.enum or (backed and is_state(field.column))) and all(map(str.strip, known)):
+        if (field.column.enum or (backed and is_state(field.name))) and all(map(str.strip, known)):
             yield values_rule(data, field, Aspect.DOMAIN, one_of=known, tolerance=data.tolerance)
 
 
@@ -205,7 +203,7 @@ def shared_keys(field: Field) -> list[str]:
 
 
 def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Learned]:
-    if holds := engine_rules(data.schema.dialect).has_key(field.column, key):
+    if holds := data.engine.has_key(field.column, key):
         means = f"{field.name} has the key {key}"
         rule = EachRow(
             table=field.site.name, holds=holds, means=means, where=f"{field.ref} IS NOT NULL", tolerance=tolerance
@@ -216,7 +214,7 @@ def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Lea
 def _vectors(data: Data, field: Field) -> Iterator[Learned]:
     site, columns = field.site, (field.name,)
     vector = field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
-    live = engine_rules(data.schema.dialect).live_vector(field.column, vector)
+    live = data.engine.live_vector(field.column, vector)
     # A short run of bits can be all zeros by chance.
     if live and (vector.element != "bit" or vector.width >= _FEWEST_BITS):
         rule = EachRow(table=site.name, holds=live, means=f"{field.name} is a whole vector, not all zeros or NaN")

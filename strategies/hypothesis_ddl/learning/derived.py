@@ -1,37 +1,173 @@
-"""Rules that keep a search index or a vector table in step with its source."""
+"""Rules that keep derived data in step with its source: counters, totals, roll-ups, search indexes and vectors."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.pairs import Pairing, pairings
-from hypothesis_ddl.faults.sites import Site, Survey
+from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
+from hypothesis_ddl.learning.clocks import clock_of
 from hypothesis_ddl.learning.data import Data, Learned, held_on
-from hypothesis_ddl.learning.engine import engine_rules
+from hypothesis_ddl.learning.links import linked_site, ties_from, ties_to
+from hypothesis_ddl.learning.rows import MARGIN, numbers
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Hints, Profile
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says
-from hypothesis_ddl.rules import EachGroup, FoundIn
-from hypothesis_ddl.rules.base import listed
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.relations import Pairing, pairings
+from hypothesis_ddl.profile.words import is_a, is_state, says, stems
+from hypothesis_ddl.rules import EachGroup, FoundIn, Total
+from hypothesis_ddl.rules.base import DAY, listed
 from hypothesis_ddl.schema.model import Storage, Table
 
+_FEWEST_GROUPS = 20
+_COMPARED_GROUPS = 2000
+_MOST_FACTORS = 4
+_LARGEST_SOURCE = 2_000_000
+"""A total over more rows than this would make a check that takes seconds."""
 
-def learn(data: Data, site: Site) -> Iterator[Learned]:
-    own = tuple(each for each in data.derivations if each.table == site.name)
-    for pair in pairings(Survey(data.schema, Profile({}, derivations=own), Hints())):
+
+def learn_totals(data: Data, site: Site) -> Iterator[Learned]:
+    found: set[str] = set()
+    for shell, own, theirs in (*_over_links(data, site), *_over_days(data, site)):
+        source = linked_site(data, shell.other)
+        kept = [
+            field for field in site.fields(Role.NUMBER, Role.FLAG) if field.profile.numeric and field.name not in found
+        ]
+        for learned in _matches(data, shell, kept, source, own, theirs) if kept else ():
+            found.update(learned.columns)
+            yield learned
+
+
+Match = tuple[Total, list[str], list[str]]
+"""A rule that lacks its column and its aggregate, and the expressions on either side by which rows match."""
+
+
+def _over_links(data: Data, site: Site) -> Iterator[Match]:
+    """The table's own children; those of the parent whose rows it extends one by one; and what its triggers join."""
+    pairs = [(tie.parent, tie.child) for tie in ties_to(data, site.name)]
+    for up in (tie for tie in ties_from(data, site.name) if tie.one_to_one):
+        pairs += [
+            (up.child, tie.child) for tie in ties_to(data, up.parent.site.name) if tie.parent.name == up.parent.name
+        ]
+    for trigger in (each for each in data.schema.triggers if each.writes_to(site.name)):
+        source = data.site(trigger.table)
+        own = [field for field in site.all_fields if field.constrained_unique and field.name in trigger.sql]
+        pairs += [(key, link) for key in own for name in trigger.columns if (link := source.field(name))]
+    for own_key, key in pairs:
+        if key.site.name != site.name and key.site.rows <= _LARGEST_SOURCE:
+            shell = Total(
+                table=site.name, column="", equals="", other=key.site.name, by=(own_key.name,), keys=(key.name,)
+            )
+            yield shell, [own_key.ref], [key.ref]
+
+
+def _over_days(data: Data, site: Site) -> Iterator[Match]:
+    """A table with a row for each day, and perhaps for each value of columns that a larger table has too."""
+    clock = clock_of(data, site.name)
+    if not clock or not clock.days or not clock.field.profile.stamp or clock.field.profile.stamp.has_time:
+        return
+    key = next((key.columns for key in site.table.unique_keys if clock.name in key.columns), None)
+    by = tuple(name for name in key or (f.name for f in site.fields(Role.LINK, Role.CHOICE)) if name != clock.name)
+    for table in data.schema.tables:
+        if (
+            table.storage is Storage.ORDINARY
+            and table is not site.table
+            and not table.partition_of
+            and all(map(table.column, by))
+        ):
+            source = data.site(table.name)
+            if source.rows > site.rows and (other := clock_of(data, table.name)) and other.days:
+                shell = Total(table=site.name, column="", equals="", other=table.name, by=by, keys=by)
+                shell = replace(shell, clock=clock.name, unit=clock.unit, other_clock=other.name, other_unit=other.unit)
+                names = [data.say.name(name) for name in by]
+                yield shell, [clock.timeline(data, DAY).batch, *names], [other.timeline(data, DAY).batch, *names]
+
+
+def _matches(
+    data: Data, shell: Total, kept: Sequence[Field], source: Site, own: list[str], theirs: list[str]
+) -> Iterator[Learned]:
+    site, terms = kept[0].site, numbers(data, source)
+    aggregates = ["count(*)", *(f"sum({term.ref})" for term in terms)]
+    aggregates += [f"sum(1.0 * {one.ref} * {other.ref})" for one, other in combinations(terms[:_MOST_FACTORS], 2)]
+    keys = range(len(own))
+    here = ", ".join(
+        [*(f"{own[at]} AS key_{at}" for at in keys), *(f"{f.ref} AS kept_{at}" for at, f in enumerate(kept))]
+    )
+    there = ", ".join(
+        [*(f"{theirs[at]} AS key_{at}" for at in keys), *(f"{a} AS due_{at}" for at, a in enumerate(aggregates))]
+    )
+    recent = ""
+    if shell.clock and (other := clock_of(data, source.name)):
+        timeline = other.timeline(data, DAY)
+        recent = f" WHERE {timeline.since(f'({timeline.batch_at(timeline.newest)} - {_FEWEST_GROUPS + 1}) * {DAY}')}"
+        recent += f" AND {timeline.batch} < {timeline.batch_at(timeline.newest)}"
+    groups = (
+        f"(SELECT {there} FROM {source.table.ref}{recent} GROUP BY {', '.join(str(at + 1) for at in keys)}) AS there"
+    )
+    same = " AND ".join(f"here.key_{at} = there.key_{at}" for at in keys)
+    figures = [*(f"kept_{at}" for at in range(len(kept))), *(f"due_{at}" for at in range(len(aggregates)))]
+    joined = f"(SELECT {here} FROM {site.table.ref}) AS here JOIN {groups} ON {same}"
+    rows = data.ask(f"SELECT {', '.join(figures)} FROM {joined} LIMIT {_COMPARED_GROUPS}")
+    for at, field in enumerate(kept if rows else ()):
+        for aggregate, equals in enumerate(aggregates, len(kept)):
+            pairs = [(row[at] or 0, row[aggregate] or 0) for row in rows]
+            by_trigger = _written_by_trigger(field, source)
+            # Where each group has one row, the column is a copy and no total.
+            varied = len(rows) >= _FEWEST_GROUPS and len(set(pairs)) > 2 and any(row[len(kept)] > 1 for row in rows)
+            if _same(pairs) and (varied or by_trigger or (equals == "count(*)" and _counts(field, source))):
+                rule = replace(shell, column=field.name, equals=equals.replace("1.0 * ", ""))
+                clock = clock_of(data, site.name) if shell.clock else None
+                dosed = [f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.say.now)}"] if clock else []
+                fault = dose.few_rows(
+                    data,
+                    field,
+                    "total-adrift",
+                    f"{field.ref} * 2 + 1",
+                    f"is more than the {equals} of {source.name}",
+                    *dosed,
+                )
+                if data.holds(rule):
+                    yield Learned(
+                        rule,
+                        Aspect.SYNC,
+                        (field.name,),
+                        held_on(len(rows), "groups"),
+                        (fault,),
+                        spare=not (varied or by_trigger),
+                    )
+                    break
+
+
+def _same(pairs: Sequence[tuple[Any, Any]]) -> bool:
+    return all(isinstance(kept, int | float) and abs(kept - due) <= MARGIN + abs(due) / 1e9 for kept, due in pairs)
+
+
+def _written_by_trigger(field: Field, source: Site) -> bool:
+    writes = (write for trigger in source.schema.triggers_on(source.name) for write in trigger.writes)
+    return any(write.table == field.site.name and field.name in write.columns for write in writes)
+
+
+def _counts(field: Field, source: Site) -> bool:
+    """It is named as `comment_count` is for `comments`."""
+    rest = [word for word in stems(field.name) if word not in words.COUNTS]
+    return says(field.name, words.COUNTS) and rest == list(stems(source.name)[-1:])
+
+
+def learn_entries(data: Data, site: Site) -> Iterator[Learned]:
+    for pair in pairings(data.schema, site.table, data.derivations):
         yield from _entries(data, site, pair)
 
 
-def _may_lag(pair: Pairing) -> bool:
+def _may_lag(data: Data, pair: Pairing) -> bool:
     """A trigger picks the rows that get an entry; or a queue, or a column of the source, says that some wait."""
     if pair.triggers:
         return any(re.search(r"(?is)\bWHEN\b.*\bBEGIN\b", t.sql) for t in pair.triggers if "INSERT" in t.events)
-    queued = any(is_a(table.name, words.QUEUES) for table in pair.source.schema.tables)
-    return queued or any(is_state(column) or says(column.name, words.PROGRESS) for column in pair.source.table.columns)
+    queued = any(is_a(table.name, words.QUEUES) for table in data.schema.tables)
+    return queued or any(is_state(column.name) or says(column.name, words.PROGRESS) for column in pair.source.columns)
 
 
 def _name(table: Table, ref: str) -> str:
@@ -40,9 +176,9 @@ def _name(table: Table, ref: str) -> str:
 
 def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     """Each row has its entry, and each entry its row. Where entries may lag, most rows have one."""
-    engine, table, source = engine_rules(data.schema.dialect), site.table, data.site(pair.source.name)
+    engine, table, source = data.engine, site.table, data.site(pair.source.name)
     holder, key = engine.entries(table, _name(table, pair.key))
-    source_key, lags = _name(source.table, pair.source_key), _may_lag(pair)
+    source_key, lags = _name(source.table, pair.source_key), _may_lag(data, pair)
     evidence = "" if pair.triggers or table.content == source.name else held_on(source.rows)
     search = data.dialect.text_search
     clear = search.clear(table) if search and table.content is not None else f"DELETE FROM {table.ref};"

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, totals, usual
+from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, usual
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.dose import HARMS
-from hypothesis_ddl.learning.engine import engine_rules
 from hypothesis_ddl.learning.links import linked_site, ties_to
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
@@ -20,7 +19,7 @@ from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.changes import Drop, RenameColumn
 from hypothesis_ddl.schema.model import Table
 
-_ROW_LEARNERS = (keys.learn, columns.learn, rows.learn, across.learn, totals.learn, order.learn, usual.learn)
+_ROW_LEARNERS = (keys.learn, columns.learn, rows.learn, across.learn, derived.learn_totals, order.learn, usual.learn)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Learner:
 def _declared(data: Data, name: str) -> list[Learned]:
     found = [
         Learned(Declared(table=name, **{key: (fragment(item) if key == "ddl" else item,)}), Aspect.STRUCTURE, about)
-        for about, key, item in engine_rules(data.schema.dialect).facts(data.site(name))
+        for about, key, item in data.engine.facts(data.site(name))
     ]
     whole = all(map(data.holds, merged(each.rule for each in found)))
     return found if whole else [each for each in found if data.holds(each.rule)]
@@ -62,11 +61,11 @@ def _declared(data: Data, name: str) -> list[Learned]:
 
 def _proposed(data: Data, name: str) -> list[Learned]:
     site = linked_site(data, name)
-    found = [*batches.learn(data, site), *derived.learn(data, site)] if site.rows else []
+    found = [*batches.learn(data, site), *derived.learn_entries(data, site)] if site.rows else []
     if site.rows and isinstance(site.subject, Table) and site.table.row_key:
         learners = _ROW_LEARNERS if site.ordinary else (columns.learn,)
         found += [each for learn in learners for each in learn(data, site)]
-    found += engine_rules(data.schema.dialect).own_rules(data, site)
+    found += data.engine.own_rules(data, site)
     first: dict[object, Learned] = {}
     for each in sorted(found, key=lambda each: each.spare):
         first.setdefault(each.rule, each)

@@ -14,8 +14,7 @@ from hypothesis_ddl.learning.data import Data, Learned, held_on
 from hypothesis_ddl.learning.evidence import is_required
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import stems
+from hypothesis_ddl.profile.words import is_state, stems
 from hypothesis_ddl.rules import EachRow, NotNull
 from hypothesis_ddl.rules.base import DAY
 
@@ -106,7 +105,7 @@ def _start_before_end(data: Data, site: Site) -> Iterator[Learned]:
 def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
     """A time or a link that many rows lack is never missing in some states, as a finished job has its end."""
     sample = data.sample(site.name)
-    for state in (field for field in site.fields(Role.CHOICE) if is_state(field.column) and field.name in sample):
+    for state in (field for field in site.fields(Role.CHOICE) if is_state(field.name) and field.name in sample):
         for field in (f for f in site.fields(Role.TIME, Role.LINK, Role.NUMBER) if f.sparse and f.name in sample):
             rows = list(zip(sample[state.name], sample[field.name], strict=True))
             missing = sum(value is None for _, value in rows) / len(rows)

@@ -14,14 +14,13 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.batches import held_on_batches
-from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, Clock, clock_of
+from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.columns import never_null
 from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
 from hypothesis_ddl.learning.evidence import is_keyed, is_required, sounds_optional
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import is_a, says
+from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Plot, UsualValues
 from hypothesis_ddl.rules.base import LOAD, WHOLE
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
@@ -103,7 +102,7 @@ def _factor(ratios: Sequence[float]) -> int | None:
     return next((factor for factor in _FACTORS if max(max(ratios), 1 / min(ratios)) ** 2 <= factor), None)
 
 
-def _in_batches(data: Data, field: Field, clock: Clock) -> Iterator[Learned]:
+def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
     assert clock.every is not None
     site = field.site
     rule = UsualValues(
@@ -117,7 +116,7 @@ def _in_batches(data: Data, field: Field, clock: Clock) -> Iterator[Learned]:
     )
     names = [name for name in _measures(field, batched=True) if not (name == "nulls" and never_null(field))]
     # The rows of a load have had time to move on when we see them, and will not have when the rule does.
-    moves = says(field.name, words.LATER) or is_state(field.column)
+    moves = says(field.name, words.LATER) or is_state(field.name)
     if moves and clock.every == LOAD and any(says(each.name, words.UPDATED) for each in site.fields(Role.TIME)):
         return
     batches = _measure(data, replace(rule, history=clock.replayed), names)

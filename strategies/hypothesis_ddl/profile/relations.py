@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
 from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
-from hypothesis_ddl.profile.words import INDEX_NOISE, words
-from hypothesis_ddl.schema.model import Schema, Storage, Table, View
+from hypothesis_ddl.profile.words import INDEX_NOISE, says, vocabulary, words
+from hypothesis_ddl.schema.model import Schema, Storage, Table, Trigger, View
 
 
 def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[Derivation, ...]:
@@ -162,3 +162,41 @@ def _stems(*names: str) -> set[str]:
     return {
         word.rstrip("s") for name in names for word in words(name) if word not in INDEX_NOISE and not word.isdigit()
     }
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A search index or vector table with one entry for each row of its source, and the key on either side as SQL."""
+
+    key: str
+    source: Table
+    source_key: str
+    triggers: tuple[Trigger, ...]
+    """Those that write the entries. None where the application does."""
+
+
+def pairings(schema: Schema, table: Table, derived: Iterable[Derivation]) -> Iterator[Pairing]:
+    """How the table's entries match the rows of each of its sources."""
+    for derivation in derived if table.storage is Storage.SEARCH or table.has_vectors else ():
+        source = schema.table(derivation.source or "") if derivation.table == table.name else None
+        if source and source.storage is Storage.ORDINARY and (keys := _paired_keys(table, source)):
+            feeding = tuple(t for t in schema.triggers_on(source.name) if t.writes_to(table.name))
+            yield Pairing(keys[0], source, keys[1], feeding)
+
+
+def _paired_keys(table: Table, source: Table) -> tuple[str, str] | None:
+    own_key = table.row_key[0] if len(table.row_key) == 1 else "rowid"
+    if table.content == source.name:
+        return own_key, refs(source, [table.content_key])[0]
+    for key in table.foreign_keys:
+        if key.parent == source.name and len(key.columns) == 1:
+            return refs(table, key.columns)[0], refs(source, key.parent_columns)[0]
+    keys = refs(source, source.primary_key) if source.primary_key else source.row_key
+    if len(keys) != 1:
+        return None
+    for column in table.columns:
+        named = words(column.name)
+        points = named[-1:] == ["id"] and (len(named) == 1 or says(source.name, vocabulary(" ".join(named[:-1]))))
+        if points or (column.name,) == source.primary_key:
+            return column.ref, column.ref if source.column(column.name) else keys[0]
+    return own_key, keys[0]

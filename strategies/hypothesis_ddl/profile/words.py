@@ -138,3 +138,11 @@ _BOOKKEEPING = """
 def is_bookkeeping(table: str) -> bool:
     """Whether a migration tool keeps its own records in this table."""
     return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()
+
+
+def is_state(name: str) -> bool:
+    return says(name, STATES)
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in ("", *map(str.lower, PLACEHOLDERS))

@@ -3,10 +3,9 @@
 from hypothesis_ddl.rules.base import KINDS, Plot, Rule, merged
 from hypothesis_ddl.rules.batches import Arrives, BatchSize, NoGaps, RowCount
 from hypothesis_ddl.rules.declared import Declared
-from hypothesis_ddl.rules.groups import EachGroup, InOrder
 from hypothesis_ddl.rules.links import Agrees, FoundIn, Total
 from hypothesis_ddl.rules.phrases import Phrases, phrases_named
-from hypothesis_ddl.rules.rows import EachRow, NotNull, Unique, Values
+from hypothesis_ddl.rules.rows import EachGroup, EachRow, InOrder, NotNull, Unique, Values
 from hypothesis_ddl.rules.usual import UsualValues
 
 __all__ = [

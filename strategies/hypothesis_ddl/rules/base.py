@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Share = int
 """In basis points. A spec writes `20%`."""
-Span = int
+Duration = int
 """In seconds. A spec writes `36h`."""
 Period = int
 """A span, or LOAD. A spec writes `1d` or `load`."""
@@ -145,11 +145,11 @@ def percent(share: Share) -> str:
     return f"{Decimal(share) / 100:f}%"
 
 
-def span_text(seconds: Span) -> str:
+def span_text(seconds: Duration) -> str:
     return next(f"{seconds // size}{unit}" for unit, size in _SPANS.items() if seconds % size == 0)
 
 
-def span_words(seconds: Span) -> str:
+def span_words(seconds: Duration) -> str:
     """`36 hours`, or only `day` for one."""
     text = span_text(seconds)
     return _SPAN_WORDS[text[-1]] if text[:-1] == "1" else f"{text[:-1]} {_SPAN_WORDS[text[-1]]}s"
@@ -175,7 +175,7 @@ def _is_scope(key: str) -> bool:
 def _written(declared: str, value: Any) -> Key:
     if declared.startswith("Share"):
         return percent(value)
-    if declared.startswith(("Span", "Period")):
+    if declared.startswith(("Duration", "Period")):
         return "load" if declared.startswith("Period") and value == LOAD else span_text(value)
     return list(value) if isinstance(value, tuple) else value
 
@@ -195,7 +195,7 @@ def _read(key: str, declared: str, value: object) -> object:
         raise InvalidKey(key, f"`{key}` is a share, and cannot be {text}. Write it like 20% or 0.25%.")
     if declared.startswith("Period"):
         return read_period(key, text)
-    if declared.startswith("Span"):
+    if declared.startswith("Duration"):
         return _read_span(key, text)
     if declared.startswith("int"):
         if re.fullmatch(r"\d{1,15}", text, re.ASCII):
@@ -208,7 +208,7 @@ def _read(key: str, declared: str, value: object) -> object:
     return str(value)
 
 
-def _read_span(key: str, text: str) -> Span:
+def _read_span(key: str, text: str) -> Duration:
     if found := re.fullmatch(r"(\d{1,6})\s*([dhms])", text.lower(), re.ASCII):
         return int(found[1]) * _SPANS[found[2]]
     raise InvalidKey(key, f"`{key}` is a span of time, and cannot be {text}. Write it like 30m, 36h or 7d.")

@@ -11,11 +11,11 @@ from hypothesis_ddl.rules.base import (
     DAY,
     LOAD,
     WHOLE,
+    Duration,
     InvalidKey,
     Period,
     Rule,
     Share,
-    Span,
     period_word,
     span_words,
 )
@@ -57,7 +57,7 @@ class Arrives(Rule):
 
     kind = "arrives"
     clock: str
-    within: Span
+    within: Duration
     unit: str = ""
     per: str = ""
 
@@ -88,7 +88,7 @@ class BatchRule(Rule):
     clock: str
     every: Period
     unit: str = ""
-    delay: Span = 0
+    delay: Duration = 0
     """How long after its end a batch may still gain rows. It is complete at once when a later one has begun."""
     history: int = HISTORY
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hypothesis_ddl.rules.base import DAY, WEEK, InvalidKey, Names, Rule, Span
+from hypothesis_ddl.rules.base import DAY, WEEK, Duration, InvalidKey, Names, Rule
 from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.rows import Flaw, RowRule, enclosed
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
@@ -102,7 +102,7 @@ class Total(Rule):
     unit: str = ""
     other_clock: str = ""
     other_unit: str = ""
-    last: Span = WEEK
+    last: Duration = WEEK
 
     @property
     def sentence(self) -> str:

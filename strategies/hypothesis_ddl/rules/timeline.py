@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hypothesis_ddl.rules.base import DAY, LOAD, InvalidKey, Period, Span, read_period
+from hypothesis_ddl.rules.base import DAY, LOAD, Duration, InvalidKey, Period, read_period
 from hypothesis_ddl.rules.phrases import UNITS, Phrases
 
 _AHEAD = 2 * DAY
@@ -29,7 +29,7 @@ class Timeline:
     clock: str
     unit: str = ""
     every: Period = DAY
-    delay: Span = 0
+    delay: Duration = 0
     """How long after its end a batch may still gain rows."""
     alias: str = ""
     """What the query calls the table, with the dot."""

@@ -243,6 +243,9 @@ class Trigger:
     """It can refuse or skip a write."""
     enabled: bool = True
 
+    def writes_to(self, table: str) -> bool:
+        return any(write.table == table for write in self.writes)
+
 
 @dataclass(frozen=True)
 class View:

@@ -22,11 +22,11 @@ _UNLIKE = 17_000
 
 def repair(limits: RowLimits, row: Row, *, keep: Collection[str] = (), nth: int = 0) -> dict[str, Cell] | None:
     """The row itself where it is valid, else one like it with the same values in `keep`, else None."""
-    found = _Search(limits, keep, nth).mend(row, _DEEPEST + len(limits.checks))
+    found = _RowRepair(limits, keep, nth).mend(row, _DEEPEST + len(limits.checks))
     return None if found is None else dict(found)
 
 
-class _Search:
+class _RowRepair:
     def __init__(self, limits: RowLimits, keep: Collection[str], nth: int) -> None:
         self._limits, self._keep, self._nth = limits, keep, nth
         self._effort = _EFFORT

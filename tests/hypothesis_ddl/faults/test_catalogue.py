@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from hypothesis_ddl.faults.drawing import named_extents
+from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile.facts import Hints
 from tests.support.fuzzing import survey_of
 from tests.support.schemas import connect

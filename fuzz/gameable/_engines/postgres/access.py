@@ -12,8 +12,8 @@ from gameable._engines.base import Access, Refusal
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, strings
 from gameable._engines.postgres.guard import vet_probe
-from hypothesis_ddl.dialects.postgres.quoting import identifier, model_name
 from hypothesis_ddl.dialects.postgres.scripts import names, row_writes, split
+from hypothesis_ddl.dialects.postgres.syntax import identifier, model_name
 from hypothesis_ddl.sql import Cursor, Unreadable
 
 _DESCRIBES = re.compile(r"(to_)?reg(class|type|proc\w*|namespace)|pg_get_\w+|has_\w+_privilege|(col|obj)_description")

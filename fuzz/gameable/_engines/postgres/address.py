@@ -11,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from gameable._model.errors import CouldNotVerify, InputError, Problem
 from gameable._model.variables import require_expanded
-from hypothesis_ddl.dialects.postgres.quoting import identifier
+from hypothesis_ddl.dialects.postgres.syntax import identifier
 
 Connection = psycopg.Connection[tuple[object, ...]]
 

@@ -15,7 +15,7 @@ from gameable._engines.postgres.guard import controls_transaction, vet_change
 from gameable._engines.postgres.now import pinned
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
-from hypothesis_ddl.dialects.postgres.scripts import Step, read_script
+from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
 
 _NEEDS_COMMITS = ("25001", "2D000", "55P04", "55006")
 """Not in a transaction block; COMMIT in a block; a new enum value; DDL on a table with deferred checks pending."""
@@ -29,7 +29,7 @@ class Failed:
     """It failed only because all of its statements shared one transaction."""
 
 
-def vetted(sql: str) -> Sequence[Step] | Failed:
+def vetted(sql: str) -> Sequence[ScriptStep] | Failed:
     """Every step is vetted before the first runs."""
     steps = []
     for step in read_script(sql):
@@ -39,7 +39,7 @@ def vetted(sql: str) -> Sequence[Step] | Failed:
     return steps
 
 
-def execute(connection: Connection, step: Step, terms: Terms) -> int:
+def execute(connection: Connection, step: ScriptStep, terms: Terms) -> int:
     """Run one step, and count the rows that it reports."""
     with connection.cursor() as cursor:
         if step.data is not None:
@@ -52,7 +52,7 @@ def execute(connection: Connection, step: Step, terms: Terms) -> int:
         return max(cursor.rowcount, 0)
 
 
-def apply(connection: Connection, steps: Sequence[Step], terms: Terms, last: str | None) -> int | Failed:
+def apply(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, last: str | None) -> int | Failed:
     """Run the steps and then `last`, at which deferred constraints are checked."""
     rows, line = 0, 1
     try:
@@ -68,7 +68,7 @@ def apply(connection: Connection, steps: Sequence[Step], terms: Terms, last: str
     return rows
 
 
-def commit(connection: Connection, steps: Sequence[Step], terms: Terms, sequences: Sequences) -> Failed | None:
+def commit(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, sequences: Sequences) -> Failed | None:
     """As one transaction where the script allows it, else statement by statement, as psql would.
 
     The second try starts from the same `sequences` as the first.

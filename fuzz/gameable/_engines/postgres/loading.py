@@ -24,8 +24,8 @@ from gameable._engines.postgres.session import Terms, begin_reading
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
 from gameable._model.secrets import redact
-from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
-from hypothesis_ddl.dialects.postgres.scripts import Step, read_script
+from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
+from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from hypothesis_ddl.sql import Cursor
 
 _SKIPPED_META = re.compile(
@@ -161,7 +161,7 @@ class Loader:
                 errors.seek(0)
                 raise CouldNotVerify(f"{doing}: {_complaint(errors.read(2000).decode(errors='replace'))}")
 
-    def _run(self, step: Step) -> Refusal | Trouble | None:
+    def _run(self, step: ScriptStep) -> Refusal | Trouble | None:
         statement = step.statement
         if (
             statement.at("alter database")
@@ -185,7 +185,7 @@ class Loader:
             return not self._scratch.private or not statement.at("create")
         return bool(statement.at(*_ELSEWHERE) or (statement.at("alter") and statement.has("owner to")))
 
-    def _execute(self, step: Step | str) -> Refusal | Trouble | None:
+    def _execute(self, step: ScriptStep | str) -> Refusal | Trouble | None:
         """Run one statement. A missing role is made on a private server; on a shared one its grants are left out."""
         step = next(read_script(step)) if isinstance(step, str) else step
         extra = step.statement.at(*_EXTRAS)

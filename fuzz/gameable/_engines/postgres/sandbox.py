@@ -23,7 +23,7 @@ from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.working import WorkingCopy
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.postgres.scripts import Step, split
+from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, split
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema
@@ -230,7 +230,7 @@ class _Committed(BaseMutant):
         self._open_reader = None
 
 
-def _vetted(sql: str) -> Sequence[Step]:
+def _vetted(sql: str) -> Sequence[ScriptStep]:
     steps = vetted(sql)
     if isinstance(steps, Failed):
         raise Rejected(steps.reply)

@@ -21,7 +21,7 @@ from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.guard import OUTSIDE_FUNCTIONS
 from gameable._engines.postgres.session import settings
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
+from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 
 _NAME = re.compile(r"((gameable_[0-9a-f]{12})_[0-9a-f]{8})_([0-9a-f]{8})")
 _OLDEST_VERSION = 130000

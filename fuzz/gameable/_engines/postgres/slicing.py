@@ -15,7 +15,7 @@ from gameable._engines.postgres.session import Terms, begin_reading
 from gameable._engines.slicing import Reader, plan
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
-from hypothesis_ddl.dialects.postgres.quoting import literal
+from hypothesis_ddl.dialects.postgres.syntax import literal
 from hypothesis_ddl.schema.model import Table
 
 # A scan would push the application's own pages out of the cache, and take as long as the table is large.

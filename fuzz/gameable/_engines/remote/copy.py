@@ -22,8 +22,8 @@ from gameable._engines.remote.host import Host, Job, word
 from gameable._engines.remote.program import STAMP, Program, dotted, failure, holder, sql, trusted, uri
 from gameable._engines.remote.values import parse
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.sqlite.quoting import quote
 from hypothesis_ddl.dialects.sqlite.scripts import words
+from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _PREFIX = "gameable-copy-"
 _SLOWEST_BYTES_PER_SECOND = 5_000_000

@@ -13,7 +13,7 @@ import apsw
 from gameable._engines.base import Row
 from gameable._engines.sqlite.catalogue import Catalogue, Entry, entries
 from gameable._engines.sqlite.session import Session
-from hypothesis_ddl.dialects.sqlite.quoting import quote
+from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _SAMPLE = 16
 _TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)

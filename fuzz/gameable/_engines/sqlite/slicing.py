@@ -16,7 +16,7 @@ from gameable._engines.sqlite.original import begin_reading, is_wal, read_origin
 from gameable._engines.sqlite.session import CACHE_KIB
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
-from hypothesis_ddl.dialects.sqlite.quoting import identifier
+from hypothesis_ddl.dialects.sqlite.syntax import identifier
 from hypothesis_ddl.schema.model import Storage, Table
 
 _HEADER = ("encoding", "page_size", "auto_vacuum", "user_version", "application_id")

@@ -23,8 +23,8 @@ from gameable._engines.sqlite.session import Session, open_writable
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
-from hypothesis_ddl.dialects.sqlite.quoting import quote
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
+from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
 """`.schema` prints these, though only SQLite may create them."""

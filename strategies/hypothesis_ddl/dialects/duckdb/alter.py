@@ -19,7 +19,7 @@ from hypothesis_ddl.sql import splice
 
 def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
     """The statements that make the changes, or Inapplicable where one is impossible or changes nothing."""
-    plan = _Plan(schema)
+    plan = _DuckDBPlan(schema)
     for change in changes:
         plan.make(change)
     return tuple(f"{statement.removesuffix(';')};" for statement in plan.statements())
@@ -45,7 +45,7 @@ def _constraint_sql(constraint: Constraint, schema: Schema) -> str:
     return sql
 
 
-class _Plan:
+class _DuckDBPlan:
     """The schema as the changes so far leave it, and what it takes to get there."""
 
     def __init__(self, schema: Schema) -> None:

@@ -35,7 +35,7 @@ Named = TypeVar("Named", Table, View, Column)
 
 def parse(ddl: str) -> Schema:
     """A statement that cannot be modelled becomes a warning."""
-    reader = _Reader()
+    reader = _DDLReader()
     for statement in LEXER.read(ddl.removeprefix("\ufeff")).items(";"):
         try:
             reader.read(statement)
@@ -75,7 +75,7 @@ def row_writes(statement: Cursor) -> Iterator[Write]:
             yield Write(verb, table, tuple(columns))
 
 
-class _Reader:
+class _DDLReader:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self._tables: dict[str, Table] = {}

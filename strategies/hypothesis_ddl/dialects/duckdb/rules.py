@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from hypothesis_ddl.dialects.duckdb.syntax import literal
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.engine import EngineRules, Fact
+from hypothesis_ddl.learning.data import EngineRules, Fact
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Table, Vector
 
 

@@ -6,9 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, identifier, parts_of
 from hypothesis_ddl.dialects.postgres.scripts import names, read, tokenize
-from hypothesis_ddl.dialects.postgres.types import VECTOR_TYPES, canonical, family_of
+from hypothesis_ddl.dialects.postgres.syntax import (
+    PUBLIC,
+    VECTOR_TYPES,
+    canonical,
+    default_name,
+    family_of,
+    identifier,
+    parts_of,
+)
 from hypothesis_ddl.schema import changes as c
 from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart, require
 from hypothesis_ddl.schema.model import (

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.dialects.postgres import quoting
+from hypothesis_ddl.dialects.postgres import syntax
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.parse import parse
-from hypothesis_ddl.dialects.postgres.types import canonical, family_of
+from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
 from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
@@ -27,8 +27,8 @@ class PostgreSQL(Dialect):
     sqlglot = "postgres"
     small_element = "half"
     parse = staticmethod(parse)
-    identifier = staticmethod(quoting.identifier)
-    literal = staticmethod(quoting.literal)
+    identifier = staticmethod(syntax.identifier)
+    literal = staticmethod(syntax.literal)
 
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         return alter(schema, sorted(changes, key=lambda change: _turn(schema, change)))

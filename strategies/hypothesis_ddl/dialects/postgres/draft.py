@@ -6,9 +6,16 @@ from collections.abc import Collection, Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hypothesis_ddl.dialects.postgres.quoting import PUBLIC, default_name, identifier, model_name, parts_of
 from hypothesis_ddl.dialects.postgres.scripts import assigned_fields, read, row_writes, tokenize
-from hypothesis_ddl.dialects.postgres.types import SERIALS, family_of
+from hypothesis_ddl.dialects.postgres.syntax import (
+    PUBLIC,
+    SERIALS,
+    default_name,
+    family_of,
+    identifier,
+    model_name,
+    parts_of,
+)
 from hypothesis_ddl.schema.expressions import with_choices
 from hypothesis_ddl.schema.model import (
     Column,
@@ -37,7 +44,7 @@ _NOT_ERRORS = ("notice", "warning", "info", "log", "debug")
 
 
 @dataclass
-class Draft:
+class SchemaDraft:
     search_path: tuple[str, ...]
     tables: dict[str, Table] = field(default_factory=dict)
     indexes: dict[str, Index] = field(default_factory=dict)

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.postgres.types import canonical, holds_nan
-from hypothesis_ddl.dialects.postgres.views import compared
+from hypothesis_ddl.dialects.postgres.rules import due_and_kept
+from hypothesis_ddl.dialects.postgres.syntax import canonical, holds_nan
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit
-from hypothesis_ddl.faults.operators.constraints import part_of
+from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit, name_constraint
+from hypothesis_ddl.faults.operators.declarations import part_of
 from hypothesis_ddl.faults.operators.objects import protected
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.faults.steps import name_constraint
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.schema import changes
 from hypothesis_ddl.schema.model import ConstraintKind, View
@@ -173,7 +172,7 @@ def stale_view(site: Site) -> Iterator[Fault]:
                     noun=f"rows of the materialized view {site.name}",
                     predicate=f"out of date, since rows of {source.name} {how}",
                     population=derived.rows,
-                    evidence=compared(view, "EXCEPT ALL" if edit.grows else "INTERSECT ALL"),
+                    evidence=_compared(view, "EXCEPT ALL" if edit.grows else "INTERSECT ALL"),
                 )
                 yield Fault(site.name, source.name, site.claims([""], Aspect.SYNC), edit=edit, plain=edit.grows)
 
@@ -186,3 +185,9 @@ def _source_changes(source: Site, view: View) -> Iterator[tuple[RowEdit, str]]:
         if re.search(rf"\b{re.escape(field.name)}\b", view.sql):
             value = f"{field.ref} + 1" if field.profile.numeric else field.fitted("rewritten")
             yield source.updates({field.column: value}, "", "", 0, Reach.ANY), f"got another {field.name}"
+
+
+def _compared(view: View, operation: str) -> str:
+    """The rows that a set operation leaves of the query's and the view's. Equal rows are numbered apart."""
+    rows = f" {operation} ".join(due_and_kept(view))
+    return f"SELECT c0, row_number() OVER (PARTITION BY c0) AS c1 FROM ({rows}) AS compared"

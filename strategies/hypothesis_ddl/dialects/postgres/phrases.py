@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
+from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from hypothesis_ddl.rules.phrases import Phrases
 
 NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'

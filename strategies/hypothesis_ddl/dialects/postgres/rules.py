@@ -7,12 +7,10 @@ from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.postgres.phrases import NOISE
-from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
 from hypothesis_ddl.dialects.postgres.scripts import names, read
-from hypothesis_ddl.dialects.postgres.views import due_and_kept
+from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
-from hypothesis_ddl.learning.engine import EngineRules, Fact
+from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, EngineRules, Fact, Learned, held_on
 from hypothesis_ddl.rules import EachGroup, EachRow
 from hypothesis_ddl.rules.base import WHOLE
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Table, Trigger, Vector, View
@@ -136,6 +134,25 @@ def _view_is_current(data: Data, view: View) -> Iterator[Learned]:
         )
         rule = EachGroup(table=view.name, holds=holds, means="most rows are what its query gives now")
         yield Learned(rule, Aspect.SYNC, (), held_on(rows), spare=True)
+
+
+def _query_of(view: View) -> str:
+    cursor = read(view.sql)
+    cursor.until("as")
+    cursor.take("as")
+    return cursor.until("with data", "with no data").text
+
+
+def due_and_kept(view: View) -> tuple[str, str]:
+    """Queries for the rows that it should hold and for those that it does, as text. A later column is left out."""
+    query = _query_of(view)
+    cursor = read(query)
+    cursor.until("select")
+    # The server ends each item with its column's name.
+    ends = [item.tokens[-1] for item in cursor.until("from", "union").items()]
+    columns = ", ".join(query[end.start : end.end] for end in ends if end.is_name) or "kept.*"
+    due = f"SELECT ROW(due.*)::text AS c0 FROM ({query}) AS due"
+    return due, f"SELECT ROW({columns})::text FROM {view.ref} AS kept"
 
 
 RULES = PostgresRules()

@@ -41,14 +41,14 @@ def split(sql: str) -> Iterator[Cursor]:
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     statement: Cursor
     line: int
     data: Iterable[str] | None = None
     """The lines of a COPY. They can be read only until the next step is asked for."""
 
 
-def read_script(script: str | Iterable[str]) -> Iterator[Step]:
+def read_script(script: str | Iterable[str]) -> Iterator[ScriptStep]:
     """The steps of a text, or of lines with their ends. Rows are streamed, and never read as SQL."""
     lines = enumerate(io.StringIO(script, newline="\n") if isinstance(script, str) else script, 1)
     held: list[str] = []
@@ -66,19 +66,19 @@ def read_script(script: str | Iterable[str]) -> Iterator[Step]:
         if last and last.at("copy") and last.has("from stdin"):
             yield from steps[:-1]
             data = _rows(lines)
-            yield Step(last, steps[-1].line, data)
+            yield ScriptStep(last, steps[-1].line, data)
             for _ in data:
                 pass
             held = []
     yield from _steps("".join(held), first)
 
 
-def _steps(text: str, line: int) -> Iterator[Step]:
+def _steps(text: str, line: int) -> Iterator[ScriptStep]:
     position = 0
     for statement in split(text):
         line += text.count("\n", position, statement.tokens[0].start)
         position = statement.tokens[0].start
-        yield Step(statement, line)
+        yield ScriptStep(statement, line)
 
 
 def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hypothesis_ddl.dialects.sqlite.dependants import IndexLayout, dependants, emptied, index_layout, uses, weakened
 from hypothesis_ddl.dialects.sqlite.drafts import TableDraft, VirtualDraft
-from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
+from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import Clause, KeyPart, key_part, named_columns, spellings
 from hypothesis_ddl.schema import changes as ch
 from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart
@@ -22,7 +22,7 @@ def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
     Raises Inapplicable if a change is impossible, or has no effect once all are made. The rows may still refuse one:
     a unique index that loses its WHERE can find duplicates.
     """
-    plan = _Plan(schema)
+    plan = _SQLitePlan(schema)
     for change in changes:
         plan.add(change)
     plan.refuse_equivalents()
@@ -33,7 +33,7 @@ def _kind(target: SchemaObject) -> str:
     return target.kind if isinstance(target, Opaque) else type(target).__name__.upper()
 
 
-class _Plan:
+class _SQLitePlan:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._dependants = dependants(schema)

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
 from hypothesis_ddl.dialects.sqlite.scripts import read, tokenize
+from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import (
     CACHED_STATEMENTS,
     ROWID_SPELLINGS,

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hypothesis_ddl.dialects.base import Dialect, clause, interval
-from hypothesis_ddl.dialects.sqlite import quoting, scripts
+from hypothesis_ddl.dialects.sqlite import scripts, syntax
 from hypothesis_ddl.dialects.sqlite.alter import alter
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.dialects.sqlite.virtual import virtual_layout
@@ -32,7 +32,7 @@ class Fts5:
 
     def entries(self, table: Table) -> str:
         sized = virtual_layout(table.sql).options.get("COLUMNSIZE") != "0"
-        return quoting.identifier(f"{table.name}_{'docsize' if sized else 'idx'}")
+        return syntax.identifier(f"{table.name}_{'docsize' if sized else 'idx'}")
 
     def indexed_keys(self, table: Table) -> str:
         sized = virtual_layout(table.sql).options.get("COLUMNSIZE") != "0"
@@ -70,8 +70,8 @@ class SQLite(Dialect):
     text_search = Fts5()
     parse = staticmethod(parse)
     alter = staticmethod(alter)
-    identifier = staticmethod(quoting.identifier)
-    literal = staticmethod(quoting.literal)
+    identifier = staticmethod(syntax.identifier)
+    literal = staticmethod(syntax.literal)
 
     def statements(self, script: str) -> Iterable[Cursor]:
         for sql, _, offset in scripts.split(script):
@@ -93,7 +93,7 @@ class SQLite(Dialect):
             return f"julianday({moment})"
         if function := _FUNCTIONS.get(stamp.pattern):
             return f"{function}({moment})"
-        return f"strftime({quoting.literal(stamp.pattern)}, {moment})"
+        return f"strftime({syntax.literal(stamp.pattern)}, {moment})"
 
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
         steps = ["'now'", *([_modifier(seconds)] if seconds else []), *(["'start of day'"] if midnight else [])]

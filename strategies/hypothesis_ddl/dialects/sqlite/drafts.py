@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from hypothesis_ddl.dialects.sqlite.affinity import affinity, family, plain_type
-from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier, literal
+from hypothesis_ddl.dialects.sqlite.syntax import affinity, family, fold, identifier, literal, plain_type
 from hypothesis_ddl.dialects.sqlite.tables import ROWID_SPELLINGS, Clause, Setting, table_layout
 from hypothesis_ddl.dialects.sqlite.virtual import vector_type, virtual_layout
 from hypothesis_ddl.schema.changes import Inapplicable, Trait
@@ -32,7 +31,7 @@ _CASTS = {
 }
 
 
-class Draft:
+class _ColumnsDraft:
     """Every edit is against the original text, so a column is known by its original name throughout."""
 
     def __init__(self, table: Table) -> None:
@@ -63,7 +62,7 @@ class Draft:
         self.dropped.append(original)
 
 
-class TableDraft(Draft):
+class TableDraft(_ColumnsDraft):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.layout = table_layout(table.sql)
@@ -252,7 +251,7 @@ def _unlinked(constraint: Constraint) -> Constraint:
     return replace(constraint, parent=fold(constraint.parent), parent_columns=()) if constraint.parent else constraint
 
 
-class VirtualDraft(Draft):
+class VirtualDraft(_ColumnsDraft):
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.layout = virtual_layout(table.sql)

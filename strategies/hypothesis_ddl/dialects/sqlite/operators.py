@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.operators.columns import lost_trait
-from hypothesis_ddl.faults.operators.constraints import weakened
+from hypothesis_ddl.faults.fault import Fault, name_constraint
+from hypothesis_ddl.faults.operators.declarations import lost_trait, weakened
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.faults.steps import name_constraint
 from hypothesis_ddl.schema.changes import (
     DropOption,
     DropStrict,

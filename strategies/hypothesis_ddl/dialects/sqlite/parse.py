@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from hypothesis_ddl.dialects.sqlite.affinity import family
 from hypothesis_ddl.dialects.sqlite.dependants import index_layout, uses
-from hypothesis_ddl.dialects.sqlite.quoting import fold, identifier
 from hypothesis_ddl.dialects.sqlite.scripts import read, split
+from hypothesis_ddl.dialects.sqlite.syntax import family, fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import (
     OBJECT_KINDS,
     Definition,
@@ -44,7 +43,7 @@ _VERBS = ("insert", "update", "delete")
 
 def parse(ddl: str | Iterable[str]) -> Schema:
     """Model a script, or the statements of sqlite_master. What cannot be modelled is named in a warning."""
-    script = _Script()
+    script = _ScriptFollower()
     for sql in [ddl] if isinstance(ddl, str) else ddl:
         script.run(sql)
     statements = _without_internals(list(script.standing.values()))
@@ -94,7 +93,7 @@ def _key(kind: str, name: str) -> tuple[bool, str]:
     return kind == "TRIGGER", fold(name)
 
 
-class _Script:
+class _ScriptFollower:
     """Follows statements, and keeps the CREATE statements that stand after them."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hypothesis_ddl.dialects.sqlite.quoting import identifier, literal
+from hypothesis_ddl.dialects.sqlite.syntax import identifier, literal
 from hypothesis_ddl.rules.phrases import Phrases
 
 TWINS = {"NOCASE": "'A'", "RTRIM": "'a '"}

@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from hypothesis_ddl.dialects.sqlite.affinity import affinity
 from hypothesis_ddl.dialects.sqlite.phrases import TWINS
-from hypothesis_ddl.dialects.sqlite.quoting import fold, literal
+from hypothesis_ddl.dialects.sqlite.syntax import affinity, fold, literal
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.engine import EngineRules, Fact
+from hypothesis_ddl.learning.data import EngineRules, Fact
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Index, Storage, Table, Trigger, Vector, View
 
 _WRITES = {"INSERT": "INTO", "UPDATE": "UPDATE", "DELETE": "DELETE FROM"}

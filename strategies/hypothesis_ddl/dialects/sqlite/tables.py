@@ -9,9 +9,8 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from hypothesis_ddl.dialects.sqlite.affinity import plain_type
-from hypothesis_ddl.dialects.sqlite.quoting import fold
 from hypothesis_ddl.dialects.sqlite.scripts import read
+from hypothesis_ddl.dialects.sqlite.syntax import fold, plain_type
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 from hypothesis_ddl.sql import END, Cursor, Span, Token, TokenKind, Unreadable
 

@@ -12,7 +12,7 @@ from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.roles import is_missing
+from hypothesis_ddl.profile.words import is_missing
 
 _LARGEST_DIGITS = 18
 

@@ -12,8 +12,7 @@ from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, Role, Stamp, Unit
-from hypothesis_ddl.profile.roles import is_state
-from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, says
+from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, is_state, says
 
 _HOUR = 3600
 _RECENT = 2 * DAY
@@ -49,7 +48,7 @@ def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
         # That nothing has failed lately is no fault, and nor is the ageing of a group that stopped long ago.
-        for group in [group for group in site.groups if not is_state(group.column)][:2]:
+        for group in [group for group in site.groups if not is_state(group.name)][:2]:
             table, known = site.table.ref, f"{field.ref} IS NOT NULL AND {group.ref} IS NOT NULL"
             newest = f"SELECT {group.ref} FROM {table} WHERE {known} ORDER BY {field.ref} DESC, 1 LIMIT 1"
             lately = site.dialect.shift(f"(SELECT max({field.ref}) FROM {table})", stamp, -7 * DAY)
@@ -184,7 +183,7 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
     times = list(_ageing(site))
     for field in site.fields(Role.CHOICE, Role.TEXT):
         known = {str(value).lower(): str(value) for value in (*field.column.choices, *field.profile.sample)}
-        if not is_state(field.column) or not known.keys() & {*BUSY, *FAILED, *DONE}:
+        if not is_state(field.name) or not known.keys() & {*BUSY, *FAILED, *DONE}:
             continue
         harms = site.claims([field.name, *(time.name for time, _ in times)], Aspect.FRESHNESS)
         busy = next((known[word] for word in BUSY if word in known), None if field.column.choices else BUSY[0])

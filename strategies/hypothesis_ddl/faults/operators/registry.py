@@ -10,6 +10,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.learning.dose import HARMS
 from hypothesis_ddl.schema.model import Table
 
 Derive = Callable[[Site], Iterable[Fault]]
@@ -63,7 +64,18 @@ class Operator:
         return replace(fault, operator=self.name, aspect=self.aspect)
 
 
-REGISTRY: dict[str, Operator] = {}
+def _learned(name: str) -> Operator:
+    """The operator for one way in which a learned rule breaks. The learners make its faults."""
+
+    def derive(site: Site) -> Iterator[Fault]:
+        return (fault for fault in site.survey.learned(site.name) if fault.operator == name)
+
+    harm = HARMS[name]
+    derive.__doc__ = harm.summary
+    return Operator(name, harm.aspect, derive, common=harm.common, learned=True)
+
+
+REGISTRY = {name: _learned(name) for name in HARMS}
 
 
 def operator(

@@ -10,9 +10,9 @@ from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.registry import operator
-from hypothesis_ddl.faults.pairs import pairings
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Derivation, Role
+from hypothesis_ddl.profile.relations import pairings
 from hypothesis_ddl.schema.changes import Drop
 from hypothesis_ddl.schema.model import Storage, Trigger
 
@@ -29,7 +29,7 @@ def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Tr
             feeding = [
                 trigger
                 for trigger in site.schema.triggers_on(source.name)
-                if event in trigger.events and any(write.table == site.name for write in trigger.writes)
+                if event in trigger.events and trigger.writes_to(site.name)
             ]
             if feeding or not site.ordinary or site.table.has_vectors:
                 yield derived, source, feeding
@@ -103,9 +103,9 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
 @operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", common=35)
 def renumbered_source(site: Site) -> Iterator[Fault]:
     """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
-    keys = {pair.source: pair.source_key for pair in pairings(site.survey) if pair.derived is site}
+    keys = {pair.source.name: pair.source_key for pair in pairings(site.schema, site.table, _derivations(site))}
     for _, source, feeding in _sources(site, "UPDATE") if not site.ordinary else ():
-        for key in (field for field in source.all_fields if field.ref == keys.get(source)):
+        for key in (field for field in source.all_fields if field.ref == keys.get(source.name)):
             if value := site.dialect.fresh(source.table, key.column, key.profile, key.ref, None):
                 edit = key.becomes(value, f"new, and {site.name} still has the old").edit
                 assert edit is not None

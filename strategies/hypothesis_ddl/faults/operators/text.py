@@ -3,23 +3,41 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import Role, Value
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _MOST_CHARACTERS = 8
 _CUTS = (1, 2, 4, 8, 16, 32, 64, 128, 255)
+_LEAVES: dict[str, dict[str, Any]] = {
+    "null": {"type": "null"},
+    "boolean": {"type": "boolean"},
+    "number": {"type": "integer", "minimum": 0, "maximum": 9},
+    "string": {"enum": ["", "x"]},
+    "array": {"type": "array", "maxItems": 1, "items": {"type": "null"}},
+    "object": {"type": "object", "maxProperties": 0},
+}
+_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_MOST_KEYS = 6
 
 
 def _cut(field: Field, length: int) -> Fault:
@@ -83,12 +101,6 @@ def _document(field: Field, document: object) -> Fault:
     )
 
 
-def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
-    from hypothesis_ddl.faults.json_shapes import other_shapes
-
-    return other_shapes(usual, field.profile.sample).map(partial(_document, field))
-
-
 @operator("wrong-json-shape", Aspect.DOMAIN)
 def wrong_json_shape(site: Site) -> Iterator[Fault]:
     """JSON is valid and of another shape: another type, empty, encoded twice or wrapped."""
@@ -109,3 +121,35 @@ def wrong_json_shape(site: Site) -> Iterator[Fault]:
         )
         wrapped = dialect.from_text(field.column, f"""'{{"data":' || {field.text} || '}}'""")
         yield field.becomes(wrapped, 'now wrapped in {"data": …}', Aspect.DOMAIN, effect=Effect.MALFORMED)
+
+
+def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
+    """Documents of another type than `usual`, or with the usual keys and values of types that they never have.
+
+    It shrinks towards null.
+    """
+    from hypothesis_jsonschema import from_schema
+
+    sample = field.profile.sample
+    choices = [leaf for kind, leaf in _LEAVES.items() if kind != usual]
+    wrong = {key: [leaf for kind, leaf in _LEAVES.items() if kind not in seen] for key, seen in _keys(sample).items()}
+    if properties := {key: {"anyOf": leaves} for key, leaves in wrong.items() if leaves}:
+        choices.append(
+            {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        )
+    return from_schema({"anyOf": choices}, codec=None).map(partial(_document, field))
+
+
+def _keys(sample: Sequence[Value]) -> dict[str, set[str]]:
+    """The types of each key that every document has. Keys that vary are data, and must not reach a witness."""
+    documents = []
+    for text in sample:
+        try:
+            documents.append(json.loads(str(text)))
+        except (ValueError, RecursionError):
+            continue
+    objects = [document for document in documents if isinstance(document, dict)]
+    if len(objects) < 2:
+        return {}
+    shared = sorted(set(objects[0]).intersection(*objects))[:_MOST_KEYS]
+    return {key: {_TYPES[type(document[key])] for document in objects} for key in shared}

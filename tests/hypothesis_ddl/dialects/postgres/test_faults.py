@@ -9,11 +9,11 @@ from gameable._engines.base import Mutant, Query, Rows
 from gameable._runner import OpenBaseline
 from gameable._search import Settings, learner_of
 from gameable._search.case import rows_of
-from hypothesis_ddl.faults import harmless
+from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.drawing import named_extents
+from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.faults.steps import Step, render
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import merged, phrases_named
@@ -136,7 +136,7 @@ def test_only_a_rule_that_can_be_dropped_refuses_a_change_of_rows(sandbox, surve
 def test_a_harmless_row_fits_whatever_its_key(sandbox, survey, table):
     """The rows of staff came with their own ids, so its sequence hands out ones that are taken."""
     site = survey.site(table)
-    assert cell(sandbox, harmless.new_row(site).sql, f"SELECT count(*) FROM {table}") == site.rows + 1
+    assert cell(sandbox, controls.new_row(site).sql, f"SELECT count(*) FROM {table}") == site.rows + 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from hypothesis_ddl.dialects.postgres.quoting import identifier, literal
+from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from tests.support.postgres import server
 
 

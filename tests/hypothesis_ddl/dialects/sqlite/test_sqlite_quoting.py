@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hypothesis_ddl.dialects.sqlite.quoting import identifier, literal
+from hypothesis_ddl.dialects.sqlite.syntax import identifier, literal
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 DB = apsw.Connection(":memory:")

@@ -1,4 +1,4 @@
-"""Changes that are no everyday fault, and only show that a probe can go red at all."""
+"""Changes that test a probe itself: harmless ones that must leave it green, and extreme ones that must turn it red."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hypothesis_ddl.faults.copies import padding
 from hypothesis_ddl.faults.fault import Fault
@@ -21,6 +21,40 @@ _TELLING = ("probed-values", "stale-times", "null-values", "unknown-values", "or
 _MOST_PER_COLUMN = 10
 _BOUNDLESS = (Role.JSON, Role.VECTOR, Role.OTHER)
 _JSON_PATH = re.compile(r"(?:\$\.)?(\w+(?:\.\w+)*)")
+
+
+@dataclass(frozen=True)
+class Harmless:
+    name: str
+    table: str
+    sql: str
+    sentence: str
+    otherwise: Harmless | None = None
+    """A tamer form, for a table that refuses this one."""
+
+
+def new_table(survey: Survey) -> Harmless:
+    name = _unused("unrelated", {table.name for table in survey.schema.tables})
+    return Harmless("new-table", "", f"CREATE TABLE {name} (id INTEGER PRIMARY KEY);", "an unrelated table is added")
+
+
+def new_column(site: Site) -> Harmless:
+    name = _unused("added_later", {column.name for column in site.table.columns})
+    sql = f"ALTER TABLE {site.table.ref} ADD COLUMN {name} TEXT;"
+    return Harmless("new-column", site.name, sql, f"{site.name} gains a nullable column")
+
+
+def new_row(site: Site) -> Harmless | None:
+    """A copy of the last row under new keys: valid as far as the table's own constraints go."""
+    edit = padding(site, 1) if site.rows and site.table.row_key else None
+    return Harmless("new-row", site.name, edit.statements("")[0], f"{site.name} gains one valid row") if edit else None
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    lowered = {other.lower() for other in taken}
+    while name in lowered:
+        name += "_2"
+    return name
 
 
 def telling_values(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:

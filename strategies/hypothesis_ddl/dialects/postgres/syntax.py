@@ -1,4 +1,4 @@
-"""Names and values as PostgreSQL's SQL, and the names that the server gives where the DDL has none."""
+"""PostgreSQL's names, literals and types, and the names that the server gives where the DDL has none."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Container, Sequence
 from itertools import count
 
 from hypothesis_ddl.dialects.postgres.scripts import tokenize
+from hypothesis_ddl.schema.model import Family, Vector
 
 _KEYWORDS = frozenset(
     """
@@ -31,6 +32,41 @@ _KEYWORDS = frozenset(
 _PLAIN = re.compile(r"[a-z_][a-z0-9_]*")
 PUBLIC = "public"
 _MAX_BYTES = 63
+VECTOR_TYPES = {"float": "vector", "half": "halfvec", "sparse": "sparsevec", "bit": "bit"}
+SERIALS = {
+    "smallserial": "smallint",
+    "serial2": "smallint",
+    "serial": "integer",
+    "serial4": "integer",
+    "bigserial": "bigint",
+    "serial8": "bigint",
+}
+_ALIASES = SERIALS | {
+    "int2": "smallint",
+    "int": "integer",
+    "int4": "integer",
+    "int8": "bigint",
+    "float4": "real",
+    "float": "double precision",
+    "float8": "double precision",
+    "decimal": "numeric",
+    "bool": "boolean",
+    "char": "character",
+    "bpchar": "character",
+    "varchar": "character varying",
+    "timestamp": "timestamp without time zone",
+    "timestamptz": "timestamp with time zone",
+}
+_MEMBERS = {
+    Family.INTEGER: ("smallint", "integer", "bigint"),
+    Family.REAL: ("real", "double precision", "numeric"),
+    Family.TEXT: ("text", "character", "character varying", "citext"),
+    Family.BLOB: ("bytea",),
+    Family.BOOLEAN: ("boolean",),
+    Family.TIMESTAMP: ("date", "timestamp without time zone", "timestamp with time zone"),
+    Family.JSON: ("json", "jsonb"),
+}
+_FAMILIES = {member: family for family, members in _MEMBERS.items() for member in members}
 
 
 def identifier(name: str) -> str:
@@ -84,3 +120,27 @@ def _fit(table: str, columns: str, label: str) -> str:
     while len(first) + len(second) > room:
         first, second = (first[:-1], second) if len(first) > len(second) else (first, second[:-1])
     return "_".join(part for part in (first.decode(errors="ignore"), second.decode(errors="ignore"), label) if part)
+
+
+def canonical(declared: str) -> tuple[str, str]:
+    """The server's own name for a type, without its schema, and its modifiers: `("numeric", "10,2")`."""
+    text = " ".join(token.value for token in tokenize(declared)).rpartition(" . ")[2]
+    modifiers = re.search(r" \( (.*) \)", text)
+    name = text.replace(modifiers[0], "") if modifiers else text
+    return _ALIASES.get(name, name), modifiers[1].replace(" ", "") if modifiers else ""
+
+
+def vector_of(declared: str) -> Vector | None:
+    """None for a vector without a width too: no fault could say what a right value is."""
+    name, width = canonical(declared)
+    element = next((element for element, type_ in VECTOR_TYPES.items() if type_ == name), None)
+    return Vector(element, int(width)) if element and width.isdecimal() else None
+
+
+def holds_nan(declared: str) -> bool:
+    return family_of(declared) is Family.REAL
+
+
+def family_of(declared: str) -> Family:
+    """An array is of no family, whatever it holds."""
+    return Family.VECTOR if vector_of(declared) else _FAMILIES.get(canonical(declared)[0], Family.OTHER)
