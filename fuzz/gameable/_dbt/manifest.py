@@ -38,7 +38,9 @@ def read_pipeline(folder: Path, dialect: str) -> Pipeline:
         _refuse(path, "is missing")
     try:
         manifest = json.loads(read_text(path))
-        reader = _Reader(manifest, path, folder / (settings.text("packages-install-path") or "dbt_packages"), folder)
+        reader = _ManifestReader(
+            manifest, path, folder / (settings.text("packages-install-path") or "dbt_packages"), folder
+        )
         pipeline = reader.pipeline(dialect)
         reader.require_current(settings)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, CycleError, InputError):
@@ -50,7 +52,7 @@ def _refuse(path: Path, reason: str) -> NoReturn:
     raise CouldNotVerify(f"{Location(path)} {reason}. {REBUILD}") from None
 
 
-class _Reader:
+class _ManifestReader:
     def __init__(self, manifest: Fields, path: Path, packages: Path, folder: Path) -> None:
         self._manifest, self._path, self._packages, self._folder = manifest, path, packages, folder
         self._project = manifest["metadata"].get("project_name") or DbtSettings(folder / DBT_PROJECT).text("name")

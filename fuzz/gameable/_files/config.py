@@ -12,7 +12,7 @@ from typing import Any
 
 from gameable._files.nodes import MAX_BYTES, MAX_DEPTH, Node
 from gameable._files.text import pasting_cure, read_text
-from gameable._files.validation import Entry, ProblemList, validate
+from gameable._files.validation import CheckedNode, ProblemList, validate
 from gameable._files.values import parse_duration, parse_share
 from gameable._model.engines import (
     DATABASE_CURE,
@@ -106,14 +106,14 @@ def _config(settings: Node, path: Path) -> Config:
     return config
 
 
-def _folder(entry: Entry, key: str, root: Path, fallback: str = "") -> Path:
+def _folder(entry: CheckedNode, key: str, root: Path, fallback: str = "") -> Path:
     if written := entry.text(key):
         return root / require_expanded(locate(written, root), f"`{key}`")
     usual = root / "suites" / key
     return root / fallback if not os.path.lexists(usual) and os.path.lexists(root / fallback) else usual
 
 
-def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
+def _source(entry: CheckedNode, root: Path, problems: ProblemList) -> Source | None:
     given = sorted((written.line, kind) for kind in SourceKind if (written := entry.get(kind)))
     if not given:
         ini = root / "alembic.ini"
@@ -130,7 +130,7 @@ def _source(entry: Entry, root: Path, problems: ProblemList) -> Source | None:
     return Source(kind, value, Location(problems.path, line))
 
 
-def _with_dbt(config: Config, entry: Entry, problems: ProblemList) -> Config:
+def _with_dbt(config: Config, entry: CheckedNode, problems: ProblemList) -> Config:
     """A dbt_project.yml at the root is the baseline, unless the project has another one or specs of its own."""
     written = entry.get("dbt")
     if written is None:
@@ -144,7 +144,7 @@ def _with_dbt(config: Config, entry: Entry, problems: ProblemList) -> Config:
     return replace(config, dbt=folder, source=None)
 
 
-def _dialect(entry: Entry, config: Config, problems: ProblemList) -> str:
+def _dialect(entry: CheckedNode, config: Config, problems: ProblemList) -> str:
     """The dialect that the settings name or imply. Which engine made a database file is seen when it is opened."""
     source, written, scratch = config.source, entry.get("dialect"), entry.get("scratch")
     database = source.value if source and source.kind is SourceKind.DATABASE else ""
@@ -172,7 +172,7 @@ def _extension(name: str, root: Path) -> str:
     return path if is_here or "/" in name else name
 
 
-def _with_seed(config: Config, entry: Entry, problems: ProblemList) -> Config:
+def _with_seed(config: Config, entry: CheckedNode, problems: ProblemList) -> Config:
     value = locate(str(entry.value), config.root)
     if not is_expanded(value):
         return replace(config, unread_seed=value)
@@ -186,7 +186,7 @@ def _with_seed(config: Config, entry: Entry, problems: ProblemList) -> Config:
         return config
 
 
-def _remote(entry: Entry) -> Remote:
+def _remote(entry: CheckedNode) -> Remote:
     def words(key: str) -> tuple[str, ...]:
         return tuple(expand(word, os.environ) for word in entry.texts(key))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from gameable._files.validation import Entry, ProblemList, spelt, validate_yaml
+from gameable._files.validation import CheckedNode, ProblemList, spelt, validate_yaml
 from gameable._files.values import checked_compare, default_label, split_quantity
 from gameable._model.engines import DEFAULT_ENGINE
 from gameable._model.errors import Location, Problem, shown
@@ -57,7 +57,7 @@ def parse_spec(text: str, path: Path, *, adds: bool = False) -> tuple[Spec, tupl
     return Spec(path.stem, determiner, root.flag("routine_eligible"), location), problems.settle()
 
 
-def _determiner(entry: Entry, problems: ProblemList, adds: bool) -> Determiner:
+def _determiner(entry: CheckedNode, problems: ProblemList, adds: bool) -> Determiner:
     kind = DeterminerKind(entry.text("kind") or DeterminerKind.MANUAL)
     if entry.text("kind"):
         _check_keys(entry, kind, problems, adds)
@@ -81,7 +81,7 @@ def _determiner(entry: Entry, problems: ProblemList, adds: bool) -> Determiner:
     )
 
 
-def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList, adds: bool) -> None:
+def _check_keys(entry: CheckedNode, kind: DeterminerKind, problems: ProblemList, adds: bool) -> None:
     for key, kinds in _KINDS_OF.items():
         if kind not in kinds and (misplaced := entry.get(key)) and misplaced.value:
             movable = kind in _KINDS_OF["probe"] and key in ("query", "compare", "each_row", "command")
@@ -94,7 +94,7 @@ def _check_keys(entry: Entry, kind: DeterminerKind, problems: ProblemList, adds:
         problems.add(entry.line, f"This {kind} determiner has nothing to run.", f"Add {keys}.")
 
 
-def _probe(entry: Entry, problems: ProblemList) -> Probe:
+def _probe(entry: CheckedNode, problems: ProblemList) -> Probe:
     if entry.has("rule"):
         return _rule_probe(entry, problems)
     for key in entry.value if isinstance(entry.value, dict) else ():
@@ -118,7 +118,7 @@ def _probe(entry: Entry, problems: ProblemList) -> Probe:
     return _query_probe(entry, problems)
 
 
-def _rule_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
+def _rule_probe(entry: CheckedNode, problems: ProblemList) -> QueryProbe:
     assert isinstance(entry.value, dict)
     written = {key: child for key, child in entry.value.items() if key != "label"}
     known = [*entry.value, "label"]
@@ -139,11 +139,11 @@ def _rule_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
     return QueryProbe("")
 
 
-def _cnv_exits(entry: Entry) -> tuple[int, ...]:
+def _cnv_exits(entry: CheckedNode) -> tuple[int, ...]:
     return tuple(int(item.value) for item in entry.each("cnv_exits") if isinstance(item.value, int | float))
 
 
-def _query_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
+def _query_probe(entry: CheckedNode, problems: ProblemList) -> QueryProbe:
     query, no_rows = entry.text("query"), entry.text("compare") == "no-rows"
     items = [] if no_rows else entry.each("compare")
     compares = (_compare(item, column, problems) for column, item in enumerate(items))
@@ -157,7 +157,7 @@ def _query_probe(entry: Entry, problems: ProblemList) -> QueryProbe:
     )
 
 
-def _compare(entry: Entry, column: int, problems: ProblemList) -> Compare | None:
+def _compare(entry: CheckedNode, column: int, problems: ProblemList) -> Compare | None:
     written = entry.get("value")
     if not entry.text("op") or written is None or isinstance(value := written.value, list | dict):
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gameable._files.validation import Entry, ProblemList, validate_yaml
+from gameable._files.validation import CheckedNode, ProblemList, validate_yaml
 from gameable._files.values import parse_share
 from gameable._model.errors import Location, Problem, shown
 from gameable._model.project import DBT
@@ -24,12 +24,12 @@ def parse_suite(text: str, path: Path) -> tuple[Suite, tuple[Problem, ...]]:
     return Suite(seed, guards, mutations, Location(path), disclaims), problems.settle()
 
 
-def _script(entry: Entry, path: Path) -> Script:
+def _script(entry: CheckedNode, path: Path) -> Script:
     """Located at its first line of SQL, which in a block is below the sign."""
     return Script(str(entry.value), Location(path, entry.node.line + (entry.node.style in ("|", ">"))))
 
 
-def _guard(entry: Entry, problems: ProblemList) -> Guard:
+def _guard(entry: CheckedNode, problems: ProblemList) -> Guard:
     if isinstance(entry.value, str):
         return Guard(entry.value, location=problems.at(entry))
     share = entry.get("tolerance")
@@ -37,7 +37,7 @@ def _guard(entry: Entry, problems: ProblemList) -> Guard:
     return Guard(entry.text("object"), tuple(map(Aspect, entry.texts("aspects"))), tolerance, problems.at(entry))
 
 
-def _mutation(entry: Entry, problems: ProblemList) -> Mutation:
+def _mutation(entry: CheckedNode, problems: ProblemList) -> Mutation:
     mutation = Mutation(
         entry.text("id"),
         entry.text("apply"),
@@ -66,11 +66,11 @@ def _mutation(entry: Entry, problems: ProblemList) -> Mutation:
     return mutation
 
 
-def _refused(entry: Entry, *keys: str) -> bool:
+def _refused(entry: CheckedNode, *keys: str) -> bool:
     return any(entry.has(key) and entry.get(key) is None for key in keys)
 
 
-def _check_ids(entries: list[Entry], problems: ProblemList) -> None:
+def _check_ids(entries: list[CheckedNode], problems: ProblemList) -> None:
     lines: dict[str, int] = {}
     for entry in entries:
         if written := entry.get("id"):

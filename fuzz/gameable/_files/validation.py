@@ -26,13 +26,13 @@ T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Entry:
+class CheckedNode:
     """A value in the schema's own spelling.
 
     One that the schema refused reads as absent, so a loader can go on and find the file's other problems.
     """
 
-    value: Value | list[Entry] | dict[str, Entry]
+    value: Value | list[CheckedNode] | dict[str, CheckedNode]
     node: Node
     line: int
     """Of its key, where it has one."""
@@ -43,7 +43,7 @@ class Entry:
     def has(self, key: str) -> bool:
         return key in self.misspelt or (isinstance(self.value, dict) and key in self.value)
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CheckedNode | None:
         entry = self.value.get(key) if isinstance(self.value, dict) else None
         return entry if entry and entry.valid else None
 
@@ -55,7 +55,7 @@ class Entry:
         entry = self.get(key)
         return entry is not None and entry.value is True
 
-    def each(self, key: str) -> list[Entry]:
+    def each(self, key: str) -> list[CheckedNode]:
         """The items of a list; a single value stands for a list of one."""
         entry = self.get(key)
         if entry is None:
@@ -75,13 +75,13 @@ class ProblemList:
     unread_keys: list[str] = field(default_factory=list)
     """Unknown keys under which there seem to be probes."""
 
-    def at(self, entry: Entry) -> Location:
+    def at(self, entry: CheckedNode) -> Location:
         return Location(self.path, entry.line)
 
     def add(self, line: int, message: str, cure: str, *, warning: bool = False) -> None:
         self.found.append(Problem(message, cure, Location(self.path, line), warning))
 
-    def attempt(self, entry: Entry, parse: Callable[[], T]) -> T | None:
+    def attempt(self, entry: CheckedNode, parse: Callable[[], T]) -> T | None:
         """Runs one of the parsers of `values`."""
         try:
             return parse()
@@ -115,17 +115,17 @@ _PROBE_KEYS = ("query", "sql", "command", "rule", "compare", "op")
 _OF_A_SUITE = frozenset({"seed", "guards", "disclaims", "mutations", "aspects", "tolerance", "harmless"})
 
 
-def validate(root: Node, name: str, problems: ProblemList, *, closed: bool = False) -> Entry:
+def validate(root: Node, name: str, problems: ProblemList, *, closed: bool = False) -> CheckedNode:
     """Checks against `schemas/NAME.schema.json`. Unless `closed`, a harmless unknown key is only a warning."""
     schema, validator = _load(name)
-    reader = _Reader(schema, problems, closed, _OF_A_CHECK if name == "spec" else _OF_A_CHECK | _OF_A_SUITE)
-    entry = Entry({}, root, 1) if root.value is None else reader.read(root, schema, root.line)
+    reader = _Normalizer(schema, problems, closed, _OF_A_CHECK if name == "spec" else _OF_A_CHECK | _OF_A_SUITE)
+    entry = CheckedNode({}, root, 1) if root.value is None else reader.read(root, schema, root.line)
     for error in validator.iter_errors(_plain(entry)):
         reader.report(error, entry)
     return entry
 
 
-def validate_yaml(text: str, name: str, problems: ProblemList) -> Entry:
+def validate_yaml(text: str, name: str, problems: ProblemList) -> CheckedNode:
     entry = validate(parse_yaml(text, problems.path, problems.found), name, problems)
     check_embedded_sql(entry, text, problems)
     return entry
@@ -137,7 +137,7 @@ def _load(name: str) -> tuple[Schema, jsonschema_rs.Draft7Validator]:
     return schema, jsonschema_rs.Draft7Validator(schema)
 
 
-def _plain(entry: Entry) -> Any:
+def _plain(entry: CheckedNode) -> Any:
     value = entry.value
     if isinstance(value, dict):
         return {key: _plain(child) for key, child in value.items()}
@@ -161,7 +161,7 @@ def _types(schema: Schema) -> list[str]:
     return [types] if isinstance(types, str) else list(types)
 
 
-class _Reader:
+class _Normalizer:
     def __init__(self, root: Schema, problems: ProblemList, closed: bool, decisive: frozenset[str]) -> None:
         self.root = root
         self.problems = problems
@@ -171,18 +171,20 @@ class _Reader:
     def _resolve(self, schema: Schema) -> Schema:
         return self.root["definitions"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
 
-    def read(self, node: Node, schema: Schema, line: int) -> Entry:
+    def read(self, node: Node, schema: Schema, line: int) -> CheckedNode:
         """Descends only where the schema does, so free-form prose costs nothing."""
         schema = self._resolve(schema)
         if isinstance(node.value, dict) and (each := schema.get("additionalProperties")) and "properties" not in schema:
             children = {key: self.read(child, each, node.keys[key].line) for key, child in node.value.items()}
-            return Entry(children, node, line)
+            return CheckedNode(children, node, line)
         if isinstance(node.value, dict):
-            return self._mapping(node, node.value, schema, line) if "properties" in schema else Entry({}, node, line)
+            return (
+                self._mapping(node, node.value, schema, line) if "properties" in schema else CheckedNode({}, node, line)
+            )
         if isinstance(node.value, list):
             items = node.value if "items" in schema else []
-            return Entry([self.read(item, schema["items"], item.line) for item in items], node, line)
-        return Entry(self._scalar(node.value, node.text, schema), node, line)
+            return CheckedNode([self.read(item, schema["items"], item.line) for item in items], node, line)
+        return CheckedNode(self._scalar(node.value, node.text, schema), node, line)
 
     def _scalar(self, value: Value, text: str, schema: Schema) -> Value:
         types = _types(schema)
@@ -194,9 +196,9 @@ class _Reader:
             return parse_number(text)
         return text if value is not None and "string" in types and "number" not in types else value
 
-    def _mapping(self, node: Node, children: dict[str, Node], schema: Schema, line: int) -> Entry:
+    def _mapping(self, node: Node, children: dict[str, Node], schema: Schema, line: int) -> CheckedNode:
         known = schema["properties"]
-        fields: dict[str, Entry] = {}
+        fields: dict[str, CheckedNode] = {}
         unknown = []
         for key, child in children.items():
             name, key_line = spelt(key, known), node.keys[key].line
@@ -209,7 +211,7 @@ class _Reader:
                 fields[name] = self.read(child, known[name], key_line)
         absent = [name for name in known if name not in fields]
         misspelt = (self._unknown(key, children[key], node, schema, absent) for key in unknown)
-        return Entry(fields, node, line, misspelt=tuple(filter(None, misspelt)))
+        return CheckedNode(fields, node, line, misspelt=tuple(filter(None, misspelt)))
 
     def _unknown(self, key: str, value: Node, parent: Node, schema: Schema, absent: list[str]) -> str | None:
         """Reports the key. Returns the one that it stands for, where that mistake stops the file."""
@@ -231,7 +233,7 @@ class _Reader:
         self.problems.add(line, f"Unknown key {shown(key)}.", cure, warning=not fatal)
         return meant if fatal else None
 
-    def report(self, error: jsonschema_rs.ValidationError, entry: Entry) -> None:
+    def report(self, error: jsonschema_rs.ValidationError, entry: CheckedNode) -> None:
         schema, name = self.root, "The file"
         for step in error.instance_path:
             if isinstance(entry.value, list):
@@ -262,7 +264,7 @@ def _hint(schema: Schema) -> str:
     return str(schema.get("description", ""))
 
 
-def _worded(keyword: str, entry: Entry, schema: Schema) -> tuple[str, str]:
+def _worded(keyword: str, entry: CheckedNode, schema: Schema) -> tuple[str, str]:
     text = entry.node.text
     found = "a mapping" if isinstance(entry.value, dict) else "a list" if isinstance(entry.value, list) else shown(text)
     if "enum" in schema:
@@ -283,7 +285,7 @@ _SQL_KEYS = ("query", "apply", "seed")
 _HASH = re.compile(r"[ \t]+#(>|- )?")
 
 
-def check_embedded_sql(entry: Entry, text: str, problems: ProblemList, key: str = "") -> None:
+def check_embedded_sql(entry: CheckedNode, text: str, problems: ProblemList, key: str = "") -> None:
     """`text` is the whole file's."""
     if isinstance(entry.value, dict):
         for name, child in entry.value.items():

@@ -110,7 +110,7 @@ def explain_flip(probe: Probe, first: Reading, again: Reading) -> str:
 
 
 def _cause(probe: Probe, first: Reading) -> str:
-    from gameable.determinism._hits import Hazard
+    from gameable.determinism._results import Hazard
     from gameable.determinism._sql import scan_sql
 
     if isinstance(probe, CommandProbe):

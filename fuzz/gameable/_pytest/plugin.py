@@ -1,21 +1,151 @@
-"""Adds the suites of a project to what pytest collects."""
+"""The gate as pytest's tests: each suite is a file, each mutation a test, and its verdict the outcome."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from contextlib import ExitStack
+import warnings
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NoReturn
 
 import pytest
 
 from gameable._commands.setting import load
+from gameable._engines.base import Target
 from gameable._files.config import load_config
 from gameable._files.values import parse_time
-from gameable._model.errors import GameableError, InputError, Problem
-from gameable._pytest.gate import Gate, explain
-from gameable._pytest.nodes import Stopped, SuiteFile
-from gameable._reports.safety import relative
+from gameable._gate.executor import SuiteExecutor
+from gameable._gate.suites import evaluable, mutations_of, skip
+from gameable._gate.verdicts import why_skipped
+from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
+from gameable._model.exits import FAILS_GATE, gate_exit
+from gameable._model.project import Project, Subject
+from gameable._model.results import DeterminerReport, Report, Status, Verdict
+from gameable._model.secrets import redact
+from gameable._model.suites import Mutation
+from gameable._probes.baselines import unbuilt
+from gameable._reports import wording
+from gameable._reports.safety import inert, one_line, place, redacted, relative, visible
+from gameable._reports.text import result_text
+
+
+@dataclass(frozen=True)
+class GateCase:
+    """One test. Without a mutation it only confirms the baseline, as the gate does for a suite with nothing to try."""
+
+    subject: Subject
+    mutation: Mutation | None
+    location: Location
+    skipped: str = ""
+
+
+class Gate:
+    def __init__(self, project: Project, target: Target, stack: ExitStack, *, witnesses: bool) -> None:
+        self._project, self._target, self._stack, self._witnesses = project, target, stack, witnesses
+        self.files: dict[Path, list[GateCase]] = {}
+        for subject in project.subjects:
+            for case in self._cases(subject):
+                self.files.setdefault(case.location.path, []).append(case)
+
+    @property
+    def empty(self) -> bool:
+        return not any(case.mutation and not case.skipped for cases in self.files.values() for case in cases)
+
+    def run(self, case: GateCase) -> DeterminerReport:
+        if isinstance(self._executor, SuiteExecutor):
+            return self._executor.run(case.subject, [case.mutation] if case.mutation else [])
+        return unbuilt(case.subject.spec, self._executor)
+
+    @cached_property
+    def _executor(self) -> SuiteExecutor | BaselineError | CouldNotVerify:
+        """Built by the first test that needs it. A failure is kept too: migrations run once in a process."""
+        try:
+            template = self._stack.enter_context(self._target.template())
+        except (BaselineError, CouldNotVerify) as error:
+            return error
+        return self._stack.enter_context(closing(SuiteExecutor(self._project, template, remote=self._target.remote)))
+
+    def _cases(self, subject: Subject) -> Iterator[GateCase]:
+        remote, mutations = self._target.remote, mutations_of(subject, witnesses=self._witnesses)
+        skipped = report.reason if (report := skip(subject, mutations)) else ""
+        for mutation in mutations:
+            assert mutation.location
+            yield GateCase(subject, mutation, mutation.location, skipped or why_skipped(mutation, remote=remote))
+        if not (mutations if skipped else evaluable(subject, witnesses=self._witnesses, remote=remote)):
+            assert subject.spec.location
+            yield GateCase(subject, None, subject.spec.location, skipped)
+
+
+def _explain(error: GameableError | OSError) -> str:
+    return _printable(str(error) if isinstance(error, InputError | BaselineError) else f"CNV: {error}")
+
+
+def _printable(text: str) -> str:
+    return inert(visible(redact(text)))
+
+
+class Stopped(pytest.File):
+    """A project that cannot be tested. As a collection error, no `-k` can deselect it."""
+
+    def __init__(self, *, reason: str, **keys: Any) -> None:
+        super().__init__(**keys)
+        self._reason = reason
+
+    def collect(self) -> NoReturn:
+        raise self.CollectError(self._reason)
+
+
+class SuiteFile(pytest.File):
+    def __init__(self, *, gate: Gate, **keys: Any) -> None:
+        super().__init__(**keys)
+        self._gate = gate
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for case in self._gate.files[self.path]:
+            name = one_line(case.mutation.id) if case.mutation else "baseline"
+            yield MutationTest.from_parent(self, name=name, gate=self._gate, case=case)
+
+
+class MutationTest(pytest.Item):
+    def __init__(self, *, gate: Gate, case: GateCase, **keys: Any) -> None:
+        super().__init__(**keys)
+        self._gate, self._case = gate, case
+        self.add_marker("gameable")
+        if case.skipped:
+            self.add_marker(pytest.mark.skip(reason=case.skipped))
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, (self._case.location.line or 1) - 1, f"{self._case.subject.spec.id} {self.name}"
+
+    def runtest(self) -> None:
+        try:
+            failure = self._judge(self._gate.run(self._case))
+        except (GameableError, OSError) as error:
+            failure = _explain(error)
+        if failure:
+            pytest.fail(failure.strip("\n"), pytrace=False)
+
+    def _judge(self, found: DeterminerReport) -> str:
+        """Why the test fails, if it does."""
+        report = redacted(Report("verify", gate_exit([found]), (found,)))
+        (determiner,) = report.determiners
+        if determiner.baseline is not Status.GREEN:
+            title = "RED BASELINE" if determiner.baseline is Status.RED else "CNV"
+            heading = f"{title}  {determiner.id}  {place(determiner.location)}"
+            return _printable(f"{heading}\n{wording.explain_baseline(report, determiner)}")
+        for result in determiner.results:
+            self.user_properties.append(("verdict", result.verdict.value))
+            if result.verdict in FAILS_GATE or result.verdict is Verdict.CNV:
+                return result_text(report, determiner, result)
+            if result.verdict is Verdict.GAP:
+                pytest.xfail(_printable(f"gap: {result.reason}"))
+            if result.verdict is Verdict.CLOSED:
+                at = self._case.location
+                warnings.warn_explicit(wording.advice(report, result), pytest.PytestWarning, str(at.path), at.line or 1)
+        return ""
+
 
 _NOTHING = "CNV: no suite has a mutation to evaluate, so the gate would prove nothing. Add one under {}."
 _SERIAL = Problem("The remote host is asked one thing at a time.", "Run pytest without -n.")
@@ -90,7 +220,7 @@ class Plugin:
             if target.remote and hasattr(self._config, "workerinput"):
                 raise InputError(_SERIAL)
         except (GameableError, OSError) as error:
-            return explain(error)
+            return _explain(error)
         gate = Gate(project, target, self._stack, witnesses=option.gameable_witnesses)
         return _NOTHING.format(relative(project.config.mutations)) if gate.empty else gate
 

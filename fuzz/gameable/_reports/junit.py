@@ -19,7 +19,7 @@ _BASELINES: dict[Status, Element] = {Status.RED: "failure", Status.CNV: "error",
 
 
 @dataclass(frozen=True)
-class _Case:
+class _JunitCase:
     name: str
     outcome: Element
     text: str = ""
@@ -39,43 +39,43 @@ def to_junit(report: Report) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 
-def _cases(report: Report, determiner: DeterminerReport) -> list[_Case]:
+def _cases(report: Report, determiner: DeterminerReport) -> list[_JunitCase]:
     fuzzed = report.command == "fuzz" and determiner.baseline is Status.GREEN
     facts = (wording.headline(determiner), wording.sweep(determiner)) if fuzzed else ()
     text = "\n".join(filter(None, (wording.explain_baseline(report, determiner), *facts, *determiner.notes)))
     outcome = _BASELINES.get(determiner.baseline, "system-out" if determiner.verified else "error")
     results = (each for each in determiner.results if each.verdict is not Verdict.UNGUARDED)
-    return [_Case("(baseline)", outcome, text), *(_case(report, determiner, each) for each in results)]
+    return [_JunitCase("(baseline)", outcome, text), *(_case(report, determiner, each) for each in results)]
 
 
-def _case(report: Report, determiner: DeterminerReport, result: Result) -> _Case:
+def _case(report: Report, determiner: DeterminerReport, result: Result) -> _JunitCase:
     verdict = wording.word(result.verdict) + (f" ({result.state})" if result.state else "")
     message = " ".join(filter(None, (f"{verdict}:", result.description, result.reason))).removesuffix(":")
     if wording.fails(report, result):
-        return _Case(result.id, "failure", result_text(report, determiner, result), message)
+        return _JunitCase(result.id, "failure", result_text(report, determiner, result), message)
     if result.verdict in NO_ANSWER:
-        return _Case(result.id, "error", result_text(report, determiner, result), message)
+        return _JunitCase(result.id, "error", result_text(report, determiner, result), message)
     if result.verdict in (Verdict.SKIPPED, Verdict.GAP) or wording.state(result):
-        return _Case(result.id, "skipped", message=message)
-    return _Case(result.id, "system-out", f"{message} {wording.advice(report, result)}".strip())
+        return _JunitCase(result.id, "skipped", message=message)
+    return _JunitCase(result.id, "system-out", f"{message} {wording.advice(report, result)}".strip())
 
 
-def _own_cases(report: Report, others: list[_Case]) -> list[_Case]:
+def _own_cases(report: Report, others: list[_JunitCase]) -> list[_JunitCase]:
     outcome: Element = "failure" if report.exit is Exit.FAILED else "error"
     cases = [
-        _Case(f"{number}. {place(each.location) or 'problem'}", outcome, wording.problem_line(each))
+        _JunitCase(f"{number}. {place(each.location) or 'problem'}", outcome, wording.problem_line(each))
         for number, each in enumerate((each for each in report.problems if not each.warning), 1)
     ]
     warnings = [wording.problem_line(each) for each in report.problems if each.warning]
     text = "\n".join((wording.verdict_line(report), *warnings, *report.notes))
     if report.exit is not Exit.OK and not any(case.outcome in ("failure", "error") for case in (*others, *cases)):
-        cases.append(_Case("(run)", outcome, text))
+        cases.append(_JunitCase("(run)", outcome, text))
     elif report.exit is Exit.OK and (warnings or not others):
-        cases.append(_Case("(run)", "system-out", text))
+        cases.append(_JunitCase("(run)", "system-out", text))
     return cases
 
 
-def _counts(cases: list[_Case]) -> dict[str, str]:
+def _counts(cases: list[_JunitCase]) -> dict[str, str]:
     outcomes = [case.outcome for case in cases]
     return {
         "tests": str(len(cases)),
@@ -84,7 +84,7 @@ def _counts(cases: list[_Case]) -> dict[str, str]:
     }
 
 
-def _suite(name: str, cases: list[_Case]) -> ElementTree.Element:
+def _suite(name: str, cases: list[_JunitCase]) -> ElementTree.Element:
     skipped = sum(case.outcome == "skipped" for case in cases)
     suite = ElementTree.Element("testsuite", {"name": name, **_counts(cases), "skipped": str(skipped)})
     for case in cases:

@@ -11,7 +11,7 @@ from zlib import crc32
 from sqlglot import exp
 
 from gameable._seed import times
-from gameable._seed.plan import Plan, Tie
+from gameable._seed.plan import ParentLink, SeedPlan
 from gameable._seed.plausible import Slot, left_empty, plausible, state_at, states_of, thing_of, vector_of
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.relations import refs
@@ -23,7 +23,7 @@ from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.repair import repair
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, spelled_number, truth
 
-Pools = Mapping[Tie, Sequence[tuple[Cell, ...]]]
+Pools = Mapping[ParentLink, Sequence[tuple[Cell, ...]]]
 """For each link, the keys of its parent's rows."""
 Judge = Callable[[Sequence[Row]], bool]
 _TRIES = 24
@@ -81,11 +81,11 @@ def _key(limits: RowLimits, terms: list[str] | tuple[str, ...], where: str | Non
 
 
 class Maker:
-    def __init__(self, plan: Plan, table: Table, random_seed: int) -> None:
+    def __init__(self, plan: SeedPlan, table: Table, random_seed: int) -> None:
         schema = plan.schema
-        self.ties = plan.ties[table.name]
+        self.links = plan.links[table.name]
         implicit = dialect_named(schema.dialect).implicit_key
-        if implicit and any(tie.mirror and not table.column(tie.columns[0]) for tie in self.ties):
+        if implicit and any(link.mirror and not table.column(link.columns[0]) for link in self.links):
             table = replace(table, columns=(implicit, *table.columns))
         self.table, self.random_seed = table, random_seed
         self.limits = RowLimits(schema, guarded(schema, table))
@@ -96,7 +96,7 @@ class Maker:
             for name, domain in self.domains.items()
             if (vector := vector_of(schema, table, domain, plan.sources))
         }
-        self.fixed = {name for tie in self.ties for name in tie.columns} | plan.referenced[table.name]
+        self.fixed = {name for link in self.links for name in link.columns} | plan.referenced[table.name]
         """The columns that must equal another table's, so that their times cannot count from now."""
         keys, triggers = unique_keys(schema, self.limits), inserting(schema, table)
         self.doubtful = bool(self.limits.unknown or triggers or None in keys)
@@ -114,7 +114,7 @@ class Maker:
 
     def make(self, count: int, pools: Pools, judge: Judge | None = None, attempt: int = 0) -> list[Row]:
         """As many of `count` rows as the constraints leave room for, the oldest first."""
-        count = next((len(pools[tie]) for tie in self.ties if tie.mirror), count)
+        count = next((len(pools[link]) for link in self.links if link.mirror), count)
         rows = self._make(count, pools, judge, attempt)
         # The newest row must still be recent.
         again = self._make(len(rows), pools, judge, attempt) if 0 < len(rows) < count else []
@@ -193,26 +193,26 @@ class Maker:
     def _linked(self, nth: int, attempt: int, pools: Pools) -> dict[str, Cell] | None:
         """At the first try the nth row points at the nth parent, so that every parent has a child no older than it."""
         row: dict[str, Cell] = {}
-        for at, tie in enumerate(self.ties):
-            if tie not in pools or not set(tie.columns) <= self.domains.keys():
+        for at, link in enumerate(self.links):
+            if link not in pools or not set(link.columns) <= self.domains.keys():
                 continue
-            keys, own = pools[tie], tie.parent == self.table.name
-            free = [name for name in tie.columns if name not in row and self.nullable(name)]
-            if not row.keys().isdisjoint(tie.columns):
-                keys = [key for key in keys if all(row.get(n, v) == v for n, v in zip(tie.columns, key, strict=True))]
+            keys, own = pools[link], link.parent == self.table.name
+            free = [name for name in link.columns if name not in row and self.nullable(name)]
+            if not row.keys().isdisjoint(link.columns):
+                keys = [key for key in keys if all(row.get(n, v) == v for n, v in zip(link.columns, key, strict=True))]
             elif own and free:
                 keys = keys[:nth]
-            siblings = sum(other.parent == tie.parent for other in self.ties[:at])
-            place = (nth + siblings) if not own or not self._unique.isdisjoint(tie.columns) else max(nth - 1, 0) // 2
-            if attempt and not tie.mirror:
+            siblings = sum(other.parent == link.parent for other in self.links[:at])
+            place = (nth + siblings) if not own or not self._unique.isdisjoint(link.columns) else max(nth - 1, 0) // 2
+            if attempt and not link.mirror:
                 place = self._roll(len(keys) or 1, at, nth, attempt)
             dropped = attempt >= _TRIES // 4 and free and self._roll(2, "null", at, nth, attempt)
-            values = dict(zip(tie.columns, keys[place % len(keys)], strict=True)) if keys and not dropped else {}
-            if values and (tie.declared or tie.mirror or all(self.domains[n].admits(v) for n, v in values.items())):
+            values = dict(zip(link.columns, keys[place % len(keys)], strict=True)) if keys and not dropped else {}
+            if values and (link.declared or link.mirror or all(self.domains[n].admits(v) for n, v in values.items())):
                 row |= {name: value for name, value in values.items() if value is not None}
-            elif free and (tie.declared or own):
+            elif free and (link.declared or own):
                 row |= dict.fromkeys(free)
-            elif tie.declared and not any(row.get(name, "") is None for name in tie.columns):
+            elif link.declared and not any(row.get(name, "") is None for name in link.columns):
                 return None
         return row
 

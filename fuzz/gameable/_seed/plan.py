@@ -19,7 +19,7 @@ Graph = dict[str, set[str]]
 
 
 @dataclass(frozen=True)
-class Tie:
+class ParentLink:
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
@@ -29,7 +29,7 @@ class Tie:
     """The table has one row for each of the parent's."""
 
 
-def ties_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Tie]]:
+def _links_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[ParentLink]]:
     keyed: dict[Stems, list[Table]] = defaultdict(list)
     for table in schema.tables:
         if table.storage is Storage.ORDINARY and len(table.primary_key) == 1:
@@ -39,11 +39,11 @@ def ties_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Tie]]:
     found, implicit = {}, dialect_named(schema.dialect).implicit_key
     for table in schema.tables:
         keys = sorted(table.foreign_keys, key=lambda key: -len(key.columns))
-        ties = [Tie(key.columns, key.parent, key.parent_columns, declared=True) for key in keys]
+        links = [ParentLink(key.columns, key.parent, key.parent_columns, declared=True) for key in keys]
         source = schema.table(sources.get(table.name, ""))
         if source and table.storage is Storage.VECTOR and (mirror := _mirror(table, source, implicit)):
-            ties.append(mirror)
-        found[table.name] = [*ties, *_guessed(table, {name for tie in ties for name in tie.columns}, keyed)]
+            links.append(mirror)
+        found[table.name] = [*links, *_guessed(table, {name for link in links for name in link.columns}, keyed)]
     return found
 
 
@@ -51,7 +51,7 @@ def stems(name: str) -> Stems:
     return tuple(word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") or word for word in words(name))
 
 
-def _mirror(table: Table, source: Table, implicit: Column | None) -> Tie | None:
+def _mirror(table: Table, source: Table, implicit: Column | None) -> ParentLink | None:
     """A vector table shares its source's key, and repeats the columns that have the same name."""
     if (own := table.key_column or implicit) is None:
         return None
@@ -61,10 +61,10 @@ def _mirror(table: Table, source: Table, implicit: Column | None) -> Tie | None:
     if key is None:
         return None
     same = [c.name for c in table.columns if c != own and not c.vector and _alike(c, source.column(c.name))]
-    return Tie((own.name, *same), source.name, (key.name, *same), mirror=True)
+    return ParentLink((own.name, *same), source.name, (key.name, *same), mirror=True)
 
 
-def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) -> Iterator[Tie]:
+def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) -> Iterator[ParentLink]:
     """`customer_id` points at `customers`, and `parent_id` at the table itself, even where no key says so."""
     for column in table.columns:
         name = stems(column.name)
@@ -73,7 +73,7 @@ def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) 
         parents = [table] if name == ("parent", "id") else keyed.get(name, [])
         parents = [parent for parent in parents if stems(parent.name) == name[:-1]] or parents
         if len(parents) == 1 and name[-1] == "id" and (key := parents[0].key_column) and _alike(column, key):
-            yield Tie((column.name,), parents[0].name, (key.name,))
+            yield ParentLink((column.name,), parents[0].name, (key.name,))
 
 
 def _alike(one: Column, other: Column | None) -> bool:
@@ -83,7 +83,7 @@ def _alike(one: Column, other: Column | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Group:
+class TableGroup:
     """One table, or those whose foreign keys form a cycle."""
 
     tables: tuple[Table, ...]
@@ -91,25 +91,27 @@ class Group:
     """The tables whose rows must be there first, however indirectly."""
 
 
-class Plan:
+class SeedPlan:
     def __init__(self, schema: Schema, empty: Collection[str], asked: Collection[str]) -> None:
         self.schema = schema
         derived = derivations(schema, Hints())
         self.sources = {each.table: each.source for each in derived if each.source and not each.columns}
         self.fed = {write.table for each in schema.triggers for write in each.writes if write.verb == "INSERT"}
         """The tables that a trigger may put rows into."""
-        self.ties = ties_of(schema, self.sources)
+        self.links = _links_of(schema, self.sources)
         self.referenced: Graph = defaultdict(set)
         """For each table, the columns that others point at."""
-        for tie in (tie for ties in self.ties.values() for tie in ties if not tie.mirror):
-            self.referenced[tie.parent].update(tie.parent_columns)
+        for link in (link for links in self.links.values() for link in links if not link.mirror):
+            self.referenced[link.parent].update(link.parent_columns)
         self.counted: Graph = defaultdict(set)
         """For each table, the columns that triggers on other tables keep up to date."""
         for each in derived:
             self.counted[each.table].update(each.columns)
         wanted = self._wanted(empty, asked)
         tables = [table for table in schema.tables if table.name in wanted]
-        graph = {table.name: {tie.parent for tie in self.ties[table.name] if tie.declared} & wanted for table in tables}
+        graph = {
+            table.name: {link.parent for link in self.links[table.name] if link.declared} & wanted for table in tables
+        }
         ancestors = {name: _before(graph, name) for name in graph}
         cycles = {name: {other for other in ancestors[name] if name in ancestors[other]} for name in graph}
         for later, earlier in self._preferences(tables):
@@ -117,11 +119,11 @@ class Plan:
             if new and later not in _before(graph, earlier):
                 graph[later].add(earlier)
         for name in graph:
-            self.ties[name] = [tie for tie in self.ties[name] if _usable(tie, name, graph)]
+            self.links[name] = [link for link in self.links[name] if _usable(link, name, graph)]
         self.groups = tuple(_ordered(tables, graph, cycles))
 
     def _wanted(self, empty: Collection[str], asked: Collection[str]) -> set[str]:
-        graph = {name: {tie.parent for tie in self.ties[name] if tie.parent in empty} for name in empty}
+        graph = {name: {link.parent for link in self.links[name] if link.parent in empty} for name in empty}
         for table in self.schema.tables:
             if table.name in graph and (source := self.sources.get(table.name)) in graph:
                 graph[table.name].add(source)
@@ -144,12 +146,12 @@ class Plan:
             for word in re.findall(r'"([^"]+)"|(\w+)', trigger.sql.lower()) if "INSERT" in trigger.events else ():
                 if name := by_word.get("".join(word)):
                     yield trigger.table, name
-        yield from ((table.name, tie.parent) for table in tables for tie in self.ties[table.name])
+        yield from ((table.name, link.parent) for table in tables for link in self.links[table.name])
 
 
-def _usable(tie: Tie, name: str, graph: Graph) -> bool:
+def _usable(link: ParentLink, name: str, graph: Graph) -> bool:
     """A guessed link is given up rather than close a cycle."""
-    return tie.declared or tie.parent == name or tie.parent not in graph or tie.parent in graph[name]
+    return link.declared or link.parent == name or link.parent not in graph or link.parent in graph[name]
 
 
 def _before(graph: Mapping[str, Iterable[str]], name: str) -> set[str]:
@@ -162,7 +164,7 @@ def _before(graph: Mapping[str, Iterable[str]], name: str) -> set[str]:
     return found
 
 
-def _ordered(tables: list[Table], graph: Graph, cycles: Graph) -> Iterator[Group]:
+def _ordered(tables: list[Table], graph: Graph, cycles: Graph) -> Iterator[TableGroup]:
     """Parents first, and else as the schema has them. No order here may depend on that of a set."""
     place = {table.name: at for at, table in enumerate(tables)}
     head = {name: min(place[member] for member in (name, *cycles[name])) for name in graph}
@@ -176,4 +178,4 @@ def _ordered(tables: list[Table], graph: Graph, cycles: Graph) -> Iterator[Group
     while sorter.is_active():
         first, *ready = sorted((*ready, *sorter.get_ready()))
         sorter.done(first)
-        yield Group(tuple(members[first]), frozenset(_before(graph, tables[first].name)))
+        yield TableGroup(tuple(members[first]), frozenset(_before(graph, tables[first].name)))

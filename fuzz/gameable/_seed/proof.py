@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from gameable._engines.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
-from gameable._seed.plan import Plan, Tie
+from gameable._seed.plan import ParentLink, SeedPlan
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.facts import Link
 from hypothesis_ddl.profile.relations import orphan_count, refs
@@ -21,26 +21,26 @@ def empty_tables(sandbox: Sandbox, schema: Schema, tables: Sequence[Table], sql:
     return [table.name for table, rows in zip(tables, found, strict=True) if not rows]
 
 
-def parent_keys(sandbox: Sandbox, parent: Table, tie: Tie, sql: str, limit: int) -> Sequence[Row]:
-    columns = refs(parent, tie.parent_columns)
-    known = " AND ".join(f"{column} IS NOT NULL" for column in (columns[:1] if tie.mirror else columns))
-    order = ", ".join(parent.row_key if tie.mirror and parent.row_key else columns)
+def parent_keys(sandbox: Sandbox, parent: Table, link: ParentLink, sql: str, limit: int) -> Sequence[Row]:
+    columns = refs(parent, link.parent_columns)
+    known = " AND ".join(f"{column} IS NOT NULL" for column in (columns[:1] if link.mirror else columns))
+    order = ", ".join(parent.row_key if link.mirror and parent.row_key else columns)
     query = f"SELECT {', '.join(columns)} FROM {parent.ref} WHERE {known} ORDER BY {order}"
-    return _answers(sandbox, sql, [query if tie.mirror else f"{query} LIMIT {limit}"])[0]
+    return _answers(sandbox, sql, [query if link.mirror else f"{query} LIMIT {limit}"])[0]
 
 
-def objection(sandbox: Sandbox, plan: Plan, sql: str, expected: Expected, *, fresh: bool = False) -> str | None:
+def objection(sandbox: Sandbox, plan: SeedPlan, sql: str, expected: Expected, *, fresh: bool = False) -> str | None:
     """Why the SQL is not sound: it is refused, rows are missing afterwards, or a foreign key has orphans."""
     schema = plan.schema
     tests = {}
     for table, rows in expected:
         lost = f"{table.name} skips rows without an error"
         tests[f"SELECT {rows} - count(*) FROM {_holder(schema, table)}"] = lost
-        for tie in plan.ties[table.name]:
-            if tie.declared and schema.table(tie.parent) and len(tie.columns) == len(tie.parent_columns):
-                link = Link(table.name, tie.columns, tie.parent, tie.parent_columns)
-                tests[orphan_count(schema, link)] = (
-                    f"FOREIGN KEY ({', '.join(tie.columns)}) finds no row in {tie.parent}"
+        for link in plan.links[table.name]:
+            if link.declared and schema.table(link.parent) and len(link.columns) == len(link.parent_columns):
+                key = Link(table.name, link.columns, link.parent, link.parent_columns)
+                tests[orphan_count(schema, key)] = (
+                    f"FOREIGN KEY ({', '.join(link.columns)}) finds no row in {link.parent}"
                 )
     outcome = sandbox.attempt(sql, [Query(query) for query in tests], fresh=fresh)
     if isinstance(outcome, Refusal):

@@ -1,18 +1,21 @@
-"""The seed for a baseline."""
+"""The seed for a baseline: it fills the groups of a plan, one after the other, and writes their rows as SQL."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gameable._engines.base import Sandbox
 from gameable._model.errors import InputError, Problem, listed, nearest, shown
-from gameable._seed import proof
-from gameable._seed.plan import Plan
-from gameable._seed.seeder import Seeder
+from gameable._seed import proof, times
+from gameable._seed.maker import Judge, Maker, Pools, inserting
+from gameable._seed.plan import ParentLink, SeedPlan, TableGroup
+from gameable._seed.plausible import run_of
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Schema, Storage
+from hypothesis_ddl.schema.model import Schema, Storage, Table
+from hypothesis_ddl.valid_rows.domains import ValueKind
+from hypothesis_ddl.valid_rows.values import Cell, Row
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,12 @@ def seed_script(sandbox: Sandbox, *, random_seed: int = 0, rows: int = 30, table
     asked = [_named(schema, name) for name in tables]
     fillable = [table for table in schema.tables if table.storage is not Storage.VIRTUAL and not table.partition_of]
     empty = proof.empty_tables(sandbox, schema, fillable)
-    plan = Plan(schema, empty, asked or [name for name in empty if not is_bookkeeping(name)])
+    plan = SeedPlan(schema, empty, asked or [name for name in empty if not is_bookkeeping(name)])
     warnings = tuple(_left_out(schema, asked, empty))
     # Migrations fill a materialized view while its tables are empty.
     refreshes = "".join(f"{statement};\n" for statement in dialect_named(schema.dialect).refresh_views(schema))
     for careful in (False, True):
-        seeder = Seeder(sandbox, plan, random_seed, rows, careful=careful)
+        seeder = _Seeder(sandbox, plan, random_seed, rows, careful=careful)
         sql = seeder.sql and seeder.sql + refreshes
         reason = proof.objection(sandbox, plan, sql, seeder.expected, fresh=True) if sql else None
         if reason is None:
@@ -66,3 +69,168 @@ def _left_out(schema: Schema, asked: Collection[str], empty: Collection[str]) ->
     for other in schema.opaque if not asked else ():
         if other.kind == "TABLE":
             yield Problem(f"{other.name} is left out: {other.reason}.", warning=True)
+
+
+Made = dict[str, list[Row]]
+_ROUNDS = 4
+_MOST_JUDGED = 200
+"""Each row is tried together with all before it, so the cost grows with the square."""
+_BY_HAND = "Write its rows by hand."
+
+
+class _Seeder:
+    """It asks the sandbox only about the tables whose rules it cannot hold itself; a `careful` one, about all."""
+
+    def __init__(self, sandbox: Sandbox, plan: SeedPlan, random_seed: int, rows: int, *, careful: bool) -> None:
+        self._sandbox, self._plan, self._random_seed, self._rows = sandbox, plan, random_seed, rows
+        self._careful = careful
+        self._dialect = dialect_named(plan.schema.dialect)
+        self._scripts: dict[str, str] = {}
+        self._known: Made = {}
+        """The rows of the tables that hold just what was written."""
+        self._objection = ""
+        self.expected: list[tuple[Table, int]] = []
+        self.problems: list[Problem] = []
+        for group in plan.groups:
+            self._seed(group)
+
+    @property
+    def sql(self) -> str:
+        return "\n".join(self._scripts.values())
+
+    def _seed(self, group: TableGroup) -> None:
+        before = "".join(script for name, script in self._scripts.items() if name in group.needs)
+        tables, first = group.tables, group.tables[0]
+        self._objection = ""
+        if len(tables) == 1 and first.name in self._plan.fed and self._is_fed(first, before):
+            self.expected.append((first, 1))
+            return
+        source = self._plan.schema.table(self._plan.sources.get(first.name, ""))
+        search = self._dialect.text_search if first.storage is Storage.SEARCH else None
+        if search and (statement := search.fill(first, source)):
+            self._index(first, before, f"{statement}\n")
+            return
+        makers = [Maker(self._plan, table, self._random_seed) for table in tables]
+        names = {table.name for table in tables}
+        pools = {link: self._pool(link, before) for maker in makers for link in maker.links if link.parent not in names}
+        made = self._make(makers, pools)
+        offered = made[first.name]
+        doubtful = self._careful or len(makers) > 1 or makers[0].doubtful or not offered
+        if doubtful and not self._sound(makers, made, before):
+            made = self._mend(makers, pools, before)
+            if 0 < (count := len(made[first.name])) < len(offered):
+                message = f"{first.name} gets only {count} rows: the database refused others ({self._objection})."
+                self.problems.append(Problem(message, warning=True))
+        if not all(made.values()):
+            self.problems += (self._problem(maker, pools) for maker in makers)
+            return
+        self._scripts[first.name] = self._script(makers, made)
+        self.expected += ((table, len(made[table.name])) for table in tables)
+        self._known |= {} if doubtful else made
+
+    def _is_fed(self, table: Table, before: str) -> bool:
+        return bool(before) and not proof.empty_tables(self._sandbox, self._plan.schema, [table], before)
+
+    def _index(self, table: Table, before: str, script: str) -> None:
+        if reason := proof.objection(self._sandbox, self._plan, before + script, [(table, 1)]):
+            source = table.content or self._plan.sources[table.name]
+            reason = f"its source {source} has none" if reason.startswith(f"{table.name} skips") else reason
+            self.problems.append(Problem(f"{table.name} gets no rows: {reason}.", _BY_HAND))
+        else:
+            self._scripts[table.name] = script
+            self.expected.append((table, 1))
+
+    def _pool(self, link: ParentLink, before: str) -> Sequence[tuple[Cell, ...]]:
+        parent = self._plan.schema.table(link.parent)
+        if parent is None or len(link.columns) != len(link.parent_columns):
+            return ()
+        if not link.mirror and (keys := _keys(self._known.get(link.parent, ()), link)):
+            return keys
+        return proof.parent_keys(self._sandbox, parent, link, before, self._rows)
+
+    def _make(self, makers: Sequence[Maker], pools: Pools, judge: Judge | None = None, attempt: int = 0) -> Made:
+        """Where tables point at each other or themselves, rows are made again until their keys have settled."""
+        made: Made = {}
+        count = min(self._rows, _MOST_JUDGED) if judge else self._rows
+        inner = [link for maker in makers for link in maker.links if link not in pools]
+        for turn in range(_ROUNDS if inner else 1):
+            earlier = dict(made)
+            for maker in makers:
+                known = {link: _keys(made[link.parent], link) for link in inner if link.parent in made}
+                judging = judge if turn or not inner else None
+                made[maker.table.name] = maker.make(count, {**pools, **known}, judging, attempt)
+            if turn and all(_keys(made[link.parent], link) == _keys(earlier[link.parent], link) for link in inner):
+                break
+        return made
+
+    def _mend(self, makers: Sequence[Maker], pools: Pools, before: str) -> Made:
+        """The database judges row by row; a cycle it can only judge as a whole."""
+        if len(makers) == 1:
+            name = makers[0].table.name
+            tries = iter([self._make(makers, pools, lambda rows: self._sound(makers, {name: list(rows)}, before))])
+        else:
+            tries = (self._make(makers, pools, attempt=attempt) for attempt in range(1, _ROUNDS))
+        nothing: Made = {maker.table.name: [] for maker in makers}
+        return next((made for made in tries if self._sound(makers, made, before)), nothing)
+
+    def _sound(self, makers: Sequence[Maker], made: Made, before: str) -> bool:
+        if not all(made.values()):
+            return False
+        expected = [(maker.table, len(made[maker.table.name])) for maker in makers]
+        reason = proof.objection(self._sandbox, self._plan, before + self._script(makers, made), expected)
+        self._objection = self._objection or reason or ""
+        return reason is None
+
+    def _script(self, makers: Sequence[Maker], made: Mapping[str, Sequence[Row]]) -> str:
+        inserts = [insert for maker in makers for insert in _inserts(maker, made[maker.table.name])]
+        after = [statement for maker in makers for statement in self._dialect.after_insert(maker.table)]
+        if len(makers) > 1:
+            inserts = [self._dialect.together(inserts).removesuffix(";")]
+        return "".join(f"{statement};\n" for statement in (*inserts, *after))
+
+    def _problem(self, maker: Maker, pools: Pools) -> Problem:
+        name, reason = maker.table.name, " ".join(self._objection.split()).rstrip(".")
+        for link in maker.links:
+            needed = link.mirror or (link.declared and not any(maker.nullable(column) for column in link.columns))
+            if needed and link in pools and not pools[link]:
+                return Problem(f"{name} gets no rows, because {link.parent} has none.")
+        triggers = inserting(self._plan.schema, maker.table)
+        blamed = [trigger for trigger in triggers if reason.replace("'", "''") in trigger.sql]
+        if not blamed and "constraint" not in reason.lower():
+            blamed = [trigger for trigger in triggers if trigger.raises] or triggers
+        culprit = f"the trigger {' or '.join(trigger.name for trigger in blamed)}" if blamed else "the database"
+        return Problem(f"{name} gets no rows: {culprit} refused all that were tried ({reason}).", _BY_HAND)
+
+
+def _keys(rows: Sequence[Row], link: ParentLink) -> list[tuple[Cell, ...]]:
+    keys = (tuple(row.get(name) for name in link.parent_columns) for row in rows)
+    return [key for key in keys if None not in key]
+
+
+def _inserts(maker: Maker, rows: Sequence[Row]) -> list[str]:
+    """Without semicolons. One statement for a table, in which `now` stands still and rows may point at each other."""
+    table, dialect = maker.table, maker.limits.dialect
+    # A column of an unknown type is left to its default.
+    columns = [domain.column for domain in maker.domains.values() if domain.kind is not ValueKind.UNKNOWN]
+    if not columns:
+        return [f"INSERT INTO {table.ref} DEFAULT VALUES" for _ in rows]
+    head = f"{dialect.insert_into(table, columns)} VALUES"
+    lines = [
+        f"({', '.join(_cell(maker, column.name, row, nth, len(rows)) for column in columns)})"
+        for nth, row in enumerate(rows)
+    ]
+    if table.storage is Storage.VECTOR:
+        # In a list of several rows, a value forgets that it is a bit or int8 vector.
+        return [f"{head} {line}" for line in lines]
+    return [f"{head}\n  " + ",\n  ".join(lines)] if lines else []
+
+
+def _cell(maker: Maker, name: str, row: Row, nth: int, count: int) -> str:
+    domain, dialect, value = maker.domains[name], maker.limits.dialect, row[name]
+    if value is not None and (vector := maker.vectors.get(name)):
+        run = run_of(vector, maker.random_seed, nth)
+        if domain.kind in (ValueKind.TEXT, ValueKind.JSON) or not (domain.column.vector or dialect.blob_vectors):
+            return dialect.literal(f"[{','.join(f'{number:.5f}' for number in run * (vector.width // len(run)))}]")
+        return dialect.repeated_vector(domain.column, vector, run)
+    moment = None if name in maker.fixed else times.relative(domain, value, dialect, count)
+    return moment or dialect.literal(value)

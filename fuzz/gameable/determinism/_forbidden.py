@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 
-from gameable.determinism._hits import Hazard
+from gameable.determinism._results import Hazard
 
 
 def _table(words: dict[Hazard, str]) -> dict[str, Hazard]:

@@ -13,12 +13,10 @@ from importlib.util import resolve_name
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
-from gameable.determinism._error import DeterminismError, label_of
 from gameable.determinism._forbidden import is_listed, kind_of_name, token_of
-from gameable.determinism._hits import Hit
-from gameable.determinism._origins import COMPILED, classes_defining, origin
-from gameable.determinism._source import NoSource, definitions, globals_read
-from gameable.determinism._syntax import Reference, read
+from gameable.determinism._introspection import COMPILED, NoSource, classes_defining, definitions, globals_read, origin
+from gameable.determinism._python import Reference, read
+from gameable.determinism._results import DeterminismError, ForbiddenUse, label_of
 
 _GENERATED = re.compile(r"__(init|new|repr|eq|ne|lt|le|gt|ge|hash|setattr|delattr)__")
 _GENERATORS = ("__dataclass_fields__", "__attrs_attrs__", "_fields")
@@ -45,18 +43,18 @@ def _tokens(fn: object, label: str) -> list[str]:
     if not callable(fn):
         raise TypeError(f"Expected a function, not {type(fn).__name__}.")
     try:
-        return _Walk().run(fn)
+        return _Inspection().run(fn)
     except NoSource as reason:
         cure = "Inspect a Python function that was loaded from a file as it is now."
         raise DeterminismError(f"{label} cannot be shown to be clean: {reason}. {cure}", label=label) from None
 
 
 @dataclass(frozen=True)
-class _Token:
+class _ForbiddenName:
     text: str
 
 
-class _Walk:
+class _Inspection:
     """A depth-first walk. Each step yields tokens, and further objects to look at, in source order."""
 
     def __init__(self) -> None:
@@ -71,7 +69,7 @@ class _Walk:
         pending: list[object] = [*(classes_defining(fn) if isinstance(fn, FunctionType) else ()), fn]
         while pending:
             value = pending.pop()
-            if type(value) is _Token:
+            if type(value) is _ForbiddenName:
                 tokens[value.text] = None
             elif id(value) not in seen:
                 seen[id(value)] = value
@@ -85,7 +83,7 @@ class _Walk:
         if not name:
             return self._instance(value)
         if is_listed(name) and kind_of_name(name, passed_on=True):
-            return [_Token(token_of(name))]
+            return [_ForbiddenName(token_of(name))]
         if cls is MethodType:
             return [value.__func__, value.__self__]
         if cls is FunctionType:
@@ -108,18 +106,18 @@ class _Walk:
         needed = globals_read(fn.__code__) | set(fn.__code__.co_freevars)
         for node in definitions(fn):
             for use in read(node):
-                if isinstance(use, Hit):
-                    yield _Token(use.token)
+                if isinstance(use, ForbiddenUse):
+                    yield _ForbiddenName(use.token)
                     continue
                 found = [step for target in use.imports for step in _imported(target, use, fn)]
                 if use.name == "__builtins__" or (use.name in needed and use.name not in outer):
-                    found.append(_Token(".".join((use.name, *use.attributes))))  # It could be anything.
+                    found.append(_ForbiddenName(".".join((use.name, *use.attributes))))  # It could be anything.
                 elif use.name in outer:
                     found += _resolve(outer[use.name], use)
                 yield from found
-                if any(type(step) is _Token for step in found):
+                if any(type(step) is _ForbiddenName for step in found):
                     continue
-                yield from (_Token(hit.token) for hit in use.attribute_hits())
+                yield from (_ForbiddenName(hit.token) for hit in use.attribute_hits())
                 for attribute in use.attributes:
                     self._named.add(attribute)
                     yield from self._waiting.pop(attribute, ())
@@ -146,9 +144,9 @@ class _Walk:
         cls = type(value)
         name = origin(cls)
         if cls in (float, complex):
-            yield _Token(repr(value))
+            yield _ForbiddenName(repr(value))
         elif is_listed(name) and kind_of_name(name):
-            yield _Token(token_of(name))
+            yield _ForbiddenName(token_of(name))
         elif cls in (list, tuple):
             yield from value
         elif cls in (set, frozenset):
@@ -188,7 +186,7 @@ def _resolve(value: object, reference: Reference) -> list[object]:
 
 
 def _judge(name: str, reference: Reference) -> list[object]:
-    return [_Token(token_of(name))] if kind_of_name(name, passed_on=not reference.called) else []
+    return [_ForbiddenName(token_of(name))] if kind_of_name(name, passed_on=not reference.called) else []
 
 
 def _imported(target: str, reference: Reference, fn: FunctionType) -> list[object]:

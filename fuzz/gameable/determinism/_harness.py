@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, TypeVar, cast
 
 from gameable.determinism._equality import Snapshot, same, snapshot
-from gameable.determinism._error import DeterminismError, label_of
+from gameable.determinism._results import DeterminismError, label_of
 
 _T = TypeVar("_T")
 _MOST_ITEMS = 1_000_000

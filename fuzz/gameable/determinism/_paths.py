@@ -13,15 +13,14 @@ from functools import partial
 from importlib.util import decode_source
 from pathlib import Path
 
-from gameable.determinism._error import DeterminismError
-from gameable.determinism._hits import Comment, Hazard, Hit, Violation
 from gameable.determinism._javascript import scan_javascript
 from gameable.determinism._python import scan_python
+from gameable.determinism._results import Comment, DeterminismError, ForbiddenUse, Hazard, Violation
 from gameable.determinism._sql import scan_sql, sql_comments
 
 NOTHING_SCANNED = "No Python, JavaScript, TypeScript or SQL file was found, tests aside, so nothing was scanned."
 
-_SCANNERS: dict[str, Callable[[str], tuple[list[Hit], list[Comment]]]] = {
+_SCANNERS: dict[str, Callable[[str], tuple[list[ForbiddenUse], list[Comment]]]] = {
     **dict.fromkeys((".py", ".pyw"), scan_python),
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".tsx"), scan_javascript),
     **dict.fromkeys((".ts", ".mts", ".cts"), partial(scan_javascript, jsx=False)),  # There, `<T>x` is a cast.
@@ -101,18 +100,18 @@ def _left_out(path: Path) -> bool:
     return _TEST_STEM.fullmatch(path.stem.lower()) is not None
 
 
-def _scan_file(path: Path) -> list[Hit]:
+def _scan_file(path: Path) -> list[ForbiddenUse]:
     scanner = _SCANNERS[path.suffix.lower()]
     try:
         if not path.is_file():  # Reading a pipe would never end.
-            return [Hit(1, "unreadable (not a regular file)", Hazard.UNREADABLE)]
+            return [ForbiddenUse(1, "unreadable (not a regular file)", Hazard.UNREADABLE)]
         hits, comments = scanner(_decode(path.read_bytes(), python=scanner is scan_python))
     except OSError as error:
-        return [Hit(1, f"unreadable ({error.strerror})", Hazard.UNREADABLE)]
+        return [ForbiddenUse(1, f"unreadable ({error.strerror})", Hazard.UNREADABLE)]
     except SyntaxError as error:
-        return [Hit(error.lineno or 1, f"unparsable ({error.msg})", Hazard.UNREADABLE)]
+        return [ForbiddenUse(error.lineno or 1, f"unparsable ({error.msg})", Hazard.UNREADABLE)]
     except (ValueError, LookupError, RecursionError, MemoryError, tokenize.TokenError) as error:
-        return [Hit(1, f"unparsable ({error})", Hazard.UNREADABLE)]
+        return [ForbiddenUse(1, f"unparsable ({error})", Hazard.UNREADABLE)]
     return _apply_ignores(hits, comments)
 
 
@@ -128,7 +127,7 @@ def _decode(data: bytes, *, python: bool) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _apply_ignores(hits: list[Hit], comments: list[Comment]) -> list[Hit]:
+def _apply_ignores(hits: list[ForbiddenUse], comments: list[Comment]) -> list[ForbiddenUse]:
     ignored, unexplained = set(), []
     for comment in comments:
         if match := _IGNORE.search(comment.text):
@@ -136,6 +135,6 @@ def _apply_ignores(hits: list[Hit], comments: list[Comment]) -> list[Hit]:
             if re.search(r"[^\W_]", match["reason"]):
                 ignored.add(line)
             else:
-                unexplained.append(Hit(line, "ignore without a reason", Hazard.IGNORE))
+                unexplained.append(ForbiddenUse(line, "ignore without a reason", Hazard.IGNORE))
     kept = [hit for hit in hits if hit.line not in ignored or hit.kind is Hazard.UNREADABLE]
     return sorted(dict.fromkeys([*kept, *unexplained]), key=lambda hit: hit.line)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gameable.determinism._hits import Comment, Hazard, Hit
+from gameable.determinism._results import Comment, ForbiddenUse, Hazard
 
 # Square brackets quote a name in SQLite and hold expressions in PostgreSQL: with a call inside, they are the latter.
 _TOKEN = re.compile(
@@ -34,7 +34,7 @@ _BEFORE_CODE = {"as", "do", "execute", "plpgsql"}
 
 
 @dataclass(frozen=True)
-class _Token:
+class _SqlToken:
     group: str
     text: str
     line: int
@@ -57,10 +57,10 @@ class _Token:
         return self.text.lstrip("eE")[1:-1].replace("''", "'")
 
 
-_EDGE = _Token("edge", "", 0)
+_EDGE = _SqlToken("edge", "", 0)
 
 
-def scan_sql(text: str) -> list[Hit]:
+def scan_sql(text: str) -> list[ForbiddenUse]:
     """Randomness, clocks and cuts of unordered rows, by line. Ignore comments have no effect here."""
     tokens = [_EDGE, *(token for token in _tokens(text) if token.group != "comment"), _EDGE, _EDGE, _EDGE]
     return sorted([*_varying_values(tokens), *_unordered_cuts(tokens)], key=lambda hit: hit.line)
@@ -70,41 +70,43 @@ def sql_comments(text: str) -> list[Comment]:
     return [Comment(token.line, token.text) for token in _tokens(text) if token.group == "comment"]
 
 
-def _tokens(text: str) -> Iterator[_Token]:
+def _tokens(text: str) -> Iterator[_SqlToken]:
     line, counted = 1, 0
     for match in _TOKEN.finditer(text):
         line += text.count("\n", counted, match.start())
         counted = match.start()
-        yield _Token(str(match.lastgroup), match[0], line)
+        yield _SqlToken(str(match.lastgroup), match[0], line)
 
 
-def _varying_values(tokens: list[_Token]) -> Iterator[Hit]:
+def _varying_values(tokens: list[_SqlToken]) -> Iterator[ForbiddenUse]:
     for index in range(1, len(tokens) - 3):
         before, token, after, first, second = tokens[index - 1 : index + 4]
         name = token.content.lower()
         if token.group == "unclosed":
-            yield Hit(token.line, f"unclosed {token.text}", Hazard.UNREADABLE)
+            yield ForbiddenUse(token.line, f"unclosed {token.text}", Hazard.UNREADABLE)
         elif token.group == "string":
             if before.word in _BEFORE_CODE:
-                yield from (Hit(token.line + hit.line - 1, hit.token, hit.kind) for hit in scan_sql(token.content))
+                yield from (
+                    ForbiddenUse(token.line + hit.line - 1, hit.token, hit.kind) for hit in scan_sql(token.content)
+                )
             elif name in _CLOCK_STRINGS:
-                yield Hit(token.line, f"'{name}'", Hazard.CLOCK)
+                yield ForbiddenUse(token.line, f"'{name}'", Hazard.CLOCK)
         elif token.word in _CLOCK_WORDS:
-            yield Hit(token.line, name.upper(), Hazard.CLOCK)
+            yield ForbiddenUse(token.line, name.upper(), Hazard.CLOCK)
         elif token.word == "tablesample":
-            yield Hit(token.line, "TABLESAMPLE", Hazard.RANDOMNESS)
+            yield ForbiddenUse(token.line, "TABLESAMPLE", Hazard.RANDOMNESS)
         elif after.word == "(" and before.word not in _BEFORE_A_TABLE:
             if _RANDOM_CALL.fullmatch(name):
-                yield Hit(token.line, f"{name}()", Hazard.RANDOMNESS)
+                yield ForbiddenUse(token.line, f"{name}()", Hazard.RANDOMNESS)
             elif (
                 _CLOCK_CALL.fullmatch(name)
                 or (name in _CLOCK_WITHOUT_ARGUMENTS and first.word == ")")
                 or (name in ("strftime", "age") and second.word == ")")
             ):
-                yield Hit(token.line, f"{name}()", Hazard.CLOCK)
+                yield ForbiddenUse(token.line, f"{name}()", Hazard.CLOCK)
 
 
-def _unordered_cuts(tokens: list[_Token]) -> Iterator[Hit]:
+def _unordered_cuts(tokens: list[_SqlToken]) -> Iterator[ForbiddenUse]:
     # One entry for each open parenthesis: the order of a subquery, a window or an aggregate is its own.
     settled = [False]
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
@@ -118,10 +120,10 @@ def _unordered_cuts(tokens: list[_Token]) -> Iterator[Hit]:
             settled[-1] = True
         elif not settled[-1] and _cuts_rows(before, token, after):
             settled[-1] = True  # LIMIT … OFFSET … is one hit.
-            yield Hit(token.line, f"{token.text.upper()} without ORDER BY", Hazard.UNORDERED)
+            yield ForbiddenUse(token.line, f"{token.text.upper()} without ORDER BY", Hazard.UNORDERED)
 
 
-def _cuts_rows(before: _Token, token: _Token, after: _Token) -> bool:
+def _cuts_rows(before: _SqlToken, token: _SqlToken, after: _SqlToken) -> bool:
     if before.word in (".", "as", "connection"):
         return False
     if token.word == "fetch":

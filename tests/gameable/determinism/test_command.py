@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from gameable._cli.commands import determinism_command as command
 from gameable._commands.determinism import _ADVICE
-from gameable.determinism._hits import Hazard
+from gameable.determinism._results import Hazard
 
 
 @pytest.fixture

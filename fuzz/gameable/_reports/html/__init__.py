@@ -11,10 +11,9 @@ from xml.etree.ElementTree import Element
 from gameable._model.errors import Exit
 from gameable._model.results import Report, Status
 from gameable._reports import wording
-from gameable._reports.html.coverage import coverage_maps
+from gameable._reports.html.coverage import coverage_maps, probe_tables
 from gameable._reports.html.findings import entries_of, findings
 from gameable._reports.html.overview import blind_spots, overview
-from gameable._reports.html.probes import probe_tables
 from gameable._reports.html.tags import badge, code_block, tag
 from gameable._reports.safety import redacted
 

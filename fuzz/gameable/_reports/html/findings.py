@@ -12,9 +12,9 @@ from gameable._model.exits import FAILS_FUZZ, NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Rewrite, State, Verdict
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
-from gameable._reports.html.plot import plot
 from gameable._reports.html.tags import anchor, badge, code_block, link, paragraph, table, tag
 from gameable._reports.safety import place
+from hypothesis_ddl.rules import Plot
 
 _OPEN_AT_FIRST = 2
 _PARSED_AT_FIRST = 200
@@ -23,20 +23,20 @@ _QUIET = (Verdict.INTENDED, Verdict.CLOSED, Verdict.TOLERATED, Verdict.GAP, Verd
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedResult:
     determiner: DeterminerReport
     result: Result
     cells: list[str] = field(default_factory=list)
     """The cells of the maps that lead to it."""
 
 
-def entries_of(report: Report) -> list[Entry]:
+def entries_of(report: Report) -> list[ListedResult]:
     pairs = [(determiner, result) for determiner in report.determiners for result in determiner.results]
     pairs.sort(key=lambda pair: (_urgency(report, pair[1]), pair[1].rank or 0))
-    return [Entry(*pair) for pair in pairs]
+    return [ListedResult(*pair) for pair in pairs]
 
 
-def findings(report: Report, entries: list[Entry]) -> Element:
+def findings(report: Report, entries: list[ListedResult]) -> Element:
     return tag(
         "div",
         _filter(report, entries),
@@ -55,7 +55,7 @@ def _urgency(report: Report, result: Result) -> int:
     return 5 + (_QUIET.index(result.verdict) if result.verdict in _QUIET else len(_QUIET))
 
 
-def _filter(report: Report, entries: list[Entry]) -> Element:
+def _filter(report: Report, entries: list[ListedResult]) -> Element:
     verdicts = Counter(entry.result.verdict for entry in entries)
     boxes = (
         tag(
@@ -89,7 +89,7 @@ def _filter(report: Report, entries: list[Entry]) -> Element:
     )
 
 
-def _finding(report: Report, entry: Entry, position: int) -> Element:
+def _finding(report: Report, entry: ListedResult, position: int) -> Element:
     determiner, result = entry.determiner, entry.result
     names = tag(
         "span",
@@ -188,3 +188,20 @@ def _rewrite(rewrite: Rewrite) -> tuple[Element, ...]:
         "details", tag("summary", "The whole mended query"), code_block(rewrite.probe.query, "the mended query")
     )
     return tag("p", tag("b", "The mended query catches it:")), tag("pre", *lines, class_="diff"), whole
+
+
+_WIDTH, _HEIGHT, _MARGIN = 320, 64, 4
+
+
+def plot(of: Plot) -> Element:
+    low, high = min(of.low, *of.values), max(of.high, *of.values)
+
+    def y(value: float) -> float:
+        return _HEIGHT - _MARGIN - (_HEIGHT - 2 * _MARGIN) * (value - low) / (high - low or 1)
+
+    step = _WIDTH / max(len(of.values) - 1, 1)
+    band = tag("rect", x="0", y=f"{y(of.high):.1f}", width=str(_WIDTH), height=f"{max(y(of.low) - y(of.high), 1):.1f}")
+    line = tag("polyline", points=" ".join(f"{at * step:.1f},{y(value):.1f}" for at, value in enumerate(of.values)))
+    caption = f"{of.title}, the oldest of {len(of.values):,} first. The rule allows {of.low:,g} to {of.high:,g}."
+    picture = tag("svg", band, line, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=caption)
+    return tag("figure", picture, tag("figcaption", caption, class_="faint"))

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from gameable._model.results import DeterminerReport, Report, Result, Status
+from gameable._model.results import DeterminerReport, Report, Result
 from gameable._reports import wording
 from gameable._reports.safety import redacted
-from gameable._reports.text.finding import write_reading, write_result
-from gameable._reports.text.fuzz import write_fuzz
-from gameable._reports.text.gate import write_gate
-from gameable._reports.text.harden import write_harden
-from gameable._reports.text.page import EXIT_COLOURS, Page, Span, badge
-from gameable._reports.text.rehearsal import write_rehearsal
+from gameable._reports.text.commands import write_fuzz, write_gate, write_harden, write_rehearsal, write_run
+from gameable._reports.text.finding import write_result
+from gameable._reports.text.page import EXIT_COLOURS, Page, Styled
 
 
 def to_text(report: Report, *, colour: bool, width: int, everything: bool = False) -> str:
@@ -27,7 +24,7 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         "harden": write_harden,
         "refresh": write_harden,
         "rehearse": write_rehearsal,
-        "run": _write_run,
+        "run": write_run,
     }
     if write := writers.get(report.command):
         write(page, report)
@@ -38,7 +35,7 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         page.code(note)
     if wording.has_summary(report):
         page.gap()
-        outcome = Span(wording.OUTCOMES[report.exit], EXIT_COLOURS[report.exit], bold=True)
+        outcome = Styled(wording.OUTCOMES[report.exit], EXIT_COLOURS[report.exit], bold=True)
         page.line(outcome, wording.summary(report))
     return page.text()
 
@@ -48,25 +45,3 @@ def result_text(report: Report, determiner: DeterminerReport, result: Result) ->
     page = Page(colour=False, width=120)
     write_result(page, report, determiner, result)
     return page.text()
-
-
-def _write_run(page: Page, report: Report) -> None:
-    """One determiner in full. Of several, the healthy take a line each, and the probes that are not green come last."""
-    several = len(report.determiners) > 1
-    order = (Status.GREEN, Status.SKIPPED, Status.CNV, Status.RED)
-    for determiner in sorted(report.determiners, key=lambda each: order.index(each.baseline)):
-        status = determiner.baseline
-        title = (badge(status if status is Status.SKIPPED else status.upper(), status), Span(determiner.id, bold=True))
-        warned = any(reading.warning for reading in determiner.readings)
-        if status is Status.SKIPPED or (several and status is Status.GREEN and not warned):
-            page.brief(*title, text=determiner.reason or wording.count(len(determiner.readings), "probe"), dim=True)
-            continue
-        page.gap()
-        page.line(*title)
-        page.code(wording.own_reason(determiner), indent=2)
-        for position, reading in enumerate(determiner.readings):
-            if not several or reading.status is not Status.GREEN or reading.warning:
-                write_reading(page, reading, position)
-        for note in determiner.notes:
-            page.code(note, indent=2)
-        page.gap()

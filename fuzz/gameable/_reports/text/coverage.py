@@ -9,7 +9,7 @@ from itertools import zip_longest
 from gameable._model.results import Cover, Verdict
 from gameable._reports import wording
 from gameable._reports.safety import one_line
-from gameable._reports.text.page import Page, Span
+from gameable._reports.text.page import Page, Styled
 from hypothesis_ddl.aspects import Aspect
 
 _HEADINGS = ("aspect", "claims", "GAMEABLE", "nothing guards")
@@ -38,7 +38,7 @@ def write_coverage(page: Page, coverage: Sequence[Cover]) -> None:
     for row in rows:
         texts = [*(text.ljust(width) for text, width in zip(row[:-1], widths, strict=False)), row[-1]]
         spans = (
-            Span(text, dim=True) if row is _HEADINGS or text.strip() == "-" else Span(text, colour)
+            Styled(text, dim=True) if row is _HEADINGS or text.strip() == "-" else Styled(text, colour)
             for text, colour in zip(texts, _COLOURS, strict=True)
         )
         page.line(*(span if span.text.strip() else span.text for span in spans), indent=2)

@@ -8,7 +8,7 @@ from gameable._model.results import Cure, DeterminerReport, Reading, Report, Res
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
 from gameable._reports.safety import place
-from gameable._reports.text.page import Page, Span, badge
+from gameable._reports.text.page import Page, Styled, badge
 
 _SQL_LINES = 12
 _SQL_LINE_LENGTH = 400
@@ -18,10 +18,10 @@ _READINGS = 5
 
 def write_result(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
     page.gap()
-    still = Span("(still open)" if result.state is State.OPEN else "", dim=True)
-    page.line(badge(wording.word(result.verdict), result.verdict), Span(determiner.id, bold=True), result.id, still)
+    still = Styled("(still open)" if result.state is State.OPEN else "", dim=True)
+    page.line(badge(wording.word(result.verdict), result.verdict), Styled(determiner.id, bold=True), result.id, still)
     if result.location and result.state is not State.OPEN:
-        page.line(Span(place(result.location), dim=True), indent=2)
+        page.line(Styled(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
     # A database's own error is left unwrapped, so that a search of the log finds it.
     (page.code if result.verdict in NO_ANSWER | {Verdict.FAILS} else page.prose)(wording.own_reason(result), indent=2)
@@ -37,7 +37,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
         page.code(short, indent=4, colour="cyan")
         if short != sql:
             source = place(result.location) or "the --json report"
-            page.line(Span(f"-- Shortened. The whole SQL is in {source}.", dim=True), indent=4)
+            page.line(Styled(f"-- Shortened. The whole SQL is in {source}.", dim=True), indent=4)
     page.gap()
     _write_sights(page, result.readings, determiner.readings)
     if result.rewrite:
@@ -68,7 +68,7 @@ def write_cure(page: Page, cure: Cure, lead: str) -> None:
 
 def write_reading(page: Page, reading: Reading, position: int, before: Reading | None = None) -> None:
     status = badge(f"{'CNV' if reading.status is Status.CNV else reading.status:<5}", reading.status)
-    name, sight = Span(wording.probe_name(reading, position)), wording.sight(reading, before)
+    name, sight = Styled(wording.probe_name(reading, position)), wording.sight(reading, before)
     if "\n" in sight:  # A command's output keeps its lines.
         page.line(status, name, indent=2)
         page.code(sight, indent=9)
@@ -81,12 +81,12 @@ def write_reading(page: Page, reading: Reading, position: int, before: Reading |
 def write_baseline(page: Page, determiner: DeterminerReport) -> None:
     """A baseline that is not green, and so stopped its determiner's run."""
     title = {Status.RED: "RED BASELINE", Status.CNV: "CNV"}.get(determiner.baseline, "skipped")
-    spans = (badge(title, determiner.baseline), Span(determiner.id, bold=True))
+    spans = (badge(title, determiner.baseline), Styled(determiner.id, bold=True))
     if determiner.baseline is Status.SKIPPED:
         page.brief(*spans, text=determiner.reason)
         return
     page.gap()
-    page.line(*spans, Span(place(determiner.location), dim=True))
+    page.line(*spans, Styled(place(determiner.location), dim=True))
     if determiner.baseline is Status.RED and determiner.readings:
         page.prose(wording.RED_BASELINE, indent=2)
     page.code(wording.own_reason(determiner), indent=2)

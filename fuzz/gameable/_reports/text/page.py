@@ -13,7 +13,7 @@ from gameable._reports.safety import inert, one_line, visible
 
 
 @dataclass(frozen=True)
-class Span:
+class Styled:
     text: str
     colour: str | None = None
     bold: bool = False
@@ -29,9 +29,9 @@ _COLOURS = {
 EXIT_COLOURS = {Exit.OK: "green", Exit.FAILED: "red", Exit.USAGE: "red", Exit.CNV: "yellow"}
 
 
-def badge(text: str, of: Verdict | Status) -> Span:
+def badge(text: str, of: Verdict | Status) -> Styled:
     colour = next((colour for colour, words in _COLOURS.items() if of in words), None)
-    return Span(text, colour, bold=text.strip().isupper(), dim=colour is None)
+    return Styled(text, colour, bold=text.strip().isupper(), dim=colour is None)
 
 
 def _wrapped(text: str, width: int) -> list[str]:
@@ -45,30 +45,30 @@ class Page:
         self._colour = colour
         self._lines: list[str] = []
 
-    def line(self, *spans: str | Span, indent: int = 0) -> None:
+    def line(self, *spans: str | Styled, indent: int = 0) -> None:
         """One line, never wrapped: ids and commands must survive a copy."""
         self._lines.append((" " * indent + "  ".join(filter(None, map(self._paint, spans)))).rstrip())
 
     def prose(self, text: str, *, indent: int = 0, colour: str | None = None, dim: bool = False) -> None:
         for line in _wrapped(visible(text), self.width - indent):
-            self.line(Span(line, colour, dim=dim), indent=indent)
+            self.line(Styled(line, colour, dim=dim), indent=indent)
 
     def code(self, text: str, *, indent: int = 0, colour: str | None = None) -> None:
         """Lines as they are, tabs and trailing blanks included."""
         for line in visible(text).removesuffix("\n").split("\n") if text else ():
-            self._lines.append(" " * indent + self._style(line, Span(line, colour)) if line else "")
+            self._lines.append(" " * indent + self._style(line, Styled(line, colour)) if line else "")
 
-    def brief(self, *spans: Span, text: str, indent: int = 0, dim: bool = False) -> None:
+    def brief(self, *spans: Styled, text: str, indent: int = 0, dim: bool = False) -> None:
         """The spans, then `text`: beside them where it fits or there is only one, else below."""
         text = visible(text).strip()
         room = self.width - indent - sum(len(one_line(span.text)) + 2 for span in spans)
         if len(text) <= room and "\n" not in text:
-            self.line(*spans, Span(text, dim=dim), indent=indent)
+            self.line(*spans, Styled(text, dim=dim), indent=indent)
         elif len(spans) == 1 and text:
             first, *rest = _wrapped(text, room)
-            self.line(*spans, Span(first, dim=dim), indent=indent)
+            self.line(*spans, Styled(first, dim=dim), indent=indent)
             for line in rest:
-                self.line(Span(line, dim=dim), indent=self.width - room)
+                self.line(Styled(line, dim=dim), indent=self.width - room)
         else:
             self.line(*spans, indent=indent)
             self.prose(text, indent=indent + len(spans[0].text) + 2, dim=dim)
@@ -80,11 +80,11 @@ class Page:
     def text(self) -> str:
         return inert("\n".join(self._lines).rstrip("\n") + "\n") if self._lines else ""
 
-    def _paint(self, span: str | Span) -> str:
-        span = Span(span) if isinstance(span, str) else span
+    def _paint(self, span: str | Styled) -> str:
+        span = Styled(span) if isinstance(span, str) else span
         return self._style(one_line(span.text), span)
 
-    def _style(self, text: str, span: Span) -> str:
+    def _style(self, text: str, span: Styled) -> str:
         if not (self._colour and text and (span.colour or span.bold or span.dim)):
             return text
         return click.style(text, fg=span.colour, bold=span.bold or None, dim=span.dim or None)
