@@ -8,7 +8,8 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -23,6 +24,16 @@ from gameable._model.errors import BaselineError, CouldNotVerify, GameableError,
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
+
+
+@dataclass(frozen=True)
+class FileSettings:
+    """What all connections of a run share."""
+
+    now: datetime
+    root: Path
+    timeout: float
+    extensions: tuple[str, ...] = ()
 
 
 class FileTarget(ABC):
@@ -82,6 +93,12 @@ class FileTarget(ABC):
         except CouldNotVerify:
             return run_shell(command, cwd=root, env={}, timeout=timeout)
         return run_command(command, self.dialect, file, root, timeout)
+
+    def _settings(self) -> FileSettings:
+        """The first call fixes the run's clock."""
+        config = self._config
+        extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
+        return FileSettings(self._clock.now(), config.root, config.timeout, extensions)
 
     def _copy(self, original: Path, folder: Path) -> Template:
         if self._config.slice:

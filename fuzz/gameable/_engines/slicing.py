@@ -25,7 +25,7 @@ _MOST_ROUNDS = 100
 """A chain of rows that point at each other costs a query for each step."""
 
 
-class Reader(ABC, Generic[Id]):
+class SliceSource(ABC, Generic[Id]):
     """One unchanging state of the original, in which each row has an id."""
 
     schema: Schema
@@ -46,7 +46,7 @@ class Reader(ABC, Generic[Id]):
         """About that many of the rows that were written last."""
 
 
-def plan(reader: Reader[Id], config: Config) -> dict[str, set[Id]]:
+def plan(reader: SliceSource[Id], config: Config) -> dict[str, set[Id]]:
     """The rows to copy of each table that is cut. All other tables are copied whole."""
     assert config.slice is not None
     size, schema = config.slice, reader.schema
@@ -54,7 +54,7 @@ def plan(reader: Reader[Id], config: Config) -> dict[str, set[Id]]:
     newest = {table.name: _newest(reader, table, config, size) for table in large}
     declared, guessed = list(dict.fromkeys(_foreign_keys(schema))), list(_guessed_links(schema))
     while True:
-        part = _Part(reader, size * _MOST_GROWTH, {name: set(ids) for name, ids in newest.items()}, [])
+        part = _Selection(reader, size * _MOST_GROWTH, {name: set(ids) for name, ids in newest.items()}, [])
         # No parent may be missing. A table that would not stay small with them all is not cut.
         if (overgrown := part.follow([_upward(link) for link in declared])) is None:
             break
@@ -69,7 +69,7 @@ def plan(reader: Reader[Id], config: Config) -> dict[str, set[Id]]:
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Hop:
     """Rows kept of `start` call for the rows of `end` that have the same values in these columns."""
 
     start: str
@@ -78,24 +78,24 @@ class _Step:
     end_columns: tuple[str, ...]
 
 
-def _upward(link: Link) -> _Step:
-    return _Step(link.table, link.columns, link.parent, link.parent_columns)
+def _upward(link: Link) -> _Hop:
+    return _Hop(link.table, link.columns, link.parent, link.parent_columns)
 
 
-def _downward(link: Link) -> _Step:
-    return _Step(link.parent, link.parent_columns, link.table, link.columns)
+def _downward(link: Link) -> _Hop:
+    return _Hop(link.parent, link.parent_columns, link.table, link.columns)
 
 
 @dataclass
-class _Part(Generic[Id]):
+class _Selection(Generic[Id]):
     """Rows that hold all that the followed steps call for."""
 
-    reader: Reader[Id]
+    reader: SliceSource[Id]
     most: int
     kept: dict[str, set[Id]]
-    followed: list[_Step]
+    followed: list[_Hop]
 
-    def follow(self, steps: Sequence[_Step]) -> str | None:
+    def follow(self, steps: Sequence[_Hop]) -> str | None:
         """Take these steps on. If a table would grow too large, change nothing and give its name."""
         steps = [step for step in steps if step.end in self.kept]
         followed = self.followed + steps
@@ -116,7 +116,7 @@ class _Part(Generic[Id]):
                 return None
         return due[0][0].start
 
-    def _reached(self, step: _Step, ids: Collection[Id] | None) -> set[Id]:
+    def _reached(self, step: _Hop, ids: Collection[Id] | None) -> set[Id]:
         start, end = self.reader.schema.table(step.start), self.reader.schema.table(step.end)
         assert start is not None
         assert end is not None
@@ -125,7 +125,7 @@ class _Part(Generic[Id]):
         return self.reader.ids(end, f"WHERE ({columns}) IN ({values}) LIMIT {self.most + 1}")
 
 
-def _newest(reader: Reader[Id], table: Table, config: Config, count: int) -> set[Id]:
+def _newest(reader: SliceSource[Id], table: Table, config: Config, count: int) -> set[Id]:
     if column := _order(reader.schema, table, dict(config.clocks)):
         found = reader.ids(table, f"WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC LIMIT {count}")
         if len(found) == count:

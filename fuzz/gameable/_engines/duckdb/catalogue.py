@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from gameable._engines.base import Access
-from gameable._engines.duckdb.session import Session
+from gameable._engines.duckdb.session import DuckdbSession
 from hypothesis_ddl.dialects.duckdb.parse import named, named_columns, parse, row_writes
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, name_and_ref
 from hypothesis_ddl.schema.model import Schema, Table, View
@@ -41,7 +41,7 @@ def model(ddl: list[tuple[Any, ...]]) -> Schema:
     return parse("\n".join(sql for (sql,) in ddl))
 
 
-def reads(session: Session, schema: Schema, query: str) -> Access:
+def reads(session: DuckdbSession, schema: Schema, query: str) -> Access:
     """The plan before any optimization has the tables' columns. It no longer shows views, so their names decide."""
     ((text,),) = session.rows("SELECT json_serialize_plan(?, skip_null := true, skip_empty := true)", query)
     plan, cursor = json.loads(text), LEXER.read(query)

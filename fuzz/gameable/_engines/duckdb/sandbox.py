@@ -14,8 +14,8 @@ from duckdb import StatementType as Type
 
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
-from gameable._engines.duckdb.session import LEFT_OPEN, Session, Settings, message, opening
-from gameable._engines.local import copy_file, private_copy, run_command
+from gameable._engines.duckdb.session import LEFT_OPEN, DuckdbSession, message, opening
+from gameable._engines.local import FileSettings, copy_file, private_copy, run_command
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy, seconds_left
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, literal, name_and_ref
@@ -29,7 +29,7 @@ _UNDONE = (*_ROW_STATEMENTS, Type.CREATE, Type.DROP, Type.ALTER, Type.MULTI)
 class DuckdbBaseline:
     file: Path
     """Never opened again. Every copy keeps its name, which SQL may use as the name of the catalogue."""
-    settings: Settings
+    settings: FileSettings
 
     @contextmanager
     def open(self) -> Iterator[Sandbox]:
@@ -57,7 +57,7 @@ class DuckdbSandbox(BaseSandbox):
     def __init__(self, baseline: DuckdbBaseline) -> None:
         self.baseline = baseline
         self._resources = ExitStack()
-        self._session: Session | None = None
+        self._session: DuckdbSession | None = None
         self._sequences: list[tuple[Any, ...]] = []
         self._pristine = cache(self._read_pristine)
 
@@ -65,8 +65,8 @@ class DuckdbSandbox(BaseSandbox):
         self._session = None
         self._resources.close()
 
-    def connect(self, file: Path) -> Session:
-        return Session(file, self.baseline.settings, lambda: self.deadline)
+    def connect(self, file: Path) -> DuckdbSession:
+        return DuckdbSession(file, self.baseline.settings, lambda: self.deadline)
 
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
         if not fresh:
@@ -86,7 +86,7 @@ class DuckdbSandbox(BaseSandbox):
     def writes(self, sql: str) -> Access:
         return catalogue.writes(self._schema, sql)
 
-    def differs(self, mutant: Session, trace: _Trace) -> bool:
+    def differs(self, mutant: DuckdbSession, trace: _Trace) -> bool:
         """Compare a mutant's definitions and rows with the baseline's, as far as it can have changed them."""
         words = {name.lower() for script in trace.scripts for name in LEXER.names_in(script)}
         every = trace.handed_out or self._schema.triggers
@@ -111,7 +111,7 @@ class DuckdbSandbox(BaseSandbox):
             return catalogue.model(self._pristine(catalogue.DDL))
 
     @contextmanager
-    def _describing(self) -> Iterator[Session]:
+    def _describing(self) -> Iterator[DuckdbSession]:
         self.check_deadline()
         try:
             yield self._working()
@@ -119,7 +119,7 @@ class DuckdbSandbox(BaseSandbox):
             self.check_deadline()
             raise CouldNotVerify(f"could not read the baseline's schema: {self.explain(error)}") from error
 
-    def _working(self) -> Session:
+    def _working(self) -> DuckdbSession:
         if self._session is None:
             self.close()
             copy = self._resources.enter_context(private_copy(self.baseline.file))
@@ -133,7 +133,7 @@ class DuckdbSandbox(BaseSandbox):
         db = self._working().db
         try:
             db.begin()
-            yield _RolledBack(self, self._working())
+            yield _DuckdbRollbackMutant(self, self._working())
         finally:
             # Where the rollback is in any doubt, the next attempt gets a new copy.
             session, self._session = self._session, None
@@ -155,12 +155,12 @@ class DuckdbSandbox(BaseSandbox):
 
     @contextmanager
     def _copied(self) -> Iterator[BaseMutant]:
-        with private_copy(self.baseline.file) as copy, closing(_Committed(self, copy)) as mutant:
+        with private_copy(self.baseline.file) as copy, closing(_DuckdbCopyMutant(self, copy)) as mutant:
             yield mutant
 
 
-class _RolledBack(BaseMutant):
-    def __init__(self, sandbox: DuckdbSandbox, session: Session) -> None:
+class _DuckdbRollbackMutant(BaseMutant):
+    def __init__(self, sandbox: DuckdbSandbox, session: DuckdbSession) -> None:
         self._sandbox, self._session = sandbox, session
         self._trace = _Trace([])
         self._done: list[duckdb.Statement] = []
@@ -186,7 +186,7 @@ class _RolledBack(BaseMutant):
     def changed(self) -> bool:
         return self._sandbox.differs(self._ready(), self._trace)
 
-    def _ready(self) -> Session:
+    def _ready(self) -> DuckdbSession:
         """A query that fails as it runs aborts the transaction, and there are no savepoints: make the mutant again."""
         session, doubted, self._doubted = self._session, self._doubted, False
         try:
@@ -199,13 +199,13 @@ class _RolledBack(BaseMutant):
         return session
 
 
-class _Committed(BaseMutant):
+class _DuckdbCopyMutant(BaseMutant):
     """Each script commits its own statements. One that sets anything for its connection takes that connection along."""
 
     def __init__(self, sandbox: DuckdbSandbox, file: Path) -> None:
         self._sandbox, self._file = sandbox, file
         self._trace = _Trace([])
-        self._open: Session | None = None
+        self._open: DuckdbSession | None = None
 
     def close(self) -> None:
         if self._open:
@@ -246,7 +246,7 @@ class _Committed(BaseMutant):
     def changed(self) -> bool:
         return self._sandbox.differs(self._session(), self._trace)
 
-    def _session(self) -> Session:
+    def _session(self) -> DuckdbSession:
         self._open = self._open or self._sandbox.connect(self._file)
         return self._open
 
@@ -255,7 +255,7 @@ def log_of(file: Path) -> Path:
     return file.with_name(f"{file.name}.wal")
 
 
-def _statements(session: Session, sql: str, trace: _Trace) -> list[duckdb.Statement]:
+def _statements(session: DuckdbSession, sql: str, trace: _Trace) -> list[duckdb.Statement]:
     statements = session.split(sql)
     if not isinstance(statements, list):
         raise Rejected(statements)

@@ -6,8 +6,6 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -18,6 +16,7 @@ import duckdb
 from duckdb import StatementType as Type
 
 from gameable._engines.base import Cell, Obstacle, Query, Refusal, Rows, Trouble
+from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import seconds_left
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal
@@ -67,17 +66,7 @@ _OBSTACLES = {
 }
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What all connections of a run share."""
-
-    now: datetime
-    root: Path
-    timeout: float
-    extensions: tuple[str, ...] = ()
-
-
-def connect(file: Path, settings: Settings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
+def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
     """A connection that can still read other files. It installs no extension, and loads only those configured."""
     db = duckdb.connect(file, config=_CONFIG if parallel else _WORKER_CONFIG)
     try:
@@ -113,11 +102,11 @@ def opening(statement: duckdb.Statement, count: int) -> list[str]:
     return [token.key for token in islice(LEXER.tokenize(statement.query), count)]
 
 
-class Session:
+class DuckdbSession:
     def __init__(
         self,
         file: Path,
-        settings: Settings,
+        settings: FileSettings,
         deadline: Callable[[], float | None] = lambda: None,
         *,
         parallel: bool = False,

@@ -13,13 +13,12 @@ import duckdb
 
 from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
 from gameable._engines.duckdb.sandbox import DuckdbBaseline
-from gameable._engines.duckdb.session import LEFT_OPEN, Session, Settings, connect, message
-from gameable._engines.local import FileTarget, copy_file, run_command, script_failure
+from gameable._engines.duckdb.session import LEFT_OPEN, DuckdbSession, connect, message
+from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
 from gameable._engines.sandbox import SeededTemplate
 from gameable._engines.workspace import workspace
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
-from gameable._model.variables import require_expanded
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, identifier, literal
 
 _HEADER_BYTES = 3 * 4096
@@ -36,8 +35,8 @@ class DuckdbTarget(FileTarget):
     def _read(self, original: Path) -> Iterator[Database]:
         with workspace() as folder:
             copy = self._snapshot(original, folder)
-            with _reading(original), closing(Session(copy, self._settings(), parallel=True)) as session:
-                yield LiveDatabase(session, original, self._settings())
+            with _reading(original), closing(DuckdbSession(copy, self._settings(), parallel=True)) as session:
+                yield LiveDuckdb(session, original, self._settings())
 
     def _snapshot(self, original: Path, folder: Path) -> Path:
         copy = folder / original.name
@@ -54,20 +53,14 @@ class DuckdbTarget(FileTarget):
     def _template(self, file: Path) -> Template:
         return SeededTemplate(DuckdbBaseline(file, self._settings()), None if self._file else _seed, self._config.seed)
 
-    def _settings(self) -> Settings:
-        """What every connection shares. The first call stops the run's clock."""
-        config = self._config
-        extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
-        return Settings(self._clock.now(), config.root, config.timeout, extensions)
-
 
 @dataclass(frozen=True)
-class LiveDatabase:
+class LiveDuckdb:
     """Queries read a copy. A command is told of the real file, which nothing of ours has open."""
 
-    session: Session
+    session: DuckdbSession
     original: Path
-    settings: Settings
+    settings: FileSettings
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         return [timed(self._answer, question) for question in questions]
@@ -113,14 +106,14 @@ def _header(file: Path) -> bytes:
         return stream.read(_HEADER_BYTES)
 
 
-def _load_files_behind_views(copy: Path, settings: Settings) -> None:
+def _load_files_behind_views(copy: Path, settings: FileSettings) -> None:
     """Turn each view of a Parquet, CSV or JSON file into a table, because no later SQL may reach another file.
 
     One whose file cannot be read stays a view, and a probe of it is CNV. Closing the copy folds its log into it.
     """
     tried: set[str] = set()
     while True:
-        with closing(Session(copy, settings)) as session:
+        with closing(DuckdbSession(copy, settings)) as session:
             views = {(f"{identifier(home)}.{identifier(name)}", name, sql) for home, name, sql in session.rows(_VIEWS)}
             outside = {view for view in views if view[0] not in tried and _reads_files(session, view[0])}
         # A view of such a view stays one.
@@ -142,7 +135,7 @@ def _load_files_behind_views(copy: Path, settings: Settings) -> None:
                     )
 
 
-def _reads_files(session: Session, view: str) -> bool:
+def _reads_files(session: DuckdbSession, view: str) -> bool:
     try:
         session.rows(f"DESCRIBE FROM {view}")
     except duckdb.Error as error:
@@ -160,10 +153,10 @@ def _seed(parent: DuckdbBaseline, seeds: Sequence[Script]) -> DuckdbBaseline:
     return DuckdbBaseline(file, parent.settings)
 
 
-def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what: str) -> None:
+def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], what: str) -> None:
     """Run a schema script or seeds on a throwaway file, all on one connection."""
     try:
-        with closing(Session(file, settings)) as session:
+        with closing(DuckdbSession(file, settings)) as session:
             for script in scripts:
                 for cursor in LEXER.read(script.sql).items(";"):
                     statements = session.split(cursor.text)

@@ -15,8 +15,8 @@ from gameable._engines.base import Command, Database, Question, Reply, Rows, Tro
 from gameable._engines.postgres.address import Address, Connection, is_pooled
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, own, strings
 from gameable._engines.postgres.failures import message
-from gameable._engines.postgres.probing import answer
 from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._engines.postgres.statements import run_probe
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
 from hypothesis_ddl.sql import Cursor
@@ -27,11 +27,11 @@ _DIRECT = "Give a direct URL to the server, not a connection pool's."
 @contextmanager
 def open_live(address: Address, terms: Terms) -> Iterator[Database]:
     with closing(address.connect()) as connection:
-        yield LiveDatabase(address, connection, terms)
+        yield LivePostgres(address, connection, terms)
 
 
 @dataclass(frozen=True)
-class LiveDatabase:
+class LivePostgres:
     address: Address
     connection: Connection
     terms: Terms
@@ -47,7 +47,7 @@ class LiveDatabase:
             if "setseed" in names(question.sql) and is_pooled(self.connection):
                 return Trouble(f"setseed() would fix the random numbers of the pool's other clients. {_DIRECT}")
             begin_reading(self.connection, self.address)
-            reply = answer(self.connection, question, self.terms)
+            reply = run_probe(self.connection, question, self.terms)
             return (isinstance(reply, Rows) and _hidden_from(self.connection, question.sql, self.terms)) or reply
         except psycopg.Error as error:
             return Trouble(message(error))

@@ -15,12 +15,12 @@ import psycopg
 
 from gameable._engines.base import Refusal, Trouble
 from gameable._engines.postgres.address import Address, Connection
-from gameable._engines.postgres.applying import execute
 from gameable._engines.postgres.cluster import find
 from gameable._engines.postgres.failures import housekeeping, judge
 from gameable._engines.postgres.guard import vet_change
-from gameable._engines.postgres.scratch import Scratch, Settings
+from gameable._engines.postgres.scratch import Presets, Scratch
 from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._engines.postgres.statements import execute
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
 from gameable._model.secrets import redact
@@ -64,7 +64,7 @@ _PRESET = """
 """
 
 
-def preset_of(connection: Connection) -> Settings:
+def preset_of(connection: Connection) -> Presets:
     """The settings that decide what a query means: the search path, the language, and the application's own."""
     return tuple((str(name), str(value)) for name, value in connection.execute(_PRESET))
 
@@ -77,7 +77,7 @@ class Original:
     major: int
     locale: Mapping[str, str]
     """The options of CREATE DATABASE that decide how text is stored and compared."""
-    preset: Settings
+    preset: Presets
 
     @classmethod
     def inspect(cls, address: Address) -> Original:

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import psycopg
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Trouble
-from gameable._engines.postgres import access, catalogue, state
+from gameable._engines.postgres import catalogue, state
 from gameable._engines.postgres.address import Connection
-from gameable._engines.postgres.applying import Failed, apply, commit, vetted
 from gameable._engines.postgres.failures import housekeeping, message
 from gameable._engines.postgres.guard import needs_copy, reads_storage
-from gameable._engines.postgres.probing import answer
-from gameable._engines.postgres.scratch import Scratch, Settings
+from gameable._engines.postgres.scratch import Presets, Scratch
 from gameable._engines.postgres.session import Terms
-from gameable._engines.postgres.working import WorkingCopy
+from gameable._engines.postgres.state import WorkingCopy
+from gameable._engines.postgres.statements import Failed, apply, commit, run_probe, vetted
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, split
@@ -36,7 +35,7 @@ _MOVES_SEQUENCE = re.compile(r"\b(setval|nextval|restart)\b", re.IGNORECASE)
 class PostgresBaseline:
     scratch: Scratch
     name: str
-    preset: Settings
+    preset: Presets
     terms: Terms
 
     def copy(self, of: str | None = None) -> str:
@@ -53,7 +52,7 @@ class PostgresBaseline:
 
 
 @dataclass(frozen=True)
-class _Contents:
+class _Fingerprint:
     """What a mutant holds, to be compared once the baseline can be read again."""
 
     structure: list[str] | None
@@ -62,7 +61,7 @@ class _Contents:
     sequences: state.Sequences | None
 
     @classmethod
-    def read(cls, connection: Connection, sql: str | None, *, written: bool) -> _Contents:
+    def read(cls, connection: Connection, sql: str | None, *, written: bool) -> _Fingerprint:
         digests = state.digests(connection, state.tables(connection, written=written))
         sequences = state.Sequences.read(connection) if _MOVES_SEQUENCE.search(sql or "") else None
         only_rows = sql is not None and all(statement.at("insert", "update", "delete") for statement in split(sql))
@@ -91,7 +90,7 @@ class PostgresSandbox(BaseSandbox):
 
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
         if not fresh:
-            yield closing(_RolledBack(self))
+            yield closing(_PostgresRollbackMutant(self))
         yield self._committed()
 
     def explain(self, error: Exception) -> str:
@@ -103,11 +102,11 @@ class PostgresSandbox(BaseSandbox):
 
     def reads(self, query: str) -> Access:
         with self._inspecting("tell what a probe reads") as connection:
-            return access.reads(connection, query)
+            return catalogue.reads(connection, query)
 
     def writes(self, sql: str) -> Access:
         with self._inspecting("tell what a mutation writes") as connection:
-            return access.writes(connection, sql)
+            return catalogue.writes(connection, sql)
 
     def terms(self) -> Terms:
         return replace(self.baseline.terms, deadline=self.deadline)
@@ -121,7 +120,7 @@ class PostgresSandbox(BaseSandbox):
 
     @contextmanager
     def _committed(self) -> Iterator[BaseMutant]:
-        with closing(_Committed(self)) as mutant:
+        with closing(_PostgresCopyMutant(self)) as mutant:
             yield mutant
 
     @contextmanager
@@ -131,7 +130,7 @@ class PostgresSandbox(BaseSandbox):
             yield connection
 
 
-class _RolledBack(BaseMutant):
+class _PostgresRollbackMutant(BaseMutant):
     def __init__(self, sandbox: PostgresSandbox) -> None:
         self._sandbox = sandbox
         self._resources = ExitStack()
@@ -162,18 +161,18 @@ class _RolledBack(BaseMutant):
     def query(self, query: Query) -> Reply:
         if reads_storage(query.sql):
             raise NeedsCopy
-        return answer(self._connection, query, self._sandbox.terms())
+        return run_probe(self._connection, query, self._sandbox.terms())
 
     def schema(self) -> Schema:
         return catalogue.schema(self._connection)
 
     def changed(self) -> bool:
-        contents = _Contents.read(self._connection, self._sql, written=True)
+        contents = _Fingerprint.read(self._connection, self._sql, written=True)
         self.close()
         return contents.differ_from(self._sandbox.working())
 
 
-class _Committed(BaseMutant):
+class _PostgresCopyMutant(BaseMutant):
     """Each script commits on a connection of its own, and a new one reads."""
 
     def __init__(self, sandbox: PostgresSandbox) -> None:
@@ -196,7 +195,7 @@ class _Committed(BaseMutant):
                 raise Rejected(failed.reply)
 
     def query(self, query: Query) -> Reply:
-        return answer(self._reader(), query, self._sandbox.terms())
+        return run_probe(self._reader(), query, self._sandbox.terms())
 
     def schema(self) -> Schema:
         return catalogue.schema(self._reader())
@@ -216,7 +215,7 @@ class _Committed(BaseMutant):
                 self._scratch.drop(name)
 
     def changed(self) -> bool:
-        return _Contents.read(self._reader(), self._sql, written=False).differ_from(self._sandbox.working())
+        return _Fingerprint.read(self._reader(), self._sql, written=False).differ_from(self._sandbox.working())
 
     def _reader(self) -> Connection:
         if self._open_reader is None:

@@ -31,7 +31,7 @@ _NO_TIMEOUTS = """
     WHERE current_setting(name, true) <> '0'
 """
 
-Settings = tuple[tuple[str, str], ...]
+Presets = tuple[tuple[str, str], ...]
 
 
 def _checksum(stem: str) -> str:
@@ -76,7 +76,7 @@ class Scratch:
             connection.execute(_NO_TIMEOUTS)
             yield connection
 
-    def create(self, options: str, preset: Settings = ()) -> str:
+    def create(self, options: str, preset: Presets = ()) -> str:
         """A new database, to which no role but ours can connect. `preset` is what TEMPLATE does not copy."""
         name = new_name(self.admin.get("application_name"))
         with self.administer("make a throwaway database on the scratch server") as connection:

@@ -1,18 +1,24 @@
-"""The terms on which the user's SQL runs: its settings, its time limits and its clock."""
+"""The settings, time limits and clock with which the user's SQL runs.
+
+The server's clock cannot be set, so for `--now` the SQL that reads it is rewritten.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
 from gameable._engines.postgres.address import Address, Connection
-from gameable._engines.provision.output import without_passwords
+from gameable._engines.postgres.catalogue import FUNCTIONS, definitions
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.sandbox import seconds_left
-from gameable._engines.shell import run_shell
+from gameable._engines.shell import run_shell, without_passwords
+from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
+from hypothesis_ddl.sql import Cursor, TokenKind
 
 _LOCK_SECONDS = 5
 _MAX_MILLISECONDS = 2**31 - 1
@@ -69,3 +75,75 @@ class Terms:
             self.seconds()
             return Trouble(without_passwords(ended.reason, address.url))
         return Exited(ended.code, without_passwords(ended.output, address.url))
+
+
+_CLOCKS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")
+_KEYWORDS = {
+    "current_timestamp": "timestamptz",
+    "localtimestamp": "timestamp",
+    "current_date": "date",
+    "current_time": "timetz",
+    "localtime": "time",
+}
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_TIME_TYPES = ("date", "timestamp", "timestamptz")
+_EVALUATED_AT_ONCE = ("select", "with", "values", "(", "explain", "insert", "update", "delete", "merge", "do")
+_SQL_FUNCTIONS = f"{FUNCTIONS} AND oid >= 16384 AND probin IS NULL"
+
+
+def pinned(statement: Cursor, moment: datetime | None) -> str:
+    """The statement's text with the moment in place of each reading of the clock. Definitions stay as written."""
+    if moment is None or not statement.at(*_EVALUATED_AT_ONCE):
+        return statement.text
+    moment = moment.astimezone(UTC)
+    if not statement.at("do"):
+        return _pin(statement.text, moment)
+    return " ".join(
+        "'" + _pin(token.value, moment).replace("'", "''") + "'"
+        if token.kind is TokenKind.STRING
+        else statement.source[token.start : token.end]
+        for token in statement.tokens
+    )
+
+
+def _pin(sql: str, moment: datetime) -> str:
+    for start, end, text in sorted(_readings(sql, moment), reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
+def _readings(sql: str, moment: datetime) -> Iterator[tuple[int, int, str]]:
+    """The start and end of each reading of the clock, and the SQL that takes its place."""
+    tokens = list(tokenize(sql))
+    keys = [token.key for token in tokens]
+    stamp = f"'{moment.isoformat(' ')}'"
+    for index, token in enumerate(tokens):
+        before, after = ["", "", *keys[max(index - 2, 0) : index]][-2:], [*keys[index + 1 : index + 3], "", ""][:2]
+        if token.kind is TokenKind.STRING:
+            word = token.value.strip().lower()
+            if before[1] in _TIME_TYPES or (after[0] in ("::", "as") and after[1] in _TIME_TYPES):
+                if word == "now":
+                    yield token.start, token.end, stamp
+                elif word in _DAYS:
+                    yield token.start, token.end, f"'{moment.date() + timedelta(days=_DAYS[word])}'"
+        elif before[1] == "as" or (before[1] == "." and before[0] != "pg_catalog"):
+            continue
+        elif token.key in _CLOCKS and after == ["(", ")"]:
+            start = tokens[index - 2 if before[1] == "." else index].start
+            yield start, tokens[index + 2].end, f"CAST({stamp} AS timestamptz)"
+        elif token.key in _KEYWORDS:
+            end = tokens[index + 3].end if after[0] == "(" and index + 3 < len(tokens) else token.end
+            yield token.start, end, f"CAST({stamp} AS {_KEYWORDS[token.key]}{sql[token.end : end]})"
+        elif token.key == "age" and after[0] == "(":
+            arguments = Cursor(sql, tokens[index + 2 :]).until(")")
+            if len(list(arguments.items())) == 1 and not any("xid" in name for name in names(arguments.text)):
+                yield tokens[index + 1].end, tokens[index + 1].end, f"CAST('{moment.date()}' AS timestamp), "
+
+
+def reads_real_clock(connection: Connection, query: str) -> bool:
+    """Whether a pinned query still reads the server's clock, through a view or a function."""
+    lines = connection.execute(f"EXPLAIN (VERBOSE, COSTS OFF) {query}".encode(), binary=True)
+    plan = "\n".join(str(line) for (line,) in lines)
+    return any(
+        any(_readings(text, datetime.now(UTC))) for text in (plan, *definitions(connection, _SQL_FUNCTIONS, plan))
+    )

@@ -12,7 +12,7 @@ from gameable._engines.postgres import catalogue
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.session import Terms, begin_reading
-from gameable._engines.slicing import Reader, plan
+from gameable._engines.slicing import SliceSource, plan
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
 from hypothesis_ddl.dialects.postgres.syntax import literal
@@ -47,10 +47,10 @@ class _Store:
 
 
 @dataclass(frozen=True)
-class Part:
+class OpenSlice:
     """The rows of a slice, while the snapshot in which they were found lasts."""
 
-    reader: _Reader
+    reader: _PostgresSliceSource
     kept: dict[str, set[str]]
     snapshot: str
 
@@ -74,16 +74,16 @@ class Part:
 
 
 @contextmanager
-def open_part(address: Address, config: Config, terms: Terms) -> Iterator[Part]:
+def open_slice(address: Address, config: Config, terms: Terms) -> Iterator[OpenSlice]:
     with housekeeping(f"copy a slice of {address!r}"), closing(address.connect_directly()) as connection:
         begin_reading(connection, address)
         connection.execute(f"{_PLANNING}; {terms.limits('SET LOCAL')}".encode())
         ((snapshot,),) = connection.execute("SELECT pg_export_snapshot()")
-        reader = _Reader(connection)
-        yield Part(reader, plan(reader, config), str(snapshot))
+        reader = _PostgresSliceSource(connection)
+        yield OpenSlice(reader, plan(reader, config), str(snapshot))
 
 
-class _Reader(Reader[str]):
+class _PostgresSliceSource(SliceSource[str]):
     """A row's id is the oid of its store and its place there, as in `16385(7,2)`. Both hold while the snapshot does."""
 
     def __init__(self, connection: Connection) -> None:

@@ -1,9 +1,13 @@
-"""What a database holds: enough to tell whether it changed, and to put back what a rollback does not."""
+"""The working copy on which mutants are rolled back: what it holds, and how it is restored and kept fast."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+
+import psycopg
 
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.catalogue import RELATIONS, ddl, own
@@ -74,3 +78,56 @@ class Sequences:
         if self.positions:
             rows = ", ".join(f"({name}, {value}, {called})" for name, value, called in self.positions)
             connection.execute(f"SELECT count(setval(s::regclass, v, c)) FROM (VALUES {rows}) t (s, v, c)".encode())
+
+
+_MUTANTS_PER_VACUUM = 20
+_ROWS_PER_VACUUM = 20_000
+_MUTANTS_PER_COPY = 1_000
+"""VACUUM does not shrink an index."""
+
+
+class WorkingCopy:
+    def __init__(self, name: str, connection: Connection) -> None:
+        self.name = name
+        self.connection = connection
+        self.sequences = Sequences.read(connection)
+        self._sizes = sizes(connection)
+        self._digests: dict[str, object] = {}
+        self._mutants = self._dead_rows = 0
+        self._restored = True
+
+    @property
+    def worn(self) -> bool:
+        """It must give way to a new copy."""
+        return not self._restored or self._mutants >= _MUTANTS_PER_COPY
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """Rolled back however the block ends. Where even that fails, the copy is worn."""
+        self._restored = False
+        self.connection.execute("BEGIN")
+        try:
+            yield self.connection
+        finally:
+            with suppress(psycopg.Error):
+                self.connection.execute("ROLLBACK")
+                self.sequences.restore(self.connection)
+                self._restored = True
+
+    def tidy(self, dead_rows: int) -> None:
+        """After each mutant. Rows that were rolled back stay in their table, and every scan wades through them."""
+        self._mutants += 1
+        self._dead_rows += dead_rows
+        if not self.worn and (self._mutants % _MUTANTS_PER_VACUUM == 0 or self._dead_rows >= _ROWS_PER_VACUUM):
+            self._dead_rows = 0
+            grown = [str(ref) for ref, size in sizes(self.connection).items() if size != self._sizes.get(ref)]
+            if grown:
+                self.connection.execute(f"VACUUM {', '.join(grown)}".encode())
+
+    @cached_property
+    def structure(self) -> list[str]:
+        return structure(self.connection)
+
+    def digests(self, refs: Collection[str]) -> dict[str, object]:
+        self._digests |= digests(self.connection, set(refs).difference(self._digests))
+        return {ref: self._digests[ref] for ref in refs}

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from gameable._engines.base import Database, Exited, Slice, Template, Trouble
 from gameable._engines.postgres.address import Address, Connection, is_url
-from gameable._engines.postgres.applying import Failed, commit, vetted
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.live import open_live
@@ -20,6 +19,7 @@ from gameable._engines.postgres.sandbox import PostgresBaseline
 from gameable._engines.postgres.scratch import Scratch, hand_over, open_scratch
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
+from gameable._engines.postgres.statements import Failed, commit, vetted
 from gameable._engines.provision import build
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate
 from gameable._engines.shell import run_shell
@@ -136,9 +136,9 @@ def _copy(original: Original, scratch: Scratch, name: str, config: Config, terms
         if not config.slice:
             loader.copy(original)
             return None
-        from gameable._engines.postgres.slicing import open_part
+        from gameable._engines.postgres.slicing import open_slice
 
-        with open_part(original.address, config, terms) as part:
+        with open_slice(original.address, config, terms) as part:
             loader.copy(original, "--section=pre-data", "--section=data", *part.dump_options())
             part.load(connection)
             loader.copy(original, "--section=post-data", *part.dump_options())

@@ -17,9 +17,8 @@ from pathlib import Path
 
 from gameable._engines.base import Trouble
 from gameable._engines.provision.child import IN_PACKAGE, Action, Failure, Request
-from gameable._engines.provision.output import without_passwords, without_tracebacks
 from gameable._engines.provision.throwaway import Throwaway
-from gameable._engines.shell import run_shell
+from gameable._engines.shell import run_shell, without_passwords, without_tracebacks
 from gameable._engines.workspace import workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind

@@ -24,7 +24,7 @@ from gameable._model.project import Remote
 _ERROR_BYTES = 2048
 
 
-class Child:
+class SshProcess:
     """Its standard input stays open as a lifeline: the other end sees it close, however this process dies."""
 
     def __init__(self, arguments: Sequence[str], feed: bytes = b"") -> None:
@@ -118,13 +118,13 @@ _LOGIN_SECONDS = 10
 _CONNECTED = "gameable-connected"
 
 
-class Connection:
+class SshConnection:
     """Made at its first use, and closed when nothing refers to it any more, at the latest when the process ends."""
 
     def __init__(self, remote: Remote, timeout: float) -> None:
         self._remote = remote
         self.patience = max(timeout, _LOGIN_SECONDS)
-        self._master: Child | None = None
+        self._master: SshProcess | None = None
         self._socket = Path()
         self._failure = ""
 
@@ -133,14 +133,14 @@ class Connection:
         if self.lost():
             self._master, self._failure = None, ""
 
-    def session(self, command: str, feed: bytes) -> Child:
+    def session(self, command: str, feed: bytes) -> SshProcess:
         if self._master is None and not self._failure:
             self._log_in()
         if self._failure:
             raise CouldNotVerify(self._failure)
         if self.lost():
             raise CouldNotVerify(f"the connection to {self._remote.host} was cut")
-        return Child(self._ssh("no", command), feed)
+        return SshProcess(self._ssh("no", command), feed)
 
     def lost(self, wait: float = 0.001) -> bool:
         """Whether the connection is gone, or goes within `wait` seconds."""
@@ -159,7 +159,7 @@ class Connection:
         self._socket = private_folder() / secrets.token_hex(6)
         try:
             # `cat` ends when our end of its input closes, so the master cannot outlive even a killed process.
-            master = Child(self._ssh("yes", f"echo {_CONNECTED}; exec cat"))
+            master = SshProcess(self._ssh("yes", f"echo {_CONNECTED}; exec cat"))
         except FileNotFoundError:
             self._failure = "there is no ssh on this machine. Install the OpenSSH client."
             return
@@ -194,7 +194,7 @@ def _fixed_options() -> tuple[str, ...]:
     return (*_FIXED, *(each for each in _FIXED_IF_KNOWN if each.partition("=")[0].lower().encode() in known))
 
 
-def _close(master: Child, socket: Path) -> None:
+def _close(master: SshProcess, socket: Path) -> None:
     try:
         master.close(patience=1)
     finally:

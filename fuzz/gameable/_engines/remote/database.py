@@ -1,17 +1,22 @@
-"""Questions to a file on the host: the live database, or the private copy."""
+"""Runs probes on a file on the host, and reads typed values from the text that its `sqlite3` prints.
+
+`.mode quote` keeps types apart, but ends text at a NUL and rounds some floats. So a SELECT is wrapped in one that
+spells text and floats in hexadecimal. A PRAGMA cannot be wrapped, and returns neither.
+"""
 
 from __future__ import annotations
 
+import re
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 import apsw
 
-from gameable._engines.base import Query, Question, Refusal, Reply, Rows, Trouble, timed
-from gameable._engines.remote.program import TOO_OLD, Answer, Program, failure, sql, trusted
+from gameable._engines.base import Cell, Query, Question, Refusal, Reply, Row, Rows, Trouble, timed
+from gameable._engines.remote.program import TOO_OLD, CliOutput, SqliteCli, failure, sql, trusted
 from gameable._engines.remote.screen import screen_probe
-from gameable._engines.remote.values import parse, true_width, wrap
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.sqlite.scripts import tokenize, words
 
@@ -20,7 +25,7 @@ _NO_LIMIT = "A LIMIT or 'k = ?' constraint is required"
 
 
 class HostDatabase:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: SqliteCli) -> None:
         self._program = program
         self._widths: dict[str, int] = {}
         """How many columns each SELECT had when it was last asked."""
@@ -58,7 +63,7 @@ class HostDatabase:
         if not due:
             return
         answer = replace(self._program, capped=False).read([sql(f"SELECT {test} IS NULL") for test in due.values()])
-        rows, rest = parse(answer.parts[-1], wrapped=False)
+        rows, rest = parse_rows(answer.parts[-1], wrapped=False)
         if answer.failed or rest:
             raise CouldNotVerify(failure(rest).reason)
         if unknown := [word for word, (null,) in zip(due, rows, strict=True) if null]:
@@ -70,7 +75,7 @@ class HostDatabase:
 
     def _run(self, statement: str, query: Query, *, wrapped: bool) -> Rows | Refusal | Trouble:
         answer = self._read(statement, query)
-        rows, rest = parse(answer.parts[-1], wrapped=wrapped)
+        rows, rest = parse_rows(answer.parts[-1], wrapped=wrapped)
         if not answer.failed and not rest:
             return Rows(rows[: query.limit])
         reply = failure(rest)
@@ -82,7 +87,7 @@ class HostDatabase:
                 return Refusal(reply.reason)
         return reply
 
-    def _read(self, statement: str, query: Query, first: Sequence[str] = ()) -> Answer:
+    def _read(self, statement: str, query: Query, first: Sequence[str] = ()) -> CliOutput:
         steps = (
             *trusted(".output /dev/null"),
             ".dbconfig dqs_dml off",
@@ -129,3 +134,71 @@ def _tests(select: str) -> Iterator[tuple[str, str]]:
                 yield token, f"coalesce(datetime(2451545, {token}), datetime({token}))"
             else:
                 yield token, f"strftime({token}, 2451545)" if calls[-1] == "strftime" else f"datetime({token})"
+
+
+_NAME = "gameable_answer"
+_WIDTH = re.compile(rf"table {_NAME} has (\d+) values for")
+_CELL = re.compile(rb"(NULL|[-+.0-9eInf]+|[xX]'[0-9a-fA-F]*'|'(?:[^']|'')*'|unistr\('(?:[^']|'')*'\))([,\n])")
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\\\")
+_ENCODINGS = {"61": "utf-8", "6100": "utf-16-le", "0061": "utf-16-be"}
+"""By the hexadecimal of 'a' in the database's own encoding."""
+
+
+def wrap(select: str, width: int, limit: int | None) -> str:
+    """The same rows in the same order, spelled out. A wrong `width` is an error that `true_width` understands.
+
+    OFFSET keeps each of the user's expressions from being evaluated once for each mention. The WHERE keeps our
+    LIMIT from being handed to a virtual table: vec0 would take it for the number of neighbours. The line break and
+    the empty comment end a comment that the query leaves open.
+    """
+    names = [f"c{position}" for position in range(width)]
+    cells = ", ".join(
+        f"CASE typeof({name}) WHEN 'text' THEN hex('a') || ':' || hex({name})"
+        f" WHEN 'real' THEN 'real:' || hex(ieee754_to_blob({name})) ELSE {name} END"
+        for name in names
+    )
+    return (
+        f"WITH {_NAME}({', '.join(names)}) AS (\n{select}\n/**/) SELECT {cells} FROM"
+        f" (SELECT * FROM {_NAME} WHERE random() | 1 LIMIT {-1 if limit is None else limit} OFFSET 0)"
+    )
+
+
+def true_width(error: str) -> int | None:
+    found = _WIDTH.search(error)
+    return int(found[1]) if found else None
+
+
+def parse_rows(text: bytes, *, wrapped: bool) -> tuple[list[Row], bytes]:
+    """The whole rows at the start of `text`, and what follows them."""
+    rows: list[Row] = []
+    cells: list[Cell] = []
+    position = rest = 0
+    while found := _CELL.match(text, position):
+        cell = _literal(found[1].decode(errors="replace"))
+        cells.append(_unspell(cell) if wrapped and isinstance(cell, str) else cell)
+        position = found.end()
+        if found[2] == b"\n":
+            rows.append(tuple(cells))
+            cells, rest = [], position
+    return rows, text[rest:]
+
+
+def _literal(text: str) -> Cell:
+    if text == "NULL":
+        return None
+    if text[0] in "xX":
+        return bytes.fromhex(text[2:-1])
+    if text[0] == "'":
+        return text[1:-1].replace("''", "'")
+    if text[0] == "u":
+        escaped = text.removeprefix("unistr('").removesuffix("')").replace("''", "'")
+        return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "\\", escaped)
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def _unspell(text: str) -> Cell:
+    kind, _, digits = text.partition(":")
+    data = bytes.fromhex(digits)
+    if kind == "real":
+        return float(struct.unpack(">d", data)[0])
+    return data.decode(_ENCODINGS[kind], errors="backslashreplace")

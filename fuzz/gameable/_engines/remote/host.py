@@ -17,7 +17,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
 from gameable._engines.base import Exited, OutOfTime, Trouble
-from gameable._engines.remote.connection import Child, Connection, turn
+from gameable._engines.remote.connection import SshConnection, SshProcess, turn
 from gameable._engines.shell import SIGNAL_EXITS, TAIL_BYTES
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Remote
@@ -66,7 +66,7 @@ done"""
 
 
 @dataclass(frozen=True)
-class Job:
+class HostJob:
     run: str
     """Shell code that ends in `exec`, so that the guard's signal reaches the program itself."""
     seconds: float
@@ -83,7 +83,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Output:
+class JobOutput:
     code: int
     text: bytes
 
@@ -105,11 +105,11 @@ class Host:
         self.remote = remote
         self.name = remote.host
         self.timeout = timeout
-        self.connection = Connection(remote, timeout)
+        self.connection = SshConnection(remote, timeout)
         self.deadline: float | None = None
         """A `time.monotonic()` value past which work raises OutOfTime."""
 
-    def run(self, job: Job) -> Output:
+    def run(self, job: HostJob) -> JobOutput:
         """The job's output and exit code, or CouldNotVerify."""
         with self._turn():
             token = secrets.token_hex(16)
@@ -121,7 +121,7 @@ class Host:
                 session.close(_SLACK_SECONDS)
 
     @contextmanager
-    def holding(self, job: Job) -> Iterator[None]:
+    def holding(self, job: HostJob) -> Iterator[None]:
         """Keep a program alive for the block. It prints TICK once it is ready, and then idles on descriptor 3."""
         with ExitStack() as stack:
             with self._turn():
@@ -140,7 +140,7 @@ class Host:
                 f"export SUBSTRATE_DB_PATH={word(database)} DATABASE_URL={word('sqlite:///' + database)}; "
                 f"exec $(command -v setsid) $(command -v bash || echo sh) -c {word(text)} 3<&-"
             )
-            output = self.run(Job(run, self.timeout, what="the command", spawns=True))
+            output = self.run(HostJob(run, self.timeout, what="the command", spawns=True))
         except CouldNotVerify as error:
             return Trouble(str(error))
         return Exited(output.code, output.text[-TAIL_BYTES:].decode(errors="replace").strip())
@@ -148,14 +148,14 @@ class Host:
     def _turn(self) -> AbstractContextManager[None]:
         return turn(self.name, _TURNS_AWAITED * self.connection.patience)
 
-    def _start(self, job: Job, token: str, seconds: float) -> Child:
+    def _start(self, job: HostJob, token: str, seconds: float) -> SshProcess:
         strays = _STRAYS if job.spawns else ":"
         script = _SCRIPT.format(
             token=token, before=job.before, run=job.run, after=job.after, seconds=math.ceil(seconds), strays=strays
         )
         return self.connection.session(shlex.join((*self.remote.wrapper, "sh")), script.encode(errors="replace"))
 
-    def _follow(self, session: Child, job: Job, token: str, *, to_first_tick: bool) -> Output:
+    def _follow(self, session: SshProcess, job: HostJob, token: str, *, to_first_tick: bool) -> JobOutput:
         text = self._begin(session, token)
         closing, tick = re.compile(rb"%s (\d+)\n" % token.encode()), f"{TICK}\n".encode()
         cap = self.remote.max_bytes if job.capped else _OWN_OUTPUT_BYTES
@@ -171,7 +171,7 @@ class Host:
             if end and int(end[1]) in SIGNAL_EXITS:
                 raise CouldNotVerify(f"{job.what} was ended by signal {int(end[1]) - 128} on {self.name}")
             if end or (to_first_tick and ticks):
-                return Output(int(end[1]) if end else 0, body)
+                return JobOutput(int(end[1]) if end else 0, body)
             try:
                 chunk = session.read(min(until, math.inf if self.deadline is None else self.deadline))
             except TimeoutError:
@@ -182,7 +182,7 @@ class Host:
                 raise self._broken(session, f"the shell on {self.name} ended before its answer was complete")
             text += chunk
 
-    def _begin(self, session: Child, token: str) -> bytes:
+    def _begin(self, session: SshProcess, token: str) -> bytes:
         """Skip what login scripts and the wrapper print, and give what follows the opening bracket."""
         wrapper = f"the wrapper `{self.remote.wrapper[0]}`" if self.remote.wrapper else "the login"
         opening, text, until = f"{token}\n".encode(), b"", time.monotonic() + self.connection.patience
@@ -197,7 +197,7 @@ class Host:
             text = text[-len(opening) :] + chunk
         return text.partition(opening)[2]
 
-    def _broken(self, session: Child, otherwise: str) -> CouldNotVerify:
+    def _broken(self, session: SshProcess, otherwise: str) -> CouldNotVerify:
         if self.connection.lost(wait=0.2):
             return CouldNotVerify(f"the connection to {self.name} was cut")
         return CouldNotVerify(f"{otherwise}: {session.errors}" if session.errors else otherwise)

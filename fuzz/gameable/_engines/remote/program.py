@@ -17,7 +17,7 @@ from urllib.parse import quote
 import apsw
 
 from gameable._engines.base import Refusal, Trouble
-from gameable._engines.remote.host import TICK, Host, Job, word
+from gameable._engines.remote.host import TICK, Host, HostJob, word
 from gameable._engines.remote.screen import BAD_SYNTAX
 from gameable._engines.sqlite.failures import classify
 from gameable._engines.sqlite.original import HOT_JOURNAL
@@ -88,14 +88,14 @@ def holder(path: str, options: str, statements: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Answer:
+class CliOutput:
     parts: Sequence[bytes]
     """What it printed after each TICK. Where it failed, the last part ends with the error."""
     failed: bool
 
 
 @dataclass(frozen=True)
-class Program:
+class SqliteCli:
     host: Host
     path: str
     live: bool = False
@@ -106,7 +106,7 @@ class Program:
 
     def read(
         self, steps: Sequence[str], *, locked: bool = False, seconds: float | None = None, what: str = "the statement"
-    ) -> Answer:
+    ) -> CliOutput:
         """Take the steps within one read transaction. With `locked`, never as an immutable file."""
         job = self._job("mode=ro", ("BEGIN",), steps, seconds, what)
         if self.live and not locked:
@@ -117,13 +117,15 @@ class Program:
         output = self.host.run(job)
         return self._answer(output.code, output.text)
 
-    def write(self, steps: Sequence[str], *, after: str = "") -> Answer:
+    def write(self, steps: Sequence[str], *, after: str = "") -> CliOutput:
         assert not self.live
         job = self._job("mode=rw", ("PRAGMA synchronous = OFF",), steps, None, "the statement")
         output = self.host.run(replace(job, after=after))
         return self._answer(output.code, output.text)
 
-    def _job(self, options: str, first: Sequence[str], steps: Sequence[str], seconds: float | None, what: str) -> Job:
+    def _job(
+        self, options: str, first: Sequence[str], steps: Sequence[str], seconds: float | None, what: str
+    ) -> HostJob:
         host = self.host
         # Releases of the program differ in these defaults. They are set to the library's.
         settings = ("defensive off", "trusted_schema on", "dqs_ddl on", "dqs_dml on", "enable_fkey off")
@@ -138,13 +140,13 @@ class Program:
         arguments = ("-bail", *opening, *trusted(".output stderr"), ".mode quote", ".explain off", MARK, *steps)
         run = invocation(self.path, options, arguments)
         ticks = arguments.count(MARK)
-        return Job(run, seconds or host.timeout, self.before, steps=ticks + 1, what=what, capped=self.capped)
+        return HostJob(run, seconds or host.timeout, self.before, steps=ticks + 1, what=what, capped=self.capped)
 
-    def _answer(self, code: int, text: bytes) -> Answer:
+    def _answer(self, code: int, text: bytes) -> CliOutput:
         first, *parts = text.split(f"{TICK}\n".encode())
         if not parts:
             raise CouldNotVerify(self._unopened(first.decode(errors="replace").strip()))
-        return Answer(parts, failed=code != 0)
+        return CliOutput(parts, failed=code != 0)
 
     def _unopened(self, printed: str) -> str:
         where = f"{self.path} on {self.host.name}"
@@ -179,7 +181,7 @@ def check_host(host: Host) -> None:
     run = f"[ -f {word(path)} ] || exit 90; command -v sqlite3 >/dev/null || exit 91; " + invocation(
         ":memory:", "mode=memory", (".mode off", sql("SELECT readfile('')"))
     )
-    output = host.run(Job(run, host.connection.patience, what="sqlite3", capped=False))
+    output = host.run(HostJob(run, host.connection.patience, what="sqlite3", capped=False))
     if output.code == 90:
         raise CouldNotVerify(f"there is no file {path} on {name}, or the login may not see it")
     if output.code == 91:

@@ -12,7 +12,7 @@ from contextlib import closing
 import apsw
 
 from gameable._engines.base import Refusal, Trouble
-from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
+from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Policy
 from gameable._engines.sqlite.failures import FAILURES, classify
 from gameable._engines.sqlite.session import vet_probe
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
@@ -25,10 +25,10 @@ def screen_probe(sql: str) -> Statement | Refusal | Trouble:
     statement = vet_probe(sql)
     if not isinstance(statement, Statement):
         return statement
-    if refusal := _compile(statement.sql, Mode.PROBE, statement.verb):
+    if refusal := _compile(statement.sql, Policy.PROBE, statement.verb):
         return refusal
     # Of all that begins with WITH, only a SELECT can be a view.
-    if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Mode.OWN, "CREATE"):
+    if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Policy.OWN, "CREATE"):
         return Refusal(ONLY_READS)
     # The one PRAGMA whose rows grow with the data: as a SELECT it can take a LIMIT.
     if statement.verb == "PRAGMA" and (check := _KEY_CHECK.fullmatch(" ".join(words(statement.sql)))):
@@ -48,12 +48,12 @@ def screen_script(script: str) -> list[Statement] | Refusal:
         # The program's own virtual table, which writes files even in safe mode.
         if tokens[:2] == ["create", "virtual"] and "using zipfile" in " ".join(tokens):
             return Refusal("zipfile would reach outside the sandbox")
-        if refusal := _compile(statement.sql, Mode.SCRIPT, statement.verb):
+        if refusal := _compile(statement.sql, Policy.SCRIPT, statement.verb):
             return refusal
     return statements
 
 
-def _compile(sql: str, mode: Mode, verb: str) -> Refusal | None:
+def _compile(sql: str, mode: Policy, verb: str) -> Refusal | None:
     authorizer = Authorizer()
     authorizer.mode, authorizer.verb = mode, verb
     with closing(apsw.Connection(":memory:")) as db:

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gameable._engines.base import Database, Exited, Template, Trouble
-from gameable._engines.remote.copy import private_copy
 from gameable._engines.remote.database import HostDatabase
 from gameable._engines.remote.host import Host
-from gameable._engines.remote.program import Program, check_host
-from gameable._engines.remote.sandbox import HostSandbox
+from gameable._engines.remote.program import SqliteCli, check_host
+from gameable._engines.remote.sandbox import HostSandbox, private_copy
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, InputError, Problem
 from gameable._model.project import Config
@@ -40,7 +39,7 @@ class RemoteTarget:
         """A spec's `db` is a file on this machine, and plays no part."""
         self._host.connection.reopen()
         check_host(self._host)
-        yield HostDatabase(Program(self._host, self._remote.database, live=True))
+        yield HostDatabase(SqliteCli(self._host, self._remote.database, live=True))
 
     @contextmanager
     def template(self) -> Iterator[Template]:

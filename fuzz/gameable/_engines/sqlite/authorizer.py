@@ -35,7 +35,7 @@ Event = tuple[int, str, str, str, str]
 """The authorizer's action, its two details, the database, and the trigger or view; empty where there is none."""
 
 
-class Mode(Enum):
+class Policy(Enum):
     """Whose SQL a connection is running."""
 
     OWN = auto()
@@ -51,7 +51,7 @@ class Authorizer:
     """The authorizer of one connection, and what it has noticed."""
 
     def __init__(self) -> None:
-        self.mode = Mode.OWN
+        self.mode = Policy.OWN
         self.verb = ""
         """The first word of the script's current statement."""
         self.denied: str | NeedsCopy | None = None
@@ -65,7 +65,7 @@ class Authorizer:
     def __call__(self, action: int, a: str | None, b: str | None, database: str | None, source: str | None) -> int:
         if self.log is not None:
             self.log.append((action, a or "", b or "", database or "", source or ""))
-        if action == apsw.SQLITE_READ or self.mode is Mode.OWN:
+        if action == apsw.SQLITE_READ or self.mode is Policy.OWN:
             return apsw.SQLITE_OK
         if denied := self._judge(action, a, b, database):
             self.denied = denied
@@ -87,7 +87,7 @@ class Authorizer:
             if self.verb != "VACUUM" or a != "":
                 return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
         elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
-            return None if self.mode is Mode.LOGGED else self._lasting()
+            return None if self.mode is Policy.LOGGED else self._lasting()
         elif action == apsw.SQLITE_ALTER_TABLE:
             self.written.add((b or "").lower())
         elif action in _CREATES:
@@ -101,16 +101,16 @@ class Authorizer:
             return None
         if name in _OUTSIDE:
             return f"PRAGMA {name} would reach outside the sandbox"
-        if self.mode is Mode.ROLLED_BACK:
+        if self.mode is Policy.ROLLED_BACK:
             if name in _RESETTABLE:
                 self.switches.add(name)
                 return None
             if name == "foreign_keys" and str(value).lower() in ("0", "off", "no", "false"):
                 return None
-        return None if self.mode is Mode.LOGGED and name in _LOGGABLE else self._lasting()
+        return None if self.mode is Policy.LOGGED and name in _LOGGABLE else self._lasting()
 
     def _lasting(self) -> str | NeedsCopy | None:
         """The verdict on an action that neither a rollback nor a private log can contain."""
-        if self.mode is Mode.PROBE:
+        if self.mode is Policy.PROBE:
             return ONLY_READS
-        return NeedsCopy() if self.mode in (Mode.ROLLED_BACK, Mode.LOGGED) else None
+        return NeedsCopy() if self.mode in (Policy.ROLLED_BACK, Policy.LOGGED) else None

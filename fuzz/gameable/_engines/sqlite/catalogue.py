@@ -1,8 +1,10 @@
-"""What a SQLite database holds, by its own account."""
+"""What a SQLite database holds, and which of its tables and columns some SQL reads or writes."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import apsw
 
-from hypothesis_ddl.dialects.sqlite.scripts import words
+from gameable._engines.base import Access
+from gameable._engines.sandbox import NeedsCopy
+from gameable._engines.sqlite.authorizer import ROW_WRITES, SCHEMA_PRAGMAS, Event, Policy
+from gameable._engines.sqlite.session import SqliteSession
+from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema, Table
@@ -30,7 +36,7 @@ _SHADOWS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class MasterEntry:
     """A row of sqlite_master."""
 
     kind: str
@@ -55,7 +61,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Field:
+class ColumnInfo:
     name: str
     type: str
     key: int
@@ -68,10 +74,10 @@ class Catalogue:
         self._db = db
         self.entries = entries(db)
         self.relations = {entry.name.lower(): entry for entry in self.entries if entry.kind in ("table", "view")}
-        self._fields: dict[str, list[Field]] = {}
+        self._fields: dict[str, list[ColumnInfo]] = {}
 
     @cached_property
-    def shadows(self) -> dict[str, Entry]:
+    def shadows(self) -> dict[str, MasterEntry]:
         """The virtual table that owns each shadow table, by the latter's name in lower case."""
         return {
             name: owner
@@ -81,17 +87,17 @@ class Catalogue:
             if name.startswith(f"{key}_") and owner.has_shadow(name[len(key) + 1 :])
         }
 
-    def owner(self, name: str) -> Entry | None:
+    def owner(self, name: str) -> MasterEntry | None:
         """The table or view that users know `name` as: for a shadow or vocabulary table, its virtual table."""
         entry = self.shadows.get(name.lower()) or self.relations.get(name.lower())
         if entry and entry.module == "fts5vocab":
             return self.relations.get(entry.using[2], entry)
         return entry
 
-    def fields(self, name: str) -> list[Field]:
+    def fields(self, name: str) -> list[ColumnInfo]:
         if name not in self._fields:
             rows = self._db.execute("SELECT name, type, pk, hidden = 1 FROM pragma_table_xinfo(?, 'main')", (name,))
-            self._fields[name] = [Field(*row) for row in rows]
+            self._fields[name] = [ColumnInfo(*row) for row in rows]
         return self._fields[name]
 
     def has_rowid(self, name: str) -> bool:
@@ -117,7 +123,7 @@ class Catalogue:
             warnings=(*schema.warnings, *(f"table {t.name} can only be dropped: {t.reason}" for t in doubted)),
         )
 
-    def _is_users(self, entry: Entry) -> bool:
+    def _is_users(self, entry: MasterEntry) -> bool:
         name = entry.name.lower()
         return not name.startswith("sqlite_") and not (entry.kind == "table" and name in self.shadows)
 
@@ -137,10 +143,110 @@ class Catalogue:
         return f"its DDL was read as the columns ({', '.join(modelled)}), but SQLite has ({', '.join(actual)})"
 
 
-def entries(db: apsw.Connection) -> list[Entry]:
+def entries(db: apsw.Connection) -> list[MasterEntry]:
     """In the order of creation, without automatic indexes."""
     rows: list[Any] = db.execute(
         "SELECT type, name, tbl_name, CAST(sql AS BLOB) FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid"
     ).fetchall()
     encoding = db.pragma("encoding")
-    return [Entry(kind, name, table, sql.decode(encoding, "replace")) for kind, name, table, sql in rows]
+    return [MasterEntry(kind, name, table, sql.decode(encoding, "replace")) for kind, name, table, sql in rows]
+
+
+_CATALOGUES = {"sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema", "dbstat"}
+_ENGINE_FUNCTIONS = {"sqlite_version", "sqlite_source_id", "sqlite_compileoption_used", "vec_version", "fts5_source_id"}
+_DROPS = {apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VIEW, apsw.SQLITE_DROP_VTABLE}
+
+
+def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
+    columns: set[tuple[str, str]] = set()
+    pragmas: set[str] = set()
+    views: set[MasterEntry] = set()
+    describes = engine = False
+    for statement in split(query):
+        for action, a, b, _, source in _events(session, statement, Policy.PROBE):
+            if (view := catalogue.relations.get(source.lower())) and view.kind == "view":
+                views.add(view)
+            if action == apsw.SQLITE_PRAGMA:
+                pragmas.add(a.lower())
+            elif action == apsw.SQLITE_FUNCTION:
+                engine |= b.lower() in _ENGINE_FUNCTIONS
+            elif action == apsw.SQLITE_READ:
+                columns.update(_known(catalogue, a, b))
+                describes |= a.lower() in _CATALOGUES
+                if a.lower().startswith("pragma_") and a.lower() not in catalogue.relations:
+                    pragmas.add(a.lower().removeprefix("pragma_"))
+    for sql in (query, *(view.sql for view in views)):
+        columns.update(_joined(catalogue, words(sql)))
+    named = {table for table, _ in columns}
+    columns.update((view.name, "") for view in views if view.name not in named)
+    return Access(
+        frozenset(columns),
+        catalogue=describes or bool(pragmas & SCHEMA_PRAGMAS),
+        audit="foreign_key_check" in pragmas,
+        unbreakable=engine or bool(pragmas - SCHEMA_PRAGMAS - {"foreign_key_check"}),
+    )
+
+
+def writes(session: SqliteSession, catalogue: Catalogue, script: str) -> Access:
+    """To be called in a transaction that is rolled back: DDL is run, so that later statements find their tables."""
+    columns: set[tuple[str, str]] = set()
+    for statement in split(script):
+        events = [event for event in _events(session, statement, Policy.ROLLED_BACK) if not event[4]]
+        for action, a, b, database, _ in events:
+            if action in ROW_WRITES | _DROPS and database == "main":
+                columns.update(_known(catalogue, a, b if action == apsw.SQLITE_UPDATE else ""))
+            elif action in (apsw.SQLITE_DROP_INDEX, apsw.SQLITE_DROP_TRIGGER):
+                columns.update(_known(catalogue, b, ""))
+            elif action == apsw.SQLITE_ALTER_TABLE and a == "main":
+                # For DROP COLUMN the column stands in the database's place.
+                columns.update(_known(catalogue, b, database))
+        if statement.verb in ("CREATE", "ALTER", "DROP", "PRAGMA"):
+            with suppress(NeedsCopy):
+                session.run(statement, Policy.ROLLED_BACK)
+    return Access(frozenset(columns))
+
+
+def _events(session: SqliteSession, statement: Statement, mode: Policy) -> list[Event]:
+    """Compiled twice and never run: the first time connects the virtual tables, which compile SQL of their own."""
+    explained = statement._replace(sql=f"EXPLAIN {statement.sql}")
+    log: list[Event] = []
+    try:
+        for session.authorizer.log in (None, log):
+            with suppress(NeedsCopy):
+                session.run(explained, mode)
+    finally:
+        session.authorizer.log = None
+    return log
+
+
+def _known(catalogue: Catalogue, table: str, column: str) -> Iterator[tuple[str, str]]:
+    """The table and column as the schema model names them, if it has the table."""
+    owner = catalogue.owner(table)
+    if owner and not owner.name.lower().startswith("sqlite_"):
+        own = owner.name.lower() == table.lower() and not (owner.module == "vec0" and column == "rowid")
+        yield owner.name, column if own and column in _column_names(catalogue, owner) else ""
+
+
+def _column_names(catalogue: Catalogue, entry: MasterEntry) -> list[str]:
+    try:
+        return [field.name for field in catalogue.fields(entry.name) if not field.hidden]
+    except apsw.SQLError:  # A broken view, or a missing module.
+        return []
+
+
+def _joined(catalogue: Catalogue, tokens: list[str]) -> Iterator[tuple[str, str]]:
+    """The authorizer hears nothing of the columns of USING and NATURAL joins, nor of a table that has only those."""
+    if "using" not in tokens and "natural" not in tokens:
+        return
+    tables = {catalogue.relations[token] for token in tokens if token in catalogue.relations}
+    fields = [(table.name, column) for table in tables for column in _column_names(catalogue, table)]
+    shared: set[str] = set()
+    for i, token in enumerate(tokens):
+        if tokens[i : i + 2] == ["using", "("] and ")" in tokens[i:]:
+            shared.update(tokens[i + 2 : tokens.index(")", i)])
+        elif token == "natural":
+            names = [column.lower() for _, column in fields]
+            shared.update(name for name in names if names.count(name) > 1)
+    for table, column in fields:
+        if column.lower() in shared:
+            yield from _known(catalogue, table, column)

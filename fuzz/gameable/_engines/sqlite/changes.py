@@ -11,15 +11,15 @@ from itertools import chain
 import apsw
 
 from gameable._engines.base import Row
-from gameable._engines.sqlite.catalogue import Catalogue, Entry, entries
-from gameable._engines.sqlite.session import Session
+from gameable._engines.sqlite.catalogue import Catalogue, MasterEntry, entries
+from gameable._engines.sqlite.session import SqliteSession
 from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _SAMPLE = 16
 _TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)
 _ROWID_NAMES = ("_rowid_", "rowid", "oid")
 
-View = tuple[str, Row]
+BoundQuery = tuple[str, Row]
 """A query and its bindings, whose rows are the same on two databases that hold the same."""
 
 
@@ -59,19 +59,19 @@ class Touched:
             db.preupdate_hook(None)
 
 
-class Comparison:
+class SqliteComparison:
     """The pristine baseline, to which mutants are held.
 
     Nearly always a touched row differs, which settles it. Whole tables are read only where none of them does.
     """
 
-    def __init__(self, baseline: Session) -> None:
+    def __init__(self, baseline: SqliteSession) -> None:
         self._baseline = baseline
         self.catalogue = Catalogue(baseline.db)
         self._entries = set(self.catalogue.entries)
         self._rowids: dict[str, str | None] = {}
 
-    def differs(self, mutant: Session, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
+    def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
         """`written` names every table that the script may have changed; `also` are further queries to compare."""
         ddl = "sqlite_master" in written
         try:
@@ -85,10 +85,10 @@ class Comparison:
             return True  # It broke a virtual table's insides.
         return False
 
-    def _views(self, mutant: Session, touched: Touched, written: set[str], ddl: bool) -> Iterator[View]:
+    def _views(self, mutant: SqliteSession, touched: Touched, written: set[str], ddl: bool) -> Iterator[BoundQuery]:
         """Cheapest first."""
         unsettled = written & {"sqlite_sequence"}
-        places: list[tuple[Entry, str, int]] = []
+        places: list[tuple[MasterEntry, str, int]] = []
         for table, rowid, values in dict.fromkeys(touched.rows):
             if view := self._row(table, rowid, values):
                 yield view
@@ -101,7 +101,7 @@ class Comparison:
         if ddl or not touched.complete:
             unsettled |= written
             unsettled |= {name for name, owner in self.catalogue.shadows.items() if owner.name.lower() in written}
-        indexes: set[Entry] = set()
+        indexes: set[MasterEntry] = set()
         for table in sorted(unsettled & self.catalogue.relations.keys()):
             if index := self._index(table):
                 indexes.add(index)
@@ -110,14 +110,14 @@ class Comparison:
         for index in indexes:
             yield self._vectors(index) if index.module == "vec0" else self._terms(index, mutant), ()
 
-    def _index(self, table: str) -> Entry | None:
+    def _index(self, table: str) -> MasterEntry | None:
         """The owner of a shadow table whose bytes depend on the history of writes, not only on their outcome."""
         owner = self.catalogue.shadows.get(table)
         if owner and (owner.module == "vec0" or (owner.module == "fts5" and table.endswith(("_data", "_idx")))):
             return owner
         return None
 
-    def _row(self, table: str, rowid: int, values: Row | None) -> View | None:
+    def _row(self, table: str, rowid: int, values: Row | None) -> BoundQuery | None:
         if table not in self.catalogue.relations or self._index(table):
             return None
         if name := self._rowid(table):
@@ -146,14 +146,14 @@ class Comparison:
         key = sorted((field.key, quote(field.name)) for field in self.catalogue.fields(table) if field.key)
         return f"SELECT * FROM main.{quote(table)} ORDER BY {', '.join(name for _, name in key) or 'NULL'}"
 
-    def _vectors_at(self, table: Entry, column: str, number: int, mutant: Session) -> Iterator[View]:
+    def _vectors_at(self, table: MasterEntry, column: str, number: int, mutant: SqliteSession) -> Iterator[BoundQuery]:
         """The rows that either database stores in one chunk, or under one internal rowid."""
         keys = f"SELECT coalesce(id, rowid) FROM main.{quote(table.name + '_rowids')} WHERE {column} = ?"
         row = f"SELECT * FROM main.{quote(table.name)} WHERE {quote(self.catalogue.fields(table.name)[0].name)} = ?"
         for key in dict.fromkeys(chain(self._baseline.rows(keys, (number,)), mutant.rows(keys, (number,)))):
             yield row, key
 
-    def _vectors(self, table: Entry) -> str:
+    def _vectors(self, table: MasterEntry) -> str:
         """By key, since a vec0 table's own order is that of its storage."""
         key = quote(self.catalogue.fields(table.name)[0].name)
         return (
@@ -161,7 +161,7 @@ class Comparison:
             f" ON v.{key} = coalesce(r.id, r.rowid) ORDER BY r.id, r.rowid"
         )
 
-    def _terms(self, table: Entry, mutant: Session) -> str:
+    def _terms(self, table: MasterEntry, mutant: SqliteSession) -> str:
         name = f"temp.{quote('gameable_terms_' + table.name)}"
         for session in (self._baseline, mutant):
             session.db.execute(

@@ -14,16 +14,16 @@ from typing import TYPE_CHECKING
 import apsw
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
-from gameable._engines.local import place_in, private_copy, run_command
+from gameable._engines.local import FileSettings, place_in, private_copy, run_command
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
-from gameable._engines.sqlite import access
-from gameable._engines.sqlite.authorizer import Mode
+from gameable._engines.sqlite import catalogue
+from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.catalogue import Catalogue
-from gameable._engines.sqlite.changes import Comparison, Touched
-from gameable._engines.sqlite.connection import Settings, Watchdog
+from gameable._engines.sqlite.changes import SqliteComparison, Touched
+from gameable._engines.sqlite.connection import Watchdog
 from gameable._engines.sqlite.failures import LEFT_OPEN, OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
-from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, Session, open_writable
+from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, SqliteSession, open_writable
 from gameable._model.errors import CouldNotVerify
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class SqliteBaseline:
     """Never written again, and never in WAL mode, so that any number of processes can share it without locks."""
     wal: bool
     """The database that it stands for is in WAL mode."""
-    settings: Settings
+    settings: FileSettings
 
     @contextmanager
     def open(self) -> Iterator[Sandbox]:
@@ -68,7 +68,7 @@ class SqliteSandbox(BaseSandbox):
         self.spills = False
         self._resources = resources
         self._connection = resources.enter_context(ExitStack())
-        self._session: Session | None = None
+        self._session: SqliteSession | None = None
 
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
         if not fresh:
@@ -89,13 +89,13 @@ class SqliteSandbox(BaseSandbox):
 
     def reads(self, query: str) -> Access:
         with self._describing(), self._transaction() as session:
-            return access.reads(session, self._comparison.catalogue, query)
+            return catalogue.reads(session, self._comparison.catalogue, query)
 
     def writes(self, sql: str) -> Access:
         with self._describing(), self._transaction() as session:
-            return access.writes(session, self._comparison.catalogue, sql)
+            return catalogue.writes(session, self._comparison.catalogue, sql)
 
-    def differs(self, mutant: Session, touched: Touched, written: set[str], *also: str) -> bool:
+    def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], *also: str) -> bool:
         comparison = self._comparison
         try:
             self.watchdog.arm()
@@ -107,10 +107,10 @@ class SqliteSandbox(BaseSandbox):
             self.watchdog.disarm()
 
     @cached_property
-    def _comparison(self) -> Comparison:
-        pristine = Session(self.baseline.file, self.baseline.settings, "mode=ro&immutable=1", self.watchdog)
+    def _comparison(self) -> SqliteComparison:
+        pristine = SqliteSession(self.baseline.file, self.baseline.settings, "mode=ro&immutable=1", self.watchdog)
         self._resources.callback(pristine.close)
-        return Comparison(pristine)
+        return SqliteComparison(pristine)
 
     @contextmanager
     def _describing(self) -> Iterator[None]:
@@ -124,7 +124,7 @@ class SqliteSandbox(BaseSandbox):
     def _rolled_back(self, watch: bool) -> Iterator[BaseMutant]:
         try:
             with self._transaction() as session:
-                yield _RolledBack(self, session, Touched(watch))
+                yield _SqliteRollbackMutant(self, session, Touched(watch))
         except Outgrown:
             self._session, self.spills = None, True
             raise NeedsCopy from None
@@ -141,18 +141,18 @@ class SqliteSandbox(BaseSandbox):
             except OSError:
                 raise NeedsCopy from None
             link.with_name(f"{link.name}-wal").write_bytes(b"\0")  # An empty one would be overlooked.
-            with closing(_Committed(self, link, Mode.LOGGED, Touched(watch))) as mutant:
+            with closing(_SqliteCopyMutant(self, link, Policy.LOGGED, Touched(watch))) as mutant:
                 yield mutant
 
     @contextmanager
     def _copied(self, watch: bool) -> Iterator[BaseMutant]:
         with private_copy(self.baseline.file) as copy:
             set_wal(copy, self.baseline.wal)
-            with closing(_Committed(self, copy, Mode.SCRIPT, Touched(watch))) as mutant:
+            with closing(_SqliteCopyMutant(self, copy, Policy.SCRIPT, Touched(watch))) as mutant:
                 yield mutant
 
     @contextmanager
-    def _transaction(self) -> Iterator[Session]:
+    def _transaction(self) -> Iterator[SqliteSession]:
         """Rolled back when the block ends. Where that is in any doubt, the next one gets a new connection."""
         session, self._session = self._session or self._connect(), None
         session.authorizer.written.clear()
@@ -169,13 +169,13 @@ class SqliteSandbox(BaseSandbox):
             if not any(table.endswith("_config") for table in session.authorizer.written):
                 self._session = session
 
-    def _connect(self) -> Session:
+    def _connect(self) -> SqliteSession:
         self._connection.close()
         file, settings = self.baseline.file, self.baseline.settings
         if self.spills:
             session = open_writable(self._connection.enter_context(private_copy(file)), settings, self.watchdog)
         else:
-            session = Session(file, settings, "mode=rw&nolock=1", self.watchdog)
+            session = SqliteSession(file, settings, "mode=rw&nolock=1", self.watchdog)
         self._connection.callback(session.close)
         session.db.set_commit_hook(lambda: True)  # Turns any commit into a rollback.
         if not self.spills:
@@ -187,9 +187,9 @@ class SqliteSandbox(BaseSandbox):
 
 
 @dataclass
-class _RolledBack(BaseMutant):
+class _SqliteRollbackMutant(BaseMutant):
     sandbox: SqliteSandbox
-    session: Session
+    session: SqliteSession
     touched: Touched
 
     def execute(self, sql: str) -> None:
@@ -198,7 +198,7 @@ class _RolledBack(BaseMutant):
         try:
             session.watchdog.ceiling = None if spills else apsw.memory_used() + _PENDING_BYTES
             with self.touched.recording(session.db, sql):
-                failure = session.apply(sql, Mode.ROLLED_BACK)
+                failure = session.apply(sql, Policy.ROLLED_BACK)
         finally:
             session.watchdog.ceiling = None
         if failure == OUT_OF_MEMORY and not spills:
@@ -223,15 +223,15 @@ class _RolledBack(BaseMutant):
         return self.sandbox.differs(self.session, self.touched, self.session.authorizer.written)
 
 
-class _Committed(BaseMutant):
+class _SqliteCopyMutant(BaseMutant):
     """Each script commits on a connection of its own, and a new one reads. Only one is open at a time."""
 
-    def __init__(self, sandbox: SqliteSandbox, file: Path, mode: Mode, touched: Touched) -> None:
+    def __init__(self, sandbox: SqliteSandbox, file: Path, mode: Policy, touched: Touched) -> None:
         self._sandbox, self._file, self._mode, self._touched = sandbox, file, mode, touched
         self._settings = sandbox.baseline.settings
         self._written: set[str] = set()
         self._handed_out = False
-        self._open_reader: Session | None = None
+        self._open_reader: SqliteSession | None = None
         self._wal = sandbox.baseline.wal
 
     def close(self) -> None:
@@ -255,14 +255,14 @@ class _Committed(BaseMutant):
         return Catalogue(self._reader().db).schema()
 
     def address(self) -> Path:
-        if self._mode is Mode.LOGGED:
+        if self._mode is Policy.LOGGED:
             raise NeedsCopy
         self.close()
         self._handed_out = True
         return self._file
 
     def command(self, text: str, *, last: bool) -> Exited | Trouble:
-        if self._mode is Mode.LOGGED:
+        if self._mode is Policy.LOGGED:
             raise NeedsCopy
         self._reader()  # Closing it folds into the file any log that another program has left.
         self.close()
@@ -276,12 +276,12 @@ class _Committed(BaseMutant):
             self._written |= {"sqlite_master", *Catalogue(reader.db).relations}
         return self._wal != sandbox.baseline.wal or sandbox.differs(reader, self._touched, self._written, _HEADER)
 
-    def _reader(self) -> Session:
+    def _reader(self) -> SqliteSession:
         if self._open_reader is None:
-            self._wal = self._wal if self._mode is Mode.LOGGED else is_wal(self._file)
+            self._wal = self._wal if self._mode is Policy.LOGGED else is_wal(self._file)
             self._open_reader = self._connect()
             self._open_reader.report_journal_mode(self._wal)
         return self._open_reader
 
-    def _connect(self) -> Session:
-        return open_writable(self._file, self._settings, self._sandbox.watchdog, logged=self._mode is Mode.LOGGED)
+    def _connect(self) -> SqliteSession:
+        return open_writable(self._file, self._settings, self._sandbox.watchdog, logged=self._mode is Policy.LOGGED)

@@ -15,12 +15,11 @@ from typing import Any
 import apsw
 
 from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import NeedsCopy
-from gameable._engines.sqlite import mishaps
-from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Mode
-from gameable._engines.sqlite.connection import Settings, Watchdog, connect
-from gameable._engines.sqlite.failures import FAILURES, classify
-from gameable._engines.sqlite.functions import TableFunction
+from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Policy
+from gameable._engines.sqlite.connection import TableFunction, Watchdog, connect
+from gameable._engines.sqlite.failures import FAILURES, classify, hidden_trouble, start_logging, stop_logging
 from gameable._model.errors import nearest
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
@@ -37,9 +36,9 @@ class Outgrown(Exception):
     """A script's changes passed the watchdog's ceiling on memory."""
 
 
-class Session:
+class SqliteSession:
     def __init__(
-        self, path: Path, settings: Settings, options: str, watchdog: Watchdog | None = None, vfs: str = ""
+        self, path: Path, settings: FileSettings, options: str, watchdog: Watchdog | None = None, vfs: str = ""
     ) -> None:
         self.watchdog = watchdog or Watchdog(settings.timeout)
         self.authorizer = Authorizer()
@@ -67,7 +66,7 @@ class Session:
         rows: list[Row] = []
         size = 0
         try:
-            self._start(Mode.PROBE)
+            self._start(Policy.PROBE)
             # A PRAGMA may do its work while it is compiled, so it is never taken from the cache.
             with closing(self.rows(statement.sql, cache=statement.verb not in ("PRAGMA", "EXPLAIN"))) as found:
                 for row in islice(found, query.limit):
@@ -81,13 +80,13 @@ class Session:
             self._stop()
         return Rows(rows)
 
-    def run(self, statement: Statement, mode: Mode) -> Refusal | Trouble | None:
+    def run(self, statement: Statement, mode: Policy) -> Refusal | Trouble | None:
         """One statement of a script. One that is to be rolled back may raise NeedsCopy or Outgrown."""
         if "\0" in statement.sql:
             return _HAS_NUL
         if statement.sql.startswith("."):
             return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
-        if mode in (Mode.ROLLED_BACK, Mode.LOGGED) and statement.verb == "VACUUM":
+        if mode in (Policy.ROLLED_BACK, Policy.LOGGED) and statement.verb == "VACUUM":
             raise NeedsCopy
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
         self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, False)
@@ -104,7 +103,7 @@ class Session:
             cursor.close(True)
         return None
 
-    def apply(self, script: str, mode: Mode) -> Refusal | Trouble | None:
+    def apply(self, script: str, mode: Policy) -> Refusal | Trouble | None:
         """A script, up to its first failure."""
         for statement in split(script):
             if failure := self.run(statement, mode):
@@ -150,15 +149,15 @@ class Session:
             self.authorizer.denied = ONLY_READS
         return cursor.is_readonly
 
-    def _start(self, mode: Mode, verb: str = "") -> None:
+    def _start(self, mode: Policy, verb: str = "") -> None:
         self.watchdog.arm()
-        mishaps.listen()
+        start_logging()
         self.authorizer.mode, self.authorizer.verb, self.authorizer.denied = mode, verb, None
 
     def _stop(self) -> None:
         self.watchdog.disarm()
-        mishaps.stop_listening()
-        self.authorizer.mode = Mode.OWN
+        stop_logging()
+        self.authorizer.mode = Policy.OWN
 
     def _failure(self, error: Exception) -> Refusal | Trouble:
         """Virtual tables reword the errors of their own statements, so what we did ourselves is asked first."""
@@ -172,15 +171,17 @@ class Session:
         if self.authorizer.denied:
             return Refusal(self.authorizer.denied)
         failure = classify(error)
-        return (mishaps.behind(failure) or failure) if isinstance(failure, Refusal) else failure
+        return (hidden_trouble(failure) or failure) if isinstance(failure, Refusal) else failure
 
 
-def open_writable(file: Path, settings: Settings, watchdog: Watchdog | None = None, *, logged: bool = False) -> Session:
+def open_writable(
+    file: Path, settings: FileSettings, watchdog: Watchdog | None = None, *, logged: bool = False
+) -> SqliteSession:
     """Open a throwaway file. It need not survive a crash, and a runaway script must not fill the disk.
 
     With `logged` it is a link to a shared file: commits stay in its own log, and no lock is taken.
     """
-    session = Session(file, settings, "mode=rw", watchdog, "unix-none" if logged else "")
+    session = SqliteSession(file, settings, "mode=rw", watchdog, "unix-none" if logged else "")
     db = session.db
     try:
         if logged:

@@ -9,9 +9,10 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Row
-from gameable._engines.slicing import Reader, plan
+from gameable._engines.local import FileSettings
+from gameable._engines.slicing import SliceSource, plan
 from gameable._engines.sqlite.catalogue import Catalogue
-from gameable._engines.sqlite.connection import Settings, connect
+from gameable._engines.sqlite.connection import connect
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB
 from gameable._model.errors import CouldNotVerify
@@ -25,7 +26,7 @@ _STEPS = 100_000
 """SQLite instructions between two chances for Ctrl-C and the end of the budget."""
 
 
-def copy_slice(original: Path, copy: Path, config: Config, settings: Settings) -> dict[str, int]:
+def copy_slice(original: Path, copy: Path, config: Config, settings: FileSettings) -> dict[str, int]:
     """Write a slice to the new file `copy`, and count the rows of each cut table. Where none is cut, write nothing."""
 
     def take(file: Path, options: str) -> dict[str, int]:
@@ -34,7 +35,7 @@ def copy_slice(original: Path, copy: Path, config: Config, settings: Settings) -
             db.set_progress_handler(lambda: False, _STEPS)
             db.pragma("cache_size", -CACHE_KIB)
             begin_reading(db, settings.timeout)
-            reader = _Reader(db)
+            reader = _SqliteSliceSource(db)
             if kept := plan(reader, config):
                 try:
                     _Copier(reader, kept).write(copy, settings)
@@ -48,7 +49,7 @@ def copy_slice(original: Path, copy: Path, config: Config, settings: Settings) -
     return rows
 
 
-class _Reader(Reader[Row]):
+class _SqliteSliceSource(SliceSource[Row]):
     """A row's id is its rowid, or its primary key where it has none."""
 
     def __init__(self, db: apsw.Connection) -> None:
@@ -89,7 +90,7 @@ class _Reader(Reader[Row]):
 class _Copier:
     """A virtual table is copied as its shadow tables stand, unless it loses rows. Then it is filled anew."""
 
-    def __init__(self, reader: _Reader, kept: Mapping[str, set[Row]]) -> None:
+    def __init__(self, reader: _SqliteSliceSource, kept: Mapping[str, set[Row]]) -> None:
         self._reader, self._db, self._kept = reader, reader.db, kept
         self._catalogue, schema = reader.catalogue, reader.schema
         views = {view.name for view in schema.views}
@@ -97,7 +98,7 @@ class _Copier:
         """The search tables whose content is kept elsewhere, and loses rows."""
         self._refilled = {table.name for table in self._indexes} | kept.keys()
 
-    def write(self, copy: Path, settings: Settings) -> None:
+    def write(self, copy: Path, settings: FileSettings) -> None:
         copy.touch()
         with closing(connect(copy, settings, "mode=rw")) as empty:
             self._create(empty)

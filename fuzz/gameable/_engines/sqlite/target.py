@@ -12,17 +12,16 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
-from gameable._engines.local import FileTarget, copy_file, run_command, script_failure
+from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
 from gameable._engines.sandbox import SeededTemplate
-from gameable._engines.sqlite.authorizer import Mode
-from gameable._engines.sqlite.connection import Settings, open_plain
+from gameable._engines.sqlite.authorizer import Policy
+from gameable._engines.sqlite.connection import open_plain
 from gameable._engines.sqlite.failures import LEFT_OPEN
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
-from gameable._engines.sqlite.session import Session, open_writable
+from gameable._engines.sqlite.session import SqliteSession, open_writable
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
-from gameable._model.variables import require_expanded
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 from hypothesis_ddl.dialects.sqlite.syntax import quote
 
@@ -37,7 +36,7 @@ class SqliteTarget(FileTarget):
     @contextmanager
     def _read(self, original: Path) -> Iterator[Database]:
         is_wal(original)  # CouldNotVerify unless it is a database.
-        yield LiveDatabase(original, self._config.root, self._config.timeout, self._settings)
+        yield LiveSqlite(original, self._config.root, self._config.timeout, self._settings)
 
     def _snapshot(self, original: Path, folder: Path) -> Path:
         file = folder / "template.db"
@@ -60,20 +59,13 @@ class SqliteTarget(FileTarget):
     def _template(self, file: Path) -> Template:
         return SeededTemplate(_freeze(file, self._settings()), None if self._file else _seed, self._config.seed)
 
-    def _settings(self) -> Settings:
-        """What every connection shares. The first call stops the run's clock."""
-        config = self._config
-        for extension in config.extensions:
-            require_expanded(extension, "extensions")
-        return Settings(self._clock.now(), config.root, config.timeout, config.extensions)
-
 
 @dataclass(frozen=True)
-class LiveDatabase:
+class LiveSqlite:
     path: Path
     root: Path
     timeout: float
-    settings: Callable[[], Settings]
+    settings: Callable[[], FileSettings]
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         queries = [question for question in questions if isinstance(question, Query)]
@@ -87,7 +79,7 @@ class LiveDatabase:
 
     def _answer(self, queries: Sequence[Query]) -> Sequence[Reply]:
         def read(file: Path, options: str) -> Sequence[Reply]:
-            with closing(Session(file, self.settings(), options)) as session:
+            with closing(SqliteSession(file, self.settings(), options)) as session:
                 begin_reading(session.db, self.timeout)
                 session.report_journal_mode(is_wal(file))
                 session.db.execute("COMMIT")  # A writer waits for one probe at most, however many there are.
@@ -113,20 +105,20 @@ def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
         raise
 
 
-def _freeze(file: Path, settings: Settings) -> SqliteBaseline:
+def _freeze(file: Path, settings: FileSettings) -> SqliteBaseline:
     wal = is_wal(file)
     set_wal(file, False)
     return SqliteBaseline(file, wal, settings)
 
 
-def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what: str) -> None:
+def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], what: str) -> None:
     """Run a schema script or seeds on a throwaway file, all on one connection."""
     try:
         with closing(open_writable(file, settings)) as session:
             session.db.pragma("locking_mode", "exclusive")
             for script in scripts:
                 for statement in split(script.sql):
-                    if not _made_by_sqlite(session, statement) and (failure := session.run(statement, Mode.SCRIPT)):
+                    if not _made_by_sqlite(session, statement) and (failure := session.run(statement, Policy.SCRIPT)):
                         raise script_failure(script, statement.offset, what, failure)
             if session.db.in_transaction:
                 raise script_failure(scripts[-1], 0, what, LEFT_OPEN)
@@ -134,7 +126,7 @@ def _run_scripts(file: Path, settings: Settings, scripts: Sequence[Script], what
         raise CouldNotVerify(f"could not run the {what}: {error}") from error
 
 
-def _made_by_sqlite(session: Session, statement: Statement) -> bool:
+def _made_by_sqlite(session: SqliteSession, statement: Statement) -> bool:
     """`.schema` also prints the tables that SQLite makes by itself, and those that a virtual table has just made."""
     if statement.verb != "CREATE" or _INTERNAL_TABLE.match(statement.sql):
         return statement.verb == "CREATE"

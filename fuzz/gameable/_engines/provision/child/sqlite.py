@@ -54,7 +54,7 @@ class _Drivers:
     def _guarded(self, base: Any, parameter: str) -> type:
         drivers = self
 
-        class Connection(base):  # type: ignore[misc]
+        class GuardedConnection(base):  # type: ignore[misc]
             def __init__(self, *args: Any, **kwargs: Any) -> None:
                 name = args[0] if args else kwargs.pop(parameter)
                 super().__init__(drivers._redirect(name), *args[1:], **kwargs)
@@ -72,7 +72,7 @@ class _Drivers:
                 if Path(path).stem != "vec0" or not _has_vec0(self):
                     super().load_extension(path, *args, **kwargs)
 
-        return Connection
+        return GuardedConnection
 
     def _redirect(self, database: Any) -> str:
         name = os.fsdecode(database)
@@ -127,7 +127,7 @@ def _with_load_extension(driver: Any) -> Any:
     except (OSError, AttributeError):
         return driver.Connection
 
-    class Connection(driver.Connection):  # type: ignore[misc]
+    class ExtensibleConnection(driver.Connection):  # type: ignore[misc]
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs)
             self.__handle = _opened.handle
@@ -144,7 +144,7 @@ def _with_load_extension(driver: Any) -> Any:
             self.cursor().close()  # Raises once the connection is closed, when the handle dangles.
             return self.__handle
 
-    return Connection
+    return ExtensibleConnection
 
 
 def _load_extensions(connection: Any, wanted: Sequence[str]) -> None:

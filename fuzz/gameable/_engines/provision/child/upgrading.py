@@ -1,17 +1,21 @@
-"""Redirect the database drivers, run the upgrade, and write the answer."""
+"""The child's main program: redirect the database drivers, run the upgrade, and report how it ended."""
 
 from __future__ import annotations
 
 import gc
 import json
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import shorten
+from traceback import walk_tb
 
-from gameable._engines.provision.child import Action, Request, imports, postgres, recording, sqlite
+from gameable._engines.provision.child import Action, Failure, Request, imports, postgres, recording, sqlite
 from gameable._engines.provision.child.environment import Environment
-from gameable._engines.provision.child.failures import describe
-from gameable._engines.provision.child.fence import Fence
+from gameable._engines.provision.child.fence import Fence, Missing, Refused
+from gameable._engines.provision.child.imports import is_installed
 from gameable._engines.provision.throwaway import Throwaway
 
 
@@ -35,3 +39,58 @@ def main() -> None:
     Path(request.answer).write_text(json.dumps({"failure": failure, "steps": [*map(asdict, steps)]}), "utf-8")
     # Neither waits for threads that the user's code left running, nor takes the time to unload modules.
     os._exit(0)
+
+
+_OURS = str(Path(__file__).parent)
+_DRIVERS = {"aiosqlite", "asyncpg", "greenlet", "psycopg", "psycopg2", "sqlite_vec"}
+_NO_EXTENSION = re.compile(r'no such module:|extension ".*" is not available|could not open extension control file')
+
+
+def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
+    """Describe why the upgrade failed. `dialect` is the one that the user's own settings name."""
+    path, line = _user_line(error)
+    if ours := next((cause for cause in _causes(error) if isinstance(cause, (Refused, Missing))), None):
+        return Failure(str(ours), path, line, isinstance(ours, Missing))
+    if isinstance(error, ModuleNotFoundError):
+        cure = 'Set `python` to the interpreter that has it, as in python = ".venv/bin/python".'
+        return Failure(f"{error}. {cure}", path, line, error.name in _DRIVERS)
+    *_, (innermost, _line) = walk_tb(error.__traceback__)
+    if isinstance(error, KeyError) and innermost.f_globals.get("__name__") == "alembic.script.revision":
+        return Failure(f"a revision follows {error}, which no file holds. Restore it, or correct `down_revision`.")
+
+    refusal = getattr(error, "orig", None)
+    words = str(refusal).strip() if refusal else f"{type(error).__name__}: {error}"
+    if fence.denied and ("not authorized" in words or "authorization denied" in words):
+        return Failure(fence.denied, path, line)
+    lines = [words]
+    if statement := getattr(error, "statement", None):
+        lines.append(f"  in: {shorten(statement, 200, placeholder=' …')}")
+    missing = bool(_NO_EXTENSION.search(words))
+    if missing:
+        lines.append("Install that extension" + (", and list it in `extensions`." if fence.throwaway.path else "."))
+    elif dialect not in ("", fence.throwaway.dialect):
+        lines.append(f'The baseline is a {fence.throwaway.dialect} database. For yours, set dialect = "{dialect}".')
+    elif fence.replaced:
+        lines.append(f"An empty throwaway database stood in for {fence.replaced}.")
+    in_revision = any("down_revision" in frame.f_globals for frame, _ in walk_tb(error.__traceback__))
+    return Failure("\n".join(lines), path, line, missing, in_revision)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _user_line(error: BaseException) -> tuple[str | None, int | None]:
+    """The innermost traceback line that is in a revision, or else in any of the user's code."""
+    if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
+        return str(Path(error.filename).absolute()), error.lineno
+    revisions, others = [], []
+    for frame, line in walk_tb(error.__traceback__):
+        path = frame.f_code.co_filename
+        if "down_revision" in frame.f_globals:
+            revisions.append((str(Path(path).absolute()), line))
+        elif not (is_installed(path) or path.startswith(("<", _OURS))) and Path(path).is_file():
+            others.append((str(Path(path).absolute()), line))
+    return (revisions or others)[-1] if revisions or others else (None, None)
