@@ -44,17 +44,17 @@ def harden(project: Project, target: Target, options: Options, started: float, *
 def _harden_specs(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
     rules = [rule for subject in read_subjects(project.config)[0] for rule in subject.spec.rules]
     with start_runner(target, options.jobs, started + options.budget) as runner:
-        courses, mutants = run_rounds(project, target, runner, options, started, rules)
-    determiners, config = tuple(map(conclude, courses)), project.config
+        hardenings, mutants = run_rounds(project, target, runner, options, started, rules)
+    determiners, config = tuple(map(conclude, hardenings)), project.config
     with editing(config) if write else nullcontext():
-        due = [each for pair in zip(courses, determiners, strict=True) if (each := edits(config, *pair))]
+        due = [each for pair in zip(hardenings, determiners, strict=True) if (each := edits(config, *pair))]
         changes = [*(e.spec for e in due), *(e.suite for e in due), *(e.witnesses for e in due)]
         if write:
             commit(changes)
     notes = [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and write]
     notes += ["Nothing was written. Add --write to keep these probes."] if due and not write else []
     seeded = config.source is None or config.source.kind is not SourceKind.DATABASE
-    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in courses for cure in each.cures.values()) else []
+    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in hardenings for cure in each.cures.values()) else []
     return Report(
         "harden",
         _exit(determiners),

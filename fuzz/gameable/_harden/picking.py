@@ -26,6 +26,8 @@ from hypothesis_ddl.schema.changes import DropConstraint
 
 @dataclass(frozen=True)
 class Pick:
+    """A rule that was chosen to close a finding."""
+
     cure: Cure
     witness: Result | None = None
     """A mutant that was green, and is red by this cure. A rule that only extends another needs none."""
@@ -37,7 +39,7 @@ def pick(
     """The picks for a finding's own witness, and for each variant of each of its members that no gap accepts."""
     tester, dialect = claiming_everything(opened, case), opened.schema.dialect
     cures = Cures(opened.sandbox, learner_of(opened, case.settings), case, taken)
-    families = _families(tester, finding)
+    families = _variants_by_member(tester, finding)
     picks = []
     if finding.id not in accepted:
         first = families.get(finding.covers[0]) if finding.covers else None
@@ -53,10 +55,13 @@ def pick(
             witness = None if extends else present(tester, judged)
             if extends or (witness and witness.verdict is Verdict.GAMEABLE):
                 picks.append(Pick(as_cure(learned, dialect), witness))
-    return [replace(each, witness=_lasting(tester, each.witness, families)) if each.witness else each for each in picks]
+    return [
+        replace(each, witness=_without_unique_keys(tester, each.witness, families)) if each.witness else each
+        for each in picks
+    ]
 
 
-def _families(tester: Tester, finding: Result) -> dict[str, list[Fault]]:
+def _variants_by_member(tester: Tester, finding: Result) -> dict[str, list[Fault]]:
     """The variants of each member of the finding, by the member's id."""
     operators = [operator for name, operator in OPERATORS.items() if finding.id.startswith(f"{name}-")]
     sites = [tester.survey.site(finding.table)] if finding.table in tester.case.scope else []
@@ -66,21 +71,21 @@ def _families(tester: Tester, finding: Result) -> dict[str, list[Fault]]:
     return {cover: found[name] for cover, name in zip(finding.covers, names, strict=True) if name in found}
 
 
-def _lasting(tester: Tester, witness: Result, families: dict[str, list[Fault]]) -> Result:
-    """A mutation that writes to part of a unique key may pass today by luck.
+def _without_unique_keys(tester: Tester, witness: Result, families: dict[str, list[Fault]]) -> Result:
+    """The witness, made to drop each unique key of several columns that it writes a part of.
 
-    It drops that key, so that no later row refuses it.
+    Such a key lets today's rows through by luck, and could refuse the witness once other rows have arrived.
     """
     for fault in families.get(witness.covers[0], ()) if witness.covers else ():
-        if (drops := tuple(_lucky_keys(fault))) and (judged := judge_variants(tester, [fault])):
+        if (drops := tuple(_partly_written_keys(fault))) and (judged := judge_variants(tester, [fault])):
             (step,) = judged.steps
-            lasting = Step(fault, step.extent, tuple(dict.fromkeys(step.cleared + drops)))
-            if tester.sql([step]) == witness.apply and tester.run([lasting]).changed:
-                return replace(witness, apply=tester.sql([lasting]))
+            freed = Step(fault, step.extent, tuple(dict.fromkeys(step.cleared + drops)))
+            if tester.sql([step]) == witness.apply and tester.run([freed]).changed:
+                return replace(witness, apply=tester.sql([freed]))
     return witness
 
 
-def _lucky_keys(fault: Fault) -> Iterator[DropConstraint]:
+def _partly_written_keys(fault: Fault) -> Iterator[DropConstraint]:
     if fault.edit and fault.edit.verb == "UPDATE":
         for key in fault.edit.table.unique_keys:
             if len(key.columns) > 1 and set(key.columns) & set(fault.edit.written):

@@ -8,6 +8,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import itemgetter
 
 from gameable._engines.base import Target
 from gameable._harden.picking import Pick, pick
@@ -22,13 +24,13 @@ from gameable._search import Case, Options, run_fuzz
 from hypothesis_ddl.rules import Rule, merged
 
 _FUZZ_SHARE = 0.6
-"""Of the time that is left. Picking may take the rest, and what it does not use stays for the next round."""
+"""The share of the time left that a round may fuzz for. Picking and later rounds get the rest."""
 _SHORTEST_ROUND = 0.5
 
 
 @dataclass
-class Course:
-    """One determiner on its way."""
+class Hardening:
+    """What the rounds have found and picked for one determiner so far."""
 
     subject: Subject
     dialect: str
@@ -42,8 +44,12 @@ class Course:
     """The last round tried every fault and every finding, and added nothing."""
 
     @property
+    def rules(self) -> set[Rule]:
+        return {each.cure.probe.rule for each in self.picks if each.cure.probe.rule}
+
+    @property
     def cures(self) -> dict[Rule, Cure]:
-        """For each picked rule, the cure that it is written as part of."""
+        """For each picked rule, the cure to write. Rules that can be merged share one."""
         own = {each.cure.probe.rule: each.cure for each in self.picks if each.cure.probe.rule}
         found: dict[Rule, Cure] = {}
         for rule, members in merged(own).items():
@@ -53,8 +59,10 @@ class Course:
 
     @property
     def hardened(self) -> Subject:
-        spec, added = self.subject.spec, dict.fromkeys(cure.probe for cure in self.cures.values())
-        own = (self.rewrites.get(position, probe) for position, probe in enumerate(spec.determiner.probes))
+        """The determiner with its slips mended and its cures added."""
+        spec, rewrites = self.subject.spec, self.rewrites
+        added = dict.fromkeys(cure.probe for cure in self.cures.values())
+        own = (rewrites.get(position, probe) for position, probe in enumerate(spec.determiner.probes))
         return replace(self.subject, spec=spec.with_probes((*own, *added)))
 
     @property
@@ -62,79 +70,85 @@ class Course:
         return {slip.rewrite.position: slip.rewrite.probe for slip in self.mended if slip.rewrite}
 
     def mend(self) -> bool:
-        """Take one rewrite for each probe that has a slip.
+        """Take one rewrite for each probe that has a slip, and say whether there was any.
 
-        The others are of the old text, and wait for the next round.
+        A probe's other rewrites were made from its old text, so they wait for the next round.
         """
         slips = {each.rewrite.position: each for each in reversed(unaccepted(self.reports[-1])) if each.rewrite}
         self.mended += [slip for slip in slips.values() if slip not in self.mended]
         return bool(slips)
 
-    def take(self, picks: Sequence[Pick], others: Sequence[Course]) -> bool:
+    def take(self, picks: Sequence[Pick], others: Sequence[Hardening]) -> bool:
         """Keep the picks whose rule no other determiner has just taken, and say whether any rule is new."""
-        before = len(self.cures)
+        own = self.rules
+        before, theirs = len(own), {rule for hardening in others if hardening is not self for rule in hardening.rules}
+        sentences = {rule.sentence for rule in own | theirs}
         for each in picks:
-            rule, own = each.cure.probe.rule, self.cures
+            rule = each.cure.probe.rule
             assert rule is not None
-            theirs = [other for course in others if course is not self for other in course.cures]
-            twin = not rule.parts and any(rule.sentence == other.sentence for other in (*own, *theirs))
-            if rule in own or not (twin or rule in theirs):
+            is_said = rule in theirs or (not rule.parts and rule.sentence in sentences)
+            if rule in own or not is_said:
                 self.picks.append(each)
-        return len(self.cures) > before
+                own.add(rule)
+                sentences.add(rule.sentence)
+        return len(own) > before
 
 
 def unaccepted(report: DeterminerReport) -> list[Result]:
+    """The GAMEABLE findings that no documented gap covers."""
     return [each for each in report.results if each.verdict is Verdict.GAMEABLE and each.state is not State.ACCEPTED]
 
 
 def run_rounds(
     project: Project, target: Target, runner: Runner, options: Options, started: float, elsewhere: Sequence[Rule]
-) -> tuple[list[Course], int]:
-    """Each determiner's course, and the number of mutants run. `elsewhere` are all the rules that the project has."""
-    courses = [Course(subject, target.dialect) for subject in project.subjects]
-    active, budget = courses, Budget(started + options.budget)
+) -> tuple[list[Hardening], int]:
+    """Each determiner's hardening, and the number of mutants run. `elsewhere` are all the project's rules."""
+    hardenings = [Hardening(subject, target.dialect) for subject in project.subjects]
+    active, budget = hardenings, Budget(started + options.budget)
     while active:
         # Where the time does not reach for a whole sweep, another seed starts it elsewhere.
-        seed, seconds = options.random_seed + len(active[0].reports), _left(budget) * _FUZZ_SHARE
+        seed, seconds = options.random_seed + len(active[0].reports), _seconds_left(budget) * _FUZZ_SHARE
         shorter = replace(options, random_seed=seed, budget=seconds, scored=False, claimed_only=True, cures=False)
-        hardened = replace(project, subjects=tuple(course.hardened for course in active))
+        hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
         fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner)
-        if (
-            fuzzed.report.notes
-        ):  # The fuzzer keeps what it has found when it is interrupted. Nothing may be written from that.
+        if fuzzed.report.notes:
+            # The fuzzer's only note says that it was interrupted. Nothing may be written from half a round.
             raise KeyboardInterrupt
         budget.mutants += fuzzed.report.mutants
-        for course, report in zip(active, fuzzed.report.determiners, strict=True):
+        for hardening, report in zip(active, fuzzed.report.determiners, strict=True):
             # A later round that the budget cut off before it began says nothing.
-            course.reports += [report] if report.baseline is Status.GREEN or not course.reports else []
-        active = [course for course in active if course.subject.spec.id in fuzzed.cases]
-        taken = [*elsewhere, *(rule for course in courses for rule in course.cures)]
-        jobs = {id(c): _jobs(project, runner, budget, c, fuzzed.cases[c.subject.spec.id], taken) for c in active}
-        _run(runner, budget, [job for _, job in sorted((p for own in jobs.values() for p in own), key=lambda p: p[0])])
-        for course in active:
-            own = [job for _, job in jobs[id(course)]]
-            added = course.take([each for job in own if job.finished for each in job.value], courses)
-            added |= course.mend()
-            course.settled = course.reports[-1].swept and all(job.finished for job in own) and not added
-        active = [course for course in active if not course.settled and _left(budget) > _SHORTEST_ROUND]
-    return courses, budget.mutants
+            hardening.reports += [report] if report.baseline is Status.GREEN or not hardening.reports else []
+        active = [hardening for hardening in active if hardening.subject.spec.id in fuzzed.cases]
+        taken = [*elsewhere, *(rule for hardening in hardenings for rule in hardening.cures)]
+        jobs = [_jobs(project, runner, budget, each, fuzzed.cases[each.subject.spec.id], taken) for each in active]
+        by_rank = sorted(chain.from_iterable(jobs), key=itemgetter(0))
+        _run(runner, budget, [job for _, job in by_rank])
+        for hardening, ranked in zip(active, jobs, strict=True):
+            own = [job for _, job in ranked]
+            added = hardening.take([each for job in own if job.finished for each in job.value], hardenings)
+            added |= hardening.mend()
+            hardening.settled = hardening.reports[-1].swept and all(job.finished for job in own) and not added
+        active = [
+            hardening for hardening in active if not hardening.settled and _seconds_left(budget) > _SHORTEST_ROUND
+        ]
+    return hardenings, budget.mutants
 
 
-def _left(budget: Budget) -> float:
+def _seconds_left(budget: Budget) -> float:
     return (budget.deadline or 0) - time.monotonic()
 
 
 def _jobs(
-    project: Project, runner: Runner, budget: Budget, course: Course, case: Case, taken: Sequence[Rule]
+    project: Project, runner: Runner, budget: Budget, hardening: Hardening, case: Case, taken: Sequence[Rule]
 ) -> list[tuple[int, Job[list[Pick]]]]:
     """One job for each finding, with the finding's rank: what has the most at stake is closed first."""
-    suite, baseline = course.subject.suite or Suite(), runner.template.baseline(project.seeds(course.subject))
-    findings = [each for each in unaccepted(course.reports[-1]) if not each.rewrite]
-    if len(course.reports) == 1:
-        job = Job(baseline, _still_green, (suite.mutations, course.subject.spec.determiner.probes))
+    suite, baseline = hardening.subject.suite or Suite(), runner.template.baseline(project.seeds(hardening.subject))
+    findings = [each for each in unaccepted(hardening.reports[-1]) if not each.rewrite]
+    if len(hardening.reports) == 1:
+        job = Job(baseline, _still_green, (suite.mutations, hardening.subject.spec.determiner.probes))
         _run(runner, budget, [job])
-        course.promoted = job.value if job.finished else []
-        findings += [each for each in course.promoted if all(each.apply != other.apply for other in findings)]
+        hardening.promoted = job.value if job.finished else []
+        findings += [each for each in hardening.promoted if all(each.apply != other.apply for other in findings)]
     gaps = [each for each in suite.mutations if each.expect is Expect.PASS and not each.harmless]
     accepted = {name for gap in gaps for name in (gap.id, *gap.covers)}
     return [(each.rank or 0, Job(baseline, pick, (case, each, accepted, taken))) for each in findings]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from gameable._files.checks import parse_check
@@ -18,7 +20,7 @@ from gameable._model.project import Config, Source, SourceKind
 from gameable._model.secrets import redact
 
 _INI_URL = re.compile(r"^sqlalchemy\.url\s*[=:]\s*(\S+)", re.IGNORECASE | re.MULTILINE)
-_NOT_OURS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist", "target", "dbt_packages"}
+_SKIPPED_FOLDERS = {"node_modules", "site-packages", "venv", "__pycache__", "build", "dist", "target", "dbt_packages"}
 _DEEPEST = 3
 _LONGEST_CHECK = 100_000
 _VARIABLE = "GAMEABLE_DATABASE_URL"
@@ -26,6 +28,8 @@ _VARIABLE = "GAMEABLE_DATABASE_URL"
 
 @dataclass(frozen=True)
 class Setup:
+    """The configuration that `init` works with, whether or not it is saved yet."""
+
     config: Config
     settings: tuple[tuple[str, str], ...] = ()
     """What gameable.toml is to say; nothing where the project has its configuration."""
@@ -41,24 +45,22 @@ def set_up(start: Path, db: str | None) -> Setup:
     config = load_config(start)
     files = (config.root / name for name in ("gameable.toml", "pyproject.toml"))
     if configured := next((path for path in files if os.path.lexists(path) and read_settings(path)), None):
-        setup = _kept(config, configured, start, db)
+        setup = _from_configuration(config, configured, start, db)
     else:
-        setup = _alembic(config) if db is None else _database(config, start, db)
+        setup = _from_alembic(config) if db is None else _from_database(config, start, db)
     return replace(setup, notes=setup.notes + (() if config.checks else _offer_checks(config.root)))
 
 
 def _offer_checks(root: Path) -> tuple[str, ...]:
-    """Only its owner knows whether a query is a check or a report, so none is taken on unasked."""
-    offers, level = {}, [root]
-    for _ in range(_DEEPEST + 1):
-        for folder in level:
-            files = sorted(folder.glob("[!._]*.[sS][qQ][lL]"))
-            queries = [path for path in files if _is_one_query(path)]
-            if len(queries) == len(files) > 0:
-                offers[_relative(folder / "*.sql", root)] = len(queries)
-            elif 2 * len(queries) >= len(files):
-                offers |= {_relative(path, root): 1 for path in queries}
-        level = [folder / name for folder in level for name in _folders(folder)]
+    """A note with the `checks` setting for the project's SQL files. It is only offered: a query may be a report."""
+    offers = {}
+    for folder in chain.from_iterable(_levels(root)):
+        files = sorted(folder.glob("[!._]*.[sS][qQ][lL]"))
+        queries = [path for path in files if _is_one_query(path)]
+        if len(queries) == len(files) > 0:
+            offers[_relative(folder / "*.sql", root)] = len(queries)
+        elif 2 * len(queries) >= len(files):
+            offers |= {_relative(path, root): 1 for path in queries}
     if not offers:
         return ()
     found = f"Found {(count := sum(offers.values())):,} SQL file{'s' * (count > 1)} with one query."
@@ -75,7 +77,7 @@ def _is_one_query(path: Path) -> bool:
         return False
 
 
-def _kept(config: Config, path: Path, start: Path, db: str | None) -> Setup:
+def _from_configuration(config: Config, path: Path, start: Path, db: str | None) -> Setup:
     source = config.source
     # While its variable is unset, nothing says that it is another database.
     if db is not None and (source is None or (source.value != locate(db, start) and "${" not in source.value)):
@@ -86,7 +88,7 @@ def _kept(config: Config, path: Path, start: Path, db: str | None) -> Setup:
     return Setup(config, notes=(f"Kept {Location(path)}.",))
 
 
-def _database(config: Config, start: Path, db: str) -> Setup:
+def _from_database(config: Config, start: Path, db: str) -> Setup:
     value, notes = locate(db, start), []
     if server := server_of_url(value):
         config = replace(config, dialect=server.dialect)
@@ -107,7 +109,7 @@ def _database(config: Config, start: Path, db: str) -> Setup:
     return Setup(replace(config, source=Source(SourceKind.DATABASE, value)), (("database", written),), tuple(notes))
 
 
-def _alembic(config: Config) -> Setup:
+def _from_alembic(config: Config) -> Setup:
     found = _nearest_inis(config.root)
     if not found:
         cure = "Name your database with --db, or set `schema` or `provision` in a gameable.toml."
@@ -126,20 +128,27 @@ def _alembic(config: Config) -> Setup:
 
 
 def _nearest_inis(root: Path) -> list[Path]:
-    level = [root]
-    for _ in range(_DEEPEST + 1):
+    for level in _levels(root):
         if found := [ini for folder in level if os.path.isfile(ini := folder / "alembic.ini")]:  # noqa: PTH113
             return found
-        level = [folder / name for folder in level for name in _folders(folder)]
     return []
 
 
+def _levels(root: Path) -> Iterator[list[Path]]:
+    """The project's own folders, one list for each depth, starting with the root."""
+    level = [root]
+    yield level
+    for _ in range(_DEEPEST):
+        level = [folder / name for folder in level for name in _folders(folder)]
+        yield level
+
+
 def _folders(folder: Path) -> list[str]:
-    """`os.walk` passes over what it may not list."""
+    """The names of the subfolders to look in. There are none where the folder may not be listed."""
     _, names, _ = next(os.walk(folder), ("", [], []))
-    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_OURS)
+    return sorted(name for name in names if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
 
 
 def _relative(path: Path, root: Path) -> str:
-    """A file elsewhere, such as /data/app.db, does not move with the project."""
+    """The path relative to the project, or in full for a file elsewhere, such as /data/app.db."""
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)

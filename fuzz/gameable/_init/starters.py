@@ -33,6 +33,8 @@ _HEADER = f"{_MARK} A rule with a comment is a guess from the rows: read those, 
 
 @dataclass(frozen=True)
 class Starter:
+    """A table's proven rules, with the mutations for its suite."""
+
     id: str
     table: str
     cures: tuple[Cure, ...]
@@ -43,7 +45,7 @@ class Starter:
 
 
 def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guesses: bool) -> Starter:
-    """Without `guesses` every rule rests on the schema, as it must where the rows are made up."""
+    """Learn and prove one table's rules. Without `guesses`, as for made-up rows, only what the schema declares."""
     learner, cures, mutations = learner_of(opened, settings), [], dict[str, Mutation]()
     for learned in learner.obeyed(table):
         if (guesses or not learned.evidence) and (shown := shown_by(opened, learned)):
@@ -61,26 +63,28 @@ def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guess
     return Starter(id, table, tuple(cures), tuple(mutations.values()))
 
 
-def by_stake(opened: OpenBaseline, names: Sequence[str]) -> dict[str, int]:
-    """Each table's rows, those with the most at stake first: many rows, and many tables that point at them."""
+def _by_importance(opened: OpenBaseline, names: Sequence[str]) -> list[str]:
+    """The tables in the order in which to study them: first those with many rows and many children."""
     tables = [table for table in opened.schema.tables if table.name in names]
     replies = opened.sandbox.ask([Query(f"SELECT count(*) FROM {table.ref}") for table in tables])
     counts = (reply.rows[0][0] if isinstance(reply, Rows) else 0 for reply in replies)
     rows = {table.name: n if isinstance(n, int) else 0 for table, n in zip(tables, counts, strict=True)}
     children = Counter(key.parent for table in opened.schema.tables for key in table.foreign_keys)
-    return dict(sorted(rows.items(), key=lambda item: -item[1] * (1 + children[item[0]])))
+    return sorted(rows, key=lambda name: -rows[name] * (1 + children[name]))
 
 
-def spec_ids(tables: Sequence[str]) -> dict[str, str]:
-    """`InvoiceLine` is `invoice-line`. Names that would clash, or that leave no letters, get a short hash."""
+def _spec_ids(tables: Sequence[str]) -> dict[str, str]:
+    """Each table's spec id, as `invoice-line` for `InvoiceLine`. Ids that clash, or are empty, get a short hash."""
     spaced = {table: re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", table).lower() for table in tables}
     slugs = {table: "-".join(re.findall(r"[a-z0-9]+", text[:80])) for table, text in spaced.items()}
-    clear = [slug for slug in slugs.values() if slug and list(slugs.values()).count(slug) == 1]
+    clear = {slug for slug, count in Counter(slugs.values()).items() if slug and count == 1}
     return {table: slug if slug in clear else f"{slug or 'table'}-{digest(table)}" for table, slug in slugs.items()}
 
 
 @dataclass
 class Study:
+    """The starters that were found, and what else is to be written or said."""
+
     setup: Setup
     starters: list[Starter] = field(default_factory=list)
     unreached: list[str] = field(default_factory=list)
@@ -99,15 +103,15 @@ def study(
     with template.baseline(()).open() as sandbox:
         opened = OpenBaseline(sandbox)
         tables = [table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
-        ids, empty = spec_ids([table.name for table in tables]), empty_tables(sandbox, opened.schema, tables)
-        due = [name for name in by_stake(opened, list(ids)) if ids[name] not in done and name not in done]
+        ids, empty = _spec_ids([table.name for table in tables]), empty_tables(sandbox, opened.schema, tables)
+        due = [name for name in _by_importance(opened, list(ids)) if ids[name] not in done and name not in done]
         if not due:
             return found
         # Rows that a migration inserts are no sample.
         real = snapshot and (real_target or not config.seed) and len(empty) < len(tables)
         seed = _new_seed(sandbox, found) if setup.settings and not real else config.seed
         own_seeds = {
-            name: _own_seed(sandbox, name, found)
+            name: _suite_seed(sandbox, name, found)
             for name in due
             if empty and not (real or seed) and not budget.exhausted
         }
@@ -141,7 +145,7 @@ def _notes(found: Study, empty: Sequence[str], *, real: bool, snapshot: bool) ->
 
 
 def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
-    """A seed file that is there already is the user's own, and is used as it is."""
+    """The seed file for a new project, added to its settings. One that is there already is used as it is."""
     path = found.setup.config.root / _SEED
     if os.path.lexists(path):
         sql = read_text(path)
@@ -155,8 +159,8 @@ def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
     return Script(sql, Location(path, 1))
 
 
-def _own_seed(sandbox: Sandbox, table: str, found: Study) -> str:
-    """A configuration that exists is not edited, so it cannot name a new seed file."""
+def _suite_seed(sandbox: Sandbox, table: str, found: Study) -> str:
+    """Seed rows for one suite. A configuration that exists is never edited, so it cannot name a new seed file."""
     seeded = seed_script(sandbox, tables=[table])
     found.problems += (replace(problem, warning=True) for problem in seeded.problems if not problem.warning)
     return seeded.sql

@@ -12,16 +12,16 @@ from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
 
 _OBJECTS = ("index", "trigger", "view", "materialized view", "function", "schema")
 _CONVERSIONS = ("cast", "substr", "substring", "left", "round", "trunc")
-"""A copy that applies one of these means to keep the value, and may cut it."""
+"""A rebuild that copies a column through one of these means to keep its values, so any change is a loss."""
 
 
-def plain(name: str) -> str:
+def bare_name(name: str) -> str:
     """A name as intents hold it: in lower case, and without its schema."""
     return name.rpartition(".")[2].lower()
 
 
 class Intent:
-    """Every name is the one that the object had before the migration."""
+    """The changes that a migration's statements name. Objects go by the names that they had before it."""
 
     def __init__(self, schema: Schema, steps: Iterable[Action] | None) -> None:
         """Without steps nothing is known, and only whole tables and columns count as dropped on purpose."""
@@ -38,32 +38,39 @@ class Intent:
         """For each renamed table and column, its first name by its present one."""
         for step in steps or ():
             if step.wish:
-                self._wish(*step.wish)
+                self._record(*step.wish)
             else:
                 self._read(step.sql)
 
     def asks(self, verb: str, table: str = "", name: str = "") -> bool:
-        return (verb, plain(table), name.lower()) in self._asked
+        """Whether the migration does that, as in `asks("drop column", "users", "fax")`."""
+        return (verb, bare_name(table), name.lower()) in self._asked
 
     def named(self, verb: str, table: str) -> set[str]:
-        return {name for each, owner, name in self._asked if (each, owner) == (verb, plain(table))}
+        """The columns or constraints of a table to which the migration does that."""
+        return {name for each, owner, name in self._asked if (each, owner) == (verb, bare_name(table))}
 
     def table_after(self, table: str) -> str:
-        return next((new for new, old in self._tables.items() if old == plain(table)), plain(table))
+        return next((new for new, old in self._tables.items() if old == bare_name(table)), bare_name(table))
 
     def column_after(self, table: str, column: str) -> str:
-        renamed = (new for (owner, new), old in self._columns.items() if (owner, old) == (plain(table), column.lower()))
+        renamed = (
+            new for (owner, new), old in self._columns.items() if (owner, old) == (bare_name(table), column.lower())
+        )
         return next(renamed, column.lower())
 
-    def _wish(self, verb: str, table: str = "", name: str = "", new: str = "") -> None:
-        table = self._tables.get(plain(table), plain(table))
+    def _first_name(self, table: str) -> str:
+        return self._tables.get(bare_name(table), bare_name(table))
+
+    def _record(self, verb: str, table: str = "", name: str = "", new: str = "") -> None:
+        table = self._first_name(table)
         first = self._columns.get((table, name.lower()), name.lower())
         self.touched.add(table)
         if verb == "rename table":
-            self._tables = {now: old for now, old in self._tables.items() if old != table} | {plain(new): table}
+            self._tables = {now: old for now, old in self._tables.items() if old != table} | {bare_name(new): table}
             # A new table that takes an old one's place is that table.
-            if not any(plain(each.name) == table for each in self._schema.tables):
-                del self._tables[plain(new)]
+            if not any(bare_name(each.name) == table for each in self._schema.tables):
+                del self._tables[bare_name(new)]
         elif verb == "rename column":
             self._columns.pop((table, name.lower()), None)
             self._columns[table, new.lower()] = first
@@ -102,19 +109,19 @@ class Intent:
             for item in cursor.items() if kind or verb == "truncate" else ():
                 name = item.path()[-1]
                 if kind in _OBJECTS:
-                    self._wish("drop", "", name)
+                    self._record("drop", "", name)
                 else:
-                    self._wish("delete" if verb == "truncate" else "drop table", name)
+                    self._record("delete" if verb == "truncate" else "drop table", name)
         elif verb:
             table = cursor.path()[-1]
-            self._wish("touch", table)
+            self._record("touch", table)
             if verb == "alter table":
                 for action in cursor.items():
                     self._alter(table, action)
             elif verb == "delete from" or (verb == "merge into" and cursor.has("then delete")):
-                self._wish("delete", table)
+                self._record("delete", table)
             elif verb in ("insert", "replace into"):
-                self._copy(table, cursor.rest())
+                self._copy(cursor.rest())
             if verb != "alter table":
                 self._assignments(table, cursor)
 
@@ -122,36 +129,35 @@ class Intent:
         kind = cursor.find("table", "index", "trigger", "view", "function", "procedure")
         if kind == "index" and cursor.find("on"):
             cursor.take("only")
-            self._wish("touch", cursor.path()[-1])
+            self._record("touch", cursor.path()[-1])
         elif kind == "table":
             cursor.take("if not exists")
-            self._copy(cursor.path()[-1], cursor)
+            cursor.path()
+            self._copy(cursor)
 
     def _assignments(self, table: str, cursor: Cursor) -> None:
         if cursor.find("set"):
             for item in cursor.until("where", "from", "returning").items():
                 for name in item.name_list() if item.at("(") else item.path()[-1:]:
-                    self._wish("update", table, name)
+                    self._record("update", table, name)
 
-    def _copy(self, target: str, cursor: Cursor) -> None:
-        """`INSERT … SELECT`: the source is being rebuilt, and a column that is computed or renamed
-        on the way is meant to be."""
+    def _copy(self, cursor: Cursor) -> None:
+        """Read `INSERT … SELECT` as a rebuild of its source. A column computed or renamed on the way is intended."""
         columns = cursor.name_list() if cursor.at("(") and not cursor.at("( select") else ()
         if not cursor.find("select"):
             return
         items = cursor.until("from").items()
         cursor.expect("from")
         source = cursor.path()[-1]
-        self._wish("copy", source)
-        old = next(
-            (t for t in self._schema.tables if plain(t.name) == self._tables.get(plain(source), plain(source))), None
-        )
+        self._record("copy", source)
+        first_name = self._first_name(source)
+        old = next((table for table in self._schema.tables if bare_name(table.name) == first_name), None)
         had = {column.name.lower() for column in old.columns} if old else set()
         for at, item in enumerate(items):
             value = item.until("as")
             name = columns[at] if at < len(columns) else item.tokens[-1].value if item else ""
             reads = [token.value for token in value.tokens if token.is_name and token.value.lower() in had]
-            if _only_copies(value):
+            if _is_plain_copy(value):
                 is_renamed = (
                     len(reads) == 1
                     and name
@@ -159,40 +165,40 @@ class Intent:
                     and reads[0].lower() not in map(str.lower, columns)
                 )
                 if is_renamed:
-                    self.copied_as[self._tables.get(plain(source), plain(source)), reads[0].lower()] = name.lower()
+                    self.copied_as[first_name, reads[0].lower()] = name.lower()
             else:
                 for each in [name] if name.lower() in had else reads:
-                    self._wish("compute", source, each)
+                    self._record("compute", source, each)
 
     def _alter(self, table: str, action: Cursor) -> None:
         if action.take("rename to"):
-            self._wish("rename table", table, "", action.name())
+            self._record("rename table", table, "", action.name())
         elif action.take("rename constraint"):
             return
         elif action.take("rename column", "rename"):
             name = action.name()
             action.expect("to")
-            self._wish("rename column", table, name, action.name())
+            self._record("rename column", table, name, action.name())
         elif kind := action.take("drop constraint", "drop column", "drop"):
             action.take("if exists")
-            self._wish("drop constraint" if kind == "drop constraint" else "drop column", table, action.name())
+            self._record("drop constraint" if kind == "drop constraint" else "drop column", table, action.name())
         elif action.take("alter column", "alter"):
             name = action.name()
             if verb := action.take("drop not null", "drop default", "drop expression", "drop identity"):
-                self._wish(verb, table, name)
+                self._record(verb, table, name)
             elif action.take("type", "set data type"):
-                self._wish("retype", table, name)
+                self._record("retype", table, name)
                 if action.has("collate"):
-                    self._wish("recollate", table, name)
-                if action.find("using") and not _only_copies(action):
-                    self._wish("compute", table, name)
+                    self._record("recollate", table, name)
+                if action.find("using") and not _is_plain_copy(action):
+                    self._record("compute", table, name)
 
 
-def _only_copies(value: Cursor) -> bool:
+def _is_plain_copy(value: Cursor) -> bool:
     """Whether an expression is a column, perhaps converted."""
     head = value.rest()
     if head.at(*(f"{name} (" for name in _CONVERSIONS)):
         head.next()
-        return _only_copies(head.group().until(",", "as", "from").rest()) and not head
+        return _is_plain_copy(head.group().until(",", "as", "from").rest()) and not head
     head = head.until("::")
     return all(token.is_name or token.key in (".", "*") for token in head.tokens) and not head.at("case", "null", "not")

@@ -20,6 +20,8 @@ Actions = list[Action]
 
 @dataclass(frozen=True)
 class Migration:
+    """What is rehearsed, whichever tool runs it."""
+
     name: str
     run: Callable[[OpenMutant, Actions], None]
     """Migrates the mutant, and adds to the list what it is seen to do. It raises Rejected where it fails."""
@@ -40,13 +42,13 @@ def from_sql(name: str, sql: str, location: Location | None = None, steps: Seque
 
 def from_alembic(source: Source, config: Config, dialect: str) -> Migration:
     def run(mutant: OpenMutant, seen: Actions) -> None:
-        _elsewhere(lambda url: provision.upgrade(source, url, config, seen), mutant, dialect)
+        _run_program(lambda url: provision.upgrade(source, url, config, seen), mutant, dialect)
 
     return Migration("alembic", run, location=source.location)
 
 
 def from_command(command: str, config: Config, dialect: str) -> Migration:
-    """The SQL files that the command names say what it intends."""
+    """A command's statements are not seen, so its intent is read from the SQL files among its arguments."""
     files: list[Path] = []
     with suppress(ValueError):
         files = [config.root / word.lstrip("<") for word in shlex.split(command) if word.lower().endswith(".sql")]
@@ -54,20 +56,21 @@ def from_command(command: str, config: Config, dialect: str) -> Migration:
 
     def run(mutant: OpenMutant, seen: Actions) -> None:
         seen += steps
-        _elsewhere(lambda url: provision.run_migration(command, url, config), mutant, dialect)
+        _run_program(lambda url: provision.run_migration(command, url, config), mutant, dialect)
 
     return Migration("command", run, opaque=not steps)
 
 
 def replay_of(migration: Migration, steps: Sequence[Action]) -> Migration | None:
-    """The SQL that it was seen to run, which is far quicker to try. What that shows must be confirmed for real."""
+    """The SQL that a migration was seen to run, as a migration that needs no other process. None if there was none."""
     if migration.sql is not None:
         return migration
     statements = [step.sql for step in steps if step.sql and not step.parameters]
     return from_sql(migration.name, "".join(f"{sql}\n;\n" for sql in statements), steps=steps) if statements else None
 
 
-def _elsewhere(work: Callable[[str], None], mutant: OpenMutant, dialect: str) -> None:
+def _run_program(work: Callable[[str], None], mutant: OpenMutant, dialect: str) -> None:
+    """Hand the mutant's URL to `work`, which runs another program, and turn its errors into Rejected."""
     address = mutant.address()
     try:
         work(f"{dialect}:///{address}" if isinstance(address, Path) else address)

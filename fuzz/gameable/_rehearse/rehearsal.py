@@ -27,6 +27,8 @@ _ROW_EFFECTS = ("rows", "values")
 
 @dataclass
 class Rehearsed:
+    """What one run of a migration did."""
+
     valid: bool = False
     """The added rows were accepted."""
     failure: str = ""
@@ -41,10 +43,12 @@ class Rehearsed:
 
 
 class Rehearsal:
+    """Runs migrations on one sandbox, and counts the runs."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox, self.schema = sandbox, sandbox.schema()
         self.runs = 0
-        self._plans: dict[str, tuple[Intent, SchemaComparison]] = {}
+        self._comparisons: dict[str, tuple[Intent, SchemaComparison]] = {}
 
     def run(
         self,
@@ -55,7 +59,10 @@ class Rehearsal:
         limit: int = COMPARED_ROWS,
         probes: Sequence[Probe] = (),
     ) -> Rehearsed:
-        """With `only`, just the rows of those tables are compared, and the schema is taken to end as it did before."""
+        """Add `rows`, migrate, and compare up to `limit` rows of each table. Trouble raises CouldNotVerify.
+
+        With `only`, just the rows of those tables are compared, and the schema is taken to end as it did before.
+        """
         done = [Rehearsed()]
         tables = [t for t in self.schema.tables if not is_bookkeeping(t.name) and t.storage is not Storage.VIRTUAL]
         tables = [table for table in tables if only is None or table.name in only]
@@ -68,7 +75,7 @@ class Rehearsal:
             readings, views = read_all(mutant, probes), set() if only else _readable(mutant, self.schema)
             migration.run(mutant, found.steps)
             try:
-                intent, comparison = self._plan(migration, mutant, found.steps, again=only is None)
+                intent, comparison = self._compare_schemas(migration, mutant, found.steps, again=only is None)
             except CouldNotVerify as error:
                 raise Rejected(Trouble(str(error))) from None
             if only is None:
@@ -90,15 +97,15 @@ class Rehearsal:
         done[0].failure = result.reason if isinstance(result, Refusal) and done[0].valid else ""
         return done[0]
 
-    def _plan(
+    def _compare_schemas(
         self, migration: Migration, mutant: OpenMutant, steps: Actions, *, again: bool
     ) -> tuple[Intent, SchemaComparison]:
-        """Code may run other statements on other rows, so what it asks for is read from each run."""
+        """The intent of these steps, and the schemas compared in its light. Code may take other steps on other rows."""
         key = repr(steps)
-        if again or key not in self._plans:
+        if again or key not in self._comparisons:
             intent = Intent(self.schema, None if migration.opaque else steps)
-            self._plans[key] = intent, SchemaComparison(self.schema, mutant.schema(), intent)
-        return self._plans[key]
+            self._comparisons[key] = intent, SchemaComparison(self.schema, mutant.schema(), intent)
+        return self._comparisons[key]
 
 
 def _readable(database: Database, schema: Schema) -> set[str]:
@@ -106,21 +113,22 @@ def _readable(database: Database, schema: Schema) -> set[str]:
     return {view.name for view, reply in zip(schema.views, replies, strict=True) if isinstance(reply, Rows)}
 
 
-class Watchers:
+class ProjectProbes:
     """The project's probes. Each fact of a `declared` rule is a probe of its own, so that its red has one cause."""
 
     def __init__(self, subjects: Sequence[Subject], dialect: str) -> None:
         self._owners: list[str] = []
-        self.probes: list[Probe] = []
+        self.all: list[Probe] = []
         for subject in subjects:
             for probe in subject.spec.determiner.probes:
                 rule = probe.rule if isinstance(probe, QueryProbe) else None
                 parts = [rule_probe(atom, dialect) for atom in rule.atoms()] if isinstance(rule, Declared) else [probe]
-                self.probes += parts
+                self.all += parts
                 self._owners += [subject.spec.id] * len(parts)
 
     def result(self, rehearsal: Rehearsal, effect: Consequence, seen: Rehearsed) -> Result:
-        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(rehearsal, self.probes[at], effect)})
+        """The effect as a result, which names the determiners that it turns red."""
+        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(rehearsal, self.all[at], effect)})
         result = Result(
             effect.id, effect.verdict, description=effect.sentence, table=effect.table, object=effect.object
         )
@@ -133,8 +141,10 @@ class Watchers:
 
 def _is_about(rehearsal: Rehearsal, probe: Probe, effect: Consequence) -> bool:
     """Whether a probe that has turned red looks at what the effect changes."""
-    if effect.kind.startswith("new-") or not isinstance(probe, QueryProbe):
-        return not effect.kind.startswith("new-")
+    if effect.kind.startswith("new-"):
+        return False
+    if not isinstance(probe, QueryProbe):
+        return True
     name = effect.object.removeprefix(f"{effect.table}.")
     if isinstance(probe.rule, Declared):
         fact = " ".join((*probe.rule.facts, *probe.rule.ddl))

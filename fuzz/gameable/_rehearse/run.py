@@ -20,9 +20,9 @@ from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Config, Project, Source, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
-from gameable._rehearse.intent import Intent, plain
+from gameable._rehearse.intent import Intent, bare_name
 from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
-from gameable._rehearse.rehearsal import Rehearsal, Rehearsed, Watchers
+from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
 from gameable._rehearse.search import Search, Witness
 from gameable._rehearse.structure import Consequence
 from gameable._seed.proof import empty_tables
@@ -47,22 +47,24 @@ def rehearse(project: Project, target: Target, request: RehearsalOptions, starte
         raise InputError(
             Problem("A migration is never rehearsed on the remote host.", "Use --target local:/abs/copy.db.")
         )
-    accepted, watchers = read_accepted(accepted_path(project.config)), Watchers(project.subjects, target.dialect)
+    accepted, probes = read_accepted(accepted_path(project.config)), ProjectProbes(project.subjects, target.dialect)
     with ExitStack() as stack:
         sandbox, migration = _prepare(stack, project.config, target, request)
         rehearsal = Rehearsal(sandbox)
-        today = rehearsal.run(migration, probes=watchers.probes)
+        today = rehearsal.run(migration, probes=probes.all)
         if today.failure:
             found, notes, swept = [_failure_today(rehearsal, migration, today)], list[str](), True
         else:
             if migration.name == "alembic" and not today.steps:
                 raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
-            found = [watchers.result(rehearsal, each, today) for each in today.effects]
+            found = [probes.result(rehearsal, each, today) for each in today.effects]
             sandbox.deadline = started + request.budget
             witnesses, notes, swept = _search(rehearsal, migration, today, request.random_seed)
             sandbox.deadline = None
-            found += (_witnessed(rehearsal, migration, watchers, each) for each in witnesses)
-    results = [_stated(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()]
+            found += (_witness_result(rehearsal, migration, probes, each) for each in witnesses)
+    results = [
+        _with_state(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()
+    ]
     notes += (
         [f"Accepted in {Location(accepted_path(project.config))}, and not found: {listed(unused)}."]
         if (unused := sorted(accepted.keys() - {each.id for each in results}))
@@ -159,7 +161,7 @@ def _search(
         empty = empty_tables(
             rehearsal.sandbox, schema, [table for table in schema.tables if table.storage is Storage.ORDINARY]
         )
-        touched = intent.touched | {plain(each.table) for each in today.effects}
+        touched = intent.touched | {bare_name(each.table) for each in today.effects}
         tables = [
             AwkwardRows(schema, table, empty) for table in _at_risk(schema, touched, empty, every=migration.opaque)
         ]
@@ -174,16 +176,16 @@ def _search(
 
 
 def _at_risk(schema: Schema, touched: set[str], empty: Sequence[str], *, every: bool) -> Iterator[Table]:
-    """The tables that the migration names, and their children where no row of those can show a cascade."""
+    """The tables that get awkward rows: those touched, and their empty children. With `every`, all empty ones too."""
     for table in schema.tables:
-        is_child = any(plain(key.parent) in touched and key.actions for key in table.foreign_keys)
-        is_due = plain(table.name) in touched or (table.name in empty and (is_child or every))
+        is_child = any(bare_name(key.parent) in touched and key.actions for key in table.foreign_keys)
+        is_due = bare_name(table.name) in touched or (table.name in empty and (is_child or every))
         if is_due and table.storage is Storage.ORDINARY and table.columns and not is_bookkeeping(table.name):
             yield table
 
 
 def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed) -> Result:
-    """It is about the last table that the failing statement names."""
+    """The finding for a failure on today's rows, with the failing statement's line and the last table that it names."""
     dialect, location = dialect_named(rehearsal.schema.dialect), migration.location
     statements = [each for step in today.steps for each in dialect.statements(step.sql)]
     if (sql := migration.sql) is not None and location and statements:
@@ -194,7 +196,7 @@ def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed)
 
         statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
         location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
-    known = {plain(table.name): table.name for table in rehearsal.schema.tables if not is_bookkeeping(table.name)}
+    known = {bare_name(table.name): table.name for table in rehearsal.schema.tables if not is_bookkeeping(table.name)}
     named = [
         known[token.value.lower()]
         for each in statements
@@ -208,14 +210,14 @@ def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed)
     )
 
 
-def _witnessed(rehearsal: Rehearsal, migration: Migration, watchers: Watchers, witness: Witness) -> Result:
-    is_watched = watchers.probes and not witness.failure
-    shown = rehearsal.run(migration, witness.sql, probes=watchers.probes) if is_watched else Rehearsed()
-    result = watchers.result(rehearsal, witness.effect, shown)
+def _witness_result(rehearsal: Rehearsal, migration: Migration, probes: ProjectProbes, witness: Witness) -> Result:
+    is_watched = probes.all and not witness.failure
+    shown = rehearsal.run(migration, witness.sql, probes=probes.all) if is_watched else Rehearsed()
+    result = probes.result(rehearsal, witness.effect, shown)
     return replace(result, apply=witness.sql, reason=witness.failure or result.reason)
 
 
-def _stated(result: Result, migration: Migration, reason: str | None) -> Result:
+def _with_state(result: Result, migration: Migration, reason: str | None) -> Result:
     if result.verdict is Verdict.INTENDED:
         return result
     if reason:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from hypothesis import strategies as st
 
@@ -22,18 +23,25 @@ _EXAMPLES = 60
 _MOST_TWISTS = 3
 _COMPARED_ROWS = 2000
 
-Draft = tuple[AwkwardRows, Sequence[Twist]]
+
+class Suspect(NamedTuple):
+    """A row or two to add to a table, which are plain but for these awkward values."""
+
+    rows: AwkwardRows
+    twists: Sequence[Twist]
 
 
 @dataclass(frozen=True)
 class Witness:
+    """A harm, and the SQL that adds the rows on which it happens."""
+
     effect: Consequence
     sql: str
     failure: str = ""
 
 
 class Search:
-    """Quick replays propose a witness, and only the real migration confirms one."""
+    """Tries rows on the replay, which is quick, and confirms each witness with the real migration."""
 
     def __init__(
         self, rehearsal: Rehearsal, migration: Migration, replay: Migration | None, known: Collection[str]
@@ -41,112 +49,119 @@ class Search:
         self._rehearsal, self._migration, self._replay = rehearsal, migration, replay
         self._known = set(known)
         """The ids of losses and the causes of failures that have been reported, or have proved false."""
-        self._harmful: list[Draft] = []
+        self._failing: list[Suspect] = []
         self.witnesses: list[Witness] = []
         self.unfilled: list[str] = []
         """The tables for which no valid row was found."""
 
     def sweep(self, tables: Sequence[AwkwardRows], literals: Sequence[str | float]) -> None:
-        """A plain row, each awkward value alone, and two rows that are alike in everything."""
-        names, drafts = [rows.table.name for rows in tables], list[Draft]()
+        """Try on each table a plain row, each awkward value alone, and two rows that are alike in everything."""
+        suspects: list[Suspect] = []
         for rows in tables:
             twists = rows.twists(literals)
             own = [[], *([twist] for twist in twists), [twist for twist in twists if twist.twin == "same"]]
             valid = [each for each in own if isinstance(self._rehearsal.sandbox.attempt(rows.sql(each), ()), Mutant)]
             self.unfilled += [] if valid else [rows.table.name]
-            drafts += ((rows, each) for each in valid)
-        for rows in tables if self._replay else ():
-            self._sift([draft for draft in drafts if draft[0] is rows])
+            suspects += (Suspect(rows, each) for each in valid)
+        if self._replay:
+            for rows in tables:
+                self._bisect(self._replay, [rows.table.name], [suspect for suspect in suspects if suspect.rows is rows])
         if self._migration.sql is None:
             # Its code may do more than its replay. One real run tries many rows at once.
-            self._narrow(names, [draft for draft in drafts if not self._is_explained(draft)])
+            self._bisect(self._migration, [rows.table.name for rows in tables], suspects)
 
     def draw(self, tables: Sequence[AwkwardRows], literals: Sequence[str | float], seed: int) -> None:
         """Let Hypothesis combine awkward values, and shrink a combination that does harm."""
         with isolated():
             for rows in tables if self._replay else ():
-                twists = [twist for twist in rows.twists(literals) if not self._is_explained((rows, [twist]))]
+                twists = [
+                    twist for twist in rows.twists(literals) if not self._is_known_to_fail(Suspect(rows, [twist]))
+                ]
                 if twists and rows.table.name not in self.unfilled:
                     strategy = st.lists(st.sampled_from(twists), min_size=1, max_size=_MOST_TWISTS, unique=True)
-                    if found := smallest(strategy, partial(self._is_new, rows), f"{seed} {rows.table.name}", _EXAMPLES):
-                        self._confirm((rows, found))
+                    if found := smallest(
+                        strategy, partial(self._does_new_harm, rows), f"{seed} {rows.table.name}", _EXAMPLES
+                    ):
+                        self._confirm(Suspect(rows, found))
 
-    def _sift(self, drafts: Sequence[Draft]) -> None:
-        """Replay many rows of one table at once, and look closer only where that does harm."""
+    def _bisect(self, migration: Migration, tables: Sequence[str], suspects: Sequence[Suspect]) -> None:
+        """Run the migration or its replay on all suspects at once, and halve them until each harmful one is alone."""
+        is_replay = migration is self._replay
+        suspects = [suspect for suspect in suspects if not self._is_known_to_fail(suspect)]
+        if len(suspects) > 1:
+            tried = self._run_quickly(migration, _together(suspects), tables)
+            # A known failure may hide a new one. Only replays are cheap enough to look behind it.
+            if not tried.valid or self._new_symptoms(tried) or (is_replay and tried.failure):
+                self._bisect(migration, tables, suspects[: len(suspects) // 2])
+                self._bisect(migration, tables, suspects[len(suspects) // 2 :])
+        elif suspects and not is_replay:
+            self._confirm(suspects[0])
+        elif suspects and self._does_new_harm(*suspects[0]):
+            self._confirm(self._shrunk(suspects[0]))
+
+    def _run_quickly(self, migration: Migration, sql: str, tables: Sequence[str]) -> Rehearsed:
+        """Rehearse with these rows added, and compare only the newest rows of these tables."""
+        return self._rehearsal.run(migration, sql, only=tables, limit=_COMPARED_ROWS)
+
+    def _new_symptoms(self, tried: Rehearsed) -> set[str]:
+        return _symptoms(tried) - self._known
+
+    def _is_known_to_fail(self, suspect: Suspect) -> bool:
+        """Whether it has all the awkward values of a suspect on which the migration has failed."""
+        return any(rows is suspect.rows and set(twists) <= set(suspect.twists) for rows, twists in self._failing)
+
+    def _does_new_harm(self, rows: AwkwardRows, twists: Sequence[Twist]) -> bool:
+        """Whether the replay fails or loses something on these rows in a way that is not known yet."""
         assert self._replay
-        drafts = [draft for draft in drafts if not self._is_explained(draft)]
-        if len(drafts) == 1 and self._is_new(*drafts[0]):
-            self._confirm(self._shrunk(drafts[0]))
-        elif drafts[1:]:
-            only = [drafts[0][0].table.name]
-            tried = self._rehearsal.run(self._replay, _together(drafts), only=only, limit=_COMPARED_ROWS)
-            if not tried.valid or tried.failure or _signs(tried) - self._known:
-                self._sift(drafts[: len(drafts) // 2])
-                self._sift(drafts[len(drafts) // 2 :])
+        tried = self._run_quickly(self._replay, rows.sql(twists), [rows.table.name])
+        if tried.failure and not self._new_symptoms(tried):
+            self._failing.append(Suspect(rows, twists))
+        return bool(self._new_symptoms(tried))
 
-    def _is_explained(self, draft: Draft) -> bool:
-        """Whether it holds a witness that is known to make the migration fail."""
-        return any(rows is draft[0] and set(twists) <= set(draft[1]) for rows, twists in self._harmful)
-
-    def _is_new(self, rows: AwkwardRows, twists: Sequence[Twist]) -> bool:
-        assert self._replay
-        tried = self._rehearsal.run(self._replay, rows.sql(twists), only=[rows.table.name], limit=_COMPARED_ROWS)
-        if tried.failure and not _signs(tried) - self._known:
-            self._harmful.append((rows, twists))
-        return bool(_signs(tried) - self._known)
-
-    def _shrunk(self, draft: Draft) -> Draft:
-        rows, twists = draft
-        for twist in draft[1] if draft[1][1:] else ():
+    def _shrunk(self, suspect: Suspect) -> Suspect:
+        """The suspect without the awkward values that the harm does not need."""
+        rows, twists = suspect
+        for twist in suspect.twists if len(suspect.twists) > 1 else ():
             fewer = [each for each in twists if each != twist]
-            twists = fewer if self._is_new(rows, fewer) else twists
-        return rows, twists
+            twists = fewer if self._does_new_harm(rows, fewer) else twists
+        return Suspect(rows, twists)
 
-    def _narrow(self, names: Sequence[str], drafts: Sequence[Draft]) -> None:
-        drafts = [draft for draft in drafts if not self._is_explained(draft)]
-        if len(drafts) == 1:
-            self._confirm(drafts[0])
-        elif drafts:
-            tried = self._rehearsal.run(self._migration, _together(drafts), only=names, limit=_COMPARED_ROWS)
-            if not tried.valid or _signs(tried) - self._known:
-                self._narrow(names, drafts[: len(drafts) // 2])
-                self._narrow(names, drafts[len(drafts) // 2 :])
-
-    def _confirm(self, draft: Draft) -> None:
-        rows, twists = draft
+    def _confirm(self, suspect: Suspect) -> None:
+        """Run the real migration on the suspect, and keep a witness for each new harm."""
+        rows, twists = suspect
         sql = rows.sql(twists)
         real = self._rehearsal.run(self._migration, sql)
-        self.witnesses += (Witness(each, sql, real.failure) for each in _effects(real, draft, self._known))
-        self._known |= _signs(real)
-        self._harmful += [draft] if real.failure else []
+        self.witnesses += (Witness(each, sql, real.failure) for each in _new_effects(real, suspect, self._known))
+        self._known |= _symptoms(real)
+        self._failing += [suspect] if real.failure else []
         if self._replay and self._replay is not self._migration:
-            self._known |= _signs(self._rehearsal.run(self._replay, sql, only=[rows.table.name], limit=_COMPARED_ROWS))
+            self._known |= _symptoms(self._run_quickly(self._replay, sql, [rows.table.name]))
 
 
-def _together(drafts: Sequence[Draft]) -> str:
+def _together(suspects: Sequence[Suspect]) -> str:
     script: list[str] = []
-    for rows, twists in drafts:
+    for rows, twists in suspects:
         rows.extend(script, twists)
     return "\n".join(script)
 
 
-def _signs(tried: Rehearsed) -> set[str]:
-    """What went wrong. Of an error only the first line counts, without the values that it quotes."""
+def _symptoms(tried: Rehearsed) -> set[str]:
+    """The ids of a run's losses, or else the first line of its error without the values that it quotes."""
     cause = re.sub(r"""(?<=: )["'].*|\b\d+\b""", "", tried.failure.partition("\n")[0])
     return {cause} if tried.failure else {each.id for each in tried.losses}
 
 
-def _effects(real: Rehearsed, draft: Draft, known: Collection[str]) -> Iterator[Consequence]:
-    table, twists = draft[0].table.name, draft[1]
+def _new_effects(real: Rehearsed, suspect: Suspect, known: Collection[str]) -> Iterator[Consequence]:
+    """The failure and the losses of a real run that are not known yet, worded with the rows that cause them."""
+    table, twists = suspect.rows.table.name, suspect.twists
     columns = list(dict.fromkeys(twist.column for twist in twists))
-    rows = "two valid rows" if any(twist.twin for twist in twists) else "one valid row"
+    is_pair = any(twist.twin for twist in twists)
+    rows = "two valid rows" if is_pair else "one valid row"
     given = f"{rows} of {table}" + (f" with {listed(twist.words for twist in twists)}" if twists else "")
-    if real.failure and not _signs(real) <= set(known):
+    if real.failure and not _symptoms(real) <= set(known):
         place = f"{table}.{columns[0]}" if len(columns) == 1 else table
-        detail = " ".join(["twice" * rows.startswith("two"), *(columns if columns[1:] else ())])
+        detail = " ".join(["twice" if is_pair else "", *(columns if columns[1:] else ())])
         yield Consequence(Verdict.FAILS, "on", table, place, f"The migration fails on {given}.", detail)
     for each in real.losses:
         if each.id not in known:
-            yield Consequence(
-                each.verdict, each.kind, each.table, each.object, f"Given {given}: {each.sentence}", each.detail
-            )
+            yield replace(each, sentence=f"Given {given}: {each.sentence}")

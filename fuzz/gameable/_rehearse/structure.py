@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from gameable._model.results import Verdict, slug
-from gameable._rehearse.intent import Intent, plain
+from gameable._rehearse.intent import Intent, bare_name
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Schema, Table
@@ -22,16 +22,15 @@ class Consequence:
     object: str
     sentence: str
     detail: str = ""
-    """What tells it from another of the same kind on the same object."""
+    """Part of the id, where one object can have several effects of one kind."""
 
     @property
     def id(self) -> str:
-        words = f"{self.verdict} {self.kind} {self.object} {self.detail}"
-        return slug(words)
+        return slug(f"{self.verdict} {self.kind} {self.object} {self.detail}")
 
 
 @dataclass(frozen=True)
-class Pair:
+class TablePair:
     """A table before and after, with the new column for each old one that is left."""
 
     old: Table
@@ -40,30 +39,33 @@ class Pair:
 
 
 def effect(asked: bool, kind: str, table: str, object: str, sentence: str, detail: str = "") -> Consequence:
+    """A consequence that is intended if the migration `asked` for it, and else lost."""
     return Consequence(Verdict.INTENDED if asked else Verdict.LOST, kind, table, object, sentence, detail)
 
 
-def pair_tables(before: Schema, after: Schema, intent: Intent) -> dict[str, Pair]:
-    """By the old name. A table that was dropped and made anew without a copy is another table."""
-    exact, loose, pairs = {t.name: t for t in after.tables}, {plain(t.name): t for t in after.tables}, {}
+def pair_tables(before: Schema, after: Schema, intent: Intent) -> dict[str, TablePair]:
+    """Each table that is left, by its old name. A table that is dropped and made anew without a copy is gone."""
+    exact, loose, pairs = {t.name: t for t in after.tables}, {bare_name(t.name): t for t in after.tables}, {}
     for old in before.tables:
-        same, moved = exact.get(old.name) or loose.get(plain(old.name)), intent.table_after(old.name)
+        same, moved = exact.get(old.name) or loose.get(bare_name(old.name)), intent.table_after(old.name)
         copied = intent.asks("copy", old.name)
-        new = same if moved == plain(old.name) or (same and copied) else loose.get(moved)
+        new = same if moved == bare_name(old.name) or (same and copied) else loose.get(moved)
         if new is None or is_bookkeeping(old.name) or (intent.asks("drop table", old.name) and not copied):
             continue
         named = {column.name.lower(): column for column in new.columns}
         found = {
             column.name: named.get(intent.column_after(old.name, column.name))
-            or named.get(intent.copied_as.get((plain(old.name), column.name.lower()), ""))
+            or named.get(intent.copied_as.get((bare_name(old.name), column.name.lower()), ""))
             for column in old.columns
             if not intent.asks("drop column", old.name, column.name)
         }
-        pairs[old.name] = Pair(old, new, {name: column for name, column in found.items() if column})
+        pairs[old.name] = TablePair(old, new, {name: column for name, column in found.items() if column})
     return pairs
 
 
 class SchemaComparison:
+    """Finds what a migration does to tables, columns, constraints, indexes, triggers and views."""
+
     def __init__(self, before: Schema, after: Schema, intent: Intent) -> None:
         self._before, self.after, self._intent = before, after, intent
         self._dialect = dialect_named(before.dialect)
@@ -85,7 +87,7 @@ class SchemaComparison:
         views = {view.name for view in self.after.views}
         for view in (each for each in self._before.views if each.name not in views):
             yield effect(
-                intent.asks("drop", "", plain(view.name)),
+                intent.asks("drop", "", bare_name(view.name)),
                 "view",
                 view.name,
                 view.name,
@@ -99,7 +101,7 @@ class SchemaComparison:
             for name in sorted({each.name for each in news} - {each.name for each in olds}):
                 yield effect(True, f"new-{kind}", "", name, f"The {kind} {name} is new.")
 
-    def _table(self, pair: Pair) -> Iterator[Consequence]:
+    def _table(self, pair: TablePair) -> Iterator[Consequence]:
         old, new, name = pair.old, pair.new, pair.old.name
         if old.name != new.name:
             yield effect(True, "rename", name, name, f"The table {name} is now {new.name}.")
@@ -111,12 +113,12 @@ class SchemaComparison:
             yield effect(False, "strict", name, name, f"{name} is no longer STRICT.")
         yield from self._constraints(pair)
         yield from self._indexes(pair)
-        triggers = {plain(trigger.name) for trigger in self.after.triggers_on(new.name)}
-        for trigger in (each for each in self._before.triggers_on(name) if plain(each.name) not in triggers):
-            asked = self._intent.asks("drop", "", plain(trigger.name))
+        triggers = {bare_name(trigger.name) for trigger in self.after.triggers_on(new.name)}
+        for trigger in (each for each in self._before.triggers_on(name) if bare_name(each.name) not in triggers):
+            asked = self._intent.asks("drop", "", bare_name(trigger.name))
             yield effect(asked, "trigger", name, trigger.name, f"The trigger {trigger.name} on {name} is gone.")
 
-    def _column(self, pair: Pair, old: Column) -> Iterator[Consequence]:
+    def _column(self, pair: TablePair, old: Column) -> Iterator[Consequence]:
         table, new, intent = pair.old.name, pair.columns.get(old.name), self._intent
         place = f"{table}.{old.name}"
 
@@ -130,7 +132,7 @@ class SchemaComparison:
             return
         if old.name.lower() != new.name.lower():
             yield effect(True, "rename", table, place, f"The column {place} is now {new.name}.")
-        if self._words(old.type) != self._words(new.type) and (asks("retype") or old.family != new.family):
+        if self._tokens(old.type) != self._tokens(new.type) and (asks("retype") or old.family != new.family):
             yield effect(True, "type", table, place, f"The type of {place} goes from {old.type} to {new.type}.")
         if old.collation and old.collation.lower() != (new.collation or "").lower():
             asked = asks("recollate") or bool(new.collation)
@@ -155,7 +157,7 @@ class SchemaComparison:
         if old.generated and not new.generated:
             yield effect(asks("drop expression"), "formula", table, place, f"{place} is no longer computed.")
 
-    def _constraints(self, pair: Pair) -> Iterator[Consequence]:
+    def _constraints(self, pair: TablePair) -> Iterator[Consequence]:
         old, new, intent = pair.old, pair.new, self._intent
         dropped = intent.named("drop constraint", old.name)
         # Alembic can drop a constraint without a name by giving it one.
@@ -195,7 +197,7 @@ class SchemaComparison:
                     asked = (
                         asked or rewritten or any(intent.asks("retype enum", old.name, name) for name in rule.columns)
                     )
-                yield effect(asked, kind, old.name, place, f"{old.name} no longer has {_spelled(rule)}.", detail)
+                yield effect(asked, kind, old.name, place, f"{old.name} no longer has {_as_ddl(rule)}.", detail)
         for rule in (each for each in new.constraints if each not in matched):
             if all(new.column(name) in pair.columns.values() for name in rule.columns) and not self._implied(
                 rule, rule.columns, old
@@ -205,16 +207,16 @@ class SchemaComparison:
                     f"new-{rule.kind}",
                     old.name,
                     old.name,
-                    f"{new.name} gains {_spelled(rule)}.",
+                    f"{new.name} gains {_as_ddl(rule)}.",
                     " ".join(rule.columns),
                 )
 
-    def _same(self, pair: Pair, old: Constraint, columns: tuple[str, ...], new: Constraint) -> bool:
+    def _same(self, pair: TablePair, old: Constraint, columns: tuple[str, ...], new: Constraint) -> bool:
         if old.kind is not new.kind or set(columns) != set(new.columns):
             return False
         if old.kind is ConstraintKind.FOREIGN_KEY:
-            return plain(self.pairs[old.parent].new.name) == plain(new.parent)
-        return self._words(old.expression, pair) == self._words(new.expression)
+            return bare_name(self.pairs[old.parent].new.name) == bare_name(new.parent)
+        return self._tokens(old.expression, pair) == self._tokens(new.expression)
 
     def _implied(self, rule: Constraint, columns: tuple[str, ...], table: Table) -> bool:
         """Whether a key or a unique index of the table says the same."""
@@ -225,17 +227,17 @@ class SchemaComparison:
         keys = [*(key.columns for key in table.unique_keys), *(index.columns for index in indexes)]
         return rule.kind is ConstraintKind.UNIQUE and any(set(key) == set(columns) for key in keys)
 
-    def _indexes(self, pair: Pair) -> Iterator[Consequence]:
-        def meaning(index: Index, renamed: Pair | None = None) -> object:
-            terms = [[word for word in self._words(term, renamed) if word != "asc"] for term in index.terms]
-            return terms, index.unique, self._words(index.where or "", renamed), index.method
+    def _indexes(self, pair: TablePair) -> Iterator[Consequence]:
+        def meaning(index: Index, renamed: TablePair | None = None) -> object:
+            terms = [[word for word in self._tokens(term, renamed) if word != "asc"] for term in index.terms]
+            return terms, index.unique, self._tokens(index.where or "", renamed), index.method
 
         news = self.after.indexes_on(pair.new.name)
         for index in self._before.indexes_on(pair.old.name):
             if any(meaning(index, pair) == meaning(new) for new in news):
                 continue
             gone = any(name not in pair.columns for name in index.columns)
-            asked = gone or self._intent.asks("drop", "", plain(index.name))
+            asked = gone or self._intent.asks("drop", "", bare_name(index.name))
             twin = next((new for new in news if new.name == index.name), None)
             # A change of type rewrites the casts in an index's expressions.
             if (
@@ -254,7 +256,7 @@ class SchemaComparison:
                 f"The {'unique ' * index.unique}index {index.name} on {pair.old.name} {fate}.",
             )
 
-    def _words(self, sql: str, renamed: Pair | None = None) -> list[str]:
+    def _tokens(self, sql: str, renamed: TablePair | None = None) -> list[str]:
         """The tokens of some DDL without quotes, brackets and letter case, and with the columns' new names."""
         names = {old.lower(): new.name.lower() for old, new in renamed.columns.items()} if renamed else {}
         tokens: Iterable[str] = (
@@ -263,7 +265,7 @@ class SchemaComparison:
         return [names.get(word, word) for word in tokens]
 
 
-def _spelled(rule: Constraint) -> str:
+def _as_ddl(rule: Constraint) -> str:
     if rule.kind is ConstraintKind.CHECK:
         return f"CHECK ({rule.expression})"
     if rule.kind is ConstraintKind.NOT_NULL:

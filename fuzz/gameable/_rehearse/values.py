@@ -13,8 +13,8 @@ from decimal import Decimal
 from uuid import UUID
 
 from gameable._engines.base import Cell, Database, Query, Refusal, Rejected, Row, Rows, Trouble
-from gameable._rehearse.intent import Intent, plain
-from gameable._rehearse.structure import Consequence, Pair, effect
+from gameable._rehearse.intent import Intent, bare_name
+from gameable._rehearse.structure import Consequence, TablePair, effect
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table
 
 
@@ -39,7 +39,8 @@ def sample(database: Database, table: Table, limit: int) -> Sample:
     return Sample(int(count[0][0] or 0), rows[0] if rows else ())
 
 
-def row_effects(pair: Pair, old: Sample, new: Sample, schema: Schema, intent: Intent) -> Iterator[Consequence]:
+def row_effects(pair: TablePair, old: Sample, new: Sample, schema: Schema, intent: Intent) -> Iterator[Consequence]:
+    """The rows that are gone and the columns whose values have changed. Rows are matched by key where possible."""
     table, names = pair.old.name, [column.name for column in pair.old.columns]
     places = {name: (names.index(name), pair.new.columns.index(column)) for name, column in pair.columns.items()}
     key = pair.old.primary_key
@@ -76,19 +77,20 @@ def row_effects(pair: Pair, old: Sample, new: Sample, schema: Schema, intent: In
             others = [
                 other
                 for other in places
-                if is_keyed and other != name and _holds(kept, places[other][0], places[name][1])
+                if is_keyed and other != name and _was_moved(kept, places[other][0], places[name][1])
             ]
             how = (
                 f"now holds the values of {others[0]}"
                 if others
                 else f"has another value in {count:,} of {old.count:,} rows"
             )
-            is_stamp = column.family is Family.TIMESTAMP and _has_fired(schema, intent, table)
+            is_stamp = column.family is Family.TIMESTAMP and _fires_trigger_on(schema, intent, table)
             asked = is_stamp or _is_written(schema, intent, table, name)
             yield effect(asked, "values", table, f"{table}.{name}", f"{table}.{name} {how}.")
 
 
-def _holds(rows: Sequence[tuple[Row, Row]], old: int, new: int) -> bool:
+def _was_moved(rows: Sequence[tuple[Row, Row]], old: int, new: int) -> bool:
+    """Whether the new column at one position holds exactly the values of the old column at another."""
     return all(row[old] == twin[new] for row, twin in rows) and any(row[old] is not None for row, _ in rows)
 
 
@@ -98,18 +100,14 @@ def _missing(old: Sequence[Cell], new: Sequence[Cell]) -> int:
 
 
 def _key(cell: Cell) -> object:
-    """Equal for values that mean the same in another type."""
+    """A form of the value that is the same in any type, such as for 7, 7.0 and '7'."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    return (
-        cell.hex()
-        if isinstance(cell, bytes)
-        else cell
-        if cell is None
-        else str(cell).replace("-", "")
-        if _is_uuid(cell)
-        else str(cell)
-    )
+    if isinstance(cell, bytes):
+        return cell.hex()
+    if cell is None:
+        return None
+    return str(cell).replace("-", "") if _is_uuid(cell) else str(cell)
 
 
 def _is_uuid(cell: Cell) -> bool:
@@ -142,32 +140,41 @@ def _moment(text: str) -> datetime:
 
 
 def _is_written(schema: Schema, intent: Intent, table: str, column: str) -> bool:
-    """By an UPDATE, by a trigger that the migration fires, or by a foreign key's action."""
+    """Whether the migration means to write a column: by an UPDATE, a trigger that it fires, or a key's action."""
     if intent.asks("update", table, column) or intent.asks("compute", table, column):
         return True
-    fired = (trigger for trigger in schema.triggers if _has_fired(schema, intent, trigger.table))
-    if any(plain(write.table) == plain(table) and write.verb != "INSERT" for each in fired for write in each.writes):
+    fired = (trigger for trigger in schema.triggers if _fires_trigger_on(schema, intent, trigger.table))
+    if any(
+        bare_name(write.table) == bare_name(table) and write.verb != "INSERT" for each in fired for write in each.writes
+    ):
         return True
     own = schema.table(table)
     keys = (key for key in own.foreign_keys if column in key.columns and key.actions) if own else ()
     return any(_is_deleted(schema, intent, key.parent, set()) or intent.named("update", key.parent) for key in keys)
 
 
-def _has_fired(schema: Schema, intent: Intent, table: str) -> bool:
+def _fires_trigger_on(schema: Schema, intent: Intent, table: str) -> bool:
     return bool(schema.triggers_on(table)) and (bool(intent.named("update", table)) or intent.asks("delete", table))
 
 
 def _is_deleted(schema: Schema, intent: Intent, table: str, seen: set[str]) -> bool:
-    """By a DELETE, by a trigger that the migration fires, or with a parent row. A rebuild's DROP is none of these."""
+    """Whether the migration means to delete rows: by a DELETE, a trigger that it fires, or with their parents.
+
+    The DROP of a rebuild is none of these.
+    """
     own = schema.table(table)
     if own is None or table in seen:
         return False
-    fired = (trigger for trigger in schema.triggers if _has_fired(schema, intent, trigger.table))
+    fired = (trigger for trigger in schema.triggers if _fires_trigger_on(schema, intent, trigger.table))
     parts = (each.name for each in schema.tables if each.partition_of == table)
     parents = [*(key.parent for key in own.foreign_keys if "ON DELETE CASCADE" in key.actions), own.partition_of or ""]
     return (
         intent.asks("delete", table)
         or any(intent.asks("drop table", part) or intent.asks("delete", part) for part in parts)
-        or any(write.verb == "DELETE" and plain(write.table) == plain(table) for each in fired for write in each.writes)
+        or any(
+            write.verb == "DELETE" and bare_name(write.table) == bare_name(table)
+            for each in fired
+            for write in each.writes
+        )
         or any(_is_deleted(schema, intent, parent, seen | {table}) for parent in parents)
     )
