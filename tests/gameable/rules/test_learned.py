@@ -1,12 +1,10 @@
 """`init` on two months of a shop, on each engine: a good day stays green, and each kind of bad day goes red."""
 
-from contextlib import closing
 from functools import cache
 
-import duckdb
 import pytest
 
-from tests.support.postgres import server
+from tests.support.learning import load, project_on
 from tests.support.projects import Project, mutation
 
 NOW = ("--now", "2030-03-01T23:59:00Z")
@@ -41,26 +39,13 @@ BAD_DAYS = {
 }
 
 
-def load(project, engine, sql):
-    if engine == "postgresql":
-        server().run(sql, project.url)
-    elif engine == "duckdb":
-        with closing(duckdb.connect(project.root / "app.db")) as db:
-            db.execute(sql)
-    else:
-        project.database(sql=sql)
-
-
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     @cache
     def on(engine):
-        project, (type, time) = Project(tmp_path_factory.mktemp(engine), None), TIMES[engine]
-        project.url = server().database() if engine == "postgresql" else None
-        project.configure(
-            **({"database": project.url, "scratch": server().url} if project.url else {"database": "app.db"})
-        )
-        load(project, engine, SHOP.format(type=type) + ORDERS.format(first=1, last=LAST, time=time))
+        type, time = TIMES[engine]
+        sql = SHOP.format(type=type) + ORDERS.format(first=1, last=LAST, time=time)
+        project = project_on(tmp_path_factory.mktemp(engine), engine, sql)
         assert project.call("init", *NOW).exit == 0
         return project
 
