@@ -4,6 +4,19 @@ from gameable._analysis.lineage import Lineage
 from gameable._analysis.siblings import Sibling, Slip, siblings
 from gameable._analysis.sides import Side
 from gameable._analysis.text import SourceText, Splice
+from gameable._analysis.totals import scaled_totals
 from gameable._analysis.traits import Traits, analyse, hints_of
 
-__all__ = ["Lineage", "Sibling", "Side", "Slip", "SourceText", "Splice", "Traits", "analyse", "hints_of", "siblings"]
+__all__ = [
+    "Lineage",
+    "Sibling",
+    "Side",
+    "Slip",
+    "SourceText",
+    "Splice",
+    "Traits",
+    "analyse",
+    "hints_of",
+    "scaled_totals",
+    "siblings",
+]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -43,6 +43,8 @@ class QueryProbe:
     location: Location | None = field(default=None, compare=False)
     rule: Rule | None = None
     """Where a spec gave a rule, that rule. `query` is then its SQL."""
+    stand_ins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """On a slice: the SQL that is asked in place of `query`, or in place of a rewrite of it."""
 
 
 def rule_probe(rule: Rule, dialect: str, label: str = "", location: Location | None = None) -> QueryProbe:

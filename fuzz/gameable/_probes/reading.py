@@ -19,8 +19,9 @@ _MORE_ROWS = "The query gives more than one row, and only the first is checked. 
 def question(probe: Probe) -> Question:
     if isinstance(probe, CommandProbe):
         return Command(probe.command)
+    sql = probe.stand_ins.get(probe.query, probe.query)
     # A second row is fetched only to warn of it.
-    return Query(probe.query, limit=1 if probe.no_rows else None if probe.each_row else 2)
+    return Query(sql, limit=1 if probe.no_rows else None if probe.each_row else 2)
 
 
 def read_all(database: Database, probes: Sequence[Probe]) -> tuple[Reading, ...]:

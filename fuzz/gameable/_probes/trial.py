@@ -28,6 +28,11 @@ class Outcome:
         return Status.CNV if self.failure else status_of(self.readings)
 
     @property
+    def refused(self) -> bool:
+        """The database turned the SQL down."""
+        return isinstance(self.failure, Refusal)
+
+    @property
     def reason(self) -> str:
         return self.failure.reason if self.failure else why(self.readings)
 

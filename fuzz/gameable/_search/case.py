@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from gameable._analysis import Traits, analyse, hints_of
@@ -37,6 +37,8 @@ class Case:
     """Those that `guards:` or `--claim-all` speak for. Only their learned faults can be findings."""
     harmless: tuple[str, ...] = ()
     """The SQL of the curated harmless mutations."""
+    whole_rows: Mapping[str, int] = field(default_factory=dict)
+    """Where faults are tried on a slice and proved on the whole: how many rows each cut table has there."""
 
     @property
     def own(self) -> list[Traits]:

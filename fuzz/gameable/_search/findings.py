@@ -13,7 +13,9 @@ from gameable._search.claims import Claims
 from gameable._search.judge import Judged
 from gameable._search.tester import Tester
 from gameable.integer_math import bps_div, safe_div
+from hypothesis_ddl.faults.extents import Shape
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
+from hypothesis_ddl.faults.masks import pad
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.changes import Drop
 
@@ -54,22 +56,14 @@ def covers_of(judged: Judged, columns: frozenset[str]) -> list[Cover]:
 def grouped(tester: Tester, members: Sequence[Judged]) -> Result | None:
     """One finding for the members of one operator on one table, all with the same verdict."""
     for position, member in enumerate(members):
-        if result := present(tester, member):
-            faults = [each.steps[0].fault for each in members[position:]]
-            result = cured(tester, result, faults)
+        faults = [each.steps[0].fault for each in members[position:]]
+        if result := present(tester, member, faults):
             return replace(result, objects=tuple(map(_object, faults)), covers=tuple(map(member_id, faults)))
     return None
 
 
-def cured(tester: Tester, result: Result, faults: Sequence[Fault]) -> Result:
-    """With the probe that would catch it, where one is sound. `faults` are its members, or its steps."""
-    if result.verdict is not Verdict.GAMEABLE or tester.cures is None:
-        return result
-    return replace(result, cure=tester.cures.suggest(result.apply, faults))
-
-
-def present(tester: Tester, judged: Judged) -> Result | None:
-    """None where a witness does not stand up to its proof."""
+def present(tester: Tester, judged: Judged, to_cure: Sequence[Fault] = ()) -> Result | None:
+    """The finding, with a cure for those faults if there is one. None where a witness fails its proof."""
     first = judged.steps[0]
     fault, name = first.fault, member_id(first.fault)
     if judged.verdict is not Verdict.UNGUARDED and judged.damaged is None:
@@ -82,7 +76,7 @@ def present(tester: Tester, judged: Judged) -> Result | None:
         name,
         judged.verdict,
         tester.sql(judged.steps),
-        _description(judged),
+        _description(judged, in_shares=False),
         _reason(judged, tester.claims),
         table=fault.table,
         aspect=fault.aspect,
@@ -90,7 +84,24 @@ def present(tester: Tester, judged: Judged) -> Result | None:
         covers=(name,),
         weight=weight_of(fault, judged.damaged),
     )
-    return proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
+    finding = proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
+    if finding and finding.verdict is Verdict.GAMEABLE and tester.cures and to_cure:
+        finding = replace(finding, cure=tester.cures.suggest(finding.apply, to_cure))
+    if finding and fault.table in tester.case.whole_rows:
+        judged = replace(judged, steps=_on_whole(tester, judged.steps))
+        return replace(finding, apply=tester.sql(judged.steps), description=_description(judged, in_shares=True))
+    return finding
+
+
+def _on_whole(tester: Tester, steps: Sequence[Step]) -> tuple[Step, ...]:
+    """Steps that were tried on a slice, with the numbers of rows that they leave or add grown to the whole table's."""
+    first, *masks = steps
+    site = tester.survey.site(first.fault.table)
+    rows = tester.case.whole_rows[site.name]
+    if first.extent.shape in (Shape.BUT_FIRST, Shape.BUT_LAST) and first.extent.size > 1:
+        first = replace(first, extent=replace(first.extent, size=safe_div(first.extent.size * rows, site.rows)))
+    padded = (pad(site, first, rows) if mask.fault.edit and mask.fault.edit.grows else None for mask in masks)
+    return first, *(new or old for new, old in zip(padded, masks, strict=True))
 
 
 def weight_of(fault: Fault, damaged: int | None = None) -> int:
@@ -136,16 +147,24 @@ def proved(tester: Tester, result: Result) -> Result | None:
     return None
 
 
-def _description(judged: Judged) -> str:
+def _description(judged: Judged, *, in_shares: bool) -> str:
+    """`in_shares` leaves out the numbers of rows, for a fault that was measured on a slice."""
     first, *masks = judged.steps
-    text = describe(first, judged.damaged)
-    if judged.verdict is Verdict.TOLERATED and first.fault.edit and judged.damaged:
-        share = bps_div(judged.damaged, first.fault.edit.population)
-        text += f" ({safe_div(share + 50, 100)}%)" if share >= 100 else " (under 1%)"
+    text = describe(first, None if in_shares else judged.damaged)
+    if (in_shares or judged.verdict is Verdict.TOLERATED) and first.fault.edit and judged.damaged:
+        text += _share(judged.damaged, first.fault.edit.population, of_slice=in_shares)
     text += "".join(f", then {describe(mask, 1)}" for mask in masks)
     if dropped := _dropped(judged.steps):
         text = f"without {dropped}, {text}"
     return f"{sentence(text, first.fault.table)}, and the determiner is green."
+
+
+def _share(damaged: int, population: int, *, of_slice: bool) -> str:
+    share = bps_div(damaged, population)
+    percent = f"{safe_div(share + 50, 100)}%" if share >= 100 else "under 1%"
+    if not of_slice:
+        return f" ({percent})"
+    return "" if damaged == population else f" ({'nearly all' if percent == '100%' else percent} on the slice)"
 
 
 def _dropped(steps: Sequence[Step]) -> str:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from gameable._engines.base import Baseline, Template
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Project, Subject
-from gameable._model.results import Result, Status
+from gameable._model.results import Result, Status, Verdict
 from gameable._model.specs import Probe
 from gameable._model.suites import Suite
 from gameable._probes.baselines import baseline_report, unbuilt
@@ -33,6 +33,7 @@ from gameable._search.ledger import earlier_witnesses
 from gameable._search.masking import search
 from gameable._search.plain import catches
 from gameable._search.results import Results
+from gameable._search.scouting import Scout
 from gameable._search.sweep import plan, sweep
 from gameable._search.tester import Memo, Observation, Tester
 from gameable._search.vacuity import provoke
@@ -71,7 +72,7 @@ class Hunt:
         template: Template,
         options: Options,
         folder: Path,
-        scout: Template | None,
+        scout: Scout | None,
     ) -> None:
         """With `scout`, faults are tried on that slice of the template."""
         self._scout = scout
@@ -99,7 +100,8 @@ class Hunt:
 
         self.stage = Stage.CLAIMS
         self._infer_claims()
-        yield from self._replay_witnesses()
+        if not self._scout:
+            yield from self._replay_witnesses()
         yield from self._find_slips()
         yield from self._sweep(claimed=True)
         yield from self._test_probes()
@@ -112,6 +114,8 @@ class Hunt:
         self.results.mask_jobs = [self._job(search, lane, memo=lane.table) for lane in self.results.lanes()]
         yield self.results.mask_jobs
         yield from self._prove_on_whole()
+        if self._scout:
+            yield from self._replay_on_whole()
 
         self.stage = Stage.SWEEP
         if not self._options.claimed_only:
@@ -138,17 +142,21 @@ class Hunt:
         spec, suite, results = self._subject.spec, self._subject.suite or Suite(), self.results
         try:
             self.baseline = self._template.baseline(self._project.seeds(self._subject))
-            self._explored = self._scout.baseline(()) if self._scout else self.baseline
+            self._explored = self._scout.baseline if self._scout else self.baseline
         except (BaselineError, CouldNotVerify) as error:
             results.report = unbuilt(spec, error)
             return
-        arguments = spec.determiner.probes, suite, Settings.of(self._project.config), self._options.claim_all
+        probes = self._scout.probes if self._scout else spec.determiner.probes
+        arguments = probes, suite, Settings.of(self._project.config), self._options.claim_all
         job = Job(self._explored, _study, arguments)
         yield [job]
         if not job.finished:
             return
         outcome, case = job.value
-        results.report = baseline_report(spec, replace(outcome, slice_note=scouting.NOTE) if self._scout else outcome)
+        if self._scout and case:
+            outcome = replace(self._scout.on_whole, slice_note=scouting.NOTE)
+            case = replace(case, whole_rows=self._scout.whole_rows)
+        results.report = baseline_report(spec, outcome)
         results.flaky = outcome.flaky if outcome.status is Status.GREEN else ""
         if case is None:
             return
@@ -222,7 +230,19 @@ class Hunt:
         if self.results.slips:
             self._context = self._new_context(self._context.case, self._context.claims)
 
+    def _replay_on_whole(self) -> Batches:
+        """As `_replay_witnesses`, after scouting. A witness that has just been proved again needs no replay."""
+        probes, proved = self._subject.spec.determiner.probes, self.results.summary().results
+        standing = {each.apply for each in proved if each.verdict is Verdict.GAMEABLE}
+        earlier = earlier_witnesses(self._subject, {name for each in proved for name in each.covers})
+        due = [sql for sql in earlier if sql.strip() not in standing]
+        jobs = {sql: Job(self.baseline, scouting.replay_on_whole, (probes, sql)) for sql in due}
+        yield list(jobs.values())
+        self.results.replays = {sql: Observation(Status.GREEN, changed=True) for sql in earlier if sql not in jobs}
+        self.results.replays |= {sql: job.value for sql, job in jobs.items() if job.finished}
+
     def _prove_on_whole(self) -> Batches:
+        """Where faults were tried on a slice, try each new witness on the whole database."""
         if (proofs := self.results.proofs) is not None:
             probes = self._subject.spec.determiner.probes
             due = {

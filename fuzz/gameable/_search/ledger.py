@@ -94,10 +94,15 @@ def reconcile(
     return report, Export(tuple(put), tuple(remove))
 
 
-def earlier_witnesses(subject: Subject) -> list[str]:
-    """The SQL of those that were exported, and of those that were promoted from there."""
+def earlier_witnesses(subject: Subject, found: Collection[str] | None = None) -> list[str]:
+    """The SQL of those that were exported, and of those that were promoted from there.
+
+    A promoted one matters only to a finding with its id. Where the ids are already `found`, the others are left out.
+    """
     curated = subject.suite.mutations if subject.suite else ()
     promoted = [each for each in curated if each.expect is Expect.FAIL and is_generated(each)]
+    if found is not None:
+        promoted = [each for each in promoted if any(name.startswith(tuple(found)) for name in _covered([each]))]
     mutations = (*promoted, *(subject.witnesses.mutations if subject.witnesses else ()))
     return [each.apply for each in mutations if each.mode is Mode.LOCAL]
 

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 from gameable._model.results import Cover, Result, Verdict
 from gameable._search import engine
-from gameable._search.findings import covers_of, cured, finding_id, present
+from gameable._search.findings import covers_of, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults import drawing, masks
@@ -42,10 +42,9 @@ def search(tester: Tester, lane: Lane) -> Hit | None:
     hunt = _Search(tester, lane)
     with engine.isolated():
         judged = hunt.other_parameters() or hunt.masked()
-    finding = present(tester, judged) if judged else None
+    finding = present(tester, judged, [step.fault for step in judged.steps]) if judged else None
     if judged is None or finding is None:
         return None
-    finding = cured(tester, finding, [step.fault for step in judged.steps])
     if len(judged.steps) > 1:
         name = finding_id(MASKED, lane.table)
         finding = replace(finding, id=name, covers=(name,), weight=finding.weight // 2)
@@ -103,7 +102,7 @@ class _Search:
         claims, fault = self.tester.claims, step.fault
         # Where all rows are alike, copies of one would put back just what was lost.
         if any(field.profile.distinct > 1 and not field.column.serial for field in self.site.all_fields):
-            yield from filter(None, [masks.pad(self.site, step)])
+            yield from filter(None, [masks.pad(self.site, step, self.site.rows)])
         one_row = within(1, self.site.rows, claims.promise(claims.harmed(fault)).tolerance)
         for mask in (*(self._touch_ups() if one_row else ()), *self._loosenings()):
             if set(mask.fault.columns) & set(fault.columns):

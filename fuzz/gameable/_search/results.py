@@ -119,7 +119,14 @@ class Results:
             if self.proofs is None or result.verdict is not Verdict.GAMEABLE:
                 yield result
             elif (job := self.proofs.get(result.apply)) and job.finished and job.value:
-                yield replace(result, cure=result.cure if job.value.cure else None)
+                yield replace(result, cure=job.value.cure, rewrite=job.value.rewrite, readings=job.value.readings)
+
+    def _on_whole(self, covers: Iterable[Cover], findings: Iterable[Result]) -> Iterable[Cover]:
+        """The cells as they are on the whole database, where witnesses that got past on a slice are caught there."""
+        jobs = [(self.proofs or {}).get(each.apply) for each in findings if each.verdict is Verdict.GAMEABLE]
+        if jobs and all(job and job.finished and not job.value for job in jobs):
+            return (replace(c, verdict=Verdict.CAUGHT) if c.verdict is Verdict.GAMEABLE else c for c in covers)
+        return covers
 
     def _in_order(self) -> list[tuple[tuple[str, str, bool], Swept]]:
         return sorted(self.sweeps.items(), key=lambda item: (item[0][0], _PLACES[item[0][1]], not item[0][2]))
@@ -152,8 +159,8 @@ class Results:
 
     def _coverage(self) -> tuple[Cover, ...]:
         cells: dict[tuple[str, str, Aspect], Cover] = {}
-        covers = [cover for _, swept in self._in_order() for cover in swept.coverage]
-        for cover in [*covers, *(cover for hit in self.hits for cover in hit.coverage)]:
+        covers = [cover for _, swept in self._in_order() for cover in self._on_whole(swept.coverage, swept.findings)]
+        for cover in [*covers, *(cover for hit in self.hits for cover in self._on_whole(hit.coverage, [hit.finding]))]:
             key = cover.table, cover.column, cover.aspect
             cells[key] = _merged(cells[key], cover) if key in cells else cover
         return tuple(cells[key] for key in sorted(cells, key=lambda key: (key[:2], list(Aspect).index(key[2]))))

@@ -148,8 +148,9 @@ def run_fuzz(
 def _by_baseline(hunts: Sequence[Hunt]) -> dict[Baseline, dict[str, Case]]:
     groups: dict[Baseline, dict[str, Case]] = {}
     for hunt in hunts:
-        if hunt.results.case:
-            groups.setdefault(hunt.baseline, {})[hunt.id] = hunt.results.case
+        if case := hunt.results.case:
+            # The whole baseline is asked the probes themselves, not what stood in for them on a slice.
+            groups.setdefault(hunt.baseline, {})[hunt.id] = replace(case, probes=hunt.results.spec.determiner.probes)
     return groups
 
 

@@ -2,50 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
-from gameable._analysis import analyse
-from gameable._engines.base import Query, Rows, Target, Template
+from gameable._analysis import analyse, scaled_totals, siblings
+from gameable._engines.base import Baseline, Query, Rows, Sandbox, Target
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import Result, Status
 from gameable._model.specs import Probe, QueryProbe
-from gameable._probes.trial import confirm, trial
+from gameable._probes.compare import as_number
+from gameable._probes.reading import read_all
+from gameable._probes.trial import Outcome, confirm, trial, trial_until_red
 from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._search.tester import Observation
+from hypothesis_ddl.dialects.base import dialect_named
 
 SLICE_ROWS = 10_000
 NOTE = (
-    f"Faults were tried on about the newest {SLICE_ROWS:,} rows of each large table, and the counts are of those."
+    f"Faults were tried on about the newest {SLICE_ROWS:,} rows of each large table."
     " Each witness was then proved on the whole database."
 )
 _LARGE = 10 * SLICE_ROWS
+_ON_WHOLE = "learned on a slice; holds on the whole database today"
+_NO_ROW = "SELECT 1 WHERE 1 = 0"
+
+
+@dataclass(frozen=True)
+class Scout:
+    """The slice on which one determiner's faults are tried."""
+
+    baseline: Baseline
+    probes: tuple[Probe, ...]
+    """The determiner's, each with what is asked in its place there."""
+    whole_rows: Mapping[str, int]
+    """How many rows each table that was cut has in the whole database."""
+    on_whole: Outcome
+    """What the probes make of the whole baseline."""
 
 
 def scouts(
     stack: ExitStack, runner: Runner, budget: Budget, project: Project, target: Target, subjects: Sequence[Subject]
-) -> dict[str, Template]:
-    """A slice for each determiner that reads a large table, and answers on a slice as it does on the whole."""
-    found: dict[str, Template] = {}
+) -> dict[str, Scout]:
+    """One for each determiner that reads a large table, and can be made to answer on a slice as on the whole."""
     if project.config.slice:
-        return found
+        return {}
     with suppress(BaselineError, CouldNotVerify):
         whole = runner.template.baseline(())
-        unseeded = [each for each in subjects if not project.seeds(each)]
-        jobs = {each.spec.id: Job(whole, _suits_a_slice, (each.spec.determiner.probes,)) for each in unseeded}
-        runner.run_jobs(list(jobs.values()), budget)
-        suited = [each.spec for each in unseeded if jobs[each.spec.id].finished and jobs[each.spec.id].value]
-        if suited and (small := target.sliced(SLICE_ROWS)):
-            template = stack.enter_context(small.template())
-            jobs = {spec.id: Job(template.baseline(()), _is_green_slice, (spec.determiner.probes,)) for spec in suited}
+        probes = {each.spec.id: each.spec.determiner.probes for each in subjects if not project.seeds(each)}
+        reading = {id: Job(whole, _reads_large_table, (each,)) for id, each in probes.items()}
+        runner.run_jobs(list(reading.values()), budget)
+        large = [id for id, job in reading.items() if job.finished and job.value]
+        if large and (small := target.sliced(SLICE_ROWS)):
+            part = stack.enter_context(small.template()).baseline(())
+            jobs = {id: Job(whole, _scout, (part, probes[id])) for id in large}
             runner.run_jobs(list(jobs.values()), budget)
-            found = {id: template for id, job in jobs.items() if job.finished and job.value}
-    return found
+            return {id: job.value for id, job in jobs.items() if job.finished and job.value}
+    return {}
 
 
 def prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Result) -> Result | None:
     """The finding, without a cure that the whole database does not bear out. None where the witness is caught there."""
+    if finding.rewrite:
+        finding = replace(finding, rewrite=replace(finding.rewrite, probe=replace(finding.rewrite.probe, stand_ins={})))
     cures = [each.probe for each in (finding.rewrite, finding.cure) if each][:1]
     outcome = trial(opened.sandbox, finding.apply, [*probes, *cures], fresh=True, watch=True)
     own, cured = outcome.readings[: len(probes)], outcome.readings[len(probes) :]
@@ -54,29 +75,69 @@ def prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Resul
     if not (own and outcome.changed and all(each.status is Status.GREEN for each in own)):
         return None
     if all(each.status is Status.RED for each in cured) and trial(opened.sandbox, "", cures).status is Status.GREEN:
-        return finding
-    return None if finding.rewrite else replace(finding, cure=None)
+        cure = finding.cure and replace(finding.cure, evidence=_ON_WHOLE if finding.cure.evidence else "")
+        return replace(finding, readings=own, cure=cure)
+    return None if finding.rewrite else replace(finding, readings=own, cure=None)
 
 
-def _suits_a_slice(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
-    """Every probe looks for bad rows or for a recent one, and none wants a number of them."""
-    tables: set[str] = set()
-    for probe in probes:
-        if not isinstance(probe, QueryProbe) or probe.rule or any(each.value not in (0, 1) for each in probe.compare):
-            return False
-        traits = analyse(probe, opened.sandbox.reads(probe.query), opened.schema)
-        if traits.asserts is None or traits.asserts.volume:
-            return False
-        tables |= traits.tables
-    beyond = [Query(f"SELECT 1 FROM {t.ref} LIMIT 1 OFFSET {_LARGE}") for t in opened.schema.tables if t.name in tables]
-    is_large = any(isinstance(reply, Rows) and reply.rows for reply in opened.sandbox.ask(beyond))
-    return is_large and _is_green(opened, probes)
+def replay_on_whole(opened: OpenBaseline, probes: Sequence[Probe], sql: str) -> Observation:
+    """What has become of an earlier witness. Its numbers are those of the whole database, so a slice cannot say."""
+    outcome = trial_until_red(opened.sandbox, sql, [], probes)
+    if outcome.status is Status.CNV:
+        return Observation(None, trouble="" if outcome.refused else outcome.reason)
+    return Observation(outcome.status, outcome.changed)
 
 
-def _is_green_slice(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
-    return opened.sandbox.slice is not None and _is_green(opened, probes)
+def _reads_large_table(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
+    """Only the owner's own queries count: rules alone make no claims, and so cost few mutants."""
+    queries = [probe for probe in probes if isinstance(probe, QueryProbe)]
+    if len(queries) < len(probes):
+        return False
+    tables = {table for probe in queries if not probe.rule for table, _ in opened.sandbox.reads(probe.query).columns}
+    beyond = [f"SELECT 1 FROM {t.ref} LIMIT 1 OFFSET {_LARGE}" for t in opened.schema.tables if t.name in tables]
+    return any(_number(opened.sandbox, query) for query in beyond)
 
 
-def _is_green(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
-    outcome = confirm(opened.sandbox, probes)
+def _scout(opened: OpenBaseline, baseline: Baseline, probes: Sequence[QueryProbe]) -> Scout | None:
+    """None unless the determiner is steadily green on the whole and, with its stand-ins, on the slice."""
+    with baseline.open() as part:
+        part.deadline = opened.sandbox.deadline
+        if part.slice is None or not _is_green(on_whole := confirm(opened.sandbox, probes)):
+            return None
+        adapted = tuple(replace(probe, stand_ins=_stand_ins(opened, part, probe)) for probe in probes)
+        if not _is_green(confirm(part, adapted)):
+            return None
+        cut = [table for table in opened.schema.tables if table.name in part.slice.rows]
+    rows = {table.name: _number(opened.sandbox, f"SELECT count(*) FROM {table.ref}") for table in cut}
+    return Scout(baseline, adapted, {name: count for name, count in rows.items() if count}, on_whole)
+
+
+def _stand_ins(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> dict[str, str]:
+    """What to ask on the slice in place of the probe's query, and of its stricter siblings."""
+    is_green = read_all(part, [probe])[0].status is Status.GREEN
+    if probe.rule:
+        # A rule that needs the rows which were left out has its say when a witness is proved.
+        return {} if is_green else {probe.query: _NO_ROW}
+    traits = analyse(probe, part.reads(probe.query), opened.schema)
+    if is_green and traits.largest <= 1 and traits.asserts and not traits.asserts.volume:
+        return {}  # It sets no total against a number.
+
+    @cache
+    def measure(query: str) -> tuple[int, int] | None:
+        on_slice = _number(part, query)
+        return None if on_slice is None else (_number(opened.sandbox, query) or 0, on_slice)
+
+    stricter = (query for each in siblings(probe, opened.schema) for query in (*each.queries, *each.unlike))
+    dialect = dialect_named(opened.schema.dialect).sqlglot
+    scaled = {query: scaled_totals(query, dialect, measure) for query in (probe.query, *stricter)}
+    return {query: stand_in for query, stand_in in scaled.items() if stand_in != query}
+
+
+def _number(sandbox: Sandbox, query: str) -> int | None:
+    """The first cell, with 0 for NULL. None where there is no row, or no answer."""
+    (reply,) = sandbox.ask([Query(query, limit=1)])
+    return int(as_number(reply.rows[0][0]) or 0) if isinstance(reply, Rows) and reply.rows else None
+
+
+def _is_green(outcome: Outcome) -> bool:
     return outcome.status is Status.GREEN and not outcome.flaky

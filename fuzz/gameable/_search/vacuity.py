@@ -9,6 +9,7 @@ from itertools import combinations, islice, product
 from gameable._analysis import Traits
 from gameable._engines.base import Obstacle
 from gameable._model.results import Result, Verdict
+from gameable._model.specs import QueryProbe
 from gameable._probes.wording import label
 from gameable._search.claims import Catch
 from gameable._search.findings import finding_id
@@ -62,7 +63,8 @@ def provoke(tester: Tester, position: int) -> Provoked:
         for sql in controls.upheavals(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
-    if len(combined) > _MOST_COMBINATIONS or not _understood(tester, traits) or _barred(tester, traits, faults):
+    partly_tried = len(combined) > _MOST_COMBINATIONS or (isinstance(probe, QueryProbe) and probe.stand_ins)
+    if partly_tried or not _understood(tester, traits) or _barred(tester, traits, faults):
         return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
     if tester.troubled:
         return Provoked(note=f"{label(probe)}: no fault turned it red, but some could not be judged.")

@@ -18,17 +18,17 @@ from hypothesis_ddl.schema.model import Storage
 _LOOSENING = (DropConstraint, LoosenCheck, Retype, DropTrait)
 
 
-def pad(site: Site, step: Step) -> Step | None:
-    """Copies of a surviving row, as many as the step deleted or damaged."""
+def pad(site: Site, step: Step, rows: int) -> Step | None:
+    """Copies of a surviving row, as many as the step deleted or damaged in a table of that many rows."""
     edit = step.fault.edit
     if edit is None or edit.grows or edit.table.name != site.name:
         return None
     if site.table.storage not in (Storage.ORDINARY, Storage.VECTOR):
         return None
-    number = step.extent.count(site.rows)
+    number = step.extent.count(rows)
     # The last row is another one each night.
     first = step.extent.shape is not Shape.BUT_LAST
-    return _added(site, padding(site, site.rows if number is None else max(number, 1), first=first))
+    return _added(site, padding(site, rows if number is None else max(number, 1), first=first))
 
 
 def touch_ups(faults: Iterable[Fault]) -> list[Step]:

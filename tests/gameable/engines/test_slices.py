@@ -194,23 +194,3 @@ def test_no_slice_is_taken_through_a_pool(tmp_path):
         project.configure(database=url)
         with pytest.raises(CouldNotVerify, match="connection pool"), sliced(project):
             pass
-
-
-def test_a_large_table_is_explored_on_a_slice_and_a_witness_must_hold_on_the_whole(engine, tmp_path, monkeypatch):
-    monkeypatch.setattr("gameable._search.scouting.SLICE_ROWS", 50)
-    monkeypatch.setattr("gameable._search.scouting._LARGE", 100)
-    rows = fill("t", 500, "i, 'name ' || i, CASE WHEN i < 9 THEN 'vip' ELSE 'plain' END")
-    project = project_on(engine, tmp_path, f"CREATE TABLE t (id integer PRIMARY KEY, name text, kind text); {rows}")
-    project.write("gameable.toml", (tmp_path / "gameable.toml").read_text().replace("slice = 10\n", ""))
-    project.spec("any", **probe("SELECT count(*) FROM t WHERE name IS NULL", "eq", 0))
-    # Only rows that the slice lacks can show a blank name to this one.
-    project.spec("old", **probe("SELECT count(*) FROM t WHERE name IS NULL OR (name = '' AND id < 9)", "eq", 0))
-    project.spec("enough", **probe("SELECT count(*) FROM t", "gte", 400))
-    found = {each["id"]: each for each in project.json("fuzz", "--jobs", 1).report["determiners"]}
-    assert {id for id, each in found.items() if "proved on the whole" in str(each["notes"])} == {"any", "old"}
-    blanked = {
-        id
-        for id, each in found.items()
-        if "UPDATE t SET name = '';" in [r["apply"] for r in each["results"] if r["verdict"] == "gameable"]
-    }
-    assert blanked == {"any"}

@@ -1,0 +1,88 @@
+"""A large table is explored on a slice. What is found must be what the whole table would have given."""
+
+import pytest
+
+from tests.support import postgres
+from tests.support.projects import Project, probe
+
+ROWS = """
+CREATE TABLE t (id integer PRIMARY KEY, name text, kind text, amount integer);
+INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
+SELECT i, 'name ' || i, CASE WHEN i % 4 = 0 THEN 'vip' ELSE 'plain' END, 1 + i % 7 FROM n;
+"""
+CHECKS = {
+    "bad-rows": probe("SELECT count(*) FROM t WHERE name IS NULL", "eq", 0),
+    "all-there": probe("SELECT count(*) FROM t", "gte", 2000),
+    "most-there": probe("SELECT CASE WHEN count(*) >= 1200 THEN 1 ELSE 0 END FROM t", "eq", 1),
+    "total": probe("SELECT sum(amount) FROM t WHERE kind = 'vip'", "gte", 1900),
+    "each-kind": probe("SELECT min(n) FROM (SELECT kind, count(*) AS n FROM t GROUP BY 1) AS kinds", "gte", 450),
+    "share": probe(
+        "SELECT 100 * (SELECT count(*) FROM t WHERE name IS NULL) / (SELECT count(*) + 1 FROM t)", "lte", 40
+    ),
+}
+
+
+def project_on(engine, folder):
+    project = Project(folder, None)
+    if engine == "postgresql":
+        project.configure(database=postgres.server().database(ROWS), scratch=postgres.server().url)
+    else:
+        project.configure(database=project.database(sql=ROWS))
+    return project
+
+
+def scout_from_now_on(monkeypatch):
+    monkeypatch.setattr("gameable._search.scouting.SLICE_ROWS", 200)
+    monkeypatch.setattr("gameable._search.scouting._LARGE", 1000)
+
+
+def fuzz(project, *args):
+    return project.json("fuzz", "--jobs", 1, "--random-seed", 1, "--budget", "10m", *args)
+
+
+def failing(run):
+    return {id: verdict for id, verdict in run.verdicts.items() if verdict not in ("unguarded", "tolerated")}
+
+
+def was_scouted(determiner):
+    return "proved on the whole" in str(determiner["notes"])
+
+
+@pytest.mark.parametrize(("engine", "check"), [*(("sqlite", name) for name in CHECKS), ("postgresql", "most-there")])
+def test_a_slice_gives_the_findings_of_the_whole_table_and_each_witness_holds_there(
+    engine, check, tmp_path, monkeypatch
+):
+    project = project_on(engine, tmp_path)
+    project.spec(check, **CHECKS[check])
+    whole = fuzz(project, "--no-export")
+    scout_from_now_on(monkeypatch)
+    scouted = fuzz(project)
+    assert (was_scouted(whole.determiner), was_scouted(scouted.determiner)) == (False, True)
+    assert failing(scouted) == failing(whole) != {}
+    assert scouted.determiner["readings"] == whole.determiner["readings"]
+    assert set(project.json("verify", "--witnesses").verdicts.values()) == {"gameable"}
+
+
+def test_a_witness_that_only_the_slice_lets_past_is_no_finding(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec("old", **probe("SELECT count(*) FROM t WHERE name IS NULL OR (name = '' AND id < 9)", "eq", 0))
+    scout_from_now_on(monkeypatch)
+    run = fuzz(project)
+    assert was_scouted(run.determiner)
+    assert "UPDATE t SET name = '';" not in [each["apply"] for each in run.results.values()]
+
+
+def test_the_next_night_changes_no_witness_and_a_tightened_check_fixes_them(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec("enough", **probe("SELECT count(*) FROM t", "gte", 1200))
+    scout_from_now_on(monkeypatch)
+    assert fuzz(project).results["lost-rows-t"]["state"] == "new"
+    written = project.files()
+    assert fuzz(project).results["lost-rows-t"]["state"] == "open"
+    assert project.files() == written
+    # The rule is red on the slice, for lack of rows.
+    floor = {"rule": "row-count", "table": "t", "at_least": 1990}
+    project.spec("enough", **probe("SELECT count(*) FROM t", "gte", 1200), probe=[floor])
+    run = fuzz(project)
+    assert was_scouted(run.determiner)
+    assert run.determiner["fixed"] == ["lost-rows-t"]
