@@ -7,6 +7,7 @@ Questions travel in batches, so that a target may answer all of a mutant's in on
 
 from __future__ import annotations
 
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -82,10 +83,29 @@ class Obstacle(StrEnum):
 
 @dataclass(frozen=True)
 class Refusal(_Timed):
-    """The database turned the SQL down: no such table, a constraint, an attempt to leave the sandbox."""
+    """The SQL was turned down: no such table, a constraint, an attempt to leave the sandbox.
+
+    `reason` is for people. What a program may act on is in the other fields, which are empty where the error is silent.
+    """
 
     reason: str
     obstacle: Obstacle | None = None
+    constraint: str = ""
+    """The name of the constraint or unique index that failed. For a CHECK without a name, its expression."""
+    table: str = ""
+    """As in the schema model, though perhaps without its schema."""
+    columns: tuple[str, ...] = ()
+    raised: str = ""
+    """The message that a trigger raised."""
+    by_sandbox: bool = False
+    """The sandbox does not allow this SQL, or lacks what it names. The real database might well accept it."""
+
+    @property
+    def cause(self) -> str:
+        """A text that is equal for two refusals of the same origin, whichever rows provoked them."""
+        if self.constraint or self.columns:
+            return f"{self.obstacle} {self.table} {self.constraint} {self.columns}"
+        return re.sub(r"""(?<=: )["'].*|\b\d+\b""", "", self.reason.partition("\n")[0])
 
 
 @dataclass(frozen=True)

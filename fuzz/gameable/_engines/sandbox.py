@@ -35,6 +35,13 @@ if TYPE_CHECKING:
 
 B = TypeVar("B", bound=Baseline)
 
+LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
+
+
+def forbidden(reason: str) -> Refusal:
+    """A refusal by the sandbox, as opposed to one by the database."""
+    return Refusal(reason, by_sandbox=True)
+
 
 class NeedsCopy(Exception):
     """This way of making a mutant cannot undo what is asked of it, or would show it otherwise than a client sees it."""

@@ -32,6 +32,8 @@ class Rehearsed:
     valid: bool = False
     """The added rows were accepted."""
     failure: str = ""
+    cause: str = ""
+    """The same for all failures of one origin, whichever rows provoke them."""
     steps: Actions = field(default_factory=list)
     effects: list[Consequence] = field(default_factory=list)
     turned_red: dict[int, Reading] = field(default_factory=dict)
@@ -92,9 +94,13 @@ class Rehearsal:
 
         self.runs += 1
         result = self.sandbox.attempt(program, (), fresh=migration.sql is None or only is None)
+        if isinstance(result, Refusal) and done[0].valid:
+            if result.by_sandbox:
+                cure = "That does not mean that it fails on the real database. Rehearse it without that statement."
+                raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason.rstrip('.')}. {cure}")
+            done[0].failure, done[0].cause = result.reason, result.cause
         if isinstance(result, Trouble) and (done[0].valid or not result.obstacle):
             raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason}")
-        done[0].failure = result.reason if isinstance(result, Refusal) and done[0].valid else ""
         return done[0]
 
     def _compare_schemas(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -146,9 +145,8 @@ def _together(suspects: Sequence[Suspect]) -> str:
 
 
 def _symptoms(tried: Rehearsed) -> set[str]:
-    """The ids of a run's losses, or else the first line of its error without the values that it quotes."""
-    cause = re.sub(r"""(?<=: )["'].*|\b\d+\b""", "", tried.failure.partition("\n")[0])
-    return {cause} if tried.failure else {each.id for each in tried.losses}
+    """The cause of a run's failure, or else the ids of its losses."""
+    return {tried.cause} if tried.failure else {each.id for each in tried.losses}
 
 
 def _new_effects(real: Rehearsed, suspect: Suspect, known: Collection[str]) -> Iterator[Consequence]:

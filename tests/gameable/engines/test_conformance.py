@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import apsw
 import duckdb
@@ -22,7 +23,8 @@ from gameable._model.clock import Clock
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
-from hypothesis_ddl.schema.model import Family
+from gameable._search.obstacles import next_drop
+from hypothesis_ddl.schema.model import ConstraintKind, Family
 from tests.support import postgres
 from tests.support.sandboxes import orders_left
 
@@ -220,7 +222,30 @@ def test_watching_tells_whether_anything_changed(sandbox, sql, changed, fresh):
 def test_a_refusal_names_its_obstacle(sandbox, sql, obstacle):
     refusal = sandbox.attempt(sql, [COUNT])
     assert isinstance(refusal, Refusal)
-    assert refusal.obstacle is obstacle
+    assert (refusal.obstacle, refusal.by_sandbox) == (obstacle, False)
+
+
+def test_a_refusal_says_what_to_drop_without_its_words(sandbox):
+    schema = sandbox.schema()
+    table = schema.table("customers")
+    expected = {
+        "INSERT INTO customers VALUES (3, NULL, 1)": (ConstraintKind.NOT_NULL, ("email",)),
+        "INSERT INTO customers VALUES (3, 'a', 1)": (ConstraintKind.UNIQUE, ("email",)),
+        "INSERT INTO customers VALUES (1, 'c', 1)": (ConstraintKind.PRIMARY_KEY, ("id",)),
+        "INSERT INTO customers VALUES (3, 'c', -1)": (ConstraintKind.CHECK, ("age",)),
+    }
+    # It writes no column, so only what the engine names can point at a constraint.
+    step = SimpleNamespace(
+        changes=(), fault=SimpleNamespace(edit=SimpleNamespace(table=table, verb="INSERT", written=()))
+    )
+    drops = {sql: next_drop(schema, [step], replace(sandbox.attempt(sql, []), reason=""))[1] for sql in expected}
+    assert {sql: (drop.constraint.kind, drop.constraint.columns) for sql, drop in drops.items()} == expected
+
+
+def test_the_cause_of_a_refusal_does_not_depend_on_the_row(sandbox):
+    rows = ("3, 'a', 1", "4, 'b', 1", "1, 'c', 1")
+    one, same, other = (sandbox.attempt(f"INSERT INTO customers VALUES ({row})", []).cause for row in rows)
+    assert one == same != other
 
 
 @pytest.mark.parametrize("fresh", [False, True])
@@ -266,7 +291,7 @@ def test_a_program_hands_a_real_copy_to_another_process(engine, sandbox, fresh, 
 
 def test_neither_a_mutation_nor_a_seed_reaches_outside(engine, template, sandbox, tmp_path):
     sql = engine.escape.format(tmp_path / "out")
-    assert isinstance(sandbox.attempt(sql, []), Refusal)
+    assert sandbox.attempt(sql, []).by_sandbox
     with pytest.raises(BaselineError):
         template.baseline([Script(sql)])
     assert not (tmp_path / "out").exists()
@@ -379,3 +404,18 @@ def test_a_missing_database_cannot_be_verified(engine, tmp_path):
         with pytest.raises(CouldNotVerify, match="missing"), opening():
             pass
     assert target.on_host("exit 4") == Exited(4)
+
+
+def test_importing_replaces_no_hook_of_the_process():
+    script = """
+import apsw, importlib, pkgutil, sys
+heard, hook = [], sys.unraisablehook
+apsw.config(apsw.SQLITE_CONFIG_LOG, lambda code, text: heard.append(text))
+import gameable._engines as engines
+for module in pkgutil.walk_packages(engines.__path__, "gameable._engines."):
+    importlib.import_module(module.name)
+apsw.log(apsw.SQLITE_NOTICE, "still ours")
+print(sys.unraisablehook is hook, heard)
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert printed == "True ['still ours']\n"

@@ -122,3 +122,10 @@ def test_an_installed_package_is_migrated_by_its_own_python(tmp_path):
     assert "Set `python`" in project.call("seed").err
     project.configure(python="../env/bin/python")
     assert "INSERT INTO notes" in project.call("seed").out
+
+
+@pytest.mark.parametrize("sql", ["CREATE ROLE reader", "GRANT SELECT ON notes TO reader"])
+def test_a_revision_that_needs_the_real_server_is_no_finding(app, sql):
+    app.revision(PLAIN)
+    app.revision(f"op.execute({sql!r})", "two", after="one")
+    assert rehearsed(app, scratch=server().url) == (77, set())

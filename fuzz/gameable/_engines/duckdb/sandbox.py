@@ -14,9 +14,9 @@ from duckdb import StatementType as Type
 
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
-from gameable._engines.duckdb.session import LEFT_OPEN, DuckdbSession, message, opening
+from gameable._engines.duckdb.session import DuckdbSession, message, opening
 from gameable._engines.local import FileSettings, copy_file, private_copy, run_command
-from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy, seconds_left
+from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, literal, name_and_ref
 from hypothesis_ddl.schema.model import Schema

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -17,13 +18,13 @@ from duckdb import StatementType as Type
 
 from gameable._engines.base import Cell, Obstacle, Query, Refusal, Rows, Trouble
 from gameable._engines.local import FileSettings
-from gameable._engines.sandbox import seconds_left
+from gameable._engines.sandbox import forbidden, seconds_left
 from gameable._model.errors import CouldNotVerify
-from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal
-from hypothesis_ddl.sql import TokenKind
+from hypothesis_ddl.dialects.duckdb.parse import parse
+from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal, name_and_ref
+from hypothesis_ddl.sql import TokenKind, Unreadable
 
-ONLY_READS = Refusal("a probe is one statement that only reads")
-LEFT_OPEN = Refusal("it leaves a transaction open. End it with COMMIT.")
+ONLY_READS = forbidden("a probe is one statement that only reads")
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -57,13 +58,7 @@ _TROUBLES = (
     *(duckdb.IOException, duckdb.OutOfMemoryException, duckdb.ConnectionException),
     *(duckdb.FatalException, duckdb.InternalException),
 )
-# DuckDB has one class of exception for all constraints, and its messages are never translated.
-_OBSTACLES = {
-    "NOT NULL constraint": Obstacle.NOT_NULL,
-    "CHECK constraint": Obstacle.CHECK,
-    "Violates foreign key": Obstacle.FOREIGN_KEY,
-    "": Obstacle.UNIQUE,
-}
+_KEY_COLUMN = re.compile(r'(?:^Duplicate key "|, )([^,]+?): ')
 
 
 def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
@@ -93,8 +88,28 @@ def classify(error: duckdb.Error) -> Refusal | Trouble:
     if "\nINSTALL " in str(error):
         return Trouble(f"{reason} Install that extension, and name it in `extensions`.")
     if isinstance(error, duckdb.ConstraintException):
-        return Refusal(reason, next(obstacle for start, obstacle in _OBSTACLES.items() if reason.startswith(start)))
+        return _violation(reason)
+    if isinstance(error, duckdb.PermissionException) or reason.endswith("the configuration has been locked"):
+        return forbidden(f"the sandbox does not allow it: {reason}")
     return Refusal(reason, Obstacle.TYPE if isinstance(error, duckdb.ConversionException) else None)
+
+
+def _violation(reason: str) -> Refusal:
+    """Read a ConstraintException's message, which is never translated, for the kind of constraint and its names."""
+    if reason.startswith("NOT NULL constraint"):
+        with suppress(Unreadable):
+            *path, column = LEXER.read(reason.partition(": ")[2]).path()
+            return Refusal(reason, Obstacle.NOT_NULL, table=name_and_ref(path)[0], columns=(column,))
+        return Refusal(reason, Obstacle.NOT_NULL)
+    if reason.startswith("CHECK constraint"):
+        # Parsed as DDL, so that the expression is spelled as in the schema model.
+        tables = parse(f"CREATE TABLE t ({reason.partition(' with expression ')[2]})").tables
+        return Refusal(reason, Obstacle.CHECK, constraint="".join(c.expression for t in tables for c in t.checks))
+    if reason.startswith("Violates foreign key"):
+        return Refusal(reason, Obstacle.FOREIGN_KEY)
+    # Two new rows that collide with each other give another message, which has values and no names.
+    columns = _KEY_COLUMN.findall(reason) if reason.startswith("Duplicate key") else ()
+    return Refusal(reason, Obstacle.UNIQUE, columns=tuple(columns))
 
 
 def opening(statement: duckdb.Statement, count: int) -> list[str]:
@@ -142,6 +157,8 @@ class DuckdbSession:
         try:
             return self.db.extract_statements(script)
         except duckdb.Error as error:
+            if command := next((each for each in LEXER.read(script).items(";") if each.at(".")), None):
+                return forbidden(f"{command.text.split()[0]} is a command of the duckdb program, not SQL")
             return classify(error)
 
     def run(self, statement: duckdb.Statement) -> Refusal | Trouble | None:

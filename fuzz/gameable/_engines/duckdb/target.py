@@ -13,9 +13,9 @@ import duckdb
 
 from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
 from gameable._engines.duckdb.sandbox import DuckdbBaseline
-from gameable._engines.duckdb.session import LEFT_OPEN, DuckdbSession, connect, message
+from gameable._engines.duckdb.session import DuckdbSession, connect, message
 from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
-from gameable._engines.sandbox import SeededTemplate
+from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate
 from gameable._engines.workspace import workspace
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script

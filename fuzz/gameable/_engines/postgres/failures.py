@@ -8,8 +8,11 @@ from contextlib import contextmanager
 import psycopg
 
 from gameable._engines.base import Obstacle, Refusal, Trouble
+from gameable._engines.provision.child import SERVER_LOOKUPS
+from gameable._engines.sandbox import forbidden
 from gameable._model.errors import CouldNotVerify
 from gameable._model.secrets import redact_urls
+from hypothesis_ddl.dialects.postgres.syntax import model_name
 
 _TROUBLE = ("08", "25P03", "25P04", "28", "3D", "40", "42501", "53", "55P03", "57", "58", "72", "F0", "HV", "XX000")
 """SQLSTATEs by their beginnings: connection, login, deadlock, privilege, resources, lock, time-out, system."""
@@ -40,14 +43,13 @@ def message(error: psycopg.Error) -> str:
     return redact_urls(error.diag.message_primary or " ".join(str(error).split()))
 
 
-def judge(error: psycopg.Error) -> Refusal | Trouble:
+def classify(error: psycopg.Error) -> Refusal | Trouble:
     state, origin, reason = error.sqlstate or "", error.diag.source_function or "", message(error)
     if origin in _RAISED:
-        return Refusal(
-            reason, None if "inline_code_block" in (error.diag.context or "").split("\n")[0] else Obstacle.TRIGGER
-        )
+        in_do_block = "inline_code_block" in (error.diag.context or "").split("\n")[0]
+        return Refusal(reason) if in_do_block else Refusal(reason, Obstacle.TRIGGER, raised=reason)
     if origin in _BY_ORIGIN:
-        return Refusal(reason, _BY_ORIGIN[origin])
+        return _refusal(error, _BY_ORIGIN[origin])
     if origin in _MISSING_EXTENSION:
         return Trouble(f"{reason}. Install it on the server.")
     if origin == "execute_extension_script" and state == "42501":
@@ -62,7 +64,26 @@ def judge(error: psycopg.Error) -> Refusal | Trouble:
         return Trouble(f"the statement timed out or was cancelled ({reason}). `timeout` sets the limit.")
     if state.startswith(_TROUBLE) or (not state and isinstance(error, psycopg.OperationalError)):
         return Trouble(reason)
-    return Refusal(reason, Obstacle.TYPE if state.startswith("22") else _OBSTACLES.get(state))
+    return _refusal(error, Obstacle.TYPE if state.startswith("22") else _OBSTACLES.get(state))
+
+
+def _refusal(error: psycopg.Error, obstacle: Obstacle | None) -> Refusal:
+    """A refusal with the names that the server sends beside its message."""
+    named = error.diag
+    return Refusal(
+        message(error),
+        obstacle,
+        constraint=named.constraint_name or "",
+        table=model_name(named.schema_name, named.table_name) if named.schema_name and named.table_name else "",
+        columns=(named.column_name,) if named.column_name else (),
+    )
+
+
+def classify_on_copy(error: psycopg.Error) -> Refusal | Trouble:
+    """As `classify`, but a missing role or tablespace is put down to the sandbox: the real server may have it."""
+    if error.diag.source_function in SERVER_LOOKUPS:
+        return forbidden(f"{message(error)}: it belongs to the real server, and is not copied with the database")
+    return classify(error)
 
 
 @contextmanager

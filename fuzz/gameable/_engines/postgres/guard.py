@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gameable._engines.base import Refusal
+from gameable._engines.sandbox import forbidden
 from hypothesis_ddl.dialects.postgres.scripts import read, split
 from hypothesis_ddl.sql import Cursor, TokenKind
 
@@ -51,27 +52,27 @@ def vet_probe(sql: str) -> Cursor | Refusal:
     """The one statement of a query that can only read."""
     statements = list(split(sql))
     if len(statements) != 1:
-        return Refusal(f"a probe is one statement, and this has {len(statements)}")
+        return forbidden(f"a probe is one statement, and this has {len(statements)}")
     if "\0" in sql or not statements[0].at(*_READS):
-        return Refusal("a probe can only read: it starts with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN")
+        return forbidden("a probe can only read: it starts with SELECT, WITH, VALUES, TABLE, SHOW or EXPLAIN")
     statement = statements[0]
     if statement.at("explain") and statement.has("create", "into", "refresh", "execute"):
-        return Refusal("a probe can only read: it may explain a query, and no other statement")
+        return forbidden("a probe can only read: it may explain a query, and no other statement")
     for name in _calls(statement):
         if _OUTSIDE.fullmatch(name) or _WRITES_ANYWAY.fullmatch(name):
-            return Refusal(f"a probe can only read its own database, so it cannot call {name}()")
+            return forbidden(f"a probe can only read its own database, so it cannot call {name}()")
     return statement
 
 
 def vet_change(statement: Cursor) -> Refusal | None:
     """Why a statement of a mutation or a seed must not run."""
     if statement.is_command:
-        return Refusal(f"{statement.text.split()[0]} is a command of psql, not SQL")
+        return forbidden(f"{statement.text.split()[0]} is a command of psql, not SQL")
     if "\0" in statement.text:
-        return Refusal("the SQL holds a NUL character")
+        return forbidden("the SQL holds a NUL character")
     for part in _parts(statement):
         if what := _escape(part):
-            return Refusal(f"{what} would reach outside the throwaway database")
+            return forbidden(f"{what} would reach outside the throwaway database")
     return None
 
 

@@ -16,7 +16,7 @@ import psycopg
 from gameable._engines.base import Refusal, Trouble
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.cluster import find
-from gameable._engines.postgres.failures import housekeeping, judge
+from gameable._engines.postgres.failures import classify, housekeeping
 from gameable._engines.postgres.guard import vet_change
 from gameable._engines.postgres.scratch import Presets, Scratch
 from gameable._engines.postgres.session import Terms, begin_reading
@@ -198,7 +198,7 @@ class Loader:
             if not (names_roles and role and error.diag.source_function == _NO_SUCH_ROLE):
                 # No privilege; or no such object, since its own statement had none.
                 if not extra or error.sqlstate not in ("42501", "42704" if self._went_without else ""):
-                    return judge(error)
+                    return classify(error)
                 self._went_without = True
             elif self._scratch.private:
                 return self._execute(f"CREATE ROLE {identifier(role[1])}") or self._execute(step)

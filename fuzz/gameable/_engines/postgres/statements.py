@@ -14,10 +14,11 @@ from psycopg.pq.abc import PGresult
 
 from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
 from gameable._engines.postgres.address import Connection
-from gameable._engines.postgres.failures import judge, message
+from gameable._engines.postgres.failures import classify, classify_on_copy, message
 from gameable._engines.postgres.guard import controls_transaction, vet_change, vet_probe
 from gameable._engines.postgres.session import Terms, pinned, reads_real_clock
 from gameable._engines.postgres.state import Sequences
+from gameable._engines.sandbox import LEFT_OPEN
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script, tokenize
 from hypothesis_ddl.sql import Cursor
 
@@ -68,7 +69,7 @@ def apply(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, las
             connection.execute(last.encode())
     except psycopg.Error as error:
         terms.seconds()
-        return Failed(line, judge(error), error.sqlstate in _NEEDS_COMMITS)
+        return Failed(line, classify_on_copy(error), error.sqlstate in _NEEDS_COMMITS)
     return rows
 
 
@@ -88,7 +89,7 @@ def commit(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, se
     if isinstance(outcome, Failed):
         return outcome
     if connection.info.transaction_status is not TransactionStatus.IDLE:
-        return Failed(steps[-1].line, Refusal("it leaves a transaction open, so a client would lose it. Add COMMIT."))
+        return Failed(steps[-1].line, LEFT_OPEN)
     return None
 
 
@@ -117,7 +118,7 @@ def run_probe(connection: Connection, query: Query, terms: Terms) -> Rows | Refu
         terms.seconds()
         # The server is not set up for this query, or is a standby. Only an unfilled materialized view is about data.
         unready = error.sqlstate == "55000" and error.diag.source_function != "ExecOpenScanRelation"
-        return Trouble(message(error)) if unready else judge(error)
+        return Trouble(message(error)) if unready else classify(error)
 
 
 def _fetch(connection: Connection, statement: Cursor, query: Query, terms: Terms) -> Rows | Trouble:

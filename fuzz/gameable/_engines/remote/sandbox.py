@@ -38,8 +38,7 @@ from gameable._engines.remote.database import HostDatabase, parse_rows
 from gameable._engines.remote.host import Host, HostJob, word
 from gameable._engines.remote.program import MARK, STAMP, SqliteCli, dotted, failure, holder, sql, trusted, uri
 from gameable._engines.remote.screen import screen_script
-from gameable._engines.sandbox import BaseMutant, BaseSandbox
-from gameable._engines.sqlite.failures import LEFT_OPEN
+from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, words

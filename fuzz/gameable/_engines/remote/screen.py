@@ -12,9 +12,10 @@ from contextlib import closing
 import apsw
 
 from gameable._engines.base import Refusal, Trouble
+from gameable._engines.sandbox import forbidden
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Policy
 from gameable._engines.sqlite.failures import FAILURES, classify
-from gameable._engines.sqlite.session import vet_probe
+from gameable._engines.sqlite.session import vet_probe, vet_statement
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 BAD_SYNTAX = re.compile(r'near ".*": syntax error|unrecognized token|incomplete input', re.DOTALL)
@@ -29,7 +30,7 @@ def screen_probe(sql: str) -> Statement | Refusal | Trouble:
         return refusal
     # Of all that begins with WITH, only a SELECT can be a view.
     if statement.verb == "WITH" and _compile(f"CREATE VIEW v AS {statement.sql}", Policy.OWN, "CREATE"):
-        return Refusal(ONLY_READS)
+        return forbidden(ONLY_READS)
     # The one PRAGMA whose rows grow with the data: as a SELECT it can take a LIMIT.
     if statement.verb == "PRAGMA" and (check := _KEY_CHECK.fullmatch(" ".join(words(statement.sql)))):
         table = f"('{check[1]}')" if check[1] else ""
@@ -40,14 +41,14 @@ def screen_probe(sql: str) -> Statement | Refusal | Trouble:
 def screen_script(script: str) -> list[Statement] | Refusal:
     statements = list(split(script))
     for statement in statements:
-        if statement.sql.startswith("."):
-            return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
+        if refusal := vet_statement(statement):
+            return refusal
         tokens = words(statement.sql)
         if statement.verb == "VACUUM" and "into" in tokens:
-            return Refusal("VACUUM INTO would reach outside the sandbox")
+            return forbidden("VACUUM INTO would reach outside the sandbox")
         # The program's own virtual table, which writes files even in safe mode.
         if tokens[:2] == ["create", "virtual"] and "using zipfile" in " ".join(tokens):
-            return Refusal("zipfile would reach outside the sandbox")
+            return forbidden("zipfile would reach outside the sandbox")
         if refusal := _compile(statement.sql, Policy.SCRIPT, statement.verb):
             return refusal
     return statements
@@ -64,7 +65,7 @@ def _compile(sql: str, mode: Policy, verb: str) -> Refusal | None:
             db.execute(sql)
         except FAILURES as error:
             if authorizer.denied:
-                return Refusal(str(authorizer.denied))
+                return forbidden(str(authorizer.denied))
             if str(error).startswith(("too many SQL variables", "variable number must be")):
                 return Refusal(classify(apsw.BindingsError()).reason)
             if isinstance(error, ValueError) or BAD_SYNTAX.match(str(error)):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import apsw
 
@@ -16,7 +16,6 @@ from gameable._engines.sqlite.connection import HEAP_BYTES
 
 FAILURES = (apsw.Error, MemoryError, ValueError)
 """What apsw raises. ValueError is for text that cannot be SQL, such as a lone surrogate."""
-LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll back. End it with COMMIT.")
 OUT_OF_MEMORY = Trouble(f"out of memory: SQLite may use {HEAP_BYTES // 10**6} MB")
 
 _CONSTRAINT_DATATYPE = apsw.SQLITE_CONSTRAINT | 12 << 8
@@ -39,8 +38,8 @@ _MISSING = re.compile(
 _DOUBLE_QUOTED = "should this be a string literal in single-quotes?"
 
 
-def classify(error: Exception) -> Refusal | Trouble:
-    """Whatever is not known to be about the SQL or the data is Trouble."""
+def classify(error: Exception, written: Collection[str] = ()) -> Refusal | Trouble:
+    """Whatever is not known to be about the SQL or the data is Trouble. `written` are the tables that the SQL wrote."""
     reason = str(error)
     code = getattr(error, "extendedresult", 0)
     if isinstance(error, MemoryError | apsw.NoMemError):
@@ -57,8 +56,25 @@ def classify(error: Exception) -> Refusal | Trouble:
         )
     # CORRUPT_VTAB comes from a sound file whose search index disagrees with its content: a fact about the data.
     if isinstance(error, _REFUSALS) or code == apsw.SQLITE_CORRUPT_VTAB:
-        return Refusal(reason, _OBSTACLES.get(code))
+        return _refusal(reason, _OBSTACLES.get(code), written)
     return Trouble(reason)
+
+
+def _refusal(reason: str, obstacle: Obstacle | None, written: Collection[str]) -> Refusal:
+    """A refusal with the names in SQLite's message, such as `UNIQUE constraint failed: t.a, t.b`."""
+    detail = reason.partition(" constraint failed: ")[2]
+    if obstacle is Obstacle.TRIGGER:
+        return Refusal(reason, obstacle, raised=reason)
+    if obstacle is Obstacle.CHECK:
+        return Refusal(reason, obstacle, constraint=detail)
+    if obstacle not in (Obstacle.NOT_NULL, Obstacle.UNIQUE):
+        return Refusal(reason, obstacle)
+    if index := re.fullmatch(r"index '(.*)'", detail, re.DOTALL):
+        return Refusal(reason, obstacle, constraint=index[1].replace("''", "'"))
+    # Names are not quoted, and that of the table may hold a dot itself.
+    ends = (len(table) for table in written if detail.lower().startswith(f"{table}."))
+    table = detail[: max(ends, default=detail.find("."))]
+    return Refusal(reason, obstacle, table=table, columns=tuple(f", {detail}".split(f", {table}.")[1:]))
 
 
 _CAUSES = {

@@ -15,13 +15,13 @@ import apsw
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
 from gameable._engines.local import FileSettings, place_in, private_copy, run_command
-from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
+from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy
 from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.catalogue import Catalogue
 from gameable._engines.sqlite.changes import SqliteComparison, Touched
 from gameable._engines.sqlite.connection import Watchdog
-from gameable._engines.sqlite.failures import LEFT_OPEN, OUT_OF_MEMORY, classify
+from gameable._engines.sqlite.failures import OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, SqliteSession, open_writable
 from gameable._model.errors import CouldNotVerify

@@ -16,7 +16,7 @@ import apsw
 
 from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
 from gameable._engines.local import FileSettings
-from gameable._engines.sandbox import NeedsCopy
+from gameable._engines.sandbox import NeedsCopy, forbidden
 from gameable._engines.sqlite.authorizer import ONLY_READS, Authorizer, Policy
 from gameable._engines.sqlite.connection import TableFunction, Watchdog, connect
 from gameable._engines.sqlite.failures import FAILURES, classify, hidden_trouble, start_logging, stop_logging
@@ -29,7 +29,7 @@ _STEPS = 500
 _RESULT_BYTES = 150_000_000
 _PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}
 _JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
-_HAS_NUL = Refusal("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
+_HAS_NUL = forbidden("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
 
 
 class Outgrown(Exception):
@@ -82,10 +82,8 @@ class SqliteSession:
 
     def run(self, statement: Statement, mode: Policy) -> Refusal | Trouble | None:
         """One statement of a script. One that is to be rolled back may raise NeedsCopy or Outgrown."""
-        if "\0" in statement.sql:
-            return _HAS_NUL
-        if statement.sql.startswith("."):
-            return Refusal(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
+        if refusal := vet_statement(statement):
+            return refusal
         if mode in (Policy.ROLLED_BACK, Policy.LOGGED) and statement.verb == "VACUUM":
             raise NeedsCopy
         self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
@@ -169,8 +167,8 @@ class SqliteSession:
         if isinstance(self.authorizer.denied, NeedsCopy):
             raise self.authorizer.denied from None
         if self.authorizer.denied:
-            return Refusal(self.authorizer.denied)
-        failure = classify(error)
+            return forbidden(self.authorizer.denied)
+        failure = classify(error, self.authorizer.written)
         return (hidden_trouble(failure) or failure) if isinstance(failure, Refusal) else failure
 
 
@@ -206,16 +204,23 @@ def _decoded(text: Cell, encoding: str) -> str:
     return text.decode(encoding, "backslashreplace")
 
 
+def vet_statement(statement: Statement) -> Refusal | None:
+    """Refuse a statement of a script that cannot be handed to SQLite as it is."""
+    if statement.sql.startswith("."):
+        return forbidden(f"{statement.sql.split()[0]} is a command of the sqlite3 program, not SQL")
+    return _HAS_NUL if "\0" in statement.sql else None
+
+
 @lru_cache(maxsize=256)
 def vet_probe(sql: str) -> Statement | Refusal | Trouble:
     if "\0" in sql:
         return _HAS_NUL
     statements = list(split(sql))
     if len(statements) != 1:
-        return Refusal(f"a probe is one statement, and this has {len(statements) or 'none'}")
+        return forbidden(f"a probe is one statement, and this has {len(statements) or 'none'}")
     (statement,) = statements
     if statement.verb not in _PROBE_VERBS:
-        return Refusal(f"{ONLY_READS}: it starts with SELECT, WITH, VALUES or PRAGMA, not {statement.sql.split()[0]}")
+        return forbidden(f"{ONLY_READS}: it starts with SELECT, WITH, VALUES or PRAGMA, not {statement.sql.split()[0]}")
     if statement.verb == "PRAGMA" and _JOURNAL_MODE.fullmatch(" ".join(words(statement.sql))):
         return Statement("SELECT * FROM pragma_journal_mode", "SELECT", 0)
     return (statement.verb == "PRAGMA" and _unknown_pragma(words(statement.sql))) or statement

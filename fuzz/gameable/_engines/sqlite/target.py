@@ -13,10 +13,9 @@ import apsw
 
 from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
 from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
-from gameable._engines.sandbox import SeededTemplate
+from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.connection import open_plain
-from gameable._engines.sqlite.failures import LEFT_OPEN
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import SqliteSession, open_writable

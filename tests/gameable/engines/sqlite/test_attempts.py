@@ -221,3 +221,24 @@ def test_no_commit_reaches_the_file_that_sandboxes_share(tmp_path, then):
         before = files_in(folder)
         mutant = sandbox.attempt(f"DELETE FROM docs; {then}", [Query("SELECT count(*) FROM docs")], fresh=True)
         assert (mutant.replies[0].rows, files_in(folder)) == ([(0,)], before)
+
+
+@pytest.mark.parametrize(
+    ("sql", "named"),
+    [
+        ("INSERT INTO [a.b] VALUES (1, 1, 2)", {"table": "a.b", "columns": ("c, d", "e.f")}),
+        ("INSERT INTO [a.b] VALUES (NULL, 2, 2)", {"table": "a.b", "columns": ("c, d",)}),
+        ("INSERT INTO [a.b] VALUES (2, 2, -1)", {"constraint": "it's"}),
+        ("INSERT INTO [a.b] VALUES (2, 2, 10)", {"constraint": "g < 10"}),
+        ("DELETE FROM [a.b]", {"raised": "UNIQUE constraint failed: x.y"}),
+    ],
+)
+def test_a_refusal_holds_the_names_in_its_message(sandbox, sql, named):
+    setup = """
+        CREATE TABLE [a.b] ([c, d] NOT NULL, [e.f], g CHECK (g < 10), UNIQUE ([c, d], [e.f]));
+        CREATE UNIQUE INDEX [it's] ON [a.b] (abs(g));
+        CREATE TRIGGER keep BEFORE DELETE ON [a.b] BEGIN SELECT RAISE(ABORT, 'UNIQUE constraint failed: x.y'); END;
+        INSERT INTO [a.b] VALUES (1, 1, 1);
+    """
+    refusal = sandbox.attempt(setup + sql, [])
+    assert refusal == Refusal(refusal.reason, refusal.obstacle, **named)

@@ -14,6 +14,8 @@ IN_PACKAGE = re.compile(r"[A-Za-z_][\w.]+:(?!//)")
 """How a path inside an installed package starts."""
 PREVIOUS = "(previous)"
 """The revision before each head."""
+SERVER_LOOKUPS = ("get_role_oid", "get_rolespec_tuple", "get_tablespace_oid", "get_database_oid", "GetUserMapping")
+"""The functions in which PostgreSQL fails to find a role, or something else that a copy of a database does not hold."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,16 @@ from pathlib import Path
 from textwrap import shorten
 from traceback import walk_tb
 
-from gameable._engines.provision.child import Action, Failure, Request, imports, postgres, recording, sqlite
+from gameable._engines.provision.child import (
+    SERVER_LOOKUPS,
+    Action,
+    Failure,
+    Request,
+    imports,
+    postgres,
+    recording,
+    sqlite,
+)
 from gameable._engines.provision.child.environment import Environment
 from gameable._engines.provision.child.fence import Fence, Missing, Refused
 from gameable._engines.provision.child.imports import is_installed
@@ -73,7 +82,14 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     elif fence.replaced:
         lines.append(f"An empty throwaway database stood in for {fence.replaced}.")
     in_revision = any("down_revision" in frame.f_globals for frame, _ in walk_tb(error.__traceback__))
-    return Failure("\n".join(lines), path, line, missing, in_revision)
+    return Failure("\n".join(lines), path, line, missing, in_revision and not any(map(_needs_server, _causes(error))))
+
+
+def _needs_server(error: BaseException) -> bool:
+    """Whether PostgreSQL refused for want of a privilege or a role, which says nothing about the real server."""
+    details = getattr(error, "diag", error)  # asyncpg keeps them on the error itself.
+    origin = getattr(details, "source_function", None) or getattr(details, "server_source_function", None)
+    return getattr(details, "sqlstate", None) == "42501" or origin in SERVER_LOOKUPS
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

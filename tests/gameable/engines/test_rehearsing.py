@@ -1,0 +1,44 @@
+"""A migration that the sandbox refuses says nothing about the real database."""
+
+from contextlib import closing
+
+import duckdb
+import pytest
+
+from tests.support.postgres import server
+from tests.support.projects import ORDERS, Project
+
+
+def project_on(engine, folder):
+    project = Project(folder, None)
+    if engine == "postgresql":
+        project.configure(database=server().database(ORDERS), scratch=server().url)
+    elif engine == "duckdb":
+        with closing(duckdb.connect(folder / "app.duckdb")) as db:
+            db.execute(ORDERS)
+        project.configure(database="app.duckdb")
+    else:
+        project.configure(database=project.database())
+    return project
+
+
+@pytest.mark.parametrize(
+    ("engine", "refused"),
+    [
+        ("sqlite", {"ATTACH '{}/old.db' AS old": "ATTACH", "VACUUM INTO '{}/out'": "VACUUM INTO", ".bail on": ".bail"}),
+        ("duckdb", {"ATTACH '{}/old.db'": "old.db", "SET threads = 1": "threads", ".bail on": ".bail"}),
+        (
+            "postgresql",
+            {"CREATE ROLE reader": "CREATE ROLE", "GRANT SELECT ON orders TO reader": "reader", "\\set a 1": "psql"},
+        ),
+    ],
+)
+def test_what_the_sandbox_refuses_is_cnv_and_what_the_database_refuses_fails(tmp_path, engine, refused):
+    project = project_on(engine, tmp_path)
+    for sql, named in refused.items():
+        project.write("next.sql", f"ALTER TABLE orders ADD COLUMN note text;\n{sql.format(tmp_path)}\n")
+        before = project.files()
+        run = project.json("rehearse", "next.sql")
+        assert (run.exit, run.results, named in run.out, project.files()) == (77, {}, True, before), sql
+    run = project.json("rehearse", project.write("next.sql", "ALTER TABLE gone ADD COLUMN note text;"))
+    assert (run.exit, list(run.verdicts.values())) == (1, ["fails"])
