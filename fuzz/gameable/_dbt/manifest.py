@@ -1,4 +1,4 @@
-"""Reads target/manifest.json into a pipeline, and refuses one that is missing, partial or outdated."""
+"""Reads target/manifest.json into a pipeline, and refuses one that is missing, partial, damaged or outdated."""
 
 from __future__ import annotations
 
@@ -6,20 +6,21 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, TypeVar
 
-from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
-from gameable._dbt.profile import DbtSettings
-from gameable._files.config import DBT_PROJECT
+from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline, Test
+from gameable._dbt.profile import DbtSettings, project_settings
 from gameable._files.text import read_text
-from gameable._model.errors import CouldNotVerify, InputError, Location
+from gameable._model.errors import CouldNotVerify, InputError, Location, shown
 
-Fields = Mapping[str, Any]
+T = TypeVar("T")
 
 REBUILD = "Run `dbt build`, then `dbt compile --full-refresh`."
+_DAMAGED = "is damaged, or was written by a version of dbt that gameable cannot read"
+_RELATIONS = ("source", "seed", "model", "snapshot")
 _KINDS = {
     "table": NodeKind.TABLE,
     "incremental": NodeKind.TABLE,
@@ -27,207 +28,329 @@ _KINDS = {
     "ephemeral": NodeKind.EPHEMERAL,
 }
 _PERIODS = {"minute": 60, "hour": 3600, "day": 86_400}
-_FOLDERS = {"model-paths": "models", "test-paths": "tests", "macro-paths": "macros", "snapshot-paths": "snapshots"}
+_FOLDERS = {
+    "model-paths": "models",
+    "test-paths": "tests",
+    "macro-paths": "macros",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+}
+_DECISIVE_SETTINGS = ("severity", "fail_calc", "error_if", "warn_if", "limit", "contract")
+"""Where the user has set one of these, its default must not stand in for it."""
+
+
+class _Untrusted(Exception):
+    """The manifest cannot be used. The text says why, and follows the file's name in a sentence."""
 
 
 def read_pipeline(folder: Path, dialect: str) -> Pipeline:
-    settings = DbtSettings(folder / DBT_PROJECT)
-    target = folder / (os.environ.get("DBT_TARGET_PATH") or settings.text("target-path") or "target")
-    path = target / "manifest.json"
-    if not path.is_file():
-        _refuse(path, "is missing")
+    """Raises CouldNotVerify, with the command that mends it, unless the manifest is whole and current."""
+    settings = project_settings(folder)
+    path = folder / (os.environ.get("DBT_TARGET_PATH") or settings.text("target-path") or "target") / "manifest.json"
     try:
-        manifest = json.loads(read_text(path))
-        reader = _ManifestReader(
-            manifest, path, folder / (settings.text("packages-install-path") or "dbt_packages"), folder
-        )
+        reader = _ManifestReader(path, settings)
         pipeline = reader.pipeline(dialect)
-        reader.require_current(settings)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, CycleError, InputError):
-        _refuse(path, "is damaged, or was written by a version of dbt that gameable cannot read")
+        reader.require_current()
+    except _Untrusted as reason:
+        raise CouldNotVerify(f"{Location(path)} {reason}. {REBUILD}") from None
+    except (ValueError, OverflowError, RecursionError):  # No JSON, a cycle of models, or an impossible path or number.
+        raise CouldNotVerify(f"{Location(path)} {_DAMAGED}. {REBUILD}") from None
     return pipeline
 
 
-def _refuse(path: Path, reason: str) -> NoReturn:
-    raise CouldNotVerify(f"{Location(path)} {reason}. {REBUILD}") from None
+@dataclass(frozen=True)
+class _Fields:
+    """One JSON object of the manifest. It gives out a field only if that has the expected type."""
+
+    values: Mapping[str, Any]
+    place: str = ""
+    """The keys that lead to it, for messages."""
+
+    def optional(self, key: str, kind: type[T]) -> T:
+        """The empty value of that type where the field is missing or null."""
+        return kind() if self.values.get(key) is None else self.required(key, kind)
+
+    def required(self, key: str, kind: type[T]) -> T:
+        value = self.values.get(key)
+        if not isinstance(value, kind) or type(value) is not kind or value == "":
+            raise self.damaged(key)
+        return value
+
+    def section(self, key: str, *, required: bool = False) -> _Fields:
+        return _Fields(self.required(key, dict) if required else self.optional(key, dict), f"{self.place}/{key}")
+
+    def sections(self, key: str) -> dict[str, _Fields]:
+        """The objects in the object under `key`, by their ids."""
+        outer = self.section(key)
+        return {id: outer.section(id, required=True) for id in outer.values}
+
+    def items(self, key: str, kind: type[T], *, required: bool = False) -> list[T]:
+        items = self.required(key, list) if required else self.optional(key, list)
+        if not all(isinstance(item, kind) for item in items):
+            raise self.damaged(key)
+        return items
+
+    def damaged(self, key: str) -> _Untrusted:
+        return _Untrusted(f"{_DAMAGED} (see {shown(key)} in {shown(self.place or '/')})")
 
 
 class _ManifestReader:
-    def __init__(self, manifest: Fields, path: Path, packages: Path, folder: Path) -> None:
-        self._manifest, self._path, self._packages, self._folder = manifest, path, packages, folder
-        self._project = manifest["metadata"].get("project_name") or DbtSettings(folder / DBT_PROJECT).text("name")
-        self._all: dict[str, Fields] = {
+    def __init__(self, path: Path, settings: DbtSettings) -> None:
+        self._path, self._settings, self._folder = path, settings, settings.path.parent
+        self._packages = self._folder / (settings.text("packages-install-path") or "dbt_packages")
+        self._manifest = manifest = _load(path)
+        self._metadata = manifest.section("metadata", required=True)
+        self._project = self._metadata.optional("project_name", str) or settings.text("name")
+        self._listed = {
             id: each
-            for section in ("sources", "nodes", "unit_tests")
-            for id, each in (manifest.get(section) or {}).items()
-            if each.get("config", {}).get("enabled", True)
+            for section in ("sources", "nodes", "unit_tests", "exposures")
+            for id, each in manifest.sections(section).items()
         }
-        self._inlined = {
-            cte["id"]: cte["sql"].partition("(\n")[2].removesuffix("\n)")
-            for each in self._all.values()
-            for cte in each.get("extra_ctes") or ()
-            if cte.get("sql")
+        self._enabled = {id: each for id, each in self._listed.items() if _is_enabled(each)}
+        self._relations = self._of(*_RELATIONS)
+        self._ephemeral = {
+            id for id, each in self._of("model").items() if _config(each).optional("materialized", str) == "ephemeral"
         }
-        exposures = (manifest.get("exposures") or {}).values()
-        self._exposed = {id for each in exposures for id in each["depends_on"]["nodes"]}
+        self._inlined = dict(cte for each in self._enabled.values() for cte in _inlined_models(each))
+        self._exposed = {id for each in self._of("exposure").values() for id in self._dependencies(each)}
 
     def pipeline(self, dialect: str) -> Pipeline:
-        seeds = {self._home(each) for each in self._of("seed")}
-        nodes = {each["unique_id"]: self._node(each, seeds) for each in self._of("source", "seed", "model", "snapshot")}
+        for id in self._manifest.section("parent_map").values:
+            self._require_listed(id)
+        if not self._relations:
+            raise _Untrusted("is partial: it has no model")
+        seeds = {_table_of(each) for each in self._of("seed").values()}
+        nodes = {id: self._node(id, each, seeds) for id, each in self._relations.items()}
         order = TopologicalSorter({id: nodes[id].parents for id in sorted(nodes)}).static_order()
-        tests = [*(self._test(each, nodes) for each in self._of("test")), *map(self._unit_test, self._of("unit_test"))]
-        tests += [test for each in self._of("source") for test in self._freshness(each)]
-        macros = (each for each in self._manifest.get("macros", {}).values() if self._is_own(each))
+        tests = [self._data_test(id, each, nodes) for id, each in self._of("test").items()]
+        tests += [test for id, each in self._of("unit_test").items() for test in self._unit_test(id, each)]
+        tests += [test for id, each in self._of("source").items() for test in _freshness_test(nodes[id], each)]
+        macros = (each for each in self._manifest.sections("macros").values() if self._is_own(each))
+        generics = {
+            name.removeprefix("test_"): self._file(each)
+            for each in macros
+            if (name := each.required("name", str)).startswith("test_")
+        }
         return Pipeline(
             self._folder,
             dialect,
             {id: nodes[id] for id in order},
             sorted(tests, key=lambda test: test.id),
-            tuple(map(int, re.findall(r"\d+", self._manifest["metadata"]["dbt_version"])[:3])),
-            {
-                each["name"].removeprefix("test_"): self._file(each)
-                for each in macros
-                if each["name"].startswith("test_")
-            },
+            tuple(map(int, re.findall(r"\d+", self._metadata.required("dbt_version", str))[:3])),
+            generics,
         )
 
-    def require_current(self, settings: DbtSettings) -> None:
-        """A model's text is in the manifest. Of any other file, only its time can tell."""
+    def require_current(self) -> None:
+        """The text of a model or a singular test is compared with the manifest's. Other files go by their times."""
         compared = set()
-        for each in self._of("model", "test"):
+        for each in filter(self._is_own, self._of("model", "test").values()):
             path = self._file(each)
-            if self._is_own(each) and not path.exists():
-                _refuse(self._path, f"is outdated: {Location(path)} is gone")
-            if self._is_own(each) and path.suffix == ".sql":
+            if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long.
+                raise _Untrusted(f"is outdated: {Location(path)} is gone")
+            if path.suffix == ".sql":
                 compared.add(path)
-                if read_text(path).split() != each["raw_code"].lstrip("\ufeff").split():
-                    _refuse(self._path, f"is outdated: {Location(path)} has changed")
-        written = self._path.stat().st_mtime
+                if read_text(path).split() != each.optional("raw_code", str).lstrip("\ufeff").split():
+                    raise _Untrusted(f"is outdated: {Location(path)} has changed")
+        written, settings = self._path.stat().st_mtime, self._settings
         folders = [self._folder / name for key, usual in _FOLDERS.items() for name in settings.texts(key) or [usual]]
         for path in (settings.path, *(path for folder in folders for path in sorted(folder.rglob("[!.]*")))):
             is_read = path.suffix in (".sql", ".yml", ".yaml") and path not in compared and path.is_file()
             if is_read and path.stat().st_mtime > written:
-                _refuse(self._path, f"is outdated: {Location(path)} is newer")
+                raise _Untrusted(f"is outdated: {Location(path)} is newer")
 
-    def _of(self, *types: str) -> list[Fields]:
-        return [each for each in self._all.values() if each["resource_type"] in types]
+    def _of(self, *types: str) -> dict[str, _Fields]:
+        """The enabled resources of these types. An id starts with its type."""
+        return {id: each for id, each in self._enabled.items() if id.partition(".")[0] in types}
 
-    def _is_own(self, fields: Fields) -> bool:
-        return bool(fields["package_name"] == self._project)
+    def _require_listed(self, id: str) -> None:
+        """A resource that is named but not described would silently drop out of the pipeline."""
+        if id.partition(".")[0] in (*_RELATIONS, "test", "unit_test", "exposure") and id not in self._listed:
+            raise _Untrusted(f"is partial: it lacks {shown(id)}")
 
-    def _file(self, fields: Fields) -> Path:
-        home = self._folder if self._is_own(fields) else self._packages / fields["package_name"]
-        return Path(home, fields["original_file_path"].replace("\\", "/"))
+    def _is_own(self, fields: _Fields) -> bool:
+        return fields.required("package_name", str) == self._project
 
-    def _home(self, fields: Fields) -> tuple[str, str]:
-        return fields["schema"].lower(), (fields.get("identifier") or fields.get("alias") or fields["name"]).lower()
+    def _file(self, fields: _Fields) -> Path:
+        home = self._folder if self._is_own(fields) else self._packages / fields.required("package_name", str)
+        return home / fields.required("original_file_path", str).replace("\\", "/")
 
-    def _parents(self, fields: Fields) -> tuple[str, ...]:
-        direct = [id for id in fields.get("depends_on", {}).get("nodes", ()) if id in self._all]
-        through = (far for id in direct if id in self._inlined for far in self._parents(self._all[id]))
-        return tuple(dict.fromkeys((*direct, *through)))
+    def _dependencies(self, fields: _Fields) -> list[str]:
+        """The enabled relations that a resource names with `ref` or `source`."""
+        ids = fields.section("depends_on").items("nodes", str, required=True)
+        return [id for id in ids if id in self._relations]
 
-    def _compiled(self, fields: Fields) -> str:
-        sql = fields.get("compiled_code")
-        if not isinstance(sql, str):
-            _refuse(self._path, f"is partial: it has no SQL for {fields['name']}")
-        return sql.rstrip().removesuffix(";")
+    def _parents(self, fields: _Fields) -> tuple[str, ...]:
+        """Its dependencies, and those of the ephemeral models that dbt has copied into its SQL."""
+        found = self._dependencies(fields)
+        for id in [each for each in found if each in self._ephemeral]:
+            found += self._parents(self._relations[id])
+        return tuple(dict.fromkeys(found))
 
-    def _node(self, fields: Fields, seeds: set[tuple[str, str]]) -> DbtNode:
-        id, config, relation = fields["unique_id"], fields.get("config", {}), fields.get("relation_name") or ""
-        alias = fields.get("identifier") or fields.get("alias") or fields["name"]
-        node = DbtNode(id, fields["name"], NodeKind.SEED, self._file(fields), fields["schema"], alias, relation)
-        if fields["resource_type"] == "source":
-            limits = fields.get("freshness") or {}
-            return replace(
-                node,
-                name=f"{fields['source_name']}.{node.name}",
-                kind=NodeKind.SOURCE,
-                seeded=self._home(fields) in seeds,
-                clock=fields.get("loaded_at_field") or "",
-                stale_after=_seconds(limits.get("error_after")) or _seconds(limits.get("warn_after")),
-            )
-        if fields["resource_type"] == "seed":
+    def _compiled(self, fields: _Fields) -> str:
+        """The SQL of a model or a data test, which must hold every ephemeral model that it reads."""
+        sql = fields.optional("compiled_code", str).rstrip().removesuffix(";")
+        if not sql:
+            raise _Untrusted(f"is partial: it has no SQL for {fields.required('name', str)}")
+        for id in self._ephemeral.intersection(self._dependencies(fields)).difference(self._inlined):
+            if INLINED + (name := _alias(self._relations[id])) in sql:
+                raise _Untrusted(f"is partial: it has no SQL for {name}")
+        return sql
+
+    def _node(self, id: str, fields: _Fields, seeds: set[tuple[str, str]]) -> DbtNode:
+        name, schema = fields.required("name", str), fields.required("schema", str)
+        relation = "" if id in self._ephemeral else fields.required("relation_name", str)
+        node = DbtNode(id, name, NodeKind.SEED, self._file(fields), schema, _alias(fields), relation)
+        if id.startswith("seed."):
             return node
-        kind = (
-            _KINDS.get(config["materialized"], NodeKind.OPAQUE)
-            if fields.get("language", "sql") == "sql"
-            else NodeKind.OPAQUE
-        )
-        sql = (
-            ""
-            if kind is NodeKind.OPAQUE
-            else self._inlined.get(id, "")
-            if kind is NodeKind.EPHEMERAL
-            else self._compiled(fields)
-        )
-        if config["materialized"] == "incremental" and relation in sql:
-            _refuse(self._path, f"was compiled without --full-refresh, so {node.name} reads itself")
-        patch = (fields.get("patch_path") or "").partition("://")[2].replace("\\", "/")
+        if not id.startswith("source."):
+            return self._model(node, fields)
+        error, warn = _freshness_limits(fields)
         return replace(
             node,
-            name=f"{node.name}.v{fields['version']}" if fields.get("version") else node.name,
+            name=f"{fields.required('source_name', str)}.{name}",
+            kind=NodeKind.SOURCE,
+            seeded=_table_of(fields) in seeds,
+            clock=fields.optional("loaded_at_field", str),
+            stale_after=error or warn,
+        )
+
+    def _model(self, node: DbtNode, fields: _Fields) -> DbtNode:
+        config, version = _config(fields), _version(fields)
+        materialized, contract = config.required("materialized", str), config.section("contract")
+        is_sql = fields.optional("language", str) in ("", "sql")
+        kind = _KINDS.get(materialized, NodeKind.OPAQUE) if is_sql else NodeKind.OPAQUE
+        sql = self._compiled(fields) if kind in (NodeKind.TABLE, NodeKind.VIEW) else self._inlined.get(node.id, "")
+        if materialized == "incremental" and re.search(rf"(?<!\w){re.escape(node.relation)}(?!\w)", sql):
+            raise _Untrusted(f"was compiled without --full-refresh, so {node.name} reads itself")
+        hooks = config.optional("pre-hook", list) + config.optional("post-hook", list)
+        patch = fields.optional("patch_path", str).partition("://")[2].replace("\\", "/")
+        return replace(
+            node,
+            name=f"{node.name}.v{version}" if version else node.name,
             kind=kind,
             sql=sql,
             parents=self._parents(fields),
-            written=fields.get("raw_code") or "",
+            written=fields.optional("raw_code", str),
             yaml=self._folder / patch if patch else None,
-            editable=self._is_own(fields) and not fields.get("version"),
-            contract=bool((config.get("contract") or {}).get("enforced")),
-            hooks=bool(config.get("pre-hook") or config.get("post-hook") or config.get("sql_header")),
-            exposed=id in self._exposed,
+            editable=self._is_own(fields) and not version,
+            contract=bool(contract.values) and contract.required("enforced", bool),
+            hooks=bool(hooks or config.optional("sql_header", str)),
+            exposed=node.id in self._exposed,
         )
 
-    def _test(self, fields: Fields, nodes: Mapping[str, DbtNode]) -> Test:
-        config, sql = fields["config"], self._compiled(fields)
+    def _data_test(self, id: str, fields: _Fields, nodes: Mapping[str, DbtNode]) -> Test:
+        config = _config(fields)
+        severity = config.optional("severity", str).lower() or "error"
+        if severity not in ("warn", "error"):
+            raise config.damaged("severity")
         # A singular test may name a table without `ref`.
-        words = set() if fields.get("test_metadata") else set(re.findall(r"\w+", fields["raw_code"].lower()))
+        text = "" if fields.optional("test_metadata", dict) else fields.required("raw_code", str)
+        words = set(re.findall(r"\w+", text.lower()))
         named = (node.id for node in nodes.values() if node.alias.lower() in words)
         return Test(
-            fields["unique_id"],
-            fields["name"],
+            id,
+            fields.required("name", str),
             self._file(fields),
             tuple(dict.fromkeys((*self._parents(fields), *named))),
-            sql,
-            fail_calc=config.get("fail_calc") or "count(*)",
-            error_if="" if str(config.get("severity")).lower() == "warn" else config.get("error_if") or "!= 0",
-            warn_if=config.get("warn_if") or "!= 0",
-            limit=None if config.get("limit") is None else int(config["limit"]),
-            column=(fields.get("column_name") or "").strip('"'),
+            self._compiled(fields),
+            fail_calc=config.optional("fail_calc", str) or "count(*)",
+            error_if="" if severity == "warn" else config.optional("error_if", str) or "!= 0",
+            warn_if=config.optional("warn_if", str) or "!= 0",
+            limit=None if config.values.get("limit") is None else config.required("limit", int),
+            column=fields.optional("column_name", str).strip('"'),
         )
 
-    def _unit_test(self, fields: Fields) -> Test:
-        """Only `dbt build` and `dbt test` leave its SQL."""
-        folder = self._path.parent / "run" / fields["package_name"] / fields["original_file_path"]
-        name = fields["name"] + (f"_v{fields['version']}" if fields.get("version") else "")
-        path = next((each for each in sorted(folder.rglob("*.sql")) if each.stem == name), None)
-        sql = read_text(path) if path else ""
-        model = tuple(fields["depends_on"]["nodes"][:1])
-        return Test(fields["unique_id"], name, self._file(fields), model, sql, unit=True)
-
-    def _freshness(self, fields: Fields) -> Iterator[Test]:
-        limits = fields.get("freshness") or {}
-        error, warn = _seconds(limits.get("error_after")), _seconds(limits.get("warn_after"))
-        field, query = fields.get("loaded_at_field"), fields.get("loaded_at_query")
-        if (error or warn) and (field or query):
-            where = f" WHERE {limits['filter']}" if limits.get("filter") else ""
-            newest = re.sub(r"{{\s*this\s*}}", lambda _: fields["relation_name"], query or "")
-            newest = newest or f"SELECT max({field}) FROM {fields['relation_name']}{where}"
-            age = f"extract(epoch FROM now()) - extract(epoch FROM ({newest}\n))"
-            yield Test(
-                f"freshness.{fields['unique_id']}",
-                f"freshness of {fields['source_name']}.{fields['name']}",
-                self._file(fields),
-                (fields["unique_id"],),
-                f"SELECT coalesce({age}, 1e12) AS age",
-                freshness=True,
-                fail_calc="max(age)",
-                error_if=f"> {error}" if error else "",
-                warn_if=f"> {warn or error}",
-            )
+    def _unit_test(self, id: str, fields: _Fields) -> Iterator[Test]:
+        """Nothing where its model is disabled. Its SQL is not in the manifest: `dbt build` leaves it in target/run."""
+        package, file = fields.required("package_name", str), fields.required("original_file_path", str)
+        name = fields.required("name", str) + (f"_v{version}" if (version := _version(fields)) else "")
+        folder = self._path.parent / "run" / package / file.replace("\\", "/")
+        files = (Path(at, f"{name}.sql") for at, _, names in sorted(os.walk(folder)) if f"{name}.sql" in names)
+        for model in self._dependencies(fields)[:1]:
+            yield Test(id, name, self._file(fields), (model,), next(map(read_text, files), ""), unit=True)
 
 
-def _seconds(limit: Fields | None) -> int:
-    return (
-        int(limit["count"] * _PERIODS[limit["period"]]) if limit and limit.get("count") and limit.get("period") else 0
-    )
+def _load(path: Path) -> _Fields:
+    if not path.is_file():
+        raise _Untrusted("is missing")
+    try:
+        values = json.loads(read_text(path))
+    except InputError as error:
+        raise _Untrusted(f"cannot be read ({error.problems[0].message.rstrip('.')})") from None
+    if not isinstance(values, dict):
+        raise _Untrusted(_DAMAGED)
+    return _Fields(values)
+
+
+def _is_enabled(fields: _Fields) -> bool:
+    config = fields.section("config")
+    return config.values.get("enabled") is None or config.required("enabled", bool)
+
+
+def _config(fields: _Fields) -> _Fields:
+    """The settings of a model or a data test, once they are seen to hold those that the user wrote."""
+    config, written = fields.section("config", required=True), fields.section("unrendered_config").values
+    for key in _DECISIVE_SETTINGS:
+        # What the user wrote in Jinja may well come out as nothing.
+        is_set = written.get(key) and not (isinstance(written[key], str) and "{{" in written[key])
+        if is_set and config.values.get(key) in (None, "", {}):
+            raise config.damaged(key)
+    return config
+
+
+def _inlined_models(fields: _Fields) -> Iterator[tuple[str, str]]:
+    """The id and the SQL of each ephemeral model that dbt has copied into this resource."""
+    for values in fields.items("extra_ctes", dict):
+        cte = _Fields(values, f"{fields.place}/extra_ctes")
+        if sql := cte.optional("sql", str).partition("(\n")[2].removesuffix("\n)"):
+            yield cte.required("id", str), sql
+
+
+def _alias(fields: _Fields) -> str:
+    """The relation's name in the database."""
+    return fields.optional("identifier", str) or fields.optional("alias", str) or fields.required("name", str)
+
+
+def _table_of(fields: _Fields) -> tuple[str, str]:
+    return fields.required("schema", str).lower(), _alias(fields).lower()
+
+
+def _version(fields: _Fields) -> str:
+    """Empty for a model without versions."""
+    version = fields.values.get("version")
+    if version is not None and type(version) not in (str, int, float):
+        raise fields.damaged("version")
+    return "" if version is None else str(version)
+
+
+def _freshness_limits(source: _Fields) -> tuple[int, int]:
+    """The ages in seconds at which a source fails and warns. 0 stands for never."""
+
+    def seconds(limit: _Fields) -> int:
+        count, period = limit.optional("count", int), limit.optional("period", str)
+        if period and period not in _PERIODS:
+            raise limit.damaged("period")
+        return count * _PERIODS.get(period, 0)
+
+    limits = source.section("freshness")
+    return seconds(limits.section("error_after")), seconds(limits.section("warn_after"))
+
+
+def _freshness_test(source: DbtNode, fields: _Fields) -> Iterator[Test]:
+    """What `dbt source freshness` would ask, if anything. dbt compiles no SQL for it."""
+    (error, warn), query = _freshness_limits(fields), fields.optional("loaded_at_query", str)
+    if (error or warn) and (source.clock or query):
+        only = fields.section("freshness").optional("filter", str)
+        newest = re.sub(r"{{\s*this\s*}}", lambda _: source.relation, query)
+        newest = newest or f"SELECT max({source.clock}) FROM {source.relation}{only and ' WHERE ' + only}"
+        yield Test(
+            f"freshness.{source.id}",
+            f"freshness of {source.name}",
+            source.path,
+            (source.id,),
+            f"SELECT coalesce(extract(epoch FROM now()) - extract(epoch FROM ({newest}\n)), 1e12) AS age",
+            freshness=True,
+            fail_calc="max(age)",
+            error_if=f"> {error}" if error else "",
+            warn_if=f"> {warn or error}",
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -18,6 +19,9 @@ from gameable._model.project import Config, Source, SourceKind
 
 _ELSEWHERE = "Add a `duckdb` or `postgres` target to the profile, build it on sample data, and set DBT_TARGET to it."
 _URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
+_DEBUG = "Check it with `dbt debug`."
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined)
+_JINJA.filters |= dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str)
 
 
 class DbtSettings:
@@ -25,7 +29,7 @@ class DbtSettings:
 
     def __init__(self, path: Path, node: Node | None = None) -> None:
         self.path = path
-        self._node = node or parse_yaml(read_text(path), path, [])
+        self._node = node or parse_yaml(read_text(path), path)
         self._values = self._node.value if isinstance(self._node.value, dict) else {}
 
     @property
@@ -38,23 +42,36 @@ class DbtSettings:
 
     def text(self, *keys: str) -> str:
         """The value of the first of these keys that is there."""
-        return next((text for key in keys for text in self.texts(key)), "")
+        nodes = ((key, self._values.get(key)) for key in keys)
+        return next((self._rendered(key, node) for key, node in nodes if node and node.value is not None), "")
 
     def texts(self, key: str) -> list[str]:
         node = self._values.get(key)
         nodes = [] if node is None else node.value if isinstance(node.value, list) else [node]
-        return [self._rendered(each) for each in nodes if each.value is not None]
+        return [self._rendered(key, each) for each in nodes if each.value is not None]
 
-    def _rendered(self, node: Node) -> str:
-        jinja = SandboxedEnvironment(undefined=StrictUndefined)
-        jinja.filters |= dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str)
+    def required(self, *keys: str) -> str:
+        """Like `text`, for a value without which dbt would not run either."""
+        if text := self.text(*keys):
+            return text
+        raise InputError(Problem(f"`{keys[0]}` is missing or empty here.", _DEBUG, self.location))
+
+    def _rendered(self, key: str, node: Node) -> str:
+        where = Location(self.path, node.line)
+        if isinstance(node.value, dict | list):
+            raise InputError(Problem(f"`{key}` must be text.", "Put it in quotes.", where))
         try:
-            return jinja.from_string(node.text).render(env_var=_env_var)
-        except (TemplateError, TypeError) as error:
+            text = _JINJA.from_string(node.text).render(env_var=_env_var) if "{" in node.text else node.text
+        except Exception as error:  # A template is a program, and can raise anything.
             cure = "Set the variables that dbt needs. Only `env_var` can be used here."
-            raise InputError(
-                Problem(f"Cannot read this value: {error}.", cure, Location(self.path, node.line))
-            ) from None
+            raise InputError(Problem(f"Cannot read this value: {error}.", cure, where)) from None
+        if "\0" in text:
+            raise InputError(Problem(f"`{key}` holds a NUL.", "Use single quotes around a backslash.", where))
+        return text
+
+
+def project_settings(folder: Path) -> DbtSettings:
+    return DbtSettings(folder / DBT_PROJECT)
 
 
 def _env_var(name: str, default: object = None) -> object:
@@ -67,7 +84,7 @@ def with_profile(config: Config) -> Config:
     """The configuration with the database of the dbt profile as its baseline."""
     assert config.dbt
     output = _output(config.dbt)
-    match adapter := output.text("type").lower():
+    match adapter := output.required("type").lower():
         case "duckdb":
             path = output.text("path")
             if not path or path.startswith((":memory:", "md:", "motherduck:")) or "://" in path:
@@ -83,17 +100,18 @@ def with_profile(config: Config) -> Config:
 
 
 def _output(folder: Path) -> DbtSettings:
-    project = DbtSettings(folder / DBT_PROJECT)
+    """The settings of the target that dbt would use."""
+    project = project_settings(folder)
     chosen = os.environ.get("DBT_PROFILES_DIR")
     files = [each / "profiles.yml" for each in ([Path(chosen)] if chosen else [folder, Path.home() / ".dbt"])]
     path = next((each for each in files if each.is_file()), None)
     if path is None:
         cure = "Put one beside this file, or set DBT_PROFILES_DIR."
         raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, project.location))
-    name = os.environ.get("DBT_PROFILE") or project.text("profile")
+    name = os.environ.get("DBT_PROFILE") or project.required("profile")
     profile = DbtSettings(path).section(name)
     if profile is None:
-        raise InputError(Problem(f"There is no profile {shown(name)}.", "Check it with `dbt debug`.", Location(path)))
+        raise InputError(Problem(f"There is no profile {shown(name)}.", _DEBUG, Location(path)))
     target = os.environ.get("DBT_TARGET") or profile.text("target") or "default"
     output = (outputs := profile.section("outputs")) and outputs.section(target)
     if output is None:
@@ -103,11 +121,14 @@ def _output(folder: Path) -> DbtSettings:
 
 
 def _url(output: DbtSettings) -> str:
-    user, password = (quote(output.text(*keys), safe="") for keys in (["user"], ["password", "pass"]))
-    options = urlencode({key: value for key in _URL_OPTIONS if (value := output.text(key))})
-    host = output.text("host")
-    host = f"[{host}]" if ":" in host else quote(host, safe="")
-    return (
-        f"postgresql://{user}{password and ':' + password}@{host}:{output.text('port') or 5432}"
-        f"/{quote(output.text('dbname', 'database'), safe='')}{options and '?' + options}"
+    """A part that was left out would be taken from libpq's defaults, and so lead to some other database."""
+    host, port = output.required("host"), output.text("port").strip() or "5432"
+    if not re.fullmatch(r"[0-9]{1,5}", port):
+        raise InputError(Problem("`port` is not a port number.", _DEBUG, output.location))
+    host = f"[{quote(host, safe=':')}]" if ":" in host else quote(host, safe="")
+    user, password, database = (
+        quote(part, safe="")
+        for part in (output.required("user"), output.text("password", "pass"), output.required("dbname", "database"))
     )
+    options = urlencode({key: value for key in _URL_OPTIONS if (value := output.text(key))}, quote_via=quote)
+    return f"postgresql://{user}{password and ':' + password}@{host}:{port}/{database}{options and '?' + options}"

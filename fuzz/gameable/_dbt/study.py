@@ -69,6 +69,8 @@ def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> Built |
         found = [Built(contents, digest_of(sandbox, relation, dialect))]
     except Rejected:
         return None
+    if node.is_model and not columns:
+        return None
 
     def compare(mutant: OpenMutant) -> None:
         rebuild(mutant, pipeline, node, node.sql)

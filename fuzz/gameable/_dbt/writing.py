@@ -9,8 +9,7 @@ from pathlib import Path
 
 from gameable._dbt.cures import GENERIC, NewTest
 from gameable._dbt.pipeline import DbtNode, Pipeline
-from gameable._dbt.profile import DbtSettings
-from gameable._files.config import DBT_PROJECT
+from gameable._dbt.profile import project_settings
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import Block, Data, Layout, block_item
 from gameable._files.nodes import Node, parse_yaml
@@ -27,7 +26,7 @@ def entry_text(pipeline: Pipeline, test: NewTest) -> str:
 
 def add_tests(pipeline: Pipeline, tests: Iterable[NewTest]) -> list[FileEdit]:
     """The edits, first those that add the generic tests which the project lacks."""
-    folder = pipeline.folder / (DbtSettings(pipeline.folder / DBT_PROJECT).text("test-paths") or "tests") / "generic"
+    folder = pipeline.folder / (project_settings(pipeline.folder).texts("test-paths") or ["tests"])[0] / "generic"
     generics: dict[Path, FileEdit] = {}
     edits: dict[Path, FileEdit] = {}
     nested = _nests_arguments(pipeline)
@@ -53,9 +52,9 @@ def _entry(test: NewTest, *, nested: bool) -> Data:
 
 def _nests_arguments(pipeline: Pipeline) -> bool:
     """Whether a generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
-    flags = DbtSettings(pipeline.folder / DBT_PROJECT).section("flags")
+    flags = project_settings(pipeline.folder).section("flags")
     flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
-    return flag == "true" if flag else pipeline.version >= _ARGUMENTS_SINCE
+    return flag in ("true", "yes", "on") if flag else pipeline.version >= _ARGUMENTS_SINCE
 
 
 def _yaml_file(pipeline: Pipeline, node: DbtNode) -> Path:
@@ -70,7 +69,7 @@ def _added(edit: FileEdit, pipeline: Pipeline, test: NewTest, entry: Data) -> Fi
     old_style = re.search(r"\btests:", text) and "data_tests:" not in text
     key = "tests" if old_style or pipeline.version < _DATA_TESTS_SINCE else "data_tests"
     steps = [("models", test.node.name), *([("columns", test.column)] if test.column else [])]
-    holder, path = parse_yaml(text, edit.path, []), list[str | int]()
+    holder, path = parse_yaml(text, edit.path), list[str | int]()
     for depth, (section, name) in enumerate(steps):
         items = _child(holder, section)
         listed = items.value if items and isinstance(items.value, list) else []

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._files.validation import UNFILLED_CURE, ProblemList, check_spaces
+from gameable._files.validation import UNFILLED_CURE, ProblemList, check_spaces, check_unit
 from gameable._files.values import probe_from_words, unfilled_variables
 from gameable._model.errors import InputError, Location, Problem, shown
 from gameable._model.project import Config
@@ -96,6 +96,8 @@ def _asserted(text: str, query: str, tokens: list[Token], problems: ProblemList)
                 if found["colon"] and not start:
                     problems.add(line, str(error), "")
                 continue
+            for compare in () if found["words"].strip().endswith(("'", '"')) else probes[-1].compare:
+                check_unit(compare.op, compare.value, line, problems)
             if start or probes[1:]:
                 problems.add(line, "This `compare` would not be read.", "Keep one, in a comment above the query.")
     return probes[0] if probes else QueryProbe(query, no_rows=True)

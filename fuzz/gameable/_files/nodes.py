@@ -1,7 +1,7 @@
 """YAML as a tree that remembers where everything was written.
 
 Scalars follow YAML 1.2, and the tree is built straight from the parser's events: PyYAML's own loaders read `no` as
-false and `012` as 10, keep the last of two equal keys, and recurse without limit.
+false and `012` as 10, say nothing of two equal keys, and recurse without limit.
 """
 
 from __future__ import annotations
@@ -56,8 +56,11 @@ class Node:
     height: int = 0
 
 
-def parse_yaml(text: str, path: Path, problems: list[Problem]) -> Node:
-    """Mistakes that leave the rest readable are added to `problems`; the others raise InputError."""
+def parse_yaml(text: str, path: Path, problems: list[Problem] | None = None) -> Node:
+    """Mistakes that leave the rest readable are added to `problems`; the others raise InputError.
+
+    Without that list they are passed over, and the last of two equal keys counts, as it does for dbt.
+    """
     builder = _Builder(path, problems)
     try:
         return builder.document(_Parser(text))
@@ -79,7 +82,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Probl
     line = lines[number - 1]
     if re.match(r"[ -]*\t", line):
         cure = "Indent with spaces, not tabs."
-    elif pasted := pasting_cure(lines[max(number - 2, 0) : number]):
+    elif pasted := pasting_cure(lines[:number]):
         cure = pasted
     elif "nesting" in (error.problem or ""):
         # libyaml looks ahead within a line, and can meet its own limit before ours.
@@ -94,7 +97,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Probl
 
 
 class _Builder:
-    def __init__(self, path: Path, problems: list[Problem]) -> None:
+    def __init__(self, path: Path, problems: list[Problem] | None) -> None:
         self.path = path
         self.problems = problems
         self.anchors: dict[str, Node] = {}
@@ -154,7 +157,7 @@ class _Builder:
                 self._note(key.line, "A list or mapping stands where a key should.", _QUOTE_IT)
             elif key.text == "<<" and not key.style:
                 merged += value.value if isinstance(value.value, list) else [value]
-            elif key.text in own:
+            elif key.text in own and self.problems is not None:
                 first = node.keys[key.text].line
                 self._note(key.line, f"The key `{key.text}` is already on line {first}.", "Keep one of the two.")
             else:
@@ -187,7 +190,8 @@ class _Builder:
             raise self._stop(line, message, "Make it smaller.")
 
     def _note(self, line: int, message: str, cure: str) -> None:
-        self.problems.append(Problem(message, cure, Location(self.path, line)))
+        if self.problems is not None:
+            self.problems.append(Problem(message, cure, Location(self.path, line)))
 
     def _stop(self, line: int, message: str, cure: str) -> InputError:
         return InputError(Problem(message, cure, Location(self.path, line)))

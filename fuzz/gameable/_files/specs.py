@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from gameable._files.validation import CheckedNode, ProblemList, spelt, validate_yaml
-from gameable._files.values import checked_compare, default_label, split_quantity
+from gameable._files.validation import CheckedNode, ProblemList, check_unit, spelt, validate_yaml
+from gameable._files.values import checked_compare, default_label
 from gameable._model.engines import DEFAULT_ENGINE
 from gameable._model.errors import Location, Problem, shown
 from gameable._model.specs import (
@@ -163,7 +163,6 @@ def _compare(entry: CheckedNode, column: int, problems: ProblemList) -> Compare 
         return None
     op, node = Op(entry.text("op")), written.node
     bare = None if node.style and isinstance(value, str) else node.text
-    if bare and op not in (Op.EQ, Op.CONTAINS, Op.MATCHES) and isinstance(value, str) and split_quantity(value):
-        message = f"{shown(value)} is text, so any number is red against it."
-        problems.add(written.line, message, "Write the number alone, or quote it if it is text.", warning=True)
+    if bare:
+        check_unit(op, value, written.line, problems)
     return problems.attempt(written, lambda: checked_compare(op, value, bare, column))

@@ -32,7 +32,7 @@ class ListEditor:
         self.newline = ending[0] if ending else "\n"
         self.text = text if not text or text.endswith(("\n", "\r")) else text + self.newline
         self.path = path
-        self.root = self.parent = parse_yaml(self.text, path, [])
+        self.root = self.parent = parse_yaml(self.text, path)
         self.steps: list[str | int] = []
         for step in keys[:-1]:
             if isinstance(step, int) and isinstance(self.parent.value, list):
@@ -197,7 +197,7 @@ class ListEditor:
             holder = holder[key]
         holder[self.key] = items
         try:
-            found = _data(parse_yaml(text, self.path, []))
+            found = _data(parse_yaml(text, self.path))
         except InputError:
             found = None
         # As JSON, 1 differs from true and from 1.0.
@@ -229,7 +229,7 @@ def _data(node: Node) -> Any:
 def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
     """The file with the first value of `key` that reads as `old` changed to `new`, in the same
     layout where that can be."""
-    root = parse_yaml(text, path, [])
+    root = parse_yaml(text, path)
     values = (child for node in _walk(root) for name, child in _children(node).items() if spelt(name, [key]))
     node = next((child for child in values if child.value == old), None)
     if node is None:
@@ -242,7 +242,7 @@ def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
     for form in (in_place, flow(new) + written[len(written.rstrip()) :]):
         changed = text[: node.start] + form + text[node.end :]
         with suppress(InputError):
-            if _data(parse_yaml(changed, path, [])) == _data(root):
+            if _data(parse_yaml(changed, path)) == _data(root):
                 return changed
     cure = "Write it out without anchors or aliases, and run the command again."
     raise InputError(

@@ -43,8 +43,8 @@ def read_verbatim(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> tuple[str, 
 
 
 def pasting_cure(lines: Sequence[str]) -> str | None:
-    """For lines that a parser refused: the cure for what came along when they were copied from a page."""
-    for line in lines:
+    """The cure for what came along with text that was copied from a page. A parser has refused the last of `lines`."""
+    for line in [line for line in lines if line.strip(" ") and not line.lstrip(" ").startswith("#")][-2:]:
         if line.startswith("```"):
             return "Remove the ``` lines: they are Markdown."
         if space := ODD_SPACE.search(line):

@@ -19,8 +19,9 @@ import jsonschema_rs
 
 from gameable._files.nodes import Node, parse_yaml
 from gameable._files.text import ODD_SPACE
-from gameable._files.values import QUOTED_OR_COMMENT, Value, parse_number, unfilled_variables
+from gameable._files.values import QUOTED_OR_COMMENT, Value, parse_number, split_quantity, unfilled_variables
 from gameable._model.errors import InputError, Location, Problem, nearest, shown
+from gameable._model.specs import Op
 
 T = TypeVar("T")
 
@@ -306,7 +307,15 @@ def check_embedded_sql(entry: CheckedNode, text: str, problems: ProblemList, key
         check_spaces(sql, entry.line, problems)
 
 
+def check_unit(op: Op, value: Value, line: int, problems: ProblemList) -> None:
+    """Warn of an unquoted value such as `100 rows`, which is compared as text."""
+    if op not in (Op.EQ, Op.CONTAINS, Op.MATCHES) and isinstance(value, str) and split_quantity(value):
+        message = f"{shown(value)} is text, so any number is red against it."
+        problems.add(line, message, "Write the number alone, or quote it if it is text.", warning=True)
+
+
 def check_spaces(sql: str, line: int, problems: ProblemList) -> None:
+    """Warn of a no-break space or the like outside the SQL's strings and comments."""
     if not sql.isascii() and (space := ODD_SPACE.search(QUOTED_OR_COMMENT.sub("", sql))):
         message = f"This SQL holds the special space U+{ord(space[0]):04X}, which databases read as part of a name."
         problems.add(line, message, "Retype its spaces.", warning=True)

@@ -3,14 +3,17 @@
 import json
 import os
 import time
-from functools import cache
+from collections import Counter, defaultdict
+from functools import cache, reduce
+from operator import getitem
+from random import Random
 
 import pytest
 import yaml
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
+from gameable._dbt.cures import NewTest
 from gameable._dbt.manifest import read_pipeline
+from gameable._dbt.writing import add_tests
 from gameable._model.errors import CouldNotVerify
 from tests.support.dbt import library
 from tests.support.projects import mutation
@@ -205,21 +208,88 @@ def test_another_warehouse_gets_one_message(project):
     )
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
-@given(st.data(), st.sampled_from([None, 7, "", "x", [], [None], {}, {"a": None}]))
-def test_no_damage_to_the_manifest_gives_a_traceback(project, built, data, junk):
-    manifest = json.loads((built("duckdb").root / MANIFEST).read_text()) | {"macros": {}}
-    holder, key = manifest, data.draw(st.sampled_from(["nodes", "sources", "unit_tests", "exposures", "metadata"]))
-    for _ in range(data.draw(st.integers(0, 4))):
-        if isinstance(holder[key], dict) and holder[key]:
-            holder, key = holder[key], data.draw(st.sampled_from(sorted(holder[key])))
-    holder[key] = junk
-    project.write(MANIFEST, json.dumps(manifest))
-    try:
-        outcome = read_pipeline(project.root, "duckdb").local("SELECT 1")
-    except CouldNotVerify as error:
-        outcome = str(error)
-    assert outcome == "SELECT 1" or "dbt compile" in outcome
+JUNK = (MISSING := object(), None, 7, True, "x", [None], {"a": None})
+
+
+def fields_in(holder, path=()):
+    """The path to every field and item, however deep."""
+    for key in holder if isinstance(holder, dict) else range(len(holder)):
+        yield (*path, key)
+        if isinstance(holder[key], dict | list):
+            yield from fields_in(holder[key], (*path, key))
+
+
+def damaged(text, path, junk):
+    """The JSON with one field left out or replaced. None where it would keep its type, which no reader can notice."""
+    whole = json.loads(text)
+    holder = reduce(getitem, path[:-1], whole)
+    if type(holder[path[-1]]) is type(junk) or (junk is MISSING and isinstance(holder, list)):
+        return None
+    if junk is MISSING:
+        del holder[path[-1]]
+    else:
+        holder[path[-1]] = junk
+    return json.dumps(whole)
+
+
+def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(project):
+    manifest = json.loads((project.root / MANIFEST).read_text()) | {"docs": {}, "child_map": {}}
+    manifest["macros"] = {id: each for id, each in manifest["macros"].items() if each["package_name"] == "library"}
+    text, sound, dice = json.dumps(manifest), read_pipeline(project.root, "duckdb"), Random(19)
+    # Each field is tried once for each type of resource.
+    kinds = defaultdict(list)
+    for path in fields_in(manifest):
+        kinds[tuple(str(key).partition(".")[0] for key in path)].append(path)
+    outcomes = Counter()
+    for path, junk in [(dice.choice(paths), dice.choice(JUNK)) for paths in kinds.values()]:
+        if changed := damaged(text, path, junk):
+            project.write(MANIFEST, changed)
+            try:
+                outcome = "same" if read_pipeline(project.root, "duckdb") == sound else "other"
+            except CouldNotVerify as error:
+                outcome = "refused" if "dbt compile --full-refresh" in str(error) else str(error)
+            outcomes[outcome] += 1
+            if outcome == "other":
+                run = project.json("fuzz", "--no-export", "--jobs", 1, "--budget", "10m")
+                assert (run.exit, "gameable" in run.verdicts.values()) == (1, True), (path, junk)
+    assert outcomes.keys() == {"same", "other", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        (("nodes", "model.library.daily_loans"), "lacks `model.library.daily_loans`"),
+        (("nodes", "model.library.members", "depends_on"), "see `nodes` in `/nodes/model.library.members/depends_on`"),
+        (("nodes", "model.library.loans", "extra_ctes"), "no SQL for loan_fees"),
+        (("nodes", "model.library.loans", "config", "contract"), "see `contract`"),
+        (("unit_tests",), "lacks `unit_test.library"),
+    ],
+)
+def test_what_a_manifest_lacks_is_named_and_not_passed_over(project, path, said):
+    project.write(MANIFEST, damaged((project.root / MANIFEST).read_text(), path, MISSING))
+    with pytest.raises(CouldNotVerify, match=said):
+        read_pipeline(project.root, "duckdb")
+
+
+def test_a_test_that_only_warns_is_not_taken_to_fail_when_its_severity_is_lost(project):
+    (warning,) = (test.id for test in read_pipeline(project.root, "duckdb").tests if not test.error_if)
+    edit_manifest(project, warning, lambda node: node["config"].pop("severity"))
+    with pytest.raises(CouldNotVerify, match="see `severity`"):
+        read_pipeline(project.root, "duckdb")
+
+
+def test_an_incremental_model_may_read_a_table_whose_name_starts_with_its_own(project):
+    unquoted = {"relation_name": "library.main.daily", "compiled_code": "select * from library.main.daily_raw"}
+    edit_manifest(project, "model.library.daily_loans", lambda node: node.update(unquoted))
+    assert read_pipeline(project.root, "duckdb").named("daily_loans").sql == unquoted["compiled_code"]
+
+
+def test_a_test_is_added_under_the_key_that_dbt_reads_of_two_equal_ones(project):
+    project.edit("models/marts/marts.yml", "  - name: members\n", "  - name: members\n    columns: [{name: fees}]\n")
+    os.utime(project.root / MANIFEST, (time.time() + 9,) * 2)
+    pipeline = read_pipeline(project.root, "duckdb")
+    (edit,) = add_tests(pipeline, [NewTest(pipeline.named("members"), "not_null", "fees")])
+    assert yaml.safe_load(edit.after)["models"][1]["columns"][-1] == {"name": "fees", "data_tests": ["not_null"]}
 
 
 def test_a_project_without_data_proves_nothing(project):

@@ -37,6 +37,12 @@ def test_an_opening_comment_gives_the_assertion(opening):
     assert check.location.line == opening.count("\n") + 1
 
 
+@pytest.mark.parametrize(("value", "warned"), [("100 rows", [1]), ("5%", [1]), ("'5%'", []), ("100", [])])
+def test_a_number_with_a_unit_is_warned_of_unless_it_is_quoted(value, warned):
+    _, warnings = parse_check(f"-- compare: gte {value}\n{COUNT}", Path("a.sql"))
+    assert [each.location.line for each in warnings if "is text" in each.message] == warned
+
+
 def test_what_only_looks_like_a_variable_or_a_second_statement_is_sql():
     query = "SELECT a::text, b[1:n], ' :day; -- compare: eq 1', $q$ ; $q$ -- {{ ds }}; @x\nFROM t WHERE c @> d"
     check, warnings = parse_check(query, Path("a.sql"))

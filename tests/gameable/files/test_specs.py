@@ -105,6 +105,7 @@ def test_scalars_follow_yaml_1_2(op, written, value):
         (SQL + "\texpect: x", 5, "not tabs"),
         (SQL + "  expect: 'open\n\nwhy: x\n", 5, "Close the quote"),
         (SQL + "why:\xa0x\nowner: y", 5, "U+00A0"),
+        (SQL + "why:\xa0x\n\n# Who to ask.\nowner: y", 5, "U+00A0"),
         (f"```yaml\n{SQL}```", 1, "Markdown"),
         (SQL + "  expect: a: b", 5, "quote a value"),
         (SQL + '  expect: "\\d"', 5, "single quotes"),
