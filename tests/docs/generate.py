@@ -21,25 +21,50 @@ CATALOGUE = f"""# The fault catalogue
 
 {NOTICE}
 
-Each operator harms one aspect. Catching a **plain** one makes a claim; [Why a survivor is GAMEABLE](verdicts.md) gives
-the rule. A finding's id is its operator, table and first column: `blank-values-users-email`.
+This page lists every way in which `gameable fuzz` breaks a database. Each is called an *operator*. For example, the
+operator `blank-values` makes this fault for the column `users.email`:
 
-A *learned* one breaks a [rule](rules.md) that the rows were seen to obey, in the newest batch or in a few rows. Those
-make the score. They are findings only for a table that `guards:` or `--claim-all` claims.
+```sql
+UPDATE users SET email = '';
+```
 
-Operators apply by what the DDL and a profile of the rows say that a column is: a key, a link (a foreign key, or a
-probe's join), a timestamp (ISO text, epoch seconds or milliseconds, Julian days), a number, a flag, one of a few
-choices, text, JSON or a vector. Row faults come in extents: all rows, all but one, a head, a tail, one group, one row.
-Where a constraint refuses a fault or a trigger undoes it, that is dropped first.
+If that gets past a check, the finding's id is `blank-values-users-email`: the operator, the table and the first column.
+
+The operators are grouped by the [aspect](verdicts.md#aspects) that they harm, and two sorts are marked:
+
+- A **plain** operator is in bold. A check that catches its fault thereby [claims](verdicts.md#claims) to guard that aspect.
+- A *learned* operator is in italics. It breaks a [rule](rules.md) that the rows were seen to obey, in the newest batch or
+  in a few rows. These faults make up the score, and become findings only under `guards` or `--claim-all`.
+
+Which operators apply to a column depends on what its definition and its rows show it to be. It may be a key, a link (a
+foreign key, or a join in a check), a timestamp (as ISO text, epoch seconds, milliseconds or Julian days), a number, a flag,
+one of a few choices, text, JSON or a vector.
+
+A fault in rows is tried on all of them, on all but one, on the first or last few, on one group, and on one row. If a
+constraint refuses the fault or a trigger undoes it, that constraint or trigger is dropped first.
 """
 
-EXITS = """
-| exit | meaning |
+COMMANDS = f"""# Commands
+
+{NOTICE}
+
+```sh
+gameable verify            # test every health check of the project
+gameable verify orders     # test only the one whose ID is orders
+gameable verify --help     # print the text that you see below
+```
+
+You can run each command from the project's root or from any folder below it. The [glossary](tutorial.md#glossary)
+explains the words, and [`--target`](run.md#which-database-is-read) has a section of its own.
+
+## Exit codes
+
+| Exit | Meaning |
 |---|---|
-| 0 | green; the gate passed; nothing new was found |
-| 1 | red; a GAMEABLE, ERROR, BRITTLE or FLAKY mutation; a red baseline; a new finding; a violation |
-| 2 | a wrong call or an invalid file. The message gives file, line and the cure |
-| 77 | CNV, could not verify: nothing failed, but something went unchecked, such as a missing or locked database |
+| 0 | All is well: the checks are green, `verify` passed, or nothing new was found |
+| 1 | A check is red, a mutation got a [failing verdict](suites.md#verdicts), or there is a new finding or a violation |
+| 2 | The call is wrong or a file is invalid. The message gives the file, the line and what to do |
+| 77 | Could not verify (CNV). Nothing failed, but something went unchecked, for example a missing or locked database |
 """
 
 
@@ -47,12 +72,12 @@ def catalogue():
     parts = [CATALOGUE]
     for aspect in Aspect:
         rows = [_operator(each) for each in OPERATORS.values() if each.aspect is aspect]
-        parts.append("\n".join([f"## {aspect}", "", "| operator | fault |", "|---|---|", *rows, ""]))
+        parts.append("\n".join([f"## {aspect}", "", "| Operator | Its fault |", "|---|---|", *rows, ""]))
     return "\n".join(parts)
 
 
 def commands():
-    parts = [f"# Commands\n\n{NOTICE}\n\nEach runs from the project's root or any folder below it.\n{EXITS}"]
+    parts = [COMMANDS]
     root = click.Context(cli, info_name="gameable", terminal_width=116)
     for name in cli.commands:
         command = cli.get_command(root, name)

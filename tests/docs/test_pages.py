@@ -12,6 +12,11 @@ from tests.support.projects import CHECKOUT, Project
 README = CHECKOUT / "README.md"
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?:#|--) ([\w/.-]+\.\w+)\n")
+TRANSCRIPTS = (
+    *("README", "tutorial reports", "init", "rehearsal", "specs suites", "rules", "fuzzing", "verdicts"),
+    *("run", "postgresql", "safety", "python", "hypothesis-ddl"),
+)
+"""Pages that share an entry share a project, and run in that order."""
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -19,16 +24,30 @@ def test_a_generated_page_is_current(path):
     assert path.read_text("utf-8") == PAGES[path](), "Run `poe docs`."
 
 
-def test_every_link_leads_to_a_file_and_the_readme_links_every_page():
-    links = {
-        page: {
-            (page.parent / target).resolve()
-            for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
-        }
+def links(page):
+    """The file and the section of each link within the repository."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    return [((page.parent / (file or page.name)).resolve(), section) for file, section in found]
+
+
+def sections(page):
+    """Its headings, as GitHub spells them in a link."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_to_a_section_of_it():
+    broken = [
+        f"{page.name}: {file.name}#{section}"
         for page in (README, *DOCS.glob("*.md"))
-    }
-    assert [target for targets in links.values() for target in targets if not target.exists()] == []
-    assert set(DOCS.glob("*.md")) <= links[README]
+        for file, section in links(page)
+        if not file.exists() or (section and section not in sections(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
+    assert set(DOCS.glob("*.md")) <= {file for file, _ in links(README)}
 
 
 def test_the_architecture_page_draws_the_layers_that_are_enforced():
@@ -37,19 +56,21 @@ def test_the_architecture_page_draws_the_layers_that_are_enforced():
     assert [" | ".join(re.findall(r"`(\w+)`", row)) for row in rows] == contracts[0]["layers"]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [README, *(DOCS / f"{name}.md" for name in ("tutorial", "python", "hypothesis-ddl", "postgresql", "rehearsal"))],
-    ids=lambda page: page.name,
-)
-def test_a_transcript_is_true(page, tmp_path):
+def test_every_page_with_a_transcript_is_run():
+    with_transcript = {page.stem for page in DOCS.glob("*.md") if "```console" in page.read_text("utf-8")}
+    assert with_transcript == {name for names in TRANSCRIPTS for name in names.split()} - {"README"}
+
+
+@pytest.mark.parametrize("names", TRANSCRIPTS)
+def test_a_transcript_is_true(names, tmp_path):
     """A block that starts with a file's name is written to it. In a transcript `...` stands for anything."""
-    if page.stem == "postgresql":
+    pages = [README if name == "README" else DOCS / f"{name}.md" for name in names.split()]
+    if names == "postgresql":
         server()  # It puts the server's programs on PATH, or skips.
     project = Project(tmp_path, None)
     (tmp_path / "gameable.toml").unlink()
     commands = 0
-    for language, text in BLOCK.findall(page.read_text("utf-8")):
+    for language, text in BLOCK.findall("".join(page.read_text("utf-8") for page in pages)):
         if name := FILE_NAME.match(text):
             project.write(name[1], text)
         for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():

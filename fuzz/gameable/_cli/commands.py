@@ -51,7 +51,10 @@ class _Commands(click.Group):
 def cli() -> None:
     """Prove that a SQL health check goes red when its database breaks.
 
-    Exit codes: 0 passed, 1 failed, 2 wrong call or invalid file, 77 could not verify.
+    A health check is called a determiner, and an ID on the command line names one. If you have none yet, start with
+    `gameable init --db app.db`.
+
+    Exit codes: 0 passed, 1 failed, 2 wrong call or invalid file, 77 could not verify (CNV).
     """
 
 
@@ -63,9 +66,9 @@ def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tup
     return project, resolved
 
 
-@cli.command("verify", short_help="The gate: run the curated mutation suites.")
+@cli.command("verify", short_help="Prove that each check catches the failures in its suite.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
-@click.option("--witnesses", is_flag=True, help="Run the exported witnesses too.")
+@click.option("--witnesses", is_flag=True, help="Also run the mutations that `fuzz` has saved.")
 @shard_option
 @target_option
 @now_option
@@ -73,7 +76,10 @@ def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tup
 def verify_command(
     ids: tuple[str, ...], witnesses: bool, shard: Shard | None, target: str | None, now: datetime | None, output: Output
 ) -> None:
-    """The gate: run each curated mutation on a throwaway baseline, and check that its determiner reacts as expected."""
+    """Prove that each check catches the failures that its suite lists. This is the gate for CI.
+
+    It runs each mutation of the suite on a throwaway database, and fails unless the check reacts as expected.
+    """
 
     def work() -> Report:
         from gameable._commands.setting import verify
@@ -83,30 +89,30 @@ def verify_command(
     emit(output, work)
 
 
-@cli.command("fuzz", short_help="Find, shrink and export witnesses.")
+@cli.command("fuzz", short_help="Find the faults that get past your checks.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
 @click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
-@click.option(
-    "--max-mutants", type=click.IntRange(min=1), help="Stop after that many. One job runs them, in a fixed order."
-)
-@click.option("--claim-all", is_flag=True, help="Claim everything in scope, so that every survivor is a witness.")
+@click.option("--max-mutants", type=click.IntRange(min=1), help="Stop after this many faults, tried in a fixed order.")
+@click.option("--claim-all", is_flag=True, help="Report every fault that a check misses in the tables that it reads.")
 @click.option(
     "--fail-on",
     type=click.Choice([choice.value for choice in FailOn], case_sensitive=False),
     default=FailOn.NEW.value,
     show_default=True,
-    help="The findings that give exit 1.",
+    help="Which findings give exit 1.",
 )
-@click.option("--min-score", type=SHARE, metavar="P%", help="Exit 1 where fewer of the ordinary faults are caught.")
-@click.option("--all", "everything", is_flag=True, help="Show every finding and blind spot, and each determiner's map.")
-@click.option("--no-export", is_flag=True, help="Write no witness file.")
-@click.option("--trace", type=FILE, help="Write a JSON line for each mutant that is run.")
-@click.option("--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one for each core]")
+@click.option("--min-score", type=SHARE, metavar="P%", help="Exit 1 if the score is lower than this.")
+@click.option("--all", "everything", is_flag=True, help="Show every finding, and what each check guards.")
+@click.option("--no-export", is_flag=True, help="Do not save the findings in the witness files.")
+@click.option("--trace", type=FILE, help="Write a JSON line for each fault that is tried.")
+@click.option(
+    "--jobs", type=click.IntRange(min=1), help="The number of worker processes.  [default: one for each core]"
+)
 @shard_option
-@click.option("--db", metavar="PATH_OR_URL", help="Fuzz one query on a snapshot of this database, with no project.")
-@click.option("--query", metavar="SQL", help="With --db: the check.")
-@click.option("--compare", metavar="'OP VALUE'", help="With --db: its assertion, such as 'gte 100' or 'no-rows'.")
+@click.option("--db", metavar="PATH_OR_URL", help="Fuzz one query on a copy of this database, with no project.")
+@click.option("--query", metavar="SQL", help="With --db: the check's query.")
+@click.option("--compare", metavar="'OP VALUE'", help="With --db: the right answer, such as 'gte 100' or 'no-rows'.")
 @target_option
 @now_option
 @output_options
@@ -131,7 +137,10 @@ def fuzz_command(
     now: datetime | None,
     output: Output,
 ) -> None:
-    """Break a throwaway baseline in every way that its schema suggests, and report what gets past each determiner."""
+    """Break a throwaway database in every way that its schema and rows suggest, and report what gets past each check.
+
+    The SQL that shows a hole is called its witness. In a project, witnesses are saved for `harden` and `promote`.
+    """
 
     def work() -> Report:
         _check_form(db, query, compare, bool(ids or target or shard))
@@ -174,17 +183,17 @@ def _check_form(db: str | None, query: str | None, compare: str | None, in_proje
         )
 
 
-@cli.command("promote", short_help="Move findings into the curated suite.")
+@cli.command("promote", short_help="Move findings into a suite, or accept them.")
 @click.argument("spec", metavar="ID", shell_complete=complete_ids)
 @click.argument("findings", nargs=-1, required=True, metavar="FINDING...")
-@click.option("--gap", metavar="REASON", help="Accept the findings as documented gaps.")
+@click.option("--gap", metavar="REASON", help="Accept the findings as known gaps, for this reason.")
 @target_option
 @now_option
 @output_options
 def promote_command(
     spec: str, findings: tuple[str, ...], gap: str | None, target: str | None, now: datetime | None, output: Output
 ) -> None:
-    """Move witnesses into the curated suite as `expect: fail`, so that the gate fails until they are caught."""
+    """Move findings of `fuzz` into the suite of the check ID, so that `verify` fails until they are caught."""
 
     def work() -> Report:
         from gameable._commands.promote import promote
@@ -194,12 +203,12 @@ def promote_command(
     emit(output, work)
 
 
-@cli.command("harden", short_help="Write proven probes that close the findings.")
+@cli.command("harden", short_help="Add what a check needs to close its holes.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
-@click.option("--claim-all", is_flag=True, help="Close every survivor in scope, not only what is claimed.")
+@click.option("--claim-all", is_flag=True, help="Close every hole in the tables that a check reads.")
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
-@click.option("--write", is_flag=True, help="Add the probes to the specs, and their witnesses to the suites.")
-@click.option("--random-seed", type=int, help="Repeat an earlier run. It matters only where the budget is too short.")
+@click.option("--write", is_flag=True, help="Change the specs, and add the closed holes to the suites.")
+@click.option("--random-seed", type=int, help="Repeat an earlier run. It matters only if the budget runs out.")
 @target_option
 @now_option
 @output_options
@@ -214,7 +223,7 @@ def harden_command(
     now: datetime | None,
     output: Output,
 ) -> None:
-    """Find probes that close each determiner's findings, prove them, and print the change to its spec."""
+    """Find the rules and mended queries that close the holes in each check, prove them, and print the change."""
 
     def work() -> Report:
         from gameable._commands.fuzz import choose_seed
@@ -231,9 +240,9 @@ def harden_command(
     emit(output, work)
 
 
-@cli.command("run", short_help="Evaluate determiners on the target.")
+@cli.command("run", short_help="Evaluate the checks on the real database.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
-@click.option("--probe", is_flag=True, help="Evaluate only the probes, and leave out the command.")
+@click.option("--probe", is_flag=True, help="Evaluate only the probes, and not a check's own command.")
 @click.option("--prometheus", type=MARKUP_FILE, help="Also write metrics for the node exporter's textfile collector.")
 @target_option
 @now_option
@@ -241,9 +250,10 @@ def harden_command(
 def run_command(
     ids: tuple[str, ...], probe: bool, prometheus: Path | None, target: str | None, now: datetime | None, output: Output
 ) -> None:
-    """Evaluate determiners on the real database, which is only read.
+    """Evaluate the checks on the real database, which is only read.
 
-    With no ID, all that a machine can judge there. The exit code is the worst answer: 1 red, 77 CNV, 0 green.
+    Without an ID, it evaluates every check that a machine can judge there. The exit code is the worst answer: 1 for
+    red, 77 for could not verify, and 0 for green.
     """
 
     def work() -> Report:
@@ -278,7 +288,7 @@ def rehearse_command(
     now: datetime | None,
     output: Output,
 ) -> None:
-    """Run a migration on a copy, and report what it loses unasked and the valid rows that break it.
+    """Run a migration on a copy, and report what it loses without saying so, and the valid rows that make it fail.
 
     With no file and no command, it runs Alembic up to its head. A real database is only read.
     """
@@ -296,16 +306,16 @@ def rehearse_command(
     emit(output, work)
 
 
-@cli.command("refresh", short_help="Update the rules that a change of the schema has outdated.")
+@cli.command("refresh", short_help="Update the rules after a change of the schema.")
 @click.option("--write", is_flag=True, help="Make the changes.")
 @click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for studying new tables.")
 @target_option
 @now_option
 @output_options
 def refresh_command(write: bool, budget: float, target: str | None, now: datetime | None, output: Output) -> None:
-    """After an intended change of the schema: update the rules that it outdates, and add starters for new tables.
+    """Update the rules that an intended change of the schema has outdated, and write checks for new tables.
 
-    Every rule that would be weakened is listed. A probe that a person wrote is never touched.
+    It lists every rule that it would weaken, and never changes a query that a person wrote.
     """
 
     def work() -> Report:
@@ -326,27 +336,27 @@ def lint_command(strict: bool, output: Output) -> None:
     emit(output, lambda: lint(Path.cwd(), strict=strict))
 
 
-@cli.command("determinism", short_help="Scan sources for forbidden operations.")
+@cli.command("determinism", short_help="Scan source code for clocks, randomness and floats.")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
 @output_options
 def determinism_command(paths: tuple[str, ...], output: Output) -> None:
-    """Scan sources for forbidden operations.
+    """Scan source code for clocks, randomness and floats.
 
-    Reads Python, JavaScript, TypeScript and SQL, and prints file:line:token for randomness, clocks, floats and the
-    like. Test files and folders are left out. To excuse a line, add the comment `determinism: ignore -- REASON`.
+    It reads Python, JavaScript, TypeScript and SQL, and prints file:line:token for each operation that could make a
+    result vary. Test files are left out. To excuse a line, add the comment `determinism: ignore -- REASON`.
     """
     from gameable._commands.determinism import scan_report
 
     emit(output, lambda: scan_report(paths))
 
 
-@cli.command("init", short_help="Start a project, with proven starter specs.")
-@click.option("--db", metavar="PATH_OR_URL", help="Start from a snapshot of this database, and not from Alembic.")
-@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for finding probes.")
+@cli.command("init", short_help="Start a project, with checks learned from your data.")
+@click.option("--db", metavar="PATH_OR_URL", help="Learn from a copy of this database, and not from Alembic.")
+@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for learning rules.")
 @now_option
 @output_options
 def init_command(db: str | None, budget: float, now: datetime | None, output: Output) -> None:
-    """Write gameable.toml and, where there is no spec yet, a proven spec and suite for each table.
+    """Write gameable.toml and, unless you have checks of your own, a check and a suite for each table.
 
     It overwrites nothing, and only reads the database.
     """
@@ -360,9 +370,9 @@ def init_command(db: str | None, budget: float, now: datetime | None, output: Ou
     emit(output, work)
 
 
-@cli.command("seed", short_help="Print seed rows for the tables that have none.")
+@cli.command("seed", short_help="Print made-up rows for the tables that are empty.")
 @click.argument("tables", nargs=-1, metavar="[TABLE]...")
-@click.option("--db", metavar="PATH_OR_URL", help="Use this database's schema, and not the project's baseline.")
+@click.option("--db", metavar="PATH_OR_URL", help="Use this database's schema, and not the project's.")
 @click.option("--rows", type=click.IntRange(1, 10_000), default=30, show_default=True, help="Rows for each table.")
 @click.option("--random-seed", type=int, default=0, show_default=True, help="The same number gives the same SQL.")
 @target_option
@@ -379,7 +389,7 @@ def seed_command(
 ) -> None:
     """Print INSERT statements for the tables that have no rows, proven on a throwaway copy. Nothing is changed.
 
-    With TABLE, only for those tables, their empty parents and their search and vector tables.
+    With TABLE, it fills only those tables, their empty parents, and their search and vector tables.
     """
 
     def work() -> Report:

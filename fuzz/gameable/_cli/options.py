@@ -86,8 +86,8 @@ SHARE = Parsed("share", _parse_share)
 FILE = _OutputFile(*_SOURCES)
 MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
-target_option = click.option("--target", metavar="TARGET", help=TARGET_FORMS)
-now_option = click.option("--now", type=Parsed("time", _parse_time), help="The clock that probes see, in ISO 8601.")
+target_option = click.option("--target", metavar="TARGET", help=f"The database: {TARGET_FORMS}")
+now_option = click.option("--now", type=Parsed("time", _parse_time), help="The time that checks see, in ISO 8601.")
 shard_option = click.option("--shard", type=Parsed("K/N", _parse_shard), help="Do only part K of N, for a CI matrix.")
 
 
