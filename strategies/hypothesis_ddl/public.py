@@ -13,12 +13,12 @@ from hypothesis.errors import InvalidArgument
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults import drawing
-from hypothesis_ddl.faults.fault import Fault, Step, describe, render
+from hypothesis_ddl.faults.fault import Fault, Step, describe, render, render_or_empty
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
+from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict
 from hypothesis_ddl.schema.model import ConstraintKind, Schema, Table
 from hypothesis_ddl.valid_rows.strategy import row_strategy
 from hypothesis_ddl.valid_rows.values import Cell
@@ -94,7 +94,7 @@ def _families(survey: Survey, names: Sequence[str], aspects: Collection[str]) ->
     for operator in OPERATORS.values():
         for name in names if operator.aspect in aspects else ():
             for variants in operator.families(survey.site(name)).values():
-                if possible := [fault for fault in variants if _sql(survey.schema, [Step(fault)])]:
+                if possible := [fault for fault in variants if render_or_empty(survey.schema, [Step(fault)])]:
                     yield possible
 
 
@@ -119,7 +119,7 @@ def _cleared(schema: Schema, step: Step) -> Step:
     step = replace(step, cleared=())
     for drop in dict.fromkeys(drops):
         wider = replace(step, cleared=(*step.cleared, drop))
-        step = wider if _sql(schema, [wider]) else step
+        step = wider if render_or_empty(schema, [wider]) else step
     return step
 
 
@@ -127,13 +127,6 @@ def _mutation(schema: Schema, drawn: Sequence[Step]) -> Mutation:
     """A step that the ones before it have made impossible is left out."""
     steps: list[Step] = []
     for step in drawn:
-        steps += [step] if _sql(schema, [*steps, step]) else []
+        steps += [step] if render_or_empty(schema, [*steps, step]) else []
     description = ", and ".join(map(describe, steps))
     return Mutation(render(schema, steps), description, tuple(step.fault.operator for step in steps))
-
-
-def _sql(schema: Schema, steps: Sequence[Step]) -> str:
-    try:
-        return render(schema, steps)
-    except Inapplicable:
-        return ""

@@ -260,6 +260,27 @@ class Cursor:
         """The name that opens each item in the parentheses that come next."""
         return tuple(item.name() for item in self.group().items())
 
+    def assigned(self, *signs: str) -> tuple[str, ...]:
+        """The columns that this item of a SET list assigns: those before one of the signs. None in a FROM list."""
+        columns = self.name_list() if self.at("(") else (self.next().value,)
+        return columns if self.at(*signs) else ()
+
+    def strings(self) -> tuple[str, ...]:
+        """The values of the string literals that are left. It does not move."""
+        return tuple(token.value for token in self.rest().tokens if token.kind is TokenKind.STRING)
+
+    def trigger_events(self) -> tuple[str, ...]:
+        """Those of INSERT, UPDATE and DELETE that are in what is left. It does not move."""
+        return tuple(event.upper() for event in ("insert", "update", "delete") if self.has(event))
+
+    def column_uses(self, *not_after: str) -> list[str]:
+        """The names in an expression that may be columns: all but functions, types, collations and the given places."""
+        tokens = zip([END, *self.tokens], self.tokens, [*self.tokens[1:], END], strict=False)
+        skipped = ("::", "collate", *not_after)
+        return [
+            own.value for last, own, ahead in tokens if own.is_name and last.key not in skipped and ahead.key != "("
+        ]
+
     def commas(self) -> tuple[Span, ...]:
         """Where the commas between its items stand, wherever the cursor is."""
         cursor, found = Cursor(self.source, self.tokens), []
@@ -301,3 +322,25 @@ def cut_items(items: Iterable[Span], commas: Sequence[Span], gone: Collection[Sp
             cuts += waiting[started:]
             waiting, started = [], True
     return [(cut, "") for cut in (*cuts, *waiting)]
+
+
+def quoted_name(name: str) -> str:
+    """A name in double quotes."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def standard_literal(value: bool | int | float | str | None) -> str:
+    """A value as standard SQL writes it. Each dialect's `literal` deals with the values that it writes otherwise."""
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return "NULL" if value is None else str(value).upper() if isinstance(value, bool) else repr(value)
+
+
+def where_clause(condition: str) -> str:
+    """A WHERE clause with the space before it, or nothing for an empty condition."""
+    return f" WHERE {condition}" if condition else ""
+
+
+def all_of(*conditions: str) -> str:
+    """The conditions that are not empty, joined by AND."""
+    return " AND ".join(filter(None, conditions))

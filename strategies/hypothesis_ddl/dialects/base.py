@@ -13,10 +13,10 @@ from importlib import import_module
 from typing import Protocol
 
 from hypothesis_ddl.dialects import DIALECTS
-from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Stamp, Unit
+from hypothesis_ddl.profile.facts import DAY, HOUR, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
 from hypothesis_ddl.schema.changes import Change
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
-from hypothesis_ddl.sql import Cursor, Lexer
+from hypothesis_ddl.sql import Cursor, Lexer, where_clause
 
 
 class TextSearch(Protocol):
@@ -58,6 +58,8 @@ class Dialect(ABC):
     """Foreign keys stay on while a mutation runs, and their actions fire."""
     small_element = "int8"
     """What a vector's floats become to save space."""
+    text_type, bigint_type = "text", "bigint"
+    """How its casts spell these two types."""
     implicit_key: Column | None = None
     """The hidden column that numbers a table's rows."""
     text_search: TextSearch | None = None
@@ -75,13 +77,37 @@ class Dialect(ABC):
     @abstractmethod
     def literal(self, value: bool | int | float | str | bytes | None) -> str: ...
 
-    @abstractmethod
     def read_time(self, value: str, stamp: Stamp) -> str:
         """A column's value as a moment that the engine's date functions take."""
+        return {
+            Unit.NATIVE: value,
+            Unit.ISO: self.parse_time(value),
+            Unit.SECONDS: f"to_timestamp({value})",
+            Unit.MILLIS: f"to_timestamp({value} / 1000)",
+            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
+        }[stamp.unit]
+
+    def write_time(self, moment: str, stamp: Stamp) -> str:
+        """Such a moment as a column of that stamp writes it. A native column converts what it is given by itself."""
+        return {
+            Unit.NATIVE: moment,
+            Unit.ISO: self.format_time(moment, stamp),
+            Unit.SECONDS: f"{self.epoch(moment)}::{self.bigint_type}",
+            Unit.MILLIS: f"{self.epoch(moment)}::{self.bigint_type} * 1000",
+            Unit.JULIAN: f"{self.epoch(moment)} / {DAY} + {JULIAN_EPOCH}",
+        }[stamp.unit]
+
+    def parse_time(self, text: str) -> str:
+        """ISO text as a moment."""
+        return f"nullif({text}, '')::timestamptz"
 
     @abstractmethod
-    def write_time(self, moment: str, stamp: Stamp) -> str:
-        """Such a moment as a column of that stamp writes it."""
+    def format_time(self, moment: str, stamp: Stamp) -> str:
+        """A moment as text in the stamp's pattern."""
+
+    def epoch(self, moment: str) -> str:
+        """A moment in seconds since 1970."""
+        return f"extract(epoch FROM {moment})"
 
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
         """That many seconds from now, or the start of that day."""
@@ -121,11 +147,17 @@ class Dialect(ABC):
         return f"CAST({self.literal(self.vector_value(vector, [*run] * (vector.width // len(run))))} AS {column.type})"
 
     def zero_vector(self, column: Column, vector: Vector) -> str:
-        return self.repeated_vector(column, vector, [0])
+        if column.vector:
+            return self.repeated_vector(column, vector, [0])
+        return self.from_hex(f"repeat('00000000', {vector.width})")
 
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
         """None where the engine refuses NaN."""
-        return None
+        return None if column.vector else self.from_hex(f"repeat('ffffffff', {vector.width})")
+
+    def from_hex(self, digits: str) -> str:
+        """The blob that a text of hexadecimal digits spells."""
+        return f"decode({digits}, 'hex')"
 
     def blob_width(self, table: Table, column: Column) -> int | None:
         """How many floats a plain column's vectors have, where the table's DDL says so."""
@@ -204,11 +236,11 @@ class Dialect(ABC):
 
     def as_text(self, column: Column, value: str) -> str:
         """A column's value in a form that text functions take."""
-        return value
+        return value if self.stores_any_type or column.is_text else f"{value}::{self.text_type}"
 
     def from_text(self, column: Column, text: str) -> str:
         """A text expression in a form that the column takes."""
-        return text
+        return text if self.stores_any_type or column.is_text else f"CAST({text} AS {column.type})"
 
     def stored(self, column: Column, value: str) -> str:
         """A value read from a column, in a form that the same column takes again."""
@@ -236,22 +268,18 @@ class Dialect(ABC):
 
     def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
         assignments = ", ".join(f"{column.ref} = {value}" for column, value in values.items())
-        return (f"UPDATE {table.ref} SET {assignments}{clause(where)};",)
+        return (f"UPDATE {table.ref} SET {assignments}{where_clause(where)};",)
 
 
 def interval(seconds: int) -> tuple[int, str]:
     """A span of time in the largest unit that divides it: `(-2, "days")`."""
-    units = ((DAY, "days"), (3600, "hours"), (60, "minutes"), (1, "seconds"))
+    units = ((DAY, "days"), (HOUR, "hours"), (60, "minutes"), (1, "seconds"))
     return next((seconds // size, unit) for size, unit in units if seconds % size == 0)
 
 
 def _later(moment: str, seconds: int) -> str:
     count, unit = interval(abs(seconds))
     return f"{moment} {'-' if seconds < 0 else '+'} interval '{count} {unit}'" if seconds else moment
-
-
-def clause(where: str) -> str:
-    return f" WHERE {where}" if where else ""
 
 
 @cache

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
-from hypothesis_ddl.dialects.base import clause
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import RowEdit
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.schema.model import Column, ConstraintKind
+from hypothesis_ddl.sql import all_of, where_clause
 
 
 def renewed(site: Site, *, every_key: bool) -> list[Field]:
@@ -49,12 +49,11 @@ def copies(
     values = copied_values(site, fresh, None, given or {})
     if not values:
         return None
-    head = _insert_from(site, values) + site.table.ref
 
     def statements(where: str) -> tuple[str, ...]:
-        return (f"{head}{clause(' AND '.join(filter(None, (only, where))))};",)
+        return (site.insert_select(values, site.table.ref + where_clause(all_of(only, where))),)
 
-    return _adds(site, statements, predicate, values, Reach.ANY)
+    return site.inserts(statements, predicate, Reach.ANY, values)
 
 
 def padding(
@@ -66,12 +65,11 @@ def padding(
     values = copied_values(site, renewed(site, every_key=True), "1" if single else counter, given or {})
     if not values:
         return None
-    order, end = ", ".join(part if first else f"{part} DESC" for part in table.row_key), "first" if first else "last"
-    last = f"{table.ref} ORDER BY {order} LIMIT 1"
-    sql = _insert_from(site, values)
-    sql = f"{sql}{last};" if single else f"{_series(counter, number)} {sql}_series, (SELECT * FROM {last}) AS kept;"
+    end, last = "first" if first else "last", f"{table.ref} ORDER BY {table.key_terms(descending=not first)} LIMIT 1"
+    rows = last if single else f"_series, (SELECT * FROM {last}) AS kept"
+    sql = ("" if single else f"{_series(counter, number)} ") + site.insert_select(values, rows)
     predicate = f"a copy of the {end} row is added" if single else f"{number:,} copies of the {end} row are added"
-    return _adds(site, lambda _: (sql,), predicate, values, Reach.WHOLE)
+    return site.inserts(lambda _: (sql,), predicate, Reach.WHOLE, values)
 
 
 def _series(name: str, number: int) -> str:
@@ -79,15 +77,3 @@ def _series(name: str, number: int) -> str:
     return (
         f"WITH RECURSIVE _series({name}) AS (SELECT 1 UNION ALL SELECT {name} + 1 FROM _series WHERE {name} < {number})"
     )
-
-
-def _insert_from(site: Site, values: Mapping[Column, str]) -> str:
-    return f"{site.dialect.insert_into(site.table, list(values))} SELECT {', '.join(values.values())} FROM "
-
-
-def _adds(
-    site: Site, statements: Callable[[str], tuple[str, ...]], predicate: str, columns: Iterable[Column], reach: Reach
-) -> RowEdit:
-    written = tuple(column.name for column in columns)
-    noun = f"rows of {site.name}"
-    return RowEdit(site.table, "INSERT", statements, noun, predicate, site.rows, site.evidence(), True, written, reach)

@@ -97,8 +97,7 @@ class Edit:
         if self.verb == "UPDATE":
             return "\n".join(site.dialect.update(table, given, self.where))
         values = copied_values(site, renewed(site, every_key=True), "1", given)
-        rows = f"SELECT {', '.join(values.values())} FROM {table.ref} WHERE {self.where}"
-        return f"{site.dialect.insert_into(table, list(values))} {rows};"
+        return site.insert_select(values, f"{table.ref} WHERE {self.where}")
 
 
 def edits(
@@ -108,7 +107,7 @@ def edits(
 
     `order` are columns to count the rows by, before their key. With `bulk`, an edit may touch a share of the rows.
     """
-    keys = ", ".join(site.table.row_key)
+    keys = site.table.key_terms()
     key = site.table.row_value
 
     def rows(limit: object, skip: int = 0, *, newest: bool = True) -> str:

@@ -44,10 +44,8 @@ class Extent:
 
     def where(self, table: Table) -> str:
         """A condition on the table's rows; empty for all."""
-        keys = ", ".join(table.row_key)
-        key = table.row_value
-        backwards = self.shape in (Shape.BUT_LAST, Shape.TAIL)
-        order = ", ".join(f"{part} DESC" for part in table.row_key) if backwards else keys
+        key, keys = table.row_value, table.key_terms()
+        order = table.key_terms(descending=self.shape in (Shape.BUT_LAST, Shape.TAIL))
         offset = f" OFFSET {self.skip}" if self.skip else ""
         match self.shape:
             case Shape.ALL:
@@ -85,7 +83,6 @@ class Extent:
 
 PARTS = 100
 ALL = Extent()
-FIRST = Extent(Shape.HEAD, 1)
 LAST = Extent(Shape.TAIL, 1)
 EVERY_OTHER = Extent(Shape.EVERY, 2)
 

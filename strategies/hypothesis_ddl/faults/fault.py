@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.extents import ALL, Extent, Reach
-from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict
+from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema, Table
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 T = TypeVar("T")
+Statements = Callable[[str], tuple[str, ...]]
 
 VALUE_ASPECTS = (Aspect.PRESENCE, Aspect.UNIQUENESS, Aspect.REFERENCES, Aspect.DOMAIN, Aspect.FRESHNESS)
 """The aspects that are about a column's values: with no values left, each passes with nothing to check."""
@@ -58,7 +59,7 @@ class RowEdit:
     """The table from which an extent picks rows."""
     verb: str
     """`INSERT`, `UPDATE` or `DELETE`."""
-    statements: Callable[[str], tuple[str, ...]]
+    statements: Statements
     """The SQL, given the condition that picks the rows."""
     noun: str
     predicate: str
@@ -100,6 +101,16 @@ class Fault:
     """Further variants with other parameters, for the search."""
     operator: str = ""
     aspect: Aspect = Aspect.STRUCTURE
+
+    @property
+    def row_edit(self) -> RowEdit:
+        """The edit of a fault that is known to have one."""
+        assert self.edit is not None
+        return self.edit
+
+    def qualified(self, remark: str) -> Fault:
+        """The same fault, whose description goes on with the remark."""
+        return replace(self, edit=replace(self.row_edit, predicate=f"{self.row_edit.predicate}, {remark}"))
 
 
 def with_ladder(make: Callable[[T], Fault], first: T, others: Iterable[T]) -> Fault:
@@ -148,6 +159,14 @@ def render(schema: Schema, steps: Sequence[Step]) -> str:
     for table in {edit.table.name: edit.table for edit in edits if edit and edit.verb != "INSERT"}.values():
         statements += dialect.unlocking(schema, changes, table)
     return "\n".join((*statements, *(statement for step in steps for statement in step.statements)))
+
+
+def render_or_empty(schema: Schema, steps: Sequence[Step]) -> str:
+    """Like `render`, and empty where the steps are inapplicable."""
+    try:
+        return render(schema, steps)
+    except Inapplicable:
+        return ""
 
 
 def describe(step: Step, damaged: int | None = None) -> str:

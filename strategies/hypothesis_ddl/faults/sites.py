@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.base import Dialect, clause, dialect_named
+from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, with_ladder
+from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_ladder
 from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.words import is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
-from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Opaque, Schema, Storage, Table, View
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Opaque, Schema, Storage, Table, Vector, View
+from hypothesis_ddl.sql import all_of, where_clause
 
 _NO_ROWS = TableProfile(0, {})
 
@@ -120,39 +123,53 @@ class Site:
         structure = self.claims((part, *columns), Aspect.STRUCTURE)
         return Fault(self.name, part, structure.union(harms), columns, (change,), sentence=sentence)
 
+    def alters_column(self, column: str, change: Change, sentence: str, *aspects: Aspect) -> Fault:
+        """A schema fault of one column, which harms these aspects of it beside its structure."""
+        return self.alters(column, change, sentence, columns=(column,), harms=self.claims([column], *aspects))
+
     def evidence(self, columns: Iterable[Column] = ()) -> str:
         values = [*self.dialect.row_marks(self.schema, self.table)]
         values += [self.dialect.comparable(column, column.ref) for column in columns]
         named = ", ".join(f"{value} AS c{position}" for position, value in enumerate(values))
         return f"SELECT {named} FROM {self.table.ref}"
 
-    def updates(
-        self, values: Mapping[Column, str], noun: str, predicate: str, population: int, reach: Reach, only: str = ""
+    def updates(self, values: Mapping[Column, str], predicate: str, reach: Reach, only: str = "") -> RowEdit:
+        """An edit that sets columns to SQL expressions. `only` is a condition that holds beside the extent's."""
+
+        def statements(where: str) -> tuple[str, ...]:
+            return self.dialect.update(self.table, values, all_of(only, where))
+
+        return self._edit("UPDATE", statements, predicate, reach, values, self.evidence(values))
+
+    def deletes(self, predicate: str, reach: Reach, only: str = "") -> RowEdit:
+        """An edit that deletes the extent's rows, or with `only` those that meet this condition."""
+
+        def statements(where: str) -> tuple[str, ...]:
+            return (f"DELETE FROM {self.table.ref}{where_clause(only or where)};",)
+
+        return self._edit("DELETE", statements, predicate, reach, (), self.evidence())
+
+    def inserts(self, statements: Statements, predicate: str, reach: Reach, columns: Iterable[Column]) -> RowEdit:
+        """An edit whose statements add rows with values in these columns."""
+        return self._edit("INSERT", statements, predicate, reach, columns, self.evidence())
+
+    def _edit(
+        self, verb: str, statements: Statements, predicate: str, reach: Reach, columns: Iterable[Column], evidence: str
     ) -> RowEdit:
-        """`only` is a condition that holds beside the extent's."""
+        noun, written = f"rows of {self.name}", tuple(column.name for column in columns)
+        grows = verb == "INSERT"
+        return RowEdit(self.table, verb, statements, noun, predicate, self.rows, evidence, grows, written, reach)
 
-        def statements(where: str) -> tuple[str, ...]:
-            return self.dialect.update(self.table, values, " AND ".join(filter(None, (only, where))))
-
-        written = tuple(column.name for column in values)
-        return RowEdit(
-            self.table, "UPDATE", statements, noun, predicate, population, self.evidence(values), False, written, reach
-        )
-
-    def deletes(self, noun: str, predicate: str, reach: Reach, only: str = "") -> RowEdit:
-        def statements(where: str) -> tuple[str, ...]:
-            return (f"DELETE FROM {self.table.ref}{clause(only or where)};",)
-
-        return RowEdit(self.table, "DELETE", statements, noun, predicate, self.rows, self.evidence(), reach=reach)
+    def insert_select(self, values: Mapping[Column, str], rows: str) -> str:
+        """The statement that inserts these values for each of the rows. `rows` is what follows FROM."""
+        return f"{self.dialect.insert_into(self.table, list(values))} SELECT {', '.join(values.values())} FROM {rows};"
 
     def unlinked(self, only: str = "") -> tuple[Change, ...]:
         """Drops the foreign keys, of all tables or of one, that would refuse or spread the deletion of its rows."""
-        children = [table for table in self.schema.tables if only in ("", table.name) and self.dialect.enforces_keys]
         return tuple(
             DropConstraint(child.name, key)
-            for child in children
-            for key in child.foreign_keys
-            if key.parent == self.name and not _inherited(self.schema, child, key)
+            for child, key in self.schema.keys_to(self.name)
+            if self.dialect.enforces_keys and only in ("", child.name) and not _inherited(self.schema, child, key)
         )
 
     @cached_property
@@ -212,11 +229,45 @@ class Field:
         return self.profile.filled < self.site.rows
 
     @property
+    def has_value(self) -> str:
+        """The condition that a row has a value in this column. Empty where every row has one."""
+        return f"{self.ref} IS NOT NULL" if self.sparse else ""
+
+    @property
     def first(self) -> str:
         """A subquery for the column's first value."""
         table = self.site.table
-        filled = f"{self.ref} IS NOT NULL" if self.sparse else ""
-        return f"(SELECT {self.ref} FROM {table.ref}{clause(filled)} ORDER BY {', '.join(table.row_key)} LIMIT 1)"
+        return (
+            f"(SELECT {self.ref} FROM {table.ref}{where_clause(self.has_value)} ORDER BY {table.key_terms()} LIMIT 1)"
+        )
+
+    @property
+    def vector(self) -> Vector:
+        """The shape of a vector column: as declared, or for plain blobs as their size gives it."""
+        return self.column.vector or Vector("float", int(self.profile.high or 4) // 4)
+
+    def known_among(self, words: Iterable[str]) -> list[str]:
+        """Those of the lower-case words that the column holds or allows, as it spells them."""
+        known = {str(value).lower(): str(value) for value in (*self.column.choices, *self.profile.sample)}
+        return [known[word] for word in words if word in known]
+
+    @cached_property
+    def json_keys(self) -> dict[str, set[type]]:
+        """The keys that all sampled JSON objects have, sorted, each with the types of its values.
+
+        Keys that vary are data, and must not reach a witness or a rule.
+        """
+        documents = []
+        for text in self.profile.sample:
+            with suppress(ValueError, RecursionError):
+                documents.append(json.loads(str(text)))
+        objects = [document for document in documents if isinstance(document, dict)]
+        shared = set(objects[0]).intersection(*objects) if len(objects) > 1 else ()
+        return {key: {type(document[key]) for document in objects} for key in sorted(shared)}
+
+    def counting_values(self, edit: RowEdit) -> RowEdit:
+        """The edit, with its damage counted in this column's values and not in rows."""
+        return replace(edit, noun=f"values of {self.site.name}.{self.name}", population=self.profile.filled)
 
     @property
     def constrained_unique(self) -> bool:
@@ -258,14 +309,11 @@ class Field:
         effect: Effect = Effect.OTHER,
     ) -> Fault:
         """The column's values are set to an SQL expression, and that harms these aspects. With `fills` so are NULLs."""
-        site, noun = self.site, f"values of {self.site.name}.{self.name}"
+        site = self.site
         # An order that was never shipped must not gain a date.
-        filled = f"{self.ref} IS NOT NULL" if self.sparse and value != "NULL" and not fills else ""
-        only = " AND ".join(filter(None, (filled, only)))
-        edit = replace(
-            site.updates({self.column: value}, noun, predicate, self.profile.filled, reach, only), effect=effect
-        )
-        edit = replace(edit, evidence=f"{edit.evidence} WHERE {self.ref} IS NOT NULL") if self.sparse else edit
+        only = all_of(self.has_value if value != "NULL" and not fills else "", only)
+        edit = site.updates({self.column: value}, predicate, reach, only)
+        edit = replace(self.counting_values(edit), effect=effect, evidence=edit.evidence + where_clause(self.has_value))
         harms = site.claims([self.name], *aspects)
         undoers = site.guardians([self.name])
         return Fault(site.name, self.name, harms, (self.name,), edit=edit, refused_by=undoers, plain=plain)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from math import exp, log10
 from typing import Any
 
@@ -12,13 +13,12 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on, last_rows, sampled, sampled_value
-from hypothesis_ddl.learning.evidence import is_keyed
-from hypothesis_ddl.learning.keys import STRAYS
+from hypothesis_ddl.learning.data import Data, Learned, last_rows, sampled, sampled_value
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, MARGIN, STRAYS, UNLIKELY, held_on, is_keyed
 from hypothesis_ddl.learning.links import Tie, is_declared, links_from, ties_from, ties_to
-from hypothesis_ddl.learning.rows import MARGIN, UNLIKELY
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Link, Role
+from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.profile.words import is_a, is_state, says, stems
 from hypothesis_ddl.rules import Agrees, FoundIn
@@ -70,21 +70,16 @@ def _child_exists(data: Data, tie: Tie) -> Iterator[Learned]:
         return
     if any(each.child is tie.parent and each.parent is tie.child for each in ties_from(data, parent.name)):
         return
-    keys: dict[str, Any] = {
-        "table": parent.name,
-        "columns": (tie.parent.name,),
-        "other": child.name,
-        "keys": (tie.child.name,),
-    }
+    rule = FoundIn(table=parent.name, columns=(tie.parent.name,), other=child.name, keys=(tie.child.name,))
     recent, evidence = window(data, parent, guess=True), held_on(parent.rows)
-    if not data.holds(FoundIn(**keys, **recent)):
+    if not data.holds(replace(rule, **recent)):
         return
     if parent.rows * exp(-tie.child.profile.filled / parent.rows) * 2 >= UNLIKELY:
         newest = dose.newest(data, parent, select=tie.parent.ref)
         sentence = f"a few of the newest rows of {parent.name} have none in {child.name}"
         fault = dose.deletion(parent, "lost-children", sentence, f"{tie.child.ref} IN {newest}", child.name, child)
-        yield Learned(FoundIn(**keys, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
-    yield Learned(FoundIn(**keys, tolerance=5000), Aspect.VOLUME, (), evidence, spare=True)
+        yield Learned(replace(rule, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
+    yield Learned(replace(rule, tolerance=5000), Aspect.VOLUME, (), evidence, spare=True)
 
 
 def _pairs(data: Data, tie: Tie) -> tuple[Columns, Columns]:
@@ -144,10 +139,8 @@ def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Lear
             table = tie.child.site.table.ref
             least, most = (f"(SELECT {end}({mine.ref}) FROM {table})" for end in ("min", "max"))
             wrong = f"CASE WHEN {mine.ref} = {least} THEN {most} ELSE {least} END"
-            linked = [f"{tie.child.ref} IS NOT NULL"] * tie.child.sparse
-            fault = dose.few_rows(
-                data, mine, "wrong-tenant", wrong, f"is not that of their {tie.parent.site.name}", *linked
-            )
+            predicate = f"is not that of their {tie.parent.site.name}"
+            fault = dose.few_rows(data, mine, "wrong-tenant", wrong, predicate, tie.child.has_value)
             yield _agrees(data, tie, mine, f"this.{mine.ref} = other.{other.ref}", fault)
 
 
@@ -162,7 +155,9 @@ def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
 def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """A copy in another unit or with another sign, which may depend on a currency or a kind."""
     choices = [
-        f for f in tie.child.site.fields(Role.CHOICE, Role.LINK) if f.profile.textual and f.profile.distinct <= 12
+        f
+        for f in tie.child.site.fields(Role.CHOICE, Role.LINK)
+        if f.profile.textual and f.profile.distinct <= MOST_CHOICES
     ]
     for mine, other, pairs in _candidates(tie, own, theirs) if tie.one_to_one else ():
         measured = mine.role is other.role is Role.NUMBER and not any(

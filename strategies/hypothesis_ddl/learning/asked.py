@@ -10,14 +10,13 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning.batches import floor_rule
 from hypothesis_ddl.learning.clocks import unit_of
 from hypothesis_ddl.learning.columns import key_rule, shared_keys, values_rule
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
-from hypothesis_ddl.learning.evidence import records_the_past, sounds_optional
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on, records_the_past, sounds_optional
 from hypothesis_ddl.learning.keys import key_rules
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Hints, Role
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK, Hints, Role
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, FoundIn, NotNull
-from hypothesis_ddl.rules.base import DAY, HOUR, WEEK
 
 
 def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
@@ -62,11 +61,10 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
 def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
     """The owner's own window, measured in seconds; and a wide one for each source, and for the table's other times."""
     windows = {name: window for (table, name), window in hints.watched.items() if table == site.name}
-    listed = is_a(site.name, words.SOURCES)
     sources = [
         each.name
         for each in site.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
-        if is_a(each.name.removesuffix("_id").removesuffix("_name"), words.SOURCES) or (listed and each.name == "name")
+        if words.is_source(each.name, site.name)
     ]
     for field in site.fields(Role.TIME) if windows else ():
         window, rules = windows.get(field.name), []
@@ -92,12 +90,9 @@ def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
 def _jobs(data: Data, field: Field) -> Iterator[Learned]:
     """No job is busy and untouched for a day, and not every one has failed."""
     site, say, times = field.site, data.say, list(field.site.fields(Role.TIME))
-    known = {str(value).lower(): str(value) for value in (*field.column.choices, *field.profile.sample)}
     # An order may be pending for weeks, and a job is not.
-    busy = [
-        known[word] for word in words.RUNNING + (words.WAITING if is_a(site.name, words.WORK) else ()) if word in known
-    ]
-    busy += ["running"] if "running" not in known and not field.column.choices else []
+    busy = field.known_among(words.RUNNING + (words.WAITING if is_a(site.name, words.WORK) else ()))
+    busy += [] if field.column.choices or field.known_among(words.RUNNING[:1]) else words.RUNNING[:1]
     if busy and any(map(records_the_past, times)):
         touched = [f"coalesce({say.seconds(time.ref, unit_of(time))}, 0) > {say.now} - {DAY}" for time in times]
         holds = " OR ".join([*touched, " AND ".join(f"{time.ref} IS NULL" for time in times)])
@@ -106,7 +101,7 @@ def _jobs(data: Data, field: Field) -> Iterator[Learned]:
             table=site.name, holds=holds, means=f"a row is {' or '.join(busy)} for less than a day", where=where
         )
         yield Learned(rule, Aspect.FRESHNESS, (field.name,), held_on(site.rows), spare=True)
-    failed = next((known[word] for word in words.FAILED if word in known), None)
+    failed = next(iter(field.known_among(words.FAILED)), None)
     if failed and any(str(value).lower() in words.DONE for value in field.profile.sample):
         holds = f"count(*) <= 2 OR count(*) FILTER (WHERE {field.text} = {say.literal(failed)}) < count(*)"
         group = EachGroup(table=site.name, holds=holds, means="not every row has failed")

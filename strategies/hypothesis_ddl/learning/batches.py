@@ -13,14 +13,14 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned
-from hypothesis_ddl.learning.evidence import is_keyed
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on_batches, is_keyed
 from hypothesis_ddl.learning.links import ties_from
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import DAY, HOUR, Role
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot, RowCount
-from hypothesis_ddl.rules.base import DAY, HOUR, LOAD, WHOLE, period_word
+from hypothesis_ddl.rules.base import LOAD, WHOLE, period_word
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
 
 _MOST_SOURCES = 30
@@ -46,18 +46,13 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         yield from _sources(data, site, clock)
 
 
-def held_on_batches(count: int, every: int) -> str:
-    word = period_word(every)
-    return f"held on {count} of {count} {'batches' if word == 'batch' else f'{word}s'}"
-
-
 def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
     """All but the tolerance of today's rows, rounded up to two digits; a quarter where old rows are often pruned."""
     least = site.rows // 4 if is_a(site.name, words.PRUNED) else site.rows * (WHOLE - data.tolerance) // WHOLE
     step = 10 ** max(len(str(least)) - 2, 0)
     floor = max(min(ceil(least / step) * step, site.rows), 2)
     page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
-    keys = ", ".join(site.table.row_key)
+    keys = site.table.key_terms()
     kept = f"{site.table.row_value} NOT IN (SELECT {keys} FROM {site.table.ref} ORDER BY {keys} LIMIT {page})"
     fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", kept)
     return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
@@ -71,7 +66,7 @@ def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
 
 
 def _serial(site: Site) -> Field | None:
-    first = site.field(site.table.primary_key[0]) if len(site.table.primary_key) == 1 else site.all_fields[0]
+    first = site.field(key.name) if (key := site.table.key_column) else site.all_fields[0]
     return first if first and first.role is Role.KEY and first.profile.numeric and first.profile.unique else None
 
 
@@ -130,13 +125,6 @@ def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), (fault,))
 
 
-def _batch_rule(site: Site, clock: TableClock) -> BatchSize:
-    assert clock.every is not None
-    return BatchSize(
-        table=site.name, clock=clock.name, unit=clock.unit, every=clock.every, delay=clock.delay, history=clock.history
-    )
-
-
 def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
     """Half the smallest batch and twice the largest, and never narrower than a third to four times the usual."""
     return min(min(ratios) / 2, 1 / 3), max(max(ratios) * 2, 4)
@@ -151,8 +139,8 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     if min(ratios) < early_low or low * median(sizes) < 3:
         return
     at_most = ceil(high) * WHOLE if max(ratios) <= early_high else 0
-    rule = replace(_batch_rule(site, clock), at_least=int(low * 100) * 100, at_most=at_most)
-    timeline, keys = clock.timeline(data), ", ".join(site.table.row_key)
+    rule = BatchSize(table=site.name, at_least=int(low * 100) * 100, at_most=at_most, **clock.batch_keys)
+    timeline, keys = clock.timeline(data), site.table.key_terms()
     judged = f"{timeline.batch} = {timeline.judged}"
     first = f"SELECT {keys} FROM {site.table.ref} WHERE {judged} ORDER BY {keys} LIMIT 1"
     sentence = f"the newest complete {period_word(rule.every)} of {site.name} has one row"
@@ -175,7 +163,7 @@ def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         if is_keyed(field) or field.role is Role.LINK or says(field.name, words.SOURCES)
     ]
     for field in fields[:2]:
-        rule = replace(_batch_rule(site, clock), per=field.name)
+        rule = BatchSize(table=site.name, per=field.name, **clock.batch_keys)
         query = replace(rule, history=clock.replayed).sizes(data.say)
         batches: dict[object, dict[str, int]] = {}
         for batch, source, n in data.ask(

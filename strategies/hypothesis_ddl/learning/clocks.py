@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning.data import Data
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role, Unit
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK, Role, Unit
 from hypothesis_ddl.profile.words import says
 from hypothesis_ddl.rules import BatchSize
-from hypothesis_ddl.rules.base import DAY, HOUR, LOAD, WEEK
+from hypothesis_ddl.rules.base import LOAD
 from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
 from hypothesis_ddl.rules.timeline import Timeline, read_clock
 
@@ -60,6 +60,17 @@ class TableClock:
     def history(self) -> int:
         """With how many earlier batches a rule compares one."""
         return HISTORY if median(self.sizes) * HISTORY <= _ROWS_COMPARED else _SHORT_HISTORY
+
+    @property
+    def batch_keys(self) -> dict[str, Any]:
+        """The keys by which a rule about this table's batches finds them."""
+        return {
+            "clock": self.name,
+            "unit": self.unit,
+            "every": self.every,
+            "delay": self.delay,
+            "history": self.history,
+        }
 
     def timeline(self, data: Data, every: int | None = None) -> Timeline:
         period = every or (DAY if self.every is None else self.every)

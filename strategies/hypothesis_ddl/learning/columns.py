@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,21 +12,22 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
+from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import (
+    ENOUGH_ROWS,
+    STRAYS,
+    held_on,
     is_keyed,
     is_required,
     records_the_past,
     sounds_optional,
     stamped_by_default,
 )
-from hypothesis_ddl.learning.keys import STRAYS
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role, Unit
+from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Unit
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
-from hypothesis_ddl.rules.base import DAY, HOUR
-from hypothesis_ddl.schema.model import Family, Vector
+from hypothesis_ddl.schema.model import Family
 
 NEVER_NULL_ROWS = 10 * ENOUGH_ROWS
 _FEWEST_CODES = 50
@@ -97,8 +96,7 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
     )
     if low is None or high is None or field.role not in (Role.NUMBER, Role.FLAG):
         return
-    switch = words.words(field.name)[:1] in (["is"], ["has"]) or is_a(field.name, words.SWITCHES)
-    if field.column.family is Family.BOOLEAN or (switch and low >= 0 and high <= 1):
+    if field.column.family is Family.BOOLEAN or (words.is_switch(field.name) and low >= 0 and high <= 1):
         yield values_rule(data, field, Aspect.DOMAIN, one_of=("0", "1"))
     elif (
         low >= 0
@@ -117,7 +115,7 @@ def _times(data: Data, field: Field) -> Iterator[Learned]:
         wrong = f"replace({field.ref}, '-', '/')" if stamp.unit is Unit.ISO else f"{field.ref} * 1000"
         fault = dose.few_rows(data, field, "malformed-values", wrong, "is in another format or unit")
         yield values_rule(data, field, Aspect.DOMAIN, fault, are=form)
-    if records_the_past(field) and field.column.default != "0" and "last" not in words.words(field.name):
+    if records_the_past(field) and field.column.default != "0" and not words.is_latest(field.name):
         fault = dose.few_rows(
             data, field, "malformed-values", dialect.shift(field.ref, stamp, 36_500 * DAY), "is in the future"
         )
@@ -129,7 +127,7 @@ def _times(data: Data, field: Field) -> Iterator[Learned]:
 def surely_utc(field: Field) -> bool:
     stamp = field.profile.stamp
     assert stamp is not None
-    zoned = stamp.unit is not Unit.ISO or stamp.pattern.endswith(("Z", ":00"))
+    zoned = stamp.unit is not Unit.ISO or stamp.names_utc
     zoned = zoned and (stamp.unit is not Unit.NATIVE or "with time zone" in field.column.type.lower())
     return stamp.has_time and (zoned or (stamped_by_default(field) and "localtime" not in (field.column.default or "")))
 
@@ -194,12 +192,8 @@ def _documents(data: Data, field: Field) -> Iterator[Learned]:
 
 
 def shared_keys(field: Field) -> list[str]:
-    documents = []
-    for text in field.profile.sample:
-        with suppress(ValueError, RecursionError, TypeError):
-            documents.append(set(json.loads(str(text))))
-    keys = set.intersection(*documents) if len(documents) > 1 else ()
-    return sorted(key for key in keys if isinstance(key, str) and re.fullmatch(r"[A-Za-z_]\w*", key))
+    """The keys that all of its JSON objects have, and that a path can name without quotes."""
+    return [key for key in field.json_keys if re.fullmatch(r"[A-Za-z_]\w*", key)]
 
 
 def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Learned]:
@@ -212,8 +206,7 @@ def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Lea
 
 
 def _vectors(data: Data, field: Field) -> Iterator[Learned]:
-    site, columns = field.site, (field.name,)
-    vector = field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
+    site, columns, vector = field.site, (field.name,), field.vector
     live = data.engine.live_vector(field.column, vector)
     # A short run of bits can be all zeros by chance.
     if live and (vector.element != "bit" or vector.width >= _FEWEST_BITS):

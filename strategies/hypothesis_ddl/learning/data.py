@@ -22,8 +22,6 @@ from hypothesis_ddl.schema.model import Column, Schema, Table, Vector
 T = TypeVar("T")
 Rows = Sequence[Sequence[Any]]
 
-ENOUGH_ROWS = 100
-"""In fewer rows, what has not happened yet says little."""
 SAMPLED_ROWS = 5000
 Fact = tuple[tuple[str, ...], str, str]
 """The columns, indexes or triggers that it is about; the key of a `declared` rule; and the item under that key."""
@@ -113,12 +111,7 @@ def sampled_value(field: Field, alias: str = "") -> str:
 
 def last_rows(site: Site) -> str:
     """What follows FROM in a query for the sample."""
-    order = ", ".join(f"{key} DESC" for key in site.table.row_key)
-    return f"{site.table.ref} ORDER BY {order} LIMIT {SAMPLED_ROWS}"
-
-
-def held_on(count: int, noun: str = "rows") -> str:
-    return f"held on all {count:,} {noun}"
+    return f"{site.table.ref} ORDER BY {site.table.key_terms(descending=True)} LIMIT {SAMPLED_ROWS}"
 
 
 def _answer(data: Data, query: str) -> Rows | None:

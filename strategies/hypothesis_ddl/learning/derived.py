@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -12,15 +11,16 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of
-from hypothesis_ddl.learning.data import Data, Learned, held_on
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import MARGIN, held_on
 from hypothesis_ddl.learning.links import linked_site, ties_from, ties_to
-from hypothesis_ddl.learning.rows import MARGIN, numbers
+from hypothesis_ddl.learning.rows import numbers
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.profile.relations import Pairing, pairings
 from hypothesis_ddl.profile.words import is_a, is_state, says, stems
 from hypothesis_ddl.rules import EachGroup, FoundIn, Total
-from hypothesis_ddl.rules.base import DAY, listed
+from hypothesis_ddl.rules.base import listed
 from hypothesis_ddl.schema.model import Storage, Table
 
 _FEWEST_GROUPS = 20
@@ -165,7 +165,7 @@ def learn_entries(data: Data, site: Site) -> Iterator[Learned]:
 def _may_lag(data: Data, pair: Pairing) -> bool:
     """A trigger picks the rows that get an entry; or a queue, or a column of the source, says that some wait."""
     if pair.triggers:
-        return any(re.search(r"(?is)\bWHEN\b.*\bBEGIN\b", t.sql) for t in pair.triggers if "INSERT" in t.events)
+        return any(trigger.conditional for trigger in pair.triggers if "INSERT" in trigger.events)
     queued = any(is_a(table.name, words.QUEUES) for table in data.schema.tables)
     return queued or any(is_state(column.name) or says(column.name, words.PROGRESS) for column in pair.source.columns)
 

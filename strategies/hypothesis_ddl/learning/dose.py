@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.base import clause
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.sites import Field, Site
@@ -18,6 +17,7 @@ from hypothesis_ddl.learning.clocks import clock_of
 from hypothesis_ddl.learning.data import Data
 from hypothesis_ddl.rules.base import LOAD, period_word
 from hypothesis_ddl.schema.model import Column
+from hypothesis_ddl.sql import all_of, where_clause
 
 FEW = 5
 """More than the strays that any learned rule lets pass."""
@@ -79,7 +79,7 @@ def fault(
 
 def deletion(site: Site, operator: str, sentence: str, where: str, part: str = "", on: Site | None = None) -> Fault:
     return fault(
-        site, operator, part, sentence, "DELETE", [f"DELETE FROM {(on or site).table.ref}{clause(where)};"], on
+        site, operator, part, sentence, "DELETE", [f"DELETE FROM {(on or site).table.ref}{where_clause(where)};"], on
     )
 
 
@@ -89,15 +89,13 @@ def update(field: Field, operator: str, value: str, sentence: str, where: str, o
     made = fault(
         of or site, operator, field.name, sentence, "UPDATE", site.dialect.update(site.table, values, where), site
     )
-    assert made.edit is not None
-    return replace(made, edit=replace(made.edit, written=(field.name,)), refused_by=site.guardians([field.name]))
+    return replace(made, edit=replace(made.row_edit, written=(field.name,)), refused_by=site.guardians([field.name]))
 
 
 def insertion(site: Site, operator: str, sentence: str, values: Mapping[Column, str], where: str) -> Fault:
     """The rows that meet the condition are inserted once more, with these values."""
-    rows = f"SELECT {', '.join(values.values())} FROM {site.table.ref} WHERE {where}"
     return fault(
-        site, operator, "", sentence, "INSERT", [f"{site.dialect.insert_into(site.table, list(values))} {rows};"]
+        site, operator, "", sentence, "INSERT", [site.insert_select(values, f"{site.table.ref} WHERE {where}")]
     )
 
 
@@ -106,17 +104,16 @@ def newest(data: Data, site: Site, *conditions: str, select: str = "", rows: int
     order = [f"{key} DESC" for key in site.table.row_key]
     if clock := clock_of(data, site.name):
         order.insert(0, f"{clock.field.ref} DESC")
-        conditions = (*conditions, f"{clock.field.ref} IS NOT NULL") if clock.field.sparse else conditions
-    chosen = f"{site.table.ref}{clause(' AND '.join(conditions))} ORDER BY {', '.join(dict.fromkeys(order))}"
-    return f"(SELECT {select or ', '.join(site.table.row_key)} FROM {chosen} LIMIT {rows})"
+        conditions = (*conditions, clock.field.has_value)
+    chosen = f"{site.table.ref}{where_clause(all_of(*conditions))} ORDER BY {', '.join(dict.fromkeys(order))}"
+    return f"(SELECT {select or site.table.key_terms()} FROM {chosen} LIMIT {rows})"
 
 
 def few_rows(data: Data, field: Field, operator: str, value: str, predicate: str, *conditions: str) -> Fault:
     """The field is set to an expression in the newest few rows that have a value, and that meet the conditions."""
-    site = field.site
-    conditions = (f"{field.ref} IS NOT NULL", *conditions) if field.sparse else conditions
+    site, rows = field.site, newest(data, field.site, field.has_value, *conditions)
     sentence = f"in a few of the newest rows, {site.name}.{field.name} {predicate}"
-    return update(field, operator, value, sentence, f"{site.table.row_value} IN {newest(data, site, *conditions)}")
+    return update(field, operator, value, sentence, f"{site.table.row_value} IN {rows}")
 
 
 def newest_batch(data: Data, field: Field, operator: str, value: str, predicate: str) -> Fault:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 from hypothesis_ddl.aspects import Aspect
@@ -11,16 +12,14 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on, sampled
+from hypothesis_ddl.learning.data import Data, Learned, sampled
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, STRAYS, held_on, is_keyed
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.profile.words import is_a, says, stems, vocabulary
 from hypothesis_ddl.rules import Unique
-from hypothesis_ddl.rules.base import DAY
 from hypothesis_ddl.rules.timeline import Timeline
 
-STRAYS = 3
-"""So many rows can come about by chance or by hand. More take a program."""
 _LONG_TEXT = 40
 _TELLING_COLUMNS = 6
 
@@ -60,19 +59,14 @@ def _key_scope(field: Field) -> list[str] | None:
         return None
     if field.constrained_unique:
         return []
-    if (
-        any(field.name in key for key in site.unique_keys)
-        or not field.profile.unique
-        or not field.profile.filled
-        or not named
-    ):
+    if is_keyed(field) or not (field.profile.unique and field.profile.filled and named):
         return None
     if not site.table.primary_key and field is site.all_fields[0] and is_a(field.name, words.IDS):
         return []
     if field.role not in (Role.KEY, Role.TEXT) or is_a(site.name, words.PRUNED):
         return None
     own = is_a(field.name, words.IDS) and (says(field.name, words.ELSEWHERE) or is_a(site.name, vocabulary(named[0])))
-    if own or named in (("uuid",), ("guid",)) or (is_a(field.name, words.LOGINS) and is_a(site.name, words.PEOPLE)):
+    if own or words.is_uuid(field.name) or (is_a(field.name, words.LOGINS) and is_a(site.name, words.PEOPLE)):
         return [other.name for other in site.all_fields if other is not field and says(other.name, words.SCOPES)]
     return None
 
@@ -110,20 +104,12 @@ def _copies(data: Data, site: Site, *, spare: bool) -> Iterator[Learned]:
     rows = list(zip(*(sample[name] for name in names), strict=True))
     if len(names) < 2 or len(set(rows)) * 100 < len(rows) * 99:
         return
+    rule = Unique(table=site.name, columns=names, tolerance=data.tolerance, strays=1)
     if site.rows < ENOUGH_ROWS or not clock or clock.every is None or not clock.days:
-        rule = Unique(table=site.name, columns=names, tolerance=data.tolerance, strays=1)
         yield Learned(rule, Aspect.UNIQUENESS, names, held_on(site.rows), spare=True)
         return
     last = max(DAY, clock.every)
-    rule = Unique(
-        table=site.name,
-        columns=names,
-        tolerance=data.tolerance,
-        strays=STRAYS,
-        clock=clock.name,
-        unit=clock.unit,
-        last=last,
-    )
+    rule = replace(rule, strays=STRAYS, clock=clock.name, unit=clock.unit, last=last)
     timeline = clock.timeline(data)
     values, recent = copied_values(site, renewed(site, every_key=False), None, {}), f"{timeline.newest} - {last}"
     sentence = f"the newest rows of {site.name} are loaded twice, under new ids"

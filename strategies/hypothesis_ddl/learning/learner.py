@@ -101,9 +101,7 @@ def _obeyed(data: Data, name: str) -> list[Learned]:
 def _migrations(site: Site) -> Iterator[Fault]:
     """Ways to break a declaration whose SQL is one short line, and stays right when the table gains columns."""
     for column in site.table.columns[-1:] if site.ordinary else ():
-        change, sentence = (
-            RenameColumn(site.name, column.name, f"{column.name}_old"),
-            f"{site.name}.{column.name} is renamed",
-        )
-        yield replace(site.alters(column.name, change, sentence, columns=(column.name,)), operator="renamed-column")
+        change = RenameColumn(site.name, column.name, f"{column.name}_old")
+        fault = site.alters_column(column.name, change, f"{site.name}.{column.name} is renamed")
+        yield replace(fault, operator="renamed-column")
     yield replace(site.alters("", Drop(site.subject), f"{site.name} is gone"), operator="dropped")

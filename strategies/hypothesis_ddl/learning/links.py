@@ -9,6 +9,7 @@ from hypothesis_ddl.faults.sites import Field, Site, Survey
 from hypothesis_ddl.learning.data import Data, last_rows
 from hypothesis_ddl.profile import profiling, words
 from hypothesis_ddl.profile.facts import Hints, Link, Profile, Role
+from hypothesis_ddl.profile.relations import declared_links
 from hypothesis_ddl.profile.words import says, stems
 from hypothesis_ddl.schema.model import Column, Storage, Table
 
@@ -87,15 +88,10 @@ def _suspects(data: Data) -> list[Link]:
     for table in sorted((table for table in tables if table.columns), key=lambda table: len(stems(table.name))):
         by_word.setdefault("".join(stems(table.name)[-1:]), []).append(table)
         by_key.setdefault(stems(_identifier(table).name), []).append(table)
-    found = []
+    found: list[Link] = []
     for table in tables:
-        keys = [key for key in table.foreign_keys if data.schema.table(key.parent)]
-        found += [
-            Link(table.name, k.columns, k.parent, k.parent_columns)
-            for k in keys
-            if len(k.columns) == len(k.parent_columns)
-        ]
-        declared = {name for key in keys for name in key.columns}
+        found += declared_links(data.schema, table)
+        declared = {name for key in table.foreign_keys if data.schema.table(key.parent) for name in key.columns}
         for column in (column for column in table.columns if column.name not in declared and not column.serial):
             parents = {parent.name: parent for parent in _named(column, by_word, by_key) if parent is not table}
             for parent in list(parents.values())[:_MOST_SUSPECTS]:

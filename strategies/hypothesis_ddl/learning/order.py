@@ -11,13 +11,13 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, window
-from hypothesis_ddl.learning.data import Data, Learned, held_on
-from hypothesis_ddl.learning.rows import MARGIN, numbers, spans
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import MARGIN, held_on
+from hypothesis_ddl.learning.rows import numbers, spans
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import DAY, WEEK, Role
 from hypothesis_ddl.profile.words import says
 from hypothesis_ddl.rules import EachGroup, InOrder
-from hypothesis_ddl.rules.base import DAY, WEEK
 
 _FEWEST_STEPS = 30
 _STEPS_OF_A_METER = 10

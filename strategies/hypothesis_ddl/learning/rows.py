@@ -10,18 +10,13 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
-from hypothesis_ddl.learning.data import Data, Learned, held_on
-from hypothesis_ddl.learning.evidence import is_required
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import MARGIN, UNLIKELY, held_on, is_required
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.profile.words import is_state, stems
 from hypothesis_ddl.rules import EachRow, NotNull
-from hypothesis_ddl.rules.base import DAY
 
-MARGIN = 0.011
-"""What rounding two parts to the cent may account for."""
-UNLIKELY = 20
-"""Something that chance would have brought about so many times, and that never happened, is ruled out."""
 _FEWEST_CASES = 30
 _MOST_NUMBERS = 14
 
@@ -79,7 +74,7 @@ def _arithmetic(data: Data, site: Site) -> Iterator[Learned]:
             left, _, right = equation.rpartition(" = ")
             holds, means = (equation, "") if exact else (f"abs({left} - {right}) <= {MARGIN}", equation)
             rule = EachRow(table=site.name, holds=holds, means=means, **window(data, site, guess=True))
-            filled = (f"{part.ref} IS NOT NULL" for part in parts[:-1] if part.sparse)
+            filled = (part.has_value for part in parts[:-1])
             fault = dose.few_rows(
                 data, parts[-1], "broken-row", f"{parts[-1].ref} + 1", f"breaks {template.format(*names)}", *filled
             )
@@ -97,8 +92,7 @@ def _start_before_end(data: Data, site: Site) -> Iterator[Learned]:
             rule = EachRow(table=site.name, holds=f"{start.ref} <= {end.ref}", **window(data, site, guess=True))
             stamp = start.profile.stamp
             earlier = site.dialect.shift(start.ref, stamp, -DAY) if stamp else f"{start.ref} - 1"
-            filled = [f"{start.ref} IS NOT NULL"] * start.sparse
-            fault = dose.few_rows(data, end, "broken-row", earlier, f"is before {start.name}", *filled)
+            fault = dose.few_rows(data, end, "broken-row", earlier, f"is before {start.name}", start.has_value)
             yield Learned(rule, Aspect.DOMAIN, (start.name, end.name), held_on(both), (fault,))
 
 

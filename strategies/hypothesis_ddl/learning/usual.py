@@ -13,11 +13,17 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
-from hypothesis_ddl.learning.batches import held_on_batches
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.columns import never_null
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, Learned, held_on
-from hypothesis_ddl.learning.evidence import is_keyed, is_required, sounds_optional
+from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import (
+    ENOUGH_ROWS,
+    held_on,
+    held_on_batches,
+    is_keyed,
+    is_required,
+    sounds_optional,
+)
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.profile.words import is_a, is_state, says
@@ -97,23 +103,17 @@ def _replayed_share(shares: Sequence[float], rows: float, tolerance: int, name: 
     return round((band if max(shares) <= early else _NEARLY_ALL) * WHOLE)
 
 
-def _factor(ratios: Sequence[float]) -> int | None:
-    """The square of the largest swing, as a round number."""
-    return next((factor for factor in _FACTORS if max(max(ratios), 1 / min(ratios)) ** 2 <= factor), None)
+def _replayed_factor(ratios: Sequence[float]) -> int | None:
+    """A round factor of at least the square of the largest swing. None where the older half's would have alarmed."""
+    early, whole = (max(max(each), 1 / min(each)) for each in (ratios[: len(ratios) // 2], ratios))
+    early_factor, factor = (next((f for f in _FACTORS if swing**2 <= f), None) for swing in (early, whole))
+    return factor if whole <= (early_factor or 0) else None
 
 
 def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
     assert clock.every is not None
     site = field.site
-    rule = UsualValues(
-        table=site.name,
-        column=field.name,
-        clock=clock.name,
-        unit=clock.unit,
-        every=clock.every,
-        delay=clock.delay,
-        history=clock.history,
-    )
+    rule = UsualValues(table=site.name, column=field.name, **clock.batch_keys)
     names = [name for name in _measures(field, batched=True) if not (name == "nulls" and never_null(field))]
     # The rows of a load have had time to move on when we see them, and will not have when the rule does.
     moves = says(field.name, words.LATER) or is_state(field.name)
@@ -121,7 +121,7 @@ def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned
         return
     batches = _measure(data, replace(rule, history=clock.replayed), names)
     limits: dict[str, Any] = {}
-    plots, counts = [], []
+    plots = []
     for name in names if batches else ():
         if name in SHARES:
             # Every value is new to the first batches.
@@ -130,31 +130,14 @@ def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned
                 rows = median(batch["total" if name == "nulls" else "filled"] for batch in batches)
                 if (limit := _replayed_share(shares, max(rows, 1), data.tolerance, name)) is not None:
                     limits[name] = round(_NEARLY_ALL * WHOLE) if moves else limit
-                    plots.append(
-                        Plot(
-                            f"% of rows in which it {SHARES[name]}",
-                            tuple(round(100 * s, 1) for s in shares),
-                            0,
-                            limits[name] / 100,
-                        )
-                    )
-                    counts.append(len(shares))
-        elif (ratios := _ratios(batches, name, clock.history)) and (factor := _factor(ratios)):
-            early = _factor(ratios[: len(ratios) // 2]) or 0
-            if max(max(ratios), 1 / min(ratios)) <= early:
-                limits[name] = factor
-                plots.append(
-                    Plot(
-                        f"its typical {SIZES[name]}, against the usual",
-                        tuple(round(r, 2) for r in ratios),
-                        1 / factor,
-                        factor,
-                    )
-                )
-                counts.append(len(ratios))
+                    values = tuple(round(100 * share, 1) for share in shares)
+                    plots.append(Plot(f"% of rows in which it {SHARES[name]}", values, 0, limits[name] / 100))
+        elif (ratios := _ratios(batches, name, clock.history)) and (factor := _replayed_factor(ratios)):
+            limits[name], values = factor, tuple(round(ratio, 2) for ratio in ratios)
+            plots.append(Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / factor, factor))
     if limits := _needed(limits, batches):
         faults = tuple(_fault(data, field, name) for name in limits)
-        evidence = held_on_batches(min(counts), clock.every)
+        evidence = held_on_batches(min(len(plot.values) for plot in plots), clock.every)
         yield Learned(replace(rule, **limits), Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0])
 
 
@@ -198,11 +181,8 @@ def _in_all_rows(data: Data, field: Field, *, spare: bool) -> Iterator[Learned]:
         for name in names:
             if name in SHARES and (name != "nulls" or spare or not never_null(field)):
                 band = _share_band(_shares([batch], name, 1), batch["filled"], data.tolerance, name)
-                limits |= (
-                    {}
-                    if band is None
-                    else {name: round((_NEARLY_ALL if doubtful or name in _FLOODS else band) * WHOLE)}
-                )
+                if band is not None:
+                    limits[name] = round((_NEARLY_ALL if doubtful or name in _FLOODS else band) * WHOLE)
             elif name in SIZES and batch[name] is not None and not says(field.name, words.GROWING | words.ANYTHING):
                 limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]))}
         limits = _needed(limits, [batch])

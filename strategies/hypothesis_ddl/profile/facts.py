@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-DAY = 86_400
+HOUR, DAY, WEEK = 3600, 86_400, 604_800
 JULIAN_EPOCH = 2_440_587.5
 """The Julian day on which 1970 began."""
 Value = int | float | str
@@ -48,6 +48,11 @@ class Stamp:
     @property
     def has_time(self) -> bool:
         return "%H" in self.pattern
+
+    @property
+    def names_utc(self) -> bool:
+        """Whether its text ends in the zone."""
+        return self.pattern.endswith(("Z", "+00:00"))
 
 
 @dataclass(frozen=True)

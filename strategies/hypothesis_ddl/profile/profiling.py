@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
-from hypothesis_ddl.profile.facts import ColumnProfile, Role, Stamp, TableProfile, Unit, Value
-from hypothesis_ddl.profile.words import CHOICES, TIMES, VECTORS, says, words
+from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Role, Stamp, TableProfile, Unit, Value
+from hypothesis_ddl.profile.words import CHOICES, TIMES, VECTORS, is_id, is_moment, says, words
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 Ask = Callable[[str], Sequence[Sequence[object]]]
@@ -148,23 +148,22 @@ def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int 
     declared = column.family is Family.TIMESTAMP
     if declared and native:
         return Stamp(Unit.NATIVE, "%Y-%m-%d") if column.type.lower() == "date" else Stamp(Unit.NATIVE)
-    named = words(column.name)
     values = [value for value in sample if value not in ("", 0)]
     if not values:
-        if declared or (named[-1:] == ["at"] and column.family in (Family.TEXT, Family.INTEGER)):
+        if declared or (is_moment(column.name) and column.family in (Family.TEXT, Family.INTEGER)):
             return Stamp(Unit.SECONDS if column.family is Family.INTEGER else Unit.ISO)
         return None
     if all(isinstance(value, str) for value in values):
         matches = [match for value in values if (match := _ISO.fullmatch(str(value)))]
         return Stamp(Unit.ISO, _pattern(matches[0])) if len(matches) * 10 >= len(values) * 9 else None
     numbers = [value for value in values if not isinstance(value, str)]
-    if len(numbers) < len(values) or column.serial or named[-1:] == ["id"]:
+    if len(numbers) < len(values) or column.serial or is_id(column.name):
         return None
     for unit, (low, high) in _EPOCHS.items():
         if low <= min(numbers) and max(numbers) <= high:
             seconds = max(numbers) // 1000 if unit is Unit.MILLIS else max(numbers)
-            recent = now is not None and abs(now - seconds) < 30 * 86_400
-            if declared or recent or TIMES.intersection(named):
+            recent = now is not None and abs(now - seconds) < 30 * DAY
+            if declared or recent or TIMES.intersection(words(column.name)):
                 return Stamp(unit)
     return None
 
@@ -179,7 +178,6 @@ def _pattern(match: re.Match[str]) -> str:
 
 def _role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int) -> Role:
     """The role of a column that holds no timestamps and links nowhere."""
-    named = words(column.name)
     if column.vector or (column.family is Family.BLOB and says(column.name, VECTORS)):
         return Role.VECTOR
     if column.serial or table.primary_key == (column.name,):
@@ -189,7 +187,7 @@ def _role_of(table: Table, column: Column, sample: Sequence[Value], filled: int,
     if column.family is Family.BOOLEAN:
         return Role.FLAG
     if _is_numeric(column, sample):
-        if named[-1:] == ["id"]:
+        if is_id(column.name):
             return Role.KEY
         whole = column.family is not Family.REAL
         return Role.FLAG if whole and filled > 3 and sample and set(sample) <= {0, 1} else Role.NUMBER

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
 from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
-from hypothesis_ddl.profile.words import INDEX_NOISE, says, vocabulary, words
+from hypothesis_ddl.profile.words import INDEX_NOISE, is_id, says, vocabulary, words
 from hypothesis_ddl.schema.model import Schema, Storage, Table, Trigger, View
 
 
@@ -59,7 +59,8 @@ def relate(
     ask: Ask | None = None,
 ) -> Profile:
     """The profile of these tables, with the links that start in them."""
-    links = {(link.table, link.columns, link.parent): link for link in _declared(schema, tables)}
+    declared = (link for table in schema.tables if table.name in tables for link in declared_links(schema, table))
+    links = {(link.table, link.columns, link.parent): link for link in declared}
     for join in hints.joins:
         if link := _joined(schema, tables, join):
             links.setdefault((link.table, link.columns, link.parent), link)
@@ -104,11 +105,11 @@ def refs(table: Table, names: Iterable[str]) -> list[str]:
     return [column.ref if (column := table.column(name)) else name for name in names]
 
 
-def _declared(schema: Schema, tables: Mapping[str, TableProfile]) -> Iterator[Link]:
-    for table in schema.tables:
-        for key in table.foreign_keys if table.name in tables else ():
-            if schema.table(key.parent) and len(key.parent_columns) == len(key.columns):
-                yield Link(table.name, key.columns, key.parent, key.parent_columns)
+def declared_links(schema: Schema, table: Table) -> Iterator[Link]:
+    """The table's foreign keys whose parent exists and has a column for each of theirs."""
+    for key in table.foreign_keys:
+        if schema.table(key.parent) and len(key.parent_columns) == len(key.columns):
+            yield Link(table.name, key.columns, key.parent, key.parent_columns)
 
 
 def _joined(schema: Schema, tables: Mapping[str, TableProfile], join: tuple[Place, Place]) -> Link | None:
@@ -185,9 +186,8 @@ def pairings(schema: Schema, table: Table, derived: Iterable[Derivation]) -> Ite
 
 
 def _paired_keys(table: Table, source: Table) -> tuple[str, str] | None:
-    own_key = table.row_key[0] if len(table.row_key) == 1 else "rowid"
     if table.content == source.name:
-        return own_key, refs(source, [table.content_key])[0]
+        return table.row_key[0], refs(source, [table.content_key])[0]
     for key in table.foreign_keys:
         if key.parent == source.name and len(key.columns) == 1:
             return refs(table, key.columns)[0], refs(source, key.parent_columns)[0]
@@ -196,7 +196,7 @@ def _paired_keys(table: Table, source: Table) -> tuple[str, str] | None:
         return None
     for column in table.columns:
         named = words(column.name)
-        points = named[-1:] == ["id"] and (len(named) == 1 or says(source.name, vocabulary(" ".join(named[:-1]))))
+        points = is_id(column.name) and (len(named) == 1 or says(source.name, vocabulary(" ".join(named[:-1]))))
         if points or (column.name,) == source.primary_key:
             return column.ref, column.ref if source.column(column.name) else keys[0]
-    return own_key, keys[0]
+    return (table.row_key[0], keys[0]) if len(table.row_key) == 1 else None

@@ -127,17 +127,19 @@ BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", 
 FAILED = ("failed", "error", "failure")
 DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
 
-_BOOKKEEPING = """
+_BOOKKEEPING = frozenset(
+    """
     alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version
     _prisma_migrations _sqlx_migrations __drizzle_migrations __diesel_schema_migrations __efmigrationshistory
     knex_migrations knex_migrations_lock databasechangelog databasechangeloglock sequelizemeta
     _litestream_seq _litestream_lock
-"""
+    """.split()  # noqa: SIM905
+)
 
 
 def is_bookkeeping(table: str) -> bool:
     """Whether a migration tool keeps its own records in this table."""
-    return table.rpartition(".")[2].lower() in _BOOKKEEPING.split()
+    return table.rpartition(".")[2].lower() in _BOOKKEEPING
 
 
 def is_state(name: str) -> bool:
@@ -146,3 +148,38 @@ def is_state(name: str) -> bool:
 
 def is_missing(text: str) -> bool:
     return text.strip().lower() in ("", *map(str.lower, PLACEHOLDERS))
+
+
+def is_id(name: str) -> bool:
+    return words(name)[-1:] == ["id"]
+
+
+def is_uuid(name: str) -> bool:
+    return stems(name) in (("uuid",), ("guid",))
+
+
+def is_moment(name: str) -> bool:
+    """Whether it is named like `created_at`."""
+    return words(name)[-1:] == ["at"]
+
+
+def is_switch(name: str) -> bool:
+    """Whether it is named like `is_open`, `has_tax` or `verified`."""
+    return words(name)[:1] in (["is"], ["has"]) or is_a(name, SWITCHES)
+
+
+def is_source(column: str, table: str) -> bool:
+    """Whether the column says where a row came from, as `feed_id` does, or `name` in a table of feeds."""
+    return is_a(column.removesuffix("_id").removesuffix("_name"), SOURCES) or (
+        column == "name" and is_a(table, SOURCES)
+    )
+
+
+def is_latest(name: str) -> bool:
+    """Whether it is named like `last_login`, which may hold a zero for "never"."""
+    return "last" in words(name)
+
+
+def sounds_past(name: str) -> bool:
+    """Whether a time is named after something that has happened. One that is `published` may be scheduled."""
+    return says(name, PAST) or (any(word.endswith("ed") for word in words(name)) and "published" not in words(name))

@@ -9,6 +9,8 @@ from dataclasses import MISSING, dataclass, fields, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
+
 if TYPE_CHECKING:
     from hypothesis_ddl.rules.phrases import Phrases
 
@@ -22,7 +24,6 @@ Names = tuple[str, ...]
 Key = str | int | float | list[str]
 
 WHOLE = 10_000
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
 LOAD = 0
 """The period of a table whose clock has one value for each batch."""
 
@@ -80,11 +81,15 @@ class Rule(ABC):
 
     def atoms(self) -> Iterator[Self]:
         """The smallest rules that together make this one."""
-        empty: dict[str, Any] = dict.fromkeys(self.parts, ())
         for part in self.parts:
-            yield from (replace(self, **_with(empty, part, item)) for item in getattr(self, part))
+            yield from (self._with_parts({part: (item,)}) for item in getattr(self, part))
         if not self.parts:
             yield self
+
+    def _with_parts(self, given: Mapping[str, Names]) -> Self:
+        """The rule with these of its `parts`, and the others empty."""
+        keys: dict[str, Any] = {part: given.get(part, ()) for part in self.parts}
+        return replace(self, **keys)
 
     def to_keys(self) -> dict[str, Key]:
         """As a spec writes it, without what is the default."""
@@ -113,23 +118,17 @@ class Rule(ABC):
         return rule
 
 
-def _with(empty: dict[str, Any], part: str, item: str) -> dict[str, Any]:
-    return {**empty, part: (item,)}
-
-
 def merged(rules: Iterable[Rule]) -> dict[Rule, list[Rule]]:
     """The fewest rules that say the same, each with those that it stands for, in the order given."""
     groups: dict[Rule, list[Rule]] = {}
     for rule in dict.fromkeys(rules):
-        empty: dict[str, Any] = dict.fromkeys(rule.parts, ())
-        groups.setdefault(replace(rule, **empty), []).append(rule)
+        groups.setdefault(rule._with_parts({}), []).append(rule)
     found = {}
-    for shell, members in groups.items():
-        joined: dict[str, Any] = {
-            part: tuple(dict.fromkeys(item for member in members for item in getattr(member, part)))
-            for part in shell.parts
+    for bare, members in groups.items():
+        items = {
+            part: tuple(dict.fromkeys(item for each in members for item in getattr(each, part))) for part in bare.parts
         }
-        found[replace(shell, **joined)] = members
+        found[bare._with_parts(items)] = members
     return found
 
 

@@ -7,18 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
-from hypothesis_ddl.rules.base import (
-    DAY,
-    LOAD,
-    WHOLE,
-    Duration,
-    InvalidKey,
-    Period,
-    Rule,
-    Share,
-    period_word,
-    span_words,
-)
+from hypothesis_ddl.profile.facts import DAY
+from hypothesis_ddl.rules.base import LOAD, WHOLE, Duration, InvalidKey, Period, Rule, Share, period_word, span_words
 from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hypothesis_ddl.rules.base import DAY, WEEK, Duration, InvalidKey, Names, Rule
+from hypothesis_ddl.profile.facts import DAY, WEEK
+from hypothesis_ddl.rules.base import Duration, InvalidKey, Names, Rule
 from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.rows import Flaw, RowRule, enclosed
 from hypothesis_ddl.rules.timeline import Timeline, check_unit

@@ -9,8 +9,7 @@ from functools import cache
 from importlib import import_module
 
 from hypothesis_ddl.dialects import DIALECTS
-from hypothesis_ddl.profile.facts import JULIAN_EPOCH
-from hypothesis_ddl.rules.base import DAY
+from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH
 
 UNITS = ("", "text", "seconds", "milliseconds", "julian-days")
 """How a column writes a moment. The first is the engine's own way, and `text` is ISO 8601 in a text column."""
@@ -59,7 +58,7 @@ class Phrases(ABC):
 
     def like(self, pattern: str) -> str:
         """What follows a text to ask whether it holds the pattern, in which a backslash means nothing."""
-        return f"LIKE '%' || {pattern} || '%' ESCAPE ''"
+        return f"LIKE '%' || {pattern} || '%'"
 
     def joined(self, text: str) -> str:
         """An aggregate that lists texts."""

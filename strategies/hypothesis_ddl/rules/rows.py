@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
-from hypothesis_ddl.rules.base import DAY, WHOLE, Duration, InvalidKey, Names, Rule, Share, listed, span_words
+from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, listed, span_words
 from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
+from hypothesis_ddl.sql import all_of, where_clause
 
 
 class Flaw(NamedTuple):
@@ -54,7 +56,7 @@ class RowRule(Rule):
         conditions = [*more, enclosed(self.where)] if self.where else [*more]
         if self.clock:
             conditions.append(Timeline(say, self.table, self.clock, self.unit, alias=alias).since(_START))
-        return f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return where_clause(all_of(*conditions))
 
     def sql(self, say: Phrases) -> str:
         flaws = list(self.flaws(say))

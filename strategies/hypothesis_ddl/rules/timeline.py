@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hypothesis_ddl.rules.base import DAY, LOAD, Duration, InvalidKey, Period, read_period
+from hypothesis_ddl.profile.facts import DAY
+from hypothesis_ddl.rules.base import LOAD, Duration, InvalidKey, Period, read_period
 from hypothesis_ddl.rules.phrases import UNITS, Phrases
 
 _AHEAD = 2 * DAY

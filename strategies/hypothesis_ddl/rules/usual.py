@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hypothesis_ddl.rules.base import DAY, WHOLE, InvalidKey, Period, Share, period_word
+from hypothesis_ddl.profile.facts import DAY
+from hypothesis_ddl.rules.base import WHOLE, InvalidKey, Period, Share, period_word
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS, BatchRule
 from hypothesis_ddl.rules.phrases import Phrases, slot
 

@@ -1,11 +1,17 @@
-"""Changes to a schema, each of one thing. A dialect turns them into SQL."""
+"""Changes to a schema, each of one thing, and the schema that each leaves. A dialect turns them into SQL."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TypeVar
 
-from hypothesis_ddl.schema.model import Constraint, Option, SchemaObject, Vector
+from hypothesis_ddl.schema.model import Constraint, Index, Option, Schema, SchemaObject, Table, Trigger, Vector
+from hypothesis_ddl.sql import Lexer
+
+T = TypeVar("T")
+_names = Lexer().names_in
 
 
 class Inapplicable(Exception):
@@ -16,6 +22,13 @@ def require(condition: object, otherwise: str) -> None:
     """Raise Inapplicable with that reason, unless the condition holds."""
     if not condition:
         raise Inapplicable(otherwise)
+
+
+def existing(found: T | None, what: str) -> T:
+    """The result of a look-up. Raises Inapplicable where that found nothing."""
+    if found is None:
+        raise Inapplicable(f"there is no {what}")
+    return found
 
 
 @dataclass(frozen=True)
@@ -100,6 +113,10 @@ class LoosenCheck:
     constraint: Constraint
     escape: str
 
+    @property
+    def loosened(self) -> Constraint:
+        return replace(self.constraint, expression=f"({self.constraint.expression}) OR {self.escape}")
+
 
 @dataclass(frozen=True)
 class DropActions:
@@ -123,11 +140,23 @@ class IndexPart(StrEnum):
     WHERE = "WHERE"
     LAST_TERM = "last column"
 
+    @classmethod
+    def of(cls, index: Index) -> list[IndexPart]:
+        """The parts that an index has, and so can lose."""
+        has = {cls.UNIQUE: index.unique, cls.WHERE: index.where, cls.LAST_TERM: index.terms[1:]}
+        return [part for part in cls if has[part]]
+
 
 @dataclass(frozen=True)
 class WeakenIndex:
     index: str
     part: IndexPart
+
+    def target(self, schema: Schema) -> Index:
+        """The index. Raises Inapplicable where the schema lacks it, or it lacks the part."""
+        index = existing(next((each for each in schema.indexes if each.name == self.index), None), self.index)
+        require(self.part in IndexPart.of(index), f"{self.index} has no {self.part} to lose")
+        return index
 
 
 @dataclass(frozen=True)
@@ -204,3 +233,70 @@ Change = (
     | AddDefaultPartition
     | DisableRowSecurity
 )
+
+
+def after(schema: Schema, change: Change) -> Schema:
+    """The schema without all that the change removed or redefined, whose old definition must not be used again."""
+    match change:
+        case Drop(Trigger(table=table, name=name)) | EmptyTrigger(table, name) | DisableTrigger(table, name):
+            return replace(schema, triggers=tuple(t for t in schema.triggers if (t.table, t.name) != (table, name)))
+        case Drop(Index(name=name)) | WeakenIndex(name):
+            return replace(schema, indexes=tuple(index for index in schema.indexes if index.name != name))
+        case Drop(target) | Decoy(target):
+            return _without_relations(schema, {target.name})
+        case DropColumn() | RenameColumn() | Retype() | Reshape():
+            return _without_column(schema, change.table, change.column)
+        case DropConstraint() | LoosenCheck() | DropActions() | InvalidateConstraint():
+            owner, gone = change.table, change.constraint
+            left = _without_keys(schema, lambda key: key.parent == owner and key.needs(gone))
+            return _edited(left, owner, lambda table: table.without(lambda other: other == gone))
+        case DropTrait(name, part, Trait.AUTOINCREMENT) if (own := schema.table(name)) and (old := own.column(part)):
+            column = replace(old, serial=False, identity="", sequence=None)
+            return _edited(schema, name, lambda table: table.with_column(column))
+        case DetachPartition(name):
+            return _edited(schema, name, lambda table: replace(table, partition_of=None))
+        case DisableRowSecurity(name):
+            return _edited(schema, name, lambda table: replace(table, row_security=False))
+        case _:
+            return schema
+
+
+def _edited(schema: Schema, name: str, edit: Callable[[Table], Table]) -> Schema:
+    return replace(schema, tables=tuple(edit(table) if table.name == name else table for table in schema.tables))
+
+
+def _without_keys(schema: Schema, goes: Callable[[Constraint], bool]) -> Schema:
+    return replace(schema, tables=tuple(table.without(goes) for table in schema.tables))
+
+
+def _without_relations(schema: Schema, gone: set[str]) -> Schema:
+    """The schema without these tables and views, and without all that depends on them."""
+    if not gone:
+        return schema
+    left = replace(
+        schema,
+        tables=tuple(
+            table.without(lambda key: key.parent in gone) for table in schema.tables if table.name not in gone
+        ),
+        indexes=tuple(index for index in schema.indexes if index.table not in gone),
+        triggers=tuple(trigger for trigger in schema.triggers if trigger.table not in gone),
+        views=tuple(view for view in schema.views if view.name not in gone),
+        opaque=tuple(other for other in schema.opaque if other.name not in gone),
+    )
+    partitions = {table.name for table in left.tables if table.partition_of in gone}
+    return _without_relations(left, partitions | {view.name for view in left.views if gone.intersection(view.sources)})
+
+
+def _without_column(schema: Schema, owner: str, column: str) -> Schema:
+    def trimmed(table: Table) -> Table:
+        columns = tuple(other for other in table.columns if other.name != column)
+        return replace(table, columns=columns).without(lambda constraint: column in constraint.columns)
+
+    left = replace(
+        _edited(
+            _without_keys(schema, lambda key: key.parent == owner and column in key.parent_columns), owner, trimmed
+        ),
+        indexes=tuple(i for i in schema.indexes if i.table != owner or column not in _names(i.sql)),
+        triggers=tuple(t for t in schema.triggers if t.table != owner or column not in _names(t.sql)),
+    )
+    return _without_relations(left, {v.name for v in schema.views if owner in v.sources and column in _names(v.sql)})

@@ -7,7 +7,8 @@ Names that point at another object or column are spelled as that object's own `n
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -66,6 +67,15 @@ class Column:
     base_checks: tuple[str, ...] = ()
     """The CHECKs of that domain, as expressions about this column."""
 
+    @property
+    def is_text(self) -> bool:
+        """Whether text functions take its values without a cast."""
+        return self.family is Family.TEXT and not self.enum
+
+    @property
+    def ignores_case(self) -> bool:
+        return (self.collation or "").upper() == "NOCASE"
+
 
 class ConstraintKind(StrEnum):
     NOT_NULL = "NOT NULL"
@@ -93,6 +103,11 @@ class Constraint:
     """False where it is NOT VALID: old rows were never checked."""
     options: tuple[str, ...] = ()
     """Such as `MATCH FULL`, `DEFERRABLE`, `INITIALLY DEFERRED`, `NO INHERIT` and `NULLS NOT DISTINCT`."""
+
+    def needs(self, key: Constraint) -> bool:
+        """Whether this foreign key cannot exist without that constraint of its parent."""
+        is_key = key.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
+        return is_key and set(self.parent_columns) == set(key.columns)
 
 
 class Storage(StrEnum):
@@ -126,7 +141,8 @@ class Table:
     strict: bool = False
     content: str | None = None
     """For a search table, the table or view that holds its text: empty if contentless, None if it holds its own."""
-    content_key: str = "rowid"
+    content_key: str = ""
+    """The column of that table by which it finds a row."""
     options: tuple[Option, ...] = ()
     partition_by: str = ""
     """For a partitioned table, its method and key: `RANGE (day)`."""
@@ -187,11 +203,27 @@ class Table:
     def primary_key(self) -> tuple[str, ...]:
         return next((constraint.columns for constraint in self.constraints_of(ConstraintKind.PRIMARY_KEY)), ())
 
+    @cached_property
+    def not_null(self) -> frozenset[str]:
+        """The columns that have a NOT NULL constraint."""
+        return frozenset(constraint.columns[0] for constraint in self.constraints_of(ConstraintKind.NOT_NULL))
+
+    def key_terms(self, *, descending: bool = False) -> str:
+        """Its `row_key` as a list for SELECT or ORDER BY."""
+        return ", ".join(f"{part} DESC" if descending else part for part in self.row_key)
+
     @property
     def row_value(self) -> str:
         """Its `row_key` as one SQL value, which can stand before IN."""
-        keys = ", ".join(self.row_key)
-        return keys if len(self.row_key) == 1 else f"({keys})"
+        return self.key_terms() if len(self.row_key) == 1 else f"({self.key_terms()})"
+
+    def without(self, goes: Callable[[Constraint], bool]) -> Table:
+        """The table without the constraints of which `goes` is true."""
+        return replace(self, constraints=tuple(each for each in self.constraints if not goes(each)))
+
+    def with_column(self, column: Column) -> Table:
+        """The table with a new column, or with this one in the place of the one of the same name."""
+        return replace(self, columns=tuple({**self._by_name, column.name: column}.values()))
 
     @property
     def key_column(self) -> Column | None:
@@ -242,6 +274,8 @@ class Trigger:
     raises: bool = False
     """It can refuse or skip a write."""
     enabled: bool = True
+    conditional: bool = False
+    """It has a WHEN clause."""
 
     def writes_to(self, table: str) -> bool:
         return any(write.table == table for write in self.writes)
@@ -302,6 +336,13 @@ class Schema:
 
     def indexes_on(self, table: str) -> tuple[Index, ...]:
         return tuple(index for index in self.indexes if index.table == table)
+
+    def keys_to(self, table: str) -> list[tuple[Table, Constraint]]:
+        """Each foreign key that points at the table, after the table that has it."""
+        return [(child, key) for child in self.tables for key in child.foreign_keys if key.parent == table]
+
+    def partitions_of(self, table: str) -> list[Table]:
+        return [other for other in self.tables if other.partition_of == table]
 
     def triggers_on(self, table: str) -> tuple[Trigger, ...]:
         return tuple(trigger for trigger in self.triggers if trigger.table == table)

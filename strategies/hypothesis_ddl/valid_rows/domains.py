@@ -15,7 +15,7 @@ from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile.facts import Stamp, Unit
 from hypothesis_ddl.profile.profiling import stamp_of
 from hypothesis_ddl.schema.expressions import looks_numeric
-from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Storage, Table
+from hypothesis_ddl.schema.model import Column, Family, Storage, Table
 from hypothesis_ddl.valid_rows import patterns
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, document, moment, written
 
@@ -38,7 +38,7 @@ _SHAPES = {
     "money|oid": "^[1-9][0-9]{2}$",
 }
 """Text that the engine reads as a value of a type for which there is no family."""
-_FIRST_DAY = datetime(2000, 1, 1)
+FIRST_DAY = datetime(2000, 1, 1)
 
 
 class ValueKind(Enum):
@@ -124,12 +124,7 @@ class Domain:
 
 
 def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
-    required = {
-        name
-        for rule in (ConstraintKind.NOT_NULL, ConstraintKind.PRIMARY_KEY)
-        for key in table.constraints_of(rule)
-        for name in key.columns
-    }
+    required = table.not_null.union(table.primary_key)
     nullable = column.name not in required and not column.serial and table.storage is not Storage.VECTOR
     kind = ValueKind.__members__.get(
         column.family.name, ValueKind.TIME if column.family is Family.TIMESTAMP else ValueKind.TEXT
@@ -185,7 +180,7 @@ def nth_value(domain: Domain, nth: int) -> Cell:
         case ValueKind.INTEGER | ValueKind.REAL:
             return domain.cast(_nth_number(domain, nth))
         case ValueKind.TIME if domain.stamp:
-            return written(_FIRST_DAY + timedelta(days=nth), domain.stamp.pattern)
+            return written(FIRST_DAY + timedelta(days=nth), domain.stamp.pattern)
         case ValueKind.JSON:
             return json.dumps([nth] if domain.json_type == "array" else {"n": nth}, separators=(",", ":"))
         case ValueKind.BLOB:

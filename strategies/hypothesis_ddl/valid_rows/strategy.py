@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from itertools import cycle, islice
 from typing import Any
@@ -14,15 +14,15 @@ from hypothesis.errors import InvalidArgument
 from hypothesis_jsonschema import from_schema
 
 from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.schema.model import Schema, Storage, Table
-from hypothesis_ddl.valid_rows.domains import Domain, ValueKind, nth_value
+from hypothesis_ddl.valid_rows.domains import FIRST_DAY, Domain, ValueKind, nth_value
 from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.repair import repair
 from hypothesis_ddl.valid_rows.values import Cell, Row, written
 
 JsonSchema = dict[str, Any]
-_FIRST_MOMENT = datetime(2000, 1, 1)
-_YEARS = 365 * 86_400
+_YEARS = 365 * DAY
 _SCALARS = {"type": ["null", "boolean", "integer", "string"], "minimum": -(2**53), "maximum": 2**53}
 _FEW = 4
 
@@ -150,7 +150,7 @@ def decoded(domain: Domain, dialect: Dialect, value: Any) -> Cell:
         case ValueKind.REAL:
             return domain.cast(value if domain.scale is None else value / 10**domain.scale)
         case ValueKind.TIME if domain.stamp:
-            return written(_FIRST_MOMENT + timedelta(seconds=value), domain.stamp.pattern)
+            return written(FIRST_DAY + timedelta(seconds=value), domain.stamp.pattern)
         case ValueKind.JSON:
             return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
         case ValueKind.BLOB:

@@ -15,6 +15,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from hypothesis_ddl.profile.facts import JULIAN_EPOCH
 from hypothesis_ddl.schema.expressions import looks_numeric
 
 Cell = bool | int | float | str | bytes | None
@@ -88,7 +89,7 @@ def written(when: datetime, pattern: str) -> str:
     """As SQLite's strftime writes it."""
     if not set(re.findall("%(.?)", pattern)) <= set("YmdHMSfsjw"):
         raise Unsure
-    seconds = int((when - datetime(1970, 1, 1)).total_seconds())
+    seconds = int((when - _EPOCH).total_seconds())
     return when.strftime(pattern.replace("%f", f"%S.{when.microsecond // 1000:03}").replace("%s", str(seconds)))
 
 
@@ -236,7 +237,7 @@ BY_NAME: dict[str, Function] = {
     "datetime": _formatted("%Y-%m-%d %H:%M:%S"),
     "strftime": lambda pattern, *values: written(_when(*values), text(pattern)),
     "unixepoch": lambda *values: int(written(_when(*values), "%s")),
-    "julianday": lambda *values: (_when(*values) - _EPOCH) / timedelta(days=1) + 2440587.5,
+    "julianday": lambda *values: (_when(*values) - _EPOCH) / timedelta(days=1) + JULIAN_EPOCH,
     "json": lambda value: json.dumps(document(value), separators=(",", ":"), ensure_ascii=False),
     "json_valid": lambda value, _flags=1: bool(_json_type(value)),
     "json_typeof": _json_type,

@@ -12,7 +12,7 @@ from dataclasses import replace
 from hypothesis_ddl.dialects.duckdb.parse import named, named_columns
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, VECTOR_TYPES, identifier, type_name
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.changes import Change, Inapplicable, require
+from hypothesis_ddl.schema.changes import Change, Inapplicable, existing, require
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Opaque, Schema, Table, Trigger, View
 from hypothesis_ddl.sql import splice
 
@@ -25,9 +25,8 @@ def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
     return tuple(f"{statement.removesuffix(';')};" for statement in plan.statements())
 
 
-def create_table(table: Table, schema: Schema) -> str:
-    required = {constraint.columns[0] for constraint in table.constraints_of(ConstraintKind.NOT_NULL)}
-    parts = [_column_sql(column) + " NOT NULL" * (column.name in required) for column in table.columns]
+def _create_table(table: Table, schema: Schema) -> str:
+    parts = [_column_sql(column) + " NOT NULL" * (column.name in table.not_null) for column in table.columns]
     parts += [_constraint_sql(each, schema) for each in table.constraints if each.kind is not ConstraintKind.NOT_NULL]
     return f"CREATE TABLE {table.ref} ({', '.join(parts)})"
 
@@ -81,13 +80,11 @@ class _DuckDBPlan:
             case c.LoosenCheck(constraint=old):
                 table = self._table(change.table)
                 require(old in table.checks, "the table has no such CHECK")
-                new = replace(old, expression=f"({old.expression}) OR {change.escape}")
-                self._put(replace(table, constraints=tuple(new if k == old else k for k in table.constraints)))
+                constraints = (change.loosened if each == old else each for each in table.constraints)
+                self._put(replace(table, constraints=tuple(constraints)))
             case c.DropColumn() | c.RenameColumn() | c.Retype() | c.Reshape() | c.DropTrait() | c.RewindSequence():
                 table = self._table(change.table)
-                if (column := table.column(change.column)) is None:
-                    raise Inapplicable(f"{table.name} has no column {change.column}")
-                self._change_column(table, column, change)
+                self._change_column(table, existing(table.column(change.column), f"column {change.column}"), change)
             case _:
                 raise Inapplicable("DuckDB has no such thing")
 
@@ -106,7 +103,7 @@ class _DuckDBPlan:
             kept = tuple(constraint for constraint in table.constraints if constraint.parent != table.name)
             stored = (column for column in table.columns if not column.generated)
             values = ", ".join(self._values.get((table.name, column.name), column.ref) for column in stored)
-            yield create_table(replace(table, constraints=kept), self._schema)
+            yield _create_table(replace(table, constraints=kept), self._schema)
             yield f"INSERT INTO {table.ref} SELECT {values} FROM {self._holder(table)}"
             yield f"DROP TABLE {self._holder(table)}"
         yield from (sql for name, sql in self._in_place if name in self._tables.keys() - rebuilt)
@@ -123,14 +120,12 @@ class _DuckDBPlan:
         return identifier(name)
 
     def _table(self, name: str) -> Table:
-        require(name in self._tables, f"there is no table {name}")
-        return self._tables[name]
+        return existing(self._tables.get(name), f"table {name}")
 
     def _put(self, table: Table, action: str = "") -> None:
         """Record a table's new form. `action` is the ALTER TABLE that gives it, where nothing depends on the table."""
-        children = (key for other in self._schema.tables for key in other.foreign_keys if key.parent == table.name)
         attached = self._schema.indexes_on(table.name) or self._schema.triggers_on(table.name)
-        if action and not attached and not any(children):
+        if action and not attached and not self._schema.keys_to(table.name):
             self._in_place.append((table.name, f"ALTER TABLE {table.ref} {action}"))
         else:
             self._rebuilt.add(table.name)
@@ -138,8 +133,8 @@ class _DuckDBPlan:
 
     def _drop_keys(self, goes: Callable[[Constraint], bool]) -> None:
         for table in list(self._tables.values()):
-            if gone := [key for key in table.foreign_keys if goes(key)]:
-                self._put(replace(table, constraints=tuple(k for k in table.constraints if k not in gone)))
+            if any(map(goes, table.foreign_keys)):
+                self._put(table.without(goes))
 
     def _detach(self, target: Index | Trigger) -> None:
         require(target in self._attached, f"{target.name} is gone")
@@ -149,10 +144,9 @@ class _DuckDBPlan:
         self._first.append(f"DROP INDEX {target.ref}" if is_index else f"DROP TRIGGER {target.ref} ON {table.ref}")
 
     def _weaken(self, change: c.WeakenIndex) -> None:
-        index = next(index for index in self._schema.indexes if index.name == change.index)
+        index = change.target(self._schema)
         unique = index.unique and change.part is not c.IndexPart.UNIQUE
         terms = index.terms[:-1] if change.part is c.IndexPart.LAST_TERM else index.terms
-        require(terms and (unique, terms) != (index.unique, index.terms), "the index has no such part")
         self._detach(index)
         name, table = identifier(LEXER.read(index.ref).path()[-1]), self._table(index.table).ref
         sql = f"CREATE {'UNIQUE ' * unique}INDEX {name} ON {table} ({', '.join(terms)})"
@@ -167,9 +161,8 @@ class _DuckDBPlan:
         if gone.kind is ConstraintKind.NOT_NULL:
             require(gone.columns[0] not in table.primary_key, "the primary key needs it")
             action = f"ALTER COLUMN {identifier(gone.columns[0])} DROP NOT NULL"
-        self._put(replace(table, constraints=tuple(k for k in table.constraints if k != gone)), action)
-        if gone in table.unique_keys:
-            self._drop_keys(lambda key: key.parent == table.name and set(key.parent_columns) == set(gone.columns))
+        self._put(table.without(lambda other: other == gone), action)
+        self._drop_keys(lambda key: key.parent == table.name and key.needs(gone))
 
     def _change_column(self, table: Table, column: Column, change: Change) -> None:
         start = f"ALTER COLUMN {column.ref}"
@@ -188,12 +181,12 @@ class _DuckDBPlan:
                 self._convert(table, column, declared, f"list_resize({column.ref}, {vector.width}, 0)::{declared}")
             case c.DropTrait(trait=c.Trait.COLLATION):
                 require(column.collation, "it has no collation")
-                self._put(_with(table, column, replace(column, collation=None)))
+                self._put(table.with_column(replace(column, collation=None)))
             case c.DropTrait(trait=c.Trait.FORMULA):
                 raise Inapplicable("DuckDB cannot alter a generated column")
             case c.DropTrait(trait=trait):
                 require(column.serial if trait is c.Trait.AUTOINCREMENT else column.default, "it has none")
-                self._put(_with(table, column, replace(column, default=None, serial=False)), f"{start} DROP DEFAULT")
+                self._put(table.with_column(replace(column, default=None, serial=False)), f"{start} DROP DEFAULT")
             case _:
                 raise Inapplicable("DuckDB has no such thing")
 
@@ -203,8 +196,8 @@ class _DuckDBPlan:
         columns = tuple(other for other in table.columns if other.name not in gone)
         require(any(not other.generated for other in columns), "it is the only column")
         self._attached = [each for each in self._attached if each.table != table.name or gone.isdisjoint(each.columns)]
-        kept = tuple(constraint for constraint in table.constraints if gone.isdisjoint(constraint.columns))
-        self._put(replace(table, columns=columns, constraints=kept), f"DROP COLUMN {column.ref}" * _is_plain(table))
+        left = replace(table, columns=columns).without(lambda constraint: not gone.isdisjoint(constraint.columns))
+        self._put(left, f"DROP COLUMN {column.ref}" * _is_plain(table))
         self._drop_keys(lambda key: key.parent == table.name and not gone.isdisjoint(key.parent_columns))
 
     def _rename(self, table: Table, column: Column, name: str) -> None:
@@ -219,8 +212,8 @@ class _DuckDBPlan:
         triggers = self._schema.triggers_on(table.name)
         require(all(column.name not in trigger.columns for trigger in triggers), "a trigger names it")
         self._values[table.name, name] = self._values.get((table.name, column.name), column.ref)
-        renamed = _with(table, column, replace(column, name=name, ref=identifier(name)))
-        columns = tuple(replace(each, formula=text(each.formula)) for each in renamed.columns)
+        renamed = (replace(column, name=name, ref=identifier(name)) if k == column else k for k in table.columns)
+        columns = tuple(replace(each, formula=text(each.formula)) for each in renamed)
         constraints = (replace(k, columns=names(k.columns), expression=text(k.expression)) for k in table.constraints)
         action = f"RENAME COLUMN {column.ref} TO {identifier(name)}" * _is_plain(table)
         self._put(replace(table, columns=columns, constraints=tuple(constraints)), action)
@@ -244,11 +237,7 @@ class _DuckDBPlan:
         require(not column.generated and (table.name, column.name) not in self._values, "its values are computed")
         self._values[table.name, column.name] = value
         action = f"ALTER COLUMN {column.ref} TYPE {declared} USING {value}" * _is_plain(table)
-        self._put(_with(table, column, replace(column, type=declared, collation=None)), action)
-
-
-def _with(table: Table, old: Column, new: Column) -> Table:
-    return replace(table, columns=tuple(new if column == old else column for column in table.columns))
+        self._put(table.with_column(replace(column, type=declared, collation=None)), action)
 
 
 def _is_plain(table: Table) -> bool:

@@ -9,13 +9,14 @@ from hypothesis_ddl.dialects.duckdb import syntax
 from hypothesis_ddl.dialects.duckdb.alter import alter
 from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, type_name
-from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
+from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
 
 
 class DuckDB(Dialect):
     sqlglot = "duckdb"
+    text_type, bigint_type = "VARCHAR", "BIGINT"
     parse = staticmethod(parse)
     identifier = staticmethod(syntax.identifier)
     literal = staticmethod(syntax.literal)
@@ -27,28 +28,18 @@ class DuckDB(Dialect):
         """A NOT NULL goes last, after the primary key that needs it."""
         return alter(schema, sorted(changes, key=_drops_not_null))
 
-    def read_time(self, value: str, stamp: Stamp) -> str:
-        return {
-            Unit.NATIVE: value,
-            Unit.ISO: f"TRY_CAST({value} AS TIMESTAMPTZ)",
-            Unit.SECONDS: f"to_timestamp({value})",
-            Unit.MILLIS: f"to_timestamp({value} / 1000)",
-            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
-        }[stamp.unit]
+    def parse_time(self, text: str) -> str:
+        return f"TRY_CAST({text} AS TIMESTAMPTZ)"
 
-    def write_time(self, moment: str, stamp: Stamp) -> str:
-        """A DATE or TIMESTAMP column converts what it is given by itself."""
-        if stamp.unit is Unit.ISO:
-            if stamp.pattern.endswith(("Z", "+00:00")):
-                moment = f"({moment})::TIMESTAMPTZ AT TIME ZONE 'UTC'"
-            return f"strftime({moment}, {self.literal(stamp.pattern.replace('%f', '%S.%g'))})"
-        epoch = f"epoch(({moment})::TIMESTAMPTZ)"
-        return {
-            Unit.NATIVE: moment,
-            Unit.SECONDS: f"{epoch}::BIGINT",
-            Unit.MILLIS: f"{epoch}::BIGINT * 1000",
-            Unit.JULIAN: f"{epoch} / {DAY} + {JULIAN_EPOCH}",
-        }[stamp.unit]
+    def format_time(self, moment: str, stamp: Stamp) -> str:
+        moment = f"({moment})::TIMESTAMPTZ AT TIME ZONE 'UTC'" if stamp.names_utc else moment
+        return f"strftime({moment}, {self.literal(stamp.pattern.replace('%f', '%S.%g'))})"
+
+    def epoch(self, moment: str) -> str:
+        return f"epoch(({moment})::TIMESTAMPTZ)"
+
+    def from_hex(self, digits: str) -> str:
+        return f"from_hex({digits})"
 
     def age(self, value: str, stamp: Stamp) -> str:
         return f"epoch(now()) - epoch({self.read_time(value, stamp)}::TIMESTAMPTZ)"
@@ -59,11 +50,10 @@ class DuckDB(Dialect):
     def repeated_vector(self, column: Column, vector: Vector, run: Sequence[float]) -> str:
         return f"repeat({self.vector_value(vector, run)!s}, {vector.width // len(run)})::{column.type}"
 
-    def zero_vector(self, column: Column, vector: Vector) -> str:
-        return self.repeated_vector(column, vector, [0]) if column.vector else _floats("00000000", vector.width)
-
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
-        return f"repeat(['nan'], {vector.width})::{column.type}" if column.vector else _floats("ffffffff", vector.width)
+        return (
+            f"repeat(['nan'], {vector.width})::{column.type}" if column.vector else super().nan_vector(column, vector)
+        )
 
     def integer_bits(self, column: Column) -> int:
         return min(INTEGER_BITS.get(type_name(column.type), 32), 64)
@@ -78,7 +68,7 @@ class DuckDB(Dialect):
         return None
 
     def other_types(self, column: Column) -> list[str]:
-        if _is_text(column):
+        if column.is_text:
             return []
         narrower = column.family is Family.REAL or type_name(column.type) == "BIGINT"
         return ["VARCHAR", "INTEGER"] if narrower else ["VARCHAR"]
@@ -96,12 +86,6 @@ class DuckDB(Dialect):
             if column.sequence and column.family is Family.INTEGER
         ]
 
-    def as_text(self, column: Column, value: str) -> str:
-        return value if _is_text(column) else f"{value}::VARCHAR"
-
-    def from_text(self, column: Column, text: str) -> str:
-        return text if _is_text(column) else f"CAST({text} AS {column.type})"
-
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
         """A rebuild or an UPDATE can move a row, so one without a key goes by its values and its turn among equals."""
         if table.row_key != ("rowid",):
@@ -111,16 +95,8 @@ class DuckDB(Dialect):
 
     def fresh(self, table: Table, column: Column, profile: ColumnProfile, value: str, nth: str | None) -> str | None:
         digest = f"md5({value}::VARCHAR || {nth})" if nth else f"md5({value}::VARCHAR)"
-        other = {"UUID": f"{digest}::UUID", "BLOB": f"from_hex({digest})"}.get(type_name(column.type))
+        other = {"UUID": f"{digest}::UUID", "BLOB": self.from_hex(digest)}.get(type_name(column.type))
         return other or super().fresh(table, column, profile, value, nth)
-
-
-def _is_text(column: Column) -> bool:
-    return column.family is Family.TEXT and not column.enum
-
-
-def _floats(digits: str, width: int) -> str:
-    return f"from_hex(repeat('{digits}', {width}))"
 
 
 def _drops_not_null(change: Change) -> bool:

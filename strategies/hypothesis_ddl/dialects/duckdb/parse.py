@@ -51,12 +51,9 @@ def named(objects: Iterable[Named], name: str) -> Named | None:
 
 def named_columns(sql: str, columns: Iterable[Column]) -> tuple[str, ...]:
     """The columns that an expression names, in the order in which it does."""
-    cursor, spellings, found = LEXER.read(sql), {column.name.lower(): column.name for column in columns}, []
-    while cursor:
-        before, token = cursor.peek(-1), cursor.next()
-        if token.is_name and before.key not in ("::", "collate", "as") and not cursor.at("("):
-            found.append(spellings.get(token.value.lower(), ""))
-    return tuple(dict.fromkeys(filter(None, found)))
+    spellings = {column.name.lower(): column.name for column in columns}
+    used = (name.lower() for name in LEXER.read(sql).column_uses("as"))
+    return tuple(dict.fromkeys(spellings[name] for name in used if name in spellings))
 
 
 def row_writes(statement: Cursor) -> Iterator[Write]:
@@ -108,7 +105,7 @@ class _DDLReader:
         elif kind == "trigger":
             self._triggers.append(self._trigger(name, cursor))
         elif kind == "type" and cursor.take("as enum"):
-            self._enums[ref.lower()] = _strings(cursor)
+            self._enums[ref.lower()] = cursor.strings()
 
     def finish(self) -> Schema:
         tables = (replace(t, constraints=tuple(map(self._linked, t.constraints))) for t in self._tables.values())
@@ -139,8 +136,8 @@ class _DDLReader:
                 constraints += [Constraint(ConstraintKind.NOT_NULL, (name,)) for name in constraints[-1].columns]
         table = replace(table, constraints=tuple(dict.fromkeys(constraints)))
         # A key of several columns will not do: DuckDB cannot compare it with a subquery's row.
-        required = [constraint.columns for constraint in table.constraints_of(ConstraintKind.NOT_NULL)]
-        key = next((identifier(key.columns[0]) for key in table.unique_keys if key.columns in required), "rowid")
+        single = (key.columns[0] for key in table.unique_keys if len(key.columns) == 1)
+        key = next((identifier(name) for name in single if name in table.not_null), "rowid")
         return replace(table, columns=tuple(_with_choices(column, table) for column in columns), row_key=(key,))
 
     def _column(self, cursor: Cursor) -> tuple[Column, list[Constraint]]:
@@ -148,7 +145,7 @@ class _DDLReader:
         column = Column(
             name, identifier(name), declared.text, family_of(declared.text), vector=vector_of(declared.text)
         )
-        if choices := _strings(declared) if column.family is Family.TEXT else self._enums.get(column.type.lower()):
+        if choices := declared.strings() if column.family is Family.TEXT else self._enums.get(column.type.lower()):
             column = replace(column, family=Family.TEXT, enum=True, choices=choices)
         while cursor:
             if cursor.at("constraint", *_RULES):
@@ -184,7 +181,7 @@ class _DDLReader:
 
     def _trigger(self, name: str, cursor: Cursor) -> Trigger:
         heading = cursor.until("on")
-        events = tuple(event.upper() for event in ("insert", "update", "delete") if heading.has(event))
+        events = heading.trigger_events()
         table = self._owner(cursor)
         watched = named_columns(heading.rest().text, table.columns) if heading.find("update of") else ()
         columns = tuple(dict.fromkeys(watched + named_columns(cursor.rest().text, table.columns)))
@@ -225,13 +222,9 @@ def _bare(expression: Cursor) -> Cursor:
     return _bare(inner) if inner and not whole else expression
 
 
-def _strings(cursor: Cursor) -> tuple[str, ...]:
-    return tuple(token.value for token in cursor.rest().tokens if token.kind is TokenKind.STRING)
-
-
 def _with_default(column: Column, default: Cursor) -> Column:
     default = _bare(default)
-    sequence = next(iter(_strings(default)), None) if default.at("nextval (") else None
+    sequence = next(iter(default.strings()), None) if default.at("nextval (") else None
     text = None if default.text.lower() == "null" else default.text
     return replace(column, default=text, serial=bool(sequence), sequence=sequence)
 

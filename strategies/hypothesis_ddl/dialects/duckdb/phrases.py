@@ -11,13 +11,9 @@ _INTEGERS = "['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT']"
 
 
 class DuckDBPhrases(Phrases):
+    name = staticmethod(identifier)
+    literal = staticmethod(literal)
     now = "CAST(floor(epoch(now())) AS BIGINT)"
-
-    def name(self, name: str) -> str:
-        return identifier(name)
-
-    def literal(self, value: str) -> str:
-        return literal(value)
 
     def facts(self, table: str, wanted: Sequence[str]) -> list[str]:
         columns, rules = (f"FROM duckdb_{kind}() WHERE {_own(table)}" for kind in ("columns", "constraints"))
@@ -43,9 +39,6 @@ class DuckDBPhrases(Phrases):
         pattern = "".join(f"[{each}]" for each in characters)
         spelled = "".join(each if each.isascii() else f"\\x{{{ord(each):X}}}" for each in pattern)
         return f"regexp_matches({text}, {literal(spelled)})"
-
-    def like(self, pattern: str) -> str:
-        return f"LIKE '%' || {pattern} || '%'"
 
     def json_start(self, value: str) -> str:
         return f"CASE WHEN json_valid({self.text(value)}) THEN {super().json_start(value)} ELSE '?' END"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from hypothesis_ddl.schema.model import Family, Vector
-from hypothesis_ddl.sql import Lexer
+from hypothesis_ddl.sql import Lexer, quoted_name, standard_literal
 
 LEXER = Lexer(folds_names=False)
 """DuckDB keeps a name's letter case, and ignores it when it looks the name up."""
@@ -68,9 +68,7 @@ _FAMILIES = {
 
 def identifier(name: str) -> str:
     """One name, quoted only where it must be."""
-    if _PLAIN.fullmatch(name) and name.lower() not in _KEYWORDS:
-        return name
-    return '"' + name.replace('"', '""') + '"'
+    return name if _PLAIN.fullmatch(name) and name.lower() not in _KEYWORDS else quoted_name(name)
 
 
 def name_and_ref(path: Sequence[str]) -> tuple[str, str]:
@@ -81,19 +79,13 @@ def name_and_ref(path: Sequence[str]) -> tuple[str, str]:
 
 def literal(value: bool | int | float | str | bytes | None) -> str:
     match value:
-        case None:
-            return "NULL"
-        case bool():
-            return "TRUE" if value else "FALSE"
         case float() if not math.isfinite(value):
             return f"'{value}'::DOUBLE"
-        case int() | float():
-            return repr(value)
         case bytes():
             return f"from_hex('{value.hex()}')"
-        case str():
-            quoted = "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
-            return f"({quoted})" if "\0" in value else quoted
+        case str() if "\0" in value:
+            return "(" + " || chr(0) || ".join(map(standard_literal, value.split("\0"))) + ")"
+    return standard_literal(value)
 
 
 def type_name(declared: str) -> str:

@@ -17,7 +17,7 @@ from hypothesis_ddl.dialects.postgres.syntax import (
     parts_of,
 )
 from hypothesis_ddl.schema import changes as c
-from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart, require
+from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart, after, existing, require
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
@@ -32,7 +32,6 @@ from hypothesis_ddl.schema.model import (
     Vector,
     View,
 )
-from hypothesis_ddl.schema.rebuild import after, views_over
 
 _UNBOUNDED_TEXT = {("text", ""), ("character varying", "")}
 _NOTHING = "RETURNS trigger LANGUAGE plpgsql AS $$BEGIN IF TG_OP = 'DELETE' THEN RETURN OLD; END IF; RETURN NEW; END$$"
@@ -69,19 +68,17 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             table, column = _own_column(schema, change.table, change.column)
             require(not _in_partition_key(schema, table, column), "it is in a partition key")
             if isinstance(change, c.Retype):
-                return retype(schema, table, column, change.type)
-            return reshape(schema, table, column, change.vector)
+                return _retype(schema, table, column, change.type)
+            return _reshape(schema, table, column, change.vector)
         case c.DropTrait():
             return _drop_trait(schema, change)
-        case c.DropStrict():
-            raise Inapplicable("PostgreSQL always checks types")
-        case c.DropOption() | c.RepointKey():
-            raise Inapplicable("PostgreSQL has no virtual tables, and no foreign key without its parent")
+        case c.DropStrict() | c.DropOption() | c.RepointKey():
+            raise Inapplicable(f"PostgreSQL has nothing like {type(change).__name__}")
         case c.DropConstraint():
             return [_drop_constraint(schema, change.table, change.constraint)]
         case c.LoosenCheck(constraint=old):
             require(old.kind is ConstraintKind.CHECK, "it is no CHECK")
-            return _swap(schema, change.table, old, replace(old, expression=f"({old.expression}) OR {change.escape}"))
+            return _swap(schema, change.table, old, change.loosened)
         case c.DropActions(constraint=old):
             return _swap(schema, change.table, old, replace(old, actions=()))
         case c.InvalidateConstraint(constraint=old):
@@ -93,13 +90,11 @@ def _statements(schema: Schema, change: Change) -> list[str]:
             require(not partitioned, "a partitioned table's foreign key cannot be NOT VALID before PostgreSQL 18")
             return _swap(schema, change.table, old, replace(old, valid=False))
         case c.WeakenIndex():
-            index = next((index for index in schema.indexes if index.name == change.index), None)
-            if index is None:
-                raise Inapplicable(f"there is no index {change.index}")
-            return [_drop(schema, index), weakened(index, change.part)]
+            index = change.target(schema)
+            return [_drop(schema, index), _weakened(index, change.part)]
         case c.EmptyTrigger():
             trigger = _trigger(schema, change.table, change.trigger)
-            return [_drop(schema, trigger), *emptied(trigger, parts_of(_ref(schema, trigger.table))[0])]
+            return [_drop(schema, trigger), *_emptied(trigger, parts_of(_ref(schema, trigger.table))[0])]
         case c.DisableTrigger():
             trigger = _trigger(schema, change.table, change.trigger)
             return [f"ALTER TABLE {_table(schema, change.table).ref} DISABLE TRIGGER {trigger.ref}"]
@@ -127,9 +122,7 @@ def _statements(schema: Schema, change: Change) -> list[str]:
 
 
 def _table(schema: Schema, name: str) -> Table:
-    if table := schema.table(name):
-        return table
-    raise Inapplicable(f"there is no table {name}")
+    return existing(schema.table(name), f"table {name}")
 
 
 def _ref(schema: Schema, name: str) -> str:
@@ -139,22 +132,18 @@ def _ref(schema: Schema, name: str) -> str:
 def _own_column(schema: Schema, table_name: str, name: str) -> tuple[Table, Column]:
     table = _table(schema, table_name)
     require(not table.partition_of, "a partition's columns are its parent's")
-    if column := table.column(name):
-        return table, column
-    raise Inapplicable(f"{table_name} has no column {name}")
+    return table, existing(table.column(name), f"column {name}")
 
 
 def _in_partition_key(schema: Schema, table: Table, column: Column) -> bool:
-    children = (child for child in schema.tables if child.partition_of == table.name)
+    children = schema.partitions_of(table.name)
     key = table.partition_by.partition(" ")[2]
     return column.name in names(key) or any(_in_partition_key(schema, child, column) for child in children)
 
 
 def _trigger(schema: Schema, table: str, name: str) -> Trigger:
-    for trigger in schema.triggers_on(table):
-        if trigger.name == name and trigger.enabled:
-            return trigger
-    raise Inapplicable(f"{table} has no enabled trigger {name}")
+    enabled = (trigger for trigger in schema.triggers_on(table) if trigger.name == name and trigger.enabled)
+    return existing(next(enabled, None), f"enabled trigger {name}")
 
 
 def _drop(schema: Schema, target: SchemaObject) -> str:
@@ -187,7 +176,7 @@ def _drop_trait(schema: Schema, change: c.DropTrait) -> list[str]:
     if change.trait is c.Trait.COLLATION:
         require(column.collation, "it has no collation")
         require(not _in_partition_key(schema, table, column), "it is in a partition key")
-        return under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
+        return _under_views(schema, table, column, [f'{start} TYPE {column.type} COLLATE "default"'])
     if change.trait is c.Trait.AUTOINCREMENT:
         require(column.serial, "no sequence feeds it")
         return [f"{start} DROP {'IDENTITY' if column.identity else 'DEFAULT'}"]
@@ -209,10 +198,7 @@ def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
         require(constraint.columns[0] not in table.primary_key, "the primary key needs it")
         require(not (column and column.identity), "an identity needs it")
         return f"ALTER TABLE {table.ref} ALTER COLUMN {identifier(constraint.columns[0])} DROP NOT NULL"
-    keys = (key for other in schema.tables for key in other.foreign_keys if key.parent == name)
-    needed = constraint.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE) and any(
-        set(key.parent_columns) == set(constraint.columns) for key in keys
-    )
+    needed = any(key.needs(constraint) for _, key in schema.keys_to(name))
     # A view may lean on a primary key, by grouping on it alone.
     leaned_on = constraint.kind is ConstraintKind.PRIMARY_KEY and any(name in view.sources for view in schema.views)
     cascade = " CASCADE" if needed or leaned_on else ""
@@ -222,30 +208,27 @@ def _drop_constraint(schema: Schema, name: str, constraint: Constraint) -> str:
 def _swap(schema: Schema, name: str, old: Constraint, new: Constraint) -> list[str]:
     require(new != old, "it would stay as it is")
     drop = _drop_constraint(schema, name, old)
-    definition = constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
+    definition = _constraint_sql(new, _ref(schema, new.parent) if new.parent else "")
     return [drop, f"ALTER TABLE {_ref(schema, name)} ADD {definition}"]
 
 
-def retype(schema: Schema, table: Table, column: Column, declared: str) -> list[str]:
+def _retype(schema: Schema, table: Table, column: Column, declared: str) -> list[str]:
     """The server may still refuse: a value may not fit, or a CHECK or an index may have no sense for the new type."""
     old, new = canonical(column.type), canonical(declared)
     if old == new or {old, new} == _UNBOUNDED_TEXT:
         raise Inapplicable("the two types behave alike")
     if family_of(declared) is not column.family or column.enum:
-        keys = ((other, key) for other in schema.tables for key in other.foreign_keys)
-        if column.identity or any(
-            (other is table and column.name in key.columns)
-            or (key.parent == table.name and column.name in key.parent_columns)
-            for other, key in keys
-        ):
-            raise Inapplicable("an identity or a foreign key needs its kind of type")
+        linked = [key.columns for key in table.foreign_keys]
+        linked += [key.parent_columns for _, key in schema.keys_to(table.name)]
+        needed = column.identity or any(column.name in columns for columns in linked)
+        require(not needed, "an identity or a foreign key needs its kind of type")
     target = declared
     if column.collation and family_of(declared) is Family.TEXT:
         target += f" COLLATE {identifier(column.collation)}"
     return _convert(schema, table, column, target, f"{column.ref}::{declared}")
 
 
-def reshape(schema: Schema, table: Table, column: Column, vector: Vector) -> list[str]:
+def _reshape(schema: Schema, table: Table, column: Column, vector: Vector) -> list[str]:
     """Vectors are cut short or padded with zeros."""
     old = column.vector
     if old is None or old == vector or vector.element not in VECTOR_TYPES or vector.width < 1:
@@ -276,10 +259,10 @@ def _convert(schema: Schema, table: Table, column: Column, target: str, using: s
     if column.generated:
         raise Inapplicable("its values are generated")
     statement = f"ALTER TABLE {table.ref} ALTER COLUMN {column.ref} TYPE {target} USING {using}"
-    return under_views(schema, table, column, [statement])
+    return _under_views(schema, table, column, [statement])
 
 
-def constraint_sql(constraint: Constraint, parent_ref: str) -> str:
+def _constraint_sql(constraint: Constraint, parent_ref: str) -> str:
     """A CHECK or a foreign key, as it follows ADD."""
     match = [option for option in constraint.options if option.startswith("MATCH")]
     if constraint.kind is ConstraintKind.CHECK:
@@ -291,10 +274,8 @@ def constraint_sql(constraint: Constraint, parent_ref: str) -> str:
     return f"CONSTRAINT {identifier(constraint.name or '')} {' '.join(parts)}{'' if constraint.valid else ' NOT VALID'}"
 
 
-def weakened(index: Index, part: IndexPart) -> str:
+def _weakened(index: Index, part: IndexPart) -> str:
     """The index's own text with one part cut out. It keeps its name, and is built on every partition."""
-    if not {IndexPart.UNIQUE: index.unique, IndexPart.WHERE: index.where, IndexPart.LAST_TERM: index.terms[1:]}[part]:
-        raise Inapplicable(f"it has no {part} to lose")
     cursor = read(index.sql)
     cursor.find("on only", "on")
     place = cursor.until("(").text
@@ -309,7 +290,7 @@ def weakened(index: Index, part: IndexPart) -> str:
     return " ".join(filter(None, (start, options, where)))
 
 
-def emptied(trigger: Trigger, schema: str) -> list[str]:
+def _emptied(trigger: Trigger, schema: str) -> list[str]:
     """The trigger on a function of its own, because other triggers may share the one that it had."""
     cursor = read(trigger.sql)
     heading = cursor.until("execute function", "execute procedure").text
@@ -317,9 +298,9 @@ def emptied(trigger: Trigger, schema: str) -> list[str]:
     return [f"CREATE OR REPLACE FUNCTION {function} {_NOTHING}", f"{heading} EXECUTE FUNCTION {function}"]
 
 
-def under_views(schema: Schema, table: Table, column: Column, statements: list[str]) -> list[str]:
+def _under_views(schema: Schema, table: Table, column: Column, statements: list[str]) -> list[str]:
     """Statements that change a column's type, which no view or trigger may name meanwhile."""
-    views = views_over(schema, table.name, column.name)
+    views = _views_over(schema, table.name, column.name)
     gone = {view.name for view in views}
     named = [trigger for trigger in schema.triggers_on(table.name) if column.name in names(trigger.sql)]
     triggers = named + [trigger for trigger in schema.triggers if trigger.table in gone]
@@ -332,3 +313,16 @@ def under_views(schema: Schema, table: Table, column: Column, statements: list[s
         *(view.sql for view in views),
         *(trigger.sql for trigger in triggers),
     ]
+
+
+def _views_over(schema: Schema, table: str, column: str) -> list[View]:
+    """The views that name the column, and those that read them. Each comes after those that it reads."""
+    views = [view for view in schema.views if table in view.sources and column in names(view.sql)]
+    for view in views:
+        views += [other for other in schema.views if view.name in other.sources and other not in views]
+    ordered: list[View] = []
+    while views:
+        waiting = {view.name for view in views}
+        ordered += [view for view in views if waiting.isdisjoint(view.sources)] or views
+        views = [view for view in views if view not in ordered]
+    return ordered

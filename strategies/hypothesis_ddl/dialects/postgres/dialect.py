@@ -11,13 +11,12 @@ from hypothesis_ddl.dialects.postgres import syntax
 from hypothesis_ddl.dialects.postgres.alter import alter
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
-from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
-from hypothesis_ddl.schema.changes import Change, DropConstraint
+from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
+from hypothesis_ddl.schema.changes import Change, DropConstraint, after
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
-from hypothesis_ddl.schema.rebuild import after
 
 _FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
-_TEXTS = {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
+_PATTERNS = _FIELDS | {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
 
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _ROOM_FOR_PREFIX = len("copy100000-")
@@ -33,30 +32,10 @@ class PostgreSQL(Dialect):
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         return alter(schema, sorted(changes, key=lambda change: _turn(schema, change)))
 
-    def read_time(self, value: str, stamp: Stamp) -> str:
-        return {
-            Unit.NATIVE: value,
-            Unit.ISO: f"nullif({value}, '')::timestamptz",
-            Unit.SECONDS: f"to_timestamp({value})",
-            Unit.MILLIS: f"to_timestamp({value} / 1000)",
-            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
-        }[stamp.unit]
-
-    def write_time(self, moment: str, stamp: Stamp) -> str:
-        """A `date` or `timestamp` column converts what it is given by itself."""
-        if stamp.unit is Unit.ISO:
-            words = _FIELDS | _TEXTS
-            pattern = re.sub("|".join(map(re.escape, words)), lambda match: words[match[0]], stamp.pattern)
-            if stamp.pattern.endswith(("Z", "+00:00")):
-                moment = f"({moment}) AT TIME ZONE 'UTC'"
-            return f"to_char({moment}, {self.literal(pattern)})"
-        epoch = f"extract(epoch FROM {moment})"
-        return {
-            Unit.NATIVE: moment,
-            Unit.SECONDS: f"{epoch}::bigint",
-            Unit.MILLIS: f"{epoch}::bigint * 1000",
-            Unit.JULIAN: f"{epoch} / {DAY} + {JULIAN_EPOCH}",
-        }[stamp.unit]
+    def format_time(self, moment: str, stamp: Stamp) -> str:
+        pattern = re.sub("|".join(map(re.escape, _PATTERNS)), lambda match: _PATTERNS[match[0]], stamp.pattern)
+        moment = f"({moment}) AT TIME ZONE 'UTC'" if stamp.names_utc else moment
+        return f"to_char({moment}, {self.literal(pattern)})"
 
     def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
         if vector.element == "bit":
@@ -74,12 +53,6 @@ class PostgreSQL(Dialect):
         if vector.element == "bit":
             return f"CAST(repeat('{text}', {times}) AS {column.type})"
         return f"CAST('[{text}' || repeat(',{text}', {times - 1}) || ']' AS {column.type})"
-
-    def zero_vector(self, column: Column, vector: Vector) -> str:
-        return self.repeated_vector(column, vector, [0]) if column.vector else _floats("00000000", vector.width)
-
-    def nan_vector(self, column: Column, vector: Vector) -> str | None:
-        return None if column.vector else _floats("ffffffff", vector.width)
 
     def largest(self, column: Column) -> int | None:
         name, modifiers = canonical(column.type)
@@ -99,7 +72,7 @@ class PostgreSQL(Dialect):
         return canonical(column.type)[0] != "character" and self.has_room(column, profile, 1)
 
     def other_types(self, column: Column) -> list[str]:
-        if column.family is Family.TEXT and not column.enum:
+        if column.is_text:
             return [] if self.longest(column) else ["varchar(255)"]
         narrower = column.family is Family.REAL or canonical(column.type)[0] == "bigint"
         return ["text", "integer"] if narrower else ["text"]
@@ -118,7 +91,7 @@ class PostgreSQL(Dialect):
 
     def hidden_checks(self, schema: Schema, table: Table) -> Iterator[str]:
         """A table that is partitioned by list takes only the listed values. The server quotes a `bigint` bound."""
-        partitions = (other for other in schema.tables if other.partition_of == table.name)
+        partitions = schema.partitions_of(table.name)
         values = [value for other in partitions for value in other.partition_values if value != "NULL"]
         for column in table.columns:
             if values and table.partition_by == f"LIST ({column.ref})":
@@ -146,12 +119,6 @@ class PostgreSQL(Dialect):
         """`json`, `xml` and `point` have no equality, and a vector has no `min`."""
         return f"{value}::text" if column.family in (Family.JSON, Family.OTHER, Family.VECTOR) else value
 
-    def as_text(self, column: Column, value: str) -> str:
-        return value if _is_text(column) else f"{value}::text"
-
-    def from_text(self, column: Column, text: str) -> str:
-        return text if _is_text(column) else f"CAST({text} AS {column.type})"
-
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
         """An UPDATE moves a row to another ctid, so one without a key goes by its values and its turn among equals."""
         if "ctid" not in table.row_key:
@@ -167,7 +134,7 @@ class PostgreSQL(Dialect):
         digest = f"md5({value}::text || {nth})" if nth else f"md5({value}::text)"
         if profile.textual:
             return f"left({digest}, {self.longest(column)})"
-        return {"uuid": f"{digest}::uuid", "bytea": f"decode({digest}, 'hex')"}.get(canonical(column.type)[0])
+        return {"uuid": f"{digest}::uuid", "bytea": self.from_hex(digest)}.get(canonical(column.type)[0])
 
     def insert_into(self, table: Table, columns: Sequence[Column]) -> str:
         overriding = any(column.identity == "ALWAYS" for column in columns)
@@ -189,21 +156,12 @@ class PostgreSQL(Dialect):
         return (*opened, *super().update(table, values, where))
 
 
-def _is_text(column: Column) -> bool:
-    return column.family is Family.TEXT and not column.enum
-
-
 def _published_leaves(schema: Schema, table: Table, *, inherited: bool) -> Iterator[Table]:
     published = inherited or table.published
     if published and not table.partition_by:
         yield table
-    for child in schema.tables if table.partition_by else ():
-        if child.partition_of == table.name:
-            yield from _published_leaves(schema, child, inherited=published)
-
-
-def _floats(digits: str, width: int) -> str:
-    return f"decode(repeat('{digits}', {width}), 'hex')"
+    for child in schema.partitions_of(table.name) if table.partition_by else ():
+        yield from _published_leaves(schema, child, inherited=published)
 
 
 def _turn(schema: Schema, change: Change) -> int:

@@ -104,8 +104,7 @@ class SchemaDraft:
             sequence = column.sequence or self.ref((schema, default_name(bare, (column.name,), "seq")))
             column = replace(column, serial=True, sequence=sequence)
             table = self.constrained(table, Constraint(ConstraintKind.NOT_NULL, (column.name,)))
-        columns = {other.name: other for other in (*table.columns, column)}
-        return replace(table, columns=tuple(columns.values()))
+        return table.with_column(column)
 
     def finish(self) -> Schema:
         return Schema(
@@ -125,9 +124,8 @@ class SchemaDraft:
             else constraint
             for constraint in table.constraints
         )
-        required = {constraint.columns[0] for constraint in table.constraints_of(ConstraintKind.NOT_NULL)}
         keys = (key.columns for key in table.unique_keys)
-        key = next((tuple(map(identifier, key)) for key in keys if required.issuperset(key)), None)
+        key = next((tuple(map(identifier, key)) for key in keys if table.not_null.issuperset(key)), None)
         return replace(
             table,
             columns=tuple(self._finish_column(table, column) for column in table.columns),
@@ -145,7 +143,7 @@ class SchemaDraft:
             if tokens or name not in self.domains:
                 break
             declared = self.domains[name]
-            checks = (about(check, column.ref) for check in self.domain_checks[name])
+            checks = (_for_column(check, column.ref) for check in self.domain_checks[name])
             column = replace(column, base=declared, base_checks=(*column.base_checks, *checks))
         if family_of(declared) is not Family.VECTOR:
             column = replace(column, family=family_of(declared))
@@ -183,6 +181,7 @@ class SchemaDraft:
             columns=tuple(column.name for column in own if column.name in named),
             writes=tuple(dict.fromkeys(write for write in writes if write.table in self.tables.keys() | self.views)),
             raises=raises,
+            conditional=bool(condition),
         )
 
     def _sources(self, view: View) -> tuple[str, ...]:
@@ -202,17 +201,10 @@ def named_columns(expression: str, columns: Collection[str]) -> tuple[str, ...]:
 
     Tokens decide, because sqlglot refuses extensions' operators and takes some column names for keywords.
     """
-    tokens = list(tokenize(expression))
-    keys = ["", *(token.key for token in tokens), ""]
-    found = (
-        token.value
-        for before, token, after in zip(keys, tokens, keys[2:], strict=False)
-        if token.is_name and token.value in columns and before not in ("::", "collate") and after != "("
-    )
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(name for name in read(expression).column_uses() if name in columns))
 
 
-def about(check: str, ref: str) -> str:
+def _for_column(check: str, ref: str) -> str:
     """A domain's CHECK, with a column in the place of VALUE."""
     for token in reversed([token for token in tokenize(check) if token.key == "value"]):
         check = f"{check[: token.start]}{ref}{check[token.start + len('value') :]}"

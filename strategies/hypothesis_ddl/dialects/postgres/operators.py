@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.postgres.rules import due_and_kept
-from hypothesis_ddl.dialects.postgres.syntax import canonical, holds_nan
+from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
 from hypothesis_ddl.faults.copies import copies, renewed
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit, name_constraint
@@ -18,7 +18,7 @@ from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Role
 from hypothesis_ddl.schema import changes
-from hypothesis_ddl.schema.model import ConstraintKind, View
+from hypothesis_ddl.schema.model import ConstraintKind, Family, View
 
 _POLICIES = "policies"
 _DISTANCE = re.compile(r"(?<=_)(cosine|l2|l1|ip|hamming|jaccard)(?=_ops\b)")
@@ -67,9 +67,8 @@ def lagging_sequence(site: Site) -> Iterator[Fault]:
         if start is not None and high is not None and high >= min(start, 1) and not field.profile.lagging:
             # One that was added to a filled table began above its rows.
             change = changes.RewindSequence(site.name, field.name, None if start <= high else 1)
-            harms = site.claims([field.name], Aspect.UNIQUENESS)
             sentence = f"the sequence of {site.name}.{field.name} is behind its rows, and hands out ids that are taken"
-            yield replace(site.alters(field.name, change, sentence, columns=(field.name,), harms=harms), plain=True)
+            yield replace(site.alters_column(field.name, change, sentence, Aspect.UNIQUENESS), plain=True)
 
 
 @operator("lost-identity", Aspect.STRUCTURE, needs_rows=False)
@@ -79,7 +78,7 @@ def lost_identity(site: Site) -> Iterator[Fault]:
         if column.identity:
             change = changes.DropTrait(site.name, column.name, changes.Trait.AUTOINCREMENT)
             sentence = f"{site.name}.{column.name} is no longer an identity, so a new row gets no id"
-            yield site.alters(column.name, change, sentence, columns=(column.name,))
+            yield site.alters_column(column.name, change, sentence)
 
 
 @operator("lost-time-zone", Aspect.STRUCTURE, needs_rows=False)
@@ -89,7 +88,7 @@ def lost_time_zone(site: Site) -> Iterator[Fault]:
         if canonical(column.type)[0] == "timestamp with time zone":
             change = changes.Retype(site.name, column.name, "timestamp")
             sentence = f"{site.name}.{column.name} is now a timestamp without time zone"
-            yield site.alters(column.name, change, sentence, columns=(column.name,))
+            yield site.alters_column(column.name, change, sentence)
 
 
 @operator("lost-row-security", Aspect.STRUCTURE, plain=True, needs_rows=False)
@@ -123,7 +122,7 @@ def lost_vector_index(site: Site) -> Iterator[Fault]:
 @operator("detached-partition", Aspect.VOLUME, needs_rows=False)
 def detached_partition(site: Site) -> Iterator[Fault]:
     """A partition is detached, and its rows no longer show in the table."""
-    for partition in (table for table in site.schema.tables if table.partition_of == site.name):
+    for partition in site.schema.partitions_of(site.name):
         rows = site.survey.profile.partitions.get(partition.name, 0)
         # How small a loss gets past a determiner is for `lost-rows` to measure.
         harms = site.claims([""] if rows * 5 > site.rows else [], Aspect.VOLUME)
@@ -144,7 +143,7 @@ def empty_arrays(site: Site) -> Iterator[Fault]:
 def nan_values(site: Site) -> Iterator[Fault]:
     """Numbers are NaN, which is not NULL and sorts above every number."""
     for field in site.fields(Role.NUMBER):
-        if holds_nan(field.column.type) and "NaN" not in field.profile.sample:
+        if family_of(field.column.type) is Family.REAL and "NaN" not in field.profile.sample:
             yield field.is_now("NaN", Aspect.DOMAIN, effect=Effect.UNSEEN)
 
 
@@ -180,11 +179,11 @@ def stale_view(site: Site) -> Iterator[Fault]:
 def _source_changes(source: Site, view: View) -> Iterator[tuple[RowEdit, str]]:
     if added := copies(source, "", renewed(source, every_key=True)):
         yield added, "were added"
-    yield source.deletes("", "", Reach.MIXED), "were deleted"
+    yield source.deletes("", Reach.MIXED), "were deleted"
     for field in source.fields(Role.NUMBER, Role.TEXT):
         if re.search(rf"\b{re.escape(field.name)}\b", view.sql):
             value = f"{field.ref} + 1" if field.profile.numeric else field.fitted("rewritten")
-            yield source.updates({field.column: value}, "", "", 0, Reach.ANY), f"got another {field.name}"
+            yield source.updates({field.column: value}, "", Reach.ANY), f"got another {field.name}"
 
 
 def _compared(view: View, operation: str) -> str:

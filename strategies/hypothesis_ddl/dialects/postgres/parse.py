@@ -100,7 +100,7 @@ def _create(draft: SchemaDraft, cursor: Cursor) -> None:
         draft.domains[name] = _read_type(cursor, "collate", "default", "constraint", "not null", "null", "check")
         draft.domain_checks[name] = tuple(_checks(cursor))
     elif cursor.take("as enum"):
-        draft.enums[name] = tuple(token.value for token in cursor.group().tokens if token.kind is TokenKind.STRING)
+        draft.enums[name] = cursor.group().strings()
 
 
 def _policy(draft: SchemaDraft, cursor: Cursor) -> None:
@@ -161,7 +161,7 @@ def _trigger(draft: SchemaDraft, cursor: Cursor) -> None:
     name = cursor.name()
     cursor.take("before", "after", "instead of")
     heading = cursor.until("on")
-    events = tuple(event.upper() for event in ("insert", "update", "delete") if heading.has(event))
+    events = heading.trigger_events()
     watched = tuple(item.name() for item in heading.until("or").items()) if heading.find("update of") else ()
     cursor.take("on")
     path = cursor.path()
@@ -283,21 +283,18 @@ def _altered(draft: SchemaDraft, table: Table, action: Cursor) -> Table:
         action.take("if exists")
         name = action.name()
         if what == "drop constraint":
-            return replace(table, constraints=tuple(c for c in table.constraints if c.name != name))
+            return table.without(lambda constraint: constraint.name == name)
         draft.indexes = {
             key: index for key, index in draft.indexes.items() if index.table != table.name or name not in index.columns
         }
-        return replace(
-            table,
-            columns=tuple(column for column in table.columns if column.name != name),
-            constraints=tuple(c for c in table.constraints if name not in c.columns),
-        )
+        columns = tuple(column for column in table.columns if column.name != name)
+        return replace(table, columns=columns).without(lambda constraint: name in constraint.columns)
     if action.take("alter column", "alter") and (column := table.column(action.name())):
         required = Constraint(ConstraintKind.NOT_NULL, (column.name,))
         if action.take("set not null"):
             return draft.constrained(table, required)
         if action.take("drop not null"):
-            return replace(table, constraints=tuple(c for c in table.constraints if c != required))
+            return table.without(lambda constraint: constraint == required)
         if action.take("set default", "drop default"):
             return draft.with_column(table, _with_default(column, action.rest().text))
         if action.take("add"):

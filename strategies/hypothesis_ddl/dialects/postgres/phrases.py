@@ -23,11 +23,8 @@ def _quiet(definition: str) -> str:
 
 
 class PostgresPhrases(Phrases):
-    def name(self, name: str) -> str:
-        return identifier(name)
-
-    def literal(self, value: str) -> str:
-        return literal(value)
+    name = staticmethod(identifier)
+    literal = staticmethod(literal)
 
     def facts(self, table: str, wanted: Sequence[str]) -> list[str]:
         own = self._relation(table)
@@ -91,6 +88,9 @@ class PostgresPhrases(Phrases):
         pattern = "".join(f"[{each}]" for each in characters)
         spelled = "".join(each if each.isascii() else f"\\u{ord(each):04X}" for each in pattern)
         return f"{text} ~ {literal(spelled)}"
+
+    def like(self, pattern: str) -> str:
+        return f"{super().like(pattern)} ESCAPE ''"
 
     def _relation(self, table: str) -> str:
         """NULL once it is gone, where a cast would fail."""

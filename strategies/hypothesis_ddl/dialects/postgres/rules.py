@@ -10,7 +10,8 @@ from hypothesis_ddl.dialects.postgres.phrases import NOISE
 from hypothesis_ddl.dialects.postgres.scripts import names, read
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.data import ENOUGH_ROWS, Data, EngineRules, Fact, Learned, held_on
+from hypothesis_ddl.learning.data import Data, EngineRules, Fact, Learned
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on
 from hypothesis_ddl.rules import EachGroup, EachRow
 from hypothesis_ddl.rules.base import WHOLE
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Table, Trigger, Vector, View
@@ -79,22 +80,18 @@ def _trigger(trigger: Trigger) -> Iterator[Fact]:
         )
 
 
-def _facts(site: Site) -> Iterator[Fact]:
-    subject, schema = site.subject, site.schema
-    if isinstance(subject, Table):
-        yield from (fact for column in subject.columns for fact in _column(column))
-        yield from (fact for constraint in subject.constraints for fact in _constraint(constraint))
-        yield from (((), "has", fact) for fact in ("ROW SECURITY", "NO OPEN POLICY") if subject.row_security)
-        yield from (((t.name,), "has", f"PARTITION {t.name}") for t in schema.tables if t.partition_of == site.name)
-    elif isinstance(subject, View):
-        yield (), "ddl", " % ".join(["VIEW", *map(_bare, subject.sources[:1])])
-    yield from map(_index, schema.indexes_on(site.name))
-    yield from (fact for trigger in schema.triggers_on(site.name) for fact in _trigger(trigger))
-
-
 class PostgresRules(EngineRules):
     def facts(self, site: Site) -> Iterator[Fact]:
-        return _facts(site)
+        subject, schema = site.subject, site.schema
+        if isinstance(subject, Table):
+            yield from (fact for column in subject.columns for fact in _column(column))
+            yield from (fact for constraint in subject.constraints for fact in _constraint(constraint))
+            yield from (((), "has", fact) for fact in ("ROW SECURITY", "NO OPEN POLICY") if subject.row_security)
+            yield from (((t.name,), "has", f"PARTITION {t.name}") for t in schema.partitions_of(site.name))
+        elif isinstance(subject, View):
+            yield (), "ddl", " % ".join(["VIEW", *map(_bare, subject.sources[:1])])
+        yield from map(_index, schema.indexes_on(site.name))
+        yield from (fact for trigger in schema.triggers_on(site.name) for fact in _trigger(trigger))
 
     def own_rules(self, data: Data, site: Site) -> Iterator[Learned]:
         if isinstance(site.subject, View):

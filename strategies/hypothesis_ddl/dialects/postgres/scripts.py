@@ -129,10 +129,4 @@ def _writes(verb: str, cursor: Cursor) -> Iterator[RowWrite]:
         yield "INSERT", table, cursor.name_list() if listed else ()
     elif len(cursor.until("set").tokens) <= 2 and cursor.take("set"):
         items = cursor.until("where", "returning").items()
-        yield "UPDATE", table, tuple(name for item in items for name in _assigned(item))
-
-
-def _assigned(item: Cursor) -> tuple[str, ...]:
-    """Nothing for an item of the FROM list."""
-    columns = item.name_list() if item.at("(") else (item.name(),)
-    return columns if item.at("=", "[", ".") else ()
+        yield "UPDATE", table, tuple(name for item in items for name in item.assigned("=", "[", "."))

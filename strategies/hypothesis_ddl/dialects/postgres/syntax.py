@@ -9,6 +9,7 @@ from itertools import count
 
 from hypothesis_ddl.dialects.postgres.scripts import tokenize
 from hypothesis_ddl.schema.model import Family, Vector
+from hypothesis_ddl.sql import quoted_name, standard_literal
 
 _KEYWORDS = frozenset(
     """
@@ -71,29 +72,21 @@ _FAMILIES = {member: family for family, members in _MEMBERS.items() for member i
 
 def identifier(name: str) -> str:
     """One name, quoted only where it must be."""
-    if _PLAIN.fullmatch(name) and name not in _KEYWORDS:
-        return name
-    return '"' + name.replace('"', '""') + '"'
+    return name if _PLAIN.fullmatch(name) and name not in _KEYWORDS else quoted_name(name)
 
 
 def literal(value: bool | int | float | str | bytes | None) -> str:
     """One value, which reads the same whatever `standard_conforming_strings` is."""
     match value:
-        case None:
-            return "NULL"
-        case bool():
-            return "TRUE" if value else "FALSE"
         case float() if not math.isfinite(value):
             return "'NaN'" if math.isnan(value) else "'Infinity'" if value > 0 else "'-Infinity'"
-        case int() | float():
-            return repr(value)
         case bytes():
             return f"decode('{value.hex()}', 'hex')"
         case str() if "\0" in value:
             raise ValueError("PostgreSQL's text cannot hold a NUL character")
-        case str():
-            quoted = "'" + value.replace("'", "''") + "'"
-            return "E" + quoted.replace("\\", "\\\\") if "\\" in value else quoted
+        case str() if "\\" in value:
+            return "E" + standard_literal(value).replace("\\", "\\\\")
+    return standard_literal(value)
 
 
 def model_name(schema: str, name: str) -> str:
@@ -135,10 +128,6 @@ def vector_of(declared: str) -> Vector | None:
     name, width = canonical(declared)
     element = next((element for element, type_ in VECTOR_TYPES.items() if type_ == name), None)
     return Vector(element, int(width)) if element and width.isdecimal() else None
-
-
-def holds_nan(declared: str) -> bool:
-    return family_of(declared) is Family.REAL
 
 
 def family_of(declared: str) -> Family:

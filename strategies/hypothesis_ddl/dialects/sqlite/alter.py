@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, count
 
 from hypothesis_ddl.dialects.sqlite.dependants import IndexLayout, dependants, emptied, index_layout, uses, weakened
 from hypothesis_ddl.dialects.sqlite.drafts import TableDraft, VirtualDraft
 from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import Clause, KeyPart, key_part, named_columns, spellings
 from hypothesis_ddl.schema import changes as ch
-from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart
+from hypothesis_ddl.schema.changes import Change, Inapplicable, IndexPart, existing, require
 from hypothesis_ddl.schema.model import ConstraintKind, Index, Opaque, Schema, SchemaObject, Storage, Table, Trigger
-from hypothesis_ddl.schema.rebuild import scratch_name
 
 
 def alter(schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
@@ -76,8 +76,11 @@ class _SQLitePlan:
                 if fold(parent) in self._dependants.taken:
                     raise Inapplicable(f"{parent} exists")
                 self._ordinary(table).repoint(constraint, parent)
-            case ch.WeakenIndex(index, part):
-                self._weaken(index, part)
+            case ch.WeakenIndex(part=part):
+                index = change.target(self._schema)
+                lost = self._weakened.setdefault(index, set())
+                require(self._stands(index) and part not in lost, f"{index.name} has no {part} to lose")
+                lost.add(part)
             case ch.EmptyTrigger(table, trigger):
                 self._empty(table, trigger)
             case _:
@@ -96,9 +99,8 @@ class _SQLitePlan:
 
     def _draft(self, name: str) -> TableDraft | VirtualDraft:
         if name not in self._drafts:
-            table = self._schema.table(name)
-            if table is None or not self._stands(table):
-                raise Inapplicable(f"there is no table {name}")
+            table = existing(self._schema.table(name), f"table {name}")
+            require(self._stands(table), f"{name} is gone")
             self._drafts[name] = TableDraft(table) if table.storage is Storage.ORDINARY else VirtualDraft(table)
         return self._drafts[name]
 
@@ -120,20 +122,10 @@ class _SQLitePlan:
             if original in (*layout.columns(columns), *named_columns(layout.where.tokens, columns)):
                 self._drop(index)
 
-    def _weaken(self, name: str, part: IndexPart) -> None:
-        index = next((index for index in self._schema.indexes if index.name == name), None)
-        if index is None or not self._stands(index):
-            raise Inapplicable(f"there is no index {name}")
-        if part in self._weakened.get(index, ()) or part not in index_layout(index.sql).parts:
-            raise Inapplicable(f"{name} has no {part} to lose")
-        self._weakened.setdefault(index, set()).add(part)
-
     def _empty(self, table: str, name: str) -> None:
-        trigger = next((trigger for trigger in self._schema.triggers_on(table) if trigger.name == name), None)
-        if trigger is None or not self._stands(trigger):
-            raise Inapplicable(f"there is no trigger {name}")
-        if trigger in self._emptied or not (trigger.writes or trigger.raises):
-            raise Inapplicable(f"{name} does nothing already")
+        triggers = filter(self._stands, self._schema.triggers_on(table))
+        trigger = existing(next((each for each in triggers if each.name == name), None), f"trigger {name}")
+        require(trigger not in self._emptied and (trigger.writes or trigger.raises), f"{name} does nothing already")
         self._emptied.append(trigger)
 
     def _indexes(self, table: str) -> dict[Index, str]:
@@ -149,12 +141,12 @@ class _SQLitePlan:
         for table, draft in self._drafts.items():
             for clause in draft.lifted if isinstance(draft, TableDraft) else ():
                 indexes = map(index_layout, self._indexes(table).values())
-                if still_holds(clause, self._ordinary(table), indexes, self._schema):
+                if _still_holds(clause, self._ordinary(table), indexes, self._schema):
                     raise Inapplicable(f"the rest of {table} implies this {clause.kind}")
         for index, parts in self._weakened.items():
             if IndexPart.UNIQUE in parts and self._stands(index):
                 owner, indexes = self._ordinary(index.table), map(index_layout, self._indexes(index.table).values())
-                if still_unique(index_key(index_layout(index.sql), owner), owner, indexes, self._schema):
+                if _still_unique(_index_key(index_layout(index.sql), owner), owner, indexes, self._schema):
                     raise Inapplicable(f"another key of {index.table} keeps {index.name} unique")
 
     def statements(self) -> Iterator[str]:
@@ -196,7 +188,9 @@ class _SQLitePlan:
             yield f"CREATE {_kind(target)} {target.ref} {shape}"
 
     def _scratch(self, table: Table) -> str:
-        return scratch_name(table, lambda name: fold(name) in self._dependants.taken)
+        """A free name for the table that holds this one's rows during its rebuild."""
+        names = (f"old{number}_{table.name}" for number in chain([""], map(str, count(2))))
+        return next(name for name in names if fold(name) not in self._dependants.taken)
 
     def _rebuild(self, draft: TableDraft) -> Iterator[str]:
         table = draft.table.name
@@ -218,11 +212,11 @@ class _SQLitePlan:
             yield f"ALTER TABLE {table.ref} RENAME COLUMN {identifier(before)} TO {identifier(after)}"
 
 
-def still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
+def _still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
     if clause.kind is ConstraintKind.PRIMARY_KEY or not clause.aborts or set(clause.columns) & set(draft.dropped):
         return False
     if clause.kind is ConstraintKind.UNIQUE:
-        return still_unique(clause.key, draft, indexes, schema)
+        return _still_unique(clause.key, draft, indexes, schema)
     if clause.kind is ConstraintKind.NOT_NULL:
         key = draft.layout.primary_key
         if key and key not in draft.removed and clause.columns[0] in key.columns and (draft.alias or draft.options):
@@ -233,12 +227,12 @@ def still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout
     return is_constant or rules[clause] in twins
 
 
-def index_key(index: IndexLayout, draft: TableDraft) -> tuple[KeyPart, ...]:
+def _index_key(index: IndexLayout, draft: TableDraft) -> tuple[KeyPart, ...]:
     columns = spellings(draft.layout.columns)
     return tuple(key_part(term.tokens, columns) for term in index.terms)
 
 
-def still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
+def _still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
     """A key is implied by one on some of its columns, unless a foreign key needs one on exactly its own."""
 
     def collated(parts: Iterable[KeyPart]) -> set[KeyPart]:
@@ -251,12 +245,9 @@ def still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[In
     others = [
         clause.key for clause in draft.standing() if clause.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)
     ]
-    others += [index_key(index, draft) for index in indexes if index.heading.unique and not index.where]
+    others += [_index_key(index, draft) for index in indexes if index.heading.unique and not index.where]
     left = [collated(other) for other in others if all(part.column is not None for part in other)]
     if wanted in left:
         return True
-    return any(other < wanted for other in left) and not any(
-        rule.parent == draft.table.name and set(rule.parent_columns) == {part.column for part in wanted}
-        for table in schema.tables
-        for rule in table.constraints
-    )
+    needed = [set[str | None](key.parent_columns) for _, key in schema.keys_to(draft.table.name)]
+    return any(other < wanted for other in left) and {part.column for part in wanted} not in needed

@@ -6,20 +6,19 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hypothesis_ddl.dialects.base import Dialect, clause, interval
+from hypothesis_ddl.dialects.base import Dialect, interval
 from hypothesis_ddl.dialects.sqlite import scripts, syntax
 from hypothesis_ddl.dialects.sqlite.alter import alter
 from hypothesis_ddl.dialects.sqlite.parse import parse
-from hypothesis_ddl.dialects.sqlite.virtual import virtual_layout
-from hypothesis_ddl.profile.facts import Stamp, Unit
+from hypothesis_ddl.dialects.sqlite.virtual import vector_bytes, virtual_layout
+from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table, Vector
-from hypothesis_ddl.sql import Cursor
+from hypothesis_ddl.sql import Cursor, where_clause
 
 _FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
 _WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
 _NO_BULK_UPDATE = re.compile(r"\b(bit|int8|i8)\s*\[|\bpartition\s+key\b", re.IGNORECASE)
 _ON_CONFLICT = re.compile(r"\bon\s+conflict\b", re.IGNORECASE)
-_BITS = {"float": 32, "int8": 8, "bit": 1}
 _ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
 _RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
 _GUARDS = re.compile(
@@ -44,7 +43,7 @@ class Fts5:
     def remove(self, table: Table, content: Table, where: str) -> str:
         columns = ", ".join(column.ref for column in table.columns)
         key = column.ref if (column := content.column(table.content_key)) else table.content_key
-        command = f"SELECT 'delete', {key}, {columns} FROM {content.ref}{clause(where)}"
+        command = f"SELECT 'delete', {key}, {columns} FROM {content.ref}{where_clause(where)}"
         return f"INSERT INTO {table.ref} ({table.ref}, rowid, {columns}) {command};"
 
     def fill(self, table: Table, source: Table | None) -> str | None:
@@ -85,12 +84,13 @@ class SQLite(Dialect):
         )
 
     def write_time(self, moment: str, stamp: Stamp) -> str:
-        if stamp.unit is Unit.SECONDS:
-            return f"unixepoch({moment})"
-        if stamp.unit is Unit.MILLIS:
-            return f"unixepoch({moment}) * 1000"
-        if stamp.unit is Unit.JULIAN:
-            return f"julianday({moment})"
+        return {
+            Unit.SECONDS: f"unixepoch({moment})",
+            Unit.MILLIS: f"unixepoch({moment}) * 1000",
+            Unit.JULIAN: f"julianday({moment})",
+        }.get(stamp.unit, self.format_time(moment, stamp))
+
+    def format_time(self, moment: str, stamp: Stamp) -> str:
         if function := _FUNCTIONS.get(stamp.pattern):
             return f"{function}({moment})"
         return f"strftime({syntax.literal(stamp.pattern)}, {moment})"
@@ -102,7 +102,7 @@ class SQLite(Dialect):
     def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
         if stamp.unit is Unit.ISO:
             return self.write_time(f"{value}, {_modifier(seconds)}", stamp)
-        amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / 86400.0"}
+        amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
         return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
 
     def age(self, value: str, stamp: Stamp) -> str:
@@ -132,7 +132,7 @@ class SQLite(Dialect):
         return not column.type or re.search("(?i)real|floa|doub|any", column.type) is not None
 
     def zero_vector(self, column: Column, vector: Vector) -> str:
-        return self.stored(column, f"zeroblob({vector.width * _BITS[vector.element] // 8})")
+        return self.stored(column, f"zeroblob({vector_bytes(vector)})")
 
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
         if vector.element != "float":
@@ -184,7 +184,7 @@ class SQLite(Dialect):
         new = ", ".join(f"{values[column]} AS {column.ref}" if column in values else column.ref for column in others)
         stored = ", ".join(self.stored(column, column.ref) for column in others)
         return (
-            f"CREATE TABLE _rewritten AS SELECT {key} AS _key, {new} FROM {table.ref}{clause(where)};",
+            f"CREATE TABLE _rewritten AS SELECT {key} AS _key, {new} FROM {table.ref}{where_clause(where)};",
             f"DELETE FROM {table.ref} WHERE {key} IN (SELECT _key FROM _rewritten);",
             f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {stored} FROM _rewritten;",
             "DROP TABLE _rewritten;",

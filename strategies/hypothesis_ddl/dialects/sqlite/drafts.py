@@ -9,10 +9,9 @@ from itertools import pairwise
 
 from hypothesis_ddl.dialects.sqlite.syntax import affinity, family, fold, identifier, literal, plain_type
 from hypothesis_ddl.dialects.sqlite.tables import ROWID_SPELLINGS, Clause, Setting, table_layout
-from hypothesis_ddl.dialects.sqlite.virtual import vector_type, virtual_layout
-from hypothesis_ddl.schema.changes import Inapplicable, Trait
+from hypothesis_ddl.dialects.sqlite.virtual import ELEMENT_BITS, vector_bytes, vector_type, virtual_layout
+from hypothesis_ddl.schema.changes import Inapplicable, Trait, existing
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Option, Storage, Table, Vector
-from hypothesis_ddl.schema.rebuild import copy_through
 from hypothesis_ddl.sql import Span, cut_items, splice
 
 _NULL = re.compile(r"[\s(]*NULL[\s)]*", re.IGNORECASE)
@@ -21,7 +20,6 @@ _STRICT_WIDER = {"INT": ("REAL", "TEXT", "ANY"), "REAL": ("TEXT", "ANY"), "TEXT"
 _VEC0_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _HIDDEN = {Storage.VECTOR: ("ROWID", "DISTANCE", "K"), Storage.SEARCH: ("ROWID", "RANK")}
 _WIDEST = 8192
-_BITS = {"float": 32, "int8": 8, "bit": 1}
 _MARK = {"float": "vec_f32", "int8": "vec_int8", "bit": "vec_bit"}
 # vec0 checks each value's type, so a column can only become what all of its values can be cast to.
 _CASTS = {
@@ -44,10 +42,7 @@ class _ColumnsDraft:
         self.edits: dict[Span, str] = {}
 
     def original(self, column: str) -> str:
-        for original, now in self.names.items():
-            if now == column:
-                return original
-        raise Inapplicable(f"{self.table.name} has no column {column}")
+        return existing(next((old for old, now in self.names.items() if now == column), None), f"column {column}")
 
     def rename(self, column: str, to: str) -> None:
         original = self.original(column)
@@ -235,7 +230,7 @@ class TableDraft(_ColumnsDraft):
         # Where a change makes rows clash, IGNORE or REPLACE would lose them without a word.
         verb = "INSERT OR ABORT" if any(not clause.aborts for clause in self.standing()) else "INSERT"
         select = f"SELECT {', '.join(saved)} FROM {table.ref}"
-        statements = copy_through(identifier(scratch), table, self._sql(), select, f"{verb} INTO {table.ref}{listed}")
+        statements = _copy_through(identifier(scratch), table, self._sql(), select, f"{verb} INTO {table.ref}{listed}")
         key = layout.primary_key
         if key and key.autoincrement and key not in self.removed and key.autoincrement not in self.edits:
             own, aside = literal(table.name), literal(scratch)
@@ -296,7 +291,8 @@ class VirtualDraft(_ColumnsDraft):
         argument = self.layout.columns[self.original(column)]
         if argument.vector is None or vector in (argument.vector, self._vectors[argument.name]):
             raise Inapplicable(f"{column} is no vector, or has that shape already")
-        if vector.element not in _BITS or not 0 < vector.width <= _WIDEST or vector.width * _BITS[vector.element] % 8:
+        bits = ELEMENT_BITS.get(vector.element)
+        if not bits or not 0 < vector.width <= _WIDEST or vector.width * bits % 8:
             raise Inapplicable(f"vec0 cannot store {vector.element}[{vector.width}]")
         if vector.element == "bit" and argument.metric:
             raise Inapplicable("a bit vector cannot keep a distance metric")
@@ -330,7 +326,7 @@ class VirtualDraft(_ColumnsDraft):
         cuts = cut_items(layout.parts, layout.commas, gone)
         sql = splice(table.sql, [*cuts, *self.edits.items()])
         insert = f"INSERT INTO {table.ref} ({', '.join(filled)})"
-        return copy_through(
+        return _copy_through(
             identifier(scratch), table, sql, select, insert, "*" if restored == saved else ", ".join(restored)
         )
 
@@ -355,6 +351,17 @@ def _converted(blob: str, old: Vector, new: Vector) -> str:
 
 def _resized(blob: str, old: Vector, width: int) -> str:
     if width > old.width:
-        blob = f"CAST({blob} || zeroblob({(width - old.width) * _BITS[old.element] // 8}) AS BLOB)"
+        blob = f"CAST({blob} || zeroblob({vector_bytes(Vector(old.element, width - old.width))}) AS BLOB)"
     marked = blob if old.element == "float" else f"{_MARK[old.element]}({blob})"
     return f"vec_slice({marked}, 0, {width})" if width < old.width else marked
+
+
+def _copy_through(scratch: str, table: Table, sql: str, saved: str, filled: str, restored: str = "*") -> list[str]:
+    """Make a table anew and keep its rows. Nothing is renamed, so no view, trigger or foreign key is touched."""
+    return [
+        f"CREATE TABLE {scratch} AS {saved}",
+        f"DROP TABLE {table.ref}",
+        sql,
+        f"{filled} SELECT {restored} FROM {scratch}",
+        f"DROP TABLE {scratch}",
+    ]

@@ -328,7 +328,8 @@ def _trigger(statement: _Created, names: _Names) -> Trigger:
     columns = tuple(dict.fromkeys(own[name] for name in named if name in own))
     raises = any(part.has("raise (") for part in (when, *body))
     writes = tuple(write for part in body for write in _writes(part, names))
-    return Trigger(name, identifier(name), statement.sql, table, (event,), watched, columns, writes, raises)
+    trigger = Trigger(name, identifier(name), statement.sql, table, (event,), watched, columns, writes, raises)
+    return replace(trigger, conditional=bool(when.has("when")))
 
 
 def _own_names(part: Cursor, table: str) -> Iterator[str]:
@@ -363,11 +364,5 @@ def _writes(cursor: Cursor, names: _Names) -> Iterator[Write]:
     # An UPDATE's assignments, or those of each upsert.
     cursor.until("set")
     while cursor.take("set"):
-        yield write("UPDATE", (name for item in cursor.until("where", "on").items() for name in _assigned(item)))
+        yield write("UPDATE", (name for item in cursor.until("where", "on").items() for name in item.assigned("=")))
         cursor.until("set")
-
-
-def _assigned(item: Cursor) -> tuple[str, ...]:
-    """The columns that one item of a SET list assigns. Nothing for an item of the FROM list."""
-    columns = item.name_list() if item.at("(") else (item.next().value,)
-    return columns if item.at("=") else ()

@@ -18,16 +18,9 @@ _AFFINITY = (
 
 
 class SQLitePhrases(Phrases):
+    name = table = staticmethod(identifier)
+    literal = staticmethod(literal)
     now = "unixepoch('now')"
-
-    def name(self, name: str) -> str:
-        return identifier(name)
-
-    def table(self, name: str) -> str:
-        return identifier(name)
-
-    def literal(self, value: str) -> str:
-        return literal(value)
 
     def facts(self, table: str, wanted: Sequence[str]) -> list[str]:
         name = literal(table)
@@ -76,9 +69,6 @@ class SQLitePhrases(Phrases):
         for code in codes:
             text = f"replace({text}, char({code}), '')"
         return text
-
-    def like(self, pattern: str) -> str:
-        return f"LIKE '%' || {pattern} || '%'"
 
     def joined(self, text: str) -> str:
         return f"group_concat({text}, ', ')"

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from hypothesis_ddl.dialects.sqlite.phrases import TWINS
 from hypothesis_ddl.dialects.sqlite.syntax import affinity, fold, literal
+from hypothesis_ddl.dialects.sqlite.virtual import vector_bytes
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning.data import EngineRules, Fact
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Index, Storage, Table, Trigger, Vector, View
 
 _WRITES = {"INSERT": "INTO", "UPDATE": "UPDATE", "DELETE": "DELETE FROM"}
-_BITS = {"float": 32, "int8": 8, "bit": 1}
 _NEWEST_ROWS = 200
 
 
@@ -84,7 +84,7 @@ class SQLiteRules(EngineRules):
         yield from map(_trigger, schema.triggers_on(site.name))
 
     def live_vector(self, column: Column, vector: Vector) -> str:
-        ref, size = column.ref, vector.width * _BITS[vector.element] // 8
+        ref, size = column.ref, vector_bytes(vector)
         if not column.vector:
             # A host with plain blobs may lack sqlite-vec. A float ends in 7F or FF only if it is huge or NaN.
             return (

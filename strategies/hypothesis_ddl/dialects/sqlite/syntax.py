@@ -8,6 +8,7 @@ import string
 from enum import StrEnum
 
 from hypothesis_ddl.schema.model import Family
+from hypothesis_ddl.sql import quoted_name, standard_literal
 
 # SQLite's keywords, and the two names that it reads as values where no column has them.
 _KEYWORDS = """
@@ -37,9 +38,7 @@ def fold(name: str) -> str:
 
 def identifier(name: str) -> str:
     """A name as SQL: bare where that is safe, else in double quotes."""
-    if _BARE.fullmatch(name) and name.upper() not in _RESERVED:
-        return name
-    return '"' + name.replace('"', '""') + '"'
+    return name if _BARE.fullmatch(name) and name.upper() not in _RESERVED else quoted_name(name)
 
 
 def quote(name: str) -> str:
@@ -71,7 +70,7 @@ def _text(value: str) -> str:
             for start in range(0, len(run), _MOST_ARGUMENTS):
                 pieces.append(f"char({', '.join(str(ord(char)) for char in run[start : start + _MOST_ARGUMENTS])})")
         elif run or not value:
-            pieces.append("'" + run.replace("'", "''") + "'")
+            pieces.append(standard_literal(run))
     # Joined in groups, because SQLite limits the depth of an expression.
     while len(pieces) > 1:
         pieces = [f"({' || '.join(pieces[at : at + _MOST_PIECES])})" for at in range(0, len(pieces), _MOST_PIECES)]

@@ -13,6 +13,7 @@ from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Fami
 from hypothesis_ddl.sql import Cursor, Span, Unreadable
 
 _VECTOR = re.compile(r"(float|f32|int8|i8|bit)\w*\s*\[\s*([0-9]{1,9})\s*\]", re.IGNORECASE | re.ASCII)
+ELEMENT_BITS = {"float": 32, "int8": 8, "bit": 1}
 _ELEMENTS = {"f32": "float", "i8": "int8"}
 
 
@@ -52,6 +53,10 @@ class VirtualLayout:
 def vector_type(declared: str) -> Vector | None:
     found = _VECTOR.fullmatch(declared)
     return Vector(_ELEMENTS.get(found[1].lower(), found[1].lower()), int(found[2])) if found else None
+
+
+def vector_bytes(vector: Vector) -> int:
+    return vector.width * ELEMENT_BITS[vector.element] // 8
 
 
 @lru_cache(CACHED_STATEMENTS)

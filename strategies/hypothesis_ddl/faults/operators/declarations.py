@@ -45,7 +45,7 @@ def dropped_column(site: Site) -> Iterator[Fault]:
     for column in _keys_last(site):
         if column not in _companions(site):
             sentence = f"the column {site.name}.{column.name} is gone"
-            yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
+            yield site.alters_column(column.name, DropColumn(site.name, column.name), sentence)
 
 
 @operator("missing-companion", Aspect.STRUCTURE, needs_rows=False, common=65)
@@ -53,7 +53,7 @@ def missing_companion(site: Site) -> Iterator[Fault]:
     """A table with several vector columns loses one beside its first."""
     for column in _companions(site):
         sentence = f"{site.name} has lost its companion vector column {column.name} {column.type}"
-        yield site.alters(column.name, DropColumn(site.name, column.name), sentence, columns=(column.name,))
+        yield site.alters_column(column.name, DropColumn(site.name, column.name), sentence)
 
 
 @operator("renamed-column", Aspect.STRUCTURE, needs_rows=False)
@@ -64,7 +64,7 @@ def renamed_column(site: Site) -> Iterator[Fault]:
         to = f"{column.name}_old"
         if not site.table.column(to):
             sentence = f"the column {site.name}.{column.name} is now called {to}"
-            yield site.alters(column.name, RenameColumn(site.name, column.name, to), sentence, columns=(column.name,))
+            yield site.alters_column(column.name, RenameColumn(site.name, column.name, to), sentence)
 
 
 @operator("retyped-column", Aspect.STRUCTURE, needs_rows=False)
@@ -75,7 +75,7 @@ def retyped_column(site: Site) -> Iterator[Fault]:
             continue
         for new in site.dialect.other_types(column):
             sentence = f"the column {site.name}.{column.name} is now {new}, not {column.type or 'untyped'}"
-            yield site.alters(column.name, Retype(site.name, column.name, new), sentence, columns=(column.name,))
+            yield site.alters_column(column.name, Retype(site.name, column.name, new), sentence)
 
 
 def _reshaped(site: Site, column: Column, vector: Vector) -> Fault:
@@ -111,10 +111,8 @@ def wrong_vector_type(site: Site) -> Iterator[Fault]:
 
 
 def lost_trait(site: Site, column: Column, trait: Trait, what: str, *aspects: Aspect) -> Fault:
-    change, sentence = DropTrait(site.name, column.name, trait), f"{site.name}.{column.name} has lost {what}"
-    return site.alters(
-        column.name, change, sentence, columns=(column.name,), harms=site.claims([column.name], *aspects)
-    )
+    sentence = f"{site.name}.{column.name} has lost {what}"
+    return site.alters_column(column.name, DropTrait(site.name, column.name, trait), sentence, *aspects)
 
 
 @operator("lost-default", Aspect.STRUCTURE, needs_rows=False, common=35)

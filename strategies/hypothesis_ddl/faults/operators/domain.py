@@ -133,7 +133,7 @@ def swapped_columns(site: Site) -> Iterator[Fault]:
         alike = [p for p in others if fields[p].role is field.role]
         for other in dict.fromkeys(alike[:1] + others[:1]):
             left, right = fields[min(position, other)], fields[max(position, other)]
-            noun, predicate = f"rows of {site.name}", f"now loaded with {left.name} and {right.name} swapped"
-            edit = site.updates({left.column: right.ref, right.column: left.ref}, noun, predicate, site.rows, Reach.ANY)
+            predicate = f"now loaded with {left.name} and {right.name} swapped"
+            edit = site.updates({left.column: right.ref, right.column: left.ref}, predicate, Reach.ANY)
             harms = site.claims([field.name], Aspect.DOMAIN)
             yield Fault(site.name, field.name, harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))

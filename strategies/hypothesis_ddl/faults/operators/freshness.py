@@ -11,10 +11,9 @@ from hypothesis_ddl.faults.extents import Extent, Reach, Shape
 from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import DAY, Role, Stamp, Unit
+from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Stamp, Unit
 from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, is_state, says
 
-_HOUR = 3600
 _RECENT = 2 * DAY
 
 
@@ -54,11 +53,7 @@ def stale_groups(site: Site) -> Iterator[Fault]:
             lately = site.dialect.shift(f"(SELECT max({field.ref}) FROM {table})", stamp, -7 * DAY)
             alive = f"SELECT {group.ref} FROM {table} WHERE {field.ref} > {lately}"
             fault = _aged(field, stamp, only=f"{group.ref} <> ({newest}) AND {group.ref} IN ({alive})")
-            assert fault.edit is not None
-            yield replace(
-                fault,
-                edit=replace(fault.edit, predicate=f"{fault.edit.predicate}, for every active {group.name} but one"),
-            )
+            yield fault.qualified(f"for every active {group.name} but one")
 
 
 @operator("stale-content", Aspect.FRESHNESS, common=65)
@@ -69,10 +64,8 @@ def stale_content(site: Site) -> Iterator[Fault]:
         others = [other.name for other, _ in recent if other is not field and other.read]
         # A time that few rows have, such as that of deletion, need not be recent.
         if others and not field.read and field.profile.filled * 2 > site.rows:
-            fault = _aged(field, stamp, days=30)
-            assert fault.edit is not None
-            edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, while {others[0]} stays fresh")
-            yield replace(fault, edit=edit, harms=site.claims(others, Aspect.FRESHNESS))
+            fault = _aged(field, stamp, days=30).qualified(f"while {others[0]} stays fresh")
+            yield replace(fault, harms=site.claims(others, Aspect.FRESHNESS))
 
 
 @operator("vanished-group", Aspect.FRESHNESS, common=75)
@@ -82,7 +75,7 @@ def vanished_group(site: Site) -> Iterator[Fault]:
     for group in site.groups if times else ():
         if (site.name, group.name) in site.survey.hints.grouped:
             largest = Extent(Shape.GROUP, group=group.ref).where(site.table)
-            edit = site.deletes(f"rows of {site.name}", f"gone, all of one {group.name}", Reach.WHOLE, largest)
+            edit = site.deletes(f"gone, all of one {group.name}", Reach.WHOLE, largest)
             yield Fault(site.name, group.name, site.claims(times, Aspect.FRESHNESS), (group.name,), edit=edit)
 
 
@@ -110,7 +103,7 @@ def stale_today(site: Site) -> Iterator[Fault]:
 
 
 def _zone_shifted(field: Field, stamp: Stamp, hours: int) -> Fault:
-    later = field.site.dialect.shift(field.ref, stamp, hours * _HOUR)
+    later = field.site.dialect.shift(field.ref, stamp, hours * HOUR)
     predicate = f"now {hours} hours ahead, like local time taken for UTC"
     return field.becomes(later, predicate, Aspect.FRESHNESS, Aspect.DOMAIN, reach=Reach.WHOLE, effect=Effect.HIGHER)
 
@@ -125,11 +118,11 @@ def _in_future(field: Field, stamp: Stamp, days: int) -> Fault:
 def future_times(site: Site) -> Iterator[Fault]:
     """Timestamps lie in the future: far, or by the hours of a time zone. Such a row stays fresh however old it gets."""
     for field, stamp in _times(site):
-        if field.profile.newest < -_HOUR:
+        if field.profile.newest < -HOUR:
             continue
         yield with_ladder(partial(_in_future, field, stamp), 365, (30, 7, 2))
         # Only a shift that carries the newest row past the clock can be told from the truth.
-        hours = [hours for hours in (9, 14, 5, 3, 2, 1) if hours * _HOUR > field.profile.newest + 1800]
+        hours = [hours for hours in (9, 14, 5, 3, 2, 1) if hours * HOUR > field.profile.newest + 1800]
         if hours and stamp.has_time:
             yield with_ladder(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
 
@@ -182,11 +175,10 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
     """Every job is stuck in a busy state, or has failed, while new ones still arrive."""
     times = list(_ageing(site))
     for field in site.fields(Role.CHOICE, Role.TEXT):
-        known = {str(value).lower(): str(value) for value in (*field.column.choices, *field.profile.sample)}
-        if not is_state(field.name) or not known.keys() & {*BUSY, *FAILED, *DONE}:
+        if not is_state(field.name) or not field.known_among((*BUSY, *FAILED, *DONE)):
             continue
         harms = site.claims([field.name, *(time.name for time, _ in times)], Aspect.FRESHNESS)
-        busy = next((known[word] for word in BUSY if word in known), None if field.column.choices else BUSY[0])
+        busy = next(iter(field.known_among(BUSY)), None if field.column.choices else BUSY[0])
         if busy:
             values = {field.column: site.dialect.literal(busy)} | {
                 # Stuck means old: where no row is, all but the newest are aged.
@@ -195,11 +187,9 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
                 for time, stamp in times
                 if time.profile.oldest < _RECENT
             }
-            edit = site.updates(
-                values, f"rows of {site.name}", f"now stuck as {values[field.column]}", site.rows, Reach.WHOLE
-            )
+            edit = site.updates(values, f"now stuck as {values[field.column]}", Reach.WHOLE)
             edit = replace(edit, effect=Effect.UNSEEN)
             stuck = harms | site.claims([field.name], Aspect.DOMAIN)
             yield Fault(site.name, field.name, stuck, edit.written, edit=edit, refused_by=site.guardians(edit.written))
-        if failed := next((known[word] for word in FAILED if word in known), None):
+        for failed in field.known_among(FAILED)[:1]:
             yield replace(field.is_now(failed, reach=Reach.WHOLE), harms=harms)

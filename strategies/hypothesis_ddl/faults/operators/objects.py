@@ -80,8 +80,7 @@ def decoy_index(site: Site) -> Iterator[Fault]:
 def weakened_index(site: Site) -> Iterator[Fault]:
     """An index loses UNIQUE, its WHERE or its last column."""
     for index in site.schema.indexes_on(site.name):
-        has = {IndexPart.UNIQUE: index.unique, IndexPart.WHERE: index.where, IndexPart.LAST_TERM: index.terms[1:]}
-        for part in (part for part, there in has.items() if there):
+        for part in IndexPart.of(index):
             harms = site.claims(
                 index.columns if part is IndexPart.UNIQUE and _enforces(site, index) else (), Aspect.UNIQUENESS
             )

@@ -9,10 +9,10 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import VALUE_ASPECTS, Fault
 from hypothesis_ddl.faults.operators.registry import operator
-from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Role, Stamp, Unit
 from hypothesis_ddl.profile.words import PLACEHOLDERS
-from hypothesis_ddl.schema.model import ConstraintKind, Vector
+from hypothesis_ddl.schema.model import ConstraintKind
 
 
 def _reach(normal: bool) -> Reach:
@@ -70,10 +70,6 @@ def zero_values(site: Site) -> Iterator[Fault]:
             yield field.becomes(epoch, "now 1970-01-01", Aspect.PRESENCE)
 
 
-def _shape(field: Field) -> Vector:
-    return field.column.vector or Vector("float", int(field.profile.high or 4) // 4)
-
-
 def _dead(fault: Fault, site: Site) -> Fault:
     """A vector table whose every vector is dead no longer stands for its source, however many entries it has."""
     return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
@@ -83,7 +79,7 @@ def _dead(fault: Fault, site: Site) -> Fault:
 def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
-        zeros = site.dialect.zero_vector(field.column, _shape(field))
+        zeros = site.dialect.zero_vector(field.column, field.vector)
         yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
 
 
@@ -91,7 +87,7 @@ def zero_vectors(site: Site) -> Iterator[Fault]:
 def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):
-        if nans := site.dialect.nan_vector(field.column, _shape(field)):
+        if nans := site.dialect.nan_vector(field.column, field.vector):
             yield _dead(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
 
 

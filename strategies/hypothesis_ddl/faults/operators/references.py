@@ -49,8 +49,8 @@ def orphans(site: Site) -> Iterator[Fault]:
         predicate = f"now missing from {link.parent}.{', '.join(link.parent_columns)}"
         reach = Reach.WHOLE if link.orphans else Reach.ANY
         fault = field.becomes(value, predicate, Aspect.REFERENCES, reach=reach, plain=True)
-        assert fault.edit is not None
-        edit = replace(fault.edit, evidence=_with_parents(site, link), population=field.profile.filled - link.orphans)
+        linked = field.profile.filled - link.orphans
+        edit = replace(fault.row_edit, evidence=_with_parents(site, link), population=linked)
         fault = replace(fault, edit=edit, harms=site.claims(link.columns, Aspect.REFERENCES), columns=link.columns)
         yield fault
         if site.survey.hints.not_in:
@@ -58,15 +58,15 @@ def orphans(site: Site) -> Iterator[Fault]:
 
 
 def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
-    key = next((field for field in parent.all_fields if field.name == link.parent_columns[-1]), None)
-    if key and fault.edit and (null_key := padding(parent, 1, {key.column: "NULL"})):
+    key = parent.field(link.parent_columns[-1])
+    if key and (null_key := padding(parent, 1, {key.column: "NULL"})):
         # A key that the database hands out would replace the NULL with the next id.
         keeps_key = parent.dialect.nullable_keys and not key.column.serial
         kinds = [ConstraintKind.NOT_NULL, *([] if keeps_key else [ConstraintKind.PRIMARY_KEY])]
-        edit = replace(fault.edit, predicate=f"{fault.edit.predicate}, which has a NULL that blinds NOT IN")
+        fault = fault.qualified("which has a NULL that blinds NOT IN")
         identity = (DropTrait(parent.name, key.name, Trait.AUTOINCREMENT),) if key.column.identity else ()
         changes = fault.changes + identity + key.drops(*kinds)
-        yield replace(fault, changes=changes, statements=null_key.statements(""), edit=edit, plain=False)
+        yield replace(fault, changes=changes, statements=null_key.statements(""), plain=False)
 
 
 @operator("deleted-parents", Aspect.REFERENCES, common=75)
@@ -75,8 +75,8 @@ def deleted_parents(site: Site) -> Iterator[Fault]:
     for link, field in _links(site):
         parent = site.survey.site(link.parent)
         if link.parent != site.name and parent.ordinary and parent.rows and not link.orphans:
-            noun, predicate = f"rows of {site.name}", f"now orphaned, by deletes in {link.parent}"
-            edit = parent.deletes(noun, predicate, Reach.PART)
-            edit = replace(edit, evidence=_with_parents(site, link), population=field.profile.filled)
+            edit = parent.deletes(f"now orphaned, by deletes in {link.parent}", Reach.PART)
+            noun, evidence = f"rows of {site.name}", _with_parents(site, link)
+            edit = replace(edit, noun=noun, evidence=evidence, population=field.profile.filled)
             harms = site.claims(link.columns, Aspect.REFERENCES)
             yield Fault(site.name, field.name, harms, link.columns, parent.unlinked(), edit=edit)

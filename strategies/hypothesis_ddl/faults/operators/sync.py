@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
@@ -35,13 +35,10 @@ def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Tr
                 yield derived, source, feeding
 
 
-def _out_of_step(site: Site, edit: RowEdit, part: str = "", feeding: list[Trigger] | None = None) -> Fault:
-    harms = site.claims([""], Aspect.SYNC)
-    return Fault(site.name, part, harms, changes=tuple(map(Drop, feeding or ())), edit=edit)
-
-
-def _part(site: Site, source: Site) -> str:
-    return source.name if len(_derivations(site)) > 1 else ""
+def _out_of_step(site: Site, edit: RowEdit, source: Site | None = None, feeding: Iterable[Trigger] = ()) -> Fault:
+    """A sync fault that drops the feeding triggers and makes the edit. It names its source where there are several."""
+    part = source.name if source and len(_derivations(site)) > 1 else ""
+    return Fault(site.name, part, site.claims([""], Aspect.SYNC), changes=tuple(map(Drop, feeding)), edit=edit)
 
 
 def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
@@ -49,7 +46,7 @@ def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
     if not any(not derived.columns for derived in _derivations(site)):
         return
     if table.storage is not Storage.SEARCH or table.content is None:
-        fault = _out_of_step(site, site.deletes(noun, "gone", reach))
+        fault = _out_of_step(site, replace(site.deletes("gone", reach), noun=noun))
     elif edit := _index_removal(site, noun, reach):
         fault = _out_of_step(site, edit)
     else:
@@ -88,15 +85,15 @@ def unsynced_rows(site: Site) -> Iterator[Fault]:
     for _, source, feeding in _sources(site, "INSERT"):
         predicate = f"matched by a new row that never reached {site.name}"
         if edit := copies(source, predicate, renewed(source, every_key=True)):
-            yield _out_of_step(site, edit, _part(site, source), feeding)
+            yield _out_of_step(site, edit, source, feeding)
 
 
 @operator("orphaned-entries", Aspect.SYNC, common=65)
 def orphaned_entries(site: Site) -> Iterator[Fault]:
     """Rows are deleted from the source, and their entries stay."""
     for _, source, feeding in _sources(site, "DELETE"):
-        edit = source.deletes(f"rows of {source.name}", f"gone, but still in {site.name}", Reach.MIXED)
-        fault = _out_of_step(site, edit, _part(site, source), feeding)
+        edit = source.deletes(f"gone, but still in {site.name}", Reach.MIXED)
+        fault = _out_of_step(site, edit, source, feeding)
         yield replace(fault, changes=fault.changes + source.unlinked(site.name))
 
 
@@ -107,9 +104,8 @@ def renumbered_source(site: Site) -> Iterator[Fault]:
     for _, source, feeding in _sources(site, "UPDATE") if not site.ordinary else ():
         for key in (field for field in source.all_fields if field.ref == keys.get(source.name)):
             if value := site.dialect.fresh(source.table, key.column, key.profile, key.ref, None):
-                edit = key.becomes(value, f"new, and {site.name} still has the old").edit
-                assert edit is not None
-                yield _out_of_step(site, edit, _part(site, source), feeding)
+                edit = key.becomes(value, f"new, and {site.name} still has the old").row_edit
+                yield _out_of_step(site, edit, source, feeding)
 
 
 @operator("stale-entries", Aspect.SYNC, common=65)
@@ -126,18 +122,15 @@ def stale_entries(site: Site) -> Iterator[Fault]:
         prose = [f for f in fields if f.role is Role.TEXT and f.profile.textual and not f.constrained_unique]
         if len(prose) > 1 and site.table.storage is Storage.SEARCH:
             values = {field.column: field.fitted("rewritten") for field in prose}
-            noun = f"rows of {source.name}"
-            edit = source.updates(values, noun, f"{predicate} text", source.rows, Reach.ANY)
-            yield _out_of_step(site, edit, _part(site, source), feeding)
+            edit = source.updates(values, f"{predicate} text", Reach.ANY)
+            yield _out_of_step(site, edit, source, feeding)
         for field in sorted(fields, key=lambda field: field.role is Role.CHOICE)[:1]:
             # An enum takes no other text, but it takes another row's.
             texts = (
                 [field.fitted("rewritten"), f"{field.ref} || ' addendum'"] if field.profile.textual else [field.first]
             )
             for value in [f"{field.ref} + 1"] if field.profile.numeric else texts:
-                single = field.becomes(value, predicate).edit
-                assert single is not None
-                yield _out_of_step(site, single, _part(site, source), feeding)
+                yield _out_of_step(site, field.becomes(value, predicate).row_edit, source, feeding)
 
 
 @operator("drifted-totals", Aspect.SYNC, plain=True, common=75)
@@ -155,7 +148,6 @@ def emptied_with_source(site: Site) -> Iterator[Fault]:
     """A derived table and its source are both emptied, so that they agree with nothing to compare."""
     for _, source, feeding in _sources(site, "DELETE"):
         for removal in _removal(site, Reach.WHOLE):
-            assert removal.edit is not None
-            edit = source.deletes(f"rows of {source.name}", f"gone, with every entry of {site.name}", Reach.WHOLE)
-            fault = _out_of_step(site, edit, _part(site, source))
-            yield fault if feeding else replace(fault, statements=removal.edit.statements(""))
+            edit = source.deletes(f"gone, with every entry of {site.name}", Reach.WHOLE)
+            fault = _out_of_step(site, edit, source)
+            yield fault if feeding else replace(fault, statements=removal.row_edit.statements(""))

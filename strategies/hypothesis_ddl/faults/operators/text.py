@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import Role, Value
+from hypothesis_ddl.profile.facts import Role
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -40,9 +40,13 @@ _TYPES = {
 _MOST_KEYS = 6
 
 
+def _malformed(field: Field, value: str, predicate: str) -> Fault:
+    return field.becomes(value, predicate, Aspect.DOMAIN, effect=Effect.MALFORMED)
+
+
 def _cut(field: Field, length: int) -> Fault:
     predicate = f"now cut to {length} character{'s' if length > 1 else ''}"
-    return field.becomes(f"substr({field.ref}, 1, {length})", predicate, Aspect.DOMAIN, effect=Effect.MALFORMED)
+    return _malformed(field, f"substr({field.ref}, 1, {length})", predicate)
 
 
 @operator("truncated-values", Aspect.DOMAIN)
@@ -84,15 +88,11 @@ def mojibake(site: Site) -> Iterator[Fault]:
 def respelled_choices(site: Site) -> Iterator[Fault]:
     """A code is in another letter case, or has a space after it, so that comparisons miss it."""
     for field in site.fields(Role.CHOICE):
-        if field.profile.textual and (field.column.collation or "").upper() != "NOCASE":
+        if field.profile.textual and not field.column.ignores_case:
             function = "lower" if all(str(value).isupper() for value in field.profile.sample or [""]) else "upper"
-            yield field.becomes(
-                f"{function}({field.ref})", f"now in {function} case", Aspect.DOMAIN, effect=Effect.MALFORMED
-            )
+            yield _malformed(field, f"{function}({field.ref})", f"now in {function} case")
         if field.profile.textual and site.dialect.keeps_padding(field.column, field.profile):
-            yield field.becomes(
-                f"{field.ref} || ' '", "now followed by a space", Aspect.DOMAIN, effect=Effect.MALFORMED
-            )
+            yield _malformed(field, f"{field.ref} || ' '", "now followed by a space")
 
 
 def _document(field: Field, document: object) -> Fault:
@@ -113,14 +113,9 @@ def wrong_json_shape(site: Site) -> Iterator[Fault]:
         yield replace(field.is_now(other, Aspect.DOMAIN, effect=Effect.MALFORMED), drawn=drawn)
         if empty not in sample:
             yield field.is_now(empty, Aspect.DOMAIN, effect=Effect.MALFORMED)
-        yield field.becomes(
-            dialect.from_text(field.column, dialect.json_string(field.text)),
-            "now encoded twice",
-            Aspect.DOMAIN,
-            effect=Effect.MALFORMED,
-        )
+        yield _malformed(field, dialect.from_text(field.column, dialect.json_string(field.text)), "now encoded twice")
         wrapped = dialect.from_text(field.column, f"""'{{"data":' || {field.text} || '}}'""")
-        yield field.becomes(wrapped, 'now wrapped in {"data": …}', Aspect.DOMAIN, effect=Effect.MALFORMED)
+        yield _malformed(field, wrapped, 'now wrapped in {"data": …}')
 
 
 def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
@@ -130,26 +125,11 @@ def _other_shapes(field: Field, usual: str) -> SearchStrategy[Fault]:
     """
     from hypothesis_jsonschema import from_schema
 
-    sample = field.profile.sample
     choices = [leaf for kind, leaf in _LEAVES.items() if kind != usual]
-    wrong = {key: [leaf for kind, leaf in _LEAVES.items() if kind not in seen] for key, seen in _keys(sample).items()}
+    seen = {key: {_TYPES[each] for each in types} for key, types in list(field.json_keys.items())[:_MOST_KEYS]}
+    wrong = {key: [leaf for kind, leaf in _LEAVES.items() if kind not in seen[key]] for key in seen}
     if properties := {key: {"anyOf": leaves} for key, leaves in wrong.items() if leaves}:
         choices.append(
             {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
         )
     return from_schema({"anyOf": choices}, codec=None).map(partial(_document, field))
-
-
-def _keys(sample: Sequence[Value]) -> dict[str, set[str]]:
-    """The types of each key that every document has. Keys that vary are data, and must not reach a witness."""
-    documents = []
-    for text in sample:
-        try:
-            documents.append(json.loads(str(text)))
-        except (ValueError, RecursionError):
-            continue
-    objects = [document for document in documents if isinstance(document, dict)]
-    if len(objects) < 2:
-        return {}
-    shared = sorted(set(objects[0]).intersection(*objects))[:_MOST_KEYS]
-    return {key: {_TYPES[type(document[key])] for document in objects} for key in shared}

@@ -54,11 +54,9 @@ def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
     site = field.site
     others = [other for other in site.all_fields if other.profile.unique and other.read and other.profile.textual]
     fresh = dict.fromkeys(renewed(site, every_key=True) + others)
-    only = f"{field.ref} IS NOT NULL" if field.sparse else ""
-    if edit := copies(site, predicate, fresh, {field.column: value}, only):
-        edit = replace(edit, noun=f"values of {site.name}.{field.name}", population=field.profile.filled)
+    if edit := copies(site, predicate, fresh, {field.column: value}, field.has_value):
         harms, undoers = site.claims([field.name], Aspect.UNIQUENESS), site.guardians([field.name], "INSERT")
-        yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=edit)
+        yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=field.counting_values(edit))
 
 
 @operator("recased-duplicates", Aspect.UNIQUENESS, common=65)
