@@ -49,5 +49,5 @@ def test_booleans_and_nan_are_written_as_sqlite_stores_them():
 
 
 def test_quoting_does_not_import_sqlglot():
-    code = "import sys, hypothesis_ddl.dialects.sqlite.quoting; sys.exit('sqlglot' in sys.modules)"
+    code = "import sys, hypothesis_ddl.dialects.sqlite.syntax; sys.exit('sqlglot' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
