@@ -269,18 +269,6 @@ class Cursor:
         """The values of the string literals that are left. It does not move."""
         return tuple(token.value for token in self.rest().tokens if token.kind is TokenKind.STRING)
 
-    def trigger_events(self) -> tuple[str, ...]:
-        """Those of INSERT, UPDATE and DELETE that are in what is left. It does not move."""
-        return tuple(event.upper() for event in ("insert", "update", "delete") if self.has(event))
-
-    def column_uses(self, *not_after: str) -> list[str]:
-        """The names in an expression that may be columns: all but functions, types, collations and the given places."""
-        tokens = zip([END, *self.tokens], self.tokens, [*self.tokens[1:], END], strict=False)
-        skipped = ("::", "collate", *not_after)
-        return [
-            own.value for last, own, ahead in tokens if own.is_name and last.key not in skipped and ahead.key != "("
-        ]
-
     def commas(self) -> tuple[Span, ...]:
         """Where the commas between its items stand, wherever the cursor is."""
         cursor, found = Cursor(self.source, self.tokens), []

@@ -15,7 +15,8 @@ import psycopg
 from gameable._engines.base import Access, Refusal
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.guard import vet_probe
-from hypothesis_ddl.dialects.postgres.scripts import names, row_writes, split, tokenize
+from hypothesis_ddl.dialects.grammar import row_writes
+from hypothesis_ddl.dialects.postgres.scripts import names, split, tokenize
 from hypothesis_ddl.dialects.postgres.syntax import identifier, model_name
 from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
 
@@ -230,7 +231,7 @@ def _written(statement: Cursor) -> Iterator[tuple[tuple[str, ...], str]]:
         elif verb := statement.take("alter", "drop", "refresh"):
             yield from _altered(statement, verb)
         elif not statement.at("create", "grant", "revoke"):
-            for verb, path, columns in row_writes(statement.text):
+            for verb, path, columns in row_writes(statement):
                 yield from ((path, column) for column in (columns if verb == "UPDATE" and columns else ("",)))
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+from hypothesis_ddl.dialects import grammar
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, family_of, identifier, name_and_ref, vector_of
+from hypothesis_ddl.dialects.grammar import CONSTRAINTS, column_uses, read_constraint, trigger_events
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
@@ -23,8 +24,7 @@ from hypothesis_ddl.schema.model import (
 )
 from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
 
-_RULES = ("not null", "check", "unique", "primary key", "references", "foreign key")
-_CLAUSES = (*_RULES, "constraint", "null", "default", "generated always as", "as", "collate", "using compression")
+_CLAUSES = (*CONSTRAINTS, "constraint", "null", "default", "generated always as", "as", "collate", "using compression")
 _NO_STRUCTURE = (
     *("insert", "update", "delete", "select", "from", "with", "copy", "set", "pragma", "begin", "commit", "comment"),
     *("checkpoint", "analyze", "load", "install"),
@@ -52,24 +52,14 @@ def named(objects: Iterable[Named], name: str) -> Named | None:
 def named_columns(sql: str, columns: Iterable[Column]) -> tuple[str, ...]:
     """The columns that an expression names, in the order in which it does."""
     spellings = {column.name.lower(): column.name for column in columns}
-    used = (name.lower() for name in LEXER.read(sql).column_uses("as"))
+    used = (name.lower() for name in column_uses(LEXER.read(sql), "as"))
     return tuple(dict.fromkeys(spellings[name] for name in used if name in spellings))
 
 
 def row_writes(statement: Cursor) -> Iterator[Write]:
     """The changes to rows that a statement makes, with their tables as it spells them."""
-    verbs = ("insert into", "replace into", "ignore into", "merge into", "delete from", "truncate", "update")
-    while phrase := statement.find(*verbs):
-        with suppress(Unreadable):
-            if statement.at("set"):
-                continue  # The UPDATE of an upsert or a MERGE, whose table has been named.
-            statement.take("table")
-            table, columns = name_and_ref(statement.path())[0], list[str]()
-            if phrase == "update" and statement.find("set"):
-                for item in statement.until("from", "where", "returning", ")").items():
-                    columns += item.name_list() if item.at("(") else [item.name()]
-            verb = "UPDATE" if phrase == "update" else "INSERT" if phrase.endswith("into") else "DELETE"
-            yield Write(verb, table, tuple(columns))
+    for verb, path, columns in grammar.row_writes(statement):
+        yield Write(verb, name_and_ref(path)[0], columns if verb == "UPDATE" else ())
 
 
 class _DDLReader:
@@ -122,7 +112,7 @@ class _DDLReader:
     def _table(self, table: Table, cursor: Cursor) -> Table:
         columns, declared = [], []
         for item in cursor.group().items():
-            if item.at("constraint", *_RULES):
+            if item.at("constraint", *CONSTRAINTS):
                 declared.append(_constraint(item, ()))
             else:
                 column, own = self._column(item)
@@ -148,7 +138,7 @@ class _DDLReader:
         if choices := declared.strings() if column.family is Family.TEXT else self._enums.get(column.type.lower()):
             column = replace(column, family=Family.TEXT, enum=True, choices=choices)
         while cursor:
-            if cursor.at("constraint", *_RULES):
+            if cursor.at("constraint", *CONSTRAINTS):
                 constraints.append(_constraint(cursor, (name,)))
             elif cursor.take("default"):
                 column = _with_default(column, cursor.until(*_CLAUSES, least=1))
@@ -181,7 +171,7 @@ class _DDLReader:
 
     def _trigger(self, name: str, cursor: Cursor) -> Trigger:
         heading = cursor.until("on")
-        events = heading.trigger_events()
+        events = trigger_events(heading)
         table = self._owner(cursor)
         watched = named_columns(heading.rest().text, table.columns) if heading.find("update of") else ()
         columns = tuple(dict.fromkeys(watched + named_columns(cursor.rest().text, table.columns)))
@@ -198,21 +188,9 @@ class _DDLReader:
 
 
 def _constraint(cursor: Cursor, columns: tuple[str, ...]) -> Constraint:
-    """A table's constraint, or that of the one column given. DuckDB does not keep its name."""
-    if cursor.take("constraint"):
-        cursor.name()
-    phrase = cursor.expect(*_RULES)
-    if phrase == "check":
-        return Constraint(ConstraintKind.CHECK, (), expression=_bare(cursor.group()).text)
-    columns = columns or cursor.name_list()
-    if phrase not in ("references", "foreign key"):
-        return Constraint(ConstraintKind(phrase.upper()), columns)
-    cursor.take("references")
-    parent = name_and_ref(cursor.path())[0]
-    keys = cursor.name_list() if cursor.at("(") else ()
-    while cursor.take("on delete", "on update"):
-        cursor.expect("no action", "restrict")
-    return Constraint(ConstraintKind.FOREIGN_KEY, columns, parent=parent, parent_columns=keys)
+    """A table's constraint, or that of the one column given. DuckDB keeps neither its name nor its actions."""
+    found = read_constraint(cursor, lambda path: name_and_ref(path)[0], columns)
+    return replace(found, name=None, actions=(), expression=_bare(LEXER.read(found.expression)).text)
 
 
 def _bare(expression: Cursor) -> Cursor:

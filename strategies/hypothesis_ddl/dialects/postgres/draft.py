@@ -6,7 +6,8 @@ from collections.abc import Collection, Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hypothesis_ddl.dialects.postgres.scripts import assigned_fields, read, row_writes, tokenize
+from hypothesis_ddl.dialects.grammar import column_uses, row_writes
+from hypothesis_ddl.dialects.postgres.scripts import assigned_fields, read, tokenize
 from hypothesis_ddl.dialects.postgres.syntax import (
     PUBLIC,
     SERIALS,
@@ -165,7 +166,7 @@ class SchemaDraft:
         raises = bool(body.has("assert") or (before and body.has("return null")))
         while body.find("raise"):
             raises = raises or not body.at(*_NOT_ERRORS)
-        writes = [Write(verb, self.relation(path), columns) for verb, path, columns in row_writes(source)]
+        writes = [Write(verb, self.relation(path), columns) for verb, path, columns in row_writes(read(source))]
         if before and (assigned := arguments[:1] if function[-1] in _SETTERS else assigned_fields(source)):
             writes.append(Write("UPDATE", trigger.table, tuple(assigned)))
         tokens = list(tokenize(f"{condition}\n{source}"))
@@ -197,11 +198,8 @@ class SchemaDraft:
 
 
 def named_columns(expression: str, columns: Collection[str]) -> tuple[str, ...]:
-    """Those of `columns` that it names, in the order in which it does.
-
-    Tokens decide, because sqlglot refuses extensions' operators and takes some column names for keywords.
-    """
-    return tuple(dict.fromkeys(name for name in read(expression).column_uses() if name in columns))
+    """Those of `columns` that it names, in the order in which it does."""
+    return tuple(dict.fromkeys(name for name in column_uses(read(expression)) if name in columns))
 
 
 def _for_column(check: str, ref: str) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from hypothesis_ddl.dialects.grammar import CONSTRAINTS, Namer, read_constraint, trigger_events
 from hypothesis_ddl.dialects.postgres.draft import SchemaDraft, named_columns
 from hypothesis_ddl.dialects.postgres.scripts import read, read_script
 from hypothesis_ddl.dialects.postgres.syntax import PUBLIC, default_name, family_of, identifier, parts_of, vector_of
@@ -18,14 +19,9 @@ _NO_STRUCTURE = (
     *("create schema", "create extension", "create sequence", "alter sequence"),
 )
 _NO_MATTER = ("owner to", "set (", "replica identity", "cluster on", "force row", "no force row", "set tablespace")
-Namer = Callable[[tuple[str, ...]], str]
-"""Gives the model's name for a table that the DDL names."""
 
 _TABLE_CONSTRAINTS = ("constraint", "check", "unique", "primary key", "foreign key", "exclude using", "exclude (")
-_RULES = ("not null", "check", "unique", "primary key", "references")
-_CLAUSES = (*_RULES, "constraint", "null", "default", "generated", "collate", "storage", "compression")
-_OPTIONS = ("match full", "deferrable", "initially deferred", "no inherit", "nulls not distinct", "not enforced")
-_USUAL = ("match simple", "not deferrable", "initially immediate", "nulls distinct", "enforced")
+_CLAUSES = (*CONSTRAINTS, "constraint", "null", "default", "generated", "collate", "storage", "compression")
 
 
 def parse(ddl: str | Iterable[str], *, search_path: tuple[str, ...] = (PUBLIC,)) -> Schema:
@@ -161,7 +157,7 @@ def _trigger(draft: SchemaDraft, cursor: Cursor) -> None:
     name = cursor.name()
     cursor.take("before", "after", "instead of")
     heading = cursor.until("on")
-    events = heading.trigger_events()
+    events = trigger_events(heading)
     watched = tuple(item.name() for item in heading.until("or").items()) if heading.find("update of") else ()
     cursor.take("on")
     path = cursor.path()
@@ -234,7 +230,7 @@ def _add(draft: SchemaDraft, table: Table, items: list[Cursor]) -> Table:
             raise Unreadable("its columns are copied with LIKE")
         if item.at(*_TABLE_CONSTRAINTS):
             try:
-                constraints.append(_read_constraint(item, draft.relation))
+                constraints.append(read_constraint(item, draft.relation))
             except Unreadable as error:
                 draft.warnings.append(f"{table.name}: {error}")
                 table = replace(table, hidden_rules=True)
@@ -315,8 +311,8 @@ def _read_column(cursor: Cursor, namer: Namer) -> tuple[Column, list[Constraint]
     constraints = []
     while cursor:
         label = cursor.name() if cursor.take("constraint") else None
-        if cursor.at(*_RULES):
-            constraints.append(_read_constraint(cursor, namer, (name,), label))
+        if cursor.at(*CONSTRAINTS):
+            constraints.append(read_constraint(cursor, namer, (name,), label))
         elif cursor.take("default"):
             column = _with_default(column, _default(cursor))
         elif cursor.take("collate"):
@@ -367,46 +363,3 @@ def _with_generation(column: Column, cursor: Cursor) -> Column:
     if cursor.at("(") and (options := cursor.group()).find("sequence name"):
         sequence = ".".join(map(identifier, options.path()))
     return replace(column, serial=True, identity="ALWAYS" if "always" in phrase else "BY DEFAULT", sequence=sequence)
-
-
-def _read_constraint(
-    cursor: Cursor, namer: Namer, columns: tuple[str, ...] = (), name: str | None = None
-) -> Constraint:
-    """A table's constraint, or that of the one column given. A CHECK's columns are the caller's to fill in."""
-    if cursor.take("constraint"):
-        name = cursor.name()
-    phrase = cursor.take(*_RULES, "foreign key")
-    if not phrase:
-        raise Unreadable(f"the model has no place for the constraint {cursor.rest().text}")
-    options = [cursor.take("nulls not distinct", "nulls distinct")]
-    if phrase == "not null":
-        found = Constraint(ConstraintKind.NOT_NULL, columns or (cursor.name(),))
-    elif phrase == "check":
-        found = Constraint(ConstraintKind.CHECK, (), name, cursor.group().text)
-    elif phrase in ("unique", "primary key"):
-        found = Constraint(ConstraintKind(phrase.upper()), columns or cursor.name_list(), name)
-    else:
-        columns = columns or cursor.name_list()
-        cursor.take("references")
-        parent = namer(cursor.path())
-        keys = cursor.name_list() if cursor.at("(") else ()
-        found = Constraint(ConstraintKind.FOREIGN_KEY, columns, name, parent=parent, parent_columns=keys)
-    while True:
-        if option := cursor.take(*_OPTIONS, *_USUAL):
-            options.append(option)
-        elif cursor.take("not valid"):
-            found = replace(found, valid=False)
-        elif event := cursor.take("on delete", "on update"):
-            action = cursor.take("cascade", "restrict", "set null", "set default", "no action")
-            only = f" ({cursor.group().text})" if cursor.at("(") else ""
-            if action != "no action":
-                found = replace(found, actions=tuple(sorted((*found.actions, f"{event} {action}".upper() + only))))
-        elif cursor.take("include", "with"):
-            cursor.group()
-        elif cursor.take("using index tablespace"):
-            cursor.name()
-        else:
-            break
-    if "initially deferred" in options:
-        options.append("deferrable")
-    return replace(found, options=tuple(option.upper() for option in _OPTIONS if option in options))

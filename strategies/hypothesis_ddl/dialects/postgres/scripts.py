@@ -5,16 +5,13 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
-from hypothesis_ddl.sql import Cursor, Lexer, Token, TokenKind, Unreadable
+from hypothesis_ddl.sql import Cursor, Lexer, Token, TokenKind
 
 _LEXER = Lexer()
 tokenize, read, names = _LEXER.tokenize, _LEXER.read, _LEXER.names_in
 _MAYBE_COPY = re.compile(r"\bstdin\b", re.IGNORECASE)
-RowWrite = tuple[str, tuple[str, ...], tuple[str, ...]]
-"""The verb, the table's name in its parts, and the columns that are listed or set."""
 
 
 def split(sql: str) -> Iterator[Cursor]:
@@ -88,14 +85,6 @@ def _rows(lines: Iterator[tuple[int, str]]) -> Iterator[str]:
         yield line
 
 
-def row_writes(sql: str) -> Iterator[RowWrite]:
-    """Best effort: SQL that is built in strings is not seen, and a name may turn out to be no table's."""
-    cursor = read(sql)
-    while verb := cursor.find("insert into", "merge into", "update", "delete from", "truncate"):
-        with suppress(Unreadable):
-            yield from _writes(verb, cursor.rest().until(";"))
-
-
 def assigned_fields(body: str) -> list[str]:
     """The columns of NEW that a trigger's function sets."""
     cursor, found = read(body), []
@@ -105,28 +94,3 @@ def assigned_fields(body: str) -> list[str]:
             if start == "into" or cursor.at(": =", "="):
                 found.append(name)
     return list(dict.fromkeys(found))
-
-
-def _writes(verb: str, cursor: Cursor) -> Iterator[RowWrite]:
-    if verb == "truncate":
-        cursor.take("table")
-        for item in cursor.items():
-            item.take("only")
-            yield "DELETE", item.path(), ()
-        return
-    cursor.take("only")
-    if cursor.at("set", "on", "of"):
-        return
-    table = cursor.path()
-    if verb == "delete from":
-        yield "DELETE", table, ()
-    elif verb == "merge into":
-        yield "UPDATE", table, ()
-    elif verb == "insert into":
-        if cursor.take("as"):
-            cursor.name()
-        listed = cursor.at("(") and not cursor.at("( select", "( with", "( values")
-        yield "INSERT", table, cursor.name_list() if listed else ()
-    elif len(cursor.until("set").tokens) <= 2 and cursor.take("set"):
-        items = cursor.until("where", "returning").items()
-        yield "UPDATE", table, tuple(name for item in items for name in item.assigned("=", "[", "."))
