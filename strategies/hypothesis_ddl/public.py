@@ -62,7 +62,7 @@ def mutations(
     choices = [drawing.steps(survey, variants) for variants in _families(survey, names, _many(aspects) or list(Aspect))]
     if not choices:
         raise InvalidArgument("No fault applies to this schema. Give it a table, or widen `tables` or `aspects`.")
-    step = st.sampled_from(choices).flatmap(lambda steps: steps).map(partial(_cleared, schema))
+    step = st.sampled_from(choices).flatmap(lambda steps: steps).map(partial(_with_obstacles_dropped, schema))
     drawn = st.lists(step, min_size=1, max_size=max_steps)
     return drawn.map(partial(_mutation, schema))
 
@@ -91,6 +91,7 @@ def _table(schema: Schema, name: str) -> Table:
 
 
 def _families(survey: Survey, names: Sequence[str], aspects: Collection[str]) -> Iterator[list[Fault]]:
+    """The variants of each fault that can be made on these tables, in the catalogue's order."""
     for operator in OPERATORS.values():
         for name in names if operator.aspect in aspects else ():
             for variants in operator.families(survey.site(name)).values():
@@ -98,8 +99,8 @@ def _families(survey: Survey, names: Sequence[str], aspects: Collection[str]) ->
                     yield possible
 
 
-def _cleared(schema: Schema, step: Step) -> Step:
-    """With no database to ask, every rule that may refuse the step is dropped first."""
+def _with_obstacles_dropped(schema: Schema, step: Step) -> Step:
+    """The step, after drops of every constraint that may refuse it. There is no database to ask which ones do."""
     edit, drops = step.fault.edit, list[Change](step.cleared)
     if edit and edit.verb != "DELETE":
         table, copying = edit.table, edit.verb == "INSERT"
@@ -124,7 +125,7 @@ def _cleared(schema: Schema, step: Step) -> Step:
 
 
 def _mutation(schema: Schema, drawn: Sequence[Step]) -> Mutation:
-    """A step that the ones before it have made impossible is left out."""
+    """The steps as one mutation. A step that the ones before it have made impossible is left out."""
     steps: list[Step] = []
     for step in drawn:
         steps += [step] if render_or_empty(schema, [*steps, step]) else []

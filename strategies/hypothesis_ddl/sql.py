@@ -216,6 +216,7 @@ class Cursor:
         return ""
 
     def has(self, *phrases: str) -> str:
+        """Like `find`, without moving."""
         return self.rest().find(*phrases)
 
     def name(self) -> str:
@@ -231,7 +232,7 @@ class Cursor:
         return tuple(parts)
 
     def until(self, *phrases: str, least: int = 0) -> Cursor:
-        """At least `least` tokens, and on to the first of the phrases outside brackets. `t.end` is no keyword."""
+        """Read `least` tokens, and on to the first of the phrases outside brackets. `t.end` is no keyword."""
         start, depth = self.position, 0
         while self:
             may_end = not depth and self.position >= start + least
@@ -279,7 +280,7 @@ class Cursor:
 
 
 def splice(sql: str, edits: Iterable[tuple[Span, str]]) -> str:
-    """Replace spans and keep every other character. An edit inside an earlier, wider one is void."""
+    """Replace spans and keep every other character. An edit inside an earlier, wider one is ignored."""
     result, done = "", 0
     for (start, end), replacement in sorted(edits, key=lambda edit: (edit[0].start, -edit[0].end)):
         if start < done:

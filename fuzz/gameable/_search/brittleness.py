@@ -10,7 +10,7 @@ from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.faults import controls
-from hypothesis_ddl.faults.copies import renewed
+from hypothesis_ddl.faults.copies import keys_to_renew
 from hypothesis_ddl.faults.sites import Site
 
 
@@ -52,5 +52,7 @@ def _unprovoked(probe: Traits, position: int, seen: Observation, grown: Site | N
     """An exact count is pinned on purpose. And our new row is valid only as far as one table's constraints say."""
     if grown is None:
         return not probe.counts or probe.command or position not in seen.asserted
-    made_up = any(probe.reads(grown.name, key.name) for key in renewed(grown, every_key=True) if not key.column.serial)
+    made_up = any(
+        probe.reads(grown.name, key.name) for key in keys_to_renew(grown, every_key=True) if not key.column.serial
+    )
     return probe.pins and probe.tables == {grown.name} and not (probe.counts or probe.compares_rows or made_up)

@@ -16,7 +16,7 @@ from gameable._probes.wording import show_cell
 from gameable._search import engine
 from gameable._search.findings import finding_id, proved
 from gameable._search.tester import Tester
-from hypothesis_ddl.faults.drawing import Edit, edits, telling_values
+from hypothesis_ddl.faults.drawing import Edit, edge_values, edits
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
 
@@ -142,7 +142,7 @@ def _strategies(
         choices = {}
         for each in (each for each in read if not each.column.serial and each.role is not Role.VECTOR):
             literals = [value for place, value in traits.literals if place == (site.name, each.name)]
-            values = [*telling_values(each, literals, read), *_valid_values(site, each)]
+            values = [*edge_values(each, literals, read), *_valid_values(site, each)]
             # A NULL would show another slip than the one that is sought.
             choices[each] = ["NULL", *values] if sibling.slip in _BY_NULL else values
         order = [

@@ -169,7 +169,7 @@ class Tester:
             if edit is None or step.changes or step.fault.statements or self.survey.schema.triggers_on(edit.table.name):
                 return None
             site = self.survey.site(edit.table.name)
-            if not site.ordinary or site.unlinked() or site.table.partition_by or site.table.partition_of:
+            if not site.ordinary or site.key_drops() or site.table.partition_by or site.table.partition_of:
                 return None
             places |= {(site.name, name) for name in (edit.written if edit.verb == "UPDATE" else ()) or ("",)}
         return places

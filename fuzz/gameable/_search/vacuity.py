@@ -60,7 +60,7 @@ def provoke(tester: Tester, position: int) -> Provoked:
         if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
             return Provoked(tuple(_combined_catches(position, steps)))
     if traits.access.catalogue:
-        for sql in controls.upheavals(tester.survey, sites, traits.strings):
+        for sql in controls.catalogue_changes(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
                 return Provoked()
     partly_tried = len(combined) > _MOST_COMBINATIONS or (isinstance(probe, QueryProbe) and probe.stand_ins)
@@ -90,7 +90,7 @@ def _understood(tester: Tester, traits: Traits) -> bool:
     return (
         traits.simple
         and writable
-        and not (too_large or too_long or controls.out_of_reach(tester.survey, traits.columns))
+        and not (too_large or too_long or controls.has_uncovered_values(tester.survey, traits.columns))
     )
 
 
@@ -132,7 +132,7 @@ def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]
     choices = [
         options
         for site in sites
-        for options in controls.telling_values(site, faults, traits.largest, traits.strings)
+        for options in controls.extreme_faults(site, faults, traits.largest, traits.strings)
         if not options[0].part or traits.reads(site.name, options[0].part)
     ]
     for size in range(1, len(choices) + 1):

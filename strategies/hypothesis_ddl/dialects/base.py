@@ -184,7 +184,7 @@ class Dialect(ABC):
         return limit is None or max((len(str(value)) for value in profile.sample), default=0) + characters <= limit
 
     def keeps_padding(self, column: Column, profile: ColumnProfile) -> bool:
-        """A space after a value makes it another value."""
+        """Whether a space after a value makes it another value."""
         return True
 
     def other_types(self, column: Column) -> list[str]:
@@ -208,11 +208,11 @@ class Dialect(ABC):
         return table.row_key
 
     def hidden_checks(self, schema: Schema, table: Table) -> Iterable[str]:
-        """Conditions that triggers or partitions put on a new row. A wrong one costs the seeder only tries."""
+        """Conditions that triggers or partitions put on a new row. A wrong guess only costs the seeder some tries."""
         return ()
 
     def together(self, inserts: Sequence[str]) -> str:
-        """INSERT statements, without their semicolons, whose foreign keys are checked only after the last."""
+        """A script of these INSERTs, given without semicolons, whose foreign keys are checked only after the last."""
         return ";\n".join(inserts) + ";"
 
     def after_insert(self, table: Table) -> Iterable[str]:

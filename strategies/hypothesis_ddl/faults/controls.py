@@ -17,20 +17,22 @@ from hypothesis_ddl.schema.model import Table
 
 MOST_ROWS = 100_000
 MOST_CHARACTERS = 10_000
-_TELLING = ("probed-values", "stale-times", "null-values", "unknown-values", "orphans", "future-times")
+_LIKELIEST_OPERATORS = ("probed-values", "stale-times", "null-values", "unknown-values", "orphans", "future-times")
 _MOST_PER_COLUMN = 10
-_BOUNDLESS = (Role.JSON, Role.VECTOR, Role.OTHER)
+_UNCOVERED_ROLES = (Role.JSON, Role.VECTOR, Role.OTHER)
 _JSON_PATH = re.compile(r"(?:\$\.)?(\w+(?:\.\w+)*)")
 
 
 @dataclass(frozen=True)
 class Harmless:
+    """A change that normal use brings, and that a determiner must stay green through."""
+
     name: str
     table: str
     sql: str
     sentence: str
     otherwise: Harmless | None = None
-    """A tamer form, for a table that refuses this one."""
+    """A milder change to try where the table refuses this one."""
 
 
 def new_table(survey: Survey) -> Harmless:
@@ -57,10 +59,15 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def telling_values(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:
-    """For each column the values likeliest to meet a probe's conditions; and more rows than its largest number."""
+def extreme_faults(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:
+    """Faults that may turn a probe red: for each column its likeliest values, and then more rows than `largest`."""
     for field in site.all_fields if site.ordinary else ():
-        own = [f for name in _TELLING for f in faults if (f.operator, f.table, f.part) == (name, site.name, field.name)]
+        own = [
+            f
+            for name in _LIKELIEST_OPERATORS
+            for f in faults
+            if (f.operator, f.table, f.part) == (name, site.name, field.name)
+        ]
         if options := [*_extremes(field, largest, strings), *own][:_MOST_PER_COLUMN]:
             yield options
     if site.ordinary and 1 < largest <= MOST_ROWS and (edit := padding(site, largest + 1)):
@@ -69,12 +76,12 @@ def telling_values(site: Site, faults: Sequence[Fault], largest: int, strings: S
 
 def _extremes(field: Field, largest: int, strings: Sequence[str]) -> Iterator[Fault]:
     if field.role is Role.NUMBER:
-        yield from (replace(field.baited(sign * 10 * (largest + 100)), harmful=True) for sign in (1, -1))
+        yield from (replace(field.filled_with(sign * 10 * (largest + 100)), harmful=True) for sign in (1, -1))
     elif field.role is Role.JSON:
-        yield from (field.baited(text) for text in _documents(strings, largest))
+        yield from (field.filled_with(text) for text in _documents(strings, largest))
     elif field.profile.textual and not field.profile.stamp:
         # Literals that the probe passes to a function, such as instr, are not set against the column itself.
-        yield field.baited("".join(strings) + "x" * min(largest + 1, MOST_CHARACTERS))
+        yield field.filled_with("".join(strings) + "x" * min(largest + 1, MOST_CHARACTERS))
 
 
 def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
@@ -91,8 +98,8 @@ def _documents(strings: Sequence[str], largest: int) -> Iterator[str]:
         yield json.dumps(document)
 
 
-def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
-    """Some of these columns can hold values that no fault gives them."""
+def has_uncovered_values(survey: Survey, read: Iterable[Place]) -> bool:
+    """Whether any of these columns can hold values that none of our faults gives it."""
     frozen = {view.name for view in survey.schema.views if view.materialized}
     frozen |= {table.name for table in survey.schema.tables if table.hidden_rules}
     for name, part in read:
@@ -100,13 +107,13 @@ def out_of_reach(survey: Survey, read: Iterable[Place]) -> bool:
         if name in frozen or (column and not survey.dialect.covers_values(column)):
             return True
         known = survey.profile.tables[name].columns.get(part) if column and name in survey.profile.tables else None
-        if column and (known is None or column.generated or not known.filled or known.role in _BOUNDLESS):
+        if column and (known is None or column.generated or not known.filled or known.role in _UNCOVERED_ROLES):
             return True
     return False
 
 
-def upheavals(survey: Survey, sites: Sequence[Site], strings: Sequence[str]) -> Iterator[str]:
-    """For a catalogue query: drop all that it may count, then create each thing that it may want absent."""
+def catalogue_changes(survey: Survey, sites: Sequence[Site], strings: Sequence[str]) -> Iterator[str]:
+    """SQL that may turn a catalogue query red: drop all that it may count, then create what it may want absent."""
     tables = [site for site in sites if isinstance(site.subject, Table)]
     for doomed in ([site for site in sites if site not in tables], tables):
         with suppress(Inapplicable):

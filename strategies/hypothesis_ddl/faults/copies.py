@@ -12,8 +12,8 @@ from hypothesis_ddl.schema.model import Column, ConstraintKind
 from hypothesis_ddl.sql import all_of, where_clause
 
 
-def renewed(site: Site, *, every_key: bool) -> list[Field]:
-    """The columns that a copy needs new values in: one of the primary key, or one of every unique key."""
+def keys_to_renew(site: Site, *, every_key: bool) -> list[Field]:
+    """The columns in which a copied row needs new values: one of the primary key, or one of every unique key."""
     rules = (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE) if every_key else (ConstraintKind.PRIMARY_KEY,)
     keys = [constraint.columns for constraint in site.table.constraints if constraint.kind in rules]
     keys += [index.columns for index in site.schema.indexes_on(site.name) if index.unique and every_key]
@@ -30,6 +30,7 @@ def renewed(site: Site, *, every_key: bool) -> list[Field]:
 def copied_values(
     site: Site, fresh: Iterable[Field], nth: str | None, given: Mapping[Column, str]
 ) -> dict[Column, str]:
+    """SQL for each value of a copied row: a new one in `fresh`, the given one in `given`, else the original's."""
     dialect, table = site.dialect, site.table
     values = {f.column: dialect.stored(f.column, f.ref) for f in site.all_fields if not f.column.serial}
     for field in (*fresh, *(f for f in site.all_fields if f.profile.lagging)):
@@ -45,7 +46,7 @@ def copied_values(
 def copies(
     site: Site, predicate: str, fresh: Iterable[Field], given: Mapping[Column, str] | None = None, only: str = ""
 ) -> RowEdit | None:
-    """Each picked row is inserted once more. None where the table has nothing but an id."""
+    """An edit that inserts each picked row once more. None where the table has no column but an id."""
     values = copied_values(site, fresh, None, given or {})
     if not values:
         return None
@@ -59,10 +60,10 @@ def copies(
 def padding(
     site: Site, number: int, given: Mapping[Column, str] | None = None, *, first: bool = False
 ) -> RowEdit | None:
-    """That many copies of the last row, or of the first, are added, and no constraint stands in their way."""
+    """An edit that adds so many copies of the last row, or of the first, each with new values in every unique key."""
     table, single = site.table, number == 1
     counter = "nth_copy" if table.column("n") else "n"
-    values = copied_values(site, renewed(site, every_key=True), "1" if single else counter, given or {})
+    values = copied_values(site, keys_to_renew(site, every_key=True), "1" if single else counter, given or {})
     if not values:
         return None
     end, last = "first" if first else "last", f"{table.ref} ORDER BY {table.key_terms(descending=not first)} LIMIT 1"

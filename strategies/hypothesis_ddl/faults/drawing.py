@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from hypothesis import strategies as st
 
-from hypothesis_ddl.faults.copies import copied_values, renewed
+from hypothesis_ddl.faults.copies import copied_values, keys_to_renew
 from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, large
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Field, Site, Survey
@@ -41,7 +41,7 @@ def named_extents(survey: Survey, fault: Fault) -> list[Extent]:
 
 
 def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[Extent]:
-    """Shrinks towards a named extent, else towards the fewest rows nearest to the head."""
+    """The extents of a fault. Shrinks towards a named extent, else towards the fewest rows nearest to the head."""
     named = named_extents(survey, fault)
     site = survey.site(fault.edit.table.name) if fault.edit else None
     if site is None or fault.edit is None or fault.edit.reach is Reach.WHOLE or site.rows < max(3, fewest + 1):
@@ -75,6 +75,8 @@ def steps(survey: Survey, faults: Sequence[Fault], fewest: int = 1) -> st.Search
 
 @dataclass(frozen=True)
 class Edit:
+    """An UPDATE, a DELETE or a copy of a row or a few."""
+
     site: Site = field(compare=False)
     table: str
     verb: str
@@ -85,7 +87,7 @@ class Edit:
 
     @property
     def single(self) -> bool:
-        """It picks one row, and not a share or a family of them."""
+        """Whether it picks one row, and not a share of the rows or all children of one parent."""
         return re.fullmatch(r"[^=]* LIMIT 1( OFFSET \d+)?\)", self.where) is not None
 
     @property
@@ -96,7 +98,7 @@ class Edit:
             return f"DELETE FROM {table.ref} WHERE {self.where};"
         if self.verb == "UPDATE":
             return "\n".join(site.dialect.update(table, given, self.where))
-        values = copied_values(site, renewed(site, every_key=True), "1", given)
+        values = copied_values(site, keys_to_renew(site, every_key=True), "1", given)
         return site.insert_select(values, f"{table.ref} WHERE {self.where}")
 
 
@@ -141,8 +143,8 @@ def edits(
     return st.one_of(options)
 
 
-def telling_values(field: Field, literals: Sequence[int | float | str], peers: Sequence[Field]) -> list[str]:
-    """SQL for values that a comparison may stumble over: the probe's literals, near misses, and other rows' values."""
+def edge_values(field: Field, literals: Sequence[int | float | str], peers: Sequence[Field]) -> list[str]:
+    """SQL for values that a comparison may get wrong: the probe's literals, near misses, and other rows' values."""
     site, ref, profile = field.site, field.ref, field.profile
     values = [
         site.dialect.literal(value)

@@ -12,10 +12,11 @@ class Reach(Enum):
     """The extents that a fault comes in, and which of them makes the best witness."""
 
     WHOLE = auto()
+    """Only all rows."""
     ANY = auto()
-    """Any; all rows is the plainest."""
+    """Any extent. All rows make the plainest witness."""
     MIXED = auto()
-    """Any; the harm is that rows disagree, so some are best left as they were."""
+    """Any extent. The harm is that rows disagree, so the best witness leaves some as they were."""
     PART = auto()
     """Never all rows: that is another fault."""
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 Statements = Callable[[str], tuple[str, ...]]
 
 VALUE_ASPECTS = (Aspect.PRESENCE, Aspect.UNIQUENESS, Aspect.REFERENCES, Aspect.DOMAIN, Aspect.FRESHNESS)
-"""The aspects that are about a column's values: with no values left, each passes with nothing to check."""
+"""The aspects that are about a column's values. A check of any of them passes once no value is left."""
 
 
 class Claim(NamedTuple):
@@ -32,7 +32,7 @@ class Claim(NamedTuple):
 
     table: str
     part: str
-    """Empty for the table: as a claim that takes in all of its parts."""
+    """Empty for the table itself. A claim on the table covers all of its parts."""
     aspect: Aspect
 
 
@@ -63,11 +63,11 @@ class RowEdit:
     """The SQL, given the condition that picks the rows."""
     noun: str
     predicate: str
-    """With `noun` it says what is wrong: so many of the `values of t.c` are `now NULL`."""
+    """With `noun` it makes the description: 12 of the `values of t.c` are `now NULL`."""
     population: int
     """How many of `noun` the baseline has."""
     evidence: str = ""
-    """A query with one row for each of `noun`. The damage is the rows that it loses, or with `grows` gains."""
+    """A query with one row for each of `noun`. The damage is how many rows it loses, or with `grows` gains."""
     grows: bool = False
     written: tuple[str, ...] = ()
     reach: Reach = Reach.ANY
@@ -76,7 +76,7 @@ class RowEdit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fault:
-    """Faults of one operator with the same table and part are variants of each other, the plainest first."""
+    """One way to harm a table. Those of one operator, table and part are variants of each other, the plainest first."""
 
     table: str
     part: str
@@ -90,11 +90,11 @@ class Fault:
     """What is wrong, for a fault without an edit."""
     edit: RowEdit | None = None
     voids: frozenset[Claim] = frozenset()
-    """What it also harms when it touches every row."""
+    """The claims that it also breaks when it touches every row, because nothing is then left to check."""
     refused_by: tuple[Change, ...] = ()
     """Drops of the constraints and triggers that are sure to refuse or undo it. Others show when it is tried."""
     plain: bool = False
-    """Catching it makes a claim."""
+    """A determiner that catches it is taken to claim what it harms."""
     harmful: bool = True
     """False for a fault that only finds out what a probe looks at, and is never a witness."""
     drawn: Callable[[], SearchStrategy[Fault]] | None = None
@@ -113,7 +113,7 @@ class Fault:
         return replace(self, edit=replace(self.row_edit, predicate=f"{self.row_edit.predicate}, {remark}"))
 
 
-def with_ladder(make: Callable[[T], Fault], first: T, others: Iterable[T]) -> Fault:
+def with_variants(make: Callable[[T], Fault], first: T, others: Iterable[T]) -> Fault:
     """The fault for one parameter. The search draws the others, and shrinks towards the earliest."""
 
     def drawn() -> SearchStrategy[Fault]:
@@ -130,7 +130,7 @@ class Step:
     fault: Fault
     extent: Extent = ALL
     cleared: tuple[Change, ...] = ()
-    """Drops of the rules that refuse the fault. That is how it happens in life."""
+    """Drops of the constraints and triggers that would refuse the fault. In a real incident they are gone too."""
 
     @classmethod
     def of(cls, fault: Fault, extent: Extent = ALL) -> Step:
@@ -190,7 +190,7 @@ def name_constraint(constraint: Constraint) -> str:
 
 
 def name_cleared(change: Change) -> str:
-    """What a change that only clears the way has dropped."""
+    """The name of the constraint, trigger or index that a change in `Step.cleared` drops."""
     if isinstance(change, DropConstraint):
         return name_constraint(change.constraint)
     if isinstance(change, Drop):

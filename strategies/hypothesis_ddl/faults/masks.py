@@ -19,7 +19,7 @@ _LOOSENING = (DropConstraint, LoosenCheck, Retype, DropTrait)
 
 
 def pad(site: Site, step: Step, rows: int) -> Step | None:
-    """Copies of a surviving row, as many as the step deleted or damaged in a table of that many rows."""
+    """A step that adds copies of a surviving row, as many as this step deleted or damaged."""
     edit = step.fault.edit
     if edit is None or edit.grows or edit.table.name != site.name:
         return None
@@ -32,7 +32,7 @@ def pad(site: Site, step: Step, rows: int) -> Step | None:
 
 
 def touch_ups(faults: Iterable[Fault]) -> list[Step]:
-    """Each fault that rewrites one column, on the last row."""
+    """A step for each fault that rewrites one column, applied to the last row only."""
     return [
         Step.of(fault, LAST)
         for fault in faults
@@ -42,6 +42,7 @@ def touch_ups(faults: Iterable[Fault]) -> list[Step]:
 
 
 def loosenings(faults: Iterable[Fault]) -> list[Step]:
+    """A step for each fault that only loosens the schema."""
     return [Step.of(fault) for fault in faults if not fault.edit and _loosens(fault)]
 
 

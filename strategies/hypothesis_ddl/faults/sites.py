@@ -1,4 +1,4 @@
-"""Where an operator applies: one table with all that is known of it, and shorthand for the usual faults."""
+"""What operators work on: a table (Site) or a column (Field) with all that is known of it, and builders for faults."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from functools import cached_property
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_ladder
+from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_variants
 from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.words import is_state
@@ -48,6 +48,8 @@ class Survey:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Site:
+    """A table, a view or an unmodelled object, with its profile and the probes' hints."""
+
     survey: Survey
     subject: Table | View | Opaque
 
@@ -128,6 +130,7 @@ class Site:
         return self.alters(column, change, sentence, columns=(column,), harms=self.claims([column], *aspects))
 
     def evidence(self, columns: Iterable[Column] = ()) -> str:
+        """A query for each row's identity and its values in these columns, by which damage is counted."""
         values = [*self.dialect.row_marks(self.schema, self.table)]
         values += [self.dialect.comparable(column, column.ref) for column in columns]
         named = ", ".join(f"{value} AS c{position}" for position, value in enumerate(values))
@@ -164,8 +167,8 @@ class Site:
         """The statement that inserts these values for each of the rows. `rows` is what follows FROM."""
         return f"{self.dialect.insert_into(self.table, list(values))} SELECT {', '.join(values.values())} FROM {rows};"
 
-    def unlinked(self, only: str = "") -> tuple[Change, ...]:
-        """Drops the foreign keys, of all tables or of one, that would refuse or spread the deletion of its rows."""
+    def key_drops(self, only: str = "") -> tuple[Change, ...]:
+        """Drops of the foreign keys that would refuse or cascade a deletion here: of all tables, or of `only` one."""
         return tuple(
             DropConstraint(child.name, key)
             for child, key in self.schema.keys_to(self.name)
@@ -173,13 +176,13 @@ class Site:
         )
 
     @cached_property
-    def restamped(self) -> frozenset[str]:
+    def trigger_written(self) -> frozenset[str]:
         """The columns that the table's own triggers write on an UPDATE."""
         triggers = [trigger for trigger in self.schema.triggers_on(self.name) if "UPDATE" in trigger.events]
         return frozenset(name for t in triggers for w in t.writes if w.table == self.name for name in w.columns)
 
-    def guardians(self, columns: Iterable[str], event: str = "UPDATE") -> tuple[Change, ...]:
-        """Drops the triggers that would quietly write these columns again, and so undo a fault."""
+    def trigger_drops(self, columns: Iterable[str], event: str = "UPDATE") -> tuple[Change, ...]:
+        """Drops of the triggers that would write these columns again, and so undo a fault."""
         names = set(columns)
         return tuple(
             Drop(trigger)
@@ -217,6 +220,7 @@ class Field:
 
     @property
     def read(self) -> bool:
+        """Whether a probe reads it."""
         return (self.site.name, self.name) in self.site.survey.hints.read
 
     @property
@@ -225,7 +229,7 @@ class Field:
 
     @property
     def sparse(self) -> bool:
-        """It has NULLs, which are no part of any figure about its values."""
+        """Whether some rows have NULL in it."""
         return self.profile.filled < self.site.rows
 
     @property
@@ -278,7 +282,7 @@ class Field:
         return self.site.dialect.literal(text[: self.site.dialect.longest(self.column)])
 
     def holds(self, value: int | float | str) -> bool:
-        """The value is within the limits of the column's type."""
+        """Whether the value is within the limits of the column's type."""
         if isinstance(value, str):
             return len(value) <= (self.site.dialect.longest(self.column) or len(value))
         largest = self.site.dialect.largest(self.column)
@@ -286,11 +290,11 @@ class Field:
 
     @property
     def size(self) -> int | float:
-        """How far its numbers are from 0 at most."""
+        """The largest absolute value among its numbers."""
         return max(abs(self.profile.low or 0), abs(self.profile.high or 0))
 
     def drops(self, *kinds: ConstraintKind) -> tuple[Change, ...]:
-        """Drops the constraints of these kinds that are on this column alone."""
+        """Drops of the constraints of these kinds that are on this column alone."""
         return tuple(
             DropConstraint(self.site.name, constraint)
             for constraint in self.site.table.constraints
@@ -308,18 +312,18 @@ class Field:
         fills: bool = False,
         effect: Effect = Effect.OTHER,
     ) -> Fault:
-        """The column's values are set to an SQL expression, and that harms these aspects. With `fills` so are NULLs."""
+        """A fault that sets the column to an SQL expression, and harms these aspects. NULLs stay, unless it `fills`."""
         site = self.site
         # An order that was never shipped must not gain a date.
         only = all_of(self.has_value if value != "NULL" and not fills else "", only)
         edit = site.updates({self.column: value}, predicate, reach, only)
         edit = replace(self.counting_values(edit), effect=effect, evidence=edit.evidence + where_clause(self.has_value))
         harms = site.claims([self.name], *aspects)
-        undoers = site.guardians([self.name])
+        undoers = site.trigger_drops([self.name])
         return Fault(site.name, self.name, harms, (self.name,), edit=edit, refused_by=undoers, plain=plain)
 
-    def baited(self, value: int | float | str, *aspects: Aspect) -> Fault:
-        """Every row holds the value. This shows what a probe looks for, and is never a witness."""
+    def filled_with(self, value: int | float | str, *aspects: Aspect) -> Fault:
+        """A fault that gives every row the value. It only shows what a probe looks for, and is never a witness."""
         sql = self.site.dialect.literal(value)
         return replace(self.becomes(sql, f"now {sql}", *aspects, plain=True, fills=True), harmful=False)
 
@@ -330,8 +334,8 @@ class Field:
         reach: Reach = Reach.ANY,
         effect: Effect = Effect.OTHER,
     ) -> Fault:
-        """The first value, and the others for the search."""
-        return with_ladder(
+        """A fault that sets the column to the first value, with a variant for each of the others."""
+        return with_variants(
             lambda value: self.is_now(value, *aspects, reach=reach, effect=effect), values[0], values[1:]
         )
 
@@ -343,5 +347,6 @@ class Field:
         plain: bool = False,
         effect: Effect = Effect.OTHER,
     ) -> Fault:
+        """A fault that sets the column to a constant."""
         sql = self.site.dialect.literal(value)
         return self.becomes(sql, f"now {sql}", *aspects, reach=reach, plain=plain, effect=effect)

@@ -40,6 +40,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
 
 
 def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
+    """Learn that every row has its parent, whether or not a foreign key says so."""
     parent, declared = data.site(link.parent), is_declared(data, link)
     recent = window(data, site, guess=not declared)
     rule = FoundIn(table=site.name, columns=link.columns, other=link.parent, keys=link.parent_columns, **recent)
@@ -53,7 +54,7 @@ def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
 
 
 def _is_mirrored(data: Data, tie: Tie) -> bool:
-    """Each of the two tables links to the other by the same columns, and the earlier one has the rules."""
+    """Whether the parent links back by the same columns and comes later in the schema. It then gets the rules."""
     back = any(
         (other.child.name, other.parent.name, other.parent.site.name)
         == (tie.parent.name, tie.child.name, tie.child.site.name)
@@ -64,7 +65,7 @@ def _is_mirrored(data: Data, tie: Tie) -> bool:
 
 
 def _child_exists(data: Data, tie: Tie) -> Iterator[Learned]:
-    """Every parent has a child, although so few children for each would have left many without one by chance."""
+    """Learn that every parent has a child, where children are so few that chance would have left many without one."""
     parent, child = tie.parent.site, tie.child.site
     if parent is child or parent.rows < ENOUGH_ROWS or is_a(child.name, words.TRANSIENT | words.PRUNED):
         return
@@ -79,7 +80,7 @@ def _child_exists(data: Data, tie: Tie) -> Iterator[Learned]:
         sentence = f"a few of the newest rows of {parent.name} have none in {child.name}"
         fault = dose.deletion(parent, "lost-children", sentence, f"{tie.child.ref} IN {newest}", child.name, child)
         yield Learned(replace(rule, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
-    yield Learned(replace(rule, tolerance=5000), Aspect.VOLUME, (), evidence, spare=True)
+    yield Learned(replace(rule, tolerance=5000), Aspect.VOLUME, (), evidence, cure_only=True)
 
 
 def _pairs(data: Data, tie: Tie) -> tuple[Columns, Columns]:
@@ -128,7 +129,7 @@ def _candidates(tie: Tie, own: Columns, theirs: Columns) -> Iterator[tuple[Field
 
 
 def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
-    """A child has its parent's tenant or revision. One that is its parent's only child may share any column."""
+    """Learn that a child has its parent's tenant or revision. An only child may equal its parent in any column."""
     for mine, other, pairs in _candidates(tie, own, theirs):
         inherited = stems(mine.name) == stems(other.name) and (
             is_a(mine.name, words.IDS) or says(mine.name, words.INHERITED)
@@ -153,7 +154,7 @@ def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
 
 
 def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
-    """A copy in another unit or with another sign, which may depend on a currency or a kind."""
+    """Learn that a number is its parent's in another unit or with another sign, perhaps by currency or kind."""
     choices = [
         f
         for f in tie.child.site.fields(Role.CHOICE, Role.LINK)
@@ -185,7 +186,7 @@ def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterat
 
 
 def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
-    """No child of a deleted parent is left, and no child's state meets a parent's that it has never met."""
+    """Learn that a deleted parent has no children, and which states of a child and its parent never go together."""
     parent, site, say = tie.parent.site, tie.child.site, data.say
     all_parents = data.sample(parent.name)
     newest = f"{tie.parent.ref} IN {dose.newest(data, site, select=tie.child.ref, rows=_FEWEST_PAIRS)}"

@@ -1,4 +1,7 @@
-"""Rules that few rows would not back, and that the owner's own probes ask for. Each is only ever a cure."""
+"""Rules that the rows alone would not justify, but that the user's own probes ask for.
+
+They are only offered as cures.
+"""
 
 from __future__ import annotations
 
@@ -31,7 +34,7 @@ def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
         parent = data.site(other[0]).field(other[1]) if data.schema.table(other[0]) else None
         if parent and parent.profile.unique:
             rule = FoundIn(table=site.name, columns=one[1:], other=other[0], keys=other[1:])
-            yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), spare=True)
+            yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), cure_only=True)
     for field in site.fields(Role.CHOICE, Role.TEXT):
         yield from _jobs(data, field) if is_state(field.name) else ()
 
@@ -45,7 +48,7 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
         # A check that lets some NULLs pass does not ask for none at all.
         slack: dict[str, Any] = {} if judged and not doubtful else {"tolerance": data.tolerance, "strays": 1}
         rule = NotNull(table=site.name, columns=columns, **slack)
-        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), spare=True)
+        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), cure_only=True)
     if place in hints.keys and not field.constrained_unique:
         yield from key_rules(data, field, [])
     wanted = place in hints.required or (place in hints.read and not (field.sparse or sounds_optional(field)))
@@ -59,7 +62,7 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
 
 
 def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
-    """The owner's own window, measured in seconds; and a wide one for each source, and for the table's other times."""
+    """Propose that rows keep arriving: in the probe's own window, and in a wider one for each source and time."""
     windows = {name: window for (table, name), window in hints.watched.items() if table == site.name}
     sources = [
         each.name
@@ -83,12 +86,13 @@ def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
             if not says(field.name, words.AHEAD):
                 yield values_rule(data, field, Aspect.FRESHNESS, ahead=ahead, written=unit_of(field))
         yield from (
-            Learned(rule, Aspect.FRESHNESS, (field.name,), "its own check wants new rows", spare=True) for rule in rules
+            Learned(rule, Aspect.FRESHNESS, (field.name,), "its own check wants new rows", cure_only=True)
+            for rule in rules
         )
 
 
 def _jobs(data: Data, field: Field) -> Iterator[Learned]:
-    """No job is busy and untouched for a day, and not every one has failed."""
+    """Propose that no job stays busy and untouched for a day, and that not every job has failed."""
     site, say, times = field.site, data.say, list(field.site.fields(Role.TIME))
     # An order may be pending for weeks, and a job is not.
     busy = field.known_among(words.RUNNING + (words.WAITING if is_a(site.name, words.WORK) else ()))
@@ -100,9 +104,9 @@ def _jobs(data: Data, field: Field) -> Iterator[Learned]:
         rule = EachRow(
             table=site.name, holds=holds, means=f"a row is {' or '.join(busy)} for less than a day", where=where
         )
-        yield Learned(rule, Aspect.FRESHNESS, (field.name,), held_on(site.rows), spare=True)
+        yield Learned(rule, Aspect.FRESHNESS, (field.name,), held_on(site.rows), cure_only=True)
     failed = next(iter(field.known_among(words.FAILED)), None)
     if failed and any(str(value).lower() in words.DONE for value in field.profile.sample):
         holds = f"count(*) <= 2 OR count(*) FILTER (WHERE {field.text} = {say.literal(failed)}) < count(*)"
         group = EachGroup(table=site.name, holds=holds, means="not every row has failed")
-        yield Learned(group, Aspect.FRESHNESS, (field.name,), held_on(site.rows), spare=True)
+        yield Learned(group, Aspect.FRESHNESS, (field.name,), held_on(site.rows), cure_only=True)

@@ -34,7 +34,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     emptied = dose.deletion(site, "emptied", f"{site.name} is empty", "")
     rule, evidence = RowCount(table=site.name, at_least=1), f"it has {site.rows:,}"
     floor = clock is not None and _only_grew(site, clock)
-    yield Learned(rule, Aspect.VOLUME, (), evidence, (emptied,), spare=floor or _may_be_empty(data, site, clock))
+    yield Learned(rule, Aspect.VOLUME, (), evidence, (emptied,), cure_only=floor or _may_be_empty(data, site, clock))
     if clock is None:
         return
     if floor:
@@ -47,7 +47,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
 
 
 def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
-    """All but the tolerance of today's rows, rounded up to two digits; a quarter where old rows are often pruned."""
+    """A floor under the row count: today's less the tolerance, to two digits, or a quarter where rows are pruned."""
     least = site.rows // 4 if is_a(site.name, words.PRUNED) else site.rows * (WHOLE - data.tolerance) // WHOLE
     step = 10 ** max(len(str(least)) - 2, 0)
     floor = max(min(ceil(least / step) * step, site.rows), 2)
@@ -59,19 +59,20 @@ def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
 
 
 def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
-    """Its few rows hang on some of their parents only, and go when their owner deletes those."""
+    """Whether normal use may empty the table: it is small, and only some of its parents have rows in it."""
     ties = [tie for tie in ties_from(data, site.name) if tie.parent.site is not site and not tie.child.sparse]
     partial = bool(ties) and all(tie.child.profile.distinct < tie.parent.site.rows for tie in ties)
     return partial and site.rows < 10 * ENOUGH_ROWS and not (clock and len(clock.days) >= FEWEST_PERIODS)
 
 
 def _serial(site: Site) -> Field | None:
+    """The table's numeric id, if it has one."""
     first = site.field(key.name) if (key := site.table.key_column) else site.all_fields[0]
     return first if first and first.role is Role.KEY and first.profile.numeric and first.profile.unique else None
 
 
 def _only_grew(site: Site, clock: TableClock) -> bool:
-    """Over four weeks, hardly an id has gone. Without ids, rows have come in steady batches."""
+    """Whether four weeks show no deletions: its ids have hardly a gap, or its rows came in steady batches."""
     profile, key = clock.field.profile, _serial(site)
     if site.rows < ENOUGH_ROWS or site.table.sliced or profile.oldest - profile.newest < 2 * FEWEST_PERIODS * DAY:
         return False
@@ -80,7 +81,7 @@ def _only_grew(site: Site, clock: TableClock) -> bool:
 
 
 def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """Half a day more than it now takes, where no day was ever missing; else twice the longest pause."""
+    """Learn how old the newest row may be: 36 hours more than now if no day was missed, else two long pauses more."""
     gaps = [later - earlier for earlier, later in pairwise(clock.days)]
     if len(clock.days) < FEWEST_PERIODS * (1 if max(gaps, default=1) == 1 else 2) or (
         says(clock.name, words.AHEAD) and clock.age < 0
@@ -101,11 +102,12 @@ def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
 
 
 def _never_quiet(clock: TableClock) -> bool:
-    """A day without rows cannot come by chance: each has many, or there has been none in two months."""
+    """Whether a day without rows would be a fault: each day has many, or eight weeks have had no empty one."""
     return clock.every in (LOAD, HOUR, DAY) or len(clock.days) >= 4 * FEWEST_PERIODS
 
 
 def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
+    """Learn that no day is missing."""
     days = clock.days
     if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock) or clock.age > 3 * DAY:
         return
@@ -131,6 +133,7 @@ def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
 
 
 def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
+    """Learn the band for the size of a batch, against the mean of those before it."""
     sizes = clock.sizes
     ratios = [n / fmean(sizes[max(at - clock.history, 0) : at]) for at, n in enumerate(sizes) if at >= FEWEST_BATCHES]
     early_low, early_high = _size_band(ratios[: len(ratios) // 2])
@@ -155,7 +158,7 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
 
 
 def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """A source that has been large for a while has never been missing from the next batch."""
+    """Learn that each large source is in every batch."""
     fields = [
         field
         for field in site.fields(Role.CHOICE, Role.LINK)
@@ -188,5 +191,6 @@ def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
 
 
 def _large(batches: Sequence[dict[str, int]]) -> set[str]:
+    """The sources that are in all of these batches, with enough rows on average."""
     steady = set(batches[0]).intersection(*batches)
     return {source for source in steady if fmean(batch[source] for batch in batches) >= FEWEST_ROWS}

@@ -18,13 +18,13 @@ from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
 from hypothesis_ddl.rules.timeline import Timeline, read_clock
 
 FEWEST_PERIODS = 14
-"""Less history backs no guess. Two weeks of days show each weekday twice."""
+"""A guess about batches needs at least so many. Two weeks of days show each weekday twice."""
 _REPLAYED = 120
 _ROWS_REPLAYED = 300_000
 _ROWS_COMPARED = 100_000
 _SHORT_HISTORY = 7
 _WINDOWED_ROWS = {True: 20_000, False: 500_000}
-"""From this size a rule looks only at recent rows: a guess so that its alarm clears, and any other to be cheap."""
+"""From this many rows a rule looks only at recent ones: a guess (True) so that its alarm clears, others for speed."""
 
 
 class Window(TypedDict, total=False):
@@ -35,17 +35,19 @@ class Window(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class TableClock:
+    """The column that says when a table's rows arrived, and what their history shows."""
+
     field: Field
     unit: str
     days: tuple[int, ...] = ()
-    """The recent days that have rows, counted from 1970. A load's id says of none."""
+    """The recent days that have rows, counted from 1970. Empty where the clock is the id of a load."""
     age: int = 0
-    """That of the newest row, in seconds."""
+    """The age of the newest row, in seconds."""
     every: int | None = None
-    """None where the batches are too few or too small to compare."""
+    """The period of its batches. None where they are too few or too small to compare."""
     delay: int = 0
     sizes: tuple[int, ...] = ()
-    """Those of the complete batches, the oldest first."""
+    """The rows in each complete batch, the oldest first."""
 
     @property
     def name(self) -> str:
@@ -79,7 +81,7 @@ class TableClock:
 
 
 def unit_of(field: Field) -> str:
-    """How a rule says that the column writes its moments."""
+    """The value of a rule's `unit` for this column."""
     stamp = field.profile.stamp
     if stamp and stamp.unit is Unit.ISO:
         return "text" if field.site.dialect.native_times else ""
@@ -98,10 +100,10 @@ def window(data: Data, site: Site, *, guess: bool, last: int = DAY, always: bool
 
 
 def is_young(data: Data) -> bool:
-    """Whether the database has times, and none of its tables two weeks of them."""
+    """Whether the database has timestamps, but no table's span two weeks."""
     timed = False
     for table in data.schema.tables:
-        for field in _plausible(data.site(table.name)):
+        for field in _clock_candidates(data.site(table.name)):
             if field.profile.oldest - max(field.profile.newest, 0) >= FEWEST_PERIODS * DAY:
                 return False
             timed = True
@@ -114,8 +116,8 @@ def named_clock(data: Data, table: str) -> tuple[str, int | None] | None:
     return None if given is None else read_clock(given)
 
 
-def _plausible(site: Site) -> list[Field]:
-    """The times that every row has, the likeliest clock first. A time in a key is what the table is organised by."""
+def _clock_candidates(site: Site) -> list[Field]:
+    """The timestamps that nearly every row has, the likeliest clock first. One that is part of a key is likeliest."""
     keyed = {name for key in site.table.unique_keys for name in key.columns}
     kinds = (words.LOADED, words.CREATED, frozenset[str](), words.UPDATED | words.ENDS)
 
@@ -140,7 +142,7 @@ def _clock(data: Data, table: str) -> TableClock | None:
         fields, every = [field for field in site.all_fields if field.name.lower() == named[0].lower()], named[1]
     else:
         loads = (f for f in site.fields(Role.KEY, Role.LINK) if f.profile.numeric and says(f.name, words.LOADED))
-        fields, every = [*_plausible(site), *loads], None
+        fields, every = [*_clock_candidates(site), *loads], None
     if not fields:
         return None
     clock = TableClock(fields[0], unit_of(fields[0]))
@@ -167,7 +169,10 @@ def _sizes(data: Data, clock: TableClock, every: int, delay: int = 0) -> list[tu
 
 
 def _comes_in_loads(data: Data, clock: TableClock) -> bool:
-    """Many rows share each moment, and those moments are far apart and not just times that were cut to the hour."""
+    """Whether the clock stamps whole loads: many rows share each moment, and the moments are far apart.
+
+    Times that were merely cut to the hour do not count.
+    """
     timeline = clock.timeline(data)
     recent = f"{timeline.since(f'{timeline.newest} - {FEWEST_PERIODS * DAY}')} GROUP BY 1 ORDER BY 1 DESC LIMIT 30"
     sample = data.sample(clock.field.site.name).get(clock.name, ())

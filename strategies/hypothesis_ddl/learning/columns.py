@@ -53,12 +53,12 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
                 yield from _texts(data, field)
     for check in site.table.checks:
         yield Learned(
-            EachRow(table=site.name, holds=check.expression.strip()), Aspect.DOMAIN, check.columns, spare=True
+            EachRow(table=site.name, holds=check.expression.strip()), Aspect.DOMAIN, check.columns, cure_only=True
         )
 
 
 def never_null(field: Field) -> bool:
-    """So many rows have a value, in a column whose name raises no doubt, that a few without one are a fault."""
+    """Whether a NULL would be a fault: very many rows all have a value, and the name does not sound optional."""
     doubtful = sounds_optional(field) or says(field.name, words.LATER | words.PASSING)
     return not (field.sparse or doubtful or is_required(field)) and field.site.rows >= NEVER_NULL_ROWS
 
@@ -66,17 +66,17 @@ def never_null(field: Field) -> bool:
 def values_rule(
     data: Data, field: Field, aspect: Aspect, fault: Fault | None = None, *, guess: bool = True, **keys: Any
 ) -> Learned:
-    """A `values` rule with these keys. Without a fault to show it by, it is spare."""
+    """A `values` rule with these keys. Without a fault that shows it to work, it is only offered as a cure."""
     site = field.site
     rule = Values(table=site.name, columns=(field.name,), **keys, **(window(data, site, guess=guess) if fault else {}))
     evidence = held_on(site.rows) if guess else ""
-    return Learned(rule, aspect, (field.name,), evidence, (fault,) if fault else (), spare=not fault)
+    return Learned(rule, aspect, (field.name,), evidence, (fault,) if fault else (), cure_only=not fault)
 
 
 def _presence(data: Data, field: Field) -> Iterator[Learned]:
     site, columns = field.site, (field.name,)
     if is_required(field):
-        yield Learned(NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, spare=True)
+        yield Learned(NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, cure_only=True)
     elif never_null(field):
         # A row without its clock is in no window.
         clock = clock_of(data, site.name)
@@ -157,7 +157,7 @@ def _texts(data: Data, field: Field) -> Iterator[Learned]:
 
 
 def _width(data: Data, field: Field) -> Iterator[Learned]:
-    """Many different codes of one width, or a digest, are never shorter. A counter in a code may make it longer."""
+    """Learn that codes of one width, or digests, are never shorter. They may get longer, as a counter in them grows."""
     values = {value for value in data.sample(field.site.name).get(field.name, ()) if isinstance(value, str)}
     widths = {len(value) for value in values}
     if len(widths) != 1 or not 2 <= (width := widths.pop()) < 200 or any(" " in value for value in values):
@@ -202,7 +202,7 @@ def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Lea
         rule = EachRow(
             table=field.site.name, holds=holds, means=means, where=f"{field.ref} IS NOT NULL", tolerance=tolerance
         )
-        yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(field.profile.filled), spare=True)
+        yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(field.profile.filled), cure_only=True)
 
 
 def _vectors(data: Data, field: Field) -> Iterator[Learned]:
@@ -218,4 +218,4 @@ def _vectors(data: Data, field: Field) -> Iterator[Learned]:
     value = site.dialect.comparable(field.column, field.ref)
     varies = f"count({field.ref}) <= 2 OR min({value}) <> max({value})"
     group = EachGroup(table=site.name, holds=varies, means=f"not every {field.name} is the same vector")
-    yield Learned(group, Aspect.PRESENCE, columns, held_on(site.rows), spare=True)
+    yield Learned(group, Aspect.PRESENCE, columns, held_on(site.rows), cure_only=True)

@@ -29,6 +29,8 @@ Fact = tuple[tuple[str, ...], str, str]
 
 @dataclass(frozen=True, eq=False)
 class Learned:
+    """A rule that a learner proposes, with its evidence and the faults that break it."""
+
     rule: Rule
     aspect: Aspect
     columns: tuple[str, ...] = ()
@@ -37,23 +39,23 @@ class Learned:
     """Why a guess is believed: `held on 89 of 89 days`. A rule that follows from the schema needs none."""
     faults: tuple[Fault, ...] = ()
     """Realistic ways to break it, the commonest first."""
-    spare: bool = False
-    """Too fussy to have unasked. It is offered only as the cure for a finding."""
+    cure_only: bool = False
+    """It is too strict to write unasked, and is offered only as the cure for a finding."""
     statistical: bool = False
-    """It rests on how the database is used, which the first days of use do not show."""
+    """It rests on patterns of use, so it is left out while the database is less than two weeks old."""
     plot: Plot | None = None
 
 
 @dataclass(eq=False)
 class Data:
-    """It measures a table when that is first needed, and asks the database nothing twice."""
+    """The database that the learners study. It profiles a table when that is first needed, and runs no query twice."""
 
     schema: Schema
     query: Callable[[str], Rows | None]
     """Gives a query's rows, or None where the database refuses it."""
     tolerance: int
     clocks: Mapping[str, str] = field(default_factory=dict)
-    """The owner's word on some tables' clocks, such as `loaded_at` or `loaded_at every 1h`."""
+    """The clocks that the configuration names, by table: `loaded_at` or `loaded_at every 1h`."""
     profiles: dict[str, TableProfile] = field(default_factory=dict)
     _known: dict[object, Any] = field(default_factory=dict)
 
@@ -79,10 +81,11 @@ class Data:
         return value
 
     def ask(self, query: str) -> Rows:
-        """No rows where the database refuses the query."""
+        """The rows of a query, or none where the database refuses it."""
         return self.once(_answer, query) or ()
 
     def holds(self, rule: Rule) -> bool:
+        """Whether the database obeys the rule now."""
         answer = self.once(_answer, rule.sql(self.say))
         return answer is not None and not answer
 

@@ -32,22 +32,26 @@ _LARGEST_SOURCE = 2_000_000
 
 def learn_totals(data: Data, site: Site) -> Iterator[Learned]:
     found: set[str] = set()
-    for shell, own, theirs in (*_over_links(data, site), *_over_days(data, site)):
-        source = linked_site(data, shell.other)
+    for outline, own, theirs in (*_over_links(data, site), *_over_days(data, site)):
+        source = linked_site(data, outline.other)
         kept = [
             field for field in site.fields(Role.NUMBER, Role.FLAG) if field.profile.numeric and field.name not in found
         ]
-        for learned in _matches(data, shell, kept, source, own, theirs) if kept else ():
+        for learned in _matches(data, outline, kept, source, own, theirs) if kept else ():
             found.update(learned.columns)
             yield learned
 
 
 Match = tuple[Total, list[str], list[str]]
-"""A rule that lacks its column and its aggregate, and the expressions on either side by which rows match."""
+"""A `total` rule without its column and aggregate, and the expressions on either side by which rows match."""
 
 
 def _over_links(data: Data, site: Site) -> Iterator[Match]:
-    """The table's own children; those of the parent whose rows it extends one by one; and what its triggers join."""
+    """The rows that a column may sum up by a link.
+
+    They are the table's children, the children of a parent that it extends one to one, and the rows of tables whose
+    triggers write to it.
+    """
     pairs = [(tie.parent, tie.child) for tie in ties_to(data, site.name)]
     for up in (tie for tie in ties_from(data, site.name) if tie.one_to_one):
         pairs += [
@@ -59,14 +63,14 @@ def _over_links(data: Data, site: Site) -> Iterator[Match]:
         pairs += [(key, link) for key in own for name in trigger.columns if (link := source.field(name))]
     for own_key, key in pairs:
         if key.site.name != site.name and key.site.rows <= _LARGEST_SOURCE:
-            shell = Total(
+            outline = Total(
                 table=site.name, column="", equals="", other=key.site.name, by=(own_key.name,), keys=(key.name,)
             )
-            yield shell, [own_key.ref], [key.ref]
+            yield outline, [own_key.ref], [key.ref]
 
 
 def _over_days(data: Data, site: Site) -> Iterator[Match]:
-    """A table with a row for each day, and perhaps for each value of columns that a larger table has too."""
+    """The larger tables that this one may be a daily roll-up of, perhaps by further columns that both have."""
     clock = clock_of(data, site.name)
     if not clock or not clock.days or not clock.field.profile.stamp or clock.field.profile.stamp.has_time:
         return
@@ -81,15 +85,18 @@ def _over_days(data: Data, site: Site) -> Iterator[Match]:
         ):
             source = data.site(table.name)
             if source.rows > site.rows and (other := clock_of(data, table.name)) and other.days:
-                shell = Total(table=site.name, column="", equals="", other=table.name, by=by, keys=by)
-                shell = replace(shell, clock=clock.name, unit=clock.unit, other_clock=other.name, other_unit=other.unit)
+                outline = Total(table=site.name, column="", equals="", other=table.name, by=by, keys=by)
+                outline = replace(
+                    outline, clock=clock.name, unit=clock.unit, other_clock=other.name, other_unit=other.unit
+                )
                 names = [data.say.name(name) for name in by]
-                yield shell, [clock.timeline(data, DAY).batch, *names], [other.timeline(data, DAY).batch, *names]
+                yield outline, [clock.timeline(data, DAY).batch, *names], [other.timeline(data, DAY).batch, *names]
 
 
 def _matches(
-    data: Data, shell: Total, kept: Sequence[Field], source: Site, own: list[str], theirs: list[str]
+    data: Data, outline: Total, kept: Sequence[Field], source: Site, own: list[str], theirs: list[str]
 ) -> Iterator[Learned]:
+    """Learn, for each of the `kept` columns, the aggregate of the source's rows that it equals."""
     site, terms = kept[0].site, numbers(data, source)
     aggregates = ["count(*)", *(f"sum({term.ref})" for term in terms)]
     aggregates += [f"sum(1.0 * {one.ref} * {other.ref})" for one, other in combinations(terms[:_MOST_FACTORS], 2)]
@@ -101,7 +108,7 @@ def _matches(
         [*(f"{theirs[at]} AS key_{at}" for at in keys), *(f"{a} AS due_{at}" for at, a in enumerate(aggregates))]
     )
     recent = ""
-    if shell.clock and (other := clock_of(data, source.name)):
+    if outline.clock and (other := clock_of(data, source.name)):
         timeline = other.timeline(data, DAY)
         recent = f" WHERE {timeline.since(f'({timeline.batch_at(timeline.newest)} - {_FEWEST_GROUPS + 1}) * {DAY}')}"
         recent += f" AND {timeline.batch} < {timeline.batch_at(timeline.newest)}"
@@ -119,8 +126,8 @@ def _matches(
             # Where each group has one row, the column is a copy and no total.
             varied = len(rows) >= _FEWEST_GROUPS and len(set(pairs)) > 2 and any(row[len(kept)] > 1 for row in rows)
             if _same(pairs) and (varied or by_trigger or (equals == "count(*)" and _counts(field, source))):
-                rule = replace(shell, column=field.name, equals=equals.replace("1.0 * ", ""))
-                clock = clock_of(data, site.name) if shell.clock else None
+                rule = replace(outline, column=field.name, equals=equals.replace("1.0 * ", ""))
+                clock = clock_of(data, site.name) if outline.clock else None
                 dosed = [f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.say.now)}"] if clock else []
                 fault = dose.few_rows(
                     data,
@@ -137,7 +144,7 @@ def _matches(
                         (field.name,),
                         held_on(len(rows), "groups"),
                         (fault,),
-                        spare=not (varied or by_trigger),
+                        cure_only=not (varied or by_trigger),
                     )
                     break
 
@@ -152,7 +159,7 @@ def _written_by_trigger(field: Field, source: Site) -> bool:
 
 
 def _counts(field: Field, source: Site) -> bool:
-    """It is named as `comment_count` is for `comments`."""
+    """Whether its name says that it counts the source's rows, as `comment_count` does for `comments`."""
     rest = [word for word in stems(field.name) if word not in words.COUNTS]
     return says(field.name, words.COUNTS) and rest == list(stems(source.name)[-1:])
 
@@ -163,7 +170,7 @@ def learn_entries(data: Data, site: Site) -> Iterator[Learned]:
 
 
 def _may_lag(data: Data, pair: Pairing) -> bool:
-    """A trigger picks the rows that get an entry; or a queue, or a column of the source, says that some wait."""
+    """Whether a row may rightly lack its entry: a trigger is conditional, or a queue or column says that some wait."""
     if pair.triggers:
         return any(trigger.conditional for trigger in pair.triggers if "INSERT" in trigger.events)
     queued = any(is_a(table.name, words.QUEUES) for table in data.schema.tables)
@@ -175,7 +182,10 @@ def _name(table: Table, ref: str) -> str:
 
 
 def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
-    """Each row has its entry, and each entry its row. Where entries may lag, most rows have one."""
+    """Learn that each row has its entry, and each entry its row.
+
+    Where entries may lag, only that most rows have one.
+    """
     engine, table, source = data.engine, site.table, data.site(pair.source.name)
     holder, key = engine.entries(table, _name(table, pair.key))
     source_key, lags = _name(source.table, pair.source_key), _may_lag(data, pair)
@@ -197,10 +207,10 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
         site, "lost-parents", f"a row of {source.name} is gone, and stays in {site.name}", newest, on=source
     )
     rule = FoundIn(table=holder, columns=(key,), other=source.name, keys=(source_key,))
-    yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else (orphaned,), spare=bool(pair.triggers))
+    yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else (orphaned,), cure_only=bool(pair.triggers))
     shared = filter(None, (source.table.column(each.name) for each in table.columns if each.ref != pair.key))
     columns = list(shared) if table.storage is Storage.SEARCH and not lags else []
     tests = (engine.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)
     if holds := " AND ".join(filter(None, tests)):
         means = f"{site.name} has the present {listed(column.name for column in columns)}"
-        yield Learned(EachGroup(table=source.name, holds=holds, means=means), Aspect.SYNC, (), evidence, spare=True)
+        yield Learned(EachGroup(table=source.name, holds=holds, means=means), Aspect.SYNC, (), evidence, cure_only=True)

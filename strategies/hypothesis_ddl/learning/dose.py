@@ -1,4 +1,4 @@
-"""The faults that break learned rules, in the dose that they have in life: one batch, or a few rows.
+"""The faults that break learned rules, at the size that they have in real incidents: one batch, or a few rows.
 
 Their SQL finds its rows by position and by time. It holds no value of theirs, and stays right as rows arrive.
 """
@@ -20,14 +20,16 @@ from hypothesis_ddl.schema.model import Column
 from hypothesis_ddl.sql import all_of, where_clause
 
 FEW = 5
-"""More than the strays that any learned rule lets pass."""
+"""How many rows a small fault touches. It is more than any learned rule lets pass as `strays`."""
 
 
 class Harm(NamedTuple):
+    """The catalogue's entry for one way in which a learned rule breaks."""
+
     aspect: Aspect
     summary: str
     common: int = 90
-    """As an operator's."""
+    """See `Operator.common`."""
 
 
 HARMS = {
@@ -66,11 +68,11 @@ HARMS = {
 def fault(
     site: Site, operator: str, part: str, sentence: str, verb: str, statements: Sequence[str], on: Site | None = None
 ) -> Fault:
-    """A fault of the site that these statements make. They write to that table, or to `on`."""
+    """A fault of the site, made of these statements. They write to its table, or to that of `on`."""
     written, aspect = on or site, HARMS[operator].aspect if operator in HARMS else Aspect.VOLUME
     columns = (part,) if part else ()
     edit = RowEdit(written.table, verb, lambda _: tuple(statements), "", "", written.rows, reach=Reach.WHOLE)
-    unlinked = written.unlinked() if verb == "DELETE" else ()
+    unlinked = written.key_drops() if verb == "DELETE" else ()
     harms = site.claims([part], aspect)
     return Fault(
         site.name, part, harms, columns, (), (), sentence, edit, refused_by=unlinked, operator=operator, aspect=aspect
@@ -84,16 +86,18 @@ def deletion(site: Site, operator: str, sentence: str, where: str, part: str = "
 
 
 def update(field: Field, operator: str, value: str, sentence: str, where: str, of: Site | None = None) -> Fault:
-    """The field is set to an expression. The fault is about the field's table, or about `of`."""
+    """A fault that sets the field to an expression. It is reported for the field's table, or for `of`."""
     site, values = field.site, {field.column: value}
     made = fault(
         of or site, operator, field.name, sentence, "UPDATE", site.dialect.update(site.table, values, where), site
     )
-    return replace(made, edit=replace(made.row_edit, written=(field.name,)), refused_by=site.guardians([field.name]))
+    return replace(
+        made, edit=replace(made.row_edit, written=(field.name,)), refused_by=site.trigger_drops([field.name])
+    )
 
 
 def insertion(site: Site, operator: str, sentence: str, values: Mapping[Column, str], where: str) -> Fault:
-    """The rows that meet the condition are inserted once more, with these values."""
+    """A fault that inserts the rows which meet the condition once more, with these values."""
     return fault(
         site, operator, "", sentence, "INSERT", [site.insert_select(values, f"{site.table.ref} WHERE {where}")]
     )
@@ -110,14 +114,14 @@ def newest(data: Data, site: Site, *conditions: str, select: str = "", rows: int
 
 
 def few_rows(data: Data, field: Field, operator: str, value: str, predicate: str, *conditions: str) -> Fault:
-    """The field is set to an expression in the newest few rows that have a value, and that meet the conditions."""
+    """A fault that sets the field to an expression in the newest few rows that have a value and meet the conditions."""
     site, rows = field.site, newest(data, field.site, field.has_value, *conditions)
     sentence = f"in a few of the newest rows, {site.name}.{field.name} {predicate}"
     return update(field, operator, value, sentence, f"{site.table.row_value} IN {rows}")
 
 
 def newest_batch(data: Data, field: Field, operator: str, value: str, predicate: str) -> Fault:
-    """The field is set to an expression in the newest complete batch and what follows; without batches, in all rows."""
+    """A fault that sets the field to an expression from the newest complete batch on; without batches, in all rows."""
     site, clock = field.site, clock_of(data, field.site.name)
     conditions, dose = [f"{field.ref} IS NOT NULL"] * (field.sparse and value != "NULL"), "every row"
     if clock and clock.every is not None:

@@ -1,4 +1,4 @@
-"""What a column's declaration and name say of it. A name that raises doubt overrules what the rows show."""
+"""How much evidence a rule needs, and what a column's declaration and name add to it or take from it."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from hypothesis_ddl.profile.words import is_a, says
 from hypothesis_ddl.rules.base import period_word
 
 ENOUGH_ROWS = 100
-"""In fewer rows, what has not happened yet says little."""
+"""A guess needs at least so many rows. In fewer, it says little that something has not happened yet."""
 STRAYS = 3
-"""So many rows can come about by chance or by hand. More take a program."""
+"""So many bad rows are no alarm: they can come from chance or from a manual edit."""
 MARGIN = 0.011
-"""What rounding two parts to the cent may account for."""
+"""The difference that can come from rounding two amounts to the cent."""
 UNLIKELY = 20
-"""Something that chance would have brought about so many times, and that never happened, is ruled out."""
+"""Something is ruled out when it never happened although chance alone would have caused it so many times."""
 
 
 def held_on(count: int, noun: str = "rows") -> str:
@@ -36,7 +36,7 @@ def sounds_optional(field: Field) -> bool:
 
 
 def is_keyed(field: Field) -> bool:
-    """It is part of a unique key, so a fault that gives rows one value may be refused: if not today, then later."""
+    """Whether it is part of a unique key, so that a fault which gives rows one value may be refused."""
     return any(field.name in key for key in field.site.unique_keys)
 
 
@@ -46,7 +46,7 @@ def stamped_by_default(field: Field) -> bool:
 
 
 def records_the_past(field: Field) -> bool:
-    """A timestamp of something that has happened. A due date may lie in the past in every row today."""
+    """Whether it is the time of something that has happened. A due date is not, even if all are past today."""
     if not field.profile.stamp or says(field.name, words.AHEAD):
         return False
     return words.sounds_past(field.name) or stamped_by_default(field)

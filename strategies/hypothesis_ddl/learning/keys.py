@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.copies import copied_values, renewed
+from hypothesis_ddl.faults.copies import copied_values, keys_to_renew
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
@@ -21,7 +21,7 @@ from hypothesis_ddl.rules import Unique
 from hypothesis_ddl.rules.timeline import Timeline
 
 _LONG_TEXT = 40
-_TELLING_COLUMNS = 6
+_COMPARED_COLUMNS = 6
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
@@ -33,27 +33,27 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     grid = [] if natural or site.unique_keys else list(_grid(data, site))
     yield from grid
     yield from _copies(
-        data, site, spare=natural or bool(grid) or any(key != site.table.primary_key for key in site.unique_keys)
+        data, site, cure_only=natural or bool(grid) or any(key != site.table.primary_key for key in site.unique_keys)
     )
     yield from _long_texts(data, site)
 
 
 def key_rules(data: Data, field: Field, scope: list[str]) -> Iterator[Learned]:
-    """The field is a key within these other columns; and it is one even but for padding or letter case."""
+    """The rules that the field is unique together with `scope`: as it is, and also ignoring padding or letter case."""
     site, columns = field.site, (field.name, *scope)
     evidence = "" if field.constrained_unique else held_on(site.rows)
     backed = bool(evidence) and site.rows >= ENOUGH_ROWS
     faults = tuple(_fan_out(data, site, columns)) if backed else ()
     rule = Unique(table=site.name, columns=columns, **window(data, site, guess=False))
-    yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, faults, spare=not backed)
+    yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, faults, cure_only=not backed)
     if field.profile.textual:
         ignoring = "padding" if is_a(field.name, words.CASED) and not field.column.collation else "case"
         rule = Unique(table=site.name, columns=columns, ignoring=ignoring)
-        yield Learned(rule, Aspect.UNIQUENESS, columns, held_on(site.rows), spare=True)
+        yield Learned(rule, Aspect.UNIQUENESS, columns, held_on(site.rows), cure_only=True)
 
 
 def _key_scope(field: Field) -> list[str] | None:
-    """None unless it is a key; else the columns within which it is, as an external id is within its source."""
+    """The other columns within which the field is a key, as an external id is within its source. None for no key."""
     site, named = field.site, stems(field.name)
     if any(index.where and field.name in index.columns for index in site.schema.indexes_on(site.name)):
         return None
@@ -72,14 +72,14 @@ def _key_scope(field: Field) -> list[str] | None:
 
 
 def _fan_out(data: Data, site: Site, key: tuple[str, ...]) -> Iterator[Fault]:
-    fresh = [field for field in renewed(site, every_key=True) if field.name not in key]
+    fresh = [field for field in keys_to_renew(site, every_key=True) if field.name not in key]
     if values := copied_values(site, fresh, None, {}):
         sentence = f"a few of the newest rows of {site.name} are there twice, with the same {', '.join(key)}"
         yield dose.insertion(site, "fan-out", sentence, values, f"{site.table.row_value} IN {dose.newest(data, site)}")
 
 
 def _grid(data: Data, site: Site) -> Iterator[Learned]:
-    """One row for each thing and each time. Most cells must be taken, or no two rows would meet by chance either."""
+    """Learn that there is one row for each thing and time. Most pairs must occur, or chance would explain it."""
     clock, sample = clock_of(data, site.name), data.sample(site.name)
     for field in site.fields(Role.LINK, Role.CHOICE, Role.KEY) if clock and site.rows >= ENOUGH_ROWS else ():
         assert clock is not None
@@ -92,36 +92,38 @@ def _grid(data: Data, site: Site) -> Iterator[Learned]:
             return
 
 
-def _copies(data: Data, site: Site, *, spare: bool) -> Iterator[Learned]:
-    """Few rows equal another in all that tells them apart.
-
-    A load that runs twice gives each a new id and a new time.
-    """
+def _copies(data: Data, site: Site, *, cure_only: bool) -> Iterator[Learned]:
+    """Learn that few rows repeat another's content. Ids and load times are left out, as a second load renews them."""
     sample, clock, key = data.sample(site.name), clock_of(data, site.name), site.table.primary_key
     content = [f for f in sampled(site) if f.name not in key and not says(f.name, words.LOADED | words.UPDATED)]
     content.sort(key=lambda field: (field.sparse, -len(set(sample[field.name]))))
-    names = tuple(field.name for field in content[:_TELLING_COLUMNS])
+    names = tuple(field.name for field in content[:_COMPARED_COLUMNS])
     rows = list(zip(*(sample[name] for name in names), strict=True))
     if len(names) < 2 or len(set(rows)) * 100 < len(rows) * 99:
         return
     rule = Unique(table=site.name, columns=names, tolerance=data.tolerance, strays=1)
     if site.rows < ENOUGH_ROWS or not clock or clock.every is None or not clock.days:
-        yield Learned(rule, Aspect.UNIQUENESS, names, held_on(site.rows), spare=True)
+        yield Learned(rule, Aspect.UNIQUENESS, names, held_on(site.rows), cure_only=True)
         return
     last = max(DAY, clock.every)
     rule = replace(rule, strays=STRAYS, clock=clock.name, unit=clock.unit, last=last)
     timeline = clock.timeline(data)
-    values, recent = copied_values(site, renewed(site, every_key=False), None, {}), f"{timeline.newest} - {last}"
+    values, recent = copied_values(site, keys_to_renew(site, every_key=False), None, {}), f"{timeline.newest} - {last}"
     sentence = f"the newest rows of {site.name} are loaded twice, under new ids"
     fault = dose.insertion(site, "doubled-batch", sentence, values, timeline.since(recent))
-    spare = spare or any(field.role is Role.TIME for field in renewed(site, every_key=False))
+    cure_only = cure_only or any(field.role is Role.TIME for field in keys_to_renew(site, every_key=False))
     yield Learned(
-        rule, Aspect.UNIQUENESS, names, held_on(len(rows), "of the newest rows"), () if spare else (fault,), spare
+        rule,
+        Aspect.UNIQUENESS,
+        names,
+        held_on(len(rows), "of the newest rows"),
+        () if cure_only else (fault,),
+        cure_only,
     )
 
 
 def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
-    """Long texts that are all different stay so. A marker in place of one shows as a repeat among the changed rows."""
+    """Learn that long texts stay all different, which a marker such as `unchanged` in place of them would break."""
     clock = clock_of(data, site.name)
     changed = (field for field in site.fields(Role.TIME) if says(field.name, words.UPDATED) and not field.sparse)
     stamp = next(changed, clock.field if clock and clock.days else None)
@@ -142,4 +144,4 @@ def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
             )
             yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, (fault,), statistical=True)
         rule = Unique(table=site.name, columns=columns, tolerance=data.tolerance, strays=STRAYS)
-        yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, spare=True)
+        yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, cure_only=True)

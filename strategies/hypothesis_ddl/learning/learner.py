@@ -27,25 +27,25 @@ class Learner:
     data: Data
 
     def declared(self, name: str) -> list[Learned]:
-        """Each fact about a table or view as a rule of its own."""
+        """A `declared` rule for each single fact about a table or view."""
         return self.data.once(_declared, name)
 
     def candidates(self, name: str, hints: Hints) -> list[Learned]:
-        """Every rule about its rows that might cure a finding. The caller must see that the one it takes `holds`."""
+        """Every rule about its rows that might cure a finding. The caller must check that the one it takes holds."""
         site = linked_site(self.data, name)
         return [
             *asked.learn(self.data, site, hints),
             *self.data.once(_proposed, name),
-            *self.data.once(_borrowed, name),
+            *self.data.once(_rules_of_children, name),
         ]
 
     def obeyed(self, name: str) -> list[Learned]:
-        """The rules that a table is worth having unasked, each as a spec would write it."""
+        """The rules that `init` writes for a table, joined as a spec would write them."""
         return self.data.once(_obeyed, name)
 
     def faults(self, name: str) -> list[Fault]:
-        """The faults in their real dose that break some rule which the table obeys."""
-        proposed = [*self.data.once(_proposed, name), *self.data.once(_borrowed, name)]
+        """The realistic faults that break some rule which the table obeys."""
+        proposed = [*self.data.once(_proposed, name), *self.data.once(_rules_of_children, name)]
         faults = (fault for each in proposed if each.faults and self.data.holds(each.rule) for fault in each.faults)
         return [fault for fault in faults if fault.operator in HARMS]
 
@@ -60,6 +60,7 @@ def _declared(data: Data, name: str) -> list[Learned]:
 
 
 def _proposed(data: Data, name: str) -> list[Learned]:
+    """What all learners propose for a table, each rule once. Nothing has checked yet that these hold."""
     site = linked_site(data, name)
     found = [*batches.learn(data, site), *derived.learn_entries(data, site)] if site.rows else []
     if site.rows and isinstance(site.subject, Table) and site.table.row_key:
@@ -67,13 +68,13 @@ def _proposed(data: Data, name: str) -> list[Learned]:
         found += [each for learn in learners for each in learn(data, site)]
     found += data.engine.own_rules(data, site)
     first: dict[object, Learned] = {}
-    for each in sorted(found, key=lambda each: each.spare):
+    for each in sorted(found, key=lambda each: each.cure_only):
         first.setdefault(each.rule, each)
     return list(first.values())
 
 
-def _borrowed(data: Data, name: str) -> list[Learned]:
-    """The rules of its children that a change to this table breaks, with those faults as this table's own."""
+def _rules_of_children(data: Data, name: str) -> list[Learned]:
+    """The rules of the table's children that a change to this table breaks, with those faults as this table's own."""
     site, found = data.site(name), []
     for child in dict.fromkeys(tie.child.site for tie in ties_to(data, name) if tie.child.site.name != name):
         for each in across.learn(data, child):
@@ -88,7 +89,7 @@ def _borrowed(data: Data, name: str) -> list[Learned]:
 def _obeyed(data: Data, name: str) -> list[Learned]:
     declared = merged(each.rule for each in data.once(_declared, name))
     found = [Learned(rule, Aspect.STRUCTURE, faults=tuple(_migrations(data.site(name)))) for rule in declared]
-    wanted = [each for each in data.once(_proposed, name) if not each.spare and each.faults]
+    wanted = [each for each in data.once(_proposed, name) if not each.cure_only and each.faults]
     wanted = [each for each in wanted if not (each.statistical and data.once(is_young)) and data.holds(each.rule)]
     for guess in (False, True):
         alike = {each.rule: each for each in wanted if bool(each.evidence) is guess}
@@ -99,7 +100,10 @@ def _obeyed(data: Data, name: str) -> list[Learned]:
 
 
 def _migrations(site: Site) -> Iterator[Fault]:
-    """Ways to break a declaration whose SQL is one short line, and stays right when the table gains columns."""
+    """Faults that break a `declared` rule.
+
+    Their SQL is one short line, and stays right when the table gains columns.
+    """
     for column in site.table.columns[-1:] if site.ordinary else ():
         change = RenameColumn(site.name, column.name, f"{column.name}_old")
         fault = site.alters_column(column.name, change, f"{site.name}.{column.name} is renamed")

@@ -1,4 +1,4 @@
-"""The links between tables: foreign keys, and those that nobody declared but that names suggest and rows bear out."""
+"""The links between tables: foreign keys, and undeclared ones that names suggest and the rows confirm."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from hypothesis_ddl.profile.words import says, stems
 from hypothesis_ddl.schema.model import Column, Storage, Table
 
 _FEWEST_ROWS = 20
-"""In fewer, small numbers are all found in any other table's ids."""
-_MOST_SUSPECTS = 6
+"""An undeclared link needs so many rows. A few small numbers are found among any table's ids by chance."""
+_MOST_PARENTS = 6
 
 
 @dataclass(frozen=True)
 class Tie:
-    """A link of one column, between two fields."""
+    """A link of one column, as the field on either side."""
 
     child: Field
     parent: Field
@@ -39,7 +39,7 @@ def ties_from(data: Data, table: str) -> list[Tie]:
 
 
 def ties_to(data: Data, table: str) -> list[Tie]:
-    children = dict.fromkeys(link.table for link in data.once(_suspects) if link.parent == table)
+    children = dict.fromkeys(link.table for link in data.once(_candidate_links) if link.parent == table)
     return [tie for child in children for tie in ties_from(data, child) if tie.parent.site.name == table]
 
 
@@ -49,7 +49,7 @@ def is_declared(data: Data, link: Link) -> bool:
 
 
 def linked_site(data: Data, table: str) -> Site:
-    """The table with the columns of all its links known as such."""
+    """The table's site, in which the columns of undeclared links have the role LINK too."""
     return data.once(_linked_site, table)
 
 
@@ -73,15 +73,15 @@ def _tie(data: Data, link: Link) -> Tie | None:
 
 def _links(data: Data, table: str) -> list[Link]:
     found: dict[tuple[str, ...], list[Link]] = {}
-    for link in (link for link in data.once(_suspects) if link.table == table):
+    for link in (link for link in data.once(_candidate_links) if link.table == table):
         taken = found.setdefault(link.columns, [])
-        if is_declared(data, link) or (not taken and _borne_out(data, link)):
+        if is_declared(data, link) or (not taken and _rows_confirm(data, link)):
             taken.append(link)
     return [link for links in found.values() for link in links]
 
 
-def _suspects(data: Data) -> list[Link]:
-    """By the schema alone: the foreign keys, and then for each other column the likeliest parents."""
+def _candidate_links(data: Data) -> list[Link]:
+    """The links that the schema suggests: foreign keys, and then for each other column its likeliest parents."""
     tables = [table for table in data.schema.tables if table.storage is Storage.ORDINARY and not table.partition_of]
     by_word: dict[str, list[Table]] = {}
     by_key: dict[tuple[str, ...], list[Table]] = {}
@@ -94,7 +94,7 @@ def _suspects(data: Data) -> list[Link]:
         declared = {name for key in table.foreign_keys if data.schema.table(key.parent) for name in key.columns}
         for column in (column for column in table.columns if column.name not in declared and not column.serial):
             parents = {parent.name: parent for parent in _named(column, by_word, by_key) if parent is not table}
-            for parent in list(parents.values())[:_MOST_SUSPECTS]:
+            for parent in list(parents.values())[:_MOST_PARENTS]:
                 key = parent.column(column.name) if says(column.name, words.IDS) else None
                 found.append(Link(table.name, (column.name,), parent.name, ((key or _identifier(parent)).name,)))
     return found
@@ -115,8 +115,8 @@ def _named(
         yield from by_key.get(named, ())
 
 
-def _borne_out(data: Data, link: Link) -> bool:
-    """The parent's values are unique, and hold all those of the child's last rows."""
+def _rows_confirm(data: Data, link: Link) -> bool:
+    """Whether the parent's values are unique, and include all those of the child's last rows."""
     child = data.site(link.table).field(link.columns[0])
     roles = (Role.KEY, Role.TEXT, Role.CHOICE, *([Role.TIME] if says(link.columns[0], words.LOADED) else []))
     if not child or child.role not in roles or child.profile.filled < _FEWEST_ROWS or child.profile.distinct < 2:

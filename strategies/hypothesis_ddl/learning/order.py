@@ -21,7 +21,7 @@ from hypothesis_ddl.rules import EachGroup, InOrder
 
 _FEWEST_STEPS = 30
 _STEPS_OF_A_METER = 10
-"""A number that has only risen in a group of fewer rows is not yet a meter."""
+"""A meter must have risen so many times in each group, on average. Fewer rises may be chance."""
 _MOST_GROUPINGS = 4
 Groups = list[list[dict[str, Any]]]
 
@@ -57,7 +57,7 @@ def _steps(groups: Groups, order: str, column: str) -> list[tuple[dict[str, Any]
 
 
 def _meters(data: Data, site: Site, by: Field | None, groups: Groups) -> Iterator[Learned]:
-    """The order is that in which things happened, which may not be that in which they were recorded."""
+    """Learn which numbers never fall. Rows are ordered by when things happened, not by when they were recorded."""
     clock, sample = clock_of(data, site.name), data.sample(site.name)
     recorded = words.LOADED | words.CREATED | words.UPDATED | words.BIRTH
     times = [field for field in site.fields(Role.TIME) if not field.sparse and not says(field.name, recorded)]
@@ -78,6 +78,7 @@ def _meters(data: Data, site: Site, by: Field | None, groups: Groups) -> Iterato
 
 
 def _versions(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Learned]:
+    """Learn that each version ends where the next of its group begins."""
     for start, end in (
         span for span in spans(site) if span[0].profile.stamp and span[0].profile.textual == span[1].profile.textual
     ):
@@ -94,11 +95,12 @@ def _versions(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Lea
 
 
 def _mostly(checks: list[bool]) -> bool:
-    """The sample may have cut some groups in two. The rule is tried on the whole table later."""
+    """Whether nine in ten are true. The sample may have cut groups in two, and the rule is tried on all rows later."""
     return sum(checks) * 10 >= len(checks) * 9
 
 
 def _one_current(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Learned]:
+    """Learn that exactly one row of each group has a flag set."""
     for field in site.fields(Role.FLAG):
         if _mostly([sum(bool(row[field.name]) for row in group) == 1 for group in groups if len(group) > 1]):
             true = field.ref if not field.profile.numeric else f"{field.ref} = 1"
@@ -112,7 +114,7 @@ def _one_current(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[
 
 
 def _balances(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Learned]:
-    """The amounts of a group come to nothing: as they are, with a column that says their side, or debit less credit."""
+    """Learn that each group's amounts sum to zero: as they are, signed by another column, or debit less credit."""
     amounts = [field for field in numbers(data, site) if field.profile.distinct > _STEPS_OF_A_METER]
     sides = [field for field in site.fields(Role.CHOICE) if field.profile.distinct == 2 and not field.sparse]
     for field in amounts:

@@ -44,8 +44,7 @@ def spans(site: Site) -> Iterator[tuple[Field, Field]]:
 
 
 def _always(columns: Sequence[list[Any]], difference: Callable[..., float]) -> bool:
-    """The difference is nil in every row, and enough rows differ from each other in every part to
-    make that no chance."""
+    """Whether the difference is zero in every row, and enough rows vary in every column to rule out chance."""
     cases = set()
     for row in zip(*columns, strict=True):
         if None not in row:
@@ -57,6 +56,7 @@ def _always(columns: Sequence[list[Any]], difference: Callable[..., float]) -> b
 
 
 def _arithmetic(data: Data, site: Site) -> Iterator[Learned]:
+    """Learn that a column is the sum or the product of two others, or that some add up to 100."""
     sample, fields = data.sample(site.name), numbers(data, site)
     sums: list[tuple[str, Callable[..., float], tuple[Field, ...]]] = []
     for result in fields:
@@ -97,7 +97,7 @@ def _start_before_end(data: Data, site: Site) -> Iterator[Learned]:
 
 
 def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
-    """A time or a link that many rows lack is never missing in some states, as a finished job has its end."""
+    """Learn that a column with many NULLs has none in some states, as a finished job always has its end time."""
     sample = data.sample(site.name)
     for state in (field for field in site.fields(Role.CHOICE) if is_state(field.name) and field.name in sample):
         for field in (f for f in site.fields(Role.TIME, Role.LINK, Role.NUMBER) if f.sparse and f.name in sample):

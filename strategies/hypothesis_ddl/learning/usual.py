@@ -1,5 +1,7 @@
-"""The usual values of each column: bands that are fitted on older batches, tried on later ones,
-and then fitted on all."""
+"""Learn the usual values of each column.
+
+A band is fitted on the older batches, tried on the later, then fitted on all.
+"""
 
 from __future__ import annotations
 
@@ -34,9 +36,9 @@ from hypothesis_ddl.rules.usual import SHARES, SIZES
 
 _NEARLY_ALL = 0.95
 _OFTEN = 0.75
-"""A share that has reached this may reach all of a batch."""
-_FLOODS = ("repeats", "unknown", "odd", "whole", "rounded")
-"""One busy customer or one new product moves these shares, so they count only as a majority."""
+"""A share that has ever passed this gets no limit, as it may rightly reach all of a batch."""
+_VOLATILE_SHARES = ("repeats", "unknown", "odd", "whole", "rounded")
+"""One busy customer or one new product moves these shares, so their limit is at least a half."""
 _FACTORS = (3, 5, 8, 30)
 _EXACT_FLOATS = 2**53
 _LONG_TEXT = 16
@@ -49,11 +51,11 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         if field.profile.filled and not field.column.serial and field.role is not Role.VECTOR:
             if clock and clock.every is not None and field.name != clock.name:
                 yield from _in_batches(data, field, clock)
-            yield from _in_all_rows(data, field, spare=bool(clock and clock.every is not None))
+            yield from _in_all_rows(data, field, cure_only=bool(clock and clock.every is not None))
 
 
 def _measures(field: Field, *, batched: bool) -> list[str]:
-    """What is worth watching in such a column, the commonest fault first."""
+    """The limits of `usual-values` that suit this column, that of the commonest fault first."""
     names = [] if is_required(field) else ["nulls"]
     if field.profile.numeric and field.role in (Role.KEY, Role.NUMBER) and field.size > _EXACT_FLOATS:
         names.append("rounded")
@@ -70,7 +72,7 @@ def _measures(field: Field, *, batched: bool) -> list[str]:
 
 
 def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Batch]:
-    """The batches that the rule would judge, the oldest first."""
+    """The figures for these limits in each batch that the rule would judge, the oldest first."""
     asked: dict[str, Any] = dict.fromkeys(names, 2)
     columns = ("total", "filled", *names)
     query = f"{replace(rule, **asked).measures(data.say)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
@@ -83,12 +85,12 @@ def _shares(batches: Sequence[Batch], name: str, fewest: int) -> list[float]:
 
 
 def _share_band(shares: Sequence[float], rows: float, tolerance: int, name: str) -> float | None:
-    """The worst batch, the tolerance, and as much again as the batches differ among themselves or could by chance."""
+    """The limit for a share: that of the worst batch, plus the tolerance, plus the spread of the batches."""
     worst, usual = max(shares), fmean(shares)
     spread = 4 * max(pstdev(shares), sqrt(usual * (1 - usual) / rows))
     if worst > _OFTEN or usual + spread > _NEARLY_ALL:
         return None
-    band = max(worst + tolerance / WHOLE + max(worst - usual, spread), 0.5 if name in _FLOODS else 0)
+    band = max(worst + tolerance / WHOLE + max(worst - usual, spread), 0.5 if name in _VOLATILE_SHARES else 0)
     # A value that is often common comes in runs, as the weather does. Lost decimals are lost in every row.
     if name in ("whole", "rounded") or (name == "repeats" and worst > 0.25):
         return _NEARLY_ALL
@@ -96,7 +98,7 @@ def _share_band(shares: Sequence[float], rows: float, tolerance: int, name: str)
 
 
 def _replayed_share(shares: Sequence[float], rows: float, tolerance: int, name: str) -> int | None:
-    """Where the older half's band would have alarmed, only a batch that is spoilt throughout is a fault."""
+    """The limit for a share, in basis points. Where the older half's limit would have alarmed, it is nearly all."""
     early, band = (_share_band(each, rows, tolerance, name) for each in (shares[: len(shares) // 2], shares))
     if early is None or band is None:
         return None
@@ -142,7 +144,7 @@ def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned
 
 
 def _ratios(batches: Sequence[Batch], name: str, history: int) -> list[float]:
-    """Each batch's typical value against that of those before it. None where zeros leave too few values to tell."""
+    """Each batch's typical value, divided by that of those before it. Empty where too few values are not zero."""
     logs = [batch[name] for batch in batches if batch["filled"] >= FEWEST_ROWS]
     sparse = name == "scale" and max(_shares(batches, "zeros", FEWEST_ROWS), default=1) > 0.5
     if sparse or None in logs or len(logs) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
@@ -151,8 +153,7 @@ def _ratios(batches: Sequence[Batch], name: str, history: int) -> list[float]:
 
 
 def _needed(limits: dict[str, Any], batches: Sequence[Batch]) -> dict[str, Any]:
-    """Without those that add little: a flood of zeros or blanks is one of a single value, and a
-    new form is a new value."""
+    """The limits without those that others cover: `repeats` covers `zeros` and `blanks`, `unknown` covers `odd`."""
     covered = {"zeros": "repeats", "blanks": "repeats", "odd": "unknown"}
     signed = any(batch.get("negatives") or batch.get("positives") for batch in batches)
     return {
@@ -163,8 +164,8 @@ def _needed(limits: dict[str, Any], batches: Sequence[Batch]) -> dict[str, Any]:
     }
 
 
-def _in_all_rows(data: Data, field: Field, *, spare: bool) -> Iterator[Learned]:
-    """Without batches to compare, only gross changes count. In a few rows, only that the column is wiped in all."""
+def _in_all_rows(data: Data, field: Field, *, cure_only: bool) -> Iterator[Learned]:
+    """Learn wide limits for the whole table. In a small one, only that the column is not wiped in every row."""
     site, rule = field.site, UsualValues(table=field.site.name, column=field.name)
     names = _measures(field, batched=False)
     doubtful = sounds_optional(field) or says(field.name, words.PASSING) or is_a(site.name, words.TRANSIENT)
@@ -172,30 +173,30 @@ def _in_all_rows(data: Data, field: Field, *, spare: bool) -> Iterator[Learned]:
         wiped = {"nulls": field.sparse, "zeros": field.profile.blanks or field.column.default == "0"}
         kept: dict[str, Any] = {name: WHOLE - 100 for name in wiped if name in names and not wiped[name]}
         if kept and not doubtful and site.rows > 1:
-            yield Learned(replace(rule, **kept), Aspect.PRESENCE, (field.name,), held_on(site.rows), spare=True)
+            yield Learned(replace(rule, **kept), Aspect.PRESENCE, (field.name,), held_on(site.rows), cure_only=True)
         return
-    if site.rows > 2000 * ENOUGH_ROWS and spare:
+    if site.rows > 2000 * ENOUGH_ROWS and cure_only:
         return
     limits: dict[str, Any] = {}
     for batch in _measure(data, rule, names):
         for name in names:
-            if name in SHARES and (name != "nulls" or spare or not never_null(field)):
+            if name in SHARES and (name != "nulls" or cure_only or not never_null(field)):
                 band = _share_band(_shares([batch], name, 1), batch["filled"], data.tolerance, name)
                 if band is not None:
-                    limits[name] = round((_NEARLY_ALL if doubtful or name in _FLOODS else band) * WHOLE)
+                    limits[name] = round((_NEARLY_ALL if doubtful or name in _VOLATILE_SHARES else band) * WHOLE)
             elif name in SIZES and batch[name] is not None and not says(field.name, words.GROWING | words.ANYTHING):
                 limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]))}
         limits = _needed(limits, [batch])
     if limits:
-        faults = () if spare else tuple(_fault(data, field, name) for name in limits if name != "typical")
+        faults = () if cure_only else tuple(_fault(data, field, name) for name in limits if name != "typical")
         small = site.rows < 10 * ENOUGH_ROWS
         yield Learned(
-            replace(rule, **limits), Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, spare or small, True
+            replace(rule, **limits), Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, cure_only or small, True
         )
 
 
 def _round(number: float) -> float:
-    """To one digit, so that a rule tells nothing of any row."""
+    """The number to one digit, so that a rule shows no value of any row."""
     rounded = float(f"{number:.1g}")
     return int(rounded) if rounded >= 1 else rounded
 

@@ -15,6 +15,8 @@ Place = tuple[str, str]
 
 
 class Role(StrEnum):
+    """What a column is used for."""
+
     KEY = "key"
     LINK = "link"
     """It points at another table's key."""
@@ -78,7 +80,7 @@ class ColumnProfile:
     lagging: bool = False
     """Its sequence would hand out an id that is taken, as after a seed that gave its own."""
     start: int | None = None
-    """Where its sequence began. None for one that counts down or cycles, and so is behind by design."""
+    """The first value of its sequence. None for one that counts down or cycles, which may rightly be behind."""
 
     @property
     def unique(self) -> bool:
@@ -118,14 +120,15 @@ class Derivation:
 
 @dataclass(frozen=True)
 class Hints:
-    """What the probes' own text gives away."""
+    """What the text of the probes says about the tables that they read."""
 
     read: frozenset[Place] = frozenset()
     literals: Mapping[Place, tuple[Value, ...]] = field(default_factory=dict)
     joins: tuple[tuple[Place, Place], ...] = ()
     window: int = 0
-    """How far back from now, in seconds, the probes draw an exact limit."""
+    """The age, in seconds, at which the probes start to call a row stale. 0 where they name none."""
     not_in: bool = False
+    """A probe uses NOT IN with a subquery."""
     grouped: frozenset[Place] = frozenset()
     keys: frozenset[Place] = frozenset()
     """The columns that a probe wants unique."""

@@ -30,7 +30,11 @@ _EPOCHS = {Unit.SECONDS: (10**8, 41 * 10**8), Unit.MILLIS: (10**11, 41 * 10**11)
 
 
 def measure(schema: Schema, table: Table, ask: Ask) -> TableProfile:
-    """A figure that the database refuses to give is assumed so that no fault is dropped, and named in `unmeasured`."""
+    """Profile a table by querying it.
+
+    Where the database refuses a query, the figure is assumed so that no fault is left out, and its column is listed in
+    `unmeasured`.
+    """
     dialect = dialect_named(schema.dialect)
     unmeasured: dict[str, None] = {}
 
@@ -113,7 +117,10 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
 
 
 def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:
-    """Blobs are vectors only where all have one size, of whole floats. `high` is then that size."""
+    """The profile of a blob column.
+
+    It holds vectors only if all blobs have one size, a multiple of 4, kept in `high`.
+    """
     sizes = {len(cell) for cell in cells if isinstance(cell, bytes)}
     if profile.role is Role.VECTOR and len(sizes) == 1 and (size := min(sizes)) and size % 4 == 0:
         return replace(profile, high=size)
@@ -121,6 +128,7 @@ def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:
 
 
 def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfile, ask: Ask) -> ColumnProfile:
+    """The profile with the column's blanks, its least and greatest value, its sequence's state and its ages."""
     ref = column.ref
     if profile.numeric or profile.textual:
         blank = "0" if profile.numeric else "''"

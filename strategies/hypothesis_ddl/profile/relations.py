@@ -12,6 +12,7 @@ from hypothesis_ddl.schema.model import Schema, Storage, Table, Trigger, View
 
 
 def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[Derivation, ...]:
+    """Find the tables that derive from others: by triggers, as search or vector tables, or as materialized views."""
     found: dict[tuple[str, str | None], Derivation] = {}
     for trigger in schema.triggers:
         for write in trigger.writes:
@@ -28,22 +29,22 @@ def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[D
             source = table.content if table.content and schema.table(table.content) else None
             source = source or _guess_source(schema, table, hints, ask)
             found[table.name, source] = Derivation(table.name, source)
-        elif table.name not in fed and (source := _embedded(table)):
+        elif table.name not in fed and (source := _embedded_table(table)):
             found[table.name, source] = Derivation(table.name, source)
     for view in schema.views:
         if view.materialized:
             rows = count(ask, f"SELECT count(*) FROM {view.ref}", refused=ASSUMED_ROWS) if ask else ASSUMED_ROWS
-            found |= {(view.name, name): Derivation(view.name, name, rows=rows) for name in _beneath(schema, view)}
+            found |= {(view.name, name): Derivation(view.name, name, rows=rows) for name in _base_tables(schema, view)}
     return tuple(found.values())
 
 
-def _embedded(table: Table) -> str | None:
-    """An ordinary table of vectors whose key starts with a link is there for the rows that it links to."""
+def _embedded_table(table: Table) -> str | None:
+    """The table whose rows this one holds vectors for: the parent of the foreign key that starts its primary key."""
     links = (key.parent for key in table.foreign_keys if key.columns == table.primary_key[:1])
     return next(links, None) if table.has_vectors else None
 
 
-def _beneath(schema: Schema, view: View) -> list[str]:
+def _base_tables(schema: Schema, view: View) -> list[str]:
     """The tables that a view reads, through other views too."""
     names = list(view.sources)
     for name in names:
@@ -113,7 +114,7 @@ def declared_links(schema: Schema, table: Table) -> Iterator[Link]:
 
 
 def _joined(schema: Schema, tables: Mapping[str, TableProfile], join: tuple[Place, Place]) -> Link | None:
-    """The side whose values are unique is the parent; where both are, the primary key."""
+    """The link that a probe's join implies. Its parent is the side with unique values, or else the primary key."""
 
     def rank(place: Place) -> tuple[bool, bool] | None:
         table, profile = schema.table(place[0]), tables.get(place[0])
@@ -129,7 +130,11 @@ def _joined(schema: Schema, tables: Mapping[str, TableProfile], join: tuple[Plac
 
 
 def _guess_source(schema: Schema, table: Table, hints: Hints, ask: Ask | None) -> str | None:
-    """The table that a probe joins it to; else the likeliest name whose keys hold its own; else its only match."""
+    """Guess which table a search or vector table indexes.
+
+    That is the table that a probe joins it to; else the one with the most similar name that holds its keys; else the
+    only table that does.
+    """
     ordinary = [other for other in schema.tables if other.storage is Storage.ORDINARY]
     names = {other.name for other in ordinary}
     for join in hints.joins:

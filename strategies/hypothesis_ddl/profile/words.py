@@ -70,12 +70,12 @@ OPTIONAL = vocabulary(
     subtitle summary alt caption output log stderr stdout result cursor etag parent previous next phone fax tag"""
 )
 ANYTHING = vocabulary("value val")
-"""A column that holds whatever its row's key calls for."""
+"""A column whose meaning differs from row to row, as in a table of keys and values."""
 PASSING = vocabulary(
     """locked lock lease leased claimed owner holder assignee assigned worker current active pending remaining unread
     balance stock qty quantity failure failed retry attempt token"""
 )
-"""Columns that ordinary life may clear in every row."""
+"""Columns that normal use may clear in every row."""
 SIZES = vocabulary("price count size bytes length width height duration weight grams age attempts ms seconds")
 SIGNED = vocabulary(
     """amount balance delta change diff offset adjustment net profit total score temp temperature lat latitude lon lng

@@ -19,7 +19,7 @@ Share = int
 Duration = int
 """In seconds. A spec writes `36h`."""
 Period = int
-"""A span, or LOAD. A spec writes `1d` or `load`."""
+"""A duration, or LOAD. A spec writes `1d` or `load`."""
 Names = tuple[str, ...]
 Key = str | int | float | list[str]
 
@@ -52,11 +52,11 @@ class Plot:
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(ABC):
-    """Its query gives no row while it holds. Otherwise each row is one sentence on what is wrong."""
+    """Something that the data obeys. Its query gives no row while it holds, and else one sentence for each problem."""
 
     kind: ClassVar[str]
     parts: ClassVar[tuple[str, ...]] = ()
-    """The lists whose items are each a rule by themselves. Rules that differ only in these are written as one."""
+    """The keys that are lists of independent items. Rules that differ only in these can be written as one."""
     table: str
 
     def __init_subclass__(cls) -> None:
@@ -80,7 +80,7 @@ class Rule(ABC):
         return (self.table,)
 
     def atoms(self) -> Iterator[Self]:
-        """The smallest rules that together make this one."""
+        """Split it into the smallest rules that together say the same."""
         for part in self.parts:
             yield from (self._with_parts({part: (item,)}) for item in getattr(self, part))
         if not self.parts:
@@ -119,7 +119,7 @@ class Rule(ABC):
 
 
 def merged(rules: Iterable[Rule]) -> dict[Rule, list[Rule]]:
-    """The fewest rules that say the same, each with those that it stands for, in the order given."""
+    """Join rules that differ only in their `parts`. Maps each result to the rules that it replaces, in their order."""
     groups: dict[Rule, list[Rule]] = {}
     for rule in dict.fromkeys(rules):
         groups.setdefault(rule._with_parts({}), []).append(rule)
@@ -167,7 +167,7 @@ def read_period(key: str, text: str) -> Period:
 
 
 def _is_scope(key: str) -> bool:
-    """These say which rows a rule looks at, and so come last."""
+    """Whether the key chooses the rows that a rule looks at. Such keys are written last."""
     return key in ("where", "tolerance", "strays", "clock", "unit", "last", "every", "delay", "history")
 
 

@@ -15,9 +15,9 @@ from hypothesis_ddl.rules.timeline import Timeline, check_unit
 HISTORY = 28
 """With how many earlier batches one is compared. Four weeks of days hold each weekday equally often."""
 FEWEST_BATCHES = 3
-"""With fewer before it, a batch has nothing usual to be compared with."""
+"""A batch is judged only when at least so many came before it."""
 FEWEST_ROWS = 10
-"""A smaller batch, or source within one, can differ from the others by chance."""
+"""A batch, or a source within one, is judged only from this many rows. Smaller ones vary too much by chance."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ class Arrives(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class BatchRule(Rule):
-    """It judges the newest complete batch against those before it."""
+    """A rule that compares the newest complete batch with those before it."""
 
     clock: str
     every: Period
@@ -93,10 +93,7 @@ class BatchRule(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class NoGaps(BatchRule):
-    """None of the last `history` batches is missing.
-
-    With `since`, nor is more than `tolerance` of all from that day.
-    """
+    """None of the last `history` batches is missing. With `since`, at most `tolerance` of all from that day are."""
 
     kind = "no-gaps"
     history: int = 7

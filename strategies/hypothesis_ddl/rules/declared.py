@@ -69,5 +69,5 @@ def fragment(text: str) -> str:
 
 
 def _topic(fact: str) -> str:
-    """Facts that start with the same word are about the same column, or are keys of the same kind."""
+    """The first word of a fact. Facts that share it are about the same column, or are keys of the same kind."""
     return fact.partition(" ")[0] + " "

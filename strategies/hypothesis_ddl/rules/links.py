@@ -1,4 +1,4 @@
-"""Rules that tie one table to another. Their conditions call the rule's own table `this`, and the `other` so."""
+"""Rules that relate one table to another. In their conditions the rule's own table is `this`, and the other `other`."""
 
 from __future__ import annotations
 

@@ -16,6 +16,8 @@ UNITS = ("", "text", "seconds", "milliseconds", "julian-days")
 
 
 class Phrases(ABC):
+    """One engine's SQL for each phrase. Rules get an instance as `say`, as in `say.literal(text)`."""
+
     now = "floor(extract(epoch FROM now()))"
     """In epoch seconds."""
 
@@ -80,7 +82,7 @@ class Phrases(ABC):
         return f"substr(ltrim({self.text(value)}), 1, 1)"
 
     def figure(self, number: str) -> str:
-        """A measured number, short enough to read."""
+        """A number, rounded so that it is short enough for a sentence."""
         return f"round(CAST({number} AS DECIMAL(38, 4)), 2)"
 
     def whole_part(self, number: str, divisor: int) -> str:
@@ -94,7 +96,7 @@ class Phrases(ABC):
         return self.rounded_down(scaled.get(unit, value))
 
     def near(self, seconds: str, unit: str) -> str:
-        """A value that an index on such a column can be searched for. It may be up to a day off."""
+        """Epoch seconds as a value of such a column, so that its index can be used. It may be up to a day off."""
         if unit in ("", "text"):
             return self.day(seconds) if unit else self.moment(seconds)
         scaled = {"milliseconds": f"({seconds}) * 1000", "julian-days": f"({seconds}) / {DAY}.0 + {JULIAN_EPOCH}"}
@@ -119,7 +121,7 @@ class Phrases(ABC):
         return f"substr({self.minute(seconds)}, 1, 10)"
 
     def sentence(self, template: str, **values: str) -> str:
-        """Text with the values of SQL expressions in it. Each stands where the template has its name between NULs."""
+        """SQL for a text in which each `slot` of the template is filled with the value of that SQL expression."""
         parts = template.split("\0")
         return " || ".join(
             self.text(values[part]) if at % 2 else self.literal(part) for at, part in enumerate(parts) if part

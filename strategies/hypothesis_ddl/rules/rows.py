@@ -16,6 +16,8 @@ from hypothesis_ddl.sql import all_of, where_clause
 
 
 class Flaw(NamedTuple):
+    """One way in which a row can break a rule."""
+
     condition: str
     """SQL that is true of a bad row."""
     words: str
@@ -26,7 +28,7 @@ class Flaw(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RowRule(Rule):
-    """It counts the bad rows among those that it looks at, and is red where they pass both `strays` and `tolerance`."""
+    """A rule that counts bad rows. It is red when they exceed both `strays`, a number, and `tolerance`, a share."""
 
     where: str = ""
     """A condition that chooses the rows."""
@@ -85,7 +87,7 @@ _START = "(SELECT start FROM _window)"
 
 
 def enclosed(sql: str) -> str:
-    """An expression from a spec, fit to stand in a larger one although it may end in a comment."""
+    """An expression from a spec in parentheses, so that it can stand in a larger one even if it ends in a comment."""
     return f"({sql}\n)" if "--" in sql else f"({sql})"
 
 
@@ -115,7 +117,7 @@ def _time_like(gap: str) -> Callable[[Phrases, str], str]:
 
 
 def _garbled(say: Phrases, value: str) -> str:
-    """A lead byte of UTF-8 and its continuation bytes, as Latin-1 or Windows-1252 shows them; or U+FFFD."""
+    """A condition: the text has U+FFFD, or a UTF-8 sequence as Latin-1 or Windows-1252 shows it."""
     runs = (("Â-ÅÎ-Ñ", "\x80-¿"), ("à-ð", "\x80-¿€", "\x80-¿™œ"), ("\ufffd",))
     return " OR ".join(say.matches(say.text(value), run) for run in runs)
 
@@ -282,8 +284,7 @@ class EachGroup(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class InOrder(RowRule):
-    """Within each group, in the order of one column, a meter never falls, or each version ends
-    where the next begins."""
+    """In each group, sorted by one column, a meter never falls, or each version ends where the next begins."""
 
     kind = "in-order"
     order: str

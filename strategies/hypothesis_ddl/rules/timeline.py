@@ -9,7 +9,7 @@ from hypothesis_ddl.rules.base import LOAD, Duration, InvalidKey, Period, read_p
 from hypothesis_ddl.rules.phrases import UNITS, Phrases
 
 _AHEAD = 2 * DAY
-"""A row that is dated further ahead than this is a stray, and does not move the window."""
+"""A row that is dated further ahead than this is taken for a mistake, and does not count as the newest."""
 
 
 def check_unit(key: str, unit: str) -> None:
@@ -45,13 +45,13 @@ class Timeline:
 
     @property
     def newest(self) -> str:
-        """A subquery for the time of the newest row. Windows end there, so that a pause empties none."""
+        """A subquery for the time of the newest row. Windows end there, so that they are not empty after a pause."""
         say, clock = self.say, self.say.name(self.clock)
         plausible = f"{clock} < {say.near(f'{say.now} + {_AHEAD}', self.unit)}"
         return f"(SELECT {say.seconds(f'max({clock})', self.unit)} FROM {say.table(self.table)} WHERE {plausible})"
 
     def since(self, seconds: str) -> str:
-        """A condition on a row. Its first half lets an index on the clock do the work."""
+        """A condition: the row is no older than these epoch seconds. Its first half can use an index on the clock."""
         return f"{self.column} >= {self.say.near(f'{seconds} - {DAY}', self.unit)} AND {self.seconds} >= {seconds}"
 
     @property

@@ -139,7 +139,7 @@ class UsualValues(BatchRule):
 
 
 def _base(name: str) -> str:
-    """NULLs are a share of all rows, and the others of the rows that have a value."""
+    """The count that a share is taken of: all rows for NULLs, and else the rows that have a value."""
     return "total" if name == "nulls" else "filled"
 
 

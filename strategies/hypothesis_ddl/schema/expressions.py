@@ -1,4 +1,4 @@
-"""An expression as a tree with one form for each meaning, so that whoever walks it has few cases."""
+"""Read an expression as a sqlglot tree in a normal form, so that code which walks it has few cases."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ def _choice(node: exp.Expr) -> str | int | None:
 
 
 def _quoted(expression: str, table: Table, dialect: str) -> str:
-    """sqlglot takes a column such as `like` or `end` for the keyword, so it is quoted where an operand is due."""
+    """The expression with quotes around columns such as `like` or `end`, which sqlglot would take for keywords."""
     names = {column.name.lower() for column in table.columns}
     places, due = [], True
     for token, following in pairwise(sqlglot.tokenize(expression, read=dialect)):
@@ -122,7 +122,7 @@ def _quoted(expression: str, table: Table, dialect: str) -> str:
 
 
 def _simpler(node: exp.Expr, table: Table) -> exp.Expr:
-    """Its children are simple already."""
+    """The node in its normal form. Its children must be in theirs already."""
     result: exp.Expr = node
     match node:
         case exp.Paren():
@@ -159,6 +159,7 @@ def _simpler(node: exp.Expr, table: Table) -> exp.Expr:
 
 
 def _uncast(node: exp.Cast, table: Table) -> exp.Expr:
+    """The cast's operand where the cast changes nothing, a product where it only makes a float, else the cast."""
     inner: exp.Expr = node.this
     column = table.column(inner.name) if isinstance(inner, exp.Column) else None
     fractional = node.to.is_type(*exp.DataType.REAL_TYPES)

@@ -87,7 +87,7 @@ class ConstraintKind(StrEnum):
 
 @dataclass(frozen=True)
 class Constraint:
-    """A value that stays equal while other parts of its table change."""
+    """A key, a CHECK or a NOT NULL. It compares by value, so it stays equal while other parts of its table change."""
 
     kind: ConstraintKind
     columns: tuple[str, ...]
@@ -156,7 +156,7 @@ class Table:
     published: bool = False
     """Logical replication carries its changes, so it refuses UPDATE and DELETE while it has no key."""
     hidden_rules: bool = False
-    """Something that the model has no place for refuses or swallows writes, and no fault can drop it."""
+    """Something that is not modelled, such as an exclusion constraint, may refuse writes. No fault can drop it."""
     sliced: bool = field(default=False, compare=False)
     """The baseline holds only some of its rows, so their number and the oldest of them say nothing."""
 

@@ -1,4 +1,4 @@
-"""Valid rows that a migration may stumble over: plain ones with a few awkward values, or two that are alike."""
+"""Valid rows that may break a migration: plain ones with a few awkward values, or two that are alike."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Twist:
 
 
 class AwkwardRows:
-    """For one table. `empty` names the tables in which a parent row must be added first."""
+    """Writes INSERTs of such rows for one table. `empty` names the tables to which a parent row must be added first."""
 
     def __init__(self, schema: Schema, table: Table, empty: Collection[str]) -> None:
         self._schema, self.table, self._empty = schema, table, empty
@@ -57,7 +57,7 @@ class AwkwardRows:
         self._counter = key.name if key and is_counted else ""
 
     def twists(self, literals: Sequence[str | float]) -> list[Twist]:
-        """The simplest first. `literals` are values that the migration mentions."""
+        """Every twist that the table allows, the simplest first. `literals` are values that the migration mentions."""
         keys = {key.columns for key in self.table.unique_keys}
         keys |= {
             index.columns for index in self._schema.indexes_on(self.table.name) if index.unique and not index.where
@@ -85,10 +85,7 @@ class AwkwardRows:
         return "\n".join(script)
 
     def extend(self, script: list[str], twists: Sequence[Twist], *, apart: bool = True) -> None:
-        """Append the INSERTs.
-
-        With `apart` they get parents of their own, and so collide with none of the script's rows.
-        """
+        """Append the INSERTs. With `apart` they get parents of their own, and so collide with no row of the script."""
         given = {twist.column: twist.value for twist in twists if not twist.twin}
         first = self._row(given, len(script))
         values = self._add(
@@ -118,7 +115,7 @@ class AwkwardRows:
     ) -> dict[str, str]:
         """Append the row's INSERT, and return SQL for each of its values.
 
-        `linked` are foreign keys that are settled.
+        `linked` gives the foreign keys already chosen.
         """
         dialect, table = self._limits.dialect, self.table
         values = {name: dialect.literal(value) for name, value in row.items()}
@@ -151,7 +148,7 @@ class AwkwardRows:
 
 
 def _plain(domain: Domain, nth: int, position: int, *, keyed: bool) -> Cell:
-    """Each column gets another value, so that two which are swapped show. A number that may repeat stays small."""
+    """An ordinary value, another in each column so that a swap of two shows. A number outside any key stays small."""
     is_small = domain.kind in (ValueKind.INTEGER, ValueKind.REAL) and not keyed
     usual = 1 + 7 * position + nth % 7 if is_small else _FIRST + nth + 5000 * position
     values = (nth_value(domain, each) for each in (usual, _FIRST + nth + position, position, 0))

@@ -21,7 +21,7 @@ from hypothesis_ddl.valid_rows.values import Cell, Unsure, document, moment, wri
 
 DATE = Stamp(Unit.ISO, "%Y-%m-%d")
 _DIGITS = 15
-"""As many as a double holds exactly."""
+"""As many decimal digits as a double holds exactly."""
 _HEX = "[0-9a-f]"
 _SHAPES = {
     r"(text|citext|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
@@ -57,6 +57,8 @@ class ValueKind(Enum):
 
 @dataclass(frozen=True)
 class Domain:
+    """The values that one column may hold."""
+
     column: Column
     kind: ValueKind
     nullable: bool
@@ -171,7 +173,10 @@ def _stamp(column: Column, dialect: Dialect) -> Stamp | None:
 
 
 def nth_value(domain: Domain, nth: int) -> Cell:
-    """Plain values, which differ for different `nth` while the domain has room. It may not admit them."""
+    """An ordinary value, another for each `nth` as far as there is room.
+
+    The caller checks that the domain admits it.
+    """
     if domain.choices:
         return domain.choices[nth % len(domain.choices)]
     match domain.kind:

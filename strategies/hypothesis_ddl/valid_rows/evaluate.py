@@ -44,14 +44,14 @@ _NUMERIC = (Family.INTEGER, Family.REAL, Family.BOOLEAN)
 
 
 class Evaluator:
-    """It takes trees that `expressions.read` has simplified."""
+    """Compiles the trees that `expressions.read` gives into functions of a row."""
 
     def __init__(self, table: Table, dialect: Dialect) -> None:
         self._table, self._dialect = table, dialect
         self._formulas: dict[int, tuple[exp.Expr, Formula]] = {}
 
     def formula(self, node: exp.Expr) -> Formula:
-        """It may raise Unsure for a row; this raises Unreadable."""
+        """The tree as a function, or Unreadable. The function raises Unsure for a row on which engines may differ."""
         if id(node) not in self._formulas:
             self._formulas[id(node)] = node, self._compile(node)
         return self._formulas[id(node)][1]
@@ -128,11 +128,12 @@ class Evaluator:
         raise self._unknown(node)
 
     def _lenient(self, function: Function, arguments: Sequence[exp.Expr]) -> Formula:
+        """The function applied to the arguments' values, NULLs included."""
         parts = [self.formula(argument) for argument in arguments]
         return lambda row: function(*[part(row) for part in parts])
 
     def _strict(self, function: Function, arguments: Sequence[exp.Expr]) -> Formula:
-        """NULL where any argument is."""
+        """The function applied to the arguments' values, or NULL where any of them is."""
         return self._lenient(lambda *values: None if None in values else function(*values), arguments)
 
     def _connective(self, node: exp.And | exp.Or) -> Formula:
@@ -172,7 +173,7 @@ class Evaluator:
         return lambda row: next((then for when, then in pairs if truth(when(row))), otherwise)(row)
 
     def _comparer(self, left: exp.Expr, right: exp.Expr | None) -> Callable[[Cell, Cell], int]:
-        """A column lends its collation to a comparison, and turns the other side into its own type if it can."""
+        """A function that compares two values. A column's collation applies, and the other side takes its type."""
         sides = [side for side in (left, right) if side is not None]
         columns = [c for side in sides if (c := self.column(side.this if isinstance(side, exp.Collate) else side))]
         named = [side.expression.name for side in sides if isinstance(side, exp.Collate)]
@@ -222,7 +223,7 @@ def constant(node: exp.Expr) -> Cell:
 
 
 def _integer(value: Cell) -> int:
-    """Engines disagree on fractions, and on text that spells no number."""
+    """The value cast to an integer. Unsure for fractions and for text that spells no number, where engines differ."""
     exact = spelled_number(value) if isinstance(value, str) else value
     if not isinstance(exact, int | float) or not abs(exact) < 2**31 or exact % 1:
         raise Unsure

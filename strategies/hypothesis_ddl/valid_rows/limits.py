@@ -57,7 +57,7 @@ class RowLimits:
             self._adopt(label, condition)
 
     def value(self, node: exp.Expr, row: Row) -> Cell:
-        """May raise Unsure."""
+        """The value of an expression in the row. Raises Unsure where the engine might give another."""
         return self.evaluator.formula(node)(_Stored(self, row))
 
     def holds(self, check: Check, row: Row) -> bool:
@@ -70,7 +70,7 @@ class RowLimits:
         return [check for check in self.checks if not self.holds(check, row)]
 
     def read(self, expression: str) -> exp.Expr:
-        """An expression, or a term of an index. May raise Unreadable."""
+        """The tree of an expression or an index term, with generated columns expanded. May raise Unreadable."""
         expression = re.sub(r"(?i)\s+(asc|desc)$", "", expression)
         root = exp.Tuple(expressions=[expressions.read(expression, self.table, self.dialect.sqlglot)])
         for use in list(root.find_all(exp.Column)):
@@ -141,14 +141,14 @@ class _Stored(dict[str, Cell]):
 
 
 def _typed(tree: exp.Expr, column: Column, dialect: Dialect) -> exp.Expr:
-    """A generated column converts its value to its own type."""
+    """A generated column's expression, converted to the column's type as the engine does."""
     if column.family is Family.REAL and dialect.keeps_floats(column):
         return exp.Mul(this=tree, expression=exp.Literal.number("1.0"))
     return exp.Cast(this=tree, to=exp.DataType.build("text")) if column.family is Family.TEXT else tree
 
 
 def retyped(domain: Domain, tree: exp.Expr) -> Domain:
-    """By how an expression uses the column: as JSON, as a timestamp, or as a number where no type is declared."""
+    """The domain, adjusted to how the expression uses the column: as JSON, as a timestamp, or as an untyped number."""
     untyped = domain.column.family is Family.OTHER and domain.kind is ValueKind.TEXT and not domain.shapes
     for use in tree.find_all(exp.Column):
         if use.name != domain.column.name or (user := use.parent) is None:
@@ -170,7 +170,7 @@ def retyped(domain: Domain, tree: exp.Expr) -> Domain:
 
 
 def narrowed(domain: Domain, condition: exp.Expr, evaluator: Evaluator) -> Domain:
-    """By a condition that names no other column."""
+    """The domain, narrowed by a condition that names no other column."""
     match condition:
         case exp.Or():
             parts = [part for part in condition.flatten() if not _is_null(part)]
@@ -239,13 +239,13 @@ def _as(domain: Domain, kind: ValueKind) -> Domain:
 
 
 def _as_text(domain: Domain) -> Domain:
-    """A name that only sounded like a timestamp's gives way to the CHECK."""
+    """The domain as plain text, where only the column's name suggested a timestamp and a CHECK says otherwise."""
     guessed = domain.kind is ValueKind.TIME and domain.column.family is Family.TEXT and not domain.column.default
     return replace(domain, kind=ValueKind.TEXT, stamp=None) if guessed else domain
 
 
 def _among(domain: Domain, options: tuple[Cell, ...]) -> Domain:
-    """Only options of the column's own type: the evaluator is given values as they are stored."""
+    """The domain, limited to those options that have the column's own type."""
     textual = domain.kind in (ValueKind.TEXT, ValueKind.TIME, ValueKind.JSON)
     if domain.column.family is Family.TEXT:
         options = tuple(str(option) if type(option) is int else option for option in options)

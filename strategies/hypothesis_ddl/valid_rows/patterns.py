@@ -31,7 +31,7 @@ def glob_regex(pattern: str) -> str:
 
 @cache
 def compiled(regex: str, *, ignore_case: bool = False) -> re.Pattern[str]:
-    """In SQL a dot matches a line break, and `$` only the very end."""
+    """The expression compiled as SQL reads it: a dot matches a line break, and `$` only the very end."""
     flags = re.DOTALL | re.ASCII | (re.IGNORECASE if ignore_case else 0)
     return re.compile(re.sub(r"(?<!\\)((?:\\\\)*)\$$", r"\1\\Z", regex), flags)
 
@@ -62,7 +62,7 @@ def example(regex: str, nth: int, length: int = 0) -> str:
 
 @cache
 def _atoms(regex: str) -> tuple[tuple[str, int, int], ...]:
-    """Each as its characters, and how few and how many of them may stand. Of alternatives, the first."""
+    """Each atom's characters, with its least and greatest count. Of alternatives, only the first is taken."""
     found: list[tuple[str, int, int]] = []
     for match in _ATOM.finditer(regex):
         atom = match["atom"]

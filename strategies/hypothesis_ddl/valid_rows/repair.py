@@ -17,7 +17,7 @@ _EFFORT = 3000
 """How many conditions one repair may evaluate."""
 _DEEPEST = 40
 _UNLIKE = 17_000
-"""Its plain value has little in common with the first few."""
+"""An `nth` whose value has little in common with those of the first few."""
 
 
 def repair(limits: RowLimits, row: Row, *, keep: Collection[str] = (), nth: int = 0) -> dict[str, Cell] | None:
@@ -71,7 +71,7 @@ class _RowRepair:
             yield from self._changes(node, wanted, row, list(dict.fromkeys(names)))
 
     def _changes(self, node: exp.Expr, wanted: bool, row: Row, names: Sequence[str]) -> Iterator[Row]:
-        """One column is changed; else NULL is tried; else all but one are made plain first."""
+        """Rows that meet a simple condition: by one new value, else by a NULL, else after resetting other columns."""
         domains = self._limits.domains
         yield from self._one_change(node, wanted, row, names)
         for name in names:

@@ -59,7 +59,7 @@ def _values(limits: RowLimits, domain: Domain, fallback: Cell) -> st.SearchStrat
 
 
 def _valid(limits: RowLimits, row: Row, fallback: Row) -> dict[str, Cell]:
-    """Never a filter: a table with many CHECKs would fail Hypothesis's health checks."""
+    """The row, repaired. It is not filtered, because a table with many CHECKs would fail Hypothesis's health checks."""
     checked = {name: fallback[name] for check in limits.checks for name in check.columns}
     found = repair(limits, row) or {**row, **checked}
     return {name: found[name] for name in limits.domains}
@@ -109,7 +109,7 @@ def _plain_rows(limits: RowLimits) -> st.SearchStrategy[dict[str, Cell]]:
 
 
 def value_schema(domain: Domain) -> JsonSchema:
-    """Of its values that are not NULL. A moment is a count of seconds, and a decimal one of its smallest unit."""
+    """JSON Schema for its values but NULL. A moment is drawn as seconds, and a decimal as a count of its last digit."""
     if domain.choices:
         return _range(0, len(domain.choices) - 1)
     sizes = {"minLength": domain.shortest} | ({"maxLength": domain.longest} if domain.longest < math.inf else {})
@@ -144,6 +144,7 @@ def value_schema(domain: Domain) -> JsonSchema:
 
 
 def decoded(domain: Domain, dialect: Dialect, value: Any) -> Cell:
+    """The column's value for one that was drawn from `value_schema`."""
     if domain.choices:
         return domain.choices[int(value)]
     match domain.kind:

@@ -51,7 +51,7 @@ def text(value: Cell) -> str:
 
 
 def ascii_text(value: Cell) -> str:
-    """For whatever depends on letter case, which only ASCII has everywhere."""
+    """The value as text, for a function of letter case. Unsure beyond ASCII, where engines and locales differ."""
     if not text(value).isascii():
         raise Unsure
     return text(value)
@@ -76,7 +76,7 @@ def order(left: Cell, right: Cell, collation: str = "") -> int:
 
 
 def moment(value: Cell) -> datetime:
-    """ISO text in UTC, read."""
+    """The moment that ISO text in UTC stands for."""
     if not isinstance(value, str) or not _MOMENT.fullmatch(value):
         raise Unsure
     try:
@@ -86,7 +86,7 @@ def moment(value: Cell) -> datetime:
 
 
 def written(when: datetime, pattern: str) -> str:
-    """As SQLite's strftime writes it."""
+    """The moment as SQLite's strftime writes it."""
     if not set(re.findall("%(.?)", pattern)) <= set("YmdHMSfsjw"):
         raise Unsure
     seconds = int((when - _EPOCH).total_seconds())

@@ -53,9 +53,9 @@ class _DuckDBPlan:
         self._attached: list[Index | Trigger] = [*schema.indexes, *schema.triggers]
         self._rebuilt: set[str] = set()
         self._in_place: list[tuple[str, str]] = []
-        """A table and an ALTER TABLE, which is void if the table is rebuilt."""
+        """Each table's name with an ALTER TABLE, which is left out if the table is rebuilt after all."""
         self._values: dict[tuple[str, str], str] = {}
-        """Where a rebuilt column's values are not simply its old ones."""
+        """SQL for the values of a rebuilt table's column, where they are not simply its old ones."""
         self._first: list[str] = []
         self._last: list[str] = []
 
@@ -96,7 +96,7 @@ class _DuckDBPlan:
                 rebuilt.add(table.name)
         new = [self._tables[table.name] for table in order if table.name in rebuilt & self._tables.keys()]
         yield from self._first
-        yield from (f"CREATE TABLE {self._holder(table)} AS FROM {table.ref}" for table in new)
+        yield from (f"CREATE TABLE {self._scratch(table)} AS FROM {table.ref}" for table in new)
         yield from (f"DROP TABLE {t.ref}" for t in reversed(order) if t.name in rebuilt or t.name not in self._tables)
         for table in new:
             # No single INSERT can fill a table that refers to itself, so that key cannot be kept.
@@ -104,16 +104,16 @@ class _DuckDBPlan:
             stored = (column for column in table.columns if not column.generated)
             values = ", ".join(self._values.get((table.name, column.name), column.ref) for column in stored)
             yield _create_table(replace(table, constraints=kept), self._schema)
-            yield f"INSERT INTO {table.ref} SELECT {values} FROM {self._holder(table)}"
-            yield f"DROP TABLE {self._holder(table)}"
+            yield f"INSERT INTO {table.ref} SELECT {values} FROM {self._scratch(table)}"
+            yield f"DROP TABLE {self._scratch(table)}"
         yield from (sql for name, sql in self._in_place if name in self._tables.keys() - rebuilt)
         for each in self._attached:
             if each.table in self._tables and (each.table in rebuilt or each not in self._schema.objects):
                 yield each.sql
         yield from self._last
 
-    def _holder(self, table: Table) -> str:
-        """A free name for the table that holds its rows meanwhile."""
+    def _scratch(self, table: Table) -> str:
+        """A free name for the table that holds this one's rows during its rebuild."""
         name = f"{table.name.replace('.', '_')}_before"
         while named(self._schema.tables, name) or named(self._schema.views, name):
             name += "_"
@@ -153,7 +153,7 @@ class _DuckDBPlan:
         self._attached.append(replace(index, sql=sql, unique=unique, terms=terms))
 
     def _drop_constraint(self, table: Table, gone: Constraint) -> None:
-        """A key takes with it the foreign keys that need it."""
+        """Drop a constraint, and the foreign keys that need it."""
         if gone not in table.constraints:
             require(gone.parent and table.name in self._rebuilt, "the table has no such constraint")
             return
@@ -191,7 +191,7 @@ class _DuckDBPlan:
                 raise Inapplicable("DuckDB has no such thing")
 
     def _drop_column(self, table: Table, column: Column) -> None:
-        """What is computed from it goes too, and every constraint, index and trigger that names any of them."""
+        """Drop a column, those computed from it, and every constraint, index and trigger that names any of them."""
         gone = {other.name for other in table.columns if column.name in table.inputs(other.name)}
         columns = tuple(other for other in table.columns if other.name not in gone)
         require(any(not other.generated for other in columns), "it is the only column")
@@ -247,7 +247,7 @@ def _is_plain(table: Table) -> bool:
 
 
 def _parents_first(schema: Schema) -> list[Table]:
-    """DuckDB allows no cycle of foreign keys but that of a table with itself."""
+    """The tables, each after its parents. DuckDB allows no cycle of foreign keys but that of a table with itself."""
     ordered: dict[str, Table] = {}
 
     def visit(table: Table | None) -> None:

@@ -25,7 +25,7 @@ class DuckDB(Dialect):
         return f"hash({value})"
 
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
-        """A NOT NULL goes last, after the primary key that needs it."""
+        """The statements that make the changes. A NOT NULL is dropped last, after the primary key that needs it."""
         return alter(schema, sorted(changes, key=_drops_not_null))
 
     def parse_time(self, text: str) -> str:
@@ -74,11 +74,11 @@ class DuckDB(Dialect):
         return ["VARCHAR", "INTEGER"] if narrower else ["VARCHAR"]
 
     def covers_values(self, column: Column) -> bool:
-        """Not a list, a struct, a map or a UUID."""
+        """False for a list, a struct, a map or a UUID."""
         return column.family not in (Family.OTHER, Family.BLOB, Family.JSON, Family.VECTOR)
 
     def after_insert(self, table: Table) -> list[str]:
-        """A sequence does not notice the ids that were given, and would hand them out again."""
+        """Move each sequence past the ids that were given, which it would otherwise hand out again."""
         return [
             f"SELECT setval({self.literal(column.sequence)}, max({column.ref})::BIGINT) FROM {table.ref} "
             f"HAVING max({column.ref}) > 0"
@@ -87,7 +87,7 @@ class DuckDB(Dialect):
         ]
 
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
-        """A rebuild or an UPDATE can move a row, so one without a key goes by its values and its turn among equals."""
+        """A row without a key is known by its values and its number among equal rows, as its rowid may change."""
         if table.row_key != ("rowid",):
             return table.row_key
         row = f"hash({', '.join(column.ref for column in table.columns)})"

@@ -34,7 +34,7 @@ Named = TypeVar("Named", Table, View, Column)
 
 
 def parse(ddl: str) -> Schema:
-    """A statement that cannot be modelled becomes a warning."""
+    """The model of a script. A statement that cannot be modelled becomes a warning."""
     reader = _DDLReader()
     for statement in LEXER.read(ddl.removeprefix("\ufeff")).items(";"):
         try:
@@ -45,7 +45,7 @@ def parse(ddl: str) -> Schema:
 
 
 def named(objects: Iterable[Named], name: str) -> Named | None:
-    """The one that a name finds, in any letter case."""
+    """The object of that name, in any letter case."""
     return next((each for each in objects if each.name.lower() == name.lower()), None)
 
 
@@ -161,7 +161,7 @@ class _DDLReader:
         raise Unreadable(f"there is no table {name}")
 
     def _index(self, name: str, cursor: Cursor, *, unique: bool) -> Index:
-        """It lives in its table's schema."""
+        """Read the rest of a CREATE INDEX. An index is in the schema of its table."""
         table = self._owner(cursor)
         name, ref = name_and_ref((*LEXER.read(table.ref).path()[:-1], name))
         method = cursor.name().lower() if cursor.take("using") else "btree"
@@ -194,7 +194,7 @@ def _constraint(cursor: Cursor, columns: tuple[str, ...]) -> Constraint:
 
 
 def _bare(expression: Cursor) -> Cursor:
-    """Without the parentheses that DuckDB puts around the whole of it."""
+    """The expression without the parentheses that DuckDB puts around the whole of it."""
     whole = expression.rest()
     inner = whole.group() if whole.at("(") else None
     return _bare(inner) if inner and not whole else expression

@@ -147,7 +147,7 @@ def _trigger(schema: Schema, table: str, name: str) -> Trigger:
 
 
 def _drop(schema: Schema, target: SchemaObject) -> str:
-    """CASCADE always: a policy, a function or a rule may depend on the target, and the model shows none of them."""
+    """The DROP statement, with CASCADE: a policy, function or rule that the model lacks may depend on the target."""
     require(any((each.ref, each.sql) == (target.ref, target.sql) for each in schema.objects), f"{target.name} is gone")
     match target:
         case Trigger():
@@ -213,7 +213,10 @@ def _swap(schema: Schema, name: str, old: Constraint, new: Constraint) -> list[s
 
 
 def _retype(schema: Schema, table: Table, column: Column, declared: str) -> list[str]:
-    """The server may still refuse: a value may not fit, or a CHECK or an index may have no sense for the new type."""
+    """The statements that change a column's type.
+
+    The server may still refuse them, for a value, a CHECK or an index.
+    """
     old, new = canonical(column.type), canonical(declared)
     if old == new or {old, new} == _UNBOUNDED_TEXT:
         raise Inapplicable("the two types behave alike")
@@ -229,7 +232,7 @@ def _retype(schema: Schema, table: Table, column: Column, declared: str) -> list
 
 
 def _reshape(schema: Schema, table: Table, column: Column, vector: Vector) -> list[str]:
-    """Vectors are cut short or padded with zeros."""
+    """The statements that give a vector column another shape. Vectors are cut short or padded with zeros."""
     old = column.vector
     if old is None or old == vector or vector.element not in VECTOR_TYPES or vector.width < 1:
         raise Inapplicable("pgvector has no such other shape")
@@ -291,7 +294,7 @@ def _weakened(index: Index, part: IndexPart) -> str:
 
 
 def _emptied(trigger: Trigger, schema: str) -> list[str]:
-    """The trigger on a function of its own, because other triggers may share the one that it had."""
+    """Create the trigger anew on a function that does nothing. Its old one stays, as other triggers may share it."""
     cursor = read(trigger.sql)
     heading = cursor.until("execute function", "execute procedure").text
     function = "do_nothing()" if schema == PUBLIC else f"{identifier(schema)}.do_nothing()"
@@ -299,7 +302,7 @@ def _emptied(trigger: Trigger, schema: str) -> list[str]:
 
 
 def _under_views(schema: Schema, table: Table, column: Column, statements: list[str]) -> list[str]:
-    """Statements that change a column's type, which no view or trigger may name meanwhile."""
+    """The statements, between dropping and recreating the views and triggers that would block them."""
     views = _views_over(schema, table.name, column.name)
     gone = {view.name for view in views}
     named = [trigger for trigger in schema.triggers_on(table.name) if column.name in names(trigger.sql)]

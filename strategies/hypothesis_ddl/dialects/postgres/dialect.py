@@ -30,7 +30,7 @@ class PostgreSQL(Dialect):
     literal = staticmethod(syntax.literal)
 
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
-        return alter(schema, sorted(changes, key=lambda change: _turn(schema, change)))
+        return alter(schema, sorted(changes, key=lambda change: _drop_order(schema, change)))
 
     def format_time(self, moment: str, stamp: Stamp) -> str:
         pattern = re.sub("|".join(map(re.escape, _PATTERNS)), lambda match: _PATTERNS[match[0]], stamp.pattern)
@@ -68,7 +68,7 @@ class PostgreSQL(Dialect):
         return int(length) if name in ("character", "character varying") and length else None
 
     def keeps_padding(self, column: Column, profile: ColumnProfile) -> bool:
-        """Spaces past the limit are cut off without a word, and in `char(n)` they mean nothing."""
+        """False for `char(n)`, which ignores trailing spaces, and where the limit would silently cut them off."""
         return canonical(column.type)[0] != "character" and self.has_room(column, profile, 1)
 
     def other_types(self, column: Column) -> list[str]:
@@ -78,7 +78,7 @@ class PostgreSQL(Dialect):
         return ["text", "integer"] if narrower else ["text"]
 
     def covers_values(self, column: Column) -> bool:
-        """Not an array, a range or an address, nor a domain, whose rules are not in the model."""
+        """False for an array, a range or an address, and for a domain, whose rules are not in the model."""
         return column.enum or family_of(column.type) not in (Family.OTHER, Family.BLOB, Family.JSON, Family.VECTOR)
 
     def next_serial(self, column: Column) -> str | None:
@@ -103,7 +103,7 @@ class PostgreSQL(Dialect):
         return f"WITH {first}\n{inserts[-1]};"
 
     def after_insert(self, table: Table) -> list[str]:
-        """A sequence does not notice the ids that were given, and would hand them out again."""
+        """Move each sequence past the ids that were given, which it would otherwise hand out again."""
         return [
             f"SELECT setval({self.literal(column.sequence)}, max({column.ref})::bigint) FROM {table.ref} "
             f"HAVING max({column.ref}) >= (SELECT last_value FROM {column.sequence})"
@@ -112,15 +112,15 @@ class PostgreSQL(Dialect):
         ]
 
     def refresh_views(self, schema: Schema) -> list[str]:
-        """In the order of creation, which puts each view after those that it reads."""
+        """Refresh them in the order of creation, which puts each view after those that it reads."""
         return [f"REFRESH MATERIALIZED VIEW {view.ref}" for view in schema.views if view.materialized]
 
     def comparable(self, column: Column, value: str) -> str:
-        """`json`, `xml` and `point` have no equality, and a vector has no `min`."""
+        """As text where needed: `json`, `xml` and `point` have no equality, and a vector has no `min`."""
         return f"{value}::text" if column.family in (Family.JSON, Family.OTHER, Family.VECTOR) else value
 
     def row_marks(self, schema: Schema, table: Table) -> tuple[str, ...]:
-        """An UPDATE moves a row to another ctid, so one without a key goes by its values and its turn among equals."""
+        """A row without a key is known by its values and its number among equal rows, as an UPDATE changes its ctid."""
         if "ctid" not in table.row_key:
             return table.row_key
         writes = (write for trigger in schema.triggers_on(table.name) for write in trigger.writes)
@@ -141,7 +141,7 @@ class PostgreSQL(Dialect):
         return super().insert_into(table, columns) + " OVERRIDING SYSTEM VALUE" * overriding
 
     def unlocking(self, schema: Schema, changes: Sequence[Change], table: Table) -> tuple[str, ...]:
-        """A publication must be able to say which row has changed."""
+        """Give a published table that has lost its key a replica identity, without which it refuses changes."""
         leaves = list(_published_leaves(schema, table, inherited=False))
         left = reduce(after, changes, schema).table(table.name) if leaves else None
         keyless = left is not None and not left.primary_key
@@ -164,8 +164,8 @@ def _published_leaves(schema: Schema, table: Table, *, inherited: bool) -> Itera
         yield from _published_leaves(schema, child, inherited=published)
 
 
-def _turn(schema: Schema, change: Change) -> int:
-    """A foreign key goes before the key that it needs, and that before the NOT NULL that it needs."""
+def _drop_order(schema: Schema, change: Change) -> int:
+    """The sort key of a change: a foreign key is dropped before the key that it needs, and that before its NOT NULL."""
     if not isinstance(change, DropConstraint):
         return 1
     table, constraint = schema.table(change.table), change.constraint

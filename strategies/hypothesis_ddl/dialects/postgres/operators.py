@@ -9,11 +9,11 @@ from dataclasses import replace
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.postgres.rules import due_and_kept
 from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
-from hypothesis_ddl.faults.copies import copies, renewed
+from hypothesis_ddl.faults.copies import copies, keys_to_renew
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit, name_constraint
 from hypothesis_ddl.faults.operators.declarations import part_of
-from hypothesis_ddl.faults.operators.objects import protected
+from hypothesis_ddl.faults.operators.objects import claims_kept_by
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.profile.facts import Role
@@ -54,7 +54,7 @@ def unvalidated_check(site: Site) -> Iterator[Fault]:
 def disabled_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is disabled, as for a bulk load, and never enabled again."""
     for trigger in site.schema.triggers_on(site.name):
-        change, harms = changes.DisableTrigger(site.name, trigger.name), protected(site, trigger)
+        change, harms = changes.DisableTrigger(site.name, trigger.name), claims_kept_by(site, trigger)
         sentence = f"the trigger {trigger.name} on {site.name} is disabled"
         yield replace(site.alters(trigger.name, change, sentence, harms=harms), plain=True)
 
@@ -177,7 +177,7 @@ def stale_view(site: Site) -> Iterator[Fault]:
 
 
 def _source_changes(source: Site, view: View) -> Iterator[tuple[RowEdit, str]]:
-    if added := copies(source, "", renewed(source, every_key=True)):
+    if added := copies(source, "", keys_to_renew(source, every_key=True)):
         yield added, "were added"
     yield source.deletes("", Reach.MIXED), "were deleted"
     for field in source.fields(Role.NUMBER, Role.TEXT):

@@ -100,7 +100,7 @@ def _create(draft: SchemaDraft, cursor: Cursor) -> None:
 
 
 def _policy(draft: SchemaDraft, cursor: Cursor) -> None:
-    """Only a policy that permits everything to everybody matters to the model."""
+    """Read a CREATE POLICY. The model only notes one that permits everything to everybody."""
     cursor.name()
     cursor.take("on")
     table = draft.table(cursor.path())
@@ -223,7 +223,10 @@ def _inherit(draft: SchemaDraft, table: Table, parent: Table, rules: set[Constra
 
 
 def _add(draft: SchemaDraft, table: Table, items: list[Cursor]) -> Table:
-    """Columns come first, because a constraint may name one that follows it."""
+    """The table with these columns and constraints.
+
+    Columns come first, as a constraint may name one that follows it.
+    """
     constraints = []
     for item in items:
         if item.at("like"):
@@ -328,13 +331,13 @@ def _read_column(cursor: Cursor, namer: Namer) -> tuple[Column, list[Constraint]
 
 
 def _read_type(cursor: Cursor, *ends: str) -> str:
-    """As written, once it is seen to begin with a name."""
+    """Read a type, as it is written. Raises Unreadable unless it begins with a name."""
     cursor.rest().path()
     return cursor.until(*ends, least=1).text
 
 
 def _default(cursor: Cursor) -> str:
-    """NULL ends a default only where it cannot be part of one."""
+    """Read a DEFAULT's expression. A NULL after THEN, ELSE or IS is part of it, and not the next clause."""
     start = cursor.position
     cursor.until(*_CLAUSES, least=1)
     while cursor.at("null", "not null") and cursor.peek(-1).key in ("then", "else", "is"):

@@ -18,7 +18,7 @@ _HEAD = "substring(pg_get_constraintdef(oid) FROM '^[^)]*[)]')"
 _OPEN = "polpermissive AND polcmd = '*' AND polroles = '{0}' AND pg_get_expr(polqual, polrelid) = 'true'"
 
 
-def _quiet(definition: str) -> str:
+def _without_noise(definition: str) -> str:
     return f"regexp_replace({definition}, {literal(NOISE)}, '', 'g')"
 
 
@@ -33,12 +33,13 @@ class PostgresPhrases(Phrases):
         # A length or a precision may change. A vector's width may not.
         sized = "format_type(atttypid, NULL) ~ '(vector|halfvec|sparsevec|^bit)$'"
         type_name = f"regexp_replace(format_type(atttypid, CASE WHEN {sized} THEN atttypmod END), '.*[.]', '')"
-        index = _quiet("substring(pg_get_indexdef(indexrelid) FROM ' USING .*')")
+        index = _without_noise("substring(pg_get_indexdef(indexrelid) FROM ' USING .*')")
         # An index whose concurrent build failed is in the catalogue, and serves no query.
         indexes = f"FROM pg_index WHERE indrelid = {own} AND indisvalid"
         validity = "CASE WHEN convalidated THEN '' ELSE ' NOT VALID' END"
+        check = _without_noise("pg_get_expr(conbin, conrelid)")
         constraint = (
-            f"CASE contype WHEN 'c' THEN 'CHECK ' || {_quiet('pg_get_expr(conbin, conrelid)')} WHEN 'f' THEN {_HEAD}"
+            f"CASE contype WHEN 'c' THEN 'CHECK ' || {check} WHEN 'f' THEN {_HEAD}"
             f" || ' REFERENCES ' || (SELECT relname FROM pg_class WHERE oid = confrelid) ELSE {_HEAD} END"
         )
         actions = {
@@ -93,7 +94,7 @@ class PostgresPhrases(Phrases):
         return f"{super().like(pattern)} ESCAPE ''"
 
     def _relation(self, table: str) -> str:
-        """NULL once it is gone, where a cast would fail."""
+        """SQL for the table's oid. It is NULL once the table is gone, where a cast would fail."""
         return f"to_regclass({literal(self.table(table))})"
 
 

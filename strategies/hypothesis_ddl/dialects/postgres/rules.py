@@ -101,10 +101,10 @@ class PostgresRules(EngineRules):
             if upcoming := site.dialect.next_serial(field.column):
                 means = f"the sequence of {field.name} is ahead of its values"
                 ahead = EachGroup(table=site.name, holds=f"max({field.ref}) < ({upcoming})", means=means)
-                yield Learned(ahead, Aspect.STRUCTURE, about, spare=True)
+                yield Learned(ahead, Aspect.STRUCTURE, about, cure_only=True)
             if field.column.type.endswith("]") and field.profile.filled >= ENOUGH_ROWS:
                 filled = EachRow(table=site.name, holds=f"cardinality({field.ref}) > 0", tolerance=data.tolerance)
-                yield Learned(filled, Aspect.PRESENCE, about, held_on(site.rows), spare=True)
+                yield Learned(filled, Aspect.PRESENCE, about, held_on(site.rows), cure_only=True)
 
     def live_vector(self, column: Column, vector: Vector) -> str:
         ref = column.ref
@@ -120,7 +120,7 @@ class PostgresRules(EngineRules):
 
 
 def _view_is_current(data: Data, view: View) -> Iterator[Learned]:
-    """All but the tolerance of its rows are what its query gives now. None for a view that reads the clock."""
+    """Propose that most rows of a materialized view are what its query gives now, unless that reads the clock."""
     rows = next((each.rows for each in data.derivations if each.table == view.name), 0)
     if rows >= _ENOUGH_VIEW_ROWS and _CLOCK.isdisjoint(names(view.sql)):
         due, kept = due_and_kept(view)
@@ -130,7 +130,7 @@ def _view_is_current(data: Data, view: View) -> Iterator[Learned]:
             " FROM (TABLE _due INTERSECT ALL TABLE _kept) AS same)"
         )
         rule = EachGroup(table=view.name, holds=holds, means="most rows are what its query gives now")
-        yield Learned(rule, Aspect.SYNC, (), held_on(rows), spare=True)
+        yield Learned(rule, Aspect.SYNC, (), held_on(rows), cure_only=True)
 
 
 def _query_of(view: View) -> str:

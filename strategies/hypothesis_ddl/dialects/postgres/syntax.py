@@ -124,12 +124,12 @@ def canonical(declared: str) -> tuple[str, str]:
 
 
 def vector_of(declared: str) -> Vector | None:
-    """None for a vector without a width too: no fault could say what a right value is."""
+    """The shape of a vector type. None also for one without a width, as no fault could say what a right value is."""
     name, width = canonical(declared)
     element = next((element for element, type_ in VECTOR_TYPES.items() if type_ == name), None)
     return Vector(element, int(width)) if element and width.isdecimal() else None
 
 
 def family_of(declared: str) -> Family:
-    """An array is of no family, whatever it holds."""
+    """The family of a declared type. That of an array is OTHER, whatever it holds."""
     return Family.VECTOR if vector_of(declared) else _FAMILIES.get(canonical(declared)[0], Family.OTHER)

@@ -79,19 +79,20 @@ class _SQLitePlan:
             case ch.WeakenIndex(part=part):
                 index = change.target(self._schema)
                 lost = self._weakened.setdefault(index, set())
-                require(self._stands(index) and part not in lost, f"{index.name} has no {part} to lose")
+                require(self._remains(index) and part not in lost, f"{index.name} has no {part} to lose")
                 lost.add(part)
             case ch.EmptyTrigger(table, trigger):
                 self._empty(table, trigger)
             case _:
                 raise Inapplicable(f"SQLite has nothing like {type(change).__name__}")
 
-    def _stands(self, target: SchemaObject) -> bool:
+    def _remains(self, target: SchemaObject) -> bool:
+        """Whether no change so far has dropped the object or its table."""
         owner = target.table if isinstance(target, Index | Trigger) else None
         return self._gone.keys().isdisjoint([(_kind(target), target.name), ("TABLE", owner), ("VIEW", owner)])
 
     def _drop(self, target: SchemaObject) -> None:
-        if fold(target.name) not in self._dependants.taken or not self._stands(target):
+        if fold(target.name) not in self._dependants.taken or not self._remains(target):
             raise Inapplicable(f"there is no {target.name}")
         self._gone[_kind(target), target.name] = target
         if isinstance(target, Table):
@@ -100,7 +101,7 @@ class _SQLitePlan:
     def _draft(self, name: str) -> TableDraft | VirtualDraft:
         if name not in self._drafts:
             table = existing(self._schema.table(name), f"table {name}")
-            require(self._stands(table), f"{name} is gone")
+            require(self._remains(table), f"{name} is gone")
             self._drafts[name] = TableDraft(table) if table.storage is Storage.ORDINARY else VirtualDraft(table)
         return self._drafts[name]
 
@@ -123,34 +124,34 @@ class _SQLitePlan:
                 self._drop(index)
 
     def _empty(self, table: str, name: str) -> None:
-        triggers = filter(self._stands, self._schema.triggers_on(table))
+        triggers = filter(self._remains, self._schema.triggers_on(table))
         trigger = existing(next((each for each in triggers if each.name == name), None), f"trigger {name}")
         require(trigger not in self._emptied and (trigger.writes or trigger.raises), f"{name} does nothing already")
         self._emptied.append(trigger)
 
     def _indexes(self, table: str) -> dict[Index, str]:
-        """Those that are left, each with the text that it has now."""
+        """The table's indexes that are left, each with the text that it has now."""
         return {
             index: weakened(index.sql, self._weakened.get(index, ()))
             for index in self._schema.indexes_on(table)
-            if self._stands(index)
+            if self._remains(index)
         }
 
     def refuse_equivalents(self) -> None:
-        """Judged on the end result: a NOT NULL that a key implies does matter once the key is gone too."""
+        """Raise Inapplicable where, after all changes, another constraint still implies one that was dropped."""
         for table, draft in self._drafts.items():
             for clause in draft.lifted if isinstance(draft, TableDraft) else ():
                 indexes = map(index_layout, self._indexes(table).values())
                 if _still_holds(clause, self._ordinary(table), indexes, self._schema):
                     raise Inapplicable(f"the rest of {table} implies this {clause.kind}")
         for index, parts in self._weakened.items():
-            if IndexPart.UNIQUE in parts and self._stands(index):
+            if IndexPart.UNIQUE in parts and self._remains(index):
                 owner, indexes = self._ordinary(index.table), map(index_layout, self._indexes(index.table).values())
                 if _still_unique(_index_key(index_layout(index.sql), owner), owner, indexes, self._schema):
                     raise Inapplicable(f"another key of {index.table} keeps {index.name} unique")
 
     def statements(self) -> Iterator[str]:
-        """SQLite's ALTER TABLE fails on a broken view, so whatever may break one comes as late as it can."""
+        """The statements. Those that may break a view come last, as SQLite's ALTER TABLE fails on any broken view."""
         sound = self._dependants.sound and not any(
             self._dependants.need(table, column)
             for table, draft in self._drafts.items()
@@ -173,13 +174,13 @@ class _SQLitePlan:
                 yield f"DROP {_kind(target)} {target.ref}"
         edited: list[Index | Trigger] = [*self._weakened, *self._emptied]
         for each in edited:
-            if self._stands(each) and each.table not in names:
+            if self._remains(each) and each.table not in names:
                 yield f"DROP {_kind(each)} {each.ref}"
                 yield weakened(each.sql, self._weakened[each]) if isinstance(each, Index) else emptied(each.sql)
         for draft in rebuilt:
             yield from self._rebuild(draft)
         for draft in ordinary:
-            yield from self._natively(draft, draft.dropped if draft not in rebuilt else [], sound)
+            yield from self._alter_in_place(draft, draft.dropped if draft not in rebuilt else [], sound)
         for target in self._gone.values():
             if _kind(target) in ("TABLE", "VIEW"):
                 yield f"DROP {_kind(target)} {target.ref}"
@@ -195,14 +196,14 @@ class _SQLitePlan:
     def _rebuild(self, draft: TableDraft) -> Iterator[str]:
         table = draft.table.name
         for each in self._schema.opaque:
-            if each.kind in ("INDEX", "TRIGGER") and fold(table) in uses(each.sql).names and self._stands(each):
+            if each.kind in ("INDEX", "TRIGGER") and fold(table) in uses(each.sql).names and self._remains(each):
                 raise Inapplicable(f"a rebuild of {table} might lose {each.name}, which is not modelled")
         yield from draft.rebuild(self._scratch(draft.table))
         yield from self._indexes(table).values()
-        for trigger in filter(self._stands, self._schema.triggers_on(table)):
+        for trigger in filter(self._remains, self._schema.triggers_on(table)):
             yield emptied(trigger.sql) if trigger in self._emptied else trigger.sql
 
-    def _natively(self, draft: TableDraft, dropped: list[str], sound: bool) -> Iterator[str]:
+    def _alter_in_place(self, draft: TableDraft, dropped: list[str], sound: bool) -> Iterator[str]:
         table = draft.table
         for column in dropped:
             yield f"ALTER TABLE {table.ref} DROP COLUMN {identifier(column)}"
@@ -213,6 +214,7 @@ class _SQLitePlan:
 
 
 def _still_holds(clause: Clause, draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
+    """Whether what is left of the table and its indexes implies the constraint that was dropped."""
     if clause.kind is ConstraintKind.PRIMARY_KEY or not clause.aborts or set(clause.columns) & set(draft.dropped):
         return False
     if clause.kind is ConstraintKind.UNIQUE:
@@ -233,7 +235,7 @@ def _index_key(index: IndexLayout, draft: TableDraft) -> tuple[KeyPart, ...]:
 
 
 def _still_unique(key: Iterable[KeyPart], draft: TableDraft, indexes: Iterable[IndexLayout], schema: Schema) -> bool:
-    """A key is implied by one on some of its columns, unless a foreign key needs one on exactly its own."""
+    """Whether another key implies this one. One on fewer columns does, unless a foreign key needs exactly these."""
 
     def collated(parts: Iterable[KeyPart]) -> set[KeyPart]:
         return {

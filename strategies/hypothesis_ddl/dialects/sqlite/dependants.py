@@ -42,7 +42,7 @@ class IndexLayout:
     """The text that goes with each part that it can lose."""
 
     def columns(self, columns: Spellings) -> tuple[str, ...]:
-        """Those that its terms name."""
+        """The columns that its terms name."""
         found: list[str] = []
         for term in self.terms:
             column = key_part(term.tokens, columns).column
@@ -89,7 +89,7 @@ class Uses:
     sources: frozenset[str]
     """The tables and views that it reads."""
     row_columns: frozenset[str]
-    """Those after NEW and OLD."""
+    """The columns that follow NEW and OLD."""
     operands: frozenset[str]
     """The bare names that may be columns."""
     aliases: frozenset[str]
@@ -139,6 +139,8 @@ def _sources(tokens: Sequence[Token]) -> Iterator[str]:
 
 
 class Dependants:
+    """The views and triggers of a schema, by the names that they use."""
+
     def __init__(self, schema: Schema) -> None:
         self._views = {fold(view.name) for view in schema.views}
         self._naming: dict[str, list[tuple[str | None, Uses]]] = defaultdict(list)
@@ -187,6 +189,7 @@ class Dependants:
         return any(found.star or fold(column) in found.names for found, _ in self._reaching(table))
 
     def follow_rename(self, table: str, column: str, to: str) -> bool:
+        """Whether SQLite is sure to carry the column's new name into all of them."""
         return not any(
             fold(to) in found.names or (fold(column) in found.names and (through_view or found.indirect))
             for found, through_view in self._reaching(table)

@@ -27,7 +27,7 @@ _GUARDS = re.compile(
 
 
 class Fts5:
-    """A scan of an index with external content shows the source's rows. Only its shadow tables show its entries."""
+    """The SQL for FTS5. A scan of an index with external content shows the source's rows, so it reads shadow tables."""
 
     def entries(self, table: Table) -> str:
         sized = virtual_layout(table.sql).options.get("COLUMNSIZE") != "0"
@@ -201,7 +201,7 @@ def _repeated(blob: str, times: int) -> str:
 
 
 def _aborting(table: Table, statement: str) -> str:
-    """ON CONFLICT REPLACE or IGNORE would quietly do something else. Refused, the constraint is dropped first."""
+    """The statement with OR ABORT, where the table's ON CONFLICT clauses would quietly replace or skip rows."""
     return statement.replace(" ", " OR ABORT ", 1) if _ON_CONFLICT.search(table.sql) else statement
 
 

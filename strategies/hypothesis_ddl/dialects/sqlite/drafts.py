@@ -30,7 +30,10 @@ _CASTS = {
 
 
 class _ColumnsDraft:
-    """Every edit is against the original text, so a column is known by its original name throughout."""
+    """Pending drops and renames of columns.
+
+    Edits are to the original text, so a column keeps its original name here.
+    """
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -58,6 +61,8 @@ class _ColumnsDraft:
 
 
 class TableDraft(_ColumnsDraft):
+    """The pending changes of an ordinary table."""
+
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.layout = table_layout(table.sql)
@@ -159,7 +164,7 @@ class TableDraft(_ColumnsDraft):
         self.edits.update((clause.parent_span, identifier(parent)) for clause in clauses)
 
     def _find(self, constraint: Constraint) -> list[Clause]:
-        """Every clause that states it: a constraint that is written twice is one constraint."""
+        """Every clause that states the constraint, which may be written more than once."""
         if constraint in self.table.constraints:
             wanted = _unlinked(constraint)
             found = [
@@ -247,6 +252,8 @@ def _unlinked(constraint: Constraint) -> Constraint:
 
 
 class VirtualDraft(_ColumnsDraft):
+    """The pending changes of a vec0 or FTS5 table."""
+
     def __init__(self, table: Table) -> None:
         super().__init__(table)
         self.layout = virtual_layout(table.sql)
@@ -338,7 +345,10 @@ class VirtualDraft(_ColumnsDraft):
 
 
 def _converted(blob: str, old: Vector, new: Vector) -> str:
-    """A stored blob is taken for floats unless a function marks it as something else."""
+    """SQL for a stored vector in another shape.
+
+    A blob is read as floats unless a function marks it as something else.
+    """
     if old.element == new.element:
         return _resized(blob, old, new.width)
     if new.element == "bit":

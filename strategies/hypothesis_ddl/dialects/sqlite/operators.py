@@ -9,12 +9,7 @@ from hypothesis_ddl.faults.fault import Fault, name_constraint
 from hypothesis_ddl.faults.operators.declarations import lost_trait, weakened
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.schema.changes import (
-    DropOption,
-    DropStrict,
-    RepointKey,
-    Trait,
-)
+from hypothesis_ddl.schema.changes import DropOption, DropStrict, RepointKey, Trait
 
 
 @operator("lost-autoincrement", Aspect.STRUCTURE, needs_rows=False)

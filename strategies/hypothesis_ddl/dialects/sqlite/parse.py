@@ -89,7 +89,7 @@ class _Created:
 
 
 def _key(kind: str, name: str) -> tuple[bool, str]:
-    """Triggers have a namespace of their own; all else shares one."""
+    """The key under which an object is kept. Triggers have a namespace of their own, and all else shares one."""
     return kind == "TRIGGER", fold(name)
 
 
@@ -185,7 +185,7 @@ class _ScriptFollower:
         self.standing[_key("TABLE", to)] = replace(table, name=to, sql=splice(table.sql, edits))
 
     def _doubt_dependants(self, table: _Created) -> None:
-        """A rename rewrites every statement that names the table, so their texts can no longer be spliced."""
+        """Mark as unreadable every statement that names the table, as a rename rewrites their texts."""
         for other in list(self.standing.values()):
             if other.name != table.name and fold(table.name) in uses(other.sql).names:
                 self._doubt(other)
@@ -274,7 +274,7 @@ def _row_key(layout: TableLayout) -> tuple[str, ...]:
 
 
 def _linked(table: Table, names: _Names) -> Table:
-    """With each name of another object in that object's spelling."""
+    """The table with each name of another object spelled as that object spells it."""
     table = replace(table, constraints=tuple(dict.fromkeys(_linked_key(rule, names) for rule in table.constraints)))
     if not table.content:
         return table
@@ -333,7 +333,7 @@ def _trigger(statement: _Created, names: _Names) -> Trigger:
 
 
 def _own_names(part: Cursor, table: str) -> Iterator[str]:
-    """What follows NEW or OLD; and where the statement names the table itself, whatever could be its column."""
+    """The names that may be the table's columns: after NEW or OLD, or anywhere in a statement that names the table."""
     bare = [token for token in part.tokens if token.kind in (TokenKind.WORD, TokenKind.QUOTED)]
     names_table = any(fold(token.value) == table for token in bare)
     padded = [END, END, *part.tokens, END]

@@ -57,7 +57,7 @@ class SQLitePhrases(Phrases):
         return f"SELECT sql AS ddl FROM sqlite_master WHERE tbl_name = {literal(table)} COLLATE NOCASE"
 
     def matches(self, text: str, characters: Sequence[str]) -> str:
-        """Other characters than ASCII are spelled by their codes, which no editor or locale garbles."""
+        """A GLOB. Characters beyond ASCII are spelled by their codes, which no editor or locale garbles."""
         pattern = "*[" + "][".join(characters) + "]*"
         spelled = literal(pattern) if pattern.isascii() else f"char({', '.join(str(ord(each)) for each in pattern)})"
         return f"{text} GLOB {spelled}"
@@ -98,7 +98,7 @@ class SQLitePhrases(Phrases):
         return f"unixepoch({value})"
 
     def moment(self, seconds: str) -> str:
-        """A bare date sorts before every time of its day, whichever way that is written."""
+        """Only the date, which sorts before every time of its day however that is written."""
         return self.day(seconds)
 
     def minute(self, seconds: str) -> str:

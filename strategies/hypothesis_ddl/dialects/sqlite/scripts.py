@@ -65,7 +65,7 @@ def _opens_trigger(cursor: Cursor) -> bool:
 
 
 def _trigger_end(script: str, end: int) -> int:
-    """The semicolon after `; END`. No statement of a body begins with CREATE, so a missing END swallows none."""
+    """Where the semicolon after `; END` is. Without an END, the trigger stops before the next CREATE."""
     while end < len(script):
         following = _semicolon(script, end + 1)
         keys = [token.key for token in tokenize(script[end + 1 : following])]

@@ -63,7 +63,7 @@ def spellings(names: Iterable[str]) -> Spellings:
 
 
 def named_columns(tokens: Sequence[Token], columns: Spellings) -> tuple[str, ...]:
-    """The columns that an expression names. Only its place tells a column called `like` or `end` from the keyword."""
+    """The columns that an expression names. A word such as `like` or `end` counts only where an operand is due."""
     operand_is_due, in_type, previous, names = True, False, "", []
     for token, after in pairwise([*tokens, END]):
         if in_type or previous == "collate":

@@ -100,7 +100,7 @@ def _vec0_column(cursor: Cursor) -> Argument:
 
 
 def virtual_table(sql: str) -> Table:
-    """With its content table as it is written."""
+    """The model of a virtual table. The name of its content table is left as it is written."""
     layout = virtual_layout(sql)
     name, ref, key = layout.name, identifier(layout.name), layout.key
     if layout.module == Storage.VECTOR:
@@ -123,7 +123,7 @@ def _vec0_model(column: Argument) -> Column:
 
 
 def shadow_tables(layout: VirtualLayout) -> set[str]:
-    """Folded. Only those that it really makes: beside an external-content `docs`, a `docs_content` is the user's."""
+    """The folded names of the tables that the module makes. With external content, `docs_content` is not one."""
     options, suffixes = layout.options, []
     if layout.module == Storage.VECTOR:
         suffixes = ["info", "chunks", "rowids"]

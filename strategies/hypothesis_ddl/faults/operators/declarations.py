@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.fault import Claim, Fault, name_constraint, with_ladder
+from hypothesis_ddl.faults.fault import Claim, Fault, name_constraint, with_variants
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.schema.changes import (
@@ -31,11 +31,12 @@ _COMMON_WIDTHS = (384, 512, 768, 1024, 1536, 3072)
 
 
 def _companions(site: Site) -> list[Column]:
+    """The table's vector columns after the first."""
     return [column for column in site.table.columns if column.vector][1:]
 
 
 def _keys_last(site: Site) -> list[Column]:
-    """A finding shows its first member, and a lost key is the least likely of them."""
+    """The columns, with those of the primary key last: a finding shows its first fault, and a lost key is unlikely."""
     return sorted(site.table.columns, key=lambda column: column.name in site.table.primary_key)
 
 
@@ -98,7 +99,7 @@ def wrong_vector_width(site: Site) -> Iterator[Fault]:
             half = vector.width // 2 // smallest * smallest or vector.width * 2
             widths = dict.fromkeys((half, vector.width * 2, *_COMMON_WIDTHS, vector.width * 10))
             first, *others = (Vector(vector.element, width) for width in widths if width != vector.width)
-            yield with_ladder(partial(_reshaped, site, column), first, others)
+            yield with_variants(partial(_reshaped, site, column), first, others)
 
 
 @operator("wrong-vector-type", Aspect.STRUCTURE, needs_rows=False)
@@ -140,19 +141,20 @@ def lost_formula(site: Site) -> Iterator[Fault]:
 
 
 def part_of(site: Site, constraint: Constraint) -> str:
-    """A constraint goes by its columns, and a number where others of its kind have the same."""
+    """The name of a constraint in a finding: its columns, and a number where others of its kind have the same."""
     twins = [other for other in site.table.constraints_of(constraint.kind) if other.columns == constraint.columns]
     number = twins.index(constraint) + 1
     return (", ".join(constraint.columns) or constraint.name or "row") + (f" #{number}" if number > 1 else "")
 
 
 def weakened(site: Site, constraint: Constraint, change: Change, sentence: str, aspect: Aspect) -> Fault:
+    """A schema fault that removes or weakens the constraint, and so harms that aspect of its columns."""
     harms = site.claims(constraint.columns, aspect) | site.claims(filter(None, [constraint.name]), Aspect.STRUCTURE)
     return site.alters(part_of(site, constraint), change, sentence, columns=constraint.columns, harms=harms)
 
 
 def _implied(site: Site, constraint: Constraint) -> bool:
-    """NOT NULL and `CHECK (… IS NOT NULL)` stand in for each other."""
+    """Whether another constraint says the same, as NOT NULL and `CHECK (… IS NOT NULL)` do."""
 
     def required(rule: Constraint) -> tuple[str, ...]:
         checks = rule.kind is ConstraintKind.CHECK and re.fullmatch(r"(?i)\s*\S+\s+is\s+not\s+null\s*", rule.expression)

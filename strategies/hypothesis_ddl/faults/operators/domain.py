@@ -8,7 +8,7 @@ from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_variants
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
@@ -24,7 +24,7 @@ def _measures(site: Site) -> Iterator[Field]:
 
 
 def _far_outside(field: Field, sign: int) -> Iterator[Fault]:
-    """Powers of ten, so that no value of the rows shows in the SQL. The nearer ones are for the search."""
+    """A fault with values far beyond the column's range. They are powers of ten, so the SQL shows no real value."""
     bounds = [
         abs(bound) for bound in (field.profile.low, field.profile.high) if bound is not None and abs(bound) < 1e18
     ]
@@ -74,7 +74,7 @@ def probed_values(site: Site) -> Iterator[Fault]:
             values = (True, False)
         for value in filter(field.holds, values):
             aspect = Aspect.PRESENCE if isinstance(value, str) and is_missing(value) else Aspect.DOMAIN
-            yield field.baited(value, aspect)
+            yield field.filled_with(value, aspect)
 
 
 @operator("text-in-number", Aspect.DOMAIN, common=65)
@@ -115,7 +115,7 @@ def wrong_scale(site: Site) -> Iterator[Fault]:
     for field in _varying(site):
         larger = [f"* {factor}" for factor in (100, 1000, 60, 10) if field.holds(field.size * factor)]
         first, *others = (*larger, "/ 10", "/ 60", "/ 1000")
-        yield with_ladder(partial(_scaled, field), first, others)
+        yield with_variants(partial(_scaled, field), first, others)
         yield _scaled(field, "/ 100")
 
 
@@ -136,4 +136,6 @@ def swapped_columns(site: Site) -> Iterator[Fault]:
             predicate = f"now loaded with {left.name} and {right.name} swapped"
             edit = site.updates({left.column: right.ref, right.column: left.ref}, predicate, Reach.ANY)
             harms = site.claims([field.name], Aspect.DOMAIN)
-            yield Fault(site.name, field.name, harms, edit.written, edit=edit, refused_by=site.guardians(edit.written))
+            yield Fault(
+                site.name, field.name, harms, edit.written, edit=edit, refused_by=site.trigger_drops(edit.written)
+            )

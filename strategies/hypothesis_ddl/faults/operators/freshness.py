@@ -8,7 +8,7 @@ from functools import partial
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Extent, Reach, Shape
-from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_variants
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Stamp, Unit
@@ -24,7 +24,7 @@ def _times(site: Site) -> Iterator[tuple[Field, Stamp]]:
 
 
 def _ageing(site: Site) -> Iterator[tuple[Field, Stamp]]:
-    """A date of birth does not go stale."""
+    """The timestamps that can go stale, which a date of birth cannot."""
     return (pair for pair in _times(site) if not says(pair[0].name, BIRTH))
 
 
@@ -120,11 +120,11 @@ def future_times(site: Site) -> Iterator[Fault]:
     for field, stamp in _times(site):
         if field.profile.newest < -HOUR:
             continue
-        yield with_ladder(partial(_in_future, field, stamp), 365, (30, 7, 2))
+        yield with_variants(partial(_in_future, field, stamp), 365, (30, 7, 2))
         # Only a shift that carries the newest row past the clock can be told from the truth.
         hours = [hours for hours in (9, 14, 5, 3, 2, 1) if hours * HOUR > field.profile.newest + 1800]
         if hours and stamp.has_time:
-            yield with_ladder(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
+            yield with_variants(partial(_zone_shifted, field, stamp), hours[0], hours[1:])
 
 
 @operator("garbled-times", Aspect.DOMAIN, plain=True, common=35)
@@ -190,6 +190,8 @@ def stuck_jobs(site: Site) -> Iterator[Fault]:
             edit = site.updates(values, f"now stuck as {values[field.column]}", Reach.WHOLE)
             edit = replace(edit, effect=Effect.UNSEEN)
             stuck = harms | site.claims([field.name], Aspect.DOMAIN)
-            yield Fault(site.name, field.name, stuck, edit.written, edit=edit, refused_by=site.guardians(edit.written))
+            yield Fault(
+                site.name, field.name, stuck, edit.written, edit=edit, refused_by=site.trigger_drops(edit.written)
+            )
         for failed in field.known_among(FAILED)[:1]:
             yield replace(field.is_now(failed, reach=Reach.WHOLE), harms=harms)

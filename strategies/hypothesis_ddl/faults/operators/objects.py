@@ -18,15 +18,15 @@ def _kind(site: Site) -> str:
     return subject.kind.lower() if isinstance(subject, Opaque) else "view" if isinstance(subject, View) else "table"
 
 
-def protected(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
-    """A trigger keeps the values of the columns that it names in order, and a unique index keeps them apart."""
+def claims_kept_by(site: Site, guard: Index | Trigger) -> frozenset[Claim]:
+    """The claims that a trigger or a unique index upholds: about the values of its columns, or their uniqueness."""
     if isinstance(guard, Trigger):
         return site.claims(guard.columns, *VALUE_ASPECTS)
     return site.claims(guard.columns if _enforces(site, guard) else (), Aspect.UNIQUENESS)
 
 
 def _enforces(site: Site, index: Index) -> bool:
-    """It is unique, and does not merely repeat a constraint. A materialized view has none."""
+    """Whether the index is unique, and does not merely repeat a constraint."""
     rules = site.subject.constraints if isinstance(site.subject, Table) else ()
     keys = [key.columns for key in rules if key.kind in (ConstraintKind.PRIMARY_KEY, ConstraintKind.UNIQUE)]
     plain = [term.strip('"[]`').lower() for term in index.terms] == [name.lower() for name in index.columns]
@@ -44,7 +44,7 @@ def dropped_index(site: Site) -> Iterator[Fault]:
     """An index is dropped."""
     for index in site.schema.indexes_on(site.name):
         sentence = f"the {'unique ' if index.unique else ''}index {index.name} on {site.name} is gone"
-        yield replace(site.alters(index.name, Drop(index), sentence, harms=protected(site, index)), plain=True)
+        yield replace(site.alters(index.name, Drop(index), sentence, harms=claims_kept_by(site, index)), plain=True)
 
 
 @operator("dropped-trigger", Aspect.STRUCTURE, plain=True, needs_rows=False, any_object=True, common=65)
@@ -52,7 +52,9 @@ def dropped_trigger(site: Site) -> Iterator[Fault]:
     """A trigger is dropped."""
     for trigger in site.schema.triggers_on(site.name):
         sentence = f"the trigger {trigger.name} on {site.name} is gone"
-        yield replace(site.alters(trigger.name, Drop(trigger), sentence, harms=protected(site, trigger)), plain=True)
+        yield replace(
+            site.alters(trigger.name, Drop(trigger), sentence, harms=claims_kept_by(site, trigger)), plain=True
+        )
 
 
 @operator("decoy", Aspect.STRUCTURE, needs_rows=False, any_object=True, common=20)

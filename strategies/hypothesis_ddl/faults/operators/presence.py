@@ -16,7 +16,7 @@ from hypothesis_ddl.schema.model import ConstraintKind
 
 
 def _reach(normal: bool) -> Reach:
-    """Where the baseline has some of this damage, more of it is normal, short of all."""
+    """The reach of a fault. Where the baseline already has some of its damage, only all rows make a fault."""
     return Reach.WHOLE if normal else Reach.ANY
 
 
@@ -70,8 +70,8 @@ def zero_values(site: Site) -> Iterator[Fault]:
             yield field.becomes(epoch, "now 1970-01-01", Aspect.PRESENCE)
 
 
-def _dead(fault: Fault, site: Site) -> Fault:
-    """A vector table whose every vector is dead no longer stands for its source, however many entries it has."""
+def _voiding_sync(fault: Fault, site: Site) -> Fault:
+    """The fault, which on all rows of a vector table also breaks the claim that this is in step with its source."""
     return fault if site.ordinary else replace(fault, voids=site.claims([""], Aspect.SYNC))
 
 
@@ -80,7 +80,7 @@ def zero_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and are all zeros, as when the embedding call fails quietly."""
     for field in site.fields(Role.VECTOR):
         zeros = site.dialect.zero_vector(field.column, field.vector)
-        yield _dead(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
+        yield _voiding_sync(field.becomes(zeros, "now all zeros", Aspect.PRESENCE, plain=True), site)
 
 
 @operator("nan-vectors", Aspect.PRESENCE, common=35)
@@ -88,7 +88,7 @@ def nan_vectors(site: Site) -> Iterator[Fault]:
     """Vectors have the right width and hold NaN."""
     for field in site.fields(Role.VECTOR):
         if nans := site.dialect.nan_vector(field.column, field.vector):
-            yield _dead(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
+            yield _voiding_sync(field.becomes(nans, "now all NaN", Aspect.PRESENCE), site)
 
 
 @operator("equal-vectors", Aspect.PRESENCE)

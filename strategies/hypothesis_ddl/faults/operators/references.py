@@ -29,8 +29,8 @@ def _with_parents(site: Site, link: Link) -> str:
     return f"{site.evidence()} AS child WHERE {has_parent(site.schema, link)}"
 
 
-def _nowhere(field: Field) -> str | None:
-    """Another value for each, which no parent has."""
+def _orphan_value(field: Field) -> str | None:
+    """SQL for a value that no parent has, and that differs wherever the old values did."""
     if field.profile.numeric:
         digits = len(str(int(abs(field.profile.high or 0))))
         offset = 10 ** max(digits + 2, 4)
@@ -44,7 +44,7 @@ def _nowhere(field: Field) -> str | None:
 def orphans(site: Site) -> Iterator[Fault]:
     """Links point at no parent; also beside a parent whose NULL key blinds `NOT IN`."""
     for link, field in _links(site):
-        if not (value := _nowhere(field)):
+        if not (value := _orphan_value(field)):
             continue
         predicate = f"now missing from {link.parent}.{', '.join(link.parent_columns)}"
         reach = Reach.WHOLE if link.orphans else Reach.ANY
@@ -54,10 +54,11 @@ def orphans(site: Site) -> Iterator[Fault]:
         fault = replace(fault, edit=edit, harms=site.claims(link.columns, Aspect.REFERENCES), columns=link.columns)
         yield fault
         if site.survey.hints.not_in:
-            yield from _blinded(fault, site.survey.site(link.parent), link)
+            yield from _with_null_parent(fault, site.survey.site(link.parent), link)
 
 
-def _blinded(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
+def _with_null_parent(fault: Fault, parent: Site, link: Link) -> Iterator[Fault]:
+    """The fault beside a new parent row with a NULL key, which makes every `NOT IN` unknown."""
     key = parent.field(link.parent_columns[-1])
     if key and (null_key := padding(parent, 1, {key.column: "NULL"})):
         # A key that the database hands out would replace the NULL with the next id.
@@ -79,4 +80,4 @@ def deleted_parents(site: Site) -> Iterator[Fault]:
             noun, evidence = f"rows of {site.name}", _with_parents(site, link)
             edit = replace(edit, noun=noun, evidence=evidence, population=field.profile.filled)
             harms = site.claims(link.columns, Aspect.REFERENCES)
-            yield Fault(site.name, field.name, harms, link.columns, parent.unlinked(), edit=edit)
+            yield Fault(site.name, field.name, harms, link.columns, parent.key_drops(), edit=edit)

@@ -28,11 +28,11 @@ class Operator:
     any_object: bool = False
     """It also applies to views, and to objects that could not be modelled."""
     milder_than: str = ""
-    """The operator that does the same and more. Where that one gets past a determiner, this one is no news."""
+    """An operator that does the same harm and more. Where that one is a finding, this one is not reported."""
     common: int = 50
     """From 0 to 100: how often such a fault is seen in life. It ranks findings."""
     learned: bool = False
-    """Its faults break rules that the data was seen to obey, and come in their own dose."""
+    """Its faults come from the learners, and pick their own rows."""
 
     @property
     def summary(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.copies import copies, renewed
+from hypothesis_ddl.faults.copies import copies, keys_to_renew
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Fault, RowEdit
 from hypothesis_ddl.faults.operators.registry import operator
@@ -55,7 +55,7 @@ def _removal(site: Site, reach: Reach) -> Iterator[Fault]:
 
 
 def _index_removal(site: Site, noun: str, reach: Reach) -> RowEdit | None:
-    """Entries are removed from a search index over another table's text."""
+    """An edit that removes entries from a search index over another table's text."""
     table, search = site.table, site.dialect.text_search
     picked = table if reach is Reach.WHOLE else site.schema.table(table.content or "")
     if search is None or picked is None:
@@ -84,7 +84,7 @@ def unsynced_rows(site: Site) -> Iterator[Fault]:
     """The trigger or job that feeds it is gone, and new rows arrive in the source."""
     for _, source, feeding in _sources(site, "INSERT"):
         predicate = f"matched by a new row that never reached {site.name}"
-        if edit := copies(source, predicate, renewed(source, every_key=True)):
+        if edit := copies(source, predicate, keys_to_renew(source, every_key=True)):
             yield _out_of_step(site, edit, source, feeding)
 
 
@@ -94,7 +94,7 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
     for _, source, feeding in _sources(site, "DELETE"):
         edit = source.deletes(f"gone, but still in {site.name}", Reach.MIXED)
         fault = _out_of_step(site, edit, source, feeding)
-        yield replace(fault, changes=fault.changes + source.unlinked(site.name))
+        yield replace(fault, changes=fault.changes + source.key_drops(site.name))
 
 
 @operator("renumbered-source", Aspect.SYNC, milder_than="unsynced-rows", common=35)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import Reach
-from hypothesis_ddl.faults.fault import Effect, Fault, with_ladder
+from hypothesis_ddl.faults.fault import Effect, Fault, with_variants
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
@@ -62,7 +62,7 @@ def truncated_values(site: Site) -> Iterator[Fault]:
         usual = lengths[len(lengths) // 2]
         if cuts := [cut for cut in _CUTS if cut < usual]:
             first = max(cut for cut in cuts if cut * 2 <= usual)
-            yield with_ladder(partial(_cut, field), first, (cut for cut in cuts if cut != first))
+            yield with_variants(partial(_cut, field), first, (cut for cut in cuts if cut != first))
 
 
 @operator("mojibake", Aspect.DOMAIN, common=35)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.copies import copies, renewed
+from hypothesis_ddl.faults.copies import copies, keys_to_renew
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
@@ -20,7 +20,7 @@ def _looks_like_a_key(field: Field) -> bool:
 
 
 def _identifying(site: Site) -> Iterator[Field]:
-    """Columns whose values are all different, and not by chance as measurements are."""
+    """The columns whose values are all different by design, and not by chance as measurements are."""
     # A finding shows its first member, and a natural key makes the best one.
     for field in sorted(site.fields() if site.ordinary else (), key=lambda field: not _looks_like_a_key(field)):
         meant = field.role in (Role.KEY, Role.TEXT) or field.constrained_unique or field.read
@@ -42,7 +42,7 @@ def repeated_value(site: Site) -> Iterator[Fault]:
 @operator("repeated-rows", Aspect.UNIQUENESS, plain=True, common=85)
 def repeated_rows(site: Site) -> Iterator[Fault]:
     """Rows are loaded twice, under fresh ids."""
-    fresh = renewed(site, every_key=False)
+    fresh = keys_to_renew(site, every_key=False)
     if site.ordinary and (edit := copies(site, "loaded twice", fresh)):
         columns = tuple(name for name in edit.written if name not in [field.name for field in fresh])
         # Fresh ids are how a double load gets past a check that the ids are unique.
@@ -53,9 +53,9 @@ def repeated_rows(site: Site) -> Iterator[Fault]:
 def _near_copies(field: Field, value: str, predicate: str) -> Iterator[Fault]:
     site = field.site
     others = [other for other in site.all_fields if other.profile.unique and other.read and other.profile.textual]
-    fresh = dict.fromkeys(renewed(site, every_key=True) + others)
+    fresh = dict.fromkeys(keys_to_renew(site, every_key=True) + others)
     if edit := copies(site, predicate, fresh, {field.column: value}, field.has_value):
-        harms, undoers = site.claims([field.name], Aspect.UNIQUENESS), site.guardians([field.name], "INSERT")
+        harms, undoers = (site.claims([field.name], Aspect.UNIQUENESS), site.trigger_drops([field.name], "INSERT"))
         yield Fault(site.name, field.name, harms, (field.name,), undoers, edit=field.counting_values(edit))
 
 

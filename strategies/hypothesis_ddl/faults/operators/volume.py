@@ -1,4 +1,4 @@
-"""Rows that are lost, or are there in number only."""
+"""Rows that are lost, or whose content is lost while their number stays."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def emptied(site: Site) -> Iterator[Fault]:
         voids = site.claims(["", *(column.name for column in site.table.columns)], *VALUE_ASPECTS)
         edit = site.deletes("gone", Reach.WHOLE)
         harms = site.claims([""], Aspect.VOLUME)
-        yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.unlinked(), plain=True)
+        yield Fault(site.name, "", harms, edit=edit, voids=voids, refused_by=site.key_drops(), plain=True)
 
 
 @operator("lost-rows", Aspect.VOLUME, common=85)
@@ -28,11 +28,11 @@ def lost_rows(site: Site) -> Iterator[Fault]:
     """Most rows, the head, the tail or one group are lost."""
     if site.ordinary:
         edit = site.deletes("gone", Reach.PART)
-        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, refused_by=site.unlinked())
+        yield Fault(site.name, "", site.claims([""], Aspect.VOLUME), edit=edit, refused_by=site.key_drops())
 
 
 def _content(site: Site) -> list[Field]:
-    kept = site.restamped.union(site.table.primary_key)
+    kept = site.trigger_written.union(site.table.primary_key)
     return [field for field in site.fields() if field.name not in kept and site.ordinary]
 
 
