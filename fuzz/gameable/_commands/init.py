@@ -34,6 +34,7 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
     with editing(config):
         commit([*files, *(edit for each in new for edit in starter_files(config, each))])
     notes = [*setup.notes, *found.notes, *(f"Wrote {Location(edit.path)}." for edit in files), *_summary(config, new)]
+    notes += found.slice_notes
     if ids := ids or [each.id for each in new]:
         notes += _next(config)
     else:

@@ -7,12 +7,14 @@ Questions travel in batches, so that a target may answer all of a mutant's in on
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Protocol
@@ -25,6 +27,15 @@ if TYPE_CHECKING:
 
 Cell = int | float | str | bytes | None
 Row = tuple[Cell, ...]
+
+
+def to_cell(value: Cell | Decimal) -> Cell:
+    """A driver's value as a cell. NaN becomes text: as a float it would be unequal to everything, and pass any `ne`."""
+    if isinstance(value, Decimal):
+        value = int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
+    if isinstance(value, float) and math.isnan(value):
+        return "NaN"
+    return int(value) if isinstance(value, bool) else value
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -14,13 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from gameable._engines.base import Database, Exited, Refusal, Slice, Template, Trouble
-from gameable._engines.sandbox import SlicedTemplate
+from gameable._engines.base import Database, Exited, Slice, Template, Trouble
+from gameable._engines.sandbox import SlicedTemplate, require_source
 from gameable._engines.shell import run_shell
-from gameable._engines.workspace import need_space, workspace
+from gameable._engines.workspace import place_in, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
-from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
+from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
@@ -41,11 +39,15 @@ class FileTarget(ABC):
 
     dialect: str
     remote = False
-    can_slice = False
 
     def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
         self._config, self._clock, self._file = config, clock, file
         self.name = "local" if file is None else f"local:{file}"
+
+    @staticmethod
+    @abstractmethod
+    def is_empty(address: str) -> bool:
+        """Whether a file that the user's code has built holds no table or view besides Alembic's version table."""
 
     @abstractmethod
     def _read(self, original: Path) -> AbstractContextManager[Database]:
@@ -56,7 +58,10 @@ class FileTarget(ABC):
         """Copy one committed state of a database into `folder`."""
 
     def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
-        """Copy a slice into `folder`, and count the rows of each cut table. Where none is cut, no file is made."""
+        """Copy a slice into `folder`, and count the rows of each cut table.
+
+        Where none is cut, the file is not used and a snapshot is taken. So it is with an engine that cannot slice.
+        """
         return original, {}
 
     @abstractmethod
@@ -72,19 +77,14 @@ class FileTarget(ABC):
     @contextmanager
     def template(self) -> Iterator[Template]:
         with workspace() as folder:
-            source, original = self._config.source, self._file
-            if original is None and source and source.kind is SourceKind.DATABASE:
-                original = database_path(require_expanded(source.value, "database"), self._config.root)
+            original = self._file
+            if original is None and self._config.database:
+                original = database_path(require_expanded(self._config.database, "database"), self._config.root)
             yield self._copy(original, folder) if original else self._template(self._build(folder))
 
     def sliced(self, rows: int) -> Self | None:
-        source = self._config.source
-        is_copy = self._file or (source and source.kind is SourceKind.DATABASE)
-        return (
-            type(self)(replace(self._config, slice=rows), self._clock, self._file)
-            if is_copy and self.can_slice
-            else None
-        )
+        small = type(self)(replace(self._config, slice=rows), self._clock, self._file)
+        return small if self._file or self._config.database else None
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         root, timeout = self._config.root, self._config.timeout
@@ -108,12 +108,7 @@ class FileTarget(ABC):
         return self._template(self._snapshot(original, folder))
 
     def _build(self, folder: Path) -> Path:
-        source = self._config.source
-        if source is None:
-            raise CouldNotVerify(
-                "there is nothing to build a baseline from. Set one of `alembic`, `schema`, `database` or `provision`"
-                " in gameable.toml or under [tool.gameable], or pass --target local:/path/to.db."
-            )
+        source = require_source(self._config)
         if source.kind is SourceKind.SCHEMA:
             from gameable._files.text import read_text
 
@@ -143,10 +138,9 @@ def database_path(value: str, folder: Path) -> Path:
 
 def find_database(config: Config, db: str | None = None) -> Path:
     """The first that exists of SUBSTRATE_DB_PATH, the spec's `db`, `database` and the `candidates`."""
-    database = config.source.value if config.source and config.source.kind is SourceKind.DATABASE else None
     given = os.environ.get("SUBSTRATE_DB_PATH")
     paths = [database_path(given, Path.cwd())] if given else []
-    paths += [database_path(value, config.root) for value in (db, database, *config.candidates) if value]
+    paths += [database_path(value, config.root) for value in (db, config.database, *config.candidates) if value]
     for path in paths:
         if os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a folder that we may not enter.
             return path
@@ -183,29 +177,10 @@ def run_command(text: str, dialect: str, database: Path, root: Path, timeout: fl
     return run_shell(text, cwd=root, env=env, timeout=timeout)
 
 
-def copy_file(file: Path, copy: Path) -> None:
-    need_space(copy.parent, file.stat().st_size)
-    shutil.copyfile(file, copy)
+def slice_failure(original: Path, reason: str) -> CouldNotVerify:
+    cure = "Name any extension that it needs in `extensions`, or remove `slice`."
+    return CouldNotVerify(f"could not copy a slice of {original}: {reason}. {cure}")
 
 
-@contextmanager
-def place_in(folder: Path, name: str) -> Iterator[Path]:
-    """A path in a new folder inside `folder`, which is removed with whatever was put there."""
-    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
-        yield Path(own, name)
-
-
-@contextmanager
-def private_copy(file: Path) -> Iterator[Path]:
-    with place_in(file.parent, file.name) as copy:
-        copy_file(file, copy)
-        yield copy
-
-
-def script_failure(script: Script, offset: int, what: str, failure: Refusal | Trouble) -> GameableError:
-    """The error for a statement of a schema script or a seed, with its file and line."""
-    at = script.location
-    place = f"{Location(at.path, (at.line or 1) + script.sql.count(chr(10), 0, offset))}: " if at else ""
-    return (CouldNotVerify if isinstance(failure, Trouble) else BaselineError)(
-        f"{place}the {what} failed: {failure.reason}"
-    )
+def unreadable_build(reason: str) -> BaselineError:
+    return BaselineError(f"What was built in place of the throwaway database cannot be read: {reason}")

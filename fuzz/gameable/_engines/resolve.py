@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from gameable._engines.base import Target
 from gameable._engines.local import database_path, engine_of_file, find_database
@@ -22,7 +23,7 @@ from gameable._model.engines import (
     server_of_url,
 )
 from gameable._model.errors import CouldNotVerify, InputError, Problem
-from gameable._model.project import Config, SourceKind
+from gameable._model.project import Config
 
 _VARIABLES = ("GAMEABLE_TARGET", "JOSH_SUBSTRATE_TARGET")
 
@@ -59,16 +60,22 @@ def target_for_database(path_or_url: str, config: Config, clock: Clock) -> Targe
 
 def _configured_engine(config: Config) -> Engine:
     """The engine of the database file that the project works on, else the one that its `dialect` names."""
-    engine, source = engine_named(config.dialect), config.source
+    engine = engine_named(config.dialect)
     with suppress(CouldNotVerify):
-        if engine.signature and source is None:
+        if engine.signature and config.source is None:
             return engine_of_file(find_database(config)) or engine
-        if engine.signature and source and source.kind is SourceKind.DATABASE:
-            return engine_of_file(database_path(source.value, config.root)) or engine
+        if engine.signature and config.database:
+            return engine_of_file(database_path(config.database, config.root)) or engine
     return engine
 
 
 def _target(engine: Engine, config: Config, clock: Clock, database: Path | str | None) -> Target:
+    target: Target = target_class(engine)(config, clock, database)
+    return target
+
+
+def target_class(engine: Engine) -> Any:
+    """Import the class that the registry names for an engine, or raise CouldNotVerify where its extra is missing."""
     if engine.extra:
         module, extra = engine.extra
         try:
@@ -78,8 +85,7 @@ def _target(engine: Engine, config: Config, clock: Clock, database: Path | str |
                 f"{engine.title} needs {module}, which comes with the extra `{extra}`. In a clone of gameable run"
                 f" `pip install '.[{extra}]'`, or else `pip install 'gameable[{extra}] @ git+URL'` with its git URL."
             ) from error
-    target: Target = resolve_name(f"gameable._engines.{engine.target}")(config, clock, database)
-    return target
+    return resolve_name(f"gameable._engines.{engine.target}")
 
 
 def _shown(text: str) -> str:

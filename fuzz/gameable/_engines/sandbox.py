@@ -28,6 +28,9 @@ from gameable._engines.base import (
     Template,
     Trouble,
 )
+from gameable._model.engines import engine_named
+from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
+from gameable._model.project import Config, Source
 from gameable._model.suites import Script
 
 if TYPE_CHECKING:
@@ -41,6 +44,22 @@ LEFT_OPEN = Refusal("it leaves a transaction open, which any client would roll b
 def forbidden(reason: str) -> Refusal:
     """A refusal by the sandbox, as opposed to one by the database."""
     return Refusal(reason, by_sandbox=True)
+
+
+def script_failure(failure: Refusal | Trouble, what: str, start: Location | None, line: int = 1) -> GameableError:
+    """The error for a statement on that line of a schema script or a seed, which begins at `start`."""
+    place = f"{Location(start.path, (start.line or 1) + line - 1)}: " if start else ""
+    kind = CouldNotVerify if isinstance(failure, Trouble) else BaselineError
+    return kind(f"{place}the {what} failed: {failure.reason}")
+
+
+def require_source(config: Config) -> Source:
+    if config.source is None:
+        raise CouldNotVerify(
+            "there is nothing to build a baseline from. Set one of `alembic`, `schema`, `database` or `provision` in"
+            f" gameable.toml or under [tool.gameable], or pass --target {engine_named(config.dialect).example_target}"
+        )
+    return config.source
 
 
 class NeedsCopy(Exception):
@@ -113,6 +132,16 @@ class BaseSandbox(ABC):
 
     def check_deadline(self) -> None:
         seconds_left(0, self.deadline)
+
+    @contextmanager
+    def inspecting(self) -> Iterator[None]:
+        """Wraps the engine's own look at the baseline, whose failure is CouldNotVerify."""
+        self.check_deadline()
+        try:
+            yield
+        except self.errors as error:
+            self.check_deadline()
+            raise CouldNotVerify(f"could not read the baseline's schema: {self.explain(error)}") from error
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         outcome = self.attempt("", questions)

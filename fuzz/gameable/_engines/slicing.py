@@ -29,6 +29,8 @@ class SliceSource(ABC, Generic[Id]):
     """One unchanging state of the original, in which each row has an id."""
 
     schema: Schema
+    columnar = False
+    """Whether it finds the highest values of any column quickly, even without an index."""
 
     def can_cut(self, table: Table) -> bool:
         return table.partition_of is None
@@ -46,7 +48,7 @@ class SliceSource(ABC, Generic[Id]):
         """About that many of the rows that were written last."""
 
 
-def plan(reader: SliceSource[Id], config: Config) -> dict[str, set[Id]]:
+def choose_rows(reader: SliceSource[Id], config: Config) -> dict[str, set[Id]]:
     """The rows to copy of each table that is cut. All other tables are copied whole."""
     assert config.slice is not None
     size, schema = config.slice, reader.schema
@@ -126,21 +128,23 @@ class _Selection(Generic[Id]):
 
 
 def _newest(reader: SliceSource[Id], table: Table, config: Config, count: int) -> set[Id]:
-    if column := _order(reader.schema, table, dict(config.clocks)):
+    if column := _order(reader, table, dict(config.clocks)):
         found = reader.ids(table, f"WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC LIMIT {count}")
         if len(found) == count:
             return found
     return reader.stored_last(table, count)
 
 
-def _order(schema: Schema, table: Table, clocks: Mapping[str, str]) -> Column | None:
+def _order(reader: SliceSource[Id], table: Table, clocks: Mapping[str, str]) -> Column | None:
     """The column that tells the newest rows: the user's clock, else one that needs no scan of the table."""
     named = [
         read_clock(column)[0].casefold() for name, column in clocks.items() if name.casefold() == table.name.casefold()
     ]
-    indexes = [index for index in schema.indexes_on(table.name) if index.method == "btree" and not index.where]
+    indexes = [index for index in reader.schema.indexes_on(table.name) if index.method == "btree" and not index.where]
     leading = {key.columns[0] for key in table.unique_keys} | {name for index in indexes for name in index.columns[:1]}
-    ordered = [c for c in table.columns if c.name in leading or table.partition_by == f"RANGE ({c.ref})"]
+    ordered = [
+        c for c in table.columns if reader.columnar or c.name in leading or table.partition_by == f"RANGE ({c.ref})"
+    ]
     times = [
         column
         for column in ordered

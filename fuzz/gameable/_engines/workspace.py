@@ -1,4 +1,4 @@
-"""The private folder in which a run keeps its throwaway files."""
+"""The private folder in which a run keeps its throwaway files, and copies within it."""
 
 from __future__ import annotations
 
@@ -77,3 +77,23 @@ def need_space(folder: Path, size: int) -> None:
         raise CouldNotVerify(
             f"a throwaway copy needs {size / 1e6:,.1f} MB in {folder}, which has {free / 1e6:,.1f} MB free. {_CURE}"
         )
+
+
+def copy_file(file: Path, copy: Path) -> None:
+    need_space(copy.parent, file.stat().st_size)
+    shutil.copyfile(file, copy)
+
+
+@contextmanager
+def place_in(folder: Path, name: str) -> Iterator[Path]:
+    """A path in a new folder inside `folder`, which is removed with whatever was put there."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+        yield Path(own, name)
+
+
+@contextmanager
+def private_copy(file: Path) -> Iterator[Path]:
+    """A copy of a throwaway file under the same name, which lasts as long as the block."""
+    with place_in(file.parent, file.name) as copy:
+        copy_file(file, copy)
+        yield copy

@@ -26,7 +26,7 @@ from gameable._model.engines import (
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Remote, Source, SourceKind
 from gameable._model.suites import Script
-from gameable._model.variables import expand, is_expanded, require_expanded
+from gameable._model.variables import IN_PACKAGE, expand, is_expanded, require_expanded
 
 _FILES = ("gameable.toml", "pyproject.toml")
 DBT_PROJECT = "dbt_project.yml"
@@ -121,7 +121,7 @@ def _source(entry: CheckedNode, root: Path, problems: ProblemList) -> Source | N
     (line, kind), *others = given
     for other_line, other in others:
         problems.add(other_line, f"`{other}` is a second baseline, after `{kind}` on line {line}.", "Keep one.")
-    in_package = kind is SourceKind.ALEMBIC and re.match(r"[A-Za-z_][\w.]+:(?!//)", entry.text(kind))
+    in_package = kind is SourceKind.ALEMBIC and IN_PACKAGE.match(entry.text(kind))
     value = entry.text(kind) if kind is SourceKind.PROVISION or in_package else locate(entry.text(kind), root)
     if kind is SourceKind.DATABASE and is_expanded(value) and url_scheme(value) and not server_of_url(value):
         problems.add(line, "`database` is a URL of a kind that gameable cannot read.", DATABASE_CURE)

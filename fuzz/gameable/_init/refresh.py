@@ -70,6 +70,7 @@ def refresh(project: Project, target: Target, budget: float, *, write: bool) -> 
         notes.append("Every rule fits the schema, and every table has a check.")
     elif not write:
         notes.append("Nothing was written. Add --write to make these changes.")
+    notes += found.slice_notes
     problems = [*project.warnings, *changes.problems, *found.problems]
     problems += (
         [Problem(f"The budget ended before {listed(found.unreached)}.", "Run it again.")] if found.unreached else []

@@ -18,6 +18,7 @@ from gameable._model.errors import InputError, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Cure, Status
 from gameable._model.suites import Expect, Mutation, Script
+from gameable._probes.slices import slice_note
 from gameable._probes.trial import trial
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search import Settings, as_cure, digest, learner_of, member_id, sentence, shown_by
@@ -91,6 +92,7 @@ class Study:
     """The tables that the budget did not reach."""
     files: list[FileEdit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    slice_notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -102,6 +104,7 @@ def study(
     snapshot = real_target or (config.source is not None and config.source.kind is SourceKind.DATABASE)
     with template.baseline(()).open() as sandbox:
         opened = OpenBaseline(sandbox)
+        found.slice_notes = [slice_note(sandbox.slice, sandbox.slice.rows)] if sandbox.slice else []
         tables = [table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
         ids, empty = _spec_ids([table.name for table in tables]), empty_tables(sandbox, opened.schema, tables)
         due = [name for name in _by_importance(opened, list(ids)) if ids[name] not in done and name not in done]

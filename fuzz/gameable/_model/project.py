@@ -80,6 +80,11 @@ class Config:
     unread_seed: str = ""
     """The seed's path, where an unset variable in it kept the file from being read."""
 
+    @property
+    def database(self) -> str | None:
+        """The file or URL of which the baseline is a snapshot, if it is one."""
+        return self.source.value if self.source and self.source.kind is SourceKind.DATABASE else None
+
     @classmethod
     def default(cls, root: Path) -> Config:
         suites = root / "suites"

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 
 from gameable._model.errors import CouldNotVerify
 
+IN_PACKAGE = re.compile(r"[A-Za-z_][\w.]+:(?!//)")
+"""How a path inside an installed package starts, as in `app:alembic.ini`."""
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 

@@ -20,6 +20,7 @@ from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Config, Project, Source, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
+from gameable._probes.slices import slice_note
 from gameable._rehearse.intent import Intent, bare_name
 from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
 from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
@@ -62,6 +63,8 @@ def rehearse(project: Project, target: Target, request: RehearsalOptions, starte
             witnesses, notes, swept = _search(rehearsal, migration, today, request.random_seed)
             sandbox.deadline = None
             found += (_witness_result(rehearsal, migration, probes, each) for each in witnesses)
+    if sandbox.slice:
+        notes.append(f"{slice_note(sandbox.slice, sandbox.slice.rows)} The other rows were not migrated.")
     results = [
         _with_state(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()
     ]

@@ -398,6 +398,17 @@ def test_a_real_database_is_only_read_and_gets_no_seed(engine, tmp_path):
     assert target.on_host(f"{engine.client} '{COUNT.sql}'") == Exited(0, "3")
 
 
+def test_a_command_can_build_the_baseline(engine, tmp_path):
+    def built(command):
+        config = replace(engine.config(tmp_path), source=Source(SourceKind.PROVISION, command))
+        with resolve_target("local", config, Clock()).template() as template, template.baseline(()).open() as sandbox:
+            return rows(sandbox.ask([Query("SELECT n FROM made")])[0])
+
+    assert built(f"{engine.client} 'CREATE TABLE made AS SELECT 7 AS n' || true") == [(7,)]
+    with pytest.raises(BaselineError, match="left the throwaway database empty"):
+        built("true")
+
+
 def test_a_missing_database_cannot_be_verified(engine, tmp_path):
     target = engine.target(tmp_path, engine.missing(tmp_path))
     for opening in (target.live, target.template):

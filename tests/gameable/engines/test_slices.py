@@ -1,10 +1,14 @@
 """`slice`: which rows are copied, that they fit together, and what a verdict on them is worth."""
 
-from contextlib import contextmanager
+import subprocess
+import sys
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
+import duckdb
 import pytest
 
+from gameable._engines import slicing
 from gameable._engines.base import Query
 from gameable._engines.resolve import target_for_database
 from gameable._files.config import load_config
@@ -31,7 +35,7 @@ CREATE VIEW recent AS SELECT * FROM orders WHERE id > 990;
 {fill("shops", 10, "i")}
 {fill("customers", 40, "i")}
 {fill("orders", 1000, "i, i % 40 + 1, 30, -i")}
-{fill("lines", 3000, "(i + 2) / 3, i % 3, 10")}
+{fill("lines", 3000, "(i + 2 - (i + 2) % 3) / 3, i % 3, 10")}
 {fill("payments", 1000, "i, 1001 - i")}
 {fill('"Odd "" log*"', 1000, "'line ' || i")}
 INSERT INTO refunds VALUES (500);
@@ -43,6 +47,10 @@ def project_on(engine, folder, sql, **settings):
     project = Project(folder, None, slice=10, **settings)
     if engine == "postgresql":
         project.configure(database=postgres.server().database(sql), scratch=postgres.server().url)
+    elif engine == "duckdb":
+        with closing(duckdb.connect(folder / "app.duckdb")) as db:
+            db.execute(sql)
+        project.configure(database="app.duckdb")
     else:
         project.configure(database=project.database(sql=sql))
     return project
@@ -60,7 +68,7 @@ def column(sandbox, query):
     return [row[0] for row in sandbox.ask([Query(query)])[0].rows]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module", params=["sqlite", "postgresql", "duckdb"])
 def engine(request):
     return request.param
 
@@ -98,12 +106,68 @@ def test_the_users_clock_says_which_rows_are_newest(engine, tmp_path):
         assert column(sandbox, "SELECT max(id) FROM t") == [10]
 
 
-@pytest.mark.parametrize(("parent", "rows"), [("nullif(i - i % 50, i)", 50), ("nullif(i - 1, 0)", 450)])
-def test_a_table_that_points_at_itself_keeps_every_parent_or_is_not_cut(engine, tmp_path, parent, rows):
-    table = "CREATE TABLE t (id integer PRIMARY KEY, up integer REFERENCES t (id)); INSERT INTO t VALUES (0, NULL);"
-    with sliced(project_on(engine, tmp_path, table + fill("t", 449, f"i, {parent}"))) as sandbox:
+@pytest.mark.parametrize(("step", "rows"), [(50, 50), (1, 150)])
+def test_a_table_that_points_at_itself_keeps_every_parent_or_is_not_cut(engine, tmp_path, step, rows):
+    parents = {i: i - 1 if step == 1 else i - i % step for i in range(150)}
+    sql = "CREATE TABLE t (id integer PRIMARY KEY, up integer REFERENCES t (id));" + "".join(
+        f"INSERT INTO t VALUES ({i}, {up if 0 <= up < i else 'NULL'});" for i, up in parents.items()
+    )
+    with sliced(project_on(engine, tmp_path, f"BEGIN; {sql} COMMIT;")) as sandbox:
         assert column(sandbox, "SELECT count(*) FROM t WHERE up NOT IN (SELECT id FROM t)") == [0]
         assert column(sandbox, "SELECT count(*) FROM t") == [rows]
+
+
+CONNECT = {
+    "sqlite": "import apsw; db = apsw.Connection(where); db.set_busy_timeout(60_000); db.pragma('journal_mode', 'wal')",
+    "postgresql": "import psycopg; db = psycopg.connect(where, autocommit=True)",
+    "duckdb": "import duckdb; db = duckdb.connect(where)",
+}
+# It holds the database open, and commits one order with its line for each request. A checkpoint lets DuckDB reuse blocks.
+WRITER = """
+import sys
+where = sys.argv[1]
+{connect}
+for n, sql in enumerate(sys.stdin, 101):
+    db.execute(f"BEGIN; INSERT INTO orders VALUES ({{n}}, 0); UPDATE orders SET total = total + 1;"
+               f"INSERT INTO lines VALUES ({{n}}, 0); UPDATE lines SET price = price + 1; COMMIT; {{sql}}")
+    print(n, flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("dialect", "checkpoints"), [("sqlite", 0), ("postgresql", 0), ("duckdb", 0), ("duckdb", 1), ("duckdb", 99)]
+)
+def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, monkeypatch, checkpoints):
+    """DuckDB is read without a transaction. It starts again after a checkpoint, and after many it copies the file."""
+    project = project_on(
+        dialect,
+        tmp_path,
+        "CREATE TABLE orders (id integer PRIMARY KEY, total integer); CREATE TABLE lines (order_id integer, price integer);"
+        + fill("orders", 100, "i, 0")
+        + fill("lines", 100, "i, 0"),
+    )
+    command = [sys.executable, "-c", WRITER.format(connect=CONNECT[dialect]), load_config(tmp_path).database]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as writer:
+        written = []
+
+        def write(then=""):
+            writer.stdin.write(f"{then}\n")
+            written.append(int(writer.stdout.readline()))
+
+        def newest_between_writes(*arguments):
+            write("CHECKPOINT" if len(written) <= checkpoints else "")
+            return newest(*arguments)
+
+        write()
+        newest = slicing._newest
+        monkeypatch.setattr(slicing, "_newest", newest_between_writes)
+        with sliced(project) as sandbox:
+            (last,) = column(sandbox, "SELECT max(id) FROM orders")
+            assert column(sandbox, "SELECT order_id FROM lines ORDER BY 1") == list(range(last - 9, last + 1))
+            assert column(sandbox, TOTALS) == [0]
+            assert column(sandbox, "SELECT max(total) FROM orders") == [last - 100]
+        assert last in written[:-1]
+        assert (last == 101) == (checkpoints == 0)
 
 
 def test_red_for_lack_of_rows_is_cnv_and_the_report_names_the_slice(shop):
@@ -125,6 +189,53 @@ def test_red_for_lack_of_rows_is_cnv_and_the_report_names_the_slice(shop):
     assert not found["shops"].get("notes")
     fuzzed = shop.json("fuzz", "floor", "--no-export", "--jobs", 2)
     assert (fuzzed.exit, "green on the whole" in fuzzed.determiner["reason"]) == (77, True)
+
+
+def test_every_command_says_that_it_rests_on_a_slice(tmp_path):
+    project = project_on(
+        "sqlite", tmp_path, f"CREATE TABLE t (id integer PRIMARY KEY, name text); {fill('t', 50, 'i, i')}"
+    )
+    project.write("next.sql", "CREATE TABLE u (n integer);")
+    runs = {"init": project.call("init")}
+    project.spec("names", **probe("SELECT count(*) FROM t WHERE name IS NULL", "eq", 0))
+    for command in ("verify t", "fuzz names --no-export --jobs 1", "harden names", "refresh", "rehearse next.sql"):
+        runs[command] = project.call(*command.split())
+    assert [name for name, run in runs.items() if "slice: 10 rows of t" not in " ".join(run.out.split())] == []
+
+
+@pytest.mark.parametrize("has_fsspec", [True, False])
+def test_duckdb_keeps_its_types_sequences_triggers_and_views(tmp_path, monkeypatch, has_fsspec):
+    (tmp_path / "rates.csv").write_text("rate\n7\n")
+    sql = f"""
+        CREATE SCHEMA "my logs"; CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE SEQUENCE ids; CREATE MACRO twice(n) AS n * 2;
+        CREATE TABLE docs (id integer PRIMARY KEY DEFAULT nextval('ids'), doubled AS (id * 2), feels mood, tags text[]);
+        CREATE TABLE "my logs".hits (loaded_at timestamp); CREATE INDEX by_time ON "my logs".hits (loaded_at);
+        CREATE TABLE shuffled (loaded_at date); CREATE TABLE odd (rowid integer); CREATE TABLE writes (n integer);
+        CREATE VIEW rates AS FROM '{tmp_path / "rates.csv"}';
+        {fill("docs (feels, tags)", 50, "'glad', ['a']")} {fill("odd", 30, "1")}
+        {fill("shuffled", 30, "DATE '2026-01-31' - i")} {fill('"my logs".hits', 30, "make_timestamp(i)")}
+        CREATE TRIGGER counted AFTER INSERT ON docs FOR EACH STATEMENT INSERT INTO writes VALUES (1);
+    """
+    expected = {
+        "SELECT min(doubled) FROM app.main.docs WHERE feels = 'glad'::mood AND tags = ['a']": 82,
+        'SELECT twice(count(*)) FROM "my logs".hits': 20,
+        "SELECT min(loaded_at) FROM shuffled": "2026-01-21",
+        "SELECT count(*) FROM odd": 30,
+        "SELECT count(*) FROM writes": 0,
+        "SELECT count(*) FROM duckdb_indexes()": 1,
+        "SELECT rate FROM rates": 7,
+    }
+    project = project_on("duckdb", tmp_path, sql)
+    if has_fsspec:
+        monkeypatch.setattr("gameable._engines.duckdb.target._copy_committed", None)
+    else:
+        monkeypatch.setitem(sys.modules, "fsspec", None)
+    with sliced(project) as sandbox:
+        assert {query: column(sandbox, query)[0] for query in expected} == expected
+        added = sandbox.attempt(
+            "INSERT INTO docs (tags) VALUES ([])", [Query("SELECT max(id), sum(n) FROM docs, writes")]
+        )
+        assert added.replies[0].rows == [(51, 11)]
 
 
 def test_sqlite_keeps_its_header_its_rowids_and_its_virtual_tables(tmp_path):

@@ -15,8 +15,9 @@ from duckdb import StatementType as Type
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
 from gameable._engines.duckdb.session import DuckdbSession, message, opening
-from gameable._engines.local import FileSettings, copy_file, private_copy, run_command
+from gameable._engines.local import FileSettings, run_command
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
+from gameable._engines.workspace import copy_file, private_copy
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, literal, name_and_ref
 from hypothesis_ddl.schema.model import Schema
@@ -31,10 +32,8 @@ class DuckdbBaseline:
     """Never opened again. Every copy keeps its name, which SQL may use as the name of the catalogue."""
     settings: FileSettings
 
-    @contextmanager
-    def open(self) -> Iterator[Sandbox]:
-        with closing(DuckdbSandbox(self)) as sandbox:
-            yield sandbox
+    def open(self) -> AbstractContextManager[Sandbox]:
+        return closing(DuckdbSandbox(self))
 
     def address(self) -> Path:
         return self.file
@@ -80,8 +79,8 @@ class DuckdbSandbox(BaseSandbox):
         return self._schema
 
     def reads(self, query: str) -> Access:
-        with self._describing() as session:
-            return catalogue.reads(session, self._schema, query)
+        with self.inspecting():
+            return catalogue.reads(self._working(), self._schema, query)
 
     def writes(self, sql: str) -> Access:
         return catalogue.writes(self._schema, sql)
@@ -107,17 +106,8 @@ class DuckdbSandbox(BaseSandbox):
     @cached_property
     def _schema(self) -> Schema:
         """Read by a second connection too, because it may first be needed while a mutant is open."""
-        with self._describing():
+        with self.inspecting():
             return catalogue.model(self._pristine(catalogue.DDL))
-
-    @contextmanager
-    def _describing(self) -> Iterator[DuckdbSession]:
-        self.check_deadline()
-        try:
-            yield self._working()
-        except (duckdb.Error, OSError) as error:
-            self.check_deadline()
-            raise CouldNotVerify(f"could not read the baseline's schema: {self.explain(error)}") from error
 
     def _working(self) -> DuckdbSession:
         if self._session is None:

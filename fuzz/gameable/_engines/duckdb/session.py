@@ -7,7 +7,6 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from time import monotonic
@@ -16,7 +15,7 @@ from typing import Any
 import duckdb
 from duckdb import StatementType as Type
 
-from gameable._engines.base import Cell, Obstacle, Query, Refusal, Rows, Trouble
+from gameable._engines.base import Obstacle, Query, Refusal, Rows, Trouble, to_cell
 from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import forbidden, seconds_left
 from gameable._model.errors import CouldNotVerify
@@ -26,7 +25,7 @@ from hypothesis_ddl.sql import TokenKind, Unreadable
 
 ONLY_READS = forbidden("a probe is one statement that only reads")
 
-_CONFIG: dict[str, Any] = {
+CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -34,7 +33,7 @@ _CONFIG: dict[str, Any] = {
     "fsync_mode": "NONE",
 }
 # One thread keeps the order of rows and of floating-point sums the same from run to run.
-_WORKER_CONFIG = {**_CONFIG, "threads": 1, "memory_limit": "320MB"}
+_WORKER_CONFIG = {**CONFIG, "threads": 1, "memory_limit": "320MB"}
 _CLOCK = {
     "now()": "{}",
     "get_current_timestamp()": "{}",
@@ -63,7 +62,7 @@ _KEY_COLUMN = re.compile(r'(?:^Duplicate key "|, )([^,]+?): ')
 
 def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
     """A connection that can still read other files. It installs no extension, and loads only those configured."""
-    db = duckdb.connect(file, config=_CONFIG if parallel else _WORKER_CONFIG)
+    db = duckdb.connect(file, config=CONFIG if parallel else _WORKER_CONFIG)
     try:
         for extension in settings.extensions:
             db.execute(f"LOAD {literal(extension)}")
@@ -182,7 +181,7 @@ class DuckdbSession:
             return ONLY_READS
         try:
             with self._timed():
-                return Rows([tuple(map(_cell, row)) for row in self._fetch(statements[0], query)])
+                return Rows([tuple(map(to_cell, row)) for row in self._fetch(statements[0], query)])
         except duckdb.PermissionException as error:
             return Trouble(f"a probe cannot reach outside the database: {message(error)}")
         except duckdb.Error as error:
@@ -246,12 +245,3 @@ def _only_reads(statement: duckdb.Statement) -> bool:
 
 def _is_plain(kind: Any) -> bool:
     return str(kind.id).upper() in _PLAIN_TYPES
-
-
-def _cell(value: Cell | Decimal) -> Cell:
-    """NaN becomes text: as a float it would be unequal to everything, and so pass every `ne`."""
-    if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
-    if isinstance(value, float) and math.isnan(value):
-        return "NaN"
-    return int(value) if isinstance(value, bool) else value

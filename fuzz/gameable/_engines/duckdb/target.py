@@ -7,16 +7,17 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
-from gameable._engines.duckdb.sandbox import DuckdbBaseline
-from gameable._engines.duckdb.session import DuckdbSession, connect, message
-from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
-from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate
-from gameable._engines.workspace import workspace
+from gameable._engines.duckdb.sandbox import DuckdbBaseline, log_of
+from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, message
+from gameable._engines.local import FileSettings, FileTarget, run_command, slice_failure, unreadable_build
+from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate, script_failure
+from gameable._engines.workspace import copy_file, place_in, workspace
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, identifier, literal
@@ -25,11 +26,21 @@ _HEADER_BYTES = 3 * 4096
 """The file's own header and the two that checkpoints write in turn."""
 _LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 _RETRY_SECONDS = 0.05
+_TRIES_IN_PLACE = 3
+_OBJECTS = "SELECT count(*) FROM information_schema.tables WHERE table_name <> 'alembic_version'"
 _VIEWS = "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
 
 
 class DuckdbTarget(FileTarget):
     dialect = "duckdb"
+
+    @staticmethod
+    def is_empty(address: str) -> bool:
+        try:
+            with closing(duckdb.connect(address, config=CONFIG)) as db:
+                return db.execute(_OBJECTS).fetchone() == (0,)
+        except duckdb.Error as error:
+            raise unreadable_build(message(error)) from None
 
     @contextmanager
     def _read(self, original: Path) -> Iterator[Database]:
@@ -44,6 +55,43 @@ class DuckdbTarget(FileTarget):
             _copy_committed(original, copy, self._config.timeout)
             _load_files_behind_views(copy, self._settings())
         return copy
+
+    def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
+        from gameable._engines.duckdb.slicing import copy_slice
+
+        copy, settings = Path(tempfile.mkdtemp(dir=folder), original.name), self._settings()
+        with _reading(original), place_in(folder, "original") as source:
+            rows = self._slice_in_place(original.resolve(), source, copy)
+            if rows is None:
+                _copy_committed(original, source, settings.timeout)
+                try:
+                    rows = copy_slice(str(source), copy, self._config, settings)
+                except duckdb.Error as error:
+                    raise slice_failure(original, message(error)) from error
+            if rows:
+                _load_files_behind_views(copy, settings)
+        return copy, rows
+
+    def _slice_in_place(self, original: Path, source: Path, copy: Path) -> dict[str, int] | None:
+        """Cut a slice while reading only the blocks that it needs. `source` is a place for copies of the logs.
+
+        None where checkpoints keep interrupting that, or fsspec is missing. The slice is then cut from a whole copy.
+        """
+        from gameable._engines.duckdb.slicing import copy_slice, unlocked_files
+
+        files = {f"{source.name}{suffix}": Path(f"{source}{suffix}") for suffix in _LOGS} | {source.name: original}
+        for _ in range(_TRIES_IN_PLACE):
+            before = _header(original)
+            _copy_logs(original, source)
+            try:
+                file_system = unlocked_files(files, partial(_expect_header, original, before))
+                return copy_slice(source.name, copy, self._config, self._settings(), file_system)
+            except (duckdb.Error, OSError, ImportError):
+                for leftover in (copy, log_of(copy)):
+                    leftover.unlink(missing_ok=True)
+                if _header(original) == before:
+                    break
+        return None
 
     def _create(self, schema: Script, folder: Path) -> Path:
         file = folder / "template.duckdb"
@@ -89,16 +137,25 @@ def _copy_committed(original: Path, copy: Path, timeout: float) -> None:
     until, real = time.monotonic() + timeout, original.resolve()
     while True:
         before = _header(real)
-        for suffix in _LOGS:
-            Path(f"{copy}{suffix}").unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
-                copy_file(Path(f"{real}{suffix}"), Path(f"{copy}{suffix}"))
+        _copy_logs(real, copy)
         copy_file(real, copy)
         if _header(real) == before:
             return
         if time.monotonic() > until:
             raise CouldNotVerify(f"{original} changed during every try to copy it. Run again when its writer is done.")
         time.sleep(_RETRY_SECONDS)
+
+
+def _copy_logs(original: Path, copy: Path) -> None:
+    for suffix in _LOGS:
+        Path(f"{copy}{suffix}").unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            copy_file(Path(f"{original}{suffix}"), Path(f"{copy}{suffix}"))
+
+
+def _expect_header(file: Path, header: bytes) -> None:
+    if _header(file) != header:
+        raise OSError("a checkpoint has changed the file")
 
 
 def _header(file: Path) -> bytes:
@@ -164,9 +221,11 @@ def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], 
                         [statements] if isinstance(statements, Refusal | Trouble) else map(session.run, statements)
                     )
                     if failure := next(filter(None, failures), None):
-                        raise script_failure(script, cursor.span.start, what, failure)
+                        raise script_failure(
+                            failure, what, script.location, script.sql.count("\n", 0, cursor.span.start) + 1
+                        )
             if session.in_transaction:
-                raise script_failure(scripts[-1], 0, what, LEFT_OPEN)
+                raise script_failure(LEFT_OPEN, what, scripts[-1].location)
             session.rows("CHECKPOINT")
     except (duckdb.Error, OSError, MemoryError) as error:
         raise CouldNotVerify(f"could not run the {what}: {message(error)}") from error

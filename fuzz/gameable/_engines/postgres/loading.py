@@ -21,8 +21,9 @@ from gameable._engines.postgres.guard import vet_change
 from gameable._engines.postgres.scratch import Presets, Scratch
 from gameable._engines.postgres.session import Terms, begin_reading
 from gameable._engines.postgres.statements import execute
+from gameable._engines.sandbox import script_failure
 from gameable._files.text import read_text
-from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, Location
+from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.secrets import redact
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
@@ -130,7 +131,7 @@ class Loader:
                 continue
             self._connection.execute(self._terms.limits().encode())
             if failure := self._run(step):
-                raise failed(failure, f"{location}: the schema script failed")
+                raise script_failure(failure, "schema script", location)
         self._connection.execute("COMMIT")
 
     def copy(self, original: Original, *options: str) -> None:
@@ -218,7 +219,3 @@ def _makes_roles(statement: Cursor) -> bool:
     return bool(
         statement.at(*_ROLES) or (statement.at("do") and re.search(r"(?i)create\s+(role|user)", statement.text))
     )
-
-
-def failed(reply: Refusal | Trouble, what: str) -> GameableError:
-    return (BaselineError if isinstance(reply, Refusal) else CouldNotVerify)(f"{what}: {reply.reason}")

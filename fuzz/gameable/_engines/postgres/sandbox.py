@@ -14,7 +14,7 @@ import psycopg
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Trouble
 from gameable._engines.postgres import catalogue, state
 from gameable._engines.postgres.address import Connection
-from gameable._engines.postgres.failures import housekeeping, message
+from gameable._engines.postgres.failures import message
 from gameable._engines.postgres.guard import needs_copy, reads_storage
 from gameable._engines.postgres.scratch import Presets, Scratch
 from gameable._engines.postgres.session import Terms
@@ -45,10 +45,8 @@ class PostgresBaseline:
         """A copy: the baseline itself is sealed, so that it can serve as a template."""
         return self.scratch.address(self.copy()).url
 
-    @contextmanager
-    def open(self) -> Iterator[PostgresSandbox]:
-        with closing(PostgresSandbox(self)) as sandbox:
-            yield sandbox
+    def open(self) -> AbstractContextManager[PostgresSandbox]:
+        return closing(PostgresSandbox(self))
 
 
 @dataclass(frozen=True)
@@ -97,15 +95,15 @@ class PostgresSandbox(BaseSandbox):
         return message(error) if isinstance(error, psycopg.Error) else str(error)
 
     def read_schema(self) -> Schema:
-        with self._inspecting("read the schema") as connection:
+        with self.inspecting(), self.working().transaction() as connection:
             return catalogue.schema(connection)
 
     def reads(self, query: str) -> Access:
-        with self._inspecting("tell what a probe reads") as connection:
+        with self.inspecting(), self.working().transaction() as connection:
             return catalogue.reads(connection, query)
 
     def writes(self, sql: str) -> Access:
-        with self._inspecting("tell what a mutation writes") as connection:
+        with self.inspecting(), self.working().transaction() as connection:
             return catalogue.writes(connection, sql)
 
     def terms(self) -> Terms:
@@ -122,12 +120,6 @@ class PostgresSandbox(BaseSandbox):
     def _committed(self) -> Iterator[BaseMutant]:
         with closing(_PostgresCopyMutant(self)) as mutant:
             yield mutant
-
-    @contextmanager
-    def _inspecting(self, doing: str) -> Iterator[Connection]:
-        self.check_deadline()
-        with housekeeping(doing), self.working().transaction() as connection:
-            yield connection
 
 
 class _PostgresRollbackMutant(BaseMutant):

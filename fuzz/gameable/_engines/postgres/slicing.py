@@ -12,7 +12,7 @@ from gameable._engines.postgres import catalogue
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.session import Terms, begin_reading
-from gameable._engines.slicing import SliceSource, plan
+from gameable._engines.slicing import SliceSource, choose_rows
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
 from hypothesis_ddl.dialects.postgres.syntax import literal
@@ -80,7 +80,7 @@ def open_slice(address: Address, config: Config, terms: Terms) -> Iterator[OpenS
         connection.execute(f"{_PLANNING}; {terms.limits('SET LOCAL')}".encode())
         ((snapshot,),) = connection.execute("SELECT pg_export_snapshot()")
         reader = _PostgresSliceSource(connection)
-        yield OpenSlice(reader, plan(reader, config), str(snapshot))
+        yield OpenSlice(reader, choose_rows(reader, config), str(snapshot))
 
 
 class _PostgresSliceSource(SliceSource[str]):

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import psycopg
+from psycopg.postgres import types
 from psycopg.pq import TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble
+from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble, to_cell
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.failures import classify, classify_on_copy, message
 from gameable._engines.postgres.guard import controls_transaction, vet_change, vet_probe
@@ -93,8 +93,13 @@ def commit(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, se
     return None
 
 
-_BOOLEAN, _BYTEA, _NUMERIC = 16, 17, 1700
-_INTEGERS, _FLOATS = (20, 21, 23, 26), (700, 701)
+_READERS: dict[int, Callable[[str], Cell | Decimal]] = {
+    **{types[name].oid: int for name in ("int2", "int4", "int8", "oid")},
+    **{types[name].oid: float for name in ("float4", "float8")},
+    types["numeric"].oid: Decimal,
+    types["bool"].oid: lambda text: text == "t",
+    types["bytea"].oid: lambda text: bytes.fromhex(text[2:]),
+}
 _UNORDERED_STEP = re.compile(r"(Parallel )?(Seq Scan|Bitmap|Hash|Nested Loop|Limit|Materialize|Subquery Scan|Gather$)")
 _UNPINNED = (
     "--now cannot set the clock that this query reads through a view or a function. "
@@ -163,18 +168,5 @@ def _rows(result: PGresult) -> list[Row]:
 
 
 def _cell(oid: int, raw: bytes | None) -> Cell:
-    """A value from its text. NaN stays text: as a float it would be unequal to everything, and pass every `ne`."""
-    if raw is None:
-        return None
-    text = raw.decode(errors="replace")
-    if oid in _INTEGERS:
-        return int(text)
-    if oid == _BOOLEAN:
-        return int(text == "t")
-    if oid == _BYTEA:
-        return bytes.fromhex(text[2:])
-    if oid == _NUMERIC and (number := Decimal(text)).is_finite() and number == number.to_integral_value():
-        return int(number)
-    if (oid == _NUMERIC or oid in _FLOATS) and not math.isnan(float(text)):
-        return float(text)
-    return text
+    """Read a value of the type with that oid from the text that the server sends. Unknown types stay text."""
+    return None if raw is None else to_cell(_READERS.get(oid, str)(raw.decode(errors="replace")))

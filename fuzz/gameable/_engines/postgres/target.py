@@ -9,25 +9,33 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import psycopg
+
 from gameable._engines.base import Database, Exited, Slice, Template, Trouble
 from gameable._engines.postgres.address import Address, Connection, is_url
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.postgres.failures import housekeeping
 from gameable._engines.postgres.live import open_live
-from gameable._engines.postgres.loading import Loader, Original, failed, preset_of
+from gameable._engines.postgres.loading import Loader, Original, preset_of
 from gameable._engines.postgres.sandbox import PostgresBaseline
 from gameable._engines.postgres.scratch import Scratch, hand_over, open_scratch
 from gameable._engines.postgres.session import Terms
 from gameable._engines.postgres.state import Sequences
 from gameable._engines.postgres.statements import Failed, commit, vetted
 from gameable._engines.provision import build
-from gameable._engines.sandbox import SeededTemplate, SlicedTemplate
+from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source, script_failure
 from gameable._engines.shell import run_shell
 from gameable._model.clock import Clock
-from gameable._model.errors import CouldNotVerify, GameableError, Location
+from gameable._model.errors import CouldNotVerify, GameableError
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import is_expanded, require_expanded
+
+_OBJECTS = """
+    SELECT count(*) FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> 'alembic_version'
+      AND nspname <> 'information_schema' AND nspname !~ '^pg_'
+"""
 
 
 class PostgresTarget:
@@ -40,23 +48,26 @@ class PostgresTarget:
         self._terms = Terms(config.root, config.timeout, clock.now() if clock.given else None)
         self.name = repr(self._address) if self._address else "local"
 
+    @staticmethod
+    def is_empty(address: str) -> bool:
+        """Whether a database that the user's code has built holds no table or view besides Alembic's version table."""
+        with housekeeping("read the throwaway database"), psycopg.connect(address) as connection:
+            return connection.execute(_OBJECTS).fetchone() == (0,)
+
     def live(self, db: str | None = None) -> AbstractContextManager[Database]:
         return open_live(self._real(db), self._terms)
 
     def template(self) -> AbstractContextManager[Template]:
         if self._address:
             return open_template(self._address, self._config, self._terms, seeded=False)
-        source = self._config.source
-        if source is None:
-            cure = "Set one of `alembic`, `schema`, `database` or `provision`, or pass --target."
-            raise CouldNotVerify(f"there is nothing to build a baseline from. {cure}")
+        source = require_source(self._config)
         origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
         return open_template(origin, self._config, self._terms, seeded=True)
 
     def sliced(self, rows: int) -> PostgresTarget | None:
-        source, small = self._config.source, copy(self)
+        small = copy(self)
         small._config = replace(self._config, slice=rows)
-        return small if self._address or (source and source.kind is SourceKind.DATABASE) else None
+        return small if self._address or self._config.database else None
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         try:
@@ -69,9 +80,7 @@ class PostgresTarget:
         """The first database that is named. If it is down, another one's health would say nothing about it."""
         if self._address:
             return self._address
-        source = self._config.source
-        database = source.value if source and source.kind is SourceKind.DATABASE else None
-        for what, value in (("the spec's `db`", db), ("`database`", database)):
+        for what, value in (("the spec's `db`", db), ("`database`", self._config.database)):
             if value and (is_url(value) or not is_expanded(value)):
                 return Address.parse(value, what)
         for value in self._config.candidates:
@@ -96,11 +105,8 @@ def _seed(parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline
 def _run(connection: Connection, seed: Script, terms: Terms) -> None:
     steps, sequences = vetted(seed.sql), Sequences.read(connection)
     failure = steps if isinstance(steps, Failed) else commit(connection, steps, terms, sequences)
-    if failure and seed.location:
-        line = (seed.location.line or 1) + failure.line - 1
-        raise failed(failure.reply, f"{Location(seed.location.path, line)}: the seed failed")
     if failure:
-        raise failed(failure.reply, f"the seed failed at its line {failure.line}")
+        raise script_failure(failure.reply, "seed", seed.location, failure.line)
 
 
 @contextmanager

@@ -16,13 +16,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from gameable._engines.base import Trouble
-from gameable._engines.provision.child import IN_PACKAGE, Action, Failure, Request
+from gameable._engines.provision.child import Action, Failure, Request
 from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.resolve import target_class
 from gameable._engines.shell import run_shell, without_passwords, without_tracebacks
 from gameable._engines.workspace import workspace
+from gameable._model.engines import engine_named
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
-from gameable._model.variables import require_expanded
+from gameable._model.variables import IN_PACKAGE, require_expanded
 
 STATEMENTS_PER_RUN = 20
 """A whole build may take as long as this many statements."""
@@ -76,7 +78,7 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
         raise _error(
             failure if failure.missing else replace(failure, message=f"{failure.message}\n{_OTHER_WAYS}"), source
         )
-    if source.revision == "heads" and throwaway.is_empty():
+    if source.revision == "heads" and _is_empty(throwaway):
         cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
         message = "Alembic succeeded, but left the throwaway database empty."
         raise BaselineError(str(Problem(message, cure, _place(source))))
@@ -131,7 +133,7 @@ def _error(failure: Failure, source: Source) -> GameableError:
 
 def _provision(source: Source, throwaway: Throwaway, config: Config) -> None:
     _run_command("The provision command", source.value, source.location, throwaway, config)
-    if throwaway.is_empty():
+    if _is_empty(throwaway):
         message = "The provision command succeeded, but left the throwaway database empty."
         cure = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH: check that it did not write another."
         raise BaselineError(str(Problem(message, cure, source.location)))
@@ -147,6 +149,10 @@ def _run_command(what: str, text: str, location: Location | None, throwaway: Thr
         kind = CouldNotVerify if ended.code in _CNV_EXITS else BaselineError
         message = f"{what} {_CNV_EXITS.get(ended.code, 'failed')} (exit {ended.code})."
         raise kind(str(Problem(message, without_tracebacks(ended.output), location)))
+
+
+def _is_empty(throwaway: Throwaway) -> bool:
+    return bool(target_class(engine_named(throwaway.dialect)).is_empty(throwaway.path or throwaway.url))
 
 
 def _did_not_finish(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from gameable._model.errors import BaselineError, CouldNotVerify
+from gameable._model.engines import engine_of_url, server_of_url
 
-_SQLITE = "sqlite:///"
 _PG_VARIABLES = {
     "host": "PGHOST",
     "hostaddr": "PGHOSTADDR",
@@ -21,27 +19,23 @@ _PG_VARIABLES = {
     "sslkey": "PGSSLKEY",
     "sslrootcert": "PGSSLROOTCERT",
 }
-_SQLITE_OBJECTS = "SELECT count(*) FROM sqlite_schema WHERE tbl_name <> 'alembic_version'"
-_PG_OBJECTS = """
-    SELECT count(*) FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> 'alembic_version'
-      AND nspname <> 'information_schema' AND nspname !~ '^pg_'
-"""
 
 
 @dataclass(frozen=True)
 class Throwaway:
     url: str
-    """`sqlite:///` and an absolute path as it stands, or a PostgreSQL URL that names no driver."""
+    """A dialect, `:///` and a file's absolute path without any escapes; or a server's URL that names no driver."""
 
     @property
     def path(self) -> str | None:
-        """The SQLite file, or None for a database on a server."""
-        return self.url.removeprefix(_SQLITE) if self.url.startswith(_SQLITE) else None
+        """The database file, or None for a database on a server."""
+        return None if server_of_url(self.url) else self.url.partition(":///")[2]
 
     @property
     def dialect(self) -> str:
-        return "sqlite" if self.path else "postgresql"
+        engine = engine_of_url(self.url)
+        assert engine is not None
+        return engine.dialect
 
     def parameters(self) -> dict[str, str]:
         """A server's address and login, under libpq's names."""
@@ -78,28 +72,3 @@ class Throwaway:
             return {"SUBSTRATE_DB_PATH": self.path, "DATABASE_URL": self.url}
         known = {_PG_VARIABLES[name]: value for name, value in self.parameters().items() if name in _PG_VARIABLES}
         return {"SUBSTRATE_DB_PATH": "", "DATABASE_URL": self.url, **known}
-
-    def is_empty(self) -> bool:
-        """Whether it holds no table or view besides Alembic's version table."""
-        return not (_sqlite_objects(self.path) if self.path else _postgres_objects(self.url))
-
-
-def _sqlite_objects(path: str) -> int:
-    import apsw
-
-    # Closing a connection that may write also folds a leftover WAL into the file.
-    try:
-        with closing(apsw.Connection(path)) as connection:
-            return int(connection.execute(_SQLITE_OBJECTS).get)
-    except apsw.Error as error:
-        raise BaselineError(f"What was built in place of the throwaway database cannot be read: {error}") from None
-
-
-def _postgres_objects(url: str) -> int:
-    import psycopg
-
-    try:
-        with psycopg.connect(url) as connection:
-            return int(connection.execute(_PG_OBJECTS).fetchall()[0][0])
-    except psycopg.Error as error:
-        raise CouldNotVerify(f"The throwaway database cannot be read: {error}") from None

@@ -75,6 +75,7 @@ class Catalogue:
         self.entries = entries(db)
         self.relations = {entry.name.lower(): entry for entry in self.entries if entry.kind in ("table", "view")}
         self._fields: dict[str, list[ColumnInfo]] = {}
+        self._rowids: dict[str, str | None] = {}
 
     @cached_property
     def shadows(self) -> dict[str, MasterEntry]:
@@ -103,6 +104,14 @@ class Catalogue:
     def has_rowid(self, name: str) -> bool:
         """Only a WITHOUT ROWID table can be asked about as an index."""
         return not self._db.execute("SELECT 1 FROM pragma_index_info(?, 'main')", (name,)).fetchall()
+
+    def rowid_name(self, table: str) -> str | None:
+        """A name for the table's rowid that no column has taken. None where it has no rowid, or no name is free."""
+        if table not in self._rowids:
+            taken = {field.name.lower() for field in self.fields(table)}
+            free = (name for name in ("rowid", "_rowid_", "oid") if name not in taken)
+            self._rowids[table] = next(free, None) if self.has_rowid(table) else None
+        return self._rowids[table]
 
     def schema(self) -> Schema:
         """The parsed model. A table whose columns SQLite sees otherwise is not trusted, and becomes opaque."""

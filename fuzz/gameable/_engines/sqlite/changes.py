@@ -17,7 +17,6 @@ from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _SAMPLE = 16
 _TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)
-_ROWID_NAMES = ("_rowid_", "rowid", "oid")
 
 BoundQuery = tuple[str, Row]
 """A query and its bindings, whose rows are the same on two databases that hold the same."""
@@ -69,7 +68,6 @@ class SqliteComparison:
         self._baseline = baseline
         self.catalogue = Catalogue(baseline.db)
         self._entries = set(self.catalogue.entries)
-        self._rowids: dict[str, str | None] = {}
 
     def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
         """`written` names every table that the script may have changed; `also` are further queries to compare."""
@@ -120,7 +118,7 @@ class SqliteComparison:
     def _row(self, table: str, rowid: int, values: Row | None) -> BoundQuery | None:
         if table not in self.catalogue.relations or self._index(table):
             return None
-        if name := self._rowid(table):
+        if name := self.catalogue.rowid_name(table):
             return f"SELECT * FROM main.{quote(table)} WHERE {name} = ?", (rowid,)
         fields = self.catalogue.fields(table)
         if values is None or len(values) != len(fields) or self.catalogue.has_rowid(table):
@@ -130,18 +128,10 @@ class SqliteComparison:
             *key.values(),
         )
 
-    def _rowid(self, table: str) -> str | None:
-        """A name for the table's rowid that no column has taken."""
-        if table not in self._rowids:
-            taken = {field.name.lower() for field in self.catalogue.fields(table)}
-            free = (name for name in _ROWID_NAMES if name not in taken)
-            self._rowids[table] = next(free, None) if self.catalogue.has_rowid(table) else None
-        return self._rowids[table]
-
     def _whole(self, table: str) -> str:
         if table == "sqlite_sequence":
             return "SELECT * FROM main.sqlite_sequence ORDER BY name"
-        if rowid := self._rowid(table):
+        if rowid := self.catalogue.rowid_name(table):
             return f"SELECT {rowid}, * FROM main.{quote(table)} ORDER BY 1"
         key = sorted((field.key, quote(field.name)) for field in self.catalogue.fields(table) if field.key)
         return f"SELECT * FROM main.{quote(table)} ORDER BY {', '.join(name for _, name in key) or 'NULL'}"

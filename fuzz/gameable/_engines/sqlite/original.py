@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -12,7 +11,7 @@ from typing import TypeVar
 import apsw
 
 from gameable._engines.sqlite.connection import open_plain
-from gameable._engines.workspace import need_space, workspace
+from gameable._engines.workspace import copy_file, need_space, workspace
 from gameable._model.errors import CouldNotVerify
 
 T = TypeVar("T")
@@ -92,9 +91,8 @@ def _stamps(*paths: Path) -> list[tuple[int, int, int] | None]:
 def _read_copy(path: Path, log: Path, read: Callable[[Path, str], T]) -> T:
     """A log without its index can only be read where the index may be rebuilt."""
     with workspace() as folder:
-        need_space(folder, path.stat().st_size + log.stat().st_size)
         for file in (path, log):
-            shutil.copyfile(file, folder / file.name)
+            copy_file(file, folder / file.name)
         return read(folder / path.name, "mode=ro")
 
 

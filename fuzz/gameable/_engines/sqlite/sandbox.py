@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import apsw
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
-from gameable._engines.local import FileSettings, place_in, private_copy, run_command
+from gameable._engines.local import FileSettings, run_command
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy
 from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
@@ -24,6 +24,7 @@ from gameable._engines.sqlite.connection import Watchdog
 from gameable._engines.sqlite.failures import OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, SqliteSession, open_writable
+from gameable._engines.workspace import place_in, private_copy
 from gameable._model.errors import CouldNotVerify
 
 if TYPE_CHECKING:
@@ -44,10 +45,8 @@ class SqliteBaseline:
     """The database that it stands for is in WAL mode."""
     settings: FileSettings
 
-    @contextmanager
-    def open(self) -> Iterator[Sandbox]:
-        with ExitStack() as resources:
-            yield SqliteSandbox(self, resources)
+    def open(self) -> AbstractContextManager[Sandbox]:
+        return closing(SqliteSandbox(self))
 
     def address(self) -> Path:
         return self.file
@@ -62,13 +61,16 @@ class SqliteSandbox(BaseSandbox):
 
     errors = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
 
-    def __init__(self, baseline: SqliteBaseline, resources: ExitStack) -> None:
+    def __init__(self, baseline: SqliteBaseline) -> None:
         self.baseline = baseline
         self.watchdog = Watchdog(baseline.settings.timeout, lambda: self.deadline)
         self.spills = False
-        self._resources = resources
-        self._connection = resources.enter_context(ExitStack())
+        self._resources = ExitStack()
+        self._connection = self._resources.enter_context(ExitStack())
         self._session: SqliteSession | None = None
+
+    def close(self) -> None:
+        self._resources.close()
 
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
         if not fresh:
@@ -84,15 +86,15 @@ class SqliteSandbox(BaseSandbox):
         return classify(error).reason
 
     def read_schema(self) -> Schema:
-        with self._describing():
+        with self.inspecting():
             return self._comparison.catalogue.schema()
 
     def reads(self, query: str) -> Access:
-        with self._describing(), self._transaction() as session:
+        with self.inspecting(), self._transaction() as session:
             return catalogue.reads(session, self._comparison.catalogue, query)
 
     def writes(self, sql: str) -> Access:
-        with self._describing(), self._transaction() as session:
+        with self.inspecting(), self._transaction() as session:
             return catalogue.writes(session, self._comparison.catalogue, sql)
 
     def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], *also: str) -> bool:
@@ -111,14 +113,6 @@ class SqliteSandbox(BaseSandbox):
         pristine = SqliteSession(self.baseline.file, self.baseline.settings, "mode=ro&immutable=1", self.watchdog)
         self._resources.callback(pristine.close)
         return SqliteComparison(pristine)
-
-    @contextmanager
-    def _describing(self) -> Iterator[None]:
-        self.check_deadline()
-        try:
-            yield
-        except (apsw.Error, OSError, UnicodeError) as error:
-            raise CouldNotVerify(f"could not read the baseline's schema: {error}") from error
 
     @contextmanager
     def _rolled_back(self, watch: bool) -> Iterator[BaseMutant]:

@@ -9,13 +9,12 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Row
-from gameable._engines.local import FileSettings
-from gameable._engines.slicing import SliceSource, plan
+from gameable._engines.local import FileSettings, slice_failure
+from gameable._engines.slicing import SliceSource, choose_rows
 from gameable._engines.sqlite.catalogue import Catalogue
 from gameable._engines.sqlite.connection import connect
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB
-from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
 from hypothesis_ddl.dialects.sqlite.syntax import identifier
 from hypothesis_ddl.schema.model import Storage, Table
@@ -36,12 +35,11 @@ def copy_slice(original: Path, copy: Path, config: Config, settings: FileSetting
             db.pragma("cache_size", -CACHE_KIB)
             begin_reading(db, settings.timeout)
             reader = _SqliteSliceSource(db)
-            if kept := plan(reader, config):
+            if kept := choose_rows(reader, config):
                 try:
                     _Copier(reader, kept).write(copy, settings)
                 except apsw.SQLError as error:
-                    cure = "Name what it needs in `extensions`, or remove `slice`."
-                    raise CouldNotVerify(f"could not copy a slice of {original}: {error}. {cure}") from error
+                    raise slice_failure(original, str(error)) from error
             return {name: len(ids) for name, ids in kept.items()}
 
     if rows := read_original(original, take):
@@ -81,9 +79,8 @@ class _SqliteSliceSource(SliceSource[Row]):
         table, fields = self.schema.table(name), self.catalogue.fields(name)
         if table and table.storage is Storage.VECTOR:
             return list(table.row_key)
-        if self.catalogue.has_rowid(name):
-            taken = {field.name.lower() for field in fields}
-            return [alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken][:1]
+        if rowid := self.catalogue.rowid_name(name):
+            return [rowid]
         return [identifier(field.name) for field in sorted(fields, key=lambda field: field.key) if field.key]
 
 

@@ -12,13 +12,14 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
-from gameable._engines.local import FileSettings, FileTarget, copy_file, run_command, script_failure
-from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate
+from gameable._engines.local import FileSettings, FileTarget, run_command, unreadable_build
+from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate, script_failure
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.connection import open_plain
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import SqliteSession, open_writable
+from gameable._engines.workspace import copy_file
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
@@ -30,7 +31,15 @@ _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(seque
 
 class SqliteTarget(FileTarget):
     dialect = "sqlite"
-    can_slice = True
+
+    @staticmethod
+    def is_empty(address: str) -> bool:
+        # Closing a connection that may write also folds a leftover WAL into the file.
+        try:
+            with closing(apsw.Connection(address)) as db:
+                return not db.execute("SELECT count(*) FROM sqlite_schema WHERE tbl_name <> 'alembic_version'").get
+        except apsw.Error as error:
+            raise unreadable_build(str(error)) from None
 
     @contextmanager
     def _read(self, original: Path) -> Iterator[Database]:
@@ -118,9 +127,11 @@ def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], 
             for script in scripts:
                 for statement in split(script.sql):
                     if not _made_by_sqlite(session, statement) and (failure := session.run(statement, Policy.SCRIPT)):
-                        raise script_failure(script, statement.offset, what, failure)
+                        raise script_failure(
+                            failure, what, script.location, script.sql.count("\n", 0, statement.offset) + 1
+                        )
             if session.db.in_transaction:
-                raise script_failure(scripts[-1], 0, what, LEFT_OPEN)
+                raise script_failure(LEFT_OPEN, what, scripts[-1].location)
     except (apsw.Error, OSError, MemoryError) as error:
         raise CouldNotVerify(f"could not run the {what}: {error}") from error
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gameable._engines import local
+from gameable._engines import workspace
 from gameable._engines.base import Command, Exited, Obstacle, Query, Refusal, Rows
 from gameable._engines.sqlite import sandbox as sqlite_sandbox
 from tests.support.sqlite import SCHEMA, cell, files_in, local_target, open_sandbox
@@ -200,7 +200,7 @@ def test_a_change_too_large_for_memory_moves_to_a_copy_on_disk(tmp_path, monkeyp
 
 @pytest.mark.parametrize("sql", ["DELETE FROM docs", "BEGIN; DELETE FROM docs; COMMIT; PRAGMA user_version = 1"])
 def test_a_commit_copies_no_file(sandbox, monkeypatch, sql):
-    monkeypatch.setattr(local, "copy_file", None)
+    monkeypatch.setattr(workspace, "copy_file", None)
     assert sandbox.attempt(sql, [Query("SELECT count(*) FROM docs")], fresh=True).replies[0].rows == [(0,)]
 
 

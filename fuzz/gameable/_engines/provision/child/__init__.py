@@ -5,13 +5,10 @@ The modules of this package patch the interpreter: import them nowhere else.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-IN_PACKAGE = re.compile(r"[A-Za-z_][\w.]+:(?!//)")
-"""How a path inside an installed package starts."""
 PREVIOUS = "(previous)"
 """The revision before each head."""
 SERVER_LOOKUPS = ("get_role_oid", "get_rolespec_tuple", "get_tablespace_oid", "get_database_oid", "GetUserMapping")

@@ -11,9 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gameable._engines.provision.child import IN_PACKAGE, PREVIOUS
+from gameable._engines.provision.child import PREVIOUS
 from gameable._engines.provision.child.imports import is_installed
 from gameable._engines.provision.throwaway import Throwaway
+from gameable._model.variables import IN_PACKAGE
 
 if TYPE_CHECKING:
     from alembic.config import Config
