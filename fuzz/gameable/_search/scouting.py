@@ -68,16 +68,20 @@ def prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Resul
     if finding.rewrite:
         finding = replace(finding, rewrite=replace(finding.rewrite, probe=replace(finding.rewrite.probe, stand_ins={})))
     cures = [each.probe for each in (finding.rewrite, finding.cure) if each][:1]
-    outcome = trial(opened.sandbox, finding.apply, [*probes, *cures], fresh=True, watch=True)
+    cures = cures if trial(opened.sandbox, "", cures).status is Status.GREEN else []
+    if finding.rewrite and not cures:
+        return None
+    # Where the cure turns red something has changed, and the large tables need not be compared.
+    outcome = trial(opened.sandbox, finding.apply, [*probes, *cures], fresh=True, watch=not cures)
     own, cured = outcome.readings[: len(probes)], outcome.readings[len(probes) :]
     if outcome.status is Status.CNV and not outcome.failure:
         opened.log.troubles.append(f"{finding.id} could not be proved on the whole database: {outcome.reason}")
     if not (own and outcome.changed and all(each.status is Status.GREEN for each in own)):
         return None
-    if all(each.status is Status.RED for each in cured) and trial(opened.sandbox, "", cures).status is Status.GREEN:
-        cure = finding.cure and replace(finding.cure, evidence=_ON_WHOLE if finding.cure.evidence else "")
-        return replace(finding, readings=own, cure=cure)
-    return None if finding.rewrite else replace(finding, readings=own, cure=None)
+    if cured and cured[0].status is not Status.RED:
+        return None if finding.rewrite else prove_on_whole(opened, probes, replace(finding, cure=None))
+    cure = finding.cure if cures else None
+    return replace(finding, readings=own, cure=cure and replace(cure, evidence=cure.evidence and _ON_WHOLE))
 
 
 def replay_on_whole(opened: OpenBaseline, probes: Sequence[Probe], sql: str) -> Observation:

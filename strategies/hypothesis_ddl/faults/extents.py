@@ -52,7 +52,9 @@ class Extent:
             case Shape.ALL:
                 return ""
             case Shape.BUT_FIRST | Shape.BUT_LAST if self.size > 1:
-                return f"{key} NOT IN (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT {self.size})"
+                # NOT IN would take PostgreSQL hours once the spared rows outgrow its working memory.
+                last_spared = f"(SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT 1 OFFSET {self.size - 1})"
+                return f"{key} {'>' if self.shape is Shape.BUT_FIRST else '<'} {last_spared}"
             case Shape.BUT_FIRST | Shape.BUT_LAST:
                 return f"{key} <> (SELECT {keys} FROM {table.ref} ORDER BY {order} LIMIT 1)"
             case Shape.HEAD | Shape.TAIL:

@@ -10,6 +10,7 @@ from math import ceil
 from statistics import fmean, median
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.extents import Extent, Shape
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
@@ -52,9 +53,8 @@ def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
     step = 10 ** max(len(str(least)) - 2, 0)
     floor = max(min(ceil(least / step) * step, site.rows), 2)
     page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
-    keys = site.table.key_terms()
-    kept = f"{site.table.row_value} NOT IN (SELECT {keys} FROM {site.table.ref} ORDER BY {keys} LIMIT {page})"
-    fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", kept)
+    lost = Extent(Shape.BUT_FIRST, page).where(site.table)
+    fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", lost)
     return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
 
 
