@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 
 from gameable._commands.setting import on_both
-from gameable._dbt import fuzz_dbt
 from gameable._engines.base import Target
 from gameable._engines.resolve import target_for_database
 from gameable._files.editing import commit, editing, merge_witnesses, witness_path
@@ -41,9 +40,12 @@ def fuzz_project(project: Project, target: Target, options: Options, started: fl
         exports.update(fuzzed.exports)
         return fuzzed.report
 
-    report = replace(
-        on_both(project, partial(run, run_fuzz), partial(run, fuzz_dbt)), seconds=time.monotonic() - started
-    )
+    def tests(part: Project) -> Report:
+        from gameable._dbt import fuzz_dbt
+
+        return run(fuzz_dbt, part)
+
+    report = replace(on_both(project, partial(run, run_fuzz), tests), seconds=time.monotonic() - started)
     if not export:
         return report
     try:

@@ -225,6 +225,8 @@ class Sandbox(Database, Protocol):
     """A `time.monotonic()` value past which every call raises OutOfTime. The caller may set it at any time."""
     slice: Slice | None
     """None where no rows were left out."""
+    stops_clock: bool
+    """Every query sees the same moment as now, so none can change its answer by itself."""
 
     def attempt(
         self, mutation: str | Program, questions: Sequence[Question], *, fresh: bool = False, watch: bool = False

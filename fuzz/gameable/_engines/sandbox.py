@@ -109,6 +109,7 @@ class BaseMutant(OpenMutant):
 class BaseSandbox(ABC):
     deadline: float | None = None
     slice: Slice | None = None
+    stops_clock = False
     errors: tuple[type[Exception], ...]
     """What the engine's own statements and copies may raise. The failures of other people's SQL are values."""
 

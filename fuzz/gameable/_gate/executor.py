@@ -11,6 +11,7 @@ from gameable._gate.verdicts import result_for, try_mutation, why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Result, Status, Verdict
+from gameable._model.specs import CommandProbe
 from gameable._model.suites import Mutation
 from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.reading import read_all, status_of, why
@@ -66,9 +67,11 @@ class SuiteExecutor:
 
 def _unless_aged(sandbox: Sandbox, subject: Subject, results: tuple[Result, ...]) -> tuple[Result, ...]:
     """A command, or a host whose clock cannot be stopped, may see the baseline itself go stale in mid-run."""
-    if not any(result.verdict in _BY_RED for result in results):
+    probes = subject.spec.determiner.probes
+    may_age = not sandbox.stops_clock or any(isinstance(probe, CommandProbe) for probe in probes)
+    if not may_age or not any(result.verdict in _BY_RED for result in results):
         return results
-    readings = read_all(sandbox, subject.spec.determiner.probes)
+    readings = read_all(sandbox, probes)
     if status_of(readings) is Status.GREEN:
         return results
     reason = f"The baseline is no longer green, so red proves nothing. {why(readings)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 # People leave `@`, `/` and blanks in passwords unescaped, so the password runs to the last `@` of the word,
 # or across blanks to the first one, unless it looks like a port.
@@ -25,6 +26,7 @@ _PAIR = re.compile(
 )
 
 
+@lru_cache(maxsize=256)  # A report repeats each probe's label for every mutation.
 def redact(text: str) -> str:
     """Hide the password of each URL, each `password=` or `password:` pair, and each command-line option for one."""
     return _PAIR.sub(r"\1***", redact_urls(text))

@@ -105,7 +105,7 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
     some = f"(SELECT {value} AS v FROM {table.ref} WHERE {ref} IS NOT NULL LIMIT {_SAMPLED_ROWS}) AS some_rows"
     distinct = count(ask, f"SELECT count(DISTINCT v) FROM {some}", refused=min(filled, 2))
     if distinct == _SAMPLED_ROWS < filled:
-        declared = table.primary_key == (column.name,)
+        declared = any(key.columns == (column.name,) for key in table.unique_keys)
         every = f"SELECT count(DISTINCT {value}) FROM {table.ref}"
         distinct = filled if declared else count(ask, every, refused=distinct)
     cells = [row[0] for row in ask(f"SELECT DISTINCT v FROM {some} LIMIT {_SAMPLED_VALUES}")]

@@ -22,7 +22,7 @@ _WAL_VERSIONS = slice(18, 20)
 _TRIES = 3
 _MTIME_TICK = 0.02
 _PAGES_PER_STEP = 4096
-_BYTES_PER_READ = 65536
+_BYTES_PER_READ = 2**20
 
 
 def is_wal(path: Path) -> bool:

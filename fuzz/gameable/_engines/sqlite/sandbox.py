@@ -60,6 +60,7 @@ class SqliteSandbox(BaseSandbox):
     """
 
     errors = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
+    stops_clock = True
 
     def __init__(self, baseline: SqliteBaseline) -> None:
         self.baseline = baseline

@@ -24,7 +24,7 @@ from gameable._model.errors import nearest
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 CACHE_KIB = 32_000
-_STEPS = 500
+_STEPS = 2000
 """SQLite instructions between two looks at the time. Ctrl-C also comes through only then."""
 _RESULT_BYTES = 150_000_000
 _PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}

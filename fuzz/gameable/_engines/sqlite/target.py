@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import os
 import re
-import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
 """`.schema` prints these, though only SQLite may create them."""
+_MAPPED_BYTES = 2**26
+"""Mapped pages are walked several times as fast as read ones, and count as the process's memory."""
 
 
 class SqliteTarget(FileTarget):
@@ -100,7 +102,7 @@ class LiveSqlite:
 
 
 def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
-    file = parent.file.with_name(f"baseline-{secrets.token_hex(4)}.db")
+    file = parent.file.with_name(f"baseline-{os.urandom(4).hex()}.db")
     try:
         copy_file(parent.file, file)
         set_wal(file, parent.wal)
@@ -154,6 +156,7 @@ def _check_pages(copy: Path, original: Path) -> None:
     try:
         with closing(open_plain(copy, "mode=ro&immutable=1")) as db:
             db.pragma("cache_size", 20)
+            db.pragma("mmap_size", _MAPPED_BYTES)
             for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall():
                 db.execute(f"SELECT count(*) FROM {quote(str(table))} NOT INDEXED").fetchall()
     except apsw.SQLError:
