@@ -109,7 +109,13 @@ class _DuckdbSliceSource(SliceSource[int]):
         return f"{query} WHERE rowid IN (SELECT try_cast(unnest(split('{','.join(map(str, ids))}', ',')) AS BIGINT))"
 
     def stored_last(self, table: Table, count: int) -> set[int]:
-        return self.ids(table, f"ORDER BY rowid DESC LIMIT {count}")
+        """Sorting all rowids would scan the table, so a window at its end is widened until it has enough rows."""
+        ((last,),) = self._db.execute(f"SELECT max(rowid) FROM {_ORIGINAL}.{table.ref}").fetchall()
+        width, found = count, set[int]()
+        while len(found) < count and width <= 4 * (last + 1):
+            found = self.ids(table, f"WHERE rowid > {last - width} ORDER BY rowid DESC LIMIT {count}")
+            width *= 4
+        return found
 
     def copy_rows(self, name: str, ref: str, kept: Mapping[str, set[int]]) -> None:
         """Fill one table of the copy: with its rows in `kept`, or with all where it is not cut."""
