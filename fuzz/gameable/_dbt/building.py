@@ -11,7 +11,7 @@ from functools import cached_property
 from gameable._dbt.contents import Contents, columns_of, contents_of, digest_of, harm, rows_of
 from gameable._dbt.faults import DbtFault, model_faults
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
-from gameable._engines.base import Database, OpenMutant, Refusal, Rejected, Sandbox, Trouble
+from gameable._engines.base import Database, OpenMutant, Refusal, Rejected, Sandbox, Target, Trouble
 from gameable._model.results import Reading, Status
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 
@@ -263,3 +263,8 @@ class _Build:
             if any(parent in changed for parent in cure.parents):
                 reading = read_test(mutant, cure, pipeline.local(cure.query))
                 outcome.cures += [cure.id] if reading.status is Status.RED and not reading.refused else []
+
+
+def whole(target: Target) -> Target:
+    """The target without `slice`, on which no model would match its sources."""
+    return target.sliced(None) or target

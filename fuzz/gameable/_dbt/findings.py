@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from gameable._dbt.building import Fate, KnownPipeline
+from gameable._dbt.building import Fate, KnownPipeline, whole
 from gameable._dbt.cures import NewTest
 from gameable._dbt.faults import DbtFault
 from gameable._dbt.manifest import read_pipeline
@@ -53,7 +53,7 @@ def find(project: Project, target: Target, options: Options, started: float) -> 
     finals = pipeline.finals[shard.index - 1 :: shard.count] if shard else pipeline.finals
     chosen = pipeline.select(project.models) & (pipeline.upstream(finals) if shard else set(pipeline.nodes))
     budget, swept, export = Budget(started + options.budget, options.max_mutants), None, Export()
-    with start_runner(target, options.jobs if options.max_mutants is None else 1, budget.deadline) as runner:
+    with start_runner(whole(target), options.jobs if options.max_mutants is None else 1, budget.deadline) as runner:
         study = study_baseline(runner, budget, pipeline)
         determiner = baseline_report(study)
         if determiner.baseline is Status.GREEN:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from gameable._dbt.building import Fate
+from gameable._dbt.building import Fate, whole
 from gameable._dbt.manifest import read_pipeline
 from gameable._dbt.study import baseline_report, study_baseline
 from gameable._dbt.sweep import fault_named, try_faults
@@ -30,7 +30,7 @@ def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shar
     every = [each for each in mutations_of(subject, witnesses=witnesses) if not project.models or each.model in chosen]
     shard = shard and shard.of(each.id for each in every)
     mutations = every[shard.index - 1 :: shard.count] if shard else every
-    with start_runner(target, None, None) as runner:
+    with start_runner(whole(target), None, None) as runner:
         study = study_baseline(runner, budget, pipeline)
         determiner = baseline_report(study)
         if determiner.baseline is Status.GREEN:

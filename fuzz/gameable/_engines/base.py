@@ -278,8 +278,8 @@ class Target(Protocol):
     def template(self) -> AbstractContextManager[Template]:
         """Built afresh, and gone with all that was made from it when the block ends, however it ends."""
 
-    def sliced(self, rows: int) -> Target | None:
-        """The same target with that `slice`. None where the baseline is no copy of a database."""
+    def sliced(self, rows: int | None) -> Target | None:
+        """The same target with that `slice`, or without one. None where the baseline is no copy of a database."""
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
         """Run a determiner's own command on the machine that has the database. It is told of one if there is one."""

@@ -82,7 +82,7 @@ class FileTarget(ABC):
                 original = database_path(require_expanded(self._config.database, "database"), self._config.root)
             yield self._copy(original, folder) if original else self._template(self._build(folder))
 
-    def sliced(self, rows: int) -> Self | None:
+    def sliced(self, rows: int | None) -> Self | None:
         small = type(self)(replace(self._config, slice=rows), self._clock, self._file)
         return small if self._file or self._config.database else None
 

@@ -1,19 +1,19 @@
-"""Which rows a slice holds: the newest of each large table, with their parents and children.
+"""Chooses the rows of a slice: the newest of each large table, with their parents and children.
 
-The plan is the same on every engine. It only reads, and keeps sets of row ids, so its cost follows the slice.
+This is the same on every engine. It only reads, and keeps sets of row ids, so its memory follows the slice's size.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from gameable._model.project import Config
 from hypothesis_ddl.profile.facts import Hints, Link
-from hypothesis_ddl.profile.relations import derivations, refs
-from hypothesis_ddl.profile.words import AHEAD, BIRTH, CREATED, LOADED, TIMES, says, stems, words
+from hypothesis_ddl.profile.relations import candidate_links, declared_links, derivations, refs
+from hypothesis_ddl.profile.words import AHEAD, BIRTH, CREATED, LOADED, TIMES, clock_rank, is_id, says, words
 from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
@@ -22,11 +22,11 @@ Id = TypeVar("Id", bound=Hashable)
 _MOST_GROWTH = 10
 """Links may make a table this many times as large as `slice`."""
 _MOST_ROUNDS = 100
-"""A chain of rows that point at each other costs a query for each step."""
+"""The longest chain of rows that is followed. Each step along it costs a query."""
 
 
 class SliceSource(ABC, Generic[Id]):
-    """One unchanging state of the original, in which each row has an id."""
+    """One unchanging state of the user's database, in which each row has an id. Each engine has a subclass."""
 
     schema: Schema
     columnar = False
@@ -37,122 +37,98 @@ class SliceSource(ABC, Generic[Id]):
 
     @abstractmethod
     def ids(self, table: Table, clauses: str) -> set[Id]:
-        """The ids of the rows that these clauses select: what follows `FROM table`."""
+        """The ids of the rows that `SELECT … FROM table` finds when these clauses follow it."""
 
     @abstractmethod
     def select(self, table: Table, columns: str, ids: Collection[Id] | None) -> str:
-        """A query for these columns of those rows, or of all. It holds until the next call."""
+        """The SQL that selects these columns of those rows, or of all. It may be valid only until the next call."""
 
     @abstractmethod
     def stored_last(self, table: Table, count: int) -> set[Id]:
-        """About that many of the rows that were written last."""
+        """The ids of about that many of the rows that were written last."""
 
 
-def choose_rows(reader: SliceSource[Id], config: Config) -> dict[str, set[Id]]:
+def choose_rows(source: SliceSource[Id], config: Config) -> dict[str, set[Id]]:
     """The rows to copy of each table that is cut. All other tables are copied whole."""
     assert config.slice is not None
-    size, schema = config.slice, reader.schema
-    large = [table for table in schema.tables if reader.can_cut(table) and reader.ids(table, f"LIMIT 1 OFFSET {size}")]
-    newest = {table.name: _newest(reader, table, config, size) for table in large}
-    declared, guessed = list(dict.fromkeys(_foreign_keys(schema))), list(_guessed_links(schema))
+    size, schema = config.slice, source.schema
+    large = [table for table in schema.tables if source.can_cut(table) and source.ids(table, f"LIMIT 1 OFFSET {size}")]
+    newest = {table.name: _newest(source, table, config, size) for table in large}
+    declared = list(dict.fromkeys(_foreign_keys(schema)))
     while True:
-        part = _Selection(reader, size * _MOST_GROWTH, {name: set(ids) for name, ids in newest.items()}, [])
-        # No parent may be missing. A table that would not stay small with them all is not cut.
-        if (overgrown := part.follow([_upward(link) for link in declared])) is None:
+        selection = _Selection(source, size * _MOST_GROWTH, {name: set(ids) for name, ids in newest.items()})
+        # No declared parent may be missing. A table that would grow too large with them all is copied whole.
+        if (overgrown := selection.follow(declared)) is None:
             break
         del newest[overgrown]
-    links = sorted(dict.fromkeys(declared + guessed), key=lambda link: -_depth(link.table, declared + guessed))
-    optional = [_upward(link) for link in links if link not in declared]
+    known = list(dict.fromkeys([*declared, *_guessed_links(schema)]))
     # The deepest first, since an order needs its lines more than a customer needs every order.
-    optional += [_downward(link) for link in links if link.parent in newest]
-    for step in optional:
-        part.follow([step])
-    return part.kept
-
-
-@dataclass(frozen=True)
-class _Hop:
-    """Rows kept of `start` call for the rows of `end` that have the same values in these columns."""
-
-    start: str
-    start_columns: tuple[str, ...]
-    end: str
-    end_columns: tuple[str, ...]
-
-
-def _upward(link: Link) -> _Hop:
-    return _Hop(link.table, link.columns, link.parent, link.parent_columns)
-
-
-def _downward(link: Link) -> _Hop:
-    return _Hop(link.parent, link.parent_columns, link.table, link.columns)
+    links = sorted(known, key=lambda link: -_depth(link.table, known))
+    to_parents = [link for link in links if link not in declared]
+    to_children = [Link(k.parent, k.parent_columns, k.table, k.columns) for k in links if k.parent in newest]
+    for link in (*to_parents, *to_children):
+        selection.follow([link])
+    return selection.kept
 
 
 @dataclass
 class _Selection(Generic[Id]):
-    """Rows that hold all that the followed steps call for."""
+    """The rows chosen so far. For each followed link, they include every row that a chosen one points at."""
 
-    reader: SliceSource[Id]
-    most: int
+    source: SliceSource[Id]
+    most_rows: int
     kept: dict[str, set[Id]]
-    followed: list[_Hop]
+    followed: list[Link] = field(default_factory=list)
 
-    def follow(self, steps: Sequence[_Hop]) -> str | None:
-        """Take these steps on. If a table would grow too large, change nothing and give its name."""
-        steps = [step for step in steps if step.end in self.kept]
-        followed = self.followed + steps
+    def follow(self, links: Sequence[Link]) -> str | None:
+        """Add the rows that these links lead to. If a table would grow too large, add none and return its name."""
+        links = [link for link in links if link.parent in self.kept]
+        followed = self.followed + links
         added: dict[str, set[Id]] = {name: set() for name in self.kept}
-        due = [(step, self.kept.get(step.start)) for step in steps]
+        due = [(link, self.kept.get(link.table)) for link in links]
         for _ in range(_MOST_ROUNDS):
             new: dict[str, set[Id]] = {}
-            for step, ids in due:
-                found = self._reached(step, ids) - self.kept[step.end] - added[step.end]
-                added[step.end] |= found
-                new.setdefault(step.end, set()).update(found)
-                if len(self.kept[step.end]) + len(added[step.end]) > self.most:
-                    return step.end
-            if not (due := [(step, new[step.start]) for step in followed if new.get(step.start)]):
+            for link, ids in due:
+                found = self._reached(link, ids) - self.kept[link.parent] - added[link.parent]
+                added[link.parent] |= found
+                new.setdefault(link.parent, set()).update(found)
+                if len(self.kept[link.parent]) + len(added[link.parent]) > self.most_rows:
+                    return link.parent
+            if not (due := [(link, new[link.table]) for link in followed if new.get(link.table)]):
                 self.followed = followed
                 for name, ids in added.items():
                     self.kept[name] |= ids
                 return None
-        return due[0][0].start
+        return due[0][0].table
 
-    def _reached(self, step: _Hop, ids: Collection[Id] | None) -> set[Id]:
-        start, end = self.reader.schema.table(step.start), self.reader.schema.table(step.end)
-        assert start is not None
-        assert end is not None
-        values = self.reader.select(start, ", ".join(refs(start, step.start_columns)), ids)
-        columns = ", ".join(refs(end, step.end_columns))
-        return self.reader.ids(end, f"WHERE ({columns}) IN ({values}) LIMIT {self.most + 1}")
+    def _reached(self, link: Link, ids: Collection[Id] | None) -> set[Id]:
+        """The rows that the link leads to from these rows, or from all of its table."""
+        start, end = _table(self.source.schema, link.table), _table(self.source.schema, link.parent)
+        values = self.source.select(start, ", ".join(refs(start, link.columns)), ids)
+        columns = ", ".join(refs(end, link.parent_columns))
+        return self.source.ids(end, f"WHERE ({columns}) IN ({values}) LIMIT {self.most_rows + 1}")
 
 
-def _newest(reader: SliceSource[Id], table: Table, config: Config, count: int) -> set[Id]:
-    if column := _order(reader, table, dict(config.clocks)):
-        found = reader.ids(table, f"WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC LIMIT {count}")
+def _newest(source: SliceSource[Id], table: Table, config: Config, count: int) -> set[Id]:
+    if column := _arrival_column(source, table, config):
+        found = source.ids(table, f"WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC LIMIT {count}")
         if len(found) == count:
             return found
-    return reader.stored_last(table, count)
+    return source.stored_last(table, count)
 
 
-def _order(reader: SliceSource[Id], table: Table, clocks: Mapping[str, str]) -> Column | None:
-    """The column that tells the newest rows: the user's clock, else one that needs no scan of the table."""
-    named = [
-        read_clock(column)[0].casefold() for name, column in clocks.items() if name.casefold() == table.name.casefold()
-    ]
-    indexes = [index for index in reader.schema.indexes_on(table.name) if index.method == "btree" and not index.where]
+def _arrival_column(source: SliceSource[Id], table: Table, config: Config) -> Column | None:
+    """The column whose highest values mark the newest rows: the user's clock, else one that needs no scan."""
+    named = [read_clock(text)[0].lower() for name, text in config.clocks if name.lower() == table.name.lower()]
+    indexes = [index for index in source.schema.indexes_on(table.name) if index.method == "btree" and not index.where]
     leading = {key.columns[0] for key in table.unique_keys} | {name for index in indexes for name in index.columns[:1]}
     ordered = [
-        c for c in table.columns if reader.columnar or c.name in leading or table.partition_by == f"RANGE ({c.ref})"
+        c for c in table.columns if source.columnar or c.name in leading or table.partition_by == f"RANGE ({c.ref})"
     ]
-    times = [
-        column
-        for column in ordered
-        if (column.family is Family.TIMESTAMP or TIMES.intersection(words(column.name)[-1:]))
-        and not says(column.name, AHEAD | BIRTH)
-    ]
+    times = [c for c in ordered if c.family is Family.TIMESTAMP or TIMES.intersection(words(c.name)[-1:])]
+    times = sorted((c for c in times if not says(c.name, AHEAD | BIRTH)), key=lambda column: clock_rank(column.name))
     choices = [
-        *(column for column in table.columns if column.name.casefold() in named),
+        *(column for column in table.columns if column.name.lower() in named),
         *(column for column in times if says(column.name, CREATED | LOADED)),
         *(column for column in ordered if column == table.key_column and column.family is Family.INTEGER),
         *times,
@@ -161,34 +137,27 @@ def _order(reader: SliceSource[Id], table: Table, clocks: Mapping[str, str]) -> 
 
 
 def _foreign_keys(schema: Schema) -> Iterator[Link]:
-    """A partition's keys count as those of the whole table."""
+    """The declared links. Those from or to a partition count as the whole table's."""
 
-    def whole(table: Table) -> Table:
-        above = schema.table(table.partition_of or "")
-        return whole(above) if above else table
+    def whole(name: str) -> str:
+        above = _table(schema, name).partition_of
+        return whole(above) if above and schema.table(above) else name
 
-    for table in schema.tables:
-        for key in table.foreign_keys:
-            parent = schema.table(key.parent)
-            if parent and len(key.columns) == len(key.parent_columns) and all(map(parent.column, key.parent_columns)):
-                yield Link(whole(table).name, key.columns, whole(parent).name, key.parent_columns)
+    for link in (link for table in schema.tables for link in declared_links(schema, table)):
+        if all(map(_table(schema, link.parent).column, link.parent_columns)):
+            yield replace(link, table=whole(link.table), parent=whole(link.parent))
 
 
 def _guessed_links(schema: Schema) -> Iterator[Link]:
     """From `order_id` to the table `orders`, and from a search table to its source. A wrong guess only adds rows."""
-    tables = [table for table in schema.tables if table.partition_of is None]
-    keys: dict[tuple[str, ...], list[tuple[Table, Column]]] = {}
-    for table in tables:
-        name = (*stems(table.name.rpartition(".")[2]), "id")
-        if key := table.key_column or next((c for c in table.columns if stems(c.name) in (("id",), name)), None):
-            keys.setdefault(name, []).append((table, key))
-    for table in tables:
-        declared = {name for key in table.foreign_keys for name in key.columns}
-        for column in table.columns:
-            for parent, key in keys.get(stems(column.name), ()) if column.name not in declared else ():
-                comparable = key.type == column.type or key.family is column.family is Family.INTEGER
-                if parent is not table and comparable:
-                    yield Link(table.name, (column.name,), parent.name, (key.name,))
+    for link in candidate_links(schema, from_serials=True):
+        parent = _table(schema, link.parent)
+        column, key = _table(schema, link.table).column(link.columns[0]), parent.column(link.parent_columns[0])
+        # No row confirms a guess here, and following one may cost a scan. So only ids of one type are trusted.
+        if len(link.columns) == 1 and column and key and is_id(column.name):
+            comparable = key.type == column.type or key.family is column.family is Family.INTEGER
+            if comparable and (key == parent.key_column or is_id(key.name)):
+                yield link
     for each in derivations(schema, Hints()):
         derived, source = schema.table(each.table), schema.table(each.source or "")
         if derived and source and derived.storage in (Storage.SEARCH, Storage.VECTOR) and derived.content is None:
@@ -197,8 +166,14 @@ def _guessed_links(schema: Schema) -> Iterator[Link]:
                 yield Link(derived.name, own, source.name, theirs)
 
 
+def _table(schema: Schema, name: str) -> Table:
+    table = schema.table(name)
+    assert table is not None
+    return table
+
+
 def _depth(table: str, links: Sequence[Link]) -> int:
-    """How many tables lie above it."""
+    """How many tables the links lead to from this one, itself included."""
     above = [table]
     for name in above:
         above += {link.parent for link in links if link.table == name}.difference(above)

@@ -119,11 +119,6 @@ def named_clock(data: Data, table: str) -> tuple[str, int | None] | None:
 def _clock_candidates(site: Site) -> list[Field]:
     """The timestamps that nearly every row has, the likeliest clock first. One that is part of a key is likeliest."""
     keyed = {name for key in site.table.unique_keys for name in key.columns}
-    kinds = (words.LOADED, words.CREATED, frozenset[str](), words.UPDATED | words.ENDS)
-
-    def rank(field: Field) -> int:
-        return -1 if field.name in keyed else next((at for at, kind in enumerate(kinds) if says(field.name, kind)), 2)
-
     times = [
         field
         for field in site.fields(Role.TIME)
@@ -131,7 +126,7 @@ def _clock_candidates(site: Site) -> list[Field]:
         if field.profile.distinct > 2 or site.rows <= 2
         if field.profile.newest > -2 * DAY or not says(field.name, words.AHEAD)
     ]
-    return sorted(times, key=rank)
+    return sorted(times, key=lambda field: -1 if field.name in keyed else words.clock_rank(field.name))
 
 
 def _clock(data: Data, table: str) -> TableClock | None:

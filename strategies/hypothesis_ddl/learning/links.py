@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hypothesis_ddl.faults.sites import Field, Site, Survey
 from hypothesis_ddl.learning.data import Data, last_rows
 from hypothesis_ddl.profile import profiling, words
 from hypothesis_ddl.profile.facts import Hints, Link, Profile, Role
-from hypothesis_ddl.profile.relations import declared_links
-from hypothesis_ddl.profile.words import says, stems
-from hypothesis_ddl.schema.model import Column, Storage, Table
+from hypothesis_ddl.profile.relations import candidate_links
+from hypothesis_ddl.profile.words import says
 
 _FEWEST_ROWS = 20
 """An undeclared link needs so many rows. A few small numbers are found among any table's ids by chance."""
-_MOST_PARENTS = 6
 
 
 @dataclass(frozen=True)
@@ -81,38 +78,7 @@ def _links(data: Data, table: str) -> list[Link]:
 
 
 def _candidate_links(data: Data) -> list[Link]:
-    """The links that the schema suggests: foreign keys, and then for each other column its likeliest parents."""
-    tables = [table for table in data.schema.tables if table.storage is Storage.ORDINARY and not table.partition_of]
-    by_word: dict[str, list[Table]] = {}
-    by_key: dict[tuple[str, ...], list[Table]] = {}
-    for table in sorted((table for table in tables if table.columns), key=lambda table: len(stems(table.name))):
-        by_word.setdefault("".join(stems(table.name)[-1:]), []).append(table)
-        by_key.setdefault(stems(_identifier(table).name), []).append(table)
-    found: list[Link] = []
-    for table in tables:
-        found += declared_links(data.schema, table)
-        declared = {name for key in table.foreign_keys if data.schema.table(key.parent) for name in key.columns}
-        for column in (column for column in table.columns if column.name not in declared and not column.serial):
-            parents = {parent.name: parent for parent in _named(column, by_word, by_key) if parent is not table}
-            for parent in list(parents.values())[:_MOST_PARENTS]:
-                key = parent.column(column.name) if says(column.name, words.IDS) else None
-                found.append(Link(table.name, (column.name,), parent.name, ((key or _identifier(parent)).name,)))
-    return found
-
-
-def _identifier(table: Table) -> Column:
-    return table.key_column or table.columns[0]
-
-
-def _named(
-    column: Column, by_word: dict[str, list[Table]], by_key: dict[tuple[str, ...], list[Table]]
-) -> Iterator[Table]:
-    """The tables that the column is named after, as `board_id` or `currency` is; then those whose key has its name."""
-    named = stems(column.name)
-    subject = named[:-1] if named and named[-1] in words.IDS else named
-    yield from by_word.get(subject[-1], ()) if subject else ()
-    if len(named) > 1:
-        yield from by_key.get(named, ())
+    return candidate_links(data.schema)
 
 
 def _rows_confirm(data: Data, link: Link) -> bool:

@@ -163,6 +163,11 @@ def is_moment(name: str) -> bool:
     return words(name)[-1:] == ["at"]
 
 
+def clock_rank(name: str) -> int:
+    """From 0, for the likeliest time of a row's arrival, to 3, for a time that is written later."""
+    return 0 if says(name, LOADED) else 1 if says(name, CREATED) else 3 if says(name, UPDATED | ENDS) else 2
+
+
 def is_switch(name: str) -> bool:
     """Whether it is named like `is_open`, `has_tax` or `verified`."""
     return words(name)[:1] in (["is"], ["has"]) or is_a(name, SWITCHES)

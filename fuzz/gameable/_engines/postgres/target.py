@@ -64,7 +64,7 @@ class PostgresTarget:
         origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
         return open_template(origin, self._config, self._terms, seeded=True)
 
-    def sliced(self, rows: int) -> PostgresTarget | None:
+    def sliced(self, rows: int | None) -> PostgresTarget | None:
         small = copy(self)
         small._config = replace(self._config, slice=rows)
         return small if self._address or self._config.database else None

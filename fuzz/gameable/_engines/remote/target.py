@@ -54,7 +54,7 @@ class RemoteTarget:
         with private_copy(self._host, scratch) as copy:
             yield HostSandbox(self._host, copy)
 
-    def sliced(self, rows: int) -> None:
+    def sliced(self, rows: int | None) -> None:
         """The host's database is copied whole, and never fuzzed."""
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
