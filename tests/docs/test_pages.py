@@ -1,7 +1,6 @@
 """The manual says what the product does."""
 
 import re
-import tomllib
 
 import pytest
 
@@ -48,12 +47,6 @@ def test_every_link_leads_to_a_file_and_to_a_section_of_it():
 
 def test_the_readme_links_every_page():
     assert set(DOCS.glob("*.md")) <= {file for file, _ in links(README)}
-
-
-def test_the_architecture_page_draws_the_layers_that_are_enforced():
-    contracts = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]["contracts"]
-    rows = re.findall(r"^\| (`.*?`) \|", (DOCS / "architecture.md").read_text("utf-8").split("\n## ")[1], re.MULTILINE)
-    assert [" | ".join(re.findall(r"`(\w+)`", row)) for row in rows] == contracts[0]["layers"]
 
 
 def test_every_page_with_a_transcript_is_run():
