@@ -1,1 +1,1 @@
-"""Where databases are. Only this layer knows an engine."""
+"""Opens, copies and mutates databases. Only this layer knows an engine."""

@@ -62,7 +62,7 @@ Question = Query | Command
 @dataclass(frozen=True)
 class _Timed:
     seconds: float | None = field(default=None, compare=False, repr=False, kw_only=True)
-    """How long a live database took to reply."""
+    """How long a live database took to reply. None on a sandbox."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class Rows(_Timed):
 class Exited(_Timed):
     code: int
     output: str = ""
-    """The end of what it printed."""
+    """The last lines that the command printed."""
 
 
 class Obstacle(StrEnum):
-    """The kind of rule that refused a write."""
+    """The kind of constraint, or other part of the schema, that refused a write."""
 
     NOT_NULL = "not null"
     UNIQUE = "unique"
@@ -87,9 +87,9 @@ class Obstacle(StrEnum):
     TYPE = "type"
     TRIGGER = "trigger"
     PARTITION = "partition"
-    """The row fits none."""
+    """No partition accepts the row."""
     FUNCTION = "function"
-    """It calls a function that only the application has, perhaps by way of a trigger."""
+    """The write calls a function that only the application has, perhaps through a trigger."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Trouble(_Timed):
 
     reason: str
     obstacle: Obstacle | None = None
-    """Set where dropping something may let a write through."""
+    """Set where the write may succeed once the obstacle is dropped."""
 
 
 Reply = Rows | Exited | Refusal | Trouble
@@ -140,11 +140,11 @@ def timed(answer: Callable[..., Reply], *arguments: object) -> Reply:
 
 @dataclass(frozen=True)
 class Mutant:
-    """A mutation applied, and these are the replies on the result."""
+    """The result of an attempt whose mutation was applied: one reply for each question."""
 
     replies: Sequence[Reply]
     changed: bool = True
-    """False only where it was watched and left the schema and every row as they were."""
+    """False only where the attempt had `watch`, and the schema and every row are as they were."""
 
 
 @dataclass(frozen=True)
@@ -154,13 +154,13 @@ class Access:
     columns: frozenset[tuple[str, str]] = frozenset()
     """(table or view, column); the column is empty where only rows are counted, or the whole object is meant."""
     catalogue: bool = False
-    """It reads the engine's description of the schema."""
+    """Whether it reads the engine's own description of the schema."""
     audit: bool = False
-    """It runs the engine's own check of every table's rows, such as `foreign_key_check`."""
+    """Whether it runs the engine's own check of every table's rows, such as `foreign_key_check`."""
     unbreakable: bool = False
-    """It checks something that no SQL can break, such as `integrity_check`."""
+    """Whether it checks something that no SQL can break, such as `integrity_check`."""
     sequences: frozenset[str] = frozenset()
-    """Those that it reads. They count as part of the catalogue."""
+    """The sequences that it reads. They count as part of the catalogue."""
 
 
 class OutOfTime(Exception):
@@ -174,10 +174,10 @@ class Database(Protocol):
 
 @dataclass(frozen=True)
 class Slice:
-    """What a baseline holds of a database that was not copied whole."""
+    """Describes a baseline that holds only the newest part of the user's database."""
 
     rows: Mapping[str, int] = field(hash=False)
-    """How many were copied of each table that was cut."""
+    """For each table that was cut, how many rows were copied."""
     original: Callable[[], AbstractContextManager[Database]] = field(compare=False)
     """Opens the whole database, read-only."""
 
@@ -195,11 +195,11 @@ class Rejected(Exception):
 
 
 class OpenMutant(Database, Protocol):
-    """A mutant in the making. `ask` sees what has been done to it so far."""
+    """The mutant as a program sees it. `ask` reflects all that the program has executed so far."""
 
     @abstractmethod
     def execute(self, sql: str) -> None:
-        """Run a script as if a client of its own committed it. After Rejected the mutant is of no further use."""
+        """Run a script as if a separate client had committed it. If that raises Rejected, the attempt is over."""
 
     @abstractmethod
     def schema(self) -> Schema:
@@ -211,10 +211,10 @@ class OpenMutant(Database, Protocol):
 
 
 Program = Callable[[OpenMutant], None]
-"""A mutation that is more than one script.
+"""A mutation written in Python, for one that is more than a single script.
 
-Where a rollback turns out not to do, the program is stopped by an exception that it must let pass, and is started
-again on a copy. So it must reset whatever it records. With `fresh` it gets a real copy at once, and runs only once.
+Where a rollback turns out not to be enough, the program is stopped by an exception that it must not catch, and is
+started again on a copy. So it must reset whatever it records. With `fresh` it gets a real copy and runs only once.
 """
 
 
@@ -224,7 +224,7 @@ class Sandbox(Database, Protocol):
     deadline: float | None
     """A `time.monotonic()` value past which every call raises OutOfTime. The caller may set it at any time."""
     slice: Slice | None
-    """None where no rows were left out."""
+    """None where the baseline is a whole database."""
     stops_clock: bool
     """Every query sees the same moment as now, so none can change its answer by itself."""
 
@@ -238,10 +238,10 @@ class Sandbox(Database, Protocol):
         """
 
     def schema(self) -> Schema:
-        """The model of the baseline. Only this may import sqlglot."""
+        """The model of the baseline's schema. No other method may import sqlglot, because the gate calls them."""
 
     def reads(self, query: str) -> Access:
-        """What a query that the baseline accepts reads."""
+        """The tables and columns that a query reads. The baseline must accept the query."""
 
     def writes(self, sql: str) -> Access:
         """What a script's own statements insert into, update, delete from, alter or drop. Nothing is changed."""
@@ -257,32 +257,36 @@ class Baseline(Protocol):
 
 
 class Template(Protocol):
+    """The database that is built once for a run, from which each baseline is made."""
+
     def baseline(self, seeds: Sequence[Script]) -> Baseline:
-        """The template after the seeds, or BaselineError. Equal SQL gives the same baseline, built once.
+        """Run the seeds on a copy of the template, or raise BaselineError. Equal seeds share one baseline.
 
         A target that names one real database runs no seeds. A baseline lasts as long as its template.
         """
 
 
 class Target(Protocol):
+    """Where the user's database is, and how to build throwaway ones like it."""
+
     name: str
-    """For people. It never holds a password."""
+    """The name that reports show. It never holds a password."""
     dialect: str
     """The name of its SQL dialect. A database file shows its own, whatever the configuration says."""
     remote: bool
     """The database is on the production host: `remote-only` applies, work is serial, and fuzzing is refused."""
 
     def live(self, db: str | None = None) -> AbstractContextManager[Database]:
-        """The real database, read-only, or CouldNotVerify. `db` is the spec's own candidate."""
+        """Open the real database read-only, or raise CouldNotVerify. `db` is the one that the spec names."""
 
     def template(self) -> AbstractContextManager[Template]:
-        """Built afresh, and gone with all that was made from it when the block ends, however it ends."""
+        """Build a new template. It is removed with all its baselines when the block ends, however it ends."""
 
     def sliced(self, rows: int | None) -> Target | None:
         """The same target with that `slice`, or without one. None where the baseline is no copy of a database."""
 
     def on_host(self, command: str, db: str | None = None) -> Exited | Trouble:
-        """Run a determiner's own command on the machine that has the database. It is told of one if there is one."""
+        """Run a determiner's command on the database's machine, with the database in its variables if there is one."""
 
 
 def refuse_fuzzing() -> NoReturn:

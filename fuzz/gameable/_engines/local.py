@@ -35,7 +35,7 @@ class FileSettings:
 
 
 class FileTarget(ABC):
-    """The target `local`, or with a file `local:/abs.db`."""
+    """The base of the targets whose database is a file: `local`, or `local:/abs.db` where a file is given."""
 
     dialect: str
     remote = False
@@ -51,7 +51,7 @@ class FileTarget(ABC):
 
     @abstractmethod
     def _read(self, original: Path) -> AbstractContextManager[Database]:
-        """The user's own file, read-only."""
+        """Open the user's own file for probes, without changing it."""
 
     @abstractmethod
     def _snapshot(self, original: Path, folder: Path) -> Path:
@@ -95,7 +95,7 @@ class FileTarget(ABC):
         return run_command(command, self.dialect, file, root, timeout)
 
     def _settings(self) -> FileSettings:
-        """The first call fixes the run's clock."""
+        """The settings for this run's connections. The first call fixes the time that they see."""
         config = self._config
         extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
         return FileSettings(self._clock.now(), config.root, config.timeout, extensions)
@@ -117,6 +117,7 @@ class FileTarget(ABC):
         return self._provision(source, folder)
 
     def _provision(self, source: Source, folder: Path) -> Path:
+        """Let Alembic or the `provision` command build a database, and copy that into `folder`."""
         from gameable._engines.provision import build
 
         with place_in(folder, "provisioned.db") as built:
@@ -152,9 +153,9 @@ def find_database(config: Config, db: str | None = None) -> Path:
 
 
 def engine_of_file(path: Path) -> Engine | None:
-    """The engine whose signature the file starts with.
+    """The engine whose signature the file starts with, if any.
 
-    SQLite reads it, because closing a descriptor of our own would drop the locks that this process has on the file.
+    The file is read through SQLite, because closing a descriptor of our own would drop this process's locks on it.
     """
     import apsw
 

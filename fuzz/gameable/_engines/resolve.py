@@ -89,5 +89,5 @@ def target_class(engine: Engine) -> Any:
 
 
 def _shown(text: str) -> str:
-    """Without the part of a URL or connection string that may hold a password."""
+    """The text in quotes, without the part of a URL or connection string that may hold a password."""
     return repr(re.sub(r"(?s)(://|=).*|(:).*@.*", r"\1\2…", text))

@@ -63,11 +63,11 @@ def require_source(config: Config) -> Source:
 
 
 class NeedsCopy(Exception):
-    """This way of making a mutant cannot undo what is asked of it, or would show it otherwise than a client sees it."""
+    """Starts the attempt again in the next way, because this one cannot undo the SQL or show its true effect."""
 
 
 def seconds_left(timeout: float, deadline: float | None) -> float:
-    """How long the next statement or command may take, or OutOfTime."""
+    """How long the next statement or command may take. Raises OutOfTime once the deadline has passed."""
     if deadline is None:
         return timeout
     left = deadline - time.monotonic()
@@ -77,17 +77,17 @@ def seconds_left(timeout: float, deadline: float | None) -> float:
 
 
 class BaseMutant(OpenMutant):
-    """One way of making a mutant. What it cannot do raises NeedsCopy, and the attempt starts again in the next way."""
+    """An open mutant, made in one of an engine's ways. A method that this way cannot serve raises NeedsCopy."""
 
     @abstractmethod
     def query(self, query: Query) -> Reply: ...
 
     @abstractmethod
     def changed(self) -> bool:
-        """Whether it differs from the baseline. No SQL follows this call."""
+        """Whether the mutant differs from the baseline. No more SQL is run on it after this call."""
 
     def command(self, text: str, *, last: bool) -> Exited | Trouble:
-        """A command may write, so it gets a copy of its own unless it is the `last` use of this mutant."""
+        """Run a shell command. It may write, so it gets a copy of the mutant unless it is the `last` to use it."""
         raise NeedsCopy
 
     def address(self) -> Path | str:
@@ -96,8 +96,8 @@ class BaseMutant(OpenMutant):
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         return [self.query(q) if isinstance(q, Query) else self.command(q.text, last=False) for q in questions]
 
-    def conclude(self, questions: Sequence[Question], watch: bool) -> Mutant:
-        """Answer the attempt's own questions. The commands come last, which saves a copy."""
+    def answer_all(self, questions: Sequence[Question], watch: bool) -> Mutant:
+        """Answer the attempt's questions. Commands are run after the queries, which saves one copy."""
         replies = {place: self.query(query) for place, query in enumerate(questions) if isinstance(query, Query)}
         changed = not watch or self.changed()
         for place, command in enumerate(questions):
@@ -107,17 +107,20 @@ class BaseMutant(OpenMutant):
 
 
 class BaseSandbox(ABC):
+    """The loop that tries a mutation. An engine adds its ways of making a mutant, and reads its own schema."""
+
     deadline: float | None = None
     slice: Slice | None = None
     stops_clock = False
     errors: tuple[type[Exception], ...]
-    """What the engine's own statements and copies may raise. The failures of other people's SQL are values."""
+    """The exceptions of the engine's own work. A failure of the user's SQL is returned as a value instead."""
 
     @abstractmethod
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterable[AbstractContextManager[BaseMutant]]:
-        """The ways to make a mutant, cheapest first. The last can do anything. Leaving one restores the baseline.
+        """The ways to make a mutant, cheapest first. The last must never raise NeedsCopy.
 
-        With `fresh` none rolls back, and with `shared` other processes can open each.
+        Leaving a way's context restores the baseline. With `fresh` no way may rely on a rollback, and with `shared`
+        other processes must be able to open the mutant.
         """
 
     @abstractmethod
@@ -129,6 +132,7 @@ class BaseSandbox(ABC):
         return replace(schema, tables=tuple(tables))
 
     def explain(self, error: Exception) -> str:
+        """The text that the user sees for one of `errors`."""
         return str(error)
 
     def check_deadline(self) -> None:
@@ -160,7 +164,7 @@ class BaseSandbox(ABC):
                         mutation(mutant)
                     else:
                         mutant.execute(mutation)
-                    outcome = mutant.conclude(questions, watch)
+                    outcome = mutant.answer_all(questions, watch)
             except NeedsCopy:
                 continue
             except Rejected as rejected:
@@ -177,21 +181,26 @@ class BaseSandbox(ABC):
 
 
 class SeededTemplate(Generic[B]):
-    """A template that builds each baseline once. `grow` runs seeds on a copy of a baseline; None leaves them out."""
+    """A template that builds each baseline once.
 
-    def __init__(self, bare: B, grow: Callable[[B, Sequence[Script]], B] | None, shared_seed: Script | None) -> None:
-        self._bare, self._grow = bare, grow
-        self._shared = (shared_seed.sql,) if shared_seed else ()
+    `run_seeds` runs seeds on a copy of a baseline. Where it is None, seeds are ignored.
+    """
+
+    def __init__(
+        self, unseeded: B, run_seeds: Callable[[B, Sequence[Script]], B] | None, shared_seed: Script | None
+    ) -> None:
+        self._unseeded, self._run_seeds = unseeded, run_seeds
+        self._project_seed = (shared_seed.sql,) if shared_seed else ()
         self._built: dict[tuple[str, ...], B] = {}
 
     def baseline(self, seeds: Sequence[Script]) -> B:
-        if not seeds or self._grow is None:
-            return self._bare
+        if not seeds or self._run_seeds is None:
+            return self._unseeded
         key = tuple(seed.sql for seed in seeds)
         if key not in self._built:
             # The project's seed is run once, however many suites build on it.
-            done = 1 if len(key) > 1 and key[:1] == self._shared else 0
-            self._built[key] = self._grow(self.baseline(seeds[:done]), seeds[done:])
+            done = 1 if len(key) > 1 and key[:1] == self._project_seed else 0
+            self._built[key] = self._run_seeds(self.baseline(seeds[:done]), seeds[done:])
         return self._built[key]
 
 

@@ -19,7 +19,7 @@ from gameable._model.errors import Location
 from gameable._model.secrets import redact
 
 SIGNAL_EXITS = range(129, 160)
-"""How a shell reports that a signal ended its program, which therefore gave no answer."""
+"""The exit codes by which a shell reports that a signal ended its program."""
 TAIL_BYTES = 4096
 _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.3
@@ -48,21 +48,24 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
         return Trouble(f"could not start {arguments[0]}: {error}")
     with process:
         try:
-            tail = _follow(process, time.monotonic() + timeout)
+            tail = _read_until_exit(process, time.monotonic() + timeout)
             code = process.poll()
         finally:
             _end(process)
     output = tail.decode(errors="replace").strip()
-    last_words = f": {output}" if output else ""
+    printed = f": {output}" if output else ""
     if code is None:
-        return Trouble(f"the command timed out after {timeout:g} s and was ended{last_words}")
+        return Trouble(f"the command timed out after {timeout:g} s and was ended{printed}")
     if code < 0 or code in SIGNAL_EXITS:
-        return Trouble(f"the command was ended by signal {abs(code) % 128}{last_words}")
+        return Trouble(f"the command was ended by signal {abs(code) % 128}{printed}")
     return Exited(code, output)
 
 
-def _follow(process: subprocess.Popen[bytes], until: float) -> bytes:
-    """The end of the output, once the command exits or time is up. A child that keeps the pipe open is not awaited."""
+def _read_until_exit(process: subprocess.Popen[bytes], until: float) -> bytes:
+    """Read until the command exits or time is up, and return the end of its output.
+
+    A child of the command that keeps the pipe open is not waited for.
+    """
     assert process.stdout is not None
     tail = b""
     with selectors.DefaultSelector() as selector:
@@ -84,7 +87,7 @@ def _follow(process: subprocess.Popen[bytes], until: float) -> bytes:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """A running command gets a moment to clean up; then all that is left of it is killed."""
+    """Ask a running command to stop, wait a moment, and then kill all of its processes that are left."""
     groups = {process.pid}
     try:
         if process.poll() is None:
@@ -103,7 +106,7 @@ def _signal(groups: set[int], number: int) -> None:
 
 
 def _groups_below(leader: int) -> set[int]:
-    """The process groups that a session's members and their children made, as `timeout` does. Linux only."""
+    """The process groups that a command has started, as `timeout` does. Finds none outside Linux."""
     processes = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError, ValueError):
@@ -126,12 +129,12 @@ _LIBRARY = re.compile(r"^<|[/\\](site-packages|dist-packages|python3\.\d+)[/\\]"
 
 
 def without_passwords(text: str, own: str | None) -> str:
-    """Hide whatever is written like a password, and the one that we handed out wherever it stands alone."""
+    """Hide whatever looks like a password, and also `own`, the secret that we gave the program."""
     return redact(re.sub(rf"(?<!\w){re.escape(own)}(?!\w)", "***", text) if own else text)
 
 
 def without_tracebacks(output: str) -> str:
-    """Each Python traceback becomes its error, after the last place in the user's own code."""
+    """Shorten each Python traceback to its error and the last place in the user's own code."""
     kept: list[str] = []
     place, inside = "", False
     for line in output.splitlines():

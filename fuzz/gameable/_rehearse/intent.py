@@ -37,8 +37,8 @@ class Intent:
         self._columns: dict[tuple[str, str], str] = {}
         """For each renamed table and column, its first name by its present one."""
         for step in steps or ():
-            if step.wish:
-                self._record(*step.wish)
+            if step.operation:
+                self._record(*step.operation)
             else:
                 self._read(step.sql)
 

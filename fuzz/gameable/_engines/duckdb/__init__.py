@@ -1,1 +1,1 @@
-"""A DuckDB file as a target. DuckDB only ever opens copies of it, because even a reader locks out its writers."""
+"""A DuckDB file as a target. DuckDB never opens it directly, because even a reader's lock shuts out writers."""

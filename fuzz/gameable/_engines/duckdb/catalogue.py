@@ -37,12 +37,15 @@ _DESCRIBERS = ("duckdb_", "pragma_")
 
 
 def model(ddl: list[tuple[Any, ...]]) -> Schema:
-    """The model of the rows that DDL gives."""
+    """Parse the rows of the query `DDL` into the schema model."""
     return parse("\n".join(sql for (sql,) in ddl))
 
 
 def reads(session: DuckdbSession, schema: Schema, query: str) -> Access:
-    """The plan before any optimization has the tables' columns. It no longer shows views, so their names decide."""
+    """The tables, views and columns that a query reads.
+
+    Tables are taken from the unoptimized plan. That no longer shows views, so they are found by their names in the SQL.
+    """
     ((text,),) = session.rows("SELECT json_serialize_plan(?, skip_null := true, skip_empty := true)", query)
     plan, cursor = json.loads(text), LEXER.read(query)
     catalogue = bool(cursor.at("pragma") or cursor.has("describe", "show"))
@@ -82,6 +85,7 @@ def _views_named(schema: Schema, query: str) -> tuple[list[View], list[str]]:
 
 
 def _names(texts: list[str], ref: str) -> bool:
+    """Whether any of the SQL texts mentions the object's name."""
     name = LEXER.read(ref).path()[-1].lower()
     return any(name in text.lower() and name in map(str.lower, LEXER.names_in(text)) for text in texts)
 
@@ -99,7 +103,7 @@ def writes(schema: Schema, sql: str) -> Access:
 
 
 def _targets(schema: Schema, statement: Cursor) -> Iterator[tuple[str, str]]:
-    """Each table that a statement changes, with the column as SQL where it changes only that."""
+    """Each table that a statement changes, with the quoted column where it changes only that one."""
     if not statement.take("alter", "drop", "create or replace"):
         for write in () if statement.at("create") else row_writes(statement):
             yield from ((write.table, f'"{column}"') for column in write.columns or ("",))

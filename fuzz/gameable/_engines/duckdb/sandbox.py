@@ -29,7 +29,7 @@ _UNDONE = (*_ROW_STATEMENTS, Type.CREATE, Type.DROP, Type.ALTER, Type.MULTI)
 @dataclass(frozen=True)
 class DuckdbBaseline:
     file: Path
-    """Never opened again. Every copy keeps its name, which SQL may use as the name of the catalogue."""
+    """This file is only ever copied. Each copy keeps its name, which SQL may use as the name of the catalogue."""
     settings: FileSettings
 
     def open(self) -> AbstractContextManager[Sandbox]:
@@ -40,7 +40,7 @@ class DuckdbBaseline:
 
 
 @dataclass
-class _Trace:
+class _MutantHistory:
     """What has been done to a mutant, so that only that need be compared with the baseline."""
 
     scripts: list[str]
@@ -49,7 +49,7 @@ class _Trace:
 
 
 class DuckdbSandbox(BaseSandbox):
-    """It keeps one copy open for rollbacks, on which nothing is ever committed."""
+    """Keeps one copy of the baseline open for rollbacks, and never commits to it."""
 
     errors = (duckdb.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
 
@@ -58,7 +58,7 @@ class DuckdbSandbox(BaseSandbox):
         self._resources = ExitStack()
         self._session: DuckdbSession | None = None
         self._sequences: list[tuple[Any, ...]] = []
-        self._pristine = cache(self._read_pristine)
+        self._ask_baseline = cache(self._query_baseline)
 
     def close(self) -> None:
         self._session = None
@@ -85,29 +85,32 @@ class DuckdbSandbox(BaseSandbox):
     def writes(self, sql: str) -> Access:
         return catalogue.writes(self._schema, sql)
 
-    def differs(self, mutant: DuckdbSession, trace: _Trace) -> bool:
+    def differs(self, mutant: DuckdbSession, history: _MutantHistory) -> bool:
         """Compare a mutant's definitions and rows with the baseline's, as far as it can have changed them."""
-        words = {name.lower() for script in trace.scripts for name in LEXER.names_in(script)}
-        every = trace.handed_out or self._schema.triggers
+        words = {name.lower() for script in history.scripts for name in LEXER.names_in(script)}
+        every = history.handed_out or self._schema.triggers
         tables = (t.ref for t in self._schema.tables if every or LEXER.read(t.ref).path()[-1].lower() in words)
-        queries = [catalogue.SEQUENCES] if trace.only_rows else [catalogue.SEQUENCES, catalogue.DEFINITIONS]
+        queries = [catalogue.SEQUENCES] if history.only_rows else [catalogue.SEQUENCES, catalogue.DEFINITIONS]
         queries += [f'SELECT count(*), sum(hash("a row"::VARCHAR)) FROM {ref} AS "a row"' for ref in tables]
         try:
-            return any(mutant.rows(query) != self._pristine(query) for query in queries)
+            return any(mutant.rows(query) != self._ask_baseline(query) for query in queries)
         except duckdb.InterruptException:
             self.check_deadline()
             return True  # Only a finished comparison may say that nothing changed.
 
-    def _read_pristine(self, query: str) -> list[tuple[Any, ...]]:
-        """A second connection does not see the open transaction. Sequences alone are shared with it."""
+    def _query_baseline(self, query: str) -> list[tuple[Any, ...]]:
+        """Run a query on the baseline, through a second connection that does not see the open mutant.
+
+        Sequences are shared between connections, so their saved state is returned instead.
+        """
         with self._working().db.cursor() as cursor:
             return self._sequences if query == catalogue.SEQUENCES else cursor.execute(query).fetchall()
 
     @cached_property
     def _schema(self) -> Schema:
-        """Read by a second connection too, because it may first be needed while a mutant is open."""
+        """The baseline's schema. It may first be needed while a mutant is open."""
         with self.inspecting():
-            return catalogue.model(self._pristine(catalogue.DDL))
+            return catalogue.model(self._ask_baseline(catalogue.DDL))
 
     def _working(self) -> DuckdbSession:
         if self._session is None:
@@ -133,7 +136,7 @@ class DuckdbSandbox(BaseSandbox):
                 self._session = session
 
     def _rewind_sequences(self, db: duckdb.DuckDBPyConnection) -> None:
-        """A rollback leaves them where they are. The START in a sequence's DDL is its next value."""
+        """Put back the sequences, which a rollback leaves where they are. START in their DDL is the next value."""
         moved = set(self._sequences).difference(db.execute(catalogue.SEQUENCES).fetchall()) if self._sequences else ()
         for schema, name, sql in moved:
             cursor = LEXER.read(sql)
@@ -152,12 +155,12 @@ class DuckdbSandbox(BaseSandbox):
 class _DuckdbRollbackMutant(BaseMutant):
     def __init__(self, sandbox: DuckdbSandbox, session: DuckdbSession) -> None:
         self._sandbox, self._session = sandbox, session
-        self._trace = _Trace([])
+        self._history = _MutantHistory([])
         self._done: list[duckdb.Statement] = []
-        self._doubted = False
+        self._query_failed = False
 
     def execute(self, sql: str) -> None:
-        statements = _statements(self._session, sql, self._trace)
+        statements = _statements(self._session, sql, self._history)
         if not all(map(_is_undone, statements)):
             raise NeedsCopy
         for statement in statements:
@@ -167,20 +170,20 @@ class _DuckdbRollbackMutant(BaseMutant):
 
     def query(self, query: Query) -> Reply:
         reply = self._ready().query(query)
-        self._doubted = not isinstance(reply, Rows)
+        self._query_failed = not isinstance(reply, Rows)
         return reply
 
     def schema(self) -> Schema:
         return catalogue.model(self._ready().rows(catalogue.DDL))
 
     def changed(self) -> bool:
-        return self._sandbox.differs(self._ready(), self._trace)
+        return self._sandbox.differs(self._ready(), self._history)
 
     def _ready(self) -> DuckdbSession:
-        """A query that fails as it runs aborts the transaction, and there are no savepoints: make the mutant again."""
-        session, doubted, self._doubted = self._session, self._doubted, False
+        """The session, with the mutant made again if a failed query has aborted its transaction."""
+        session, query_failed, self._query_failed = self._session, self._query_failed, False
         try:
-            if doubted:
+            if query_failed:
                 session.db.execute("SELECT 1").fetchall()
         except duckdb.TransactionException:
             session.db.rollback().begin()
@@ -190,11 +193,11 @@ class _DuckdbRollbackMutant(BaseMutant):
 
 
 class _DuckdbCopyMutant(BaseMutant):
-    """Each script commits its own statements. One that sets anything for its connection takes that connection along."""
+    """A mutant on a copy of its own. A script that changes its connection's state gets that connection closed."""
 
     def __init__(self, sandbox: DuckdbSandbox, file: Path) -> None:
         self._sandbox, self._file = sandbox, file
-        self._trace = _Trace([])
+        self._history = _MutantHistory([])
         self._open: DuckdbSession | None = None
 
     def close(self) -> None:
@@ -204,7 +207,7 @@ class _DuckdbCopyMutant(BaseMutant):
 
     def execute(self, sql: str) -> None:
         session = self._session()
-        statements = _statements(session, sql, self._trace)
+        statements = _statements(session, sql, self._history)
         failure = next(filter(None, map(session.run, statements)), None)
         if failure or session.in_transaction:
             raise Rejected(failure or LEFT_OPEN)
@@ -219,7 +222,7 @@ class _DuckdbCopyMutant(BaseMutant):
 
     def address(self) -> Path:
         self.close()
-        self._trace.handed_out, self._trace.only_rows = True, False
+        self._history.handed_out, self._history.only_rows = True, False
         return self._file
 
     def command(self, text: str, *, last: bool) -> Exited | Trouble:
@@ -234,7 +237,7 @@ class _DuckdbCopyMutant(BaseMutant):
             )
 
     def changed(self) -> bool:
-        return self._sandbox.differs(self._session(), self._trace)
+        return self._sandbox.differs(self._session(), self._history)
 
     def _session(self) -> DuckdbSession:
         self._open = self._open or self._sandbox.connect(self._file)
@@ -245,24 +248,25 @@ def log_of(file: Path) -> Path:
     return file.with_name(f"{file.name}.wal")
 
 
-def _statements(session: DuckdbSession, sql: str, trace: _Trace) -> list[duckdb.Statement]:
+def _statements(session: DuckdbSession, sql: str, history: _MutantHistory) -> list[duckdb.Statement]:
+    """Split a script into statements and record it in `history`, or raise Rejected."""
     statements = session.split(sql)
     if not isinstance(statements, list):
         raise Rejected(statements)
-    trace.scripts.append(sql)
-    trace.only_rows = trace.only_rows and all(statement.type in _ROW_STATEMENTS for statement in statements)
+    history.scripts.append(sql)
+    history.only_rows = history.only_rows and all(statement.type in _ROW_STATEMENTS for statement in statements)
     return statements
 
 
 def _is_undone(statement: duckdb.Statement) -> bool:
-    """Whether a rollback undoes it, and it leaves nothing that only its own connection would see."""
+    """Whether a rollback undoes the statement, and it leaves nothing that only its own connection would see."""
     if statement.type in (Type.CREATE, Type.MULTI):
         return {"temp", "temporary", "secret"}.isdisjoint(opening(statement, 5))
     return statement.type in _UNDONE
 
 
 def _needs_commit(statement: duckdb.Statement, failure: Refusal | Trouble) -> bool:
-    """Whether it may have failed only because earlier statements are not committed. Indexes change at the commit."""
+    """Whether a statement may have failed only because earlier ones are uncommitted: indexes change at the commit."""
     if not isinstance(failure, Refusal):
         return False
     is_query = statement.type == Type.CREATE and "index" not in opening(statement, 3)

@@ -61,7 +61,7 @@ _KEY_COLUMN = re.compile(r'(?:^Duplicate key "|, )([^,]+?): ')
 
 
 def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> duckdb.DuckDBPyConnection:
-    """A connection that can still read other files. It installs no extension, and loads only those configured."""
+    """Open a connection that is not yet confined to its file. It loads only the configured extensions."""
     db = duckdb.connect(file, config=CONFIG if parallel else _WORKER_CONFIG)
     try:
         for extension in settings.extensions:
@@ -73,7 +73,7 @@ def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> du
 
 
 def message(error: BaseException) -> str:
-    """Its first line, without the name of its class."""
+    """The first line of an error, without the name of its class."""
     line = str(error).partition("\n")[0]
     return line.partition("Error: ")[2] or line or "out of memory"
 
@@ -153,6 +153,7 @@ class DuckdbSession:
             return self.db.execute(sql, parameters).fetchall()
 
     def split(self, script: str) -> list[duckdb.Statement] | Refusal | Trouble:
+        """Parse a script into statements, or return why that failed."""
         try:
             return self.db.extract_statements(script)
         except duckdb.Error as error:
@@ -199,8 +200,7 @@ class DuckdbSession:
         return (relation if query.limit is None else relation.limit(query.limit)).fetchall()
 
     def _backward(self, statement: duckdb.Statement) -> str | None:
-        """The query with its rows reversed before its last LIMIT, where neither its text nor its
-        plan fixes an order."""
+        """Rewrite a query to return its rows in reverse, before its last LIMIT. None where it fixes an order."""
         cursor = LEXER.read(statement.query).until(";")
         if statement.type != Type.SELECT or not cursor.at(*_READERS) or cursor.has("order", "offset", "fetch"):
             return None
@@ -213,6 +213,7 @@ class DuckdbSession:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
+        """Run a statement under the watchdog. Running out of time raises InterruptException."""
         self._until = monotonic() + seconds_left(self._timeout, self._deadline())
         try:
             yield
@@ -232,7 +233,7 @@ class DuckdbSession:
 
 
 def _only_reads(statement: duckdb.Statement) -> bool:
-    """DuckDB calls a statement a SELECT even where a CTE of it deletes rows."""
+    """Whether a statement only reads. Its type is not enough: a SELECT may have a CTE that deletes rows."""
     if statement.type != Type.SELECT and (
         statement.type not in (Type.MULTI, Type.PRAGMA, Type.CALL) or opening(statement, 1)[0] not in _READERS
     ):

@@ -104,7 +104,7 @@ class DuckdbTarget(FileTarget):
 
 @dataclass(frozen=True)
 class LiveDuckdb:
-    """Queries read a copy. A command is told of the real file, which nothing of ours has open."""
+    """Queries read a copy of the user's file. A command gets the real file, on which we hold no lock."""
 
     session: DuckdbSession
     original: Path
@@ -121,6 +121,7 @@ class LiveDuckdb:
 
 @contextmanager
 def _reading(original: Path) -> Iterator[None]:
+    """Turn a failure to read the user's file into CouldNotVerify."""
     try:
         yield
     except (duckdb.Error, OSError) as error:
@@ -164,16 +165,16 @@ def _header(file: Path) -> bytes:
 
 
 def _load_files_behind_views(copy: Path, settings: FileSettings) -> None:
-    """Turn each view of a Parquet, CSV or JSON file into a table, because no later SQL may reach another file.
+    """Turn each view of a Parquet, CSV or JSON file into a table, because later SQL cannot reach other files.
 
-    One whose file cannot be read stays a view, and a probe of it is CNV. Closing the copy folds its log into it.
+    A view whose file cannot be read stays a view, and a probe of it is CNV. Closing the copy folds its log into it.
     """
     tried: set[str] = set()
     while True:
         with closing(DuckdbSession(copy, settings)) as session:
             views = {(f"{identifier(home)}.{identifier(name)}", name, sql) for home, name, sql in session.rows(_VIEWS)}
             outside = {view for view in views if view[0] not in tried and _reads_files(session, view[0])}
-        # A view of such a view stays one.
+        # A view that reads files only through another view stays a view.
         refs = {
             ref
             for ref, name, sql in outside

@@ -30,13 +30,13 @@ def is_url(value: str) -> bool:
 @dataclass(frozen=True, repr=False)
 class Address:
     parameters: tuple[tuple[str, str], ...]
-    """Under libpq's names."""
+    """The connection parameters, under libpq's names."""
     schema: str = ""
     """The search path that the URL asks for, as Prisma and JDBC write it."""
 
     @classmethod
     def parse(cls, url: str, what: str) -> Address:
-        """Read the URL in the setting called `what`. libpq's complaint may quote the password, so it is never shown."""
+        """Parse the URL of the setting `what`. libpq's own error may quote the password, so it is never shown."""
         url = require_expanded(url, what)
         cure = "Write postgresql://USER@HOST:PORT/DATABASE, and percent-encode any of `@/?%` in a password."
         invalid = InputError(Problem(f"{what} is not a valid PostgreSQL URL.", cure))
@@ -106,5 +106,5 @@ class Address:
 
 
 def is_pooled(connection: Connection) -> bool:
-    """Whether other clients may get this session. A pool reports a process id of its own invention."""
+    """Whether the connection goes through a pool, which reports a made-up process id."""
     return connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,)

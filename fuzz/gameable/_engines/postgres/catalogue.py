@@ -129,9 +129,10 @@ def ddl(connection: Connection) -> list[str]:
 
 
 def definitions(connection: Connection, lookup: str, sql: str) -> list[str]:
-    """The SQL of what `sql` names, of what that names, and so on. `lookup` selects the definitions for `%(names)s`.
+    """The definitions of the functions and views that `sql` names, directly or through each other.
 
-    The server does not record what a function's body reads, so the names in it have to do.
+    `lookup` selects the definitions for `%(names)s`. The server does not record what a function's body reads, so its
+    names are all there is to go by.
     """
     texts, seen = [sql], set[str]()
     for text in texts:
@@ -143,6 +144,7 @@ def definitions(connection: Connection, lookup: str, sql: str) -> list[str]:
 
 
 def strings(sql: str) -> list[str]:
+    """The values of the string literals in the SQL."""
     return [token.value for token in tokenize(sql) if token.kind is TokenKind.STRING]
 
 

@@ -63,7 +63,10 @@ def private_cluster(at_least: int = 13) -> Iterator[Address]:
 
 
 def _server_user() -> User | None:
-    """`nobody` if we are root, which the server refuses. Never `postgres`, who owns the machine's real clusters."""
+    """The user to run the server as: `nobody` if we are root, which the server refuses, and else None for ourselves.
+
+    It is never `postgres`, who owns the machine's real clusters.
+    """
     if os.geteuid():
         return None
     try:
@@ -75,7 +78,7 @@ def _server_user() -> User | None:
 
 @contextmanager
 def _folder(user: User | None) -> Iterator[Path]:
-    """The server's own folder, in a workspace. A server that outlives even its keeper stops once that is swept."""
+    """A folder for the server, in a workspace. A server that outlives us stops once a later run removes that."""
     parent = Path(tempfile.gettempdir()).resolve()
     closed = user and not all(path.stat().st_mode & 1 for path in (parent, *parent.parents))
     if closed or len(bytes(parent)) > _LONGEST_PARENT or "," in str(parent):
@@ -119,14 +122,14 @@ def _run(user: User | None, *command: str | Path) -> subprocess.CompletedProcess
 
 
 def _process_options(user: User | None) -> dict[str, Any]:
-    """Run as the user, without variables that name the real server, and without a locale that may be missing."""
+    """Options for `subprocess` to run as that user, without PG* variables and with a locale that always exists."""
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PG")} | {"LC_ALL": "C"}
     identity = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
     return {"cwd": "/", "env": variables, **identity}
 
 
 def find(name: str, at_least: int, user: User | None = None) -> Path | None:
-    """The first program of that major version or a later one that the user can run."""
+    """The first program of that name, of that major version or a later one, that the user can run."""
     for folder in _folders():
         if shutil.which(name, path=folder):
             with suppress(OSError):

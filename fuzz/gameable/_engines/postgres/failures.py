@@ -1,4 +1,4 @@
-"""Whether an error of the server's speaks of the data, or only of the circumstances."""
+"""Classifies the server's errors: a Refusal is about the SQL or the data, and Trouble is about neither."""
 
 from __future__ import annotations
 
@@ -87,7 +87,7 @@ def classify_on_copy(error: psycopg.Error) -> Refusal | Trouble:
 
 
 @contextmanager
-def housekeeping(doing: str) -> Iterator[None]:
+def own_work(doing: str) -> Iterator[None]:
     """Turn a failure of our own SQL into CouldNotVerify, since it says nothing about the data."""
     try:
         yield

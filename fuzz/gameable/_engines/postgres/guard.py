@@ -1,7 +1,7 @@
-"""What SQL may do, as far as its words tell.
+"""Refuses SQL that would write from a probe or reach outside the sandbox, judging by its tokens.
 
-This is the first of two fences. The second is the server's: a read-only transaction for a probe, and an unprivileged
-role for a mutation or a seed. It also holds against SQL that is put together as it runs, which this one cannot see.
+This is the first of two defences. The second is the server's: a read-only transaction for a probe, and an unprivileged
+role for a mutation or a seed. That also stops SQL which is put together as it runs.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ _STORAGE_FACTS = re.compile(r"reltuples|relpages|relhas\w+|pg_(\w+_)?(relation|t
 
 
 def vet_probe(sql: str) -> Cursor | Refusal:
-    """The one statement of a query that can only read."""
+    """The one statement of a probe, or a refusal where it could do more than read."""
     statements = list(split(sql))
     if len(statements) != 1:
         return forbidden(f"a probe is one statement, and this has {len(statements)}")
@@ -65,18 +65,19 @@ def vet_probe(sql: str) -> Cursor | Refusal:
 
 
 def vet_change(statement: Cursor) -> Refusal | None:
-    """Why a statement of a mutation or a seed must not run."""
+    """A refusal for a statement of a mutation or a seed that must not run, else None."""
     if statement.is_command:
         return forbidden(f"{statement.text.split()[0]} is a command of psql, not SQL")
     if "\0" in statement.text:
         return forbidden("the SQL holds a NUL character")
     for part in _parts(statement):
-        if what := _escape(part):
+        if what := _outside_action(part):
             return forbidden(f"{what} would reach outside the throwaway database")
     return None
 
 
-def _escape(statement: Cursor) -> str:
+def _outside_action(statement: Cursor) -> str:
+    """The words for what the statement would do outside its database. Empty where it stays inside."""
     if phrase := statement.at(*SERVER_WIDE, *_IDENTITY):
         return phrase.upper()
     if statement.at("set", "reset") and statement.has("authorization", "session_authorization"):
@@ -105,6 +106,7 @@ def _parts(statement: Cursor) -> Iterator[Cursor]:
 
 
 def _calls(statement: Cursor) -> Iterator[str]:
+    """The names of the functions that a statement calls, also in strings that one of them runs as SQL."""
     tokens = statement.tokens
     for token, following in pairwise(tokens):
         if following.key == "(" and token.is_name:
@@ -119,7 +121,7 @@ def controls_transaction(statement: Cursor) -> bool:
 
 
 def needs_copy(statement: Cursor) -> bool:
-    """A rollback would not undo it, or the probes would see in its session what no other client does."""
+    """Whether a rollback would not undo the statement, or would show the probes what no other client sees."""
     if statement.at("set"):
         return not statement.at(*_HARMLESS_SETTINGS)
     return (
@@ -132,5 +134,5 @@ def needs_copy(statement: Cursor) -> bool:
 
 
 def reads_storage(query: str) -> bool:
-    """It reads sizes or estimates, which earlier mutants change although they are rolled back."""
+    """Whether a query reads sizes or estimates, which earlier mutants change although they are rolled back."""
     return _STORAGE_FACTS.search(query) is not None

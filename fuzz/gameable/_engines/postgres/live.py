@@ -15,7 +15,7 @@ from gameable._engines.base import Command, Database, Question, Reply, Rows, Tro
 from gameable._engines.postgres.address import Address, Connection, is_pooled
 from gameable._engines.postgres.catalogue import OWN_FUNCTIONS, RELATIONS, definitions, own, strings
 from gameable._engines.postgres.failures import message
-from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._engines.postgres.session import SessionLimits, begin_reading
 from gameable._engines.postgres.statements import run_probe
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
@@ -25,16 +25,16 @@ _DIRECT = "Give a direct URL to the server, not a connection pool's."
 
 
 @contextmanager
-def open_live(address: Address, terms: Terms) -> Iterator[Database]:
+def open_live(address: Address, limits: SessionLimits) -> Iterator[Database]:
     with closing(address.connect()) as connection:
-        yield LivePostgres(address, connection, terms)
+        yield LivePostgres(address, connection, limits)
 
 
 @dataclass(frozen=True)
 class LivePostgres:
     address: Address
     connection: Connection
-    terms: Terms
+    limits: SessionLimits
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
         return [timed(self._reply, question) for question in questions]
@@ -47,8 +47,8 @@ class LivePostgres:
             if "setseed" in names(question.sql) and is_pooled(self.connection):
                 return Trouble(f"setseed() would fix the random numbers of the pool's other clients. {_DIRECT}")
             begin_reading(self.connection, self.address)
-            reply = run_probe(self.connection, question, self.terms)
-            return (isinstance(reply, Rows) and _hidden_from(self.connection, question.sql, self.terms)) or reply
+            reply = run_probe(self.connection, question, self.limits)
+            return (isinstance(reply, Rows) and _hidden_from(self.connection, question.sql, self.limits)) or reply
         except psycopg.Error as error:
             return Trouble(message(error))
         finally:
@@ -71,7 +71,7 @@ class LivePostgres:
             return Trouble(f"a command could not be kept read-only: {error}. {_DIRECT}")
         # Options in the URL would override the variable, but many drivers refuse them there.
         address = address if self.address.get("options") else self.address
-        return self.terms.run(command, address, PGOPTIONS=options.strip())
+        return self.limits.run(command, address, PGOPTIONS=options.strip())
 
 
 _RUN_AS_US = f"""
@@ -95,9 +95,9 @@ _WHOLE = re.compile(
     r"|pg_stat(io)?_((xact_)?(all|sys|user)_\w+|archiver|bgwriter|checkpointer|database\w*|io|recovery_prefetch"
     r"|replication_slots|slru|subscription\w*|wal|statements_info)|character_sets|collations"
 )
-"""Views that show a login everything, or refuse it."""
+"""The system views that either show a login all their rows or refuse it."""
 _PUBLIC = {"pid", "datid", "datname", "usesysid", "usename", "application_name", "backend_xid", "backend_xmin"}
-"""Of another role's session all other columns are NULL, so no condition finds one that is stuck or behind."""
+"""The only columns of another role's session that are not NULL. A check of any other would find nothing."""
 _FOR_OWNERS = {"view_definition", "routine_definition", "action_condition", "parameter_default"}
 _NEGATIONS = ("<>", "!=", "< >", "! =", "not in", "not like", "not ilike", "not (", "distinct from", "except", "or")
 
@@ -127,12 +127,15 @@ _PARTIAL = {
     "pg_stats": (f"{_RELATIONS} ('{{r,p,m}}')", f"{_READS} AND NOT row_security_active(oid)"),
     "pg_settings": (_SETTINGS, "oid = 1 OR pg_has_role('pg_read_all_settings', 'USAGE')"),
 }
-"""For each view that is whole where the login has the privileges: the objects that it lists, and when it shows one."""
+"""For each view that hides objects by privilege: the query for those objects, and the condition that shows one."""
 
 
-def _hidden_from(connection: Connection, query: str, terms: Terms) -> Trouble | None:
-    """Why a system view that the query reads, through the user's views and functions too, may be incomplete."""
-    connection.execute(terms.limits("SET LOCAL").encode())
+def _hidden_from(connection: Connection, query: str, limits: SessionLimits) -> Trouble | None:
+    """Trouble where a system view that the query reads may hide rows from this login, else None.
+
+    The query may also read it through the user's own views and functions.
+    """
+    connection.execute(limits.timeouts_sql("SET LOCAL").encode())
     texts = [query, *definitions(connection, _RUN_AS_US, query)]
     tokens = [token for text in texts for token in tokenize(text)]
     words = {token.value for token in tokens if token.is_name}
@@ -159,7 +162,7 @@ def _hidden_from(connection: Connection, query: str, terms: Terms) -> Trouble | 
 
 
 def _first_hidden(connection: Connection, objects: str, shown: str, named: list[str]) -> str:
-    """The first object that is not shown, among those whose schema or name is `named`, if any is."""
+    """The name of the first object that the view hides. If some objects are `named`, only those are considered."""
     sql = f"SELECT schema, name, ref, {shown} FROM ({objects}) o (schema, name, ref, owner, oid) ORDER BY ref"
     rows = connection.execute(sql.encode(), {"strings": named}).fetchall()
     for part in (0, 1):

@@ -16,10 +16,10 @@ import psycopg
 from gameable._engines.base import Refusal, Trouble
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.cluster import find
-from gameable._engines.postgres.failures import classify, housekeeping
+from gameable._engines.postgres.failures import classify, own_work
 from gameable._engines.postgres.guard import vet_change
 from gameable._engines.postgres.scratch import Presets, Scratch
-from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._engines.postgres.session import SessionLimits, begin_reading
 from gameable._engines.postgres.statements import execute
 from gameable._engines.sandbox import script_failure
 from gameable._files.text import read_text
@@ -32,8 +32,8 @@ from hypothesis_ddl.sql import Cursor
 _SKIPPED_META = re.compile(
     r"\\(c|connect|(un)?restrict|q?echo|warn|timing|pset|encoding|set\s+(ON_ERROR_STOP|ECHO|QUIET))\b"
 )
-# A dump's words about the database that it came from, whose name may be a real one on the scratch server.
-_ELSEWHERE = (
+# Statements about the database that a dump came from, whose name may be a real one on the scratch server.
+_ABOUT_THE_SOURCE = (
     *("create database", "drop database", "alter database", "comment on database", "set client_encoding"),
     *("create subscription", "alter subscription", "create user mapping", "set default_tablespace"),
     *("set session authorization", "reset session authorization", "set role", "reset role", "set transaction_timeout"),
@@ -43,10 +43,10 @@ _DEFINITIONS = (
     *(f"{verb} {kind}" for verb in ("create", "create or replace") for kind in ("function", "procedure", "view")),
     *("create server", "create foreign"),
 )
-"""These need no vetting: they run nothing now, and whoever uses them later is unprivileged."""
+"""These statements need no vetting: they run nothing now, and whoever uses their objects later is unprivileged."""
 _ABOUT_ROLES = ("grant", "revoke", "alter default privileges")
-_EXTRAS = (*_ABOUT_ROLES, "comment", "create publication", "alter publication", "create event", "alter event")
-"""No row depends on these, so a login that may not run them goes without."""
+_OPTIONAL = (*_ABOUT_ROLES, "comment", "create publication", "alter publication", "create event", "alter event")
+"""No row depends on these statements, so they are skipped where the login may not run them."""
 _DUMP_OPTIONS = ("-w", "-EUTF8", "--no-owner", "--no-tablespaces", "--no-subscriptions", "--no-security-labels")
 _NO_SUCH_ROLE = "get_role_oid"
 _DATABASE = """
@@ -82,7 +82,7 @@ class Original:
 
     @classmethod
     def inspect(cls, address: Address) -> Original:
-        with housekeeping(f"read {address!r}"), closing(address.connect_directly()) as connection:
+        with own_work(f"read {address!r}"), closing(address.connect_directly()) as connection:
             begin_reading(connection, address)
             row = {str(column): str(value) for column, value in connection.execute(_DATABASE)}
             provider = _PROVIDERS[row.get("datlocprovider", "c")]
@@ -114,22 +114,22 @@ class Original:
 class Loader:
     """Runs a script as the admin, since it may need extensions, but lets it change nothing else on the server."""
 
-    def __init__(self, scratch: Scratch, connection: Connection, terms: Terms) -> None:
-        self._scratch, self._connection, self._terms = scratch, connection, terms
-        self._went_without = False
+    def __init__(self, scratch: Scratch, connection: Connection, limits: SessionLimits) -> None:
+        self._scratch, self._connection, self._limits = scratch, connection, limits
+        self._skipped_one = False
 
     def script(self, path: Path, parents: tuple[Path, ...] = ()) -> None:
         for step in read_script(read_text(path)):
             location = Location(path, step.line)
             if included := re.fullmatch(r"\\(ir?|include(?:_relative)?)\s+'?(.+?)'?;?\s*", step.statement.text):
                 other = (
-                    (path.parent if included[1] in ("ir", "include_relative") else self._terms.root) / included[2]
+                    (path.parent if included[1] in ("ir", "include_relative") else self._limits.root) / included[2]
                 ).resolve()
                 if other in (path, *parents):
                     raise BaselineError(f"{location}: the script includes itself. Remove this line.")
                 self.script(other, (path, *parents))
                 continue
-            self._connection.execute(self._terms.limits().encode())
+            self._connection.execute(self._limits.timeouts_sql().encode())
             if failure := self._run(step):
                 raise script_failure(failure, "schema script", location)
         self._connection.execute("COMMIT")
@@ -140,7 +140,7 @@ class Loader:
         doing = f"could not copy {original.address!r}"
         if program is None:
             raise CouldNotVerify(f"{doing}: it needs pg_dump {original.major} or later. Install it on PATH.")
-        wait = f"--lock-wait-timeout={max(round(self._terms.timeout * 1000), 1)}"
+        wait = f"--lock-wait-timeout={max(round(self._limits.timeout * 1000), 1)}"
         command = [str(program), *_DUMP_OPTIONS, *options, wait, original.address.but(password="").url]
         password = original.address.get("password")
         environment = {"PGCONNECT_TIMEOUT": "10", **os.environ, **({"PGPASSWORD": password} if password else {})}
@@ -160,7 +160,7 @@ class Loader:
                 raise
             if dump.wait():
                 errors.seek(0)
-                raise CouldNotVerify(f"{doing}: {_complaint(errors.read(2000).decode(errors='replace'))}")
+                raise CouldNotVerify(f"{doing}: {_dump_error(errors.read(2000).decode(errors='replace'))}")
 
     def _run(self, step: ScriptStep) -> Refusal | Trouble | None:
         statement = step.statement
@@ -184,31 +184,31 @@ class Loader:
             return True
         if statement.at(*_ROLES) and not statement.at("create user mapping"):
             return not self._scratch.private or not statement.at("create")
-        return bool(statement.at(*_ELSEWHERE) or (statement.at("alter") and statement.has("owner to")))
+        return bool(statement.at(*_ABOUT_THE_SOURCE) or (statement.at("alter") and statement.has("owner to")))
 
     def _execute(self, step: ScriptStep | str) -> Refusal | Trouble | None:
         """Run one statement. A missing role is made on a private server; on a shared one its grants are left out."""
         step = next(read_script(step)) if isinstance(step, str) else step
-        extra = step.statement.at(*_EXTRAS)
+        optional = step.statement.at(*_OPTIONAL)
         names_roles = step.statement.at(*_ABOUT_ROLES, "create policy", "create schema")
         try:
-            with self._connection.transaction() if extra or names_roles else nullcontext():
-                execute(self._connection, step, self._terms)
+            with self._connection.transaction() if optional or names_roles else nullcontext():
+                execute(self._connection, step, self._limits)
         except psycopg.Error as error:
             role = re.search(r'"(.+)"', error.diag.message_primary or "")
             if not (names_roles and role and error.diag.source_function == _NO_SUCH_ROLE):
-                # No privilege; or no such object, since its own statement had none.
-                if not extra or error.sqlstate not in ("42501", "42704" if self._went_without else ""):
+                # Skip it for lack of a privilege, or of an object whose own statement was skipped.
+                if not optional or error.sqlstate not in ("42501", "42704" if self._skipped_one else ""):
                     return classify(error)
-                self._went_without = True
+                self._skipped_one = True
             elif self._scratch.private:
                 return self._execute(f"CREATE ROLE {identifier(role[1])}") or self._execute(step)
-            elif not extra:
+            elif not optional:
                 return Trouble(f"the scratch server has no role {identifier(role[1])}. Create it there.")
         return None
 
 
-def _complaint(output: str) -> str:
+def _dump_error(output: str) -> str:
     """What pg_dump printed, without its own query, which may list every table."""
     reason = redact(" ".join(output.split())).partition(" pg_dump: detail: Query was")[0]
     refused = "permission denied" in reason or "row-level security" in reason

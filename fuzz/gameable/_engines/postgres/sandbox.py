@@ -17,9 +17,9 @@ from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.failures import message
 from gameable._engines.postgres.guard import needs_copy, reads_storage
 from gameable._engines.postgres.scratch import Presets, Scratch
-from gameable._engines.postgres.session import Terms
+from gameable._engines.postgres.session import SessionLimits
 from gameable._engines.postgres.state import WorkingCopy
-from gameable._engines.postgres.statements import Failed, apply, commit, run_probe, vetted
+from gameable._engines.postgres.statements import ScriptFailure, apply, commit, run_probe, vet_script
 from gameable._engines.sandbox import BaseMutant, BaseSandbox, NeedsCopy
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, split
@@ -36,13 +36,13 @@ class PostgresBaseline:
     scratch: Scratch
     name: str
     preset: Presets
-    terms: Terms
+    limits: SessionLimits
 
     def copy(self, of: str | None = None) -> str:
         return self.scratch.create(f"TEMPLATE {of or self.name}", self.preset)
 
     def address(self) -> str:
-        """A copy: the baseline itself is sealed, so that it can serve as a template."""
+        """The URL of a new copy. The baseline itself takes no connections, so that it can serve as a template."""
         return self.scratch.address(self.copy()).url
 
     def open(self) -> AbstractContextManager[PostgresSandbox]:
@@ -51,7 +51,7 @@ class PostgresBaseline:
 
 @dataclass(frozen=True)
 class _Fingerprint:
-    """What a mutant holds, to be compared once the baseline can be read again."""
+    """A summary of a mutant's schema and rows, to compare with the baseline's once the mutant is rolled back."""
 
     structure: list[str] | None
     """None after SQL that only writes rows."""
@@ -106,11 +106,12 @@ class PostgresSandbox(BaseSandbox):
         with self.inspecting(), self.working().transaction() as connection:
             return catalogue.writes(connection, sql)
 
-    def terms(self) -> Terms:
-        return replace(self.baseline.terms, deadline=self.deadline)
+    def limits(self) -> SessionLimits:
+        return replace(self.baseline.limits, deadline=self.deadline)
 
     def working(self) -> WorkingCopy:
-        if self._copy is None or self._copy.worn:
+        """The copy on which mutants are rolled back. A new one is made where the old must be replaced."""
+        if self._copy is None or self._copy.needs_replacing:
             self.close()
             name = self.baseline.copy()
             self._copy = WorkingCopy(name, self.baseline.scratch.connect(name))
@@ -132,7 +133,7 @@ class _PostgresRollbackMutant(BaseMutant):
     @cached_property
     def _connection(self) -> Connection:
         copy = self._sandbox.working()
-        self._resources.callback(lambda: copy.tidy(self._dead_rows) if self._sql else None)
+        self._resources.callback(lambda: copy.count_mutant(self._dead_rows) if self._sql else None)
         return self._resources.enter_context(copy.transaction())
 
     def close(self) -> None:
@@ -145,15 +146,15 @@ class _PostgresRollbackMutant(BaseMutant):
         if not steps:
             return
         self._sql += f"{sql}\n;"
-        applied = apply(self._connection, steps, self._sandbox.terms(), "SET CONSTRAINTS ALL IMMEDIATE")
-        if isinstance(applied, Failed):
+        applied = apply(self._connection, steps, self._sandbox.limits(), "SET CONSTRAINTS ALL IMMEDIATE")
+        if isinstance(applied, ScriptFailure):
             raise NeedsCopy if applied.needs_commits else Rejected(applied.reply)
         self._dead_rows += applied
 
     def query(self, query: Query) -> Reply:
         if reads_storage(query.sql):
             raise NeedsCopy
-        return run_probe(self._connection, query, self._sandbox.terms())
+        return run_probe(self._connection, query, self._sandbox.limits())
 
     def schema(self) -> Schema:
         return catalogue.schema(self._connection)
@@ -165,7 +166,7 @@ class _PostgresRollbackMutant(BaseMutant):
 
 
 class _PostgresCopyMutant(BaseMutant):
-    """Each script commits on a connection of its own, and a new one reads."""
+    """A mutant in a database of its own. Each script commits on a new connection, and another one reads."""
 
     def __init__(self, sandbox: PostgresSandbox) -> None:
         self._sandbox, self._scratch = sandbox, sandbox.baseline.scratch
@@ -183,11 +184,11 @@ class _PostgresCopyMutant(BaseMutant):
         self._disconnect()
         self._sql = None if self._sql is None else f"{self._sql}{sql}\n;"
         with closing(self._scratch.connect(self._name)) as connection:
-            if failed := commit(connection, steps, self._sandbox.terms(), state.Sequences.read(connection)):
+            if failed := commit(connection, steps, self._sandbox.limits(), state.Sequences.read(connection)):
                 raise Rejected(failed.reply)
 
     def query(self, query: Query) -> Reply:
-        return run_probe(self._reader(), query, self._sandbox.terms())
+        return run_probe(self._reader(), query, self._sandbox.limits())
 
     def schema(self) -> Schema:
         return catalogue.schema(self._reader())
@@ -201,7 +202,7 @@ class _PostgresCopyMutant(BaseMutant):
         self._disconnect()
         name = self._name if last else self._sandbox.baseline.copy(self._name)
         try:
-            return self._sandbox.terms().run(text, self._scratch.address(name))
+            return self._sandbox.limits().run(text, self._scratch.address(name))
         finally:
             if not last:
                 self._scratch.drop(name)
@@ -222,7 +223,7 @@ class _PostgresCopyMutant(BaseMutant):
 
 
 def _vetted(sql: str) -> Sequence[ScriptStep]:
-    steps = vetted(sql)
-    if isinstance(steps, Failed):
+    steps = vet_script(sql)
+    if isinstance(steps, ScriptFailure):
         raise Rejected(steps.reply)
     return steps

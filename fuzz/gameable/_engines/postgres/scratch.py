@@ -17,7 +17,7 @@ import psycopg
 
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.catalogue import RELATIONS, own
-from gameable._engines.postgres.failures import housekeeping
+from gameable._engines.postgres.failures import own_work
 from gameable._engines.postgres.guard import OUTSIDE_FUNCTIONS
 from gameable._engines.postgres.session import settings
 from gameable._model.errors import CouldNotVerify
@@ -44,19 +44,22 @@ def new_name(run: str) -> str:
 
 
 def _run_of(name: object) -> str | None:
+    """The run that made a database or role. None where its name is not one of ours."""
     found = _NAME.fullmatch(str(name))
     return found[2] if found and found[3] == _checksum(found[1]) else None
 
 
 @dataclass(frozen=True)
 class Scratch:
+    """A server on which this run may make throwaway databases."""
+
     admin: Address
     private: bool
-    """The whole server is this run's."""
+    """Whether the server was started for this run alone."""
     owner: str | None = None
-    """The unprivileged role, where the admin is a superuser and so must not run the user's mutations."""
+    """The unprivileged role that runs the user's SQL. None where the admin is no superuser, and runs it."""
     login: Address | None = None
-    """The owner's own, where the server lets it in. Unlike a change of role, a login cannot be taken back."""
+    """The owner's login, where the server accepts it. Unlike a change of role, SQL cannot undo a login."""
 
     def address(self, database: str) -> Address:
         return (self.login or self.admin).but(dbname=database)
@@ -72,12 +75,12 @@ class Scratch:
     @contextmanager
     def administer(self, doing: str, database: str | None = None) -> Iterator[Connection]:
         address = self.admin.but(dbname=database) if database else self.admin
-        with housekeeping(doing), closing(address.connect_directly()) as connection:
+        with own_work(doing), closing(address.connect_directly()) as connection:
             connection.execute(_NO_TIMEOUTS)
             yield connection
 
     def create(self, options: str, preset: Presets = ()) -> str:
-        """A new database, to which no role but ours can connect. `preset` is what TEMPLATE does not copy."""
+        """Create a database to which only our roles can connect. `preset` has settings that TEMPLATE omits."""
         name = new_name(self.admin.get("application_name"))
         with self.administer("make a throwaway database on the scratch server") as connection:
             connection.execute(
@@ -111,7 +114,7 @@ def open_scratch(server: Address, *, private: bool) -> Iterator[Scratch]:
     with scratch.administer("use the scratch server") as alive:
         if alive.info.server_version < _OLDEST_VERSION:
             raise CouldNotVerify("the scratch server is older than PostgreSQL 13. Point `scratch` at a newer one.")
-        _sweep(alive, None)
+        _drop_leftovers(alive, None)
         try:
             yield _with_owner(scratch, alive, new_name(run))
         finally:
@@ -145,25 +148,25 @@ def _clear(scratch: Scratch, run: str) -> None:
         # A worker that was interrupted may have left a copy in the making.
         others = "FROM pg_stat_activity WHERE application_name = %s AND state = 'active' AND pid <> pg_backend_pid()"
         connection.execute(f"SELECT pg_terminate_backend(pid) {others}".encode(), [run])
-        _sweep(connection, run)
+        _drop_leftovers(connection, run)
 
 
-def _sweep(connection: Connection, run: str | None) -> None:
-    """Drop what one run made, or what dead runs did."""
+def _drop_leftovers(connection: Connection, run: str | None) -> None:
+    """Drop the databases and roles of that run, or with None those of all runs that have died."""
     databases = connection.execute("SELECT datname FROM pg_database WHERE pg_has_role(datdba, 'USAGE')").fetchall()
     roles = connection.execute("SELECT rolname FROM pg_roles WHERE pg_has_role(oid, 'USAGE')").fetchall()
     # Read last: a run connects before it makes anything.
     alive = {name for (name,) in connection.execute("SELECT application_name FROM pg_stat_activity")}
 
-    def goes(name: object) -> bool:
+    def is_due(name: object) -> bool:
         maker = _run_of(name)
         return maker is not None and (maker == run if run else maker not in alive)
 
     statements = [
-        f"DROP DATABASE IF EXISTS {name}{' WITH (FORCE)' if run else ''}" for (name,) in databases if goes(name)
+        f"DROP DATABASE IF EXISTS {name}{' WITH (FORCE)' if run else ''}" for (name,) in databases if is_due(name)
     ]
     for (name,) in roles:
-        if goes(name):
+        if is_due(name):
             statements += [f"REVOKE SET ON PARAMETER session_replication_role FROM {name}", f"DROP ROLE {name}"]
     for statement in statements:
         # Another run may be sweeping too, somebody may be looking at a leftover, and old servers grant no parameter.

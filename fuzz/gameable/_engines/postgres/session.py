@@ -51,7 +51,9 @@ def begin_reading(connection: Connection, address: Address) -> None:
 
 
 @dataclass(frozen=True)
-class Terms:
+class SessionLimits:
+    """The working folder, time limits and clock of the user's SQL and commands."""
+
     root: Path
     timeout: float
     moment: datetime | None
@@ -59,10 +61,11 @@ class Terms:
     deadline: float | None = None
 
     def seconds(self) -> float:
-        """What the next statement may take, or OutOfTime."""
+        """How long the next statement may take. Raises OutOfTime once the deadline has passed."""
         return seconds_left(self.timeout, self.deadline)
 
-    def limits(self, verb: str = "SET") -> str:
+    def timeouts_sql(self, verb: str = "SET") -> str:
+        """The SQL that sets the time-outs for the next statement."""
         milliseconds = min(max(math.ceil(self.seconds() * 1000), 1), _MAX_MILLISECONDS)
         return f"{verb} statement_timeout = {milliseconds}; {verb} lock_timeout = {_LOCK_SECONDS * 1000}"
 
@@ -91,7 +94,7 @@ _EVALUATED_AT_ONCE = ("select", "with", "values", "(", "explain", "insert", "upd
 _SQL_FUNCTIONS = f"{FUNCTIONS} AND oid >= 16384 AND probin IS NULL"
 
 
-def pinned(statement: Cursor, moment: datetime | None) -> str:
+def pin_clock(statement: Cursor, moment: datetime | None) -> str:
     """The statement's text with the moment in place of each reading of the clock. Definitions stay as written."""
     if moment is None or not statement.at(*_EVALUATED_AT_ONCE):
         return statement.text

@@ -10,8 +10,8 @@ import psycopg
 
 from gameable._engines.postgres import catalogue
 from gameable._engines.postgres.address import Address, Connection
-from gameable._engines.postgres.failures import housekeeping
-from gameable._engines.postgres.session import Terms, begin_reading
+from gameable._engines.postgres.failures import own_work
+from gameable._engines.postgres.session import SessionLimits, begin_reading
 from gameable._engines.slicing import SliceSource, choose_rows
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Config
@@ -41,7 +41,7 @@ class _Store:
     oid: int
     ref: str
     pattern: str
-    """Its name for pg_dump."""
+    """The table's name as a pattern for pg_dump."""
     columns: str
     pages: int
 
@@ -55,7 +55,7 @@ class OpenSlice:
     snapshot: str
 
     def dump_options(self) -> list[str]:
-        """Those with which pg_dump sees the same state, and leaves out the rows of the cut tables."""
+        """The options with which pg_dump sees the same snapshot, and leaves out the rows of the cut tables."""
         left_out = (store.pattern for name in self.kept for store in self.reader.stores(name))
         return [f"--snapshot={self.snapshot}", *(f"--exclude-table-data={pattern}" for pattern in left_out)]
 
@@ -74,10 +74,10 @@ class OpenSlice:
 
 
 @contextmanager
-def open_slice(address: Address, config: Config, terms: Terms) -> Iterator[OpenSlice]:
-    with housekeeping(f"copy a slice of {address!r}"), closing(address.connect_directly()) as connection:
+def open_slice(address: Address, config: Config, limits: SessionLimits) -> Iterator[OpenSlice]:
+    with own_work(f"copy a slice of {address!r}"), closing(address.connect_directly()) as connection:
         begin_reading(connection, address)
-        connection.execute(f"{_PLANNING}; {terms.limits('SET LOCAL')}".encode())
+        connection.execute(f"{_PLANNING}; {limits.timeouts_sql('SET LOCAL')}".encode())
         ((snapshot,),) = connection.execute("SELECT pg_export_snapshot()")
         reader = _PostgresSliceSource(connection)
         yield OpenSlice(reader, choose_rows(reader, config), str(snapshot))
@@ -102,7 +102,7 @@ class _PostgresSliceSource(SliceSource[str]):
         return " UNION ALL ".join(f"SELECT {columns} {source}" for source in sources or [f"FROM {table.ref} LIMIT 0"])
 
     def stored_last(self, table: Table, count: int) -> set[str]:
-        """An equal share from the last pages of each store."""
+        """Take an equal share from the last pages of each partition."""
         stores = [store for store in self.stores(table.name) if store.pages]
         share, found = -(-count // len(stores)), set[str]()
         for store in stores:
@@ -143,5 +143,5 @@ class _PostgresSliceSource(SliceSource[str]):
 
 
 def _whole(table: Table) -> str:
-    """A table that inherits from it is cut by itself."""
+    """The table for a FROM clause: with its partitions, but without tables that inherit from it."""
     return table.ref if table.partition_by else f"ONLY {table.ref}"

@@ -48,7 +48,7 @@ def structure(connection: Connection) -> list[str]:
 
 
 def tables(connection: Connection, *, written: bool = False) -> list[str]:
-    """With `written`, only those that the open transaction may have changed."""
+    """The tables that hold rows. With `written`, only those that the open transaction may have changed."""
     return [str(ref) for (ref,) in connection.execute((_TABLES + _WRITTEN * written).encode())]
 
 
@@ -64,7 +64,7 @@ def sizes(connection: Connection) -> Mapping[object, object]:
 
 @dataclass(frozen=True)
 class Sequences:
-    """Where every sequence stands."""
+    """The position of every sequence, which a rollback does not restore."""
 
     positions: tuple[tuple[object, ...], ...]
 
@@ -83,7 +83,7 @@ class Sequences:
 _MUTANTS_PER_VACUUM = 20
 _ROWS_PER_VACUUM = 20_000
 _MUTANTS_PER_COPY = 1_000
-"""VACUUM does not shrink an index."""
+"""The copy is replaced after so many, because VACUUM does not shrink an index."""
 
 
 class WorkingCopy:
@@ -97,13 +97,13 @@ class WorkingCopy:
         self._restored = True
 
     @property
-    def worn(self) -> bool:
-        """It must give way to a new copy."""
+    def needs_replacing(self) -> bool:
+        """Whether a rollback has failed, or so many mutants have bloated it that a new copy is faster."""
         return not self._restored or self._mutants >= _MUTANTS_PER_COPY
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        """Rolled back however the block ends. Where even that fails, the copy is worn."""
+        """A transaction that is always rolled back. If that fails, the copy must be replaced."""
         self._restored = False
         self.connection.execute("BEGIN")
         try:
@@ -114,11 +114,13 @@ class WorkingCopy:
                 self.sequences.restore(self.connection)
                 self._restored = True
 
-    def tidy(self, dead_rows: int) -> None:
-        """After each mutant. Rows that were rolled back stay in their table, and every scan wades through them."""
+    def count_mutant(self, dead_rows: int) -> None:
+        """Count one mutant, and vacuum when it is due: rolled-back rows stay in their table and slow every scan."""
         self._mutants += 1
         self._dead_rows += dead_rows
-        if not self.worn and (self._mutants % _MUTANTS_PER_VACUUM == 0 or self._dead_rows >= _ROWS_PER_VACUUM):
+        if not self.needs_replacing and (
+            self._mutants % _MUTANTS_PER_VACUUM == 0 or self._dead_rows >= _ROWS_PER_VACUUM
+        ):
             self._dead_rows = 0
             grown = [str(ref) for ref, size in sizes(self.connection).items() if size != self._sizes.get(ref)]
             if grown:

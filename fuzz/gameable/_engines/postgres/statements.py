@@ -16,7 +16,7 @@ from gameable._engines.base import Cell, Query, Refusal, Row, Rows, Trouble, to_
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.failures import classify, classify_on_copy, message
 from gameable._engines.postgres.guard import controls_transaction, vet_change, vet_probe
-from gameable._engines.postgres.session import Terms, pinned, reads_real_clock
+from gameable._engines.postgres.session import SessionLimits, pin_clock, reads_real_clock
 from gameable._engines.postgres.state import Sequences
 from gameable._engines.sandbox import LEFT_OPEN
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script, tokenize
@@ -27,24 +27,24 @@ _NEEDS_COMMITS = ("25001", "2D000", "55P04", "55006")
 
 
 @dataclass(frozen=True)
-class Failed:
+class ScriptFailure:
     line: int
     reply: Refusal | Trouble
     needs_commits: bool = False
-    """It failed only because all of its statements shared one transaction."""
+    """Whether it failed only because all of its statements shared one transaction."""
 
 
-def vetted(sql: str) -> Sequence[ScriptStep] | Failed:
-    """Every step is vetted before the first runs."""
+def vet_script(sql: str) -> Sequence[ScriptStep] | ScriptFailure:
+    """Split a script into steps, and refuse all of it if any step must not run."""
     steps = []
     for step in read_script(sql):
         if refusal := vet_change(step.statement):
-            return Failed(step.line, refusal)
+            return ScriptFailure(step.line, refusal)
         steps.append(step if step.data is None else replace(step, data=list(step.data)))
     return steps
 
 
-def execute(connection: Connection, step: ScriptStep, terms: Terms) -> int:
+def execute(connection: Connection, step: ScriptStep, limits: SessionLimits) -> int:
     """Run one step, and count the rows that it reports."""
     with connection.cursor() as cursor:
         if step.data is not None:
@@ -53,43 +53,47 @@ def execute(connection: Connection, step: ScriptStep, terms: Terms) -> int:
                     copy.write(line.encode(errors="surrogateescape"))
         elif not step.statement.at("copy") or not step.statement.has("to stdout"):
             # `binary` selects the extended protocol, in which the server refuses a statement that we did not see.
-            cursor.execute(pinned(step.statement, terms.moment).encode(errors="replace"), binary=True)
+            cursor.execute(pin_clock(step.statement, limits.moment).encode(errors="replace"), binary=True)
         return max(cursor.rowcount, 0)
 
 
-def apply(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, last: str | None) -> int | Failed:
-    """Run the steps and then `last`, at which deferred constraints are checked."""
+def apply(
+    connection: Connection, steps: Sequence[ScriptStep], limits: SessionLimits, last: str | None
+) -> int | ScriptFailure:
+    """Run the steps and then the statement `last`, which checks deferred constraints. Return the rows written."""
     rows, line = 0, 1
     try:
         for step in steps:
             line = step.line
-            connection.execute(terms.limits().encode())
-            rows += execute(connection, step, terms)
+            connection.execute(limits.timeouts_sql().encode())
+            rows += execute(connection, step, limits)
         if last:
             connection.execute(last.encode())
     except psycopg.Error as error:
-        terms.seconds()
-        return Failed(line, classify_on_copy(error), error.sqlstate in _NEEDS_COMMITS)
+        limits.seconds()
+        return ScriptFailure(line, classify_on_copy(error), error.sqlstate in _NEEDS_COMMITS)
     return rows
 
 
-def commit(connection: Connection, steps: Sequence[ScriptStep], terms: Terms, sequences: Sequences) -> Failed | None:
-    """As one transaction where the script allows it, else statement by statement, as psql would.
+def commit(
+    connection: Connection, steps: Sequence[ScriptStep], limits: SessionLimits, sequences: Sequences
+) -> ScriptFailure | None:
+    """Commit the steps as one transaction where they allow it, else statement by statement as psql would.
 
     The second try starts from the same `sequences` as the first.
     """
     if not any(controls_transaction(step.statement) for step in steps):
         connection.execute("BEGIN")
-        outcome = apply(connection, steps, terms, "COMMIT")
-        if not (isinstance(outcome, Failed) and outcome.needs_commits):
-            return outcome if isinstance(outcome, Failed) else None
+        outcome = apply(connection, steps, limits, "COMMIT")
+        if not (isinstance(outcome, ScriptFailure) and outcome.needs_commits):
+            return outcome if isinstance(outcome, ScriptFailure) else None
         connection.execute("ROLLBACK")
         sequences.restore(connection)
-    outcome = apply(connection, steps, terms, None)
-    if isinstance(outcome, Failed):
+    outcome = apply(connection, steps, limits, None)
+    if isinstance(outcome, ScriptFailure):
         return outcome
     if connection.info.transaction_status is not TransactionStatus.IDLE:
-        return Failed(steps[-1].line, LEFT_OPEN)
+        return ScriptFailure(steps[-1].line, LEFT_OPEN)
     return None
 
 
@@ -107,31 +111,32 @@ _UNPINNED = (
 )
 
 
-def run_probe(connection: Connection, query: Query, terms: Terms) -> Rows | Refusal | Trouble:
+def run_probe(connection: Connection, query: Query, limits: SessionLimits) -> Rows | Refusal | Trouble:
+    """Run a probe's query in a read-only savepoint, and leave the open transaction as it was."""
     statement = vet_probe(query.sql)
     if isinstance(statement, Refusal):
         return statement
-    limits = terms.limits("SET LOCAL")
+    timeouts = limits.timeouts_sql("SET LOCAL")
     try:
-        connection.execute(f"SAVEPOINT gameable_probe; SET LOCAL transaction_read_only = on; {limits}".encode())
+        connection.execute(f"SAVEPOINT gameable_probe; SET LOCAL transaction_read_only = on; {timeouts}".encode())
         try:
-            return _fetch(connection, statement, query, terms)
+            return _fetch(connection, statement, query, limits)
         finally:
             if not connection.broken:
                 connection.execute("ROLLBACK TO gameable_probe; RELEASE gameable_probe")
     except psycopg.Error as error:
-        terms.seconds()
+        limits.seconds()
         # The server is not set up for this query, or is a standby. Only an unfilled materialized view is about data.
         unready = error.sqlstate == "55000" and error.diag.source_function != "ExecOpenScanRelation"
         return Trouble(message(error)) if unready else classify(error)
 
 
-def _fetch(connection: Connection, statement: Cursor, query: Query, terms: Terms) -> Rows | Trouble:
+def _fetch(connection: Connection, statement: Cursor, query: Query, limits: SessionLimits) -> Rows | Trouble:
     """Run the query. `binary` selects the extended protocol, in which the server refuses a second statement."""
-    sql, limit = pinned(statement, terms.moment), query.limit
+    sql, limit = pin_clock(statement, limits.moment), query.limit
     if statement.at("show", "explain"):
         return Rows([tuple(map(str, row)) for row in connection.execute(sql.encode(), binary=True)][:limit])
-    if terms.moment and reads_real_clock(connection, sql):
+    if limits.moment and reads_real_clock(connection, sql):
         return Trouble(_UNPINNED)
     backward = _without_order(connection, sql) if query.reverse else None
     if backward:
@@ -150,7 +155,7 @@ def _fetch(connection: Connection, statement: Cursor, query: Query, terms: Terms
 
 
 def _without_order(connection: Connection, sql: str) -> tuple[str, int | None] | None:
-    """The query without its last LIMIT, and that limit, where neither its text nor its plan fixes any order."""
+    """Split a query into the rest and its last LIMIT. None where its text or its plan fixes an order."""
     tokens = list(tokenize(sql))
     if any(token.key in ("order", "offset", "fetch") for token in tokens):
         return None

@@ -14,14 +14,14 @@ import psycopg
 from gameable._engines.base import Database, Exited, Slice, Template, Trouble
 from gameable._engines.postgres.address import Address, Connection, is_url
 from gameable._engines.postgres.cluster import private_cluster
-from gameable._engines.postgres.failures import housekeeping
+from gameable._engines.postgres.failures import own_work
 from gameable._engines.postgres.live import open_live
 from gameable._engines.postgres.loading import Loader, Original, preset_of
 from gameable._engines.postgres.sandbox import PostgresBaseline
 from gameable._engines.postgres.scratch import Scratch, hand_over, open_scratch
-from gameable._engines.postgres.session import Terms
+from gameable._engines.postgres.session import SessionLimits
 from gameable._engines.postgres.state import Sequences
-from gameable._engines.postgres.statements import Failed, commit, vetted
+from gameable._engines.postgres.statements import ScriptFailure, commit, vet_script
 from gameable._engines.provision import build
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source, script_failure
 from gameable._engines.shell import run_shell
@@ -45,24 +45,24 @@ class PostgresTarget:
     def __init__(self, config: Config, clock: Clock, url: str | None) -> None:
         self._config = config
         self._address = None if url is None else Address.parse(url, "the target")
-        self._terms = Terms(config.root, config.timeout, clock.now() if clock.given else None)
+        self._limits = SessionLimits(config.root, config.timeout, clock.now() if clock.given else None)
         self.name = repr(self._address) if self._address else "local"
 
     @staticmethod
     def is_empty(address: str) -> bool:
         """Whether a database that the user's code has built holds no table or view besides Alembic's version table."""
-        with housekeeping("read the throwaway database"), psycopg.connect(address) as connection:
+        with own_work("read the throwaway database"), psycopg.connect(address) as connection:
             return connection.execute(_OBJECTS).fetchone() == (0,)
 
     def live(self, db: str | None = None) -> AbstractContextManager[Database]:
-        return open_live(self._real(db), self._terms)
+        return open_live(self._real(db), self._limits)
 
     def template(self) -> AbstractContextManager[Template]:
         if self._address:
-            return open_template(self._address, self._config, self._terms, seeded=False)
+            return open_template(self._address, self._config, self._limits, seeded=False)
         source = require_source(self._config)
         origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
-        return open_template(origin, self._config, self._terms, seeded=True)
+        return open_template(origin, self._config, self._limits, seeded=True)
 
     def sliced(self, rows: int | None) -> PostgresTarget | None:
         small = copy(self)
@@ -74,10 +74,10 @@ class PostgresTarget:
             address = self._real(db)
         except CouldNotVerify:
             return run_shell(command, cwd=self._config.root, env={}, timeout=self._config.timeout)
-        return self._terms.run(command, address)
+        return self._limits.run(command, address)
 
     def _real(self, db: str | None) -> Address:
-        """The first database that is named. If it is down, another one's health would say nothing about it."""
+        """The first database that is configured. No other is tried if it is down."""
         if self._address:
             return self._address
         for what, value in (("the spec's `db`", db), ("`database`", self._config.database)):
@@ -92,9 +92,9 @@ class PostgresTarget:
 def _seed(parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline:
     scratch, name = parent.scratch, parent.copy()
     try:
-        with housekeeping("run a seed"), closing(scratch.connect(name)) as connection:
+        with own_work("run a seed"), closing(scratch.connect(name)) as connection:
             for seed in seeds:
-                _run(connection, seed, parent.terms)
+                _run(connection, seed, parent.limits)
         _finish(scratch, name)
     except GameableError:
         scratch.drop(name)
@@ -102,15 +102,18 @@ def _seed(parent: PostgresBaseline, seeds: Sequence[Script]) -> PostgresBaseline
     return replace(parent, name=name)
 
 
-def _run(connection: Connection, seed: Script, terms: Terms) -> None:
-    steps, sequences = vetted(seed.sql), Sequences.read(connection)
-    failure = steps if isinstance(steps, Failed) else commit(connection, steps, terms, sequences)
+def _run(connection: Connection, seed: Script, limits: SessionLimits) -> None:
+    steps, sequences = vet_script(seed.sql), Sequences.read(connection)
+    failure = steps if isinstance(steps, ScriptFailure) else commit(connection, steps, limits, sequences)
     if failure:
         raise script_failure(failure.reply, "seed", seed.location, failure.line)
 
 
 @contextmanager
-def open_template(source: Source | Address, config: Config, terms: Terms, *, seeded: bool) -> Iterator[Template]:
+def open_template(
+    source: Source | Address, config: Config, limits: SessionLimits, *, seeded: bool
+) -> Iterator[Template]:
+    """Build the template on the scratch server, or on a private one that lasts as long as the block."""
     origin = Original.inspect(source) if isinstance(source, Address) else source
     with ExitStack() as stack:
         if config.scratch:
@@ -121,41 +124,41 @@ def open_template(source: Source | Address, config: Config, terms: Terms, *, see
         cut = None
         if isinstance(origin, Original):
             name = origin.create_like(scratch)
-            cut = _copy(origin, scratch, name, config, terms)
+            cut = _copy(origin, scratch, name, config, limits)
         else:
             name = scratch.create("TEMPLATE template0")
-            _build(origin, scratch, name, config, terms)
+            _build(origin, scratch, name, config, limits)
         with scratch.administer("prepare the baseline", name) as connection:
             hand_over(connection, scratch.owner)
             preset = origin.preset if isinstance(origin, Original) else preset_of(connection)
         _finish(scratch, name)
         template = SeededTemplate(
-            PostgresBaseline(scratch, name, preset, terms), _seed if seeded else None, config.seed
+            PostgresBaseline(scratch, name, preset, limits), _seed if seeded else None, config.seed
         )
         yield SlicedTemplate(template, cut) if cut else template
 
 
-def _copy(original: Original, scratch: Scratch, name: str, config: Config, terms: Terms) -> Slice | None:
+def _copy(original: Original, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> Slice | None:
     """Fill the database of that name with the original, or with a slice of it."""
     with scratch.administer("build the baseline", name) as connection:
-        loader = Loader(scratch, connection, replace(terms, moment=None))
+        loader = Loader(scratch, connection, replace(limits, moment=None))
         if not config.slice:
             loader.copy(original)
             return None
         from gameable._engines.postgres.slicing import open_slice
 
-        with open_slice(original.address, config, terms) as part:
+        with open_slice(original.address, config, limits) as part:
             loader.copy(original, "--section=pre-data", "--section=data", *part.dump_options())
             part.load(connection)
             loader.copy(original, "--section=post-data", *part.dump_options())
     rows = {table: len(ids) for table, ids in part.kept.items()}
-    return Slice(rows, partial(open_live, original.address, terms)) if rows else None
+    return Slice(rows, partial(open_live, original.address, limits)) if rows else None
 
 
-def _build(source: Source, scratch: Scratch, name: str, config: Config, terms: Terms) -> None:
+def _build(source: Source, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> None:
     if source.kind is SourceKind.SCHEMA:
         with scratch.administer("build the baseline", name) as connection:
-            Loader(scratch, connection, terms).script(Path(require_expanded(source.value, "`schema`")))
+            Loader(scratch, connection, limits).script(Path(require_expanded(source.value, "`schema`")))
     else:
         build(source, scratch.admin.but(dbname=name, application_name="").url, config)
 

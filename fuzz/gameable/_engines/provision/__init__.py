@@ -49,9 +49,9 @@ def build(source: Source, url: str, config: Config) -> None:
 
 
 def upgrade(source: Source, url: str, config: Config, steps: list[Action]) -> None:
-    """Upgrade a copy to Alembic's heads, and add to `steps` what that does.
+    """Upgrade a copy to Alembic's heads, and add what the revisions do to `steps`.
 
-    Only a revision's failure is a BaselineError.
+    A revision that fails raises BaselineError. Any other failure raises CouldNotVerify.
     """
     throwaway = Throwaway(url)
     with _hiding_password(throwaway):

@@ -51,7 +51,7 @@ class Throwaway:
         return {name: unquote(str(value)) for name, value in given.items() if value} | dict(query)
 
     def url_for(self, driver: str) -> str:
-        """The SQLAlchemy URL. It has no password and few `%`, which break the ini parser that env.py passes it to."""
+        """The URL for SQLAlchemy. It has no password and few `%`, which would break Alembic's ini parser."""
         scheme = f"{self.dialect}+{driver}" if driver else self.dialect
         if self.path:
             return f"{scheme}:///{self.path}"
@@ -67,7 +67,7 @@ class Throwaway:
         return f"{scheme}://{user}{host}:{port}/{name}"
 
     def variables(self) -> dict[str, str]:
-        """Every variable is set, so that none inherited from the user's shell still names their real database."""
+        """The variables that name this database. All are set, so that none from the user's shell names a real one."""
         if self.path:
             return {"SUBSTRATE_DB_PATH": self.path, "DATABASE_URL": self.url}
         known = {_PG_VARIABLES[name]: value for name, value in self.parameters().items() if name in _PG_VARIABLES}

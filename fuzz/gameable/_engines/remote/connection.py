@@ -25,7 +25,7 @@ _ERROR_BYTES = 2048
 
 
 class SshProcess:
-    """Its standard input stays open as a lifeline: the other end sees it close, however this process dies."""
+    """An `ssh` process. Its standard input is kept open, so the host sees it close however this process dies."""
 
     def __init__(self, arguments: Sequence[str], feed: bytes = b"") -> None:
         # In a session of its own it has no terminal to prompt on, and outlives Ctrl-C long enough to clean up.
@@ -86,7 +86,7 @@ class SshProcess:
             self._selector.unregister(self._stdin)
 
     def close(self, patience: float) -> None:
-        """Let go of the lifeline, give the other end `patience` to wind up, and leave no process behind."""
+        """Close its standard input, give the host `patience` seconds to clean up, and leave no process behind."""
         if self._stdin.closed:
             return
         try:
@@ -119,7 +119,7 @@ _CONNECTED = "gameable-connected"
 
 
 class SshConnection:
-    """Made at its first use, and closed when nothing refers to it any more, at the latest when the process ends."""
+    """The shared connection. It logs in at its first use, and closes when it is collected or the process ends."""
 
     def __init__(self, remote: Remote, timeout: float) -> None:
         self._remote = remote
@@ -129,7 +129,7 @@ class SshConnection:
         self._failure = ""
 
     def reopen(self) -> None:
-        """Let the next session log in again if the connection is gone. Otherwise its failure is final."""
+        """Allow one more login if the connection is gone. Without this call, a lost connection stays lost."""
         if self.lost():
             self._master, self._failure = None, ""
 
@@ -213,7 +213,7 @@ _POLL_SECONDS = 0.01
 
 
 def private_folder() -> Path:
-    """Holds locks and sockets. Not under TMPDIR: cron and a terminal must agree on it, and a socket's path is short."""
+    """The folder for locks and sockets. It ignores TMPDIR, so that all runs agree on it and its path is short."""
     folder = Path(f"/tmp/gameable-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
@@ -224,9 +224,10 @@ def private_folder() -> Path:
 
 @contextmanager
 def turn(host: str, patience: float) -> Iterator[None]:
-    """Wait until no other process works on `host`. The kernel ends the turn of a process that dies.
+    """Wait until no other process works on `host`, and keep them out for the block.
 
-    A waiter holds the queue, so that a long run cannot take turn after turn while a health check starves.
+    The kernel releases the lock of a process that dies. A waiting process holds a second lock, so that a long run
+    cannot take every turn while a health check waits.
     """
     stem = private_folder() / hashlib.sha256(host.rpartition("@")[2].lower().encode()).hexdigest()[:16]
     until = time.monotonic() + patience

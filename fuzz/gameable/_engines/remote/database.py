@@ -15,7 +15,7 @@ from dataclasses import replace
 import apsw
 
 from gameable._engines.base import Cell, Query, Question, Refusal, Reply, Row, Rows, Trouble, timed
-from gameable._engines.remote.program import TOO_OLD, CliOutput, SqliteCli, failure, sql, trusted
+from gameable._engines.remote.program import TOO_OLD, CliOutput, SqliteCli, classify_output, outside_safe_mode, sql
 from gameable._engines.remote.screen import screen_probe
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.sqlite.scripts import tokenize, words
@@ -33,7 +33,7 @@ class HostDatabase:
         """The tests of date words that the host has passed."""
 
     def ask(self, questions: Sequence[Question]) -> Sequence[Reply]:
-        """Queries go first, since a command might write."""
+        """One reply for each question. The queries are run first, since a command might write."""
         queries = iter([timed(self.query, question) for question in questions if isinstance(question, Query)])
         host, path = self._program.host, self._program.path
         return [
@@ -54,18 +54,19 @@ class HostDatabase:
                 reply = self._select(statement.sql, query)
             if isinstance(reply, Refusal) and true_width(reply.reason):
                 return Trouble("the query's columns changed while it was being read")
-            return _explained(reply, statement.sql)
+            return _with_better_error(reply, statement.sql)
         except CouldNotVerify as error:
             return Trouble(str(error))
 
     def _check_dates(self, select: str) -> None:
+        """Raise CouldNotVerify where the host's older SQLite would give NULL for a date modifier in the query."""
         due = {word: test for word, test in date_words(select).items() if test not in self._understood}
         if not due:
             return
         answer = replace(self._program, capped=False).read([sql(f"SELECT {test} IS NULL") for test in due.values()])
         rows, rest = parse_rows(answer.parts[-1], wrapped=False)
         if answer.failed or rest:
-            raise CouldNotVerify(failure(rest).reason)
+            raise CouldNotVerify(classify_output(rest).reason)
         if unknown := [word for word, (null,) in zip(due, rows, strict=True) if null]:
             raise CouldNotVerify(f"{TOO_OLD}: its date functions give NULL for {', '.join(unknown)}")
         self._understood.update(due.values())
@@ -78,21 +79,21 @@ class HostDatabase:
         rows, rest = parse_rows(answer.parts[-1], wrapped=wrapped)
         if not answer.failed and not rest:
             return Rows(rows[: query.limit])
-        reply = failure(rest)
+        reply = classify_output(rest)
         if isinstance(reply, Trouble) and "image is malformed" in reply.reason:
             # Older releases say this too of a sound file whose search index disagrees with its content, which is a
             # fact about the data. Only their log tells the two apart.
-            logged = self._read(statement, query, trusted(".log stderr")).parts[-1]
+            logged = self._read(statement, query, outside_safe_mode(".log stderr")).parts[-1]
             if f"({apsw.SQLITE_CORRUPT_VTAB}) statement aborts".encode() in logged:
                 return Refusal(reply.reason)
         return reply
 
     def _read(self, statement: str, query: Query, first: Sequence[str] = ()) -> CliOutput:
         steps = (
-            *trusted(".output /dev/null"),
+            *outside_safe_mode(".output /dev/null"),
             ".dbconfig dqs_dml off",
             sql(f"PRAGMA reverse_unordered_selects = {int(query.reverse)}"),
-            *trusted(".output stderr"),
+            *outside_safe_mode(".output stderr"),
             *first,
             sql(statement),
         )
@@ -100,8 +101,8 @@ class HostDatabase:
         return self._program.read(steps, locked="journal_mode" in statement.lower())
 
 
-def _explained(reply: Rows | Refusal | Trouble, select: str) -> Rows | Refusal | Trouble:
-    """Older releases pass no LIMIT to vec0, and give no hint where a double-quoted word was meant as text."""
+def _with_better_error(reply: Rows | Refusal | Trouble, select: str) -> Rows | Refusal | Trouble:
+    """Improve two errors of older releases: a LIMIT that vec0 is not told of, and text in double quotes."""
     if isinstance(reply, Refusal) and reply.reason.startswith(_NO_LIMIT) and "limit" in words(select):
         return Trouble(f"{TOO_OLD}: vec0 is not told of the LIMIT. Write `AND k = N` instead.")
     if isinstance(reply, Refusal) and reply.reason.startswith(_NO_COLUMN):
@@ -145,11 +146,11 @@ _ENCODINGS = {"61": "utf-8", "6100": "utf-16-le", "0061": "utf-16-be"}
 
 
 def wrap(select: str, width: int, limit: int | None) -> str:
-    """The same rows in the same order, spelled out. A wrong `width` is an error that `true_width` understands.
+    """Wrap a SELECT so that its text and floats come out in hexadecimal. `true_width` reads a wrong `width`'s error.
 
-    OFFSET keeps each of the user's expressions from being evaluated once for each mention. The WHERE keeps our
-    LIMIT from being handed to a virtual table: vec0 would take it for the number of neighbours. The line break and
-    the empty comment end a comment that the query leaves open.
+    OFFSET keeps each of the user's expressions from being evaluated once for each mention. The WHERE keeps our LIMIT
+    from being handed to a virtual table: vec0 would take it for the number of neighbours. The line break and the empty
+    comment end a comment that the query leaves open.
     """
     names = [f"c{position}" for position in range(width)]
     cells = ", ".join(
@@ -175,7 +176,7 @@ def parse_rows(text: bytes, *, wrapped: bool) -> tuple[list[Row], bytes]:
     position = rest = 0
     while found := _CELL.match(text, position):
         cell = _literal(found[1].decode(errors="replace"))
-        cells.append(_unspell(cell) if wrapped and isinstance(cell, str) else cell)
+        cells.append(_from_hex(cell) if wrapped and isinstance(cell, str) else cell)
         position = found.end()
         if found[2] == b"\n":
             rows.append(tuple(cells))
@@ -196,7 +197,7 @@ def _literal(text: str) -> Cell:
     return int(text) if text.lstrip("-").isdigit() else float(text)
 
 
-def _unspell(text: str) -> Cell:
+def _from_hex(text: str) -> Cell:
     kind, _, digits = text.partition(":")
     data = bytes.fromhex(digits)
     if kind == "real":

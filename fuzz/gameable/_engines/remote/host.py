@@ -32,8 +32,8 @@ _ARGUMENT_BYTES = 120_000
 """Linux allows 128 KiB for one argument."""
 _OWN_OUTPUT_BYTES = 8_000_000
 
-# The braces make `sh` read all of the script before it runs any, which leaves the rest of its input as the lifeline.
-# The guard ends the job, with its children if it leads a process group, when that closes or the host's timer runs out.
+# The braces make `sh` read the whole script before it runs any, so its input is then free to signal our end.
+# A guard ends the job, with any process group that it leads, when that input closes or the timer runs out.
 _SCRIPT = """{{
 exec 3<&0 </dev/null
 echo {token}
@@ -67,12 +67,14 @@ done"""
 
 @dataclass(frozen=True)
 class HostJob:
+    """A program to run on the host, and its limits."""
+
     run: str
     """Shell code that ends in `exec`, so that the guard's signal reaches the program itself."""
     seconds: float
     before: str = ""
     after: str = ""
-    """Runs however the program ends, and may set `code`."""
+    """Shell code that runs however the program ends. It may set the variable `code`."""
     steps: int = 1
     """How many times it may take `seconds`, printing TICK in between."""
     what: str = "the statement"
@@ -88,7 +90,7 @@ class JobOutput:
     text: bytes
 
 
-def word(text: str) -> str:
+def shell_word(text: str) -> str:
     """`text` as one inert argument of a program."""
     if "\0" in text:
         raise CouldNotVerify("SQL or a command with a NUL character cannot be passed to the host")
@@ -122,7 +124,7 @@ class Host:
 
     @contextmanager
     def holding(self, job: HostJob) -> Iterator[None]:
-        """Keep a program alive for the block. It prints TICK once it is ready, and then idles on descriptor 3."""
+        """Keep a program running for the block. It must print TICK once it is ready, and then wait on descriptor 3."""
         with ExitStack() as stack:
             with self._turn():
                 token = secrets.token_hex(16)
@@ -137,8 +139,8 @@ class Host:
         """Run a user's shell command in the login folder, as the leader of a session where `setsid` exists."""
         try:
             run = (
-                f"export SUBSTRATE_DB_PATH={word(database)} DATABASE_URL={word('sqlite:///' + database)}; "
-                f"exec $(command -v setsid) $(command -v bash || echo sh) -c {word(text)} 3<&-"
+                f"export SUBSTRATE_DB_PATH={shell_word(database)} DATABASE_URL={shell_word('sqlite:///' + database)}; "
+                f"exec $(command -v setsid) $(command -v bash || echo sh) -c {shell_word(text)} 3<&-"
             )
             output = self.run(HostJob(run, self.timeout, what="the command", spawns=True))
         except CouldNotVerify as error:
@@ -156,6 +158,7 @@ class Host:
         return self.connection.session(shlex.join((*self.remote.wrapper, "sh")), script.encode(errors="replace"))
 
     def _follow(self, session: SshProcess, job: HostJob, token: str, *, to_first_tick: bool) -> JobOutput:
+        """Read a job's output up to its closing token, or with `to_first_tick` until it is ready."""
         text = self._begin(session, token)
         closing, tick = re.compile(rb"%s (\d+)\n" % token.encode()), f"{TICK}\n".encode()
         cap = self.remote.max_bytes if job.capped else _OWN_OUTPUT_BYTES

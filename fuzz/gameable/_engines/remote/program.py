@@ -17,7 +17,7 @@ from urllib.parse import quote
 import apsw
 
 from gameable._engines.base import Refusal, Trouble
-from gameable._engines.remote.host import TICK, Host, HostJob, word
+from gameable._engines.remote.host import TICK, Host, HostJob, shell_word
 from gameable._engines.remote.screen import BAD_SYNTAX
 from gameable._engines.sqlite.failures import classify
 from gameable._engines.sqlite.original import HOT_JOURNAL
@@ -55,15 +55,19 @@ _NOT_ABOUT_DATA = re.compile(
 
 
 def sql(statement: str) -> str:
+    """SQL as an argument of `sqlite3`. The comment keeps it from being taken for an option or a dot command."""
     return f"/**/{statement}"
 
 
-def trusted(step: str) -> tuple[str, ...]:
-    """One step of our own outside safe mode. After SQL the exemption would last until the next dot command."""
+def outside_safe_mode(step: str) -> tuple[str, ...]:
+    """The arguments that run one step of our own outside safe mode.
+
+    After SQL the exemption would last until the next dot command, so a harmless one is added.
+    """
     return (f".nonce {_NONCE}", step, *(() if step.startswith(".") else (".headers off",)))
 
 
-def dotted(path: str) -> str:
+def dot_argument(path: str) -> str:
     """A path as the argument of a dot command."""
     return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
@@ -73,17 +77,17 @@ def uri(path: str, options: str) -> str:
 
 
 def invocation(path: str, options: str, arguments: Sequence[str]) -> str:
-    """Shell code. `-init` keeps out the login's own .sqliterc. The variable adds options to the URI."""
-    file = f'{word(uri(path, options))}"$gameable_also"'
-    return f"exec sqlite3 -batch -init /dev/null -safe -nonce {_NONCE} {file} {' '.join(map(word, arguments))}"
+    """The shell code that starts `sqlite3`. `-init` skips the login's .sqliterc, and the variable adds URI options."""
+    file = f'{shell_word(uri(path, options))}"$gameable_also"'
+    return f"exec sqlite3 -batch -init /dev/null -safe -nonce {_NONCE} {file} {' '.join(map(shell_word, arguments))}"
 
 
-def holder(path: str, options: str, statements: Sequence[str]) -> str:
-    """Shell code for `Host.holding`: the locks that the statements take are held until the lifeline closes.
+def lock_holder(path: str, options: str, statements: Sequence[str]) -> str:
+    """Shell code for `Host.holding`, which holds the locks that the statements take until our connection closes.
 
-    Without `-bail`, under which some releases exit after the first SQL given with `-cmd`.
+    It leaves out `-bail`, under which some releases exit after the first SQL given with `-cmd`.
     """
-    steps = (*trusted(".output stderr"), ".mode off", *map(sql, statements), MARK)
+    steps = (*outside_safe_mode(".output stderr"), ".mode off", *map(sql, statements), MARK)
     return invocation(path, options, [part for step in steps for part in ("-cmd", step)]) + " <&3"
 
 
@@ -96,13 +100,15 @@ class CliOutput:
 
 @dataclass(frozen=True)
 class SqliteCli:
+    """The host's `sqlite3` program, on one file."""
+
     host: Host
     path: str
     live: bool = False
     before: str = ""
     """Shell code to run first."""
     capped: bool = True
-    """False for questions of our own, which `max-bytes` is not meant for."""
+    """Whether `max-bytes` applies. It does not for our own questions."""
 
     def read(
         self, steps: Sequence[str], *, locked: bool = False, seconds: float | None = None, what: str = "the statement"
@@ -110,7 +116,7 @@ class SqliteCli:
         """Take the steps within one read transaction. With `locked`, never as an immutable file."""
         job = self._job("mode=ro", ("BEGIN",), steps, seconds, what)
         if self.live and not locked:
-            closed = _IF_CLOSED.format(stamp=STAMP, path=word(self.path))
+            closed = _IF_CLOSED.format(stamp=STAMP, path=shell_word(self.path))
             output = self.host.run(replace(job, before=f"{job.before}\n{closed}", after=_IF_WRITTEN))
             if output.code != _CHANGED:
                 return self._answer(output.code, output.text)
@@ -130,14 +136,22 @@ class SqliteCli:
         # Releases of the program differ in these defaults. They are set to the library's.
         settings = ("defensive off", "trusted_schema on", "dqs_ddl on", "dqs_dml on", "enable_fkey off")
         opening = (
-            *trusted(".output /dev/null"),
+            *outside_safe_mode(".output /dev/null"),
             *(f".dbconfig {setting}" for setting in settings),
             # Half of the time-out, so that a lock is reported as a lock. Nobody else has a claim on a copy.
             f".timeout {int(host.timeout * 500) if self.live else 0}",
-            *(step for path in host.remote.extensions for step in trusted(f".load {dotted(path)}")),
+            *(step for path in host.remote.extensions for step in outside_safe_mode(f".load {dot_argument(path)}")),
             *map(sql, (*first, "SELECT count(*) FROM sqlite_master")),
         )
-        arguments = ("-bail", *opening, *trusted(".output stderr"), ".mode quote", ".explain off", MARK, *steps)
+        arguments = (
+            "-bail",
+            *opening,
+            *outside_safe_mode(".output stderr"),
+            ".mode quote",
+            ".explain off",
+            MARK,
+            *steps,
+        )
         run = invocation(self.path, options, arguments)
         ticks = arguments.count(MARK)
         return HostJob(run, seconds or host.timeout, self.before, steps=ticks + 1, what=what, capped=self.capped)
@@ -162,8 +176,8 @@ class SqliteCli:
         return f"could not read {where}: {reason or 'sqlite3 gave no reason'}"
 
 
-def failure(printed: bytes) -> Refusal | Trouble:
-    """The error with which a step ended. The program gives no result code to go by, only SQLite's words."""
+def classify_output(printed: bytes) -> Refusal | Trouble:
+    """Classify the error with which a step ended. The program prints no result code, so its words must do."""
     text = printed.decode(errors="replace").strip()
     if not (found := _ERROR.fullmatch(text)):
         return Trouble(f"sqlite3 on the host stopped: {text[-500:] or 'it gave no reason'}")
@@ -176,9 +190,9 @@ def failure(printed: bytes) -> Refusal | Trouble:
 
 
 def check_host(host: Host) -> None:
-    """CouldNotVerify unless the host has the database, and a `sqlite3` whose safe mode works (CVE-2022-46908)."""
+    """Raise CouldNotVerify unless the host has the database, and a `sqlite3` whose safe mode works (CVE-2022-46908)."""
     name, path = host.name, host.remote.database
-    run = f"[ -f {word(path)} ] || exit 90; command -v sqlite3 >/dev/null || exit 91; " + invocation(
+    run = f"[ -f {shell_word(path)} ] || exit 90; command -v sqlite3 >/dev/null || exit 91; " + invocation(
         ":memory:", "mode=memory", (".mode off", sql("SELECT readfile('')"))
     )
     output = host.run(HostJob(run, host.connection.patience, what="sqlite3", capped=False))

@@ -1,7 +1,7 @@
 """The run's private copy of the live database, in a folder of its own in `scratch-dir`, and its mutants.
 
 An idle `sqlite3` holds an exclusive lock on the folder's `owner` database, and its shell removes the folder when our
-lifeline closes. If that shell is killed too, the kernel drops the lock: a folder whose `owner` is ours and can be
+connection closes. If that shell is killed too, the kernel drops the lock: a folder whose `owner` is ours and can be
 read is stale.
 
 The copy is in WAL mode, and its main file is the baseline. An idle reader that began on an empty WAL keeps every
@@ -35,8 +35,18 @@ from gameable._engines.base import (
     refuse_fuzzing,
 )
 from gameable._engines.remote.database import HostDatabase, parse_rows
-from gameable._engines.remote.host import Host, HostJob, word
-from gameable._engines.remote.program import MARK, STAMP, SqliteCli, dotted, failure, holder, sql, trusted, uri
+from gameable._engines.remote.host import Host, HostJob, shell_word
+from gameable._engines.remote.program import (
+    MARK,
+    STAMP,
+    SqliteCli,
+    classify_output,
+    dot_argument,
+    lock_holder,
+    outside_safe_mode,
+    sql,
+    uri,
+)
 from gameable._engines.remote.screen import screen_script
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox
 from gameable._model.errors import CouldNotVerify
@@ -66,9 +76,9 @@ exec df -Pk {scratch}"""
 @dataclass(frozen=True)
 class HostCopy:
     path: str
-    """In WAL mode."""
+    """The copy's file on the host, which is in WAL mode."""
     stamp: str
-    """Of the file as it was made."""
+    """The file's inode, size and time of change when it was made."""
     seconds: float
     """The time allowed for work that reads all of it."""
 
@@ -80,16 +90,16 @@ def private_copy(host: Host, scratch: str) -> Iterator[HostCopy]:
     _make_room(host, scratch, size)
     seconds = host.connection.patience + size // _SLOWEST_BYTES_PER_SECOND
     folder = posixpath.join(scratch, _PREFIX + secrets.token_hex(8))
-    lock = holder(
+    lock = lock_holder(
         f"{folder}/owner",
         "mode=rwc",
         ("PRAGMA busy_timeout = 5000", "PRAGMA locking_mode = EXCLUSIVE", "CREATE TABLE gameable_copy(unused)"),
     )
     keeper = HostJob(
-        f"mkdir -m 700 {word(folder)} || exit; {lock}",
+        f"mkdir -m 700 {shell_word(folder)} || exit; {lock}",
         seconds,
         before=_REMOVE,
-        after=f"remove {word(folder)}",
+        after=f"remove {shell_word(folder)}",
         what="making a folder in scratch-dir",
         capped=False,
     )
@@ -102,13 +112,13 @@ def _size(host: Host) -> int:
     program = SqliteCli(host, host.remote.database, live=True, capped=False)
     answer = program.read([sql("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")])
     if answer.failed:
-        raise CouldNotVerify(f"could not measure the database: {failure(answer.parts[-1]).reason}")
+        raise CouldNotVerify(f"could not measure the database: {classify_output(answer.parts[-1]).reason}")
     return int(answer.parts[-1])
 
 
 def _make_room(host: Host, scratch: str, size: int) -> None:
-    """Sweep, then demand room for the copy and for a mutation that rewrites all of it."""
-    sweep = _SWEEP.format(scratch=word(scratch), prefix=_PREFIX)
+    """Remove stale copies, and then demand room for a new one and for a mutation that rewrites all of it."""
+    sweep = _SWEEP.format(scratch=shell_word(scratch), prefix=_PREFIX)
     output = host.run(HostJob(sweep, 10 * host.connection.patience, _REMOVE, what="clearing scratch-dir", capped=False))
     if output.code == 90:
         raise CouldNotVerify(f"scratch-dir {scratch} is not a folder that the login may write on {host.name}")
@@ -123,14 +133,17 @@ def _make_room(host: Host, scratch: str, size: int) -> None:
 
 
 def _fill(host: Host, path: str, seconds: float) -> str:
-    """Copy within one read transaction: outside of one, the backup starts again after each write of others."""
-    program = SqliteCli(host, host.remote.database, live=True, before=f"rm -f {word(path)}", capped=False)
-    answer = program.read(trusted(f".backup {dotted(path)}"), seconds=seconds, what="the copy")
+    """Copy the database to `path`, and return the copy's stamp.
+
+    This is done in one read transaction. Outside of one, the backup would start again after each write of others.
+    """
+    program = SqliteCli(host, host.remote.database, live=True, before=f"rm -f {shell_word(path)}", capped=False)
+    answer = program.read(outside_safe_mode(f".backup {dot_argument(path)}"), seconds=seconds, what="the copy")
     if not answer.failed:
-        after = f"{STAMP}; stamp {word(path)}"
+        after = f"{STAMP}; stamp {shell_word(path)}"
         answer = SqliteCli(host, path, capped=False).write([sql("PRAGMA journal_mode = WAL")], after=after)
     if answer.failed:
-        raise CouldNotVerify(f"could not copy the database to {path}: {failure(answer.parts[-1]).reason}")
+        raise CouldNotVerify(f"could not copy the database to {path}: {classify_output(answer.parts[-1]).reason}")
     mode, _, stamp = answer.parts[-1].decode(errors="replace").strip().partition("\n")
     if mode != "'wal'" or not stamp:
         raise CouldNotVerify(f"a copy on {host.name} needs `stat`, and a scratch-dir on which SQLite can use WAL mode")
@@ -145,18 +158,20 @@ _SCHEMA_DIFFERS = " OR ".join(
     for one, other in (("main", "base"), ("base", "main"))
 )
 _STOP = "SELECT abs(-9223372036854775807 - 1) WHERE "
-"""Overflows where its condition holds: an error is the only way for SQL to end the program early."""
+"""The start of a query that fails where its condition holds. Only an error can end `sqlite3` early."""
 
 
 @dataclass(frozen=True)
 class HostComparison:
+    """Compares the mutant with the baseline, which is the same file without its WAL."""
+
     program: SqliteCli
     seconds: float
 
     def differs(self, script: str) -> bool:
-        """Stops at the first difference, and starts with the tables that the script names."""
+        """Whether the mutant differs. The tables that the script names are compared first."""
         base = uri(self.program.path, "immutable=1")  # Percent-encoded, so it holds no quote.
-        attach = trusted(sql(f"ATTACH '{base}' AS base"))
+        attach = outside_safe_mode(sql(f"ATTACH '{base}' AS base"))
         header = [sql(f"PRAGMA {db}.{name}") for name in ("user_version", "application_id") for db in ("main", "base")]
         if self._stops([*attach, *header, sql(_STOP + _SCHEMA_DIFFERS)]):
             return True
@@ -167,7 +182,7 @@ class HostComparison:
     def _stops(self, steps: list[str]) -> bool:
         answer = self._own.read(steps, seconds=self.seconds, what="the comparison with the baseline")
         pairs, rest = parse_rows(answer.parts[-1], wrapped=False)
-        if answer.failed and not isinstance(reply := failure(rest), Refusal):
+        if answer.failed and not isinstance(reply := classify_output(rest), Refusal):
             raise CouldNotVerify(f"could not compare the mutant with the baseline: {reply.reason}")
         return answer.failed or pairs[::2] != pairs[1::2]
 
@@ -210,7 +225,9 @@ class HostSandbox(BaseSandbox, BaseMutant):
     def __init__(self, host: Host, copy: HostCopy) -> None:
         self._host, self._copy = host, copy
         # A large sort spills beside the copy, where room was checked, and not into the host's /tmp.
-        self._program = SqliteCli(host, copy.path, before=f"export SQLITE_TMPDIR={word(posixpath.dirname(copy.path))}")
+        self._program = SqliteCli(
+            host, copy.path, before=f"export SQLITE_TMPDIR={shell_word(posixpath.dirname(copy.path))}"
+        )
         self._database = HostDatabase(self._program)
         self._comparison = HostComparison(self._program, copy.seconds)
         self._written = ""
@@ -235,7 +252,7 @@ class HostSandbox(BaseSandbox, BaseMutant):
             self.deadline = None
 
     def ways(self, *, fresh: bool, shared: bool, watch: bool) -> Iterator[AbstractContextManager[BaseMutant]]:
-        """There is one way, which is as good as `fresh`: it is committed, and read by new connections."""
+        """The only way. It commits, and new connections read the mutant, so it also serves for `fresh`."""
         yield self._mutant()
 
     def execute(self, sql: str) -> None:
@@ -268,29 +285,29 @@ class HostSandbox(BaseSandbox, BaseMutant):
 
     @contextmanager
     def _mutant(self) -> Iterator[BaseMutant]:
-        """Restore the baseline and pin it. This is done before each use, so it needs no earlier one to end well."""
-        path = word(self._copy.path)
+        """Restore the baseline, and keep checkpoints out of it. This repairs whatever the last attempt left."""
+        path = shell_word(self._copy.path)
         run = (
-            f'[ "$(stamp {path})" = {word(self._copy.stamp)} ] || {{ echo {word(_SPOILED)}; exit; }}; '
+            f'[ "$(stamp {path})" = {shell_word(self._copy.stamp)} ] || {{ echo {shell_word(_SPOILED)}; exit; }}; '
             f"rm -f {path}-wal {path}-shm || exit; "
-            + holder(self._copy.path, "mode=ro", ("BEGIN", "SELECT count(*) FROM sqlite_master"))
+            + lock_holder(self._copy.path, "mode=ro", ("BEGIN", "SELECT count(*) FROM sqlite_master"))
         )
         self._written = ""
         with self._host.holding(HostJob(run, self._copy.seconds, STAMP, what="restoring the baseline", capped=False)):
             yield self
 
     def _apply(self, statements: Sequence[Statement]) -> bool:
-        """Whether the statements wrote any page."""
+        """Run the statements, and return whether they wrote any page. A failure raises Rejected."""
         steps = [".mode off"]
         for statement in statements:
             # A plain VACUUM attaches a temporary database, which safe mode forbids. VACUUM INTO was screened out.
-            steps += trusted(sql(statement.sql)) if statement.verb == "VACUUM" else (sql(statement.sql),)
+            steps += outside_safe_mode(sql(statement.sql)) if statement.verb == "VACUUM" else (sql(statement.sql),)
             steps.append(MARK)
-        after = f"[ $code != 0 ] || [ -s {word(self._copy.path)}-wal ] || echo {_NOTHING_WRITTEN}"
+        after = f"[ $code != 0 ] || [ -s {shell_word(self._copy.path)}-wal ] || echo {_NOTHING_WRITTEN}"
         answer = replace(self._program, capped=False).write([*steps, sql("BEGIN")], after=after)
         if not answer.failed:
             return _NOTHING_WRITTEN.encode() not in answer.parts[-1]
-        reply = failure(answer.parts[-1])
+        reply = classify_output(answer.parts[-1])
         if isinstance(reply, Refusal) and len(answer.parts) > len(statements):
             reply = LEFT_OPEN
         elif isinstance(reply, Trouble) and "is locked" in reply.reason:

@@ -1,7 +1,7 @@
-"""What can be refused before it is sent, by the local target's own rules.
+"""Refuses SQL before it is sent to the host, by the local target's own rules.
 
-The host's `sqlite3` has no authorizer to offer, so each statement is compiled here first, on an empty database.
-That finds bad syntax and forbidden actions. What depends on the schema is left to the host.
+The host's `sqlite3` has no authorizer, so each statement is compiled here first, on an empty database. That finds bad
+syntax and forbidden actions. What depends on the schema is left to the host.
 """
 
 from __future__ import annotations

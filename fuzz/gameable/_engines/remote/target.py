@@ -36,7 +36,7 @@ class RemoteTarget:
 
     @contextmanager
     def live(self, db: str | None = None) -> Iterator[Database]:
-        """A spec's `db` is a file on this machine, and plays no part."""
+        """Open the host's database read-only. A spec's `db` is a file on this machine, and is ignored."""
         self._host.connection.reopen()
         check_host(self._host)
         yield HostDatabase(SqliteCli(self._host, self._remote.database, live=True))

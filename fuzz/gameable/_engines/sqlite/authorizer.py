@@ -36,7 +36,7 @@ Event = tuple[int, str, str, str, str]
 
 
 class Policy(Enum):
-    """Whose SQL a connection is running."""
+    """Whose SQL a connection is running, which decides what it may do."""
 
     OWN = auto()
     PROBE = auto()
@@ -48,7 +48,7 @@ class Policy(Enum):
 
 
 class Authorizer:
-    """The authorizer of one connection, and what it has noticed."""
+    """The authorizer callback of one connection. It also records what scripts have done."""
 
     def __init__(self) -> None:
         self.mode = Policy.OWN
@@ -56,10 +56,10 @@ class Authorizer:
         """The first word of the script's current statement."""
         self.denied: str | NeedsCopy | None = None
         self.switches: set[str] = set()
-        """The PRAGMAs, all off at first, that a script has set and that a rollback does not reset."""
+        """The PRAGMAs that a script has set and that a rollback does not reset. All of them start as off."""
         self.made_temp = False
         self.written: set[str] = set()
-        """The tables that scripts may have written, in lower case: by triggers too."""
+        """The tables, in lower case, that scripts or their triggers may have written."""
         self.log: list[Event] | None = None
 
     def __call__(self, action: int, a: str | None, b: str | None, database: str | None, source: str | None) -> int:
@@ -73,6 +73,7 @@ class Authorizer:
         return apsw.SQLITE_OK
 
     def _judge(self, action: int, a: str | None, b: str | None, database: str | None) -> str | NeedsCopy | None:
+        """Why the action is denied, or None where it is allowed."""
         # A probe's writes cannot be denied here: virtual tables compile some of their own as soon as they are read.
         if action in ROW_WRITES:
             if a and database == "main" and (a != "sqlite_sequence" or self.verb != "DROP"):
@@ -81,13 +82,13 @@ class Authorizer:
             if b and b.lower() in _OUTSIDE_FUNCTIONS:
                 return f"{b}() would reach outside the sandbox"
         elif action == apsw.SQLITE_PRAGMA:
-            return self._pragma((a or "").lower(), b)
+            return self._judge_pragma((a or "").lower(), b)
         elif action == apsw.SQLITE_ATTACH:
             # A plain VACUUM attaches a nameless temporary database.
             if self.verb != "VACUUM" or a != "":
                 return f"{'VACUUM INTO' if self.verb == 'VACUUM' else 'ATTACH'} would reach outside the sandbox"
         elif action in (apsw.SQLITE_TRANSACTION, apsw.SQLITE_SAVEPOINT, apsw.SQLITE_ANALYZE):
-            return None if self.mode is Policy.LOGGED else self._lasting()
+            return None if self.mode is Policy.LOGGED else self._judge_lasting()
         elif action == apsw.SQLITE_ALTER_TABLE:
             self.written.add((b or "").lower())
         elif action in _CREATES:
@@ -96,7 +97,7 @@ class Authorizer:
                 self.written.add(a.lower())
         return None
 
-    def _pragma(self, name: str, value: str | None) -> str | NeedsCopy | None:
+    def _judge_pragma(self, name: str, value: str | None) -> str | NeedsCopy | None:
         if name in _REPORTS or (value is None and name not in _ACTIONS):
             return None
         if name in _OUTSIDE:
@@ -107,10 +108,10 @@ class Authorizer:
                 return None
             if name == "foreign_keys" and str(value).lower() in ("0", "off", "no", "false"):
                 return None
-        return None if self.mode is Policy.LOGGED and name in _LOGGABLE else self._lasting()
+        return None if self.mode is Policy.LOGGED and name in _LOGGABLE else self._judge_lasting()
 
-    def _lasting(self) -> str | NeedsCopy | None:
-        """The verdict on an action that neither a rollback nor a private log can contain."""
+    def _judge_lasting(self) -> str | NeedsCopy | None:
+        """Judge an action that neither a rollback nor a private log can undo."""
         if self.mode is Policy.PROBE:
             return ONLY_READS
         return NeedsCopy() if self.mode in (Policy.ROLLED_BACK, Policy.LOGGED) else None

@@ -102,7 +102,7 @@ class Catalogue:
         return self._fields[name]
 
     def has_rowid(self, name: str) -> bool:
-        """Only a WITHOUT ROWID table can be asked about as an index."""
+        """Whether the table has a rowid. `pragma_index_info` has rows only for a WITHOUT ROWID table."""
         return not self._db.execute("SELECT 1 FROM pragma_index_info(?, 'main')", (name,)).fetchall()
 
     def rowid_name(self, table: str) -> str | None:
@@ -114,29 +114,30 @@ class Catalogue:
         return self._rowids[table]
 
     def schema(self) -> Schema:
-        """The parsed model. A table whose columns SQLite sees otherwise is not trusted, and becomes opaque."""
+        """Parse the DDL into the schema model. A table whose parsed columns differ from SQLite's becomes opaque."""
         from hypothesis_ddl.dialects.sqlite.parse import parse
         from hypothesis_ddl.schema.model import Opaque
 
         schema = parse([entry.sql for entry in self.entries if self._is_users(entry)])
-        doubted = [
+        mismatched = [
             Opaque(table.name, table.ref, table.sql, "TABLE", reason)
             for table in schema.tables
-            if (reason := self._doubt(table))
+            if (reason := self._mismatch(table))
         ]
-        names = {table.name for table in doubted}
+        names = {table.name for table in mismatched}
         return replace(
             schema,
             tables=tuple(table for table in schema.tables if table.name not in names),
-            opaque=(*schema.opaque, *doubted),
-            warnings=(*schema.warnings, *(f"table {t.name} can only be dropped: {t.reason}" for t in doubted)),
+            opaque=(*schema.opaque, *mismatched),
+            warnings=(*schema.warnings, *(f"table {t.name} can only be dropped: {t.reason}" for t in mismatched)),
         )
 
     def _is_users(self, entry: MasterEntry) -> bool:
         name = entry.name.lower()
         return not name.startswith("sqlite_") and not (entry.kind == "table" and name in self.shadows)
 
-    def _doubt(self, table: Table) -> str:
+    def _mismatch(self, table: Table) -> str:
+        """Why the parsed table cannot be trusted. Empty where it matches what SQLite reports."""
         from hypothesis_ddl.schema.model import Storage
 
         try:
@@ -153,7 +154,7 @@ class Catalogue:
 
 
 def entries(db: apsw.Connection) -> list[MasterEntry]:
-    """In the order of creation, without automatic indexes."""
+    """The rows of sqlite_master in the order of creation, without automatic indexes."""
     rows: list[Any] = db.execute(
         "SELECT type, name, tbl_name, CAST(sql AS BLOB) FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid"
     ).fetchall()
@@ -167,6 +168,7 @@ _DROPS = {apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VIEW, apsw.SQLITE_DROP_VTABLE
 
 
 def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
+    """The tables, views and columns that a query reads, as the authorizer reports them while it is compiled."""
     columns: set[tuple[str, str]] = set()
     pragmas: set[str] = set()
     views: set[MasterEntry] = set()
@@ -197,7 +199,10 @@ def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
 
 
 def writes(session: SqliteSession, catalogue: Catalogue, script: str) -> Access:
-    """To be called in a transaction that is rolled back: DDL is run, so that later statements find their tables."""
+    """The tables and columns that a script writes.
+
+    Its DDL is really run, so that later statements find their tables. Call this in a transaction that is rolled back.
+    """
     columns: set[tuple[str, str]] = set()
     for statement in split(script):
         events = [event for event in _events(session, statement, Policy.ROLLED_BACK) if not event[4]]
@@ -216,7 +221,10 @@ def writes(session: SqliteSession, catalogue: Catalogue, script: str) -> Access:
 
 
 def _events(session: SqliteSession, statement: Statement, mode: Policy) -> list[Event]:
-    """Compiled twice and never run: the first time connects the virtual tables, which compile SQL of their own."""
+    """The authorizer's events for a statement, which is not run.
+
+    It is compiled twice, because the first time connects the virtual tables, which compile SQL of their own.
+    """
     explained = statement._replace(sql=f"EXPLAIN {statement.sql}")
     log: list[Event] = []
     try:
@@ -244,7 +252,7 @@ def _column_names(catalogue: Catalogue, entry: MasterEntry) -> list[str]:
 
 
 def _joined(catalogue: Catalogue, tokens: list[str]) -> Iterator[tuple[str, str]]:
-    """The authorizer hears nothing of the columns of USING and NATURAL joins, nor of a table that has only those."""
+    """The columns of USING and NATURAL joins, which the authorizer does not report."""
     if "using" not in tokens and "natural" not in tokens:
         return
     tables = {catalogue.relations[token] for token in tokens if token in catalogue.relations}

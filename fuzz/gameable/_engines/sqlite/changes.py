@@ -19,17 +19,17 @@ _SAMPLE = 16
 _TRUNCATION = re.compile(r"\s*DELETE\s+FROM\s+[^\s;]+[\s;]*", re.IGNORECASE)
 
 BoundQuery = tuple[str, Row]
-"""A query and its bindings, whose rows are the same on two databases that hold the same."""
+"""A query and its bindings. It gives the same rows on two databases that hold the same data."""
 
 
-class Touched:
-    """The first rows that scripts touch. The hook then removes itself, so a large change pays nothing for it."""
+class TouchedRows:
+    """Records the first few rows that scripts touch. Its hook then removes itself, so large changes stay fast."""
 
     def __init__(self, watch: bool) -> None:
         self.rows: list[tuple[str, int, Row | None]] = []
         """Table, rowid, and the row's values where the rowid may mean nothing."""
         self.complete = watch
-        """No other row has been touched."""
+        """Whether `rows` lists every row that was touched."""
 
     @contextmanager
     def recording(self, db: apsw.Connection, script: str) -> Iterator[None]:
@@ -59,7 +59,7 @@ class Touched:
 
 
 class SqliteComparison:
-    """The pristine baseline, to which mutants are held.
+    """Compares mutants with the untouched baseline.
 
     Nearly always a touched row differs, which settles it. Whole tables are read only where none of them does.
     """
@@ -69,27 +69,29 @@ class SqliteComparison:
         self.catalogue = Catalogue(baseline.db)
         self._entries = set(self.catalogue.entries)
 
-    def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], also: Sequence[str]) -> bool:
-        """`written` names every table that the script may have changed; `also` are further queries to compare."""
+    def differs(self, mutant: SqliteSession, touched: TouchedRows, written: set[str], also: Sequence[str]) -> bool:
+        """Whether the mutant differs. `written` has every table that may have, and `also` more queries to compare."""
         ddl = "sqlite_master" in written
         try:
             if ddl and set(entries(mutant.db)) != self._entries:
                 return True
-            for sql, bindings in chain(((sql, ()) for sql in also), self._views(mutant, touched, written, ddl)):
+            for sql, bindings in chain(((sql, ()) for sql in also), self._queries(mutant, touched, written, ddl)):
                 with closing(self._baseline.rows(sql, bindings)) as old, closing(mutant.rows(sql, bindings)) as new:
                     if not all(map(_same, chain(old, [()]), chain(new, [()]))):
                         return True
         except (apsw.SQLError, apsw.CorruptError):
-            return True  # It broke a virtual table's insides.
+            return True  # The mutation has damaged the shadow tables of a virtual table.
         return False
 
-    def _views(self, mutant: SqliteSession, touched: Touched, written: set[str], ddl: bool) -> Iterator[BoundQuery]:
-        """Cheapest first."""
+    def _queries(
+        self, mutant: SqliteSession, touched: TouchedRows, written: set[str], ddl: bool
+    ) -> Iterator[BoundQuery]:
+        """The queries whose rows would show a change, cheapest first."""
         unsettled = written & {"sqlite_sequence"}
         places: list[tuple[MasterEntry, str, int]] = []
         for table, rowid, values in dict.fromkeys(touched.rows):
-            if view := self._row(table, rowid, values):
-                yield view
+            if query := self._row(table, rowid, values):
+                yield query
                 continue
             unsettled.add(table)
             if (owner := self._index(table)) and owner.module == "vec0":
@@ -109,13 +111,14 @@ class SqliteComparison:
             yield self._vectors(index) if index.module == "vec0" else self._terms(index, mutant), ()
 
     def _index(self, table: str) -> MasterEntry | None:
-        """The owner of a shadow table whose bytes depend on the history of writes, not only on their outcome."""
+        """The owner of a shadow table that cannot be compared, because its bytes depend on the order of writes."""
         owner = self.catalogue.shadows.get(table)
         if owner and (owner.module == "vec0" or (owner.module == "fts5" and table.endswith(("_data", "_idx")))):
             return owner
         return None
 
     def _row(self, table: str, rowid: int, values: Row | None) -> BoundQuery | None:
+        """The query for one touched row. None where that row cannot be looked up."""
         if table not in self.catalogue.relations or self._index(table):
             return None
         if name := self.catalogue.rowid_name(table):
@@ -129,6 +132,7 @@ class SqliteComparison:
         )
 
     def _whole(self, table: str) -> str:
+        """The query for all rows of a table, in a fixed order."""
         if table == "sqlite_sequence":
             return "SELECT * FROM main.sqlite_sequence ORDER BY name"
         if rowid := self.catalogue.rowid_name(table):
@@ -137,14 +141,14 @@ class SqliteComparison:
         return f"SELECT * FROM main.{quote(table)} ORDER BY {', '.join(name for _, name in key) or 'NULL'}"
 
     def _vectors_at(self, table: MasterEntry, column: str, number: int, mutant: SqliteSession) -> Iterator[BoundQuery]:
-        """The rows that either database stores in one chunk, or under one internal rowid."""
+        """The queries for the vectors that either database stores in one chunk, or under one internal rowid."""
         keys = f"SELECT coalesce(id, rowid) FROM main.{quote(table.name + '_rowids')} WHERE {column} = ?"
         row = f"SELECT * FROM main.{quote(table.name)} WHERE {quote(self.catalogue.fields(table.name)[0].name)} = ?"
         for key in dict.fromkeys(chain(self._baseline.rows(keys, (number,)), mutant.rows(keys, (number,)))):
             yield row, key
 
     def _vectors(self, table: MasterEntry) -> str:
-        """By key, since a vec0 table's own order is that of its storage."""
+        """The query for all rows of a vec0 table. It sorts by key, since their own order is that of storage."""
         key = quote(self.catalogue.fields(table.name)[0].name)
         return (
             f"SELECT v.* FROM main.{quote(table.name + '_rowids')} r CROSS JOIN main.{quote(table.name)} v"
@@ -152,6 +156,7 @@ class SqliteComparison:
         )
 
     def _terms(self, table: MasterEntry, mutant: SqliteSession) -> str:
+        """The query for every term in a search index. It creates an fts5vocab table on both connections."""
         name = f"temp.{quote('gameable_terms_' + table.name)}"
         for session in (self._baseline, mutant):
             session.db.execute(
@@ -161,5 +166,5 @@ class SqliteComparison:
 
 
 def _same(old: Row, new: Row) -> bool:
-    """1 is not 1.0."""
+    """Whether two rows have equal values of equal types: 1 differs from 1.0."""
     return old == new and [*map(type, old)] == [*map(type, new)]

@@ -42,7 +42,7 @@ class Watchdog:
         return stop
 
     def arm(self) -> None:
-        """Start the time of one statement."""
+        """Start timing one statement."""
         self.fired = False
         self._until = self.allowance() + monotonic()
 
@@ -50,7 +50,7 @@ class Watchdog:
         self._until = inf
 
     def expired(self) -> bool:
-        """A deadline that is set while the statement runs counts too."""
+        """Whether the statement is out of time. A deadline that is set while it runs counts too."""
         return self._until != inf and monotonic() > min(self._until, self._deadline() or inf)
 
     def allowance(self) -> float:
@@ -89,6 +89,7 @@ def connect(path: Path, settings: FileSettings, options: str, vfs: str = "") -> 
 
 
 def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connection:
+    """Open an existing file without the run's clock, extensions or limits."""
     flags = apsw.SQLITE_OPEN_URI | apsw.SQLITE_OPEN_READWRITE
     db = apsw.Connection(f"{path.as_uri()}?{options}", flags=flags, vfs=vfs)
     # Otherwise even a reader, when it is the last to close, tries to fold the WAL into the file.
@@ -98,7 +99,7 @@ def open_plain(path: Path, options: str, vfs: str | None = None) -> apsw.Connect
 
 @cache
 def _bundled() -> tuple[str, ...]:
-    """sqlite-vec and the sqlite3 program's own REGEXP, sha3() and the like, where this platform has them.
+    """The paths of sqlite-vec and of the sqlite3 program's REGEXP, sha3() and the like, where they exist.
 
     They are found without importing their Python side, which for sqlite-vec would import numpy.
     """

@@ -98,16 +98,16 @@ _earlier_hooks: list[Callable[[sys.UnraisableHookArgs], object]] = []
 
 
 def _skip_undecodable(unraisable: sys.UnraisableHookArgs) -> None:
-    """apsw would print a traceback for a line of the log that is no UTF-8, as when SQLite cuts it within a character.
+    """Ignore apsw's complaint about a line of the log that is not UTF-8, as when SQLite cuts it in a character.
 
-    Such a line quotes the user's SQL or data, and tells of the error that the statement itself raises.
+    Such a line quotes the user's SQL or data, and only repeats the error that the statement itself raises.
     """
     if type(unraisable).__module__ != "apsw" or unraisable.exc_type is not UnicodeDecodeError:
         _earlier_hooks[0](unraisable)
 
 
 def start_logging() -> None:
-    """Before a statement. The log and the hook belong to the whole process, so they are ours only while one runs."""
+    """Take over SQLite's log for one statement. It belongs to the whole process, as does the unraisable hook."""
     if not _earlier_hooks:
         _earlier_hooks.append(sys.unraisablehook)
     sys.unraisablehook = _skip_undecodable
@@ -124,7 +124,7 @@ def stop_logging() -> None:
 
 
 def hidden_trouble(refusal: Refusal) -> Trouble | None:
-    """What went wrong below the SQL in the statement that was refused, if anything did."""
+    """The full disk, bad page or lack of memory behind a refusal, if there was one."""
     # A request that was turned down leaves no trace but its size.
     if apsw.memory_high_water() + apsw.status(apsw.SQLITE_STATUS_MALLOC_SIZE)[1] >= HEAP_BYTES:
         return OUT_OF_MEMORY

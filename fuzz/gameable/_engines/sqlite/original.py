@@ -26,7 +26,7 @@ _BYTES_PER_READ = 2**20
 
 
 def is_wal(path: Path) -> bool:
-    """Whether the database is in WAL mode. CouldNotVerify if it is none; an empty file is an empty database."""
+    """Whether the database is in WAL mode. Raises CouldNotVerify unless the file is a SQLite database, or empty."""
     if not path.is_file():
         raise CouldNotVerify(f"{path} is not a file" if path.exists() else f"there is no database at {path}")
     try:
@@ -49,10 +49,10 @@ def set_wal(copy: Path, wal: bool) -> None:
 
 
 def read_original(path: Path, read: Callable[[Path, str], T]) -> T:
-    """Call `read` with a file and the options to open it with, until it has seen one consistent state.
+    """Call `read` with a file and the options to open it with, again until it has seen one consistent state.
 
-    Even a read-only open of a WAL database creates whichever of -wal and -shm is missing. They are missing when no
-    program has it open, so it is then read without locks, and the result counts only if no program came meanwhile.
+    Even a read-only open of a WAL database creates its -wal and -shm files, which are missing when no program has it
+    open. So it is then read without locks, and the result counts only if no program opened it meanwhile.
     """
     path = path.resolve()
     log, index = (path.with_name(path.name + suffix) for suffix in ("-wal", "-shm"))
@@ -89,7 +89,7 @@ def _stamps(*paths: Path) -> list[tuple[int, int, int] | None]:
 
 
 def _read_copy(path: Path, log: Path, read: Callable[[Path, str], T]) -> T:
-    """A log without its index can only be read where the index may be rebuilt."""
+    """Read a copy, because a -wal file without its -shm can only be read by creating one."""
     with workspace() as folder:
         for file in (path, log):
             copy_file(file, folder / file.name)
@@ -97,7 +97,7 @@ def _read_copy(path: Path, log: Path, read: Callable[[Path, str], T]) -> T:
 
 
 def begin_reading(db: apsw.Connection, timeout: float) -> int:
-    """Hold on to one committed state, whatever is written from now on, and give its size in bytes.
+    """Start a read transaction, and return the size of the database in bytes.
 
     A lock is waited for in Python, so that Ctrl-C ends the wait.
     """
@@ -149,7 +149,7 @@ def _back_up(source: apsw.Connection, copy: Path) -> None:
 
 
 def _copy_bytes(source: apsw.Connection, copy: Path, size: int) -> None:
-    """With no log in use the file is the whole database, and this takes a quarter of the backup API's time."""
+    """Copy the file byte for byte, in a quarter of the backup API's time. It must have no log in use."""
     with copy.open("wb") as file:
         for offset in range(0, size, _BYTES_PER_READ):
             file.write(source.read("main", 0, offset, min(_BYTES_PER_READ, size - offset))[1])

@@ -19,11 +19,11 @@ from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsC
 from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.catalogue import Catalogue
-from gameable._engines.sqlite.changes import SqliteComparison, Touched
+from gameable._engines.sqlite.changes import SqliteComparison, TouchedRows
 from gameable._engines.sqlite.connection import Watchdog
 from gameable._engines.sqlite.failures import OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
-from gameable._engines.sqlite.session import CACHE_KIB, Outgrown, SqliteSession, open_writable
+from gameable._engines.sqlite.session import CACHE_KIB, SqliteSession, TooLargeForMemory, open_writable
 from gameable._engines.workspace import place_in, private_copy
 from gameable._model.errors import CouldNotVerify
 
@@ -42,7 +42,7 @@ class SqliteBaseline:
     file: Path
     """Never written again, and never in WAL mode, so that any number of processes can share it without locks."""
     wal: bool
-    """The database that it stands for is in WAL mode."""
+    """Whether the database that it was copied from is in WAL mode."""
     settings: FileSettings
 
     def open(self) -> AbstractContextManager[Sandbox]:
@@ -53,10 +53,10 @@ class SqliteBaseline:
 
 
 class SqliteSandbox(BaseSandbox):
-    """It keeps one connection for rollbacks, at first on the baseline's own file.
+    """Keeps one connection for rollbacks, at first on the baseline's own file.
 
-    That file is never written, because changed pages stay in memory until they are rolled back. Only a change too
-    large for that moves the connection to a copy, to which pages can spill.
+    That file is never written, because changed pages stay in memory until they are rolled back. A change too large for
+    that moves the connection to a copy, to which pages can spill.
     """
 
     errors = (apsw.Error, MemoryError, OSError, UnicodeError, CouldNotVerify)
@@ -98,7 +98,7 @@ class SqliteSandbox(BaseSandbox):
         with self.inspecting(), self._transaction() as session:
             return catalogue.writes(session, self._comparison.catalogue, sql)
 
-    def differs(self, mutant: SqliteSession, touched: Touched, written: set[str], *also: str) -> bool:
+    def differs(self, mutant: SqliteSession, touched: TouchedRows, written: set[str], *also: str) -> bool:
         comparison = self._comparison
         try:
             self.watchdog.arm()
@@ -119,14 +119,14 @@ class SqliteSandbox(BaseSandbox):
     def _rolled_back(self, watch: bool) -> Iterator[BaseMutant]:
         try:
             with self._transaction() as session:
-                yield _SqliteRollbackMutant(self, session, Touched(watch))
-        except Outgrown:
+                yield _SqliteRollbackMutant(self, session, TouchedRows(watch))
+        except TooLargeForMemory:
             self._session, self.spills = None, True
             raise NeedsCopy from None
 
     @contextmanager
     def _logged(self, watch: bool) -> Iterator[BaseMutant]:
-        """As good as a copy, at no cost: another name for the file, with a write-ahead log of its own.
+        """Make a mutant on a hard link to the baseline with a write-ahead log of its own, which costs no copy.
 
         SQLite commits to any log that it finds beside a file, and only a checkpoint would write the file itself.
         """
@@ -136,19 +136,19 @@ class SqliteSandbox(BaseSandbox):
             except OSError:
                 raise NeedsCopy from None
             link.with_name(f"{link.name}-wal").write_bytes(b"\0")  # An empty one would be overlooked.
-            with closing(_SqliteCopyMutant(self, link, Policy.LOGGED, Touched(watch))) as mutant:
+            with closing(_SqliteCopyMutant(self, link, Policy.LOGGED, TouchedRows(watch))) as mutant:
                 yield mutant
 
     @contextmanager
     def _copied(self, watch: bool) -> Iterator[BaseMutant]:
         with private_copy(self.baseline.file) as copy:
             set_wal(copy, self.baseline.wal)
-            with closing(_SqliteCopyMutant(self, copy, Policy.SCRIPT, Touched(watch))) as mutant:
+            with closing(_SqliteCopyMutant(self, copy, Policy.SCRIPT, TouchedRows(watch))) as mutant:
                 yield mutant
 
     @contextmanager
     def _transaction(self) -> Iterator[SqliteSession]:
-        """Rolled back when the block ends. Where that is in any doubt, the next one gets a new connection."""
+        """A transaction that is rolled back at the end. If that may be incomplete, the connection is replaced."""
         session, self._session = self._session or self._connect(), None
         session.authorizer.written.clear()
         session.authorizer.made_temp = False
@@ -185,10 +185,10 @@ class SqliteSandbox(BaseSandbox):
 class _SqliteRollbackMutant(BaseMutant):
     sandbox: SqliteSandbox
     session: SqliteSession
-    touched: Touched
+    touched: TouchedRows
 
     def execute(self, sql: str) -> None:
-        """It leaves the connection as a new one would find the file after a commit."""
+        """Run a script, and leave the connection as a new one would find the file after a commit."""
         session, spills = self.session, self.sandbox.spills
         try:
             session.watchdog.ceiling = None if spills else apsw.memory_used() + _PENDING_BYTES
@@ -197,7 +197,7 @@ class _SqliteRollbackMutant(BaseMutant):
         finally:
             session.watchdog.ceiling = None
         if failure == OUT_OF_MEMORY and not spills:
-            raise Outgrown
+            raise TooLargeForMemory
         if failure:
             raise NeedsCopy if _FAILS_UNCOMMITTED.search(failure.reason) else Rejected(failure)
         if session.authorizer.made_temp and session.db.execute("SELECT 1 FROM temp.sqlite_master").fetchall():
@@ -219,9 +219,9 @@ class _SqliteRollbackMutant(BaseMutant):
 
 
 class _SqliteCopyMutant(BaseMutant):
-    """Each script commits on a connection of its own, and a new one reads. Only one is open at a time."""
+    """A mutant in a file of its own. Each script commits on a new connection, and another one reads."""
 
-    def __init__(self, sandbox: SqliteSandbox, file: Path, mode: Policy, touched: Touched) -> None:
+    def __init__(self, sandbox: SqliteSandbox, file: Path, mode: Policy, touched: TouchedRows) -> None:
         self._sandbox, self._file, self._mode, self._touched = sandbox, file, mode, touched
         self._settings = sandbox.baseline.settings
         self._written: set[str] = set()

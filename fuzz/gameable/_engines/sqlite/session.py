@@ -1,4 +1,4 @@
-"""One connection on which other people's SQL runs: confined, bounded, and with every failure classified."""
+"""A connection for the user's SQL: confined to its file, limited in time and memory, with failures classified."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ _JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
 _HAS_NUL = forbidden("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
 
 
-class Outgrown(Exception):
-    """A script's changes passed the watchdog's ceiling on memory."""
+class TooLargeForMemory(Exception):
+    """A script's uncommitted changes need more memory than the watchdog allows."""
 
 
 class SqliteSession:
@@ -81,7 +81,7 @@ class SqliteSession:
         return Rows(rows)
 
     def run(self, statement: Statement, mode: Policy) -> Refusal | Trouble | None:
-        """One statement of a script. One that is to be rolled back may raise NeedsCopy or Outgrown."""
+        """Run one statement of a script. If it is to be undone, this may raise NeedsCopy or TooLargeForMemory."""
         if refusal := vet_statement(statement):
             return refusal
         if mode in (Policy.ROLLED_BACK, Policy.LOGGED) and statement.verb == "VACUUM":
@@ -102,7 +102,7 @@ class SqliteSession:
         return None
 
     def apply(self, script: str, mode: Policy) -> Refusal | Trouble | None:
-        """A script, up to its first failure."""
+        """Run a script up to its first failure."""
         for statement in split(script):
             if failure := self.run(statement, mode):
                 return failure
@@ -142,6 +142,7 @@ class SqliteSession:
             self.db.execute(f"PRAGMA {self.authorizer.switches.pop()} = OFF", can_cache=False)
 
     def _admit(self, cursor: apsw.Cursor, _sql: str, _bindings: Any) -> bool:
+        """apsw's exec trace: let a statement run only if it is read-only."""
         self._width = len(cursor.get_description())
         if not cursor.is_readonly:
             self.authorizer.denied = ONLY_READS
@@ -158,11 +159,11 @@ class SqliteSession:
         self.authorizer.mode = Policy.OWN
 
     def _failure(self, error: Exception) -> Refusal | Trouble:
-        """Virtual tables reword the errors of their own statements, so what we did ourselves is asked first."""
+        """Classify an error. The watchdog and the authorizer are asked first, since virtual tables reword theirs."""
         if self.watchdog.fired:
             self.watchdog.allowance()
             if not self.watchdog.expired():
-                raise Outgrown from None
+                raise TooLargeForMemory from None
             return Trouble(f"the statement timed out after {self.watchdog.timeout:g} s")
         if isinstance(self.authorizer.denied, NeedsCopy):
             raise self.authorizer.denied from None
@@ -213,6 +214,7 @@ def vet_statement(statement: Statement) -> Refusal | None:
 
 @lru_cache(maxsize=256)
 def vet_probe(sql: str) -> Statement | Refusal | Trouble:
+    """The one statement of a probe, or why it cannot be run."""
     if "\0" in sql:
         return _HAS_NUL
     statements = list(split(sql))
@@ -227,7 +229,7 @@ def vet_probe(sql: str) -> Statement | Refusal | Trouble:
 
 
 def _unknown_pragma(tokens: list[str]) -> Trouble | None:
-    """SQLite answers a PRAGMA that it does not know with no row and no error, which `no-rows` would take for green."""
+    """Trouble for a PRAGMA that SQLite does not know. It would return no row, which `no-rows` takes for green."""
     name = "".join(tokens[3:4] if tokens[2:3] == ["."] else tokens[1:2])
     with closing(apsw.Connection(":memory:")) as db:
         known = [str(each) for (each,) in db.execute("PRAGMA pragma_list")]

@@ -85,7 +85,7 @@ class _SqliteSliceSource(SliceSource[Row]):
 
 
 class _Copier:
-    """A virtual table is copied as its shadow tables stand, unless it loses rows. Then it is filled anew."""
+    """Writes a slice. A virtual table that loses rows is filled anew, and any other is copied by its shadow tables."""
 
     def __init__(self, reader: _SqliteSliceSource, kept: Mapping[str, set[Row]]) -> None:
         self._reader, self._db, self._kept = reader, reader.db, kept
@@ -151,7 +151,7 @@ class _Copier:
         self._db.execute(f"{verb} INTO part.{ref} ({', '.join(columns)}) {rows}")
 
     def _index(self, table: Table) -> None:
-        """Index the rows of the slice that the original's index has."""
+        """Fill a search table with those rows of the slice that the original's index has."""
         columns = ", ".join(["rowid", *(column.ref for column in table.columns)])
         rows = f"SELECT {columns} FROM part.{table.ref} AS kept"
         if (sizes := f"{table.name}_docsize").lower() in self._catalogue.shadows:

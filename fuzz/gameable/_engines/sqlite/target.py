@@ -67,7 +67,7 @@ class SqliteTarget(FileTarget):
         return file
 
     def _template(self, file: Path) -> Template:
-        return SeededTemplate(_freeze(file, self._settings()), None if self._file else _seed, self._config.seed)
+        return SeededTemplate(_as_baseline(file, self._settings()), None if self._file else _seed, self._config.seed)
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
         copy_file(parent.file, file)
         set_wal(file, parent.wal)
         _run_scripts(file, parent.settings, seeds, "seed")
-        return _freeze(file, parent.settings)
+        return _as_baseline(file, parent.settings)
     except BaseException as error:
         file.unlink(missing_ok=True)
         if isinstance(error, OSError):
@@ -115,7 +115,8 @@ def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
         raise
 
 
-def _freeze(file: Path, settings: FileSettings) -> SqliteBaseline:
+def _as_baseline(file: Path, settings: FileSettings) -> SqliteBaseline:
+    """Make a finished file a baseline, which is never written again."""
     wal = is_wal(file)
     set_wal(file, False)
     return SqliteBaseline(file, wal, settings)
@@ -139,7 +140,7 @@ def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], 
 
 
 def _made_by_sqlite(session: SqliteSession, statement: Statement) -> bool:
-    """`.schema` also prints the tables that SQLite makes by itself, and those that a virtual table has just made."""
+    """Whether a statement of `.schema` creates a table that SQLite or a virtual table makes by itself."""
     if statement.verb != "CREATE" or _INTERNAL_TABLE.match(statement.sql):
         return statement.verb == "CREATE"
     _, kind, name = [*words(statement.sql[:1000]), "", ""][:3]
@@ -152,7 +153,7 @@ def _made_by_sqlite(session: SqliteSession, statement: Statement) -> bool:
 
 
 def _check_pages(copy: Path, original: Path) -> None:
-    """A snapshot copies pages unread, so walk each table's tree. It costs a fraction of PRAGMA quick_check."""
+    """Raise CouldNotVerify if a table of the snapshot is damaged. It costs a fraction of PRAGMA quick_check."""
     try:
         with closing(open_plain(copy, "mode=ro&immutable=1")) as db:
             db.pragma("cache_size", 20)

@@ -25,17 +25,17 @@ class Request:
     url: str
     extensions: Sequence[str]
     answer: str
-    """The file in which to leave the steps and any Failure. Only that proves that the upgrade reached its end."""
+    """The file to which the child writes its result. Only that proves that the upgrade reached its end."""
     revision: str = "heads"
 
 
 @dataclass(frozen=True)
 class Action:
-    """One statement that a migration ran, or one wish that a batch of Alembic's made before it rebuilt a table."""
+    """One statement that a migration ran, or one operation that an Alembic batch asked for before its rebuild."""
 
     sql: str = ""
     parameters: bool = False
-    wish: Sequence[str] = ()
+    operation: Sequence[str] = ()
     """A verb such as `drop column`, a table, a name in it, and for a rename the new name."""
 
 
@@ -45,6 +45,6 @@ class Failure:
     path: str | None = None
     line: int | None = None
     missing: bool = False
-    """This machine lacks a driver or an extension, which says nothing about the migrations."""
+    """Whether this machine lacks a driver or an extension, which says nothing about the migrations."""
     in_revision: bool = False
-    """A revision failed, and not the environment around it."""
+    """Whether a revision itself failed, rather than the environment or the sandbox around it."""

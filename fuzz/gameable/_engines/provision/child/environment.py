@@ -35,7 +35,7 @@ class Environment:
 
     @property
     def dialect(self) -> str:
-        """The one that the settings' own URL names, if any."""
+        """The dialect of the URL in the user's own settings. Empty where they name none."""
         return _scheme(self._url)[0]
 
     def upgrade(self, throwaway: Throwaway, revision: str) -> None:
@@ -66,7 +66,7 @@ class Environment:
             command.upgrade(self._config, each)
 
     def _scripts(self) -> tuple[Path, str]:
-        """The folder to run in, and that of env.py from there.
+        """The folder to run Alembic in, and the path from there to the folder of env.py.
 
         Flask-Migrate and packaged applications set `script_location` in code. It is then sought beside the settings.
         """
@@ -83,7 +83,7 @@ class Environment:
 
 
 def _located(name: str) -> Path:
-    """`package:path` is a file in an installed package, which is found without being imported."""
+    """The path of the settings. For `package:path` the package is found without being imported."""
     if not IN_PACKAGE.match(name):
         return Path(name)
     package, _, path = name.partition(":")
@@ -98,7 +98,7 @@ def _located(name: str) -> Path:
 
 
 def _application(env: Path, root: Path) -> AbstractContextManager[object]:
-    """Flask-Migrate's env.py needs the application, which is found as the `flask` command finds it."""
+    """The Flask application's context where env.py needs one. It is found as the `flask` command finds it."""
     if not (env.is_file() and _FLASK.search(env.read_bytes())):
         return nullcontext()
     os.chdir(root)
@@ -144,7 +144,7 @@ def _driver(dialect: str, *urls: str) -> str:
 
 
 def _default_driver(dialect: str, env: Path) -> str:
-    """Where the URL is a placeholder, or names no driver: one that is installed and suits env.py."""
+    """An installed driver that suits env.py, for a URL that names none."""
     awaits = env.is_file() and _ASYNC_ENGINE.search(env.read_bytes())
     if dialect == "sqlite":
         return "aiosqlite" if awaits else ""

@@ -91,7 +91,7 @@ def _refuse(driver: str, *_: object, **__: object) -> NoReturn:
 
 
 def _protect_database_files(throwaway: Path | None, event: str, args: tuple[Any, ...]) -> None:
-    """An audit hook: an env.py that starts afresh may delete or overwrite its SQLite file without connecting to it."""
+    """An audit hook that keeps env.py from deleting or overwriting a real SQLite file without connecting to it."""
     if event not in _PATHS_CHANGED or (event == "open" and not args[2] & (os.O_WRONLY | os.O_RDWR)):
         return
     for name in args[: _PATHS_CHANGED[event]]:

@@ -20,7 +20,7 @@ def is_installed(path: str) -> bool:
 
 
 def leave_no_bytecode() -> None:
-    """The user's files are compiled afresh, so none is stale and their tree stays clean. Libraries keep their cache."""
+    """Compile the user's files afresh, so that no bytecode is stale or left in their tree. Libraries keep theirs."""
     cached = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:

@@ -40,7 +40,7 @@ def guard(fence: Fence) -> None:
 
 
 def _guard_other_databases(fence: Fence, sqlalchemy: Any) -> None:
-    """The scratch server may also hold the real database, and these statements reach it from any other."""
+    """Refuse CREATE, DROP and ALTER DATABASE for any other database: the real one may be on the same server."""
 
     def check(_connection: object, _cursor: object, statement: str, *_: object) -> None:
         match = _ON_A_DATABASE.match(statement)

@@ -136,8 +136,8 @@ def _record(steps: list[Action]) -> None:
         def flush_after_recording(batch: Any) -> None:
             for name, arguments, options in batch.batch if batch._should_recreate() else ():
                 steps.extend(
-                    Action(wish=(verb, batch.table_name, *map(str, rest)))
-                    for verb, *rest in _wishes(name, arguments, options)
+                    Action(operation=(verb, batch.table_name, *map(str, rest)))
+                    for verb, *rest in _batch_operations(name, arguments, options)
                 )
             flush(batch)
 
@@ -149,7 +149,7 @@ def _record(steps: list[Action]) -> None:
     on_import("alembic.operations.batch", watch_batches)
 
 
-def _wishes(operation: str, arguments: Any, options: Any) -> Iterator[tuple[str, ...]]:
+def _batch_operations(operation: str, arguments: Any, options: Any) -> Iterator[tuple[str, ...]]:
     if operation == "drop_column":
         yield "drop column", arguments[1].name
     elif operation == "drop_index":
