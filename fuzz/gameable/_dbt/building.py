@@ -10,7 +10,7 @@ from functools import cached_property
 
 from gameable._dbt.contents import Contents, columns_of, contents_of, digest_of, harm, rows_of
 from gameable._dbt.faults import DbtFault, model_faults
-from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
+from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._engines.base import Database, OpenMutant, Refusal, Rejected, Sandbox, Target, Trouble
 from gameable._model.results import Reading, Status
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
@@ -19,12 +19,12 @@ _UNIT_MODEL = re.compile(r"(?is)\bfrom\s*\((.*)\)\s*_dbt_internal_unit_test_actu
 
 
 @dataclass(frozen=True)
-class Built:
-    """A relation on the baseline."""
+class BaselineRelation:
+    """What a relation holds on the baseline, and whether its SQL gives the same again."""
 
     contents: Contents
     digest: str = ""
-    """Of its rows after a rebuild without a fault."""
+    """A digest of its rows after a rebuild without a fault."""
     steady: frozenset[str] = frozenset()
     """The columns in which that rebuild agrees with dbt's."""
     problem: str = ""
@@ -32,14 +32,14 @@ class Built:
 
 
 @dataclass(frozen=True)
-class KnownPipeline:
+class PipelineStudy:
     """A pipeline with what is known of its baseline."""
 
     pipeline: Pipeline
-    built: Mapping[str, Built]
+    built: Mapping[str, BaselineRelation]
     readings: Mapping[str, Reading]
-    """By the id of the test. One that is CNV cannot be judged."""
-    cures: Sequence[Test] = ()
+    """What each test says on the baseline, by its id. One that is CNV cannot be judged."""
+    cures: Sequence[DbtTest] = ()
     """Tests that could be added. Each passes on the baseline."""
 
     @cached_property
@@ -47,8 +47,8 @@ class KnownPipeline:
         return dialect_named(self.pipeline.dialect)
 
     @cached_property
-    def tests_on(self) -> dict[str, list[Test]]:
-        found: dict[str, list[Test]] = {id: [] for id in self.pipeline.nodes}
+    def tests_on(self) -> dict[str, list[DbtTest]]:
+        found: dict[str, list[DbtTest]] = {id: [] for id in self.pipeline.nodes}
         for test in self.pipeline.tests:
             for parent in test.parents:
                 found[parent].append(test)
@@ -65,7 +65,7 @@ class KnownPipeline:
 
 
 @dataclass
-class Fate:
+class FaultOutcome:
     """What became of one fault."""
 
     caught_by: str = ""
@@ -73,7 +73,7 @@ class Fate:
     warned: list[str] = field(default_factory=list)
     changed: bool = False
     harms: dict[str, tuple[int, str]] = field(default_factory=dict)
-    """For each final model that a survivor spoils, how much and how."""
+    """For each final model that it spoils uncaught: how much, from 1 to 100, and a clause that says how."""
     cures: list[str] = field(default_factory=list)
     """The ids of the tests that would catch it."""
     unjudged: str = ""
@@ -82,15 +82,16 @@ class Fate:
     """The fault itself was refused, or there was no answer."""
 
     @property
-    def matters(self) -> bool:
+    def is_hole(self) -> bool:
+        """Whether it spoils a final model while every test passes."""
         return bool(self.harms) and not (self.caught_by or self.unjudged or self.failure)
 
 
 class _Caught(Exception):
-    pass
+    """Ends a build at its first failure. The text names the test or the model that failed."""
 
 
-def read_test(database: Database, test: Test, sql: str) -> Reading:
+def read_test(database: Database, test: DbtTest, sql: str) -> Reading:
     """Red where dbt would fail it, with a warning where dbt would warn. Trouble raises Rejected."""
     try:
         rows = rows_of(database, sql)
@@ -127,21 +128,21 @@ def rebuild(mutant: OpenMutant, pipeline: Pipeline, node: DbtNode, sql: str) -> 
     mutant.execute(f"DELETE FROM {relation};\nINSERT INTO {relation} SELECT {names} FROM {table};\nDROP TABLE {table}")
 
 
-def try_fault(sandbox: Sandbox, study: KnownPipeline, fault: DbtFault) -> Fate:
-    """A fault with no node is any SQL on the sources."""
-    build = _Build(study, fault)
+def try_fault(sandbox: Sandbox, study: PipelineStudy, fault: DbtFault) -> FaultOutcome:
+    """Make one mutant and say what became of it. A fault with no node is a user's own SQL on the sources."""
+    build = _FaultyBuild(study, fault)
     result = sandbox.attempt(build.run, ())
-    return Fate(failure=result) if isinstance(result, Refusal | Trouble) else build.outcome
+    return FaultOutcome(failure=result) if isinstance(result, Refusal | Trouble) else build.outcome
 
 
-class _Build:
-    def __init__(self, study: KnownPipeline, fault: DbtFault) -> None:
+class _FaultyBuild:
+    def __init__(self, study: PipelineStudy, fault: DbtFault) -> None:
         self._study, self._pipeline, self._fault = study, study.pipeline, fault
         self._origin = study.pipeline.nodes.get(fault.node)
-        self.outcome = Fate()
+        self.outcome = FaultOutcome()
 
     def run(self, mutant: OpenMutant) -> None:
-        self.outcome = Fate()
+        self.outcome = FaultOutcome()
         try:
             changed = self._flow(mutant)
         except _Caught as caught:
@@ -151,27 +152,20 @@ class _Build:
         self._measure(mutant, changed)
 
     def _flow(self, mutant: OpenMutant) -> set[str]:
-        """The nodes whose rows have changed."""
+        """Apply the fault, then rebuild and test each node that it reaches. Returns those whose rows have changed."""
         pipeline, origin = self._pipeline, self._origin
         if origin and origin.is_model:
             self._run_unit_tests(mutant, origin)
-            starts = {origin.id}
         else:
             mutant.execute(pipeline.local(self._fault.sql))
-            starts = (
-                {origin.id} if origin else {id for id, node in pipeline.nodes.items() if node.kind is NodeKind.SOURCE}
-            )
+        starts = {origin.id} if origin else {id for id, node in pipeline.nodes.items() if node.kind is NodeKind.SOURCE}
         reach = pipeline.downstream(starts)
         waiting, changed, replaced = set(reach), set[str](), set[str]()
         for node in (each for each in pipeline.nodes.values() if each.id in reach):
             is_due = node.id in starts or not changed.isdisjoint(node.parents)
             # On PostgreSQL a view goes with the relation under it, even where that comes out unchanged.
             is_dropped = node.kind is NodeKind.VIEW and not replaced.isdisjoint(node.parents)
-            if (
-                node.is_model
-                and node.kind is not NodeKind.EPHEMERAL
-                and (is_dropped or (is_due and self._study.can_rebuild(node)))
-            ):
+            if is_dropped or (is_due and node.kind is not NodeKind.EPHEMERAL and self._study.can_rebuild(node)):
                 self._rebuild(mutant, node)
                 replaced.add(node.id)
             if is_due and self._has_changed(mutant, node, starts):
@@ -183,18 +177,14 @@ class _Build:
         return changed - ({origin.id} if origin and origin.kind is NodeKind.EPHEMERAL else set())
 
     def _rebuild(self, mutant: OpenMutant, node: DbtNode) -> None:
+        origin = self._origin
+        sql = self._fault.sql if node is origin else self._with_fault(node.sql)
         try:
-            rebuild(
-                mutant, self._pipeline, node, self._fault.sql if node is self._origin else self._with_fault(node.sql)
-            )
+            rebuild(mutant, self._pipeline, node, sql)
         except Rejected as rejected:
             # SQL that cannot run is no fault that anybody would miss. A broken contract is a catch.
-            is_own = (
-                self._origin
-                and self._origin.is_model
-                and (node is self._origin or self._origin.kind is NodeKind.EPHEMERAL)
-            )
-            if isinstance(rejected.failure, Trouble) or (is_own and not node.contract):
+            holds_fault = origin and (node is origin or origin.kind is NodeKind.EPHEMERAL)
+            if isinstance(rejected.failure, Trouble) or (holds_fault and not node.contract):
                 raise
             raise _Caught(f"the {'contract' if node.contract else 'build'} of {node.name}") from None
 
@@ -216,13 +206,13 @@ class _Build:
         return node.id not in study.built or digest != study.built[node.id].digest
 
     def _with_fault(self, sql: str) -> str:
-        """dbt has copied an ephemeral model into all that reads it."""
+        """The SQL with the fault in its copy of the faulty ephemeral model, if it holds one."""
         origin = self._origin
         if origin is None or origin.kind is not NodeKind.EPHEMERAL:
             return sql
         return sql.replace(f"(\n{origin.sql}\n)", f"(\n{self._fault.sql}\n)")
 
-    def _run_test(self, mutant: OpenMutant, test: Test, sql: str) -> None:
+    def _run_test(self, mutant: OpenMutant, test: DbtTest, sql: str) -> None:
         before = self._study.readings[test.id]
         if before.status is Status.CNV:
             if not test.freshness:
@@ -251,7 +241,7 @@ class _Build:
                 self.outcome.unjudged = f"The fault could not be made in the unit test {test.name}."
 
     def _measure(self, mutant: OpenMutant, changed: Collection[str]) -> None:
-        """Say what a survivor does to the final models, and which further tests would catch it."""
+        """Record what an uncaught fault does to the final models, and which further tests would catch it."""
         study, pipeline, outcome = self._study, self._pipeline, self.outcome
         for node in (pipeline.nodes[id] for id in pipeline.finals if id in changed):
             built = study.built[node.id]
@@ -259,10 +249,11 @@ class _Build:
             tested = {test.column.lower() for test in study.tests_on[node.id]}
             if (found := harm(node.name, built.contents, after, built.steady, tested))[0]:
                 outcome.harms[node.id] = found
-        for cure in study.cures if outcome.matters else ():
+        for cure in study.cures if outcome.is_hole else ():
             if any(parent in changed for parent in cure.parents):
                 reading = read_test(mutant, cure, pipeline.local(cure.query))
-                outcome.cures += [cure.id] if reading.status is Status.RED and not reading.refused else []
+                if reading.status is Status.RED and not reading.refused:
+                    outcome.cures.append(cure.id)
 
 
 def whole(target: Target) -> Target:

@@ -11,11 +11,12 @@ from gameable._engines.base import Database, Query, Refusal, Rejected, Row, Rows
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
 
-_WHOLE = ("tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint")
-_NUMBERS = (*_WHOLE, "decimal", "numeric", "real", "float", "double")
+_INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint")
+_NUMBERS = (*_INTEGERS, "decimal", "numeric", "real", "float", "double")
 
 
 def is_key(name: str) -> bool:
+    """Whether a column's name says that it identifies something."""
     return words.is_a(name, words.IDS | words.DIGESTS)
 
 
@@ -27,14 +28,14 @@ class ColumnSummary:
     unique: bool = False
     total: float = 0
     digest: str = ""
-    """Of its values, in any order."""
+    """A digest of its values, which does not depend on their order. A measure has a `total` instead."""
 
     @property
-    def whole(self) -> bool:
-        return self.type in _WHOLE
+    def is_integer(self) -> bool:
+        return self.type in _INTEGERS
 
     @property
-    def time(self) -> bool:
+    def is_time(self) -> bool:
         return self.type.startswith(("timestamp", "date")) and not self.type.endswith("]")
 
     @property
@@ -72,12 +73,13 @@ def columns_of(database: Database, node: DbtNode, dialect: Dialect) -> list[Colu
 
 
 def digest_of(database: Database, relation: str, dialect: Dialect) -> str:
-    """Equal for equal rows, in any order."""
+    """A digest of all the relation's rows, which does not depend on their order."""
     row = dialect.identifier("a row")
     return str(rows_of(database, f"SELECT CAST(sum({dialect.hashed(row)}) AS text) FROM {relation} AS {row}")[0][0])
 
 
 def contents_of(database: Database, relation: str, columns: Sequence[ColumnSummary], dialect: Dialect) -> Contents:
+    """Measure these columns in one query."""
     figures = []
     for column in columns:
         ref = dialect.identifier(column.name)
@@ -103,7 +105,7 @@ def contents_of(database: Database, relation: str, columns: Sequence[ColumnSumma
 def harm(
     name: str, before: Contents, after: Contents, steady: Collection[str], tested: Collection[str]
 ) -> tuple[int, str]:
-    """How much of a final model is spoiled, from 1 to 100, and a clause that says how. 0 where nothing that matters is.
+    """How much of a final model is spoiled, from 1 to 100, and a clause that says how. 0 where nothing that is_hole is.
 
     Only the `steady` columns count: the others differ between any two builds.
     """
@@ -122,12 +124,8 @@ def harm(
             change = "doubles" if _close(2 * old.total, new.total) else change
             found.append((_share(old.total, new.total), f"the sum of {place} {change}"))
         elif before.rows == after.rows and new.nulls > old.nulls and (old.name.lower() in tested or old.unique):
-            found.append(
-                (
-                    _share(after.rows, after.rows + old.nulls - new.nulls),
-                    f"{place} gains {new.nulls - old.nulls:,} NULLs",
-                )
-            )
+            gained = new.nulls - old.nulls
+            found.append((_share(after.rows, after.rows - gained), f"{place} gains {gained:,} NULLs"))
         elif before.rows == after.rows and old.unique and not old.is_measure and old.digest != new.digest:
             found.append((1, f"{place} holds other keys"))
     return max(found, key=lambda each: each[0])

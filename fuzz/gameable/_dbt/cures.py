@@ -11,11 +11,11 @@ from pathlib import Path
 from jinja2.runtime import Macro
 from jinja2.sandbox import SandboxedEnvironment
 
-from gameable._dbt.building import KnownPipeline
+from gameable._dbt.building import PipelineStudy
 from gameable._dbt.contents import ColumnSummary, is_key
 from gameable._dbt.parentage import Parentage
-from gameable._dbt.pipeline import DbtNode, NodeKind, Test
-from gameable._dbt.study import first_reading
+from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
+from gameable._dbt.study import baseline_reading
 from gameable._model.results import Status
 from gameable._runner import OpenBaseline
 
@@ -30,6 +30,7 @@ _BUILT_IN = {
 _ENOUGH_ROWS = 20
 """In fewer rows, a column may be unique or full by chance."""
 _ENOUGH_FOR_SHARES = 200
+"""In fewer rows, a test that allows a few outliers would see too little."""
 
 Arguments = Mapping[str, str | list[str]]
 
@@ -55,12 +56,12 @@ class NewTest:
     def built_in(self) -> bool:
         return self.generic in _BUILT_IN
 
-    def as_test(self) -> Test:
+    def as_test(self) -> DbtTest:
         values = {"model": self.node.relation, **self.arguments}
         values |= {"column_name": self.column} if self.column else {}
         values |= {"to": self.to.relation} if self.to else {}
         parents = (self.node.id, self.to.id) if self.to else (self.node.id,)
-        return Test(self.name, self.name, self.node.path, parents, str(_macro(self.generic)(**values)).strip())
+        return DbtTest(self.name, self.name, self.node.path, parents, str(_macro(self.generic)(**values)).strip())
 
 
 @cache
@@ -73,28 +74,28 @@ def _macro(name: str) -> Macro:
     return macro
 
 
-def tests_for(opened: OpenBaseline, study: KnownPipeline, node: DbtNode) -> list[NewTest]:
-    """Of two that have the same name, the first that passes."""
+def tests_for(opened: OpenBaseline, study: PipelineStudy, node: DbtNode) -> list[NewTest]:
+    """The new tests that pass on this model today. Of two that have the same name, the first is kept."""
     found: dict[str, NewTest] = {}
     taken = {test.name for test in study.pipeline.tests}
     for test in _candidates(study, node):
-        # dbt renders a test's arguments, and a generic test of the user's own may mean something else.
-        is_template = re.search(r"{[{%#]", str(list(test.arguments.values())))
-        own = study.pipeline.macros.get(test.generic)
-        if test.name in taken or test.name in found or is_template or (own and own.parent.name != "generic"):
+        is_template = re.search(r"{[{%#]", str(list(test.arguments.values())))  # dbt would render it.
+        if test.name in taken or test.name in found or is_template or _is_redefined(study.pipeline, test):
             continue
-        if (
-            own
-            and not test.built_in
-            and own.read_bytes().split() != (GENERIC / f"{test.generic}.sql").read_bytes().split()
-        ):
-            continue
-        if first_reading(opened, study.pipeline, test.as_test()).status is Status.GREEN:
+        if baseline_reading(opened, study.pipeline, test.as_test()).status is Status.GREEN:
             found[test.name] = test
     return list(found.values())
 
 
-def _candidates(study: KnownPipeline, node: DbtNode) -> Iterator[NewTest]:
+def _is_redefined(pipeline: Pipeline, test: NewTest) -> bool:
+    """Whether the project has a generic test of this name which may mean something else than ours."""
+    own = pipeline.macros.get(test.generic)
+    if own is None:
+        return False
+    return test.built_in or own.read_bytes().split() != (GENERIC / f"{test.generic}.sql").read_bytes().split()
+
+
+def _candidates(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     contents, steady = study.built[node.id].contents, study.built[node.id].steady
     if not contents.rows:
         return
@@ -104,9 +105,8 @@ def _candidates(study: KnownPipeline, node: DbtNode) -> Iterator[NewTest]:
     staging = any(study.pipeline.nodes[id].kind is NodeKind.SOURCE for id in node.parents)
     for column in columns:
         grouped = parentage.groups_by(column.name)
-        if column.unique and (
-            grouped or (column is contents.columns[0] and is_key(column.name) and contents.rows >= _ENOUGH_ROWS)
-        ):
+        is_leading_key = column is contents.columns[0] and is_key(column.name) and contents.rows >= _ENOUGH_ROWS
+        if column.unique and (grouped or is_leading_key):
             yield NewTest(node, "unique", column.name, guess=not grouped)
         if not column.nulls and contents.rows >= _ENOUGH_ROWS and column.name in steady:
             yield NewTest(node, "not_null", column.name, guess=True)
@@ -119,7 +119,12 @@ def _candidates(study: KnownPipeline, node: DbtNode) -> Iterator[NewTest]:
     yield NewTest(node, "has_rows")
     others = [each for each in contents.columns if each.name in steady and not (each.unique and is_key(each.name))]
     # Rows that hold no key and no time repeat by chance.
-    if staging and contents.rows >= _ENOUGH_FOR_SHARES and others[1:] and any(is_key(c.name) or c.time for c in others):
+    if (
+        staging
+        and contents.rows >= _ENOUGH_FOR_SHARES
+        and others[1:]
+        and any(is_key(c.name) or c.is_time for c in others)
+    ):
         yield NewTest(
             node, "few_repeated_rows", "", {"columns": [study.dialect.identifier(c.name) for c in others]}, guess=True
         )
@@ -128,6 +133,7 @@ def _candidates(study: KnownPipeline, node: DbtNode) -> Iterator[NewTest]:
 def _reconciliations(
     node: DbtNode, parentage: Parentage, column: ColumnSummary, columns: list[ColumnSummary]
 ) -> Iterator[NewTest]:
+    """Tests that hold a number column against the parent's rows from which it is computed."""
     measure = parentage.measure(column.name)
     if measure is None:
         return

@@ -40,7 +40,7 @@ _KINDS = {
 _WRONG_AGGREGATES: dict[type[exp.Expr], str] = {exp.Sum: "max", exp.Avg: "sum", exp.Max: "min", exp.Min: "max"}
 _BATCH_PERCENT = 2
 
-Spot = tuple[str, str, str, Sequence[Splice]]
+_SlipInModel = tuple[str, str, str, Sequence[Splice]]
 """A fault's kind, what it is about, a clause that describes it, and the change to the SQL."""
 
 
@@ -75,13 +75,13 @@ class DbtFault:
 
 
 def model_faults(node: DbtNode, sql: str, key: str, dialect: Dialect) -> list[DbtFault]:
-    """`sql` is the model's own, or its copy in a unit test. `key` is the first column, as SQL."""
+    """Every slip that can be made in `sql`: the model's own, or its copy in a unit test. `key` is its first column."""
     text = SourceText(sql, dialect.sqlglot)
     faults, seen = [], Counter[tuple[str, str]]()
-    for kind, subject, clause, splices in _sites(text):
+    for kind, subject, clause, splices in _slips(text):
         seen[kind, subject] += 1
         subject += f" {seen[kind, subject]}" if seen[kind, subject] > 1 else ""
-        line = _line(node.written, sql, splices[0].start)
+        line = _source_line(node.written, sql, splices[0].start)
         faults.append(DbtFault(node.id, kind, subject, clause, text.spliced(splices), node.name, line))
     if key:
         kept = f"select * from (\n{sql}\n) as kept where coalesce(md5(cast({key} as text)), '') >= '2'"
@@ -89,10 +89,10 @@ def model_faults(node: DbtNode, sql: str, key: str, dialect: Dialect) -> list[Db
     return faults
 
 
-def _sites(text: SourceText) -> Iterator[Spot]:
+def _slips(text: SourceText) -> Iterator[_SlipInModel]:
     for node in text.tree.walk(bfs=False, prune=lambda each: isinstance(each, exp.CTE) and INLINED in each.alias):
         if isinstance(node, exp.Join):
-            yield from _join_sites(text, node)
+            yield from _join_slips(text, node)
         elif isinstance(node, exp.From) and node.parent and node.parent.args.get("group"):
             yield from _fan_out(text, node.this, "the rows of {} fan out before they are grouped")
         elif isinstance(node, exp.Where | exp.Having | exp.Qualify):
@@ -103,12 +103,17 @@ def _sites(text: SourceText) -> Iterator[Spot]:
         elif isinstance(node, exp.Distinct) and node.parent and not node.args.get("on"):
             first = node.expressions[0] if node.expressions else next(iter(node.parent.expressions), None)
             if first and (word := text.keyword_before(first, TokenType.DISTINCT)):
-                yield "lost-distinct", _named(node), f"{_named(node)} loses its DISTINCT", [word._replace(text="")]
+                yield (
+                    "lost-distinct",
+                    _enclosing_name(node),
+                    f"{_enclosing_name(node)} loses its DISTINCT",
+                    [word._replace(text="")],
+                )
         else:
-            yield from _value_sites(text, node)
+            yield from _value_slips(text, node)
 
 
-def _join_sites(text: SourceText, join: exp.Join) -> Iterator[Spot]:
+def _join_slips(text: SourceText, join: exp.Join) -> Iterator[_SlipInModel]:
     if not (join.args.get("on") or join.args.get("using")) or join.kind not in ("", "INNER", "OUTER"):
         return
     yield from _fan_out(text, join.this, "the join to {} fans out")
@@ -121,21 +126,21 @@ def _join_sites(text: SourceText, join: exp.Join) -> Iterator[Spot]:
             yield "outer-join", name, f"the inner join to {name} becomes a left join", [word._replace(text="left join")]
 
 
-def _fan_out(text: SourceText, table: exp.Expr, clause: str) -> Iterator[Spot]:
+def _fan_out(text: SourceText, table: exp.Expr, clause: str) -> Iterator[_SlipInModel]:
     if span := _table_span(table):
         written, own = text.sql[span.start : span.end], text.sql[table.this.meta["start"] : span.end]
         twice = f"(select * from {written} union all select * from {written})" + ("" if table.alias else f" as {own}")
         yield "fan-out", _table_name(table), clause.format(_table_name(table)), [span._replace(text=twice)]
 
 
-def _value_sites(text: SourceText, node: exp.Expr) -> Iterator[Spot]:
+def _value_slips(text: SourceText, node: exp.Expr) -> Iterator[_SlipInModel]:
     """Changes to how a selected column is computed."""
     scales = isinstance(node, exp.Div | exp.Mul) and _is_power_of_ten(node.expression)
     if not (scales or isinstance(node, exp.Coalesce) or type(node) in _WRONG_AGGREGATES):
         return
     if not isinstance(node.find_ancestor(exp.Alias, exp.Select), exp.Alias) or not (span := text.of(node)):
         return
-    name, inner = _named(node), text.of(node.this)
+    name, inner = _enclosing_name(node), text.of(node.this)
     if other := _WRONG_AGGREGATES.get(type(node)):
         changed = span._replace(text=re.sub(r"^\w+", other, span.text))
         yield "wrong-aggregate", name, f"{name} takes {other}() in place of {node.key}()", [changed]
@@ -148,7 +153,7 @@ def _value_sites(text: SourceText, node: exp.Expr) -> Iterator[Spot]:
 def source_faults(
     node: DbtNode, relation: str, columns: Sequence[ColumnSummary], dialect: Dialect
 ) -> Iterator[DbtFault]:
-    """An empty table, and what can go wrong with the newest rows."""
+    """The bad loads of a source: it is empty or stale, or its newest rows are doubled, NULL or in another unit."""
 
     def fault(kind: str, subject: str, clause: str, sql: str) -> DbtFault:
         return DbtFault(node.id, kind, subject, clause, f"{sql};", node.name)
@@ -157,19 +162,17 @@ def source_faults(
     if node.clock and node.stale_after:
         recent = f"extract(epoch FROM {node.clock}) > extract(epoch FROM now()) - {2 * node.stale_after}"
         yield fault("stale", "", "its loads have stopped", f"DELETE FROM {relation} WHERE {recent}")
-    serial = next((each for each in columns if each.unique and each.whole and is_key(each.name)), None)
-    loaded = (each for each in columns if each.time and words.says(each.name, words.LOADED | words.CREATED))
-    order = next(loaded, None) or serial or next((each for each in columns if each.time), None)
+    serial = next((each for each in columns if each.unique and each.is_integer and is_key(each.name)), None)
+    loaded = (each for each in columns if each.is_time and words.says(each.name, words.LOADED | words.CREATED))
+    order = next(loaded, None) or serial or next((each for each in columns if each.is_time), None)
     clock = node.clock or (dialect.identifier(order.name) if order else "")
     if not clock:
         yield fault("loaded-twice", "", "it is loaded twice", f"INSERT INTO {relation} SELECT * FROM {relation}")
         return
     size = f"(SELECT CAST(ceil(count(*) * {_BATCH_PERCENT} / 100.0) AS bigint) FROM {relation})"
     top = f"SELECT {clock} AS at_ FROM {relation} ORDER BY 1 DESC NULLS LAST LIMIT {size}"
-    newest, batch = (
-        f"WHERE {clock} >= (SELECT min(at_) FROM ({top}) AS newest)",
-        f"its newest {_BATCH_PERCENT}% of rows",
-    )
+    newest = f"WHERE {clock} >= (SELECT min(at_) FROM ({top}) AS newest)"
+    batch = f"its newest {_BATCH_PERCENT}% of rows"
     refs = {each: dialect.identifier(each.name) for each in columns}
     again = fault(
         "loaded-twice", "", f"{batch} are loaded twice", f"INSERT INTO {relation} SELECT * FROM {relation} {newest}"
@@ -205,7 +208,7 @@ def _table_name(table: exp.Expr) -> str:
     return (table.name or table.alias).removeprefix(INLINED)
 
 
-def _named(node: exp.Expr) -> str:
+def _enclosing_name(node: exp.Expr) -> str:
     """The column or the CTE in which a node stands."""
     named = node.find_ancestor(exp.Alias, exp.CTE)
     return named.alias if named else "the result"
@@ -220,7 +223,7 @@ def _quoted(sql: str) -> str:
     return f"`{line}`" if len(line) <= 60 else f"`{line[:57]}...`"
 
 
-def _line(written: str, compiled: str, offset: int) -> int | None:
+def _source_line(written: str, compiled: str, offset: int) -> int | None:
     """The line of the model's file that the compiled line at this offset comes from."""
     own, lines = ([line.strip() for line in text.split("\n")] for text in (written, compiled))
     at = compiled.count("\n", 0, offset)

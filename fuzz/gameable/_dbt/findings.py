@@ -6,31 +6,30 @@ import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
-from gameable._dbt.building import Fate, KnownPipeline, whole
+from gameable._dbt.building import FaultOutcome, PipelineStudy, whole
 from gameable._dbt.cures import NewTest
 from gameable._dbt.faults import DbtFault
-from gameable._dbt.manifest import read_pipeline
-from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
+from gameable._dbt.manifest import pipeline_of
+from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.study import baseline_report, in_jobs, study_baseline, why_vacuous
 from gameable._dbt.sweep import Sweep, Tried, fault_named, sweep, try_faults
 from gameable._dbt.writing import entry_text
-from gameable._engines.base import Refusal, Target, Trouble, refuse_fuzzing
+from gameable._engines.base import Refusal, Target, Trouble
 from gameable._model.errors import Location, listed
 from gameable._model.exits import fuzz_exit, score_exit, worst_exit
-from gameable._model.project import DBT, Project
+from gameable._model.project import DBT, Project, Subject
 from gameable._model.ranking import ranked
 from gameable._model.results import Cure, OrdinaryFault, Report, Result, Score, Status, Verdict, slug
 from gameable._model.specs import QueryProbe
-from gameable._runner import Budget, start_runner
+from gameable._runner import Budget, Runner, start_runner
 from gameable._search import Export, Fuzzed, Observation, Options, reconcile
 
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Found:
+class DbtFuzzRun:
     """A run's report, with the sweep behind it unless the baseline was not green."""
 
     report: Report
@@ -43,72 +42,79 @@ def fuzz_dbt(project: Project, target: Target, options: Options, started: float)
     return Fuzzed(found.report, {DBT: found.export}, {})
 
 
-def find(project: Project, target: Target, options: Options, started: float) -> Found:
-    if target.remote:
-        refuse_fuzzing()
-    assert project.config.dbt
-    (subject,), pipeline = project.subjects, read_pipeline(project.config.dbt, target.dialect)
+def find(project: Project, target: Target, options: Options, started: float) -> DbtFuzzRun:
+    """Sweep the project's faults, and report on them. Nothing is written."""
+    (subject,), pipeline = project.subjects, pipeline_of(project, target)
     shard = options.shard and options.shard.of(pipeline.finals)
     # A shard reports on its share of the final models, so that together they find what one run would.
     finals = pipeline.finals[shard.index - 1 :: shard.count] if shard else pipeline.finals
     chosen = pipeline.select(project.models) & (pipeline.upstream(finals) if shard else set(pipeline.nodes))
+    if shard:
+        tests = pipeline.tests if shard.index == 1 else []
+    else:
+        tests = [test for test in pipeline.tests if not chosen.isdisjoint(test.parents)]
     budget, swept, export = Budget(started + options.budget, options.max_mutants), None, Export()
     with start_runner(whole(target), options.jobs if options.max_mutants is None else 1, budget.deadline) as runner:
         study = study_baseline(runner, budget, pipeline)
         determiner = baseline_report(study)
         if determiner.baseline is Status.GREEN:
-            tests = [t for t in pipeline.tests if not chosen.isdisjoint(t.parents) or shard] * (
-                not shard or shard.index == 1
-            )
-            vacuous = zip(tests, in_jobs(runner, budget, why_vacuous, study, tests), strict=True)
+            reasons = in_jobs(runner, budget, why_vacuous, study, tests)
+            vacuous = [_vacuous(test, reason) for test, reason in zip(tests, reasons, strict=True) if reason]
             swept = sweep(runner, budget, study, chosen)
-            earlier = {
-                each.key: fault_named(study, each)
-                for each in (subject.witnesses.mutations if subject.witnesses else ())
-            }
-            replayed = dict(try_faults(runner, Budget(budget.deadline), study, [*filter(None, earlier.values())])[0])
-            replays = {
-                key: _seen(replayed[fault]) if fault else Observation(None)
-                for key, fault in earlier.items()
-                if not fault or fault in replayed
-            }
-            results = [_vacuous(test.name, test.path, reason) for test, reason in vacuous if reason]
             determiner = replace(
                 determiner,
-                results=(*results, *findings(swept, finals)),
+                results=(*vacuous, *findings(swept, finals)),
                 swept=swept.complete,
                 verified=swept.complete and not swept.troubles and (shard is not None or not _proves_nothing(swept)),
                 notes=(*determiner.notes, *_notes(swept)),
             )
+            replays = _replay_witnesses(runner, Budget(budget.deadline), study, subject)
             determiner, export = reconcile(
-                subject, determiner, {k: seen for k, seen in replays.items() if not (shard and seen.survived)}
+                subject, determiner, {key: seen for key, seen in replays.items() if not (shard and seen.survived)}
             )
-    for fault, outcome in swept.tried if swept and options.on_mutant else ():
-        assert options.on_mutant
-        options.on_mutant(DBT, fault.sql, "rejected" if outcome.failure else "red" if outcome.caught_by else "green")
+    if swept and options.on_mutant:
+        for fault, outcome in swept.tried:
+            result = "rejected" if outcome.failure else "red" if outcome.caught_by else "green"
+            options.on_mutant(DBT, fault.sql, result)
     determiners, score = ranked([determiner]), _score(swept) if swept else None
-    code = worst_exit(
-        [fuzz_exit(determiners, options.fail_on), score_exit(score, None if shard else options.min_score)]
-    )
+    exits = [fuzz_exit(determiners, options.fail_on), score_exit(score, None if shard else options.min_score)]
     report = Report(
         "fuzz",
-        code,
+        worst_exit(exits),
         determiners,
         budget.mutants,
         time.monotonic() - started,
         options.random_seed,
         shard,
         project.warnings,
+        fail_on=options.fail_on,
+        score=score,
+        min_score=options.min_score,
     )
-    return Found(replace(report, fail_on=options.fail_on, score=score, min_score=options.min_score), export, swept)
+    return DbtFuzzRun(report, export, swept)
+
+
+def _replay_witnesses(runner: Runner, budget: Budget, study: PipelineStudy, subject: Subject) -> dict[str, Observation]:
+    """What becomes of each exported witness today, by its key. Those that the budget did not reach are left out."""
+    witnesses = subject.witnesses.mutations if subject.witnesses else ()
+    faults = {each.key: fault_named(study, each) for each in witnesses}
+    outcomes = dict(try_faults(runner, budget, study, [*filter(None, faults.values())])[0])
+    return {
+        key: _observation(outcomes[fault]) if fault else Observation(None)
+        for key, fault in faults.items()
+        if not fault or fault in outcomes
+    }
 
 
 def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
-    """Each survivor counts for one final model: one behind an exposure, else the one that it spoils most."""
+    """One finding for each of these final models that an uncaught fault spoils.
+
+    A fault counts for one model only: one behind an exposure, else the one that it spoils most.
+    """
     nodes = swept.study.pipeline.nodes
     groups: dict[str, list[Tried]] = {}
     for fault, outcome in swept.tried:
-        if outcome.matters:
+        if outcome.is_hole:
             final = max(outcome.harms, key=lambda id: (nodes[id].exposed, outcome.harms[id][0]))
             groups.setdefault(final, []).append((fault, outcome))
     for final, members in groups.items():
@@ -120,8 +126,8 @@ def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
             yield replace(lead, covers=tuple(f.id for f, _ in members), reason=f"{lead.reason}{likewise}".strip())
 
 
-def _showing_order(study: KnownPipeline, final: str, tried: Tried) -> tuple[bool, bool, int, bool, str]:
-    """Which fault names a finding. The share that it spoils moves with the rows, so that plays no part.
+def _showing_order(study: PipelineStudy, final: str, tried: Tried) -> tuple[bool, bool, int, bool, str]:
+    """The sort key whose first fault names a finding. It ignores how much is spoiled, which changes with the rows.
 
     One in a model with unit tests comes late: pasted into the model's file, its SQL would bypass their fixtures.
     """
@@ -130,17 +136,12 @@ def _showing_order(study: KnownPipeline, final: str, tried: Tried) -> tuple[bool
     return has_fixtures, not outcome.cures, -fault.weight, fault.node != final, fault.id
 
 
-def as_result(swept: Sweep, fault: DbtFault, outcome: Fate, final: str, cure: NewTest | None = None) -> Result:
+def as_result(swept: Sweep, fault: DbtFault, outcome: FaultOutcome, final: str, cure: NewTest | None = None) -> Result:
+    """One uncaught fault as a finding on this final model, with `cure` or else the best test that catches it."""
     study = swept.study
     node, (share, clause) = study.pipeline.nodes[fault.node], outcome.harms[final]
     tests = sum(reading.status is Status.GREEN for reading in study.readings.values())
-    passing = (
-        "The project has no test."
-        if not tests
-        else "The one test passes."
-        if tests == 1
-        else f"All {tests:,} tests pass."
-    )
+    passing = {0: "The project has no test.", 1: "The one test passes."}.get(tests, f"All {tests:,} tests pass.")
     cure = cure or min((swept.cures[name] for name in outcome.cures), key=preference, default=None)
     return Result(
         fault.id,
@@ -161,7 +162,7 @@ def as_result(swept: Sweep, fault: DbtFault, outcome: Fate, final: str, cure: Ne
 
 
 def preference(test: NewTest) -> tuple[bool, bool, int, str]:
-    """What the SQL backs comes before a guess, and dbt's own tests before ours."""
+    """A sort key: tests that follow from the model's SQL come before guesses, and dbt's own before ours."""
     return test.guess, not test.built_in, len(test.arguments), test.name
 
 
@@ -180,19 +181,18 @@ def _whole_sql(pipeline: Pipeline, node: DbtNode, fault: DbtFault) -> str:
     return sql.replace(INLINED, "__inlined__")
 
 
-def _vacuous(name: str, path: Path, reason: str) -> Result:
-    id = "vacuous-" + slug(name)
-    return Result(
-        id, Verdict.VACUOUS, "", f"The test {name} can never fail.", reason, location=Location(path), covers=(id,)
-    )
+def _vacuous(test: DbtTest, reason: str) -> Result:
+    id, description = f"vacuous-{slug(test.name)}", f"The test {test.name} can never fail."
+    return Result(id, Verdict.VACUOUS, "", description, reason, location=Location(test.path), covers=(id,))
 
 
-def _seen(outcome: Fate) -> Observation:
+def _observation(outcome: FaultOutcome) -> Observation:
+    """The outcome in the terms of the ledger, which says whether a witness is still open."""
     if isinstance(outcome.failure, Refusal):
         return Observation(None, refusal=outcome.failure)
     if isinstance(outcome.failure, Trouble) or (outcome.unjudged and not outcome.caught_by):
         return Observation(Status.CNV, trouble=outcome.failure.reason if outcome.failure else outcome.unjudged)
-    return Observation(Status.RED if outcome.caught_by else Status.GREEN, outcome.matters)
+    return Observation(Status.RED if outcome.caught_by else Status.GREEN, outcome.is_hole)
 
 
 def _score(swept: Sweep) -> Score:
@@ -201,18 +201,19 @@ def _score(swept: Sweep) -> Score:
             fault.id, fault.owner, f"{fault.owner}: {fault.clause}.", "", fault.weight, (DBT,) * bool(outcome.caught_by)
         )
         for fault, outcome in swept.tried
-        if outcome.caught_by or outcome.matters
+        if outcome.caught_by or outcome.is_hole
     )
     return Score(tuple(faults), swept.complete)
 
 
 def _proves_nothing(swept: Sweep) -> bool:
+    """Whether no fault was caught or did harm, or every final model is empty."""
     study = swept.study
     return not (_score(swept).faults and any(study.built[id].contents.rows for id in study.pipeline.finals))
 
 
 def _notes(swept: Sweep) -> Iterator[str]:
-    survivors = [outcome for _, outcome in swept.tried if not (outcome.caught_by or outcome.failure or outcome.matters)]
+    survivors = [outcome for _, outcome in swept.tried if not (outcome.caught_by or outcome.failure or outcome.is_hole)]
     unjudged = sorted({outcome.unjudged for outcome in survivors if outcome.unjudged})
     idle = sum(not outcome.unjudged for outcome in survivors)
     if swept.complete and _proves_nothing(swept):

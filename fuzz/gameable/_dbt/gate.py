@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
-from gameable._dbt.building import Fate, whole
-from gameable._dbt.manifest import read_pipeline
+from gameable._dbt.building import FaultOutcome, whole
+from gameable._dbt.manifest import pipeline_of
 from gameable._dbt.study import baseline_report, study_baseline
 from gameable._dbt.sweep import fault_named, try_faults
-from gameable._engines.base import Target, Trouble, refuse_fuzzing
+from gameable._engines.base import Target, Trouble
 from gameable._gate.suites import mutations_of
 from gameable._gate.verdicts import result_for, verdict_on, why_skipped
 from gameable._model.errors import Exit
@@ -21,11 +21,8 @@ from gameable._runner import Budget, start_runner
 
 
 def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shard | None) -> Report:
-    if target.remote:
-        refuse_fuzzing()
-    assert project.config.dbt
     started, budget = time.monotonic(), Budget()
-    (subject,), pipeline = project.subjects, read_pipeline(project.config.dbt, target.dialect)
+    (subject,), pipeline = project.subjects, pipeline_of(project, target)
     chosen = {pipeline.nodes[id].name for id in pipeline.select(project.models)}
     every = [each for each in mutations_of(subject, witnesses=witnesses) if not project.models or each.model in chosen]
     shard = shard and shard.of(each.id for each in every)
@@ -36,7 +33,7 @@ def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shar
         if determiner.baseline is Status.GREEN:
             faults = {each: fault_named(study, each) for each in mutations if not why_skipped(each, remote=False)}
             tried, troubles = try_faults(runner, budget, study, [*filter(None, faults.values())])
-            outcomes, unanswered = dict(tried), Fate(failure=Trouble(" ".join(troubles)))
+            outcomes, unanswered = dict(tried), FaultOutcome(failure=Trouble(" ".join(troubles)))
             results = (
                 _result(each, outcomes.get(fault, unanswered) if (fault := faults.get(each)) else None)
                 for each in mutations
@@ -51,7 +48,8 @@ def verify_dbt(project: Project, target: Target, *, witnesses: bool, shard: Shar
     )
 
 
-def _result(mutation: Mutation, outcome: Fate | None) -> Result:
+def _result(mutation: Mutation, outcome: FaultOutcome | None) -> Result:
+    """The verdict on a mutation. It has no outcome where it was not run."""
     if outcome is None:
         gone = f"{mutation.model} has no place for the fault `{mutation.fault}` any more. Remove this entry."
         return result_for(mutation, Verdict.SKIPPED, why_skipped(mutation, remote=False) or gone)

@@ -46,11 +46,10 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
         if write:
             commit(edits)
     notes = [f"Updated {Location(edit.path)}." for edit in edits if edit.changed and write]
-    notes += [
-        f"{REBUILD} Then `gameable verify` is the gate."
-        if write
-        else "Nothing was written. Add --write to keep these tests."
-    ] * bool(picked)
+    if picked and write:
+        notes.append(f"{REBUILD} Then `gameable verify` is the gate.")
+    elif picked:
+        notes.append("Nothing was written. Add --write to keep these tests.")
     others = [each for each in determiner.results if each.verdict is not Verdict.GAMEABLE]
     determiners = (replace(determiner, results=(*cured, *left, *others)),)
     return replace(
@@ -64,11 +63,11 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
 
 
 def _pick(swept: Sweep, accepted: Collection[str]) -> Iterator[tuple[NewTest, list[Tried]]]:
-    """Take the test that catches the most of what is left, again and again.
+    """Few tests that together catch all that can be caught, each with the faults that it was picked for.
 
-    A guess is taken only where none else does.
+    Each is the one that catches the most of what is left. Guesses are picked only after all other tests.
     """
-    left = [(fault, outcome) for fault, outcome in swept.tried if outcome.matters and fault.id not in accepted]
+    left = [(fault, outcome) for fault, outcome in swept.tried if outcome.is_hole and fault.id not in accepted]
     while True:
         catches: dict[str, list[Tried]] = {}
         for each in left:

@@ -11,10 +11,12 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline, Test
+from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.profile import DbtSettings, project_settings
+from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, InputError, Location, shown
+from gameable._model.project import Project
 
 T = TypeVar("T")
 
@@ -41,6 +43,14 @@ _DECISIVE_SETTINGS = ("severity", "fail_calc", "error_if", "warn_if", "limit", "
 
 class _Untrusted(Exception):
     """The manifest cannot be used. The text says why, and follows the file's name in a sentence."""
+
+
+def pipeline_of(project: Project, target: Target) -> Pipeline:
+    """The pipeline of a dbt project that is to be mutated, which a remote target does not allow."""
+    if target.remote:
+        refuse_fuzzing()
+    assert project.config.dbt
+    return read_pipeline(project.config.dbt, target.dialect)
 
 
 def read_pipeline(folder: Path, dialect: str) -> Pipeline:
@@ -238,7 +248,7 @@ class _ManifestReader:
             exposed=node.id in self._exposed,
         )
 
-    def _data_test(self, id: str, fields: _Fields, nodes: Mapping[str, DbtNode]) -> Test:
+    def _data_test(self, id: str, fields: _Fields, nodes: Mapping[str, DbtNode]) -> DbtTest:
         config = _config(fields)
         severity = config.optional("severity", str).lower() or "error"
         if severity not in ("warn", "error"):
@@ -247,7 +257,7 @@ class _ManifestReader:
         text = "" if fields.optional("test_metadata", dict) else fields.required("raw_code", str)
         words = set(re.findall(r"\w+", text.lower()))
         named = (node.id for node in nodes.values() if node.alias.lower() in words)
-        return Test(
+        return DbtTest(
             id,
             fields.required("name", str),
             self._file(fields),
@@ -260,14 +270,14 @@ class _ManifestReader:
             column=fields.optional("column_name", str).strip('"'),
         )
 
-    def _unit_test(self, id: str, fields: _Fields) -> Iterator[Test]:
+    def _unit_test(self, id: str, fields: _Fields) -> Iterator[DbtTest]:
         """Nothing where its model is disabled. Its SQL is not in the manifest: `dbt build` leaves it in target/run."""
         package, file = fields.required("package_name", str), fields.required("original_file_path", str)
         name = fields.required("name", str) + (f"_v{version}" if (version := _version(fields)) else "")
         folder = self._path.parent / "run" / package / file.replace("\\", "/")
         files = (Path(at, f"{name}.sql") for at, _, names in sorted(os.walk(folder)) if f"{name}.sql" in names)
         for model in self._dependencies(fields)[:1]:
-            yield Test(id, name, self._file(fields), (model,), next(map(read_text, files), ""), unit=True)
+            yield DbtTest(id, name, self._file(fields), (model,), next(map(read_text, files), ""), unit=True)
 
 
 def _load(path: Path) -> _Fields:
@@ -336,14 +346,14 @@ def _freshness_limits(source: _Fields) -> tuple[int, int]:
     return seconds(limits.section("error_after")), seconds(limits.section("warn_after"))
 
 
-def _freshness_test(source: DbtNode, fields: _Fields) -> Iterator[Test]:
+def _freshness_test(source: DbtNode, fields: _Fields) -> Iterator[DbtTest]:
     """What `dbt source freshness` would ask, if anything. dbt compiles no SQL for it."""
     (error, warn), query = _freshness_limits(fields), fields.optional("loaded_at_query", str)
     if (error or warn) and (source.clock or query):
         only = fields.section("freshness").optional("filter", str)
         newest = re.sub(r"{{\s*this\s*}}", lambda _: source.relation, query)
         newest = newest or f"SELECT max({source.clock}) FROM {source.relation}{only and ' WHERE ' + only}"
-        yield Test(
+        yield DbtTest(
             f"freshness.{source.id}",
             f"freshness of {source.name}",
             source.path,

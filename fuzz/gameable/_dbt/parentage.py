@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from gameable._analysis import Lineage
-from gameable._dbt.building import KnownPipeline
+from gameable._dbt.building import PipelineStudy
 from gameable._dbt.faults import conjuncts
 from gameable._dbt.pipeline import DbtNode
 from hypothesis_ddl.profile.facts import Place
@@ -33,6 +33,8 @@ class RowSource:
 
 @dataclass(frozen=True)
 class Measure:
+    """How a number column is computed from a parent's rows."""
+
     rows: RowSource
     addend: str = ""
     """What adds up, over the parent's rows, to the column's total."""
@@ -41,7 +43,7 @@ class Measure:
 
 
 class Parentage:
-    def __init__(self, study: KnownPipeline, node: DbtNode) -> None:
+    def __init__(self, study: PipelineStudy, node: DbtNode) -> None:
         self._dialect = study.dialect
         parents = [study.pipeline.nodes[id] for id in node.parents if id in study.built]
         self._parents = {f"{each.schema}.{each.alias}": each for each in parents}
@@ -58,13 +60,14 @@ class Parentage:
         self._outputs = {column.name: column for column in self._lineage.outputs}
 
     def rows(self) -> RowSource | None:
+        """The parent that decides which rows the model has, where there is one."""
         rows = self._rows_of(self._lineage.tree)
         return rows if rows and "?" not in rows.per else None
 
     def groups_by(self, column: str) -> bool:
         """Whether the model has one row for each value of this column."""
         rows, output = self.rows(), self._outputs.get(column.lower())
-        return bool(rows and output and rows.per == (self._on(rows.parent, output),))
+        return bool(rows and output and rows.per == (self._sql_on(rows.parent, output),))
 
     def joins(self, column: str, rows: RowSource) -> bool:
         """Whether this column of the model is the group's key, or is joined to that."""
@@ -79,7 +82,7 @@ class Parentage:
             for one, other in ((equal.left, equal.right), (equal.right, equal.left))
             if lineage.place(one) in own
         ]
-        return any(self._on(rows.parent, each) == rows.per[0] for each in (output, *partners))
+        return any(self._sql_on(rows.parent, each) == rows.per[0] for each in (output, *partners))
 
     def measure(self, column: str) -> Measure | None:
         output = self._outputs.get(column.lower())
@@ -91,12 +94,12 @@ class Parentage:
             if rows is None or not rows.per:
                 return None
             counts_rows = isinstance(value, exp.Count) and isinstance(value.this, exp.Star)
-            aggregate = "count(*)" if counts_rows else self._on(rows.parent, value, aggregate=True)
+            aggregate = "count(*)" if counts_rows else self._sql_on(rows.parent, value, aggregate=True)
             adds = isinstance(value, exp.Sum) and not isinstance(value.this, exp.Distinct)
-            addend = "1" if counts_rows else self._on(rows.parent, value.this) if adds else ""
+            addend = "1" if counts_rows else self._sql_on(rows.parent, value.this) if adds else ""
             return Measure(replace(rows, per=()) if "?" in rows.per else rows, addend, aggregate) if aggregate else None
         rows = self.rows()
-        addend = self._on(rows.parent, output) if rows and not rows.per else ""
+        addend = self._sql_on(rows.parent, output) if rows and not rows.per else ""
         return Measure(rows, addend) if rows and addend else None
 
     def _bare(self, node: exp.Expr) -> exp.Expr:
@@ -123,22 +126,16 @@ class Parentage:
         if not rows:
             return None
         where, group, distinct = (query.args.get(key) for key in ("where", "group", "distinct"))
-        filters = [self._on(rows.parent, part, nested=True) for part in conjuncts(where.this)] if where else []
+        filters = [self._sql_on(rows.parent, part, nested=True) for part in conjuncts(where.this)] if where else []
         keys = group.expressions if group else query.selects if distinct else []
-        is_grouped = (
-            group
-            or distinct
-            or any(
-                each.parent_select is query and not each.find_ancestor(exp.Window)
-                for each in query.find_all(exp.AggFunc)
-            )
-        )
+        aggregates = (each for each in query.find_all(exp.AggFunc) if each.parent_select is query)
+        is_grouped = group or distinct or any(not each.find_ancestor(exp.Window) for each in aggregates)
         if not all(filters) or (is_grouped and (rows.per or not keys)) or (distinct and distinct.args.get("on")):
             return None
-        per = tuple(self._on(rows.parent, key) or "?" for key in keys)
+        per = tuple(self._sql_on(rows.parent, key) or "?" for key in keys)
         return RowSource(rows.parent, (*rows.filters, *filters), per or rows.per)
 
-    def _on(self, parent: DbtNode, node: exp.Expr, *, aggregate: bool = False, nested: bool = False) -> str:
+    def _sql_on(self, parent: DbtNode, node: exp.Expr, *, aggregate: bool = False, nested: bool = False) -> str:
         """The expression as SQL on that parent's columns, or empty where it needs more than one of its rows."""
         inlined = self._inlined(parent, node)
         if inlined is None or not inlined.find(exp.Column) or len(list(inlined.find_all(exp.AggFunc))) != aggregate:
@@ -147,6 +144,7 @@ class Parentage:
         return inlined.sql(self._dialect.sqlglot, normalize_functions="lower", comments=False)
 
     def _inlined(self, parent: DbtNode, node: exp.Expr) -> exp.Expr | None:
+        """A copy of the expression in which each alias is replaced by what it stands for."""
         resolved = self._lineage.resolve(node)
         if isinstance(resolved, exp.Column):
             table, name = self._lineage.place(resolved) or ("", "")
@@ -159,11 +157,8 @@ class Parentage:
             if (child := self._inlined(parent, original)) is None:
                 return None
             was_wrapped = self._lineage.resolve(original) is not original
-            twin.replace(
-                exp.Paren(this=child)
-                if was_wrapped
-                and isinstance(child, exp.Binary)
-                and isinstance(copy, exp.Binary | exp.Unary | exp.Predicate)
-                else child
+            may_bind_tighter = isinstance(child, exp.Binary) and isinstance(
+                copy, exp.Binary | exp.Unary | exp.Predicate
             )
+            twin.replace(exp.Paren(this=child) if was_wrapped and may_bind_tighter else child)
         return copy

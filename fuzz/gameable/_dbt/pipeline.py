@@ -29,7 +29,7 @@ class NodeKind(StrEnum):
 class DbtNode:
     id: str
     name: str
-    """For a source, `source.table`."""
+    """As the user names it. For a source, that is `source.table`."""
     kind: NodeKind
     path: Path
     schema: str = ""
@@ -38,7 +38,7 @@ class DbtNode:
     """As dbt writes it, with the database's name."""
     sql: str = ""
     parents: tuple[str, ...] = ()
-    """What it reads, also by way of ephemeral models, and those models."""
+    """The ids of the nodes that it reads, and of those that its ephemeral parents read."""
     written: str = ""
     """The text of a model's file."""
     yaml: Path | None = None
@@ -67,8 +67,8 @@ class DbtNode:
 
 
 @dataclass(frozen=True)
-class Test:
-    __test__ = False
+class DbtTest:
+    """A data test, a unit test, or the freshness of a source."""
 
     id: str
     name: str
@@ -87,7 +87,7 @@ class Test:
 
     @property
     def query(self) -> str:
-        """For a data test, whether it fails, whether it warns, and its number of failures."""
+        """The SQL to run. For a data test it gives one row: whether it fails, whether it warns, and the failures."""
         if self.unit:
             return self.sql
         fails = f"{self.fail_calc} {self.error_if}" if self.error_if else "false"
@@ -102,7 +102,7 @@ class Pipeline:
     dialect: str
     nodes: Mapping[str, DbtNode]
     """By id, each after its parents."""
-    tests: Sequence[Test]
+    tests: Sequence[DbtTest]
     version: tuple[int, ...] = ()
     macros: Mapping[str, Path] = field(default_factory=dict)
     """The generic tests of the project itself, by name."""
@@ -131,6 +131,7 @@ class Pipeline:
         return found
 
     def upstream(self, ids: Collection[str]) -> set[str]:
+        """These nodes, and all that they are built from."""
         found = set(ids)
         for node in reversed(list(self.nodes.values())):
             if node.id in found:

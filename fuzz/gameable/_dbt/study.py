@@ -11,11 +11,11 @@ from typing import TypeVar
 from sqlglot import exp
 
 from gameable._analysis import SourceText
-from gameable._dbt.building import Built, KnownPipeline, read_test, rebuild
+from gameable._dbt.building import BaselineRelation, PipelineStudy, read_test, rebuild
 from gameable._dbt.contents import columns_of, contents_of, digest_of, rows_of
 from gameable._dbt.faults import conjuncts
 from gameable._dbt.manifest import REBUILD
-from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline, Test
+from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
 from gameable._files.config import DBT_PROJECT
 from gameable._model.errors import CouldNotVerify, Location, listed
@@ -28,15 +28,15 @@ T = TypeVar("T")
 R = TypeVar("R")
 V = TypeVar("V")
 
-_SHARES = 8
+_JOBS = 8
 """Into how many jobs a list of models or tests is split."""
 
 
 def in_jobs(
     runner: Runner, budget: Budget, work: Callable[[OpenBaseline, T, R], V], shared: T, items: Sequence[R]
 ) -> list[V]:
-    """`work` for each item, in order and on every core. Raises CouldNotVerify unless all are done."""
-    size = len(items) // _SHARES + 1
+    """The results of `work` on each item, in order. It uses every core, and raises CouldNotVerify unless all end."""
+    size = len(items) // _JOBS + 1
     baseline = runner.template.baseline(())
     jobs = [Job(baseline, _each, (work, shared, items[at : at + size])) for at in range(0, len(items), size)]
     runner.run_jobs(jobs, budget)
@@ -51,22 +51,23 @@ def _each(opened: OpenBaseline, work: Callable[[OpenBaseline, T, R], V], shared:
     return [work(opened, shared, item) for item in items]
 
 
-def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> KnownPipeline:
+def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> PipelineStudy:
     nodes = [node for node in pipeline.nodes.values() if node.kind is not NodeKind.EPHEMERAL]
-    looked = in_jobs(runner, budget, _look_at, pipeline, nodes)
-    built = {node.id: each for node, each in zip(nodes, looked, strict=True) if each}
+    studied = in_jobs(runner, budget, _study_relation, pipeline, nodes)
+    built = {node.id: each for node, each in zip(nodes, studied, strict=True) if each}
     if missing := [node.name for node in nodes if node.is_model and node.id not in built]:
         raise CouldNotVerify(f"The database lacks these models, or cannot read them: {listed(missing)}. {REBUILD}")
-    readings = in_jobs(runner, budget, first_reading, pipeline, pipeline.tests)
-    return KnownPipeline(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
+    readings = in_jobs(runner, budget, baseline_reading, pipeline, pipeline.tests)
+    return PipelineStudy(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
 
 
-def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> Built | None:
+def _study_relation(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> BaselineRelation | None:
+    """Measure a relation, and compare a model with its own rebuild. None where it is missing or cannot be read."""
     sandbox, dialect, relation = opened.sandbox, dialect_named(pipeline.dialect), pipeline.local(node.relation)
     try:
         columns = columns_of(sandbox, node, dialect)
         contents = contents_of(sandbox, relation, columns, dialect)
-        found = [Built(contents, digest_of(sandbox, relation, dialect))]
+        found = [BaselineRelation(contents, digest_of(sandbox, relation, dialect))]
     except Rejected:
         return None
     if node.is_model and not columns:
@@ -77,19 +78,19 @@ def _look_at(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> Built |
         again = contents_of(mutant, relation, columns, dialect)
         pairs = zip(contents.columns, again.columns, strict=True)
         steady = frozenset(old.name for old, new in pairs if old.holds_the_same(new))
-        differs = any(column.name not in steady and not column.time for column in columns)
+        differs = any(column.name not in steady and not column.is_time for column in columns)
         problem = ""
         if again.rows != contents.rows or (node.hooks and differs):
             problem = "its hooks change it" if node.hooks else "its SQL gives other rows than dbt left"
-        found.append(Built(contents, digest_of(mutant, relation, dialect), steady, problem))
+        found.append(BaselineRelation(contents, digest_of(mutant, relation, dialect), steady, problem))
 
     if node.is_model and isinstance(failure := sandbox.attempt(compare, ()), Refusal | Trouble):
         return replace(found[0], problem=failure.reason)
     return replace(found[0], problem="only dbt can build it") if node.kind is NodeKind.OPAQUE else found[-1]
 
 
-def first_reading(opened: OpenBaseline, pipeline: Pipeline, test: Test) -> Reading:
-    """CNV for a test that cannot be judged. Sources age, so a freshness that fails already is one of those."""
+def baseline_reading(opened: OpenBaseline, pipeline: Pipeline, test: DbtTest) -> Reading:
+    """What a test says on the baseline. It is CNV where it cannot run, or where its source is stale already."""
     if not test.sql.strip():
         return Reading(test.name, Status.CNV, reason="dbt has left no SQL for it")
     try:
@@ -101,7 +102,7 @@ def first_reading(opened: OpenBaseline, pipeline: Pipeline, test: Test) -> Readi
     return replace(reading, status=Status.CNV) if reading.refused else reading
 
 
-def baseline_report(study: KnownPipeline) -> DeterminerReport:
+def baseline_report(study: PipelineStudy) -> DeterminerReport:
     """The determiner before any fault, with a note for the tests and the models that are left out."""
     pipeline, readings = study.pipeline, study.readings
     red = tuple(reading for reading in readings.values() if reading.status is Status.RED)
@@ -116,14 +117,14 @@ def baseline_report(study: KnownPipeline) -> DeterminerReport:
     )
 
 
-def is_constant(study: KnownPipeline, test: Test) -> bool:
+def is_constant(study: PipelineStudy, test: DbtTest) -> bool:
     """Whether a test's SQL reads no relation, because a macro has already asked the catalogue."""
     words = set(re.findall(r"\w+", test.sql.lower()))
     names = (re.findall(r"\w+", study.pipeline.nodes[id].alias.lower()) for id in test.parents)
     return bool(test.sql.strip()) and not test.unit and not any(words.issuperset(name) for name in names)
 
 
-def why_vacuous(opened: OpenBaseline, study: KnownPipeline, test: Test) -> str:
+def why_vacuous(opened: OpenBaseline, study: PipelineStudy, test: DbtTest) -> str:
     """Why no data can make a test fail, as far as its text proves that. Else empty."""
     if test.unit or test.fail_calc.replace(" ", "").lower() != "count(*)" or is_constant(study, test):
         return ""

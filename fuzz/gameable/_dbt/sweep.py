@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from gameable._dbt.building import Fate, KnownPipeline, try_fault
+from gameable._dbt.building import FaultOutcome, PipelineStudy, try_fault
 from gameable._dbt.cures import NewTest, tests_for
 from gameable._dbt.faults import SERIOUS, DbtFault, source_faults
 from gameable._dbt.pipeline import DbtNode, NodeKind
@@ -15,28 +15,27 @@ from gameable._engines.base import OutOfTime, Trouble
 from gameable._model.suites import Mutation
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 
-Tried = tuple[DbtFault, Fate]
+Tried = tuple[DbtFault, FaultOutcome]
 
 _FAULTS_A_JOB = 8
 
 
 @dataclass(frozen=True)
 class Sweep:
-    study: KnownPipeline
+    """The faults that were tried, and the new tests that were held against them."""
+
+    study: PipelineStudy
     tried: Sequence[Tried]
     complete: bool
     cures: Mapping[str, NewTest]
     troubles: Sequence[str] = ()
 
 
-def sweep(runner: Runner, budget: Budget, study: KnownPipeline, chosen: Collection[str]) -> Sweep:
+def sweep(runner: Runner, budget: Budget, study: PipelineStudy, chosen: Collection[str]) -> Sweep:
     pipeline = study.pipeline
     reach = pipeline.downstream(chosen)
-    models = [
-        n
-        for n in pipeline.nodes.values()
-        if n.id in reach and n.id in study.built and n.editable and study.can_rebuild(n)
-    ]
+    reached = (pipeline.nodes[id] for id in study.built if id in reach)
+    models = [node for node in reached if node.editable and study.can_rebuild(node)]
     cures = {test.name: test for tests in in_jobs(runner, budget, tests_for, study, models) for test in tests}
     study = replace(study, cures=[cure.as_test() for cure in cures.values()])
     nodes = [node for node in pipeline.nodes.values() if node.id in chosen]
@@ -46,9 +45,9 @@ def sweep(runner: Runner, budget: Budget, study: KnownPipeline, chosen: Collecti
 
 
 def try_faults(
-    runner: Runner, budget: Budget, study: KnownPipeline, faults: Sequence[DbtFault]
+    runner: Runner, budget: Budget, study: PipelineStudy, faults: Sequence[DbtFault]
 ) -> tuple[list[Tried], list[str]]:
-    """Those that the budget allowed, in order, and why any could not be judged."""
+    """Try as many of the faults as the budget allows. Returns them with their outcomes, and each trouble met."""
     baseline = runner.template.baseline(())
     jobs = [
         Job(baseline, _try, (study, faults[at : at + _FAULTS_A_JOB])) for at in range(0, len(faults), _FAULTS_A_JOB)
@@ -60,7 +59,7 @@ def try_faults(
     return tried, troubles
 
 
-def faults_of(study: KnownPipeline, node: DbtNode) -> Iterator[DbtFault]:
+def _node_faults(study: PipelineStudy, node: DbtNode) -> Iterator[DbtFault]:
     built = study.built.get(node.id)
     if node.kind is NodeKind.SOURCE and built and built.contents.rows and not node.seeded:
         yield from source_faults(node, study.pipeline.local(node.relation), built.contents.columns, study.dialect)
@@ -68,19 +67,19 @@ def faults_of(study: KnownPipeline, node: DbtNode) -> Iterator[DbtFault]:
         yield from study.faults_in(node, node.sql)
 
 
-def fault_named(study: KnownPipeline, mutation: Mutation) -> DbtFault | None:
+def fault_named(study: PipelineStudy, mutation: Mutation) -> DbtFault | None:
     """The fault that a suite's entry stands for. None where its model has no place for it any more."""
     if not mutation.model:
         return DbtFault("", "emptied", mutation.id, mutation.description, mutation.apply)
     node = study.pipeline.named(mutation.model)
-    return next((each for each in faults_of(study, node) if each.name == mutation.fault), None) if node else None
+    return next((each for each in _node_faults(study, node) if each.name == mutation.fault), None) if node else None
 
 
-def _faults_of(_: OpenBaseline, study: KnownPipeline, node: DbtNode) -> list[DbtFault]:
-    return list(faults_of(study, node))
+def _faults_of(_: OpenBaseline, study: PipelineStudy, node: DbtNode) -> list[DbtFault]:
+    return list(_node_faults(study, node))
 
 
-def _try(opened: OpenBaseline, study: KnownPipeline, faults: Sequence[DbtFault]) -> list[Tried]:
+def _try(opened: OpenBaseline, study: PipelineStudy, faults: Sequence[DbtFault]) -> list[Tried]:
     tried = []
     with suppress(OutOfTime):
         for fault in faults[: opened.log.allowance]:

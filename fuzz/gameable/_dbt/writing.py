@@ -11,7 +11,7 @@ from gameable._dbt.cures import GENERIC, NewTest
 from gameable._dbt.pipeline import DbtNode, Pipeline
 from gameable._dbt.profile import project_settings
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
-from gameable._files.emitting import Block, Data, Layout, block_item
+from gameable._files.emitting import BlockList, Data, Layout, block_item
 from gameable._files.nodes import Node, parse_yaml
 
 _DATA_TESTS_SINCE = (1, 8)
@@ -64,7 +64,7 @@ def _yaml_file(pipeline: Pipeline, node: DbtNode) -> Path:
 
 
 def _added(edit: FileEdit, pipeline: Pipeline, test: NewTest, entry: Data) -> FileEdit:
-    """Go down to the test's model and column as far as they are there, and add the rest."""
+    """The edit with the test added under its model and column. Those get an entry where they have none."""
     text = text_of(edit)
     old_style = re.search(r"\btests:", text) and "data_tests:" not in text
     key = "tests" if old_style or pipeline.version < _DATA_TESTS_SINCE else "data_tests"
@@ -75,15 +75,14 @@ def _added(edit: FileEdit, pipeline: Pipeline, test: NewTest, entry: Data) -> Fi
         listed = items.value if items and isinstance(items.value, list) else []
         names = [(_child(item, "name") or item).text.lower() for item in listed]
         if name.lower() not in names:
-            data: dict[str, Data] = {key: Block([entry])}
+            data: dict[str, Data] = {key: BlockList([entry])}
             for inner, inner_name in reversed(steps[depth + 1 :]):
                 data = {inner: [{"name": inner_name, **data}]}
             return append_to_list(edit, [*path, section], {"name": name, **data})
         path += [section, names.index(name.lower())]
         holder = listed[names.index(name.lower())]
-    return append_to_list(
-        edit, [*path, next((each for each in ("tests", "data_tests") if _child(holder, each)), key)], entry
-    )
+    key = next((each for each in ("tests", "data_tests") if _child(holder, each)), key)
+    return append_to_list(edit, [*path, key], entry)
 
 
 def _child(node: Node, key: str) -> Node | None:

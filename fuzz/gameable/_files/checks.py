@@ -37,7 +37,10 @@ def check_files(config: Config) -> dict[str, list[Path]]:
 
 
 def _matches(pattern: str, root: Path) -> list[Path]:
-    """A folder stands for its files, and `.sql` for any letter case. Names that start with `.` or `_` are left out."""
+    """The SQL files that a glob or a folder names.
+
+    `.sql` matches in any letter case, and names that start with `.` or `_` are left out.
+    """
     pattern = os.path.expanduser(pattern)  # noqa: PTH111 - Path.expanduser raises on an unknown user.
     if os.path.isdir(root / pattern):  # noqa: PTH112 - Path.is_dir raises in a folder that we may not enter.
         pattern = f"{glob.escape(pattern)}/*"
@@ -58,12 +61,12 @@ def parse_check(text: str, path: Path) -> tuple[QueryProbe, tuple[Problem, ...]]
         _check_one_query(text, tokens, code, problems)
     query, line = text[start : code[-1].end], _line(text, start)
     check_spaces(query, line, problems)
-    probe = _asserted(text, query, tokens, problems)
+    probe = _probe_with_assertion(text, query, tokens, problems)
     return replace(probe, label=path.name, location=Location(path, line)), problems.settle()
 
 
 def _check_variables(text: str, tokens: list[Token], problems: ProblemList) -> None:
-    """Nothing renders the file, and inside a string a placeholder would be compared as it stands, for ever green."""
+    """Refuse template variables. Nothing fills them in, and one inside a string could keep the check green for ever."""
     starts = {token.start for token in tokens if token.kind is TokenKind.SYMBOL}
     found = {match[0]: match.start() for match in reversed([*_PARAMETER.finditer(text)]) if match.start() in starts}
     found |= {name: text.find(name, tokens[0].start) for name in unfilled_variables(text) if name not in found}
@@ -76,16 +79,17 @@ def _check_one_query(text: str, tokens: list[Token], code: list[Token], problems
     if first.key not in _QUERY_STARTS and first.kind is not TokenKind.UNCLOSED:
         message = f"A check is a query, and this starts with {shown(text[first.start :].partition(chr(10))[0])}."
         problems.add(_line(text, first.start), message, "Keep the query alone, or leave the file out of `checks`.")
-    elif end := next(
-        (token for token in tokens if token.key == ";" and first.start < token.start < code[-1].start), None
-    ):
+    elif end := next((each for each in tokens if each.key == ";" and first.start < each.start < code[-1].start), None):
         second = next(token for token in code if token.start > end.start)
         cure = "Give each query a file of its own."
         problems.add(_line(text, second.start), "A check is one query, and more follows it here.", cure)
 
 
-def _asserted(text: str, query: str, tokens: list[Token], problems: ProblemList) -> QueryProbe:
-    """An assertion in any comment but the opening ones is refused, since passing over it would change the check."""
+def _probe_with_assertion(text: str, query: str, tokens: list[Token], problems: ProblemList) -> QueryProbe:
+    """The query as a probe, with the assertion of its opening comments.
+
+    An assertion in any later comment is refused, since passing over it would change the check.
+    """
     probes: list[QueryProbe] = []
     for start, end in zip((0, *(t.end for t in tokens)), (*(t.start for t in tokens), len(text)), strict=True):
         for found in _COMPARE.finditer(text[start:end]):

@@ -45,7 +45,7 @@ def load_config(start: Path) -> Config:
 
 
 def locate(value: str, root: Path) -> str:
-    """A path made absolute, or a URL, with `${VAR}` expanded. With a variable unset it is neither yet, and stays."""
+    """The absolute path or the URL that `value` names, with `${VAR}` expanded. An unset variable stays as written."""
     value = _expanded(value)
     if not is_expanded(value) or (path := file_named(value)) is None:
         return value
@@ -165,7 +165,7 @@ def _dialect(entry: CheckedNode, config: Config, problems: ProblemList) -> str:
 
 
 def _extension(name: str, root: Path) -> str:
-    """A bare name that is no file of the project is left to the system's library search."""
+    """The extension's path. A bare name that is no file of the project is left to the system's library search."""
     path = locate(name, root)
     is_here = any(os.path.lexists(path + suffix) for suffix in ("", ".so", ".dylib", ".dll"))
     name = expand(name, os.environ)
@@ -209,7 +209,7 @@ Keys = tuple[str, ...]
 
 
 def read_settings(path: Path) -> Node | None:
-    """None for a pyproject.toml that has none."""
+    """The settings in a TOML file. None for a pyproject.toml without `[tool.gameable]`."""
     text = read_text(path, max_bytes=MAX_BYTES)
     shared = path.name == "pyproject.toml"
     # Another tool's broken file is not ours to complain of.
@@ -235,6 +235,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
 
 
 def _lines(text: str) -> dict[Keys, int]:
+    """The line on which each table and key first stands, which tomllib does not tell."""
     lines: dict[Keys, int] = {}
     table: Keys = ()
     for number, line in enumerate(text.split("\n"), 1):
@@ -248,7 +249,7 @@ def _lines(text: str) -> dict[Keys, int]:
 
 
 def _node(value: Any, keys: Keys, lines: dict[Keys, int], line: int, depth: int = 0) -> Node:
-    """What has no line of its own, as in an inline table, takes its parent's."""
+    """A TOML value as a Node. One that has no line of its own, as in an inline table, takes its parent's."""
     line = lines.get(keys, line)
     if depth > MAX_DEPTH:
         return Node(None, line)

@@ -1,4 +1,4 @@
-"""The edits that commands make to specs and suites. Each returns an FileEdit; only `commit` writes.
+"""The edits that commands make to specs and suites. Each returns a FileEdit; only `commit` writes.
 
 Wherever a file is named, an uncommitted FileEdit of it may stand instead, and the result then holds both changes.
 """
@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._files.emitting import Data, Layout, Line, block_mapping, rule_entry, rule_keys
+from gameable._files.emitting import Data, FlowMapping, Layout, block_mapping, rule_entry, rule_keys
 from gameable._files.nodes import MAX_BYTES
 from gameable._files.project import spec_path, suite_path, witness_path
 from gameable._files.saving import FileEdit, commit, editing
@@ -68,7 +68,7 @@ def add_mutations(path: Path | FileEdit, mutations: Sequence[Mutation]) -> FileE
 
 
 def remove_mutations(path: Path | FileEdit, ids: Collection[str]) -> FileEdit:
-    """Ids that the file does not have are passed over."""
+    """Removes these mutations from a suite. Ids that it does not have are passed over."""
     return _rewrite(open_edit(path), dict.fromkeys(ids))
 
 
@@ -91,20 +91,13 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
         return edit
     edit = _with_probe_list(edit)
     for cure in cures:
-        editor = ListEditor(text_of(edit), edit.path, _PROBES)
-        probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
-        listed = probes[len(probes) - len(editor.items) :]
-        for position, old in enumerate(listed):
-            if (
-                isinstance(old, QueryProbe)
-                and old.rule
-                and cure.probe.rule
-                and len(both := merged([old.rule, cure.probe.rule])) == 1
-            ):
+        editor, rules = _listed_rules(edit)
+        for position, old, label in rules:
+            if cure.probe.rule and len(both := merged([old, cure.probe.rule])) == 1:
                 (rule,) = both
-                own_label: dict[str, Data] = {} if old.label == old.rule.sentence else {"label": old.label}
-                if rule != old.rule:
-                    edit = _with_text(edit, editor.rewrite({position: Line(rule_keys(rule) | own_label)}))
+                own_label: dict[str, Data] = {} if label == old.sentence else {"label": label}
+                if rule != old:
+                    edit = _with_text(edit, editor.rewrite({position: FlowMapping(rule_keys(rule) | own_label)}))
                 break
         else:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
@@ -115,17 +108,19 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
 def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
     """Puts other rules in the place of these, and removes those given None."""
     edit = open_edit(path)
-    editor = ListEditor(text_of(edit), edit.path, _PROBES)
-    probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
-    listed = [
-        probe.rule if isinstance(probe, QueryProbe) else None for probe in probes[len(probes) - len(editor.items) :]
-    ]
+    editor, listed = _listed_rules(edit)
     changes = {
-        at: Line(rule_keys(new)) if (new := rules[old]) else None
-        for at, old in enumerate(listed)
-        if old and old in rules
+        at: FlowMapping(rule_keys(new)) if (new := rules[old]) else None for at, old, _ in listed if old in rules
     }
     return _with_text(edit, editor.rewrite(changes))
+
+
+def _listed_rules(edit: FileEdit) -> tuple[ListEditor, list[tuple[int, Rule, str]]]:
+    """An editor of the spec's `probe` list, and each rule in that list with its position and its label."""
+    editor = ListEditor(text_of(edit), edit.path, _PROBES)
+    probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
+    listed = enumerate(probes[len(probes) - len(editor.items) :])  # The spec's own `query` comes before them.
+    return editor, [(at, each.rule, each.label) for at, each in listed if isinstance(each, QueryProbe) and each.rule]
 
 
 def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:
@@ -149,7 +144,7 @@ def append_to_list(edit: FileEdit, keys: Sequence[str | int], item: Data) -> Fil
 
 
 def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_eligible: bool) -> FileEdit:
-    """A sql spec. `commit` refuses it where the file exists."""
+    """A new sql spec that holds the rules of these cures. `commit` refuses it where the file exists."""
     determiner: Data = {"kind": DeterminerKind.SQL.value, "probe": [*map(rule_entry, cures)]}
     data: dict[str, Data] = {"id": id, "title": title, "routine_eligible": routine_eligible}
     text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
@@ -158,7 +153,7 @@ def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_
 
 
 def new_suite(path: Path, seed: str, mutations: Sequence[Mutation]) -> FileEdit:
-    """`commit` refuses it where the file exists."""
+    """A new suite. `commit` refuses it where the file exists."""
     return add_mutations(FileEdit(path, None, block_mapping({"seed": seed} if seed else {}, 0, Layout())), mutations)
 
 
@@ -175,6 +170,7 @@ def _rewrite(edit: FileEdit, wanted: Mapping[str, Mutation | None]) -> FileEdit:
 
 
 def open_edit(path: Path | FileEdit) -> FileEdit:
+    """An edit that changes nothing yet. The file need not exist."""
     if isinstance(path, FileEdit):
         return path
     if not os.path.lexists(path):
@@ -184,6 +180,7 @@ def open_edit(path: Path | FileEdit) -> FileEdit:
 
 
 def text_of(edit: FileEdit) -> str:
+    """The edited text as a parser wants it, without a byte order mark or DOS's end of file."""
     return edit.after.lstrip(BOM).removesuffix("\x1a")
 
 
@@ -196,7 +193,7 @@ def _with_text(edit: FileEdit, text: str) -> FileEdit:
 
 
 def _mutations(edit: FileEdit) -> tuple[Mutation, ...]:
-    """Raises unless the text is a valid suite, so it also checks the result of an edit."""
+    """The suite's mutations. It raises where the text is no valid suite, so it also checks the result of an edit."""
     return parse_suite(text_of(edit), edit.path)[0].mutations
 
 
@@ -219,7 +216,7 @@ def _entry(mutation: Mutation) -> Data:
 
 
 def _with_probe_list(edit: FileEdit) -> FileEdit:
-    """The spec, once it is known to take probes. A file of `checks` may have no YAML spec so far, and then gets one."""
+    """Raises unless the spec can take probes. A file of `checks` that has no YAML spec so far gets one."""
     if edit.before is None and not edit.after:
         data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
         edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))

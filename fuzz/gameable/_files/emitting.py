@@ -30,22 +30,20 @@ class Layout:
     dash: str = "- "
 
 
-class Line(dict[str, Data]):
+class FlowMapping(dict[str, Data]):
     """A mapping that stands in braces, on as few lines as it fits, with a comment after it."""
 
-    comment = ""
-
-    def saying(self, comment: str) -> Line:
+    def __init__(self, data: dict[str, Data], comment: str = "") -> None:
+        super().__init__(data)
         self.comment = comment
-        return self
 
 
-class Block(list[Data]):
+class BlockList(list[Data]):
     """A list with a line for each item, however short."""
 
 
 def flow(data: Data) -> str:
-    """On one line, and fit to stand inside brackets."""
+    """The data as YAML on one line, fit to stand inside brackets."""
     if isinstance(data, dict):
         return "{" + ", ".join(f"{key}: {flow(value)}" for key, value in data.items()) + "}"
     if isinstance(data, list):
@@ -61,25 +59,23 @@ def flow(data: Data) -> str:
 def block_item(data: Data, column: int, layout: Layout) -> str:
     """A list's item, in whole lines, with its dash at `column`."""
     lead = " " * column + layout.dash
-    if isinstance(data, Line):
+    if isinstance(data, FlowMapping):
         return _wrapped(data, lead)
     if not isinstance(data, dict) or not _needs_block(data):
         return f"{lead}{flow(data)}\n"
     return lead + block_mapping(data, len(lead), layout)[len(lead) :]
 
 
-def _wrapped(data: Line, lead: str) -> str:
-    """A line breaks before a key, and inside a list only where that is too long for one."""
+def _wrapped(data: FlowMapping, lead: str) -> str:
+    """The mapping in braces after `lead`. Lines break before a key, and inside a list only if it fits on none."""
     lines, indent = [lead + "{"], " " * (len(lead) + 1)
     for at, (key, value) in enumerate(data.items()):
         entry = f"{key}: {flow(value)}" + ("}" if at == len(data) - 1 else ",")
         pieces = [entry]
         if isinstance(value, list) and len(indent + entry) > _WIDTH:
             pieces = [f"{flow(item)}," for item in value]
-            pieces[0], pieces[-1] = (
-                f"{key}: [{pieces[0]}",
-                (pieces[-1] if len(value) > 1 else f"{key}: [{pieces[0]}")[:-1] + "]" + entry[-1],
-            )
+            pieces[0] = f"{key}: [{pieces[0]}"
+            pieces[-1] = f"{pieces[-1].removesuffix(',')}]{entry[-1]}"
         for place, piece in enumerate(pieces):
             if at and len(lines[-1]) + 1 + len(entry if place == 0 else piece) > _WIDTH:
                 lines.append(indent + "  " * bool(place) + piece)
@@ -89,14 +85,14 @@ def _wrapped(data: Line, lead: str) -> str:
 
 
 def block_mapping(data: dict[str, Data], column: int, layout: Layout) -> str:
-    """Whole lines, with the keys at `column`."""
+    """A mapping in whole lines, with its keys at `column`."""
     return "".join(f"{' ' * column}{key}:{_value(value, column, layout)}" for key, value in data.items())
 
 
 def _needs_block(data: Data) -> bool:
     """An assertion and a list of names read best on one line; a probe and a mutation do not."""
     if isinstance(data, list):
-        return isinstance(data, Block) or any(map(_needs_block, data))
+        return isinstance(data, BlockList) or any(map(_needs_block, data))
     return isinstance(data, dict) and "op" not in data
 
 
@@ -123,6 +119,7 @@ def _text(text: str, column: int, layout: Layout) -> str:
 
 
 def _is_plain(text: str) -> bool:
+    """Whether the text reads back as itself without quotes."""
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?%|[0-9]+[dhms]", text):
         return True
     is_word = text[:1].isalpha() and text.isprintable() and text.lower() not in _RESERVED
@@ -135,10 +132,10 @@ def _quoted(text: str) -> str:
     return '"' + "".join(_ESCAPES.get(char, char if char.isprintable() else ascii(char)[1:-1]) for char in text) + '"'
 
 
-def rule_entry(cure: Cure) -> Line:
+def rule_entry(cure: Cure) -> FlowMapping:
     """A cure's rule as an item of `probe`, with its evidence as the comment."""
     assert cure.probe.rule is not None
-    return Line(rule_keys(cure.probe.rule)).saying(cure.evidence)
+    return FlowMapping(rule_keys(cure.probe.rule), cure.evidence)
 
 
 def rule_keys(rule: Rule) -> dict[str, Data]:

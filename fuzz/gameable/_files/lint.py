@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gameable._files.config import load_config
 from gameable._files.project import read_subjects, suite_path
-from gameable._model.errors import Exit, GameableError, Location, Problem, shown
+from gameable._model.errors import Exit, GameableError, Location, Problem, count, shown
 from gameable._model.project import Config, Subject
 from gameable._model.results import Report
 from gameable._model.specs import QueryProbe, Spec
@@ -17,7 +17,7 @@ from gameable.determinism._sql import scan_sql
 
 
 def lint(start: Path, *, strict: bool) -> Report:
-    """Under `strict`, every warning is a violation, and the rules for eligible specs and for randomness apply."""
+    """Validate the project. `strict` fails on warnings, on unproven routine_eligible specs and on random probes too."""
     try:
         config = load_config(start)
         subjects, problems = read_subjects(config)
@@ -34,12 +34,12 @@ def lint(start: Path, *, strict: bool) -> Report:
             problems += (*_ineligible(subject, config), *_random(subject.spec))
     code = Exit.USAGE if not is_valid else Exit.FAILED if strict and problems else Exit.OK
     suites = sum(subject.suite is not None for subject in subjects)
-    notes = (f"Checked {_count(len(subjects), 'spec')} and {_count(suites, 'suite')}.",) if is_valid else ()
+    notes = (f"Checked {count(len(subjects), 'spec')} and {count(suites, 'suite')}.",) if is_valid else ()
     return Report("lint", code, problems=problems, notes=notes)
 
 
 def _ineligible(subject: Subject, config: Config) -> Iterator[Problem]:
-    """A spec that runs unattended needs a check that a machine can judge, and proof that it can go red."""
+    """What a routine_eligible spec lacks: a check that a machine can judge, or proof that it can go red."""
     spec, suite = subject.spec, subject.suite
     if not spec.routine_eligible:
         return
@@ -57,7 +57,3 @@ def _random(spec: Spec) -> Iterator[Problem]:
         for token in dict.fromkeys(hit.token for hit in hits if hit.kind == "randomness"):
             message = f"This probe calls {shown(token)}, so its answer can differ from run to run."
             yield Problem(message, "Check every row, or pick rows by their key.", probe.location)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

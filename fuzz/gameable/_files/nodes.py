@@ -22,7 +22,7 @@ from gameable._model.errors import InputError, Location, Problem
 MAX_BYTES = 16 * MEGABYTE
 MAX_DEPTH = 100
 MAX_NODES = 500_000
-"""With aliases expanded. Every 100 characters of text count as one more."""
+"""The most values in a file, with aliases expanded. Every 100 characters of text count as one more."""
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _ENDS = (yaml.SequenceEndEvent, yaml.MappingEndEvent)
@@ -45,7 +45,7 @@ class Node:
     value: Value | list[Node] | dict[str, Node]
     line: int
     text: str = ""
-    """A scalar before it was given a type."""
+    """A scalar's text, before it was given a type."""
     style: str = ""
     """A scalar's quote or block sign, `[` or `{` for a flow collection, `*` for an alias; else empty."""
     start: int = 0
@@ -53,7 +53,9 @@ class Node:
     keys: dict[str, Node] = field(default_factory=dict)
     """A mapping's keys as nodes."""
     weight: int = 1
+    """What it counts towards MAX_NODES."""
     height: int = 0
+    """How many levels of collections it holds."""
 
 
 def parse_yaml(text: str, path: Path, problems: list[Problem] | None = None) -> Node:

@@ -24,13 +24,9 @@ T = TypeVar("T")
 
 
 def load_project(start: Path, ids: Sequence[str] = ()) -> Project:
-    """Raises InputError with every mistake. With `ids`, no other spec's files are read."""
+    """The project that `start` lies in, or InputError with every mistake. With `ids`, only their files are read."""
     config = load_config(start)
-    models = (
-        tuple(id for id in ids if id not in {DBT, *yaml_files(config.specs), *check_files(config)})
-        if config.dbt
-        else ()
-    )
+    models = tuple(id for id in ids if config.dbt and id not in {DBT, *yaml_files(config.specs), *check_files(config)})
     subjects, problems = read_subjects(config, [DBT if id in models else id for id in ids])
     if not all(problem.warning for problem in problems):
         raise InputError(*problems)
@@ -51,14 +47,9 @@ def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subjec
         found: list[Problem] = []
         spec = _read(specs.get(name, []), partial(parse_spec, adds=name in checks), found)
         if config.dbt and name == DBT:
-            if name in specs or name in checks:
-                found.append(
-                    Problem(
-                        f"`{DBT}` is the id of the dbt project's tests.",
-                        "Rename this file.",
-                        Location({**specs, **checks}[name][0]),
-                    )
-                )
+            if taken := checks.get(name) or specs.get(name):
+                message = f"`{DBT}` is the id of the dbt project's tests."
+                found.append(Problem(message, "Rename this file.", Location(taken[0])))
             spec = Spec(DBT, Determiner(DeterminerKind.MANUAL, checklist=("Run `dbt test`.",)))
         if check := _read(checks.get(name, []), parse_check, found):
             spec = _with_check(name, check, spec, found)
@@ -121,7 +112,7 @@ _SUFFIXES = (".yaml", ".yml")
 
 
 def yaml_files(folder: Path) -> dict[str, list[Path]]:
-    """By stem. A name that starts with `.` or `_` is no id: it is a temporary file or a template."""
+    """The folder's YAML files by stem, without temporary files and templates, whose names start with `.` or `_`."""
     try:
         paths = sorted(folder.iterdir())
     except FileNotFoundError:
@@ -137,7 +128,7 @@ def yaml_files(folder: Path) -> dict[str, list[Path]]:
 
 
 def unread_folders(config: Config) -> Iterator[Problem]:
-    """A spec or suite in a subfolder would be left out of a gate that then passes."""
+    """Warn of YAML files in subfolders. They are not read, so the gate could pass without them."""
     read = dict.fromkeys((config.specs, config.mutations, config.witnesses))
     for folder in read:
         for inner in sorted(folder.glob("[!._]*/")):
@@ -149,7 +140,7 @@ def unread_folders(config: Config) -> Iterator[Problem]:
 
 
 def _unread_sql(config: Config, checks: dict[str, list[Path]]) -> Iterator[Problem]:
-    """A SQL file among the specs looks like a check, and would never run."""
+    """Warn of SQL files among the specs that `checks` does not name. They look like checks, and would never run."""
     used = {path for paths in checks.values() for path in paths}
     used |= {Path(config.source.value)} if config.source else set()
     used |= {config.seed.location.path} if config.seed and config.seed.location else set()

@@ -54,7 +54,7 @@ def editing(config: Config) -> Iterator[None]:
     with _locked(config.root):
         for folder in (config.specs, config.mutations, config.witnesses):
             with _locked(folder):
-                _sweep(folder)
+                _remove_temporaries(folder)
         yield
 
 
@@ -73,8 +73,8 @@ def commit(edits: Sequence[FileEdit]) -> None:
             with _explained(folder):
                 folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(_locked(folder))
-            _sweep(folder)
-            stack.callback(_sweep, folder)
+            _remove_temporaries(folder)
+            stack.callback(_remove_temporaries, folder)
         staged = [target.with_name(_TEMPORARY.format(os.urandom(8).hex())) for _, target in pending]
         for temporary, (edit, target) in zip(staged, pending, strict=True):
             with _explained(edit.path):
@@ -156,8 +156,8 @@ def _cannot_write(path: Path, error: OSError) -> str:
     return f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {cure}, and run the command again."
 
 
-def _sweep(folder: Path) -> None:
-    """Only under the folder's lock: a writer holds it, so whatever is found belongs to no live one."""
+def _remove_temporaries(folder: Path) -> None:
+    """Remove the temporary files of writers that died. The caller holds the folder's lock, so no live one has any."""
     with suppress(OSError):
         for stale in folder.glob(_TEMPORARY.format("[0-9a-f]" * 16)):
             stale.unlink()
@@ -180,7 +180,7 @@ def _opened(folder: Path) -> Iterator[int]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file and ends with its process."""
+    """Hold an exclusive lock. It is on the folder itself, so it leaves no file and ends with its process."""
     key = (threading.get_ident(), Path(os.path.realpath(folder)))
     with ExitStack() as stack:
         if key not in _held:

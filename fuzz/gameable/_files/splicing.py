@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gameable._files.emitting import Block, Data, Layout, block_item, block_mapping, flow
+from gameable._files.emitting import BlockList, Data, Layout, block_item, block_mapping, flow
 from gameable._files.nodes import Node, parse_yaml
 from gameable._files.validation import spelt
 from gameable._model.errors import InputError, Location, Problem
@@ -87,7 +87,7 @@ class ListEditor:
         column = self._column(max(own)) if own else 0
         if node is None:
             at = self._place_after(self.parent.end, column) if self.parent.end else len(self.text)
-            return [(at, at, block_mapping({key: Block(items)}, column, layout))]
+            return [(at, at, block_mapping({key: BlockList(items)}, column, layout))]
         lines = "".join(block_item(item, column + layout.offset, layout) for item in items)
         at = self._place_after(node.end, column)
         if node.start == node.end:
@@ -126,7 +126,7 @@ class ListEditor:
 
     @cached_property
     def _layout(self) -> Layout:
-        """From the file's first indented mapping and its first block list."""
+        """The file's indentation, as its first indented mapping and its first block list show it."""
         steps, offsets = [], []
         for mapping in _walk(self.root):
             for key, child in _children(mapping).items() if not mapping.style else ():
@@ -152,7 +152,7 @@ class ListEditor:
         return start, column, replace(self._layout, dash=dash) if re.fullmatch("- +", dash) else self._layout
 
     def _place_after(self, end: int, column: int) -> int:
-        """The end of the file where only comments follow, so that the old text stays a prefix of the new."""
+        """Where to insert after a block. If only comments follow it, that is the end of the file."""
         at = self._end_of_block(end, column)
         only_comments = all(line.strip()[:1] in ("", "#") for line in _LINE.findall(self.text, at))
         return len(self.text) if only_comments else at
@@ -169,7 +169,7 @@ class ListEditor:
         return at
 
     def _comments(self, node: Node, start: int, end: int) -> list[str]:
-        """Those between `start` and `end`: a `#` counts only outside the node's scalars."""
+        """The comments between `start` and `end`. A `#` counts only outside the node's scalars."""
         between = []
         for scalar in sorted(_walk(node), key=lambda part: part.start):
             if not isinstance(scalar.value, list | dict) and start <= scalar.start < end:
@@ -227,8 +227,7 @@ def _data(node: Node) -> Any:
 
 
 def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
-    """The file with the first value of `key` that reads as `old` changed to `new`, in the same
-    layout where that can be."""
+    """The text with the first `key` whose value is `old` changed to `new`, in the same layout where possible."""
     root = parse_yaml(text, path)
     values = (child for node in _walk(root) for name, child in _children(node).items() if spelt(name, [key]))
     node = next((child for child in values if child.value == old), None)
@@ -251,8 +250,10 @@ def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
 
 
 def _changed_in_place(written: str, old: str, new: str) -> str:
-    """YAML may have indented or folded the text, so its characters other than white space show
-    where each change goes."""
+    """Make the changes from `old` to `new` in a scalar as it is written.
+
+    YAML may have indented or folded it, so each change is placed by counting the characters other than white space.
+    """
     marks = [at for at, character in enumerate(written) if not character.isspace()]
     start = "".join(written.split()).rfind("".join(old.split()))
 

@@ -25,7 +25,7 @@ def parse_suite(text: str, path: Path) -> tuple[Suite, tuple[Problem, ...]]:
 
 
 def _script(entry: CheckedNode, path: Path) -> Script:
-    """Located at its first line of SQL, which in a block is below the sign."""
+    """A seed script, located at its first line of SQL. In a block, that is the line below the `|`."""
     return Script(str(entry.value), Location(path, entry.node.line + (entry.node.style in ("|", ">"))))
 
 

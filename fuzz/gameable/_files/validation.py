@@ -36,7 +36,7 @@ class CheckedNode:
     value: Value | list[CheckedNode] | dict[str, CheckedNode]
     node: Node
     line: int
-    """Of its key, where it has one."""
+    """The line of its key, where it has one."""
     valid: bool = True
     misspelt: tuple[str, ...] = ()
     """Keys that are absent because of a typo that has been reported."""
@@ -83,7 +83,7 @@ class ProblemList:
         self.found.append(Problem(message, cure, Location(self.path, line), warning))
 
     def attempt(self, entry: CheckedNode, parse: Callable[[], T]) -> T | None:
-        """Runs one of the parsers of `values`."""
+        """The result of `parse`. Its ValueError becomes a problem on the entry's line, and the result is then None."""
         try:
             return parse()
         except ValueError as error:
@@ -173,7 +173,7 @@ class _Normalizer:
         return self.root["definitions"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
 
     def read(self, node: Node, schema: Schema, line: int) -> CheckedNode:
-        """Descends only where the schema does, so free-form prose costs nothing."""
+        """The node in the schema's spelling. It descends only where the schema does, so free prose costs nothing."""
         schema = self._resolve(schema)
         if isinstance(node.value, dict) and (each := schema.get("additionalProperties")) and "properties" not in schema:
             children = {key: self.read(child, each, node.keys[key].line) for key, child in node.value.items()}
@@ -287,7 +287,7 @@ _HASH = re.compile(r"[ \t]+#(>|- )?")
 
 
 def check_embedded_sql(entry: CheckedNode, text: str, problems: ProblemList, key: str = "") -> None:
-    """`text` is the whole file's."""
+    """Warn of SQL that YAML or a missing template engine has changed. `text` is the whole file's."""
     if isinstance(entry.value, dict):
         for name, child in entry.value.items():
             check_embedded_sql(child, text, problems, name)
@@ -322,13 +322,13 @@ def check_spaces(sql: str, line: int, problems: ProblemList) -> None:
 
 
 def _is_cut(node: Node, text: str) -> bool:
-    """The `#` stands inside a string, or begins one of PostgreSQL's JSON operators."""
+    """Whether YAML took SQL for a comment: a `#` inside a string, or one of PostgreSQL's JSON operators."""
     sign = _HASH.match(text, node.end)
     return sign is not None and (bool(sign[1]) or "'" in QUOTED_OR_COMMENT.sub("", node.text))
 
 
 def _check_folding(node: Node, text: str, problems: ProblemList) -> None:
-    """Outside a `|` block YAML joins lines, and a SQL comment then hides what stood below it, such as a WHERE."""
+    """Warn where YAML has joined lines, so that a SQL comment hides what stood below it, such as a WHERE."""
     comments = [found[1].rstrip() for found in QUOTED_OR_COMMENT.finditer(node.text) if found[1]]
     for number, line in enumerate(text[node.start : node.end].split("\n")[:-1], node.line):
         written = line[line.find("--") :].rstrip() + " "

@@ -157,6 +157,6 @@ def _checked_pattern(op: Op, value: Value) -> str:
 
 
 def default_label(code: str) -> str:
-    """A probe without a label goes by its query or command, on one line."""
+    """The label of a probe that has none: its query or command, shortened to one line."""
     line = " ".join(code.split())
     return line if len(line) <= _LABEL_WIDTH else line[: _LABEL_WIDTH - 3] + "..."

@@ -45,6 +45,11 @@ class Problem:
         return " ".join(part for part in (*parts, self.cure) if part)
 
 
+def count(number: int, noun: str) -> str:
+    """`1 spec`, or `1,200 specs`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listed(names: Sequence[str], most: int = 10) -> str:
     """For a message, which stays short however many there are."""
     more = len(names) - most

@@ -42,6 +42,8 @@ class GateCase:
 
 
 class Gate:
+    """One project's gate, taken one mutation at a time."""
+
     def __init__(self, project: Project, target: Target, stack: ExitStack, *, witnesses: bool) -> None:
         self._project, self._target, self._stack, self._witnesses = project, target, stack, witnesses
         self.files: dict[Path, list[GateCase]] = {}
@@ -60,7 +62,7 @@ class Gate:
 
     @cached_property
     def _executor(self) -> SuiteExecutor | BaselineError | CouldNotVerify:
-        """Built by the first test that needs it. A failure is kept too: migrations run once in a process."""
+        """The executor, or why the baseline cannot be built. Either is kept, so migrations run once in a process."""
         try:
             template = self._stack.enter_context(self._target.template())
         except (BaselineError, CouldNotVerify) as error:
@@ -152,7 +154,7 @@ _SERIAL = Problem("The remote host is asked one thing at a time.", "Run pytest w
 
 
 class Plugin:
-    """The flag adds every suite, whatever `testpaths`, `norecursedirs` or other arguments say.
+    """Adds every suite to what pytest collects, whatever `testpaths`, `norecursedirs` or other arguments say.
 
     Only an argument that names a suite's file narrows the gate to it.
     """
@@ -191,7 +193,7 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        """Before an xdist worker says that it has finished, after which it may be ended."""
+        """Close the sandboxes before an xdist worker says that it has finished, after which it may be ended."""
         self._stack.close()
 
     def _whole(self, root: Path, session: pytest.Session) -> list[pytest.Collector]:
@@ -226,7 +228,7 @@ class Plugin:
 
 
 def _root(folder: Path) -> Path | None:
-    """None outside any project. A configuration that cannot be read counts as a project, so that it is reported."""
+    """The root of the project that the folder lies in, if any. An unreadable configuration counts, to be reported."""
     try:
         config = load_config(folder)
     except (GameableError, OSError):

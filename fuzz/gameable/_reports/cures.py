@@ -13,7 +13,7 @@ from gameable._reports.safety import inert, one_line, visible
 
 
 def cure_yaml(cure: Cure) -> str:
-    """It reads back as the same probe, and holds nothing that a report would have to escape."""
+    """The cure as YAML that reads back as the same probe, and holds nothing that a report would have to escape."""
     probe = cure.probe
     if cure.test:
         return inert(cure.test)
@@ -53,5 +53,5 @@ def _compare(compare: Compare) -> str:
 
 
 def _scalar(value: bool | float | str | None) -> str:
-    """JSON's scalars are YAML's too, once an exponent has a point before it."""
+    """A value as YAML. JSON's spelling serves, once an exponent has a point before it."""
     return re.sub(r"^(-?\d+)e", r"\1.0e", inert(one_line(json.dumps(value, ensure_ascii=False))))

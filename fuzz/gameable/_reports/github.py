@@ -134,6 +134,6 @@ def _property(text: str) -> str:
 
 
 def _markdown(text: str) -> str:
-    """Every character that can open markup, a link, an emoji or a table's cell is escaped."""
+    """The text on one line, with every character escaped that can open markup, a link, an emoji or a table's cell."""
     escaped = re.sub(r"[\\`*_\[\]<>&|~#$@]|:(?=\S)|(?<=www)\.|^[-+=]", r"\\\g<0>", one_line(text).strip())
     return re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)

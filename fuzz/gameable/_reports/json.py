@@ -39,7 +39,7 @@ Fields = dict[str, Any]
 
 
 def to_json(report: Report) -> str:
-    """ASCII only, so that no pipe's encoding can spoil it."""
+    """The report as JSON, in ASCII only, so that no pipe's encoding can spoil it."""
     report = redacted(report)
     fields = {
         "format": FORMAT,
@@ -133,7 +133,7 @@ def _pick(value: object, *names: str) -> Fields:
 
 
 def _take(fields: Fields, *names: str) -> Fields:
-    """A field that an older version did not write keeps its default, and one from a newer version is ignored."""
+    """Those of the named fields that are there, as arguments. One that an older version lacks keeps its default."""
     found = {name: fields[name] for name in names if name in fields}
     return {name: tuple(value) if isinstance(value, list) else value for name, value in found.items()}
 
@@ -208,7 +208,7 @@ def _load_result(fields: Fields) -> Result:
 
 
 def _dump_readings(readings: tuple[Reading, ...]) -> list[Fields]:
-    """Only the readings of a baseline or a target are long: a run may have many thousands of the others."""
+    """The readings. Only those of a baseline or a target hold measures: a run may have thousands of the others."""
     return [_pick(each, "label", "status", *_READING, *(_MEASURES if each.source else ())) for each in readings]
 
 
@@ -240,7 +240,7 @@ def _load_rewrite(fields: Fields) -> Rewrite:
 
 
 def _dump_cure(cure: Cure) -> Fields:
-    """`probe` has the form that a spec takes."""
+    """A cure, whose `probe` has the form that a spec takes."""
     probe = {"label": cure.probe.label, "each_row": False, **_dump_probe(cure.probe)}
     rule, plot = cure.probe.rule and cure.probe.rule.to_keys(), cure.plot and _pick(cure.plot, *_PLOT)
     return {"probe": probe, "rule": rule, "plot": plot, **_pick(cure, "guess", "scans", "evidence", "test")}

@@ -27,7 +27,7 @@ class _JunitCase:
 
 
 def to_junit(report: Report) -> str:
-    """It holds a failure or an error whenever the exit code is not 0."""
+    """The report as JUnit XML, which holds a failure or an error whenever the exit code is not 0."""
     report = redacted(report)
     suites = [(determiner.id, _cases(report, determiner)) for determiner in report.determiners]
     if own := _own_cases(report, [case for _, cases in suites for case in cases]):

@@ -1,4 +1,4 @@
-"""Uniting the reports of shards, or of separate runs. Where two disagree, the worse word stands."""
+"""Uniting the reports of shards, or of separate runs. Where two disagree, the worse verdict counts."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from gameable._model.errors import Exit, InputError, Problem
 from gameable._model.exits import fuzz_exit, gate_exit, score_exit, worst_exit
 from gameable._model.ranking import ranked
 from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Score, State, Status, Verdict
+from gameable._reports.wording import was_stopped
 
 T = TypeVar("T")
 
@@ -38,14 +39,14 @@ def merge(reports: Sequence[Report]) -> Report:
     determiners = sorted((_determiner(group, command, whole=not missing) for group in groups), key=lambda each: each.id)
     score = _score(parts, whole=not missing)
     min_score = max((part.min_score for part in parts if part.min_score is not None), default=None)
-    fail_on = min((part.fail_on for part in parts if not _stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
-    exits = [part.exit for part in parts if not _idle(part)] + [Exit.CNV] * len(missing)
+    fail_on = min((part.fail_on for part in parts if not was_stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
+    exits = [part.exit for part in parts if not _unverified_without_work(part)] + [Exit.CNV] * len(missing)
     if command in ("verify", "fuzz"):
         exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
     exits.append(score_exit(score, min_score))
     counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
     seeds = _distinct(part.random_seed for part in parts if part.random_seed is not None)
-    notes = _distinct(note for part in parts if not _spare(part) for note in part.notes)
+    notes = _distinct(note for part in parts if not _passed_without_work(part) for note in part.notes)
     return Report(
         command,
         worst_exit(exits),
@@ -68,7 +69,7 @@ def merge(reports: Sequence[Report]) -> Report:
 
 
 def _score(parts: Sequence[Report], *, whole: bool) -> Score | None:
-    """A fault is caught where a determiner of any shard catches it."""
+    """The score of all parts. A fault is caught where a determiner of any shard catches it."""
     scores = [part.score for part in parts if part.score]
     groups = _groups((fault for score in scores for fault in score.ordinary_faults), lambda fault: fault.id)
     faults = (
@@ -87,7 +88,9 @@ def _command(reports: Sequence[Report]) -> str:
 
 
 def _missing_shards(reports: Sequence[Report]) -> tuple[Problem, ...]:
-    counts = {report.shard.count if report.shard else 0 for report in reports if report.shard or not _stopped(report)}
+    counts = {
+        report.shard.count if report.shard else 0 for report in reports if report.shard or not was_stopped(report)
+    }
     if len(counts) > 1:
         splits = ", ".join(f"--shard K/{count}" if count else "no --shard" for count in sorted(counts))
         raise InputError(
@@ -105,18 +108,13 @@ def _missing_shards(reports: Sequence[Report]) -> tuple[Problem, ...]:
     return (Problem(f"No report for shard {', '.join(absent)}{more}.", "Run what is missing, and merge again."),)
 
 
-def _stopped(report: Report) -> bool:
-    """An error ended the run before it had results, perhaps before it knew its shard."""
-    return not report.determiners and any(not problem.warning for problem in report.problems)
-
-
-def _spare(report: Report) -> bool:
-    """A shard of the gate that passed without work. Its note says so, which is not true of the whole."""
+def _passed_without_work(report: Report) -> bool:
+    """Whether it is a shard of the gate that passed without work. Its note on that is not true of the whole."""
     return report.command == "verify" and report.exit is Exit.OK and not report.mutants
 
 
-def _idle(report: Report) -> bool:
-    """CNV only because no work fell to it. Whether the whole ran anything is decided on the merged results."""
+def _unverified_without_work(report: Report) -> bool:
+    """Whether it is CNV only because no work fell to it. The merged results show whether the whole ran anything."""
     untried = (Status.SKIPPED, Status.GREEN) if report.command == "verify" else (Status.SKIPPED,)
     return (
         report.exit is Exit.CNV

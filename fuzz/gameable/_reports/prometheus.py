@@ -25,7 +25,7 @@ Sample = tuple[str, dict[str, str], float]
 
 
 def to_prometheus(report: Report, run: str) -> str:
-    """`run` labels every series, because the collector refuses two files that hold the same one."""
+    """The report as gauges. `run` labels every series, because the collector refuses two files with the same one."""
     lines: dict[str, list[str]] = {name: [] for name in _HELP}
     for name, labels, value in _samples(redacted(report)):
         listed = ",".join(f'{key}="{_escaped(text)}"' for key, text in {"run": run, **labels}.items())

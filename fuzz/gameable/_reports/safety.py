@@ -26,7 +26,7 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """For a name, in which a line break is part of what must be seen."""
+    """Like `visible`, with line breaks and tabs escaped too. It is for names."""
     return _INVISIBLE.sub(_escape, text).replace("\n", r"\n").replace("\t", r"\t")
 
 

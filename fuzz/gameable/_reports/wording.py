@@ -6,7 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable
 
-from gameable._model.errors import Exit, Problem, listed
+from gameable._model.errors import Exit, Problem, count, listed
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.project import DBT
 from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
@@ -28,23 +28,20 @@ _GATE_ADVICE = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def word(verdict: Verdict) -> str:
-    """What needs attention is in capitals, so that it stands out without colour."""
+    """The verdict as it is printed. One that needs attention is in capitals, so that it stands out without colour."""
     return verdict.upper() if verdict in FAILS_GATE | FAILS_FUZZ | NO_ANSWER else verdict.value
 
 
 def fails(report: Report, result: Result) -> bool:
+    """Whether this result makes its run fail."""
     if report.command == "verify":
         return result.verdict in FAILS_GATE
     return report.command in ("fuzz", "rehearse") and fails_fuzz(result, report.fail_on)
 
 
 def state(result: Result) -> State | None:
-    """A finding that can fail a run is new until it is known to be otherwise."""
+    """The state of a finding that can fail a run, which is new unless it says otherwise. None for other results."""
     return (result.state or State.NEW) if result.verdict in FAILS_FUZZ else None
 
 
@@ -67,7 +64,7 @@ def probe_name(reading: Reading, position: int) -> str:
     return reading.label or f"probe {position + 1}"
 
 
-def sight(reading: Reading, before: Reading | None = None) -> str:
+def seen_and_wanted(reading: Reading, before: Reading | None = None) -> str:
     """What a probe saw, what it saw on the baseline, and what it wants."""
     if reading.sample:
         found = count(reading.bad_rows, "bad row") if reading.bad_rows else "bad rows, which could not be counted"
@@ -85,7 +82,7 @@ def sight(reading: Reading, before: Reading | None = None) -> str:
 
 
 def further_reason(reading: Reading) -> str:
-    """A reading's bad rows, or else its reason, unless `sight` has said it all."""
+    """A reading's bad rows, or else its reason, unless `seen_and_wanted` has said it all."""
     if reading.sample:
         more = (reading.bad_rows or 0) - len(reading.sample)
         return "\n".join((*map(one_line, reading.sample), *([f"and {more:,} more"] if more > 0 else ())))
@@ -99,13 +96,10 @@ def own_reason(subject: DeterminerReport | Result) -> str:
     return "" if subject.reason in said else subject.reason
 
 
-def survivors(determiner: DeterminerReport) -> int:
-    return sum(len(each.objects) or 1 for each in determiner.results if each.verdict is Verdict.UNGUARDED)
-
-
 def headline(determiner: DeterminerReport) -> str:
+    """How many aspects a determiner claims, and how many faults get past it in the others."""
     claimed = {cover.aspect for cover in determiner.coverage if cover.claimed}
-    found = survivors(determiner)
+    found = sum(len(each.objects) or 1 for each in determiner.results if each.verdict is Verdict.UNGUARDED)
     # The faults that nothing claims come last, so a sweep that was cut short has found few of them or none.
     if determiner.swept:
         unguarded = f"{count(found, 'survivor')} unguarded"
@@ -117,21 +111,17 @@ def headline(determiner: DeterminerReport) -> str:
 def score(report: Report) -> str:
     found = report.score
     if found is None or not found.faults:
-        return (
-            ""
-            if report.min_score is None
-            else "There is no score to hold against --min-score: no ordinary fault was tried."
-        )
+        missing = "There is no score to hold against --min-score: no ordinary fault was tried."
+        return "" if report.min_score is None else missing
     text = (
         f"Score: {100 * found.caught // found.faults}%. The checks catch"
         f" {found.caught:,} of {count(found.faults, 'ordinary fault')}"
     )
-    in_dbt = any(determiner.id == DBT for determiner in report.determiners)
-    text += (
-        ("." if in_dbt else ", one for each rule that the data obeys.")
-        if found.complete
-        else "; the budget ended before the rest were tried."
-    )
+    if found.complete:
+        in_dbt = any(determiner.id == DBT for determiner in report.determiners)
+        text += "." if in_dbt else ", one for each rule that the data obeys."
+    else:
+        text += "; the budget ended before the rest were tried."
     return text + (f" The minimum is {report.min_score / 100:g}%." if report.min_score is not None else "")
 
 
@@ -146,6 +136,7 @@ def standing(determiner: DeterminerReport) -> str:
 
 
 def effort(report: Report) -> str:
+    """A sentence on whether a larger budget could find more."""
     green = [each for each in report.determiners if each.baseline is Status.GREEN]
     if green and all(each.swept for each in green) and (report.score is None or report.score.complete):
         return "Every fault was tried, so a larger budget would find no more."
@@ -156,14 +147,10 @@ def also(determiner: DeterminerReport, result: Result) -> list[str]:
     """Sentences on the findings that are shown as part of this one, and on who else catches it."""
     same = [each.id for each in determiner.results if each.shown_with == result.id]
     same += result.covers[1:] if result.rewrite else ()
-    return [
-        *([f"The same cure closes {listed(same, 6)}."] if same else []),
-        *(
-            [f"It is caught by {listed(result.caught_elsewhere, 6)}, though."]
-            if result.caught_elsewhere and not result.object
-            else []
-        ),
-    ]
+    sentences = [f"The same cure closes {listed(same, 6)}."] if same else []
+    if result.caught_elsewhere and not result.object:
+        sentences.append(f"It is caught by {listed(result.caught_elsewhere, 6)}, though.")
+    return sentences
 
 
 def sweep(determiner: DeterminerReport) -> str:
@@ -187,7 +174,7 @@ def summary(report: Report) -> str:
     """The figures that follow a report's outcome."""
     results = [result for determiner in report.determiners for result in determiner.results]
     if report.command == "run":
-        return _statuses(report)
+        return _run_summary(report)
     if report.command == "rehearse":
         unaccepted = tally(each for each in results if each.state is not State.ACCEPTED) or "it changes nothing"
         return (
@@ -195,7 +182,7 @@ def summary(report: Report) -> str:
             f" s, --random-seed {report.random_seed}"
         )
     if report.command not in ("verify", "fuzz"):
-        return _closing(results) if report.command == "harden" else _problems(report)
+        return _harden_summary(results) if report.command == "harden" else _lint_summary(report)
     baselines = Counter(determiner.baseline for determiner in report.determiners)
     found = [tally(results) or "no mutation was run"] if report.command == "verify" else _findings(report, results)
     found += [count(baselines[Status.RED], "red baseline")] if baselines[Status.RED] else []
@@ -207,7 +194,7 @@ def summary(report: Report) -> str:
     return f"{', '.join(found)}; {', '.join(effort)}"
 
 
-def _statuses(report: Report) -> str:
+def _run_summary(report: Report) -> str:
     counts = Counter(determiner.baseline for determiner in report.determiners)
     words = {Status.GREEN: "green", Status.RED: "RED", Status.CNV: "CNV", Status.SKIPPED: "skipped"}
     found = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status])
@@ -225,7 +212,7 @@ def _findings(report: Report, results: list[Result]) -> list[str]:
     return figures
 
 
-def _closing(results: list[Result]) -> str:
+def _harden_summary(results: list[Result]) -> str:
     findings = [result for result in results if result.cure or state(result) in (State.NEW, State.OPEN)]
     probes = {result.cure.probe for result in findings if result.cure}
     closed = sum(result.cure is not None for result in findings)
@@ -235,7 +222,7 @@ def _closing(results: list[Result]) -> str:
     return f"{count(len(probes), noun)} close{'s' * (len(probes) == 1)} {closed:,} of {count(len(findings), 'finding')}"
 
 
-def _problems(report: Report) -> str:
+def _lint_summary(report: Report) -> str:
     warnings = sum(problem.warning for problem in report.problems)
     return f"{count(len(report.problems) - warnings, 'problem')}, {count(warnings, 'warning')}"
 
@@ -244,7 +231,7 @@ def _trouble(determiner: DeterminerReport) -> str:
     if determiner.baseline is Status.GREEN:
         return "" if determiner.verified else UNVERIFIED
     probes = [
-        f"{probe_name(reading, position)}: {'; '.join(filter(None, (sight(reading), further_reason(reading))))}"
+        f"{probe_name(reading, position)}: {'; '.join(filter(None, (seen_and_wanted(reading), further_reason(reading))))}"
         for position, reading in enumerate(determiner.readings)
         if reading.status is not Status.GREEN
     ]
@@ -263,10 +250,14 @@ def verdict_line(report: Report) -> str:
 
 
 def has_summary(report: Report) -> bool:
-    """A run that an error stopped has no figures, and zeroes would look like a clean bill."""
+    """Whether the report ends with figures. A run that an error stopped has none: zeroes would look like a pass."""
     if report.command in ("lint", "determinism"):
         return True
     if report.command == "run":
         return len(report.determiners) > 1
-    stopped = not report.determiners and any(not problem.warning for problem in report.problems)
-    return report.command in ("verify", "fuzz", "harden", "rehearse") and not stopped
+    return report.command in ("verify", "fuzz", "harden", "rehearse") and not was_stopped(report)
+
+
+def was_stopped(report: Report) -> bool:
+    """Whether an error ended the run before it had results."""
+    return not report.determiners and any(not problem.warning for problem in report.problems)

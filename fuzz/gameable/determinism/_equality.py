@@ -127,7 +127,7 @@ def same(a: Snapshot, b: Snapshot, assumed: Set[tuple[Snapshot, Snapshot]] = fro
 def _pair_up(
     left: list[Snapshot], right: list[Snapshot], met: Set[tuple[Snapshot, Snapshot]]
 ) -> list[tuple[Snapshot, Snapshot]] | None:
-    """Give each member its partner. Returned are the pairs that are still to be compared."""
+    """Match the members of two unordered collections. Returns the pairs still to compare, or None if one has none."""
     candidates: defaultdict[Hashable, list[Snapshot]] = defaultdict(list)
     for member in right:
         candidates[_sketch(member)].append(member)
@@ -149,7 +149,7 @@ def _outline(shot: Snapshot) -> Hashable:
 
 
 def _sketch(shot: Snapshot, depth: int = 5) -> Hashable:
-    """Equal for equal snapshots, and seldom for others, so that pairing up is not quadratic."""
+    """A hash that is equal for equal snapshots, and seldom for others, so that pairing up is not quadratic."""
     if not depth or not (shot.ordered or shot.unordered):
         return _outline(shot)
     ordered = tuple(_sketch(part, depth - 1) for part in shot.ordered)

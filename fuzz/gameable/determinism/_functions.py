@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from gameable.determinism._forbidden import is_listed, kind_of_name, token_of
 from gameable.determinism._introspection import COMPILED, NoSource, classes_defining, definitions, globals_read, origin
-from gameable.determinism._python import Reference, read
+from gameable.determinism._python import Reference, uses_in
 from gameable.determinism._results import DeterminismError, ForbiddenUse, label_of
 
 _GENERATED = re.compile(r"__(init|new|repr|eq|ne|lt|le|gt|ge|hash|setattr|delattr)__")
@@ -105,7 +105,7 @@ class _Inspection:
         outer = {**cast("Any", fn).__builtins__, **fn.__globals__, **closure}
         needed = globals_read(fn.__code__) | set(fn.__code__.co_freevars)
         for node in definitions(fn):
-            for use in read(node):
+            for use in uses_in(node):
                 if isinstance(use, ForbiddenUse):
                     yield _ForbiddenName(use.token)
                     continue
@@ -205,7 +205,7 @@ def _imported(target: str, reference: Reference, fn: FunctionType) -> list[objec
 
 
 def _load(name: str) -> object:
-    """As `from parent import child` has it, an attribute comes before a submodule."""
+    """Import a dotted name. As with `from parent import child`, an attribute comes before a submodule."""
     parent, _, child = name.rpartition(".")
     if parent and hasattr(module := import_module(parent), child):
         return getattr(module, child)
@@ -225,5 +225,6 @@ def _closure(fn: FunctionType) -> dict[str, object]:
 
 
 def _held(fn: FunctionType) -> list[object]:
+    """The values in a function's closure and defaults."""
     closure = [value for value in _closure(fn).values() if not isinstance(value, ModuleType)]
     return [*closure, fn.__defaults__, fn.__kwdefaults__]

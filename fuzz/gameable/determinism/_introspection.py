@@ -83,7 +83,7 @@ def classes_defining(fn: types.FunctionType) -> list[type]:
 
 
 def _exported(method: Any) -> str:
-    """`random.randint` is a method of a hidden instance, but known by the name that its module gives it."""
+    """The public name of a method such as `random.randint`, which belongs to a hidden instance. Else empty."""
     module = type(getattr(method, "__self__", None)).__module__
     name = getattr(method, "__name__", "")
     return f"{module}.{name}" if module == "random" and getattr(sys.modules[module], name, None) is method else ""
@@ -155,7 +155,7 @@ def _is_body(body: ast.expr, code: CodeType) -> bool:
 
 
 def _undecorated(node: Function) -> Function:
-    """What a decorator adds to a call is in the wrapper that it returned, and is found there."""
+    """The node without its decorators. What those add to a call is found in the wrapper that they returned."""
     if isinstance(node, ast.Lambda):
         return node
     bare = copy.copy(node)

@@ -6,12 +6,11 @@ The text is split into tokens first, so that code is told from comments, strings
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from gameable.determinism._results import Comment, ForbiddenUse, Hazard
+from gameable.determinism._results import Comment, ForbiddenUse, Hazard, line_finder
 
 
 class JsTokenKind(Enum):
@@ -50,19 +49,14 @@ _JSX_CLOSE = re.compile(r"</[\s\w$.:-]*>")
 _BEFORE_A_VALUE = re.compile(r"return|typeof|instanceof|in|new|delete|void|throw|case|default|do|else|yield|await")
 
 
-def tokenize(text: str, *, jsx: bool) -> tuple[list[JsToken], list[Comment]]:
-    """Raises `SyntaxError` where a string, comment, template or bracket is not closed."""
-    lexer = _JsLexer(text, jsx)
-    lexer.code(embedded=False)
-    return lexer.tokens, lexer.comments
-
-
 class _JsLexer:
+    """Collects tokens and comments. It raises `SyntaxError` where a string, comment or bracket is not closed."""
+
     def __init__(self, text: str, jsx: bool) -> None:
         self._text = text
         self._jsx = jsx
         self._position = 0
-        self._newlines = [match.start() for match in re.finditer("\n", text)]
+        self._line_at = line_finder(text)
         self.tokens = [JsToken(JsTokenKind.MARK, ";", 1)]
         self.comments: list[Comment] = []
 
@@ -167,7 +161,7 @@ class _JsLexer:
         return found
 
     def _line(self) -> int:
-        return bisect_left(self._newlines, self._position) + 1
+        return self._line_at(self._position)
 
 
 def _error(message: str, line: int) -> SyntaxError:
@@ -213,9 +207,10 @@ _REACH = 4
 
 
 def scan_javascript(text: str, *, jsx: bool = True) -> tuple[list[ForbiddenUse], list[Comment]]:
-    """Raises `SyntaxError` for text that cannot be split into tokens."""
-    found, comments = tokenize(text, jsx=jsx)
-    tokens = [*[_EDGE] * _REACH, *_plain_members(found), *[_EDGE] * _REACH]
+    """The forbidden uses and the comments. Raises `SyntaxError` for text that cannot be split into tokens."""
+    lexer = _JsLexer(text, jsx)
+    lexer.code(embedded=False)
+    tokens = [*[_EDGE] * _REACH, *_plain_members(lexer.tokens), *[_EDGE] * _REACH]
     hits = []
     for index, token in enumerate(tokens):
         if token.kind is JsTokenKind.NUMBER and _FLOAT.fullmatch(token.text):
@@ -224,7 +219,7 @@ def scan_javascript(text: str, *, jsx: bool = True) -> tuple[list[ForbiddenUse],
             before, after = tokens[index - _REACH : index], tokens[index + 1 : index + 1 + _REACH]
             if verdict := _module(token, after) or _name(before, token, after):
                 hits.append(ForbiddenUse(token.line, *verdict))
-    return hits, comments
+    return hits, lexer.comments
 
 
 def _plain_members(tokens: list[JsToken]) -> Iterator[JsToken]:

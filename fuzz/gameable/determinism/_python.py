@@ -45,7 +45,7 @@ class Reference:
     """Everything that the tree imports under that name. A relative import keeps its dots."""
 
     def attribute_hits(self) -> list[ForbiddenUse]:
-        """What the attributes' names alone give away."""
+        """The uses that are forbidden by an attribute's name alone, whatever it belongs to."""
         kinds = (
             (name, kind_of_attribute(name, called=self.called and position == len(self.attributes)))
             for position, name in enumerate(self.attributes, 1)
@@ -62,7 +62,8 @@ def parse(source: str) -> ast.Module:
         return ast.parse(source)
 
 
-def read(tree: ast.AST) -> list[ForbiddenUse | Reference]:
+def uses_in(tree: ast.AST) -> list[ForbiddenUse | Reference]:
+    """The forbidden syntax in a tree and the outside names that it uses, in source order."""
     return _UseCollector(tree).read()
 
 
@@ -204,7 +205,7 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str, ast.alias]]:
 
 
 def _constant_getattr(node: ast.AST) -> tuple[ast.expr, str, list[ast.expr]] | None:
-    """`getattr(x, "name")` is `x.name` in another spelling."""
+    """The owner, the name and any default of `getattr(x, "name")`, which is `x.name` in another spelling."""
     match node:
         case ast.Call(func=ast.Name(id="getattr"), args=[owner, ast.Constant(value=str(name)), *defaults]):
             return owner, name, defaults
@@ -212,9 +213,9 @@ def _constant_getattr(node: ast.AST) -> tuple[ast.expr, str, list[ast.expr]] | N
 
 
 def scan_python(text: str) -> tuple[list[ForbiddenUse], list[Comment]]:
-    """Raises `SyntaxError` for text that is not Python."""
+    """The forbidden uses and the comments of a module. Raises `SyntaxError` for text that is not Python."""
     tree = parse(text)
-    uses = read(tree)
+    uses = uses_in(tree)
     bound = names_bound(ast.walk(tree))
     stars = [name[:-1] for use in uses if isinstance(use, Reference) for name in use.imports if name.endswith("*")]
     stars = [star for star in stars if is_listed(star)]

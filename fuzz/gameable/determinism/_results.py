@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -52,6 +55,12 @@ class Violation:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.token}"
+
+
+def line_finder(text: str) -> Callable[[int], int]:
+    """A function from an offset into this text to its line, counted from 1."""
+    newlines = [match.start() for match in re.finditer("\n", text)]
+    return lambda offset: bisect_left(newlines, offset) + 1
 
 
 class DeterminismError(AssertionError):

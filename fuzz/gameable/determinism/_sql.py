@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import pairwise
 
-from gameable.determinism._results import Comment, ForbiddenUse, Hazard
+from gameable.determinism._results import Comment, ForbiddenUse, Hazard, line_finder
+from hypothesis_ddl.sql import END, Lexer, Token, TokenKind
 
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+# The dialect is not known, so these rules take the quotes of every engine, and let nothing unclosed hide the rest.
 # Square brackets quote a name in SQLite and hold expressions in PostgreSQL: with a call inside, they are the latter.
-_TOKEN = re.compile(
-    r"""
-      (?P<comment> --[^\n]* | /\*.*?\*/ )
-    | (?P<string>  [eE]'(?:[^'\\]|\\.|'')*+' | '(?:[^']|'')*+' | (?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag) )
-    | (?P<name>    "(?:[^"]|"")*+" | `[^`]*` | \[[^\W\d][^\]()]*\] )
-    | (?P<unclosed> /\* | ['"`] )
-    | (?P<word>    [:@$]\w++(?!\s*\() | \w[\w$]* )
-    | (?P<mark>    :: | \S )
-    """,
-    re.VERBOSE | re.DOTALL,
+_LEXER = Lexer(
+    rf"""
+      (?P<space>\s+|{_COMMENT})
+    | [eE]'(?P<escaped>(?:[^'\\]|\\.|'')*+)' | '(?P<string>(?:[^']|'')*+)'
+    | (?P<dollar>\$(?:[^\W\d]\w*)?\$)(?=.*?(?P=dollar))
+    | "(?P<quoted>(?:[^"]|"")*+)" | `(?P<backticked>[^`]*)` | \[(?P<bracketed>[^\W\d][^\]()]*)\]
+    | (?P<unclosed>/\*|['"`])
+    | (?P<word>[:@$]\w++(?!\s*\()|\w[\w$]*)
+    | (?P<symbol>::|.)
+    """
 )
 _RANDOM_CALL = re.compile(
     r"random(blob|_\w+)?|rand|setseed|array_(shuffle|sample)|gen_(random_\w+|salt)|normal_rand|newid"
@@ -33,101 +37,75 @@ _BEFORE_CODE = {"as", "do", "execute", "plpgsql"}
 """A string after one of these is the body of a function or a statement to run."""
 
 
-@dataclass(frozen=True)
-class _SqlToken:
-    group: str
-    text: str
-    line: int
-
-    @property
-    def word(self) -> str:
-        """A keyword or punctuation in lower case. Anything quoted is neither."""
-        return self.text.lower() if self.group in ("word", "mark") else ""
-
-    @property
-    def content(self) -> str:
-        """The text without its quotes."""
-        if self.group == "name":
-            return self.text[1:-1]
-        if self.group != "string":
-            return self.text
-        if self.text.startswith("$"):
-            width = self.text.index("$", 1) + 1
-            return self.text[width:-width]
-        return self.text.lstrip("eE")[1:-1].replace("''", "'")
-
-
-_EDGE = _SqlToken("edge", "", 0)
+_Found = tuple[int, str, Hazard]
+"""An offset into the text, what stands there, and why that is forbidden."""
 
 
 def scan_sql(text: str) -> list[ForbiddenUse]:
     """Randomness, clocks and cuts of unordered rows, by line. Ignore comments have no effect here."""
-    tokens = [_EDGE, *(token for token in _tokens(text) if token.group != "comment"), _EDGE, _EDGE, _EDGE]
-    return sorted([*_varying_values(tokens), *_unordered_cuts(tokens)], key=lambda hit: hit.line)
+    tokens, line_at = [END, *_LEXER.tokenize(text), END, END, END], line_finder(text)
+    found = (*_varying_values(tokens), *_unordered_cuts(tokens))
+    uses = [ForbiddenUse(line_at(offset), token, kind) for offset, token, kind in found]
+    for before, body in pairwise(tokens):
+        if body.kind is TokenKind.STRING and before.key in _BEFORE_CODE:
+            uses += (replace(use, line=line_at(body.start) + use.line - 1) for use in scan_sql(body.value))
+    return sorted(uses, key=lambda use: use.line)
 
 
 def sql_comments(text: str) -> list[Comment]:
-    return [Comment(token.line, token.text) for token in _tokens(text) if token.group == "comment"]
+    """The comments, which the lexer leaves between its tokens."""
+    edges = [0, *(edge for token in _LEXER.tokenize(text) for edge in token.span), len(text)]
+    comment, line_at = re.compile(_COMMENT, re.DOTALL), line_finder(text)
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    return [Comment(line_at(found.start()), found[0]) for gap in gaps for found in comment.finditer(text, *gap)]
 
 
-def _tokens(text: str) -> Iterator[_SqlToken]:
-    line, counted = 1, 0
-    for match in _TOKEN.finditer(text):
-        line += text.count("\n", counted, match.start())
-        counted = match.start()
-        yield _SqlToken(str(match.lastgroup), match[0], line)
-
-
-def _varying_values(tokens: list[_SqlToken]) -> Iterator[ForbiddenUse]:
+def _varying_values(tokens: list[Token]) -> Iterator[_Found]:
     for index in range(1, len(tokens) - 3):
         before, token, after, first, second = tokens[index - 1 : index + 4]
-        name = token.content.lower()
-        if token.group == "unclosed":
-            yield ForbiddenUse(token.line, f"unclosed {token.text}", Hazard.UNREADABLE)
-        elif token.group == "string":
-            if before.word in _BEFORE_CODE:
-                yield from (
-                    ForbiddenUse(token.line + hit.line - 1, hit.token, hit.kind) for hit in scan_sql(token.content)
-                )
-            elif name in _CLOCK_STRINGS:
-                yield ForbiddenUse(token.line, f"'{name}'", Hazard.CLOCK)
-        elif token.word in _CLOCK_WORDS:
-            yield ForbiddenUse(token.line, name.upper(), Hazard.CLOCK)
-        elif token.word == "tablesample":
-            yield ForbiddenUse(token.line, "TABLESAMPLE", Hazard.RANDOMNESS)
-        elif after.word == "(" and before.word not in _BEFORE_A_TABLE:
+        name = token.value.lower()
+        if token.kind is TokenKind.UNCLOSED:
+            yield token.start, f"unclosed {token.value}", Hazard.UNREADABLE
+        elif token.kind is TokenKind.STRING:
+            if name in _CLOCK_STRINGS and before.key not in _BEFORE_CODE:
+                yield token.start, f"'{name}'", Hazard.CLOCK
+        elif token.key in _CLOCK_WORDS:
+            yield token.start, name.upper(), Hazard.CLOCK
+        elif token.key == "tablesample":
+            yield token.start, "TABLESAMPLE", Hazard.RANDOMNESS
+        elif after.key == "(" and before.key not in _BEFORE_A_TABLE:
             if _RANDOM_CALL.fullmatch(name):
-                yield ForbiddenUse(token.line, f"{name}()", Hazard.RANDOMNESS)
+                yield token.start, f"{name}()", Hazard.RANDOMNESS
             elif (
                 _CLOCK_CALL.fullmatch(name)
-                or (name in _CLOCK_WITHOUT_ARGUMENTS and first.word == ")")
-                or (name in ("strftime", "age") and second.word == ")")
+                or (name in _CLOCK_WITHOUT_ARGUMENTS and first.key == ")")
+                or (name in ("strftime", "age") and second.key == ")")
             ):
-                yield ForbiddenUse(token.line, f"{name}()", Hazard.CLOCK)
+                yield token.start, f"{name}()", Hazard.CLOCK
 
 
-def _unordered_cuts(tokens: list[_SqlToken]) -> Iterator[ForbiddenUse]:
+def _unordered_cuts(tokens: list[Token]) -> Iterator[_Found]:
     # One entry for each open parenthesis: the order of a subquery, a window or an aggregate is its own.
     settled = [False]
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if token.word == "(":
+        if token.key == "(":
             settled.append(False)
-        elif token.word == ")":
+        elif token.key == ")":
             settled = settled[:-1] or [False]
-        elif token.word in (";", "select", "values"):
+        elif token.key in (";", "select", "values"):
             settled[-1] = False
-        elif (token.word, after.word) == ("order", "by"):
+        elif (token.key, after.key) == ("order", "by"):
             settled[-1] = True
         elif not settled[-1] and _cuts_rows(before, token, after):
             settled[-1] = True  # LIMIT … OFFSET … is one hit.
-            yield ForbiddenUse(token.line, f"{token.text.upper()} without ORDER BY", Hazard.UNORDERED)
+            yield token.start, f"{token.key.upper()} without ORDER BY", Hazard.UNORDERED
 
 
-def _cuts_rows(before: _SqlToken, token: _SqlToken, after: _SqlToken) -> bool:
-    if before.word in (".", "as", "connection"):
+def _cuts_rows(before: Token, token: Token, after: Token) -> bool:
+    if before.key in (".", "as", "connection"):
         return False
-    if token.word == "fetch":
-        return after.word in ("first", "next")
-    if token.word == "offset":  # Also a common name for a column.
-        return re.match(r"[\d(?:$@]", after.word) is not None
-    return token.word == "limit"
+    if token.key == "fetch":
+        return after.key in ("first", "next")
+    if token.key == "offset":  # Also a common name for a column.
+        return re.match(r"[\d(?:$@]", after.key) is not None
+    return token.key == "limit"

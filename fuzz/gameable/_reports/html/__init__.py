@@ -74,7 +74,7 @@ def _digest(source: str) -> str:
 
 
 def _troubles(report: Report) -> list[Element]:
-    """What kept the run from a whole answer comes before everything else."""
+    """The errors, and the baselines that were red or could not be verified. They stand above all sections."""
     troubles = [
         tag("aside", badge(_STATUSES[report.exit], "problem"), tag("p", wording.problem_line(problem)))
         for problem in report.problems

@@ -21,7 +21,7 @@ _LEGEND = {
 
 
 def coverage_maps(determiners: Sequence[DeterminerReport], entries: Sequence[ListedResult]) -> list[Element]:
-    """It also tells each entry the cells that lead to it."""
+    """A map for each determiner, and one of all together. Each entry is told which cells link to it."""
     covered = [determiner for determiner in determiners if determiner.coverage]
     maps = [
         tag(
@@ -52,7 +52,7 @@ def _map(covers: Iterable[Cover], determiner: str, entries: Sequence[ListedResul
         by_table.setdefault(entry.result.table, []).append(entry)
     tables: dict[str, dict[str, dict[Aspect, Element]]] = {}
     for cover in covers:
-        place = f"{cover.aspect} of {cover.table}{'.' * bool(cover.column)}{cover.column}"
+        place = f"{cover.aspect} of {_object(cover)}"
         name = f"{place} in {determiner}" if determiner else place
         behind = _behind(cover, by_table.get(cover.table, ()), entries)
         for entry in behind:
@@ -69,15 +69,17 @@ def _map(covers: Iterable[Cover], determiner: str, entries: Sequence[ListedResul
 def _behind(cover: Cover, of_table: Iterable[ListedResult], every: Iterable[ListedResult]) -> list[ListedResult]:
     """The findings behind a cell. One fault may harm several aspects and columns, and is listed under only one."""
     alike = [entry for entry in of_table if entry.result.verdict is cover.verdict]
-    named = [
-        entry for entry in alike if f"{cover.table}{'.' * bool(cover.column)}{cover.column}" in entry.result.objects
-    ]
+    named = [entry for entry in alike if _object(cover) in entry.result.objects]
     for found in (named, alike):
         if narrowed := [entry for entry in found if entry.result.aspect is cover.aspect] or found:
             return narrowed
     return (
         [entry for entry in every if entry.result.verdict is cover.verdict] if cover.verdict is Verdict.GAMEABLE else []
     )
+
+
+def _object(cover: Cover) -> str:
+    return f"{cover.table}.{cover.column}" if cover.column else cover.table
 
 
 def _row(name: str, cells: dict[Aspect, Element]) -> Element:
@@ -97,10 +99,7 @@ def probe_tables(report: Report) -> list[Element]:
 
 def _catches(determiner: DeterminerReport) -> Catches:
     """Each harm that was caught, with the positions of the probes that caught it."""
-    cells = [
-        (f"{cover.aspect} of {cover.table}{'.' * bool(cover.column)}{cover.column}", cover.caught_by)
-        for cover in determiner.coverage
-    ]
+    cells = [(f"{cover.aspect} of {_object(cover)}", cover.caught_by) for cover in determiner.coverage]
     mutations = [
         (result.id, tuple(position for position, each in enumerate(result.readings) if each.status is Status.RED))
         for result in determiner.results

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from gameable._model.errors import Exit
+from gameable._model.errors import Exit, count
 from gameable._model.ranking import to_act_on, weakest_first
 from gameable._model.results import FailOn, Report, Status
 from gameable._reports import wording
@@ -45,17 +45,12 @@ def _why(report: Report) -> str:
     if report.exit is Exit.CNV:
         return "Nothing failed, but not everything could be verified (CNV)."
     if failing:
-        return (
-            f"It failed because of {wording.count(failing, 'mutation' if report.command == 'verify' else 'finding')}."
-        )
+        return f"It failed because of {count(failing, 'mutation' if report.command == 'verify' else 'finding')}."
     if report.exit is not Exit.OK:
         return ""
     if report.command == "fuzz" and (known := len(to_act_on(report.determiners))):
         because = "of --fail-on never" if report.fail_on is FailOn.NEVER else "nothing is new"
-        return (
-            f"It passed because {because}, and {wording.count(known, 'finding')}"
-            f" {'is' if known == 1 else 'are'} still open."
-        )
+        return f"It passed because {because}, and {count(known, 'finding')} {'is' if known == 1 else 'are'} still open."
     reasons = {
         "fuzz": "no finding is new or open",
         "verify": "each check reacts as its suite expects",
@@ -67,7 +62,7 @@ def _why(report: Report) -> str:
 def _unswept(report: Report) -> str:
     fuzzed = [each for each in report.determiners if report.command == "fuzz" and each.baseline is Status.GREEN]
     cut = sum(not each.swept for each in fuzzed)
-    of = wording.count(len(fuzzed), "determiner")
+    of = count(len(fuzzed), "determiner")
     return f"The sweep did not finish for {cut:,} of {of}, so there may be more to find." if cut else ""
 
 

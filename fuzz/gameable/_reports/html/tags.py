@@ -22,7 +22,7 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 
 def tag(name: str, /, *children: Element | str | None, **attributes: str | bool | None) -> Element:
-    """`class_` and `data_x` stand for `class` and `data-x`. Empty children and attributes are left out."""
+    """An element without its empty children and attributes. `class_` and `data_x` stand for `class` and `data-x`."""
     element = Element(name)
     for key, value in attributes.items():
         if value:
@@ -42,7 +42,7 @@ def paragraph(text: str, class_: str = "") -> Element | None:
 
 
 def code_block(text: str, what: str) -> Element:
-    """`what` names its copy button. Invisible characters are spelled out on the page, and copied as they are."""
+    """Code with a copy button, which `what` names. Invisible characters are spelled out, but copied as they are."""
     exact = json.dumps(text) if visible(text) != text else None
     return tag("div", tag("pre", text), class_="code", data_what=what, data_exact=exact)
 
@@ -54,7 +54,7 @@ def link(text: str | Element, finding: str = "", **filters: str) -> Element:
 
 
 def anchor(determiner: str, id: str) -> str:
-    """It stays the same from run to run."""
+    """The id of a result's element, which stays the same from run to run."""
     return "/".join(quote(part, safe="", errors="replace") for part in (determiner, id))
 
 

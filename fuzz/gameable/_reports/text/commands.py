@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gameable._model.errors import listed
+from gameable._model.errors import count, listed
 from gameable._model.exits import NO_ANSWER
 from gameable._model.ranking import to_act_on, weakest_first
 from gameable._model.results import Cure, DeterminerReport, Report, Result, State, Status, Verdict
@@ -25,6 +25,7 @@ _BLIND_SPOTS = 5
 
 
 def write_fuzz(page: Page, report: Report, *, everything: bool = False) -> None:
+    """One screen: the score, the determiners from the weakest on, the best findings and the worst blind spots."""
     page.prose(wording.score(report))
     page.gap()
     green = [each for each in weakest_first(report.determiners) if each.baseline is Status.GREEN]
@@ -51,7 +52,7 @@ def write_fuzz(page: Page, report: Report, *, everything: bool = False) -> None:
                 page.prose(f"{determiner.id}: {note}")
     page.gap()
     if not everything and (more := len(findings) - _FINDINGS) > 0:
-        page.prose(f"{wording.count(more, 'more finding')}: add --all to see them.", dim=True)
+        page.prose(f"{count(more, 'more finding')}: add --all to see them.", dim=True)
     page.prose(wording.effort(report), dim=True)
 
 
@@ -86,17 +87,18 @@ def _write_overview(page: Page, determiner: DeterminerReport) -> None:
 
 
 def _write_margins(page: Page, determiner: DeterminerReport) -> None:
-    """Many faults pass within the same margin of the same object, and one line says it for all."""
+    """Write the tolerated faults, with one line for all that concern the same object."""
     margins: dict[tuple[str, ...], list[Result]] = {}
     for result in determiner.results:
         if result.verdict is Verdict.TOLERATED:
             margins.setdefault(result.objects[:1] or (result.id,), []).append(result)
     for first, *alike in margins.values():
-        more = f" Likewise {wording.count(len(alike), 'other fault')}." if alike else ""
+        more = f" Likewise {count(len(alike), 'other fault')}." if alike else ""
         page.brief(badge("tolerated", first.verdict), text=(first.description or first.id) + more, indent=2)
 
 
 def write_gate(page: Page, report: Report) -> None:
+    """A line for each determiner and mutation, then each failure in full."""
     for determiner in report.determiners:
         _write_suite(page, report, determiner)
     for determiner in report.determiners:
@@ -130,6 +132,7 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def write_harden(page: Page, report: Report) -> None:
+    """Each new probe with the findings that it closes, then the findings that no probe closes."""
     for determiner in report.determiners:
         if determiner.baseline is not Status.GREEN:
             write_baseline(page, determiner)
@@ -181,6 +184,7 @@ _LINES = 25
 
 
 def write_rehearsal(page: Page, report: Report) -> None:
+    """A line for each intended change, then in full what the migration loses or fails on."""
     for determiner in report.determiners:
         page.line(Styled(determiner.id, bold=True), Styled("rehearsed on a copy", dim=True))
         intended = [each for each in determiner.results if each.verdict is Verdict.INTENDED]
@@ -209,7 +213,7 @@ def write_run(page: Page, report: Report) -> None:
         )
         warned = any(reading.warning for reading in determiner.readings)
         if status is Status.SKIPPED or (several and status is Status.GREEN and not warned):
-            page.brief(*title, text=determiner.reason or wording.count(len(determiner.readings), "probe"), dim=True)
+            page.brief(*title, text=determiner.reason or count(len(determiner.readings), "probe"), dim=True)
             continue
         page.gap()
         page.line(*title)

@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from gameable._model.errors import count
 from gameable._model.results import Cover, Verdict
-from gameable._reports import wording
 from gameable._reports.safety import one_line
 from gameable._reports.text.page import Page, Styled
 from hypothesis_ddl.aspects import Aspect
@@ -46,7 +46,7 @@ def write_coverage(page: Page, coverage: Sequence[Cover]) -> None:
 
 
 def _cell(covers: Sequence[Cover], room: int, qualify: bool, height: int) -> list[str]:
-    """Every name, or else only how many there are: a part of a list would read as the whole."""
+    """The lines of one cell: every name, or else only their number, since part of a list would read as the whole."""
     lines = _named(covers, room, qualify)
     return lines if len(lines) <= height else _wrapped(_counted(covers), room)
 
@@ -68,13 +68,13 @@ def _named(covers: Sequence[Cover], room: int, qualify: bool) -> list[str]:
 
 def _counted(covers: Sequence[Cover]) -> str:
     def tables(names: set[str]) -> str:
-        return min(names) if len(names) == 1 else wording.count(len(names), "table")
+        return min(names) if len(names) == 1 else count(len(names), "table")
 
     whole = {cover.table for cover in covers if not cover.column}
     parents = {cover.table for cover in covers if cover.column}
     if not parents:
         return tables(whole)
-    columns = wording.count(sum(bool(cover.column) for cover in covers), "column")
+    columns = count(sum(bool(cover.column) for cover in covers), "column")
     if parents == whole:
         return f"{tables(whole)}, with {columns}"
     return (f"{tables(whole)}, and " if whole else "") + f"{columns} of {tables(parents)}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gameable._model.errors import listed
+from gameable._model.errors import count, listed
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status, Verdict
 from gameable._reports import wording
@@ -39,7 +39,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
             source = place(result.location) or "the --json report"
             page.line(Styled(f"-- Shortened. The whole SQL is in {source}.", dim=True), indent=4)
     page.gap()
-    _write_sights(page, result.readings, determiner.readings)
+    _write_readings(page, result.readings, determiner.readings)
     if result.rewrite:
         page.gap()
         page.prose("The mended query catches it:", indent=2)
@@ -68,18 +68,18 @@ def write_cure(page: Page, cure: Cure, lead: str) -> None:
 
 def write_reading(page: Page, reading: Reading, position: int, before: Reading | None = None) -> None:
     status = badge(f"{'CNV' if reading.status is Status.CNV else reading.status:<5}", reading.status)
-    name, sight = Styled(wording.probe_name(reading, position)), wording.sight(reading, before)
-    if "\n" in sight:  # A command's output keeps its lines.
+    name, seen = Styled(wording.probe_name(reading, position)), wording.seen_and_wanted(reading, before)
+    if "\n" in seen:  # A command's output keeps its lines.
         page.line(status, name, indent=2)
-        page.code(sight, indent=9)
+        page.code(seen, indent=9)
     else:
-        page.brief(status, name, text=sight, indent=2, dim=True)
+        page.brief(status, name, text=seen, indent=2, dim=True)
     page.code(wording.further_reason(reading), indent=9)
     page.prose(reading.warning and f"warning: {reading.warning}", indent=9, colour="yellow")
 
 
 def write_baseline(page: Page, determiner: DeterminerReport) -> None:
-    """A baseline that is not green, and so stopped its determiner's run."""
+    """Write why a baseline is not green, which stopped its determiner's run."""
     title = {Status.RED: "RED BASELINE", Status.CNV: "CNV"}.get(determiner.baseline, "skipped")
     spans = (badge(title, determiner.baseline), Styled(determiner.id, bold=True))
     if determiner.baseline is Status.SKIPPED:
@@ -100,8 +100,8 @@ def write_notes(page: Page, determiner: DeterminerReport) -> None:
         page.prose(note, indent=2)
 
 
-def _write_sights(page: Page, readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> None:
-    """Of many probes, only those on which the mutation left a mark."""
+def _write_readings(page: Page, readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> None:
+    """Write what each probe saw. Where there are many, those that saw no change are only counted."""
     unmoved = 0
     for position, reading in enumerate(readings):
         before = baseline[position] if position < len(baseline) else None
@@ -111,11 +111,11 @@ def _write_sights(page: Page, readings: tuple[Reading, ...], baseline: tuple[Rea
             write_reading(page, reading, position, before)
     if unmoved:
         which = "All" if unmoved == len(readings) else "The other"
-        page.line(badge("green", Status.GREEN), f"{which} {wording.count(unmoved, 'probe')} saw no change.", indent=2)
+        page.line(badge("green", Status.GREEN), f"{which} {count(unmoved, 'probe')} saw no change.", indent=2)
 
 
 def _shortened(sql: str) -> str:
-    """The start and the end: a rebuild opens with the changed table, and the harm that it allows comes last."""
+    """Long SQL without its middle: a rebuild opens with the changed table, and the harm that it allows comes last."""
     lines = [line if len(line) <= _SQL_LINE_LENGTH else line[:_SQL_LINE_LENGTH] + " ..." for line in sql.split("\n")]
     if len(lines) > _SQL_LINES + 2:
         lines[_SQL_LINES - 4 : -4] = [f"... {len(lines) - _SQL_LINES:,} more lines ..."]
