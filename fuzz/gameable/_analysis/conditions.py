@@ -10,6 +10,7 @@ from gameable._analysis.lineage import Lineage
 from gameable._analysis.sides import Side, column_sides, is_null_test, number
 from gameable._analysis.times import age_limit, function_name
 from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.schema.expressions import conjuncts
 
 _TIDYING = {"", "coalesce", "lower", "upper", "trim", "cast"}
 
@@ -149,8 +150,4 @@ def _is_category(lineage: Lineage, condition: exp.Expr) -> bool:
 
 
 def _conjuncts(select: exp.Expr, clause: str) -> list[exp.Expr]:
-    def split(node: exp.Expr) -> list[exp.Expr]:
-        node = node.unnest()
-        return split(node.left) + split(node.right) if isinstance(node, exp.And) else [node]
-
-    return split(select.args[clause].this) if select.args.get(clause) else []
+    return conjuncts(select.args[clause].this) if select.args.get(clause) else []

@@ -17,6 +17,7 @@ from gameable._model.results import slug
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
+from hypothesis_ddl.schema.expressions import conjuncts
 
 SERIOUS = 70
 """Faults of this weight or more are tried in the whole project before any other."""
@@ -191,11 +192,6 @@ def source_faults(
         if column.is_measure:
             sql = f"UPDATE {relation} SET {ref} = {ref} * 100 {newest}"
             yield fault("scaled-batch", column.name, f"{column.name} is 100 times too large in {batch}", sql)
-
-
-def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
-    condition = condition.unnest() if isinstance(condition.unnest(), exp.And) else condition
-    return [*conjuncts(condition.left), *conjuncts(condition.right)] if isinstance(condition, exp.And) else [condition]
 
 
 def _table_span(table: exp.Expr) -> Splice | None:

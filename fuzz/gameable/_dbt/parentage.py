@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from gameable._analysis import Lineage
 from gameable._dbt.building import PipelineStudy
-from gameable._dbt.faults import conjuncts
 from gameable._dbt.pipeline import DbtNode
 from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.schema.expressions import conjuncts
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
 
 _CHOOSE_ROWS = ("having", "qualify", "limit", "offset", "laterals", "sample", "pivots")

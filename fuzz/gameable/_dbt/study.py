@@ -13,7 +13,6 @@ from sqlglot import exp
 from gameable._analysis import SourceText
 from gameable._dbt.building import BaselineRelation, PipelineStudy, read_test, rebuild
 from gameable._dbt.contents import columns_of, contents_of, digest_of, rows_of
-from gameable._dbt.faults import conjuncts
 from gameable._dbt.manifest import REBUILD
 from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
@@ -23,6 +22,7 @@ from gameable._model.project import DBT
 from gameable._model.results import DeterminerReport, Reading, Status
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.schema.expressions import conjuncts
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -130,7 +130,7 @@ def why_vacuous(opened: OpenBaseline, study: PipelineStudy, test: DbtTest) -> st
         return ""
     tree = SourceText(test.sql, study.dialect.sqlglot).tree
     where = tree.args.get("where") if isinstance(tree, exp.Select) and not tree.find(exp.AggFunc) else None
-    for part in (each.unnest() for each in conjuncts(where.this)) if where else ():
+    for part in conjuncts(where.this) if where else ():
         if isinstance(part, exp.EQ | exp.NEQ) and exp.Null() in (part.left, part.right):
             return f"`{part.sql(study.dialect.sqlglot)}` is never true. Write IS NULL or IS NOT NULL."
     if test.limit is not None and test.error_if:

@@ -15,7 +15,7 @@ from gameable._rehearse.migrations import Migration
 from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
 from gameable._rehearse.structure import Consequence
 from gameable._search import isolated, smallest
-from hypothesis_ddl.rules.base import listed
+from hypothesis_ddl.rules.base import in_words
 from hypothesis_ddl.valid_rows.awkward import AwkwardRows, Twist
 
 _EXAMPLES = 60
@@ -155,7 +155,7 @@ def _new_effects(real: Rehearsed, suspect: Suspect, known: Collection[str]) -> I
     columns = list(dict.fromkeys(twist.column for twist in twists))
     is_pair = any(twist.twin for twist in twists)
     rows = "two valid rows" if is_pair else "one valid row"
-    given = f"{rows} of {table}" + (f" with {listed(twist.words for twist in twists)}" if twists else "")
+    given = f"{rows} of {table}" + (f" with {in_words(twist.words for twist in twists)}" if twists else "")
     if real.failure and not _symptoms(real) <= set(known):
         place = f"{table}.{columns[0]}" if len(columns) == 1 else table
         detail = " ".join(["twice" if is_pair else "", *(columns if columns[1:] else ())])

@@ -231,9 +231,9 @@ def _trouble(determiner: DeterminerReport) -> str:
     if determiner.baseline is Status.GREEN:
         return "" if determiner.verified else UNVERIFIED
     probes = [
-        f"{probe_name(reading, position)}: {'; '.join(filter(None, (seen_and_wanted(reading), further_reason(reading))))}"
-        for position, reading in enumerate(determiner.readings)
-        if reading.status is not Status.GREEN
+        f"{probe_name(each, position)}: {'; '.join(filter(None, (seen_and_wanted(each), further_reason(each))))}"
+        for position, each in enumerate(determiner.readings)
+        if each.status is not Status.GREEN
     ]
     return "\n".join(filter(None, (own_reason(determiner), *probes))) or f"The determiner is {determiner.baseline}."
 

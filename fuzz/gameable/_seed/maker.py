@@ -23,7 +23,7 @@ from hypothesis_ddl.valid_rows.limits import RowLimits
 from hypothesis_ddl.valid_rows.repair import repair
 from hypothesis_ddl.valid_rows.values import Cell, Row, Unsure, spelled_number, truth
 
-Pools = Mapping[ParentLink, Sequence[tuple[Cell, ...]]]
+ParentKeys = Mapping[ParentLink, Sequence[tuple[Cell, ...]]]
 """For each link, the keys of its parent's rows."""
 Judge = Callable[[Sequence[Row]], bool]
 _TRIES = 24
@@ -31,11 +31,11 @@ _PATIENCE = 3
 """After this many rows in a row that could not be made, the table has all that it can hold."""
 
 
-def inserting(schema: Schema, table: Table) -> list[Trigger]:
+def insert_triggers(schema: Schema, table: Table) -> list[Trigger]:
     return [trigger for trigger in schema.triggers_on(table.name) if "INSERT" in trigger.events and trigger.enabled]
 
 
-def guarded(schema: Schema, table: Table) -> Table:
+def _with_hidden_checks(schema: Schema, table: Table) -> Table:
     """The table with a CHECK for what its triggers and partitions refuse."""
     hidden = dialect_named(schema.dialect).hidden_checks(schema, table)
     checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in hidden]
@@ -52,7 +52,7 @@ class UniqueKey:
         return [use.name for term in self.terms for use in term.find_all(exp.Column)]
 
     def value(self, limits: RowLimits, row: Row) -> tuple[Cell, ...] | None:
-        """Equal for rows that may clash under any collation; None for a row that clashes with none."""
+        """The row's key, folded so that rows which clash under any collation are equal. None if it cannot clash."""
         try:
             values = [limits.value(term, row) for term in self.terms]
             if None in values or not truth(limits.value(self.where, row)):
@@ -63,7 +63,7 @@ class UniqueKey:
 
 
 def unique_keys(schema: Schema, limits: RowLimits) -> list[UniqueKey | None]:
-    """None stands for a key that only the database can hold."""
+    """The table's unique keys and indexes. None stands for one that only the database can evaluate."""
     table = limits.table
     keys = table.unique_keys
     found = [_key(limits, refs(table, key.columns), None) for key in keys]
@@ -80,7 +80,7 @@ def _key(limits: RowLimits, terms: list[str] | tuple[str, ...], where: str | Non
     return UniqueKey(tuple(trees), condition)
 
 
-class Maker:
+class RowMaker:
     def __init__(self, plan: SeedPlan, table: Table, random_seed: int) -> None:
         schema = plan.schema
         self.links = plan.links[table.name]
@@ -88,7 +88,7 @@ class Maker:
         if implicit and any(link.mirror and not table.column(link.columns[0]) for link in self.links):
             table = replace(table, columns=(implicit, *table.columns))
         self.table, self.random_seed = table, random_seed
-        self.limits = RowLimits(schema, guarded(schema, table))
+        self.limits = RowLimits(schema, _with_hidden_checks(schema, table))
         self.domains = self.limits.domains
         self.domains.update({name: times.timed(domain) for name, domain in self.domains.items()})
         self.vectors = {
@@ -98,7 +98,7 @@ class Maker:
         }
         self.fixed = {name for link in self.links for name in link.columns} | plan.referenced[table.name]
         """The columns that must equal another table's, so that their times cannot count from now."""
-        keys, triggers = unique_keys(schema, self.limits), inserting(schema, table)
+        keys, triggers = unique_keys(schema, self.limits), insert_triggers(schema, table)
         self.doubtful = bool(self.limits.unknown or triggers or None in keys)
         """Only the database can say whether it takes a row."""
         self._keys = [key for key in keys if key]
@@ -112,24 +112,24 @@ class Maker:
         self._hints = _literals(*self.limits.unknown, *(trigger.sql for trigger in triggers))
         self._thing = thing_of(table.name)
 
-    def make(self, count: int, pools: Pools, judge: Judge | None = None, attempt: int = 0) -> list[Row]:
+    def make(self, count: int, parent_keys: ParentKeys, judge: Judge | None = None, attempt: int = 0) -> list[Row]:
         """As many of `count` rows as the constraints leave room for, the oldest first."""
-        count = next((len(pools[link]) for link in self.links if link.mirror), count)
-        rows = self._make(count, pools, judge, attempt)
+        count = next((len(parent_keys[link]) for link in self.links if link.mirror), count)
+        rows = self._make(count, parent_keys, judge, attempt)
         # The newest row must still be recent.
-        again = self._make(len(rows), pools, judge, attempt) if 0 < len(rows) < count else []
+        again = self._make(len(rows), parent_keys, judge, attempt) if 0 < len(rows) < count else []
         return again if len(again) == len(rows) else rows
 
     def nullable(self, name: str) -> bool:
         return name in self.domains and self.domains[name].nullable
 
-    def _make(self, count: int, pools: Pools, judge: Judge | None, first: int) -> list[Row]:
+    def _make(self, count: int, parent_keys: ParentKeys, judge: Judge | None, first: int) -> list[Row]:
         rows: list[Row] = []
         taken: set[tuple[int, tuple[Cell, ...]]] = set()
         missed = 0
         for nth in range(count):
             missed += 1
-            for row in self._tries(nth, count, pools, first, (rows[-1] if rows else {}) if judge else None):
+            for row in self._tries(nth, count, parent_keys, first, (rows[-1] if rows else {}) if judge else None):
                 values = {(at, value) for at, key in enumerate(self._keys) if (value := key.value(self.limits, row))}
                 if taken.isdisjoint(values) and (judge is None or judge([*rows, row])):
                     rows.append(row)
@@ -140,10 +140,10 @@ class Maker:
                 break
         return rows
 
-    def _tries(self, nth: int, count: int, pools: Pools, first: int, accepted: Row | None) -> Iterator[Row]:
-        """`accepted` is the last row that the database took, or empty; None where it does not judge."""
+    def _tries(self, nth: int, count: int, parent_keys: ParentKeys, first: int, accepted: Row | None) -> Iterator[Row]:
+        """Candidates for the nth row. `accepted` is the last row that the database took; None where it is not asked."""
         for attempt in range(first, first + _TRIES):
-            linked = self._linked(nth, attempt, pools)
+            linked = self._linked(nth, attempt, parent_keys)
             if linked is None:
                 continue
             row = self._values(nth, count, attempt) | linked
@@ -183,20 +183,23 @@ class Maker:
         return row
 
     def _vector_stand_in(self, domain: Domain) -> Cell:
-        """The CHECKs see a value of the right type and size. The SQL gets the vector itself."""
+        """A value of the vector's type and size, for the CHECKs to see. The SQL gets the vector itself."""
         return (
             bytes(4 * self.vectors[domain.column.name].width)
             if domain.kind in (ValueKind.BLOB, ValueKind.VECTOR)
             else "[1]"
         )
 
-    def _linked(self, nth: int, attempt: int, pools: Pools) -> dict[str, Cell] | None:
-        """At the first try the nth row points at the nth parent, so that every parent has a child no older than it."""
+    def _linked(self, nth: int, attempt: int, parent_keys: ParentKeys) -> dict[str, Cell] | None:
+        """The values of the columns that point at parents, or None where a required parent is lacking.
+
+        At the first try the nth row points at the nth parent, so that every parent has a child no older than it.
+        """
         row: dict[str, Cell] = {}
         for at, link in enumerate(self.links):
-            if link not in pools or not set(link.columns) <= self.domains.keys():
+            if link not in parent_keys or not set(link.columns) <= self.domains.keys():
                 continue
-            keys, own = pools[link], link.parent == self.table.name
+            keys, own = parent_keys[link], link.parent == self.table.name
             free = [name for name in link.columns if name not in row and self.nullable(name)]
             if not row.keys().isdisjoint(link.columns):
                 keys = [key for key in keys if all(row.get(n, v) == v for n, v in zip(link.columns, key, strict=True))]
@@ -217,7 +220,10 @@ class Maker:
         return row
 
     def _varied(self, row: Row, linked: Row, accepted: Row, nth: int, attempt: int) -> Row:
-        """For a rule that only the database knows: what it took before, values that its text mentions, then NULL."""
+        """The row with other values, for a rule that only the database can evaluate.
+
+        Successive attempts try what it took before, the values that the rule's text mentions, and at last NULL.
+        """
         changed = dict(row)
         for name, domain in self.domains.items():
             hints = self._hints.get(name.lower())
@@ -233,6 +239,7 @@ class Maker:
         return changed
 
     def _roll(self, sides: int, *what: object) -> int:
+        """A number below `sides` that depends only on the random seed, the table and `what`."""
         return crc32(ascii((self.random_seed, self.table.name, what)).encode()) * 2654435761 % 2**32 * sides >> 32
 
 

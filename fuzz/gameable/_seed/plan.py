@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.profile.relations import derivations
-from hypothesis_ddl.profile.words import words
+from hypothesis_ddl.profile.words import stems
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 Stems = tuple[str, ...]
@@ -20,6 +20,8 @@ Graph = dict[str, set[str]]
 
 @dataclass(frozen=True)
 class ParentLink:
+    """Columns that take their values from the rows of another table."""
+
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
@@ -47,12 +49,8 @@ def _links_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Pare
     return found
 
 
-def stems(name: str) -> Stems:
-    return tuple(word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s") or word for word in words(name))
-
-
 def _mirror(table: Table, source: Table, implicit: Column | None) -> ParentLink | None:
-    """A vector table shares its source's key, and repeats the columns that have the same name."""
+    """The link of a vector table to its source, whose key it shares and whose columns of the same name it repeats."""
     if (own := table.key_column or implicit) is None:
         return None
     numbered = implicit and source.row_key == (implicit.ref,)
@@ -65,7 +63,7 @@ def _mirror(table: Table, source: Table, implicit: Column | None) -> ParentLink 
 
 
 def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) -> Iterator[ParentLink]:
-    """`customer_id` points at `customers`, and `parent_id` at the table itself, even where no key says so."""
+    """The links that only names suggest: `customer_id` to `customers`, and `parent_id` to the table itself."""
     for column in table.columns:
         name = stems(column.name)
         if column.name in taken or column.generated or len(name) < 2 or table.primary_key == (column.name,):
@@ -92,6 +90,8 @@ class TableGroup:
 
 
 class SeedPlan:
+    """The tables to seed, in order: those `asked` for, and the `empty` ones that they depend on."""
+
     def __init__(self, schema: Schema, empty: Collection[str], asked: Collection[str]) -> None:
         self.schema = schema
         derived = derivations(schema, Hints())
@@ -112,11 +112,11 @@ class SeedPlan:
         graph = {
             table.name: {link.parent for link in self.links[table.name] if link.declared} & wanted for table in tables
         }
-        ancestors = {name: _before(graph, name) for name in graph}
+        ancestors = {name: _ancestors(graph, name) for name in graph}
         cycles = {name: {other for other in ancestors[name] if name in ancestors[other]} for name in graph}
         for later, earlier in self._preferences(tables):
             new = {later, earlier} <= wanted and earlier not in (later, *graph[later])
-            if new and later not in _before(graph, earlier):
+            if new and later not in _ancestors(graph, earlier):
                 graph[later].add(earlier)
         for name in graph:
             self.links[name] = [link for link in self.links[name] if _usable(link, name, graph)]
@@ -129,7 +129,7 @@ class SeedPlan:
                 graph[table.name].add(source)
                 if table.storage is not Storage.ORDINARY:
                     graph[source].add(table.name)
-        return {other for name in asked if name in graph for other in (name, *_before(graph, name))}
+        return {other for name in asked if name in graph for other in (name, *_ancestors(graph, name))}
 
     def _preferences(self, tables: Collection[Table]) -> Iterator[tuple[str, str]]:
         """Pairs of a table and one that is better seeded before it, the weightiest first."""
@@ -142,19 +142,19 @@ class SeedPlan:
             if table.content and not self.schema.table(table.content):
                 yield from ((table.name, other.name) for other in tables if other.storage is Storage.ORDINARY)
         by_word = {table.name.lower(): table.name for table in tables}
-        for trigger in triggers:
-            for word in re.findall(r'"([^"]+)"|(\w+)', trigger.sql.lower()) if "INSERT" in trigger.events else ():
+        for trigger in (each for each in triggers if "INSERT" in each.events):
+            for word in re.findall(r'"([^"]+)"|(\w+)', trigger.sql.lower()):
                 if name := by_word.get("".join(word)):
                     yield trigger.table, name
         yield from ((table.name, link.parent) for table in tables for link in self.links[table.name])
 
 
 def _usable(link: ParentLink, name: str, graph: Graph) -> bool:
-    """A guessed link is given up rather than close a cycle."""
+    """Whether a link can be followed in the order of the graph. A guessed one that would close a cycle cannot."""
     return link.declared or link.parent == name or link.parent not in graph or link.parent in graph[name]
 
 
-def _before(graph: Mapping[str, Iterable[str]], name: str) -> set[str]:
+def _ancestors(graph: Mapping[str, Iterable[str]], name: str) -> set[str]:
     found: set[str] = set()
     waiting = [name]
     while waiting:
@@ -165,7 +165,7 @@ def _before(graph: Mapping[str, Iterable[str]], name: str) -> set[str]:
 
 
 def _ordered(tables: list[Table], graph: Graph, cycles: Graph) -> Iterator[TableGroup]:
-    """Parents first, and else as the schema has them. No order here may depend on that of a set."""
+    """The groups with parents first, and else in the schema's order, which never depends on the order of a set."""
     place = {table.name: at for at, table in enumerate(tables)}
     head = {name: min(place[member] for member in (name, *cycles[name])) for name in graph}
     members: dict[int, list[Table]] = {}
@@ -178,4 +178,4 @@ def _ordered(tables: list[Table], graph: Graph, cycles: Graph) -> Iterator[Table
     while sorter.is_active():
         first, *ready = sorted((*ready, *sorter.get_ready()))
         sorter.done(first)
-        yield TableGroup(tuple(members[first]), frozenset(_before(graph, tables[first].name)))
+        yield TableGroup(tuple(members[first]), frozenset(_ancestors(graph, tables[first].name)))

@@ -11,19 +11,28 @@ from functools import cached_property
 from hashlib import sha256
 from random import Random
 
-from gameable._seed.plan import stems
-from gameable._seed.times import ENDED
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.profile.words import VECTORS, is_a, is_state, words
+from hypothesis_ddl.profile.words import (
+    ENDED,
+    ERRORS,
+    FLAGS,
+    GONE_WRONG,
+    RARELY_SET,
+    UNDER_WAY,
+    VECTORS,
+    WITHDRAWN,
+    is_a,
+    is_state,
+    says,
+    stems,
+    words,
+)
 from hypothesis_ddl.schema.model import Family, Schema, Storage, Table, Vector
 from hypothesis_ddl.valid_rows.domains import Domain, ValueKind, nth_value
 from hypothesis_ddl.valid_rows.values import Cell
 
 _WORDS = ("amber", "bridge", "cedar", "delta", "ember", "forest", "granite", "harbour", "island", "juniper", "kettle")
 _WORDS_TOO = ("lantern", "meadow", "north", "orchard", "pebble", "quarry", "river", "summit", "timber", "valley")
-_UNDER_WAY = {"pending", "queued", "running", "processing", "new", "waiting", "started", "progress", "retrying"}
-_FAILED = {"failed", "failure", "error", "errored", "dead", "timeout", "cancelled", "canceled", "aborted", "skipped"}
-_WITHDRAWN = {"deleted", "archived", "revoked", "cancelled", "canceled", "banned", "disabled", "removed", "discarded"}
 _USUAL = Vector("float", 384)
 
 
@@ -35,13 +44,13 @@ class Slot:
     """What a row of its table is: `order`."""
     domain: Domain
     number: int
-    """The row's, from 1. No two tries at any rows share one."""
+    """The row's number, from 1. Each further try at a row gets one that no other has."""
     unique: bool
     salt: str
 
     @cached_property
     def digest(self) -> str:
-        """In place of a random generator, so that no value depends on another, on the process or on Python."""
+        """The cell's source of chance: a hash, so that no value depends on another, on the process or on Python."""
         return sha256(f"{self.salt}/{self.domain.column.name}/{self.number}".encode(errors="replace")).hexdigest()
 
     def between(self, low: int, high: int, part: int = 0) -> int:
@@ -105,7 +114,7 @@ _TEXTS: dict[str, Callable[[Slot], str]] = {
     ),
     r"body|text|content|description|summary|abstract|notes?|comment|message|bio": lambda slot: slot.prose,
 }
-"""By how the column's name ends; the first that matches."""
+"""What makes a text, by how the column's name ends. The first pattern that matches is taken."""
 _NUMBERS: dict[str, tuple[int, int]] = {
     r"lat(itude)?": (-60, 60),
     r"lon(gitude)?|lng": (-170, 170),
@@ -121,10 +130,10 @@ _NUMBERS: dict[str, tuple[int, int]] = {
     r"total|amount|balance|salary|revenue": (20, 500),
 }
 _DOCUMENT = r"json|metadata|meta|payload|settings|config|attributes|properties|params"
-_OFF = {"deleted", "archived", "disabled", "banned", "locked", "hidden", "admin", "failed", "blocked"}
 
 
 def thing_of(table: str) -> str:
+    """What one row of the table is: `order line` for `order_lines`."""
     named = words(table.rpartition(".")[2])
     if named and not named[-1].endswith(("ss", "us", "is")):
         named[-1] = re.sub(r"(ss|x|ch|sh)e$", r"\1", stems(named[-1])[0])
@@ -138,7 +147,7 @@ def default_text(domain: Domain) -> str:
 
 
 def plausible(slot: Slot) -> Cell:
-    """The first that the column admits of: a value that suits its name, a shorter one, any."""
+    """A value that the column admits: one that suits its name if possible, else a shorter one, else any."""
     domain = slot.domain
     options = [*_suited(slot), *(nth_value(domain, slot.number + step) for step in range(3))]
     return next((value for option in options if domain.admits(value := domain.cast(option))), options[-1])
@@ -157,13 +166,10 @@ def _suited(slot: Slot) -> list[Cell]:
     if domain.kind is ValueKind.TEXT:
         return list(_texts(slot))
     if domain.kind is ValueKind.BLOB:
-        return [
-            (bytes.fromhex(slot.digest) * (1 + domain.shortest // 32))[
-                : int(min(max(domain.shortest, 16), domain.longest))
-            ]
-        ]
+        size = int(min(max(domain.shortest, 16), domain.longest))
+        return [(bytes.fromhex(slot.digest) * (1 + domain.shortest // 32))[:size]]
     if domain.kind is ValueKind.BOOLEAN or (domain.kind is ValueKind.INTEGER and _is_flag(slot)):
-        return [int((slot.number % 7 == 3) == bool(_OFF.intersection(slot.label.split())))]
+        return [int((slot.number % 7 == 3) == says(slot.label, RARELY_SET))]
     return _numbers(slot) if domain.kind in (ValueKind.INTEGER, ValueKind.REAL) else []
 
 
@@ -194,8 +200,7 @@ def _numbers(slot: Slot) -> list[Cell]:
 
 
 def _is_flag(slot: Slot) -> bool:
-    named = slot.label.split()
-    return named[0] in ("is", "has", "can") or named[-1] in {*_OFF, "active", "enabled", "flag", "verified", "ok"}
+    return slot.label.split()[0] in ("is", "has", "can") or is_a(slot.label, FLAGS)
 
 
 def _ends(slot: Slot, ending: str) -> bool:
@@ -203,19 +208,19 @@ def _ends(slot: Slot, ending: str) -> bool:
 
 
 def states_of(domain: Domain) -> tuple[Cell, ...]:
-    """Its choices if the column holds a state; without any, its default and one that ends well."""
+    """The states to seed in a column of states: its choices, or else its default and perhaps `done`."""
     if not is_state(domain.column.name) or domain.kind is not ValueKind.TEXT:
         return ()
     if domain.choices or "status" not in words(domain.column.name):
         return domain.choices
     default = default_text(domain) or "active"
-    guessed = (default, "done") if _is(default, _UNDER_WAY) else (default,)
+    guessed = (default, "done") if _is(default, UNDER_WAY) else (default,)
     return tuple(state for state in guessed if domain.admits(state))
 
 
 def state_at(states: tuple[Cell, ...], rank: int) -> Cell:
-    """For the row that has `rank` newer ones."""
-    others = [state for kind in (_UNDER_WAY, _FAILED) for state in states if _is(state, kind)]
+    """The state of the row that has `rank` newer ones. One recent row each is under way or has failed."""
+    others = [state for kind in (UNDER_WAY, GONE_WRONG) for state in states if _is(state, kind)]
     sound = [state for state in states if state not in others]
     if not sound:
         return states[rank % len(states)]
@@ -225,23 +230,23 @@ def state_at(states: tuple[Cell, ...], rank: int) -> Cell:
 
 
 def left_empty(domain: Domain, state: Cell, *, oldest: bool) -> bool:
-    """No error without a failure, no end while under way, and only the oldest row is withdrawn."""
+    """Whether the cell is NULL: an error without a failure, an end while under way, or a deletion of a newer row."""
     if not domain.nullable:
         return False
-    named = set(words(domain.column.name))
-    if named & {"error", "failure", "exception", "traceback"} and domain.kind is ValueKind.TEXT:
-        return not _is(state, _FAILED)
-    if domain.stamp and named & _WITHDRAWN:
+    name = domain.column.name
+    if says(name, ERRORS) and domain.kind is ValueKind.TEXT:
+        return not _is(state, GONE_WRONG)
+    if domain.stamp and says(name, WITHDRAWN):
         return not oldest
-    return bool(domain.stamp and named & ENDED) and _is(state, _UNDER_WAY)
+    return bool(domain.stamp) and says(name, ENDED) and _is(state, UNDER_WAY)
 
 
-def _is(state: Cell, kind: set[str]) -> bool:
-    return isinstance(state, str) and not kind.isdisjoint(words(state))
+def _is(state: Cell, kind: frozenset[str]) -> bool:
+    return isinstance(state, str) and says(state, kind)
 
 
 def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, str]) -> Vector | None:
-    """What the column declares; for a blob or a list that is named like one, what its table gives away."""
+    """The vector that a column holds, if any: as declared, or as the schema implies for one that is named so."""
     column = domain.column
     holds = domain.kind in (ValueKind.BLOB, ValueKind.JSON) or (
         domain.kind is ValueKind.TEXT and domain.longest == math.inf
@@ -259,8 +264,11 @@ def vector_of(schema: Schema, table: Table, domain: Domain, sources: dict[str, s
     return Vector("float", next(widths, _USUAL.width))
 
 
-def run_of(vector: Vector, random_seed: int, nth: int) -> list[float]:
-    """The same for the nth row of every table, so that a vector agrees with its copy and its quantised companion."""
+def vector_pattern(vector: Vector, random_seed: int, nth: int) -> list[float]:
+    """The numbers that are repeated to fill a vector.
+
+    They are the same for the nth row of every table, so that a vector agrees with its copy and its quantised companion.
+    """
     length = next(size for size in (16, *range(8, vector.width), vector.width) if vector.width % size == 0)
     if vector.element == "bit" and vector.width % 8 == 0 and length % 8:
         length = 8

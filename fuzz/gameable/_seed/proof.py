@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gameable._engines.base import Mutant, Query, Refusal, Row, Rows, Sandbox, Trouble
+from gameable._engines.base import Mutant, Obstacle, Query, Refusal, Row, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify
 from gameable._seed.plan import ParentLink, SeedPlan
 from hypothesis_ddl.dialects.base import dialect_named
@@ -29,32 +29,34 @@ def parent_keys(sandbox: Sandbox, parent: Table, link: ParentLink, sql: str, lim
     return _answers(sandbox, sql, [query if link.mirror else f"{query} LIMIT {limit}"])[0]
 
 
-def objection(sandbox: Sandbox, plan: SeedPlan, sql: str, expected: Expected, *, fresh: bool = False) -> str | None:
+def objection(sandbox: Sandbox, plan: SeedPlan, sql: str, expected: Expected, *, fresh: bool = False) -> Refusal | None:
     """Why the SQL is not sound: it is refused, rows are missing afterwards, or a foreign key has orphans."""
     schema = plan.schema
-    tests = {}
+    tests: dict[str, Refusal] = {}
     for table, rows in expected:
-        lost = f"{table.name} skips rows without an error"
-        tests[f"SELECT {rows} - count(*) FROM {_holder(schema, table)}"] = lost
+        tests[f"SELECT {rows} - count(*) FROM {_holder(schema, table)}"] = rows_skipped(table)
         for link in plan.links[table.name]:
             if link.declared and schema.table(link.parent) and len(link.columns) == len(link.parent_columns):
                 key = Link(table.name, link.columns, link.parent, link.parent_columns)
-                tests[orphan_count(schema, key)] = (
-                    f"FOREIGN KEY ({', '.join(link.columns)}) finds no row in {link.parent}"
-                )
+                reason = f"FOREIGN KEY ({', '.join(link.columns)}) finds no row in {link.parent}"
+                tests[orphan_count(schema, key)] = Refusal(reason, Obstacle.FOREIGN_KEY)
     outcome = sandbox.attempt(sql, [Query(query) for query in tests], fresh=fresh)
     if isinstance(outcome, Refusal):
-        return outcome.reason
-    for reason, reply in zip(tests.values(), _applied(outcome).replies, strict=True):
+        return outcome
+    for refusal, reply in zip(tests.values(), _applied(outcome).replies, strict=True):
         if isinstance(reply, Refusal):
-            return reply.reason
+            return reply
         if int(_rows(reply)[0][0] or 0) > 0:
-            return reason
+            return refusal
     return None
 
 
+def rows_skipped(table: Table) -> Refusal:
+    return Refusal(f"{table.name} skips rows without an error")
+
+
 def _holder(schema: Schema, table: Table) -> str:
-    """A search table with external content shows its source's rows even while it has indexed none."""
+    """Where to count a table's rows. A search table may show its source's rows even while it has indexed none."""
     search = dialect_named(schema.dialect).text_search
     return search.entries(table) if search and table.content else table.ref
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, JULIAN_EPOCH, Stamp, Unit
-from hypothesis_ddl.profile.words import words
 from hypothesis_ddl.valid_rows.domains import DATE, Domain, ValueKind
 from hypothesis_ddl.valid_rows.values import Cell, Unsure, moment, written
 
@@ -19,28 +19,18 @@ _LONG_AGO = 4 * 365 * DAY
 _MINUTE = 60
 _SPAN = 14 * DAY
 
-_BEGUN = {"started", "start", "begin", "began", "claimed", "locked", "sent", "paid", "retrieved", "fetched", "ingested"}
-ENDED = {"finished", "completed", "ended", "end", "closed", "resolved", "done", "shipped", "delivered", "return", "to"}
-_TOUCHED = {"updated", "update", "modified", "changed", "edited", "last", "seen", "synced", "heartbeat", "deleted"}
-_AHEAD = {"expires", "expire", "expiry", "expiration", "due", "next", "until", "deadline"}
-_BIRTH = {"birth", "born", "dob", "birthday", "birthdate"}
-_MOMENTS = {"at", "ts", "timestamp", "datetime", "epoch", "mtime", "ctime", "created", "updated", "modified", "seen"}
-_MOMENTS |= {"heartbeat", "expires", "until", "since"}
-_DAYS = {"date", "on", "dob", "birthday", "birthdate"}
-
 
 def timed(domain: Domain) -> Domain:
-    """A column whose name says that it holds moments gets them, where its type and CHECKs leave room."""
-    named = words(domain.column.name)
+    """The domain as one of times, where the column's name says so and its type and CHECKs leave room."""
+    named = words.words(domain.column.name)
     millis = named[-1:] in (["ms"], ["millis"])
     *rest, last = named[: -1 if millis else None] or [""]
-    clock = last == "time" and (
-        domain.kind is ValueKind.TEXT or not {*_BEGUN, *ENDED, *_TOUCHED, "create"}.isdisjoint(rest)
-    )
-    day = last in _DAYS or (last == "day" and domain.kind is ValueKind.TEXT)
+    is_event = words.says(" ".join(rest), words.BEGUN | words.ENDED | words.TOUCHED | {"create"})
+    clock = last == "time" and (domain.kind is ValueKind.TEXT or is_event)
+    day = last in words.DAYS or (last == "day" and domain.kind is ValueKind.TEXT)
     if domain.choices or domain.shapes or domain.column.serial:
         return replace(domain, stamp=None) if domain.kind is not ValueKind.TIME else domain
-    if domain.stamp or not (last in _MOMENTS or day or clock):
+    if domain.stamp or not (last in words.MOMENTS or day or clock):
         return domain
     if domain.kind is ValueKind.TEXT and domain.longest >= (10 if day else 19):
         return replace(domain, kind=ValueKind.TIME, stamp=DATE if day else Stamp(Unit.ISO))
@@ -50,20 +40,20 @@ def timed(domain: Domain) -> Domain:
 
 
 def age(rank: int, count: int, *, daily: bool) -> int:
-    """In seconds, of the row that has `rank` newer ones: minutes for the first few, two weeks for the oldest."""
+    """The age in seconds of the row that has `rank` newer ones: minutes for the newest, two weeks for the oldest."""
     if daily:
         return rank * DAY
     return 4 * _MINUTE * rank + _SPAN * rank**4 // max(count, 30) ** 4 // _MINUTE * _MINUTE
 
 
 def time_value(domain: Domain, row_age: int, rank: int, *, fixed: bool) -> Cell:
-    """Within a row what was created comes before what was started, finished and updated, and a deadline is ahead."""
-    named = set(words(domain.column.name))
-    if named & _BIRTH:
+    """A time for a row of this age. Creation comes before start, end and update, and a deadline lies ahead."""
+    named = set(words.stems(domain.column.name))
+    if named & words.BIRTH:
         return _value(domain, -(25 * 365 + rank * 397 % 14_000) * DAY)
-    if named & _AHEAD:
+    if named & words.DEADLINES:
         return _value(domain, (_LONG_AGO if fixed else 0) + 60 * DAY - row_age % (45 * DAY))
-    minutes = 1 if named & _TOUCHED else 2 if named & ENDED else 3 if named & _BEGUN else 4
+    minutes = 1 if named & words.TOUCHED else 2 if named & words.ENDED else 3 if named & words.BEGUN else 4
     return _value(domain, -(_LONG_AGO if fixed else 0) - row_age - minutes * _MINUTE)
 
 

@@ -20,7 +20,7 @@ from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.profile.relations import Pairing, pairings
 from hypothesis_ddl.profile.words import is_a, is_state, says, stems
 from hypothesis_ddl.rules import EachGroup, FoundIn, Total
-from hypothesis_ddl.rules.base import listed
+from hypothesis_ddl.rules.base import in_words
 from hypothesis_ddl.schema.model import Storage, Table
 
 _FEWEST_GROUPS = 20
@@ -212,5 +212,5 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     columns = list(shared) if table.storage is Storage.SEARCH and not lags else []
     tests = (engine.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)
     if holds := " AND ".join(filter(None, tests)):
-        means = f"{site.name} has the present {listed(column.name for column in columns)}"
+        means = f"{site.name} has the present {in_words(column.name for column in columns)}"
         yield Learned(EachGroup(table=source.name, holds=holds, means=means), Aspect.SYNC, (), evidence, cure_only=True)

@@ -51,7 +51,7 @@ UPDATED = vocabulary("updated update modified changed touched edited last")
 """Times that are written again when their row changes."""
 LOADED = vocabulary("loaded load extracted synced imported import ingested fetched computed batch etl")
 """The time or the id of the load that brought a row."""
-BIRTH = vocabulary("birth birthday born dob")
+BIRTH = vocabulary("birth birthday birthdate born dob")
 STARTS = vocabulary("start started begin began from first opened min low")
 ENDS = vocabulary("end ended finish finished complete completed to until last closed stop stopped max high")
 LATER = vocabulary(
@@ -59,11 +59,30 @@ LATER = vocabulary(
 )
 """Values that a row only gets as it moves on, so that the newest rows often lack them."""
 
+BEGUN = vocabulary("started start begin began claimed locked sent paid retrieved fetched ingested")
+ENDED = vocabulary("finished completed ended end closed resolved done shipped delivered return to")
+TOUCHED = UPDATED | vocabulary("seen synced heartbeat deleted")
+"""In a seeded row, the time of its creation comes first, then those that are BEGUN, ENDED and TOUCHED."""
+DEADLINES = vocabulary("expires expiry expiration due next until deadline")
+"""Times that a seeded row has in the future."""
+WITHDRAWN = vocabulary("deleted archived revoked cancelled canceled banned disabled removed discarded")
+"""Times that most rows never get."""
+MOMENTS = frozenset(
+    """at ts timestamp datetime epoch mtime ctime created updated modified seen heartbeat expires until
+    since""".split()  # noqa: SIM905
+)
+DAYS = frozenset(("date", "on", "dob", "birthday", "birthdate"))
+"""A column whose name ends in one of MOMENTS or DAYS is seeded with times or dates, whatever its type."""
+
 # Other columns.
 STATES = vocabulary("status state stage phase outcome result")
 KINDS = vocabulary("type kind event name topic action")
 CHOICES = STATES | vocabulary("kind type category level")
 SWITCHES = vocabulary("active enabled disabled deleted archived verified")
+RARELY_SET = vocabulary("deleted archived disabled banned locked hidden admin failed blocked")
+"""Flags that are off in most rows."""
+FLAGS = RARELY_SET | vocabulary("active enabled flag verified ok")
+ERRORS = vocabulary("error failure exception traceback")
 DELETED = vocabulary("deleted removed voided")
 OPTIONAL = vocabulary(
     """note comment remark description detail error reason message memo middle suffix prefix nickname bio extra optional
@@ -126,6 +145,9 @@ WAITING = ("pending", "queued", "waiting", "started", "in_progress")
 BUSY = ("running", "pending", "queued", "processing", "in_progress", "started", "waiting")
 FAILED = ("failed", "error", "failure")
 DONE = ("done", "ok", "success", "succeeded", "completed", "complete", "finished")
+UNDER_WAY = vocabulary(" ".join(RUNNING) + " pending queued new waiting started progress retrying")
+GONE_WRONG = vocabulary(" ".join(FAILED) + " errored dead timeout cancelled canceled aborted skipped")
+"""Words in the states of a row that has not ended yet, and of one that has ended badly."""
 
 _BOOKKEEPING = frozenset(
     """

@@ -132,7 +132,7 @@ def merged(rules: Iterable[Rule]) -> dict[Rule, list[Rule]]:
     return found
 
 
-def listed(names: Iterable[str]) -> str:
+def in_words(names: Iterable[str]) -> str:
     """`a, b and c`, or `a, b, c and 4 more`."""
     *most, last = names
     if len(most) > 3:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
-from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, listed, span_words
+from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, in_words, span_words
 from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 from hypothesis_ddl.sql import all_of, where_clause
@@ -102,7 +102,7 @@ class NotNull(RowRule):
     @property
     def sentence(self) -> str:
         rows = f"where {self.where}" if self.where else f"in {'nearly ' * bool(self.strays or self.tolerance)}every row"
-        return f"{self.table} has {listed(self.columns)} {rows}"
+        return f"{self.table} has {in_words(self.columns)} {rows}"
 
     def flaws(self, say: Phrases) -> Iterator[Flaw]:
         return (Flaw(f"{say.name(column)} IS NULL", f"{column} is NULL") for column in self.columns)
@@ -171,8 +171,8 @@ class Values(RowRule):
         traits += ["of full length"] * bool(self.shortest) + ["known"] * bool(self.one_of)
         traits += [] if self.ahead is None else ["in the past" if self.ahead >= DAY else "not ahead of the clock"]
         return (
-            f"{'most' if self.tolerance else 'the'} values of {listed(self.columns)}"
-            f" in {self.table} are {listed(traits)}"
+            f"{'most' if self.tolerance else 'the'} values of {in_words(self.columns)}"
+            f" in {self.table} are {in_words(traits)}"
         )
 
     def check(self) -> None:
@@ -298,7 +298,7 @@ class InOrder(RowRule):
         claims = [f"{self.never_falls} never falls"] if self.never_falls else []
         claims += [f"{self.ends} is the next {self.order}"] if self.ends else []
         groups = f"for each {', '.join(self.by)} of" if self.by else "in"
-        return f"{groups} {self.table}, {listed(claims)}"
+        return f"{groups} {self.table}, {in_words(claims)}"
 
     def check(self) -> None:
         super().check()

@@ -62,7 +62,17 @@ def _as_newer_sqlglot(node: exp.Expr, dialect: str) -> exp.Expr:
 
 
 def conjuncts(tree: exp.Expr) -> list[exp.Expr]:
-    return list(tree.flatten()) if isinstance(tree, exp.And) else [tree]
+    """The conditions that AND joins, from left to right and without their parentheses."""
+    found, pending = [], [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, exp.And):
+            pending += (node.right, node.left)
+        elif isinstance(node, exp.Paren):
+            pending.append(node.this)
+        else:
+            found.append(node)
+    return found
 
 
 def with_choices(table: Table, dialect: str) -> Table:

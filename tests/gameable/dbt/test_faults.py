@@ -25,7 +25,7 @@ CHANGES = {
     ),
     "inner-join paid": ("left outer join", "join"),
     "lost-filter state": ("o.state <> 'void'", "true"),
-    "lost-filter a b": ("(o.a or o.b)", "true"),
+    "lost-filter a b": ("(o.a or o.b)", "(true)"),
 }
 
 
