@@ -104,11 +104,7 @@ def _with_obstacles_dropped(schema: Schema, step: Step) -> Step:
     edit, drops = step.fault.edit, list[Change](step.cleared)
     if edit and edit.verb != "DELETE":
         table, copying = edit.table, edit.verb == "INSERT"
-        rules = (
-            {ConstraintKind.UNIQUE}
-            if copying
-            else {ConstraintKind.UNIQUE, ConstraintKind.CHECK, ConstraintKind.PRIMARY_KEY}
-        )
+        rules = [ConstraintKind.UNIQUE, *(() if copying else (ConstraintKind.CHECK, ConstraintKind.PRIMARY_KEY))]
         written = set(edit.written)
         drops += [
             DropConstraint(table.name, c) for c in table.constraints if c.kind in rules and written & set(c.columns)

@@ -146,34 +146,17 @@ def edits(
 def edge_values(field: Field, literals: Sequence[int | float | str], peers: Sequence[Field]) -> list[str]:
     """SQL for values that a comparison may get wrong: the probe's literals, near misses, and other rows' values."""
     site, ref, profile = field.site, field.ref, field.profile
-    values = [
-        site.dialect.literal(value)
-        for value in literals
-        if field.holds(value) and isinstance(value, str) != profile.numeric
-    ]
+    held = [value for value in literals if field.holds(value)]
+    values = [site.dialect.literal(value) for value in held if isinstance(value, str) != profile.numeric]
     if stamp := profile.stamp:
         times = [each.ref for each in peers if each is not field and each.profile.stamp == stamp]
-        values += [
-            site.dialect.shift(time, stamp, seconds)
-            for time in (*times, ref)
-            for seconds in (-600, 600, -40 * DAY, 40 * DAY)
-        ]
+        offsets = (-600, 600, -40 * DAY, 40 * DAY)
+        values += [site.dialect.shift(time, stamp, seconds) for time in (*times, ref) for seconds in offsets]
     elif profile.numeric and field.role is not Role.LINK:
-        values += [
-            "0",
-            "1",
-            "-1",
-            f"{ref} - 1",
-            f"{ref} + 1",
-            f"{ref} * 1000",
-            *(f"{ref} + 0.25",) * (not isinstance(profile.high, int)),
-        ]
+        values += ["0", "1", "-1", f"{ref} - 1", f"{ref} + 1", f"{ref} * 1000"]
+        values += [] if isinstance(profile.high, int) else [f"{ref} + 0.25"]
     elif profile.textual and field.role is not Role.LINK:
-        values += [
-            site.dialect.literal(value.swapcase())
-            for value in literals
-            if isinstance(value, str) and field.holds(value)
-        ]
+        values += [site.dialect.literal(value.swapcase()) for value in held if isinstance(value, str)]
         values += [field.fitted("other")]
     values.insert(0 if field.role in (Role.LINK, Role.KEY) else len(values), field.first)
     return list(dict.fromkeys(values))

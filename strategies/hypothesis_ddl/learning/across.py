@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from math import exp, log10
+from math import copysign, exp, log10
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
@@ -121,11 +121,8 @@ def _candidates(tie: Tie, own: Columns, theirs: Columns) -> Iterator[tuple[Field
     for mine in (field for field in sampled(tie.child.site) if field.name != tie.child.name):
         for other in (field for field in sampled(tie.parent.site) if field.name != tie.parent.name):
             if mine.profile.numeric == other.profile.numeric and set(stems(mine.name)) & set(stems(other.name)):
-                yield (
-                    mine,
-                    other,
-                    [pair for pair in zip(own[mine.name], theirs[other.name], strict=True) if None not in pair],
-                )
+                pairs = zip(own[mine.name], theirs[other.name], strict=True)
+                yield mine, other, [pair for pair in pairs if None not in pair]
 
 
 def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
@@ -148,18 +145,16 @@ def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Lear
 def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
     """The power of ten, of either sign, by which the first of every pair gives the second."""
     one, other = next((pair for pair in pairs if all(pair)), (0, 0))
-    factor = (1 if one * other > 0 else -1) * 10.0 ** round(log10(abs(other / one))) if one else 0
+    ratio = other / one if one else 0
+    factor = copysign(10.0 ** round(log10(abs(ratio))), ratio) if 1e-30 < abs(ratio) < 1e30 else 0
     fits = factor and all(abs(one * factor - other) <= MARGIN * max(abs(factor), 1) for one, other in pairs)
     return factor if fits else None
 
 
 def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """Learn that a number is its parent's in another unit or with another sign, perhaps by currency or kind."""
-    choices = [
-        f
-        for f in tie.child.site.fields(Role.CHOICE, Role.LINK)
-        if f.profile.textual and f.profile.distinct <= MOST_CHOICES
-    ]
+    codes = tie.child.site.fields(Role.CHOICE, Role.LINK)
+    choices = [field for field in codes if field.profile.textual and field.profile.distinct <= MOST_CHOICES]
     for mine, other, pairs in _candidates(tie, own, theirs) if tie.one_to_one else ():
         measured = mine.role is other.role is Role.NUMBER and not any(
             isinstance(v, str | bytes) for pair in pairs for v in pair

@@ -64,11 +64,8 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
 def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
     """Propose that rows keep arriving: in the probe's own window, and in a wider one for each source and time."""
     windows = {name: window for (table, name), window in hints.watched.items() if table == site.name}
-    sources = [
-        each.name
-        for each in site.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
-        if words.is_source(each.name, site.name)
-    ]
+    codes = site.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
+    sources = [each.name for each in codes if words.is_source(each.name, site.name)]
     for field in site.fields(Role.TIME) if windows else ():
         window, rules = windows.get(field.name), []
         arrives = {"table": site.name, "clock": field.name, "unit": unit_of(field)}

@@ -148,12 +148,8 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     first = f"SELECT {keys} FROM {site.table.ref} WHERE {judged} ORDER BY {keys} LIMIT 1"
     sentence = f"the newest complete {period_word(rule.every)} of {site.name} has one row"
     fault = dose.deletion(site, "short-batch", sentence, f"{judged} AND {site.table.row_value} NOT IN ({first})")
-    plot = Plot(
-        "rows, in % of the usual",
-        tuple(round(100 * each) for each in ratios),
-        rule.at_least / 100,
-        at_most / 100 or 100 * high,
-    )
+    percents = tuple(round(100 * each) for each in ratios)
+    plot = Plot("rows, in % of the usual", percents, rule.at_least / 100, at_most / 100 or 100 * high)
     yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), (fault,), plot=plot)
 
 

@@ -122,31 +122,17 @@ def _matches(
     for at, field in enumerate(kept if rows else ()):
         for aggregate, equals in enumerate(aggregates, len(kept)):
             pairs = [(row[at] or 0, row[aggregate] or 0) for row in rows]
-            by_trigger = _written_by_trigger(field, source)
             # Where each group has one row, the column is a copy and no total.
             varied = len(rows) >= _FEWEST_GROUPS and len(set(pairs)) > 2 and any(row[len(kept)] > 1 for row in rows)
-            if _same(pairs) and (varied or by_trigger or (equals == "count(*)" and _counts(field, source))):
-                rule = replace(outline, column=field.name, equals=equals.replace("1.0 * ", ""))
+            backed = varied or _written_by_trigger(field, source)
+            rule = replace(outline, column=field.name, equals=equals.replace("1.0 * ", ""))
+            if _same(pairs) and (backed or (equals == "count(*)" and _counts(field, source))) and data.holds(rule):
                 clock = clock_of(data, site.name) if outline.clock else None
-                dosed = [f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.say.now)}"] if clock else []
-                fault = dose.few_rows(
-                    data,
-                    field,
-                    "total-adrift",
-                    f"{field.ref} * 2 + 1",
-                    f"is more than the {equals} of {source.name}",
-                    *dosed,
-                )
-                if data.holds(rule):
-                    yield Learned(
-                        rule,
-                        Aspect.SYNC,
-                        (field.name,),
-                        held_on(len(rows), "groups"),
-                        (fault,),
-                        cure_only=not (varied or by_trigger),
-                    )
-                    break
+                complete = f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.say.now)}" if clock else ""
+                predicate = f"is more than the {equals} of {source.name}"
+                fault = dose.few_rows(data, field, "total-adrift", f"{field.ref} * 2 + 1", predicate, complete)
+                yield Learned(rule, Aspect.SYNC, (field.name,), held_on(len(rows), "groups"), (fault,), not backed)
+                break
 
 
 def _same(pairs: Sequence[tuple[Any, Any]]) -> bool:
@@ -193,14 +179,8 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     search = data.dialect.text_search
     clear = search.clear(table) if search and table.content is not None else f"DELETE FROM {table.ref};"
     emptied = dose.fault(site, "emptied-index", "", f"{site.name} has lost its entries", "DELETE", [clear])
-    rule = FoundIn(
-        table=source.name,
-        columns=(source_key,),
-        other=holder,
-        keys=(key,),
-        tolerance=data.tolerance * lags,
-        strays=int(lags),
-    )
+    rule = FoundIn(table=source.name, columns=(source_key,), other=holder, keys=(key,))
+    rule = replace(rule, tolerance=data.tolerance, strays=1) if lags else rule
     yield Learned(rule, Aspect.SYNC, (), held_on(source.rows) if lags else evidence, (emptied,))
     newest = f"{source.table.row_value} IN {dose.newest(data, source, rows=1)}"
     orphaned = dose.deletion(

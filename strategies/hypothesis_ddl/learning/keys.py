@@ -112,14 +112,8 @@ def _copies(data: Data, site: Site, *, cure_only: bool) -> Iterator[Learned]:
     sentence = f"the newest rows of {site.name} are loaded twice, under new ids"
     fault = dose.insertion(site, "doubled-batch", sentence, values, timeline.since(recent))
     cure_only = cure_only or any(field.role is Role.TIME for field in keys_to_renew(site, every_key=False))
-    yield Learned(
-        rule,
-        Aspect.UNIQUENESS,
-        names,
-        held_on(len(rows), "of the newest rows"),
-        () if cure_only else (fault,),
-        cure_only,
-    )
+    evidence = held_on(len(rows), "of the newest rows")
+    yield Learned(rule, Aspect.UNIQUENESS, names, evidence, () if cure_only else (fault,), cure_only)
 
 
 def _long_texts(data: Data, site: Site) -> Iterator[Learned]:

@@ -66,13 +66,8 @@ def assume(schema: Schema, table: Table) -> TableProfile:
 
 def linked(profile: TableProfile, columns: Collection[str]) -> TableProfile:
     """The profile with these columns known to be links."""
-    return replace(
-        profile,
-        columns={
-            name: replace(column, role=Role.LINK) if name in columns else column
-            for name, column in profile.columns.items()
-        },
-    )
+    links = {name: replace(column, role=Role.LINK) for name, column in profile.columns.items() if name in columns}
+    return replace(profile, columns={**profile.columns, **links})
 
 
 def count(ask: Ask, query: str, *, refused: int) -> int:

@@ -71,19 +71,13 @@ def relate(
         replace(link, orphans=count(ask, orphan_count(schema, link), refused=0)) if ask else link
         for link in links.values()
     )
-    return Profile(
-        {
-            name: linked(profile, {column for link in counted if link.table == name for column in link.columns})
-            for name, profile in tables.items()
-        },
-        counted,
-        tuple(derived),
-        {
-            table.name: count(ask, f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
-            for table in schema.tables
-            if ask and table.partition_of in tables
-        },
-    )
+    links_of = {name: {c for link in counted if link.table == name for c in link.columns} for name in tables}
+    sizes = {
+        table.name: count(ask, f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
+        for table in schema.tables
+        if ask and table.partition_of in tables
+    }
+    return Profile({name: linked(tables[name], links_of[name]) for name in tables}, counted, tuple(derived), sizes)
 
 
 def has_parent(schema: Schema, link: Link) -> str:

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, fields, replace
 from decimal import Decimal
+from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
@@ -110,7 +111,7 @@ class Rule(ABC):
             if key != "rule" and key not in known:
                 raise InvalidKey(key, f"A {kind.kind} rule has no `{key}`. Its keys are {', '.join(known)}.")
         for name, field in known.items():
-            if field.default is MISSING and keys.get(name) in (None, "", []):
+            if field.default is MISSING and (keys.get(name) in (None, []) or not str(keys[name]).strip()):
                 raise InvalidKey("rule", f"This {kind.kind} rule has no `{name}`. Add it.")
         values: dict[str, Any] = {key: _read(key, str(known[key].type), keys[key]) for key in keys if key != "rule"}
         rule = kind(**values)
@@ -201,7 +202,7 @@ def _read(key: str, declared: str, value: object) -> object:
             return int(text)
         raise InvalidKey(key, f"`{key}` is a whole number, and cannot be {text}. Write it like 20000.")
     if declared.startswith("float"):
-        if re.fullmatch(r"\d{1,20}(\.\d+)?(e[-+]?\d\d?)?", text, re.ASCII) and float(text):
+        if re.fullmatch(r"\d{1,20}(\.\d+)?(e[-+]?\d{1,3})?", text, re.ASCII) and 0 < float(text) < inf:
             return int(text) if text.isdigit() else float(text)
         raise InvalidKey(key, f"`{key}` is a number above 0, and cannot be {text}. Write it like 3 or 0.5.")
     return str(value)

@@ -44,17 +44,12 @@ class AwkwardRows:
         self._schema, self.table, self._empty = schema, table, empty
         self._limits = RowLimits(schema, table)
         self._links = {name: key for key in table.foreign_keys if schema.table(key.parent) for name in key.columns}
-        key = table.key_column
-        is_counted = (
-            key
-            and key.name not in self._links
-            and not key.generated
-            and self._limits.domains[key.name].kind is ValueKind.INTEGER
-        )
         self._parents: dict[str, AwkwardRows] = {}
         self._keyed = {name for key in table.unique_keys for name in key.columns}
         self._keyed |= {name for index in schema.indexes_on(table.name) if index.unique for name in index.columns}
-        self._counter = key.name if key and is_counted else ""
+        key = table.key_column
+        domain = self._limits.domains.get(key.name) if key and key.name not in self._links else None
+        self._counter = domain.column.name if domain and domain.kind is ValueKind.INTEGER else ""
 
     def twists(self, literals: Sequence[str | float]) -> list[Twist]:
         """Every twist that the table allows, the simplest first. `literals` are values that the migration mentions."""

@@ -71,6 +71,7 @@ def test_each_bad_day_is_caught_and_the_gate_outlives_a_good_week(shop, engine):
     [
         ({"rule": "not-nul", "table": "t"}, "not-null"),
         ({"rule": "not-null", "table": "t"}, "has no `columns`"),
+        ({"rule": "each-row", "table": "t", "holds": " "}, "has no `holds`"),
         ({"rule": "arrives", "table": "t", "clock": "at", "within": "soon"}, "Write it like 30m"),
         ({"rule": "usual-values", "table": "t", "column": "a"}, "asks for nothing"),
     ],

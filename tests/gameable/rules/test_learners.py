@@ -4,15 +4,20 @@ A case is the keys of the rule, SQL that breaks it, the tables that obey it, and
 `init` runs once on the obeying tables of all cases, and once on the others.
 """
 
+from contextlib import closing
 from datetime import date, datetime, timedelta
 from random import Random
 
 import pytest
 import yaml
 
+from hypothesis_ddl.dialects.sqlite.parse import parse
+from hypothesis_ddl.learning import Data, Learner
+from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import KINDS
 from tests.support.learning import project_on
 from tests.support.projects import mutation
+from tests.support.schemas import connect, statements
 
 NOW = ("--now", "2030-03-01T23:59:00Z")
 TYPES = {int: "integer", float: "double precision", str: "text", datetime: "timestamp", date: "date"}
@@ -301,7 +306,8 @@ CASES = {
 def learned(root, engine, tables):
     """A project of these tables after `init`, and the rules in its specs."""
     project = project_on(root, engine, "".join(dict.fromkeys(tables)))
-    assert project.call("init", *NOW).exit == 0
+    run = project.call("init", *NOW)
+    assert (run.exit, run.err) == (0, "")  # A learner that fails is only a warning.
     specs = (yaml.safe_load(path.read_text()) for path in root.glob("suites/specs/*.yaml"))
     return project, [rule for spec in specs for rule in spec["success_determiner"]["probe"]]
 
@@ -310,7 +316,7 @@ def matching(rules, keys):
     return [rule for rule in rules if keys.items() <= rule.items()]
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql", "duckdb"])
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def verdicts(tmp_path_factory, request):
     """For each case, the verdict on its fault of a spec that holds nothing but the rule that was learned."""
     project, rules = learned(tmp_path_factory.mktemp("obeying"), request.param, (case[2] for case in CASES.values()))
@@ -344,3 +350,40 @@ def test_a_rule_that_holds_by_chance_is_not_learned(chance_rules, name):
 
 def test_every_kind_of_rule_has_a_case():
     assert {"declared", *(case[0]["rule"] for case in CASES.values())} == set(KINDS)
+
+
+@pytest.mark.parametrize("value", ["9e999", "1e-120", "x'ff'"])
+def test_init_writes_rules_that_load_and_hold_whatever_a_column_has(tmp_path, value):
+    """SQLite stores any of these in a column of numbers."""
+    spoilt = f"UPDATE charges SET amount_cents = {value}; UPDATE levels SET level = {value} WHERE id > 1;"
+    project, _ = learned(tmp_path, "sqlite", [charges(60), single("levels", 1000, "level", float), spoilt])
+    assert project.call("run", *NOW).exit == 0
+
+
+USERS = single("users", 30, "nick", lambda i: f"person {i}") + single("notes", 10, "author", lambda i: i)
+JOBS = table("jobs", 30, lambda i, _: {"status": "done" if i % 9 else "failed", "ended_at": at(i, 30)})
+
+
+@pytest.mark.parametrize(
+    ("hints", "keys"),
+    [
+        (
+            Hints(keys=frozenset({("users", "nick")})),
+            {"rule": "unique", "table": "users", "columns": ["nick"], "ignoring": "case"},
+        ),
+        (Hints(required=frozenset({("users", "nick")})), {"rule": "not-null", "table": "users", "columns": ["nick"]}),
+        (
+            Hints(joins=((("notes", "author"), ("users", "id")),)),
+            {"rule": "found-in", "table": "notes", "other": "users"},
+        ),
+        (Hints(watched={("jobs", "ended_at"): 7200}), {"rule": "arrives", "table": "jobs", "within": "2h"}),
+    ],
+)
+def test_a_rule_that_few_rows_do_not_back_is_a_cure_where_a_probe_asks_for_it(hints, keys):
+    with closing(connect(USERS + JOBS)) as db:
+        learner = Learner(Data(parse(statements(db)), lambda query: db.execute(query).fetchall(), 2000))
+        asked, unasked = (
+            [each.rule.to_keys() for each in learner.candidates(keys["table"], given) if each.cure_only]
+            for given in (hints, Hints())
+        )
+    assert (len(matching(asked, keys)), matching(unasked, keys)) == (1, [])

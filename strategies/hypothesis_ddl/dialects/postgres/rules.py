@@ -35,11 +35,8 @@ def _bare(name: str) -> str:
 
 def _column(column: Column) -> Iterator[Fact]:
     name, about = column.name, (column.name,)
-    yield (
-        about,
-        "columns",
-        f"{name} {_bare(column.type if column.vector else re.sub(r'[(][0-9,-]+[)]', '', column.type))}",
-    )
+    declared = column.type if column.vector else re.sub(r"[(][0-9,-]+[)]", "", column.type)
+    yield about, "columns", f"{name} {_bare(declared)}"
     if column.generated:
         yield about, "has", f"{name} GENERATED"
     elif column.default is not None or column.serial:
@@ -73,11 +70,8 @@ def _trigger(trigger: Trigger) -> Iterator[Fact]:
     written = dict.fromkeys(_bare(write.table) for write in trigger.writes if write.table != trigger.table)
     events = sorted(trigger.events, key=("INSERT", "DELETE", "UPDATE").index)
     for effect in written or ("",):
-        yield (
-            (trigger.name,),
-            "ddl",
-            " % ".join(filter(None, [f"TRIGGER {trigger.name}", *events, f"{function}(", effect])),
-        )
+        parts = [f"TRIGGER {trigger.name}", *events, f"{function}(", effect]
+        yield (trigger.name,), "ddl", " % ".join(filter(None, parts))
 
 
 class PostgresRules(EngineRules):

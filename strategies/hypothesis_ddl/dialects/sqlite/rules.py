@@ -28,12 +28,10 @@ def _table(table: Table) -> Iterator[Fact]:
             yield about, "has", f"{name} DEFAULT"
         if column.generated:
             yield about, "has", f"{name} GENERATED"
-        if collation := fold(column.collation or ""):
-            yield (
-                (about, "has", f"{name} COLLATE {collation}")
-                if collation in TWINS
-                else (about, "ddl", f"{name} % COLLATE {collation}")
-            )
+        if (collation := fold(column.collation or "")) in TWINS:
+            yield about, "has", f"{name} COLLATE {collation}"
+        elif collation:
+            yield about, "ddl", f"{name} % COLLATE {collation}"
         if column.autoincrement:
             yield about, "ddl", "AUTOINCREMENT"
     for constraint in table.constraints if table.storage is Storage.ORDINARY else ():

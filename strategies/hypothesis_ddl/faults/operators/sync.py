@@ -26,11 +26,8 @@ def _sources(site: Site, event: str) -> Iterator[tuple[Derivation, Site, list[Tr
     for derived in _derivations(site):
         source = site.survey.site(derived.source) if derived.source else None
         if source and source.ordinary and source.rows and source.table.row_key:
-            feeding = [
-                trigger
-                for trigger in site.schema.triggers_on(source.name)
-                if event in trigger.events and trigger.writes_to(site.name)
-            ]
+            triggers = site.schema.triggers_on(source.name)
+            feeding = [trigger for trigger in triggers if event in trigger.events and trigger.writes_to(site.name)]
             if feeding or not site.ordinary or site.table.has_vectors:
                 yield derived, source, feeding
 
