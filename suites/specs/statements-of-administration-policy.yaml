@@ -40,5 +40,5 @@ success_determiner:
     - {rule: unique, table: saps, columns: [title, source_url, published_at, retrieved_at, raw_sha256, citation_string],
        tolerance: 20%, strays: 1}  # held on all 1,095 rows
     - {rule: values, table: saps, columns: [published_at, retrieved_at], are: dates}  # held on all 1,095 rows
-    - {rule: arrives, table: saps, within: 240d, clock: retrieved_at}  # its own check wants new rows
+    - {rule: arrives, table: saps, within: 240d, clock: retrieved_at}  # your check wants recent rows
     - {rule: values, table: saps, columns: [published_at], ahead: 2d}  # held on all 1,095 rows

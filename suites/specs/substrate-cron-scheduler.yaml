@@ -27,7 +27,7 @@ success_determiner:
         WHERE status = 'running' AND julianday(started_at) < julianday('now', '-6 hours')
       compare: no-rows
     - {rule: not-null, table: ingestion_runs, columns: [triggered_by]}  # held on all 112 rows
-    - {rule: arrives, table: ingestion_runs, within: 2d, clock: started_at, per: source}  # its own check wants new rows
+    - {rule: arrives, table: ingestion_runs, within: 2d, clock: started_at, per: source}  # your check wants recent rows
     - {rule: each-row, table: ingestion_runs, holds: started_at <= finished_at}  # held on all 111 rows
     - {rule: values, table: ingestion_runs, columns: [triggered_by], are: not-blank}  # held on all 112 rows
     - {rule: values, table: ingestion_runs, columns: [started_at], ahead: 30m}  # held on all 112 rows

@@ -32,10 +32,10 @@ _OPS = {Op.EQ: exp.EQ, Op.NE: exp.NEQ, Op.LT: exp.LT, Op.LTE: exp.LTE, Op.GT: ex
 class Assertions:
     columns: dict[Place, Side] = field(default_factory=dict)
     """The columns whose values it judges, each with the sides on which a value turns it red."""
-    categories: set[Place] = field(default_factory=set)
-    """Columns that it sets against literals beside a weightier condition. Most often they only choose rows."""
     volume: set[str] = field(default_factory=set)
     """The tables of which it wants enough rows."""
+    history: set[str] = field(default_factory=set)
+    """Those of them in which it also counts old rows, and not only those of a recent window."""
     present: set[Place] = field(default_factory=set)
     """The columns in which it wants no NULLs, or few."""
     distinct: set[Place] = field(default_factory=set)
@@ -137,13 +137,13 @@ class _Walk:
                 asserted = its_weight == max(weights) if side is Side.HIGH else its_weight is not Weight.CATEGORY
             if asserted:
                 self.value(condition, side)
-            elif its_weight is Weight.CATEGORY:
-                self.found.categories |= self.lineage.places(condition)
         for source in sources:
             if not isinstance(source, str):
                 self.rows(source, side)
             elif Side.LOW in side and not matches:
                 self.found.volume.add(source)
+                if not any(recent_when(self.lineage, condition, Side.HIGH) for condition in conditions):
+                    self.found.history.add(source)
 
     def _first_visit(self, *key: object) -> bool:
         first = key not in self._seen

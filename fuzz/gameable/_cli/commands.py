@@ -58,6 +58,14 @@ def cli() -> None:
     """
 
 
+def _load_checks(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tuple[Project, Target]:
+    """For a command that works on checks. Where there is none, its report says how to start."""
+    project, resolved = _load(ids, target, now)
+    if not project.subjects:
+        project = replace(project, warnings=(*project.warnings, project.config.no_spec))
+    return project, resolved
+
+
 def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tuple[Project, Target]:
     from gameable._commands.setting import load
 
@@ -84,7 +92,7 @@ def verify_command(
     def work() -> Report:
         from gameable._commands.setting import verify
 
-        return verify(*_load(ids, target, now), witnesses=witnesses, shard=shard)
+        return verify(*_load_checks(ids, target, now), witnesses=witnesses, shard=shard)
 
     emit(output, work)
 
@@ -149,7 +157,7 @@ def fuzz_command(
 
         # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
         started = time.monotonic()
-        setting = _load(ids, target, now) if db is None else None
+        setting = _load_checks(ids, target, now) if db is None else None
         seed = choose_seed(random_seed)
         with tracing(trace) as on_mutant, progress_bar(budget, seed) as on_progress:
             options = Options(
@@ -231,7 +239,7 @@ def harden_command(
         from gameable._search import Options
 
         started = time.monotonic()
-        project, chosen = _load(ids, target, now)
+        project, chosen = _load_checks(ids, target, now)
         seed = choose_seed(random_seed)
         with progress_bar(budget, seed) as on_progress:
             options = Options(seed, budget, claim_all=claim_all, on_progress=on_progress)
@@ -259,7 +267,7 @@ def run_command(
     def work() -> Report:
         from gameable._probes.live import run_live
 
-        project, resolved = _load(ids, target, now)
+        project, resolved = _load_checks(ids, target, now)
         specs = [subject.spec for subject in project.subjects]
         return replace(run_live(specs, resolved, probes_only=probe, chosen=bool(ids)), problems=project.warnings)
 

@@ -25,9 +25,7 @@ def lint(start: Path, *, strict: bool) -> Report:
         return Report("lint", error.exit, problems=error.problems)
     is_valid = all(problem.warning for problem in problems)
     if not subjects and is_valid:
-        cure = "Start a project with `gameable init`, or set `specs` in the configuration."
-        none = Problem("There is no spec here.", cure, Location(config.specs))
-        return Report("lint", Exit.CNV, problems=(*problems, none))
+        return Report("lint", Exit.CNV, problems=(*problems, config.no_spec))
     if strict:
         problems = tuple(replace(problem, warning=False) for problem in problems)
         for subject in subjects:

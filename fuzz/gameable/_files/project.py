@@ -50,7 +50,7 @@ def read_subjects(config: Config, ids: Sequence[str] = ()) -> tuple[tuple[Subjec
             if taken := checks.get(name) or specs.get(name):
                 message = f"`{DBT}` is the id of the dbt project's tests."
                 found.append(Problem(message, "Rename this file.", Location(taken[0])))
-            spec = Spec(DBT, Determiner(DeterminerKind.MANUAL, checklist=("Run `dbt test`.",)))
+            spec = Spec(DBT, Determiner(DeterminerKind.MANUAL, judged_by="these are dbt's own tests: run `dbt test`"))
         if check := _read(checks.get(name, []), parse_check, found):
             spec = _with_check(name, check, spec, found)
         suite = _read(suites.get(name, []), parse_suite, found)

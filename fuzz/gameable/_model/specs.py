@@ -95,6 +95,8 @@ class Determiner:
     """Those of its own command, as for a CommandProbe."""
     unread_keys: tuple[str, ...] = ()
     """Unknown keys under which there seem to be probes. While there are any, `run` is never green."""
+    judged_by: str = ""
+    """For one that another tool evaluates, a clause that says which."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def run_live(specs: Sequence[Spec], target: Target, *, probes_only: bool = False
             reports.append(_report(spec, found.get(spec.id, ()) + _off_database(spec.determiner, target, probes_only)))
     readings = [reading for report in reports for reading in report.readings]
     code = _EXITS[status_of(readings)] if readings else Exit.CNV
-    notes = () if readings else ("There is no determiner here that a machine can judge.",)
+    notes = ("There is no determiner here that a machine can judge.",) if specs and not readings else ()
     return Report("run", code, tuple(reports), seconds=time.monotonic() - started, notes=notes)
 
 
@@ -59,7 +59,7 @@ def _report(spec: Spec, readings: tuple[Reading, ...]) -> DeterminerReport:
 
 def _why_not_judged(determiner: Determiner, target: Target, probes_only: bool) -> Reading | None:
     if determiner.kind in (DeterminerKind.EXPECTED_OUTPUT, DeterminerKind.MANUAL):
-        return Reading(determiner.kind, Status.CNV, reason="a person must check this")
+        return Reading(determiner.kind, Status.CNV, reason=determiner.judged_by or "a person must check this")
     if determiner.remote_only and not target.remote:
         return Reading("remote_only", Status.CNV, reason="it runs only with `--target remote`")
     if determiner.probes or determiner.unread_keys or (_command(determiner) and not probes_only):

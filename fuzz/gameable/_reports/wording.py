@@ -9,7 +9,17 @@ from collections.abc import Iterable
 from gameable._model.errors import Exit, Problem, count, listed
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.project import DBT
-from gameable._model.results import DeterminerReport, FailOn, Reading, Report, Result, State, Status, Verdict
+from gameable._model.results import (
+    DeterminerReport,
+    FailOn,
+    OrdinaryFault,
+    Reading,
+    Report,
+    Result,
+    State,
+    Status,
+    Verdict,
+)
 from gameable._reports.safety import one_line, place
 from hypothesis_ddl.aspects import Aspect
 
@@ -66,6 +76,8 @@ def probe_name(reading: Reading, position: int) -> str:
 
 def seen_and_wanted(reading: Reading, before: Reading | None = None) -> str:
     """What a probe saw, what it saw on the baseline, and what it wants."""
+    if reading.wanted == "no-rows" and reading.status is Status.GREEN:
+        return "found nothing wrong"
     if reading.sample:
         found = count(reading.bad_rows, "bad row") if reading.bad_rows else "bad rows, which could not be counted"
         return found if reading.wanted == "no-rows" else f"{found}, wants {reading.wanted}"
@@ -123,6 +135,15 @@ def score(report: Report) -> str:
     else:
         text += "; the budget ended before the rest were tried."
     return text + (f" The minimum is {report.min_score / 100:g}%." if report.min_score is not None else "")
+
+
+def blind_spots(report: Report) -> list[OrdinaryFault]:
+    """The worst first, without those that are findings already."""
+    found = [result for each in report.determiners for result in each.results if result.verdict in FAILS_FUZZ]
+    known = {text for result in found for text in (result.id, result.apply, *result.covers) if text}
+    return (
+        [spot for spot in report.score.blind_spots if known.isdisjoint((spot.id, spot.apply))] if report.score else []
+    )
 
 
 def standing(determiner: DeterminerReport) -> str:

@@ -41,6 +41,8 @@ class Promise:
     """Only `guards:` makes it: no probe has shown that it catches any of this."""
     side: Side = Side.BOTH
     """A bound on one side claims only that side. For volume, LOW claims that no rows are lost."""
+    recent_only: bool = False
+    """A count of the last day's rows promises nothing about older ones."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Claims:
         for claim, promise in self.promises.items():
             tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
             is_guarded = claim in guarded or claim._replace(part="") in guarded
-            promises[claim] = Promise(tolerance, promise.why, side=Side.BOTH if is_guarded else promise.side)
+            promises[claim] = Promise(tolerance, promise.why) if is_guarded else replace(promise, tolerance=tolerance)
         return Claims(promises)
 
     def with_floors(self, traits: Sequence[Traits]) -> Claims:
@@ -107,15 +109,16 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, 
                 continue
             side = _side(catch.claim, probe) if asserted else Side.BOTH
             why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."
-            found.append(
-                (catch.claim, Promise(_WHOLE if _looks_up(probe, catch, profile) else tolerance, why, side=side))
-            )
+            allowed = _WHOLE if _looks_up(probe, catch, profile) else tolerance
+            found.append((catch.claim, Promise(allowed, why, side=side, recent_only=_in_window(catch.claim, probe))))
         found += [(claim, Promise(tolerance, why)) for claim, why in _by_reading(probe, profile)]
         found += [(claim, Promise(tolerance, why, side=Side.LOW)) for claim, why in _all_rows(probe)]
     claims: dict[Claim, Promise] = {}
     for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
         first = claims.setdefault(claim, promise)
-        claims[claim] = replace(first, side=first.side | promise.side)
+        claims[claim] = replace(
+            first, side=first.side | promise.side, recent_only=first.recent_only and promise.recent_only
+        )
     return claims
 
 
@@ -133,6 +136,11 @@ def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
 def _side(claim: Claim, probe: Traits) -> Side:
     bounded = probe.asserts.columns.get(claim[:2]) if probe.asserts and claim.aspect is Aspect.DOMAIN else None
     return bounded or Side.BOTH
+
+
+def _in_window(claim: Claim, probe: Traits) -> bool:
+    windowed = probe.asserts.volume - probe.asserts.history if probe.asserts else set()
+    return claim.aspect is Aspect.VOLUME and claim.table in windowed
 
 
 def _asserted(catch: Catch, probe: Traits) -> Catch | None:

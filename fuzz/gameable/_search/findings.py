@@ -183,6 +183,8 @@ def _reason(judged: Judged, claims: Claims) -> str:
         return f"More is caught, and this is within the tolerance of {_percent(promise.tolerance)}."
     if len(judged.steps) > 1:
         return "The first step alone turns it red. What follows hides the damage."
+    if judged.steps[0].fault.harms.isdisjoint(judged.harmed):
+        return f"{promise.why} Now it has nothing left to check."
     return promise.why
 
 

@@ -53,7 +53,7 @@ def judge_survivor(tester: Tester, steps: Sequence[Step]) -> Judged | None:
     """The verdict on a green mutant whose fault is caught on other rows or in another form."""
     first = steps[0]
     harmed, edit = tuple(tester.claims.harmed(first.fault, first.harms)), first.fault.edit
-    if not harmed:
+    if not harmed or (first.extent.spares_newest and all(tester.claims.promise([c]).recent_only for c in harmed)):
         return None
     damaged = tester.damage(steps)
     if edit is None or damaged is None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from gameable._engines.base import Baseline
-from gameable._model.results import DeterminerReport, OrdinaryFault, Score, Status, Verdict
-from gameable._probes.trial import trial_until_red
+from gameable._engines.base import Baseline, Mutant, OpenMutant
+from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Score, Status, Verdict
+from gameable._model.specs import Probe
+from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
@@ -22,23 +23,25 @@ def with_other_catchers(
     runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], reports: Sequence[DeterminerReport]
 ) -> list[DeterminerReport]:
     """The reports, each witness with the other determiners that go red on it."""
-    jobs = {}
+    jobs: dict[tuple[str, Baseline], Job[tuple[str, ...]]] = {}
     for report in reports:
-        witnesses = [each.apply for each in report.results if each.verdict is Verdict.GAMEABLE]
-        tables = {each.table for each in report.results if each.verdict is Verdict.GAMEABLE}
-        for baseline, cases in groups.items():
-            if others := {id: case for id, case in cases.items() if id != report.id and _reads(case, tables)}:
-                jobs[report.id, baseline] = Job(baseline, _catchers_of_each, (others, witnesses))
+        for result in (each for each in report.results if each.verdict is Verdict.GAMEABLE):
+            for baseline, cases in groups.items():
+                readers = _readers(cases, {result.table})
+                if readers.keys() - {report.id}:
+                    jobs.setdefault((result.apply, baseline), Job(baseline, _catchers, (readers, result.apply)))
     runner.run_jobs(list(jobs.values()), budget)
-    found = []
-    for report in reports:
-        own = [job.value for (id, _), job in jobs.items() if id == report.id and job.finished]
-        results = (
-            replace(each, caught_elsewhere=tuple(sorted(id for catchers in own for id in catchers.get(each.apply, ()))))
-            for each in report.results
+
+    def others(own: str, result: Result) -> tuple[str, ...]:
+        asked = (jobs.get((result.apply, baseline)) for baseline in groups if result.verdict is Verdict.GAMEABLE)
+        return tuple(sorted({id for job in asked if job and job.finished for id in job.value} - {own}))
+
+    return [
+        replace(
+            report, results=tuple(replace(each, caught_elsewhere=others(report.id, each)) for each in report.results)
         )
-        found.append(replace(report, results=tuple(results)))
-    return found
+        for report in reports
+    ]
 
 
 def score(
@@ -70,14 +73,23 @@ def _reads(case: Case, tables: set[str]) -> bool:
     )
 
 
-def _catchers(opened: OpenBaseline, cases: Cases, sql: str) -> tuple[str, ...]:
-    return tuple(
-        id for id, case in cases.items() if trial_until_red(opened.sandbox, sql, [], case.probes).status is Status.RED
-    )
+def _readers(cases: Cases, tables: set[str]) -> dict[str, Sequence[Probe]]:
+    """The probes of each determiner that could notice a change to those tables."""
+    return {id: case.probes for id, case in cases.items() if _reads(case, tables)}
 
 
-def _catchers_of_each(opened: OpenBaseline, cases: Cases, witnesses: Sequence[str]) -> dict[str, tuple[str, ...]]:
-    return {sql: _catchers(opened, cases, sql) for sql in witnesses}
+def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], sql: str) -> tuple[str, ...]:
+    """Those that go red on the mutant, which is made once for them all."""
+    found: list[str] = []
+
+    def program(mutant: OpenMutant) -> None:
+        found.clear()
+        mutant.execute(sql)
+        for id, probes in determiners.items():
+            if any(read_all(mutant, [probe])[0].status is Status.RED for probe in probes):
+                found.append(id)
+
+    return tuple(found) if determiners and isinstance(opened.sandbox.attempt(program, []), Mutant) else ()
 
 
 def _tables(opened: OpenBaseline) -> list[str]:
@@ -89,7 +101,7 @@ def _ordinary_faults(opened: OpenBaseline, table: str, cases: Cases, settings: S
     for learned in learner_of(opened, settings).obeyed(table):
         if shown := shown_by(opened, learned):
             fault, sql = shown
-            readers = {id: case for id, case in cases.items() if _reads(case, {table, *learned.rule.tables})}
+            readers = _readers(cases, {table, *learned.rule.tables})
             id = member_id(fault) + f"-{digest(learned.rule.sentence)}" * (member_id(fault) in found)
             description = f"{sentence(fault.sentence, table)}."
             found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), _catchers(opened, readers, sql))

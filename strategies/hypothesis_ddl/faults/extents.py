@@ -43,6 +43,11 @@ class Extent:
     percent: int = 0
     """The size of a head or a tail as a share, which stays true as rows arrive."""
 
+    @property
+    def spares_newest(self) -> bool:
+        """It is a run of the oldest rows, and leaves more than the very last one."""
+        return self.shape is Shape.HEAD or (self.shape is Shape.BUT_LAST and self.size > 1)
+
     def where(self, table: Table) -> str:
         """A condition on the table's rows; empty for all."""
         key, keys = table.row_value, table.key_terms()

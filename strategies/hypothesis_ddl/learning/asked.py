@@ -25,8 +25,9 @@ from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, FoundIn, NotNull
 def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
     if not site.ordinary or not site.rows:
         return
-    if site.name in hints.counted and site.rows >= ENOUGH_ROWS and not is_a(site.name, words.TRANSIENT):
-        yield floor_rule(data, site, "its own check wants enough rows")
+    countable = site.rows >= ENOUGH_ROWS and not site.table.sliced and not is_a(site.name, words.TRANSIENT)
+    if site.name in hints.counted and countable:
+        yield floor_rule(data, site, f"it has {site.rows:,} rows, and your check counts them")
     for field in (field for field in site.all_fields if field.profile.filled):
         yield from _of_column(data, field, hints)
     yield from _freshness(data, site, hints)
@@ -83,7 +84,7 @@ def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
             if not says(field.name, words.AHEAD):
                 yield values_rule(data, field, Aspect.FRESHNESS, ahead=ahead, written=unit_of(field))
         yield from (
-            Learned(rule, Aspect.FRESHNESS, (field.name,), "its own check wants new rows", cure_only=True)
+            Learned(rule, Aspect.FRESHNESS, (field.name,), "your check wants recent rows", cure_only=True)
             for rule in rules
         )
 

@@ -46,16 +46,16 @@ WEEK = "lent_at > datetime('now', '-7 days')"
 # A query, its assertion, and all that it asserts.
 # fmt: off
 PROBES = [
-    ("SELECT count(*) FROM loans", "gte 9", {"volume": {"loans"}}),
+    ("SELECT count(*) FROM loans", "gte 9", {"volume": {"loans"}, "history": {"loans"}}),
     ("SELECT count(*) FROM loans", "lte 9", {}),
-    ("SELECT count(*) FROM loans WHERE state = 'out'", "gte 9", {"volume": {"loans"}, "categories": {STATE}}),
+    ("SELECT count(*) FROM loans WHERE state = 'out'", "gte 9", {"volume": {"loans"}, "history": {"loans"}}),
     ("SELECT count(*) FROM loans WHERE fee < 0", "eq 0", {"columns": {FEE: Side.LOW}}),
     ("SELECT sum(CASE WHEN fee > 99 THEN 1 ELSE 0 END) FROM loans", "eq 0", {"columns": {FEE: Side.HIGH}}),
     ("SELECT min(fee) FROM loans", "gte 0", {"columns": {FEE: Side.LOW}}),
     ("SELECT id, state FROM loans WHERE fee NOT BETWEEN 0 AND 99", "no-rows", {"columns": {FEE: Side.BOTH}}),
     ("SELECT count(*) FROM loans WHERE state = 'lost'", "eq 0", {"columns": {STATE: Side.BOTH}}),
     (f"SELECT count(*) FROM loans WHERE state = 'lost' AND {WEEK}", "eq 0", {"columns": {STATE: Side.BOTH}}),
-    ("SELECT count(*) FROM loans WHERE state = 'out' AND fee IS NULL", "eq 0", NO_NULL_FEE | {"categories": {STATE}}),
+    ("SELECT count(*) FROM loans WHERE state = 'out' AND fee IS NULL", "eq 0", NO_NULL_FEE),
     (f"SELECT avg(fee IS NULL) FROM loans WHERE {WEEK}", "lt 0.1", NO_NULL_FEE),
     (f"SELECT 1.0 * count(fee) / count(*) FROM loans WHERE {WEEK}", "gt 0.9", NO_NULL_FEE),
     ("SELECT count(*) FILTER (WHERE fee IS NULL) FROM loans", "eq 0", NO_NULL_FEE),

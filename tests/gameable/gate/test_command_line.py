@@ -11,7 +11,7 @@ import click
 import pytest
 
 from gameable._cli.commands import cli
-from tests.support.projects import BLANKED, CHECKOUT, EMPTIED, environment
+from tests.support.projects import BLANKED, CHECKOUT, EMPTIED, Project, environment
 
 
 def test_the_version_is_the_distributions(project):
@@ -121,3 +121,10 @@ def test_a_report_never_replaces_an_input(project, args):
 def test_a_url_in_the_wrong_place_keeps_its_password_hidden(project, before):
     run = project.call(*before, "postgresql://me:hunter2@localhost/app")
     assert (run.exit, "hunter2" in run.out + run.err) == (2, False)
+
+
+@pytest.mark.parametrize("command", ["verify", "fuzz", "harden", "run"])
+def test_a_project_without_a_spec_is_told_how_to_start(tmp_path, command):
+    run = Project(tmp_path).call(command)
+    assert run.exit == 77
+    assert "There is no spec here. Start a project with `gameable init`" in run.out

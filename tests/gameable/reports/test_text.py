@@ -32,8 +32,8 @@ GAMEABLE  orders  blank-values-orders-email
   green  every order has an email  saw 0 as before, wants eq 0
   green  not empty  saw 23211 as before, wants gt 0
 
-  This probe catches it. Its rule is a guess from today's rows: check that it holds for tomorrow's.
-  It scans a whole table.
+  Add this probe to catch it. Its rule is a guess from today's rows: check that it holds for
+  tomorrow's. It scans a whole table.
 
     - label: "no blank email"
       query: |-
@@ -61,7 +61,6 @@ orders  claims 2 of 8 aspects, 3 survivors unguarded
   accepted   junk-rows-orders
   tolerated  3,211 of 23,211 rows (14%) can vanish.
   fixed      null-values-orders-email
-  The sweep finished: every single fault was tried.
 
 Every fault was tried, so a larger budget would find no more.
 

@@ -236,3 +236,11 @@ main.main()
 def test_ctrl_c_is_not_lost_in_a_finaliser(project):
     run = project.spawn("python", "-c", SWALLOWED)
     assert (run.exit, run.err) == (3, "")
+
+
+def test_a_finding_is_not_listed_again_as_a_blind_spot(tmp_path):
+    project = Project(tmp_path, LIBRARY)
+    project.spec("fees", **probe("SELECT count(*) FROM loans WHERE fee < 0", "eq", 0))
+    findings, _, spots = project.call("fuzz", "--all", "--jobs", 1).out.partition("Blind spots")
+    assert "emptied-loans" in findings
+    assert ("loans is empty" in spots, "members is empty" in spots) == (False, True)

@@ -40,6 +40,10 @@ def fuzz(project, *args):
     return project.json("fuzz", "--jobs", 1, "--random-seed", 1, "--budget", "10m", *args)
 
 
+def fuzz_text(project):
+    return project.call("fuzz", "--jobs", 1, "--no-export", "--all").out
+
+
 def failing(run):
     return {id: verdict for id, verdict in run.verdicts.items() if verdict not in ("unguarded", "tolerated")}
 
@@ -61,6 +65,15 @@ def test_a_slice_gives_the_findings_of_the_whole_table_and_each_witness_holds_th
     assert failing(scouted) == failing(whole) != {}
     assert scouted.determiner["readings"] == whole.determiner["readings"]
     assert set(project.json("verify", "--witnesses").verdicts.values()) == {"gameable"}
+
+
+def test_no_floor_is_fitted_to_the_slice(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec("some", **probe("SELECT count(*) FROM t", "gte", 100))
+    assert "at_least: 1600" in fuzz_text(project)
+    scout_from_now_on(monkeypatch)
+    assert "lost-rows-t" in (text := fuzz_text(project))
+    assert "at_least" not in text
 
 
 def test_a_witness_that_only_the_slice_lets_past_is_no_finding(tmp_path, monkeypatch):

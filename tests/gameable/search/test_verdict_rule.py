@@ -103,6 +103,20 @@ def test_a_probe_for_a_constraint_claims_structure_and_not_the_values(tmp_path):
     assert {aspect for _, aspect in run.claims} == {"structure"}
 
 
+@pytest.mark.parametrize(("window", "found"), [("lent_at > datetime('now', '-1 day')", False), ("fee > 44", True)])
+def test_a_count_of_recent_rows_promises_nothing_about_old_ones(tmp_path, window, found):
+    run = fuzz(tmp_path, LIBRARY, probe(f"SELECT count(*) FROM loans WHERE {window}", "gte", 20))
+    assert ("loans", "volume") in run.claims
+    assert ("lost-rows-loans" in run.holes) is found
+
+
+def test_a_check_that_is_left_nothing_to_check_says_so(tmp_path):
+    results = fuzz(tmp_path, LIBRARY, none("fee < 0")).results
+    said = {id for id, result in results.items() if result.get("reason", "").endswith("nothing left to check.")}
+    assert "emptied-loans" in said
+    assert "text-in-number-loans-fee" not in said
+
+
 def test_the_margin_is_found_by_bisection(tmp_path):
     margin = fuzz(tmp_path, LIBRARY, ENOUGH).results["lost-rows-loans"]
     assert margin["verdict"] == "tolerated"

@@ -97,7 +97,7 @@ def _standings(report: Report) -> Iterator[Element]:
 
 
 def blind_spots(report: Report) -> list[Element]:
-    spots = report.score.blind_spots if report.score else []
+    spots = wording.blind_spots(report)
     lead = "No determiner goes red on these ordinary faults. They lower the score, and never fail a run."
     return (
         [tag("p", lead, class_="faint"), tag("ul", *(tag("li", spot.description) for spot in spots))] if spots else []

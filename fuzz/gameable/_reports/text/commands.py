@@ -57,7 +57,7 @@ def write_fuzz(page: Page, report: Report, *, everything: bool = False) -> None:
 
 
 def _write_blind_spots(page: Page, report: Report, most: int | None) -> None:
-    spots = report.score.blind_spots if report.score else []
+    spots = wording.blind_spots(report)
     if spots:
         page.gap()
         rest = f", the worst {most} of {len(spots)}" if most and len(spots) > most else ""
@@ -81,7 +81,8 @@ def _write_overview(page: Page, determiner: DeterminerReport) -> None:
     _write_margins(page, determiner)
     for witness in determiner.fixed:
         page.line(Styled(f"{'fixed':<9}", "green"), witness, indent=2)
-    page.prose(wording.sweep(determiner), indent=2, colour=None if determiner.swept else "yellow", dim=determiner.swept)
+    if not determiner.swept:
+        page.prose(wording.sweep(determiner), indent=2, colour="yellow")
     if not determiner.verified:
         page.prose(wording.UNVERIFIED, indent=2, colour="yellow")
 

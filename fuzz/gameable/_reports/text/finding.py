@@ -48,7 +48,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
             page.code(line, indent=4, colour={"+": "green", "-": "red"}.get(line[0]))
     elif result.cure:
         page.gap()
-        write_cure(page, result.cure, f"This {'test' if result.cure.test else 'probe'} catches it.")
+        write_cure(page, result.cure, f"Add this {'test' if result.cure.test else 'probe'} to catch it.")
     page.gap()
     page.prose(wording.advice(report, result), indent=2)
     write_steps(page, report, determiner, result)
