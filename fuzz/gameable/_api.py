@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from gameable._commands import setting
-from gameable._commands.setting import load
+from gameable._commands import loading
+from gameable._commands.loading import load
 from gameable._engines import resolve
 from gameable._engines.base import Query, Refusal, Row, Rows, Target, Trouble
 from gameable._files.config import load_config
@@ -42,7 +42,7 @@ def verify(
     *ids: str, root: Folder = ".", target: Named = None, witnesses: bool = False, now: datetime | None = None
 ) -> Report:
     """The gate, as `gameable verify` runs it."""
-    return setting.verify(*load(_folder(root), ids, _text(target), _aware(now)), witnesses=witnesses)
+    return loading.verify(*load(_folder(root), ids, _text(target), _aware(now)), witnesses=witnesses)
 
 
 def fuzz(

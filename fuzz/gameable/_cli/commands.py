@@ -67,7 +67,7 @@ def _load_checks(ids: tuple[str, ...], target: str | None, now: datetime | None)
 
 
 def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tuple[Project, Target]:
-    from gameable._commands.setting import load
+    from gameable._commands.loading import load
 
     project, resolved = load(Path.cwd(), ids, target, now)
     name_setting(project.config.root.name, resolved.name)
@@ -90,7 +90,7 @@ def verify_command(
     """
 
     def work() -> Report:
-        from gameable._commands.setting import verify
+        from gameable._commands.loading import verify
 
         return verify(*_load_checks(ids, target, now), witnesses=witnesses, shard=shard)
 

@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from gameable._commands.setting import on_both
+from gameable._commands.loading import on_both
 from gameable._engines.base import Target
 from gameable._engines.resolve import target_for_database
 from gameable._files.editing import commit, editing, merge_witnesses, witness_path

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from gameable._commands.setting import on_both
+from gameable._commands.loading import on_both
 from gameable._dbt import harden_dbt
 from gameable._engines.base import Target
 from gameable._files.editing import commit, editing

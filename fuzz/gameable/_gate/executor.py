@@ -22,7 +22,7 @@ _BY_RED = (Verdict.CAUGHT, Verdict.CLOSED, Verdict.BRITTLE)
 
 
 class SuiteExecutor:
-    """Suites that follow each other on the same seed share a sandbox, so that a large snapshot is copied once."""
+    """Runs suites. Those that follow each other on the same seed share a sandbox."""
 
     def __init__(self, project: Project, template: Template, *, remote: bool) -> None:
         self._project, self._template, self._remote = project, template, remote
@@ -31,7 +31,7 @@ class SuiteExecutor:
         self._confirmed: dict[str, Outcome] = {}
 
     def run(self, subject: Subject, mutations: Sequence[Mutation]) -> DeterminerReport:
-        """A determiner's baseline is confirmed once, however many calls its mutations arrive in."""
+        """Confirm the determiner's baseline, if this is its first call, and try those mutations."""
         spec = subject.spec
         try:
             sandbox = self._sandbox(subject)
@@ -66,7 +66,10 @@ class SuiteExecutor:
 
 
 def _unless_aged(sandbox: Sandbox, subject: Subject, results: tuple[Result, ...]) -> tuple[Result, ...]:
-    """A command, or a host whose clock cannot be stopped, may see the baseline itself go stale in mid-run."""
+    """The results, with CNV for each red one if the baseline itself has gone red in the meantime.
+
+    That can happen to a command, or where the clock cannot be stopped.
+    """
     probes = subject.spec.determiner.probes
     may_age = not sandbox.stops_clock or any(isinstance(probe, CommandProbe) for probe in probes)
     if not may_age or not any(result.verdict in _BY_RED for result in results):

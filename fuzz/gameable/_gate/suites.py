@@ -49,7 +49,7 @@ def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard
 
 
 def mutations_of(subject: Subject, *, witnesses: bool) -> tuple[Mutation, ...]:
-    """The curated ones; with `witnesses`, also those exported that were neither promoted nor accepted as a gap."""
+    """The curated mutations; with `witnesses`, also the exported ones that were neither promoted nor accepted."""
     curated = subject.suite.mutations if subject.suite else ()
     exported = subject.witnesses.mutations if witnesses and subject.witnesses else ()
     gaps = (mutation for mutation in curated if mutation.expect is Expect.PASS and not mutation.harmless)
@@ -73,7 +73,7 @@ def evaluable(subject: Subject, *, witnesses: bool, remote: bool) -> tuple[Mutat
 
 
 def _idle(determiners: Sequence[DeterminerReport]) -> bool:
-    """Nothing went wrong, and nothing was evaluated."""
+    """Whether nothing went wrong, and nothing was evaluated."""
     return all(
         determiner.baseline in (Status.GREEN, Status.SKIPPED)
         and all(result.verdict is Verdict.SKIPPED for result in determiner.results)
@@ -90,7 +90,7 @@ def _ids(subjects: Sequence[Subject], witnesses: bool) -> Iterator[str]:
 def _share(
     subjects: Sequence[Subject], witnesses: bool, shard: Shard | None
 ) -> Iterator[tuple[Subject, tuple[Mutation, ...]]]:
-    """Mutations are dealt to the shards in turn. A determiner without any takes one turn."""
+    """Each determiner with this shard's mutations. They are dealt in turn; a determiner without any takes a turn."""
     turns = count()
 
     def mine() -> bool:

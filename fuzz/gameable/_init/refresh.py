@@ -20,7 +20,7 @@ from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._model.suites import Mutation
 from gameable._probes.reading import read_all
 from gameable._runner import Budget, OpenBaseline, start_runner
-from gameable._search import Settings, is_generated, learner_of
+from gameable._search import RuleSettings, is_generated, learner_of
 from hypothesis_ddl.rules import Declared, Rule, merged
 
 
@@ -83,7 +83,7 @@ def refresh(project: Project, target: Target, budget: float, *, write: bool) -> 
 
 
 def _refresh_spec(project: Project, subject: Subject, opened: OpenBaseline, changes: _Changes) -> None:
-    spec, settings, dialect = subject.spec, Settings.of(project.config), opened.schema.dialect
+    spec, settings, dialect = subject.spec, RuleSettings.of(project.config), opened.schema.dialect
     probes = spec.determiner.probes
     mended: dict[Rule, Rule | None] = {}
     for probe, reading in zip(probes, _read(opened, probes), strict=True):
@@ -132,7 +132,7 @@ def _read(opened: OpenBaseline, probes: Sequence[Probe]) -> tuple[Reading, ...]:
     return readings
 
 
-def _mend(opened: OpenBaseline, rule: Rule, settings: Settings) -> tuple[Rule | None, list[str]]:
+def _mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rule | None, list[str]]:
     """The rule without the parts that no longer fit the schema, and those parts in words."""
     atoms = list(rule.atoms())
     readings = _read(opened, [rule_probe(atom, opened.schema.dialect) for atom in atoms])
@@ -154,7 +154,12 @@ def _in_words(atom: Rule) -> str:
 
 
 def _mutations(
-    opened: OpenBaseline, mutations: Sequence[Mutation], probes: Sequence[Probe], settings: Settings, *, weakened: bool
+    opened: OpenBaseline,
+    mutations: Sequence[Mutation],
+    probes: Sequence[Probe],
+    settings: RuleSettings,
+    *,
+    weakened: bool,
 ) -> tuple[list[Mutation], list[str]]:
     """The generated mutations to write anew, and those to remove because they or their rule no longer apply."""
     stale = (Verdict.ERROR, Verdict.GAMEABLE) if weakened else (Verdict.ERROR,)
@@ -171,7 +176,7 @@ def _mutations(
     return [each for each in fresh if try_mutation(opened.sandbox, probes, each).verdict in sound], outdated
 
 
-def _fresh_mutations(opened: OpenBaseline, probes: Sequence[Probe], settings: Settings) -> Iterator[Mutation]:
+def _fresh_mutations(opened: OpenBaseline, probes: Sequence[Probe], settings: RuleSettings) -> Iterator[Mutation]:
     rules = [each.rule for each in probes if isinstance(each, QueryProbe) and each.rule]
     kinds = {(rule.kind, rule.table) for rule in rules}
     for table in dict.fromkeys(rule.table for rule in rules if opened.schema.table(rule.table)):

@@ -21,7 +21,7 @@ from gameable._model.suites import Expect, Mutation, Script
 from gameable._probes.slices import slice_note
 from gameable._probes.trial import trial
 from gameable._runner import Budget, Job, OpenBaseline, Runner
-from gameable._search import Settings, as_cure, digest, learner_of, member_id, sentence, shown_by
+from gameable._search import RuleSettings, as_cure, digest, learner_of, member_id, sentence, shown_by
 from gameable._seed.proof import empty_tables
 from gameable._seed.script import seed_script
 from hypothesis_ddl.faults.controls import new_column
@@ -45,7 +45,7 @@ class Starter:
     """For its suite, where the project has none."""
 
 
-def starter(opened: OpenBaseline, table: str, id: str, settings: Settings, guesses: bool) -> Starter:
+def starter(opened: OpenBaseline, table: str, id: str, settings: RuleSettings, guesses: bool) -> Starter:
     """Learn and prove one table's rules. Without `guesses`, as for made-up rows, only what the schema declares."""
     learner, cures, mutations = learner_of(opened, settings), [], dict[str, Mutation]()
     for learned in learner.obeyed(table):
@@ -123,7 +123,7 @@ def study(
         own = [Script(sql, Location(config.mutations / f"{ids[name]}.yaml", 2))] if (sql := own_seeds.get(name)) else []
         return template.baseline([seed] if seed else own)
 
-    jobs = {name: Job(baseline(name), starter, (name, ids[name], Settings.of(config), real)) for name in due}
+    jobs = {name: Job(baseline(name), starter, (name, ids[name], RuleSettings.of(config), real)) for name in due}
     runner.run_jobs(list(jobs.values()), budget)
     for name, job in jobs.items():
         if isinstance(job.error, InputError):

@@ -51,7 +51,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 10) -> str:
-    """For a message, which stays short however many there are."""
+    """The first few names and how many more there are, so that a message stays short."""
     more = len(names) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 

@@ -13,19 +13,19 @@ NO_ANSWER = frozenset({Verdict.CNV, Verdict.ERROR, Verdict.FLAKY})
 
 
 def gate_exit(determiners: Sequence[DeterminerReport]) -> Exit:
-    """A gate that evaluated no mutation has proved nothing, so it is CNV."""
+    """The exit of `verify`. A gate that evaluated no mutation has proved nothing, so it is CNV."""
     verdicts = {result.verdict for determiner in determiners for result in determiner.results}
     return _exit(determiners, failed=bool(verdicts & FAILS_GATE), ran=bool(verdicts - {Verdict.SKIPPED}))
 
 
 def fuzz_exit(determiners: Sequence[DeterminerReport], fail_on: FailOn) -> Exit:
-    """`fail_on` forgives findings only, never a red baseline or a run that verified nothing."""
+    """The exit of `fuzz`. `fail_on` forgives findings only, never a red baseline or a run that verified nothing."""
     failed = any(fails_fuzz(result, fail_on) for determiner in determiners for result in determiner.results)
     return _exit(determiners, failed=failed, ran=any(each.baseline is Status.GREEN for each in determiners))
 
 
 def score_exit(score: Score | None, min_score: int | None) -> Exit:
-    """A score that is incomplete, or counts no fault, cannot be held against a minimum."""
+    """The exit that --min-score asks for. A score that is incomplete, or counts no fault, is CNV."""
     if min_score is None:
         return Exit.OK
     if score is None or not score.complete or not score.faults:

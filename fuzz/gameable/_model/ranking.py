@@ -34,8 +34,11 @@ def in_rank(determiners: Iterable[DeterminerReport]) -> list[Finding]:
 
 
 def _precedence(result: Result) -> tuple[bool, bool, bool, int]:
-    """A probe that is vacuous or brittle, or has a slip, is wrong as it stands, so it comes before
-    what a probe merely misses."""
+    """The sort key of a finding.
+
+    A probe that is vacuous or brittle, or has a slip, is wrong as it stands, so it comes before what a probe merely
+    misses.
+    """
     return (
         result.state is State.ACCEPTED,
         bool(result.caught_elsewhere),
@@ -50,10 +53,7 @@ def to_act_on(determiners: Iterable[DeterminerReport]) -> list[Finding]:
 
 
 def weakest_first(determiners: Iterable[DeterminerReport]) -> list[DeterminerReport]:
-    """By the weight of what gets past each.
-
-    One that was not tried in full comes before those that are known to be sound.
-    """
+    """The determiners by the weight of what gets past each. Among equals, those not tried in full come first."""
 
     def strength(determiner: DeterminerReport) -> tuple[int, bool, str]:
         weights = (result.weight or 50 for _, result in to_act_on([determiner]))

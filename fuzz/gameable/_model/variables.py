@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 def expand(value: str, environ: Mapping[str, str]) -> str:
-    """An empty variable may be a part, such as a password, but never the whole path or URL."""
+    """The value with its variables filled in. It is left as it is if that would make it empty."""
     return _VARIABLE.sub(lambda match: environ.get(match[1], match[0]), value) or value
 
 
@@ -22,7 +22,7 @@ def is_expanded(value: str) -> bool:
 
 
 def require_expanded(value: str, what: str) -> str:
-    """`what` names the setting. The value may hold a password, so the error never shows it."""
+    """The value, or CouldNotVerify if a variable in it is unset. The error names `what`, never the value."""
     if names := list(dict.fromkeys(_VARIABLE.findall(value))):
         raise CouldNotVerify(f"{what} needs {' and '.join(names)}, which the environment does not set. Set it first.")
     return value

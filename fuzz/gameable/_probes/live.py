@@ -26,7 +26,10 @@ _LAST_SEMICOLON = re.compile(r";(?:[\s;]|--[^\n]*+|/\*(?>.*?\*/))*+\Z", re.DOTAL
 
 
 def run_live(specs: Sequence[Spec], target: Target, *, probes_only: bool = False, chosen: bool = True) -> Report:
-    """The exit code is the worst answer. What no machine can judge here is CNV if it was `chosen`, else skipped."""
+    """Evaluate the determiners, and give the worst answer as the exit code.
+
+    One that no machine can judge here is CNV if it was `chosen` by name, and is skipped otherwise.
+    """
     started = time.monotonic()
     excuses = {spec.id: _why_not_judged(spec.determiner, target, probes_only) for spec in specs}
     asked = [spec for spec in specs if not excuses[spec.id] or (chosen and spec.determiner.query)]
@@ -101,7 +104,7 @@ def _on_database(specs: Sequence[Spec], target: Target, db: str | None) -> dict[
 
 
 def _measure_all(database: Database, probes: Sequence[Probe]) -> list[Reading]:
-    """Bad rows are counted after every verdict is in, so that a count that is too slow or too long changes none."""
+    """A reading for each probe. Bad rows are counted last, so that a count that is too slow changes no verdict."""
     readings = list(map(_measured, probes, database.ask([question(probe) for probe in probes])))
     listing = {
         position: probe

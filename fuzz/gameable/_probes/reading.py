@@ -29,7 +29,7 @@ def read_all(database: Database, probes: Sequence[Probe]) -> tuple[Reading, ...]
 
 
 def status_of(readings: Iterable[Reading]) -> Status:
-    """One red probe decides, whatever the others could not verify."""
+    """The determiner's status: red if any probe is, else CNV if any is, else green."""
     seen = {reading.status for reading in readings}
     return next((status for status in (Status.RED, Status.CNV) if status in seen), Status.GREEN)
 

@@ -33,7 +33,7 @@ def slice_note(part: Slice, tables: Iterable[str]) -> str:
 
 
 def _on_the_whole(part: Slice, probe: Probe, red: Reading) -> Reading:
-    """Red stands only where the original is red too. A command may write, so it is never run there."""
+    """The red reading if the whole database is red too, and else CNV. A command may write, so it is never run there."""
     whole = "may lack rows that it needs"
     if not isinstance(probe, CommandProbe):
         with suppress(CouldNotVerify), part.original() as database:

@@ -52,7 +52,10 @@ def trial(
     fresh: bool = False,
     watch: bool = False,
 ) -> Outcome:
-    """With `twice` each query is asked again with unordered rows reversed. Commands are too slow for that."""
+    """Apply the SQL, and evaluate the probes on the mutant.
+
+    With `twice` each query is asked again with unordered rows reversed. Commands are too slow for that.
+    """
     asked = [*probes, *_asked_again(probes) * twice]
     mutant = sandbox.attempt(sql, _questions(asked, len(probes)), fresh=fresh, watch=watch)
     if isinstance(mutant, Refusal | Trouble):

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from gameable._commands.setting import load
+from gameable._commands.loading import load
 from gameable._engines.base import Target
 from gameable._files.config import load_config
 from gameable._files.values import parse_time

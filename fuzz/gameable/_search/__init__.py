@@ -2,12 +2,12 @@
 
 from gameable._search.case import Case
 from gameable._search.cures import Cures
-from gameable._search.engine import isolated, smallest
 from gameable._search.findings import digest, member_id, present, sentence
 from gameable._search.judge import judge_variants
-from gameable._search.learning import Settings, as_cure, learner_of, shown_by
+from gameable._search.learning import RuleSettings, as_cure, learner_of, shown_by
 from gameable._search.ledger import Export, as_witness, is_generated, reconcile
 from gameable._search.run import Fuzzed, Options, Progress, run_fuzz
+from gameable._search.shrinking import isolated, smallest
 from gameable._search.tester import Observation, Tester, claiming_everything
 
 __all__ = [
@@ -18,7 +18,7 @@ __all__ = [
     "Observation",
     "Options",
     "Progress",
-    "Settings",
+    "RuleSettings",
     "Tester",
     "as_cure",
     "as_witness",

@@ -15,6 +15,7 @@ from hypothesis_ddl.faults.sites import Site
 
 
 def brittle(tester: Tester) -> list[Result]:
+    """A finding for each harmless change on which the determiner goes red."""
     findings = []
     for change, site in _changes(tester):
         seen = tester.see(change.sql)
@@ -49,7 +50,10 @@ def _changes(tester: Tester) -> Iterator[tuple[controls.Harmless, Site | None]]:
 
 
 def _unprovoked(probe: Traits, position: int, seen: Observation, grown: Site | None) -> bool:
-    """An exact count is pinned on purpose. And our new row is valid only as far as one table's constraints say."""
+    """Whether the probe had no good reason to go red.
+
+    An exact count is pinned on purpose. And our new row is valid only as far as one table's constraints say.
+    """
     if grown is None:
         return not probe.counts or probe.command or position not in seen.asserted
     made_up = any(

@@ -13,7 +13,7 @@ from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Suite
 from gameable._runner import OpenBaseline
 from gameable._search import scope
-from gameable._search.learning import Settings, learner_of
+from gameable._search.learning import RuleSettings, learner_of
 from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
@@ -23,6 +23,8 @@ from hypothesis_ddl.profile.facts import Hints, Profile
 
 @dataclass(frozen=True)
 class Case:
+    """A determiner's probes, with what they say and what the tables in their scope hold."""
+
     probes: tuple[Probe, ...]
     traits: tuple[Traits, ...]
     hints: Hints
@@ -32,7 +34,7 @@ class Case:
     """What `guards:` claims, with each tolerance."""
     disclaimed: frozenset[Claim]
     warnings: tuple[str, ...]
-    settings: Settings
+    settings: RuleSettings
     claimed_tables: frozenset[str] = frozenset()
     """Those that `guards:` or `--claim-all` speak for. Only their learned faults can be findings."""
     harmless: tuple[str, ...] = ()
@@ -54,7 +56,7 @@ def survey_of(opened: OpenBaseline, case: Case) -> Survey:
 
 
 def build_case(
-    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: Settings, claim_all: bool = False
+    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: RuleSettings, claim_all: bool = False
 ) -> Case:
     sandbox, schema, profiles = opened.sandbox, opened.schema, opened.profiles
     ask = partial(rows_of, sandbox)
@@ -93,7 +95,10 @@ def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
 
 
 def _broken(sandbox: Sandbox, suite: Suite, has_rules: bool) -> Iterator[str]:
-    """The tables that the owner's own `expect: fail` mutations touch. Ours would widen the scope with each cure."""
+    """The tables that the owner's own `expect: fail` mutations touch.
+
+    Generated ones would widen the scope each time.
+    """
     ours = tuple(f"{name}-" for name in OPERATORS) if has_rules else ()
     for mutation in suite.mutations:
         if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL and not mutation.id.startswith(ours):

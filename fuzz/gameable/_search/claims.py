@@ -33,6 +33,8 @@ class Catch:
 
 @dataclass(frozen=True)
 class Promise:
+    """The terms of one claim."""
+
     tolerance: int
     """In basis points."""
     why: str
@@ -47,6 +49,8 @@ class Promise:
 
 @dataclass(frozen=True)
 class Claims:
+    """Everything that one determiner claims."""
+
     promises: Mapping[Claim, Promise]
     disclaimed: frozenset[Claim] = frozenset()
 
@@ -123,7 +127,10 @@ def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, 
 
 
 def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
-    """A value that comparisons pass over, or a column that is void, gets past a bound on either side."""
+    """Whether the fault moves values in the direction that a one-sided bound watches.
+
+    A value that comparisons pass over, or a column without values, gets past a bound on either side.
+    """
     if side is Side.BOTH or fault.edit is None:
         return True
     if harm.aspect is Aspect.VOLUME:
@@ -144,7 +151,10 @@ def _in_window(claim: Claim, probe: Traits) -> bool:
 
 
 def _asserted(catch: Catch, probe: Traits) -> Catch | None:
-    """A claim needs the probe's text too. A column that only chooses, groups or joins rows is not what it asserts."""
+    """The catch, if the probe's text asserts what it caught.
+
+    A column that only chooses, groups or joins rows is not what a probe asserts.
+    """
     (table, part, aspect), asserts = catch.claim, probe.asserts
     if asserts is None or aspect in (Aspect.STRUCTURE, Aspect.SYNC):
         return catch
@@ -156,7 +166,7 @@ def _asserted(catch: Catch, probe: Traits) -> Catch | None:
 
 
 def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
-    """A check on the sums of groups has nothing to say about a group that is gone."""
+    """The claims of a check on the sums of groups: that no rows are lost, since it cannot see a group that is gone."""
     summed = probe.asserts.summed if probe.asserts and probe.grouped else {}
     compared = {table for table, _ in probe.asserts.columns} if probe.asserts and summed else set()
     if any(Side.LOW in side for side in summed.values()):
@@ -166,7 +176,7 @@ def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
 
 
 def _looks_up(probe: Traits, catch: Catch, profile: Profile) -> bool:
-    """A probe that fetches one row by its key, such as a setting, promises nothing about the other rows."""
+    """Whether the probe fetches one row by its key, such as a setting, and so promises nothing about the others."""
     table = profile.tables.get(catch.claim.table)
     keys = [column for name, column in probe.lookups if name == catch.claim.table]
     columns = [table.columns[key] for key in keys if key in table.columns] if table and not probe.counts else []
@@ -178,7 +188,7 @@ def _named(claim: Claim) -> str:
 
 
 def _meant(catch: Catch, probe: Traits) -> Catch | None:
-    """Weeds out what a probe of this form can only have caught by the way."""
+    """The catch, unless a probe of this form can only have caught it by accident."""
     table, part, aspect = catch.claim
     if aspect is Aspect.STRUCTURE:
         return catch if probe.access.catalogue else None
@@ -192,6 +202,7 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
 
 
 def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iterator[Catch]:
+    """The catches that become claims: the most specific ones, and those others that a small dose confirmed."""
     explained = _explained([catch.claim for catch in catches], profile)
     top = max((_rank(catch) for catch in catches), default=0)
     for catch in catches:
@@ -210,7 +221,10 @@ def _rank(catch: Catch) -> int:
 
 
 def _only_joined(catches: Sequence[Catch], profile: Profile) -> set[tuple[str, str]]:
-    """A count over a join trips on many orphans as on any lost rows. A check of references trips on one."""
+    """The link columns that a probe only joins on.
+
+    A count over a join goes red on many orphans, as on any lost rows. A real check of references goes red on one.
+    """
     counted = {catch.claim.table for catch in catches if catch.claim.aspect is Aspect.VOLUME}
     weak = {catch.claim[:2] for catch in catches if catch.claim.aspect is Aspect.REFERENCES and not catch.confirmed}
     links = [link for link in profile.links if link.table in counted and (link.table, link.columns[-1]) in weak]
@@ -220,7 +234,7 @@ def _only_joined(catches: Sequence[Catch], profile: Profile) -> set[tuple[str, s
 
 
 def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]]:
-    """A check that two tables agree trips on losses in the other table, and claims nothing about that one."""
+    """The places in other tables whose catches follow from a claim that two tables agree, and so claim nothing."""
     explained = set()
     for link in profile.links:
         if Claim(link.table, link.columns[-1], Aspect.REFERENCES) in claims:
@@ -233,6 +247,7 @@ def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]
 
 
 def _by_reading(probe: Traits, profile: Profile) -> Iterator[tuple[Claim, str]]:
+    """The claims that a probe makes merely by reading a derived table or a vector column."""
     read = probe.columns
     for derived in profile.derivations:
         if any(table == derived.table and (not derived.columns or column in derived.columns) for table, column in read):

@@ -16,7 +16,7 @@ from hypothesis_ddl.rules import Rule, merged
 
 
 class Cures:
-    """For one determiner on one baseline."""
+    """Picks the rules that cure one determiner's findings on one baseline."""
 
     def __init__(self, sandbox: Sandbox, learner: Learner, case: Case, taken: Sequence[Rule] = ()) -> None:
         """`taken` are the project's rules. No cure repeats one of them, or says the same with another threshold."""
@@ -69,7 +69,7 @@ class Cures:
             yield from declared
 
     def _first_red(self, sql: str, candidates: Sequence[Learned]) -> Learned | None:
-        """Soundness costs queries too, so it is asked only of a rule that is red on the mutant."""
+        """The first sound rule that is red on the mutant. Soundness costs queries, so it is checked last."""
         waiting = [
             each for each in dict.fromkeys(candidates) if self._is_new(each.rule) and self._steady.get(each.rule, True)
         ]
@@ -83,7 +83,7 @@ class Cures:
         return None
 
     def _position_of_red(self, sql: str, rules: Sequence[Rule]) -> int | None:
-        """A rule whose query the mutant refuses states nothing about it, and does not count."""
+        """The position of the first rule that is red on the mutant. One whose query is refused does not count."""
         found: list[int] = []
 
         def program(mutant: OpenMutant) -> None:
@@ -101,7 +101,7 @@ class Cures:
         return (rule if rule.parts else rule.sentence) not in self._taken
 
     def _sound(self, rule: Rule) -> bool:
-        """It is green on the baseline, and on the curated harmless mutations."""
+        """Whether the rule is green on the baseline and on the curated harmless mutations."""
         if rule not in self._steady:
             query = [Query(rule.sql(self._data.say), limit=1)]
             mutants = (self._sandbox.attempt(sql, query) for sql in self._case.harmless)

@@ -23,7 +23,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9_ ,.#-]*")
 
 
 def finding_id(*names: str) -> str:
-    """Readable, and the same in every run. Names that lose more than punctuation get a short hash."""
+    """An id that is readable and the same in every run. Names that lose more than punctuation get a short hash."""
     text = " ".join(filter(None, names))
     slug = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     if _PLAIN_NAME.fullmatch(text) and len(slug) <= 100:
@@ -32,7 +32,7 @@ def finding_id(*names: str) -> str:
 
 
 def sentence(clause: str, table: str) -> str:
-    """With a capital, unless it starts with the table's name."""
+    """The clause with a capital, unless it starts with the table's name."""
     return clause if clause.startswith((f"{table} ", f"{table}.")) else clause[0].upper() + clause[1:]
 
 
@@ -125,6 +125,7 @@ def _object(fault: Fault) -> str:
 
 
 def _without_needless_drops(tester: Tester, judged: Judged) -> Judged:
+    """The same witness, with each dropped constraint put back that it turns out not to need."""
     for position, step in enumerate(judged.steps):
         # With its trigger back in place a row would still have changed, but not to what the sentence says.
         undoers = [drop for drop in step.fault.refused_by if isinstance(drop, Drop)]
@@ -137,7 +138,7 @@ def _without_needless_drops(tester: Tester, judged: Judged) -> Judged:
 
 
 def proved(tester: Tester, result: Result) -> Result | None:
-    """The gate's own trial, on a copy that nothing has been rolled back in."""
+    """The result with what the probes saw on a fresh copy, as the gate would try it. None if it is caught there."""
     outcome = trial(tester.sandbox, result.apply, tester.case.probes, twice=True, fresh=True, watch=True)
     if outcome.flaky:
         return replace(result, verdict=Verdict.FLAKY, reason=outcome.flaky, readings=outcome.readings)

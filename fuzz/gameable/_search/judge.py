@@ -17,6 +17,8 @@ _WORST_FIRST = (Verdict.GAMEABLE, Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.
 
 @dataclass(frozen=True)
 class Judged:
+    """A verdict, and the mutation on which it rests."""
+
     verdict: Verdict
     steps: tuple[Step, ...]
     harmed: tuple[Claim, ...]
@@ -31,6 +33,7 @@ def worst(*verdicts: Verdict) -> Verdict:
 
 
 def within(damaged: int, population: int, tolerance: int) -> bool:
+    """Whether that much damage is within the tolerance, given in basis points."""
     return damaged <= bps_mul(population, tolerance)
 
 

@@ -23,18 +23,18 @@ from hypothesis_ddl.schema.model import Schema, Trigger
 
 
 @dataclass(frozen=True)
-class Settings:
+class RuleSettings:
     """What the configuration says about rules."""
 
     tolerance: int
     clocks: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def of(cls, config: Config) -> Settings:
+    def of(cls, config: Config) -> RuleSettings:
         return cls(config.tolerance, config.clocks)
 
 
-def learner_of(opened: OpenBaseline, settings: Settings) -> Learner:
+def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
     """The one learner of this baseline in this process, so that nothing is measured twice."""
     if settings not in opened.kept:
         _check_clocks(opened.schema, settings)
@@ -87,7 +87,7 @@ def _rows(sandbox: Sandbox, query: str) -> Sequence[Row] | None:
     return reply.rows if isinstance(reply, Rows) else None
 
 
-def _check_clocks(schema: Schema, settings: Settings) -> None:
+def _check_clocks(schema: Schema, settings: RuleSettings) -> None:
     known = [f"{table.name}.{column.name}".lower() for table in schema.tables for column in table.columns]
     for table, text in settings.clocks:
         if (name := f"{table}.{read_clock(text)[0]}".lower()) not in known:

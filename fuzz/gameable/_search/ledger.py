@@ -44,7 +44,7 @@ def as_witness(finding: Result, probes: Sequence[Probe] = ()) -> Mutation:
 
 
 def checksum(probes: Sequence[Probe]) -> str:
-    """It ignores labels and the layout of SQL."""
+    """A short hash of the probes, which ignores their labels and the layout of their SQL."""
     parts = [
         (p.command,) if isinstance(p, CommandProbe) else (p.rule.to_keys() if p.rule else p.query.split(), wanted(p))
         for p in probes
@@ -55,7 +55,10 @@ def checksum(probes: Sequence[Probe]) -> str:
 def reconcile(
     subject: Subject, report: DeterminerReport, replays: Mapping[str, Observation]
 ) -> tuple[DeterminerReport, Export]:
-    """`replays` says what became of each earlier witness in this run, by its key."""
+    """Give each finding its state, and work out how the witness file must change.
+
+    `replays` says what became of each earlier witness in this run, by its key.
+    """
     curated = subject.suite.mutations if subject.suite else ()
     exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
     closed = _covered(each for each in curated if (seen := replays.get(each.key)) and seen.caught)
@@ -74,7 +77,7 @@ def reconcile(
     ]
     replayed = {name: seen for name, seen in replayed.items() if name not in aged}
     broken = [name for name, seen in replayed.items() if not (seen.caught or seen.survived or seen.trouble)]
-    books = _Books(curated, {name: old for name, old in exported.items() if name not in fixed})
+    known = _KnownFindings(curated, {name: old for name, old in exported.items() if name not in fixed})
     found = _covered(map(as_witness, witnessed.values()))
     regrouped = [name for name, old in exported.items() if _covered([old]) <= found]
     # A witness that this run did not come upon is open all the same.
@@ -85,12 +88,12 @@ def reconcile(
     put = [
         as_witness(result, probes)
         for name, result in witnessed.items()
-        if books.needs_export(result, replayed.get(name))
+        if known.needs_export(result, replayed.get(name))
     ]
     remove = [*fixed, *(name for name in (*broken, *regrouped) if name not in witnessed)]
     stale = [name for name in broken if name not in witnessed]
     notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
-    report = replace(report, results=tuple(map(books.stated, results)), fixed=tuple(fixed), notes=report.notes + notes)
+    report = replace(report, results=tuple(map(known.stated, results)), fixed=tuple(fixed), notes=report.notes + notes)
     return report, Export(tuple(put), tuple(remove))
 
 
@@ -113,7 +116,10 @@ def is_generated(mutation: Mutation) -> bool:
 
 
 def _renamed(finding: Result, closed: Collection[str]) -> Result:
-    """Once '' is caught, spaces may still get past. That is another finding, and the suite already has the id."""
+    """The finding with a numbered id, where the suite has a caught mutation of its own id.
+
+    Once '' is caught, spaces may still get past, and that is another finding.
+    """
 
     def free(name: str) -> str:
         return next(each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in closed)
@@ -122,7 +128,7 @@ def _renamed(finding: Result, closed: Collection[str]) -> Result:
 
 
 def _alike(old: Mutation, finding: Result | None) -> bool:
-    """The same SQL but for a margin, which moves with the rows of a live database."""
+    """Whether the two have the same SQL but for a number of rows, which moves as a live database grows."""
     return finding is not None and _MARGIN.sub("", old.apply).strip() == _MARGIN.sub("", finding.apply)
 
 
@@ -143,7 +149,9 @@ def _covered(mutations: Iterable[Mutation]) -> set[str]:
     return {name for mutation in mutations for name in (mutation.id, *mutation.covers)}
 
 
-class _Books:
+class _KnownFindings:
+    """The findings that the suite and the witness file already hold."""
+
     def __init__(self, curated: Iterable[Mutation], exported: Mapping[str, Mutation]) -> None:
         curated = list(curated)
         self._gaps = [each for each in curated if each.expect is Expect.PASS and not each.harmless]
@@ -163,9 +171,9 @@ class _Books:
         )
 
     def _members(self, result: Result) -> set[str]:
-        """A slip is as well known as the findings that it stands for.
+        """The ids that must all be known for this finding to be known.
 
-        Once it is known by its own id, that is enough.
+        For a slip, its own id is enough, or else the ids of all the findings that its rewrite closes.
         """
         if result.rewrite:
             return set(result.covers[:1] if result.id in self._known else result.covers[1:] or result.covers)
@@ -182,7 +190,7 @@ class _Books:
         return State.OPEN if members <= self._known else State.NEW
 
     def needs_export(self, result: Result, replay: Observation | None) -> bool:
-        """A witness that still stands is left alone, so that its figures do not churn with the rows of each night."""
+        """Whether the witness must be written. One that still stands is left alone, so that the file stays quiet."""
         old = self._exported.get(result.id)
         if old is None:
             return not self._members(result) <= self._curated

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from gameable._model.results import Cover, Result, Verdict
-from gameable._search import engine
+from gameable._search import shrinking
 from gameable._search.findings import covers_of, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
@@ -24,8 +24,8 @@ _PARAMETERS = 40
 
 
 @dataclass(frozen=True)
-class Lane:
-    """One fault on one part."""
+class HeldClaim:
+    """One operator's fault on one part, which the sweep found caught or tolerated."""
 
     table: str
     operator: str
@@ -33,51 +33,53 @@ class Lane:
 
 
 @dataclass(frozen=True)
-class Hit:
+class MaskOutcome:
     finding: Result
     coverage: tuple[Cover, ...]
 
 
-def search(tester: Tester, lane: Lane) -> Hit | None:
-    hunt = _Search(tester, lane)
-    with engine.isolated():
-        judged = hunt.other_parameters() or hunt.masked()
+def search(tester: Tester, held: HeldClaim) -> MaskOutcome | None:
+    """Try to get the fault past the determiner after all, and return the finding if that works."""
+    attempts = _MaskSearch(tester, held)
+    with shrinking.isolated():
+        judged = attempts.other_parameters() or attempts.masked()
     finding = present(tester, judged, [step.fault for step in judged.steps]) if judged else None
     if judged is None or finding is None:
         return None
     if len(judged.steps) > 1:
-        name = finding_id(MASKED, lane.table)
+        name = finding_id(MASKED, held.table)
         finding = replace(finding, id=name, covers=(name,), weight=finding.weight // 2)
-    columns = frozenset(column.name for column in hunt.site.table.columns) if hunt.site.rows else frozenset()
-    return Hit(finding, tuple(covers_of(judged, columns)))
+    columns = frozenset(column.name for column in attempts.site.table.columns) if attempts.site.rows else frozenset()
+    return MaskOutcome(finding, tuple(covers_of(judged, columns)))
 
 
 @dataclass
-class _Search:
+class _MaskSearch:
     tester: Tester
-    lane: Lane
+    held: HeldClaim
 
     @cached_property
     def site(self) -> Site:
-        return self.tester.survey.site(self.lane.table)
+        return self.tester.survey.site(self.held.table)
 
     @cached_property
     def variants(self) -> list[Fault]:
         return [
-            f for f in OPERATORS[self.lane.operator].families(self.site)[self.lane.part] if self.tester.claims.harmed(f)
+            f for f in OPERATORS[self.held.operator].families(self.site)[self.held.part] if self.tester.claims.harmed(f)
         ]
 
     def other_parameters(self) -> Judged | None:
-        """Hypothesis draws them, and shrinks towards the plainest."""
+        """A witness among the fault's other parameters. Hypothesis draws them, and shrinks towards the plainest."""
         if not any(fault.drawn for fault in self.variants):
             return None
         steps = drawing.variants(self.variants).map(
             lambda f: Step.of(f, drawing.named_extents(self.tester.survey, f)[0])
         )
-        step = engine.smallest(steps, lambda drawn: self._witness(drawn) is not None, "parameters", _PARAMETERS)
+        step = shrinking.smallest(steps, lambda drawn: self._witness(drawn) is not None, "parameters", _PARAMETERS)
         return self._witness(step) if step else None
 
     def masked(self) -> Judged | None:
+        """A witness made of the fault and one mask."""
         first = self.variants[0]
         for extent in drawing.named_extents(self.tester.survey, first)[:2] if first.edit else ():
             step, alone = self.tester.force(Step.of(first, extent))
@@ -98,7 +100,7 @@ class _Search:
         return judged if judged and judged.verdict is Verdict.GAMEABLE else None
 
     def _likely_masks(self, step: Step) -> Iterator[Step]:
-        """A mask rewrites no more rows than the tolerance, so it cannot have undone the fault."""
+        """The masks to try. None rewrites more rows than the tolerance, so none can have undone the fault."""
         claims, fault = self.tester.claims, step.fault
         # Where all rows are alike, copies of one would put back just what was lost.
         if any(field.profile.distinct > 1 and not field.column.serial for field in self.site.all_fields):

@@ -18,6 +18,7 @@ _SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS,
 
 
 def catches(tester: Tester, table: str, operator: str) -> list[Catch]:
+    """Try one operator's plain faults on a table, and return which probe caught which."""
     found: list[Catch] = []
     for fault in OPERATORS[operator].faults(tester.survey.site(table)):
         if fault.plain and _may_claim(tester, fault):
@@ -33,7 +34,10 @@ def claims_of(fault: Fault) -> list[Claim]:
 
 
 def _may_claim(tester: Tester, fault: Fault) -> bool:
-    """The others wait for the sweep, so that a short budget still gives every determiner its claims."""
+    """Whether catching this fault could make a claim.
+
+    The other faults wait for the sweep, so that a short budget still gives every determiner its claims.
+    """
     traits = tester.case.own
     if fault.aspect is Aspect.STRUCTURE or fault.refused_by:
         if any(probe.access.catalogue for probe in traits):
@@ -46,6 +50,7 @@ def _may_claim(tester: Tester, fault: Fault) -> bool:
 
 
 def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
+    """The claims that each red probe makes by catching this step."""
     fault = step.fault
     by_schema = _by_schema(tester, step)
     confirmed = _confirmed(tester, step)
@@ -63,7 +68,10 @@ def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
 
 
 def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:
-    """A count of triggers or indexes trips when a table takes several with it, and is about those."""
+    """The claims that the probe is really about.
+
+    A count of triggers or indexes goes red when a dropped table takes them with it. It claims those, not the table.
+    """
     schema, words = tester.survey.schema, {text.lower() for text in tester.case.traits[probe].strings}
     if fault.aspect is not Aspect.STRUCTURE or fault.part or words & {"table", "view"}:
         return claims_of(fault)
@@ -74,7 +82,7 @@ def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:
 
 
 def _by_the_way(tester: Tester, probe: int, fault: Fault) -> bool:
-    """A dropped table may take other tables' keys and views with it. A probe that names only those is not about it."""
+    """Whether the probe went red only because a dropped table took other tables' keys and views with it."""
     if fault.aspect is not Aspect.STRUCTURE or fault.part:
         return False
     tables = named(tester.survey.schema, tester.case.traits[probe])
@@ -89,6 +97,7 @@ def _by_schema(tester: Tester, step: Step) -> tuple[int, ...]:
 
 
 def _confirmed(tester: Tester, step: Step) -> tuple[int, ...]:
+    """The probes that also catch the fault in a small dose: on one row, or for volume on every other row."""
     fault = step.fault
     site = tester.survey.site(fault.table)
     if fault.aspect is Aspect.STRUCTURE and not fault.part:

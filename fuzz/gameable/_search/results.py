@@ -12,10 +12,10 @@ from gameable._runner import Job
 from gameable._search.case import Case
 from gameable._search.findings import digest
 from gameable._search.judge import worst
-from gameable._search.masking import Hit, Lane
-from gameable._search.sweep import Swept
+from gameable._search.masking import HeldClaim, MaskOutcome
+from gameable._search.sweep import SweepOutcome
 from gameable._search.tester import Observation
-from gameable._search.vacuity import Provoked
+from gameable._search.vacuity import VacuityOutcome
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
 
@@ -29,7 +29,7 @@ _TOO_SHORT = "The budget ended before every claim had been tried. Raise --budget
 
 @dataclass
 class Results:
-    """It holds the jobs themselves, so a run that ends at any moment reports all that have finished."""
+    """One determiner's jobs. A run that ends at any moment reports those that have finished."""
 
     spec: Spec
     report: DeterminerReport | None = None
@@ -41,11 +41,11 @@ class Results:
     """A probe reads something that could not be profiled."""
     claims_tried: bool = False
     swept: bool = False
-    sweep_jobs: list[tuple[tuple[str, str, bool], Job[Swept]]] = field(default_factory=list)
+    sweep_jobs: list[tuple[tuple[str, str, bool], Job[SweepOutcome]]] = field(default_factory=list)
     """Each with its table, its operator, and whether the faults are claimed. A later one replaces an earlier."""
     slip_jobs: list[Job[Result | None]] = field(default_factory=list)
-    mask_jobs: list[Job[Hit | None]] = field(default_factory=list)
-    vacuity_jobs: list[Job[Provoked]] = field(default_factory=list)
+    mask_jobs: list[Job[MaskOutcome | None]] = field(default_factory=list)
+    vacuity_jobs: list[Job[VacuityOutcome]] = field(default_factory=list)
     brittle_jobs: list[Job[list[Result]]] = field(default_factory=list)
     replays: dict[str, Observation] = field(default_factory=dict)
     """What became of each earlier witness, by its SQL."""
@@ -55,12 +55,12 @@ class Results:
     troubles: list[str] = field(default_factory=list)
 
     @property
-    def sweeps(self) -> dict[tuple[str, str, bool], Swept]:
+    def sweeps(self) -> dict[tuple[str, str, bool], SweepOutcome]:
         return {key: job.value for key, job in self.sweep_jobs if job.finished}
 
     @property
     def slips(self) -> list[Result]:
-        """Each with the ids of the findings that its rewrite closes too."""
+        """The slips found, each with the ids of the other findings that its rewrite closes."""
         mended = [pair for _, swept in self._in_order() for pair in swept.mended]
         found = []
         for slip in filter(None, _values(self.slip_jobs)):
@@ -69,8 +69,8 @@ class Results:
         return found
 
     @property
-    def hits(self) -> list[Hit]:
-        return [hit for hit in _values(self.mask_jobs) if hit]
+    def masked(self) -> list[MaskOutcome]:
+        return [outcome for outcome in _values(self.mask_jobs) if outcome]
 
     @property
     def witnesses(self) -> int:
@@ -87,8 +87,8 @@ class Results:
             if each.verdict is Verdict.GAMEABLE and each.apply not in (self.proofs or {})
         ]
 
-    def lanes(self) -> list[Lane]:
-        return [Lane(table, name, part) for (table, name, _), swept in self._in_order() for part in swept.held]
+    def held_claims(self) -> list[HeldClaim]:
+        return [HeldClaim(table, name, part) for (table, name, _), swept in self._in_order() for part in swept.held]
 
     def summary(self) -> DeterminerReport:
         if self.report is None:
@@ -115,6 +115,7 @@ class Results:
         )
 
     def _proved(self, results: Iterable[Result]) -> Iterator[Result]:
+        """After scouting, only the witnesses that held on the whole database. Otherwise all results."""
         for result in results:
             if self.proofs is None or result.verdict is not Verdict.GAMEABLE:
                 yield result
@@ -128,15 +129,15 @@ class Results:
             return (replace(c, verdict=Verdict.CAUGHT) if c.verdict is Verdict.GAMEABLE else c for c in covers)
         return covers
 
-    def _in_order(self) -> list[tuple[tuple[str, str, bool], Swept]]:
+    def _in_order(self) -> list[tuple[tuple[str, str, bool], SweepOutcome]]:
         return sorted(self.sweeps.items(), key=lambda item: (item[0][0], _PLACES[item[0][1]], not item[0][2]))
 
     def _searched(self) -> dict[str, Result]:
-        """A table's masks are one finding: the earliest is its witness, and it names what the others hid."""
+        """The findings of the mask search by id. A table's masks are one finding, with the earliest as its witness."""
         found: dict[str, Result] = {}
-        for hit in self.hits:
-            first = found.setdefault(hit.finding.id, hit.finding)
-            found[first.id] = replace(first, objects=tuple(dict.fromkeys(first.objects + hit.finding.objects)))
+        for outcome in self.masked:
+            first = found.setdefault(outcome.finding.id, outcome.finding)
+            found[first.id] = replace(first, objects=tuple(dict.fromkeys(first.objects + outcome.finding.objects)))
         return found
 
     def _results(self) -> tuple[Result, ...]:
@@ -160,7 +161,10 @@ class Results:
     def _coverage(self) -> tuple[Cover, ...]:
         cells: dict[tuple[str, str, Aspect], Cover] = {}
         covers = [cover for _, swept in self._in_order() for cover in self._on_whole(swept.coverage, swept.findings)]
-        for cover in [*covers, *(cover for hit in self.hits for cover in self._on_whole(hit.coverage, [hit.finding]))]:
+        for cover in [
+            *covers,
+            *(cover for outcome in self.masked for cover in self._on_whole(outcome.coverage, [outcome.finding])),
+        ]:
             key = cover.table, cover.column, cover.aspect
             cells[key] = _merged(cells[key], cover) if key in cells else cover
         return tuple(cells[key] for key in sorted(cells, key=lambda key: (key[:2], list(Aspect).index(key[2]))))
@@ -170,14 +174,14 @@ def _values(jobs: Iterable[Job[T]]) -> list[T]:
     return [job.value for job in jobs if job.finished]
 
 
-def _repeats(finding: Result, graver: Swept | None) -> bool:
+def _repeats(finding: Result, graver: SweepOutcome | None) -> bool:
     """Whether a graver operator's findings already name every object of this one."""
     others = [other for other in graver.findings if other.verdict is Verdict.GAMEABLE] if graver else []
     return finding.verdict is Verdict.GAMEABLE and set(finding.objects) <= {o for each in others for o in each.objects}
 
 
 def _merged(one: Cover, other: Cover) -> Cover:
-    """What is said of a claimed cell is said of the faults that harm the claim."""
+    """One cell from two. Where only one of them is claimed, its verdict counts."""
     verdicts = [cover.verdict for cover in (one, other) if cover.claimed or not (one.claimed or other.claimed)]
     caught_by = tuple(sorted({*one.caught_by, *other.caught_by}))
     return replace(one, verdict=worst(*verdicts), claimed=one.claimed or other.claimed, caught_by=caught_by)

@@ -1,4 +1,4 @@
-"""A whole fuzz run: one hunt for each determiner, and the report on what they found."""
+"""A whole fuzz run: the stages of each determiner, and the report on what they found."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from gameable._model.results import DeterminerReport, FailOn, Report, Shard, Sta
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 from gameable._runner import Budget, Runner, start_runner
 from gameable._search.case import Case
-from gameable._search.hunt import Hunt
-from gameable._search.learning import Settings
+from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
-from gameable._search.overview import score, with_other_catchers
 from gameable._search.results import Results
+from gameable._search.scoring import score, with_other_catchers
 from gameable._search.scouting import scouts
+from gameable._search.stages import Stages
 
 _PROGRESS_SECONDS = 0.2
 
@@ -89,25 +89,22 @@ def run_fuzz(
             with ExitStack() as slices, starting as running, workspace() as folder:
                 # `harden` brings its own runner, and learns its rules from all the rows.
                 small = {} if runner else scouts(slices, running, budget, project, target, due)
-                hunts = [
-                    Hunt(project, subject, running.template, options, folder, small.get(subject.spec.id))
+                plans = [
+                    Stages(project, subject, running.template, options, folder, small.get(subject.spec.id))
                     for subject in due
                 ]
-                results = {hunt.id: hunt.results for hunt in hunts}
-                tick = _progress_ticker(hunts, options, budget, started)
-                running.run_plans(hunts, budget, tracing=options.on_mutant is not None, tick=tick)
+                results = {plan.id: plan.results for plan in plans}
+                tick = _progress_ticker(plans, options, budget, started)
+                running.run_plans(plans, budget, tracing=options.on_mutant is not None, tick=tick)
                 if options.scored:
                     reconciled = [
                         _conclude(subject, results.get(subject.spec.id), interrupted=False) for subject in subjects
                     ]
-                    groups = _by_baseline(hunts)
+                    groups = _by_baseline(plans)
                     reports = with_other_catchers(running, budget, groups, [report for report, _ in reconciled])
                     reconciled = [(report, export) for report, (_, export) in zip(reports, reconciled, strict=True)]
-                    total = (
-                        score(running, budget, groups, Settings.of(project.config), everywhere=options.whole_project)
-                        if groups
-                        else None
-                    )
+                    settings = RuleSettings.of(project.config)
+                    total = score(running, budget, groups, settings, everywhere=options.whole_project)
     except KeyboardInterrupt:
         interrupted = True
     except (BaselineError, CouldNotVerify) as error:
@@ -120,13 +117,10 @@ def run_fuzz(
     ]
     determiners = ranked([report for report, _ in reconciled])
     idle_shard = not due and any(subject.spec.determiner.probes for subject in project.subjects)
+    exits = fuzz_exit(determiners, options.fail_on), score_exit(total, None if shard else options.min_score)
     report = Report(
         "fuzz",
-        Exit.OK
-        if idle_shard
-        else worst_exit(
-            [fuzz_exit(determiners, options.fail_on), score_exit(total, None if shard else options.min_score)]
-        ),
+        Exit.OK if idle_shard else worst_exit(exits),
         determiners,
         budget.mutants,
         time.monotonic() - started,
@@ -145,12 +139,12 @@ def run_fuzz(
     )
 
 
-def _by_baseline(hunts: Sequence[Hunt]) -> dict[Baseline, dict[str, Case]]:
+def _by_baseline(plans: Sequence[Stages]) -> dict[Baseline, dict[str, Case]]:
     groups: dict[Baseline, dict[str, Case]] = {}
-    for hunt in hunts:
-        if case := hunt.results.case:
+    for plan in plans:
+        if case := plan.results.case:
             # The whole baseline is asked the probes themselves, not what stood in for them on a slice.
-            groups.setdefault(hunt.baseline, {})[hunt.id] = replace(case, probes=hunt.results.spec.determiner.probes)
+            groups.setdefault(plan.baseline, {})[plan.id] = replace(case, probes=plan.results.spec.determiner.probes)
     return groups
 
 
@@ -166,7 +160,7 @@ def _conclude(subject: Subject, results: Results | None, *, interrupted: bool) -
     return reconcile(subject, replace(report, verified=verified), results.replays)
 
 
-def _progress_ticker(hunts: Sequence[Hunt], options: Options, budget: Budget, started: float) -> Callable[[], None]:
+def _progress_ticker(plans: Sequence[Stages], options: Options, budget: Budget, started: float) -> Callable[[], None]:
     """A function that calls `on_progress`, but not more often than a screen is redrawn."""
     last = 0.0
 
@@ -174,9 +168,9 @@ def _progress_ticker(hunts: Sequence[Hunt], options: Options, budget: Budget, st
         nonlocal last
         if options.on_progress and (now := time.monotonic()) - last > _PROGRESS_SECONDS:
             last = now
-            stages = [hunt.stage for hunt in hunts if hunt.results.fuzzable] or [hunts[0].stage]
+            stages = [plan.stage for plan in plans if plan.results.fuzzable] or [plans[0].stage]
             stage = min(stages).name.lower().replace("_", " ")
-            witnesses = sum(hunt.results.witnesses for hunt in hunts)
+            witnesses = sum(plan.results.witnesses for plan in plans)
             options.on_progress(Progress(stage, now - started, budget.mutants, witnesses))
 
     return tick

@@ -27,7 +27,7 @@ def objects(schema: Schema) -> dict[str, tuple[str, str]]:
 
 
 def vouched(schema: Schema, traits: Sequence[Traits]) -> list[str]:
-    """An integrity check or a migration's stamp reads no table of the user's, and is taken to speak for them all."""
+    """All tables, if a probe is an integrity check or reads a migration's stamp. Such a probe speaks for them all."""
     blanket = any(probe.access.unbreakable or (probe.tables and probe.tables <= _STAMPS) for probe in traits)
     return sites(schema) if blanket else []
 
@@ -35,7 +35,7 @@ def vouched(schema: Schema, traits: Sequence[Traits]) -> list[str]:
 def scope(
     schema: Schema, traits: Sequence[Traits], more: Iterable[str], derived: Sequence[Derivation]
 ) -> tuple[str, ...]:
-    """In schema order. `more` are the tables that the suite's guards and mutations name."""
+    """The tables that a determiner answers for, in schema order. `more` are those that its suite names."""
     names = set(more)
     for probe in traits:
         names |= probe.tables

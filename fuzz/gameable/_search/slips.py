@@ -13,7 +13,7 @@ from gameable._model.results import Reading, Result, Rewrite, Status, Verdict
 from gameable._model.specs import QueryProbe
 from gameable._probes.trial import confirm, trial
 from gameable._probes.wording import show_cell
-from gameable._search import engine
+from gameable._search import shrinking
 from gameable._search.findings import finding_id, proved
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.drawing import Edit, edge_values, edits
@@ -30,9 +30,9 @@ _SHOWN_ROWS = 2
 
 
 def derive(tester: Tester) -> list[tuple[int, Sibling]]:
-    """Each sibling with its probe's position, in the strictest form that is green today.
+    """Each stricter sibling with its probe's position, in the strictest form that is green today.
 
-    Else the looseness is meant.
+    Where no form is green, the probe's looseness is meant.
     """
     found = []
     for position, probe in enumerate(tester.case.probes):
@@ -48,14 +48,14 @@ def search(tester: Tester, position: int, sibling: Sibling) -> Result | None:
     probe = tester.case.probes[position]
     assert isinstance(probe, QueryProbe)
     name, mended = finding_id(sibling.slip, *sibling.place), replace(probe, query=sibling.queries[0])
-    hunt = _Search(tester, [probe, mended, *(replace(probe, query=query) for query in sibling.unlike)])
-    with engine.isolated():
+    attempts = _SlipSearch(tester, [probe, mended, *(replace(probe, query=query) for query in sibling.unlike)])
+    with shrinking.isolated():
         found = None
         # A lost row is the plainest way to lose a partner.
         for deleting in (True, False) if sibling.slip is Slip.JOIN else (False,):
             if not found and (options := list(_strategies(tester, position, sibling, deleting=deleting))):
-                found = hunt.run(st.one_of(options), name, 1 if deleting else _MOST_BATCHES)
-    if found is None or hunt.looser:
+                found = attempts.run(st.one_of(options), name, 1 if deleting else _MOST_BATCHES)
+    if found is None or attempts.looser:
         return None
     finding = Result(
         name,
@@ -74,7 +74,7 @@ def search(tester: Tester, position: int, sibling: Sibling) -> Result | None:
 
 
 def _is_sound(tester: Tester, probe: QueryProbe) -> bool:
-    """Green on the baseline, and on the curated harmless mutations."""
+    """Whether it is green on the baseline and on the curated harmless mutations."""
     outcome = confirm(tester.sandbox, [probe])
     lives = (trial(tester.sandbox, sql, [probe]) for sql in tester.case.harmless)
     return outcome.status is Status.GREEN and not outcome.flaky and all(each.status is not Status.RED for each in lives)
@@ -85,7 +85,7 @@ def _sql(drawn: Sequence[Edit]) -> str:
 
 
 @dataclass
-class _Search:
+class _SlipSearch:
     tester: Tester
     probes: Sequence[QueryProbe]
     """The probe, its sibling, and any that must stay green with the probe."""
@@ -97,14 +97,17 @@ class _Search:
     """The sibling let a mutant pass that the probe catches, so it would be no cure."""
 
     def run(self, edit: st.SearchStrategy[Edit], seed: str, batches: int) -> Sequence[Edit] | None:
-        """Later batches build on the edits that moved an answer. The seed is fixed, so every night finds the same."""
+        """The smallest edits that tell the two apart, if any are drawn.
+
+        Later batches build on the edits that moved an answer. The seed is fixed, so every night finds the same.
+        """
         idle = 0
         for batch in range(batches):
             known = len(self.telling)
             useful = list(dict.fromkeys(each for drawn in list(self.telling.values())[1:] for each in drawn))
             step = edit | st.sampled_from(useful) if useful else edit
             strategy = st.lists(step, min_size=1, max_size=_MOST_EDITS)
-            if found := engine.smallest(strategy, self._tells_apart, f"{seed} {batch}", _BATCH):
+            if found := shrinking.smallest(strategy, self._tells_apart, f"{seed} {batch}", _BATCH):
                 # One edit may only undo half of another, which shrinking step by step does not get past.
                 parts = ([replace(edit, values=(value,))] for edit in found for value in edit.values if found[1:])
                 return next(filter(self._tells_apart, parts), found)
@@ -132,7 +135,7 @@ class _Search:
 def _strategies(
     tester: Tester, position: int, sibling: Sibling, *, deleting: bool
 ) -> Iterator[st.SearchStrategy[Edit]]:
-    """For each table that the probe reads, the one that the sibling is about first."""
+    """A strategy of row edits for each table that the probe reads, starting with the one that the sibling is about."""
     traits = tester.case.traits[position]
     names = sorted(
         traits.tables & tester.survey.profile.tables.keys(), key=lambda name: (name != sibling.place[0], name)
@@ -157,7 +160,7 @@ def _valid_values(site: Site, column: Field) -> list[str]:
         return []
     from hypothesis_ddl.valid_rows.strategy import row_strategy
 
-    rows = engine.examples(row_strategy(site.schema, site.table, plain=True), 6)
+    rows = shrinking.examples(row_strategy(site.schema, site.table, plain=True), 6)
     return list(
         dict.fromkeys(site.dialect.literal(row[column.name]) for row in rows if row.get(column.name) is not None)
     )

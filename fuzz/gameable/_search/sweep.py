@@ -17,7 +17,9 @@ from hypothesis_ddl.schema.model import Table
 
 
 @dataclass(frozen=True)
-class Swept:
+class SweepOutcome:
+    """What one operator's faults on one table came to."""
+
     findings: tuple[Result, ...]
     coverage: tuple[Cover, ...]
     held: tuple[str, ...]
@@ -43,8 +45,8 @@ def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
     ]
 
 
-def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
-    """The faults that harm a claim, or else those that harm none: the first kind is worth the budget first."""
+def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutcome:
+    """Judge one operator's faults on one table: those that harm a claim, or else those that harm none."""
     site, claims = tester.survey.site(table), tester.claims
     members: list[Judged] = []
     held = []
@@ -77,7 +79,7 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> Swept:
         frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()
     )
     coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
-    return Swept(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended))
+    return SweepOutcome(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended))
 
 
 def _mending(tester: Tester, member: Judged) -> str:
@@ -93,7 +95,7 @@ def _mending(tester: Tester, member: Judged) -> str:
 
 
 def _certain(tester: Tester, fault: Fault) -> bool:
-    """It is green without a trial: it touches only columns that no probe reads, and nothing follows from them."""
+    """Whether the mutant is sure to be green: no probe reads its columns, and nothing follows from them."""
     survey, traits = tester.survey, tester.case.traits
     table, columns = survey.schema.table(fault.table), {*fault.columns, *(fault.edit.written if fault.edit else ())}
     if not table or not columns or (fault.edit and (fault.edit.verb != "UPDATE" or fault.edit.table is not table)):
@@ -112,7 +114,10 @@ def _certain(tester: Tester, fault: Fault) -> bool:
 
 
 def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:
-    """An emptied table leaves no row to copy or to touch up, and a schema fault has nothing to draw but a parameter."""
+    """Whether a mask or another parameter might get the fault past its claim.
+
+    An emptied table leaves no row to copy or to touch up, and a change of the schema has only its parameter.
+    """
     return any(
         claims.harmed(fault) and (fault.drawn or (fault.edit and not (fault.plain and fault.edit.verb == "DELETE")))
         for fault in variants

@@ -54,6 +54,8 @@ _INAPPLICABLE = Observation(None)
 
 @dataclass
 class Tester:
+    """Runs mutants for one job of one determiner, and remembers what the probes made of them."""
+
     sandbox: Sandbox
     case: Case
     survey: Survey
@@ -67,7 +69,10 @@ class Tester:
     _last_red: Collection[int] = ()
 
     def see(self, sql: str, written: Collection[Place] | None = None) -> Observation:
-        """`written` is all that the SQL changes, where that is known. Rules that read none of it are not asked."""
+        """Run a mutant, unless it is known already.
+
+        `written` is all that the SQL changes, where that is known. Rules that read none of it are not asked.
+        """
         key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
         known: Observation | None = self.known.get(key) or self.log.memo.get(key)
         if known:
@@ -175,7 +180,7 @@ class Tester:
         return places
 
     def _look(self, sql: str, written: Collection[Place] | None) -> Observation:
-        """The rules are asked last, and only until one probe is red: they make no claims, and there may be many."""
+        """Run a mutant. The rules are asked last and only until a probe is red, since there may be many."""
         always = [at for at, each in enumerate(self.case.traits) if not each.rule]
         rules = [
             at
@@ -215,5 +220,5 @@ def claiming_everything(opened: OpenBaseline, case: Case) -> Tester:
 
 @lru_cache(maxsize=4096)
 def _shared(seen: Observation) -> Observation:
-    """Equal observations are one object, which keeps a memo small when it travels between processes."""
+    """One object for all equal observations, which keeps a memo small when it travels between processes."""
     return seen

@@ -28,7 +28,9 @@ _MOST_COMBINATIONS = 600
 
 
 @dataclass(frozen=True)
-class Provoked:
+class VacuityOutcome:
+    """What turned the probe red after all, or else the finding or a note on why there is none."""
+
     catches: tuple[Catch, ...] = ()
     finding: Result | None = None
     note: str = ""
@@ -36,8 +38,11 @@ class Provoked:
     """Of the probe that the finding is about."""
 
 
-def provoke(tester: Tester, position: int) -> Provoked:
-    """VACUOUS is said only when every single fault, and every combination of telling values, has left it green."""
+def provoke(tester: Tester, position: int) -> VacuityOutcome:
+    """Try to turn one probe red.
+
+    It is VACUOUS only when every single fault, and every combination of telling values, has left it green.
+    """
     probe, traits = tester.case.probes[position], tester.case.traits[position]
     sites = [tester.survey.site(name) for name in tester.case.scope]
     everywhere = traits.command or traits.access.catalogue or traits.access.audit
@@ -49,25 +54,25 @@ def provoke(tester: Tester, position: int) -> Provoked:
         if everywhere or _touches(fault, traits)
     ]
     if catches := tuple(_singles(tester, position, faults)):
-        return Provoked(catches)
+        return VacuityOutcome(catches)
     if traits.command or traits.access.unbreakable:
-        return Provoked()
+        return VacuityOutcome()
     read = [site for site in sites if traits.reads(site.name) and site.name in tester.survey.profile.tables]
     if empty := [site.name for site in read if not site.rows]:
-        return Provoked(note=f"{label(probe)}: {', '.join(empty)} has no rows to damage. Give the suite a seed.")
+        return VacuityOutcome(note=f"{label(probe)}: {', '.join(empty)} has no rows to damage. Give the suite a seed.")
     combined = list(islice(_combinations(read, traits, faults), _MOST_COMBINATIONS + 1))
     for steps in combined[:_MOST_COMBINATIONS]:
         if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
-            return Provoked(tuple(_combined_catches(position, steps)))
+            return VacuityOutcome(tuple(_combined_catches(position, steps)))
     if traits.access.catalogue:
         for sql in controls.catalogue_changes(tester.survey, sites, traits.strings):
             if position in tester.see(sql).asserted:
-                return Provoked()
+                return VacuityOutcome()
     partly_tried = len(combined) > _MOST_COMBINATIONS or (isinstance(probe, QueryProbe) and probe.stand_ins)
     if partly_tried or not _understood(tester, traits) or _barred(tester, traits, faults):
-        return Provoked(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
+        return VacuityOutcome(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
     if tester.troubled:
-        return Provoked(note=f"{label(probe)}: no fault turned it red, but some could not be judged.")
+        return VacuityOutcome(note=f"{label(probe)}: no fault turned it red, but some could not be judged.")
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(
         name,
@@ -77,11 +82,11 @@ def provoke(tester: Tester, position: int) -> Provoked:
         location=probe.location,
         covers=(name,),
     )
-    return Provoked(finding=finding, position=position)
+    return VacuityOutcome(finding=finding, position=position)
 
 
 def _understood(tester: Tester, traits: Traits) -> bool:
-    """Whatever could trip this probe is among what has been tried."""
+    """Whether our faults cover everything that could turn this probe red."""
     too_large = traits.tables and traits.counts and traits.largest > controls.MOST_ROWS
     too_long = traits.measures_text and traits.largest >= controls.MOST_CHARACTERS
     subjects = [tester.survey.site(name) for name in traits.tables if name in tester.case.scope]
@@ -95,7 +100,7 @@ def _understood(tester: Tester, traits: Traits) -> bool:
 
 
 def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:
-    """A rule that could not be dropped kept a fault from a column that the probe reads. No type is such a rule."""
+    """Whether a constraint that could not be dropped kept a fault from a column that the probe reads."""
     for fault in (each for each in faults if each.edit and each.part and traits.reads(each.table, each.part)):
         for extent in named_extents(tester.survey, fault)[:1]:
             step, seen = tester.force(Step.of(fault, extent))
@@ -115,7 +120,7 @@ def _touches(fault: Fault, traits: Traits) -> bool:
 
 
 def _singles(tester: Tester, position: int, faults: Sequence[Fault]) -> Iterator[Catch]:
-    """The first fault that the probe catches stands in for a plain one."""
+    """The claims made by the first single fault that the probe catches."""
     for fault in sorted(faults, key=lambda fault: fault.edit is None):
         read = fault.edit is not None and not tester.case.traits[position].command
         extents = named_extents(tester.survey, fault)
@@ -141,7 +146,10 @@ def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]
 
 
 def _combined_catches(position: int, steps: Sequence[Step]) -> Iterator[Catch]:
-    """Of a column that had to hold the probe's literal it guards the domain. The others must at least be there."""
+    """The claims made by a combination of values.
+
+    The probe claims the domain of a column that had to hold its literal, and the presence of the others.
+    """
     sentence = " and ".join(map(describe, steps))
     for step in steps:
         fault = step.fault

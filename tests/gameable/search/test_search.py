@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture import providers
 
-from gameable._search import engine
+from gameable._search import shrinking
 from tests.support.fuzzing import LIBRARY, fuzz
 from tests.support.projects import probe
 
@@ -68,5 +68,5 @@ def test_a_mask_cannot_undo_the_fault(tmp_path):
 def test_the_search_survives_a_release_of_hypothesis_with_other_internals(monkeypatch):
     monkeypatch.delattr(providers, "Constants")
     monkeypatch.setattr(providers, "_get_local_constants", lambda: providers.GLOBAL_CONSTANTS)
-    with engine.isolated():
-        assert engine.smallest(st.sampled_from(range(9)), lambda number: number > 4, "seed", 50) == 5
+    with shrinking.isolated():
+        assert shrinking.smallest(st.sampled_from(range(9)), lambda number: number > 4, "seed", 50) == 5

@@ -7,7 +7,7 @@ import pytest
 
 from gameable._engines.base import Mutant, Query, Rows
 from gameable._runner import OpenBaseline
-from gameable._search import Settings, learner_of
+from gameable._search import RuleSettings, learner_of
 from gameable._search.case import rows_of
 from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.drawing import named_extents
@@ -160,7 +160,7 @@ def test_the_evidence_counts_only_what_is_wrong(sandbox, survey, name, table, pa
 
 def rules_of(sandbox, *names, rows=False):
     """The queries of what is declared of these tables and views, or with `rows` of what their rows might obey."""
-    learner = learner_of(OpenBaseline(sandbox), Settings(2000))
+    learner = learner_of(OpenBaseline(sandbox), RuleSettings(2000))
     learned = (
         each for name in names for each in (learner.candidates(name, Hints()) if rows else learner.declared(name))
     )

@@ -12,7 +12,7 @@ from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
-from gameable._search.learning import Settings, learner_of, shown_by
+from gameable._search.learning import RuleSettings, learner_of, shown_by
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 Cases = Mapping[str, Case]
@@ -45,9 +45,11 @@ def with_other_catchers(
 
 
 def score(
-    runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], settings: Settings, *, everywhere: bool
-) -> Score:
+    runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], settings: RuleSettings, *, everywhere: bool
+) -> Score | None:
     """Try one fault for each rule that the data obeys: `everywhere`, or in the tables that the determiners read."""
+    if not groups:
+        return None
     listings = {baseline: Job(baseline, _tables) for baseline in groups}
     runner.run_jobs(list(listings.values()), budget)
     jobs = [
@@ -96,7 +98,7 @@ def _tables(opened: OpenBaseline) -> list[str]:
     return [table.name for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
 
 
-def _ordinary_faults(opened: OpenBaseline, table: str, cases: Cases, settings: Settings) -> list[OrdinaryFault]:
+def _ordinary_faults(opened: OpenBaseline, table: str, cases: Cases, settings: RuleSettings) -> list[OrdinaryFault]:
     found: dict[str, OrdinaryFault] = {}
     for learned in learner_of(opened, settings).obeyed(table):
         if shown := shown_by(opened, learned):

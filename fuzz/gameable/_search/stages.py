@@ -28,7 +28,7 @@ from gameable._search.brittleness import brittle
 from gameable._search.case import Case, build_case, survey_of
 from gameable._search.claims import Catch, Claims, Promise, infer
 from gameable._search.cures import Cures
-from gameable._search.learning import Settings, learner_of
+from gameable._search.learning import RuleSettings, learner_of
 from gameable._search.ledger import earlier_witnesses
 from gameable._search.masking import search
 from gameable._search.plain import catches
@@ -62,7 +62,7 @@ class Stage(IntEnum):
     SWEEP = 3
 
 
-class Hunt:
+class Stages:
     """The runner's plan for one determiner. Each `yield` hands over a batch of jobs, and waits for them to end."""
 
     def __init__(
@@ -111,7 +111,7 @@ class Hunt:
         self.results.claims_tried = self._all_finished
 
         self.stage = Stage.MASKS
-        self.results.mask_jobs = [self._job(search, lane, memo=lane.table) for lane in self.results.lanes()]
+        self.results.mask_jobs = [self._job(search, held, memo=held.table) for held in self.results.held_claims()]
         yield self.results.mask_jobs
         yield from self._prove_on_whole()
         if self._scout:
@@ -147,7 +147,7 @@ class Hunt:
             results.report = unbuilt(spec, error)
             return
         probes = self._scout.probes if self._scout else spec.determiner.probes
-        arguments = probes, suite, Settings.of(self._project.config), self._options.claim_all
+        arguments = probes, suite, RuleSettings.of(self._project.config), self._options.claim_all
         job = Job(self._explored, _study, arguments)
         yield [job]
         if not job.finished:
@@ -170,7 +170,7 @@ class Hunt:
         self._context = self._new_context(case, self._claims(case))
 
     def _note_unmeasured(self, case: Case) -> None:
-        """Faults on what could not be measured may be missing. Where a probe reads it, that leaves the run CNV."""
+        """Note what could not be profiled. If a probe reads any of it, faults may be missing and the run is CNV."""
         for table, profile in case.profile.tables.items():
             for column in profile.unmeasured if table in case.scope else ():
                 name = f"{table}.{column}" if column else table
@@ -319,7 +319,7 @@ def _with_tester(opened: OpenBaseline, context: _Context, known: Memo, work: Cal
 
 
 def _study(
-    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: Settings, claim_all: bool
+    opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: RuleSettings, claim_all: bool
 ) -> tuple[Outcome, Case | None]:
     outcome = allow_for_slice(opened.sandbox, probes, confirm(opened.sandbox, probes))
     if outcome.status is not Status.GREEN or outcome.flaky:

@@ -1,4 +1,4 @@
-"""What every command starts from: a project and its target, and which part of it is dbt's."""
+"""Load a project and its target, and run a command on its specs and on its dbt tests alike."""
 
 from __future__ import annotations
 
