@@ -16,11 +16,10 @@ from tests.support.projects import CHECKOUT
 
 SECTIONS = {
     "start": speed.start,
-    "mutants": speed.mutants,
+    "script": speed.beside_script,
     "size": scale.size,
     "tables": scale.tables,
     "specs": scale.specs,
-    "rows": scale.rows,
     "million": large.million,
     "init": large.init,
     "slice": large.slices,

@@ -1,9 +1,11 @@
 """Production sizes: a million guarded rows, starters from five million, a slice, and hundreds of tables."""
 
-from tests.benchmarks.measuring import fuzz, gameable, table
+import shutil
+
+from tests.benchmarks.measuring import fuzz, gameable, median_seconds, table
 from tests.benchmarks.workloads import weather
 from tests.support.postgres import server
-from tests.support.projects import Project, probe
+from tests.support.projects import Project, mutation, probe
 
 _ORDERS = """
 CREATE TABLE orders (id integer PRIMARY KEY, email text, total integer, placed_at {time});
@@ -12,6 +14,12 @@ INSERT INTO orders SELECT i, 'u' || i % 99991 || '@example.test', 1 + i % 499, {
 CREATE INDEX orders_by_time ON orders (placed_at);
 """
 _BAD_ROWS = probe("SELECT count(*) FROM orders WHERE email IS NULL OR total < 0", "eq", 0)
+_MILLIONS = (
+    ("sqlite", "bad rows", 30),
+    ("sqlite", "count, minimum and age", 30),
+    ("postgresql", "bad rows", 60),
+    ("postgresql", "count", 60),
+)
 
 
 def _orders(root, rows, engine="sqlite"):
@@ -30,22 +38,28 @@ def _witnesses(run):
     return {each["id"] for each in run.report["determiners"][0]["results"] if each["verdict"] == "gameable"}
 
 
+def _guarded(root, rows, engine, check):
+    if check == "count, minimum and age":
+        return weather(root, rows=rows)
+    project = _orders(root, rows, engine)
+    project.spec("orders", **(_BAD_ROWS if check == "bad rows" else probe("SELECT count(*) FROM orders", "gte", rows)))
+    return project
+
+
 def million(folder, targets):
     rows = []
-    for engine, budget in (("sqlite", 30), ("postgresql", 60)):
-        runs = []
-        for size in (10_000, 1_000_000):
-            project = _orders(folder / f"{engine}{size}", size, engine)
-            project.spec("orders", **_BAD_ROWS)
-            runs.append(run := fuzz(project.root, budget))
-            rows.append((engine, f"{size:,}", f"{run.seconds:.1f} s", len(_witnesses(run)), f"{run.megabytes:.0f} MB"))
-        targets.none(
-            f"{engine}, a million rows: sweeps cut short in {budget} s", int(not run.report["determiners"][0]["swept"])
+    for number, (engine, check, budget) in enumerate(_MILLIONS):
+        few, many = (
+            fuzz(_guarded(folder / f"{number}-{size}", size, engine, check).root, budget) for size in (10**4, 10**6)
         )
-        targets.none(
-            f"{engine}, a million rows: findings that differ from 10,000", len(_witnesses(runs[0]) ^ _witnesses(run))
-        )
-    table("A check for bad rows", ("engine", "rows", "`fuzz`", "GAMEABLE", "memory"), rows)
+        what, scored = f"{engine}, {check}, a million rows", many.report["score"]["complete"]
+        times = (f"{few.seconds:.1f} s", f"{many.seconds:.1f} s" + ("" if scored else ", score cut short"))
+        rows.append((engine, check, *times, len(_witnesses(many)), f"{many.megabytes:.0f} MB"))
+        targets.none(f"{what}: sweeps cut short in {budget} s", int(not many.report["determiners"][0]["swept"]))
+        targets.none(f"{what}: findings that differ from 10,000", len(_witnesses(few) ^ _witnesses(many)))
+        targets.at_most(f"{what}: peak memory of a process", many.megabytes, 500, " MB")
+        targets.overrun(what, many, budget)
+    table("`fuzz` on a large table", ("engine", "check", "10,000 rows", "1,000,000 rows", "GAMEABLE", "memory"), rows)
 
 
 def init(folder, targets):
@@ -60,10 +74,18 @@ def init(folder, targets):
 
 
 def slices(folder, targets):
-    seconds = []
-    for megabytes in (100, 1000):
+    """It needs 10 GB of free disk."""
+    rows, seconds = [], []
+    for megabytes in (1000, 10_000):
         project = weather(folder / str(megabytes), megabytes=megabytes)
         project.configure(slice=2000)
-        seconds.append(gameable(project.root, "verify").seconds)
-    table("`verify` on a slice of 2,000 rows", ("100 MB", "1,000 MB"), [[f"{each:.2f} s" for each in seconds]])
+        project.spec("size", probe=[{"command": 'wc -c < "$SUBSTRATE_DB_PATH"'}], kind="bash", command="true")
+        project.suite("size", mutation("any", "DELETE FROM stations", "pass", gap="It only measures the copy."))
+        seconds.append(median_seconds(3, project.root, "verify", "stations-0"))
+        (reading,) = gameable(project.root, "verify", "size", "--json").report["determiners"][0]["readings"]
+        rows.append(
+            (f"{megabytes // 1000} GB", f"{seconds[-1]:.2f} s", f"{int(reading['seen'].split()[-1]) / 1e6:.1f} MB")
+        )
+        shutil.rmtree(project.root)
+    table("`verify` on a slice of 2,000 rows", ("the file", "time", "the copy"), rows)
     targets.at_most("a slice of ten times the file", seconds[1] / seconds[0], 2, "x")

@@ -65,6 +65,9 @@ class Targets:
     def at_most(self, what, figure, bar, unit=""):
         self._rows.append((what, f"{figure:,.2f}{unit}", f"at most {bar:g}{unit}", figure <= bar))
 
+    def overrun(self, what, run, budget):
+        self.at_most(f"{what}: past a budget of {budget} s", max(run.seconds - budget, 0), max(budget / 10, 2), " s")
+
     def none(self, what, number):
         self._rows.append((what, f"{number:,}", "0", number == 0))
 

@@ -12,10 +12,6 @@ _MOST_GROWTH = 12
 """Ten times the job may take this many times as long: an index grows a little faster than its table."""
 
 
-def _overrun(targets, what, run, budget):
-    targets.at_most(f"{what}: past a budget of {budget} s", max(run.seconds - budget, 0), max(budget / 10, 2), " s")
-
-
 def _section(size, noun, usual, budgets, **fixed):
     def section(folder, targets):
         rows, gates, peaks = [], [], []
@@ -45,7 +41,7 @@ def _section(size, noun, usual, budgets, **fixed):
         targets.at_most(f"{what}: peak memory of a process", max(peaks), _MOST_MEGABYTES, " MB")
         targets.none(f"{what}: determiners without their plain faults", len(determiners) - verified)
         targets.at_least(f"{what}: GAMEABLE findings", found, 1)
-        _overrun(targets, what, run, budget)
+        targets.overrun(what, run, budget)
 
     return section
 
@@ -53,7 +49,6 @@ def _section(size, noun, usual, budgets, **fixed):
 size = _section("megabytes", "MB in the file", 50, (5, 5))
 tables = _section("tables", "tables", 50, (8, 8), specs=10, rows=200)
 specs = _section("specs", "specs", 100, (6, 60), tables=50, rows=200)
-rows = _section("rows", "rows in the guarded table", 100_000, (20, 60))
 
 
 def budget(folder, targets):
@@ -63,4 +58,4 @@ def budget(folder, targets):
     slow["seed"].suite("stations-0", seed=endless)
     slow["migration"].write("gameable.toml", 'provision = "sleep 600"\n')
     for name, project in slow.items():
-        _overrun(targets, f"an endless {name}", fuzz(project.root, 2), 2)
+        targets.overrun(f"an endless {name}", fuzz(project.root, 2), 2)
