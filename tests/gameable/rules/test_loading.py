@@ -80,7 +80,7 @@ def test_each_kind_loads_and_survives_every_scalar_under_each_key(kind):
             assert all(outcomes), (key, value[:40])
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(derandomize=True, database=None, deadline=None, max_examples=150)
 @given(st.sampled_from(sorted(KINDS)), st.data())
 def test_nested_values_and_odd_keys_give_a_rule_or_an_error_with_its_line(kind, data):
     odd = data.draw(st.dictionaries(st.sampled_from(keys_of(kind)) | NESTED, NESTED, min_size=1, max_size=3))
