@@ -21,6 +21,8 @@ ASSUMED_ROWS = 10
 _SAMPLED_ROWS = 5000
 _SAMPLED_VALUES = 60
 _SAMPLED_CHARACTERS = 2000
+_LONG_VALUE = 500
+"""Longer values are too slow to sort by the million. Where the sampled rows all differ, the rest are taken to."""
 MOST_CHOICES = 12
 _ISO = re.compile(
     r"\d{4}-[01]\d-[0-3]\d(?:(?P<gap>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?)?"
@@ -99,11 +101,12 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
     value = dialect.comparable(column, ref)
     some = f"(SELECT {value} AS v FROM {table.ref} WHERE {ref} IS NOT NULL LIMIT {_SAMPLED_ROWS}) AS some_rows"
     distinct = count(ask, f"SELECT count(DISTINCT v) FROM {some}", refused=min(filled, 2))
+    cells = [row[0] for row in ask(f"SELECT DISTINCT v FROM {some} LIMIT {_SAMPLED_VALUES}")]
     if distinct == _SAMPLED_ROWS < filled:
         declared = any(key.columns == (column.name,) for key in table.unique_keys)
+        documents = all(isinstance(cell, str | bytes) and len(cell) > _LONG_VALUE for cell in cells)
         every = f"SELECT count(DISTINCT {value}) FROM {table.ref}"
-        distinct = filled if declared else count(ask, every, refused=distinct)
-    cells = [row[0] for row in ask(f"SELECT DISTINCT v FROM {some} LIMIT {_SAMPLED_VALUES}")]
+        distinct = filled if declared or documents else count(ask, every, refused=distinct)
     sample = [c[:_SAMPLED_CHARACTERS] if isinstance(c, str) else c for c in cells if isinstance(c, int | float | str)]
     profile = _classify(dialect, table, column, sample, filled, distinct, now)
     if profile.role is Role.VECTOR or (column.family is Family.OTHER and cells and not sample):
