@@ -278,9 +278,7 @@ def run_command(
 @click.argument("file", metavar="[FILE.sql]", required=False, type=click.Path(readable=False, path_type=Path))
 @click.option("--from", "revision", metavar="REV", help="Start at this Alembic revision.  [default: the last but one]")
 @click.option("--command", metavar="CMD", help="A command that migrates the database in DATABASE_URL.")
-@click.option(
-    "--budget", type=DURATION, default="60s", show_default=True, help="The time for finding rows that break it."
-)
+@click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
 @click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
 @target_option
 @now_option
@@ -316,12 +314,12 @@ def rehearse_command(
 
 @cli.command("refresh", short_help="Update the rules after a change of the schema.")
 @click.option("--write", is_flag=True, help="Make the changes.")
-@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for studying new tables.")
+@click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for the whole run.")
 @target_option
 @now_option
 @output_options
 def refresh_command(write: bool, budget: float, target: str | None, now: datetime | None, output: Output) -> None:
-    """Update the rules that an intended change of the schema has outdated, and write checks for new tables.
+    """Update the rules that an intended change of the schema has outdated, and cover new tables and columns.
 
     It lists every rule that it would weaken, and never changes a query that a person wrote.
     """

@@ -11,11 +11,11 @@ from gameable._engines.resolve import resolve_target
 from gameable._files.editing import commit, editing
 from gameable._files.project import yaml_files
 from gameable._init.setup import set_up
-from gameable._init.starters import Starter, Study, is_starter, starter_files, study, unwritten
+from gameable._init.starters import Starter, Study, is_snapshot, is_starter, starter_files, study, unwritten
 from gameable._model.clock import Clock
 from gameable._model.engines import engine_named
 from gameable._model.errors import Exit, Location, Problem, listed
-from gameable._model.project import Config, SourceKind
+from gameable._model.project import Config
 from gameable._model.results import Report
 from gameable._runner import Budget, start_runner
 
@@ -29,9 +29,9 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
         with start_runner(resolve_target("local", config, Clock(now)), None, started + budget) as runner:
             found = study(runner, setup, Budget(started + budget), ids)
         found.problems += _shortfalls(config, found, ids)
-    new = unwritten(config, found.starters)
     files = [*found.files, *([found.setup.edit()] if setup.settings else [])]
     with editing(config):
+        new = unwritten(config, found.starters)
         commit([*files, *(edit for each in new for edit in starter_files(config, each))])
     notes = [*setup.notes, *found.notes, *(f"Wrote {Location(edit.path)}." for edit in files), *_summary(config, new)]
     notes += found.slice_notes
@@ -41,7 +41,7 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
         found.problems.append(
             Problem("There is no table for which a probe could be proven.", "Check the baseline and --budget.")
         )
-    code, problems = Exit.OK if ids else Exit.CNV, tuple(dict.fromkeys(found.problems))
+    code, problems = Exit.OK if ids and not found.failed else Exit.CNV, tuple(dict.fromkeys(found.problems))
     return Report("init", code, seconds=time.monotonic() - started, problems=problems, notes=tuple(notes))
 
 
@@ -70,11 +70,10 @@ def _summary(config: Config, found: Sequence[Starter]) -> list[str]:
 
 
 def _next(config: Config) -> list[str]:
-    snapshot = config.source is not None and config.source.kind is SourceKind.DATABASE
     real = engine_named(config.dialect).example_target
     steps = {
         "gameable verify": "the gate: each determiner must catch its mutations",
-        f"gameable run{'' if snapshot else f' --target {real}'}": "check the real database",
+        f"gameable run{'' if is_snapshot(config) else f' --target {real}'}": "check the real database",
         "gameable fuzz": "find what still gets past",
     }
     width = max(map(len, steps))

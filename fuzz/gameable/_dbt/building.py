@@ -41,6 +41,8 @@ class PipelineStudy:
     """What each test says on the baseline, by its id. One that is CNV cannot be judged."""
     cures: Sequence[DbtTest] = ()
     """Tests that could be added. Each passes on the baseline."""
+    troubles: Sequence[str] = ()
+    """The relations and tests that are left out for a reason that is not theirs, such as a time-out."""
 
     @cached_property
     def dialect(self) -> Dialect:

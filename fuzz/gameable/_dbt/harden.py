@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from gameable._dbt.cures import NewTest
 from gameable._dbt.findings import as_result, find, findings, preference
-from gameable._dbt.manifest import REBUILD
+from gameable._dbt.manifest import REBUILD, read_pipeline
 from gameable._dbt.sweep import Sweep, Tried
 from gameable._dbt.writing import add_tests
 from gameable._engines.base import Target
@@ -39,6 +39,10 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
     # The gate needs one fault for each test. It also takes over every witness that has been shown.
     kept = ({catches[0][0].id for _, catches in picked} | exported) - {each.id for each in curated}
     with editing(config) if write else nullcontext():
+        if write:
+            # If another run or a person has edited the project meanwhile, the manifest is outdated, and this raises.
+            assert config.dbt
+            read_pipeline(config.dbt, target.dialect)
         tests = add_tests(swept.study.pipeline, [test for test, _ in picked])
         edits = [*tests, merge_witnesses(suite_path(config, DBT), [as_witness(r) for r in cured if r.id in kept], ())]
         if exported and swept.complete and not project.models:

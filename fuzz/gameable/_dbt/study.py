@@ -33,9 +33,17 @@ _JOBS = 8
 
 
 def in_jobs(
-    runner: Runner, budget: Budget, work: Callable[[OpenBaseline, T, R], V], shared: T, items: Sequence[R]
+    runner: Runner,
+    budget: Budget,
+    work: Callable[[OpenBaseline, T, R], V],
+    shared: T,
+    items: Sequence[R],
+    troubles: list[str] | None = None,
 ) -> list[V]:
-    """The results of `work` on each item, in order. It uses every core, and raises CouldNotVerify unless all end."""
+    """The results of `work` on each item, in order. It uses every core, and raises CouldNotVerify unless all end.
+
+    What the jobs log that they could not judge is added to `troubles`.
+    """
     size = len(items) // _JOBS + 1
     baseline = runner.template.baseline(())
     jobs = [Job(baseline, _each, (work, shared, items[at : at + size])) for at in range(0, len(items), size)]
@@ -43,7 +51,9 @@ def in_jobs(
     for job in jobs:
         if not job.finished:
             reason = job.error or next(iter(job.log.troubles), "the budget ended. Raise --budget")
-            raise CouldNotVerify(f"Could not look at the dbt project's database: {reason}.")
+            raise CouldNotVerify(f"Could not look at the dbt project's database: {str(reason).rstrip('.')}.")
+        if troubles is not None:
+            troubles += job.log.troubles
     return [value for job in jobs for value in job.value]
 
 
@@ -53,12 +63,14 @@ def _each(opened: OpenBaseline, work: Callable[[OpenBaseline, T, R], V], shared:
 
 def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> PipelineStudy:
     nodes = [node for node in pipeline.nodes.values() if node.kind is not NodeKind.EPHEMERAL]
-    studied = in_jobs(runner, budget, _study_relation, pipeline, nodes)
+    troubles: list[str] = []
+    studied = in_jobs(runner, budget, _study_relation, pipeline, nodes, troubles)
     built = {node.id: each for node, each in zip(nodes, studied, strict=True) if each}
     if missing := [node.name for node in nodes if node.is_model and node.id not in built]:
         raise CouldNotVerify(f"The database lacks these models, or cannot read them: {listed(missing)}. {REBUILD}")
-    readings = in_jobs(runner, budget, baseline_reading, pipeline, pipeline.tests)
-    return PipelineStudy(pipeline, built, {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)})
+    readings = in_jobs(runner, budget, baseline_reading, pipeline, pipeline.tests, troubles)
+    by_id = {test.id: each for test, each in zip(pipeline.tests, readings, strict=True)}
+    return PipelineStudy(pipeline, built, by_id, troubles=troubles)
 
 
 def _study_relation(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> BaselineRelation | None:
@@ -68,7 +80,11 @@ def _study_relation(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> 
         columns = columns_of(sandbox, node, dialect)
         contents = contents_of(sandbox, relation, columns, dialect)
         found = [BaselineRelation(contents, digest_of(sandbox, relation, dialect))]
-    except Rejected:
+    except Rejected as rejected:
+        if isinstance(rejected.failure, Trouble):
+            if node.is_model:
+                raise CouldNotVerify(f"{node.name}: {rejected.failure.reason}") from None
+            opened.log.troubles.append(f"{node.name}: {rejected.failure.reason}")
         return None
     if node.is_model and not columns:
         return None
@@ -85,6 +101,8 @@ def _study_relation(opened: OpenBaseline, pipeline: Pipeline, node: DbtNode) -> 
         found.append(BaselineRelation(contents, digest_of(mutant, relation, dialect), steady, problem))
 
     if node.is_model and isinstance(failure := sandbox.attempt(compare, ()), Refusal | Trouble):
+        if isinstance(failure, Trouble):
+            opened.log.troubles.append(f"{node.name}: {failure.reason}")
         return replace(found[0], problem=failure.reason)
     return replace(found[0], problem="only dbt can build it") if node.kind is NodeKind.OPAQUE else found[-1]
 
@@ -96,6 +114,7 @@ def baseline_reading(opened: OpenBaseline, pipeline: Pipeline, test: DbtTest) ->
     try:
         reading = read_test(opened.sandbox, test, pipeline.local(test.query))
     except Rejected as rejected:
+        opened.log.troubles.append(f"{test.name}: {rejected.failure.reason}")
         return Reading(test.name, Status.CNV, reason=rejected.failure.reason)
     if reading.status is Status.RED and test.freshness and not reading.refused:
         return Reading(test.name, Status.CNV, reason="the source is stale already")

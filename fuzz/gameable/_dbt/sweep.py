@@ -41,7 +41,7 @@ def sweep(runner: Runner, budget: Budget, study: PipelineStudy, chosen: Collecti
     nodes = [node for node in pipeline.nodes.values() if node.id in chosen]
     faults = [fault for each in in_jobs(runner, budget, _faults_of, study, nodes) for fault in each]
     tried, troubles = try_faults(runner, budget, study, sorted(faults, key=lambda fault: fault.weight < SERIOUS))
-    return Sweep(study, tried, len(tried) == len(faults), cures, troubles)
+    return Sweep(study, tried, len(tried) == len(faults), cures, [*study.troubles, *troubles])
 
 
 def try_faults(

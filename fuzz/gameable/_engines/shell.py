@@ -10,8 +10,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
@@ -48,7 +48,8 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
         return Trouble(f"could not start {arguments[0]}: {error}")
     with process:
         try:
-            tail = _read_until_exit(process, time.monotonic() + timeout)
+            with _tied_to_this_process(process.pid):
+                tail = _read_until_exit(process, time.monotonic() + timeout)
             code = process.poll()
         finally:
             _end(process)
@@ -59,6 +60,19 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
     if code < 0 or code in SIGNAL_EXITS:
         return Trouble(f"the command was ended by signal {abs(code) % 128}{printed}")
     return Exited(code, output)
+
+
+@contextmanager
+def _tied_to_this_process(group: int) -> Iterator[None]:
+    """Have a process group killed if this process is. A shell waits for that on a pipe, which then closes."""
+    waits = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{group}"]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(waits, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
+            guard.wait()
 
 
 def _read_until_exit(process: subprocess.Popen[bytes], until: float) -> bytes:

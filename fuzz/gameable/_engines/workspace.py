@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from gameable._model.errors import CouldNotVerify
 _PREFIX = "gameable-run-"
 _MARK = ".gameable-workspace"
 _CURE = "Make room, or set TMPDIR to another folder."
+_FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|disk is full|failed to offload data block")
+"""How the system, SQLite and DuckDB say it, also in the output of another program."""
 
 
 @contextmanager
@@ -68,6 +71,15 @@ def _remove(folder: Path) -> None:
                 entry.unlink()
         if set(folder.iterdir()) <= {folder / _MARK}:
             shutil.rmtree(folder)
+
+
+def tells_of_full_disk(message: str) -> bool:
+    return bool(_FULL_DISK.search(message))
+
+
+def with_cure_for_full_disk(message: str) -> str:
+    """An error on a throwaway file, followed by what to do if it tells of a full disk."""
+    return f"{message.rstrip('.')}. {_CURE}" if tells_of_full_disk(message) else message
 
 
 def need_space(folder: Path, size: int) -> None:

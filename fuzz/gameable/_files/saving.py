@@ -62,7 +62,7 @@ def commit(edits: Sequence[FileEdit]) -> None:
     """Writes every file aside, then renames each into place in the order given.
 
     A failure to write therefore changes nothing, and a crash between renames leaves the earlier files new and the
-    later ones old: put the edit that adds before the one that removes.
+    later ones old: put the edit that adds before the one that removes. Ctrl-C waits for the last rename.
     """
     # Through a symbolic link, the file to replace is the one that it points to.
     pending = [(edit, Path(os.path.realpath(edit.path))) for edit in edits if edit.changed]
@@ -81,7 +81,17 @@ def commit(edits: Sequence[FileEdit]) -> None:
                 _write_like(target, temporary, edit.after.encode(edit.encoding))
         for edit, target in pending:
             _require_unchanged(edit, target)
-        for temporary, (edit, target) in zip(staged, pending, strict=True):
+        try:
+            _rename(staged, pending)
+        except KeyboardInterrupt:
+            _rename(staged, pending)
+            raise
+
+
+def _rename(staged: Sequence[Path], pending: Sequence[tuple[FileEdit, Path]]) -> None:
+    """Move into place those of the staged files that are still there."""
+    for temporary, (edit, target) in zip(staged, pending, strict=True):
+        if temporary.exists():
             with _explained(edit.path):
                 temporary.replace(target)
             _sync(target.parent)
@@ -105,6 +115,7 @@ def save_output(path: Path, text: str) -> None:
     temporary = target.with_name(_TEMPORARY.format(f"output-{os.urandom(8).hex()}"))
     with writing_output(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _sweep_outputs(target.parent)
         try:
             if path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd"))):
                 raise PermissionError(errno.EPERM, "Only a plain file can be replaced")
@@ -161,6 +172,14 @@ def _remove_temporaries(folder: Path) -> None:
     with suppress(OSError):
         for stale in folder.glob(_TEMPORARY.format("[0-9a-f]" * 16)):
             stale.unlink()
+
+
+def _sweep_outputs(folder: Path) -> None:
+    """Remove what killed runs left of their reports. Those are written without a lock, so only old files go."""
+    with suppress(OSError):
+        for file in folder.glob(_TEMPORARY.format("output-" + "[0-9a-f]" * 16)):
+            if time.time() - file.stat().st_mtime > _PATIENCE_SECONDS:
+                file.unlink()
 
 
 def _sync(folder: Path) -> None:

@@ -1,91 +1,163 @@
-"""Follow a change of the schema: mend the rules that it outdates and their mutations, and start its new tables."""
+"""Follow a change of the schema: mend the rules that it outdates and their mutations, and cover what is new."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gameable._engines.base import Target
-from gameable._files.editing import FileEdit, commit, editing, merge_witnesses, replace_rules, spec_path, suite_path
+from gameable._engines.base import Baseline, Target
+from gameable._files.editing import (
+    FileEdit,
+    add_rules,
+    commit,
+    editing,
+    merge_witnesses,
+    replace_rules,
+    spec_path,
+    suite_path,
+)
+from gameable._files.project import load_project
 from gameable._gate.verdicts import try_mutation, why_skipped
 from gameable._init.setup import Setup
-from gameable._init.starters import is_starter, starter, starter_files, study, unwritten
+from gameable._init.starters import (
+    Starter,
+    for_new_columns,
+    is_snapshot,
+    is_starter,
+    starter,
+    starter_files,
+    study,
+    unwritten,
+)
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Location, Problem, listed
-from gameable._model.project import Project, Subject
-from gameable._model.results import Reading, Report, Status, Verdict
-from gameable._model.specs import Probe, QueryProbe, rule_probe
-from gameable._model.suites import Mutation
+from gameable._model.project import Config, Project, Subject
+from gameable._model.results import Cure, Reading, Report, Status, Verdict
+from gameable._model.specs import Probe, QueryProbe, Spec, rule_probe
+from gameable._model.suites import Mutation, Script
 from gameable._probes.reading import read_all
-from gameable._runner import Budget, OpenBaseline, start_runner
+from gameable._runner import Budget, OpenBaseline, Runner, start_runner, within_budget
 from gameable._search import RuleSettings, is_generated, learner_of
 from hypothesis_ddl.rules import Declared, Rule, merged
 
 
 @dataclass
 class _Changes:
+    """What a refresh has gathered, spec by spec."""
+
     edits: list[FileEdit] = field(default_factory=list)
     removals: list[Path] = field(default_factory=list)
     weakened: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     watched: set[str] = field(default_factory=set)
     """The tables that some probe looks at."""
+    said: set[Rule] = field(default_factory=set)
+    """The project's rules as they were, in their smallest parts."""
+    new_columns: list[str] = field(default_factory=list)
 
 
 def refresh(project: Project, target: Target, budget: float, *, write: bool) -> Report:
     if target.remote:
         raise InputError(Problem("`refresh` never runs on the remote host.", "Use --target local:/abs/copy.db."))
     started, config, changes = time.monotonic(), project.config, _Changes()
-    with start_runner(target, None, None) as runner, editing(config) if write else nullcontext():
-        for subject in project.subjects:
-            try:
-                baseline = runner.template.baseline(project.seeds(subject))
-            except BaselineError as error:
-                raise BaselineError(
-                    f"{error}\nMend the seed for the new schema first. `gameable seed` prints a new one."
-                ) from None
-            with baseline.open() as sandbox:
-                _refresh_spec(project, subject, OpenBaseline(sandbox), changes)
-        done = {*changes.watched, *(subject.spec.id for subject in project.subjects)}
-        found = study(
-            runner, Setup(config), Budget(time.monotonic() + budget), done, real_target=target.name != "local"
-        )
+    deadline, real_target = started + budget, target.name != "local"
+    with start_runner(target, None, deadline) as runner, editing(config) if write else nullcontext():
+        # Another run may have changed the files while this one waited for its turn.
+        subjects = [
+            replace(each, spec=each.spec.in_dialect(target.dialect)) for each in load_project(config.root).subjects
+        ]
+        changes.said = {atom for each in subjects for rule in each.spec.rules for atom in rule.atoms()}
+        for subject in subjects:
+            seeds = project.seeds(subject)
+            with (
+                within_budget(deadline, f"{subject.spec.id} was being checked"),
+                _baseline(runner, seeds).open() as sandbox,
+            ):
+                real_rows = real_target or (is_snapshot(config) and not seeds)
+                _refresh_spec(config, subject, OpenBaseline(sandbox), changes, real_rows=real_rows)
+        done = {*changes.watched, *(subject.spec.id for subject in subjects)}
+        found = study(runner, Setup(config), Budget(deadline), done, real_target=real_target)
         new = unwritten(config, found.starters)
         edits = [*changes.edits, *(edit for each in new for edit in starter_files(config, each))]
         if write:
             commit(edits)
             for path in changes.removals:
                 path.unlink(missing_ok=True)
-    notes = (
-        ["These checks are weakened. Make sure that each loss is meant:", *changes.weakened] if changes.weakened else []
-    )
-    notes += [
-        f"{'Removed' if write else 'To remove'}: {Location(path)}, whose table is gone." for path in changes.removals
-    ]
-    notes += [f"New starters: {listed([each.id for each in new], 50)}."] if new else []
-    notes += [f"Updated {Location(edit.path)}." for edit in changes.edits if edit.changed and write]
-    if not any(edit.changed for edit in edits) and not changes.removals:
-        notes.append("Every rule fits the schema, and every table has a check.")
-    elif not write:
-        notes.append("Nothing was written. Add --write to make these changes.")
-    notes += found.slice_notes
     problems = [*project.warnings, *changes.problems, *found.problems]
-    problems += (
-        [Problem(f"The budget ended before {listed(found.unreached)}.", "Run it again.")] if found.unreached else []
-    )
-    code = Exit.FAILED if changes.problems else Exit.CNV if found.unreached else Exit.OK
+    if found.unreached:
+        problems.append(Problem(f"The budget ended before {listed(found.unreached)}.", "Run it again."))
+    code = Exit.FAILED if changes.problems else Exit.CNV if found.unreached or found.failed else Exit.OK
+    notes = list(_notes(changes, new, write=write))
+    if changes.removals or any(edit.changed for edit in edits):
+        notes += [] if write else ["Nothing was written. Add --write to make these changes."]
+    elif code is Exit.OK:
+        notes.append("Every rule fits the schema, and every table has a check.")
+    notes += found.slice_notes
     diff = "" if write else "".join(edit.diff() for edit in edits)
     return Report(
         "refresh", code, seconds=time.monotonic() - started, problems=tuple(problems), notes=tuple(notes), diff=diff
     )
 
 
-def _refresh_spec(project: Project, subject: Subject, opened: OpenBaseline, changes: _Changes) -> None:
-    spec, settings, dialect = subject.spec, RuleSettings.of(project.config), opened.schema.dialect
-    probes = spec.determiner.probes
-    mended: dict[Rule, Rule | None] = {}
+def _baseline(runner: Runner, seeds: Sequence[Script]) -> Baseline:
+    try:
+        return runner.template.baseline(seeds)
+    except BaselineError as error:
+        cure = "Mend the seed for the new schema first. `gameable seed` prints a new one."
+        raise BaselineError(f"{error}\n{cure}") from None
+
+
+def _notes(changes: _Changes, new: Sequence[Starter], *, write: bool) -> Iterator[str]:
+    if changes.weakened:
+        yield "These checks are weakened. Make sure that each loss is meant:"
+        yield from changes.weakened
+    for path in changes.removals:
+        yield f"{'Removed' if write else 'To remove'}: {Location(path)}, whose table is gone."
+    if changes.new_columns:
+        yield f"New columns: {listed(changes.new_columns, 50)}."
+    if new:
+        yield f"New starters: {listed([each.id for each in new], 50)}."
+    yield from (f"Updated {Location(edit.path)}." for edit in changes.edits if edit.changed and write)
+
+
+def _refresh_spec(
+    config: Config, subject: Subject, opened: OpenBaseline, changes: _Changes, *, real_rows: bool
+) -> None:
+    """Add to `changes` what one determiner needs. Its spec comes last, so that a second run finishes a killed one."""
+    spec, settings = subject.spec, RuleSettings.of(config)
+    path, mended = spec_path(config, spec.id), _outdated(opened, spec, settings, changes)
+    kept = _after(spec.determiner.probes, mended, opened.schema.dialect)
+    if mended and not kept:
+        if is_starter(path):
+            files = (each.location.path for each in (subject.witnesses, subject.suite) if each and each.location)
+            changes.removals += [*files, path]
+        else:
+            message = f"Nothing is left for {spec.id} to check."
+            changes.problems.append(Problem(message, "Remove it and its suite.", spec.location))
+        return
+    weakened, cures, shown = bool(mended), list[Cure](), list[Mutation]()
+    for declared, columns in _new_columns(opened, spec, changes.said) if path.is_file() and is_starter(path) else ():
+        changes.new_columns += (f"{declared.table}.{column}" for column in columns)
+        mended.setdefault(declared, _mend(opened, declared, settings)[0])
+        for cure, mutation in zip(*for_new_columns(opened, declared.table, columns, settings, real_rows), strict=True):
+            if cure.probe.rule and not changes.said.issuperset(cure.probe.rule.atoms()):
+                cures.append(cure)
+                shown.append(mutation)
+    kept += (cure.probe for cure in cures)
+    if subject.suite and all(each.status is Status.GREEN for each in _read(opened, kept)):
+        put, remove = _mutations(opened, subject.suite.mutations, kept, settings, weakened=weakened)
+        taken = {each.id for each in (*subject.suite.mutations, *put)}
+        put += (each for each in shown if each.id not in taken)
+        changes.edits.append(merge_witnesses(suite_path(config, spec.id), put, remove))
+    if mended:
+        changes.edits.append(add_rules(replace_rules(path, mended), cures))
+
+
+def _outdated(opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes: _Changes) -> dict[Rule, Rule | None]:
+    """Each rule that no longer fits the schema, with what is left of it. Other red probes become problems."""
+    probes, mended = spec.determiner.probes, dict[Rule, Rule | None]()
     for probe, reading in zip(probes, _read(opened, probes), strict=True):
         rule = probe.rule if isinstance(probe, QueryProbe) else None
         if isinstance(probe, QueryProbe) and not reading.refused:
@@ -103,26 +175,31 @@ def _refresh_spec(project: Project, subject: Subject, opened: OpenBaseline, chan
             changes.problems.append(
                 Problem(message, "Mend the data, or the probe by hand.", probe.location or spec.location)
             )
-    kept = [
-        rule_probe(new, dialect) if (new := mended.get(each.rule)) else each
-        for each in probes
-        if isinstance(each, QueryProbe) and each.rule and mended.get(each.rule, each.rule)
-    ] + [each for each in probes if not (isinstance(each, QueryProbe) and each.rule)]
-    path, suite = spec_path(project.config, spec.id), suite_path(project.config, spec.id)
-    if mended and not kept and is_starter(path):
-        changes.removals += [path, *([suite] if subject.suite else [])]
-        changes.removals += (
-            [subject.witnesses.location.path] if subject.witnesses and subject.witnesses.location else []
-        )
-    elif mended and not kept:
-        changes.problems.append(
-            Problem(f"Nothing is left for {spec.id} to check.", "Remove it and its suite.", spec.location)
-        )
-    else:
-        changes.edits += [replace_rules(path, mended)] if mended else []
-        if subject.suite and all(each.status is Status.GREEN for each in _read(opened, kept)):
-            put, remove = _mutations(opened, subject.suite.mutations, kept, settings, weakened=bool(mended))
-            changes.edits.append(merge_witnesses(suite, put, remove))
+    return mended
+
+
+def _after(probes: Sequence[Probe], mended: Mapping[Rule, Rule | None], dialect: str) -> list[Probe]:
+    """The probes once the mended rules have taken the place of the old ones."""
+    kept: list[Probe] = []
+    for probe in probes:
+        if not (isinstance(probe, QueryProbe) and probe.rule and probe.rule in mended):
+            kept.append(probe)
+        elif rule := mended[probe.rule]:
+            kept.append(rule_probe(rule, dialect))
+    return kept
+
+
+def _new_columns(opened: OpenBaseline, spec: Spec, said: Collection[Rule]) -> Iterator[tuple[Declared, list[str]]]:
+    """Each `declared` rule of a starter whose table has columns that no rule of the project declares, with those."""
+    for probe in spec.determiner.probes:
+        rule = probe.rule if isinstance(probe, QueryProbe) else None
+        if isinstance(rule, Declared) and rule.columns and probe.label == rule.sentence:
+            table = opened.schema.table(rule.table)
+            twins = (each for each in said if isinstance(each, Declared) and each.table == rule.table)
+            known = [f"{fact} ".lower() for each in twins for fact in each.columns]
+            names = [column.name for column in table.columns] if table else []
+            if new := [name for name in names if not any(fact.startswith(f"{name} ".lower()) for fact in known)]:
+                yield rule, new
 
 
 def _read(opened: OpenBaseline, probes: Sequence[Probe]) -> tuple[Reading, ...]:

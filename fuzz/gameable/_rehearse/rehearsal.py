@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gameable._engines.base import Database, OpenMutant, Query, Refusal, Rejected, Rows, Sandbox, Trouble
+from gameable._engines.base import Database, OpenMutant, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._model.errors import CouldNotVerify, listed
 from gameable._model.project import Subject
 from gameable._model.results import Reading, Result, Status, Verdict
@@ -74,7 +74,7 @@ class Rehearsal:
             mutant.execute(rows)
             found.valid = True
             before = {table.name: sample(mutant, table, limit) for table in tables}
-            readings, views = read_all(mutant, probes), set() if only else _readable(mutant, self.schema)
+            readings, views = read_all(mutant, probes), {} if only else _open_views(mutant, self.schema)
             migration.run(mutant, found.steps)
             try:
                 intent, comparison = self._compare_schemas(migration, mutant, found.steps, again=only is None)
@@ -82,8 +82,7 @@ class Rehearsal:
                 raise Rejected(Trouble(str(error))) from None
             if only is None:
                 found.effects += comparison.effects()
-                after = comparison.after
-                for name in sorted((views - _readable(mutant, after)) & {view.name for view in after.views}):
+                for name in _broken_views(mutant, comparison.after, views):
                     found.effects.append(effect(False, "view", name, name, f"The view {name} can no longer be read."))
             for name, old in before.items():
                 if pair := comparison.pairs.get(name):
@@ -114,9 +113,18 @@ class Rehearsal:
         return self._comparisons[key]
 
 
-def _readable(database: Database, schema: Schema) -> set[str]:
+def _open_views(database: Database, schema: Schema) -> dict[str, Reply]:
     replies = database.ask([Query(f"SELECT * FROM {view.ref} LIMIT 0") for view in schema.views])
-    return {view.name for view, reply in zip(schema.views, replies, strict=True) if isinstance(reply, Rows)}
+    return {view.name: reply for view, reply in zip(schema.views, replies, strict=True)}
+
+
+def _broken_views(database: Database, schema: Schema, before: Mapping[str, Reply]) -> list[str]:
+    """The views that could be read `before`, and are refused now."""
+    now = {name: reply for name, reply in _open_views(database, schema).items() if isinstance(before.get(name), Rows)}
+    for name, reply in now.items():
+        if isinstance(reply, Trouble):
+            raise Rejected(Trouble(f"could not read {name}: {reply.reason}"))
+    return sorted(name for name, reply in now.items() if isinstance(reply, Refusal))
 
 
 class ProjectProbes:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gameable._engines.base import OutOfTime, Query, Refusal, Rows, Sandbox, Target
+from gameable._engines.base import OutOfTime, Refusal, Sandbox, Target
 from gameable._engines.provision.child import PREVIOUS
 from gameable._engines.resolve import resolve_target
 from gameable._files.accepted import accepted_path, read_accepted
@@ -22,10 +22,11 @@ from gameable._model.project import Config, Project, Source, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
 from gameable._probes.slices import slice_note
 from gameable._rehearse.intent import Intent, bare_name
-from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql, replay_of
+from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql
 from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
-from gameable._rehearse.search import Search, Witness
+from gameable._rehearse.search import Search
 from gameable._rehearse.structure import Consequence
+from gameable._runner import GRACE_SECONDS, Overdue, alarm, within_budget
 from gameable._seed.proof import empty_tables
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -43,63 +44,71 @@ class RehearsalOptions:
     clock: Clock
 
 
+@dataclass
+class _Findings:
+    """What a rehearsal has found so far. It is reported even if the search is cut short."""
+
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    swept: bool = False
+    """Every single awkward value was tried, or there was no need to."""
+    verified: bool = True
+
+
 def rehearse(project: Project, target: Target, request: RehearsalOptions, started: float) -> Report:
     if target.remote:
         raise InputError(
             Problem("A migration is never rehearsed on the remote host.", "Use --target local:/abs/copy.db.")
         )
     accepted, probes = read_accepted(accepted_path(project.config)), ProjectProbes(project.subjects, target.dialect)
+    deadline = started + request.budget
     with ExitStack() as stack:
-        sandbox, migration = _prepare(stack, project.config, target, request)
-        rehearsal = Rehearsal(sandbox)
-        today = rehearsal.run(migration, probes=probes.all)
+        with within_budget(deadline, "the baseline was being built"):
+            sandbox, migration = _prepare(stack, project.config, target, request)
+            rehearsal = Rehearsal(sandbox)
+        with within_budget(deadline, "the migration was running on the database as it is"):
+            today = rehearsal.run(migration, probes=probes.all)
+            results = [probes.result(rehearsal, each, today) for each in today.effects]
+        sandbox.deadline = deadline
         if today.failure:
-            found, notes, swept = [_failure_today(rehearsal, migration, today)], list[str](), True
+            found = _Findings([_failure_today(rehearsal, migration, today)], swept=True)
+        elif migration.name == "alembic" and not today.steps:
+            raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
         else:
-            if migration.name == "alembic" and not today.steps:
-                raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
-            found = [probes.result(rehearsal, each, today) for each in today.effects]
-            sandbox.deadline = started + request.budget
-            witnesses, notes, swept = _search(rehearsal, migration, today, request.random_seed)
-            sandbox.deadline = None
-            found += (_witness_result(rehearsal, migration, probes, each) for each in witnesses)
+            found = _search(rehearsal, migration, today, probes, request.random_seed)
+            found.results = results + found.results
+        sandbox.deadline = None
     if sandbox.slice:
-        notes.append(f"{slice_note(sandbox.slice, sandbox.slice.rows)} The other rows were not migrated.")
-    results = [
-        _with_state(each, migration, accepted.get(each.id)) for each in {each.id: each for each in found}.values()
-    ]
-    notes += (
-        [f"Accepted in {Location(accepted_path(project.config))}, and not found: {listed(unused)}."]
-        if (unused := sorted(accepted.keys() - {each.id for each in results}))
-        else []
-    )
-    results.sort(key=lambda each: (each.verdict is Verdict.INTENDED, each.state is State.ACCEPTED, bool(each.apply)))
-    determiner = DeterminerReport(
-        migration.name,
-        Status.GREEN,
-        results=tuple(results),
-        swept=swept,
-        notes=tuple(notes),
-        location=migration.location,
-        verified=swept,
-    )
-    if any(each.state is State.NEW for each in results):
-        determiner = replace(
-            determiner,
-            notes=(
-                *notes,
-                f'To accept a finding, add the line `ID: "why"` to {Location(accepted_path(project.config))}.',
-            ),
-        )
-    code = fuzz_exit([determiner], FailOn.NEW)
+        found.notes.append(f"{slice_note(sandbox.slice, sandbox.slice.rows)} The other rows were not migrated.")
+    determiner = _report(found, migration, accepted, Location(accepted_path(project.config)))
     return Report(
         "rehearse",
-        code,
+        fuzz_exit([determiner], FailOn.NEW),
         (determiner,),
         rehearsal.runs,
         time.monotonic() - started,
         request.random_seed,
         problems=project.warnings,
+    )
+
+
+def _report(found: _Findings, migration: Migration, accepted: Mapping[str, str], file: Location) -> DeterminerReport:
+    """The findings with their states, the worst first. `accepted` has the reasons from `file`, by id."""
+    by_id, notes = {each.id: each for each in found.results}, list(found.notes)
+    results = [_with_state(each, migration, accepted.get(each.id)) for each in by_id.values()]
+    results.sort(key=lambda each: (each.verdict is Verdict.INTENDED, each.state is State.ACCEPTED, bool(each.apply)))
+    if found.swept and (unused := sorted(accepted.keys() - by_id.keys())):
+        notes.append(f"Accepted in {file}, and not found: {listed(unused)}.")
+    if any(each.state is State.NEW for each in results):
+        notes.append(f'To accept a finding, add the line `ID: "why"` to {file}.')
+    return DeterminerReport(
+        migration.name,
+        Status.GREEN,
+        results=tuple(results),
+        swept=found.swept,
+        notes=tuple(notes),
+        location=migration.location,
+        verified=found.swept and found.verified,
     )
 
 
@@ -144,38 +153,41 @@ def _alembic(config: Config) -> Source:
 
 
 def _has_revision(sandbox: Sandbox) -> bool:
-    tables = (
-        table for table in sandbox.schema().tables if [column.name for column in table.columns] == ["version_num"]
-    )
-    return any(
-        isinstance(reply, Rows) and reply.rows
-        for reply in sandbox.ask([Query(f"SELECT 1 FROM {table.ref}") for table in tables])
-    )
+    schema = sandbox.schema()
+    tables = [table for table in schema.tables if [column.name for column in table.columns] == ["version_num"]]
+    return len(empty_tables(sandbox, schema, tables)) < len(tables)
 
 
 def _search(
-    rehearsal: Rehearsal, migration: Migration, today: Rehearsed, seed: int
-) -> tuple[list[Witness], list[str], bool]:
-    """The witnesses, notes on what was not tried, and whether every single awkward value was."""
-    schema, swept = rehearsal.schema, False
-    intent = Intent(schema, today.steps)
-    search = Search(rehearsal, migration, replay_of(migration, today.steps), [each.id for each in today.losses])
-    with suppress(OutOfTime):
-        empty = empty_tables(
-            rehearsal.sandbox, schema, [table for table in schema.tables if table.storage is Storage.ORDINARY]
+    rehearsal: Rehearsal, migration: Migration, today: Rehearsed, probes: ProjectProbes, seed: int
+) -> _Findings:
+    """The harms on awkward rows that are found before the sandbox's deadline, Ctrl-C or trouble ends the search."""
+    schema, sandbox, intent = rehearsal.schema, rehearsal.sandbox, Intent(rehearsal.schema, today.steps)
+    found, search = _Findings(), Search(rehearsal, migration, today, probes)
+    try:
+        with alarm(sandbox.deadline, GRACE_SECONDS):
+            empty = empty_tables(sandbox, schema, [each for each in schema.tables if each.storage is Storage.ORDINARY])
+            touched = intent.touched | {bare_name(each.table) for each in today.effects}
+            at_risk = _at_risk(schema, touched, empty, every=migration.opaque)
+            tables = [AwkwardRows(schema, table, empty) for table in at_risk]
+            search.sweep(tables, intent.literals)
+            found.swept = True
+            search.draw(tables, intent.literals, seed)
+    except (OutOfTime, Overdue):
+        if not found.swept:
+            found.notes.append("The budget ended before every awkward row was tried. Raise --budget.")
+    except KeyboardInterrupt:
+        found.verified = False
+        found.notes.append("Interrupted. This is what had been found by then.")
+    except CouldNotVerify as error:
+        found.verified = False
+        found.notes.append(f"Not every awkward row was tried. {error}")
+    if search.unfilled:
+        found.notes.append(
+            f"No valid row could be made for {listed(search.unfilled)}, so only today's rows were tried there."
         )
-        touched = intent.touched | {bare_name(each.table) for each in today.effects}
-        tables = [
-            AwkwardRows(schema, table, empty) for table in _at_risk(schema, touched, empty, every=migration.opaque)
-        ]
-        search.sweep(tables, intent.literals)
-        swept = True
-        search.draw(tables, intent.literals, seed)
-    notes = [] if swept else ["The budget ended before every awkward row was tried. Raise --budget."]
-    notes += [
-        f"No valid row could be made for {listed(search.unfilled)}, so only today's rows were tried there."
-    ] * bool(search.unfilled)
-    return search.witnesses, notes, swept
+    found.results += search.witnesses
+    return found
 
 
 def _at_risk(schema: Schema, touched: set[str], empty: Sequence[str], *, every: bool) -> Iterator[Table]:
@@ -197,8 +209,11 @@ def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed)
             result = rehearsal.sandbox.attempt(sql[: statements[at].span.end], (), fresh=True)
             return isinstance(result, Refusal) and result.reason == today.failure
 
-        statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
-        location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
+        try:
+            statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
+            location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
+        except OutOfTime:
+            statements = []
     known = {bare_name(table.name): table.name for table in rehearsal.schema.tables if not is_bookkeeping(table.name)}
     named = [
         known[token.value.lower()]
@@ -211,13 +226,6 @@ def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed)
     return Result(
         effect.id, effect.verdict, "", effect.sentence, today.failure, location=location, table=table, object=table
     )
-
-
-def _witness_result(rehearsal: Rehearsal, migration: Migration, probes: ProjectProbes, witness: Witness) -> Result:
-    is_watched = probes.all and not witness.failure
-    shown = rehearsal.run(migration, witness.sql, probes=probes.all) if is_watched else Rehearsed()
-    result = probes.result(rehearsal, witness.effect, shown)
-    return replace(result, apply=witness.sql, reason=witness.failure or result.reason)
 
 
 def _with_state(result: Result, migration: Migration, reason: str | None) -> Result:

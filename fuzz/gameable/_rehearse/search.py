@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from gameable._engines.base import Mutant
-from gameable._model.results import Verdict
-from gameable._rehearse.migrations import Migration
-from gameable._rehearse.rehearsal import Rehearsal, Rehearsed
+from gameable._engines.base import Mutant, Trouble
+from gameable._model.errors import CouldNotVerify
+from gameable._model.results import Result, Verdict
+from gameable._rehearse.migrations import Migration, replay_of
+from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
 from gameable._rehearse.structure import Consequence
 from gameable._search import isolated, smallest
 from hypothesis_ddl.rules.base import in_words
@@ -30,26 +31,17 @@ class Suspect(NamedTuple):
     twists: Sequence[Twist]
 
 
-@dataclass(frozen=True)
-class Witness:
-    """A harm, and the SQL that adds the rows on which it happens."""
-
-    effect: Consequence
-    sql: str
-    failure: str = ""
-
-
 class Search:
     """Tries rows on the replay, which is quick, and confirms each witness with the real migration."""
 
-    def __init__(
-        self, rehearsal: Rehearsal, migration: Migration, replay: Migration | None, known: Collection[str]
-    ) -> None:
-        self._rehearsal, self._migration, self._replay = rehearsal, migration, replay
-        self._known = set(known)
+    def __init__(self, rehearsal: Rehearsal, migration: Migration, today: Rehearsed, probes: ProjectProbes) -> None:
+        self._rehearsal, self._migration, self._probes = rehearsal, migration, probes
+        self._replay = replay_of(migration, today.steps)
+        self._known = {each.id for each in today.losses}
         """The ids of losses and the causes of failures that have been reported, or have proved false."""
         self._failing: list[Suspect] = []
-        self.witnesses: list[Witness] = []
+        self.witnesses: list[Result] = []
+        """A finding for each harm, with the SQL that adds the rows on which it happens."""
         self.unfilled: list[str] = []
         """The tables for which no valid row was found."""
 
@@ -59,7 +51,7 @@ class Search:
         for rows in tables:
             twists = rows.twists(literals)
             own = [[], *([twist] for twist in twists), [twist for twist in twists if twist.twin == "same"]]
-            valid = [each for each in own if isinstance(self._rehearsal.sandbox.attempt(rows.sql(each), ()), Mutant)]
+            valid = [each for each in own if self._is_valid(rows.sql(each))]
             self.unfilled += [] if valid else [rows.table.name]
             suspects += (Suspect(rows, each) for each in valid)
         if self._replay:
@@ -82,6 +74,13 @@ class Search:
                         strategy, partial(self._does_new_harm, rows), f"{seed} {rows.table.name}", _EXAMPLES
                     ):
                         self._confirm(Suspect(rows, found))
+
+    def _is_valid(self, sql: str) -> bool:
+        """Whether the old schema accepts these rows."""
+        result = self._rehearsal.sandbox.attempt(sql, ())
+        if isinstance(result, Trouble) and not result.obstacle:
+            raise CouldNotVerify(f"One could not be added: {result.reason}")
+        return isinstance(result, Mutant)
 
     def _bisect(self, migration: Migration, tables: Sequence[str], suspects: Sequence[Suspect]) -> None:
         """Run the migration or its replay on all suspects at once, and halve them until each harmful one is alone."""
@@ -129,8 +128,10 @@ class Search:
         """Run the real migration on the suspect, and keep a witness for each new harm."""
         rows, twists = suspect
         sql = rows.sql(twists)
-        real = self._rehearsal.run(self._migration, sql)
-        self.witnesses += (Witness(each, sql, real.failure) for each in _new_effects(real, suspect, self._known))
+        real = self._rehearsal.run(self._migration, sql, probes=self._probes.all)
+        for effect in _new_effects(real, suspect, self._known):
+            result = self._probes.result(self._rehearsal, effect, real)
+            self.witnesses.append(replace(result, apply=sql, reason=real.failure or result.reason))
         self._known |= _symptoms(real)
         self._failing += [suspect] if real.failure else []
         if self._replay and self._replay is not self._migration:

@@ -7,8 +7,20 @@ with start_runner(target, workers=None, deadline=deadline) as runner:
     studied = [job.value for job in jobs if job.finished]
 """
 
-from gameable._runner.budget import Budget
+from gameable._runner.budget import GRACE_SECONDS, Budget, Overdue, alarm, within_budget
 from gameable._runner.jobs import Job, Log, OpenBaseline
 from gameable._runner.scheduler import Plan, Runner, start_runner
 
-__all__ = ["Budget", "Job", "Log", "OpenBaseline", "Plan", "Runner", "start_runner"]
+__all__ = [
+    "GRACE_SECONDS",
+    "Budget",
+    "Job",
+    "Log",
+    "OpenBaseline",
+    "Overdue",
+    "Plan",
+    "Runner",
+    "alarm",
+    "start_runner",
+    "within_budget",
+]

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from gameable._model.errors import CouldNotVerify
+
+GRACE_SECONDS = 0.5
 _SOONEST_SECONDS = 0.001
 _LATEST_SECONDS = 10**8
 
@@ -53,9 +56,23 @@ def alarm(deadline: float | None, grace: float) -> Iterator[None]:
     try:
         signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _SOONEST_SECONDS), _LATEST_SECONDS))
         yield
+    except KeyboardInterrupt:
+        if time.monotonic() >= deadline + grace:
+            raise Overdue from None  # A driver may have lost its class.
+        raise
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+
+
+@contextmanager
+def within_budget(deadline: float | None, doing: str) -> Iterator[None]:
+    """Stop the block soon after the deadline, with CouldNotVerify: the budget ended while `doing`."""
+    try:
+        with alarm(deadline, GRACE_SECONDS):
+            yield
+    except Overdue:
+        raise CouldNotVerify(f"The budget ended while {doing}. Raise --budget.") from None
 
 
 def _ring(*_: object) -> None:

@@ -10,12 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from gameable._engines.base import Target, Template
-from gameable._model.errors import CouldNotVerify
-from gameable._runner.budget import Budget, Overdue, alarm
+from gameable._runner.budget import GRACE_SECONDS, Budget, Overdue, alarm, within_budget
 from gameable._runner.jobs import Job, Log
 from gameable._runner.workers import Inline, Pool, cores
 
-_GRACE_SECONDS = 0.5
 _TICK_SECONDS = 0.2
 _TURN_SECONDS = 0.25
 
@@ -50,12 +48,12 @@ class Runner:
     ) -> None:
         """Run the plans side by side. `tick` is called whenever jobs have ended, and a few times a second."""
         scheduler = _Scheduler(plans, budget)
-        with suppress(Overdue), alarm(budget.deadline, _GRACE_SECONDS + 2 * _TICK_SECONDS):
+        with suppress(Overdue), alarm(budget.deadline, GRACE_SECONDS + 2 * _TICK_SECONDS):
             while True:
                 while self._workers.free and (job := scheduler.next_job()):
                     job.deadline, job.log = budget.deadline, Log(budget.mutants_left, tracing)
                     self._workers.start(job)
-                if (self._workers.free and not scheduler.running) or budget.overdue_by(_GRACE_SECONDS):
+                if (self._workers.free and not scheduler.running) or budget.overdue_by(GRACE_SECONDS):
                     return
                 for job in self._workers.collect(_TICK_SECONDS):
                     scheduler.job_ended(job)
@@ -68,11 +66,8 @@ def start_runner(target: Target, workers: int | None, deadline: float | None) ->
     size = workers or cores()
     pool = Inline() if size == 1 else Pool(size)
     with closing(pool), ExitStack() as stack:
-        try:
-            with alarm(deadline, _GRACE_SECONDS):
-                template = stack.enter_context(target.template())
-        except Overdue:
-            raise CouldNotVerify("The budget ended while the baseline was being built. Raise --budget.") from None
+        with within_budget(deadline, "the baseline was being built"):
+            template = stack.enter_context(target.template())
         # The workers must let go of their sandboxes before the template is removed.
         with closing(pool):
             yield Runner(template, pool)

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
@@ -104,8 +105,16 @@ class Pool:
         self._processes[ours] = process
 
 
+def _exit_with_parent() -> None:
+    """Stop in the middle of a job if the parent is killed. The next run sweeps up what both leave."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _serve(pipe: Connection, inherited: list[Connection]) -> None:
-    """Run jobs until the pipe closes, which it also does when the parent is killed."""
+    """Run jobs until the pipe closes."""
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     for other in inherited:
         other.close()
     # Ctrl-C reaches the whole process group, and the parent decides what follows from it.

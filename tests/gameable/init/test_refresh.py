@@ -1,5 +1,7 @@
 import pytest
+import yaml
 
+from tests.support.fuzzing import LIBRARY
 from tests.support.projects import Project, probe
 
 SCHEMA = """
@@ -50,3 +52,36 @@ def test_it_leaves_a_persons_probe_and_a_rule_that_the_rows_break(project):
         2,
         before,
     )
+
+
+def test_a_new_column_gets_the_rules_that_its_rows_obey_and_a_deleted_guess_stays_deleted(tmp_path):
+    project = Project(tmp_path, None, database="app.db")
+    project.database(sql=LIBRARY)
+    assert project.call("init").exit == 0
+    spec, suite = (project.root / f"suites/{folder}/loans.yaml" for folder in ("specs", "mutations"))
+    spec.write_text("".join(line for line in spec.read_text().splitlines(True) if "are: times" not in line))
+    suite.write_text("mutations: []\n")
+    project.database(sql="ALTER TABLE loans ADD COLUMN noted_at TEXT; UPDATE loans SET noted_at = lent_at")
+
+    run = project.call("refresh", "--write")
+    assert (run.exit, "New columns: loans.noted_at." in run.out, "weakened" in run.out) == (0, True, False)
+    rules = yaml.safe_load(spec.read_text())["success_determiner"]["probe"]
+    assert [each["columns"] for each in rules if each.get("are") == "times"] == [["noted_at"]]
+    gate = project.json("verify", "loans")
+    assert set(gate.verdicts.values()) == {"caught"}
+    assert all("noted_at" in each["apply"] for each in gate.results.values())
+    after = project.files()
+    assert "Every rule fits" in project.call("refresh", "--write").out
+    assert project.files() == after
+    project.database(sql="UPDATE loans SET noted_at = 'soon'")
+    assert project.call("run", "loans").exit == 1
+
+
+def test_no_rule_for_a_new_column_is_guessed_from_seed_rows(tmp_path):
+    schema = "CREATE TABLE makers (id INTEGER PRIMARY KEY, name TEXT{});"
+    project = Project(tmp_path, schema.format(""))
+    assert project.call("init").exit == 0
+    project.write("schema.sql", schema.format(", town TEXT DEFAULT 'Ely'"))
+    assert project.call("refresh", "--write").exit == 0
+    assert "town TEXT" in (text := (project.root / "suites/specs/makers.yaml").read_text())
+    assert not [line for line in text.splitlines() if "town" in line and "{rule:" in line and "declared" not in line]

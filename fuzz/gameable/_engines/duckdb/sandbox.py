@@ -14,10 +14,10 @@ from duckdb import StatementType as Type
 
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
-from gameable._engines.duckdb.session import DuckdbSession, message, opening
+from gameable._engines.duckdb.session import DuckdbSession, keeping_interrupts, message, opening
 from gameable._engines.local import FileSettings, run_command
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
-from gameable._engines.workspace import copy_file, private_copy
+from gameable._engines.workspace import copy_file, private_copy, with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, literal, name_and_ref
 from hypothesis_ddl.schema.model import Schema
@@ -72,8 +72,15 @@ class DuckdbSandbox(BaseSandbox):
             yield self._rolled_back()
         yield self._copied()
 
+    attempt = keeping_interrupts()(BaseSandbox.attempt)
+
+    @contextmanager
+    def inspecting(self) -> Iterator[None]:
+        with keeping_interrupts(), super().inspecting():
+            yield
+
     def explain(self, error: Exception) -> str:
-        return message(error) if isinstance(error, duckdb.Error) else str(error)
+        return with_cure_for_full_disk(message(error) if isinstance(error, duckdb.Error) else str(error))
 
     def read_schema(self) -> Schema:
         return self._schema

@@ -18,6 +18,7 @@ from duckdb import StatementType as Type
 from gameable._engines.base import Obstacle, Query, Refusal, Rows, Trouble, to_cell
 from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import forbidden, seconds_left
+from gameable._engines.workspace import with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal, name_and_ref
@@ -72,6 +73,17 @@ def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> du
     return db
 
 
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """DuckDB drops whatever a signal's handler raises during a statement, and raises a RuntimeError instead."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 def message(error: BaseException) -> str:
     """The first line of an error, without the name of its class."""
     line = str(error).partition("\n")[0]
@@ -83,7 +95,7 @@ def classify(error: duckdb.Error) -> Refusal | Trouble:
     if isinstance(error, duckdb.InterruptException):
         return Trouble("the statement timed out. `timeout` sets the limit.")
     if isinstance(error, _TROUBLES) or (isinstance(error, duckdb.TransactionException) and "IO Error" in str(error)):
-        return Trouble(reason)
+        return Trouble(with_cure_for_full_disk(reason))
     if "\nINSTALL " in str(error):
         return Trouble(f"{reason} Install that extension, and name it in `extensions`.")
     if isinstance(error, duckdb.ConstraintException):

@@ -14,7 +14,7 @@ import duckdb
 
 from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
 from gameable._engines.duckdb.sandbox import DuckdbBaseline, log_of
-from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, message
+from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, keeping_interrupts, message
 from gameable._engines.local import FileSettings, FileTarget, run_command, slice_failure, unreadable_build
 from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate, script_failure
 from gameable._engines.workspace import copy_file, place_in, workspace
@@ -123,7 +123,8 @@ class LiveDuckdb:
 def _reading(original: Path) -> Iterator[None]:
     """Turn a failure to read the user's file into CouldNotVerify."""
     try:
-        yield
+        with keeping_interrupts():
+            yield
     except (duckdb.Error, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else message(error)
         raise CouldNotVerify(f"could not read {original}: {reason}") from error
@@ -214,7 +215,7 @@ def _seed(parent: DuckdbBaseline, seeds: Sequence[Script]) -> DuckdbBaseline:
 def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], what: str) -> None:
     """Run a schema script or seeds on a throwaway file, all on one connection."""
     try:
-        with closing(DuckdbSession(file, settings)) as session:
+        with keeping_interrupts(), closing(DuckdbSession(file, settings)) as session:
             for script in scripts:
                 for cursor in LEXER.read(script.sql).items(";"):
                     statements = session.split(cursor.text)

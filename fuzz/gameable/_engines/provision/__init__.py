@@ -20,7 +20,7 @@ from gameable._engines.provision.child import Action, Failure, Request
 from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.resolve import target_class
 from gameable._engines.shell import run_shell, without_passwords, without_tracebacks
-from gameable._engines.workspace import workspace
+from gameable._engines.workspace import tells_of_full_disk, with_cure_for_full_disk, workspace
 from gameable._model.engines import engine_named
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
@@ -41,7 +41,7 @@ _CNV_EXITS = {77: "could not verify", 126: "could not be started", 127: "needs a
 def build(source: Source, url: str, config: Config) -> None:
     """Build the empty database at `url` from an `alembic` or a `provision` source."""
     throwaway = Throwaway(url)
-    with _hiding_password(throwaway):
+    with _explaining(throwaway):
         if source.kind is SourceKind.ALEMBIC:
             _migrate(source, throwaway, config)
         else:
@@ -54,23 +54,28 @@ def upgrade(source: Source, url: str, config: Config, steps: list[Action]) -> No
     A revision that fails raises BaselineError. Any other failure raises CouldNotVerify.
     """
     throwaway = Throwaway(url)
-    with _hiding_password(throwaway):
+    with _explaining(throwaway):
         if failure := _run_alembic(source, throwaway, config, steps):
             raise _error(replace(failure, missing=failure.missing or not failure.in_revision), source)
 
 
 def run_migration(command: str, url: str, config: Config) -> None:
     throwaway = Throwaway(url)
-    with _hiding_password(throwaway):
+    with _explaining(throwaway):
         _run_command("The command", command, None, throwaway, config)
 
 
 @contextmanager
-def _hiding_password(throwaway: Throwaway) -> Iterator[None]:
+def _explaining(throwaway: Throwaway) -> Iterator[None]:
+    """Hide the password in an error. A program that found the disk full says nothing about the migration: CNV."""
     try:
         yield
     except (BaselineError, CouldNotVerify) as error:
-        raise type(error)(without_passwords(str(error), throwaway.variables().get("PGPASSWORD"))) from None
+        text = without_passwords(str(error), throwaway.variables().get("PGPASSWORD"))
+        if tells_of_full_disk(text):
+            text = text.replace(f"\n{_OTHER_WAYS}", "")
+            raise CouldNotVerify(with_cure_for_full_disk(text) if throwaway.path else text) from None
+        raise type(error)(text) from None
 
 
 def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
@@ -85,6 +90,8 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
 
 
 def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: list[Action]) -> Failure | None:
+    if throwaway.dialect == "duckdb":
+        raise CouldNotVerify("Alembic cannot be run on DuckDB. Give its SQL instead, as `schema` or to `rehearse`.")
     if not IN_PACKAGE.match(source.value):
         _check_settings(Path(source.value), source.location)
     python = require_expanded(config.python or sys.executable, "`python`")
@@ -107,7 +114,10 @@ def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: li
         if not answer.exists():
             message = f"Alembic exited with {ended.code} before the upgrade was over."
             raise BaselineError(str(Problem(message, without_tracebacks(ended.output), _place(source))))
-        fields = json.loads(answer.read_text("utf-8"))
+        try:
+            fields = json.loads(answer.read_text("utf-8"))
+        except ValueError:
+            raise CouldNotVerify(f"Alembic's result could not be saved: {without_tracebacks(ended.output)}") from None
     steps += (Action(**each) for each in fields["steps"])
     return Failure(**fields["failure"]) if fields["failure"] else None
 
