@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import apsw
 import pytest
 
-from tests.support.faults import HARDEN, QUICK_FUZZ
+from tests.support.faults import HARDEN, QUICK_FUZZ, REFRESH
 from tests.support.projects import mutation, probe
 
 PAGE = 4096
@@ -49,6 +49,9 @@ def test_a_live_wal_database_is_seen_in_one_state_and_loses_no_write(scene):
         assert scene.run("run", "balanced").exit == 0
         assert scene.run("verify", "balanced").verdicts == {"minted": "caught"}
         assert scene.run("fuzz", "balanced", "--max-mutants", 400, "--no-export").determiner["verified"]
+        assert scene.run("rehearse", scene.write("next.sql", "CREATE INDEX by_cents ON accounts (cents)")).exit == 0
+        scene.configure(slice=500)
+        assert scene.run("verify", "loans").verdicts == {"emptied": "caught"}
     with closing(apsw.Connection(str(scene.db))) as db:
         assert db.execute("SELECT max(cents), count(*) FROM accounts").get == (len(done), 2000)
         assert db.pragma("integrity_check") == "ok"
@@ -69,12 +72,13 @@ def assert_all_cnv(scene, *commands):
     for command in commands:
         run = scene.run(*command)
         assert (run.exit, scene.files()) == (77, before), run.out
-        assert not {"caught", "gameable"} & set(run.verdicts.values())
+        assert not {"caught", "gameable", "fails", "lost"} & set(run.verdicts.values())
 
 
 def test_a_damaged_table_is_cnv_for_every_command(scene):
     overwrite(scene, "loans")
-    assert_all_cnv(scene, ("run", "loans"), ("verify",), QUICK_FUZZ, HARDEN)
+    migration = scene.write("next.sql", "UPDATE loans SET fee = 0")
+    assert_all_cnv(scene, ("run", "loans"), ("verify",), QUICK_FUZZ, HARDEN, REFRESH, ("rehearse", migration))
 
 
 def test_a_damaged_index_that_a_probe_reads_is_cnv(scene):
@@ -131,3 +135,17 @@ def test_two_hardens_at_once_add_each_probe_once(scene):
     for path, content in before.items():
         path.write_bytes(content)
     assert (scene.run(*HARDEN).exit, scene.files()) == (0, together)
+
+
+@pytest.mark.parametrize("command", [("init",), REFRESH], ids=lambda args: args[0])
+def test_two_runs_at_once_write_each_starter_once(scene, command):
+    scene.use_starters()
+    before = scene.files()
+    exits = [scene.finish(process).exit for process in [scene.start(*command), scene.start(*command)]]
+    together = scene.files()
+    assert (exits, scene.leftovers()) == ([0, 0], [])
+    scene.remove_checks()
+    for path, content in before.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    assert (scene.call(*command).exit, scene.files()) == (0, together)

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.support.faults import HARDEN, QUICK_FUZZ
+from tests.support.faults import HARDEN, QUICK_FUZZ, REFRESH, small
+from tests.support.migrations import App
 from tests.support.projects import mutation, probe
 
 GROWS = "CREATE TABLE junk AS SELECT zeroblob(1e5) FROM generate_series(1, 100)"
@@ -13,11 +14,7 @@ ONE_VECTOR = "INSERT INTO vectors(embedding) VALUES (zeroblob(4096));"
 READ_ONLY = 'mount --bind "$PWD" "$PWD" && mount -o remount,bind,ro "$PWD"'
 
 
-def small(size):
-    return f'mount -t tmpfs -o size={size} tmpfs "$TMPDIR"'
-
-
-@pytest.mark.parametrize("command", [("verify",), QUICK_FUZZ, HARDEN], ids=lambda args: args[0])
+@pytest.mark.parametrize("command", [("verify",), QUICK_FUZZ, HARDEN, REFRESH], ids=lambda args: args[0])
 def test_no_room_for_the_snapshot_is_cnv(scene, command):
     before = scene.files()
     run = scene.run_mounted(small("8k"), *command)
@@ -86,3 +83,36 @@ def test_a_report_on_a_full_disk_is_cnv_and_leaves_the_old_one(scene, option):
     run = scene.run_mounted(full, "verify", option, "out/r", after="rm out/filler; cp -r out after")
     assert (run.exit, "No space left" in run.out) == (77, True)
     assert [path.read_text() for path in (scene.root / "after").iterdir()] == ["old\n"]
+
+
+def test_metrics_on_a_full_disk_are_cnv_and_leave_the_old_ones(scene):
+    full = "mkdir out && mount -t tmpfs -o size=8k tmpfs out && echo old > out/r && ! cat /dev/zero > out/filler"
+    run = scene.run_mounted(full, "run", "--prometheus", "out/r", after="rm out/filler; cp -r out after")
+    assert (run.exit, [path.read_text() for path in (scene.root / "after").iterdir()]) == (77, ["old\n"])
+
+
+@pytest.mark.parametrize("kind", ["sql", "command", "alembic"])
+def test_a_migration_that_fills_the_disk_is_cnv_and_does_not_fail(scene, kind):
+    grows = "CREATE TABLE junk AS SELECT zeroblob(1e7)"
+    program = f"import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('{grows}')"
+    arguments = {"sql": [scene.write("next.sql", grows)], "command": ["--command", f'python -c "{program}"']}
+    if kind == "alembic":
+        App(scene.root, "").revision(f'op.execute("{grows}")')
+    run = scene.run_mounted(small("1m"), "rehearse", *arguments.get(kind, ()))
+    assert (run.exit, run.results, "set TMPDIR" in run.out) == (77, {}, True)
+
+
+def test_a_slice_that_fills_the_disk_is_cnv(scene):
+    scene.database(sql="CREATE TABLE scans AS SELECT zeroblob(1e4) AS image FROM loans, members LIMIT 1000")
+    scene.configure(slice=300)
+    run = scene.run_mounted(small("1m"), "verify")
+    assert (run.exit, run.results, "set TMPDIR" in run.out) == (77, {}, True)
+
+
+@pytest.mark.parametrize("command", [("init",), REFRESH], ids=lambda args: args[0])
+def test_starters_on_a_full_project_disk_are_not_written_in_part(scene, tmp_path, command):
+    scene.use_starters()
+    shutil.copytree(scene.root, tmp_path / "saved")
+    full = 'mount -t tmpfs -o size=256k tmpfs "$PWD" && cd "$PWD" && cp -r ../saved/. . && ! cat /dev/zero > filler'
+    run = scene.run_mounted(full, *command, after="rm filler; diff -r . ../saved >&2 && echo unchanged >&2")
+    assert (run.exit, "Nothing was lost." in run.out, "unchanged" in run.err) == (77, True, True)

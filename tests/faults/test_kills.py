@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from tests.support.faults import HARDEN, QUICK_FUZZ, has_ended, wait_for
+from tests.support.faults import ENDLESS, HARDEN, QUICK_FUZZ, REFRESH, has_ended, wait_for
 from tests.support.projects import probe
 
 
@@ -61,8 +61,8 @@ def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene):
     process, pid = scene.start("verify"), scene.root / "pid"
     wait_for(lambda: pid.exists() and pid.read_text().endswith("\n"))
     process.kill()
-    os.kill(int(pid.read_text()), signal.SIGKILL)
     scene.finish(process)
+    wait_for(lambda: not scene.processes())
     assert scene.leftovers()
     scene.write("gameable.toml", 'database = "app.db"\n')
     assert scene.run("verify").exit == 0
@@ -86,3 +86,65 @@ def test_a_job_that_kills_every_worker_that_takes_it_is_cnv_and_costs_no_other_f
     assert (run.exit, fatal["baseline"], fatal["reason"]) == (77, "cnv", "a worker died with exit code -9")
     assert loans["swept"]
     assert "gameable" in run.verdicts.values()
+
+
+@pytest.mark.parametrize("command", [("init", "--db", "app.db"), REFRESH], ids=lambda args: args[0])
+def test_a_second_run_finishes_what_a_killed_one_began(scene, command):
+    if command is REFRESH:
+        scene.use_starters()
+    else:
+        scene.remove_checks()
+        (scene.root / "gameable.toml").unlink()
+    old = files(scene)
+    scene.call(*command)
+    new = files(scene)
+    assert scene.call("verify").exit == 0
+    for change in count(1):
+        restore(scene, old)
+        if scene.run_killed(change, *command).exit != -signal.SIGKILL:
+            break
+        assert all(content in (old.get(path), new.get(path)) for path, content in files(scene).items())
+        assert (scene.call(*command).exit, scene.files()) == (0, new)
+    assert change - 1 == sum(old.get(path) != new.get(path) for path in old.keys() | new.keys()) > 4
+
+
+def test_a_signal_between_two_files_waits_for_the_last(scene):
+    scene.remove_checks()
+    old = files(scene)
+    scene.call("init")
+    new = files(scene)
+    restore(scene, old)
+    assert (scene.run_killed(2, "init", number=signal.SIGTERM).exit, scene.files(), scene.leftovers()) == (77, new, [])
+
+
+def test_killed_metrics_stay_whole_and_a_later_run_sweeps_up(scene):
+    metrics = scene.write("out/db.prom", "old\n")
+    assert scene.run_killed(1, "run", "--prometheus", metrics).exit == -signal.SIGKILL
+    (left,) = scene.leftovers()
+    assert metrics.read_text() == "old\n"
+    os.utime(left, (0, 0))
+    assert scene.run("run", "--prometheus", metrics).exit == 0
+
+
+def test_metrics_of_a_cancelled_run_show_no_green(scene):
+    assert scene.call("run", "--prometheus", "db.prom").exit == 0
+    scene.spec("loans", kind="bash", probe=[{"command": "sleep 0.5; kill -TERM $PPID; sleep 300"}])
+    assert scene.run("run", "--prometheus", "db.prom").exit == 77
+    text = (scene.root / "db.prom").read_text()
+    assert ('gameable_run_exit_code{run="db"} 77' in text, 'state="green"} 1' in text) == (True, False)
+
+
+def test_no_worker_outlives_a_killed_run(scene):
+    scene.configure(timeout="10m")
+    scene.spec("loans", **probe(ENDLESS, "gt", 0))
+    scene.run_signalled(signal.SIGKILL, "fuzz", "--jobs", 2, "--budget", "10m")
+    wait_for(lambda: not scene.processes())
+
+
+def test_an_interrupted_rehearsal_is_no_pass_and_keeps_what_it_found(scene):
+    program = "import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('DROP TABLE members')"
+    scene.database(sql="CREATE TABLE shelves (name TEXT)")
+    second_time = "test -e ran && sleep 0.5 && kill -TERM $PPID && sleep 300"
+    run = scene.run("rehearse", "--command", f'{second_time}; touch ran; python -c "{program}"')
+    assert (run.exit, run.verdicts, scene.processes()) == (77, {"intended-table-members": "intended"}, {})
+    assert "Interrupted" in run.determiner["notes"][0]

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.support.faults import has_ended
+from tests.support.faults import ENDLESS, has_ended
+from tests.support.migrations import App
 from tests.support.projects import mutation, probe
 from tests.support.sqlite import FOREVER
 
-ENDLESS = f"{FOREVER} SELECT count(*) FROM n"
 HUNGRY = "SELECT " + ", ".join(f"length(zeroblob(9e7 + {i}) || login)" for i in range(5)) + " FROM members"
 RUNAWAYS = pytest.mark.parametrize(
     ("sql", "timeout", "cause"),
@@ -61,11 +61,13 @@ def test_the_budget_ends_a_seed_that_never_would(scene, jobs):
     assert (run.exit, "--budget" in run.out) == (77, True)
 
 
-@pytest.mark.parametrize("command", ["fuzz", "harden"])
+@pytest.mark.parametrize("command", ["fuzz", "harden", "init", "refresh"])
 def test_the_budget_ends_a_migration_that_never_would(scene, command):
     scene.write("gameable.toml", 'provision = "echo $$ >> pids; exec sleep 3600"\ntimeout = "1h"\n')
+    if command == "init":
+        scene.remove_checks()
     pids = scene.write("pids", "")
-    run = scene.run(command, "--budget", "3s")
+    run = scene.run(command, "--budget", "1s")
     assert (run.exit, "The budget ended while the baseline was being built" in run.out) == (77, True)
     assert all(has_ended(int(pid)) for pid in pids.read_text().split())
 
@@ -80,3 +82,53 @@ def test_a_regex_that_backtracks_for_ever_on_a_mutant_does_not_catch_it(scene):
 def test_sql_regexp_does_not_backtrack(scene):
     scene.spec("loans", **probe("SELECT hex(zeroblob(500)) || '!' REGEXP '^(0|00|000)+$'", "eq", 1))
     assert scene.run("run", "loans").exit == 1
+
+
+@pytest.mark.parametrize("kind", ["sql", "command", "alembic"])
+def test_the_budget_ends_a_rehearsal_that_never_would(scene, kind):
+    scene.configure(timeout="1h")
+    arguments = {"sql": [scene.write("next.sql", ENDLESS)], "command": ["--command", "sleep 3600"]}
+    if kind == "alembic":
+        App(scene.root, "").revision("import time; time.sleep(3600)")
+    run = scene.run("rehearse", *arguments.get(kind, ()), "--budget", "0.5s")
+    assert (run.exit, run.results, "Raise --budget" in run.out, scene.processes()) == (77, {}, True, {})
+
+
+@pytest.mark.parametrize(
+    ("timeout", "budget", "said"),
+    [("0.3s", "1h", "timed out"), ("1h", "3s", "The budget ended")],
+    ids=["timeout", "budget"],
+)
+def test_a_rehearsal_that_never_ends_on_an_awkward_row_keeps_what_it_found(scene, timeout, budget, said):
+    scene.configure(timeout=timeout)
+    rebuild = "CREATE TABLE fresh AS SELECT * FROM members; DROP TABLE members; ALTER TABLE fresh RENAME TO members"
+    scene.write("next.sql", f"{rebuild}; SELECT ({ENDLESS}) FROM members WHERE branch IS NULL")
+    run = scene.run("rehearse", "next.sql", "--budget", budget)
+    assert (run.exit, run.verdicts["lost-not-null-members-login"], run.determiner["verified"]) == (1, "lost", False)
+    assert said in " ".join(run.determiner["notes"])
+
+
+@pytest.mark.parametrize("command", ["init", "refresh"])
+def test_the_budget_ends_the_seed_of_starters(scene, command):
+    scene.remove_checks()
+    scene.configure(timeout="1h", seed=scene.write("seed.sql", ENDLESS).name)
+    before = scene.files()
+    run = scene.run(command, "--budget", "0.5s")
+    assert (run.exit, "Raise --budget" in run.out, scene.files()) == (77, True, before)
+
+
+def test_the_budget_ends_a_probe_that_refresh_reads(scene):
+    scene.configure(timeout="1h")
+    scene.spec("loans", **probe(ENDLESS, "gt", 0))
+    run = scene.run("refresh", "--budget", "0.5s")
+    assert (run.exit, "Raise --budget" in run.out) == (77, True)
+
+
+@pytest.mark.parametrize("command", ["init", "refresh"])
+def test_a_table_that_cannot_be_studied_in_time_is_no_pass(scene, command):
+    scene.remove_checks()
+    scene.configure(timeout="0.3s")
+    stalls = "BEGIN SELECT count(*) FROM generate_series(1, 1e15); END"
+    scene.database(sql=f"CREATE TRIGGER stalls BEFORE DELETE ON members {stalls}")
+    run = scene.run(command)
+    assert (run.exit, "No spec was written for members" in run.out, "timed out" in run.out) == (77, True, True)
