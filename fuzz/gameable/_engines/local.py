@@ -122,6 +122,8 @@ class FileTarget(ABC):
 
         with place_in(folder, "provisioned.db") as built:
             build(source, f"{self.dialect}:///{built}", self._config)
+            if source.revision != "heads" and not built.exists():
+                built.touch()  # Before the first revision the database is empty.
             if not built.is_file():
                 raise BaselineError(f"`{source.kind}` built no database in SUBSTRATE_DB_PATH or DATABASE_URL")
             # The builder may have left a WAL behind, or a process that still has the file open.

@@ -129,3 +129,9 @@ def test_a_revision_that_needs_the_real_server_is_no_finding(app, sql):
     app.revision(PLAIN)
     app.revision(f"op.execute({sql!r})", "two", after="one")
     assert rehearsed(app, scratch=server().url) == (77, set())
+
+
+def test_the_first_revision_is_rehearsed_on_an_empty_database(app):
+    app.revision(PLAIN)
+    run = Project(app.root, None).json("rehearse")
+    assert (run.exit, run.verdicts) == (0, {"intended-new-table-notes": "intended"})
