@@ -297,3 +297,9 @@ def test_a_project_without_data_proves_nothing(project):
     project.load("".join(f"DELETE FROM {table};" for table in tables))
     run = project.call("fuzz", "--fail-on", "never", "--no-export")
     assert (run.exit, "nothing was proved" in " ".join(run.out.split())) == (77, True)
+
+
+def test_a_slice_is_not_applied_because_no_model_would_match_its_sources(project):
+    project.write("gameable.toml", "slice = 2\n")
+    determiner = project.json("fuzz", "--no-export", "--max-mutants", 1).determiner
+    assert (determiner["baseline"], "rebuilt faithfully" in str(determiner["notes"])) == ("green", False)

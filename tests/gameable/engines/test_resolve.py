@@ -4,8 +4,10 @@ import pytest
 
 from gameable._engines.resolve import target_for_database
 from gameable._model.clock import Clock
+from gameable._model.engines import ENGINES
 from gameable._model.errors import CouldNotVerify, InputError
 from gameable._model.project import Config
+from hypothesis_ddl.dialects import DIALECTS
 from tests.support.sqlite import local_target
 
 
@@ -47,3 +49,7 @@ def test_postgresql_without_its_driver_says_how_to_install_it(tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(CouldNotVerify, match=r"\[postgres\]"):
         local_target(tmp_path, value, dialect=dialect)
+
+
+def test_both_registries_name_the_same_engines():
+    assert [engine.dialect for engine in ENGINES] == list(DIALECTS)
