@@ -300,6 +300,10 @@ def test_a_project_without_data_proves_nothing(project):
 
 
 def test_a_slice_is_not_applied_because_no_model_would_match_its_sources(project):
+    def baseline():
+        determiner = project.json("fuzz", "--no-export", "--max-mutants", 1).determiner
+        return determiner["baseline"], determiner["notes"]
+
+    whole = baseline()
     project.write("gameable.toml", "slice = 2\n")
-    determiner = project.json("fuzz", "--no-export", "--max-mutants", 1).determiner
-    assert (determiner["baseline"], "rebuilt faithfully" in str(determiner["notes"])) == ("green", False)
+    assert (baseline(), whole[0]) == (whole, "green")
