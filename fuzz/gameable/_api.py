@@ -69,7 +69,7 @@ def fuzz(
 
 
 def resolve_target(value: Named = None, *, root: Folder = ".", now: datetime | None = None) -> Target:
-    """What `value` names as `--target` would, else the environment, else `local`. A Path is a SQLite file."""
+    """What `value` names as `--target` would, else the environment, else `local`. A Path is a database file."""
     return resolve.resolve_target(_text(value), load_config(_folder(root)), Clock(_aware(now)))
 
 

@@ -8,7 +8,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gameable._engines.base import Target
-from gameable._files.editing import add_mutations, commit, editing, merge_witnesses, suite_path, witness_path
+from gameable._files.editing import (
+    add_mutations,
+    commit,
+    editing,
+    merge_mutations,
+    merge_witnesses,
+    suite_path,
+    witness_path,
+)
 from gameable._model.errors import CouldNotVerify, Exit, InputError, Location, Problem
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Project
@@ -34,7 +42,7 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
         path = suite_path(config, subject.spec.id)
         # A finding that has spread, or whose verdict is now accepted, takes the place of its earlier entry.
         suite = add_mutations(path, [each for each in moved if each.id not in curated])
-        suite = merge_witnesses(suite, [each for each in moved if each.id in curated], ())
+        suite = merge_mutations(suite, [each for each in moved if each.id in curated], ())
         commit(
             [suite, *([merge_witnesses(witness_path(config, subject.spec.id), (), names)] if subject.witnesses else [])]
         )

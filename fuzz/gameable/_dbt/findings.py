@@ -121,8 +121,8 @@ def findings(swept: Sweep, finals: Collection[str]) -> Iterator[Result]:
         if final in finals:
             members.sort(key=partial(_showing_order, swept.study, final))
             lead = as_result(swept, *members[0], final)
-            others = [f"{fault.name} in {fault.owner}" for fault, _ in members[1:]]
-            likewise = f" They also miss {listed(others, _MOST_NAMED)}." if others else ""
+            others = [f"`{fault.name}` in {fault.owner}" for fault, _ in members[1:]]
+            likewise = f" They also miss these faults: {listed(others, _MOST_NAMED)}." if others else ""
             yield replace(lead, covers=tuple(f.id for f, _ in members), reason=f"{lead.reason}{likewise}".strip())
 
 
@@ -141,7 +141,9 @@ def as_result(swept: Sweep, fault: DbtFault, outcome: FaultOutcome, final: str, 
     study = swept.study
     node, (share, clause) = study.pipeline.nodes[fault.node], outcome.harms[final]
     tests = sum(reading.status is Status.GREEN for reading in study.readings.values())
-    passing = {0: "The project has no test.", 1: "The one test passes."}.get(tests, f"All {tests:,} tests pass.")
+    passing = {0: "The project has no test.", 1: "The one test passes.", 2: "Both tests pass."}.get(
+        tests, f"All {tests:,} tests pass."
+    )
     cure = cure or min((swept.cures[name] for name in outcome.cures), key=preference, default=None)
     return Result(
         fault.id,

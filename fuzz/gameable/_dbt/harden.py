@@ -13,7 +13,7 @@ from gameable._dbt.manifest import REBUILD, read_pipeline
 from gameable._dbt.sweep import Sweep, Tried
 from gameable._dbt.writing import add_tests
 from gameable._engines.base import Target
-from gameable._files.editing import commit, editing, merge_witnesses, suite_path, witness_path
+from gameable._files.editing import commit, editing, merge_mutations, merge_witnesses, suite_path, witness_path
 from gameable._model.errors import Exit, Location
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import DBT, Project
@@ -44,7 +44,7 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
             assert config.dbt
             read_pipeline(config.dbt, target.dialect)
         tests = add_tests(swept.study.pipeline, [test for test, _ in picked])
-        edits = [*tests, merge_witnesses(suite_path(config, DBT), [as_witness(r) for r in cured if r.id in kept], ())]
+        edits = [*tests, merge_mutations(suite_path(config, DBT), [as_witness(r) for r in cured if r.id in kept], ())]
         if exported and swept.complete and not project.models:
             edits.append(merge_witnesses(witness_path(config, DBT), [*map(as_witness, left)], exported))
         if write:

@@ -97,10 +97,26 @@ class Parentage:
             aggregate = "count(*)" if counts_rows else self._sql_on(rows.parent, value, aggregate=True)
             adds = isinstance(value, exp.Sum) and not isinstance(value.this, exp.Distinct)
             addend = "1" if counts_rows else self._sql_on(rows.parent, value.this) if adds else ""
-            return Measure(replace(rows, per=()) if "?" in rows.per else rows, addend, aggregate) if aggregate else None
+            if not aggregate:
+                return self._joined_total(value) if adds else None
+            return Measure(replace(rows, per=()) if "?" in rows.per else rows, addend, aggregate)
         rows = self.rows()
         addend = self._sql_on(rows.parent, output) if rows and not rows.per else ""
         return Measure(rows, addend) if rows and addend else None
+
+    def _joined_total(self, total: exp.AggFunc) -> Measure | None:
+        """For a sum over a table that is joined in. Each of its rows is taken to find one partner, if today's do."""
+        select = total.parent_select
+        if select is None or select.args.get("where"):
+            return None
+        for source in list(self._lineage.sources(select))[1:]:
+            rows = self._rows_of_source(source)
+            if rows and not rows.per and (addend := self._sql_on(rows.parent, total.this)):
+                return Measure(rows, addend, self._sql_on(rows.parent, total, aggregate=True))
+        return None
+
+    def _rows_of_source(self, source: str | exp.Expr) -> RowSource | None:
+        return RowSource(self._parents[source]) if isinstance(source, str) else self._rows_of(source)
 
     def _bare(self, node: exp.Expr) -> exp.Expr:
         """The expression inside any casts, and any COALESCE with zero."""
@@ -122,7 +138,7 @@ class Parentage:
         ):
             return None
         first = next(self._lineage.sources(query), None) if isinstance(query.args.get("from_"), exp.From) else None
-        rows = RowSource(self._parents[first]) if isinstance(first, str) else first and self._rows_of(first)
+        rows = self._rows_of_source(first) if first is not None else None
         if not rows:
             return None
         where, group, distinct = (query.args.get(key) for key in ("where", "group", "distinct"))

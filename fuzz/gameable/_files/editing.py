@@ -32,6 +32,7 @@ __all__ = [
     "append_to_list",
     "commit",
     "editing",
+    "merge_mutations",
     "merge_witnesses",
     "new_spec",
     "new_suite",
@@ -73,11 +74,17 @@ def remove_mutations(path: Path | FileEdit, ids: Collection[str]) -> FileEdit:
 
 
 def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Collection[str]) -> FileEdit:
+    """As `merge_mutations`, for a witness file. A new one opens with a comment that says what it is."""
+    edit = open_edit(path)
+    if put and not text_of(edit).strip():
+        edit = _with_text(edit, _WITNESS_HEADER)
+    return merge_mutations(edit, put, remove)
+
+
+def merge_mutations(path: Path | FileEdit, put: Sequence[Mutation], remove: Collection[str]) -> FileEdit:
     """Replaces entries of the same id in place and appends the others. An id that is put is not removed."""
     edit = open_edit(path)
     wanted = {mutation.id: mutation for mutation in put}
-    if wanted and not text_of(edit).strip():
-        edit = _with_text(edit, _WITNESS_HEADER)
     existing = {mutation.id for mutation in _mutations(edit)}
     edit = add_mutations(edit, [mutation for mutation in wanted.values() if mutation.id not in existing])
     return _rewrite(edit, {**dict.fromkeys(remove), **wanted})
@@ -97,7 +104,8 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
                 (rule,) = both
                 own_label: dict[str, Data] = {} if label == old.sentence else {"label": label}
                 if rule != old:
-                    edit = _with_text(edit, editor.rewrite({position: FlowMapping(rule_keys(rule) | own_label)}))
+                    joined = FlowMapping(rule_keys(rule) | own_label)
+                    edit = _with_text(edit, editor.rewrite({position: joined}, with_remark=True))
                 break
         else:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
@@ -112,7 +120,7 @@ def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
     changes = {
         at: FlowMapping(rule_keys(new)) if (new := rules[old]) else None for at, old, _ in listed if old in rules
     }
-    return _with_text(edit, editor.rewrite(changes))
+    return _with_text(edit, editor.rewrite(changes, with_remark=True))
 
 
 def _listed_rules(edit: FileEdit) -> tuple[ListEditor, list[tuple[int, Rule, str]]]:

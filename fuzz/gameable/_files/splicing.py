@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +61,14 @@ class ListEditor:
             splices = self._start_block(items)
         return self._checked(splices, [*map(_data, self.items), *items])
 
-    def rewrite(self, changes: Mapping[int, Data]) -> str:
-        """Replaces items by position, or removes those given as None. Comments inside them are kept."""
+    def rewrite(self, changes: Mapping[int, Data], *, with_remark: bool = False) -> str:
+        """Replaces items by position, or removes those given as None. Comments inside them are kept.
+
+        `with_remark` takes the comment behind an item in braces as part of it: that stays behind it, or goes with it.
+        """
         node = self.node
         assert node is not None
-        change = self._change_flow if node.style else self._change_block
+        change = self._change_flow if node.style else partial(self._change_block, with_remark=with_remark)
         splices = [splice for index, data in changes.items() for splice in change(self.items[index], data)]
         wanted = [changes.get(index, _data(item)) for index, item in enumerate(self.items)]
         wanted = [data for data in wanted if data is not None]
@@ -106,9 +109,13 @@ class ListEditor:
         gap = " " if lead.strip() else f"\n{indent}"
         return [(last.end, last.end, "".join(f",{gap}{entry}" for entry in entries))]
 
-    def _change_block(self, item: Node, data: Data) -> list[Splice]:
+    def _change_block(self, item: Node, data: Data, with_remark: bool) -> list[Splice]:
         start, column, layout = self._dash(item)
         end = self._end_of_block(item.end, column)
+        if with_remark and item.style == "{" and not self._comments(item, item.start, item.end):
+            line_end = next(_LINE.finditer(self.text, item.end)).end()
+            remark = self.text[item.end : line_end].rstrip("\r\n")
+            return [(start, line_end, "" if data is None else f"{block_item(data, column, layout)[:-1]}{remark}\n")]
         comments = "".join(f"{' ' * column}{comment}\n" for comment in self._comments(item, start, end))
         return [(start, end, comments + ("" if data is None else block_item(data, column, layout)))]
 

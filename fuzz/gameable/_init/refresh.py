@@ -14,7 +14,7 @@ from gameable._files.editing import (
     add_rules,
     commit,
     editing,
-    merge_witnesses,
+    merge_mutations,
     replace_rules,
     spec_path,
     suite_path,
@@ -150,7 +150,7 @@ def _refresh_spec(
         put, remove = _mutations(opened, subject.suite.mutations, kept, settings, weakened=weakened)
         taken = {each.id for each in (*subject.suite.mutations, *put)}
         put += (each for each in shown if each.id not in taken)
-        changes.edits.append(merge_witnesses(suite_path(config, spec.id), put, remove))
+        changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
     if mended:
         changes.edits.append(add_rules(replace_rules(path, mended), cures))
 

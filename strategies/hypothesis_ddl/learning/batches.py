@@ -33,7 +33,10 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         return
     clock = clock_of(data, site.name)
     emptied = dose.deletion(site, "emptied", f"{site.name} is empty", "")
-    rule, evidence = RowCount(table=site.name, at_least=1), f"it has {site.rows:,}"
+    rule, evidence = (
+        RowCount(table=site.name, at_least=1),
+        "it has rows" if site.table.sliced else f"it has {site.rows:,}",
+    )
     floor = clock is not None and _only_grew(site, clock)
     yield Learned(rule, Aspect.VOLUME, (), evidence, (emptied,), cure_only=floor or _may_be_empty(data, site, clock))
     if clock is None:

@@ -41,6 +41,21 @@ def test_it_lists_what_it_weakens_and_then_the_gate_passes_again(project):
     assert project.files() == after
 
 
+def test_a_rules_evidence_stays_behind_it_or_goes_with_it(project):
+    rules = """
+    - {rule: not-null, table: makers, columns: [fax]}  # every maker has one
+    # About the names.
+    - {rule: values, table: makers, columns: [name, fax], are: not-blank}  # held on all 2 rows
+"""
+    spec = project.write("suites/specs/own.yaml", f"id: own\nsuccess_determiner:\n  kind: sql\n  probe:{rules}")
+    project.database(sql="ALTER TABLE makers DROP COLUMN fax")
+    project.call("refresh", "--write")
+    assert spec.read_text().split("probe:\n")[1] == (
+        "    # About the names.\n"
+        "    - {rule: values, table: makers, columns: [name], are: not-blank}  # held on all 2 rows\n"
+    )
+
+
 def test_it_leaves_a_persons_probe_and_a_rule_that_the_rows_break(project):
     project.spec("faxes", **probe("SELECT count(fax) FROM makers", "gt", 0))
     project.database(sql="ALTER TABLE makers DROP COLUMN fax; DELETE FROM flyers")
