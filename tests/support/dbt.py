@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -50,6 +51,12 @@ class DbtProject(Project):
     def load(self, sql):
         with closing(duckdb.connect(self.root / "library.duckdb")) as db:
             return db.execute(sql).fetchall()
+
+
+@cache
+def shared_library(folder, engine):
+    """Built once for all tests, in a new folder below `folder`. Change only a copy of it."""
+    return library(folder / f"library-on-{engine}", engine)
 
 
 def library(root, engine="duckdb"):

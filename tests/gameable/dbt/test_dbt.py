@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections import Counter, defaultdict
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from operator import getitem
 from random import Random
 
@@ -15,7 +15,7 @@ from gameable._dbt.cures import NewTest
 from gameable._dbt.manifest import read_pipeline
 from gameable._dbt.writing import add_tests
 from gameable._model.errors import CouldNotVerify
-from tests.support.dbt import library
+from tests.support.dbt import shared_library
 from tests.support.projects import mutation
 
 pytestmark = pytest.mark.xdist_group("dbt")
@@ -24,7 +24,7 @@ MANIFEST = "target/manifest.json"
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return cache(lambda engine: library(tmp_path_factory.mktemp(engine), engine))
+    return partial(shared_library, tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture
