@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from gameable._engines.base import Database, Exited, Slice, Template, Trouble
-from gameable._engines.sandbox import SlicedTemplate, require_source
+from gameable._engines.base import Baseline, Database, Exited, Slice, Template, Trouble
+from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source
 from gameable._engines.shell import run_shell
-from gameable._engines.workspace import place_in, workspace
+from gameable._engines.workspace import copy_file, place_in, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
@@ -32,6 +34,20 @@ class FileSettings:
     root: Path
     timeout: float
     extensions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FileBaseline(Baseline):
+    file: Path
+    """Never written again. Each copy keeps its name, which SQL may use as the name of the catalogue."""
+    settings: FileSettings
+
+    def address(self) -> Path:
+        return self.file
+
+    def copy_to(self, file: Path) -> None:
+        """Make a copy that can be written."""
+        copy_file(self.file, file)
 
 
 class FileTarget(ABC):
@@ -65,11 +81,12 @@ class FileTarget(ABC):
         return original, {}
 
     @abstractmethod
-    def _create(self, schema: Script, folder: Path) -> Path:
-        """Build a database in `folder` from a schema script."""
+    def _run_scripts(self, file: Path, scripts: Sequence[Script], what: str) -> None:
+        """Run a schema script or seeds on a throwaway file, which may not exist yet, all on one connection."""
 
     @abstractmethod
-    def _template(self, file: Path) -> Template: ...
+    def _baseline(self, file: Path) -> FileBaseline:
+        """Make a finished file a baseline."""
 
     def live(self, db: str | None = None) -> AbstractContextManager[Database]:
         return self._read(self._file or find_database(self._config, db))
@@ -100,6 +117,21 @@ class FileTarget(ABC):
         extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
         return FileSettings(self._clock.now(), config.root, config.timeout, extensions)
 
+    def _template(self, file: Path) -> Template:
+        return SeededTemplate(self._baseline(file), None if self._file else self._seed, self._config.seed)
+
+    def _seed(self, parent: FileBaseline, seeds: Sequence[Script]) -> FileBaseline:
+        with ExitStack() as on_failure:
+            try:
+                file = Path(tempfile.mkdtemp(dir=parent.file.parent), parent.file.name)
+                on_failure.callback(shutil.rmtree, file.parent, ignore_errors=True)
+                parent.copy_to(file)
+            except OSError as error:
+                raise CouldNotVerify(f"could not copy the template: {error}") from error
+            self._run_scripts(file, seeds, "seed")
+            on_failure.pop_all()
+        return self._baseline(file)
+
     def _copy(self, original: Path, folder: Path) -> Template:
         if self._config.slice:
             file, rows = self._slice(original, folder)
@@ -113,7 +145,8 @@ class FileTarget(ABC):
             from gameable._files.text import read_text
 
             path = Path(require_expanded(source.value, "schema"))
-            return self._create(Script(read_text(path), Location(path, 1)), folder)
+            self._run_scripts(folder / "template.db", [Script(read_text(path), Location(path, 1))], "schema")
+            return folder / "template.db"
         return self._provision(source, folder)
 
     def _provision(self, source: Source, folder: Path) -> Path:

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -74,6 +75,26 @@ def seconds_left(timeout: float, deadline: float | None) -> float:
     if left <= 0:
         raise OutOfTime
     return min(left, timeout)
+
+
+class StatementTimer:
+    """Times one statement after another, against `timeout` and a deadline that may be set at any moment."""
+
+    def __init__(self, timeout: float, deadline: Callable[[], float | None] = lambda: None) -> None:
+        self.timeout, self._deadline = timeout, deadline
+        self._until = inf
+
+    def allowance(self) -> float:
+        return seconds_left(self.timeout, self._deadline())
+
+    def arm(self) -> None:
+        self._until = self.allowance() + time.monotonic()
+
+    def disarm(self) -> None:
+        self._until = inf
+
+    def expired(self) -> bool:
+        return self._until != inf and time.monotonic() > min(self._until, self._deadline() or inf)
 
 
 class BaseMutant(OpenMutant):

@@ -15,7 +15,7 @@ from duckdb import StatementType as Type
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
 from gameable._engines.duckdb.session import DuckdbSession, keeping_interrupts, message, opening
-from gameable._engines.local import FileSettings, run_command
+from gameable._engines.local import FileBaseline, run_command
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
 from gameable._engines.workspace import copy_file, private_copy, with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
@@ -26,17 +26,9 @@ _ROW_STATEMENTS = (Type.SELECT, Type.INSERT, Type.UPDATE, Type.DELETE, Type.MERG
 _UNDONE = (*_ROW_STATEMENTS, Type.CREATE, Type.DROP, Type.ALTER, Type.MULTI)
 
 
-@dataclass(frozen=True)
-class DuckdbBaseline:
-    file: Path
-    """This file is only ever copied. Each copy keeps its name, which SQL may use as the name of the catalogue."""
-    settings: FileSettings
-
+class DuckdbBaseline(FileBaseline):
     def open(self) -> AbstractContextManager[Sandbox]:
         return closing(DuckdbSandbox(self))
-
-    def address(self) -> Path:
-        return self.file
 
 
 @dataclass

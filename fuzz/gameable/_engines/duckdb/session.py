@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import duckdb
@@ -17,7 +15,7 @@ from duckdb import StatementType as Type
 
 from gameable._engines.base import Obstacle, Query, Refusal, Rows, Trouble, to_cell
 from gameable._engines.local import FileSettings
-from gameable._engines.sandbox import forbidden, seconds_left
+from gameable._engines.sandbox import StatementTimer, forbidden
 from gameable._engines.workspace import with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.parse import parse
@@ -139,8 +137,7 @@ class DuckdbSession:
     ) -> None:
         self.in_transaction = False
         """Whether a script has left one of its own open."""
-        self._timeout, self._deadline = settings.timeout, deadline
-        self._until = math.inf
+        self._timer = StatementTimer(settings.timeout, deadline)
         self._closed = threading.Event()
         self.db = connect(file, settings, parallel=parallel)
         try:
@@ -226,21 +223,21 @@ class DuckdbSession:
     @contextmanager
     def _timed(self) -> Iterator[None]:
         """Run a statement under the watchdog. Running out of time raises InterruptException."""
-        self._until = monotonic() + seconds_left(self._timeout, self._deadline())
+        self._timer.arm()
         try:
             yield
         except duckdb.Error as error:
             # A statement that is interrupted while its rows are fetched gives another error.
-            if monotonic() > min(self._until, self._deadline() or math.inf):
+            if self._timer.expired():
                 raise duckdb.InterruptException(str(error)) from error
             raise
         finally:
-            self._until = math.inf
+            self._timer.disarm()
 
     def _watch(self) -> None:
         """Interrupt a statement that runs out of time. A deadline that is set while it runs counts too."""
         while not self._closed.wait(_TICK_SECONDS):
-            if self._until != math.inf and monotonic() > min(self._until, self._deadline() or math.inf):
+            if self._timer.expired():
                 self.db.interrupt()
 
 

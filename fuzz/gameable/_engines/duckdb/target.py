@@ -12,11 +12,11 @@ from pathlib import Path
 
 import duckdb
 
-from gameable._engines.base import Database, Query, Question, Refusal, Reply, Template, Trouble, timed
+from gameable._engines.base import Database, Query, Question, Reply, timed
 from gameable._engines.duckdb.sandbox import DuckdbBaseline, log_of
 from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, keeping_interrupts, message
 from gameable._engines.local import FileSettings, FileTarget, run_command, slice_failure, unreadable_build
-from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate, script_failure
+from gameable._engines.sandbox import LEFT_OPEN, script_failure
 from gameable._engines.workspace import copy_file, place_in, workspace
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
@@ -93,13 +93,24 @@ class DuckdbTarget(FileTarget):
                     break
         return None
 
-    def _create(self, schema: Script, folder: Path) -> Path:
-        file = folder / "template.duckdb"
-        _run_scripts(file, self._settings(), [schema], "schema")
-        return file
+    def _run_scripts(self, file: Path, scripts: Sequence[Script], what: str) -> None:
+        try:
+            with keeping_interrupts(), closing(DuckdbSession(file, self._settings())) as session:
+                for script in scripts:
+                    for cursor in LEXER.read(script.sql).items(";"):
+                        statements = session.split(cursor.text)
+                        failures = map(session.run, statements) if isinstance(statements, list) else [statements]
+                        if failure := next(filter(None, failures), None):
+                            line = script.sql.count("\n", 0, cursor.span.start) + 1
+                            raise script_failure(failure, what, script.location, line)
+                if session.in_transaction:
+                    raise script_failure(LEFT_OPEN, what, scripts[-1].location)
+                session.rows("CHECKPOINT")
+        except (duckdb.Error, OSError, MemoryError) as error:
+            raise CouldNotVerify(f"could not run the {what}: {message(error)}") from error
 
-    def _template(self, file: Path) -> Template:
-        return SeededTemplate(DuckdbBaseline(file, self._settings()), None if self._file else _seed, self._config.seed)
+    def _baseline(self, file: Path) -> DuckdbBaseline:
+        return DuckdbBaseline(file, self._settings())
 
 
 @dataclass(frozen=True)
@@ -200,34 +211,3 @@ def _reads_files(session: DuckdbSession, view: str) -> bool:
     except duckdb.Error as error:
         return isinstance(error, duckdb.PermissionException)
     return False
-
-
-def _seed(parent: DuckdbBaseline, seeds: Sequence[Script]) -> DuckdbBaseline:
-    try:
-        file = Path(tempfile.mkdtemp(dir=parent.file.parent), parent.file.name)
-        copy_file(parent.file, file)
-    except OSError as error:
-        raise CouldNotVerify(f"could not copy the template: {error}") from error
-    _run_scripts(file, parent.settings, seeds, "seed")
-    return DuckdbBaseline(file, parent.settings)
-
-
-def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], what: str) -> None:
-    """Run a schema script or seeds on a throwaway file, all on one connection."""
-    try:
-        with keeping_interrupts(), closing(DuckdbSession(file, settings)) as session:
-            for script in scripts:
-                for cursor in LEXER.read(script.sql).items(";"):
-                    statements = session.split(cursor.text)
-                    failures = (
-                        [statements] if isinstance(statements, Refusal | Trouble) else map(session.run, statements)
-                    )
-                    if failure := next(filter(None, failures), None):
-                        raise script_failure(
-                            failure, what, script.location, script.sql.count("\n", 0, cursor.span.start) + 1
-                        )
-            if session.in_transaction:
-                raise script_failure(LEFT_OPEN, what, scripts[-1].location)
-            session.rows("CHECKPOINT")
-    except (duckdb.Error, OSError, MemoryError) as error:
-        raise CouldNotVerify(f"could not run the {what}: {message(error)}") from error

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from importlib.util import find_spec
-from math import inf
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 import apsw
 
 from gameable._engines.base import Cell
 from gameable._engines.local import FileSettings
-from gameable._engines.sandbox import seconds_left
+from gameable._engines.sandbox import StatementTimer
 from gameable._model.errors import CouldNotVerify
 
 HEAP_BYTES = 256_000_000
@@ -25,16 +23,12 @@ _VALUE_BYTES = 100_000_000
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 
 
-class Watchdog:
+class Watchdog(StatementTimer):
     """A progress handler. While it is armed, it stops a statement that runs out of time or memory."""
 
-    def __init__(self, timeout: float, deadline: Callable[[], float | None] = lambda: None) -> None:
-        self.timeout = timeout
-        self.ceiling: int | None = None
-        """The most memory that SQLite may hold."""
-        self.fired = False
-        self._deadline = deadline
-        self._until = inf
+    ceiling: int | None = None
+    """The most memory that SQLite may hold."""
+    fired = False
 
     def __call__(self) -> bool:
         stop = self.expired() or (self.ceiling is not None and apsw.memory_used() > self.ceiling)
@@ -42,19 +36,8 @@ class Watchdog:
         return stop
 
     def arm(self) -> None:
-        """Start timing one statement."""
         self.fired = False
-        self._until = self.allowance() + monotonic()
-
-    def disarm(self) -> None:
-        self._until = inf
-
-    def expired(self) -> bool:
-        """Whether the statement is out of time. A deadline that is set while it runs counts too."""
-        return self._until != inf and monotonic() > min(self._until, self._deadline() or inf)
-
-    def allowance(self) -> float:
-        return seconds_left(self.timeout, self._deadline())
+        super().arm()
 
 
 class _StoppedClock(apsw.VFS):

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import apsw
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
-from gameable._engines.local import FileSettings, run_command
+from gameable._engines.local import FileBaseline, run_command
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy
 from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
@@ -38,18 +38,18 @@ _HEADER = "SELECT * FROM pragma_user_version, pragma_application_id, pragma_page
 
 
 @dataclass(frozen=True)
-class SqliteBaseline:
-    file: Path
-    """Never written again, and never in WAL mode, so that any number of processes can share it without locks."""
+class SqliteBaseline(FileBaseline):
+    """Its file is never in WAL mode, so that any number of processes can share it without locks."""
+
     wal: bool
     """Whether the database that it was copied from is in WAL mode."""
-    settings: FileSettings
 
     def open(self) -> AbstractContextManager[Sandbox]:
         return closing(SqliteSandbox(self))
 
-    def address(self) -> Path:
-        return self.file
+    def copy_to(self, file: Path) -> None:
+        super().copy_to(file)
+        set_wal(file, self.wal)
 
 
 class SqliteSandbox(BaseSandbox):

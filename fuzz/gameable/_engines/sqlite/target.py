@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,15 +10,14 @@ from pathlib import Path
 
 import apsw
 
-from gameable._engines.base import Database, Query, Question, Reply, Template, Trouble, timed
+from gameable._engines.base import Database, Query, Question, Reply, Trouble, timed
 from gameable._engines.local import FileSettings, FileTarget, run_command, unreadable_build
-from gameable._engines.sandbox import LEFT_OPEN, SeededTemplate, script_failure
+from gameable._engines.sandbox import LEFT_OPEN, script_failure
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.connection import open_plain
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import SqliteSession, open_writable
-from gameable._engines.workspace import copy_file
 from gameable._model.errors import CouldNotVerify
 from gameable._model.suites import Script
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
@@ -60,14 +58,25 @@ class SqliteTarget(FileTarget):
         file = folder / "template.db"
         return file, copy_slice(original, file, self._config, self._settings())
 
-    def _create(self, schema: Script, folder: Path) -> Path:
-        file = folder / "template.db"
-        file.touch()
-        _run_scripts(file, self._settings(), [schema], "schema")
-        return file
+    def _run_scripts(self, file: Path, scripts: Sequence[Script], what: str) -> None:
+        try:
+            file.touch()
+            with closing(open_writable(file, self._settings())) as session:
+                session.db.pragma("locking_mode", "exclusive")
+                for script in scripts:
+                    for each in split(script.sql):
+                        if not _made_by_sqlite(session, each) and (failure := session.run(each, Policy.SCRIPT)):
+                            line = script.sql.count("\n", 0, each.offset) + 1
+                            raise script_failure(failure, what, script.location, line)
+                if session.db.in_transaction:
+                    raise script_failure(LEFT_OPEN, what, scripts[-1].location)
+        except (apsw.Error, OSError, MemoryError) as error:
+            raise CouldNotVerify(f"could not run the {what}: {error}") from error
 
-    def _template(self, file: Path) -> Template:
-        return SeededTemplate(_as_baseline(file, self._settings()), None if self._file else _seed, self._config.seed)
+    def _baseline(self, file: Path) -> SqliteBaseline:
+        wal = is_wal(file)
+        set_wal(file, False)
+        return SqliteBaseline(file, self._settings(), wal)
 
 
 @dataclass(frozen=True)
@@ -99,44 +108,6 @@ class LiveSqlite:
             return read_original(self.path, read)
         except CouldNotVerify as error:
             return [Trouble(str(error))] * len(queries)
-
-
-def _seed(parent: SqliteBaseline, seeds: Sequence[Script]) -> SqliteBaseline:
-    file = parent.file.with_name(f"baseline-{os.urandom(4).hex()}.db")
-    try:
-        copy_file(parent.file, file)
-        set_wal(file, parent.wal)
-        _run_scripts(file, parent.settings, seeds, "seed")
-        return _as_baseline(file, parent.settings)
-    except BaseException as error:
-        file.unlink(missing_ok=True)
-        if isinstance(error, OSError):
-            raise CouldNotVerify(f"could not copy the template: {error}") from error
-        raise
-
-
-def _as_baseline(file: Path, settings: FileSettings) -> SqliteBaseline:
-    """Make a finished file a baseline, which is never written again."""
-    wal = is_wal(file)
-    set_wal(file, False)
-    return SqliteBaseline(file, wal, settings)
-
-
-def _run_scripts(file: Path, settings: FileSettings, scripts: Sequence[Script], what: str) -> None:
-    """Run a schema script or seeds on a throwaway file, all on one connection."""
-    try:
-        with closing(open_writable(file, settings)) as session:
-            session.db.pragma("locking_mode", "exclusive")
-            for script in scripts:
-                for statement in split(script.sql):
-                    if not _made_by_sqlite(session, statement) and (failure := session.run(statement, Policy.SCRIPT)):
-                        raise script_failure(
-                            failure, what, script.location, script.sql.count("\n", 0, statement.offset) + 1
-                        )
-            if session.db.in_transaction:
-                raise script_failure(LEFT_OPEN, what, scripts[-1].location)
-    except (apsw.Error, OSError, MemoryError) as error:
-        raise CouldNotVerify(f"could not run the {what}: {error}") from error
 
 
 def _made_by_sqlite(session: SqliteSession, statement: Statement) -> bool:
