@@ -17,7 +17,7 @@ from typing import Self
 from gameable._engines.base import Baseline, Database, Exited, Slice, Template, Trouble
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source
 from gameable._engines.shell import run_shell
-from gameable._engines.workspace import copy_file, place_in, workspace
+from gameable._engines.workspace import copy_file, place_in, tells_of_full_disk, with_cure_for_full_disk, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
@@ -214,8 +214,10 @@ def run_command(text: str, dialect: str, database: Path, root: Path, timeout: fl
 
 
 def slice_failure(original: Path, reason: str) -> CouldNotVerify:
-    cure = "Name any extension that it needs in `extensions`, or remove `slice`."
-    return CouldNotVerify(f"could not copy a slice of {original}: {reason}. {cure}")
+    message = f"could not copy a slice of {original}: {reason}"
+    if tells_of_full_disk(reason):
+        return CouldNotVerify(with_cure_for_full_disk(message))
+    return CouldNotVerify(f"{message}. Name any extension that it needs in `extensions`, or remove `slice`.")
 
 
 def unreadable_build(reason: str) -> BaselineError:

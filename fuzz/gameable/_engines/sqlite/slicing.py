@@ -38,7 +38,7 @@ def copy_slice(original: Path, copy: Path, config: Config, settings: FileSetting
             if kept := choose_rows(reader, config):
                 try:
                     _Copier(reader, kept).write(copy, settings)
-                except apsw.SQLError as error:
+                except (apsw.SQLError, apsw.FullError) as error:
                     raise slice_failure(original, str(error)) from error
             return {name: len(ids) for name, ids in kept.items()}
 
