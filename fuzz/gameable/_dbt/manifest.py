@@ -82,7 +82,7 @@ class _Fields:
 
     def required(self, key: str, kind: type[T]) -> T:
         value = self.values.get(key)
-        if not isinstance(value, kind) or type(value) is not kind or value == "":
+        if not isinstance(value, kind) or type(value) is not kind or value == "":  # To isinstance, true is an int.
             raise self.damaged(key)
         return value
 

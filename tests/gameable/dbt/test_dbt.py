@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cache, partial, reduce
 from operator import getitem
 from random import Random
@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from gameable._dbt.cures import NewTest
-from gameable._dbt.manifest import read_pipeline
+from gameable._dbt.manifest import REBUILD, read_pipeline
 from gameable._dbt.writing import add_tests
 from gameable._model.errors import CouldNotVerify
 from tests.support.dbt import shared_library
@@ -235,24 +235,29 @@ def damaged(text, path, junk):
 def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(project):
     manifest = json.loads((project.root / MANIFEST).read_text()) | {"docs": {}, "child_map": {}}
     manifest["macros"] = {id: each for id, each in manifest["macros"].items() if each["package_name"] == "library"}
-    text, sound, dice = json.dumps(manifest), read_pipeline(project.root, "duckdb"), Random(19)
+    text, dice = json.dumps(manifest, sort_keys=True), Random(0)
+    project.write(MANIFEST, text)
+    sound = read_pipeline(project.root, "duckdb")
     # Each field is tried once for each type of resource.
     kinds = defaultdict(list)
-    for path in fields_in(manifest):
+    for path in fields_in(json.loads(text)):
         kinds[tuple(str(key).partition(".")[0] for key in path)].append(path)
-    outcomes = Counter()
-    for path, junk in [(dice.choice(paths), dice.choice(JUNK)) for paths in kinds.values()]:
+    cases = [(dice.choice(paths), dice.choice(JUNK)) for paths in kinds.values()]
+    pipelines, cures = [sound], set()
+    for path, junk in [*cases, (("sources", "source.library.raw.loans", "freshness"), None)]:
         if changed := damaged(text, path, junk):
             project.write(MANIFEST, changed)
             try:
-                outcome = "same" if read_pipeline(project.root, "duckdb") == sound else "other"
+                pipeline = read_pipeline(project.root, "duckdb")
             except CouldNotVerify as error:
-                outcome = "refused" if "dbt compile --full-refresh" in str(error) else str(error)
-            outcomes[outcome] += 1
-            if outcome == "other":
+                cures.add(str(error)[-len(REBUILD) :])
+                continue
+            # A run sees only the pipeline, so each different one is run once.
+            if pipeline not in pipelines:
+                pipelines.append(pipeline)
                 run = project.json("fuzz", "--no-export", "--jobs", 1, "--budget", "10m")
                 assert (run.exit, "gameable" in run.verdicts.values()) == (1, True), (path, junk)
-    assert outcomes.keys() == {"same", "other", "refused"}
+    assert (cures, len(pipelines) > 1) == ({REBUILD}, True)
 
 
 @pytest.mark.parametrize(
