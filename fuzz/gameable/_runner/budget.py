@@ -43,7 +43,7 @@ class Overdue(KeyboardInterrupt):
 
 @contextmanager
 def alarm(deadline: float | None, grace: float) -> Iterator[None]:
-    """Raise Overdue in the block `grace` seconds after the deadline. Needs the main thread, and its timer free."""
+    """End the block with Overdue `grace` seconds after the deadline. Needs the main thread, and its timer free."""
     if (
         deadline is None
         or threading.current_thread() is not threading.main_thread()
@@ -52,13 +52,14 @@ def alarm(deadline: float | None, grace: float) -> Iterator[None]:
         yield
         return
     seconds = deadline + grace - time.monotonic()
-    previous = signal.signal(signal.SIGALRM, _ring)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _SOONEST_SECONDS), _LATEST_SECONDS))
         yield
     except KeyboardInterrupt:
+        # The block gets a plain one, because DuckDB would lose any other class.
         if time.monotonic() >= deadline + grace:
-            raise Overdue from None  # A driver may have lost its class.
+            raise Overdue from None
         raise
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -73,7 +74,3 @@ def within_budget(deadline: float | None, doing: str) -> Iterator[None]:
             yield
     except Overdue:
         raise CouldNotVerify(f"The budget ended while {doing}. Raise --budget.") from None
-
-
-def _ring(*_: object) -> None:
-    raise Overdue

@@ -86,7 +86,10 @@ class DuckdbTarget(FileTarget):
             try:
                 file_system = unlocked_files(files, partial(_expect_header, original, before))
                 return copy_slice(source.name, copy, self._config, self._settings(), file_system)
-            except (duckdb.Error, OSError, ImportError):
+            except (duckdb.Error, OSError, ImportError) as error:
+                # Of an exception in the file system's code, DuckDB passes on only the name and the text.
+                if "KeyboardInterrupt" in str(error):
+                    raise KeyboardInterrupt from None
                 for leftover in (copy, log_of(copy)):
                     leftover.unlink(missing_ok=True)
                 if _header(original) == before:
