@@ -82,7 +82,10 @@ class Scene(Project):
         )
 
     def finish(self, process):
-        out, err = process.communicate(timeout=300)
+        try:
+            out, err = process.communicate(timeout=300)
+        finally:
+            process.kill()
         assert "Traceback" not in err
         return Run(process.returncode, out, err)
 

@@ -69,14 +69,12 @@ def refresh(project: Project, target: Target, budget: float, *, write: bool) -> 
             replace(each, spec=each.spec.in_dialect(target.dialect)) for each in load_project(config.root).subjects
         ]
         changes.said = {atom for each in subjects for rule in each.spec.rules for atom in rule.atoms()}
-        for subject in subjects:
-            seeds = project.seeds(subject)
-            with (
-                within_budget(deadline, f"{subject.spec.id} was being checked"),
-                _baseline(runner, seeds).open() as sandbox,
-            ):
+        with within_budget(deadline, "the specs were being checked"):
+            for subject in subjects:
+                seeds = project.seeds(subject)
                 real_rows = real_target or (is_snapshot(config) and not seeds)
-                _refresh_spec(config, subject, OpenBaseline(sandbox), changes, real_rows=real_rows)
+                with _baseline(runner, seeds).open() as sandbox:
+                    _refresh_spec(config, subject, OpenBaseline(sandbox), changes, real_rows=real_rows)
         done = {*changes.watched, *(subject.spec.id for subject in subjects)}
         found = study(runner, Setup(config), Budget(deadline), done, real_target=real_target)
         new = unwritten(config, found.starters)

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from gameable._model.errors import CouldNotVerify
 
 GRACE_SECONDS = 0.5
-_SOONEST_SECONDS = 0.001
 _LATEST_SECONDS = 10**8
 
 
@@ -43,7 +42,10 @@ class Overdue(KeyboardInterrupt):
 
 @contextmanager
 def alarm(deadline: float | None, grace: float) -> Iterator[None]:
-    """End the block with Overdue `grace` seconds after the deadline. Needs the main thread, and its timer free."""
+    """End the block with Overdue `grace` seconds after the deadline, or after its start if that is later.
+
+    It needs the main thread, and its timer free.
+    """
     if (
         deadline is None
         or threading.current_thread() is not threading.main_thread()
@@ -51,14 +53,14 @@ def alarm(deadline: float | None, grace: float) -> Iterator[None]:
     ):
         yield
         return
-    seconds = deadline + grace - time.monotonic()
+    rings_at = max(deadline, time.monotonic()) + grace
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _SOONEST_SECONDS), _LATEST_SECONDS))
+        signal.setitimer(signal.ITIMER_REAL, min(max(deadline - time.monotonic(), 0) + grace, _LATEST_SECONDS))
         yield
     except KeyboardInterrupt:
         # The block gets a plain one, because DuckDB would lose any other class.
-        if time.monotonic() >= deadline + grace:
+        if time.monotonic() >= rings_at:
             raise Overdue from None
         raise
     finally:

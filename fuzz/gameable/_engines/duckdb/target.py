@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -129,8 +130,19 @@ class LiveDuckdb:
 
     def _answer(self, question: Question) -> Reply:
         if isinstance(question, Query):
-            return self.session.query(question)
+            return self._query(question)
         return run_command(question.text, "duckdb", self.original, self.settings.root, self.settings.timeout)
+
+    def _query(self, query: Query) -> Reply:
+        """Ask from another thread. While DuckDB waits for threads of its own, it would not let this one see Ctrl-C."""
+        with ThreadPoolExecutor(1) as thread:
+            reply = thread.submit(self.session.query, query)
+            try:
+                return reply.result()
+            finally:
+                while not reply.done():
+                    self.session.db.interrupt()
+                    wait([reply], _RETRY_SECONDS)
 
 
 @contextmanager
