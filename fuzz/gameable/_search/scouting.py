@@ -64,24 +64,33 @@ def scouts(
 
 
 def prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Result) -> Result | None:
-    """The finding, without a cure that the whole database does not bear out. None where the witness is caught there."""
+    """The finding, without a cure that the whole database does not bear out. None where the witness is caught there.
+
+    Raises CouldNotVerify where the whole database gives no answer, as when the witness times out.
+    """
     if finding.rewrite:
         finding = replace(finding, rewrite=replace(finding.rewrite, probe=replace(finding.rewrite.probe, stand_ins={})))
     cures = [each.probe for each in (finding.rewrite, finding.cure) if each][:1]
-    cures = cures if trial(opened.sandbox, "", cures).status is Status.GREEN else []
-    if finding.rewrite and not cures:
-        return None
+    if cures and (healthy := trial(opened.sandbox, "", cures)).status is not Status.GREEN:
+        if finding.rewrite:
+            _require_answer(finding, healthy)
+            return None
+        cures = []
     # Where the cure turns red something has changed, and the large tables need not be compared.
     outcome = trial(opened.sandbox, finding.apply, [*probes, *cures], fresh=True, watch=not cures)
     own, cured = outcome.readings[: len(probes)], outcome.readings[len(probes) :]
-    if outcome.status is Status.CNV and not outcome.failure:
-        opened.log.troubles.append(f"{finding.id} could not be proved on the whole database: {outcome.reason}")
+    _require_answer(finding, outcome if finding.rewrite else replace(outcome, readings=own))
     if not (own and outcome.changed and all(each.status is Status.GREEN for each in own)):
         return None
     if cured and cured[0].status is not Status.RED:
         return None if finding.rewrite else prove_on_whole(opened, probes, replace(finding, cure=None))
     cure = finding.cure if cures else None
     return replace(finding, readings=own, cure=cure and replace(cure, evidence=cure.evidence and _ON_WHOLE))
+
+
+def _require_answer(finding: Result, outcome: Outcome) -> None:
+    if outcome.status is Status.CNV and not outcome.refused:
+        raise CouldNotVerify(f"{finding.id} could not be proved on the whole database: {outcome.reason}")
 
 
 def replay_on_whole(opened: OpenBaseline, probes: Sequence[Probe], sql: str) -> Observation:

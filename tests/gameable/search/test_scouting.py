@@ -85,6 +85,19 @@ def test_a_witness_that_only_the_slice_lets_past_is_no_finding(tmp_path, monkeyp
     assert "UPDATE t SET name = '';" not in [each["apply"] for each in run.results.values()]
 
 
+def test_a_witness_that_times_out_on_the_whole_is_cnv(tmp_path, monkeypatch):
+    endless = (
+        "WHEN (SELECT min(id) FROM t) = 1 BEGIN SELECT sum(a.id + b.id + c.id + d.id) FROM t a, t b, t c, t d; END;"
+    )
+    project = Project(tmp_path, None, timeout="0.3s")
+    project.configure(database=project.database(sql=f"{ROWS} CREATE TRIGGER slow BEFORE DELETE ON t {endless}"))
+    project.spec("names", **CHECKS["bad-rows"])
+    scout_from_now_on(monkeypatch)
+    run = fuzz(project, "--fail-on", "never")
+    assert (run.exit, "emptied-t" in run.results) == (77, False)
+    assert "emptied-t could not be proved on the whole database" in str(run.determiner["notes"])
+
+
 def test_the_next_night_changes_no_witness_and_a_tightened_check_fixes_them(tmp_path, monkeypatch):
     project = project_on("sqlite", tmp_path)
     project.spec("enough", **probe("SELECT count(*) FROM t", "gte", 1200))
