@@ -1,5 +1,6 @@
 """`slice`: which rows are copied, that they fit together, and what a verdict on them is worth."""
 
+import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -10,6 +11,7 @@ import pytest
 
 from gameable._engines import slicing
 from gameable._engines.base import Query
+from gameable._engines.duckdb import slicing as duckdb_slicing
 from gameable._engines.resolve import target_for_database
 from gameable._files.config import load_config
 from gameable._model.clock import Clock
@@ -168,6 +170,23 @@ def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, 
             assert column(sandbox, "SELECT max(total) FROM orders") == [last - 100]
         assert last in written[:-1]
         assert (last == 101) == (checkpoints == 0)
+
+
+@pytest.mark.parametrize("method", ["isfile", "info", "_open"])
+def test_ctrl_c_is_not_lost_while_duckdb_reads_through_python(tmp_path, monkeypatch, method):
+    """DuckDB turns whatever a file system raises into an error of its own, and fsspec's `isfile` into False."""
+    project = project_on("duckdb", tmp_path, SHOP)
+    unlocked_files = duckdb_slicing.unlocked_files
+
+    def interrupted(*arguments):
+        files = unlocked_files(*arguments)
+        setattr(files, method, lambda *_, **__: signal.raise_signal(signal.SIGINT))
+        return files
+
+    monkeypatch.setattr(duckdb_slicing, "unlocked_files", interrupted)
+    with pytest.raises(KeyboardInterrupt), sliced(project):
+        pass
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_red_for_lack_of_rows_is_cnv_and_the_report_names_the_slice(shop):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import signal
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from io import FileIO
 from pathlib import Path
@@ -23,6 +26,7 @@ from hypothesis_ddl.schema.model import Table
 
 _ORIGINAL = "gameable_original"
 _SCHEME = "gameable"
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
 # The copy's tables were made parents first.
 _TABLES = "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = ? ORDER BY table_oid"
 _TRIGGERS = "SELECT sql FROM duckdb_triggers() WHERE database_name = ? ORDER BY trigger_oid"
@@ -68,7 +72,7 @@ def copy_slice(
 
     Where none is cut, no rows are written. With `file_system`, the source is a name in that.
     """
-    with closing(connect(copy, settings)) as db:
+    with _remembering_interrupts(), closing(connect(copy, settings)) as db:
         if file_system:
             db.register_filesystem(file_system)
             source = f"{_SCHEME}://{source}"
@@ -83,6 +87,33 @@ def copy_slice(
             for (trigger,) in db.execute(_TRIGGERS, [_ORIGINAL]).fetchall():
                 db.execute(trigger)
         return {table: len(ids) for table, ids in kept.items()}
+
+
+@contextmanager
+def _remembering_interrupts() -> Iterator[None]:
+    """End the block with whatever a signal's handler raised in it, even if that was caught on the way.
+
+    A handler may run inside the file system. DuckDB then reports a failure to read, and fsspec a missing file.
+    """
+    raised: list[BaseException] = []
+
+    def remember(handler: Callable[..., object], *arguments: object) -> None:
+        try:
+            handler(*arguments)
+        except BaseException as error:
+            raised.append(error)
+            raise
+
+    try:
+        with ExitStack() as restoring:
+            for number in _INTERRUPTS if threading.current_thread() is threading.main_thread() else ():
+                if callable(handler := signal.getsignal(number)):
+                    restoring.callback(signal.signal, number, handler)
+                    signal.signal(number, partial(remember, handler))
+            yield
+    finally:
+        if raised:
+            raise raised[0] from None
 
 
 class _DuckdbSliceSource(SliceSource[int]):
