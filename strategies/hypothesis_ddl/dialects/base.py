@@ -18,6 +18,8 @@ from hypothesis_ddl.schema.changes import Change
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
 from hypothesis_ddl.sql import Cursor, Lexer, where_clause
 
+_HEX = "[0-9a-f]"
+
 
 class TextSearch(Protocol):
     """The SQL for an engine's search tables, which index another table's text and take commands in place of DELETE."""
@@ -49,6 +51,8 @@ class Dialect(ABC):
     """A primary key can hold NULL, unless the database hands out its values."""
     typed_json = False
     """`->>` gives a JSON number as a number, not as text."""
+    extracts_scalars = False
+    """`json_extract` gives a plain value, as `->>` does."""
     single_floats = True
     """REAL has four bytes."""
     blob_vectors = False
@@ -60,6 +64,19 @@ class Dialect(ABC):
     """What a vector's floats become to save space."""
     text_type, bigint_type = "text", "bigint"
     """How its casts spell these two types."""
+    clock_words: tuple[str, ...] = ("current_", "now")
+    """Parts of the names by which a default reads the clock."""
+    text_shapes: Mapping[str, str] = {
+        r"(text|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
+        r"(varchar|char|character( varying)?)\(\d+\)\[\d*\]": r"^\{[a-z]\}$",
+        r"(smallint|int|integer|bigint|numeric|real|double precision)\[\d*\]": r"^\{[1-9][0-9]\}$",
+        r".*\[\d*\]": r"^\{\}$",
+        "uuid|guid|uniqueidentifier": f"^{_HEX}{{8}}-{_HEX}{{4}}-4{_HEX}{{3}}-8{_HEX}{{3}}-{_HEX}{{12}}$",
+        "inet|cidr": r"^192\.0\.2\.1[0-9]{2}$",
+        r"time\b.*|timetz|interval\b.*": "^[01][0-9]:[0-5][0-9]:00$",
+        "money": "^[1-9][0-9]{2}$",
+    }
+    """For types without a family: a pattern of their names, and one of the text that they take. The first counts."""
     implicit_key: Column | None = None
     """The hidden column that numbers a table's rows."""
     text_search: TextSearch | None = None
@@ -133,6 +150,15 @@ class Dialect(ABC):
     def default_stamp(self, column: Column) -> Stamp | None:
         """How the column writes a moment, where its default gives that away and its type does not."""
         return None
+
+    def defaults_to_now(self, column: Column) -> bool:
+        """Whether its default is the time at which the row is written, and no later one."""
+        default = (column.default or "").lower()
+        return any(word in default for word in self.clock_words) and "+" not in default
+
+    def writes_utc(self, column: Column) -> bool:
+        """Whether its type or its default rules out that its moments are off by a time zone."""
+        return self.defaults_to_now(column)
 
     def json_string(self, value: str) -> str:
         """A JSON document, encoded once more as a JSON string."""

@@ -21,7 +21,6 @@ from hypothesis_ddl.learning.evidence import (
     is_required,
     records_the_past,
     sounds_optional,
-    stamped_by_default,
 )
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Unit
@@ -127,9 +126,8 @@ def _times(data: Data, field: Field) -> Iterator[Learned]:
 def surely_utc(field: Field) -> bool:
     stamp = field.profile.stamp
     assert stamp is not None
-    zoned = stamp.unit is not Unit.ISO or stamp.names_utc
-    zoned = zoned and (stamp.unit is not Unit.NATIVE or "with time zone" in field.column.type.lower())
-    return stamp.has_time and (zoned or (stamped_by_default(field) and "localtime" not in (field.column.default or "")))
+    zoned = stamp.names_utc if stamp.unit is Unit.ISO else stamp.unit is not Unit.NATIVE
+    return stamp.has_time and (zoned or field.site.dialect.writes_utc(field.column))
 
 
 def _texts(data: Data, field: Field) -> Iterator[Learned]:

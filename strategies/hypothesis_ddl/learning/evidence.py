@@ -40,13 +40,8 @@ def is_keyed(field: Field) -> bool:
     return any(field.name in key for key in field.site.unique_keys)
 
 
-def stamped_by_default(field: Field) -> bool:
-    default = (field.column.default or "").lower()
-    return any(clock in default for clock in ("current_", "now", "unixepoch")) and "+" not in default
-
-
 def records_the_past(field: Field) -> bool:
     """Whether it is the time of something that has happened. A due date is not, even if all are past today."""
     if not field.profile.stamp or says(field.name, words.AHEAD):
         return False
-    return words.sounds_past(field.name) or stamped_by_default(field)
+    return words.sounds_past(field.name) or field.site.dialect.defaults_to_now(field.column)

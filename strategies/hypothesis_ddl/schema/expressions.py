@@ -23,10 +23,11 @@ def looks_numeric(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def read(expression: str, table: Table, dialect: str) -> exp.Expr:
+def read(expression: str, table: Table, dialect: str, *, extracts_scalars: bool = False) -> exp.Expr:
     """The tree of an expression about a table's columns, in the dialect that sqlglot knows by that name.
 
     It has no parentheses, BETWEEN, ANY or idle casts, is negated only by NOT, and spells columns as the table does.
+    `extracts_scalars` is the dialect's capability of that name.
     """
     try:
         tree = sqlglot.parse_one(_quoted(f"({expression}\n)", table, dialect), read=dialect)
@@ -34,7 +35,7 @@ def read(expression: str, table: Table, dialect: str) -> exp.Expr:
         raise Unreadable(expression) from None
     root = exp.Tuple(expressions=[tree])
     for node in reversed(list(tree.dfs())):
-        if (current := _as_newer_sqlglot(node, dialect)) is not node:
+        if (current := _as_newer_sqlglot(node, extracts_scalars)) is not node:
             node.replace(current)
     for node in reversed(list(root.expressions[0].dfs())):
         if (simpler := _simpler(node, table)) is not node:
@@ -43,7 +44,7 @@ def read(expression: str, table: Table, dialect: str) -> exp.Expr:
     return result
 
 
-def _as_newer_sqlglot(node: exp.Expr, dialect: str) -> exp.Expr:
+def _as_newer_sqlglot(node: exp.Expr, extracts_scalars: bool) -> exp.Expr:
     """The tree that sqlglot 30.41 gives where 30.8 gives another."""
     if isinstance(node, exp.Max | exp.Min) and node.expressions:
         function = exp.Greatest if isinstance(node, exp.Max) else exp.Least
@@ -56,7 +57,7 @@ def _as_newer_sqlglot(node: exp.Expr, dialect: str) -> exp.Expr:
             return whole
     if isinstance(node, exp.Date) and node.args.get("zone"):
         return exp.Anonymous(this="DATE", expressions=[node.this, node.args["zone"], *node.expressions])
-    if isinstance(node, exp.JSONExtract) and "only_json_types" not in node.args and dialect == "sqlite":
+    if isinstance(node, exp.JSONExtract) and "only_json_types" not in node.args and extracts_scalars:
         return exp.JSONExtractScalar(this=node.this, expression=node.expression)
     return node
 

@@ -22,22 +22,6 @@ from hypothesis_ddl.valid_rows.values import Cell, Unsure, document, moment, wri
 DATE = Stamp(Unit.ISO, "%Y-%m-%d")
 _DIGITS = 15
 """As many decimal digits as a double holds exactly."""
-_HEX = "[0-9a-f]"
-_SHAPES = {
-    r"(text|citext|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
-    r"(varchar|char|character( varying)?)\(\d+\)\[\d*\]": r"^\{[a-z]\}$",
-    r"(smallint|int|integer|bigint|numeric|real|double precision)\[\d*\]": r"^\{[1-9][0-9]\}$",
-    r".*\[\d*\]": r"^\{\}$",
-    "uuid|guid|uniqueidentifier": f"^{_HEX}{{8}}-{_HEX}{{4}}-4{_HEX}{{3}}-8{_HEX}{{3}}-{_HEX}{{12}}$",
-    "inet|cidr": r"^192\.0\.2\.1[0-9]{2}$",
-    "macaddr": f"^02:00:00:00:{_HEX}{{2}}:{_HEX}{{2}}$",
-    r"time\b.*|timetz|interval\b.*": "^[01][0-9]:[0-5][0-9]:00$",
-    "tsvector|xml|name|ltree": "^[a-z]{1,12}$",
-    r"\w*range": "^empty$",
-    "point": r"^\([0-9],[0-9]\)$",
-    "money|oid": "^[1-9][0-9]{2}$",
-}
-"""Text that the engine reads as a value of a type for which there is no family."""
 FIRST_DAY = datetime(2000, 1, 1)
 
 
@@ -142,7 +126,7 @@ def declared_domain(table: Table, column: Column, dialect: Dialect) -> Domain:
     if kind in (ValueKind.REAL, ValueKind.TIME):
         return _fractions(replace(domain, kind=ValueKind.REAL), size, dialect)
     if column.family is Family.OTHER:
-        shape = next((shape for name, shape in _SHAPES.items() if re.fullmatch(name, declared)), None)
+        shape = next((shape for name, shape in dialect.text_shapes.items() if re.fullmatch(name, declared)), None)
         if shape:
             return replace(domain, shapes=(shape,))
         return domain if dialect.stores_any_type or column.enum else replace(domain, kind=ValueKind.UNKNOWN)

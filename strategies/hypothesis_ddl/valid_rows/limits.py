@@ -72,10 +72,12 @@ class RowLimits:
     def read(self, expression: str) -> exp.Expr:
         """The tree of an expression or an index term, with generated columns expanded. May raise Unreadable."""
         expression = re.sub(r"(?i)\s+(asc|desc)$", "", expression)
-        root = exp.Tuple(expressions=[expressions.read(expression, self.table, self.dialect.sqlglot)])
+        dialect = self.dialect
+        plain = expressions.read(expression, self.table, dialect.sqlglot, extracts_scalars=dialect.extracts_scalars)
+        root = exp.Tuple(expressions=[plain])
         for use in list(root.find_all(exp.Column)):
             if (column := self.table.column(use.name)) and column.generated:
-                use.replace(_typed(self.read(column.formula), column, self.dialect))
+                use.replace(_typed(self.read(column.formula), column, dialect))
         tree: exp.Expr = root.expressions[0].pop()
         return tree
 

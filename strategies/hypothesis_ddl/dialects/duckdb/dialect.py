@@ -44,6 +44,9 @@ class DuckDB(Dialect):
     def age(self, value: str, stamp: Stamp) -> str:
         return f"epoch(now()) - epoch({self.read_time(value, stamp)}::TIMESTAMPTZ)"
 
+    def writes_utc(self, column: Column) -> bool:
+        return type_name(column.type) == "TIMESTAMP WITH TIME ZONE" or super().writes_utc(column)
+
     def json_string(self, value: str) -> str:
         return f"to_json({value}::VARCHAR)::VARCHAR"
 

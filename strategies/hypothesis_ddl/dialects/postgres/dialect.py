@@ -25,6 +25,15 @@ _ROOM_FOR_PREFIX = len("copy100000-")
 class PostgreSQL(Dialect):
     sqlglot = "postgres"
     small_element = "half"
+    text_shapes: Mapping[str, str] = {
+        r"citext\[\d*\]": r"^\{[a-m]{3}\}$",
+        **Dialect.text_shapes,
+        "macaddr": "^02:00:00:00:[0-9a-f]{2}:[0-9a-f]{2}$",
+        "tsvector|xml|name|ltree": "^[a-z]{1,12}$",
+        r"\w*range": "^empty$",
+        "point": r"^\([0-9],[0-9]\)$",
+        "oid": "^[1-9][0-9]{2}$",
+    }
     parse = staticmethod(parse)
     identifier = staticmethod(syntax.identifier)
     literal = staticmethod(syntax.literal)
@@ -36,6 +45,9 @@ class PostgreSQL(Dialect):
         pattern = re.sub("|".join(map(re.escape, _PATTERNS)), lambda match: _PATTERNS[match[0]], stamp.pattern)
         moment = f"({moment}) AT TIME ZONE 'UTC'" if stamp.names_utc else moment
         return f"to_char({moment}, {self.literal(pattern)})"
+
+    def writes_utc(self, column: Column) -> bool:
+        return canonical(column.type)[0] == "timestamp with time zone" or super().writes_utc(column)
 
     def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
         if vector.element == "bit":

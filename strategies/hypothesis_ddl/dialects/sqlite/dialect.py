@@ -63,8 +63,9 @@ class Fts5:
 
 class SQLite(Dialect):
     sqlglot = "sqlite"
-    stores_any_type = nullable_keys = typed_json = blob_vectors = like_ignores_case = True
+    stores_any_type = nullable_keys = typed_json = extracts_scalars = blob_vectors = like_ignores_case = True
     native_times = single_floats = enforces_keys = False
+    clock_words = (*Dialect.clock_words, "unixepoch")
     implicit_key = _ROWID
     text_search = Fts5()
     parse = staticmethod(parse)
@@ -121,6 +122,9 @@ class SQLite(Dialect):
         if re.match(r"(?i)\(*(current_date|date\()", default):
             return Stamp(Unit.ISO, "%Y-%m-%d")
         return Stamp(Unit.ISO) if re.match(r"(?i)\(*(current_timestamp|datetime\()", default) else None
+
+    def writes_utc(self, column: Column) -> bool:
+        return self.defaults_to_now(column) and "localtime" not in (column.default or "").lower()
 
     def blob_width(self, table: Table, column: Column) -> int | None:
         """From a CHECK with sqlite-vec's `vec_length`, or from libSQL's type."""
