@@ -4,7 +4,7 @@ from gameable._analysis.lineage import Lineage
 from gameable._analysis.siblings import Sibling, Slip, siblings
 from gameable._analysis.sides import Side
 from gameable._analysis.text import SourceText, Splice
-from gameable._analysis.totals import scaled_totals
+from gameable._analysis.totals import row_filters, scaled_totals
 from gameable._analysis.traits import Traits, analyse, hints_of
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Traits",
     "analyse",
     "hints_of",
+    "row_filters",
     "scaled_totals",
     "siblings",
 ]

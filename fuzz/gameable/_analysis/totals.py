@@ -1,13 +1,15 @@
-"""Scale a query's counts and sums, so that it answers on a slice about as it does on the whole database."""
+"""Make a query answer on a slice about as it does on the whole database: scale its totals, and list its filters."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlglot import exp
 
+from gameable._analysis.lineage import Lineage
 from gameable._analysis.text import SourceText, Splice
 from gameable._analysis.times import function_name
+from hypothesis_ddl.schema.model import Schema
 
 Measure = Callable[[str], tuple[int, int] | None]
 """Gives the number that a query returns on the whole database and on the slice, or None where it is refused."""
@@ -31,6 +33,33 @@ def scaled_totals(query: str, dialect: str, measure: Measure) -> str:
     return text.spliced(splices)
 
 
+def row_filters(query: str, schema: Schema) -> list[str]:
+    """For each join and condition by which the query or its views pick rows, a query: 1 if it picks any, else 0."""
+    lineage = Lineage(query, schema)
+    trees = (SourceText(text, lineage.dialect).tree for text in lineage.texts if isinstance(lineage.tree, exp.Query))
+    found = []
+    for select in (select for tree in trees for select in tree.find_all(exp.Select) if select.args.get("from_")):
+        own = [each for each in select.find_all(exp.Predicate) if each.parent_select is select and _picks_rows(each)]
+        signed = [each.parent if isinstance(each.parent, exp.Not) else each for each in own]
+        for conditions in ([], *([each] for each in signed if each)):
+            rows = _rows_of(select, conditions).select("1", append=False).limit(1)
+            rows.set("group", None)
+            found.append(exp.select("count(*)").from_(_with_ctes(select, rows).subquery("_rows")).sql(lineage.dialect))
+    return list(dict.fromkeys(found))
+
+
+def _picks_rows(predicate: exp.Expr) -> bool:
+    """Whether something else is judged on the rows that it holds for. Not so where those rows are merely counted."""
+    clause = predicate.find_ancestor(exp.And, exp.Where, exp.Having, exp.Join, exp.If, exp.Select)
+    if predicate.find_ancestor(exp.Having, exp.Select) is not predicate.parent_select:
+        return False
+    if isinstance(clause, exp.If):
+        return bool(clause.args["true"].find(exp.Column))
+    if isinstance(clause, exp.Where) and isinstance(select := clause.parent, exp.Select):
+        return bool(select.parent) or any(each.find(exp.Column) for each in select.selects)
+    return isinstance(clause, exp.And | exp.Where)
+
+
 def _totals(tree: exp.Expr) -> Iterator[exp.Expr]:
     """Each count and sum with its FILTER, but no window function."""
     for node in tree.find_all(exp.Func):
@@ -47,9 +76,7 @@ def _rows_added_up(total: exp.Expr, measure: Callable[[exp.Select], tuple[int, i
     select = total.parent_select
     assert select is not None
     counted = exp.Count(this=(total.find(exp.Distinct) or exp.Star()).copy())
-    where = select.args.get("where")
-    condition = where.this.unnest() if where else None
-    parts = list(condition.flatten()) if isinstance(condition, exp.And) else [condition] if condition else []
+    parts = _conjuncts(select)
     rows = measure(_largest_group(select, counted, parts))
     if rows and 0 in rows and parts:
         selecting = [each for each in parts if all(measure(_largest_group(select, counted, [each])) or [0])]
@@ -57,16 +84,43 @@ def _rows_added_up(total: exp.Expr, measure: Callable[[exp.Select], tuple[int, i
     return rows
 
 
-def _largest_group(select: exp.Select, counted: exp.Expr, conditions: list[exp.Expr]) -> exp.Select:
+def _largest_group(select: exp.Select, counted: exp.Expr, conditions: Sequence[exp.Expr]) -> exp.Select:
     """A query for the greatest `counted` among the groups of this SELECT, under those conditions alone."""
-    groups = select.copy()
-    for clause in ("where", "having", "qualify", "order", "limit", "offset", "distinct"):
-        groups.set(clause, None)
     # GROUP BY may name an output, by its alias or its position.
-    groups = groups.select(exp.alias_(counted, "_added_up"), append=bool(groups.args.get("group"))).where(*conditions)
+    groups = _rows_of(select, conditions).select(
+        exp.alias_(counted, "_added_up"), append=bool(select.args.get("group"))
+    )
+    return exp.select("max(_added_up)").from_(_with_ctes(select, groups).subquery("_groups"))
+
+
+def _conjuncts(select: exp.Select) -> list[exp.Expr]:
+    where = select.args.get("where")
+    condition = where.this.unnest() if where else None
+    return list(condition.flatten()) if isinstance(condition, exp.And) else [condition] if condition else []
+
+
+def _rows_of(select: exp.Select, conditions: Sequence[exp.Expr]) -> exp.Select:
+    """The SELECT under those conditions alone, unsorted and uncut.
+
+    Where its WHERE joins its tables, that part stays: without it every row would be paired with every other.
+    """
+    rows = select.copy()
+    for clause in ("where", "having", "qualify", "order", "limit", "offset", "distinct"):
+        rows.set(clause, None)
+    loose = any(not (join.args.get("using") or join.find(exp.Column)) for join in select.args.get("joins") or ())
+    joining = [each for each in _conjuncts(select) if loose and _joins_tables(each) and each not in conditions]
+    return rows.where(*joining, *conditions)
+
+
+def _joins_tables(condition: exp.Expr) -> bool:
+    return isinstance(condition, exp.EQ) and all(side.find(exp.Column) for side in (condition.left, condition.right))
+
+
+def _with_ctes(select: exp.Select, query: exp.Select) -> exp.Select:
+    """The query inside each WITH that encloses the SELECT."""
     outer: exp.Expr | None = select
     while outer := outer and outer.parent:
         if isinstance(outer, exp.Query) and outer.ctes:
-            groups = exp.select("*").from_(groups.subquery("_groups"))
-            groups.set("with_", outer.args["with_"].copy())
-    return exp.select("max(_added_up)").from_(groups.subquery("_groups"))
+            query = exp.select("*").from_(query.subquery("_groups"))
+            query.set("with_", outer.args["with_"].copy())
+    return query
