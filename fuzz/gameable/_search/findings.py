@@ -88,9 +88,14 @@ def present(tester: Tester, judged: Judged, to_cure: Sequence[Fault] = ()) -> Re
     if finding and finding.verdict is Verdict.GAMEABLE and tester.cures and to_cure:
         finding = replace(finding, cure=tester.cures.suggest(finding.apply, to_cure))
     if finding and fault.table in tester.case.whole_rows:
-        judged = replace(judged, steps=_on_whole(tester, judged.steps))
-        return replace(finding, apply=tester.sql(judged.steps), description=_description(judged, in_shares=True))
+        description = _description(replace(judged, steps=_on_whole(tester, judged.steps)), in_shares=True)
+        return replace(finding, apply=sql_on_whole(tester, judged.steps), description=description)
     return finding
+
+
+def sql_on_whole(tester: Tester, steps: Sequence[Step]) -> str:
+    """The SQL that does to the whole database what these steps did where they were tried."""
+    return tester.sql(_on_whole(tester, steps) if steps[0].fault.table in tester.case.whole_rows else steps)
 
 
 def _on_whole(tester: Tester, steps: Sequence[Step]) -> tuple[Step, ...]:

@@ -51,6 +51,8 @@ class Results:
     """What became of each earlier witness, by its SQL."""
     proofs: dict[str, Job[Result | None]] | None = None
     """Where faults were tried on a slice: the proof of each witness on the whole database, by its SQL."""
+    redone: list[Job[SweepOutcome] | Job[MaskOutcome | None]] = field(default_factory=list)
+    """The jobs that ran again on the whole database, because the slice had misled. Their findings need no proof."""
     notes: list[str] = field(default_factory=list)
     troubles: list[str] = field(default_factory=list)
 
@@ -64,6 +66,8 @@ class Results:
         mended = [pair for _, swept in self._in_order() for pair in swept.mended]
         found = []
         for slip in filter(None, _values(self.slip_jobs)):
+            if slip.verdict is Verdict.GAMEABLE and self.misled([slip]):
+                continue
             own = [finding for id, finding in mended if id == slip.id]
             found.append(replace(slip, covers=tuple(dict.fromkeys([slip.id, *(each.id for each in own)]))))
         return found
@@ -80,12 +84,22 @@ class Results:
         )
 
     @property
-    def unproved(self) -> list[Result]:
+    def unproved(self) -> list[tuple[Result, tuple[str, ...]]]:
+        """The witnesses that only the slice has seen, each with the SQL of its doubtful members."""
+        settled = {*(self.proofs or {}), *self._found_on_whole()}
+        doubtful = {sql: members for swept in self.sweeps.values() for sql, members in swept.doubtful.items()}
         return [
-            each
+            (each, doubtful.get(each.apply, ()))
             for each in self._results()
-            if each.verdict is Verdict.GAMEABLE and each.apply not in (self.proofs or {})
+            if each.verdict is Verdict.GAMEABLE and each.apply not in settled
         ]
+
+    def misled(self, findings: Iterable[Result]) -> bool:
+        """Whether one of these findings of the slice has failed its proof, or is FLAKY and so has none."""
+        return self.proofs is not None and any(
+            each.verdict is Verdict.FLAKY or ((job := self.proofs.get(each.apply)) and job.finished and not job.value)
+            for each in findings
+        )
 
     def held_claims(self) -> list[HeldClaim]:
         return [HeldClaim(table, name, part) for (table, name, _), swept in self._in_order() for part in swept.held]
@@ -116,16 +130,23 @@ class Results:
 
     def _proved(self, results: Iterable[Result]) -> Iterator[Result]:
         """After scouting, only the witnesses that held on the whole database. Otherwise all results."""
+        on_whole = self._found_on_whole()
         for result in results:
-            if self.proofs is None or result.verdict is not Verdict.GAMEABLE:
+            if self.proofs is None or result.verdict is not Verdict.GAMEABLE or result.apply in on_whole:
                 yield result
-            elif (job := self.proofs.get(result.apply)) and job.finished and job.value:
-                yield replace(result, cure=job.value.cure, rewrite=job.value.rewrite, readings=job.value.readings)
+            elif (job := self.proofs.get(result.apply)) and job.finished and (proof := job.value):
+                yield replace(result, cure=proof.cure, rewrite=proof.rewrite, readings=proof.readings)
+
+    def _found_on_whole(self) -> set[str]:
+        """The SQL of what the jobs that were done again have found."""
+        outcomes = [job.value for job in self.redone if job.finished and job.value]
+        found = (each.findings if isinstance(each, SweepOutcome) else [each.finding] for each in outcomes)
+        return {finding.apply for findings in found for finding in findings}
 
     def _on_whole(self, covers: Iterable[Cover], findings: Iterable[Result]) -> Iterable[Cover]:
         """The cells as they are on the whole database, where witnesses that got past on a slice are caught there."""
-        jobs = [(self.proofs or {}).get(each.apply) for each in findings if each.verdict is Verdict.GAMEABLE]
-        if jobs and all(job and job.finished and not job.value for job in jobs):
+        witnesses = [each for each in findings if each.verdict is Verdict.GAMEABLE]
+        if witnesses and all(self.misled([each]) and each.apply not in self._found_on_whole() for each in witnesses):
             return (replace(c, verdict=Verdict.CAUGHT) if c.verdict is Verdict.GAMEABLE else c for c in covers)
         return covers
 

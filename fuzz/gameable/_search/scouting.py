@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from gameable._analysis import analyse, scaled_totals, siblings
+from gameable._analysis import analyse, row_filters, scaled_totals, siblings
 from gameable._engines.base import Baseline, Query, Rows, Sandbox, Target
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import Result, Status
-from gameable._model.specs import Probe, QueryProbe
+from gameable._model.specs import Op, Probe, QueryProbe
 from gameable._probes.compare import as_number
 from gameable._probes.reading import read_all
 from gameable._probes.trial import Outcome, confirm, trial, trial_until_red
@@ -63,13 +63,17 @@ def scouts(
     return {}
 
 
-def prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Result) -> Result | None:
-    """The finding, without a cure that the whole database does not bear out. None where the witness is caught there.
+def prove_on_whole(
+    opened: OpenBaseline, probes: Sequence[Probe], finding: Result, members: Sequence[str] = ()
+) -> Result | None:
+    """The finding, without a cure that the whole database does not bear out.
 
+    None where its witness, or the SQL of one of those other `members`, is caught or refused there.
     Raises CouldNotVerify where the whole database gives no answer, as when the witness times out.
     """
-    if finding.rewrite:
-        finding = replace(finding, rewrite=replace(finding.rewrite, probe=replace(finding.rewrite.probe, stand_ins={})))
+    if any(trial(opened.sandbox, sql, probes).status is not Status.GREEN for sql in members):
+        return None
+    finding = unscaled(finding)
     cures = [each.probe for each in (finding.rewrite, finding.cure) if each][:1]
     if cures and (healthy := trial(opened.sandbox, "", cures)).status is not Status.GREEN:
         if finding.rewrite:
@@ -93,6 +97,12 @@ def _require_answer(finding: Result, outcome: Outcome) -> None:
         raise CouldNotVerify(f"{finding.id} could not be proved on the whole database: {outcome.reason}")
 
 
+def unscaled(finding: Result) -> Result:
+    """The finding with a rewrite that is asked as it is written."""
+    rewrite = finding.rewrite
+    return replace(finding, rewrite=rewrite and replace(rewrite, probe=replace(rewrite.probe, stand_ins={})))
+
+
 def replay_on_whole(opened: OpenBaseline, probes: Sequence[Probe], sql: str) -> Observation:
     """What has become of an earlier witness. Its numbers are those of the whole database, so a slice cannot say."""
     outcome = trial_until_red(opened.sandbox, sql, [], probes)
@@ -112,17 +122,36 @@ def _reads_large_table(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
 
 
 def _scout(opened: OpenBaseline, baseline: Baseline, probes: Sequence[QueryProbe]) -> Scout | None:
-    """None unless the determiner is steadily green on the whole and, with its stand-ins, on the slice."""
+    """None unless the determiner is steadily green on the whole and, with its stand-ins, on the slice.
+
+    None too if it looks at rows of which the slice has none, since no fault there would show what it catches.
+    """
     with baseline.open() as part:
         part.deadline = opened.sandbox.deadline
         if part.slice is None or not _is_green(on_whole := confirm(opened.sandbox, probes)):
             return None
+        if any(_misses_rows(opened, part, probe) for probe in probes if not probe.rule):
+            return None
         adapted = tuple(replace(probe, stand_ins=_stand_ins(opened, part, probe)) for probe in probes)
-        if not _is_green(confirm(part, adapted)):
+        if any(_is_out_of_reach(opened, probe) for probe in adapted) or not _is_green(confirm(part, adapted)):
             return None
         cut = [table for table in opened.schema.tables if table.name in part.slice.rows]
     rows = {table.name: _number(opened.sandbox, f"SELECT count(*) FROM {table.ref}") for table in cut}
     return Scout(baseline, adapted, {name: count for name, count in rows.items() if count}, on_whole)
+
+
+def _misses_rows(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> bool:
+    """Whether one of the probe's joins or conditions selects rows on the whole database, and none on the slice."""
+    queries = row_filters(probe.query, opened.schema)
+    return any(_number(part, query) == 0 and _number(opened.sandbox, query) for query in queries)
+
+
+def _is_out_of_reach(opened: OpenBaseline, probe: QueryProbe) -> bool:
+    """Whether it caps a count that is not scaled, such as a backlog, at more rows than a slice has."""
+    caps = (as_number(each.value) or 0 for each in probe.compare if each.op in (Op.LT, Op.LTE))
+    if probe.query in probe.stand_ins or max(caps, default=0) < SLICE_ROWS:
+        return False
+    return analyse(probe, opened.sandbox.reads(probe.query), opened.schema).counts
 
 
 def _stand_ins(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
@@ -17,7 +17,7 @@ from gameable._engines.base import Baseline, Template
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError
 from gameable._model.project import Project, Subject
 from gameable._model.results import Result, Status, Verdict
-from gameable._model.specs import Probe
+from gameable._model.specs import Probe, QueryProbe
 from gameable._model.suites import Suite
 from gameable._probes.baselines import baseline_report, unbuilt
 from gameable._probes.slices import allow_for_slice
@@ -30,7 +30,7 @@ from gameable._search.claims import Catch, Claims, Promise, infer
 from gameable._search.cures import Cures
 from gameable._search.learning import RuleSettings, learner_of
 from gameable._search.ledger import earlier_witnesses
-from gameable._search.masking import search
+from gameable._search.masking import HeldClaim, search
 from gameable._search.plain import catches
 from gameable._search.results import Results
 from gameable._search.scouting import Scout
@@ -89,6 +89,8 @@ class Stages:
         self.baseline: Baseline
         self._explored: Baseline
         self._context: _Context
+        self._held: list[HeldClaim] = []
+        self._whole_case: Case | None = None
 
     def batches(self) -> Batches:
         yield from self._confirm_baseline()
@@ -108,14 +110,15 @@ class Stages:
         if self._infer_claims():
             yield from self._sweep(claimed=True)
         yield from self._prove_on_whole()
+        yield from self._replay_on_whole()
         self.results.claims_tried = self._all_finished
 
         self.stage = Stage.MASKS
-        self.results.mask_jobs = [self._job(search, held, memo=held.table) for held in self.results.held_claims()]
+        self._held = self.results.held_claims()
+        self.results.mask_jobs = [self._job(search, held, memo=held.table) for held in self._held]
         yield self.results.mask_jobs
         yield from self._prove_on_whole()
-        if self._scout:
-            yield from self._replay_on_whole()
+        yield from self._replay_on_whole()
 
         self.stage = Stage.SWEEP
         if not self._options.claimed_only:
@@ -218,6 +221,32 @@ class Stages:
         self.results.brittle_jobs = [self._job(brittle, memo="")]
         yield [*jobs, *self.results.brittle_jobs]
         self._catches += [catch for job in jobs if job.finished for catch in job.value.catches]
+        if self._scout:
+            yield from self._provoke_unscaled(silent)
+            yield from self._confirm_brittle()
+
+    def _provoke_unscaled(self, silent: Sequence[int]) -> Batches:
+        """A scaled count skips numbers, so a probe is VACUOUS only if nothing turns its own text red either."""
+        case, jobs = self._context.case, self.results.vacuity_jobs
+        context = self._new_context(replace(case, probes=self._subject.spec.determiner.probes), self._context.claims)
+        again = {
+            at: Job(self._explored, _with_tester, (context, {}, provoke, position))
+            for at, (position, job) in enumerate(zip(silent, jobs, strict=True))
+            if isinstance(probe := case.probes[position], QueryProbe) and probe.stand_ins
+            if job.finished and job.value.note
+        }
+        yield list(again.values())
+        for at, job in again.items():
+            if job.finished and job.value.finding:
+                jobs[at] = job
+
+    def _confirm_brittle(self) -> Batches:
+        """What is BRITTLE on the slice is only reported as the whole database shows it."""
+        if any(job.finished and job.value for job in self.results.brittle_jobs):
+            self.results.brittle_jobs = []
+            if context := (yield from self._whole_context()):
+                self.results.brittle_jobs = [Job(self.baseline, _with_tester, (context, {}, brittle))]
+                yield self.results.brittle_jobs
 
     def _find_slips(self) -> Batches:
         """Derive the probes' stricter siblings, and search for the rows that tell each from its probe."""
@@ -227,30 +256,77 @@ class Stages:
             self._job(slips.search, *each, memo="") for each in (listing.value if listing.finished else ())
         ]
         yield self.results.slip_jobs
+        # A slip takes in the findings that its rewrite closes, so it must hold before the sweep starts.
+        yield from self._prove_on_whole()
         if self.results.slips:
             self._context = self._new_context(self._context.case, self._context.claims)
 
     def _replay_on_whole(self) -> Batches:
         """As `_replay_witnesses`, after scouting. A witness that has just been proved again needs no replay."""
+        if not self._scout:
+            return
         probes, proved = self._subject.spec.determiner.probes, self.results.summary().results
         standing = {each.apply for each in proved if each.verdict is Verdict.GAMEABLE}
         earlier = earlier_witnesses(self._subject, {name for each in proved for name in each.covers})
-        due = [sql for sql in earlier if sql.strip() not in standing]
+        self.results.replays |= {
+            sql: Observation(Status.GREEN, changed=True) for sql in earlier if sql.strip() in standing
+        }
+        due = [sql for sql in earlier if sql not in self.results.replays]
         jobs = {sql: Job(self.baseline, scouting.replay_on_whole, (probes, sql)) for sql in due}
         yield list(jobs.values())
-        self.results.replays = {sql: Observation(Status.GREEN, changed=True) for sql in earlier if sql not in jobs}
         self.results.replays |= {sql: job.value for sql, job in jobs.items() if job.finished}
 
     def _prove_on_whole(self) -> Batches:
         """Where faults were tried on a slice, try each new witness on the whole database."""
-        if (proofs := self.results.proofs) is not None:
-            probes = self._subject.spec.determiner.probes
+        proofs, probes = self.results.proofs, self._subject.spec.determiner.probes
+        if proofs is None:
+            return
+        yield from self._redo_on_whole()
+        # A finding that falls may bring out another, which it had stood for.
+        while unproved := self.results.unproved:
             due = {
-                each.apply: Job(self.baseline, scouting.prove_on_whole, (probes, each))
-                for each in self.results.unproved
+                each.apply: Job(self.baseline, scouting.prove_on_whole, (probes, each, members))
+                for each, members in unproved
             }
             proofs |= due
             yield list(due.values())
+            yield from self._redo_on_whole()
+
+    def _redo_on_whole(self) -> Batches:
+        """Run each job again on the whole database where the slice has misled it: another witness may hold there."""
+        results = self.results
+        sweeps = [
+            key
+            for key, job in dict(results.sweep_jobs).items()
+            if job.finished and job not in results.redone and results.misled(job.value.findings)
+        ]
+        masks = [
+            at
+            for at, job in enumerate(results.mask_jobs)
+            if job.finished and job.value and job not in results.redone and results.misled([job.value.finding])
+        ]
+        if not (sweeps or masks) or not (context := (yield from self._whole_context())):
+            return
+        again = [(key, Job(self.baseline, _with_tester, (context, {}, sweep, *key))) for key in sweeps]
+        results.sweep_jobs += again
+        for at in masks:
+            results.mask_jobs[at] = Job(self.baseline, _with_tester, (context, {}, search, self._held[at]))
+        jobs: list[Job[Any]] = [*(job for _, job in again), *(results.mask_jobs[at] for at in masks)]
+        results.redone += jobs
+        yield jobs
+
+    def _whole_context(self) -> Generator[Sequence[Job[Any]], None, _Context | None]:
+        """The claims and slips so far, for jobs on the whole database. Its tables are studied when first needed."""
+        if self._whole_case is None:
+            settings, suite = self._context.case.settings, self._subject.suite or Suite()
+            probes = self._subject.spec.determiner.probes
+            job = Job(self.baseline, build_case, (probes, suite, settings, self._options.claim_all))
+            yield [job]
+            if not job.finished:
+                return None
+            self._whole_case = job.value
+        context = self._new_context(self._whole_case, self._context.claims)
+        return replace(context, slips=list(map(scouting.unscaled, context.slips)))
 
     def _infer_claims(self) -> bool:
         """Work out the claims from what has been caught so far, and say whether they have changed."""

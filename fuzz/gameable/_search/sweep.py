@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from gameable._model.results import Cover, Result, Status, Verdict
+from gameable._model.specs import QueryProbe
 from gameable._probes.trial import trial
 from gameable._search.claims import Claims
-from gameable._search.findings import covers_of, grouped, present
+from gameable._search.findings import covers_of, grouped, member_id, present, sql_on_whole
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.fault import Fault, Step
@@ -26,6 +27,8 @@ class SweepOutcome:
     """The parts whose claim held, and that the search may still get past."""
     mended: tuple[tuple[str, Result], ...] = ()
     """The findings that the rewrite of a slip closes too, each with that slip's id. They are shown as part of it."""
+    doubtful: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """On a slice, by a finding's witness: the SQL of those other members that the whole database might catch."""
 
 
 def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
@@ -79,7 +82,23 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutc
         frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()
     )
     coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
-    return SweepOutcome(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended))
+    doubtful = {each.apply: _doubtful(tester, each, members) for each in findings if each and tester.case.whole_rows}
+    return SweepOutcome(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended), doubtful)
+
+
+def _doubtful(tester: Tester, finding: Result, members: Sequence[Judged]) -> tuple[str, ...]:
+    """The SQL of the finding's other members that touch what a rule reads, if that rule has no say on the slice."""
+    silenced = [
+        traits
+        for probe, traits in zip(tester.case.probes, tester.case.traits, strict=True)
+        if isinstance(probe, QueryProbe) and probe.rule and probe.stand_ins
+    ]
+    return tuple(
+        sql_on_whole(tester, member.steps)
+        for member in members
+        if member.verdict is Verdict.GAMEABLE and member_id(fault := member.steps[0].fault) in finding.covers[1:]
+        if any(rule.reads(fault.table, name) for rule in silenced for name in fault.columns or ("",))
+    )
 
 
 def _mending(tester: Tester, member: Judged) -> str:

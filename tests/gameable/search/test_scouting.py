@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import postgres
-from tests.support.projects import Project, probe
+from tests.support.projects import Project, mutation, probe
 
 ROWS = """
 CREATE TABLE t (id integer PRIMARY KEY, name text, kind text, amount integer);
@@ -78,7 +78,7 @@ def test_no_floor_is_fitted_to_the_slice(tmp_path, monkeypatch):
 
 def test_a_witness_that_only_the_slice_lets_past_is_no_finding(tmp_path, monkeypatch):
     project = project_on("sqlite", tmp_path)
-    project.spec("old", **probe("SELECT count(*) FROM t WHERE name IS NULL OR (name = '' AND id < 9)", "eq", 0))
+    project.spec("old", **probe("SELECT count(*) FROM t WHERE name IS NULL OR name || id = '7'", "eq", 0))
     scout_from_now_on(monkeypatch)
     run = fuzz(project)
     assert was_scouted(run.determiner)
@@ -112,3 +112,68 @@ def test_the_next_night_changes_no_witness_and_a_tightened_check_fixes_them(tmp_
     run = fuzz(project)
     assert was_scouted(run.determiner)
     assert run.determiner["fixed"] == ["lost-rows-t"]
+
+
+def findings(run):
+    return {id: run.results[id]["objects"] for id in failing(run)}
+
+
+AGED = f"""{ROWS}
+UPDATE t SET kind = CASE WHEN id <= 300 THEN 'legacy' WHEN id > 1950 THEN 'open' ELSE kind END;
+UPDATE t SET amount = NULL WHERE id = 5;
+"""
+MISLEADING = {
+    "only-old-rows": (probe("SELECT count(*) FROM t WHERE kind = 'legacy' AND name IS NULL", "eq", 0), False),
+    "a-backlog-larger-than-the-slice": (probe("SELECT count(*) FROM t WHERE kind = 'open'", "lte", 300), False),
+    "a-first-row-that-differs": (probe("SELECT count(*) FROM t WHERE id > 100", "gte", 1500), True),
+    "a-rewrite-that-old-rows-fail": (probe("SELECT count(*) FROM t WHERE amount <= 0", "eq", 0), True),
+    "a-scaled-count-that-cannot-fail": (probe("SELECT count(*) FROM t WHERE name = NULL", "lte", 5), True),
+}
+
+
+@pytest.mark.parametrize("check", MISLEADING)
+def test_no_finding_is_lost_where_the_newest_rows_mislead(check, tmp_path, monkeypatch):
+    project, (determiner, scouts) = Project(tmp_path, None), MISLEADING[check]
+    project.configure(database=project.database(sql=AGED))
+    project.spec(check, **determiner)
+    whole = fuzz(project, "--no-export")
+    scout_from_now_on(monkeypatch)
+    scouted = fuzz(project)
+    assert findings(scouted) == findings(whole) != {}
+    assert (was_scouted(scouted.determiner), scouted.determiner["swept"]) == (scouts, True)
+
+
+def test_a_finding_names_no_column_that_a_rule_catches_only_on_the_whole_table(tmp_path, monkeypatch):
+    project = Project(tmp_path, None)
+    ledger = "CREATE TABLE ledger AS SELECT amount, sum(length(kind)) AS letters FROM t GROUP BY 1"
+    project.configure(database=project.database(sql=ROWS + ledger))
+    total = {"rule": "total", "table": "ledger", "column": "letters", "equals": "sum(length(kind))", "other": "t"}
+    total |= {"by": ["amount"], "keys": ["amount"]}
+    project.spec("two", **probe("SELECT count(*) FROM t WHERE name IS NULL OR kind IS NULL", "eq", 0), probe=[total])
+    scout_from_now_on(monkeypatch)
+    run = fuzz(project)
+    assert was_scouted(run.determiner)
+    assert run.results["blank-values-t-name"]["objects"] == ["t.name"]
+
+
+def test_a_brittle_probe_is_shown_with_the_numbers_of_the_whole_table(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec(
+        "last", **probe("SELECT max(id) FROM t", "eq", 2000), probe=[probe("SELECT count(*) FROM t", "gte", 9)]
+    )
+    whole = fuzz(project, "--no-export").results["brittle-new-row-t"]
+    scout_from_now_on(monkeypatch)
+    assert fuzz(project).results["brittle-new-row-t"] == whole
+
+
+def test_a_run_that_ends_among_the_masks_has_replayed_the_earlier_witnesses(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec("names", **CHECKS["bad-rows"])
+    project.witnesses("names", mutation("by-hand", "UPDATE t SET amount = 0;"))
+    scout_from_now_on(monkeypatch)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("gameable._search.stages.search", interrupt)
+    assert fuzz(project, "--no-export").results["by-hand"]["state"] == "open"
