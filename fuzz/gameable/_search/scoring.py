@@ -23,13 +23,17 @@ def with_other_catchers(
     runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], reports: Sequence[DeterminerReport]
 ) -> list[DeterminerReport]:
     """The reports, each witness with the other determiners that go red on it."""
+    witnesses = [(report.id, each) for report in reports for each in report.results if each.verdict is Verdict.GAMEABLE]
+    # The same SQL may be a fault of two tables: it loses the parent's rows, and leaves orphans in the child.
+    tables: dict[str, set[str]] = {}
+    for _, result in witnesses:
+        tables.setdefault(result.apply, set()).add(result.table)
     jobs: dict[tuple[str, Baseline], Job[tuple[str, ...]]] = {}
-    for report in reports:
-        for result in (each for each in report.results if each.verdict is Verdict.GAMEABLE):
-            for baseline, cases in groups.items():
-                readers = _readers(cases, {result.table})
-                if readers.keys() - {report.id}:
-                    jobs.setdefault((result.apply, baseline), Job(baseline, _catchers, (readers, result.apply)))
+    for own, result in witnesses:
+        for baseline, cases in groups.items():
+            readers = _readers(cases, tables[result.apply])
+            if readers.keys() - {own}:
+                jobs.setdefault((result.apply, baseline), Job(baseline, _catchers, (readers, result.apply)))
     runner.run_jobs(list(jobs.values()), budget)
 
     def others(own: str, result: Result) -> tuple[str, ...]:
