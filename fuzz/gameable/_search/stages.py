@@ -341,7 +341,8 @@ class Stages:
         tolerance = self._project.config.tolerance
         everything = (claim for table in case.scope if self._options.claim_all for claim in scope.everything(table))
         promises = dict.fromkeys(everything, Promise(tolerance, "With --claim-all, everything in scope is claimed."))
-        promises |= infer(self._catches, case.traits, case.profile, tolerance)
+        for claim, promise in infer(self._catches, case.traits, case.profile, tolerance).items():
+            promises[claim] = replace(promise, recent_only=False) if self._options.claim_all else promise
         return Claims(promises).guarding(case.guarded).with_floors(case.traits).without(case.disclaimed)
 
     def _new_context(self, case: Case, claims: Claims) -> _Context:

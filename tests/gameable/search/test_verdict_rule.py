@@ -110,6 +110,11 @@ def test_a_count_of_recent_rows_promises_nothing_about_old_ones(tmp_path, window
     assert ("lost-rows-loans" in run.holes) is found
 
 
+def test_claim_all_claims_the_old_rows_of_a_count_of_recent_ones(tmp_path):
+    recent = probe("SELECT count(*) FROM loans WHERE lent_at > datetime('now', '-1 day')", "gte", 20)
+    assert "lost-rows-loans" in fuzz(tmp_path, LIBRARY, recent, "--claim-all").holes
+
+
 def test_a_check_that_is_left_nothing_to_check_says_so(tmp_path):
     results = fuzz(tmp_path, LIBRARY, none("fee < 0")).results
     said = {id for id, result in results.items() if result.get("reason", "").endswith("nothing left to check.")}
