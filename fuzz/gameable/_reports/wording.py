@@ -79,7 +79,9 @@ def seen_and_wanted(reading: Reading, before: Reading | None = None) -> str:
     if reading.wanted == "no-rows" and reading.status is Status.GREEN:
         return "found nothing wrong"
     if reading.sample:
-        found = count(reading.bad_rows, "bad row") if reading.bad_rows else "bad rows, which could not be counted"
+        # A rule's row is its reason: a sentence about any number of bad rows.
+        noun = "problem" if reading.reason == reading.seen else "bad row"
+        found = count(reading.bad_rows, noun) if reading.bad_rows else "bad rows, which could not be counted"
         return found if reading.wanted == "no-rows" else f"{found}, wants {reading.wanted}"
     parts = []
     if reading.seen:

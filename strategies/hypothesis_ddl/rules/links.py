@@ -148,8 +148,8 @@ class Total(Rule):
         adrift = f"abs(kept - due) > {self.margin} + abs(due) / 1e9"
         bad = f"SELECT *, count(*) OVER () AS bad FROM ({sums} GROUP BY {keys} {compared}) AS _sums WHERE {adrift}"
         template = (
-            f"{self.column} is {slot('kept')} for {slot('name')}, where {self.equals} of {self.other} is {slot('due')};"
-            f" {slot('bad')} adrift in all"
+            f"{self.column} is {slot('kept')} for the key {slot('name')}, but {self.equals} of {self.other} is"
+            f" {slot('due')}; keys that differ: {slot('bad')}"
         )
         text = say.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
         return f"{head}{both}\nSELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"

@@ -255,3 +255,11 @@ def test_bad_rows_that_take_too_long_to_count_are_still_red(project):
     project.spec(query=MANY.replace("i < 1234", "true"), compare="no-rows")
     done = run(project)
     assert (done.exit, done.determiner["readings"][0]["bad_rows"]) == (1, None)
+
+
+def test_a_rule_that_names_many_bad_rows_in_one_sentence_is_not_said_to_have_one(tmp_path):
+    project = Project(tmp_path, None, database="app.db")
+    project.database(sql="CREATE TABLE t (a); INSERT INTO t VALUES (NULL), (NULL), (1)")
+    project.spec("t", probe=[{"rule": "not-null", "table": "t", "columns": ["a"]}])
+    out = project.call("run").out
+    assert ("1 problem" in out, "2 of 3 rows" in out, "bad row" in out) == (True, True, False)
