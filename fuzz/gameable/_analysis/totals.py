@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from gameable._analysis.lineage import Lineage
 from gameable._analysis.text import SourceText, Splice
-from gameable._analysis.times import function_name
+from gameable._analysis.times import function_name, is_clock
 from hypothesis_ddl.schema.model import Schema
 
 Measure = Callable[[str], tuple[int, int] | None]
@@ -31,6 +31,28 @@ def scaled_totals(query: str, dialect: str, measure: Measure) -> str:
         if whole >= _LEAST_GROWTH * part > 0 and (own := text.of(total)):
             splices.append(Splice(own.start, own.end, f"({own.text} * {whole} / {part})"))
     return text.spliced(splices)
+
+
+def counts_backlog(query: str, dialect: str, measure: Measure) -> bool:
+    """Whether it adds up the rows in a state, such as `status = 'open'`, that only the newest rows are in.
+
+    No factor suits such a total: it is whole on a slice today, but a fault can put every row into that state.
+    """
+    for total in _totals(SourceText(query, dialect).tree):
+        select = total.parent_select
+        assert select is not None
+        for state in filter(_is_state, _conjuncts(select)):
+            queries = (_largest_group(select, exp.Count(this=exp.Star()), each) for each in ([state], []))
+            (whole, part), (all_whole, all_part) = (measure(each.sql(dialect)) or (0, 0) for each in queries)
+            if whole < _LEAST_GROWTH * part and all_whole >= _LEAST_GROWTH * all_part:
+                return True
+    return False
+
+
+def _is_state(condition: exp.Expr) -> bool:
+    """Whether it tests one column for fixed values or NULL, and so is no window of time and no join."""
+    ranged = condition.find(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Query)
+    return not (ranged or any(map(is_clock, condition.walk()))) and len(list(condition.find_all(exp.Column))) == 1
 
 
 def row_filters(query: str, schema: Schema) -> list[str]:
@@ -76,12 +98,22 @@ def _rows_added_up(total: exp.Expr, measure: Callable[[exp.Select], tuple[int, i
     select = total.parent_select
     assert select is not None
     counted = exp.Count(this=(total.find(exp.Distinct) or exp.Star()).copy())
-    parts = _conjuncts(select)
+    parts = [*_conjuncts(select), *_own_window(total)]
     rows = measure(_largest_group(select, counted, parts))
     if rows and 0 in rows and parts:
         selecting = [each for each in parts if all(measure(_largest_group(select, counted, [each])) or [0])]
         return measure(_largest_group(select, counted, selecting))
     return rows
+
+
+def _own_window(total: exp.Expr) -> list[exp.Expr]:
+    """The comparison with the clock by which the total itself picks recent rows, as in a FILTER or a CASE."""
+    comparisons = (each for each in total.find_all(exp.Predicate) if each.parent_select is total.parent_select)
+    timed = [each for each in comparisons if any(map(is_clock, each.walk()))]
+    branches = list(total.find_all(exp.If))
+    otherwise = [each.args.get("default") or each.args.get("false") for each in total.find_all(exp.Case, exp.If)]
+    counts_others = any(each and each.sql() not in ("0", "NULL") for each in otherwise)
+    return [] if counts_others or len(branches) > 1 or total.find(exp.Or, exp.Not) else [*timed]
 
 
 def _largest_group(select: exp.Select, counted: exp.Expr, conditions: Sequence[exp.Expr]) -> exp.Select:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
-from gameable._analysis import analyse, row_filters, scaled_totals, siblings
+from gameable._analysis import Measure, analyse, counts_backlog, row_filters, scaled_totals, siblings
 from gameable._engines.base import Baseline, Query, Rows, Sandbox, Target
 from gameable._model.errors import BaselineError, CouldNotVerify
 from gameable._model.project import Project, Subject
@@ -132,8 +132,9 @@ def _scout(opened: OpenBaseline, baseline: Baseline, probes: Sequence[QueryProbe
             return None
         if any(_misses_rows(opened, part, probe) for probe in probes if not probe.rule):
             return None
-        adapted = tuple(replace(probe, stand_ins=_stand_ins(opened, part, probe)) for probe in probes)
-        if any(_is_out_of_reach(opened, probe) for probe in adapted) or not _is_green(confirm(part, adapted)):
+        measure = cache(partial(_on_both, opened.sandbox, part))
+        adapted = tuple(replace(probe, stand_ins=_stand_ins(opened, part, measure, probe)) for probe in probes)
+        if any(_is_out_of_reach(opened, measure, probe) for probe in adapted) or not _is_green(confirm(part, adapted)):
             return None
         cut = [table for table in opened.schema.tables if table.name in part.slice.rows]
     rows = {table.name: _number(opened.sandbox, f"SELECT count(*) FROM {table.ref}") for table in cut}
@@ -146,15 +147,24 @@ def _misses_rows(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> bool
     return any(_number(part, query) == 0 and _number(opened.sandbox, query) for query in queries)
 
 
-def _is_out_of_reach(opened: OpenBaseline, probe: QueryProbe) -> bool:
-    """Whether it caps a count that is not scaled, such as a backlog, at more rows than a slice has."""
-    caps = (as_number(each.value) or 0 for each in probe.compare if each.op in (Op.LT, Op.LTE))
-    if probe.query in probe.stand_ins or max(caps, default=0) < SLICE_ROWS:
+def _is_out_of_reach(opened: OpenBaseline, measure: Measure, probe: QueryProbe) -> bool:
+    """Whether it takes more rows than a slice has to push one of its unscaled counts over the limit."""
+    if probe.rule:
         return False
-    return analyse(probe, opened.sandbox.reads(probe.query), opened.schema).counts
+    traits, scaled = analyse(probe, opened.sandbox.reads(probe.query), opened.schema), probe.query in probe.stand_ins
+    caps = (as_number(each.value) or 0 for each in probe.compare if each.op in (Op.LT, Op.LTE))
+    if traits.counts and not scaled and max(caps, default=0) >= SLICE_ROWS:
+        return True
+    dialect = dialect_named(opened.schema.dialect).sqlglot
+    return (scaled or traits.largest >= SLICE_ROWS) and counts_backlog(probe.query, dialect, measure)
 
 
-def _stand_ins(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> dict[str, str]:
+def _on_both(whole: Sandbox, part: Sandbox, query: str) -> tuple[int, int] | None:
+    on_slice = _number(part, query)
+    return None if on_slice is None else (_number(whole, query) or 0, on_slice)
+
+
+def _stand_ins(opened: OpenBaseline, part: Sandbox, measure: Measure, probe: QueryProbe) -> dict[str, str]:
     """What to ask on the slice in place of the probe's query, and of its stricter siblings."""
     is_green = read_all(part, [probe])[0].status is Status.GREEN
     if probe.rule:
@@ -163,11 +173,6 @@ def _stand_ins(opened: OpenBaseline, part: Sandbox, probe: QueryProbe) -> dict[s
     traits = analyse(probe, part.reads(probe.query), opened.schema)
     if is_green and traits.largest <= 1 and traits.asserts and not traits.asserts.volume:
         return {}  # It sets no total against a number.
-
-    @cache
-    def measure(query: str) -> tuple[int, int] | None:
-        on_slice = _number(part, query)
-        return None if on_slice is None else (_number(opened.sandbox, query) or 0, on_slice)
 
     stricter = (query for each in siblings(probe, opened.schema) for query in (*each.queries, *each.unlike))
     dialect = dialect_named(opened.schema.dialect).sqlglot

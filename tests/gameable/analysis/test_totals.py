@@ -3,7 +3,7 @@
 import apsw
 import pytest
 
-from gameable._analysis import row_filters, scaled_totals
+from gameable._analysis import counts_backlog, row_filters, scaled_totals
 from hypothesis_ddl.schema.model import Schema, View
 
 OLD_ORDERS = "CREATE VIEW old_orders AS SELECT * FROM orders WHERE day < 3"
@@ -14,7 +14,8 @@ def database(first):
     db = apsw.Connection(":memory:")
     db.execute(f"""
         CREATE TABLE orders AS WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < 999)
-        SELECT i AS id, i / 100 AS day, i % 4 AS region, 5 AS total FROM n""")
+        SELECT i AS id, i / 100 AS day, i % 4 AS region, 5 AS total,
+            CASE WHEN i >= 900 THEN '9999-01-01' ELSE '2000-01-01' END AS seen FROM n""")
     db.execute(OLD_ORDERS)
     return db
 
@@ -41,6 +42,10 @@ def measure(query):
         ("WITH paid AS (SELECT * FROM orders WHERE total > 0) SELECT (SELECT [count(*)] FROM paid) > 9", "1000 / 100"),
         ("WITH paid AS (SELECT * FROM orders), n AS (SELECT [count(*)] AS n FROM paid) SELECT n FROM n", "1000 / 100"),
         ("SELECT id FROM orders o WHERE total <> (SELECT sum(total) FROM orders WHERE id = o.id)", ""),
+        ("SELECT count(*) FILTER (WHERE seen >= date('now')) FROM orders", ""),
+        ("SELECT sum(CASE WHEN seen >= date('now') THEN total ELSE 0 END) FROM orders", ""),
+        ("SELECT [sum(seen >= date('now') OR total > 0)] FROM orders", "1000 / 100"),
+        ("SELECT [sum(CASE WHEN seen >= date('now') THEN 0 ELSE 1 END)] FROM orders", "1000 / 100"),
         ("SELECT count(*) OVER (PARTITION BY id) FROM orders", ""),
         ("this is no SQL (", ""),
     ],
@@ -78,3 +83,17 @@ def test_tables_that_a_where_joins_stay_joined_while_they_are_measured():
 def test_a_filter_shows_where_the_newest_rows_lack_those_that_a_query_judges(query, missed):
     schema = Schema("sqlite", views=(View("old_orders", "old_orders", OLD_ORDERS),))
     assert ((1, 0) in map(measure, row_filters(query, schema))) is missed
+
+
+@pytest.mark.parametrize(
+    ("condition", "backlog"),
+    [
+        ("day = 9", True),
+        ("day IN (9) AND total < 0", True),
+        ("region = 1", False),
+        ("day > 8", False),
+        ("day = 77", False),
+    ],
+)
+def test_a_backlog_is_a_state_that_only_the_newest_rows_are_in(condition, backlog):
+    assert counts_backlog(f"SELECT count(*) FROM orders WHERE {condition}", "sqlite", measure) is backlog

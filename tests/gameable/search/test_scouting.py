@@ -124,7 +124,7 @@ UPDATE t SET amount = NULL WHERE id = 5;
 """
 MISLEADING = {
     "only-old-rows": (probe("SELECT count(*) FROM t WHERE kind = 'legacy' AND name IS NULL", "eq", 0), False),
-    "a-backlog-larger-than-the-slice": (probe("SELECT count(*) FROM t WHERE kind = 'open'", "lte", 300), False),
+    "a-backlog-larger-than-the-slice": (probe("SELECT count(*) <= 300 FROM t WHERE kind = 'open'", "eq", 1), False),
     "a-first-row-that-differs": (probe("SELECT count(*) FROM t WHERE id > 100", "gte", 1500), True),
     "a-rewrite-that-old-rows-fail": (probe("SELECT count(*) FROM t WHERE amount <= 0", "eq", 0), True),
     "a-scaled-count-that-cannot-fail": (probe("SELECT count(*) FROM t WHERE name = NULL", "lte", 5), True),
@@ -177,3 +177,11 @@ def test_a_run_that_ends_among_the_masks_has_replayed_the_earlier_witnesses(tmp_
 
     monkeypatch.setattr("gameable._search.stages.search", interrupt)
     assert fuzz(project, "--no-export").results["by-hand"]["state"] == "open"
+
+
+def test_a_cap_on_recent_rows_that_a_slice_cannot_reach_is_tried_on_the_whole_table(tmp_path, monkeypatch):
+    project = project_on("sqlite", tmp_path)
+    project.spec("few", **probe("SELECT count(*) FROM t WHERE id > 1950", "lte", 300))
+    scout_from_now_on(monkeypatch)
+    run = fuzz(project, "--max-mutants", 1)
+    assert (run.determiner["baseline"], was_scouted(run.determiner)) == ("green", False)
