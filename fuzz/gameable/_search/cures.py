@@ -11,7 +11,7 @@ from gameable._model.results import Cure
 from gameable._search.case import Case
 from gameable._search.learning import as_cure
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.learning import Learned, Learner
+from hypothesis_ddl.learning import Learned, Learner, asked
 from hypothesis_ddl.rules import Rule, merged
 
 
@@ -36,7 +36,16 @@ class Cures:
                 alike = [rule for rule in alike if len(merged([learned.rule, rule])) == 1 and self._sound(rule)]
                 (rule,) = merged([learned.rule, *alike])
                 return as_cure(replace(learned, rule=rule), self._data.schema.dialect)
+            return self._floor_of_whole(faults[0])
         return None
+
+    def _floor_of_whole(self, fault: Fault) -> Cure | None:
+        """For rows lost from a slice, a floor that fits the whole table. It is proved there, with the witness."""
+        rows = self._case.whole_rows.get(fault.table)
+        if not rows or not fault.edit or fault.edit.verb != "DELETE" or self._case.harmless:
+            return None
+        floors = asked.floor(self._data, self._data.site(fault.table), self._case.hints, rows)
+        return next((as_cure(each, self._data.schema.dialect) for each in floors if self._is_new(each.rule)), None)
 
     def catching(self, sql: str, faults: Sequence[Fault]) -> Learned | None:
         """The best sound rule that is red on the mutant which these faults make."""

@@ -26,7 +26,7 @@ NOTE = (
     " Each witness was then proved on the whole database."
 )
 _LARGE = 10 * SLICE_ROWS
-_ON_WHOLE = "learned on a slice; holds on the whole database today"
+_ON_WHOLE = "holds on the whole database today"
 _NO_ROW = "SELECT 1 WHERE 1 = 0"
 
 

@@ -25,9 +25,8 @@ from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, FoundIn, NotNull
 def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
     if not site.ordinary or not site.rows:
         return
-    countable = site.rows >= ENOUGH_ROWS and not site.table.sliced and not is_a(site.name, words.TRANSIENT)
-    if site.name in hints.counted and countable:
-        yield floor_rule(data, site, f"it has {site.rows:,} rows, and your check counts them")
+    if not site.table.sliced:
+        yield from floor(data, site, hints, site.rows)
     for field in (field for field in site.all_fields if field.profile.filled):
         yield from _of_column(data, field, hints)
     yield from _freshness(data, site, hints)
@@ -38,6 +37,12 @@ def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
             yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), cure_only=True)
     for field in site.fields(Role.CHOICE, Role.TEXT):
         yield from _jobs(data, field) if is_state(field.name) else ()
+
+
+def floor(data: Data, site: Site, hints: Hints, rows: int) -> Iterator[Learned]:
+    """A floor for a table of that many rows, if a check counts them."""
+    if site.name in hints.counted and rows >= ENOUGH_ROWS and not is_a(site.name, words.TRANSIENT):
+        yield floor_rule(data, site, rows, f"it has {rows:,} rows, and your check counts them")
 
 
 def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:

@@ -42,7 +42,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     if clock is None:
         return
     if floor:
-        yield floor_rule(data, site, f"it has {site.rows:,}, and has only grown")
+        yield floor_rule(data, site, site.rows, f"it has {site.rows:,}, and has only grown")
     yield from _arrival(data, site, clock)
     yield from _gaps(data, site, clock)
     if clock.every is not None:
@@ -50,11 +50,11 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         yield from _sources(data, site, clock)
 
 
-def floor_rule(data: Data, site: Site, evidence: str) -> Learned:
+def floor_rule(data: Data, site: Site, rows: int, evidence: str) -> Learned:
     """A floor under the row count: today's less the tolerance, to two digits, or a quarter where rows are pruned."""
-    least = site.rows // 4 if is_a(site.name, words.PRUNED) else site.rows * (WHOLE - data.tolerance) // WHOLE
+    least = rows // 4 if is_a(site.name, words.PRUNED) else rows * (WHOLE - data.tolerance) // WHOLE
     step = 10 ** max(len(str(least)) - 2, 0)
-    floor = max(min(ceil(least / step) * step, site.rows), 2)
+    floor = max(min(ceil(least / step) * step, rows), 2)
     page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
     lost = Extent(Shape.BUT_FIRST, page).where(site.table)
     fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", lost)

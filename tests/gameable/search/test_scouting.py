@@ -1,5 +1,7 @@
 """A large table is explored on a slice. What is found must be what the whole table would have given."""
 
+import re
+
 import pytest
 
 from tests.support import postgres
@@ -72,8 +74,7 @@ def test_no_floor_is_fitted_to_the_slice(tmp_path, monkeypatch):
     project.spec("some", **probe("SELECT count(*) FROM t", "gte", 100))
     assert "at_least: 1600" in fuzz_text(project)
     scout_from_now_on(monkeypatch)
-    assert "lost-rows-t" in (text := fuzz_text(project))
-    assert "at_least" not in text
+    assert set(re.findall(r"at_least: (\d+)", fuzz_text(project))) == {"1600"}
 
 
 def test_a_witness_that_only_the_slice_lets_past_is_no_finding(tmp_path, monkeypatch):
