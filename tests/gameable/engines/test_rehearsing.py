@@ -29,7 +29,11 @@ def project_on(engine, folder):
         ("duckdb", {"ATTACH '{}/old.db'": "old.db", "SET threads = 1": "threads", ".bail on": ".bail"}),
         (
             "postgresql",
-            {"CREATE ROLE reader": "CREATE ROLE", "GRANT SELECT ON orders TO reader": "reader", "\\set a 1": "psql"},
+            {
+                "CREATE ROLE nobody_yet": "CREATE ROLE",
+                "GRANT SELECT ON orders TO nobody_yet": "nobody_yet",
+                "\\set a 1": "psql",
+            },
         ),
     ],
 )
