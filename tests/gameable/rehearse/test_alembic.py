@@ -124,7 +124,7 @@ def test_an_installed_package_is_migrated_by_its_own_python(tmp_path):
     assert "INSERT INTO notes" in project.call("seed").out
 
 
-@pytest.mark.parametrize("sql", ["CREATE ROLE reader", "GRANT SELECT ON notes TO reader"])
+@pytest.mark.parametrize("sql", ["CREATE ROLE nobody_yet", "GRANT SELECT ON notes TO nobody_yet"])
 def test_a_revision_that_needs_the_real_server_is_no_finding(app, sql):
     app.revision(PLAIN)
     app.revision(f"op.execute({sql!r})", "two", after="one")
