@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
-from hypothesis_ddl.dialects.sqlite.syntax import affinity, family, fold, identifier, literal, plain_type
+from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier, literal
 from hypothesis_ddl.dialects.sqlite.tables import ROWID_SPELLINGS, Clause, Setting, table_layout
+from hypothesis_ddl.dialects.sqlite.types import affinity, family, plain_type
 from hypothesis_ddl.dialects.sqlite.virtual import ELEMENT_BITS, vector_bytes, vector_type, virtual_layout
 from hypothesis_ddl.schema.changes import Inapplicable, Trait, existing
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Family, Option, Storage, Table, Vector

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from hypothesis_ddl.dialects.sqlite.dependants import index_layout, uses
 from hypothesis_ddl.dialects.sqlite.scripts import read, split
-from hypothesis_ddl.dialects.sqlite.syntax import family, fold, identifier
+from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import (
     OBJECT_KINDS,
     Definition,
@@ -21,6 +21,7 @@ from hypothesis_ddl.dialects.sqlite.tables import (
     spellings,
     table_layout,
 )
+from hypothesis_ddl.dialects.sqlite.types import family
 from hypothesis_ddl.dialects.sqlite.virtual import shadow_tables, virtual_layout, virtual_table
 from hypothesis_ddl.schema.expressions import with_choices
 from hypothesis_ddl.schema.model import (

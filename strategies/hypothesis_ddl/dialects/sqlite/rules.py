@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 
 from hypothesis_ddl.dialects.sqlite.phrases import TWINS
-from hypothesis_ddl.dialects.sqlite.syntax import affinity, fold, literal
+from hypothesis_ddl.dialects.sqlite.syntax import fold, literal
+from hypothesis_ddl.dialects.sqlite.types import affinity
 from hypothesis_ddl.dialects.sqlite.virtual import vector_bytes
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning.data import EngineRules, Fact

@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hypothesis_ddl.dialects.sqlite.scripts import read
-from hypothesis_ddl.dialects.sqlite.syntax import fold, plain_type
+from hypothesis_ddl.dialects.sqlite.syntax import fold
+from hypothesis_ddl.dialects.sqlite.types import plain_type
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind
 from hypothesis_ddl.sql import END, Cursor, Span, Token, TokenKind, Unreadable
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from hypothesis_ddl.dialects.sqlite.scripts import read
-from hypothesis_ddl.dialects.sqlite.syntax import family, fold, identifier
+from hypothesis_ddl.dialects.sqlite.syntax import fold, identifier
 from hypothesis_ddl.dialects.sqlite.tables import CACHED_STATEMENTS, read_heading
+from hypothesis_ddl.dialects.sqlite.types import family
 from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Family, Option, Storage, Table, Vector
 from hypothesis_ddl.sql import Cursor, Span, Unreadable
 
