@@ -52,7 +52,7 @@ def million(folder, targets):
         few, many = (
             fuzz(_guarded(folder / f"{number}-{size}", size, engine, check).root, budget) for size in (10**4, 10**6)
         )
-        what, scored = f"{engine}, {check}, a million rows", many.report["score"]["complete"]
+        what, scored = f"{engine}, {check}, a million rows", many.report["ordinary_faults"]["complete"]
         times = (f"{few.seconds:.1f} s", f"{many.seconds:.1f} s" + ("" if scored else ", score cut short"))
         rows.append((engine, check, *times, len(_witnesses(many)), f"{many.megabytes:.0f} MB"))
         targets.none(f"{what}: sweeps cut short in {budget} s", int(not many.report["determiners"][0]["swept"]))

@@ -20,7 +20,7 @@ from gameable._search.case import Case
 from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
 from gameable._search.results import Results
-from gameable._search.scoring import score, with_other_catchers
+from gameable._search.scoring import Readers, score, with_other_catchers
 from gameable._search.scouting import scouts
 from gameable._search.stages import Stages
 
@@ -139,13 +139,13 @@ def run_fuzz(
     )
 
 
-def _by_baseline(plans: Sequence[Stages]) -> dict[Baseline, dict[str, Case]]:
+def _by_baseline(plans: Sequence[Stages]) -> dict[Baseline, Readers]:
     groups: dict[Baseline, dict[str, Case]] = {}
     for plan in plans:
         if case := plan.results.case:
             # The whole baseline is asked the probes themselves, not what stood in for them on a slice.
             groups.setdefault(plan.baseline, {})[plan.id] = replace(case, probes=plan.results.spec.determiner.probes)
-    return groups
+    return {baseline: Readers(cases) for baseline, cases in groups.items()}
 
 
 def _conclude(subject: Subject, results: Results | None, *, interrupted: bool) -> tuple[DeterminerReport, Export]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from gameable._engines.base import Baseline, Mutant, OpenMutant
@@ -15,12 +15,27 @@ from gameable._search.findings import digest, member_id, sentence, weight_of
 from gameable._search.learning import RuleSettings, learner_of, shown_by
 from hypothesis_ddl.profile.words import is_bookkeeping
 
-Cases = Mapping[str, Case]
-"""The green determiners of one baseline, by id."""
+
+class Readers:
+    """The green determiners of one baseline, by the tables whose changes they could notice."""
+
+    def __init__(self, cases: Mapping[str, Case]) -> None:
+        self._probes = {id: case.probes for id, case in cases.items()}
+        self._of_all = {id for id, case in cases.items() if any(t.command or t.access.audit for t in case.traits)}
+        self._of_table: dict[str, set[str]] = {}
+        for id, case in cases.items():
+            named = (each.rule.table for each in case.traits if each.rule)
+            for table in (*case.scope, *named, *(table for each in case.traits for table in each.tables)):
+                self._of_table.setdefault(table, set()).add(id)
+
+    def of(self, tables: Iterable[str]) -> dict[str, Sequence[Probe]]:
+        """The probes of each determiner that reads any of these tables."""
+        ids = self._of_all.union(*(self._of_table.get(table, ()) for table in tables))
+        return {id: self._probes[id] for id in sorted(ids)}
 
 
 def with_other_catchers(
-    runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], reports: Sequence[DeterminerReport]
+    runner: Runner, budget: Budget, groups: Mapping[Baseline, Readers], reports: Sequence[DeterminerReport]
 ) -> list[DeterminerReport]:
     """The reports, each witness with the other determiners that go red on it."""
     witnesses = [(report.id, each) for report in reports for each in report.results if each.verdict is Verdict.GAMEABLE]
@@ -30,8 +45,8 @@ def with_other_catchers(
         tables.setdefault(result.apply, set()).add(result.table)
     jobs: dict[tuple[str, Baseline], Job[tuple[str, ...]]] = {}
     for own, result in witnesses:
-        for baseline, cases in groups.items():
-            readers = _readers(cases, tables[result.apply])
+        for baseline, group in groups.items():
+            readers = group.of(tables[result.apply])
             if readers.keys() - {own}:
                 jobs.setdefault((result.apply, baseline), Job(baseline, _catchers, (readers, result.apply)))
     runner.run_jobs(list(jobs.values()), budget)
@@ -49,7 +64,7 @@ def with_other_catchers(
 
 
 def score(
-    runner: Runner, budget: Budget, groups: Mapping[Baseline, Cases], settings: RuleSettings, *, everywhere: bool
+    runner: Runner, budget: Budget, groups: Mapping[Baseline, Readers], settings: RuleSettings, *, everywhere: bool
 ) -> Score | None:
     """Try one fault for each rule that the data obeys: `everywhere`, or in the tables that the determiners read."""
     if not groups:
@@ -60,7 +75,7 @@ def score(
         Job(baseline, _ordinary_faults, (table, groups[baseline], settings))
         for baseline, listing in listings.items()
         for table in (listing.value if listing.finished else ())
-        if everywhere or any(_reads(case, {table}) for case in groups[baseline].values())
+        if everywhere or groups[baseline].of([table])
     ]
     runner.run_jobs(jobs, budget)
     faults: dict[str, OrdinaryFault] = {}
@@ -70,18 +85,6 @@ def score(
     return Score(
         tuple(faults.values()), all(job.finished for job in listings.values()) and all(job.finished for job in jobs)
     )
-
-
-def _reads(case: Case, tables: set[str]) -> bool:
-    named = (each.rule.table for each in case.traits if each.rule)
-    return not tables.isdisjoint([*case.scope, *named]) or any(
-        each.reads(table) for each in case.traits for table in tables
-    )
-
-
-def _readers(cases: Cases, tables: set[str]) -> dict[str, Sequence[Probe]]:
-    """The probes of each determiner that could notice a change to those tables."""
-    return {id: case.probes for id, case in cases.items() if _reads(case, tables)}
 
 
 def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], sql: str) -> tuple[str, ...]:
@@ -102,12 +105,12 @@ def _tables(opened: OpenBaseline) -> list[str]:
     return [table.name for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
 
 
-def _ordinary_faults(opened: OpenBaseline, table: str, cases: Cases, settings: RuleSettings) -> list[OrdinaryFault]:
+def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings: RuleSettings) -> list[OrdinaryFault]:
     found: dict[str, OrdinaryFault] = {}
     for learned in learner_of(opened, settings).obeyed(table):
         if shown := shown_by(opened, learned):
             fault, sql = shown
-            readers = _readers(cases, {table, *learned.rule.tables})
+            readers = group.of([table, *learned.rule.tables])
             id = member_id(fault) + f"-{digest(learned.rule.sentence)}" * (member_id(fault) in found)
             description = f"{sentence(fault.sentence, table)}."
             found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), _catchers(opened, readers, sql))
