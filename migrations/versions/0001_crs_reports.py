@@ -35,6 +35,7 @@ def upgrade():
             UNIQUE (report_id, chunk_index)
         )
     """)
+    op.create_index("ix_crs_reports_published_at", "crs_reports", ["published_at"])
 
 
 def downgrade():
