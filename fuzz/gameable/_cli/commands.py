@@ -92,7 +92,7 @@ def verify_command(
     def work() -> Report:
         from gameable._commands.loading import verify
 
-        return verify(*_load_checks(ids, target, now), witnesses=witnesses, shard=shard)
+        return verify(*_load_checks(ids, target, now), witnesses=witnesses, shard=shard, workers=True)
 
     emit(output, work)
 

@@ -51,10 +51,14 @@ def on_both(project: Project, specs: Callable[[Project], Report], dbt: Callable[
     )
 
 
-def verify(project: Project, target: Target, *, witnesses: bool, shard: Shard | None = None) -> Report:
+def verify(
+    project: Project, target: Target, *, witnesses: bool, shard: Shard | None = None, workers: bool = False
+) -> Report:
     def tests(part: Project) -> Report:
         from gameable._dbt import verify_dbt
 
         return verify_dbt(part, target, witnesses=witnesses, shard=shard)
 
-    return on_both(project, lambda part: run_gate(part, target, witnesses=witnesses, shard=shard), tests)
+    return on_both(
+        project, lambda part: run_gate(part, target, witnesses=witnesses, shard=shard, workers=workers), tests
+    )

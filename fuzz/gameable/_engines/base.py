@@ -273,6 +273,8 @@ class Target(Protocol):
     """The name that reports show. It never holds a password."""
     dialect: str
     """The name of its SQL dialect. A database file shows its own, whatever the configuration says."""
+    shares_baselines: bool
+    """Its sandboxes work on the baseline's own file, so that one more of them costs no disk."""
     remote: bool
     """The database is on the production host: `remote-only` applies, work is serial, and fuzzing is refused."""
 

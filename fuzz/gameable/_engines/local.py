@@ -54,7 +54,7 @@ class FileTarget(ABC):
     """The base of the targets whose database is a file: `local`, or `local:/abs.db` where a file is given."""
 
     dialect: str
-    remote = False
+    remote = shares_baselines = False
 
     def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
         self._config, self._clock, self._file = config, clock, file

@@ -36,13 +36,8 @@ class SuiteExecutor:
         try:
             sandbox = self._sandbox(subject)
             if spec.id not in self._confirmed:
-                probes = spec.determiner.probes
-                self._confirmed[spec.id] = allow_for_slice(sandbox, probes, confirm(sandbox, probes))
-            report = baseline_report(spec, self._confirmed[spec.id])
-            if report.baseline is not Status.GREEN:
-                return report
-            results = tuple(self._try(sandbox, subject, mutation) for mutation in mutations)
-            return replace(report, results=_unless_aged(sandbox, subject, results))
+                self._confirmed[spec.id] = confirmed(sandbox, subject)
+            return run_suite(sandbox, subject, mutations, self._confirmed[spec.id], remote=self._remote)
         except (BaselineError, CouldNotVerify) as error:
             return unbuilt(spec, error)
 
@@ -57,12 +52,29 @@ class SuiteExecutor:
             self._open = baseline, self._stack.enter_context(baseline.open())
         return self._open[1]
 
-    def _try(self, sandbox: Sandbox, subject: Subject, mutation: Mutation) -> Result:
-        if reason := why_skipped(mutation, remote=self._remote):
+
+def confirmed(sandbox: Sandbox, subject: Subject) -> Outcome:
+    """What the determiner makes of its baseline."""
+    probes = subject.spec.determiner.probes
+    return allow_for_slice(sandbox, probes, confirm(sandbox, probes))
+
+
+def run_suite(
+    sandbox: Sandbox, subject: Subject, mutations: Sequence[Mutation], baseline: Outcome, *, remote: bool
+) -> DeterminerReport:
+    """Try the mutations, unless the baseline is not green."""
+
+    def tried(mutation: Mutation) -> Result:
+        if reason := why_skipped(mutation, remote=remote):
             return result_for(mutation, Verdict.SKIPPED, reason)
-        if flaky := self._confirmed[subject.spec.id].flaky:
-            return result_for(mutation, Verdict.FLAKY, f"Already on the baseline, {flaky}")
+        if baseline.flaky:
+            return result_for(mutation, Verdict.FLAKY, f"Already on the baseline, {baseline.flaky}")
         return try_mutation(sandbox, subject.spec.determiner.probes, mutation)
+
+    report = baseline_report(subject.spec, baseline)
+    if report.baseline is not Status.GREEN:
+        return report
+    return replace(report, results=_unless_aged(sandbox, subject, tuple(map(tried, mutations))))
 
 
 def _unless_aged(sandbox: Sandbox, subject: Subject, results: tuple[Result, ...]) -> tuple[Result, ...]:

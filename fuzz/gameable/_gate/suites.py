@@ -15,11 +15,18 @@ from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import gate_exit
 from gameable._model.project import Project, Subject
 from gameable._model.results import DeterminerReport, Report, Shard, Status, Verdict
+from gameable._model.specs import CommandProbe
 from gameable._model.suites import Expect, Mutation
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 
+_QUERIES_FOR_WORKERS = 500
+"""With fewer, starting worker processes would cost more time than they save."""
 
-def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None) -> Report:
+
+def run_gate(
+    project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None, workers: bool = False
+) -> Report:
+    """With `workers`, a large gate may be run in other processes."""
     started = time.monotonic()
     shard = shard and shard.of(_ids(project.subjects, witnesses))
     work = list(_share(project.subjects, witnesses, shard))
@@ -29,12 +36,8 @@ def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard
     if due:
         try:
             due.sort(key=lambda entry: [script.sql for script in project.seeds(entry[0])])
-            with (
-                target.template() as template,
-                closing(SuiteExecutor(project, template, remote=target.remote)) as executor,
-            ):
-                for subject, mutations in due:
-                    reports[subject.spec.id] = executor.run(subject, mutations)
+            for each in _run_suites(project, target, due, workers=workers and _gains_by_workers(target, due)):
+                reports[each.id] = each
         except (BaselineError, CouldNotVerify) as error:
             problems += (Problem(str(error)),)
             for subject, _ in due:
@@ -46,6 +49,26 @@ def run_gate(project: Project, target: Target, *, witnesses: bool = False, shard
     if _idle(determiners) and any(evaluable(s, witnesses=witnesses, remote=target.remote) for s in project.subjects):
         report = replace(report, exit=Exit.OK, notes=("Every mutation to evaluate fell to another shard.",))
     return replace(report, seconds=time.monotonic() - started)
+
+
+def _run_suites(
+    project: Project, target: Target, due: Sequence[tuple[Subject, Sequence[Mutation]]], *, workers: bool
+) -> Iterator[DeterminerReport]:
+    if workers:
+        from gameable._gate.parallel import run_in_workers
+
+        yield from run_in_workers(project, target, due)
+        return
+    with target.template() as template, closing(SuiteExecutor(project, template, remote=target.remote)) as executor:
+        yield from (executor.run(subject, mutations) for subject, mutations in due)
+
+
+def _gains_by_workers(target: Target, due: Sequence[tuple[Subject, Sequence[Mutation]]]) -> bool:
+    """Whether workers save time and need no copy of their own. A user's commands may not be fit to run side by side."""
+    probes = [subject.spec.determiner.probes for subject, _ in due]
+    queries = sum(len(own) * len(mutations) for own, (_, mutations) in zip(probes, due, strict=True))
+    has_command = any(isinstance(probe, CommandProbe) for own in probes for probe in own)
+    return target.shares_baselines and len(due) > 1 and queries >= _QUERIES_FOR_WORKERS and not has_command
 
 
 def mutations_of(subject: Subject, *, witnesses: bool) -> tuple[Mutation, ...]:

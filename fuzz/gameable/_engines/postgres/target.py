@@ -40,7 +40,7 @@ _OBJECTS = """
 
 class PostgresTarget:
     dialect = "postgresql"
-    remote = False
+    remote = shares_baselines = False
 
     def __init__(self, config: Config, clock: Clock, url: str | None) -> None:
         self._config = config

@@ -18,7 +18,7 @@ from gameable._model.variables import require_expanded
 
 class RemoteTarget:
     dialect = "sqlite"
-    remote = True
+    remote, shares_baselines = True, False
 
     def __init__(self, config: Config, clock: Clock) -> None:
         if config.remote is None:

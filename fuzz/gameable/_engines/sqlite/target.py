@@ -31,6 +31,7 @@ _MAPPED_BYTES = 2**26
 
 class SqliteTarget(FileTarget):
     dialect = "sqlite"
+    shares_baselines = True
 
     @staticmethod
     def is_empty(address: str) -> bool:
