@@ -39,7 +39,7 @@ def _section(size, noun, usual, budgets, **fixed):
         what = f"{number:,} {noun}"
         targets.at_most(f"{what}: `verify` against a tenth of that", gates[1] / gates[0], _MOST_GROWTH, "x")
         targets.at_most(f"{what}: peak memory of a process", max(peaks), _MOST_MEGABYTES, " MB")
-        targets.none(f"{what}: determiners without their plain faults", len(determiners) - verified)
+        targets.none(f"{what}: determiners with claims left untried", len(determiners) - verified)
         targets.at_least(f"{what}: GAMEABLE findings", found, 1)
         targets.overrun(what, run, budget)
 
