@@ -75,7 +75,7 @@ def tracing(path: Path | None) -> Iterator[Callable[[str, str, str], None] | Non
         yield None
         return
     with writing_output(path):
-        file = path.open("w", encoding="utf-8")
+        file = path.open("w", encoding="utf-8", buffering=1)  # So that it can be followed while the run goes on.
 
     def write(determiner: str, sql: str, result: str) -> None:
         file.write(json.dumps({"determiner": determiner, "apply": sql, "result": result}) + "\n")

@@ -166,7 +166,8 @@ class _Inspection:
             name = re.sub(r"^_[^_]\w*?(?=__)", "", stored_as)  # `self.__x` is stored as `_Class__x`.
             if name.startswith("__") and name.endswith("__"):
                 # Syntax calls these without naming them. The others are records: annotations, a module's loader.
-                if callable(member) or isinstance(member, classmethod):
+                # From Python 3.14 on, annotations are held as a function.
+                if (callable(member) or isinstance(member, classmethod)) and not name.startswith("__annotate"):
                     yield member
             elif every or name in self._named or stored_as in self._named:
                 yield member
