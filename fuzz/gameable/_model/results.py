@@ -12,6 +12,7 @@ from zlib import crc32
 
 from gameable._model.errors import Exit, Location, Problem
 from gameable._model.specs import QueryProbe
+from gameable._model.untried import Untried
 from hypothesis_ddl.aspects import Aspect
 
 if TYPE_CHECKING:
@@ -185,6 +186,12 @@ class DeterminerReport:
     location: Location | None = None
     verified: bool = True
     """False where the budget ended before every claim was tried, or a finding could not be verified."""
+    untried: tuple[Untried, ...] = ()
+
+    @property
+    def owed(self) -> tuple[Untried, ...]:
+        """What is untried and not accepted. While there is any, the run cannot pass."""
+        return tuple(each for each in self.untried if not each.accepted)
 
 
 @dataclass(frozen=True)

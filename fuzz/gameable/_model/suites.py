@@ -72,3 +72,9 @@ class Suite:
     location: Location | None = None
     disclaims: tuple[Guard, ...] = ()
     """The inferred claims that the determiner does not make."""
+
+    @property
+    def accepted(self) -> dict[str, str]:
+        """The reason of each documented gap, by its own id and by each id that it covers."""
+        gaps = [each for each in self.mutations if each.expect is Expect.PASS and each.gap]
+        return {name: gap.gap for gap in gaps for name in (gap.id, *gap.covers)}

@@ -13,6 +13,7 @@ from gameable._model.project import Subject
 from gameable._model.results import DeterminerReport, Result, State, Verdict
 from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Mutation
+from gameable._model.untried import with_accepted
 from gameable._probes.wording import wanted
 from gameable._search.findings import digest
 from gameable._search.masking import MASKED
@@ -94,7 +95,8 @@ def reconcile(
     stale = [name for name in broken if name not in witnessed]
     notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
     report = replace(report, results=tuple(map(known.stated, results)), fixed=tuple(fixed), notes=report.notes + notes)
-    return report, Export(tuple(put), tuple(remove))
+    untried = with_accepted(report.untried, subject.suite.accepted if subject.suite else {})
+    return replace(report, untried=untried), Export(tuple(put), tuple(remove))
 
 
 def earlier_witnesses(subject: Subject, found: Collection[str] | None = None) -> list[str]:
