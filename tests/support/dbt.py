@@ -16,6 +16,10 @@ from tests.support.projects import CHECKOUT, Project
 LIBRARY = CHECKOUT / "tests/gameable/dbt/library"
 
 
+def dbt_program():
+    return need(shutil.which(os.environ.get("GAMEABLE_TEST_DBT", "dbt")), "dbt is not installed")
+
+
 class DbtProject(Project):
     def __init__(self, root, env=None):
         self.root = Path(root)
@@ -31,8 +35,7 @@ class DbtProject(Project):
         return super().call(*args, cwd=cwd, env={**self.env, **(env or {})})
 
     def dbt(self, *args):
-        program = need(shutil.which(os.environ.get("GAMEABLE_TEST_DBT", "dbt")), "dbt is not installed")
-        return self.spawn(program, *args, "--full-refresh", env=self.env)
+        return self.spawn(dbt_program(), *args, "--full-refresh", env=self.env)
 
     def build(self):
         for command in ("build", "compile"):
@@ -60,6 +63,10 @@ def shared_library(folder, engine):
 
 
 def library(root, engine="duckdb"):
+    # Whatever may skip the test comes first: the next test would trip over half a project.
+    dbt_program()
+    if engine != "duckdb":
+        server()
     project = DbtProject(shutil.copytree(LIBRARY, root, dirs_exist_ok=True))
     sources = (LIBRARY / "sources.sql").read_text("utf-8")
     if engine == "duckdb":
