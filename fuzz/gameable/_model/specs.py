@@ -48,9 +48,9 @@ class QueryProbe:
 
 
 def rule_probe(rule: Rule, dialect: str, label: str = "", location: Location | None = None) -> QueryProbe:
-    from hypothesis_ddl.rules import phrases_named  # A project without rules starts sooner.
+    from hypothesis_ddl.dialects.base import dialect_named  # A project without rules starts sooner.
 
-    query = rule.sql(phrases_named(dialect))
+    query = rule.sql(dialect_named(dialect))
     return QueryProbe(query, label=label or rule.sentence, no_rows=True, location=location, rule=rule)
 
 

@@ -99,7 +99,7 @@ class Cures:
             found.clear()
             mutant.execute(sql)
             for at, rule in enumerate(rules):
-                (reply,) = mutant.ask([Query(rule.sql(self._data.say), limit=1)])
+                (reply,) = mutant.ask([Query(rule.sql(self._data.dialect), limit=1)])
                 if isinstance(reply, Rows) and reply.rows:
                     found.append(at)
                     return
@@ -112,7 +112,7 @@ class Cures:
     def _sound(self, rule: Rule) -> bool:
         """Whether the rule is green on the baseline and on the curated harmless mutations."""
         if rule not in self._steady:
-            query = [Query(rule.sql(self._data.say), limit=1)]
+            query = [Query(rule.sql(self._data.dialect), limit=1)]
             mutants = (self._sandbox.attempt(sql, query) for sql in self._case.harmless)
             answers = (mutant.replies[0] for mutant in mutants if isinstance(mutant, Mutant))
             self._steady[rule] = self._data.holds(rule) and all(

@@ -5,4 +5,4 @@ DIALECTS = {
     "postgresql": "hypothesis_ddl.dialects.postgres",
     "duckdb": "hypothesis_ddl.dialects.duckdb",
 }
-"""A package has `dialect.DIALECT`, `phrases.PHRASES` and `rules.RULES`. Its `operators`, if any, are its own faults."""
+"""A package has `dialect.DIALECT`. Its `operators`, if any, are its own faults."""

@@ -6,16 +6,18 @@ The defaults are those of a strictly typed engine with standard SQL.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Protocol
 
 from hypothesis_ddl.dialects import DIALECTS
-from hypothesis_ddl.profile.facts import DAY, HOUR, JULIAN_EPOCH, ColumnProfile, Stamp, Unit
+from hypothesis_ddl.dialects.catalogue import Catalogue
+from hypothesis_ddl.dialects.times import Times
+from hypothesis_ddl.profile.facts import ColumnProfile
 from hypothesis_ddl.schema.changes import Change
-from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector
+from hypothesis_ddl.schema.model import Column, Family, Schema, Table, Vector, View
 from hypothesis_ddl.sql import Cursor, Lexer, where_clause
 
 _HEX = "[0-9a-f]"
@@ -40,13 +42,13 @@ class TextSearch(Protocol):
         """The statement that indexes every row of the source. None where the table has no source."""
 
 
-class Dialect(ABC):
+class Dialect(Times, Catalogue):
+    """The one interface to an engine's SQL. Its bases group the methods by topic."""
+
     sqlglot: str
     """sqlglot's name for it."""
     stores_any_type = False
     """A column takes values of any type, whatever it declares, and values of different types can be compared."""
-    native_times = True
-    """It has types for timestamps. Without them, the rows decide how a column writes a moment."""
     nullable_keys = False
     """A primary key can hold NULL, unless the database hands out its values."""
     typed_json = False
@@ -62,10 +64,6 @@ class Dialect(ABC):
     """Foreign keys stay on while a mutation runs, and their actions fire."""
     small_element = "int8"
     """What a vector's floats become to save space."""
-    text_type, bigint_type = "text", "bigint"
-    """How its casts spell these two types."""
-    clock_words: tuple[str, ...] = ("current_", "now")
-    """Parts of the names by which a default reads the clock."""
     text_shapes: Mapping[str, str] = {
         r"(text|varchar|character varying)\[\d*\]": r"^\{[a-m]{3}\}$",
         r"(varchar|char|character( varying)?)\(\d+\)\[\d*\]": r"^\{[a-z]\}$",
@@ -88,78 +86,6 @@ class Dialect(ABC):
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         """The statements that make the changes, or Inapplicable."""
 
-    @abstractmethod
-    def identifier(self, name: str) -> str: ...
-
-    @abstractmethod
-    def literal(self, value: bool | int | float | str | bytes | None) -> str: ...
-
-    def read_time(self, value: str, stamp: Stamp) -> str:
-        """A column's value as a moment that the engine's date functions take."""
-        return {
-            Unit.NATIVE: value,
-            Unit.ISO: self.parse_time(value),
-            Unit.SECONDS: f"to_timestamp({value})",
-            Unit.MILLIS: f"to_timestamp({value} / 1000)",
-            Unit.JULIAN: f"to_timestamp(({value} - {JULIAN_EPOCH}) * {DAY})",
-        }[stamp.unit]
-
-    def write_time(self, moment: str, stamp: Stamp) -> str:
-        """Such a moment as a column of that stamp writes it. A native column converts what it is given by itself."""
-        return {
-            Unit.NATIVE: moment,
-            Unit.ISO: self.format_time(moment, stamp),
-            Unit.SECONDS: f"{self.epoch(moment)}::{self.bigint_type}",
-            Unit.MILLIS: f"{self.epoch(moment)}::{self.bigint_type} * 1000",
-            Unit.JULIAN: f"{self.epoch(moment)} / {DAY} + {JULIAN_EPOCH}",
-        }[stamp.unit]
-
-    def parse_time(self, text: str) -> str:
-        """ISO text as a moment."""
-        return f"nullif({text}, '')::timestamptz"
-
-    @abstractmethod
-    def format_time(self, moment: str, stamp: Stamp) -> str:
-        """A moment as text in the stamp's pattern."""
-
-    def epoch(self, moment: str) -> str:
-        """A moment in seconds since 1970."""
-        return f"extract(epoch FROM {moment})"
-
-    def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
-        """That many seconds from now, or the start of that day."""
-        moment = _later("now()", seconds)
-        return self.write_time(f"date_trunc('day', {moment})" if midnight else moment, stamp)
-
-    def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
-        """A timestamp, that many seconds later."""
-        if stamp.unit in (Unit.ISO, Unit.NATIVE):
-            return self.write_time(_later(self.read_time(value, stamp), seconds), stamp)
-        amount = {Unit.MILLIS: abs(seconds) * 1000, Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
-        return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
-
-    def restamp(self, value: str, old: Stamp, new: Stamp) -> str:
-        """The same moment, written another way."""
-        return self.write_time(self.read_time(value, old), new)
-
-    def age(self, value: str, stamp: Stamp) -> str:
-        """The seconds from a timestamp to now."""
-        moment = self.read_time(value, stamp)
-        return f"CASE WHEN isfinite({moment}) THEN extract(epoch FROM now() - {moment}) END"
-
-    def default_stamp(self, column: Column) -> Stamp | None:
-        """How the column writes a moment, where its default gives that away and its type does not."""
-        return None
-
-    def defaults_to_now(self, column: Column) -> bool:
-        """Whether its default is the time at which the row is written, and no later one."""
-        default = (column.default or "").lower()
-        return any(word in default for word in self.clock_words) and "+" not in default
-
-    def writes_utc(self, column: Column) -> bool:
-        """Whether its type or its default rules out that its moments are off by a time zone."""
-        return self.defaults_to_now(column)
-
     def json_string(self, value: str) -> str:
         """A JSON document, encoded once more as a JSON string."""
         return f"to_json({value})::text"
@@ -180,6 +106,30 @@ class Dialect(ABC):
     def nan_vector(self, column: Column, vector: Vector) -> str | None:
         """None where the engine refuses NaN."""
         return None if column.vector else self.from_hex(f"repeat('ffffffff', {vector.width})")
+
+    def live_vector(self, column: Column, vector: Vector) -> str | None:
+        """A condition: the vector has its width, and is neither all zeros nor NaN."""
+        return None
+
+    def has_key(self, column: Column, key: str) -> str | None:
+        """A condition: the JSON object has this key."""
+        return None
+
+    def entries(self, table: Table, key: str) -> tuple[str, str]:
+        """The table and the column that hold the keys which a search index or a vector table really has."""
+        return table.name, key
+
+    def has_words(self, index: Table, key: str, source: Table, source_key: str, column: Column) -> str | None:
+        """A condition on the whole source: the search index has the text that this column has now."""
+        return None
+
+    def has_elements(self, column: Column) -> str | None:
+        """A condition: the array is not empty. None for a column that is no array."""
+        return None
+
+    def view_is_current(self, view: View, tolerance: int) -> str | None:
+        """A condition: but for so many basis points, a materialized view's rows are what its query gives now."""
+        return None
 
     def from_hex(self, digits: str) -> str:
         """The blob that a text of hexadecimal digits spells."""
@@ -295,17 +245,6 @@ class Dialect(ABC):
     def update(self, table: Table, values: Mapping[Column, str], where: str) -> tuple[str, ...]:
         assignments = ", ".join(f"{column.ref} = {value}" for column, value in values.items())
         return (f"UPDATE {table.ref} SET {assignments}{where_clause(where)};",)
-
-
-def interval(seconds: int) -> tuple[int, str]:
-    """A span of time in the largest unit that divides it: `(-2, "days")`."""
-    units = ((DAY, "days"), (HOUR, "hours"), (60, "minutes"), (1, "seconds"))
-    return next((seconds // size, unit) for size, unit in units if seconds % size == 0)
-
-
-def _later(moment: str, seconds: int) -> str:
-    count, unit = interval(abs(seconds))
-    return f"{moment} {'-' if seconds < 0 else '+'} interval '{count} {unit}'" if seconds else moment
 
 
 @cache

@@ -170,7 +170,7 @@ def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterat
             }
             if factors and all(factors.values()):
                 cases = " ".join(
-                    f"WHEN {data.say.literal(str(key))} THEN {factor:g}" for key, factor in sorted(factors.items())
+                    f"WHEN {data.dialect.literal(str(key))} THEN {factor:g}" for key, factor in sorted(factors.items())
                 )
                 factor = f"CASE this.{by.ref} {cases} END" if by else f"{factors['']:g}"
                 holds = f"abs(this.{mine.ref} * {factor} - other.{other.ref}) <= {MARGIN} * abs(other.{other.ref}) + 1"
@@ -182,7 +182,7 @@ def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterat
 
 def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """Learn that a deleted parent has no children, and which states of a child and its parent never go together."""
-    parent, site, say = tie.parent.site, tie.child.site, data.say
+    parent, site, dialect = tie.parent.site, tie.child.site, data.dialect
     all_parents = data.sample(parent.name)
     newest = f"{tie.parent.ref} IN {dose.newest(data, site, select=tie.child.ref, rows=_FEWEST_PAIRS)}"
     for flag in (f for f in parent.fields(Role.FLAG, Role.TIME) if says(f.name, words.DELETED) and f.name in theirs):
@@ -213,7 +213,8 @@ def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[
                 site.dialect.as_text(f.column, f"{alias}.{f.ref}") for alias, f in (("this", mine), ("other", state))
             )
             holds = " AND ".join(
-                f"NOT ({own_text} = {say.literal(value)} AND {their_text} IN ({', '.join(map(say.literal, states))}))"
+                f"NOT ({own_text} = {dialect.literal(value)}"
+                f" AND {their_text} IN ({', '.join(map(dialect.literal, states))}))"
                 for value, states in barred.items()
             )
             place = sorted(counts).index(next(iter(barred.values()))[0])

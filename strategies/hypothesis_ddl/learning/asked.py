@@ -96,20 +96,20 @@ def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
 
 def _jobs(data: Data, field: Field) -> Iterator[Learned]:
     """Propose that no job stays busy and untouched for a day, and that not every job has failed."""
-    site, say, times = field.site, data.say, list(field.site.fields(Role.TIME))
+    site, dialect, times = field.site, data.dialect, list(field.site.fields(Role.TIME))
     # An order may be pending for weeks, and a job is not.
     busy = field.known_among(words.RUNNING + (words.WAITING if is_a(site.name, words.WORK) else ()))
     busy += [] if field.column.choices or field.known_among(words.RUNNING[:1]) else words.RUNNING[:1]
     if busy and any(map(records_the_past, times)):
-        touched = [f"coalesce({say.seconds(time.ref, unit_of(time))}, 0) > {say.now} - {DAY}" for time in times]
+        touched = [f"coalesce({dialect.seconds(time.ref, unit_of(time))}, 0) > {dialect.now} - {DAY}" for time in times]
         holds = " OR ".join([*touched, " AND ".join(f"{time.ref} IS NULL" for time in times)])
-        where = f"{field.text} IN ({', '.join(map(say.literal, busy))})"
+        where = f"{field.text} IN ({', '.join(map(dialect.literal, busy))})"
         rule = EachRow(
             table=site.name, holds=holds, means=f"a row is {' or '.join(busy)} for less than a day", where=where
         )
         yield Learned(rule, Aspect.FRESHNESS, (field.name,), held_on(site.rows), cure_only=True)
     failed = next(iter(field.known_among(words.FAILED)), None)
     if failed and any(str(value).lower() in words.DONE for value in field.profile.sample):
-        holds = f"count(*) <= 2 OR count(*) FILTER (WHERE {field.text} = {say.literal(failed)}) < count(*)"
+        holds = f"count(*) <= 2 OR count(*) FILTER (WHERE {field.text} = {dialect.literal(failed)}) < count(*)"
         group = EachGroup(table=site.name, holds=holds, means="not every row has failed")
         yield Learned(group, Aspect.FRESHNESS, (field.name,), held_on(site.rows), cure_only=True)

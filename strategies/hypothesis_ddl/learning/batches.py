@@ -97,7 +97,7 @@ def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     within = age + DAY * 3 // 2 if pause == DAY and _never_quiet(clock) else ceil(age / DAY) * DAY + 2 * pause + DAY
     timeline = clock.timeline(data)
     sentence = f"no row of {site.name} has come for {within // HOUR} hours"
-    fault = dose.deletion(site, "missing-batch", sentence, timeline.since(f"{data.say.now} - {within}"))
+    fault = dose.deletion(site, "missing-batch", sentence, timeline.since(f"{data.dialect.now} - {within}"))
     rule = Arrives(table=site.name, clock=clock.name, unit=clock.unit, within=within)
     yield Learned(
         rule, Aspect.FRESHNESS, (clock.name,), held_on_batches(clock.days[-1] - clock.days[0] + 1, DAY), (fault,)
@@ -166,7 +166,7 @@ def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     ]
     for field in fields[:2]:
         rule = BatchSize(table=site.name, per=field.name, **clock.batch_keys)
-        query = replace(rule, history=clock.replayed).sizes(data.say)
+        query = replace(rule, history=clock.replayed).sizes(data.dialect)
         batches: dict[object, dict[str, int]] = {}
         for batch, source, n in data.ask(
             f"{query} SELECT batch, source, n FROM _sizes, _bounds WHERE batch <= judged ORDER BY 1"

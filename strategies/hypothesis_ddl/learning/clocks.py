@@ -77,7 +77,7 @@ class TableClock:
     def timeline(self, data: Data, every: int | None = None) -> Timeline:
         period = every or (DAY if self.every is None else self.every)
         delay = self.delay if period == self.every else 0
-        return Timeline(data.say, self.field.site.name, self.name, self.unit, period, delay)
+        return Timeline(data.dialect, self.field.site.name, self.name, self.unit, period, delay)
 
 
 def unit_of(field: Field) -> str:
@@ -144,7 +144,7 @@ def _clock(data: Data, table: str) -> TableClock | None:
     if not clock.field.profile.stamp:
         return _in_batches(data, clock, LOAD)
     timeline = clock.timeline(data)
-    (age,) = next(iter(data.ask(f"SELECT {data.say.now} - {timeline.newest}")), (None,))
+    (age,) = next(iter(data.ask(f"SELECT {data.dialect.now} - {timeline.newest}")), (None,))
     if age is None:
         return None
     clock = replace(clock, age=int(age), days=tuple(int(day) for day, _, _ in _sizes(data, clock, DAY)))
@@ -159,7 +159,7 @@ def _sizes(data: Data, clock: TableClock, every: int, delay: int = 0) -> list[tu
     """Each recent batch, its rows, and whether it is complete."""
     table = clock.field.site.name
     rule = BatchSize(table=table, clock=clock.name, unit=clock.unit, every=every, delay=delay, history=_REPLAYED)
-    rows = data.ask(f"{rule.sizes(data.say)} SELECT batch, n, batch <= judged FROM _sizes, _bounds ORDER BY 1")
+    rows = data.ask(f"{rule.sizes(data.dialect)} SELECT batch, n, batch <= judged FROM _sizes, _bounds ORDER BY 1")
     return [(batch, int(n), bool(complete)) for batch, n, complete in rows]
 
 
@@ -185,7 +185,7 @@ def _in_batches(data: Data, clock: TableClock, every: int) -> TableClock | None:
     batches = _sizes(data, clock, every)
     delay = 0
     if every != LOAD and batches:
-        (now,) = data.ask(f"SELECT {data.say.now}")[0]
+        (now,) = data.ask(f"SELECT {data.dialect.now}")[0]
         since_end = int(now) - (int(batches[-1][0]) + 1) * every
         # A batch that was seen in the making may be so until the next begins. Else it had come by this hour.
         stamp = clock.field.profile.stamp

@@ -195,7 +195,7 @@ def shared_keys(field: Field) -> list[str]:
 
 
 def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Learned]:
-    if holds := data.engine.has_key(field.column, key):
+    if holds := data.dialect.has_key(field.column, key):
         means = f"{field.name} has the key {key}"
         rule = EachRow(
             table=field.site.name, holds=holds, means=means, where=f"{field.ref} IS NOT NULL", tolerance=tolerance
@@ -205,7 +205,7 @@ def key_rule(data: Data, field: Field, key: str, tolerance: int) -> Iterator[Lea
 
 def _vectors(data: Data, field: Field) -> Iterator[Learned]:
     site, columns, vector = field.site, (field.name,), field.vector
-    live = data.engine.live_vector(field.column, vector)
+    live = data.dialect.live_vector(field.column, vector)
     # A short run of bits can be all zeros by chance.
     if live and (vector.element != "bit" or vector.width >= _FEWEST_BITS):
         rule = EachRow(table=site.name, holds=live, means=f"{field.name} is a whole vector, not all zeros or NaN")

@@ -1,30 +1,25 @@
-"""A database as the learners see it, what they make of it, and what they must ask its dialect."""
+"""A database as the learners see it, and what they make of it."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from typing import Any, TypeVar
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site, Survey
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Derivation, Hints, Profile, Role, TableProfile
-from hypothesis_ddl.rules import Phrases, Plot, Rule, phrases_named
-from hypothesis_ddl.schema.model import Column, Schema, Table, Vector
+from hypothesis_ddl.rules import Plot, Rule
+from hypothesis_ddl.schema.model import Schema
 
 T = TypeVar("T")
 Rows = Sequence[Sequence[Any]]
 
 SAMPLED_ROWS = 5000
-Fact = tuple[tuple[str, ...], str, str]
-"""The columns, indexes or triggers that it is about; the key of a `declared` rule; and the item under that key."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +58,6 @@ class Data:
     def dialect(self) -> Dialect:
         return dialect_named(self.schema.dialect)
 
-    @property
-    def say(self) -> Phrases:
-        return phrases_named(self.schema.dialect)
-
-    @cached_property
-    def engine(self) -> EngineRules:
-        rules: EngineRules = import_module(f"{DIALECTS[self.schema.dialect]}.rules").RULES
-        return rules
-
     def once(self, work: Callable[..., T], *arguments: object) -> T:
         """The value of `work(self, *arguments)`, worked out only the first time."""
         key = (work, *arguments)
@@ -86,7 +72,7 @@ class Data:
 
     def holds(self, rule: Rule) -> bool:
         """Whether the database obeys the rule now."""
-        answer = self.once(_answer, rule.sql(self.say))
+        answer = self.once(_answer, rule.sql(self.dialect))
         return answer is not None and not answer
 
     def site(self, name: str) -> Site:
@@ -135,31 +121,3 @@ def _sample(data: Data, name: str) -> dict[str, list[Any]]:
     fields = sampled(site)
     rows = data.ask(f"SELECT {', '.join(map(sampled_value, fields))} FROM {last_rows(site)}") if fields else ()
     return {each.name: [row[at] for row in rows] for at, each in enumerate(fields)}
-
-
-class EngineRules(ABC):
-    """What only a dialect can learn. Each has a module `rules` with an instance of a subclass as `RULES`."""
-
-    @abstractmethod
-    def facts(self, site: Site) -> Iterable[Fact]:
-        """Each fact about a table or view. It goes by meaning, so that it survives a dump, a rebuild and additions."""
-
-    def own_rules(self, data: Data, site: Site) -> Iterable[Learned]:
-        """Rules about things that other engines do not have."""
-        return ()
-
-    def live_vector(self, column: Column, vector: Vector) -> str | None:
-        """A condition: the vector has its width, and is neither all zeros nor NaN."""
-        return None
-
-    def has_key(self, column: Column, key: str) -> str | None:
-        """A condition: the JSON object has this key."""
-        return None
-
-    def entries(self, table: Table, key: str) -> tuple[str, str]:
-        """The table and the column that hold the keys which a search index or a vector table really has."""
-        return table.name, key
-
-    def has_words(self, index: Table, key: str, source: Table, source_key: str, column: Column) -> str | None:
-        """A condition on the whole source: the search index has the text that this column has now."""
-        return None

@@ -89,7 +89,7 @@ def _over_days(data: Data, site: Site) -> Iterator[Match]:
                 outline = replace(
                     outline, clock=clock.name, unit=clock.unit, other_clock=other.name, other_unit=other.unit
                 )
-                names = [data.say.name(name) for name in by]
+                names = [data.dialect.identifier(name) for name in by]
                 yield outline, [clock.timeline(data, DAY).batch, *names], [other.timeline(data, DAY).batch, *names]
 
 
@@ -128,7 +128,7 @@ def _matches(
             rule = replace(outline, column=field.name, equals=equals.replace("1.0 * ", ""))
             if _same(pairs) and (backed or (equals == "count(*)" and _counts(field, source))) and data.holds(rule):
                 clock = clock_of(data, site.name) if outline.clock else None
-                complete = f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.say.now)}" if clock else ""
+                complete = f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.dialect.now)}" if clock else ""
                 predicate = f"is more than the {equals} of {source.name}"
                 fault = dose.few_rows(data, field, "total-adrift", f"{field.ref} * 2 + 1", predicate, complete)
                 yield Learned(rule, Aspect.SYNC, (field.name,), held_on(len(rows), "groups"), (fault,), not backed)
@@ -172,8 +172,8 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
 
     Where entries may lag, only that most rows have one.
     """
-    engine, table, source = data.engine, site.table, data.site(pair.source.name)
-    holder, key = engine.entries(table, _name(table, pair.key))
+    dialect, table, source = data.dialect, site.table, data.site(pair.source.name)
+    holder, key = dialect.entries(table, _name(table, pair.key))
     source_key, lags = _name(source.table, pair.source_key), _may_lag(data, pair)
     evidence = "" if pair.triggers or table.content == source.name else held_on(source.rows)
     search = data.dialect.text_search
@@ -190,7 +190,7 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else (orphaned,), cure_only=bool(pair.triggers))
     shared = filter(None, (source.table.column(each.name) for each in table.columns if each.ref != pair.key))
     columns = list(shared) if table.storage is Storage.SEARCH and not lags else []
-    tests = (engine.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)
+    tests = (dialect.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)
     if holds := " AND ".join(filter(None, tests)):
         means = f"{site.name} has the present {in_words(column.name for column in columns)}"
         yield Learned(EachGroup(table=source.name, holds=holds, means=means), Aspect.SYNC, (), evidence, cure_only=True)

@@ -131,7 +131,7 @@ def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
             rule = Unique(
                 table=site.name, columns=columns, tolerance=100, strays=STRAYS, clock=stamp.name, unit=unit, last=DAY
             )
-            timeline = Timeline(data.say, site.name, stamp.name, unit)
+            timeline = Timeline(data.dialect, site.name, stamp.name, unit)
             sentence = f"in the rows of the last day, a marker stands in place of {site.name}.{field.name}"
             fault = dose.update(
                 field, "stuck-value", field.fitted("unchanged"), sentence, timeline.since(f"{timeline.newest} - {DAY}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, usual
+from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, upkeep, usual
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.dose import HARMS
@@ -53,7 +53,7 @@ class Learner:
 def _declared(data: Data, name: str) -> list[Learned]:
     found = [
         Learned(Declared(table=name, **{key: (fragment(item) if key == "ddl" else item,)}), Aspect.STRUCTURE, about)
-        for about, key, item in data.engine.facts(data.site(name))
+        for about, key, item in data.dialect.facts(data.schema, data.site(name).subject)
     ]
     whole = all(map(data.holds, merged(each.rule for each in found)))
     return found if whole else [each for each in found if data.holds(each.rule)]
@@ -66,7 +66,7 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     if site.rows and isinstance(site.subject, Table) and site.table.row_key:
         learners = _ROW_LEARNERS if site.ordinary else (columns.learn,)
         found += [each for learn in learners for each in learn(data, site)]
-    found += data.engine.own_rules(data, site)
+    found += upkeep.learn(data, site)
     first: dict[object, Learned] = {}
     for each in sorted(found, key=lambda each: each.cure_only):
         first.setdefault(each.rule, each)

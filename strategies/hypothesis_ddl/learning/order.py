@@ -122,7 +122,7 @@ def _balances(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Lea
         nets: dict[str, Any] = {f"sum({ref})": lambda row, name=name: row[name] or 0}
         for side in sides:
             first = min(map(str, side.profile.sample))
-            signed = f"sum(CASE {side.text} WHEN {data.say.literal(first)} THEN {ref} ELSE -{ref} END)"
+            signed = f"sum(CASE {side.text} WHEN {data.dialect.literal(first)} THEN {ref} ELSE -{ref} END)"
             nets[signed] = lambda row, name=name, side=side.name, first=first: (
                 (row[name] or 0) * (1 if row[side] == first else -1)
             )

@@ -107,7 +107,7 @@ def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
                 str(each) for each, value in rows if value is None
             }
             if states := {each for each in states if sum(str(own) == each for own, _ in rows) * missing >= UNLIKELY}:
-                where = f"{state.text} IN ({', '.join(map(data.say.literal, sorted(states)))})"
+                where = f"{state.text} IN ({', '.join(map(data.dialect.literal, sorted(states)))})"
                 rule = NotNull(table=site.name, columns=(field.name,), where=where, **window(data, site, guess=True))
                 lost = f"{site.table.row_value} IN {dose.newest(data, site, f'{field.ref} IS NOT NULL', rows=100)}"
                 fault = dose.update(

@@ -75,7 +75,7 @@ def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Batch]
     """The figures for these limits in each batch that the rule would judge, the oldest first."""
     asked: dict[str, Any] = dict.fromkeys(names, 2)
     columns = ("total", "filled", *names)
-    query = f"{replace(rule, **asked).measures(data.say)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
+    query = f"{replace(rule, **asked).measures(data.dialect)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
     return [dict(zip(columns, row, strict=True)) for row in data.ask(query)] if names else []
 
 

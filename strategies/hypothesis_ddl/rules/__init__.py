@@ -4,7 +4,6 @@ from hypothesis_ddl.rules.base import KINDS, Plot, Rule, merged
 from hypothesis_ddl.rules.batches import Arrives, BatchSize, NoGaps, RowCount
 from hypothesis_ddl.rules.declared import Declared
 from hypothesis_ddl.rules.links import Agrees, FoundIn, Total
-from hypothesis_ddl.rules.phrases import Phrases, phrases_named
 from hypothesis_ddl.rules.rows import EachGroup, EachRow, InOrder, NotNull, Unique, Values
 from hypothesis_ddl.rules.usual import UsualValues
 
@@ -20,7 +19,6 @@ __all__ = [
     "InOrder",
     "NoGaps",
     "NotNull",
-    "Phrases",
     "Plot",
     "RowCount",
     "Rule",
@@ -29,5 +27,4 @@ __all__ = [
     "UsualValues",
     "Values",
     "merged",
-    "phrases_named",
 ]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
 
 if TYPE_CHECKING:
-    from hypothesis_ddl.rules.phrases import Phrases
+    from hypothesis_ddl.dialects.base import Dialect
 
 Share = int
 """In basis points. A spec writes `20%`."""
@@ -70,7 +70,7 @@ class Rule(ABC):
         """What holds, without any threshold. It is the probe's label."""
 
     @abstractmethod
-    def sql(self, say: Phrases) -> str: ...
+    def sql(self, dialect: Dialect) -> str: ...
 
     def check(self) -> None:  # noqa: B027
         """Raise InvalidKey where the keys do not fit together."""

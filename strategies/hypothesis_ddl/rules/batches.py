@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.rules.base import LOAD, WHOLE, Duration, InvalidKey, Period, Rule, Share, period_word, span_words
-from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 
 HISTORY = 28
@@ -35,9 +36,11 @@ class RowCount(Rule):
         if not self.at_least:
             raise InvalidKey("at_least", "With 0 the rule could never fail. Write 1 or more.")
 
-    def sql(self, say: Phrases) -> str:
-        counted = f"SELECT count(*) AS n FROM (SELECT 1 FROM {say.table(self.table)} LIMIT {self.at_least}) AS _rows"
-        text = say.sentence(f"{self.table} has {slot('n')} rows, and should have at least {self.at_least}", n="n")
+    def sql(self, dialect: Dialect) -> str:
+        counted = (
+            f"SELECT count(*) AS n FROM (SELECT 1 FROM {dialect.table_ref(self.table)} LIMIT {self.at_least}) AS _rows"
+        )
+        text = dialect.sentence(f"{self.table} has {slot('n')} rows, and should have at least {self.at_least}", n="n")
         return f"SELECT {text} AS problem\nFROM ({counted}) AS _counted WHERE n < {self.at_least}"
 
 
@@ -58,16 +61,16 @@ class Arrives(Rule):
     def check(self) -> None:
         check_unit("unit", self.unit)
 
-    def sql(self, say: Phrases) -> str:
-        timeline = Timeline(say, self.table, self.clock, self.unit)
+    def sql(self, dialect: Dialect) -> str:
+        timeline = Timeline(dialect, self.table, self.clock, self.unit)
         latest, who = f"SELECT {timeline.newest} AS newest", self.table
         if self.per:
-            source, who = say.name(self.per), f"{self.per} {slot('source')}"
+            source, who = dialect.identifier(self.per), f"{self.per} {slot('source')}"
             newest = f"{source} AS source, max({timeline.seconds}) AS newest"
-            latest = f"SELECT {newest} FROM {say.table(self.table)} WHERE {source} IS NOT NULL GROUP BY 1"
+            latest = f"SELECT {newest} FROM {dialect.table_ref(self.table)} WHERE {source} IS NOT NULL GROUP BY 1"
         template = f"{who} has no row from the last {span_words(self.within)}; its newest {self.clock} is {slot('at')}"
-        text = say.sentence(template, source="source", at=f"coalesce({say.minute('newest')}, 'missing')")
-        late = f"newest IS NULL OR newest <= {say.now} - {self.within}"
+        text = dialect.sentence(template, source="source", at=f"coalesce({dialect.minute('newest')}, 'missing')")
+        late = f"newest IS NULL OR newest <= {dialect.now} - {self.within}"
         return f"SELECT {text} AS problem\nFROM ({latest}) AS _latest WHERE {late}"
 
 
@@ -87,8 +90,8 @@ class BatchRule(Rule):
         if self.history < FEWEST_BATCHES:
             raise InvalidKey("history", f"So few batches say nothing. Write {FEWEST_BATCHES} or more.")
 
-    def timeline(self, say: Phrases) -> Timeline:
-        return Timeline(say, self.table, self.clock, self.unit, self.every, self.delay)
+    def timeline(self, dialect: Dialect) -> Timeline:
+        return Timeline(dialect, self.table, self.clock, self.unit, self.every, self.delay)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,15 +121,15 @@ class NoGaps(BatchRule):
                 return (date.fromisoformat(self.since) - date(1970, 1, 1)).days * DAY
         return None
 
-    def sql(self, say: Phrases) -> str:
-        timeline, table = self.timeline(say), say.table(self.table)
+    def sql(self, dialect: Dialect) -> str:
+        timeline, table = self.timeline(dialect), dialect.table_ref(self.table)
         present = f"SELECT {timeline.batch} AS batch FROM {table} WHERE {timeline.recent(self.history)}"
         before = f"SELECT judged - {self.history + 1} FROM _bounds"
         steps = (
             f"SELECT batch, lead(batch) OVER (ORDER BY batch) AS next FROM ({present}\n  UNION {before}) AS _present"
         )
         template = f"{self.table} has no row of {slot('first')}; {slot('n')} missing before the next"
-        text = say.sentence(template, first=timeline.shown("batch + 1"), n="next - batch - 1")
+        text = dialect.sentence(template, first=timeline.shown("batch + 1"), n="next - batch - 1")
         sql = f"WITH _bounds AS ({timeline.bounds})\nSELECT {text} AS problem\nFROM ({steps}) AS _steps"
         sql += " WHERE next > batch + 1"
         if (start := self._start) is None:
@@ -135,7 +138,7 @@ class NoGaps(BatchRule):
         rows = f"{table} WHERE {timeline.since(str(start))} AND {timeline.batch} <= (SELECT newest FROM _bounds)"
         counted = f"SELECT count(DISTINCT {timeline.batch}) AS found, {due} AS due FROM {rows}"
         template = f"{self.table} has rows of only {slot('found')} of {slot('due')} batches since {self.since}"
-        text = say.sentence(template, found="found", due="due")
+        text = dialect.sentence(template, found="found", due="due")
         too_many = f"(due - found) * {WHOLE} > due * {self.tolerance}"
         return f"{sql}\nUNION ALL SELECT {text} FROM ({counted}) AS _counted WHERE {too_many}"
 
@@ -160,14 +163,14 @@ class BatchSize(BatchRule):
         if not (self.at_least or self.at_most or self.per):
             raise InvalidKey("rule", "This rule asks for nothing. Add `at_least`, `at_most` or `per`.")
 
-    def sizes(self, say: Phrases) -> str:
+    def sizes(self, dialect: Dialect) -> str:
         """A WITH clause for `_bounds` and for `_sizes(batch, source, n)`."""
-        timeline, source = self.timeline(say), say.text(say.name(self.per)) if self.per else "''"
-        rows = f"{say.table(self.table)} WHERE {timeline.recent(self.history)}"
+        timeline, source = self.timeline(dialect), dialect.text(dialect.identifier(self.per)) if self.per else "''"
+        rows = f"{dialect.table_ref(self.table)} WHERE {timeline.recent(self.history)}"
         sizes = f"SELECT {timeline.batch} AS batch, {source} AS source, count(*) AS n FROM {rows}"
         return f"WITH _bounds AS ({timeline.bounds}),\n_sizes AS ({sizes} GROUP BY 1{', 2' * bool(self.per)})"
 
-    def sql(self, say: Phrases) -> str:
+    def sql(self, dialect: Dialect) -> str:
         earlier = "FILTER (WHERE batch < judged)"
         figures = (
             f"source, judged, coalesce(sum(n) FILTER (WHERE batch = judged), 0) AS n, avg(n) {earlier} AS usual,"
@@ -181,15 +184,15 @@ class BatchSize(BatchRule):
             every = "(SELECT count(DISTINCT batch) FROM _sizes WHERE batch < judged)"
             judgeable += f" AND usual >= {FEWEST_ROWS} AND batches = {every}"
         of_source = f" for {self.per} {slot('source')}" * bool(self.per)
-        text = say.sentence(
+        text = dialect.sentence(
             f"{self.table} has {slot('n')} rows of {slot('batch')}{of_source}; usually {slot('usual')}",
             n="n",
-            batch=self.timeline(say).shown("judged"),
+            batch=self.timeline(dialect).shown("judged"),
             source="coalesce(source, 'NULL')",
             usual="CAST(round(usual) AS BIGINT)",
         )
         compared = f"(SELECT {figures} FROM _sizes, _bounds GROUP BY source, judged) AS _compared"
         return (
-            f"{self.sizes(say)}\nSELECT {text} AS problem\nFROM {compared}\nWHERE"
+            f"{self.sizes(dialect)}\nSELECT {text} AS problem\nFROM {compared}\nWHERE"
             f" {judgeable} AND ({' OR '.join(wrong)})"
         )

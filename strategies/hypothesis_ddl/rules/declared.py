@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.rules.base import InvalidKey, Names, Rule
-from hypothesis_ddl.rules.phrases import Phrases, slot
 
 _IGNORED = (32, 9, 10, 13, 34)
 """White space and double quotes make no difference in DDL."""
@@ -38,27 +39,29 @@ class Declared(Rule):
     def facts(self) -> Names:
         return (*self.columns, *(f"{name} NOT NULL" for name in self.not_null), *self.has)
 
-    def sql(self, say: Phrases) -> str:
+    def sql(self, dialect: Dialect) -> str:
         tables, problems = [], []
         if self.facts:
-            wanted = ", ".join(f"({say.literal(fact)}, {say.literal(_topic(fact))})" for fact in self.facts)
-            found = "\n  UNION ALL ".join(say.facts(self.table, self.facts))
+            wanted = ", ".join(f"({dialect.literal(fact)}, {dialect.literal(_topic(fact))})" for fact in self.facts)
+            found = "\n  UNION ALL ".join(dialect.fact_queries(self.table, self.facts))
             tables += [f"_wanted(fact, topic) AS (VALUES {wanted})", f"_found(fact, kind) AS (\n  {found})"]
             alike = "FROM _found WHERE kind <> 'implied' AND substr(_found.fact, 1, length(topic)) = topic"
             instead = (
-                f"coalesce('it has ' || (SELECT {say.joined('_found.fact')} {alike}),"
-                f" 'its columns are ' || (SELECT {say.joined('_found.fact')} FROM _found WHERE kind = 'column'"
-                f" AND _wanted.fact IN ({', '.join(map(say.literal, self.columns or ('',)))})),"
+                f"coalesce('it has ' || (SELECT {dialect.joined('_found.fact')} {alike}),"
+                f" 'its columns are ' || (SELECT {dialect.joined('_found.fact')} FROM _found WHERE kind = 'column'"
+                f" AND _wanted.fact IN ({', '.join(map(dialect.literal, self.columns or ('',)))})),"
                 " CASE WHEN EXISTS (SELECT 1 FROM _found WHERE kind = 'column')"
                 " THEN 'it has nothing of the kind' ELSE 'there is no such table' END)"
             )
-            lacks = say.sentence(f"{self.table} lacks {slot('fact')}; {slot('instead')}", fact="fact", instead=instead)
+            lacks = dialect.sentence(
+                f"{self.table} lacks {slot('fact')}; {slot('instead')}", fact="fact", instead=instead
+            )
             problems.append(f"SELECT {lacks} AS problem\nFROM _wanted WHERE fact NOT IN (SELECT fact FROM _found)")
         if self.ddl:
-            tables.append(f"_texts(part) AS (VALUES {', '.join(f'({say.literal(text)})' for text in self.ddl)})")
-            ddl, part = (f"upper({say.without(text, _IGNORED)})" for text in ("ddl", "part"))
-            holds = f"SELECT 1 FROM ({say.definitions(self.table)}) AS _ddl\n  WHERE {ddl} {say.like(part)}"
-            lacks = say.sentence(f"the DDL of {self.table} no longer has {slot('part')}", part="part")
+            tables.append(f"_texts(part) AS (VALUES {', '.join(f'({dialect.literal(text)})' for text in self.ddl)})")
+            ddl, part = (f"upper({dialect.without(text, _IGNORED)})" for text in ("ddl", "part"))
+            holds = f"SELECT 1 FROM ({dialect.definitions(self.table)}) AS _ddl\n  WHERE {ddl} {dialect.like(part)}"
+            lacks = dialect.sentence(f"the DDL of {self.table} no longer has {slot('part')}", part="part")
             problems.append(f"SELECT {lacks} AS problem FROM _texts WHERE NOT EXISTS (\n  {holds})")
         return "WITH " + ",\n".join(tables) + "\n" + "\nUNION ALL ".join(problems)
 

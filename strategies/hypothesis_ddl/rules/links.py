@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.profile.facts import DAY, WEEK
 from hypothesis_ddl.rules.base import Duration, InvalidKey, Names, Rule
-from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.rows import Flaw, RowRule, enclosed
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 
@@ -32,11 +33,11 @@ class _Linked(RowRule):
         super().check()
         _check_keys(self.columns, self.keys)
 
-    def joined(self, say: Phrases, join: str, other: str, keys: Names) -> str:
-        own = [f"this.{say.name(column)}" for column in self.columns]
+    def joined(self, dialect: Dialect, join: str, other: str, keys: Names) -> str:
+        own = [f"this.{dialect.identifier(column)}" for column in self.columns]
         same = " AND ".join(f"other.{key} = {column}" for key, column in zip(keys, own, strict=True))
-        rows = self.chosen(say, "this.", *(f"{column} IS NOT NULL" for column in own))
-        return f"{say.table(self.table)} AS this {join} {other} AS other ON {same}{rows}"
+        rows = self.chosen(dialect, "this.", *(f"{column} IS NOT NULL" for column in own))
+        return f"{dialect.table_ref(self.table)} AS this {join} {other} AS other ON {same}{rows}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,14 +51,16 @@ class FoundIn(_Linked):
         which = "a usual" if self.tolerance else "nearly each" if self.strays else "each"
         return f"{which} {self.table}.{', '.join(self.columns)} is in {self.other}.{', '.join(self.keys)}"
 
-    def source(self, say: Phrases) -> str:
+    def source(self, dialect: Dialect) -> str:
         names = tuple(f"_key_{at}" for at in range(len(self.keys)))
-        keys = ", ".join(f"{say.name(key)} AS {name}" for key, name in zip(self.keys, names, strict=True))
-        return self.joined(say, "LEFT JOIN", f"(SELECT DISTINCT {keys} FROM {say.table(self.other)})", names)
+        keys = ", ".join(f"{dialect.identifier(key)} AS {name}" for key, name in zip(self.keys, names, strict=True))
+        return self.joined(
+            dialect, "LEFT JOIN", f"(SELECT DISTINCT {keys} FROM {dialect.table_ref(self.other)})", names
+        )
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         words = f"{', '.join(self.columns)} is not in {self.other}"
-        yield Flaw("other._key_0 IS NULL", words, f"this.{say.name(self.columns[0])}")
+        yield Flaw("other._key_0 IS NULL", words, f"this.{dialect.identifier(self.columns[0])}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +76,13 @@ class Agrees(_Linked):
     def sentence(self) -> str:
         return f"{self.table} agrees with {self.other}: {self.means or self.holds}"
 
-    def source(self, say: Phrases) -> str:
-        return self.joined(say, "JOIN", say.table(self.other), tuple(map(say.name, self.keys)))
+    def source(self, dialect: Dialect) -> str:
+        return self.joined(dialect, "JOIN", dialect.table_ref(self.other), tuple(map(dialect.identifier, self.keys)))
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
-        name = f"{say.literal(self.columns[0] + ' ')} || {say.text(f'this.{say.name(self.columns[0])}')}"
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
+        name = (
+            f"{dialect.literal(self.columns[0] + ' ')} || {dialect.text(f'this.{dialect.identifier(self.columns[0])}')}"
+        )
         yield Flaw(f"NOT {enclosed(self.holds)}", f"`{self.means or self.holds}` is false", name)
 
 
@@ -120,15 +125,15 @@ class Total(Rule):
         if bool(self.clock) != bool(self.other_clock) or not (self.by or self.clock):
             raise InvalidKey("rule", "Say how the rows match: by `by` and `keys`, or by `clock` and `other_clock`.")
 
-    def sql(self, say: Phrases) -> str:
-        own, theirs = [say.name(column) for column in self.by], [say.name(key) for key in self.keys]
+    def sql(self, dialect: Dialect) -> str:
+        own, theirs = [dialect.identifier(column) for column in self.by], [dialect.identifier(key) for key in self.keys]
         names = [f"key_{at}" for at in range(len(own))]
-        shown = [f"coalesce({say.text(name)}, 'NULL')" for name in names]
-        own_rows, their_rows, head = say.table(self.table), say.table(self.other), "WITH "
+        shown = [f"coalesce({dialect.text(name)}, 'NULL')" for name in names]
+        own_rows, their_rows, head = dialect.table_ref(self.table), dialect.table_ref(self.other), "WITH "
         compared = "HAVING max(here) = 1"
         if self.clock:
-            here, there = (Timeline(say, *each) for each in self._clocks())
-            last = f"CASE WHEN newest < {here.batch_at(say.now)} THEN newest ELSE newest - 1 END"
+            here, there = (Timeline(dialect, *each) for each in self._clocks())
+            last = f"CASE WHEN newest < {here.batch_at(dialect.now)} THEN newest ELSE newest - 1 END"
             head += f"_days AS (SELECT {last} AS day FROM (SELECT {here.batch_at(here.newest)} AS newest) AS _last),\n"
             first = f"(SELECT (day + 1) * {DAY} - {self.last} FROM _days)"
             own_rows, their_rows = (
@@ -140,7 +145,7 @@ class Total(Rule):
         keys, positions = ", ".join(names), ", ".join(str(at + 1) for at in range(len(names)))
         both = (
             f"_both({keys}, here, kept, due) AS (\n"
-            f"  SELECT {', '.join(own)}, 1, {say.name(self.column)}, 0 FROM {own_rows}\n"
+            f"  SELECT {', '.join(own)}, 1, {dialect.identifier(self.column)}, 0 FROM {own_rows}\n"
             f"  UNION ALL SELECT {', '.join(theirs)}, 0, 0, {enclosed(self.equals)}"
             f" FROM {their_rows} GROUP BY {positions})"
         )
@@ -151,7 +156,7 @@ class Total(Rule):
             f"{self.column} is {slot('kept')} for the key {slot('name')}, but {self.equals} of {self.other} is"
             f" {slot('due')}; keys that differ: {slot('bad')}"
         )
-        text = say.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
+        text = dialect.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
         return f"{head}{both}\nSELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
 
     def _clocks(self) -> tuple[tuple[str, str, str], ...]:

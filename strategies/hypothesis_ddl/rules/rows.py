@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
 from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, in_words, span_words
-from hypothesis_ddl.rules.phrases import Phrases, slot
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 from hypothesis_ddl.sql import all_of, where_clause
 
@@ -40,7 +41,7 @@ class RowRule(Rule):
     """Look only at the rows whose `clock` is at most this far behind the newest."""
 
     @abstractmethod
-    def flaws(self, say: Phrases) -> Iterator[Flaw]: ...
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]: ...
 
     def check(self) -> None:
         check_unit("unit", self.unit)
@@ -49,35 +50,35 @@ class RowRule(Rule):
         if self.tolerance >= WHOLE:
             raise InvalidKey("tolerance", "With this tolerance the rule could never fail. Write a share below 100%.")
 
-    def source(self, say: Phrases) -> str:
+    def source(self, dialect: Dialect) -> str:
         """What follows FROM."""
-        return say.table(self.table) + self.chosen(say)
+        return dialect.table_ref(self.table) + self.chosen(dialect)
 
-    def chosen(self, say: Phrases, alias: str = "", *more: str) -> str:
+    def chosen(self, dialect: Dialect, alias: str = "", *more: str) -> str:
         """A WHERE clause for the rows that it looks at, or nothing."""
         conditions = [*more, enclosed(self.where)] if self.where else [*more]
         if self.clock:
-            conditions.append(Timeline(say, self.table, self.clock, self.unit, alias=alias).since(_START))
+            conditions.append(Timeline(dialect, self.table, self.clock, self.unit, alias=alias).since(_START))
         return where_clause(all_of(*conditions))
 
-    def sql(self, say: Phrases) -> str:
-        flaws = list(self.flaws(say))
+    def sql(self, dialect: Dialect) -> str:
+        flaws = list(self.flaws(dialect))
         figures = ["count(*) AS total"]
         for at, flaw in enumerate(flaws):
             figures.append(f"count(*) FILTER (WHERE {flaw.condition}) AS bad_{at}")
             if flaw.example:
-                figures.append(f"min({say.text(flaw.example)}) FILTER (WHERE {flaw.condition}) AS example_{at}")
-        tables = [f"_counted AS (SELECT {', '.join(figures)}\n  FROM {self.source(say)})"]
+                figures.append(f"min({dialect.text(flaw.example)}) FILTER (WHERE {flaw.condition}) AS example_{at}")
+        tables = [f"_counted AS (SELECT {', '.join(figures)}\n  FROM {self.source(dialect)})"]
         if self.clock:
-            start = f"{Timeline(say, self.table, self.clock, self.unit).newest} - {self.last}"
+            start = f"{Timeline(dialect, self.table, self.clock, self.unit).newest} - {self.last}"
             tables.insert(0, f"_window AS (SELECT {start} AS start)")
-        problems = (self._problem(say, flaw, at) for at, flaw in enumerate(flaws))
+        problems = (self._problem(dialect, flaw, at) for at, flaw in enumerate(flaws))
         return "WITH " + ",\n".join(tables) + "\n" + "\nUNION ALL ".join(problems)
 
-    def _problem(self, say: Phrases, flaw: Flaw, at: int) -> str:
+    def _problem(self, dialect: Dialect, flaw: Flaw, at: int) -> str:
         window = f" of its last {span_words(self.last)}" if self.last else ""
         template = f"{flaw.words} in {slot('bad')} of {slot('total')} rows{window}"
-        text = say.sentence(template, bad=f"bad_{at}", total="total")
+        text = dialect.sentence(template, bad=f"bad_{at}", total="total")
         text += f" || coalesce(', such as ' || substr(example_{at}, 1, 60), '')" if flaw.example else ""
         too_many = f" AND bad_{at} * {WHOLE} > total * {self.tolerance}" if self.tolerance else ""
         return f"SELECT {text} AS problem FROM _counted WHERE bad_{at} > {self.strays}{too_many}"
@@ -104,41 +105,44 @@ class NotNull(RowRule):
         rows = f"where {self.where}" if self.where else f"in {'nearly ' * bool(self.strays or self.tolerance)}every row"
         return f"{self.table} has {in_words(self.columns)} {rows}"
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
-        return (Flaw(f"{say.name(column)} IS NULL", f"{column} is NULL") for column in self.columns)
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
+        return (Flaw(f"{dialect.identifier(column)} IS NULL", f"{column} is NULL") for column in self.columns)
 
 
-def _among(texts: Names) -> Callable[[Phrases, str], str]:
-    return lambda say, value: f"{say.text(value)} IN ({', '.join(map(say.literal, texts))})"
+def _among(texts: Names) -> Callable[[Dialect, str], str]:
+    return lambda dialect, value: f"{dialect.text(value)} IN ({', '.join(map(dialect.literal, texts))})"
 
 
-def _time_like(gap: str) -> Callable[[Phrases, str], str]:
-    return lambda say, value: f"{say.text(value)} NOT LIKE '____-__-__{gap}' OR {say.not_a_time(value)}"
+def _time_like(gap: str) -> Callable[[Dialect, str], str]:
+    return lambda dialect, value: f"{dialect.text(value)} NOT LIKE '____-__-__{gap}' OR {dialect.not_a_time(value)}"
 
 
-def _garbled(say: Phrases, value: str) -> str:
+def _garbled(dialect: Dialect, value: str) -> str:
     """A condition: the text has U+FFFD, or a UTF-8 sequence as Latin-1 or Windows-1252 shows it."""
     runs = (("Â-ÅÎ-Ñ", "\x80-¿"), ("à-ð", "\x80-¿€", "\x80-¿™œ"), ("\ufffd",))
-    return " OR ".join(say.matches(say.text(value), run) for run in runs)
+    return " OR ".join(dialect.matches(dialect.text(value), run) for run in runs)
 
 
-def _recased(function: str) -> Callable[[Phrases, str], str]:
-    return lambda say, value: say.differs(say.text(value), f"{function}(trim({say.text(value)}))")
+def _recased(function: str) -> Callable[[Dialect, str], str]:
+    return lambda dialect, value: dialect.differs(dialect.text(value), f"{function}(trim({dialect.text(value)}))")
 
 
-FORMS: dict[str, tuple[str, Callable[[Phrases, str], str]]] = {
-    "numbers": ("is not a number", lambda say, value: say.not_a_number(value)),
+FORMS: dict[str, tuple[str, Callable[[Dialect, str], str]]] = {
+    "numbers": ("is not a number", lambda dialect, value: dialect.not_a_number(value)),
     "not-negative": ("is negative", lambda _, value: f"{value} < 0"),
-    "not-blank": ("is blank", lambda say, value: f"{say.trimmed(say.text(value))} = ''"),
+    "not-blank": ("is blank", lambda dialect, value: f"{dialect.trimmed(dialect.text(value))} = ''"),
     "not-artefacts": ("is a program's word for no value", _among(ARTEFACTS)),
     "not-placeholders": ("is a placeholder", _among(PLACEHOLDERS)),
-    "trimmed": ("is padded", lambda say, value: say.differs(say.text(value), f"trim({say.text(value)})")),
+    "trimmed": (
+        "is padded",
+        lambda dialect, value: dialect.differs(dialect.text(value), f"trim({dialect.text(value)})"),
+    ),
     "lower-case": ("is padded, or not in lower case", _recased("lower")),
     "upper-case": ("is padded, or not in upper case", _recased("upper")),
     "clean-text": ("is garbled by a wrong encoding", _garbled),
-    "json": ("is not JSON", lambda say, value: f"{say.json_start(value)} = '?'"),
-    "json-objects": ("is not a JSON object", lambda say, value: f"{say.json_start(value)} <> '{{'"),
-    "json-arrays": ("is not a JSON array", lambda say, value: f"{say.json_start(value)} <> '['"),
+    "json": ("is not JSON", lambda dialect, value: f"{dialect.json_start(value)} = '?'"),
+    "json-objects": ("is not a JSON object", lambda dialect, value: f"{dialect.json_start(value)} <> '{{'"),
+    "json-arrays": ("is not a JSON array", lambda dialect, value: f"{dialect.json_start(value)} <> '['"),
     "dates": ("is not a date like 2000-12-31", _time_like("%")),
     "times": ("is not a time like 2000-12-31 23:59", _time_like(" %")),
     "iso-times": ("is not a time like 2000-12-31T23:59", _time_like("T%")),
@@ -183,18 +187,18 @@ class Values(RowRule):
         if not (self.are or self.shortest or self.one_of or self.ahead is not None):
             raise InvalidKey("rule", "This rule asks for nothing. Add `are`, `shortest`, `one_of` or `ahead`.")
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         for column in self.columns:
-            value, wrong = say.name(column), {}
+            value, wrong = dialect.identifier(column), {}
             if self.are:
-                wrong[FORMS[self.are][0]] = FORMS[self.are][1](say, value)
+                wrong[FORMS[self.are][0]] = FORMS[self.are][1](dialect, value)
             if self.shortest:
-                wrong[f"is shorter than {self.shortest}"] = f"length({say.text(value)}) < {self.shortest}"
+                wrong[f"is shorter than {self.shortest}"] = f"length({dialect.text(value)}) < {self.shortest}"
             if self.one_of:
-                wrong["is unknown"] = f"NOT {_among(self.one_of)(say, value)}"
+                wrong["is unknown"] = f"NOT {_among(self.one_of)(dialect, value)}"
             if self.ahead is not None:
-                seconds = say.seconds(value, self.written)
-                wrong["is in the future"] = f"{seconds} > {say.now} + {self.ahead}"
+                seconds = dialect.seconds(value, self.written)
+                wrong["is in the future"] = f"{seconds} > {dialect.now} + {self.ahead}"
                 wrong["is 1970-01-01"] = f"{seconds} = 0"
             for words, condition in wrong.items():
                 yield Flaw(f"{value} IS NOT NULL AND ({condition})", f"{column} {words}", value)
@@ -223,16 +227,16 @@ class Unique(RowRule):
         if self.ignoring not in ("", "padding", "case"):
             raise InvalidKey("ignoring", f"`ignoring` cannot be {self.ignoring}. Use padding, or case for both.")
 
-    def source(self, say: Phrases) -> str:
-        values = [say.name(column) for column in self.columns]
+    def source(self, dialect: Dialect) -> str:
+        values = [dialect.identifier(column) for column in self.columns]
         first = values[0]
         if self.ignoring:
-            values = [f"{'lower' * (self.ignoring == 'case')}(trim({say.text(value)}))" for value in values]
+            values = [f"{'lower' * (self.ignoring == 'case')}(trim({dialect.text(value)}))" for value in values]
         nth = f"row_number() OVER (PARTITION BY {', '.join(values)})"
-        rows = say.table(self.table) + self.chosen(say, "", f"{first} IS NOT NULL")
+        rows = dialect.table_ref(self.table) + self.chosen(dialect, "", f"{first} IS NOT NULL")
         return f"(SELECT {first} AS value, {nth} AS nth FROM {rows}) AS _numbered"
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         yield Flaw("nth > 1", f"({', '.join(self.columns)}) repeats that of another row", "value")
 
 
@@ -249,7 +253,7 @@ class EachRow(RowRule):
     def sentence(self) -> str:
         return f"in {self.table}, {self.means or self.holds}"
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         yield Flaw(f"NOT {enclosed(self.holds)}", f"`{self.means or self.holds}` is false")
 
 
@@ -268,17 +272,17 @@ class EachGroup(Rule):
         groups = f"for each {', '.join(self.by)} of" if self.by else "in"
         return f"{groups} {self.table}, {self.means or self.holds}"
 
-    def sql(self, say: Phrases) -> str:
-        keys, claim = [say.name(column) for column in self.by], f"`{self.means or self.holds}` is false"
-        rows = say.table(self.table)
+    def sql(self, dialect: Dialect) -> str:
+        keys, claim = [dialect.identifier(column) for column in self.by], f"`{self.means or self.holds}` is false"
+        rows = dialect.table_ref(self.table)
         if not keys:
             checked = f"(SELECT {enclosed(self.holds)} AS holds, count(*) AS total FROM {rows}) AS _checked"
-            return f"SELECT {say.literal(claim)} AS problem FROM {checked} WHERE NOT holds"
+            return f"SELECT {dialect.literal(claim)} AS problem FROM {checked} WHERE NOT holds"
         groups = f"SELECT {keys[0]} AS name, {enclosed(self.holds)} AS holds FROM {rows} WHERE {keys[0]} IS NOT NULL"
-        figures = f"count(*) AS bad, min({say.text('name')}) AS example"
+        figures = f"count(*) AS bad, min({dialect.text('name')}) AS example"
         counted = f"SELECT {figures} FROM ({groups} GROUP BY {', '.join(keys)}) AS _groups WHERE NOT holds"
         template = f"{claim} for {slot('bad')} values of {self.by[0]}, such as {slot('example')}"
-        text = say.sentence(template, bad="bad", example="example")
+        text = dialect.sentence(template, bad="bad", example="example")
         return f"SELECT {text} AS problem\nFROM ({counted}) AS _counted WHERE bad > 0"
 
 
@@ -305,23 +309,23 @@ class InOrder(RowRule):
         if not (self.never_falls or self.ends):
             raise InvalidKey("rule", "This rule asks for nothing. Add `never_falls` or `ends`.")
 
-    def source(self, say: Phrases) -> str:
-        order, groups = say.name(self.order), [say.name(column) for column in self.by]
+    def source(self, dialect: Dialect) -> str:
+        order, groups = dialect.identifier(self.order), [dialect.identifier(column) for column in self.by]
         partition = f"PARTITION BY {', '.join(groups)} " if groups else ""
         columns, known = [f"{groups[0] if groups else order} AS name"], [order, *groups]
         if self.never_falls:
             # Rows of one moment are in no order, so they cannot fall.
-            meter = say.name(self.never_falls)
+            meter = dialect.identifier(self.never_falls)
             columns += [f"{meter} AS meter", f"lag({meter}) OVER ({partition}ORDER BY {order}, {meter}) AS earlier"]
             known.append(meter)
         if self.ends:
-            end = say.name(self.ends)
+            end = dialect.identifier(self.ends)
             columns += [f"{end} AS ending", f"lead({order}) OVER ({partition}ORDER BY {order}, {end}) AS next_start"]
-        rows = say.table(self.table) + self.chosen(say, "", *(f"{column} IS NOT NULL" for column in known))
+        rows = dialect.table_ref(self.table) + self.chosen(dialect, "", *(f"{column} IS NOT NULL" for column in known))
         return f"(SELECT {', '.join(columns)} FROM {rows}) AS _ordered"
 
-    def flaws(self, say: Phrases) -> Iterator[Flaw]:
-        name = f"{say.literal((self.by or (self.order,))[0] + ' ')} || {say.text('name')}"
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
+        name = f"{dialect.literal((self.by or (self.order,))[0] + ' ')} || {dialect.text('name')}"
         if self.never_falls:
             yield Flaw("meter < earlier", f"{self.never_falls} falls", name)
         if self.ends:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.times import UNITS
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.rules.base import LOAD, Duration, InvalidKey, Period, read_period
-from hypothesis_ddl.rules.phrases import UNITS, Phrases
 
 _AHEAD = 2 * DAY
 """A row that is dated further ahead than this is taken for a mistake, and does not count as the newest."""
@@ -25,7 +26,7 @@ def read_clock(text: str) -> tuple[str, Period | None]:
 
 @dataclass(frozen=True)
 class Timeline:
-    say: Phrases
+    dialect: Dialect
     table: str
     clock: str
     unit: str = ""
@@ -37,22 +38,23 @@ class Timeline:
 
     @property
     def column(self) -> str:
-        return self.alias + self.say.name(self.clock)
+        return self.alias + self.dialect.identifier(self.clock)
 
     @property
     def seconds(self) -> str:
-        return self.say.seconds(self.column, self.unit)
+        return self.dialect.seconds(self.column, self.unit)
 
     @property
     def newest(self) -> str:
         """A subquery for the time of the newest row. Windows end there, so that they are not empty after a pause."""
-        say, clock = self.say, self.say.name(self.clock)
-        plausible = f"{clock} < {say.near(f'{say.now} + {_AHEAD}', self.unit)}"
-        return f"(SELECT {say.seconds(f'max({clock})', self.unit)} FROM {say.table(self.table)} WHERE {plausible})"
+        dialect, clock = self.dialect, self.dialect.identifier(self.clock)
+        plausible = f"{clock} < {dialect.near(f'{dialect.now} + {_AHEAD}', self.unit)}"
+        table = dialect.table_ref(self.table)
+        return f"(SELECT {dialect.seconds(f'max({clock})', self.unit)} FROM {table} WHERE {plausible})"
 
     def since(self, seconds: str) -> str:
         """A condition: the row is no older than these epoch seconds. Its first half can use an index on the clock."""
-        return f"{self.column} >= {self.say.near(f'{seconds} - {DAY}', self.unit)} AND {self.seconds} >= {seconds}"
+        return f"{self.column} >= {self.dialect.near(f'{seconds} - {DAY}', self.unit)} AND {self.seconds} >= {seconds}"
 
     @property
     def batch(self) -> str:
@@ -60,16 +62,16 @@ class Timeline:
         return self.column if self.every == LOAD else self.batch_at(self.seconds)
 
     def batch_at(self, seconds: str) -> str:
-        return self.say.whole_part(seconds, self.every)
+        return self.dialect.whole_part(seconds, self.every)
 
     @property
     def bounds(self) -> str:
         """A query for the `newest` batch, and the newest complete one, `judged`."""
-        say = self.say
+        dialect = self.dialect
         if self.every == LOAD:
-            newest = f"max({say.name(self.clock)})"
-            return f"SELECT {newest} AS newest, {newest} AS judged FROM {say.table(self.table)}"
-        ended = f"newest < {self.batch_at(f'{say.now} - {self.delay}' if self.delay else say.now)}"
+            newest = f"max({dialect.identifier(self.clock)})"
+            return f"SELECT {newest} AS newest, {newest} AS judged FROM {dialect.table_ref(self.table)}"
+        ended = f"newest < {self.batch_at(f'{dialect.now} - {self.delay}' if self.delay else dialect.now)}"
         newest = f"SELECT {self.batch_at(self.newest)} AS newest"
         return f"SELECT newest, CASE WHEN {ended} THEN newest ELSE newest - 1 END AS judged FROM ({newest}) AS _last"
 
@@ -77,13 +79,13 @@ class Timeline:
     def judged(self) -> str:
         """A subquery for the newest complete batch."""
         if self.every == LOAD:
-            return f"(SELECT max({self.say.name(self.clock)}) FROM {self.say.table(self.table)})"
+            return f"(SELECT max({self.dialect.identifier(self.clock)}) FROM {self.dialect.table_ref(self.table)})"
         return f"(SELECT judged FROM ({self.bounds}) AS _bounds)"
 
     def recent(self, earlier: int) -> str:
         """A condition: the row is in the judged batch, a later one, or one of so many before. It needs `_bounds`."""
         if self.every == LOAD:
-            clock, table = self.say.name(self.clock), self.say.table(self.table)
+            clock, table = self.dialect.identifier(self.clock), self.dialect.table_ref(self.table)
             loads = f"SELECT DISTINCT {clock} AS _load FROM {table} WHERE {clock} IS NOT NULL ORDER BY 1 DESC"
             return f"{self.column} >= (SELECT min(_load) FROM ({loads} LIMIT {earlier + 1}) AS _loads)"
         first = f"(SELECT (judged - {earlier}) * {self.every} FROM _bounds)"
@@ -92,8 +94,8 @@ class Timeline:
     def shown(self, batch: str) -> str:
         """A batch as people name it: its day, its first minute, or its load."""
         if self.every == LOAD:
-            return f"'load ' || {self.say.text(batch)}"
+            return f"'load ' || {self.dialect.text(batch)}"
         start = f"({batch}) * {self.every}"
         if self.every == DAY:
-            return self.say.day(start)
-        return f"'the batch from ' || {(self.say.minute if self.every % DAY else self.say.day)(start)}"
+            return self.dialect.day(start)
+        return f"'the batch from ' || {(self.dialect.minute if self.every % DAY else self.dialect.day)(start)}"

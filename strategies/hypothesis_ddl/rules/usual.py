@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.rules.base import WHOLE, InvalidKey, Period, Share, period_word
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS, BatchRule
-from hypothesis_ddl.rules.phrases import Phrases, slot
 
 SHARES = {
     "nulls": "is NULL",
@@ -75,31 +76,31 @@ class UsualValues(BatchRule):
             if not self.clock and (name in _NOVEL or (name in SIZES and self.typical is None)):
                 raise InvalidKey(name, f"`{name}` compares with earlier batches. Add `clock`.")
 
-    def measures(self, say: Phrases) -> str:
+    def measures(self, dialect: Dialect) -> str:
         """A WITH clause for `_bounds` and `_measured(batch, total, filled, …)`, which has a column for each limit."""
-        limits, value, rows = self.limits, say.name(self.column), say.table(self.table)
+        limits, value, rows = self.limits, dialect.identifier(self.column), dialect.table_ref(self.table)
         if limits.keys() == {"nulls"}:
             value = f"CASE WHEN {value} IS NOT NULL THEN 1 END"
         elif _NUMERIC.isdisjoint(limits):
-            value = say.text(value)
+            value = dialect.text(value)
         batch, bounds = "0", "SELECT 0 AS newest, 0 AS judged"
         if self.clock:
-            timeline = self.timeline(say)
+            timeline = self.timeline(dialect)
             batch, bounds, rows = timeline.batch, timeline.bounds, f"{rows} WHERE {timeline.recent(self.history)}"
         seen = f"SELECT {batch} AS batch, {value} AS value, count(*) AS n FROM {rows} GROUP BY 1, 2"
-        novel = {"unknown": "value", "odd": _form(say)}
+        novel = {"unknown": "value", "odd": _form(dialect)}
         if firsts := [
             f"min(batch) OVER (PARTITION BY {novel[name]}) AS {name}_since" for name in novel if name in limits
         ]:
             seen = f"SELECT *, {', '.join(firsts)} FROM ({seen}) AS _values"
-        figures = "".join(f",\n  {_measure(say, name)} AS {name}" for name in limits)
+        figures = "".join(f",\n  {_measure(dialect, name)} AS {name}" for name in limits)
         return (
             f"WITH _bounds AS ({bounds}),\n_seen AS ({seen}),\n"
             f"_measured AS (SELECT batch, sum(n) AS total, {_rows('value IS NOT NULL')} AS filled{figures}\n"
             "  FROM _seen GROUP BY batch)"
         )
 
-    def sql(self, say: Phrases) -> str:
+    def sql(self, dialect: Dialect) -> str:
         usual = ["count(*) AS batches", "avg(total) AS usual_total"]
         for name in self.limits:
             share = f"100.0 * {name} / nullif({_base(name)}, 0)"
@@ -111,11 +112,11 @@ class UsualValues(BatchRule):
             "SELECT * FROM _measured, _bounds, _usual WHERE batch = judged"
             " OR (batch > judged AND total * 2 >= usual_total)"
         )
-        problems = "\nUNION ALL ".join(self._problems(say))
-        return f"{self.measures(say)},\n_usual AS ({earlier}),\n_judged AS ({judged})\n{problems}"
+        problems = "\nUNION ALL ".join(self._problems(dialect))
+        return f"{self.measures(dialect)},\n_usual AS ({earlier}),\n_judged AS ({judged})\n{problems}"
 
-    def _problems(self, say: Phrases) -> Iterator[str]:
-        batch = self.timeline(say).shown("batch") if self.clock else say.literal(self.table)
+    def _problems(self, dialect: Dialect) -> Iterator[str]:
+        batch = self.timeline(dialect).shown("batch") if self.clock else dialect.literal(self.table)
         for name, limit in self.limits.items():
             base = _base(name)
             wrong = f"{base} >= {FEWEST_ROWS if self.clock else 2}"
@@ -123,13 +124,13 @@ class UsualValues(BatchRule):
                 usual = f"ln({self.typical})" if self.typical else f"usual_{name}"
                 template = f"the typical {SIZES[name]} of {self.column} in {slot('batch')} is {slot('now')}"
                 template += f"; usually {slot('usual')}"
-                text = say.sentence(
-                    template, batch=batch, now=say.figure(f"exp({name})"), usual=say.figure(f"exp({usual})")
+                text = dialect.sentence(
+                    template, batch=batch, now=dialect.figure(f"exp({name})"), usual=dialect.figure(f"exp({usual})")
                 )
                 wrong += f" AND abs({name} - {usual}) > ln({limit})"
             else:
                 template = f"{self.column} {SHARES[name]} in {slot('n')} of {slot('base')} rows of {slot('batch')}"
-                text = say.sentence(template, n=name, base=base, batch=batch)
+                text = dialect.sentence(template, n=name, base=base, batch=batch)
                 if name not in _NOVEL:
                     text += f" || coalesce('; usually ' || min_{name} || ' to ' || max_{name} || '%', '')"
                 wrong += f" AND {name} * {WHOLE} > {base} * {limit}"
@@ -147,16 +148,16 @@ def _rows(condition: str) -> str:
     return f"coalesce(sum(n) FILTER (WHERE {condition}), 0)"
 
 
-def _form(say: Phrases) -> str:
+def _form(dialect: Dialect) -> str:
     """A number for the kinds of character that a text has, and for whether it is padded or quoted."""
-    tests = [say.matches("value", [characters]) for characters in ("A-Z", "a-z", "0-9")]
+    tests = [dialect.matches("value", [characters]) for characters in ("A-Z", "a-z", "0-9")]
     tests += ["length(value) > length(trim(value))", "substr(value, 1, 1) = '\"'"]
     return " + ".join(f"CASE WHEN {test} THEN {2**at} ELSE 0 END" for at, test in enumerate(tests))
 
 
-def _measure(say: Phrases, name: str) -> str:
+def _measure(dialect: Dialect, name: str) -> str:
     if name in SIZES:
-        size = "abs(CAST(value AS DOUBLE PRECISION))" if name == "scale" else f"length({say.text('value')})"
+        size = "abs(CAST(value AS DOUBLE PRECISION))" if name == "scale" else f"length({dialect.text('value')})"
         return f"sum(n * ln(nullif({size}, 0))) / nullif({_rows(f'{size} > 0')}, 0)"
     if name == "repeats":
         return "coalesce(max(n) FILTER (WHERE value IS NOT NULL), 0)"
@@ -164,7 +165,7 @@ def _measure(say: Phrases, name: str) -> str:
         return _rows(f"value IS NOT NULL AND {name}_since = batch")
     conditions = {
         "nulls": "value IS NULL",
-        "blanks": f"{say.trimmed(say.text('value'))} = ''",
+        "blanks": f"{dialect.trimmed(dialect.text('value'))} = ''",
         "zeros": "value = 0",
         "negatives": "value < 0",
         "positives": "value > 0",

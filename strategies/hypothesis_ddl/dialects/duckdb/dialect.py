@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.dialects.duckdb import syntax
 from hypothesis_ddl.dialects.duckdb.alter import alter
+from hypothesis_ddl.dialects.duckdb.catalogue import DuckDBCatalogue
+from hypothesis_ddl.dialects.duckdb.expressions import DuckDBExpressions
 from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, type_name
-from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
+from hypothesis_ddl.dialects.duckdb.times import DuckDBTimes
+from hypothesis_ddl.profile.facts import ColumnProfile
 from hypothesis_ddl.schema.changes import Change, DropConstraint
 from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
 
 
-class DuckDB(Dialect):
+class DuckDB(DuckDBExpressions, DuckDBTimes, DuckDBCatalogue, Dialect):
     sqlglot = "duckdb"
-    text_type, bigint_type = "VARCHAR", "BIGINT"
     parse = staticmethod(parse)
-    identifier = staticmethod(syntax.identifier)
-    literal = staticmethod(syntax.literal)
 
     def hashed(self, value: str) -> str:
         return f"hash({value})"
@@ -28,24 +27,8 @@ class DuckDB(Dialect):
         """The statements that make the changes. A NOT NULL is dropped last, after the primary key that needs it."""
         return alter(schema, sorted(changes, key=_drops_not_null))
 
-    def parse_time(self, text: str) -> str:
-        return f"TRY_CAST({text} AS TIMESTAMPTZ)"
-
-    def format_time(self, moment: str, stamp: Stamp) -> str:
-        moment = f"({moment})::TIMESTAMPTZ AT TIME ZONE 'UTC'" if stamp.names_utc else moment
-        return f"strftime({moment}, {self.literal(stamp.pattern.replace('%f', '%S.%g'))})"
-
-    def epoch(self, moment: str) -> str:
-        return f"epoch(({moment})::TIMESTAMPTZ)"
-
     def from_hex(self, digits: str) -> str:
         return f"from_hex({digits})"
-
-    def age(self, value: str, stamp: Stamp) -> str:
-        return f"epoch(now()) - epoch({self.read_time(value, stamp)}::TIMESTAMPTZ)"
-
-    def writes_utc(self, column: Column) -> bool:
-        return type_name(column.type) == "TIMESTAMP WITH TIME ZONE" or super().writes_utc(column)
 
     def json_string(self, value: str) -> str:
         return f"to_json({value}::VARCHAR)::VARCHAR"
@@ -57,6 +40,13 @@ class DuckDB(Dialect):
         return (
             f"repeat(['nan'], {vector.width})::{column.type}" if column.vector else super().nan_vector(column, vector)
         )
+
+    def live_vector(self, column: Column, vector: Vector) -> str | None:
+        norm = f"array_inner_product({column.ref}, {column.ref})"
+        return f"{norm} > 0 AND isfinite({norm})" if column.vector else None
+
+    def has_key(self, column: Column, key: str) -> str:
+        return f"CASE WHEN json_valid({column.ref}) THEN json_exists({column.ref}, {self.literal(f'$.{key}')}) END"
 
     def integer_bits(self, column: Column) -> int:
         return min(INTEGER_BITS.get(type_name(column.type), 32), 64)

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from hypothesis_ddl.dialects.base import Dialect
-from hypothesis_ddl.dialects.postgres import syntax
+from hypothesis_ddl.dialects.postgres import views
 from hypothesis_ddl.dialects.postgres.alter import alter
+from hypothesis_ddl.dialects.postgres.catalogue import PostgresCatalogue
+from hypothesis_ddl.dialects.postgres.expressions import PostgresExpressions
 from hypothesis_ddl.dialects.postgres.parse import parse
 from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
-from hypothesis_ddl.profile.facts import ColumnProfile, Stamp
+from hypothesis_ddl.dialects.postgres.times import PostgresTimes
+from hypothesis_ddl.profile.facts import ColumnProfile
 from hypothesis_ddl.schema.changes import Change, DropConstraint, after
-from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector
+from hypothesis_ddl.schema.model import Column, ConstraintKind, Family, Schema, Table, Vector, View
 
-_FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
-_PATTERNS = _FIELDS | {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
-
+_NORMS = {"float": "vector_norm", "half": "l2_norm", "sparse": "l2_norm"}
 _INTEGER_BITS = {"smallint": 16, "integer": 32, "bigint": 64}
 _ROOM_FOR_PREFIX = len("copy100000-")
 
 
-class PostgreSQL(Dialect):
+class PostgreSQL(PostgresExpressions, PostgresTimes, PostgresCatalogue, Dialect):
     sqlglot = "postgres"
     small_element = "half"
     text_shapes: Mapping[str, str] = {
@@ -35,19 +35,9 @@ class PostgreSQL(Dialect):
         "oid": "^[1-9][0-9]{2}$",
     }
     parse = staticmethod(parse)
-    identifier = staticmethod(syntax.identifier)
-    literal = staticmethod(syntax.literal)
 
     def alter(self, schema: Schema, changes: Sequence[Change]) -> tuple[str, ...]:
         return alter(schema, sorted(changes, key=lambda change: _drop_order(schema, change)))
-
-    def format_time(self, moment: str, stamp: Stamp) -> str:
-        pattern = re.sub("|".join(map(re.escape, _PATTERNS)), lambda match: _PATTERNS[match[0]], stamp.pattern)
-        moment = f"({moment}) AT TIME ZONE 'UTC'" if stamp.names_utc else moment
-        return f"to_char({moment}, {self.literal(pattern)})"
-
-    def writes_utc(self, column: Column) -> bool:
-        return canonical(column.type)[0] == "timestamp with time zone" or super().writes_utc(column)
 
     def vector_value(self, vector: Vector, numbers: Sequence[float]) -> str | bytes:
         if vector.element == "bit":
@@ -65,6 +55,24 @@ class PostgreSQL(Dialect):
         if vector.element == "bit":
             return f"CAST(repeat('{text}', {times}) AS {column.type})"
         return f"CAST('[{text}' || repeat(',{text}', {times - 1}) || ']' AS {column.type})"
+
+    def live_vector(self, column: Column, vector: Vector) -> str:
+        ref = column.ref
+        if not column.vector:
+            whole = f"length({ref}) = {vector.width * 4} AND get_byte({ref}, 3) NOT IN (127, 255)"
+            return f"{whole} AND btrim({ref}, decode('00', 'hex')) <> ''"
+        if vector.element == "bit":
+            return f"position(B'1' IN {ref}) > 0"
+        return f"{''.join(column.type.rpartition('.')[:2])}{_NORMS[vector.element]}({ref}) > 0"
+
+    def has_key(self, column: Column, key: str) -> str:
+        return f"{column.ref if column.type == 'jsonb' else f'{column.ref}::jsonb'} -> {self.literal(key)} IS NOT NULL"
+
+    def has_elements(self, column: Column) -> str | None:
+        return f"cardinality({column.ref}) > 0" if column.type.endswith("]") else None
+
+    def view_is_current(self, view: View, tolerance: int) -> str | None:
+        return views.is_current(view, tolerance)
 
     def largest(self, column: Column) -> int | None:
         name, modifiers = canonical(column.type)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.dialects.postgres.rules import due_and_kept
 from hypothesis_ddl.dialects.postgres.syntax import canonical, family_of
+from hypothesis_ddl.dialects.postgres.views import due_and_kept
 from hypothesis_ddl.faults.copies import copies, keys_to_renew
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Effect, Fault, RowEdit, name_constraint

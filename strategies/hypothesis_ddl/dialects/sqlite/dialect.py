@@ -6,19 +6,21 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hypothesis_ddl.dialects.base import Dialect, interval
+from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.sqlite import scripts, syntax
 from hypothesis_ddl.dialects.sqlite.alter import alter
+from hypothesis_ddl.dialects.sqlite.catalogue import SQLiteCatalogue
+from hypothesis_ddl.dialects.sqlite.expressions import SQLiteExpressions
 from hypothesis_ddl.dialects.sqlite.parse import parse
+from hypothesis_ddl.dialects.sqlite.times import SQLiteTimes
 from hypothesis_ddl.dialects.sqlite.virtual import vector_bytes, virtual_layout
-from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table, Vector
 from hypothesis_ddl.sql import Cursor, where_clause
 
-_FUNCTIONS = {"%Y-%m-%d %H:%M:%S": "datetime", "%Y-%m-%d": "date"}
 _WRAPPERS = {"bit": "vec_bit", "int8": "vec_int8"}
 _NO_BULK_UPDATE = re.compile(r"\b(bit|int8|i8)\s*\[|\bpartition\s+key\b", re.IGNORECASE)
 _ON_CONFLICT = re.compile(r"\bon\s+conflict\b", re.IGNORECASE)
+_NEWEST_ROWS = 200
 _ROWID = Column("rowid", "rowid", "INTEGER", Family.INTEGER, serial=True)
 _RAISE = r"RAISE\s*\((?:'[^']*'|[^')])*\)"
 _GUARDS = re.compile(
@@ -61,70 +63,19 @@ class Fts5:
         return f"INSERT INTO {table.ref} ({', '.join(pairs)}) SELECT {', '.join(pairs.values())} FROM {source.ref};"
 
 
-class SQLite(Dialect):
+class SQLite(SQLiteExpressions, SQLiteTimes, SQLiteCatalogue, Dialect):
     sqlglot = "sqlite"
     stores_any_type = nullable_keys = typed_json = extracts_scalars = blob_vectors = like_ignores_case = True
-    native_times = single_floats = enforces_keys = False
-    clock_words = (*Dialect.clock_words, "unixepoch")
+    single_floats = enforces_keys = False
     implicit_key = _ROWID
     text_search = Fts5()
     parse = staticmethod(parse)
     alter = staticmethod(alter)
-    identifier = staticmethod(syntax.identifier)
-    literal = staticmethod(syntax.literal)
 
     def statements(self, script: str) -> Iterable[Cursor]:
         for sql, _, offset in scripts.split(script):
             tokens = (t._replace(start=t.start + offset, end=t.end + offset) for t in scripts.tokenize(sql))
             yield Cursor(script, list(tokens))
-
-    def read_time(self, value: str, stamp: Stamp) -> str:
-        """The arguments with which a date function reads the value."""
-        return {Unit.SECONDS: f"{value}, 'unixepoch'", Unit.MILLIS: f"{value} / 1000, 'unixepoch'"}.get(
-            stamp.unit, value
-        )
-
-    def write_time(self, moment: str, stamp: Stamp) -> str:
-        return {
-            Unit.SECONDS: f"unixepoch({moment})",
-            Unit.MILLIS: f"unixepoch({moment}) * 1000",
-            Unit.JULIAN: f"julianday({moment})",
-        }.get(stamp.unit, self.format_time(moment, stamp))
-
-    def format_time(self, moment: str, stamp: Stamp) -> str:
-        if function := _FUNCTIONS.get(stamp.pattern):
-            return f"{function}({moment})"
-        return f"strftime({syntax.literal(stamp.pattern)}, {moment})"
-
-    def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
-        steps = ["'now'", *([_modifier(seconds)] if seconds else []), *(["'start of day'"] if midnight else [])]
-        return self.write_time(", ".join(steps), stamp)
-
-    def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
-        if stamp.unit is Unit.ISO:
-            return self.write_time(f"{value}, {_modifier(seconds)}", stamp)
-        amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
-        return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
-
-    def age(self, value: str, stamp: Stamp) -> str:
-        return f"unixepoch('now') - unixepoch({self.read_time(value, stamp)})"
-
-    def default_stamp(self, column: Column) -> Stamp | None:
-        default = column.default or ""
-        if not re.search(r"(?i)'now'|current_(timestamp|date)|(unixepoch|julianday|date\w*)\(\)", default):
-            return None
-        if re.search(r"(?i)unixepoch|'%s'|julianday", default) and column.family is not Family.TEXT:
-            if re.search(r"\b(1000|86400000)\b", default):
-                return Stamp(Unit.MILLIS)
-            return Stamp(Unit.JULIAN if re.fullmatch(r"(?i)\(*julianday\([^()]*\)+", default) else Unit.SECONDS)
-        if pattern := re.search(r"(?i)strftime\(\s*'(%Y-%m-%d([ T]%H:%M(:%[Sf])?(Z|\+00:00)?)?)'", default):
-            return Stamp(Unit.ISO, pattern[1])
-        if re.match(r"(?i)\(*(current_date|date\()", default):
-            return Stamp(Unit.ISO, "%Y-%m-%d")
-        return Stamp(Unit.ISO) if re.match(r"(?i)\(*(current_timestamp|datetime\()", default) else None
-
-    def writes_utc(self, column: Column) -> bool:
-        return self.defaults_to_now(column) and "localtime" not in (column.default or "").lower()
 
     def blob_width(self, table: Table, column: Column) -> int | None:
         """From a CHECK with sqlite-vec's `vec_length`, or from libSQL's type."""
@@ -145,6 +96,41 @@ class SQLite(Dialect):
 
     def json_string(self, value: str) -> str:
         return f"json_quote({value} || '')"
+
+    def live_vector(self, column: Column, vector: Vector) -> str:
+        ref, size = column.ref, vector_bytes(vector)
+        if not column.vector:
+            # A host with plain blobs may lack sqlite-vec. A float ends in 7F or FF only if it is huge or NaN.
+            return (
+                f"length({ref}) = {size} AND {ref} <> zeroblob({size}) AND hex(substr({ref}, 4, 1)) NOT IN ('7F', 'FF')"
+            )
+        if vector.element == "float":
+            return f"coalesce(vec_distance_l2({ref}, zeroblob(length({ref}))), 0) BETWEEN 1e-30 AND 1e30"
+        return f"{ref} <> zeroblob({size})"
+
+    def has_key(self, column: Column, key: str) -> str:
+        return f"NOT json_valid({column.ref}) OR json_type({column.ref}, {self.literal(f'$.{key}')}) IS NOT NULL"
+
+    def entries(self, table: Table, key: str) -> tuple[str, str]:
+        # Reading an external-content table reads its source, whatever the index holds.
+        return (table.name, key) if table.content is None else (f"{table.name}_docsize", "id")
+
+    def has_words(self, index: Table, key: str, source: Table, source_key: str, column: Column) -> str | None:
+        ref = column.ref
+        if index.content is None:
+            now = f"SELECT {source_key}, {ref} FROM {source.ref} WHERE {ref} <> ''"
+            return f"NOT EXISTS ({now} EXCEPT SELECT {key}, {ref} FROM {index.ref})"
+        if re.search(r"(?i)\bdetail\s*=\W*(none|column)", index.sql):
+            return None
+        # A phrase query for each row is slow, so only the newest are asked. Text without a word has no entry.
+        newest = f"SELECT {source_key} AS _key, {ref} AS _text FROM {source.ref} ORDER BY 1 DESC LIMIT {_NEWEST_ROWS}"
+        found = (
+            f"""SELECT 1 FROM {index.ref} WHERE {ref} MATCH '"' || replace(_text, '"', '""') || '"' AND rowid = _key"""
+        )
+        return (
+            f"NOT EXISTS (SELECT 1 FROM ({newest}) WHERE _text GLOB"
+            f" '*[A-Za-z][A-Za-z][A-Za-z]*' AND NOT EXISTS ({found}))"
+        )
 
     def integer_bits(self, column: Column) -> int:
         return 64
@@ -193,11 +179,6 @@ class SQLite(Dialect):
             f"INSERT INTO {table.ref} ({key}, {names}) SELECT _key, {stored} FROM _rewritten;",
             "DROP TABLE _rewritten;",
         )
-
-
-def _modifier(seconds: int) -> str:
-    count, unit = interval(seconds)
-    return f"'{count:+} {unit}'"
 
 
 def _repeated(blob: str, times: int) -> str:

@@ -9,6 +9,7 @@ from gameable._engines.base import Mutant, Query, Rows
 from gameable._runner import OpenBaseline
 from gameable._search import RuleSettings, learner_of
 from gameable._search.case import rows_of
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.fault import Step, render
@@ -16,7 +17,7 @@ from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.rules import merged, phrases_named
+from hypothesis_ddl.rules import merged
 from hypothesis_ddl.schema.changes import Inapplicable
 from tests.support.clinic import CLINIC
 from tests.support.postgres import sandbox_of, server
@@ -164,7 +165,7 @@ def rules_of(sandbox, *names, rows=False):
     learned = (
         each for name in names for each in (learner.candidates(name, Hints()) if rows else learner.declared(name))
     )
-    return {each.rule: Query(each.rule.sql(phrases_named("postgresql"))) for each in learned}
+    return {each.rule: Query(each.rule.sql(dialect_named("postgresql"))) for each in learned}
 
 
 def names_of(survey):
@@ -185,7 +186,7 @@ def test_the_server_takes_the_sql_of_every_rule(sandbox, survey):
 def test_every_fault_of_the_schema_turns_a_declared_rule_red(sandbox, survey):
     missed, tried = [], 0
     for name in names_of(survey):
-        queries = [Query(rule.sql(phrases_named("postgresql"))) for rule in merged(rules_of(sandbox, name))]
+        queries = [Query(rule.sql(dialect_named("postgresql"))) for rule in merged(rules_of(sandbox, name))]
         faults = (fault for operator in OPERATORS.values() for fault in operator.faults(survey.site(name)))
         for fault in (each for each in faults if not each.edit and each.operator != "lagging-sequence"):
             with suppress(Inapplicable):

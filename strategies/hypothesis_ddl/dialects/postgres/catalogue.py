@@ -1,11 +1,16 @@
-"""How rules are said in PostgreSQL. They read only those catalogues that every role may."""
+"""What a PostgreSQL table declares, and the queries that ask its catalogue for that."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
+from hypothesis_ddl.dialects.catalogue import Catalogue, Fact
+from hypothesis_ddl.dialects.expressions import Expressions
+from hypothesis_ddl.dialects.postgres.scripts import read
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
-from hypothesis_ddl.rules.phrases import Phrases
+from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Opaque, Schema, Table, Trigger, View
+from hypothesis_ddl.sql import Cursor
 
 NOISE = r' (WITH|INCLUDE) [(][^)]*[)]|::(text|character varying)(\[])?|[()]|(?<=::)[\w"]+[.]|\w+[.](?=\w+([(]|_ops))'
 """An index's tuning; the casts and parentheses that a dump and its restore move about; and the schema of a type, a
@@ -22,11 +27,70 @@ def _without_noise(definition: str) -> str:
     return f"regexp_replace({definition}, {literal(NOISE)}, '', 'g')"
 
 
-class PostgresPhrases(Phrases):
-    name = staticmethod(identifier)
-    literal = staticmethod(literal)
+def _after(sql: str, *phrases: str) -> Cursor:
+    cursor = read(sql)
+    cursor.find(*phrases)
+    return cursor
 
-    def facts(self, table: str, wanted: Sequence[str]) -> list[str]:
+
+def _bare(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def _column(column: Column) -> Iterator[Fact]:
+    name, about = column.name, (column.name,)
+    declared = column.type if column.vector else re.sub(r"[(][0-9,-]+[)]", "", column.type)
+    yield about, "columns", f"{name} {_bare(declared)}"
+    if column.generated:
+        yield about, "has", f"{name} GENERATED"
+    elif column.default is not None or column.serial:
+        yield about, "has", f"{name} DEFAULT"
+    if column.collation:
+        yield about, "has", f"{name} COLLATE {column.collation}"
+
+
+def _constraint(constraint: Constraint) -> Iterator[Fact]:
+    about, validity = constraint.columns, " NOT VALID" * (not constraint.valid)
+    nulls = " NULLS NOT DISTINCT" * ("NULLS NOT DISTINCT" in constraint.options)
+    head = f"{constraint.kind}{nulls} ({', '.join(map(identifier, about))})"
+    if constraint.kind is ConstraintKind.NOT_NULL:
+        yield about, "not_null", about[0]
+    elif constraint.kind is ConstraintKind.CHECK:
+        yield about, "has", f"CHECK {re.sub(NOISE, '', constraint.expression)}{validity}"
+    elif constraint.kind is ConstraintKind.FOREIGN_KEY:
+        yield about, "has", f"{head} REFERENCES {_bare(constraint.parent)}{validity}"
+        yield from ((about, "has", f"{head} {action.partition('(')[0].strip()}") for action in constraint.actions)
+    else:
+        yield about, "has", head
+
+
+def _index(index: Index) -> Fact:
+    wanted = f"{'UNIQUE' if index.unique else 'INDEX'} USING {_after(index.sql, 'using').rest().text}"
+    return (index.name,), "has", re.sub(NOISE, "", wanted)
+
+
+def _trigger(trigger: Trigger) -> Iterator[Fact]:
+    function = _after(trigger.sql, "execute function", "execute procedure").path()[-1]
+    written = dict.fromkeys(_bare(write.table) for write in trigger.writes if write.table != trigger.table)
+    events = sorted(trigger.events, key=("INSERT", "DELETE", "UPDATE").index)
+    for effect in written or ("",):
+        parts = [f"TRIGGER {trigger.name}", *events, f"{function}(", effect]
+        yield (trigger.name,), "ddl", " % ".join(filter(None, parts))
+
+
+class PostgresCatalogue(Expressions, Catalogue):
+    def facts(self, schema: Schema, subject: Table | View | Opaque) -> Iterator[Fact]:
+        if isinstance(subject, Table):
+            yield from (fact for column in subject.columns for fact in _column(column))
+            yield from (fact for constraint in subject.constraints for fact in _constraint(constraint))
+            yield from (((), "has", fact) for fact in ("ROW SECURITY", "NO OPEN POLICY") if subject.row_security)
+            yield from (((t.name,), "has", f"PARTITION {t.name}") for t in schema.partitions_of(subject.name))
+        elif isinstance(subject, View):
+            yield (), "ddl", " % ".join(["VIEW", *map(_bare, subject.sources[:1])])
+        yield from map(_index, schema.indexes_on(subject.name))
+        yield from (fact for trigger in schema.triggers_on(subject.name) for fact in _trigger(trigger))
+
+    def fact_queries(self, table: str, wanted: Sequence[str]) -> list[str]:
         own = self._relation(table)
         attributes = f"attrelid = {own} AND attnum > 0 AND NOT attisdropped"
         columns, rules = f"FROM pg_attribute WHERE {attributes}", f"FROM pg_constraint WHERE conrelid = {own}"
@@ -85,17 +149,6 @@ class PostgresPhrases(Phrases):
             f" pg_get_triggerdef(t.oid) || prosrc FROM {triggers}"
         )
 
-    def matches(self, text: str, characters: Sequence[str]) -> str:
-        pattern = "".join(f"[{each}]" for each in characters)
-        spelled = "".join(each if each.isascii() else f"\\u{ord(each):04X}" for each in pattern)
-        return f"{text} ~ {literal(spelled)}"
-
-    def like(self, pattern: str) -> str:
-        return f"{super().like(pattern)} ESCAPE ''"
-
     def _relation(self, table: str) -> str:
         """SQL for the table's oid. It is NULL once the table is gone, where a cast would fail."""
-        return f"to_regclass({literal(self.table(table))})"
-
-
-PHRASES = PostgresPhrases()
+        return f"to_regclass({literal(self.table_ref(table))})"
