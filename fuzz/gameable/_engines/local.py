@@ -21,7 +21,7 @@ from gameable._engines.workspace import copy_file, place_in, tells_of_full_disk,
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
-from gameable._model.project import Config, Source, SourceKind
+from gameable._model.project import Config, Settings, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import require_expanded
 
@@ -34,6 +34,7 @@ class FileSettings:
     root: Path
     timeout: float
     extensions: tuple[str, ...] = ()
+    session: Settings = ()
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class FileTarget(ABC):
         """The settings for this run's connections. The first call fixes the time that they see."""
         config = self._config
         extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
-        return FileSettings(self._clock.now(), config.root, config.timeout, extensions)
+        return FileSettings(self._clock.now(), config.root, config.timeout, extensions, config.settings)
 
     def _template(self, file: Path) -> Template:
         return SeededTemplate(self._baseline(file), None if self._file else self._seed, self._config.seed)

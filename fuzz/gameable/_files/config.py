@@ -97,6 +97,10 @@ def _config(settings: Node, path: Path) -> Config:
         config = replace(config, clocks=tuple((table, clocks.text(table)) for table in clocks.value))
         for _, text in config.clocks:
             problems.attempt(clocks, partial(read_clock, text))
+    if (session := entry.get("settings")) and isinstance(session.value, dict):
+        config = replace(config, settings=tuple((name, session.text(name)) for name in session.value))
+    if confine := entry.get("confine"):
+        config = replace(config, confine=bool(confine.value))
     if seed := entry.get("seed"):
         config = _with_seed(config, seed, problems)
     if len({config.specs, config.mutations, config.witnesses}) < 3:

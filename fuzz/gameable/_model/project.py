@@ -15,6 +15,9 @@ from gameable._model.variables import require_expanded
 DBT = "dbt"
 """The id of the determiner that all the tests of a dbt project are."""
 
+Settings = tuple[tuple[str, str], ...]
+"""Settings of a database session, each as its name and value."""
+
 
 class SourceKind(StrEnum):
     ALEMBIC = "alembic"
@@ -77,6 +80,10 @@ class Config:
     """The folder of a dbt project, whose profile names the baseline."""
     python: str | None = None
     """The interpreter that runs the migrations; None for our own."""
+    settings: Settings = ()
+    """What the user's own client sets for its sessions, such as `TimeZone`, `search_path` or `role`."""
+    confine: bool = True
+    """False lets the user's commands run with all the user's rights."""
     unread_seed: str = ""
     """The seed's path, where an unset variable in it kept the file from being read."""
 

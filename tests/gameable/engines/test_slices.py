@@ -1,6 +1,5 @@
 """`slice`: which rows are copied, that they fit together, and what a verdict on them is worth."""
 
-import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -11,7 +10,6 @@ import pytest
 
 from gameable._engines import slicing
 from gameable._engines.base import Query
-from gameable._engines.duckdb import slicing as duckdb_slicing
 from gameable._engines.resolve import target_for_database
 from gameable._files.config import load_config
 from gameable._model.clock import Clock
@@ -136,11 +134,8 @@ for n, sql in enumerate(sys.stdin, 101):
 """
 
 
-@pytest.mark.parametrize(
-    ("dialect", "checkpoints"), [("sqlite", 0), ("postgresql", 0), ("duckdb", 0), ("duckdb", 1), ("duckdb", 99)]
-)
-def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, monkeypatch, checkpoints):
-    """DuckDB is read without a transaction. It starts again after a checkpoint, and after many it copies the file."""
+@pytest.mark.parametrize("dialect", ["sqlite", "postgresql", "duckdb"])
+def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, monkeypatch):
     project = project_on(
         dialect,
         tmp_path,
@@ -157,7 +152,7 @@ def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, 
             written.append(int(writer.stdout.readline()))
 
         def newest_between_writes(*arguments):
-            write("CHECKPOINT" if len(written) <= checkpoints else "")
+            write("CHECKPOINT" if dialect == "duckdb" else "")
             return newest(*arguments)
 
         write()
@@ -168,25 +163,7 @@ def test_a_slice_is_one_committed_state_while_a_writer_works(dialect, tmp_path, 
             assert column(sandbox, "SELECT order_id FROM lines ORDER BY 1") == list(range(last - 9, last + 1))
             assert column(sandbox, TOTALS) == [0]
             assert column(sandbox, "SELECT max(total) FROM orders") == [last - 100]
-        assert last in written[:-1]
-        assert (last == 101) == (checkpoints == 0)
-
-
-@pytest.mark.parametrize("method", ["isfile", "info", "_open"])
-def test_ctrl_c_is_not_lost_while_duckdb_reads_through_python(tmp_path, monkeypatch, method):
-    """DuckDB turns whatever a file system raises into an error of its own, and fsspec's `isfile` into False."""
-    project = project_on("duckdb", tmp_path, SHOP)
-    unlocked_files = duckdb_slicing.unlocked_files
-
-    def interrupted(*arguments):
-        files = unlocked_files(*arguments)
-        setattr(files, method, lambda *_, **__: signal.raise_signal(signal.SIGINT))
-        return files
-
-    monkeypatch.setattr(duckdb_slicing, "unlocked_files", interrupted)
-    with pytest.raises(KeyboardInterrupt), sliced(project):
-        pass
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert last == written[0] < written[-1]
 
 
 def test_red_for_lack_of_rows_is_cnv_and_the_report_names_the_slice(shop):
@@ -222,8 +199,7 @@ def test_every_command_says_that_it_rests_on_a_slice(tmp_path):
     assert [name for name, run in runs.items() if "slice: 10 rows of t" not in " ".join(run.out.split())] == []
 
 
-@pytest.mark.parametrize("has_fsspec", [True, False])
-def test_duckdb_keeps_its_types_sequences_triggers_and_views(tmp_path, monkeypatch, has_fsspec):
+def test_duckdb_keeps_its_types_sequences_triggers_and_views(tmp_path):
     (tmp_path / "rates.csv").write_text("rate\n7\n")
     sql = f"""
         CREATE SCHEMA "my logs"; CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE SEQUENCE ids; CREATE MACRO twice(n) AS n * 2;
@@ -245,10 +221,6 @@ def test_duckdb_keeps_its_types_sequences_triggers_and_views(tmp_path, monkeypat
         "SELECT rate FROM rates": 7,
     }
     project = project_on("duckdb", tmp_path, sql)
-    if has_fsspec:
-        monkeypatch.setattr("gameable._engines.duckdb.target._copy_committed", None)
-    else:
-        monkeypatch.setitem(sys.modules, "fsspec", None)
     with sliced(project) as sandbox:
         assert {query: column(sandbox, query)[0] for query in expected} == expected
         added = sandbox.attempt(

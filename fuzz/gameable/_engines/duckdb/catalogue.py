@@ -33,6 +33,7 @@ DEFINITIONS = f"""
     ORDER BY 1
 """
 SEQUENCES = f"SELECT schema_name, sequence_name, sql FROM duckdb_sequences() WHERE {_OWN} ORDER BY ALL"
+_PLAN = "SELECT json_serialize_plan(?, skip_null := true, skip_empty := true)"
 _DESCRIBERS = ("duckdb_", "pragma_")
 
 
@@ -46,7 +47,7 @@ def reads(session: DuckdbSession, schema: Schema, query: str) -> Access:
 
     Tables are taken from the unoptimized plan. That no longer shows views, so they are found by their names in the SQL.
     """
-    ((text,),) = session.rows("SELECT json_serialize_plan(?, skip_null := true, skip_empty := true)", query)
+    ((text,),) = session.rows(_PLAN, session.unambiguous(query))
     plan, cursor = json.loads(text), LEXER.read(query)
     catalogue = bool(cursor.at("pragma") or cursor.has("describe", "show"))
     columns: set[tuple[str, str]] = set()

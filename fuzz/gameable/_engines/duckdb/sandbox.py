@@ -102,8 +102,11 @@ class DuckdbSandbox(BaseSandbox):
 
         Sequences are shared between connections, so their saved state is returned instead.
         """
-        with self._working().db.cursor() as cursor:
-            return self._sequences if query == catalogue.SEQUENCES else cursor.execute(query).fetchall()
+        session = self._working()
+        if query == catalogue.SEQUENCES:
+            return self._sequences
+        with session.db.cursor() as cursor:
+            return cursor.execute(session.unambiguous(query)).fetchall()
 
     @cached_property
     def _schema(self) -> Schema:

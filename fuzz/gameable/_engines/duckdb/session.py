@@ -14,10 +14,12 @@ import duckdb
 from duckdb import StatementType as Type
 
 from gameable._engines.base import Obstacle, Query, Refusal, Rows, Trouble, to_cell
+from gameable._engines.duckdb.naming import CatalogueNamer
 from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import StatementTimer, forbidden
 from gameable._engines.workspace import with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
+from gameable._model.project import Settings
 from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import INTEGER_BITS, LEXER, literal, name_and_ref
 from hypothesis_ddl.sql import TokenKind, Unreadable
@@ -33,6 +35,13 @@ CONFIG: dict[str, Any] = {
 }
 # One thread keeps the order of rows and of floating-point sums the same from run to run.
 _WORKER_CONFIG = {**CONFIG, "threads": 1, "memory_limit": "320MB"}
+_MEANING = (
+    *("timezone", "calendar", "default_collation", "default_order", "default_null_order", "null_order"),
+    *("integer_division", "ieee_floating_point_ops", "disable_timestamptz_casts", "binary_as_string"),
+    *("scalar_subquery_error_on_multiple_rows", "order_by_non_integer_literal", "preserve_identifier_case"),
+    *("dialect_compatibility_mode", "max_expression_depth", "pivot_limit"),
+)
+"""The settings that change an answer. The others are about memory, files and credentials, and a copy needs none."""
 _CLOCK = {
     "now()": "{}",
     "get_current_timestamp()": "{}",
@@ -68,7 +77,23 @@ def connect(file: Path, settings: FileSettings, *, parallel: bool = False) -> du
     except duckdb.Error as error:
         db.close()
         raise CouldNotVerify(f"could not load the DuckDB extension {extension}: {message(error)}") from error
+    try:
+        _apply_settings(db, settings.session)
+    except duckdb.Error as error:
+        db.close()
+        raise CouldNotVerify(f"DuckDB refused one of the `settings`: {message(error)}") from error
     return db
+
+
+def _apply_settings(db: duckdb.DuckDBPyConnection, settings: Settings) -> None:
+    """Set those that decide what a query means. A file has no time zone, so it is UTC on any machine unless set."""
+    for name, value in (("timezone", "UTC"), ("calendar", "gregorian"), *settings):
+        if name.lower() in _MEANING:
+            db.execute(f"SET GLOBAL {name} = {literal(value)}")
+        elif name.lower() in ("search_path", "schema"):
+            # On a new file the schemas are not there yet.
+            with suppress(duckdb.CatalogException):
+                db.execute(f"SET {name} = {literal(value)}")
 
 
 @contextmanager
@@ -145,6 +170,7 @@ class DuckdbSession:
             self.db.execute("".join(f"CREATE TEMP MACRO {name} AS {sql.format(now)};" for name, sql in _CLOCK.items()))
             self.db.execute("SET enable_progress_bar = false; SET enable_external_access = false")
             self.db.execute("SET lock_configuration = true")
+            self.unambiguous = CatalogueNamer.read(self.db).qualify
         except BaseException:
             self.db.close()
             raise
@@ -159,12 +185,12 @@ class DuckdbSession:
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         """The rows of a statement of our own."""
         with self._timed():
-            return self.db.execute(sql, parameters).fetchall()
+            return self.db.execute(self.unambiguous(sql), parameters).fetchall()
 
     def split(self, script: str) -> list[duckdb.Statement] | Refusal | Trouble:
         """Parse a script into statements, or return why that failed."""
         try:
-            return self.db.extract_statements(script)
+            return self.db.extract_statements(self.unambiguous(script))
         except duckdb.Error as error:
             if command := next((each for each in LEXER.read(script).items(";") if each.at(".")), None):
                 return forbidden(f"{command.text.split()[0]} is a command of the duckdb program, not SQL")

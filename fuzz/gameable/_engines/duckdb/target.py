@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from gameable._engines.base import Database, Query, Question, Reply, timed
-from gameable._engines.duckdb.sandbox import DuckdbBaseline, log_of
+from gameable._engines.duckdb.naming import CatalogueNamer
+from gameable._engines.duckdb.sandbox import DuckdbBaseline
 from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, keeping_interrupts, message
 from gameable._engines.local import FileSettings, FileTarget, run_command, slice_failure, unreadable_build
 from gameable._engines.sandbox import LEFT_OPEN, script_failure
@@ -27,7 +27,6 @@ _HEADER_BYTES = 3 * 4096
 """The file's own header and the two that checkpoints write in turn."""
 _LOGS = (".wal", ".wal.checkpoint", ".wal.recovery")
 _RETRY_SECONDS = 0.05
-_TRIES_IN_PLACE = 3
 _OBJECTS = "SELECT count(*) FROM information_schema.tables WHERE table_name <> 'alembic_version'"
 _VIEWS = "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
 
@@ -62,40 +61,15 @@ class DuckdbTarget(FileTarget):
 
         copy, settings = Path(tempfile.mkdtemp(dir=folder), original.name), self._settings()
         with _reading(original), place_in(folder, "original") as source:
-            rows = self._slice_in_place(original.resolve(), source, copy)
-            if rows is None:
-                _copy_committed(original, source, settings.timeout)
-                try:
-                    rows = copy_slice(str(source), copy, self._config, settings)
-                except duckdb.Error as error:
-                    raise slice_failure(original, message(error)) from error
+            # DuckDB locks any file that it opens, which would shut out the user's writers.
+            _copy_committed(original, source, settings.timeout)
+            try:
+                rows = copy_slice(source, copy, self._config, settings)
+            except duckdb.Error as error:
+                raise slice_failure(original, message(error)) from error
             if rows:
                 _load_files_behind_views(copy, settings)
         return copy, rows
-
-    def _slice_in_place(self, original: Path, source: Path, copy: Path) -> dict[str, int] | None:
-        """Cut a slice while reading only the blocks that it needs. `source` is a place for copies of the logs.
-
-        None where checkpoints keep interrupting that, or fsspec is missing. The slice is then cut from a whole copy.
-        """
-        from gameable._engines.duckdb.slicing import copy_slice, unlocked_files
-
-        files = {f"{source.name}{suffix}": Path(f"{source}{suffix}") for suffix in _LOGS} | {source.name: original}
-        for _ in range(_TRIES_IN_PLACE):
-            before = _header(original)
-            _copy_logs(original, source)
-            try:
-                file_system = unlocked_files(files, partial(_expect_header, original, before))
-                return copy_slice(source.name, copy, self._config, self._settings(), file_system)
-            except (duckdb.Error, OSError, ImportError) as error:
-                # Of an exception in the file system's code, DuckDB passes on only the name and the text.
-                if "KeyboardInterrupt" in str(error):
-                    raise KeyboardInterrupt from None
-                for leftover in (copy, log_of(copy)):
-                    leftover.unlink(missing_ok=True)
-                if _header(original) == before:
-                    break
-        return None
 
     def _run_scripts(self, file: Path, scripts: Sequence[Script], what: str) -> None:
         try:
@@ -181,11 +155,6 @@ def _copy_logs(original: Path, copy: Path) -> None:
             copy_file(Path(f"{original}{suffix}"), Path(f"{copy}{suffix}"))
 
 
-def _expect_header(file: Path, header: bytes) -> None:
-    if _header(file) != header:
-        raise OSError("a checkpoint has changed the file")
-
-
 def _header(file: Path) -> bytes:
     with file.open("rb") as stream:
         return stream.read(_HEADER_BYTES)
@@ -211,6 +180,7 @@ def _load_files_behind_views(copy: Path, settings: FileSettings) -> None:
             return
         tried |= refs
         with closing(connect(copy, settings)) as db:
+            refs = set(map(CatalogueNamer.read(db).qualify, refs))
             for ref in sorted(refs):
                 with suppress(duckdb.Error), db.cursor() as cursor:
                     cursor.execute(f"SET file_search_path = {literal(str(settings.root))}")

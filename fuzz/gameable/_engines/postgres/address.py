@@ -10,6 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from gameable._model.errors import CouldNotVerify, InputError, Problem
+from gameable._model.project import Settings
 from gameable._model.variables import require_expanded
 from hypothesis_ddl.dialects.postgres.syntax import identifier
 
@@ -31,11 +32,11 @@ def is_url(value: str) -> bool:
 class Address:
     parameters: tuple[tuple[str, str], ...]
     """The connection parameters, under libpq's names."""
-    schema: str = ""
-    """The search path that the URL asks for, as Prisma and JDBC write it."""
+    settings: Settings = ()
+    """What each session sets: the search path that a Prisma or JDBC URL asks for, and the configured `settings`."""
 
     @classmethod
-    def parse(cls, url: str, what: str) -> Address:
+    def parse(cls, url: str, what: str, settings: Settings = ()) -> Address:
         """Parse the URL of the setting `what`. libpq's own error may quote the password, so it is never shown."""
         url = require_expanded(url, what)
         cure = "Write postgresql://USER@HOST:PORT/DATABASE, and percent-encode any of `@/?%` in a password."
@@ -59,7 +60,9 @@ class Address:
         strays = "@" in known.get("host", "")[1:] or ("@" in known.get("dbname", "") and "%40" not in url)
         if strays or not re.fullmatch(r"[\d,]*", known.get("port", "")):
             raise invalid
-        return cls(tuple(known.items()), unquote(schema))
+        if schema:
+            settings = (("search_path", unquote(schema)), *settings)
+        return cls(tuple(known.items()), settings)
 
     def get(self, name: str) -> str:
         return dict(self.parameters).get(name, "")

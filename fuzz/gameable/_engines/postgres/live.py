@@ -57,11 +57,9 @@ class LivePostgres:
 
     def _run(self, command: str) -> Reply:
         """Run a command whose sessions are read-only. A pool refuses the options that make them so, or drops them."""
-        options = (
-            f"{self.address.get('options') or os.environ.get('PGOPTIONS', '')} -c default_transaction_read_only=on"
-        )
-        if self.address.schema:
-            options += " -c search_path=" + re.sub(r"[\s\\]", r"\\\g<0>", self.address.schema)
+        options = self.address.get("options") or os.environ.get("PGOPTIONS", "")
+        for name, value in (*self.address.settings, ("default_transaction_read_only", "on")):
+            options += " -c " + re.sub(r"[\s\\]", r"\\\g<0>", f"{name}={value}")
         address = self.address.but(options=options.strip())
         try:
             with closing(address.connect()) as connection:

@@ -18,12 +18,14 @@ from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.cluster import find
 from gameable._engines.postgres.failures import classify, own_work
 from gameable._engines.postgres.guard import vet_change
-from gameable._engines.postgres.scratch import Presets, Scratch
+from gameable._engines.postgres.presets import presets_of
+from gameable._engines.postgres.scratch import Scratch
 from gameable._engines.postgres.session import SessionLimits, begin_reading
 from gameable._engines.postgres.statements import execute
 from gameable._engines.sandbox import script_failure
 from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
+from gameable._model.project import Settings
 from gameable._model.secrets import redact
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
@@ -55,19 +57,6 @@ _DATABASE = """
     WHERE datname = current_database() AND value IS NOT NULL
 """
 _PROVIDERS = {"c": "libc", "i": "icu", "b": "builtin"}
-_PRESET = """
-    SELECT 'search_path', replace(current_setting('search_path'), '"$user"', quote_ident(current_user))
-    UNION ALL SELECT name, setting FROM pg_settings
-    WHERE name = 'default_text_search_config' AND starts_with(setting, 'pg_catalog.')
-    UNION ALL SELECT split_part(setting, '=', 1), substr(setting, strpos(setting, '=') + 1)
-    FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) setting
-    WHERE datname = current_database() AND setrole = 0 AND split_part(setting, '=', 1) LIKE '%.%'
-"""
-
-
-def preset_of(connection: Connection) -> Presets:
-    """The settings that decide what a query means: the search path, the language, and the application's own."""
-    return tuple((str(name), str(value)) for name, value in connection.execute(_PRESET))
 
 
 @dataclass(frozen=True)
@@ -78,7 +67,7 @@ class Original:
     major: int
     locale: Mapping[str, str]
     """The options of CREATE DATABASE that decide how text is stored and compared."""
-    preset: Presets
+    presets: Settings
 
     @classmethod
     def inspect(cls, address: Address) -> Original:
@@ -89,7 +78,7 @@ class Original:
             locale = {"ENCODING": row["encoding"], "LC_COLLATE": row["datcollate"], "LC_CTYPE": row["datctype"]}
             locale |= {"LOCALE_PROVIDER": provider, "ICU_RULES": row.get("daticurules", "")}
             locale[f"{provider.upper()}_LOCALE"] = row.get("datlocale") or row.get("daticulocale", "")
-            return cls(address, connection.info.server_version // 10000, locale, preset_of(connection))
+            return cls(address, connection.info.server_version // 10000, locale, presets_of(connection, address))
 
     def create_like(self, scratch: Scratch) -> str:
         """Make an empty database that compares text as this one does, and give its name."""
@@ -135,12 +124,13 @@ class Loader:
         self._connection.execute("COMMIT")
 
     def copy(self, original: Original, *options: str) -> None:
-        """Load a dump. pg_dump reads one snapshot in a read-only transaction, and blocks no other client."""
+        """Load a dump. pg_dump reads one snapshot in a read-only transaction."""
         program = find("pg_dump", original.major)
         doing = f"could not copy {original.address!r}"
         if program is None:
             raise CouldNotVerify(f"{doing}: it needs pg_dump {original.major} or later. Install it on PATH.")
         wait = f"--lock-wait-timeout={max(round(self._limits.timeout * 1000), 1)}"
+        options += tuple(f"--role={value}" for name, value in original.address.settings if name.lower() == "role")
         command = [str(program), *_DUMP_OPTIONS, *options, wait, original.address.but(password="").url]
         password = original.address.get("password")
         environment = {"PGCONNECT_TIMEOUT": "10", **os.environ, **({"PGPASSWORD": password} if password else {})}

@@ -16,7 +16,7 @@ from gameable._engines.postgres import catalogue, state
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.failures import message
 from gameable._engines.postgres.guard import needs_copy, reads_storage
-from gameable._engines.postgres.scratch import Presets, Scratch
+from gameable._engines.postgres.scratch import Scratch
 from gameable._engines.postgres.session import SessionLimits
 from gameable._engines.postgres.state import WorkingCopy
 from gameable._engines.postgres.statements import ScriptFailure, apply, commit, run_probe, vet_script
@@ -35,15 +35,14 @@ _MOVES_SEQUENCE = re.compile(r"\b(setval|nextval|restart)\b", re.IGNORECASE)
 class PostgresBaseline:
     scratch: Scratch
     name: str
-    preset: Presets
     limits: SessionLimits
 
     def copy(self, of: str | None = None) -> str:
-        return self.scratch.create(f"TEMPLATE {of or self.name}", self.preset)
+        return self.scratch.create(f"TEMPLATE {of or self.name}")
 
     def address(self) -> str:
         """The URL of a new copy. The baseline itself takes no connections, so that it can serve as a template."""
-        return self.scratch.address(self.copy()).url
+        return self.scratch.url(self.copy())
 
     def open(self) -> AbstractContextManager[PostgresSandbox]:
         return closing(PostgresSandbox(self))
@@ -196,13 +195,13 @@ class _PostgresCopyMutant(BaseMutant):
     def address(self) -> str:
         self._disconnect()
         self._sql = None
-        return self._scratch.address(self._name).url
+        return self._scratch.url(self._name)
 
     def command(self, text: str, *, last: bool) -> Exited | Trouble:
         self._disconnect()
         name = self._name if last else self._sandbox.baseline.copy(self._name)
         try:
-            return self._sandbox.limits().run(text, self._scratch.address(name))
+            return self._sandbox.limits().run(text, self._scratch.address(name).but(application_name=""))
         finally:
             if not last:
                 self._scratch.drop(name)

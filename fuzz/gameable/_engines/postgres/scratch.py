@@ -21,6 +21,7 @@ from gameable._engines.postgres.failures import own_work
 from gameable._engines.postgres.guard import OUTSIDE_FUNCTIONS
 from gameable._engines.postgres.session import settings
 from gameable._model.errors import CouldNotVerify
+from gameable._model.project import Settings
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 
 _NAME = re.compile(r"((gameable_[0-9a-f]{12})_[0-9a-f]{8})_([0-9a-f]{8})")
@@ -30,8 +31,6 @@ _NO_TIMEOUTS = """
     FROM unnest('{statement_timeout,lock_timeout,idle_session_timeout,transaction_timeout}'::text[]) name
     WHERE current_setting(name, true) <> '0'
 """
-
-Presets = tuple[tuple[str, str], ...]
 
 
 def _checksum(stem: str) -> str:
@@ -60,15 +59,26 @@ class Scratch:
     """The unprivileged role that runs the user's SQL. None where the admin is no superuser, and runs it."""
     login: Address | None = None
     """The owner's login, where the server accepts it. Unlike a change of role, SQL cannot undo a login."""
+    presets: Settings = ()
+    """The settings that each database of this run has, because the original or the built baseline has them."""
 
     def address(self, database: str) -> Address:
         return (self.login or self.admin).but(dbname=database)
+
+    def url(self, database: str, *, as_admin: bool = False) -> str:
+        """The URL for the user's own programs. It lacks our application name, which some drivers refuse."""
+        address = self.admin.but(dbname=database) if as_admin else self.address(database)
+        return address.but(application_name="").url
 
     def connect(self, database: str) -> Connection:
         """Connect as the role that runs the user's SQL."""
         connection = self.address(database).connect()
         if self.owner and not self.login:
             connection.execute(f"SET SESSION AUTHORIZATION {self.owner}".encode())
+        for name, value in self.presets:
+            # The database has these too, but PGTZ or a setting of the role would outrank it.
+            with suppress(psycopg.errors.InsufficientPrivilege):
+                connection.execute("SELECT set_config(%s, %s, false)", [name, value])
         connection.execute(f"{settings()}; SET synchronous_commit = off; {_NO_TIMEOUTS}".encode())
         return connection
 
@@ -79,15 +89,31 @@ class Scratch:
             connection.execute(_NO_TIMEOUTS)
             yield connection
 
-    def create(self, options: str, preset: Presets = ()) -> str:
-        """Create a database to which only our roles can connect. `preset` has settings that TEMPLATE omits."""
+    def with_presets(self, presets: Settings) -> Scratch:
+        """The same server, whose databases get these settings. One that it does not know is CouldNotVerify."""
+        taken = []
+        with self.administer("give the copy the settings of the original") as connection:
+            for name, value in presets:
+                try:
+                    connection.execute("SELECT set_config(%s, %s, false)", [name, value])
+                except psycopg.Error:
+                    # A locale only formats money and months, and few servers have all of them. An extension's setting
+                    # may be one that only a superuser or the server's start can change.
+                    if not name.startswith("lc_") and "." not in name:
+                        raise
+                else:
+                    taken.append((name, value))
+        return replace(self, presets=tuple(taken))
+
+    def create(self, options: str) -> str:
+        """Create a database to which only our roles can connect. It gets the presets, which TEMPLATE omits."""
         name = new_name(self.admin.get("application_name"))
         with self.administer("make a throwaway database on the scratch server") as connection:
             connection.execute(
                 f"CREATE DATABASE {name} {options}{f' OWNER {self.owner}' if self.owner else ''}".encode()
             )
             connection.execute(f"REVOKE ALL ON DATABASE {name} FROM PUBLIC".encode())
-            for setting, value in (*preset, ("TimeZone", "UTC")):
+            for setting, value in {"TimeZone": "UTC", **dict(self.presets)}.items():
                 # Only a superuser may preset an extension's or an application's setting.
                 with suppress(psycopg.errors.InsufficientPrivilege):
                     connection.execute("SELECT set_config(%s, %s, false)", [setting, value])

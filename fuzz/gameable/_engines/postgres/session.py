@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
@@ -23,8 +23,8 @@ from hypothesis_ddl.sql import Cursor, TokenKind
 _LOCK_SECONDS = 5
 _MAX_MILLISECONDS = 2**31 - 1
 _SETTINGS = {
-    "TimeZone": "'UTC'",
-    "DateStyle": "'ISO, MDY'",
+    # This sets how dates are written. The order in which day and month are read stays the database's own.
+    "DateStyle": "ISO",
     "IntervalStyle": "postgres",
     "bytea_output": "hex",
     "extra_float_digits": "3",
@@ -45,9 +45,10 @@ def settings(verb: str = "SET") -> str:
 
 def begin_reading(connection: Connection, address: Address) -> None:
     """Start a read-only transaction on a user's database. Its settings end with it, so a pool keeps none."""
-    connection.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {settings('SET LOCAL')}".encode())
-    if address.schema:
-        connection.execute("SELECT set_config('search_path', %s, true)", [address.schema])
+    connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    for name, value in address.settings:
+        connection.execute("SELECT set_config(%s, %s, true)", [name, value])
+    connection.execute(settings("SET LOCAL").encode())
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,13 @@ _EVALUATED_AT_ONCE = ("select", "with", "values", "(", "explain", "insert", "upd
 _SQL_FUNCTIONS = f"{FUNCTIONS} AND oid >= 16384 AND probin IS NULL"
 
 
-def pin_clock(statement: Cursor, moment: datetime | None) -> str:
+def pin_clock(connection: Connection, statement: Cursor, moment: datetime | None) -> str:
     """The statement's text with the moment in place of each reading of the clock. Definitions stay as written."""
     if moment is None or not statement.at(*_EVALUATED_AT_ONCE):
         return statement.text
-    moment = moment.astimezone(UTC)
+    # `current_date` and `localtimestamp` are those of the session's zone.
+    ((offset,),) = connection.execute("SELECT extract(timezone FROM %s::timestamptz)::int", [moment.isoformat()])
+    moment = moment.astimezone(timezone(timedelta(seconds=int(str(offset)))))
     if not statement.at("do"):
         return _pin(statement.text, moment)
     return " ".join(

@@ -53,7 +53,7 @@ def execute(connection: Connection, step: ScriptStep, limits: SessionLimits) -> 
                     copy.write(line.encode(errors="surrogateescape"))
         elif not step.statement.at("copy") or not step.statement.has("to stdout"):
             # `binary` selects the extended protocol, in which the server refuses a statement that we did not see.
-            cursor.execute(pin_clock(step.statement, limits.moment).encode(errors="replace"), binary=True)
+            cursor.execute(pin_clock(connection, step.statement, limits.moment).encode(errors="replace"), binary=True)
         return max(cursor.rowcount, 0)
 
 
@@ -133,7 +133,7 @@ def run_probe(connection: Connection, query: Query, limits: SessionLimits) -> Ro
 
 def _fetch(connection: Connection, statement: Cursor, query: Query, limits: SessionLimits) -> Rows | Trouble:
     """Run the query. `binary` selects the extended protocol, in which the server refuses a second statement."""
-    sql, limit = pin_clock(statement, limits.moment), query.limit
+    sql, limit = pin_clock(connection, statement, limits.moment), query.limit
     if statement.at("show", "explain"):
         return Rows([tuple(map(str, row)) for row in connection.execute(sql.encode(), binary=True)][:limit])
     if limits.moment and reads_real_clock(connection, sql):

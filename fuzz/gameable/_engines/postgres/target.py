@@ -15,8 +15,10 @@ from gameable._engines.base import Database, Exited, Slice, Template, Trouble
 from gameable._engines.postgres.address import Address, Connection, is_url
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.postgres.failures import own_work
+from gameable._engines.postgres.giving_way import GaveWay, giving_way
 from gameable._engines.postgres.live import open_live
-from gameable._engines.postgres.loading import Loader, Original, preset_of
+from gameable._engines.postgres.loading import Loader, Original
+from gameable._engines.postgres.presets import presets_of
 from gameable._engines.postgres.sandbox import PostgresBaseline
 from gameable._engines.postgres.scratch import Scratch, hand_over, open_scratch
 from gameable._engines.postgres.session import SessionLimits
@@ -31,6 +33,7 @@ from gameable._model.project import Config, Source, SourceKind
 from gameable._model.suites import Script
 from gameable._model.variables import is_expanded, require_expanded
 
+_COPY_TRIES = 3
 _OBJECTS = """
     SELECT count(*) FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relname <> 'alembic_version'
@@ -44,7 +47,7 @@ class PostgresTarget:
 
     def __init__(self, config: Config, clock: Clock, url: str | None) -> None:
         self._config = config
-        self._address = None if url is None else Address.parse(url, "the target")
+        self._address = None if url is None else Address.parse(url, "the target", config.settings)
         self._limits = SessionLimits(config.root, config.timeout, clock.now() if clock.given else None)
         self.name = repr(self._address) if self._address else "local"
 
@@ -61,7 +64,9 @@ class PostgresTarget:
         if self._address:
             return open_template(self._address, self._config, self._limits, seeded=False)
         source = require_source(self._config)
-        origin = Address.parse(source.value, "`database`") if source.kind is SourceKind.DATABASE else source
+        origin: Source | Address = source
+        if source.kind is SourceKind.DATABASE:
+            origin = Address.parse(source.value, "`database`", self._config.settings)
         return open_template(origin, self._config, self._limits, seeded=True)
 
     def sliced(self, rows: int | None) -> PostgresTarget | None:
@@ -82,10 +87,10 @@ class PostgresTarget:
             return self._address
         for what, value in (("the spec's `db`", db), ("`database`", self._config.database)):
             if value and (is_url(value) or not is_expanded(value)):
-                return Address.parse(value, what)
+                return Address.parse(value, what, self._config.settings)
         for value in self._config.candidates:
             if is_url(value) and is_expanded(value):
-                return Address.parse(value, "one of `candidates`")
+                return Address.parse(value, "one of `candidates`", self._config.settings)
         raise CouldNotVerify("no PostgreSQL database is named. Pass --target postgresql://…, or set `database`.")
 
 
@@ -123,36 +128,53 @@ def open_template(
         scratch = stack.enter_context(open_scratch(server, private=not config.scratch))
         cut = None
         if isinstance(origin, Original):
-            name = origin.create_like(scratch)
-            cut = _copy(origin, scratch, name, config, limits)
+            scratch = scratch.with_presets(origin.presets)
+            name, cut = _copy(origin, scratch, config, limits)
         else:
+            scratch = scratch.with_presets(tuple(each for each in config.settings if each[0].lower() != "role"))
             name = scratch.create("TEMPLATE template0")
             _build(origin, scratch, name, config, limits)
+            # The schema may have set some, with ALTER DATABASE.
+            with scratch.administer("read the baseline's settings", name) as connection:
+                scratch = scratch.with_presets(presets_of(connection, replace(server, settings=config.settings)))
         with scratch.administer("prepare the baseline", name) as connection:
             hand_over(connection, scratch.owner)
-            preset = origin.preset if isinstance(origin, Original) else preset_of(connection)
         _finish(scratch, name)
-        template = SeededTemplate(
-            PostgresBaseline(scratch, name, preset, limits), _seed if seeded else None, config.seed
-        )
+        template = SeededTemplate(PostgresBaseline(scratch, name, limits), _seed if seeded else None, config.seed)
         yield SlicedTemplate(template, cut) if cut else template
 
 
-def _copy(original: Original, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> Slice | None:
-    """Fill the database of that name with the original, or with a slice of it."""
+def _copy(original: Original, scratch: Scratch, config: Config, limits: SessionLimits) -> tuple[str, Slice | None]:
+    """Make a copy of the original and give its name. One that gave way to the application is started again."""
+    tries_left = _COPY_TRIES
+    while True:
+        name = original.create_like(scratch)
+        try:
+            with giving_way(original.address) as address:
+                rows = _fill(replace(original, address=address), scratch, name, config, limits)
+        except GaveWay:
+            scratch.drop(name)
+            tries_left -= 1
+            if not tries_left:
+                raise
+        else:
+            return name, Slice(rows, partial(open_live, original.address, limits)) if rows else None
+
+
+def _fill(original: Original, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> dict[str, int]:
+    """Fill the database of that name with the original or a slice of it, and count the rows of each cut table."""
     with scratch.administer("build the baseline", name) as connection:
         loader = Loader(scratch, connection, replace(limits, moment=None))
         if not config.slice:
             loader.copy(original)
-            return None
+            return {}
         from gameable._engines.postgres.slicing import open_slice
 
         with open_slice(original.address, config, limits) as part:
             loader.copy(original, "--section=pre-data", "--section=data", *part.dump_options())
             part.load(connection)
             loader.copy(original, "--section=post-data", *part.dump_options())
-    rows = {table: len(ids) for table, ids in part.kept.items()}
-    return Slice(rows, partial(open_live, original.address, limits)) if rows else None
+    return {table: len(ids) for table, ids in part.kept.items()}
 
 
 def _build(source: Source, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> None:
@@ -160,7 +182,7 @@ def _build(source: Source, scratch: Scratch, name: str, config: Config, limits: 
         with scratch.administer("build the baseline", name) as connection:
             Loader(scratch, connection, limits).script(Path(require_expanded(source.value, "`schema`")))
     else:
-        build(source, scratch.admin.but(dbname=name, application_name="").url, config)
+        build(source, scratch.url(name, as_admin=True), config)
 
 
 def _finish(scratch: Scratch, name: str) -> None:
