@@ -4,9 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Role, Stamp, Unit
+from hypothesis_ddl.dialects.sqlite.parse import parse
+from hypothesis_ddl.profile.clocks import UnusableClock
+from hypothesis_ddl.profile.facts import Clock, Derivation, Hints, Link, Role, Stamp, Unit
+from hypothesis_ddl.profile.profiler import Profiler
+from hypothesis_ddl.profile.stamps import written_stamp
 from tests.support.fuzzing import survey_of
-from tests.support.schemas import connect
+from tests.support.schemas import connect, statements
 
 
 def profile(declaration, *values):
@@ -81,3 +85,102 @@ def test_a_refused_query_does_not_count_as_zero():
     assert table.unmeasured == ("b",)
     assert table.columns["b"].filled == 3
     assert not table.columns["b"].unique
+
+
+@pytest.mark.parametrize(
+    ("texts", "pattern"),
+    [
+        (["03/31/2026", "4/1/2026"], "%m/%d/%Y"),
+        (["31.03.2026 23:59", "01.04.2026 00:10"], "%d.%m.%Y %H:%M"),
+        (["01/02/2026", "02/02/2026", "03/02/2026"], "%d/%m/%Y"),
+        (["02/01/2026", "02/02/2026", "02/03/2026"], "%m/%d/%Y"),
+        (["2026/03/31"], "%Y/%m/%d"),
+        (["Mar 31, 2026"], "%b %d, %Y"),
+        (["20260331"], "%Y%m%d"),
+        (["2026"], None),
+        (["13/13/2026"], None),
+        (["Room 2026"], None),
+    ],
+)
+def test_dates_are_known_as_people_write_them(texts, pattern):
+    assert written_stamp(texts) == (pattern and Stamp(Unit.WRITTEN, pattern))
+
+
+SHUFFLED = "(i * i * 31 + i * 7919) % 10007"
+HOURS_AGO = "datetime('now', -({}) || ' hours')".format
+
+
+def profiler_of(clocks=None, **tables):
+    """Each table is a number of rows and the SQL of its columns, in which `i` counts from 1."""
+    script = ""
+    for name, (rows, *columns) in tables.items():
+        listed = ", ".join(f"{sql} AS c{at}" for at, sql in enumerate(columns))
+        counting = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})"
+        script += f"CREATE TABLE {name} AS {counting} SELECT {listed} FROM n;"
+    db = connect(script)
+    return Profiler(parse(statements(db)), lambda query: db.execute(query).fetchall(), clocks)
+
+
+@pytest.mark.parametrize(
+    ("columns", "found"),
+    [
+        ([HOURS_AGO(f"600 - i + {SHUFFLED} % 90"), HOURS_AGO("500 - i")], "c1"),
+        ([HOURS_AGO("i")], "c0"),
+        ([HOURS_AGO(f"{SHUFFLED} % 900")], "c0"),
+        ([HOURS_AGO("90000 - i")], "c0"),
+        (
+            [HOURS_AGO(f"200000 + {SHUFFLED} * 40")],
+            "c0 does not follow the order of the rows, and few of its values are recent",
+        ),
+        ([HOURS_AGO("250 - i")], "c0 lies in the future"),
+        ([HOURS_AGO("1")], "c0 is the same in nearly every row"),
+        ([f"iif(i % 5, {HOURS_AGO('500 - i')}, NULL)"], "c0 is missing from some rows"),
+        (["i"], "no column holds a time that can be read"),
+    ],
+)
+def test_the_rows_choose_the_clock_or_say_why_there_is_none(columns, found):
+    clock = profiler_of(t=(500, *columns))["t"].clock
+    assert (clock.column if isinstance(clock, Clock) else clock.reason) == found
+
+
+@pytest.mark.parametrize("column", [f"'week ' || ({SHUFFLED})", "NULL", f"{SHUFFLED} / 7.0"])
+def test_a_named_clock_that_cannot_serve_is_an_error(column):
+    with pytest.raises(UnusableClock):
+        profiler_of({"T": "C0"}, t=(100, column))["t"]
+
+
+def test_a_named_clock_is_taken_although_the_rows_would_choose_another():
+    profiler = profiler_of({"t": "c1"}, t=(100, HOURS_AGO("100 - i"), "i / 10"))
+    assert profiler["t"].clock == Clock("c1", None, configured=True)
+
+
+@pytest.mark.parametrize(
+    ("columns", "keys"),
+    [
+        (["7 * i * i", "i + 500"], [("c0",), ("c1",)]),
+        (["i % 3", f"{SHUFFLED} * 13 + i"], []),
+        (["i % 3", "printf('%x', i * 2654435761)", "'Note number ' || i"], [("c1",)]),
+        (["i % 20", "date('now', (i / 20 - 30) || ' days')"], [("c0", "c1")]),
+        (["date('now', (i - 400) || ' days')"], [("c0",)]),
+        (["i % 2", f"{SHUFFLED} % 4000"], []),
+    ],
+)
+def test_a_key_needs_repeats_that_chance_would_have_caused(columns, keys):
+    assert [key.columns for key in profiler_of(t=(400, *columns))["t"].keys] == keys
+
+
+@pytest.mark.parametrize("parents", [200, 3000])
+@pytest.mark.parametrize(
+    ("key", "value", "linked"),
+    [
+        ("5000 + 3 * i", "5000 + 3 * (1 + i % 150)", True),
+        ("'k' || i", "'k' || (1 + i % 9)", True),
+        ("i", "{parents} - i % 150", True),
+        ("i", "1 + i % 90", False),
+        ("5000 + 3 * i", "5003 + i % 150", False),
+    ],
+)
+def test_a_link_is_found_under_any_name_but_not_among_any_small_numbers(parents, key, value, linked):
+    profiler = profiler_of(t1=(parents, key), t2=(600, "i % 2", value.format(parents=parents)))
+    assert profiler.links_to("t1") == [Link("t2", ("c1",), "t1", ("c0",))] * linked
+    assert (profiler["t2"].columns["c1"].role is Role.LINK) is linked

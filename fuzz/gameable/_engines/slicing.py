@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from gameable._model.project import Config
+from hypothesis_ddl.profile.clocks import cheap_clock
 from hypothesis_ddl.profile.facts import Hints, Link
-from hypothesis_ddl.profile.relations import candidate_links, declared_links, derivations, refs
-from hypothesis_ddl.profile.words import AHEAD, BIRTH, CREATED, LOADED, TIMES, clock_rank, is_id, says, words
+from hypothesis_ddl.profile.links import declared_links, trusted_links
+from hypothesis_ddl.profile.relations import derivations, refs
 from hypothesis_ddl.rules.timeline import read_clock
-from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
+from hypothesis_ddl.schema.model import Schema, Storage, Table
 
 Id = TypeVar("Id", bound=Hashable)
 
@@ -110,30 +111,12 @@ class _Selection(Generic[Id]):
 
 
 def _newest(source: SliceSource[Id], table: Table, config: Config, count: int) -> set[Id]:
-    if column := _arrival_column(source, table, config):
+    named = next((read_clock(text)[0] for name, text in config.clocks if name.lower() == table.name.lower()), None)
+    if column := cheap_clock(source.schema, table, named, columnar=source.columnar):
         found = source.ids(table, f"WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC LIMIT {count}")
         if len(found) == count:
             return found
     return source.stored_last(table, count)
-
-
-def _arrival_column(source: SliceSource[Id], table: Table, config: Config) -> Column | None:
-    """The column whose highest values mark the newest rows: the user's clock, else one that needs no scan."""
-    named = [read_clock(text)[0].lower() for name, text in config.clocks if name.lower() == table.name.lower()]
-    indexes = [index for index in source.schema.indexes_on(table.name) if index.method == "btree" and not index.where]
-    leading = {key.columns[0] for key in table.unique_keys} | {name for index in indexes for name in index.columns[:1]}
-    ordered = [
-        c for c in table.columns if source.columnar or c.name in leading or table.partition_by == f"RANGE ({c.ref})"
-    ]
-    times = [c for c in ordered if c.family is Family.TIMESTAMP or TIMES.intersection(words(c.name)[-1:])]
-    times = sorted((c for c in times if not says(c.name, AHEAD | BIRTH)), key=lambda column: clock_rank(column.name))
-    choices = [
-        *(column for column in table.columns if column.name.lower() in named),
-        *(column for column in times if says(column.name, CREATED | LOADED)),
-        *(column for column in ordered if column == table.key_column and column.family is Family.INTEGER),
-        *times,
-    ]
-    return next(iter(choices), None)
 
 
 def _foreign_keys(schema: Schema) -> Iterator[Link]:
@@ -150,14 +133,7 @@ def _foreign_keys(schema: Schema) -> Iterator[Link]:
 
 def _guessed_links(schema: Schema) -> Iterator[Link]:
     """From `order_id` to the table `orders`, and from a search table to its source. A wrong guess only adds rows."""
-    for link in candidate_links(schema, from_serials=True):
-        parent = _table(schema, link.parent)
-        column, key = _table(schema, link.table).column(link.columns[0]), parent.column(link.parent_columns[0])
-        # No row confirms a guess here, and following one may cost a scan. So only ids of one type are trusted.
-        if len(link.columns) == 1 and column and key and is_id(column.name):
-            comparable = key.type == column.type or key.family is column.family is Family.INTEGER
-            if comparable and (key == parent.key_column or is_id(key.name)):
-                yield link
+    yield from trusted_links(schema)
     for each in derivations(schema, Hints()):
         derived, source = schema.table(each.table), schema.table(each.source or "")
         if derived and source and derived.storage in (Storage.SEARCH, Storage.VECTOR) and derived.content is None:

@@ -16,6 +16,7 @@ from gameable._runner import OpenBaseline
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.fault import Fault, Step, render
 from hypothesis_ddl.learning import Data, Learned, Learner
+from hypothesis_ddl.profile.clocks import UnusableClock
 from hypothesis_ddl.rules import Arrives, Declared, RowCount
 from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
@@ -41,6 +42,7 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
         data = Data(
             opened.schema, partial(_rows, opened.sandbox), settings.tolerance, dict(settings.clocks), opened.profiles
         )
+        _check_clock_values(data)
         opened.kept[settings] = Learner(data)
     learner: Learner = opened.kept[settings]
     return learner
@@ -95,3 +97,17 @@ def _check_clocks(schema: Schema, settings: RuleSettings) -> None:
                 f"Did you mean `{near}`?" if (near := nearest(name, known)) else "Name a table, and one of its columns."
             )
             raise InputError(Problem(f"The setting `clocks` names `{name}`, which the baseline does not have.", cure))
+
+
+def _check_clock_values(data: Data) -> None:
+    named = {table.lower(): text for table, text in data.clocks.items()}
+    for table in (table for table in data.schema.tables if table.name.lower() in named):
+        column, every = read_clock(named[table.name.lower()])
+        try:
+            clock = data.site(table.name).clock
+            if every and clock and clock.profile.filled and not clock.profile.stamp:
+                raise UnusableClock("`every` needs a column of times")
+        except UnusableClock as error:
+            message = f"The setting `clocks` names `{table.name}.{column}`, which cannot be a clock: {error}."
+            cure = "Name a column of times or of load ids, or remove the entry."
+            raise InputError(Problem(message, cure)) from None

@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.profile.facts import Hints
+from hypothesis_ddl.profile.facts import Hints, Link
+from hypothesis_ddl.profile.links import alike, trusted_links
 from hypothesis_ddl.profile.relations import derivations
-from hypothesis_ddl.profile.words import stems
-from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
+from hypothesis_ddl.schema.model import Column, Schema, Storage, Table
 
-Stems = tuple[str, ...]
 Graph = dict[str, set[str]]
 
 
@@ -32,12 +31,9 @@ class ParentLink:
 
 
 def _links_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[ParentLink]]:
-    keyed: dict[Stems, list[Table]] = defaultdict(list)
-    for table in schema.tables:
-        if table.storage is Storage.ORDINARY and len(table.primary_key) == 1:
-            name, key = stems(table.name), stems(table.primary_key[0])
-            for alias in dict.fromkeys((key, *((*name[start:], "id") for start in range(len(name))))):
-                keyed[alias].append(table)
+    suggested: dict[str, list[Link]] = defaultdict(list)
+    for link in trusted_links(schema):
+        suggested[link.table].append(link)
     found, implicit = {}, dialect_named(schema.dialect).implicit_key
     for table in schema.tables:
         keys = sorted(table.foreign_keys, key=lambda key: -len(key.columns))
@@ -45,7 +41,8 @@ def _links_of(schema: Schema, sources: Mapping[str, str]) -> dict[str, list[Pare
         source = schema.table(sources.get(table.name, ""))
         if source and table.storage is Storage.VECTOR and (mirror := _mirror(table, source, implicit)):
             links.append(mirror)
-        found[table.name] = [*links, *_guessed(table, {name for link in links for name in link.columns}, keyed)]
+        taken = {name for link in links for name in link.columns}
+        found[table.name] = [*links, *_suggested(table, taken, suggested[table.name])]
     return found
 
 
@@ -55,29 +52,18 @@ def _mirror(table: Table, source: Table, implicit: Column | None) -> ParentLink 
         return None
     numbered = implicit and source.row_key == (implicit.ref,)
     options = (source.column(own.name), source.key_column, implicit if numbered else None)
-    key = next((column for column in options if column and _alike(column, own)), None)
+    key = next((column for column in options if column and alike(column, own)), None)
     if key is None:
         return None
-    same = [c.name for c in table.columns if c != own and not c.vector and _alike(c, source.column(c.name))]
+    same = [c.name for c in table.columns if c != own and not c.vector and alike(c, source.column(c.name))]
     return ParentLink((own.name, *same), source.name, (key.name, *same), mirror=True)
 
 
-def _guessed(table: Table, taken: set[str], keyed: Mapping[Stems, list[Table]]) -> Iterator[ParentLink]:
-    """The links that only names suggest: `customer_id` to `customers`, and `parent_id` to the table itself."""
-    for column in table.columns:
-        name = stems(column.name)
-        if column.name in taken or column.generated or len(name) < 2 or table.primary_key == (column.name,):
-            continue
-        parents = [table] if name == ("parent", "id") else keyed.get(name, [])
-        parents = [parent for parent in parents if stems(parent.name) == name[:-1]] or parents
-        if len(parents) == 1 and name[-1] == "id" and (key := parents[0].key_column) and _alike(column, key):
-            yield ParentLink((column.name,), parents[0].name, (key.name,))
-
-
-def _alike(one: Column, other: Column | None) -> bool:
-    if other is None or one.family is not other.family:
-        return False
-    return one.family is not Family.OTHER or one.type.lower() == other.type.lower()
+def _suggested(table: Table, taken: set[str], links: Iterable[Link]) -> Iterator[ParentLink]:
+    """The links that only names suggest. A table's own key is left to count by itself."""
+    for link in links:
+        if taken.isdisjoint(link.columns) and table.primary_key != link.columns:
+            yield ParentLink(link.columns, link.parent, link.parent_columns)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_variants
-from hypothesis_ddl.profile.facts import ColumnProfile, Hints, Profile, Role, TableProfile
+from hypothesis_ddl.profile.facts import Clock, ColumnProfile, Hints, Profile, Role, TableProfile
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.words import is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
@@ -71,8 +71,18 @@ class Site:
         return self.survey.dialect
 
     @property
+    def profile(self) -> TableProfile:
+        return self.survey.profile.tables.get(self.name, _NO_ROWS)
+
+    @property
     def rows(self) -> int:
-        return self.survey.profile.tables.get(self.name, _NO_ROWS).rows
+        return self.profile.rows
+
+    @property
+    def clock(self) -> Field | None:
+        """The column that says when its rows arrived."""
+        clock = self.profile.clock
+        return self.field(clock.column) if isinstance(clock, Clock) else None
 
     @property
     def ordinary(self) -> bool:
@@ -81,7 +91,7 @@ class Site:
     @cached_property
     def all_fields(self) -> tuple[Field, ...]:
         """The columns that can be written."""
-        profiles = self.survey.profile.tables.get(self.name, _NO_ROWS).columns
+        profiles = self.profile.columns
         columns = self.table.columns if profiles else ()
         return tuple(Field(self, column, profiles[column.name]) for column in columns if not column.generated)
 
@@ -92,7 +102,11 @@ class Site:
         return [*(key.columns for key in self.table.unique_keys), *indexes]
 
     def field(self, name: str) -> Field | None:
-        return next((field for field in self.all_fields if field.name == name), None)
+        return self._by_name.get(name)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.all_fields}
 
     def fields(self, *roles: Role) -> Iterator[Field]:
         """The columns of these roles, or of any, that hold values to damage.

@@ -13,11 +13,11 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
-from hypothesis_ddl.learning.data import Data, Learned, last_rows, sampled, sampled_value
-from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, MARGIN, STRAYS, UNLIKELY, held_on, is_keyed
-from hypothesis_ddl.learning.links import Tie, is_declared, links_from, ties_from, ties_to
+from hypothesis_ddl.learning.data import Data, Learned, sampled, sampled_value
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, MARGIN, STRAYS, held_on, is_keyed
+from hypothesis_ddl.learning.links import Join, joins_from, joins_to
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import Link, Role
+from hypothesis_ddl.profile.facts import UNLIKELY, Link, Role
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.profile.words import is_a, is_state, says, stems
@@ -28,20 +28,20 @@ Columns = dict[str, list[Any]]
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
-    for link in links_from(data, site.name):
+    for link in data.profiler.links_from(site.name):
         yield from _parent_exists(data, site, link)
-    for tie in ties_to(data, site.name):
-        yield from _child_exists(data, tie)
-    for tie in ties_from(data, site.name):
-        if tie.child.profile.filled >= _FEWEST_PAIRS and tie.parent.site is not site and not _is_mirrored(data, tie):
-            own, theirs = _pairs(data, tie)
+    for join in joins_to(data, site.name):
+        yield from _child_exists(data, join)
+    for join in joins_from(data, site.name):
+        if join.child.profile.filled >= _FEWEST_PAIRS and join.parent.site is not site and not _is_mirrored(data, join):
+            own, theirs = _pairs(data, join)
             for find in (_equal, _proportional, _exclusive):
-                yield from find(data, tie, own, theirs) if len(next(iter(own.values()), ())) >= _FEWEST_PAIRS else ()
+                yield from find(data, join, own, theirs) if len(next(iter(own.values()), ())) >= _FEWEST_PAIRS else ()
 
 
 def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
     """Learn that every row has its parent, whether or not a foreign key says so."""
-    parent, declared = data.site(link.parent), is_declared(data, link)
+    parent, declared = data.site(link.parent), link.declared
     recent = window(data, site, guess=not declared)
     rule = FoundIn(table=site.name, columns=link.columns, other=link.parent, keys=link.parent_columns, **recent)
     own, keys = refs(site.table, link.columns), refs(parent.table, link.parent_columns)
@@ -53,44 +53,43 @@ def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
     yield Learned(rule, Aspect.REFERENCES, link.columns, evidence, () if enforced else (fault,), enforced, not declared)
 
 
-def _is_mirrored(data: Data, tie: Tie) -> bool:
+def _is_mirrored(data: Data, join: Join) -> bool:
     """Whether the parent links back by the same columns and comes later in the schema. It then gets the rules."""
     back = any(
         (other.child.name, other.parent.name, other.parent.site.name)
-        == (tie.parent.name, tie.child.name, tie.child.site.name)
-        for other in ties_from(data, tie.parent.site.name)
+        == (join.parent.name, join.child.name, join.child.site.name)
+        for other in joins_from(data, join.parent.site.name)
     )
     names = [table.name for table in data.schema.tables]
-    return back and names.index(tie.child.site.name) < names.index(tie.parent.site.name)
+    return back and names.index(join.child.site.name) < names.index(join.parent.site.name)
 
 
-def _child_exists(data: Data, tie: Tie) -> Iterator[Learned]:
+def _child_exists(data: Data, join: Join) -> Iterator[Learned]:
     """Learn that every parent has a child, where children are so few that chance would have left many without one."""
-    parent, child = tie.parent.site, tie.child.site
+    parent, child = join.parent.site, join.child.site
     if parent is child or parent.rows < ENOUGH_ROWS or is_a(child.name, words.TRANSIENT | words.PRUNED):
         return
-    if any(each.child is tie.parent and each.parent is tie.child for each in ties_from(data, parent.name)):
+    if any(each.child is join.parent and each.parent is join.child for each in joins_from(data, parent.name)):
         return
-    rule = FoundIn(table=parent.name, columns=(tie.parent.name,), other=child.name, keys=(tie.child.name,))
+    rule = FoundIn(table=parent.name, columns=(join.parent.name,), other=child.name, keys=(join.child.name,))
     recent, evidence = window(data, parent, guess=True), held_on(parent.rows)
     if not data.holds(replace(rule, **recent)):
         return
-    if parent.rows * exp(-tie.child.profile.filled / parent.rows) * 2 >= UNLIKELY:
-        newest = dose.newest(data, parent, select=tie.parent.ref)
+    if parent.rows * exp(-join.child.profile.filled / parent.rows) * 2 >= UNLIKELY:
+        newest = dose.newest(data, parent, select=join.parent.ref)
         sentence = f"a few of the newest rows of {parent.name} have none in {child.name}"
-        fault = dose.deletion(parent, "lost-children", sentence, f"{tie.child.ref} IN {newest}", child.name, child)
+        fault = dose.deletion(parent, "lost-children", sentence, f"{join.child.ref} IN {newest}", child.name, child)
         yield Learned(replace(rule, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
     yield Learned(replace(rule, tolerance=5000), Aspect.VOLUME, (), evidence, cure_only=True)
 
 
-def _pairs(data: Data, tie: Tie) -> tuple[Columns, Columns]:
+def _pairs(data: Data, join: Join) -> tuple[Columns, Columns]:
     """The sampled columns of the child's last rows, and of each one's parent."""
-    own, theirs = sampled(tie.child.site), sampled(tie.parent.site)
+    own, theirs = sampled(join.child.site), sampled(join.parent.site)
     values = [*(sampled_value(each, "this.") for each in own), *(sampled_value(each, "other.") for each in theirs)]
-    joined = f"{tie.parent.site.table.ref} AS other ON other.{tie.parent.ref} = this.{tie.child.ref}"
-    rows = data.ask(
-        f"SELECT {', '.join(values)} FROM (SELECT * FROM {last_rows(tie.child.site)}) AS this JOIN {joined}"
-    )
+    joined = f"{join.parent.site.table.ref} AS other ON other.{join.parent.ref} = this.{join.child.ref}"
+    newest = data.profiler.newest_rows(join.child.site.name)
+    rows = data.ask(f"SELECT {', '.join(values)} FROM (SELECT * FROM {newest}) AS this JOIN {joined}")
     columns = list(map(list, zip(*rows, strict=True)))
     return (
         {field.name: column for field, column in zip(own, columns, strict=False)},
@@ -99,47 +98,47 @@ def _pairs(data: Data, tie: Tie) -> tuple[Columns, Columns]:
 
 
 def _agrees(
-    data: Data, tie: Tie, field: Field, holds: str, fault: Fault, means: str = "", *, statistical: bool = False
+    data: Data, join: Join, field: Field, holds: str, fault: Fault, means: str = "", *, statistical: bool = False
 ) -> Learned:
-    site = tie.child.site
+    site = join.child.site
     rule = Agrees(
         table=site.name,
-        columns=(tie.child.name,),
-        other=tie.parent.site.name,
-        keys=(tie.parent.name,),
+        columns=(join.child.name,),
+        other=join.parent.site.name,
+        keys=(join.parent.name,),
         holds=holds,
         means=means,
         **window(data, site, guess=True),
     )
     return Learned(
-        rule, Aspect.REFERENCES, (field.name,), held_on(tie.child.profile.filled), (fault,), statistical=statistical
+        rule, Aspect.REFERENCES, (field.name,), held_on(join.child.profile.filled), (fault,), statistical=statistical
     )
 
 
-def _candidates(tie: Tie, own: Columns, theirs: Columns) -> Iterator[tuple[Field, Field, list[tuple[Any, Any]]]]:
+def _candidates(join: Join, own: Columns, theirs: Columns) -> Iterator[tuple[Field, Field, list[tuple[Any, Any]]]]:
     """Each pair of columns besides the link, with the values of the rows that have both."""
-    for mine in (field for field in sampled(tie.child.site) if field.name != tie.child.name):
-        for other in (field for field in sampled(tie.parent.site) if field.name != tie.parent.name):
+    for mine in (field for field in sampled(join.child.site) if field.name != join.child.name):
+        for other in (field for field in sampled(join.parent.site) if field.name != join.parent.name):
             if mine.profile.numeric == other.profile.numeric and set(stems(mine.name)) & set(stems(other.name)):
                 pairs = zip(own[mine.name], theirs[other.name], strict=True)
                 yield mine, other, [pair for pair in pairs if None not in pair]
 
 
-def _equal(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+def _equal(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """Learn that a child has its parent's tenant or revision. An only child may equal its parent in any column."""
-    for mine, other, pairs in _candidates(tie, own, theirs):
+    for mine, other, pairs in _candidates(join, own, theirs):
         inherited = stems(mine.name) == stems(other.name) and (
             is_a(mine.name, words.IDS) or says(mine.name, words.INHERITED)
         )
-        copied = tie.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.name)
+        copied = join.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.name)
         varied = len(pairs) >= _FEWEST_PAIRS and len(set(pairs)) > 1
         if (inherited or copied) and varied and all(one == another for one, another in pairs) and not is_keyed(mine):
-            table = tie.child.site.table.ref
+            table = join.child.site.table.ref
             least, most = (f"(SELECT {end}({mine.ref}) FROM {table})" for end in ("min", "max"))
             wrong = f"CASE WHEN {mine.ref} = {least} THEN {most} ELSE {least} END"
-            predicate = f"is not that of their {tie.parent.site.name}"
-            fault = dose.few_rows(data, mine, "wrong-tenant", wrong, predicate, tie.child.has_value)
-            yield _agrees(data, tie, mine, f"this.{mine.ref} = other.{other.ref}", fault)
+            predicate = f"is not that of their {join.parent.site.name}"
+            fault = dose.few_rows(data, mine, "wrong-tenant", wrong, predicate, join.child.has_value)
+            yield _agrees(data, join, mine, f"this.{mine.ref} = other.{other.ref}", fault)
 
 
 def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
@@ -151,11 +150,11 @@ def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
     return factor if fits else None
 
 
-def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+def _proportional(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """Learn that a number is its parent's in another unit or with another sign, perhaps by currency or kind."""
-    codes = tie.child.site.fields(Role.CHOICE, Role.LINK)
+    codes = join.child.site.fields(Role.CHOICE, Role.LINK)
     choices = [field for field in codes if field.profile.textual and field.profile.distinct <= MOST_CHOICES]
-    for mine, other, pairs in _candidates(tie, own, theirs) if tie.one_to_one else ():
+    for mine, other, pairs in _candidates(join, own, theirs) if join.one_to_one else ():
         measured = mine.role is other.role is Role.NUMBER and not any(
             isinstance(v, str | bytes) for pair in pairs for v in pair
         )
@@ -176,29 +175,29 @@ def _proportional(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterat
                 holds = f"abs(this.{mine.ref} * {factor} - other.{other.ref}) <= {MARGIN} * abs(other.{other.ref}) + 1"
                 means = f"{mine.name} is {other.name} in its usual unit" + (f" for each {by.name}" if by else "")
                 fault = dose.few_rows(data, mine, "wrong-tenant", f"{mine.ref} / 100", "is 100 times too small")
-                yield _agrees(data, tie, mine, holds, fault, means)
+                yield _agrees(data, join, mine, holds, fault, means)
                 break
 
 
-def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[Learned]:
+def _exclusive(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterator[Learned]:
     """Learn that a deleted parent has no children, and which states of a child and its parent never go together."""
-    parent, site, dialect = tie.parent.site, tie.child.site, data.dialect
+    parent, site, dialect = join.parent.site, join.child.site, data.dialect
     all_parents = data.sample(parent.name)
-    newest = f"{tie.parent.ref} IN {dose.newest(data, site, select=tie.child.ref, rows=_FEWEST_PAIRS)}"
+    newest = f"{join.parent.ref} IN {dose.newest(data, site, select=join.child.ref, rows=_FEWEST_PAIRS)}"
     for flag in (f for f in parent.fields(Role.FLAG, Role.TIME) if says(f.name, words.DELETED) and f.name in theirs):
         deleted = sum(map(bool, all_parents[flag.name])) / len(all_parents[flag.name])
-        if not any(theirs[flag.name]) and deleted * len(set(own[tie.child.name])) >= UNLIKELY:
+        if not any(theirs[flag.name]) and deleted * len(set(own[join.child.name])) >= UNLIKELY:
             stamp, ref = flag.profile.stamp, f"other.{flag.ref}"
             holds, value = (f"{ref} = 0", "1") if flag.profile.numeric else (f"NOT {ref}", "TRUE")
             holds, value = (f"{ref} IS NULL", site.dialect.moment(stamp)) if stamp else (holds, value)
             sentence = f"rows of {parent.name} are marked as deleted, and stay in {site.name}"
             fault = dose.update(flag, "state-left-behind", value, sentence, newest, of=site)
-            yield _agrees(data, tie, tie.child, holds, fault, statistical=True)
+            yield _agrees(data, join, join.child, holds, fault, statistical=True)
     for state in (f for f in parent.fields(Role.CHOICE) if is_state(f.name) and f.name in theirs and not f.sparse):
         counts = Counter(map(str, all_parents[state.name]))
         for mine in (field for field in site.fields(Role.CHOICE) if is_state(field.name) and field.name in own):
             parents, met = defaultdict(set), defaultdict(set)
-            for value, key, their_value in zip(own[mine.name], own[tie.child.name], theirs[state.name], strict=True):
+            for value, key, their_value in zip(own[mine.name], own[join.child.name], theirs[state.name], strict=True):
                 parents[str(value)].add(key)
                 met[str(value)].add(str(their_value))
             barred = {
@@ -225,5 +224,5 @@ def _exclusive(data: Data, tie: Tie, own: Columns, theirs: Columns) -> Iterator[
             sentence = f"the {state.name} of the newest rows of {parent.name} does not follow {site.name}.{mine.name}"
             fault = dose.update(state, "state-left-behind", value, sentence, newest, of=site)
             yield _agrees(
-                data, tie, mine, holds, fault, f"{mine.name} fits {parent.name}.{state.name}", statistical=True
+                data, join, mine, holds, fault, f"{mine.name} fits {parent.name}.{state.name}", statistical=True
             )

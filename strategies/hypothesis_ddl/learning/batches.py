@@ -16,7 +16,7 @@ from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on_batches, is_keyed
-from hypothesis_ddl.learning.links import ties_from
+from hypothesis_ddl.learning.links import joins_from
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role
 from hypothesis_ddl.profile.words import is_a, is_state, says
@@ -63,8 +63,8 @@ def floor_rule(data: Data, site: Site, rows: int, evidence: str) -> Learned:
 
 def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
     """Whether normal use may empty the table: it is small, and only some of its parents have rows in it."""
-    ties = [tie for tie in ties_from(data, site.name) if tie.parent.site is not site and not tie.child.sparse]
-    partial = bool(ties) and all(tie.child.profile.distinct < tie.parent.site.rows for tie in ties)
+    joins = [join for join in joins_from(data, site.name) if join.parent.site is not site and not join.child.sparse]
+    partial = bool(joins) and all(join.child.profile.distinct < join.parent.site.rows for join in joins)
     return partial and site.rows < 10 * ENOUGH_ROWS and not (clock and len(clock.days) >= FEWEST_PERIODS)
 
 

@@ -1,4 +1,4 @@
-"""Which column says when a row arrived, and in what rhythm the rows come."""
+"""In what rhythm a table's rows come, by the clock that its profile gives."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ from typing import Any, TypedDict
 
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning.data import Data
-from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK, Role, Unit
-from hypothesis_ddl.profile.words import says
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK, Unit
 from hypothesis_ddl.rules import BatchSize
 from hypothesis_ddl.rules.base import LOAD
 from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
@@ -103,7 +101,8 @@ def is_young(data: Data) -> bool:
     """Whether the database has timestamps, but no table's span two weeks."""
     timed = False
     for table in data.schema.tables:
-        for field in _clock_candidates(data.site(table.name)):
+        field = data.site(table.name).clock
+        if field and field.profile.stamp:
             if field.profile.oldest - max(field.profile.newest, 0) >= FEWEST_PERIODS * DAY:
                 return False
             timed = True
@@ -116,31 +115,13 @@ def named_clock(data: Data, table: str) -> tuple[str, int | None] | None:
     return None if given is None else read_clock(given)
 
 
-def _clock_candidates(site: Site) -> list[Field]:
-    """The timestamps that nearly every row has, the likeliest clock first. One that is part of a key is likeliest."""
-    keyed = {name for key in site.table.unique_keys for name in key.columns}
-    times = [
-        field
-        for field in site.fields(Role.TIME)
-        if field.profile.filled * 100 >= site.rows * 99 and not says(field.name, words.BIRTH)
-        if field.profile.distinct > 2 or site.rows <= 2
-        if field.profile.newest > -2 * DAY or not says(field.name, words.AHEAD)
-    ]
-    return sorted(times, key=lambda field: -1 if field.name in keyed else words.clock_rank(field.name))
-
-
 def _clock(data: Data, table: str) -> TableClock | None:
     site = data.site(table)
-    if not site.ordinary or not site.rows:
+    if not site.clock or not site.rows:
         return None
-    if named := named_clock(data, table):
-        fields, every = [field for field in site.all_fields if field.name.lower() == named[0].lower()], named[1]
-    else:
-        loads = (f for f in site.fields(Role.KEY, Role.LINK) if f.profile.numeric and says(f.name, words.LOADED))
-        fields, every = [*_clock_candidates(site), *loads], None
-    if not fields:
-        return None
-    clock = TableClock(fields[0], unit_of(fields[0]))
+    named = named_clock(data, table)
+    every = named[1] if named else None
+    clock = TableClock(site.clock, unit_of(site.clock))
     if not clock.field.profile.stamp:
         return _in_batches(data, clock, LOAD)
     timeline = clock.timeline(data)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,15 +11,13 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site, Survey
-from hypothesis_ddl.profile import profiling, relations
-from hypothesis_ddl.profile.facts import Derivation, Hints, Profile, Role, TableProfile
+from hypothesis_ddl.profile.facts import Derivation, Hints, Role, Sample, TableProfile
+from hypothesis_ddl.profile.profiler import Profiler, Rows
 from hypothesis_ddl.rules import Plot, Rule
+from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.model import Schema
 
 T = TypeVar("T")
-Rows = Sequence[Sequence[Any]]
-
-SAMPLED_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,11 @@ class Data:
     def dialect(self) -> Dialect:
         return dialect_named(self.schema.dialect)
 
+    @cached_property
+    def profiler(self) -> Profiler:
+        columns = {table: read_clock(text)[0] for table, text in self.clocks.items()}
+        return Profiler(self.schema, self.query, columns, self.profiles)
+
     def once(self, work: Callable[..., T], *arguments: object) -> T:
         """The value of `work(self, *arguments)`, worked out only the first time."""
         key = (work, *arguments)
@@ -68,29 +71,33 @@ class Data:
 
     def ask(self, query: str) -> Rows:
         """The rows of a query, or none where the database refuses it."""
-        return self.once(_answer, query) or ()
+        return self.profiler.ask(query)
 
     def holds(self, rule: Rule) -> bool:
         """Whether the database obeys the rule now."""
-        answer = self.once(_answer, rule.sql(self.dialect))
+        answer = self.profiler.answer(rule.sql(self.dialect))
         return answer is not None and not answer
 
     def site(self, name: str) -> Site:
-        """A table or view with its profile, in which the columns of its foreign keys are links."""
+        """A table or view with its profile."""
         return self.once(_site, name)
 
-    def sample(self, name: str) -> dict[str, list[Any]]:
-        """The last rows by their key, column by column. Long texts are cut."""
-        return self.once(_sample, name)
+    def sample(self, name: str) -> Sample:
+        """The table's newest rows, column by column and the oldest first. Long texts are cut."""
+        return self.profiler.sample(name)
 
-    @cached_property
+    @property
     def derivations(self) -> tuple[Derivation, ...]:
-        return relations.derivations(self.schema, Hints(), self.ask)
+        return self.profiler.derivations
 
 
 def sampled(site: Site) -> list[Field]:
     """The columns whose values the learners compare."""
-    return [each for each in site.fields() if each.role not in (Role.VECTOR, Role.JSON, Role.OTHER)]
+    return (
+        [each for each in site.fields() if each.role not in (Role.VECTOR, Role.JSON, Role.OTHER)]
+        if site.ordinary
+        else []
+    )
 
 
 def sampled_value(field: Field, alias: str = "") -> str:
@@ -98,26 +105,5 @@ def sampled_value(field: Field, alias: str = "") -> str:
     return f"substr({value}, 1, 200)" if field.role is Role.TEXT else value
 
 
-def last_rows(site: Site) -> str:
-    """What follows FROM in a query for the sample."""
-    return f"{site.table.ref} ORDER BY {site.table.key_terms(descending=True)} LIMIT {SAMPLED_ROWS}"
-
-
-def _answer(data: Data, query: str) -> Rows | None:
-    return data.query(query)
-
-
 def _site(data: Data, name: str) -> Site:
-    tables = {}
-    if table := data.schema.table(name):
-        if name not in data.profiles:
-            data.profiles[name] = profiling.measure(data.schema, table, data.ask)
-        tables[name] = profiling.linked(data.profiles[name], {c for key in table.foreign_keys for c in key.columns})
-    return Survey(data.schema, Profile(tables), Hints()).site(name)
-
-
-def _sample(data: Data, name: str) -> dict[str, list[Any]]:
-    site = data.site(name)
-    fields = sampled(site)
-    rows = data.ask(f"SELECT {', '.join(map(sampled_value, fields))} FROM {last_rows(site)}") if fields else ()
-    return {each.name: [row[at] for row in rows] for at, each in enumerate(fields)}
+    return Survey(data.schema, data.profiler.profile(name), Hints()).site(name)

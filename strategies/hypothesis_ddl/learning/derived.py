@@ -13,7 +13,7 @@ from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import MARGIN, held_on
-from hypothesis_ddl.learning.links import linked_site, ties_from, ties_to
+from hypothesis_ddl.learning.links import joins_from, joins_to
 from hypothesis_ddl.learning.rows import numbers
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, Role
@@ -33,7 +33,7 @@ _LARGEST_SOURCE = 2_000_000
 def learn_totals(data: Data, site: Site) -> Iterator[Learned]:
     found: set[str] = set()
     for outline, own, theirs in (*_over_links(data, site), *_over_days(data, site)):
-        source = linked_site(data, outline.other)
+        source = data.site(outline.other)
         kept = [
             field for field in site.fields(Role.NUMBER, Role.FLAG) if field.profile.numeric and field.name not in found
         ]
@@ -52,10 +52,10 @@ def _over_links(data: Data, site: Site) -> Iterator[Match]:
     They are the table's children, the children of a parent that it extends one to one, and the rows of tables whose
     triggers write to it.
     """
-    pairs = [(tie.parent, tie.child) for tie in ties_to(data, site.name)]
-    for up in (tie for tie in ties_from(data, site.name) if tie.one_to_one):
+    pairs = [(join.parent, join.child) for join in joins_to(data, site.name)]
+    for up in (join for join in joins_from(data, site.name) if join.one_to_one):
         pairs += [
-            (up.child, tie.child) for tie in ties_to(data, up.parent.site.name) if tie.parent.name == up.parent.name
+            (up.child, join.child) for join in joins_to(data, up.parent.site.name) if join.parent.name == up.parent.name
         ]
     for trigger in (each for each in data.schema.triggers if each.writes_to(site.name)):
         source = data.site(trigger.table)

@@ -13,8 +13,6 @@ STRAYS = 3
 """So many bad rows are no alarm: they can come from chance or from a manual edit."""
 MARGIN = 0.011
 """The difference that can come from rounding two amounts to the cent."""
-UNLIKELY = 20
-"""Something is ruled out when it never happened although chance alone would have caused it so many times."""
 
 
 def held_on(count: int, noun: str = "rows") -> str:

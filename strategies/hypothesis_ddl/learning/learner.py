@@ -12,7 +12,7 @@ from hypothesis_ddl.learning import across, asked, batches, columns, derived, ke
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.dose import HARMS
-from hypothesis_ddl.learning.links import linked_site, ties_to
+from hypothesis_ddl.learning.links import joins_to
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
@@ -32,7 +32,7 @@ class Learner:
 
     def candidates(self, name: str, hints: Hints) -> list[Learned]:
         """Every rule about its rows that might cure a finding. The caller must check that the one it takes holds."""
-        site = linked_site(self.data, name)
+        site = self.data.site(name)
         return [
             *asked.learn(self.data, site, hints),
             *self.data.once(_proposed, name),
@@ -61,7 +61,7 @@ def _declared(data: Data, name: str) -> list[Learned]:
 
 def _proposed(data: Data, name: str) -> list[Learned]:
     """What all learners propose for a table, each rule once. Nothing has checked yet that these hold."""
-    site = linked_site(data, name)
+    site = data.site(name)
     found = [*batches.learn(data, site), *derived.learn_entries(data, site)] if site.rows else []
     if site.rows and isinstance(site.subject, Table) and site.table.row_key:
         learners = _ROW_LEARNERS if site.ordinary else (columns.learn,)
@@ -76,7 +76,7 @@ def _proposed(data: Data, name: str) -> list[Learned]:
 def _rules_of_children(data: Data, name: str) -> list[Learned]:
     """The rules of the table's children that a change to this table breaks, with those faults as this table's own."""
     site, found = data.site(name), []
-    for child in dict.fromkeys(tie.child.site for tie in ties_to(data, name) if tie.child.site.name != name):
+    for child in dict.fromkeys(join.child.site for join in joins_to(data, name) if join.child.site.name != name):
         for each in across.learn(data, child):
             faults = [fault for fault in each.faults if fault.edit and fault.edit.table.name == name]
             own = (

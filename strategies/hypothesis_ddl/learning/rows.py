@@ -11,9 +11,9 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.learning.evidence import MARGIN, UNLIKELY, held_on, is_required
+from hypothesis_ddl.learning.evidence import MARGIN, held_on, is_required
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, Role
+from hypothesis_ddl.profile.facts import DAY, UNLIKELY, Role
 from hypothesis_ddl.profile.words import is_state, stems
 from hypothesis_ddl.rules import EachRow, NotNull
 
@@ -43,7 +43,7 @@ def spans(site: Site) -> Iterator[tuple[Field, Field]]:
             yield start, end
 
 
-def _always(columns: Sequence[list[Any]], difference: Callable[..., float]) -> bool:
+def _always(columns: Sequence[Sequence[Any]], difference: Callable[..., float]) -> bool:
     """Whether the difference is zero in every row, and enough rows vary in every column to rule out chance."""
     cases = set()
     for row in zip(*columns, strict=True):

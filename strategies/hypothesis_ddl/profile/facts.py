@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 JULIAN_EPOCH = 2_440_587.5
 """The Julian day on which 1970 began."""
+UNLIKELY = 20
+"""Something is ruled out when it never happened, although chance alone would have caused it so many times."""
 Value = int | float | str
+Sample = Mapping[str, Sequence[Any]]
+"""Some rows of a table, column by column, the oldest first."""
 Place = tuple[str, str]
 """A table and one of its columns."""
 
@@ -33,6 +38,8 @@ class Role(StrEnum):
 
 class Unit(StrEnum):
     ISO = "ISO text"
+    WRITTEN = "text as people write it"
+    """Such as `03/31/2026`. Its numbers may lack their leading zeros, and it does not sort by time."""
     SECONDS = "epoch seconds"
     MILLIS = "epoch milliseconds"
     JULIAN = "Julian days"
@@ -45,7 +52,7 @@ class Stamp:
 
     unit: Unit
     pattern: str = "%Y-%m-%d %H:%M:%S"
-    """For ISO text, as strftime would write it; for a native type, `%Y-%m-%d` marks a date."""
+    """For text, as strftime would write it; for a native type, `%Y-%m-%d` marks a date."""
 
     @property
     def has_time(self) -> bool:
@@ -88,22 +95,53 @@ class ColumnProfile:
 
 
 @dataclass(frozen=True)
+class Clock:
+    """The column that says when a table's rows arrived."""
+
+    column: str
+    stamp: Stamp | None
+    """None where it holds the id of a load, and no time."""
+    configured: bool = False
+    """The owner named it."""
+
+
+@dataclass(frozen=True)
+class NoClock:
+    reason: str
+    """Why no column can serve, as a clause: `due_on lies in the future`."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """Columns in which no two rows agree."""
+
+    columns: tuple[str, ...]
+    declared: bool = False
+    """The schema demands it. Any other key has only been seen in a sample of the rows."""
+
+
+@dataclass(frozen=True)
 class TableProfile:
     rows: int
     columns: Mapping[str, ColumnProfile]
     unmeasured: tuple[str, ...] = ()
     """The columns about which the database refused a query, and "" for the table itself."""
+    clock: Clock | NoClock = NoClock("its rows were not studied")
+    keys: tuple[Key, ...] = ()
+    """The declared ones, and then the others, the likeliest first."""
 
 
 @dataclass(frozen=True)
 class Link:
-    """Rows of `table` point at rows of `parent`, by a foreign key or by a probe's join."""
+    """Rows of `table` point at rows of `parent`, by a foreign key, by a probe's join, or as their values show."""
 
     table: str
     columns: tuple[str, ...]
     parent: str
     parent_columns: tuple[str, ...]
     orphans: int = 0
+    declared: bool = field(default=False, compare=False)
+    """A foreign key says so."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
-from hypothesis_ddl.profile.facts import DAY, ColumnProfile, Role, Stamp, TableProfile, Unit, Value
-from hypothesis_ddl.profile.words import CHOICES, TIMES, VECTORS, is_id, is_moment, says, words
+from hypothesis_ddl.profile.facts import ColumnProfile, Role, TableProfile, Value
+from hypothesis_ddl.profile.stamps import stamp_of
+from hypothesis_ddl.profile.words import CHOICES, VECTORS, is_id, says
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 Ask = Callable[[str], Sequence[Sequence[object]]]
@@ -24,11 +25,6 @@ _SAMPLED_CHARACTERS = 2000
 _LONG_VALUE = 500
 """Longer values are too slow to sort by the million. Where the sampled rows all differ, the rest are taken to."""
 MOST_CHOICES = 12
-_ISO = re.compile(
-    r"\d{4}-[01]\d-[0-3]\d(?:(?P<gap>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<zone>Z|[+-]\d\d:\d\d)?)?"
-)
-# From 1973 to 2100.
-_EPOCHS = {Unit.SECONDS: (10**8, 41 * 10**8), Unit.MILLIS: (10**11, 41 * 10**11), Unit.JULIAN: (2_441_700, 2_488_100)}
 
 
 def measure(schema: Schema, table: Table, ask: Ask) -> TableProfile:
@@ -52,9 +48,14 @@ def measure(schema: Schema, table: Table, ask: Ask) -> TableProfile:
     rows = count(about(""), f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
     if table.storage in (Storage.SEARCH, Storage.VIRTUAL):
         return TableProfile(rows, {}, tuple(unmeasured))
-    now = count(about(""), f"SELECT {dialect.moment(Stamp(Unit.SECONDS))}", refused=0)
-    columns = {c.name: _measure(dialect, table, c, rows, now, about(c.name)) for c in table.columns}
+    moment = now(schema, about(""))
+    columns = {c.name: _measure(dialect, table, c, rows, moment, about(c.name)) for c in table.columns}
     return TableProfile(rows, columns, tuple(unmeasured))
+
+
+def now(schema: Schema, ask: Ask) -> int:
+    """The database's time, in epoch seconds."""
+    return count(ask, f"SELECT {dialect_named(schema.dialect).now}", refused=0)
 
 
 def assume(schema: Schema, table: Table) -> TableProfile:
@@ -147,39 +148,6 @@ def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfi
             newest, oldest = (int(cell) if isinstance(cell, int | float) else 0 for cell in row)
             profile = replace(profile, newest=newest, oldest=oldest)
     return profile
-
-
-def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int | None) -> Stamp | None:
-    """How the column writes timestamps, if it holds them. `now` is in epoch seconds."""
-    declared = column.family is Family.TIMESTAMP
-    if declared and native:
-        return Stamp(Unit.NATIVE, "%Y-%m-%d") if column.type.lower() == "date" else Stamp(Unit.NATIVE)
-    values = [value for value in sample if value not in ("", 0)]
-    if not values:
-        if declared or (is_moment(column.name) and column.family in (Family.TEXT, Family.INTEGER)):
-            return Stamp(Unit.SECONDS if column.family is Family.INTEGER else Unit.ISO)
-        return None
-    if all(isinstance(value, str) for value in values):
-        matches = [match for value in values if (match := _ISO.fullmatch(str(value)))]
-        return Stamp(Unit.ISO, _pattern(matches[0])) if len(matches) * 10 >= len(values) * 9 else None
-    numbers = [value for value in values if not isinstance(value, str)]
-    if len(numbers) < len(values) or column.serial or is_id(column.name):
-        return None
-    for unit, (low, high) in _EPOCHS.items():
-        if low <= min(numbers) and max(numbers) <= high:
-            seconds = max(numbers) // 1000 if unit is Unit.MILLIS else max(numbers)
-            recent = now is not None and abs(now - seconds) < 30 * DAY
-            if declared or recent or TIMES.intersection(words(column.name)):
-                return Stamp(unit)
-    return None
-
-
-def _pattern(match: re.Match[str]) -> str:
-    if not match["gap"]:
-        return "%Y-%m-%d"
-    seconds = ":%f" if match["fraction"] else ":%S" if match["seconds"] else ""
-    zone = "" if not match["zone"] else "Z" if match["zone"] == "Z" else "+00:00"
-    return f"%Y-%m-%d{match['gap']}%H:%M{seconds}{zone}"
 
 
 def _role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int) -> Role:

@@ -1,4 +1,4 @@
-"""How tables depend on each other: links, and tables derived from others."""
+"""How tables depend on each other: the links that probes rely on, and tables derived from others."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from hypothesis_ddl.profile.facts import Derivation, Hints, Link, Place, Profile, TableProfile
+from hypothesis_ddl.profile.links import declared_links
 from hypothesis_ddl.profile.profiling import ASSUMED_ROWS, Ask, count, linked
-from hypothesis_ddl.profile.words import IDS, INDEX_NOISE, is_id, says, stems, vocabulary, words
-from hypothesis_ddl.schema.model import Column, Schema, Storage, Table, Trigger, View
-
-_MOST_PARENTS = 6
+from hypothesis_ddl.profile.words import INDEX_NOISE, is_id, says, vocabulary, words
+from hypothesis_ddl.schema.model import Schema, Storage, Table, Trigger, View
 
 
 def derivations(schema: Schema, hints: Hints, ask: Ask | None = None) -> tuple[Derivation, ...]:
@@ -100,51 +99,6 @@ def orphan_count(schema: Schema, link: Link) -> str:
 
 def refs(table: Table, names: Iterable[str]) -> list[str]:
     return [column.ref if (column := table.column(name)) else name for name in names]
-
-
-def declared_links(schema: Schema, table: Table) -> Iterator[Link]:
-    """The table's foreign keys whose parent exists and has a column for each of theirs."""
-    for key in table.foreign_keys:
-        if schema.table(key.parent) and len(key.parent_columns) == len(key.columns):
-            yield Link(table.name, key.columns, key.parent, key.parent_columns)
-
-
-def candidate_links(schema: Schema, *, from_serials: bool = False) -> list[Link]:
-    """The links that the schema suggests: foreign keys, and then for each other column its likeliest parents.
-
-    A column whose values the database hands out is taken to point nowhere, except with `from_serials`.
-    """
-    tables = [table for table in schema.tables if table.storage is Storage.ORDINARY and not table.partition_of]
-    by_word: dict[str, list[Table]] = {}
-    by_key: dict[tuple[str, ...], list[Table]] = {}
-    for table in sorted((table for table in tables if table.columns), key=lambda table: len(stems(table.name))):
-        by_word.setdefault("".join(stems(table.name)[-1:]), []).append(table)
-        by_key.setdefault(stems(_identifier(table).name), []).append(table)
-    found: list[Link] = []
-    for table in tables:
-        found += declared_links(schema, table)
-        declared = {name for key in table.foreign_keys if schema.table(key.parent) for name in key.columns}
-        for column in (c for c in table.columns if c.name not in declared and (from_serials or not c.serial)):
-            parents = {parent.name: parent for parent in _named(column, by_word, by_key) if parent is not table}
-            for parent in list(parents.values())[:_MOST_PARENTS]:
-                key = parent.column(column.name) if says(column.name, IDS) else None
-                found.append(Link(table.name, (column.name,), parent.name, ((key or _identifier(parent)).name,)))
-    return found
-
-
-def _identifier(table: Table) -> Column:
-    return table.key_column or table.columns[0]
-
-
-def _named(
-    column: Column, by_word: dict[str, list[Table]], by_key: dict[tuple[str, ...], list[Table]]
-) -> Iterator[Table]:
-    """The tables that the column is named after, as `board_id` or `currency` is; then those whose key has its name."""
-    named = stems(column.name)
-    subject = named[:-1] if named and named[-1] in IDS else named
-    yield from by_word.get(subject[-1], ()) if subject else ()
-    if len(named) > 1:
-        yield from by_key.get(named, ())
 
 
 def _joined(schema: Schema, tables: Mapping[str, TableProfile], join: tuple[Place, Place]) -> Link | None:

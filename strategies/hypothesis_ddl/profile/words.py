@@ -185,6 +185,10 @@ def is_moment(name: str) -> bool:
     return words(name)[-1:] == ["at"]
 
 
+ARRIVAL_RANK = 1
+"""The highest `clock_rank` of a name that speaks of a row's arrival."""
+
+
 def clock_rank(name: str) -> int:
     """From 0, for the likeliest time of a row's arrival, to 3, for a time that is written later."""
     return 0 if says(name, LOADED) else 1 if says(name, CREATED) else 3 if says(name, UPDATED | ENDS) else 2

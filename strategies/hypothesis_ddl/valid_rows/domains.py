@@ -13,7 +13,7 @@ from enum import Enum, auto
 
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile.facts import Stamp, Unit
-from hypothesis_ddl.profile.profiling import stamp_of
+from hypothesis_ddl.profile.stamps import stamp_of
 from hypothesis_ddl.schema.expressions import looks_numeric
 from hypothesis_ddl.schema.model import Column, Family, Storage, Table
 from hypothesis_ddl.valid_rows import patterns

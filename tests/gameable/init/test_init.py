@@ -162,3 +162,13 @@ def test_tables_that_the_budget_left_without_a_spec_are_named_in_a_short_warning
     messages = [each["message"] for each in run.report["problems"]]
     named = ", ".join(f"t{n:02}" for n in range(10))
     assert (run.exit, messages[0]) == (77, f"The budget ended before any spec was written for {named} and 4 more.")
+
+
+@pytest.mark.parametrize(("clock", "said"), [("note", "neither times"), ("n every 1h", "`every` needs")])
+def test_a_configured_clock_that_cannot_be_used_is_an_error(tmp_path, clock, said):
+    project = bare(tmp_path)
+    project.database(sql="CREATE TABLE t (n INTEGER, note TEXT); INSERT INTO t VALUES (1, 'z'), (2, 'a')")
+    project.write("gameable.toml", f'database = "app.db"\nclocks = {{t = "{clock}"}}\n')
+    run = project.call("init")
+    assert run.exit == 2
+    assert said in run.err
