@@ -1,0 +1,134 @@
+"""Edits of a join's kind and keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import TokenType, exp
+
+from hypothesis_ddl.edits.conditions import conjuncts, is_join_key, without
+from hypothesis_ddl.edits.edit import Change, Query, edit
+from hypothesis_ddl.edits.text import Splice
+
+
+def _has_keys(join: exp.Expr) -> bool:
+    return bool(join.args.get("on") or join.args.get("using")) and join.text("kind").upper() in ("", "INNER", "OUTER")
+
+
+def _table_name(clause: exp.Expr) -> str:
+    return clause.this.name or clause.this.alias or "a subquery"
+
+
+def with_kind(query: Query, join: exp.Join, words: str, outcome: str) -> Iterator[Change]:
+    """Replace the words that say which kind of join this is."""
+    start = query.start_of(join.this)
+    written = query.keyword_at(start, TokenType.JOIN) if start is not None and _has_keys(join) else None
+    if written:
+        before = "outer" if join.side else "inner"
+        description = f"the {before} join to {_table_name(join)} becomes {outcome}"
+        text = words.upper() if written.text.isupper() else words
+        yield Change(join, (written.to(text),), description=description)
+
+
+@edit("fan-out", 95, exp.Join, exp.From)
+def fan_out(query: Query, clause: exp.Join | exp.From) -> Iterator[Change]:
+    """Each row of a table that is joined or grouped comes twice, as when a join's key is not unique.
+
+    >>> show("fan-out", "SELECT 1 FROM a JOIN b USING (k)")
+    SELECT 1 FROM a JOIN (select * from b union all select * from b) as b USING (k)
+    """
+    table = clause.this
+    if isinstance(clause, exp.Join):
+        applies = _has_keys(clause)
+        description = f"the join to {_table_name(clause)} fans out"
+    else:
+        applies = bool(clause.parent and clause.parent.args.get("group"))
+        description = f"the rows of {_table_name(clause)} fan out before they are grouped"
+    if not (applies and isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)):
+        return
+    first, last = query.of(table.parts[0]), query.of(table.parts[-1])
+    if first and last:
+        written = query.sql[first.start : last.end]
+        twice = f"(select * from {written} union all select * from {written})"
+        if not table.alias:
+            # BigQuery quotes a whole path as one name.
+            own = last.text if len(table.parts) == 1 or first != last else table.this.sql(query.dialect)
+            twice += f" as {own}"
+        yield Change(clause, (Splice(first.start, last.end, twice),), description=description)
+
+
+@edit("inner-join", 90, exp.Join)
+def inner_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """An outer join drops the rows that have no partner.
+
+    >>> show("inner-join", "SELECT 1 FROM a LEFT OUTER JOIN b USING (k)")
+    SELECT 1 FROM a JOIN b USING (k)
+    """
+    if join.side:
+        yield from with_kind(query, join, "join", "an inner join")
+
+
+@edit("outer-join", 45, exp.Join)
+def outer_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """An inner join keeps the rows on its left that have no partner.
+
+    >>> show("outer-join", "SELECT 1 FROM a JOIN b USING (k)")
+    SELECT 1 FROM a LEFT JOIN b USING (k)
+    """
+    if not join.side:
+        yield from with_kind(query, join, "left join", "a left join")
+
+
+@edit("other-side-join", 30, exp.Join)
+def other_side_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """A join keeps the rows of its other side.
+
+    >>> show("other-side-join", "SELECT 1 FROM a LEFT JOIN b USING (k)")
+    SELECT 1 FROM a RIGHT JOIN b USING (k)
+    """
+    side = "left" if join.side in ("RIGHT", "FULL") else "right"
+    yield from with_kind(query, join, f"{side} join", f"a {side} join")
+
+
+@edit("full-join", 25, exp.Join)
+def full_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """A join keeps the rows of both sides.
+
+    >>> show("full-join", "SELECT 1 FROM a JOIN b USING (k)")
+    SELECT 1 FROM a FULL JOIN b USING (k)
+    """
+    if join.side != "FULL":
+        yield from with_kind(query, join, "full join", "a full join")
+
+
+@edit("lost-join-key", 80, exp.Join)
+def lost_join_key(query: Query, join: exp.Join) -> Iterator[Change]:
+    """A join on several conditions loses one.
+
+    >>> show("lost-join-key", "SELECT 1 FROM a JOIN b ON a.k = b.k AND a.day = b.day")
+    SELECT 1 FROM a JOIN b ON a.day = b.day
+    SELECT 1 FROM a JOIN b ON a.k = b.k
+    """
+    parts = conjuncts(join.args["on"]) if join.args.get("on") else []
+    if len(parts) > 1:
+        for part in parts:
+            yield from without(query, part, f"the join to {_table_name(join)} loses {query.quote(part)}")
+    for key in join.args.get("using") or []:
+        yield from query.drop_item(key, f"the join to {_table_name(join)} loses its key {key.name}", key.name.lower())
+
+
+@edit("filter-after-join", 50, exp.Join)
+def filter_after_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """A condition of the last outer join moves to the WHERE, where it drops the rows that have no partner.
+
+    >>> show("filter-after-join", "SELECT 1 FROM a LEFT JOIN b ON a.k = b.k AND b.live")
+    SELECT 1 FROM a LEFT JOIN b ON a.k = b.k WHERE b.live
+    """
+    select, on = join.parent, join.args.get("on")
+    if not join.side or not isinstance(on, exp.And) or select is None or is_join_key(on.right):
+        return
+    is_last = select.args["joins"][-1] is join and not select.args.get("where")
+    kept, moved = query.of(on.left), query.of(on.right)
+    if is_last and isinstance(select, exp.Select) and kept and moved:
+        description = f"{query.quote(on.right)} filters the rows after the join to {_table_name(join)}"
+        yield Change(on.right, (Splice(kept.end, moved.start, " WHERE "),), description=description)
