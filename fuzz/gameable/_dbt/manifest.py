@@ -1,8 +1,7 @@
-"""Reads target/manifest.json into a pipeline, and refuses one that is missing, partial, damaged or outdated."""
+"""Reads target/manifest.json into a pipeline, and refuses one that is missing, damaged or outdated."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -10,13 +9,15 @@ from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
 
+from gameable._dbt.inlining import inlined_models
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
-from gameable._dbt.profile import DbtSettings, project_settings
+from gameable._dbt.settings import Invocation, last_invocation, version_of
 from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
-from gameable._model.errors import CouldNotVerify, InputError, Location, shown
-from gameable._model.project import Project
+from gameable._model.errors import CouldNotVerify, Location, shown
+from gameable._model.project import Config, Project
 
 T = TypeVar("T")
 
@@ -26,6 +27,7 @@ _RELATIONS = ("source", "seed", "model", "snapshot")
 _KINDS = {
     "table": NodeKind.TABLE,
     "incremental": NodeKind.TABLE,
+    "external": NodeKind.TABLE,  # dbt-duckdb's view of a file, which the copy holds as a table.
     "view": NodeKind.VIEW,
     "ephemeral": NodeKind.EPHEMERAL,
 }
@@ -37,6 +39,11 @@ _FOLDERS = {
     "seed-paths": "seeds",
     "snapshot-paths": "snapshots",
 }
+_ARGUMENTS_SINCE = (1, 10, 8)
+_DEFINITION = (
+    *("fqn", "tags", "config", "original_file_path", "access", "group", "checksum", "unrendered_config"),
+    *("columns", "constraints"),
+)
 _DECISIVE_SETTINGS = ("severity", "fail_calc", "error_if", "warn_if", "limit", "contract")
 """Where the user has set one of these, its default must not stand in for it."""
 
@@ -50,20 +57,32 @@ def pipeline_of(project: Project, target: Target) -> Pipeline:
     if target.remote:
         refuse_fuzzing()
     assert project.config.dbt
-    return read_pipeline(project.config.dbt, target.dialect)
+    return read_pipeline(project.config.dbt, target.dialect, database_name(project.config))
 
 
-def read_pipeline(folder: Path, dialect: str) -> Pipeline:
-    """Raises CouldNotVerify, with the command that mends it, unless the manifest is whole and current."""
-    settings = project_settings(folder)
-    path = folder / (os.environ.get("DBT_TARGET_PATH") or settings.text("target-path") or "target") / "manifest.json"
+def database_name(config: Config) -> str:
+    """What dbt calls the configured database in its SQL."""
+    address = config.database or ""
+    return unquote(urlsplit(address).path.removeprefix("/")) if "://" in address else Path(address).stem
+
+
+def read_pipeline(folder: Path, dialect: str, database: str = "") -> Pipeline:
+    """Raises CouldNotVerify, with the command that mends it, unless the manifest is sound and current.
+
+    A model or a test that dbt did not compile has no `sql`. Without `database`, no relation lies in another one.
+    """
+    return pipeline_from(last_invocation(folder), dialect, database)
+
+
+def pipeline_from(invocation: Invocation, dialect: str, database: str) -> Pipeline:
+    path = invocation.manifest_path
     try:
-        reader = _ManifestReader(path, settings)
-        pipeline = reader.pipeline(dialect)
+        reader = _ManifestReader(invocation)
+        pipeline = reader.pipeline(dialect, database)
         reader.require_current()
     except _Untrusted as reason:
         raise CouldNotVerify(f"{Location(path)} {reason}. {REBUILD}") from None
-    except (ValueError, OverflowError, RecursionError):  # No JSON, a cycle of models, or an impossible path or number.
+    except (ValueError, OverflowError, RecursionError):  # A cycle of models, or an impossible path or number.
         raise CouldNotVerify(f"{Location(path)} {_DAMAGED}. {REBUILD}") from None
     return pipeline
 
@@ -105,10 +124,15 @@ class _Fields:
 
 
 class _ManifestReader:
-    def __init__(self, path: Path, settings: DbtSettings) -> None:
-        self._path, self._settings, self._folder = path, settings, settings.path.parent
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._path = invocation, invocation.manifest_path
+        self._settings = settings = invocation.project
+        self._folder = settings.path.parent
         self._packages = self._folder / (settings.text("packages-install-path") or "dbt_packages")
-        self._manifest = manifest = _load(path)
+        if not invocation.manifest:
+            raise _Untrusted(_DAMAGED if self._path.exists() else "is missing")
+        self._manifest = manifest = _Fields(invocation.manifest)
+        self._macros = manifest.sections("macros")
         self._metadata = manifest.section("metadata", required=True)
         self._project = self._metadata.optional("project_name", str) or settings.text("name")
         self._listed = {
@@ -121,10 +145,13 @@ class _ManifestReader:
         self._ephemeral = {
             id for id, each in self._of("model").items() if _config(each).optional("materialized", str) == "ephemeral"
         }
-        self._inlined = dict(cte for each in self._enabled.values() for cte in _inlined_models(each))
-        self._exposed = {id for each in self._of("exposure").values() for id in self._dependencies(each)}
+        self._inlined = self._ephemeral_sql()
+        self._exposures = {
+            each.required("name", str): tuple(self._dependencies(each)) for each in self._of("exposure").values()
+        }
+        self._exposed = {id for ids in self._exposures.values() for id in ids}
 
-    def pipeline(self, dialect: str) -> Pipeline:
+    def pipeline(self, dialect: str, database: str) -> Pipeline:
         for id in self._manifest.section("parent_map").values:
             self._require_listed(id)
         if not self._relations:
@@ -135,19 +162,31 @@ class _ManifestReader:
         tests = [self._data_test(id, each, nodes) for id, each in self._of("test").items()]
         tests += [test for id, each in self._of("unit_test").items() for test in self._unit_test(id, each)]
         tests += [test for id, each in self._of("source").items() for test in _freshness_test(nodes[id], each)]
-        macros = (each for each in self._manifest.sections("macros").values() if self._is_own(each))
+        macros = (each for each in self._macros.values() if self._is_own(each))
         generics = {
             name.removeprefix("test_"): self._file(each)
             for each in macros
             if (name := each.required("name", str)).startswith("test_")
         }
+        self._metadata.required("dbt_version", str)
+        invocation = self._invocation
+        state = invocation.variable("state") or invocation.recorded_text("state")
         return Pipeline(
             self._folder,
             dialect,
             {id: nodes[id] for id in order},
             sorted(tests, key=lambda test: test.id),
-            tuple(map(int, re.findall(r"\d+", self._metadata.required("dbt_version", str))[:3])),
+            version_of(invocation.manifest),
             generics,
+            adapter=self._metadata.optional("adapter_type", str),
+            compiled_at=self._metadata.optional("generated_at", str),
+            database=database,
+            warnings_fail=invocation.warnings_fail,
+            test_folder=(self._settings.texts("test-paths") or ["tests"])[0],
+            nests_arguments=self._nests_arguments(),
+            variables=self._variables(),
+            exposures=self._exposures,
+            state=self._folder / state if state else None,
         )
 
     def require_current(self) -> None:
@@ -167,6 +206,41 @@ class _ManifestReader:
             is_read = path.suffix in (".sql", ".yml", ".yaml") and path not in compared and path.is_file()
             if is_read and path.stat().st_mtime > written:
                 raise _Untrusted(f"is outdated: {Location(path)} is newer")
+
+    def _nests_arguments(self) -> bool:
+        flags = self._settings.section("flags")
+        flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
+        return flag in ("true", "yes", "on") if flag else version_of(self._manifest.values) >= _ARGUMENTS_SINCE
+
+    def _variables(self) -> dict[str, str]:
+        """The command line's `vars`, over those for this project, over those for all packages."""
+        section, given = self._settings.section("vars"), self._invocation.recorded.get("vars")
+        found: dict[str, str] = {}
+        for each in (section, section and section.section(self._project)):
+            found |= each.literals() if each else {}
+        if isinstance(given, dict):
+            found |= {name: str(value) for name, value in given.items()}
+        return found
+
+    def _ephemeral_sql(self) -> dict[str, str]:
+        """The SQL of each ephemeral model, by its id, from the compiled SQL of what reads it."""
+        by_cte = {INLINED + _alias(self._relations[id]): id for id in self._ephemeral}
+        found: dict[str, str] = {}
+        for each in self._of("model", "test").values() if by_cte else ():
+            sql = each.optional("compiled_code", str)
+            if any(name in sql and id not in found for name, id in by_cte.items()):
+                found = {by_cte[name]: text for name, text in inlined_models(sql).items() if name in by_cte} | found
+        return found
+
+    def _jinja(self, fields: _Fields) -> dict[str, str]:
+        found = {"": fields.optional("raw_code", str)}
+        waiting = list(fields.section("depends_on").items("macros", str))
+        while waiting:
+            id = waiting.pop()
+            if id in self._macros and id not in found:
+                found[id] = self._macros[id].optional("macro_sql", str)
+                waiting += self._macros[id].section("depends_on").items("macros", str)
+        return found
 
     def _of(self, *types: str) -> dict[str, _Fields]:
         """The enabled resources of these types. An id starts with its type."""
@@ -196,20 +270,12 @@ class _ManifestReader:
             found += self._parents(self._relations[id])
         return tuple(dict.fromkeys(found))
 
-    def _compiled(self, fields: _Fields) -> str:
-        """The SQL of a model or a data test, which must hold every ephemeral model that it reads."""
-        sql = fields.optional("compiled_code", str).rstrip().removesuffix(";")
-        if not sql:
-            raise _Untrusted(f"is partial: it has no SQL for {fields.required('name', str)}")
-        for id in self._ephemeral.intersection(self._dependencies(fields)).difference(self._inlined):
-            if INLINED + (name := _alias(self._relations[id])) in sql:
-                raise _Untrusted(f"is partial: it has no SQL for {name}")
-        return sql
-
     def _node(self, id: str, fields: _Fields, seeds: set[tuple[str, str]]) -> DbtNode:
         name, schema = fields.required("name", str), fields.required("schema", str)
         relation = "" if id in self._ephemeral else fields.required("relation_name", str)
         node = DbtNode(id, name, NodeKind.SEED, self._file(fields), schema, _alias(fields), relation)
+        definition = {key: fields.values[key] for key in _DEFINITION if key in fields.values}
+        node = replace(node, package=fields.required("package_name", str), definition=definition)
         if id.startswith("seed."):
             return node
         if not id.startswith("source."):
@@ -228,10 +294,10 @@ class _ManifestReader:
         config, version = _config(fields), _version(fields)
         materialized, contract = config.required("materialized", str), config.section("contract")
         is_sql = fields.optional("language", str) in ("", "sql")
-        kind = _KINDS.get(materialized, NodeKind.OPAQUE) if is_sql else NodeKind.OPAQUE
-        sql = self._compiled(fields) if kind in (NodeKind.TABLE, NodeKind.VIEW) else self._inlined.get(node.id, "")
-        if materialized == "incremental" and re.search(rf"(?<!\w){re.escape(node.relation)}(?!\w)", sql):
-            raise _Untrusted(f"was compiled without --full-refresh, so {node.name} reads itself")
+        # With `full_refresh: false` a model keeps rows that its SQL would not give again, as a snapshot does.
+        keeps_history = materialized == "incremental" and config.values.get("full_refresh") is False
+        kind = _KINDS.get(materialized, NodeKind.OPAQUE) if is_sql and not keeps_history else NodeKind.OPAQUE
+        sql = self._inlined.get(node.id, "") if kind is NodeKind.EPHEMERAL else _compiled(fields)
         hooks = config.optional("pre-hook", list) + config.optional("post-hook", list)
         patch = fields.optional("patch_path", str).partition("://")[2].replace("\\", "/")
         return replace(
@@ -246,6 +312,10 @@ class _ManifestReader:
             contract=bool(contract.values) and contract.required("enforced", bool),
             hooks=bool(hooks or config.optional("sql_header", str)),
             exposed=node.id in self._exposed,
+            inputs=tuple(self._dependencies(fields)),
+            version=version,
+            incremental=materialized == "incremental",
+            jinja=self._jinja(fields),
         )
 
     def _data_test(self, id: str, fields: _Fields, nodes: Mapping[str, DbtNode]) -> DbtTest:
@@ -262,12 +332,14 @@ class _ManifestReader:
             fields.required("name", str),
             self._file(fields),
             tuple(dict.fromkeys((*self._parents(fields), *named))),
-            self._compiled(fields),
+            _compiled(fields),
             fail_calc=config.optional("fail_calc", str) or "count(*)",
             error_if="" if severity == "warn" else config.optional("error_if", str) or "!= 0",
             warn_if=config.optional("warn_if", str) or "!= 0",
             limit=None if config.values.get("limit") is None else config.required("limit", int),
             column=fields.optional("column_name", str).strip('"'),
+            generic=fields.section("test_metadata").optional("name", str),
+            arguments=fields.section("test_metadata").optional("kwargs", dict),
         )
 
     def _unit_test(self, id: str, fields: _Fields) -> Iterator[DbtTest]:
@@ -277,19 +349,16 @@ class _ManifestReader:
         folder = self._path.parent / "run" / package / file.replace("\\", "/")
         files = (Path(at, f"{name}.sql") for at, _, names in sorted(os.walk(folder)) if f"{name}.sql" in names)
         for model in self._dependencies(fields)[:1]:
-            yield DbtTest(id, name, self._file(fields), (model,), next(map(read_text, files), ""), unit=True)
+            # SQL that is older than the test or its model is that of an earlier version of them.
+            sources = (self._file(fields), self._file(self._relations[model]))
+            edited = max((each.stat().st_mtime for each in sources if each.is_file()), default=0)
+            sql = next((read_text(each) for each in files if each.stat().st_mtime >= edited), "")
+            yield DbtTest(id, name, self._file(fields), (model,), sql, unit=True, definition=fields.values)
 
 
-def _load(path: Path) -> _Fields:
-    if not path.is_file():
-        raise _Untrusted("is missing")
-    try:
-        values = json.loads(read_text(path))
-    except InputError as error:
-        raise _Untrusted(f"cannot be read ({error.problems[0].message.rstrip('.')})") from None
-    if not isinstance(values, dict):
-        raise _Untrusted(_DAMAGED)
-    return _Fields(values)
+def _compiled(fields: _Fields) -> str:
+    """The SQL of a model or a data test. Empty where dbt's last command left it out."""
+    return fields.optional("compiled_code", str).rstrip().removesuffix(";")
 
 
 def _is_enabled(fields: _Fields) -> bool:
@@ -306,14 +375,6 @@ def _config(fields: _Fields) -> _Fields:
         if is_set and config.values.get(key) in (None, "", {}):
             raise config.damaged(key)
     return config
-
-
-def _inlined_models(fields: _Fields) -> Iterator[tuple[str, str]]:
-    """The id and the SQL of each ephemeral model that dbt has copied into this resource."""
-    for values in fields.items("extra_ctes", dict):
-        cte = _Fields(values, f"{fields.place}/extra_ctes")
-        if sql := cte.optional("sql", str).partition("(\n")[2].removesuffix("\n)"):
-            yield cte.required("id", str), sql
 
 
 def _alias(fields: _Fields) -> str:

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gameable._model.errors import InputError, Problem, nearest, shown
 
 INLINED = "__dbt__cte__"
 """dbt puts this before the name of an ephemeral model, or a unit test's fixture, when it makes that a CTE."""
+_NAME = r'(?:"(?:[^"]|"")+"|\w+)'
+_RELATION = re.compile(rf"(?:({_NAME})\.)?({_NAME})\.{_NAME}")
 
 
 class NodeKind(StrEnum):
@@ -54,6 +57,15 @@ class DbtNode:
     """A source's `loaded_at_field`."""
     stale_after: int = 0
     """The seconds after which a source's freshness fails, or else warns."""
+    inputs: tuple[str, ...] = ()
+    """The ids of the nodes that its own text names with `ref` or `source`."""
+    package: str = ""
+    version: str = ""
+    incremental: bool = False
+    jinja: Mapping[str, str] = field(default_factory=dict)
+    """Its own text under the empty key, and by their ids that of all the macros that it calls, however deep."""
+    definition: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The entries of the manifest that selectors and constraints are read from, unchecked."""
 
     @property
     def is_model(self) -> bool:
@@ -84,6 +96,11 @@ class DbtTest:
     warn_if: str = "!= 0"
     limit: int | None = None
     column: str = ""
+    generic: str = ""
+    """The name of the generic test that it is an instance of, such as `unique`."""
+    arguments: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    definition: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """A unit test's entry in the manifest, with `given`, `expect` and `overrides`, unchecked."""
 
     @property
     def query(self) -> str:
@@ -106,6 +123,22 @@ class Pipeline:
     version: tuple[int, ...] = ()
     macros: Mapping[str, Path] = field(default_factory=dict)
     """The generic tests of the project itself, by name."""
+    adapter: str = ""
+    compiled_at: str = ""
+    """When dbt wrote the manifest, in ISO 8601."""
+    database: str = ""
+    """The name of the database that the profile opens."""
+    warnings_fail: bool = False
+    """A data test that warns fails `dbt build`."""
+    test_folder: str = "tests"
+    nests_arguments: bool = True
+    """A generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The plain values of dbt's `vars`."""
+    exposures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The ids of the nodes that each exposure reads, by its name."""
+    state: Path | None = field(default=None, compare=False)
+    """The folder of the earlier manifest that `state:` selectors compare with."""
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
@@ -153,13 +186,47 @@ class Pipeline:
             chosen |= self.upstream([node.id]) if selector.startswith("+") else set()
         return chosen
 
+    @cached_property
+    def outside(self) -> frozenset[str]:
+        """The ids of the relations that lie in an attached database, or in a file of their own."""
+        found = set()
+        for node in self.nodes.values():
+            parts = _RELATION.fullmatch(node.relation)
+            if node.relation and not (parts and self._is_home(parts[1])):
+                found.add(node.id)
+        return frozenset(found)
+
+    def schema_of(self, node: DbtNode) -> str:
+        """The schema in which the copy holds the relation. What lies outside must not take a model's name there."""
+        if node.id not in self.outside:
+            return node.schema
+        parts = _RELATION.fullmatch(node.relation)
+        return re.sub(r"\W+", "_", f"{_unquoted(parts[1]) if parts else 'files'}__{node.schema}")
+
     def local(self, sql: str) -> str:
-        """The SQL without the database's name, because a copy has another."""
-        return self._database.sub("", sql)
+        """The SQL for the copy, which has another name than the database, and holds the `outside` relations too."""
+        return self._foreign_names.sub(lambda found: self._local_names[found[0]], sql)
+
+    def _is_home(self, database: str | None) -> bool:
+        return not (database and self.database) or _unquoted(database).lower() == self.database.lower()
 
     @cached_property
-    def _database(self) -> re.Pattern[str]:
-        part = r'(?:"(?:[^"]|"")+"|\w+)'
-        found = (re.fullmatch(rf"({part}\.)({part}\.){part}", node.relation) for node in self.nodes.values())
-        homes = sorted({f"{re.escape(each[1])}(?={re.escape(each[2])})" for each in found if each})
-        return re.compile(rf"(?<![\w.'])(?:{'|'.join(homes) or '(?!)'})")
+    def _local_names(self) -> dict[str, str]:
+        """The texts that `local` replaces, and their replacements."""
+        names = {}
+        for node in self.nodes.values():
+            parts = _RELATION.fullmatch(node.relation)
+            if node.id in self.outside:
+                names[node.relation] = f'"{self.schema_of(node)}"."{node.alias.replace(chr(34), "")}"'
+            elif parts and parts[1]:
+                names[f"{parts[1]}.{parts[2]}."] = f"{parts[2]}."
+        return names
+
+    @cached_property
+    def _foreign_names(self) -> re.Pattern[str]:
+        longest_first = sorted(self._local_names, key=len, reverse=True)
+        return re.compile(rf"(?<![\w.'])(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+
+def _unquoted(name: str) -> str:
+    return name.strip('"').replace('""', '"')

@@ -1,130 +1,157 @@
-"""Reads dbt_project.yml, and finds the database that the project's profile names."""
+"""Finds the database that the manifest was built for in the project's profile, with its settings."""
 
 from __future__ import annotations
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from jinja2 import StrictUndefined, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
-
-from gameable._files.config import DBT_PROJECT, locate
-from gameable._files.nodes import Node, parse_yaml
-from gameable._files.text import read_text
-from gameable._model.errors import InputError, Location, Problem, shown
+from gameable._dbt.manifest import REBUILD, database_name, pipeline_from
+from gameable._dbt.pipeline import NodeKind, Pipeline
+from gameable._dbt.settings import DEBUG, DbtSettings, Invocation, last_invocation, metadata_of
+from gameable._files.config import locate
+from gameable._model.errors import CouldNotVerify, InputError, Location, Problem, listed, shown
 from gameable._model.project import Config, Source, SourceKind
+from hypothesis_ddl.dialects.base import dialect_named
 
 _ELSEWHERE = "Add a `duckdb` or `postgres` target to the profile, build it on sample data, and set DBT_TARGET to it."
 _URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
-_DEBUG = "Check it with `dbt debug`."
-_JINJA = SandboxedEnvironment(undefined=StrictUndefined)
-_JINJA.filters |= dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str)
-
-
-class DbtSettings:
-    """A mapping in one of dbt's YAML files. Its values may use `env_var`."""
-
-    def __init__(self, path: Path, node: Node | None = None) -> None:
-        self.path = path
-        self._node = node or parse_yaml(read_text(path), path)
-        self._values = self._node.value if isinstance(self._node.value, dict) else {}
-
-    @property
-    def location(self) -> Location:
-        return Location(self.path, self._node.line)
-
-    def section(self, key: str) -> DbtSettings | None:
-        node = self._values.get(key)
-        return DbtSettings(self.path, node) if node and isinstance(node.value, dict) else None
-
-    def text(self, *keys: str) -> str:
-        """The value of the first of these keys that is there."""
-        nodes = ((key, self._values.get(key)) for key in keys)
-        return next((self._rendered(key, node) for key, node in nodes if node and node.value is not None), "")
-
-    def texts(self, key: str) -> list[str]:
-        node = self._values.get(key)
-        nodes = [] if node is None else node.value if isinstance(node.value, list) else [node]
-        return [self._rendered(key, each) for each in nodes if each.value is not None]
-
-    def required(self, *keys: str) -> str:
-        """Like `text`, for a value without which dbt would not run either."""
-        if text := self.text(*keys):
-            return text
-        raise InputError(Problem(f"`{keys[0]}` is missing or empty here.", _DEBUG, self.location))
-
-    def _rendered(self, key: str, node: Node) -> str:
-        where = Location(self.path, node.line)
-        if isinstance(node.value, dict | list):
-            raise InputError(Problem(f"`{key}` must be text.", "Put it in quotes.", where))
-        try:
-            text = _JINJA.from_string(node.text).render(env_var=_env_var) if "{" in node.text else node.text
-        except Exception as error:  # A template is a program, and can raise anything.
-            cure = "Set the variables that dbt needs. Only `env_var` can be used here."
-            raise InputError(Problem(f"Cannot read this value: {error}.", cure, where)) from None
-        if "\0" in text:
-            raise InputError(Problem(f"`{key}` holds a NUL.", "Use single quotes around a backslash.", where))
-        return text
-
-
-def project_settings(folder: Path) -> DbtSettings:
-    return DbtSettings(folder / DBT_PROJECT)
-
-
-def _env_var(name: str, default: object = None) -> object:
-    if name not in os.environ and default is None:
-        raise TemplateError(f"{name} is not set")
-    return os.environ.get(name, default)
 
 
 def with_profile(config: Config) -> Config:
     """The configuration with the database of the dbt profile as its baseline."""
     assert config.dbt
-    output = _output(config.dbt)
-    match adapter := output.required("type").lower():
-        case "duckdb":
-            path = output.text("path")
-            if not path or path.startswith((":memory:", "md:", "motherduck:")) or "://" in path:
-                cure = "Give the target the `path` of a local file, and run `dbt build`."
-                raise InputError(Problem("This dbt target keeps no local DuckDB file.", cure, output.location))
-            dialect, database = "duckdb", locate(path, config.dbt)
-        case "postgres":
-            dialect, database = "postgresql", _url(output)
-        case _:
-            message = f"This dbt target runs on {shown(adapter)}. gameable works on DuckDB and PostgreSQL only."
-            raise InputError(Problem(message, _ELSEWHERE, output.location))
-    return replace(config, dialect=dialect, source=Source(SourceKind.DATABASE, database, output.location))
+    invocation = last_invocation(config.dbt)
+    output = _output(invocation)
+    adapter = output.required("type").lower()
+    if adapter == "duckdb":
+        config = _with_duckdb(config, output, invocation)
+    elif adapter == "postgres":
+        settings = [(name, output.text(name)) for name in ("role", "search_path") if output.text(name)]
+        source = Source(SourceKind.DATABASE, _url(output), output.location)
+        config = replace(config, dialect="postgresql", source=source, settings=(*settings, *config.settings))
+    else:
+        message = f"This dbt target runs on {shown(adapter)}. gameable works on DuckDB and PostgreSQL only."
+        raise InputError(Problem(message, _ELSEWHERE, output.location))
+    _require_same_database(invocation, output, database_name(config))
+    return config
 
 
-def _output(folder: Path) -> DbtSettings:
-    """The settings of the target that dbt would use."""
-    project = project_settings(folder)
-    chosen = os.environ.get("DBT_PROFILES_DIR")
-    files = [each / "profiles.yml" for each in ([Path(chosen)] if chosen else [folder, Path.home() / ".dbt"])]
-    path = next((each for each in files if each.is_file()), None)
-    if path is None:
-        cure = "Put one beside this file, or set DBT_PROFILES_DIR."
-        raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, project.location))
-    name = os.environ.get("DBT_PROFILE") or project.required("profile")
-    profile = DbtSettings(path).section(name)
+def _output(invocation: Invocation) -> DbtSettings:
+    """The settings of the target that dbt used."""
+    path = _profiles_file(invocation)
+    name = _option(invocation, "profile") or invocation.project.required("profile")
+    profile = DbtSettings(path, invocation.variables).section(name)
     if profile is None:
-        raise InputError(Problem(f"There is no profile {shown(name)}.", _DEBUG, Location(path)))
-    target = os.environ.get("DBT_TARGET") or profile.text("target") or "default"
+        raise InputError(Problem(f"There is no profile {shown(name)}.", DEBUG, Location(path)))
+    default = profile.text("target") or "default"
+    target = _option(invocation, "target") or default
     output = (outputs := profile.section("outputs")) and outputs.section(target)
     if output is None:
         cure = "Set DBT_TARGET to one of its `outputs`."
         raise InputError(Problem(f"This profile has no target {shown(target)}.", cure, profile.location))
+    built = invocation.recorded_text("target") or default
+    asked = invocation.variable("target") or target
+    if invocation.recorded and asked != built:
+        raise CouldNotVerify(
+            f"The manifest was built for the target {shown(built)}, and the environment asks for {shown(asked)}."
+            f" {REBUILD}"
+        )
     return output
+
+
+def _option(invocation: Invocation, name: str) -> str:
+    """What dbt was told, where it recorded that. Else what it would be told now."""
+    return invocation.recorded_text(name) if invocation.recorded else invocation.variable(name)
+
+
+def _profiles_file(invocation: Invocation) -> Path:
+    folder = invocation.project.path.parent
+    folders = [folder, Path.home() / ".dbt"]
+    if chosen := invocation.variable("profiles_dir"):
+        folders = [Path(chosen), folder / chosen]
+    # The project may have been moved since, with the profile in it, or built on another machine.
+    if recorded := invocation.recorded_text("profiles_dir"):
+        built_in, used = Path(invocation.recorded_text("project_dir")), Path(recorded)
+        folders.insert(0, folder / (used.relative_to(built_in) if used.is_relative_to(built_in) else used))
+    for each in folders:
+        if (each / "profiles.yml").is_file():
+            return each / "profiles.yml"
+    cure = "Put one beside this file, or set DBT_PROFILES_DIR."
+    raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, invocation.project.location))
+
+
+def _require_same_database(invocation: Invocation, output: DbtSettings, database: str) -> None:
+    """Refuse a profile that leads to another database than the one in the manifest's SQL."""
+    nodes = invocation.manifest.get("nodes")
+    resources = [each for each in nodes.values() if isinstance(each, dict)] if isinstance(nodes, dict) else []
+    databases = {each["database"] for each in resources if each.get("database") and type(each["database"]) is str}
+    adapter = metadata_of(invocation.manifest, "adapter_type").lower()
+    if adapter not in ("", output.text("type").lower()):
+        built_for = f"a {shown(adapter)} target"
+    elif databases and database.lower() not in map(str.lower, databases):
+        built_for = f"the database {listed([shown(name) for name in sorted(databases)])}"
+    else:
+        return
+    raise CouldNotVerify(
+        f"The manifest was built for {built_for}, but {output.location} leads to {shown(database)}, which was not"
+        f" opened. Set the variables that dbt had, or build this target. {REBUILD}"
+    )
+
+
+def _with_duckdb(config: Config, output: DbtSettings, invocation: Invocation) -> Config:
+    folder, path = invocation.project.path.parent, output.text("path")
+    if not _is_local_file(path):
+        cure = "Give the target the `path` of a local file, and run `dbt build`."
+        raise InputError(Problem("This dbt target keeps no local DuckDB file.", cure, output.location))
+    attached = [
+        (each.text("alias") or Path(each.text("path")).stem, locate(each.text("path"), folder))
+        for each in output.sections("attach")
+        if _is_local_file(each.text("path")) and each.text("type").lower() in ("", "duckdb")
+    ]
+    config = replace(
+        config,
+        dialect="duckdb",
+        source=Source(SourceKind.DATABASE, locate(path, folder), output.location),
+        settings=(*output.pairs("config_options"), *output.pairs("settings"), *config.settings),
+        attached=tuple(attached),
+    )
+    # A command that needs the manifest says what is wrong with it.
+    with suppress(CouldNotVerify):
+        pipeline = pipeline_from(invocation, config.dialect, database_name(config))
+        config = replace(config, imports=tuple(_imports(pipeline)))
+    return config
+
+
+def _is_local_file(path: str) -> bool:
+    return bool(path) and not path.startswith((":memory:", "md:", "motherduck:")) and "://" not in path
+
+
+def _imports(pipeline: Pipeline) -> Iterator[str]:
+    """SQL that brings the relations in other files into the copy, and points the views of them there."""
+    dialect = dialect_named(pipeline.dialect)
+    if not pipeline.outside:
+        return
+    yield f"SET file_search_path = {dialect.literal(str(pipeline.folder))}"
+    for node in pipeline.nodes.values():
+        is_outside = node.id in pipeline.outside
+        if is_outside:
+            yield f"CREATE SCHEMA IF NOT EXISTS {dialect.identifier(pipeline.schema_of(node))}"
+        if node.kind is NodeKind.VIEW and node.sql:
+            if is_outside or not pipeline.outside.isdisjoint(node.parents):
+                yield f"CREATE OR REPLACE VIEW {pipeline.local(node.relation)} AS (\n{pipeline.local(node.sql)}\n)"
+        elif is_outside:
+            yield f"CREATE TABLE {pipeline.local(node.relation)} AS SELECT * FROM {node.relation}"
 
 
 def _url(output: DbtSettings) -> str:
     """A part that was left out would be taken from libpq's defaults, and so lead to some other database."""
     host, port = output.required("host"), output.text("port").strip() or "5432"
     if not re.fullmatch(r"[0-9]{1,5}", port):
-        raise InputError(Problem("`port` is not a port number.", _DEBUG, output.location))
+        raise InputError(Problem("`port` is not a port number.", DEBUG, output.location))
     host = f"[{quote(host, safe=':')}]" if ":" in host else quote(host, safe="")
     user, password, database = (
         quote(part, safe="")

@@ -63,6 +63,11 @@ def _each(opened: OpenBaseline, work: Callable[[OpenBaseline, T, R], V], shared:
 
 def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline) -> PipelineStudy:
     nodes = [node for node in pipeline.nodes.values() if node.kind is not NodeKind.EPHEMERAL]
+    for node in (each for each in nodes if each.is_model):
+        if not node.sql:
+            raise CouldNotVerify(f"The manifest is partial: it has no SQL for {node.name}. {REBUILD}")
+        if node.incremental and node.relation in node.sql:
+            raise CouldNotVerify(f"{node.name} was compiled without --full-refresh, and reads itself. {REBUILD}")
     troubles: list[str] = []
     studied = in_jobs(runner, budget, _study_relation, pipeline, nodes, troubles)
     built = {node.id: each for node, each in zip(nodes, studied, strict=True) if each}

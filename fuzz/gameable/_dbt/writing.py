@@ -9,32 +9,30 @@ from pathlib import Path
 
 from gameable._dbt.cures import GENERIC, NewTest
 from gameable._dbt.pipeline import DbtNode, Pipeline
-from gameable._dbt.profile import project_settings
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import BlockList, Data, Layout, block_item
 from gameable._files.nodes import Node, parse_yaml
 
 _DATA_TESTS_SINCE = (1, 8)
-_ARGUMENTS_SINCE = (1, 10, 8)
 
 
 def entry_text(pipeline: Pipeline, test: NewTest) -> str:
     """The test as an item of `data_tests`, under a comment that says where it belongs."""
     place = f"{test.node.name}.{test.column}" if test.column else test.node.name
-    return f"# On {place}:\n" + block_item(_entry(test, nested=_nests_arguments(pipeline)), 0, Layout()).rstrip("\n")
+    return f"# On {place}:\n" + block_item(_entry(test, nested=pipeline.nests_arguments), 0, Layout()).rstrip("\n")
 
 
 def add_tests(pipeline: Pipeline, tests: Iterable[NewTest]) -> list[FileEdit]:
     """The edits, first those that add the generic tests which the project lacks."""
-    folder = pipeline.folder / (project_settings(pipeline.folder).texts("test-paths") or ["tests"])[0] / "generic"
+    folder = pipeline.folder / pipeline.test_folder / "generic"
     generics: dict[Path, FileEdit] = {}
     edits: dict[Path, FileEdit] = {}
-    nested = _nests_arguments(pipeline)
+    nested = pipeline.nests_arguments
     for test in tests:
         if not test.built_in and test.generic not in pipeline.macros:
             path = folder / f"{test.generic}.sql"
             generics[path] = FileEdit(path, None, (GENERIC / path.name).read_text("utf-8"))
-        path = _yaml_file(pipeline, test.node)
+        path = yaml_file(pipeline, test.node)
         edit = edits.get(path) or open_edit(path)
         edits[path] = _added(
             replace(edit, after=edit.after or "version: 2\n"), pipeline, test, _entry(test, nested=nested)
@@ -50,14 +48,7 @@ def _entry(test: NewTest, *, nested: bool) -> Data:
     return {test.generic: {"name": test.name, **({"arguments": arguments} if nested else arguments)}}
 
 
-def _nests_arguments(pipeline: Pipeline) -> bool:
-    """Whether a generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
-    flags = project_settings(pipeline.folder).section("flags")
-    flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
-    return flag in ("true", "yes", "on") if flag else pipeline.version >= _ARGUMENTS_SINCE
-
-
-def _yaml_file(pipeline: Pipeline, node: DbtNode) -> Path:
+def yaml_file(pipeline: Pipeline, node: DbtNode) -> Path:
     """The file that describes the model, else one that describes its neighbours, else a new one beside it."""
     beside = (each.yaml for each in pipeline.nodes.values() if each.yaml and each.yaml.parent == node.path.parent)
     return node.yaml or next(beside, node.path.with_name("schema.yml"))

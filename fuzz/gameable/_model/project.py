@@ -82,6 +82,10 @@ class Config:
     """The interpreter that runs the migrations; None for our own."""
     settings: Settings = ()
     """What the user's own client sets for its sessions, such as `TimeZone`, `search_path` or `role`."""
+    attached: tuple[tuple[str, str], ...] = ()
+    """Further DuckDB files that `imports` read, each after the name that it is attached by."""
+    imports: tuple[str, ...] = ()
+    """Statements that bring the relations of other files into a DuckDB copy, before it is confined to itself."""
     confine: bool = True
     """False lets the user's commands run with all the user's rights."""
     unread_seed: str = ""

@@ -265,7 +265,6 @@ def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(proje
     [
         (("nodes", "model.library.daily_loans"), "lacks `model.library.daily_loans`"),
         (("nodes", "model.library.members", "depends_on"), "see `nodes` in `/nodes/model.library.members/depends_on`"),
-        (("nodes", "model.library.loans", "extra_ctes"), "no SQL for loan_fees"),
         (("nodes", "model.library.loans", "config", "contract"), "see `contract`"),
         (("unit_tests",), "lacks `unit_test.library"),
     ],

@@ -53,8 +53,22 @@ class DuckdbTarget(FileTarget):
         copy = folder / original.name
         with _reading(original):
             _copy_committed(original, copy, self._config.timeout)
+            if self._config.imports:
+                self._import_into(copy)
             _load_files_behind_views(copy, self._settings())
         return copy
+
+    def _import_into(self, copy: Path) -> None:
+        """Run the configuration's `imports`. What one of them cannot read is missing from the copy."""
+        with workspace() as folder, closing(connect(copy, self._settings())) as db:
+            for number, (name, file) in enumerate(self._config.attached):
+                with suppress(FileNotFoundError):
+                    own = folder / f"{number}.duckdb"
+                    _copy_committed(Path(file), own, self._config.timeout)
+                    db.execute(f"ATTACH {literal(str(own))} AS {identifier(name)} (TYPE duckdb, READ_ONLY)")
+            for statement in self._config.imports:
+                with suppress(duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException):
+                    db.execute(statement)
 
     def _slice(self, original: Path, folder: Path) -> tuple[Path, dict[str, int]]:
         from gameable._engines.duckdb.slicing import copy_slice
