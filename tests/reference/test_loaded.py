@@ -9,6 +9,7 @@ import sqlite_vec
 
 from gameable._engines.provision import build
 from gameable._model.project import Config, Source, SourceKind
+from tests.support.migrations import is_empty
 from tests.support.needs import need
 
 
@@ -17,7 +18,7 @@ def load(reference, tmp_path):
     def loaded(name):
         path = tmp_path / "substrate.db"
         source = Source(SourceKind.ALEMBIC, str(reference.root / "migrations/alembic.ini"))
-        build(source, f"sqlite:///{path}", Config.default(reference.root))
+        build(source, f"sqlite:///{path}", Config.default(reference.root), is_empty)
         connection = apsw.Connection(str(path))
         connection.enable_load_extension(True)
         connection.load_extension(sqlite_vec.loadable_path())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.throwaway import Throwaway
 from tests.support.needs import need
 from tests.support.postgres import server
 from tests.support.projects import CHECKOUT, Project

@@ -8,12 +8,18 @@ import apsw
 from alembic import command
 from alembic.config import Config as AlembicConfig
 
+from gameable._engines.postgres.target import PostgresTarget
 from gameable._engines.provision import build
+from gameable._engines.sqlite.target import SqliteTarget
 from gameable._model.project import Config, Source, SourceKind
 
 CREATE = 'op.execute("CREATE TABLE made (a INTEGER)")'
 BODY_LINE = 6
 """The line of a revision on which its body starts."""
+
+
+def is_empty(address):
+    return (PostgresTarget if "://" in address else SqliteTarget).is_empty(address)
 
 
 class App:
@@ -55,7 +61,7 @@ class App:
         before = self._files()
         try:
             config = replace(Config.default(self.root), **settings)
-            build(Source(SourceKind.ALEMBIC, str(self.settings)), self.url, config)
+            build(Source(SourceKind.ALEMBIC, str(self.settings)), self.url, config, is_empty)
         finally:
             assert self._files() == before
 

@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import Self
 
 from gameable._engines.base import Baseline, Database, Exited, Slice, Template, Trouble
+from gameable._engines.confinement import Rights, run_on_copy
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source
 from gameable._engines.shell import run_shell
+from gameable._engines.throwaway import Throwaway
 from gameable._engines.workspace import copy_file, place_in, tells_of_full_disk, with_cure_for_full_disk, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
@@ -31,7 +33,7 @@ class FileSettings:
     """What all connections of a run share."""
 
     now: datetime
-    root: Path
+    rights: Rights
     timeout: float
     extensions: tuple[str, ...] = ()
     session: Settings = ()
@@ -110,13 +112,13 @@ class FileTarget(ABC):
             file = self._file or find_database(self._config, db)
         except CouldNotVerify:
             return run_shell(command, cwd=root, env={}, timeout=timeout)
-        return run_command(command, self.dialect, file, root, timeout)
+        return run_shell(command, cwd=root, env=variables_for(self.dialect, file), timeout=timeout)
 
     def _settings(self) -> FileSettings:
         """The settings for this run's connections. The first call fixes the time that they see."""
         config = self._config
         extensions = tuple(require_expanded(extension, "extensions") for extension in config.extensions)
-        return FileSettings(self._clock.now(), config.root, config.timeout, extensions, config.settings)
+        return FileSettings(self._clock.now(), Rights.of(config), config.timeout, extensions, config.settings)
 
     def _template(self, file: Path) -> Template:
         return SeededTemplate(self._baseline(file), None if self._file else self._seed, self._config.seed)
@@ -155,7 +157,7 @@ class FileTarget(ABC):
         from gameable._engines.provision import build
 
         with place_in(folder, "provisioned.db") as built:
-            build(source, f"{self.dialect}:///{built}", self._config)
+            build(source, f"{self.dialect}:///{built}", self._config, self.is_empty)
             if source.revision != "heads" and not built.exists():
                 built.touch()  # Before the first revision the database is empty.
             if not built.is_file():
@@ -203,15 +205,21 @@ def engine_of_file(path: Path) -> Engine | None:
     return None
 
 
-def run_command(text: str, dialect: str, database: Path, root: Path, timeout: float) -> Exited | Trouble:
-    """Run a shell command. Every variable through which it could find a database names this one."""
-    env = {
+def variables_for(dialect: str, database: Path) -> dict[str, str]:
+    """Every variable through which a command could find a database, naming this one."""
+    return {
         "SUBSTRATE_DB_PATH": str(database),
         "DATABASE_URL": f"{dialect}:///{database}",
         "GAMEABLE_TARGET": f"local:{database}",
         "JOSH_SUBSTRATE_TARGET": f"local:{database}",
     }
-    return run_shell(text, cwd=root, env=env, timeout=timeout)
+
+
+def run_command_probe(text: str, dialect: str, copy: Path, rights: Rights, timeout: float) -> Exited | Trouble:
+    """Run a shell command on a throwaway file, which is alone in its folder."""
+    environment = variables_for(dialect, copy)
+    throwaway = Throwaway(environment["DATABASE_URL"])
+    return run_on_copy(text, throwaway, rights, timeout=timeout, variables=lambda _: environment)
 
 
 def slice_failure(original: Path, reason: str) -> CouldNotVerify:

@@ -25,15 +25,32 @@ _POLL_SECONDS = 0.02
 _GRACE_SECONDS = 0.3
 
 
-def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float) -> Exited | Trouble:
+def arguments_of(command: str | Sequence[str]) -> list[str]:
+    """The program and its arguments, for a shell line or a list of them."""
+    if isinstance(command, str):
+        return [shutil.which("bash") or "/bin/sh", "-c", command]
+    return list(command)
+
+
+def run_shell(
+    command: str | Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    unset: Sequence[str] = (),
+    descriptors: Sequence[int] = (),
+) -> Exited | Trouble:
     """Run a shell line or an argument list with `env` added to the environment, and nothing on standard input.
 
-    A command that a signal ended gave no answer, and is Trouble.
+    It inherits the open `descriptors`, and none of the variables in `unset`. A command that a signal ended gave no
+    answer, and is Trouble.
     """
-    environment = {**os.environ, **env}
+    inherited = {name: value for name, value in os.environ.items() if name not in unset}
+    environment = {**inherited, **env}
     # Last, so that the user's own tools win and ours are still found where no virtual environment is active.
     environment["PATH"] = os.pathsep.join((environment.get("PATH") or os.defpath, str(Path(sys.executable).parent)))
-    arguments = [shutil.which("bash") or "/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    arguments = arguments_of(command)
     try:
         process = subprocess.Popen(
             arguments,
@@ -43,6 +60,7 @@ def run_shell(command: str | Sequence[str], *, cwd: Path, env: Mapping[str, str]
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            pass_fds=descriptors,
         )
     except (OSError, ValueError) as error:
         return Trouble(f"could not start {arguments[0]}: {error}")

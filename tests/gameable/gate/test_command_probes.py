@@ -39,6 +39,7 @@ def test_what_a_command_writes_reaches_no_later_mutant(project):
 
 
 def test_a_command_that_changes_its_mind_is_flaky(project):
+    project.configure(confine=False)
     project.spec(kind="bash", command="true", probe=[{"command": "mkdir once"}])
     project.suite("orders", EMPTIED)
     done = project.json("verify")
@@ -50,7 +51,7 @@ def test_a_hung_command_is_cnv_and_ended_with_its_children(project):
     # The child shares the lock, so the lock is free only once both are gone.
     project.write("hang.py", "import fcntl, os, time\nf = open('lock', 'a')\nfcntl.flock(f, fcntl.LOCK_SH)\n"
                   "if not os.fork():\n    print('forked', file=f, flush=True)\ntime.sleep(3600)\n")  # fmt: skip
-    project.configure(timeout="1s")
+    project.configure(timeout="1s", confine=False)
     project.spec(kind="bash", command="true", probe=[{"command": "python -S hang.py"}])
     project.suite("orders", EMPTIED)
     done = project.json("verify")

@@ -15,7 +15,7 @@ from duckdb import StatementType as Type
 from gameable._engines.base import Access, Exited, Obstacle, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
 from gameable._engines.duckdb import catalogue
 from gameable._engines.duckdb.session import DuckdbSession, keeping_interrupts, message, opening
-from gameable._engines.local import FileBaseline, run_command
+from gameable._engines.local import FileBaseline, run_command_probe
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
 from gameable._engines.workspace import copy_file, private_copy, with_cure_for_full_disk
 from gameable._model.errors import CouldNotVerify
@@ -234,8 +234,8 @@ class _DuckdbCopyMutant(BaseMutant):
             file = self._file if last else stack.enter_context(private_copy(self._file))
             if not last and (log := log_of(self._file)).exists():
                 copy_file(log, log_of(file))
-            return run_command(
-                text, "duckdb", file, settings.root, seconds_left(settings.timeout, self._sandbox.deadline)
+            return run_command_probe(
+                text, "duckdb", file, settings.rights, seconds_left(settings.timeout, self._sandbox.deadline)
             )
 
     def changed(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,12 @@ from pathlib import Path
 
 import duckdb
 
-from gameable._engines.base import Database, Query, Question, Reply, timed
+from gameable._engines.base import Database, Query, Question, Reply, Trouble, timed
+from gameable._engines.confinement import run_protecting
 from gameable._engines.duckdb.naming import CatalogueNamer
 from gameable._engines.duckdb.sandbox import DuckdbBaseline
 from gameable._engines.duckdb.session import CONFIG, DuckdbSession, connect, keeping_interrupts, message
-from gameable._engines.local import FileSettings, FileTarget, run_command, slice_failure, unreadable_build
+from gameable._engines.local import FileSettings, FileTarget, slice_failure, unreadable_build, variables_for
 from gameable._engines.sandbox import LEFT_OPEN, script_failure
 from gameable._engines.workspace import copy_file, place_in, workspace
 from gameable._model.errors import CouldNotVerify
@@ -107,7 +109,7 @@ class DuckdbTarget(FileTarget):
 
 @dataclass(frozen=True)
 class LiveDuckdb:
-    """Queries read a copy of the user's file. A command gets the real file, on which we hold no lock."""
+    """Queries and commands read copies of the user's file, on which we hold no lock."""
 
     session: DuckdbSession
     original: Path
@@ -119,7 +121,21 @@ class LiveDuckdb:
     def _answer(self, question: Question) -> Reply:
         if isinstance(question, Query):
             return self._query(question)
-        return run_command(question.text, "duckdb", self.original, self.settings.root, self.settings.timeout)
+        return self._run(question.text)
+
+    def _run(self, command: str) -> Reply:
+        """Run a command probe on a copy of its own. On the real file it would lock out the user's writers."""
+        settings = self.settings
+        try:
+            with workspace() as folder, _reading(self.original):
+                copy = folder / self.original.name
+                _copy_committed(self.original, copy, settings.timeout)
+                shutil.copystat(self.original, copy)
+                environment = variables_for("duckdb", copy)
+                real = [self.original.resolve()]
+                return run_protecting(command, real, settings.rights, env=environment, timeout=settings.timeout)
+        except CouldNotVerify as error:
+            return Trouble(str(error))
 
     def _query(self, query: Query) -> Reply:
         """Ask from another thread. While DuckDB waits for threads of its own, it would not let this one see Ctrl-C."""
@@ -197,7 +213,7 @@ def _load_files_behind_views(copy: Path, settings: FileSettings) -> None:
             refs = set(map(CatalogueNamer.read(db).qualify, refs))
             for ref in sorted(refs):
                 with suppress(duckdb.Error), db.cursor() as cursor:
-                    cursor.execute(f"SET file_search_path = {literal(str(settings.root))}")
+                    cursor.execute(f"SET file_search_path = {literal(str(settings.rights.root))}")
                     cursor.execute(
                         f'BEGIN; CREATE TEMP TABLE "its rows" AS FROM {ref}; DROP VIEW {ref};'
                         f' CREATE TABLE {ref} AS FROM "its rows"; COMMIT'

@@ -38,6 +38,10 @@ SERVER_WIDE = (
     *(f"{verb} {kind}" for verb in ("create", "alter", "drop") for kind in _SHARED),
     *("alter system", "reassign owned", "drop owned", "prepare transaction", "commit prepared", "rollback prepared"),
 )
+_CHANGES_SERVER = (
+    *(f"{verb} {kind}" for verb in ("alter", "drop") for kind in ("database", "role", "user", "group", "tablespace")),
+    *("create database", "create subscription", "alter system", "reassign owned", "drop owned"),
+)
 _IDENTITY = ("set role", "set session role", "set local role", "reset role", "discard all", "import foreign schema")
 _BLOCK_OPENERS = ("begin", "then", "else", "loop")
 
@@ -89,6 +93,26 @@ def _outside_action(statement: Cursor) -> str:
     ):
         return "a change to the server's roles or databases"
     return next((f"{name}()" for name in _calls(statement) if _OUTSIDE.fullmatch(name)), "")
+
+
+def harm_to_server(script: str, database: str) -> str:
+    """The words for what a program's SQL would change on its server outside that database. Empty for nothing.
+
+    It may add roles, as migrations do, but neither change nor drop what was there before.
+    """
+    for statement in split(script):
+        for part in _parts(statement):
+            phrase = part.at(*_CHANGES_SERVER)
+            is_about_own = part.at("alter database") and part.peek(2).value == database
+            if phrase and not is_about_own:
+                return phrase.upper()
+            if part.at("copy") and part.has("to", "program") and not part.has("to stdout", "from stdin"):
+                return "COPY to a file or with a program"
+            # A function's own definition, as an extension's script has it, calls nothing.
+            if not part.at("create", "grant", "revoke", "comment", "drop", "alter"):
+                for name in filter(_OUTSIDE.fullmatch, _calls(part)):
+                    return f"{name}()"
+    return ""
 
 
 def _parts(statement: Cursor) -> Iterator[Cursor]:

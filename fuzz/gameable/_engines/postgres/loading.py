@@ -111,9 +111,8 @@ class Loader:
         for step in read_script(read_text(path)):
             location = Location(path, step.line)
             if included := re.fullmatch(r"\\(ir?|include(?:_relative)?)\s+'?(.+?)'?;?\s*", step.statement.text):
-                other = (
-                    (path.parent if included[1] in ("ir", "include_relative") else self._limits.root) / included[2]
-                ).resolve()
+                folder = path.parent if included[1] in ("ir", "include_relative") else self._limits.rights.root
+                other = (folder / included[2]).resolve()
                 if other in (path, *parents):
                     raise BaselineError(f"{location}: the script includes itself. Remove this line.")
                 self.script(other, (path, *parents))

@@ -201,7 +201,7 @@ class _PostgresCopyMutant(BaseMutant):
         self._disconnect()
         name = self._name if last else self._sandbox.baseline.copy(self._name)
         try:
-            return self._sandbox.limits().run(text, self._scratch.address(name).but(application_name=""))
+            return self._sandbox.limits().run_on_copy(text, self._scratch.url(name))
         finally:
             if not last:
                 self._scratch.drop(name)

@@ -9,14 +9,14 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
-from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
+from gameable._engines.confinement import Rights, run_on_copy
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.catalogue import FUNCTIONS, definitions
-from gameable._engines.provision.throwaway import Throwaway
 from gameable._engines.sandbox import seconds_left
 from gameable._engines.shell import run_shell, without_passwords
+from gameable._engines.throwaway import Throwaway
 from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
 from hypothesis_ddl.sql import Cursor, TokenKind
 
@@ -53,9 +53,9 @@ def begin_reading(connection: Connection, address: Address) -> None:
 
 @dataclass(frozen=True)
 class SessionLimits:
-    """The working folder, time limits and clock of the user's SQL and commands."""
+    """The rights, time limits and clock of the user's SQL and commands."""
 
-    root: Path
+    rights: Rights
     timeout: float
     moment: datetime | None
     """Set only by `--now`. Otherwise all SQL reads the server's clock, as defaults and views have to."""
@@ -71,14 +71,23 @@ class SessionLimits:
         return f"{verb} statement_timeout = {milliseconds}; {verb} lock_timeout = {_LOCK_SECONDS * 1000}"
 
     def run(self, command: str, address: Address, **variables: str) -> Exited | Trouble:
-        """Run a shell command that finds the database in DATABASE_URL, and in the variables that psql reads."""
+        """Run a shell command that finds the real database in DATABASE_URL, and in the variables that psql reads."""
         environment = Throwaway(address.url).variables() | variables
-        command = command if address.get("service") else f"unset PGSERVICE; {command}"
-        ended = run_shell(command, cwd=self.root, env=environment, timeout=self.seconds())
+        # A service's settings would outrank the variables.
+        unset = () if address.get("service") else ("PGSERVICE",)
+        ended = run_shell(command, cwd=self.rights.root, env=environment, timeout=self.seconds(), unset=unset)
+        return self._without_passwords(ended, address.url)
+
+    def run_on_copy(self, command: str, url: str) -> Exited | Trouble:
+        """Run a command probe on the throwaway database at that URL."""
+        ended = run_on_copy(command, Throwaway(url), self.rights, timeout=self.seconds())
+        return self._without_passwords(ended, url)
+
+    def _without_passwords(self, ended: Exited | Trouble, url: str) -> Exited | Trouble:
         if isinstance(ended, Trouble):
             self.seconds()
-            return Trouble(without_passwords(ended.reason, address.url))
-        return Exited(ended.code, without_passwords(ended.output, address.url))
+            return Trouble(without_passwords(ended.reason, url))
+        return Exited(ended.code, without_passwords(ended.output, url))
 
 
 _CLOCKS = ("now", "transaction_timestamp", "statement_timestamp", "clock_timestamp")

@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg
 
 from gameable._engines.base import Database, Exited, Slice, Template, Trouble
+from gameable._engines.confinement import Rights
 from gameable._engines.postgres.address import Address, Connection, is_url
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.postgres.failures import own_work
@@ -48,7 +49,7 @@ class PostgresTarget:
     def __init__(self, config: Config, clock: Clock, url: str | None) -> None:
         self._config = config
         self._address = None if url is None else Address.parse(url, "the target", config.settings)
-        self._limits = SessionLimits(config.root, config.timeout, clock.now() if clock.given else None)
+        self._limits = SessionLimits(Rights.of(config), config.timeout, clock.now() if clock.given else None)
         self.name = repr(self._address) if self._address else "local"
 
     @staticmethod
@@ -182,7 +183,7 @@ def _build(source: Source, scratch: Scratch, name: str, config: Config, limits: 
         with scratch.administer("build the baseline", name) as connection:
             Loader(scratch, connection, limits).script(Path(require_expanded(source.value, "`schema`")))
     else:
-        build(source, scratch.url(name, as_admin=True), config)
+        build(source, scratch.url(name, as_admin=True), config, PostgresTarget.is_empty)
 
 
 def _finish(scratch: Scratch, name: str) -> None:

@@ -10,21 +10,26 @@ import re
 import shutil
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gameable._engines.base import Trouble
+from gameable._engines.confinement import WAY_OUT, Rights, run_on_copy
 from gameable._engines.provision.child import Action, Failure, Request
-from gameable._engines.provision.throwaway import Throwaway
-from gameable._engines.resolve import target_class
-from gameable._engines.shell import run_shell, without_passwords, without_tracebacks
+from gameable._engines.shell import without_passwords, without_tracebacks
+from gameable._engines.throwaway import Throwaway
 from gameable._engines.workspace import tells_of_full_disk, with_cure_for_full_disk, workspace
-from gameable._model.engines import engine_named
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.variables import IN_PACKAGE, require_expanded
+
+if TYPE_CHECKING:
+    from gameable._engines.postgres.relay import Observer
+
+    Observers = Callable[[], Observer] | None
 
 STATEMENTS_PER_RUN = 20
 """A whole build may take as long as this many statements."""
@@ -35,39 +40,51 @@ _OTHER_WAYS = (
     '  database = "app.db"  # a database that the application has made\n'
     '  provision = "COMMAND"  # its own command that creates the database named in $DATABASE_URL'
 )
+_CONFINED = f"It was confined: it had no network, and its changes to files did not last. {WAY_OUT}"
+_MET_THE_CONFINEMENT = re.compile(
+    r"read-only file system|readonly database|network is unreachable|connection refused|gameable refused"
+    r"|name resolution|translate host name|no such host|EROFS|ENETUNREACH|ECONNREFUSED|EAI_AGAIN",
+    re.IGNORECASE,
+)
+"""How programs say that they were stopped. It only turns a failure into CNV, and adds the way out."""
 _CNV_EXITS = {77: "could not verify", 126: "could not be started", 127: "needs a program that is missing"}
 
 
-def build(source: Source, url: str, config: Config) -> None:
-    """Build the empty database at `url` from an `alembic` or a `provision` source."""
+def build(source: Source, url: str, config: Config, is_empty: Callable[[str], bool]) -> None:
+    """Build the empty database at `url` from an `alembic` or a `provision` source.
+
+    `is_empty` takes a file or a URL. It is the control: code that succeeds may have built another database.
+    """
     throwaway = Throwaway(url)
-    with _explaining(throwaway):
+    with _explaining(throwaway, config):
         if source.kind is SourceKind.ALEMBIC:
             _migrate(source, throwaway, config)
         else:
-            _provision(source, throwaway, config)
+            _run_command("The provision command", source.value, source.location, throwaway, config)
+        if source.revision == "heads" and is_empty(throwaway.path or throwaway.url):
+            raise BaselineError(str(_left_empty(source)))
 
 
-def upgrade(source: Source, url: str, config: Config, steps: list[Action]) -> None:
+def upgrade(source: Source, url: str, config: Config, steps: list[Action], observer: Observers = None) -> None:
     """Upgrade a copy to Alembic's heads, and add what the revisions do to `steps`.
 
     A revision that fails raises BaselineError. Any other failure raises CouldNotVerify.
     """
     throwaway = Throwaway(url)
-    with _explaining(throwaway):
-        if failure := _run_alembic(source, throwaway, config, steps):
+    with _explaining(throwaway, config):
+        if failure := _run_alembic(source, throwaway, config, steps, observer):
             raise _error(replace(failure, missing=failure.missing or not failure.in_revision), source)
 
 
-def run_migration(command: str, url: str, config: Config) -> None:
+def run_migration(command: str, url: str, config: Config, observer: Observers = None) -> None:
     throwaway = Throwaway(url)
-    with _explaining(throwaway):
-        _run_command("The command", command, None, throwaway, config)
+    with _explaining(throwaway, config):
+        _run_command("The command", command, None, throwaway, config, observer)
 
 
 @contextmanager
-def _explaining(throwaway: Throwaway) -> Iterator[None]:
-    """Hide the password in an error. A program that found the disk full says nothing about the migration: CNV."""
+def _explaining(throwaway: Throwaway, config: Config) -> Iterator[None]:
+    """Hide the password in an error. A program that a full disk or its confinement stopped proves nothing: CNV."""
     try:
         yield
     except (BaselineError, CouldNotVerify) as error:
@@ -75,6 +92,9 @@ def _explaining(throwaway: Throwaway) -> Iterator[None]:
         if tells_of_full_disk(text):
             text = text.replace(f"\n{_OTHER_WAYS}", "")
             raise CouldNotVerify(with_cure_for_full_disk(text) if throwaway.path else text) from None
+        if _MET_THE_CONFINEMENT.search(text) and Rights.of(config).confined:
+            text = text.replace(f"\n{_OTHER_WAYS}", "")
+            raise CouldNotVerify(f"{text}\n{_CONFINED}") from None
         raise type(error)(text) from None
 
 
@@ -83,13 +103,20 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
         raise _error(
             failure if failure.missing else replace(failure, message=f"{failure.message}\n{_OTHER_WAYS}"), source
         )
-    if source.revision == "heads" and _is_empty(throwaway):
+
+
+def _left_empty(source: Source) -> Problem:
+    if source.kind is SourceKind.ALEMBIC:
         cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
-        message = "Alembic succeeded, but left the throwaway database empty."
-        raise BaselineError(str(Problem(message, cure, _place(source))))
+        return Problem("Alembic succeeded, but left the throwaway database empty.", cure, _place(source))
+    cure = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH, and not one that a settings file names."
+    return Problem("The provision command succeeded, but left the throwaway database empty.", cure, source.location)
 
 
-def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: list[Action]) -> Failure | None:
+def _run_alembic(
+    source: Source, throwaway: Throwaway, config: Config, steps: list[Action], observer: Observers = None
+) -> Failure | None:
+    """Run Alembic in a child. Where that cannot be confined, its own fence still keeps it from the real database."""
     if throwaway.dialect == "duckdb":
         raise CouldNotVerify("Alembic cannot be run on DuckDB. Give its SQL instead, as `schema` or to `rehearse`.")
     if not IN_PACKAGE.match(source.value):
@@ -99,15 +126,23 @@ def _run_alembic(source: Source, throwaway: Throwaway, config: Config, steps: li
         raise CouldNotVerify(f"`python` names {python}, which is no program. Give the application's own interpreter.")
     with workspace() as folder:
         answer = folder / "answer.json"
-        request = Request(
-            source.value, str(config.root), throwaway.url, config.extensions, str(answer), source.revision
-        )
-        # The request holds a password, so it is no argument.
-        ended = run_shell(
+
+        def variables(seen: Throwaway) -> dict[str, str]:
+            """The request holds a password, so it is no argument."""
+            root = str(config.root)
+            request = Request(source.value, root, seen.url, config.extensions, str(answer), source.revision)
+            # The child reads the driver's name from the user's own DATABASE_URL before it replaces that.
+            named = {name: value for name, value in seen.variables().items() if name != "DATABASE_URL"}
+            return named | {Request.VARIABLE: json.dumps(asdict(request)), "PYTHONSAFEPATH": ""}
+
+        ended = run_on_copy(
             [python, str(_CHILD)],
-            cwd=config.root,
-            env={Request.VARIABLE: json.dumps(asdict(request)), "PYTHONSAFEPATH": ""},
+            throwaway,
+            Rights.of(config),
             timeout=config.timeout * STATEMENTS_PER_RUN,
+            variables=variables,
+            writable=[folder],
+            observer=observer,
         )
         if isinstance(ended, Trouble):
             raise _did_not_finish("Alembic", ended, _place(source))
@@ -141,28 +176,19 @@ def _error(failure: Failure, source: Source) -> GameableError:
     return kind(f"{location}: Alembic failed: {failure.message}")
 
 
-def _provision(source: Source, throwaway: Throwaway, config: Config) -> None:
-    _run_command("The provision command", source.value, source.location, throwaway, config)
-    if _is_empty(throwaway):
-        message = "The provision command succeeded, but left the throwaway database empty."
-        cure = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH: check that it did not write another."
-        raise BaselineError(str(Problem(message, cure, source.location)))
-
-
-def _run_command(what: str, text: str, location: Location | None, throwaway: Throwaway, config: Config) -> None:
-    # A service's settings would outrank the PG* variables.
-    command = text if throwaway.path else f"unset PGSERVICE; {text}"
-    ended = run_shell(command, cwd=config.root, env=throwaway.variables(), timeout=config.timeout * STATEMENTS_PER_RUN)
+def _run_command(
+    what: str, text: str, location: Location | None, throwaway: Throwaway, config: Config, observer: Observers = None
+) -> None:
+    rights = Rights.of(config)
+    if rights.refusal:
+        raise CouldNotVerify(str(Problem(f"{what} {rights.refusal}", location=location)))
+    ended = run_on_copy(text, throwaway, rights, timeout=config.timeout * STATEMENTS_PER_RUN, observer=observer)
     if isinstance(ended, Trouble):
         raise _did_not_finish(what, ended, location)
     if ended.code:
         kind = CouldNotVerify if ended.code in _CNV_EXITS else BaselineError
         message = f"{what} {_CNV_EXITS.get(ended.code, 'failed')} (exit {ended.code})."
         raise kind(str(Problem(message, without_tracebacks(ended.output), location)))
-
-
-def _is_empty(throwaway: Throwaway) -> bool:
-    return bool(target_class(engine_named(throwaway.dialect)).is_empty(throwaway.path or throwaway.url))
 
 
 def _did_not_finish(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:

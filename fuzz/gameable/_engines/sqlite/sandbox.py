@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import apsw
 
 from gameable._engines.base import Access, Exited, Query, Rejected, Reply, Sandbox, Trouble
-from gameable._engines.local import FileBaseline, run_command
+from gameable._engines.local import FileBaseline, run_command_probe
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy
 from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
@@ -263,7 +263,7 @@ class _SqliteCopyMutant(BaseMutant):
         self.close()
         with ExitStack() as stack:
             file = self._file if last else stack.enter_context(private_copy(self._file))
-            return run_command(text, "sqlite", file, self._settings.root, self._sandbox.watchdog.allowance())
+            return run_command_probe(text, "sqlite", file, self._settings.rights, self._sandbox.watchdog.allowance())
 
     def changed(self) -> bool:
         reader, sandbox = self._reader(), self._sandbox

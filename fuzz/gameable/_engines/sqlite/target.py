@@ -11,7 +11,8 @@ from pathlib import Path
 import apsw
 
 from gameable._engines.base import Database, Query, Question, Reply, Trouble, timed
-from gameable._engines.local import FileSettings, FileTarget, run_command, unreadable_build
+from gameable._engines.confinement import Rights, run_protecting
+from gameable._engines.local import FileSettings, FileTarget, unreadable_build, variables_for
 from gameable._engines.sandbox import LEFT_OPEN, script_failure
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.connection import open_plain
@@ -45,7 +46,7 @@ class SqliteTarget(FileTarget):
     @contextmanager
     def _read(self, original: Path) -> Iterator[Database]:
         is_wal(original)  # CouldNotVerify unless it is a database.
-        yield LiveSqlite(original, self._config.root, self._config.timeout, self._settings)
+        yield LiveSqlite(original, Rights.of(self._config), self._config.timeout, self._settings)
 
     def _snapshot(self, original: Path, folder: Path) -> Path:
         file = folder / "template.db"
@@ -83,7 +84,7 @@ class SqliteTarget(FileTarget):
 @dataclass(frozen=True)
 class LiveSqlite:
     path: Path
-    root: Path
+    rights: Rights
     timeout: float
     settings: Callable[[], FileSettings]
 
@@ -91,11 +92,13 @@ class LiveSqlite:
         queries = [question for question in questions if isinstance(question, Query)]
         answers = iter(self._answer(queries) if queries else ())
         return [
-            next(answers)
-            if isinstance(question, Query)
-            else timed(run_command, question.text, "sqlite", self.path, self.root, self.timeout)
-            for question in questions
+            next(answers) if isinstance(question, Query) else timed(self._run, question.text) for question in questions
         ]
+
+    def _run(self, command: str) -> Reply:
+        """Run a command probe. SQLite opens a file that it cannot write read-only, and then leaves its log alone."""
+        environment = variables_for("sqlite", self.path)
+        return run_protecting(command, [self.path.resolve()], self.rights, env=environment, timeout=self.timeout)
 
     def _answer(self, queries: Sequence[Query]) -> Sequence[Reply]:
         def read(file: Path, options: str) -> Sequence[Reply]:

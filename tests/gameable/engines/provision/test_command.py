@@ -9,6 +9,7 @@ import pytest
 from gameable._engines.provision import build
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source, SourceKind
+from tests.support.migrations import is_empty
 
 PYTHON = shlex.quote(sys.executable)
 OPEN = "import os, sqlite3\ndb = sqlite3.connect(os.environ['SUBSTRATE_DB_PATH'])\n"
@@ -19,7 +20,7 @@ def provision(tmp_path, throwaway):
     def run(command=f"{PYTHON} make.py", script="", timeout=30):
         (tmp_path / "make.py").write_text(script)
         source = Source(SourceKind.PROVISION, command, Location(tmp_path / "gameable.toml", 3))
-        build(source, f"sqlite:///{throwaway}", replace(Config.default(tmp_path), timeout=timeout))
+        build(source, f"sqlite:///{throwaway}", replace(Config.default(tmp_path), timeout=timeout), is_empty)
 
     return run
 

@@ -2,14 +2,15 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
 from gameable._engines.provision import build
-from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.throwaway import Throwaway
 from gameable._model.errors import BaselineError
 from gameable._model.project import Config, Source, SourceKind
-from tests.support.migrations import BODY_LINE, CREATE
+from tests.support.migrations import BODY_LINE, CREATE, is_empty
 from tests.support.postgres import server
 
 
@@ -120,11 +121,16 @@ def test_a_command_finds_the_throwaway_database_in_libpqs_variables(new_database
     (tmp_path / "services").write_text(f"[real]\ndbname={Throwaway(real).parameters()['dbname']}\n")
     script = "import psycopg; psycopg.connect(autocommit=True).execute('CREATE TABLE made (a int)')"
     with pytest.raises(BaselineError, match="left the throwaway database empty"):
-        build(Source(SourceKind.PROVISION, "true"), url, Config.default(tmp_path))
+        build(Source(SourceKind.PROVISION, "true"), url, Config.default(tmp_path), is_empty)
     with monkeypatch.context() as inherited:
         inherited.setenv("PGSERVICEFILE", str(tmp_path / "services"))
         inherited.setenv("PGSERVICE", "real")
-        build(Source(SourceKind.PROVISION, shlex.join([sys.executable, "-c", script])), url, Config.default(tmp_path))
+        build(
+            Source(SourceKind.PROVISION, shlex.join([sys.executable, "-c", script])),
+            url,
+            Config.default(tmp_path),
+            is_empty,
+        )
     assert tables(url) == ["made"]
 
 
@@ -134,7 +140,8 @@ def test_the_throwaway_password_is_hidden_even_where_it_stands_alone(tmp_path):
         build(
             Source(SourceKind.PROVISION, 'echo "tried $PGPASSWORD on $DATABASE_URL"; false'),
             url,
-            Config.default(tmp_path),
+            replace(Config.default(tmp_path), confine=False),
+            is_empty,
         )
     assert "tried *** on postgresql://app:***@" in str(raised.value)
 

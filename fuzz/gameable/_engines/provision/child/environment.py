@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from gameable._engines.provision.child import PREVIOUS
 from gameable._engines.provision.child.imports import is_installed
-from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.throwaway import Throwaway
 from gameable._model.variables import IN_PACKAGE
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gameable._engines.provision.child.imports import on_import
-from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.throwaway import Throwaway
 
 _SQLALCHEMY_DRIVERS = {"pysqlite", "aiosqlite", "psycopg", "psycopg2", "asyncpg"}
 _UNGUARDED_DRIVERS = (

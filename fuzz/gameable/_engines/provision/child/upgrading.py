@@ -25,7 +25,7 @@ from gameable._engines.provision.child import (
 from gameable._engines.provision.child.environment import Environment
 from gameable._engines.provision.child.fence import Fence, Missing, Refused
 from gameable._engines.provision.child.imports import is_installed, on_import
-from gameable._engines.provision.throwaway import Throwaway
+from gameable._engines.throwaway import Throwaway
 
 
 def main() -> None:

@@ -25,6 +25,8 @@ _PG_VARIABLES = {
 class Throwaway:
     url: str
     """A dialect, `:///` and a file's absolute path without any escapes; or a server's URL that names no driver."""
+    plain: bool = False
+    """The server is our relay, which speaks no TLS. Many drivers refuse `sslmode` in a URL, so it is a variable."""
 
     @property
     def path(self) -> str | None:
@@ -71,4 +73,6 @@ class Throwaway:
         if self.path:
             return {"SUBSTRATE_DB_PATH": self.path, "DATABASE_URL": self.url}
         known = {_PG_VARIABLES[name]: value for name, value in self.parameters().items() if name in _PG_VARIABLES}
+        if self.plain:
+            known["PGSSLMODE"] = "disable"
         return {"SUBSTRATE_DB_PATH": "", "DATABASE_URL": self.url, **known}
