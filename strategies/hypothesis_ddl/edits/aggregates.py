@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqlglot import TokenType, exp
 
-from hypothesis_ddl.edits.edit import Change, Query, edit
+from hypothesis_ddl.edits.edit import ONLY_A_MEND, Change, Query, edit
 from hypothesis_ddl.edits.sources import Sort
 from hypothesis_ddl.edits.text import Splice
 
@@ -47,6 +47,23 @@ def counted_nulls(query: Query, call: exp.Count) -> Iterator[Change]:
     """
     if call.this and not isinstance(call.this, exp.Distinct) and call.this.find(exp.Column):
         yield from query.rewrite(call, "count(*)")
+
+
+@edit("counted-partners", ONLY_A_MEND, exp.Count)
+def counted_partners(query: Query, call: exp.Count) -> Iterator[Change]:
+    """After a left join, the partners are counted in place of the rows.
+
+    >>> show("counted-partners", "SELECT count(*) FROM a LEFT JOIN b ON a.k = b.k")
+    SELECT count(b.k) FROM a LEFT JOIN b ON a.k = b.k
+    """
+    select = call.parent_select
+    if select is None or isinstance(call.this, exp.Distinct):
+        return
+    for join in select.args.get("joins") or []:
+        if join.side == "LEFT" and join.args.get("on"):
+            keys = [key for key in join.args["on"].find_all(exp.Column) if key.table == join.this.alias_or_name]
+            for key in keys[:1]:
+                yield from query.rewrite(call, "count({1})", key, detail=query.sources.table_behind(join.this))
 
 
 @edit("lost-distinct", 60, exp.Distinct)

@@ -7,12 +7,11 @@ from itertools import pairwise
 
 from sqlglot import TokenType, exp
 
-from hypothesis_ddl.edits.edit import Change, Query, edit, operand
+from hypothesis_ddl.edits.edit import Change, Query, edit
 from hypothesis_ddl.edits.sources import Sort
 from hypothesis_ddl.edits.text import Splice
 
 ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
-_TESTS = (*ORDERINGS, exp.EQ, exp.NEQ, exp.In, exp.Between, exp.Like, exp.ILike, exp.Glob, exp.RegexpLike)
 _FILTERS = (exp.Where, exp.Having, exp.Qualify)
 
 
@@ -28,7 +27,7 @@ def is_join_key(node: exp.Expr) -> bool:
     return in_join and isinstance(node, exp.EQ) and all(side.find(exp.Column) for side in (node.left, node.right))
 
 
-def _with_its_not(query: Query, test: exp.Expr) -> exp.Expr:
+def with_its_not(query: Query, test: exp.Expr) -> exp.Expr:
     """The NOT of `a NOT IN (1)`, whose IN has no text of its own. Any other test is returned as it is."""
     if isinstance(test.parent, exp.Not) and query.of(test) is None:
         return test.parent
@@ -133,7 +132,7 @@ def moved_boundary(query: Query, test: exp.Expr) -> Iterator[Change]:
     SELECT * FROM t WHERE (a >= 1 AND a < 5)
     """
     if isinstance(test, exp.Between):
-        whole = _with_its_not(query, test)
+        whole = with_its_not(query, test)
         negation = "" if whole is test else "NOT "
         parts = (test.this, test.args["low"], test.args["high"])
         yield from query.rewrite(whole, negation + "({1} > {2} AND {1} <= {3})", *parts, detail="low")
@@ -210,52 +209,6 @@ def _is_condition(node: exp.Expr) -> bool:
         # In `CASE a WHEN b`, b is a value.
         return case.this is None
     return is_branch or isinstance(node.parent, (*_FILTERS, exp.And, exp.Or))
-
-
-@edit("null-safe", 30, exp.EQ, exp.NEQ)
-def null_safe(query: Query, test: exp.EQ | exp.NEQ) -> Iterator[Change]:
-    """An equality treats NULL as a value.
-
-    >>> show("null-safe", "SELECT * FROM t WHERE a <> b")
-    SELECT * FROM t WHERE a IS DISTINCT FROM b
-    """
-    if isinstance(test.right, exp.Any | exp.All):
-        return
-    if isinstance(test, exp.NEQ):
-        yield from query.swap_operator(test, "IS DISTINCT FROM")
-    else:
-        yield from query.swap_operator(test, "IS NOT DISTINCT FROM")
-
-
-@edit("null-unsafe", 45, exp.NullSafeEQ, exp.NullSafeNEQ)
-def null_unsafe(query: Query, test: exp.Expr) -> Iterator[Change]:
-    """An equality no longer treats NULL as a value.
-
-    >>> show("null-unsafe", "SELECT * FROM t WHERE a IS DISTINCT FROM b")
-    SELECT * FROM t WHERE a <> b
-    """
-    yield from query.swap_operator(test, "=" if isinstance(test, exp.NullSafeEQ) else "<>")
-
-
-@edit("null-passes", 25, *_TESTS)
-def null_passes(query: Query, test: exp.Expr) -> Iterator[Change]:
-    """A comparison is also true where one of its values is NULL.
-
-    >>> show("null-passes", "SELECT * FROM t WHERE a > b")
-    SELECT * FROM t WHERE (a > b OR a IS NULL)
-    SELECT * FROM t WHERE (a > b OR b IS NULL)
-    SELECT * FROM t WHERE coalesce(a > b, true)
-    """
-    if is_join_key(test):
-        return
-    whole = _with_its_not(query, test)
-    sides = [side for side in test.iter_expressions() if side.find(exp.Column, exp.AggFunc)]
-    values = [side for side in sides if side.arg_key != "query" and not isinstance(side, exp.Any | exp.All)]
-    for value in values:
-        template = f"({{0}} OR {operand(value, 1)} IS NULL)"
-        yield from query.rewrite(whole, template, value, detail="left" if value is test.this else "right")
-    if len(sides) > 1:
-        yield from query.rewrite(whole, "coalesce({0}, true)", detail="either")
 
 
 @edit("lost-member", 50, exp.In)

@@ -28,6 +28,8 @@ class Edit:
     """How common this kind of mistake is and how much it spoils, from 0 to 100."""
     splices: tuple[Splice, ...]
     original: str = field(repr=False)
+    about: tuple[int, int] = (0, 0)
+    """The range of the expression that it changes, or else that of its first splice."""
     column: str = ""
     """The selected column in whose expression it stands, if any."""
     former_name: str = ""
@@ -81,8 +83,15 @@ class Query(SourceText):
         found = [self.of(each) for each in (node, *parts)]
         spans = [span for span in found if span]
         if len(spans) == len(found):
-            text = template.format(*(span.text for span in spans))
-            yield Change(node, (spans[0].to(text),), detail, description)
+            texts = [span.text for span in spans]
+            before, kept, after = template.partition("{0}")
+            if not kept:
+                yield Change(node, (spans[0].to(template.format(*texts)),), detail, description)
+                return
+            # Text that is only put around the node leaves room for other edits inside it.
+            start, end, _ = spans[0]
+            around = Splice(start, start, before.format(*texts)), Splice(end, end, after.format(*texts))
+            yield Change(node, around, detail, description)
 
     def replace(self, node: exp.Expr, text: str, detail: str = "", description: str = "") -> Iterator[Change]:
         """Replace the node by a text."""
@@ -119,6 +128,17 @@ class Query(SourceText):
         if own and neighbour:
             cut = Splice(neighbour.end, own.end, "") if is_last else Splice(own.start, neighbour.start, "")
             yield Change(item, (cut,), detail, description)
+
+    def add_filter(self, select: exp.Select, condition: str) -> Splice | None:
+        """The splice that adds a condition to a SELECT's WHERE."""
+        if where := select.args.get("where"):
+            span = self.of(where.this)
+            if span and isinstance(where.this, exp.Or):
+                return span.to(f"({span.text}) AND {condition}")
+            return Splice(span.end, span.end, f" AND {condition}") if span else None
+        sources = self.sources.of(select)
+        end = self.end_of(sources[0]) if len(sources) == 1 and isinstance(sources[0], exp.Table) else None
+        return Splice(end, end, f" WHERE {condition}") if end else None
 
     def translated(self, template: str) -> str:
         """A template in standard SQL, as this query's dialect spells it."""
@@ -159,6 +179,8 @@ class Kind:
 
 
 KINDS: list[Kind] = []
+ONLY_A_MEND = 0
+"""The weight of an edit that nobody makes by mistake. It is made only when it is asked for by name."""
 
 
 def edit(name: str, weight: int, *nodes: type[exp.Expr]) -> Callable[[_Function], _Function]:

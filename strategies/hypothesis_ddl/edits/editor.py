@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sqlglot import exp
 
-from hypothesis_ddl.edits import aggregates, conditions, joins, rows, times, values, windows  # noqa: F401
+from hypothesis_ddl.edits import aggregates, conditions, joins, nulls, rows, times, values, windows  # noqa: F401
 from hypothesis_ddl.edits.edit import KINDS, Change, Edit, Kind, Query, quoted
 from hypothesis_ddl.edits.former import former_name
 from hypothesis_ddl.edits.sources import ColumnTypes
@@ -33,7 +33,7 @@ def edits_of(
     Args:
         dialect: The name of a sqlglot dialect.
         types: For each table that the query reads, by its bare name: the type of each column.
-        kinds: Make only edits of these kinds.
+        kinds: Make only edits of these kinds. By default, all that people make by mistake.
         inlined_prefix: A CTE whose name starts so is another query's text, and is treated as a stored table.
     """
     query = Query(sql, dialect, types or {}, inlined_prefix)
@@ -47,6 +47,7 @@ def edits_of(
             column = _selected_column(change.node)
             subject = _subject(query, change, column)
             former = former_name(kind.name, change, inlined_prefix)
+            about = query.of(change.node) or change.splices[0]
             edits[change.splices] = Edit(
                 kind=kind.name,
                 subject=(subject + _count(names, f"{kind.name} {subject}")).strip(),
@@ -54,6 +55,7 @@ def edits_of(
                 weight=kind.weight,
                 splices=change.splices,
                 original=sql,
+                about=(about.start, about.end),
                 column=column,
                 former_name=former and former + _count(names, f"formerly {former}"),
             )
@@ -67,7 +69,7 @@ def show(kind: str, sql: str, dialect: str = "duckdb", **types: dict[str, str]) 
 
 
 def _changes(query: Query, wanted: Collection[str] | None) -> Iterator[tuple[Kind, Change]]:
-    kinds = [kind for kind in KINDS if wanted is None or kind.name in wanted]
+    kinds = [kind for kind in KINDS if (kind.weight if wanted is None else kind.name in wanted)]
     for node in query.tree.walk(bfs=False, prune=query.sources.is_inlined):
         for kind in kinds:
             if isinstance(node, kind.nodes):

@@ -148,10 +148,12 @@ def absolute(query: Query, node: exp.Sub) -> Iterator[Change]:
 
     >>> show("absolute", "SELECT * FROM t WHERE a - b > 5")
     SELECT * FROM t WHERE abs(a - b) > 5
+    SELECT * FROM t WHERE (-abs(a - b)) > 5
     """
     is_amount = query.sources.sort(node.left) in (Sort.NUMBER, Sort.UNKNOWN) and not node.find(exp.Interval)
     if is_amount and not node.right.is_number and not isinstance(node.parent, exp.Abs | exp.Sub):
         yield from query.rewrite(node, "abs({0})")
+        yield from query.rewrite(node, "(-abs({0}))", detail="negative")
 
 
 @edit("lost-coalesce", 40, exp.Coalesce)

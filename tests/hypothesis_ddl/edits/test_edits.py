@@ -70,7 +70,7 @@ def test_every_edit_parses_and_changes_only_its_span(sql, dialect):
     if dialect in ("bigquery", "databricks"):
         sql = sql.replace("''", "\\'")
     original = sqlglot.parse_one(sql, read=dialect)
-    edits = edits_of(sql, dialect, TYPES)
+    edits = edits_of(sql, dialect, TYPES, kinds=[kind.name for kind in KINDS])
     assert edits
     assert len({edit.name for edit in edits}) == len(edits)
     for edit in edits:
