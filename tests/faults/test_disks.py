@@ -78,17 +78,17 @@ def test_a_trace_on_a_full_disk_is_no_pass(scene):
 
 
 @pytest.mark.parametrize("option", ["--html", "--junit"])
-def test_a_report_on_a_full_disk_is_cnv_and_leaves_the_old_one(scene, option):
+def test_a_report_on_a_full_disk_is_cnv_and_the_old_one_goes(scene, option):
     full = "mkdir out && mount -t tmpfs -o size=8k tmpfs out && echo old > out/r && ! cat /dev/zero > out/filler"
     run = scene.run_mounted(full, "verify", option, "out/r", after="rm out/filler; cp -r out after")
     assert (run.exit, "No space left" in run.out) == (77, True)
-    assert [path.read_text() for path in (scene.root / "after").iterdir()] == ["old\n"]
+    assert [path.read_text() for path in (scene.root / "after").iterdir()] == []
 
 
-def test_metrics_on_a_full_disk_are_cnv_and_leave_the_old_ones(scene):
+def test_metrics_on_a_full_disk_are_cnv_and_the_old_ones_go(scene):
     full = "mkdir out && mount -t tmpfs -o size=8k tmpfs out && echo old > out/r && ! cat /dev/zero > out/filler"
     run = scene.run_mounted(full, "run", "--prometheus", "out/r", after="rm out/filler; cp -r out after")
-    assert (run.exit, [path.read_text() for path in (scene.root / "after").iterdir()]) == (77, ["old\n"])
+    assert (run.exit, [path.read_text() for path in (scene.root / "after").iterdir()]) == (77, [])
 
 
 @pytest.mark.parametrize("kind", ["sql", "command", "alembic"])

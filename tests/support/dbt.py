@@ -1,7 +1,10 @@
 """The lending library in tests/gameable/dbt/library, built by a real dbt."""
 
+import fcntl
 import os
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -16,8 +19,35 @@ from tests.support.projects import CHECKOUT, Project
 LIBRARY = CHECKOUT / "tests/gameable/dbt/library"
 
 
+# 1.12 downloads from GitHub while it installs.
+PACKAGES = ("dbt-core>=1.11,<1.12", "dbt-duckdb", "dbt-postgres")
+
+
+@cache
 def dbt_program():
-    return need(shutil.which(os.environ.get("GAMEABLE_TEST_DBT", "dbt")), "dbt is not installed")
+    """The dbt that GAMEABLE_TEST_DBT names. Without that variable, uv installs one."""
+    named = os.environ.get("GAMEABLE_TEST_DBT")
+    return need(shutil.which(named) if named else _install(), "dbt is not installed, and uv could not install it")
+
+
+def _install():
+    """It gets an environment of its own, as at a user's, inside the tests' environment."""
+    folder = Path(sys.prefix, "dbt")
+    program, uv = folder / "bin/dbt", shutil.which("uv")
+    if not uv:
+        return None
+    folder.mkdir(exist_ok=True)
+    with Path(sys.prefix, "dbt.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The test processes take turns.
+        if not program.exists():
+            # This dbt does not run on Python 3.14, so uv may have to find or fetch an older one.
+            subprocess.run(
+                [uv, "venv", "-q", "--clear", "--python", ">=3.11,<3.14", folder], cwd=folder.parent, check=False
+            )
+            subprocess.run(
+                [uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, *PACKAGES], check=False
+            )
+    return str(program) if program.exists() else None
 
 
 class DbtProject(Project):

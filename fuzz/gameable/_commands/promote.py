@@ -22,6 +22,7 @@ from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Project
 from gameable._model.results import Report, Status, Verdict
 from gameable._model.suites import Expect, Mode, Mutation
+from gameable._model.untried import UNTRIED
 
 
 def promote(project: Project, target: Target, findings: Sequence[str], gap: str | None) -> Report:
@@ -31,6 +32,8 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
         raise InputError(Problem("--gap needs a reason.", "Say why the determiner may miss this."))
     curated = {each.id: each for each in subject.suite.mutations} if subject.suite else {}
     known = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
+    # What is untried depends on the budget and the machine, so its id is taken on trust. A wrong one accepts nothing.
+    known |= {name: Mutation(name, "", mode=Mode.MANUAL) for name in names if name.startswith(UNTRIED)}
     if any(name not in known for name in names):
         known = _find_again(project, target) | known
     # A finding that is shown as part of another can still be named by its own id.
@@ -84,8 +87,7 @@ def _check(
             cure = f"Did you mean `{nearest[0]}`?" if nearest else "`gameable fuzz` lists the findings."
             problems.append(Problem(f"There is no finding `{name}`.", cure))
         elif known[name].mode is Mode.MANUAL and gap is None:
-            cure = 'Mend the probe, or accept it with --gap "why".'
-            problems.append(Problem(f"`{name}` is a fault of the probe, with no witness to catch.", cure))
+            problems.append(Problem(f"`{name}` has no witness to catch.", 'Mend it, or accept it with --gap "why".'))
     if problems:
         raise InputError(*problems)
 

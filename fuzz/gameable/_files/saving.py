@@ -123,11 +123,20 @@ def save_output(path: Path, text: str) -> None:
             temporary.replace(target)
         except OSError as error:
             if error.errno in _DISK_FULL:
+                _withdraw(target)
                 raise
             path.write_bytes(data)  # A pipe, a file mounted by itself, or one in a folder that we may not write.
         finally:
             with suppress(OSError):
                 temporary.unlink()
+
+
+def _withdraw(report: Path) -> None:
+    """Remove an earlier run's report, which a reader would take for this run's. It may have been green."""
+    with suppress(OSError):
+        if report.is_file():
+            os.truncate(report, 0)  # This also works in a folder that we may not write.
+            report.unlink()
 
 
 def _write_like(target: Path, temporary: Path, data: bytes) -> None:

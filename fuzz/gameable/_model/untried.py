@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+UNTRIED = "untried-"
+"""How the id of each entry starts."""
+
 
 class Cause(StrEnum):
     """Why something was not judged."""
