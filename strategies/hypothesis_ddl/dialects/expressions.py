@@ -6,12 +6,17 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+NUMBER = r"^[ \t\n\r]*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,3})?[ \t\n\r]*$"
+"""Text that spells a number."""
+_LONGEST_UNION = 100
+
 
 class Expressions(ABC):
     """The part of `Dialect` that spells plain expressions. The defaults are standard SQL."""
 
     text_type, bigint_type = "text", "bigint"
     """How its casts spell these two types."""
+    binary_collation = '"C"'
 
     @abstractmethod
     def identifier(self, name: str) -> str:
@@ -45,14 +50,66 @@ class Expressions(ABC):
         """A table's name in the schema model, as SQL."""
         return ".".join(map(self.identifier, name_parts(name)))
 
-    @abstractmethod
-    def matches(self, text: str, characters: Sequence[str]) -> str:
-        """A condition: the text has one character of each of these classes in a row. A class is like `A-Z`."""
+    def union_all(self, queries: Sequence[str]) -> str:
+        """The rows of all these queries. Long lists are nested, as SQLite joins at most 500 at one level."""
+        if len(queries) <= _LONGEST_UNION:
+            return "\nUNION ALL ".join(queries)
+        groups = [queries[at : at + _LONGEST_UNION] for at in range(0, len(queries), _LONGEST_UNION)]
+        return self.union_all([f"SELECT * FROM ({self.union_all(group)}) AS _group" for group in groups])
 
     def text(self, value: str) -> str:
         return f"CAST({value} AS TEXT)"
 
+    def exact_text(self, value: str) -> str:
+        """A value as text that compares character by character, whatever its column's collation."""
+        return f"({self.text(value)} COLLATE {self.binary_collation})"
+
+    def matches(self, text: str, characters: Sequence[str]) -> str:
+        """A condition: the text has one character of each of these classes in a row. A class is like `A-Z`."""
+        return self.has_pattern(text, "".join(f"[{each}]" for each in characters))
+
+    def has_pattern(self, text: str, pattern: str) -> str:
+        """A condition: the regular expression is found in the text.
+
+        A dialect without regular expressions replaces every method that calls this one.
+        """
+        raise NotImplementedError
+
+    @abstractmethod
+    def part(self, text: str, number: int) -> str:
+        """One of the parts that `/` divides a text into, counted from 1."""
+
+    def two_digits(self, digits: str) -> str:
+        return f"lpad({digits}, 2, '0')"
+
+    @abstractmethod
+    def number(self, value: str) -> str:
+        """A value of any type as a float, or NULL where it is no finite number. It never fails."""
+
+    def is_finite(self, number: str) -> str:
+        """A condition that is false of infinity, and of NaN, which engines sort above every number."""
+        return f"abs({number}) < 1e308"
+
+    def not_a_number(self, value: str) -> str:
+        """A condition on a value that is not NULL."""
+        return f"{self.number(value)} IS NULL"
+
+    @abstractmethod
+    def is_json(self, text: str) -> str:
+        """A condition: the text is one JSON document, by RFC 8259."""
+
+    def json_start(self, value: str) -> str:
+        """The first character of a JSON document, or `?` where the value is none."""
+        text = self.exact_text(value)
+        return f"CASE WHEN {self.is_json(text)} THEN substr({self.trimmed(text)}, 1, 1) ELSE '?' END"
+
+    def figure(self, number: str) -> str:
+        """A positive number, rounded so that it is short enough for a sentence."""
+        short = self.text(f"round(CAST({number} AS DECIMAL(38, 4)), 2)")
+        return f"CASE WHEN {number} < 1e30 THEN {short} ELSE {self.text(number)} END"
+
     def trimmed(self, text: str) -> str:
+        """The text without the spaces, tabs and line breaks around it."""
         return f"trim({text}, ' ' || chr(9) || chr(10) || chr(13))"
 
     def without(self, text: str, codes: Sequence[int]) -> str:
@@ -66,21 +123,6 @@ class Expressions(ABC):
     def joined(self, text: str) -> str:
         """An aggregate that lists texts."""
         return f"string_agg({text}, ', ')"
-
-    def differs(self, one: str, other: str) -> str:
-        """A condition on two texts that heeds case, whatever their collation."""
-        return f"{one} <> {other}"
-
-    def not_a_number(self, value: str) -> str:
-        return f"lower({self.text(value)}) = 'nan'"
-
-    def json_start(self, value: str) -> str:
-        """The first character of a JSON document, or `?` where the engine can tell that it is none."""
-        return f"substr(ltrim({self.text(value)}), 1, 1)"
-
-    def figure(self, number: str) -> str:
-        """A number, rounded so that it is short enough for a sentence."""
-        return f"round(CAST({number} AS DECIMAL(38, 4)), 2)"
 
     def whole_part(self, number: str, divisor: int) -> str:
         return f"floor(({number}) / {divisor})"

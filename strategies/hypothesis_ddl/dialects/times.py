@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 
 from hypothesis_ddl.dialects.expressions import Expressions
@@ -10,6 +11,13 @@ from hypothesis_ddl.schema.model import Column
 
 UNITS = ("", "text", "seconds", "milliseconds", "julian-days")
 """How a column writes a moment. The first is the engine's own way, and `text` is ISO 8601 in a text column."""
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_FIELDS = re.compile(r"(?:%\w)+")
+_LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00"
+_YEAR = "[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9]"
+_DAY_OF_YEAR = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+_TIME = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?( ?(Z|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?))?"
+_ISO_TIME = f"^(({_YEAR})-({_DAY_OF_YEAR})|({_LEAP_YEAR})-02-29)([ T]{_TIME})? *$"
 
 
 class Times(Expressions):
@@ -24,6 +32,8 @@ class Times(Expressions):
 
     def read_time(self, value: str, stamp: Stamp) -> str:
         """A column's value as a moment that the engine's date functions take."""
+        if stamp.unit is Unit.WRITTEN:
+            return self.parse_written(value, stamp.pattern)
         return {
             Unit.NATIVE: value,
             Unit.ISO: self.parse_time(value),
@@ -37,14 +47,16 @@ class Times(Expressions):
         return {
             Unit.NATIVE: moment,
             Unit.ISO: self.format_time(moment, stamp),
+            Unit.WRITTEN: self.format_time(moment, stamp),
             Unit.SECONDS: f"{self.epoch(moment)}::{self.bigint_type}",
             Unit.MILLIS: f"{self.epoch(moment)}::{self.bigint_type} * 1000",
             Unit.JULIAN: f"{self.epoch(moment)} / {DAY} + {JULIAN_EPOCH}",
         }[stamp.unit]
 
     def parse_time(self, text: str) -> str:
-        """ISO text as a moment."""
-        return f"nullif({text}, '')::timestamptz"
+        """ISO text as a moment, or NULL where it is none."""
+        exact = self.exact_text(text)
+        return f"CASE WHEN {self.has_pattern(exact, _ISO_TIME)} THEN CAST({exact} AS TIMESTAMPTZ) END"
 
     @abstractmethod
     def format_time(self, moment: str, stamp: Stamp) -> str:
@@ -61,7 +73,7 @@ class Times(Expressions):
 
     def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
         """A timestamp, that many seconds later."""
-        if stamp.unit in (Unit.ISO, Unit.NATIVE):
+        if stamp.unit in (Unit.ISO, Unit.WRITTEN, Unit.NATIVE):
             return self.write_time(_later(self.read_time(value, stamp), seconds), stamp)
         amount = {Unit.MILLIS: abs(seconds) * 1000, Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
         return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
@@ -89,37 +101,93 @@ class Times(Expressions):
         return self.defaults_to_now(column)
 
     def seconds(self, value: str, unit: str) -> str:
-        """A column's moment in epoch seconds."""
-        if unit in ("", "text"):
-            return self.whole_seconds(value, unit)
+        """A column's moment in epoch seconds, or NULL where it is none. No value makes it fail.
+
+        A moment without a zone is in the zone of the session, as the database's own `now()` would have written it.
+        """
+        if is_pattern(unit):
+            return self.finite_seconds(self.parse_written(value, unit))
+        if unit == "text" or (not unit and not self.native_times):
+            return self.iso_seconds(self.exact_text(value))
+        if not unit:
+            return self.native_seconds(value)
         scaled = {"milliseconds": f"{value} / 1000", "julian-days": f"({value} - {JULIAN_EPOCH}) * {DAY}"}
-        return self.rounded_down(scaled.get(unit, value))
+        number = scaled.get(unit, value)
+        return f"CASE WHEN {value} < 1e15 THEN {self.rounded_down(number)} END"
+
+    def native_seconds(self, moment: str) -> str:
+        """A value of one of the engine's own types for moments, which may be infinite."""
+        return self.finite_seconds(f"CAST({moment} AS TIMESTAMPTZ)")
+
+    def iso_seconds(self, text: str) -> str:
+        return self.finite_seconds(self.parse_time(text))
+
+    def finite_seconds(self, moment: str) -> str:
+        return self.rounded_down(self.epoch(moment))
+
+    def parse_written(self, value: str, pattern: str) -> str:
+        """Text that is written by a pattern such as `%m/%d/%Y` as a moment, or NULL where it is none."""
+        return self.parse_time(self.as_iso(value, pattern))
+
+    def not_a_time(self, text: str) -> str:
+        """A condition: the text is no date of the calendar in ISO 8601, with or without a time."""
+        return f"NOT {self.has_pattern(text, _ISO_TIME)}"
+
+    def as_iso(self, value: str, pattern: str) -> str:
+        """Text that is written by a pattern such as `%m/%d/%Y`, put in the order of ISO 8601."""
+        text = self.exact_text(value)
+        for separator in sorted(set(_FIELDS.split(pattern)) - {"", "/"}, key=lambda each: (-len(each), each)):
+            text = f"replace({text}, {self.literal(separator)}, '/')"
+        fields = {"%H": "'00'", "%M": "'00'", "%S": "'00'"}
+        for number, run in enumerate(_FIELDS.findall(pattern), 1):
+            fields |= self._fields_of(self.part(text, number), run)
+        date = self.concat(fields["%Y"], "'-'", fields["%m"], "'-'", fields["%d"])
+        time = self.concat(fields["%H"], "':'", fields["%M"], "':'", fields["%S"])
+        return "(" + self.concat(date, "' '", time) + ")"
+
+    def _fields_of(self, part: str, run: str) -> dict[str, str]:
+        """The digits of each field in a part of a date, such as `%d` or `%Y%m%d`."""
+        if run == "%b":
+            cases = " ".join(f"WHEN '{name.lower()}' THEN '{at:02}'" for at, name in enumerate(MONTHS, 1))
+            return {"%m": f"CASE lower({part}) {cases} END"}
+        if run == "%Y%m%d":
+            return {"%Y": f"substr({part}, 1, 4)", "%m": f"substr({part}, 5, 2)", "%d": f"substr({part}, 7)"}
+        return {run: part if run == "%Y" else self.two_digits(part)}
 
     def near(self, seconds: str, unit: str) -> str:
-        """Epoch seconds as a value of such a column, so that its index can be used. It may be up to a day off."""
-        if unit in ("", "text"):
-            return self.day(seconds) if unit else self.from_seconds(seconds)
+        """Epoch seconds as a value of such a column, so that its index can be used. It may be up to a day early.
+
+        There is none for a pattern, since such text does not sort by time.
+        """
+        if unit == "text" or (not unit and not self.native_times):
+            # Only the date, which sorts before every time of its day however that is written.
+            return self.day(seconds)
+        if not unit:
+            return f"to_timestamp({seconds})"
         scaled = {"milliseconds": f"({seconds}) * 1000", "julian-days": f"({seconds}) / {DAY}.0 + {JULIAN_EPOCH}"}
         return scaled.get(unit, seconds)
 
-    def whole_seconds(self, value: str, unit: str) -> str:
-        moment = f"CAST(nullif({value}, '') AS TIMESTAMPTZ)" if unit else value
-        return f"floor(extract(epoch FROM {moment}))"
-
-    def from_seconds(self, seconds: str) -> str:
-        return f"to_timestamp({seconds})"
+    def local(self, seconds: str) -> str:
+        """Epoch seconds, moved by the offset of the session's zone. In these, every day has 24 hours."""
+        # Seconds that are far beyond the calendar would make the conversion fail.
+        bounded = f"CASE WHEN abs({seconds}) < 1e11 THEN {seconds} END"
+        return self.rounded_down(f"extract(epoch FROM CAST(to_timestamp({bounded}) AS TIMESTAMP))")
 
     def minute(self, seconds: str) -> str:
-        """As `2026-01-31 09:30`, in UTC."""
-        utc = f"{self.from_seconds(seconds)} AT TIME ZONE 'UTC'"
-        return f"substr({self.text(utc)}, 1, 16)"
+        """As `2026-01-31 09:30`, without regard to any zone."""
+        return self.format_time(f"to_timestamp({seconds}) AT TIME ZONE 'UTC'", Stamp(Unit.ISO, "%Y-%m-%d %H:%M"))
 
     def day(self, seconds: str) -> str:
         return f"substr({self.minute(seconds)}, 1, 10)"
 
-    def not_a_time(self, value: str) -> str:
-        """A condition on text that starts like a date."""
-        return f"NOT ({self.matches(f'substr({self.text(value)}, 1, 4)', ['0-9'] * 4)})"
+
+def is_pattern(unit: str) -> bool:
+    """Whether a rule's `unit` is a pattern such as `%m/%d/%Y` that has a whole date, and perhaps a time."""
+    if not re.fullmatch(r"(%[YmdbHMS]|[-/.,: T])+", unit):
+        return False
+    runs = _FIELDS.findall(unit)
+    fields = sorted("".join(runs).replace("%b", "%m").replace("%", ""))
+    return "".join(fields) in ("Ydm", "HMYdm", "HMSYdm") and all(len(run) == 2 or run == "%Y%m%d" for run in runs)
 
 
 def interval(seconds: int) -> tuple[int, str]:

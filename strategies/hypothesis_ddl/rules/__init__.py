@@ -4,8 +4,10 @@ from hypothesis_ddl.rules.base import KINDS, Plot, Rule, merged
 from hypothesis_ddl.rules.batches import Arrives, BatchSize, NoGaps, RowCount
 from hypothesis_ddl.rules.declared import Declared
 from hypothesis_ddl.rules.links import Agrees, FoundIn, Total
-from hypothesis_ddl.rules.rows import EachGroup, EachRow, InOrder, NotNull, Unique, Values
+from hypothesis_ddl.rules.rows import EachGroup, EachRow, InOrder, NotNull, Unique
+from hypothesis_ddl.rules.series import Series
 from hypothesis_ddl.rules.usual import UsualValues
+from hypothesis_ddl.rules.values import Values
 
 __all__ = [
     "KINDS",
@@ -22,6 +24,7 @@ __all__ = [
     "Plot",
     "RowCount",
     "Rule",
+    "Series",
     "Total",
     "Unique",
     "UsualValues",

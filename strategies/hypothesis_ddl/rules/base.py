@@ -169,7 +169,7 @@ def read_period(key: str, text: str) -> Period:
 
 def _is_scope(key: str) -> bool:
     """Whether the key chooses the rows that a rule looks at. Such keys are written last."""
-    return key in ("where", "tolerance", "strays", "clock", "unit", "last", "every", "delay", "history")
+    return key in ("where", "tolerance", "strays", "clock", "unit", "last", "every", "delay", "starts", "history")
 
 
 def _written(declared: str, value: Any) -> Key:

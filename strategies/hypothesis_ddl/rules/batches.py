@@ -9,39 +9,102 @@ from datetime import date
 
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.expressions import slot
-from hypothesis_ddl.profile.facts import DAY
-from hypothesis_ddl.rules.base import LOAD, WHOLE, Duration, InvalidKey, Period, Rule, Share, period_word, span_words
+from hypothesis_ddl.profile.facts import DAY, HOUR
+from hypothesis_ddl.rules.base import (
+    LOAD,
+    WHOLE,
+    Duration,
+    InvalidKey,
+    Names,
+    Period,
+    Rule,
+    Share,
+    period_word,
+    span_words,
+)
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 
 HISTORY = 28
 """With how many earlier batches one is compared. Four weeks of days hold each weekday equally often."""
 FEWEST_BATCHES = 3
-"""A batch is judged only when at least so many came before it."""
+"""A batch is compared only when at least so many came before it."""
 FEWEST_ROWS = 10
 """A batch, or a source within one, is judged only from this many rows. Smaller ones vary too much by chance."""
+_CLOCK_CHANGE = HOUR * 3 // 2
+"""By so much a daily job may be late in the night in which the clocks go back."""
+
+
+def _listed(dialect: Dialect, values: Names) -> str:
+    """An item of a WITH clause: `_listed(source)`, which holds these values."""
+    return f"_listed(source) AS (VALUES {', '.join(f'({dialect.literal(value)})' for value in values)})"
+
+
+def _check_each_of(per: str, each_of: Names) -> None:
+    if each_of and not per:
+        raise InvalidKey("each_of", "`each_of` lists values of a column. Name that column in `per`.")
+
+
+def _day_number(key: str, text: str) -> int:
+    """A day like 2026-01-31, counted from 1970."""
+    with suppress(ValueError):
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+            return (date.fromisoformat(text) - date(1970, 1, 1)).days
+    raise InvalidKey(key, f"`{key}` cannot be {text}. Write a day like 2026-01-31.")
+
+
+def median_of(rows: str, value: str) -> str:
+    """A subquery for the median of a value over these rows, which are what follows FROM and end in a condition."""
+    places = f"row_number() OVER (ORDER BY {value}) AS _place, count(*) OVER () AS _places"
+    ranked = f"SELECT {value} AS _value, {places} FROM {rows} AND {value} IS NOT NULL"
+    middle = f"_place * 2 BETWEEN _places AND _places + 2 AND _places >= {FEWEST_BATCHES}"
+    return f"(SELECT avg(_value) FROM ({ranked}) AS _ranked WHERE {middle})"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowCount(Rule):
-    """The table has at least so many rows."""
+    """The table has at least so many rows. With `per`, it has that many for each value in `each_of`."""
 
     kind = "row-count"
     at_least: int
+    at_most: int = 0
+    per: str = ""
+    each_of: Names = ()
 
     @property
     def sentence(self) -> str:
+        if self.per:
+            return f"{self.table} has every large {self.per}"
         return f"{self.table} has {'rows' if self.at_least == 1 else 'enough rows'}"
 
     def check(self) -> None:
         if not self.at_least:
             raise InvalidKey("at_least", "With 0 the rule could never fail. Write 1 or more.")
+        if 0 < self.at_most < self.at_least:
+            raise InvalidKey("at_most", "`at_most` is below `at_least`, so the rule could never hold. Raise it.")
+        _check_each_of(self.per, self.each_of)
+        if self.per and not self.each_of:
+            raise InvalidKey("per", "Say in `each_of` which values of that column must have rows.")
 
     def sql(self, dialect: Dialect) -> str:
-        counted = (
-            f"SELECT count(*) AS n FROM (SELECT 1 FROM {dialect.table_ref(self.table)} LIMIT {self.at_least}) AS _rows"
+        table, head, whose = dialect.table_ref(self.table), "", ""
+        rows = dialect.first_rows(f"SELECT 1 FROM {table}", max(self.at_least, self.at_most + 1))
+        counted = f"SELECT count(*) AS n FROM ({rows}) AS _rows"
+        if self.per:
+            source = dialect.exact_text(dialect.identifier(self.per))
+            sizes = f"_sizes AS (SELECT {source} AS source, count(*) AS n FROM {table} GROUP BY 1)"
+            head, whose = f"WITH {_listed(dialect, self.each_of)},\n{sizes}\n", f" for {self.per} {slot('source')}"
+            counted = "SELECT _listed.source, coalesce(n, 0) AS n FROM _listed LEFT JOIN _sizes USING (source)"
+        few = f"{self.table} has {slot('n')} rows{whose}, and should have at least {self.at_least}"
+        problems = {few: f"n < {self.at_least}"}
+        if self.at_most:
+            problems[f"{self.table} has more than {self.at_most} rows{whose}"] = f"n > {self.at_most}"
+        return head + dialect.union_all(
+            [
+                f"SELECT {dialect.sentence(text, n='n', source='source')} AS problem"
+                f"\nFROM ({counted}) AS _counted WHERE {wrong}"
+                for text, wrong in problems.items()
+            ]
         )
-        text = dialect.sentence(f"{self.table} has {slot('n')} rows, and should have at least {self.at_least}", n="n")
-        return f"SELECT {text} AS problem\nFROM ({counted}) AS _counted WHERE n < {self.at_least}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +126,15 @@ class Arrives(Rule):
 
     def sql(self, dialect: Dialect) -> str:
         timeline = Timeline(dialect, self.table, self.clock, self.unit)
-        latest, who = f"SELECT {timeline.newest} AS newest", self.table
+        latest = f"SELECT max(_at) AS newest FROM (SELECT {timeline.newest} AS _at) AS _moment"
+        who = self.table
         if self.per:
             source, who = dialect.identifier(self.per), f"{self.per} {slot('source')}"
-            newest = f"{source} AS source, max({timeline.seconds}) AS newest"
+            newest = f"{source} AS source, {timeline.newest_of_group} AS newest"
             latest = f"SELECT {newest} FROM {dialect.table_ref(self.table)} WHERE {source} IS NOT NULL GROUP BY 1"
         template = f"{who} has no row from the last {span_words(self.within)}; its newest {self.clock} is {slot('at')}"
-        text = dialect.sentence(template, source="source", at=f"coalesce({dialect.minute('newest')}, 'missing')")
+        shown = f"coalesce({dialect.minute(dialect.local('newest'))}, 'missing')"
+        text = dialect.sentence(template, source="source", at=shown)
         late = f"newest IS NULL OR newest <= {dialect.now} - {self.within}"
         return f"SELECT {text} AS problem\nFROM ({latest}) AS _latest WHERE {late}"
 
@@ -83,6 +148,8 @@ class BatchRule(Rule):
     unit: str = ""
     delay: Duration = 0
     """How long after its end a batch may still gain rows. It is complete at once when a later one has begun."""
+    starts: Duration = 0
+    """How long after midnight a batch begins. A job that runs near midnight then stays within one."""
     history: int = HISTORY
 
     def check(self) -> None:
@@ -91,7 +158,7 @@ class BatchRule(Rule):
             raise InvalidKey("history", f"So few batches say nothing. Write {FEWEST_BATCHES} or more.")
 
     def timeline(self, dialect: Dialect) -> Timeline:
-        return Timeline(dialect, self.table, self.clock, self.unit, self.every, self.delay)
+        return Timeline(dialect, self.table, self.clock, self.unit, self.every, self.delay, self.starts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +169,8 @@ class NoGaps(BatchRule):
     history: int = 7
     since: str = ""
     tolerance: Share = 0
+    after: str = ""
+    """A day. Recent gaps that had ended by then are accepted."""
 
     @property
     def sentence(self) -> str:
@@ -111,47 +180,68 @@ class NoGaps(BatchRule):
         super().check()
         if self.every == LOAD:
             raise InvalidKey("every", "Loads come at no fixed times, so none can be missing. Write a span like 1d.")
-        if self.since and self._start is None:
-            raise InvalidKey("since", f"`since` cannot be {self.since}. Write a day like 2026-01-31.")
-
-    @property
-    def _start(self) -> int | None:
-        with suppress(ValueError):
-            if re.fullmatch(r"\d{4}-\d\d-\d\d", self.since):
-                return (date.fromisoformat(self.since) - date(1970, 1, 1)).days * DAY
-        return None
+        for key, day in (("since", self.since), ("after", self.after)):
+            if day:
+                _day_number(key, day)
 
     def sql(self, dialect: Dialect) -> str:
-        timeline, table = self.timeline(dialect), dialect.table_ref(self.table)
-        present = f"SELECT {timeline.batch} AS batch FROM {table} WHERE {timeline.recent(self.history)}"
-        before = f"SELECT judged - {self.history + 1} FROM _bounds"
-        steps = (
-            f"SELECT batch, lead(batch) OVER (ORDER BY batch) AS next FROM ({present}\n  UNION {before}) AS _present"
+        timeline = self.timeline(dialect)
+        problems = [self._recent_gaps(timeline), *([self._all_gaps(timeline)] if self.since else [])]
+        return f"WITH _bounds AS ({timeline.bounds})\n{dialect.union_all(problems)}"
+
+    def _recent_gaps(self, timeline: Timeline) -> str:
+        dialect = timeline.dialect
+        rows = f"{dialect.table_ref(self.table)} WHERE {timeline.recent(self.history + 1)}"
+        # The batch before the first counts as present, so that a gap at the start shows too.
+        present = (
+            f"SELECT {timeline.batch} AS batch, min({timeline.seconds}) AS began FROM {rows} GROUP BY 1"
+            f"\n  UNION ALL SELECT judged - {self.history + 1}, NULL FROM _bounds"
         )
+        order = "OVER (ORDER BY batch)"
+        steps = (
+            f"SELECT batch, lead(batch) {order} AS next, lead(min(began)) {order} - min(began) AS pause"
+            f" FROM ({present}) AS _present WHERE batch <= (SELECT newest FROM _bounds) GROUP BY batch"
+        )
+        missing = "next > batch + 1"
+        if self.every % DAY == 0:
+            missing += f" AND coalesce(pause > {self.every + _CLOCK_CHANGE}, TRUE)"
+        if self.after:
+            missing += f" AND (next - 1) * {self.every} >= {(_day_number('after', self.after) + 1) * DAY}"
         template = f"{self.table} has no row of {slot('first')}; {slot('n')} missing before the next"
-        text = dialect.sentence(template, first=timeline.shown("batch + 1"), n="next - batch - 1")
-        sql = f"WITH _bounds AS ({timeline.bounds})\nSELECT {text} AS problem\nFROM ({steps}) AS _steps"
-        sql += " WHERE next > batch + 1"
-        if (start := self._start) is None:
-            return sql
-        due = f"(SELECT newest FROM _bounds) - {start // self.every - 1}"
-        rows = f"{table} WHERE {timeline.since(str(start))} AND {timeline.batch} <= (SELECT newest FROM _bounds)"
-        counted = f"SELECT count(DISTINCT {timeline.batch}) AS found, {due} AS due FROM {rows}"
+        text = dialect.sentence(template, first=timeline.shown("batch + 1"), n="CAST(next - batch - 1 AS BIGINT)")
+        return f"SELECT {text} AS problem\nFROM ({steps}) AS _steps WHERE {missing}"
+
+    def _all_gaps(self, timeline: Timeline) -> str:
+        dialect, first = timeline.dialect, _day_number("since", self.since) * DAY // self.every
+        newest = "(SELECT newest FROM _bounds)"
+        batches = f"SELECT DISTINCT {timeline.batch} AS batch FROM {dialect.table_ref(self.table)}"
+        counted = (
+            f"SELECT count(*) AS found, CAST({newest} AS BIGINT) - ({first - 1}) AS due"
+            f" FROM ({batches}) AS _batches WHERE batch BETWEEN {first} AND {newest}"
+        )
         template = f"{self.table} has rows of only {slot('found')} of {slot('due')} batches since {self.since}"
         text = dialect.sentence(template, found="found", due="due")
-        too_many = f"(due - found) * {WHOLE} > due * {self.tolerance}"
-        return f"{sql}\nUNION ALL SELECT {text} FROM ({counted}) AS _counted WHERE {too_many}"
+        return f"SELECT {text} FROM ({counted}) AS _counted WHERE (due - found) * {WHOLE} > due * {self.tolerance}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class BatchSize(BatchRule):
-    """The newest complete batch has about the usual number of rows. With `per`, it has each large source's."""
+    """The newest complete batch has about the usual number of rows. With `per`, it has each large source's.
+
+    A batch that is missing altogether is for `arrives` and `no-gaps` to report.
+    """
 
     kind = "batch-size"
     at_least: Share = 0
     at_most: Share = 0
+    fewest: int = 0
+    """The least number of rows, however small the earlier batches have become."""
+    like: Duration = 0
+    """The batch is compared only with those a multiple of this span before it: `7d` for the same weekday."""
     per: str = ""
     """A source is a value of this column. It is large if it was in every earlier batch, with ten rows on average."""
+    each_of: Names = ()
+    """The large sources by name. One of these is missed for as long as it stays away."""
 
     @property
     def sentence(self) -> str:
@@ -160,39 +250,81 @@ class BatchSize(BatchRule):
 
     def check(self) -> None:
         super().check()
-        if not (self.at_least or self.at_most or self.per):
-            raise InvalidKey("rule", "This rule asks for nothing. Add `at_least`, `at_most` or `per`.")
+        _check_each_of(self.per, self.each_of)
+        if not (self.at_least or self.at_most or self.fewest or self.per):
+            raise InvalidKey("rule", "This rule asks for nothing. Add `at_least`, `at_most`, `fewest` or `per`.")
+        if self.per and (self.fewest or self.like):
+            raise InvalidKey("per", "`fewest` and `like` are about whole batches. Put them in a rule without `per`.")
+        if self.each_of and (self.at_least or self.at_most):
+            raise InvalidKey("each_of", "`each_of` only asks for rows. Put the shares in a rule of their own.")
+        if self.like and (self.every == LOAD or self.like % self.every):
+            raise InvalidKey("like", "`like` must be a multiple of `every`, such as 7d with 1d.")
+        if self.like * FEWEST_BATCHES > self.history * self.every and self.like:
+            raise InvalidKey("like", f"`history` holds fewer than {FEWEST_BATCHES} such batches. Raise it.")
 
     def sizes(self, dialect: Dialect) -> str:
         """A WITH clause for `_bounds` and for `_sizes(batch, source, n)`."""
-        timeline, source = self.timeline(dialect), dialect.text(dialect.identifier(self.per)) if self.per else "''"
-        rows = f"{dialect.table_ref(self.table)} WHERE {timeline.recent(self.history)}"
+        timeline = self.timeline(dialect)
+        source = dialect.exact_text(dialect.identifier(self.per)) if self.per else "''"
+        rows = f"{dialect.table_ref(self.table)} WHERE {timeline.recent(0 if self.each_of else self.history)}"
         sizes = f"SELECT {timeline.batch} AS batch, {source} AS source, count(*) AS n FROM {rows}"
         return f"WITH _bounds AS ({timeline.bounds}),\n_sizes AS ({sizes} GROUP BY 1{', 2' * bool(self.per)})"
 
     def sql(self, dialect: Dialect) -> str:
-        earlier = "FILTER (WHERE batch < judged)"
-        figures = (
-            f"source, judged, coalesce(sum(n) FILTER (WHERE batch = judged), 0) AS n, avg(n) {earlier} AS usual,"
-            f" count(*) {earlier} AS batches"
-        )
-        wrong = [f"n * {WHOLE} < usual * {self.at_least}"] if self.at_least else ["n = 0"] * bool(self.per)
-        wrong += [f"n * {WHOLE} > usual * {self.at_most}"] if self.at_most else []
-        # A batch that is missing altogether is for `arrives` and `no-gaps` to report.
-        judgeable = f"batches >= {FEWEST_BATCHES} AND judged IN (SELECT batch FROM _sizes)"
+        if self.each_of:
+            return f"{self.sizes(dialect)},\n{_listed(dialect, self.each_of)}\n{self._missing_sources(dialect)}"
         if self.per:
-            every = "(SELECT count(DISTINCT batch) FROM _sizes WHERE batch < judged)"
-            judgeable += f" AND usual >= {FEWEST_ROWS} AND batches = {every}"
-        of_source = f" for {self.per} {slot('source')}" * bool(self.per)
+            return f"{self.sizes(dialect)}\n{self._sizes_of_sources(dialect)}"
+        # A batch that is still arriving can already be too large.
+        batches = [self._size_of(dialect, "judged"), *([self._size_of(dialect, "newest")] if self.at_most else [])]
+        return f"{self.sizes(dialect)}\n{dialect.union_all(batches)}"
+
+    def _size_of(self, dialect: Dialect, bound: str) -> str:
+        """The problem with the batch that this column of `_bounds` names."""
+        earlier = f"_sizes, _bounds WHERE batch < {bound}"
+        if self.like:
+            earlier += f" AND CAST({bound} - batch AS BIGINT) % {self.like // self.every} = 0"
+        compared = f"SELECT batch, judged, n, {median_of(earlier, 'n')} AS usual FROM _sizes, _bounds"
+        wrong = [f"n * {WHOLE} > usual * {self.at_most}"] if self.at_most else []
+        if bound == "judged":
+            wrong += [f"n * {WHOLE} < usual * {self.at_least}", f"n < {self.fewest}"]
+        usual = dialect.concat("'usually '", dialect.text("CAST(round(usual) AS BIGINT)"))
+        too_few = dialect.literal(f"it should have at least {self.fewest}")
         text = dialect.sentence(
-            f"{self.table} has {slot('n')} rows of {slot('batch')}{of_source}; usually {slot('usual')}",
+            f"{self.table} has {slot('n')} rows of {slot('batch')}; {slot('due')}",
+            n="n",
+            batch=self.timeline(dialect).shown("batch"),
+            due=f"CASE WHEN usual >= {self.fewest} THEN {usual} ELSE {too_few} END",
+        )
+        rows = f"({compared} WHERE batch = {bound}) AS _compared"
+        return f"SELECT {text} AS problem\nFROM {rows} WHERE {' OR '.join(wrong)}"
+
+    def _missing_sources(self, dialect: Dialect) -> str:
+        template = f"{self.table} has no row of {slot('batch')} for {self.per} {slot('source')}"
+        text = dialect.sentence(template, batch=self.timeline(dialect).shown("judged"), source="source")
+        present = "SELECT 1 FROM _sizes WHERE batch = judged"
+        missing = f"EXISTS ({present}) AND NOT EXISTS ({present} AND _sizes.source = _listed.source)"
+        return f"SELECT {text} AS problem\nFROM _listed, _bounds WHERE {missing}"
+
+    def _sizes_of_sources(self, dialect: Dialect) -> str:
+        figures = (
+            f"source, judged, coalesce({dialect.aggregate_where('sum', 'n', 'batch = judged')}, 0) AS n,"
+            f" {dialect.aggregate_where('avg', 'n', 'batch < judged')} AS usual,"
+            f" {dialect.count_where('batch < judged')} AS batches"
+        )
+        wrong = [f"n * {WHOLE} < usual * {self.at_least}" if self.at_least else "n = 0"]
+        if self.at_most:
+            wrong.append(f"n * {WHOLE} > usual * {self.at_most}")
+        every_batch = "(SELECT count(DISTINCT batch) FROM _sizes WHERE batch < judged)"
+        large = f"usual >= {FEWEST_ROWS} AND batches >= {FEWEST_BATCHES} AND batches = {every_batch}"
+        whose = f"{slot('batch')} for {self.per} {slot('source')}"
+        text = dialect.sentence(
+            f"{self.table} has {slot('n')} rows of {whose}; usually {slot('usual')}",
             n="n",
             batch=self.timeline(dialect).shown("judged"),
             source="coalesce(source, 'NULL')",
             usual="CAST(round(usual) AS BIGINT)",
         )
         compared = f"(SELECT {figures} FROM _sizes, _bounds GROUP BY source, judged) AS _compared"
-        return (
-            f"{self.sizes(dialect)}\nSELECT {text} AS problem\nFROM {compared}\nWHERE"
-            f" {judgeable} AND ({' OR '.join(wrong)})"
-        )
+        judged = "judged IN (SELECT batch FROM _sizes)"
+        return f"SELECT {text} AS problem\nFROM {compared}\nWHERE {large} AND {judged} AND ({' OR '.join(wrong)})"

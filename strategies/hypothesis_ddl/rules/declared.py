@@ -43,7 +43,7 @@ class Declared(Rule):
         tables, problems = [], []
         if self.facts:
             wanted = ", ".join(f"({dialect.literal(fact)}, {dialect.literal(_topic(fact))})" for fact in self.facts)
-            found = "\n  UNION ALL ".join(dialect.fact_queries(self.table, self.facts))
+            found = dialect.union_all(dialect.fact_queries(self.table, self.facts))
             tables += [f"_wanted(fact, topic) AS (VALUES {wanted})", f"_found(fact, kind) AS (\n  {found})"]
             alike = "FROM _found WHERE kind <> 'implied' AND substr(_found.fact, 1, length(topic)) = topic"
             instead = (

@@ -136,8 +136,9 @@ class Total(Rule):
             last = f"CASE WHEN newest < {here.batch_at(dialect.now)} THEN newest ELSE newest - 1 END"
             head += f"_days AS (SELECT {last} AS day FROM (SELECT {here.batch_at(here.newest)} AS newest) AS _last),\n"
             first = f"(SELECT (day + 1) * {DAY} - {self.last} FROM _days)"
+            days = f"{dialect.whole_part(f'{first} + {DAY - 1}', DAY)} AND (SELECT day FROM _days)"
             own_rows, their_rows = (
-                f"{rows} WHERE {each.since(first)} AND {each.batch} <= (SELECT day FROM _days)"
+                f"{rows} WHERE {each.since(f'{first} - {DAY}')} AND {each.batch} BETWEEN {days}"
                 for rows, each in ((own_rows, here), (their_rows, there))
             )
             own, theirs, names = [here.batch, *own], [there.batch, *theirs], ["day", *names]
@@ -150,7 +151,8 @@ class Total(Rule):
             f" FROM {their_rows} GROUP BY {positions})"
         )
         sums = f"SELECT {keys}, coalesce(sum(kept), 0) AS kept, coalesce(sum(due), 0) AS due FROM _both"
-        adrift = f"abs(kept - due) > {self.margin} + abs(due) / 1e9"
+        close = f"abs(kept - due) <= {self.margin} + abs(due) / 1e9"
+        adrift = f"NOT ({dialect.is_finite('kept')} AND {dialect.is_finite('due')} AND {close})"
         bad = f"SELECT *, count(*) OVER () AS bad FROM ({sums} GROUP BY {keys} {compared}) AS _sums WHERE {adrift}"
         template = (
             f"{self.column} is {slot('kept')} for the key {slot('name')}, but {self.equals} of {self.other} is"

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.expressions import slot
-from hypothesis_ddl.profile.facts import DAY
-from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
 from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, in_words, span_words
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 from hypothesis_ddl.sql import all_of, where_clause
@@ -58,33 +56,48 @@ class RowRule(Rule):
         """A WHERE clause for the rows that it looks at, or nothing."""
         conditions = [*more, enclosed(self.where)] if self.where else [*more]
         if self.clock:
-            conditions.append(Timeline(dialect, self.table, self.clock, self.unit, alias=alias).since(_START))
+            conditions.append(Timeline(dialect, self.table, self.clock, self.unit, alias=alias).window(WINDOW_START))
         return where_clause(all_of(*conditions))
 
     def sql(self, dialect: Dialect) -> str:
-        flaws = list(self.flaws(dialect))
-        figures = ["count(*) AS total"]
-        for at, flaw in enumerate(flaws):
-            figures.append(f"count(*) FILTER (WHERE {flaw.condition}) AS bad_{at}")
-            if flaw.example:
-                figures.append(f"min({dialect.text(flaw.example)}) FILTER (WHERE {flaw.condition}) AS example_{at}")
-        tables = [f"_counted AS (SELECT {', '.join(figures)}\n  FROM {self.source(dialect)})"]
+        tables, problems = [], []
         if self.clock:
-            start = f"{Timeline(dialect, self.table, self.clock, self.unit).newest} - {self.last}"
-            tables.insert(0, f"_window AS (SELECT {start} AS start)")
-        problems = (self._problem(dialect, flaw, at) for at, flaw in enumerate(flaws))
-        return "WITH " + ",\n".join(tables) + "\n" + "\nUNION ALL ".join(problems)
+            newest = Timeline(dialect, self.table, self.clock, self.unit).newest
+            # If no row has a clock that can be read, the window holds them all.
+            start = f"coalesce(max(_at) - {self.last}, 0)"
+            tables.append(f"_window AS (SELECT {start} AS start FROM (SELECT {newest} AS _at) AS _moment)")
+        flaws = list(self.flaws(dialect))
+        for first in range(0, len(flaws), _FLAWS_IN_ONE_SCAN):
+            name, figures = f"_counted_{first}", ["count(*) AS total"]
+            for at, flaw in enumerate(flaws[first : first + _FLAWS_IN_ONE_SCAN]):
+                figures.append(f"{dialect.count_where(flaw.condition)} AS bad_{at}")
+                if flaw.example:
+                    example = dialect.aggregate_where("min", dialect.exact_text(flaw.example), flaw.condition)
+                    figures.append(f"{example} AS example_{at}")
+                problems.append(self._problem(dialect, flaw, name, at))
+            tables.append(f"{name} AS (SELECT {', '.join(figures)}\n  FROM {self.source(dialect)})")
+        return "WITH " + ",\n".join(tables) + "\n" + dialect.union_all(problems)
 
-    def _problem(self, dialect: Dialect, flaw: Flaw, at: int) -> str:
-        window = f" of its last {span_words(self.last)}" if self.last else ""
-        template = f"{flaw.words} in {slot('bad')} of {slot('total')} rows{window}"
+    @property
+    def rows_in_words(self) -> str:
+        """What the counted rows are called in a problem."""
+        return f"rows of its last {span_words(self.last)}" if self.last else "rows"
+
+    def _problem(self, dialect: Dialect, flaw: Flaw, counted: str, at: int) -> str:
+        template = f"{flaw.words} in {slot('bad')} of {slot('total')} {self.rows_in_words}"
         text = dialect.sentence(template, bad=f"bad_{at}", total="total")
-        text += f" || coalesce(', such as ' || substr(example_{at}, 1, 60), '')" if flaw.example else ""
-        too_many = f" AND bad_{at} * {WHOLE} > total * {self.tolerance}" if self.tolerance else ""
-        return f"SELECT {text} AS problem FROM _counted WHERE bad_{at} > {self.strays}{too_many}"
+        if flaw.example:
+            such_as = dialect.concat("', such as '", f"substr(example_{at}, 1, 60)")
+            text = dialect.concat(text, f"coalesce({such_as}, '')")
+        too_many = f"bad_{at} > {self.strays}"
+        if self.tolerance:
+            too_many += f" AND bad_{at} * {WHOLE} > total * {self.tolerance}"
+        return f"SELECT {text} AS problem FROM {counted} WHERE {too_many}"
 
 
-_START = "(SELECT start FROM _window)"
+_FLAWS_IN_ONE_SCAN = 200
+"""Engines limit the columns of a query, and each flaw takes two."""
+WINDOW_START = "(SELECT start FROM _window)"
 
 
 def enclosed(sql: str) -> str:
@@ -107,101 +120,6 @@ class NotNull(RowRule):
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         return (Flaw(f"{dialect.identifier(column)} IS NULL", f"{column} is NULL") for column in self.columns)
-
-
-def _among(texts: Names) -> Callable[[Dialect, str], str]:
-    return lambda dialect, value: f"{dialect.text(value)} IN ({', '.join(map(dialect.literal, texts))})"
-
-
-def _time_like(gap: str) -> Callable[[Dialect, str], str]:
-    return lambda dialect, value: f"{dialect.text(value)} NOT LIKE '____-__-__{gap}' OR {dialect.not_a_time(value)}"
-
-
-def _garbled(dialect: Dialect, value: str) -> str:
-    """A condition: the text has U+FFFD, or a UTF-8 sequence as Latin-1 or Windows-1252 shows it."""
-    runs = (("Â-ÅÎ-Ñ", "\x80-¿"), ("à-ð", "\x80-¿€", "\x80-¿™œ"), ("\ufffd",))
-    return " OR ".join(dialect.matches(dialect.text(value), run) for run in runs)
-
-
-def _recased(function: str) -> Callable[[Dialect, str], str]:
-    return lambda dialect, value: dialect.differs(dialect.text(value), f"{function}(trim({dialect.text(value)}))")
-
-
-FORMS: dict[str, tuple[str, Callable[[Dialect, str], str]]] = {
-    "numbers": ("is not a number", lambda dialect, value: dialect.not_a_number(value)),
-    "not-negative": ("is negative", lambda _, value: f"{value} < 0"),
-    "not-blank": ("is blank", lambda dialect, value: f"{dialect.trimmed(dialect.text(value))} = ''"),
-    "not-artefacts": ("is a program's word for no value", _among(ARTEFACTS)),
-    "not-placeholders": ("is a placeholder", _among(PLACEHOLDERS)),
-    "trimmed": (
-        "is padded",
-        lambda dialect, value: dialect.differs(dialect.text(value), f"trim({dialect.text(value)})"),
-    ),
-    "lower-case": ("is padded, or not in lower case", _recased("lower")),
-    "upper-case": ("is padded, or not in upper case", _recased("upper")),
-    "clean-text": ("is garbled by a wrong encoding", _garbled),
-    "json": ("is not JSON", lambda dialect, value: f"{dialect.json_start(value)} = '?'"),
-    "json-objects": ("is not a JSON object", lambda dialect, value: f"{dialect.json_start(value)} <> '{{'"),
-    "json-arrays": ("is not a JSON array", lambda dialect, value: f"{dialect.json_start(value)} <> '['"),
-    "dates": ("is not a date like 2000-12-31", _time_like("%")),
-    "times": ("is not a time like 2000-12-31 23:59", _time_like(" %")),
-    "iso-times": ("is not a time like 2000-12-31T23:59", _time_like("T%")),
-    # Zero and below may stand for "never". Where a column takes text, text sorts above every number.
-    "epoch-seconds": ("is not in epoch seconds", lambda _, value: f"{value} > 1e11"),
-    "epoch-milliseconds": ("is not in epoch milliseconds", lambda _, v: f"{v} BETWEEN 1e8 AND 1e10 OR {v} > 1e14"),
-    "julian-days": ("is not in Julian days", lambda _, value: f"{value} > 1e7"),
-}
-"""What `are` may say, each with the words and the condition for a value that is not so."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Values(RowRule):
-    """The columns' values have a form, a least length, one of a few values, or lie in the past. NULL passes."""
-
-    kind = "values"
-    parts = ("columns",)
-    columns: Names
-    are: str = ""
-    shortest: int = 0
-    one_of: Names = ()
-    ahead: Duration | None = None
-    """How far in the future a time may lie. None may be 1970-01-01, which is how a missing time arrives."""
-    written: str = ""
-    """The unit of those times."""
-
-    @property
-    def sentence(self) -> str:
-        traits = [self.are.replace("-", " ")] if self.are else []
-        traits += ["of full length"] * bool(self.shortest) + ["known"] * bool(self.one_of)
-        traits += [] if self.ahead is None else ["in the past" if self.ahead >= DAY else "not ahead of the clock"]
-        return (
-            f"{'most' if self.tolerance else 'the'} values of {in_words(self.columns)}"
-            f" in {self.table} are {in_words(traits)}"
-        )
-
-    def check(self) -> None:
-        super().check()
-        check_unit("written", self.written)
-        if self.are and self.are not in FORMS:
-            raise InvalidKey("are", f"`are` cannot be {self.are}. Use one of {', '.join(FORMS)}.")
-        if not (self.are or self.shortest or self.one_of or self.ahead is not None):
-            raise InvalidKey("rule", "This rule asks for nothing. Add `are`, `shortest`, `one_of` or `ahead`.")
-
-    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
-        for column in self.columns:
-            value, wrong = dialect.identifier(column), {}
-            if self.are:
-                wrong[FORMS[self.are][0]] = FORMS[self.are][1](dialect, value)
-            if self.shortest:
-                wrong[f"is shorter than {self.shortest}"] = f"length({dialect.text(value)}) < {self.shortest}"
-            if self.one_of:
-                wrong["is unknown"] = f"NOT {_among(self.one_of)(dialect, value)}"
-            if self.ahead is not None:
-                seconds = dialect.seconds(value, self.written)
-                wrong["is in the future"] = f"{seconds} > {dialect.now} + {self.ahead}"
-                wrong["is 1970-01-01"] = f"{seconds} = 0"
-            for words, condition in wrong.items():
-                yield Flaw(f"{value} IS NOT NULL AND ({condition})", f"{column} {words}", value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -231,7 +149,9 @@ class Unique(RowRule):
         values = [dialect.identifier(column) for column in self.columns]
         first = values[0]
         if self.ignoring:
-            values = [f"{'lower' * (self.ignoring == 'case')}(trim({dialect.text(value)}))" for value in values]
+            values = [f"trim({dialect.text(value)}, ' ')" for value in values]
+        if self.ignoring == "case":
+            values = [f"lower({value})" for value in values]
         nth = f"row_number() OVER (PARTITION BY {', '.join(values)})"
         rows = dialect.table_ref(self.table) + self.chosen(dialect, "", f"{first} IS NOT NULL")
         return f"(SELECT {first} AS value, {nth} AS nth FROM {rows}) AS _numbered"

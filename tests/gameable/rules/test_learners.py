@@ -349,7 +349,7 @@ def test_a_rule_that_holds_by_chance_is_not_learned(chance_rules, name):
 
 
 def test_every_kind_of_rule_has_a_case():
-    assert {"declared", *(case[0]["rule"] for case in CASES.values())} == set(KINDS)
+    assert {"declared", "series", *(case[0]["rule"] for case in CASES.values())} == set(KINDS)
 
 
 @pytest.mark.parametrize("value", ["9e999", "1e-120", "x'ff'"])

@@ -26,6 +26,7 @@ VALID = {
     "no-gaps": BATCHES,
     "not-null": {"columns": "[a]"},
     "row-count": {"at_least": "5"},
+    "series": {"steady": "[a]", "clock": "at", "last": "7d"},
     "total": {"column": "a", "equals": "count(*)", "other": "u", "by": "[id]", "keys": "[t_id]"},
     "unique": {"columns": "[a]"},
     "usual-values": {**BATCHES, "column": "a", "scale": "3"},

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from hypothesis_ddl.dialects.duckdb.syntax import identifier, literal
-from hypothesis_ddl.dialects.expressions import Expressions
+from hypothesis_ddl.dialects.expressions import NUMBER, Expressions
+
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+_NOT_STANDARD = r"(?i)nan|inf|,\s*[\]}]"
 
 
 class DuckDBExpressions(Expressions):
@@ -13,16 +14,25 @@ class DuckDBExpressions(Expressions):
     identifier = staticmethod(identifier)
     literal = staticmethod(literal)
 
-    def matches(self, text: str, characters: Sequence[str]) -> str:
-        pattern = "".join(f"[{each}]" for each in characters)
-        spelled = "".join(each if each.isascii() else f"\\x{{{ord(each):X}}}" for each in pattern)
-        return f"regexp_matches({text}, {literal(spelled)})"
-
-    def json_start(self, value: str) -> str:
-        return f"CASE WHEN json_valid({self.text(value)}) THEN {super().json_start(value)} ELSE '?' END"
-
     def whole_part(self, number: str, divisor: int) -> str:
         return f"({number}) // {divisor}"
 
     def rounded_down(self, number: str) -> str:
         return f"TRY_CAST(floor({number}) AS BIGINT)"
+
+    def has_pattern(self, text: str, pattern: str) -> str:
+        spelled = "".join(each if each.isascii() else f"\\x{{{ord(each):X}}}" for each in pattern)
+        return f"regexp_matches({text}, {literal(spelled)})"
+
+    def part(self, text: str, number: int) -> str:
+        return f"split_part({text}, '/', {number})"
+
+    def number(self, value: str) -> str:
+        # The cast alone would also take `1_000` and `true`.
+        spells_one, real = self.has_pattern(self.exact_text(value), NUMBER), f"TRY_CAST({value} AS DOUBLE)"
+        return f"CASE WHEN {spells_one} AND {self.is_finite(real)} THEN {real} END"
+
+    def is_json(self, text: str) -> str:
+        """`json_valid` also takes NaN, infinity and a comma after the last item."""
+        outside_strings = f"regexp_replace({text}, {literal(_JSON_STRING)}, '0', 'g')"
+        return f"(json_valid({text}) AND NOT {self.has_pattern(outside_strings, _NOT_STANDARD)})"

@@ -7,16 +7,52 @@ from collections.abc import Sequence
 from hypothesis_ddl.dialects.expressions import Expressions
 from hypothesis_ddl.dialects.sqlite.syntax import identifier, literal
 
+_MOST_ARGUMENTS = 100
+_BEFORE_YEAR_ONE = 10**11
+
 
 class SQLiteExpressions(Expressions):
     identifier = table_ref = staticmethod(identifier)
     literal = staticmethod(literal)
+    binary_collation = "BINARY"
 
     def matches(self, text: str, characters: Sequence[str]) -> str:
         """A GLOB. Characters beyond ASCII are spelled by their codes, which no editor or locale garbles."""
         pattern = "*[" + "][".join(characters) + "]*"
-        spelled = literal(pattern) if pattern.isascii() else f"char({', '.join(str(ord(each)) for each in pattern)})"
-        return f"{text} GLOB {spelled}"
+        if pattern.isascii():
+            return f"{text} GLOB {literal(pattern)}"
+        codes = [str(ord(each)) for each in pattern]
+        calls = [", ".join(codes[at : at + _MOST_ARGUMENTS]) for at in range(0, len(codes), _MOST_ARGUMENTS)]
+        return f"{text} GLOB {self.concat(*(f'char({call})' for call in calls))}"
+
+    def part(self, text: str, number: int) -> str:
+        # SQLite cannot split a text, but it can index a JSON array.
+        return f"""json_extract('[' || replace(json_quote({text}), '/', '","') || ']', '$[{number - 1}]')"""
+
+    def two_digits(self, digits: str) -> str:
+        return f"printf('%02d', {digits})"
+
+    def number(self, value: str) -> str:
+        # A comparison with a cast converts the value too, if all of it spells a number.
+        spells_one = f"{value} = CAST({value} AS NUMERIC)"
+        real = f"CAST({value} AS REAL)"
+        return f"CASE WHEN {spells_one} AND {self.is_finite(real)} THEN {real} END"
+
+    def not_a_number(self, value: str) -> str:
+        """Also true of digits that are stored as text outside a TEXT column, where they sort above every number."""
+        # Only a TEXT column compares with infinity as with the text 'Inf', which sorts above every digit.
+        return f"({super().not_a_number(value)} OR {value} > 9e999)"
+
+    def is_json(self, text: str) -> str:
+        return f"json_valid({text})"
+
+    def whole_part(self, number: str, divisor: int) -> str:
+        # Division cuts towards zero, which would join the days on either side of 1970-01-01.
+        steps = _BEFORE_YEAR_ONE // divisor + 1
+        return f"((({number}) + {steps * divisor}) / {divisor} - {steps})"
+
+    def rounded_down(self, number: str) -> str:
+        return f"CAST({number} AS INTEGER)"
 
     def trimmed(self, text: str) -> str:
         return f"trim({text}, char(9, 10, 13, 32))"
@@ -29,20 +65,5 @@ class SQLiteExpressions(Expressions):
     def joined(self, text: str) -> str:
         return f"group_concat({text}, ', ')"
 
-    def differs(self, one: str, other: str) -> str:
-        return f"{one} <> {other} COLLATE BINARY"
-
-    def not_a_number(self, value: str) -> str:
-        return f"typeof({value}) IN ('text', 'blob')"
-
-    def json_start(self, value: str) -> str:
-        return f"iif(json_valid({value}), {super().json_start(value)}, '?')"
-
     def figure(self, number: str) -> str:
         return f"printf(iif({number} < 1000, '%.3g', '%.0f'), {number})"
-
-    def whole_part(self, number: str, divisor: int) -> str:
-        return f"({number}) / {divisor}"
-
-    def rounded_down(self, number: str) -> str:
-        return f"CAST({number} AS INTEGER)"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from hypothesis_ddl.dialects.sqlite import syntax
-from hypothesis_ddl.dialects.times import Times, interval
+from hypothesis_ddl.dialects.times import MONTHS, Times, interval, is_pattern
 from hypothesis_ddl.profile.facts import DAY, Stamp, Unit
 from hypothesis_ddl.schema.model import Column, Family
 
@@ -19,6 +19,8 @@ class SQLiteTimes(Times):
 
     def read_time(self, value: str, stamp: Stamp) -> str:
         """The arguments with which a date function reads the value."""
+        if stamp.unit is Unit.WRITTEN:
+            return self.as_iso(value, stamp.pattern)
         return {Unit.SECONDS: f"{value}, 'unixepoch'", Unit.MILLIS: f"{value} / 1000, 'unixepoch'"}.get(
             stamp.unit, value
         )
@@ -33,6 +35,9 @@ class SQLiteTimes(Times):
     def format_time(self, moment: str, stamp: Stamp) -> str:
         if function := _FUNCTIONS.get(stamp.pattern):
             return f"{function}({moment})"
+        if "%b" in stamp.pattern:
+            month = f"substr('{''.join(MONTHS)}', strftime('%m', {moment}) * 3 - 2, 3)"
+            return f"strftime(replace({syntax.literal(stamp.pattern)}, '%b', {month}), {moment})"
         return f"strftime({syntax.literal(stamp.pattern)}, {moment})"
 
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
@@ -40,8 +45,8 @@ class SQLiteTimes(Times):
         return self.write_time(", ".join(steps), stamp)
 
     def shift(self, value: str, stamp: Stamp, seconds: int) -> str:
-        if stamp.unit is Unit.ISO:
-            return self.write_time(f"{value}, {_modifier(seconds)}", stamp)
+        if stamp.unit in (Unit.ISO, Unit.WRITTEN):
+            return self.write_time(f"{self.read_time(value, stamp)}, {_modifier(seconds)}", stamp)
         amount = {Unit.MILLIS: f"{abs(seconds)} * 1000", Unit.JULIAN: f"{abs(seconds)} / {DAY}.0"}
         return f"{value} {'-' if seconds < 0 else '+'} {amount.get(stamp.unit, abs(seconds))}"
 
@@ -65,21 +70,34 @@ class SQLiteTimes(Times):
     def writes_utc(self, column: Column) -> bool:
         return self.defaults_to_now(column) and "localtime" not in (column.default or "").lower()
 
-    def whole_seconds(self, value: str, unit: str) -> str:
-        return f"unixepoch({value})"
+    def seconds(self, value: str, unit: str) -> str:
+        if is_pattern(unit):
+            # The subquery has the parts of the date put in order only once.
+            return f"(SELECT {self.iso_seconds('_iso')} FROM (SELECT {self.as_iso(value, unit)} AS _iso))"
+        return self.iso_seconds(value) if unit in ("", "text") else super().seconds(value, unit)
 
-    def from_seconds(self, seconds: str) -> str:
-        """Only the date, which sorts before every time of its day however that is written."""
-        return self.day(seconds)
+    def iso_seconds(self, text: str) -> str:
+        """`unixepoch` also takes a number, `now` and 30 February, and wants a colon in the offset of a zone."""
+        day = f"substr({text}, 1, 10)"
+        real_day = f"{text} GLOB '????-??-[01]*' OR date({day}, '+0 days') = {day}"
+        with_colon = (
+            f"CASE WHEN {text} GLOB '*:*[+-]??' THEN {text} || ':00' WHEN {text} GLOB '*:*[+-]????'"
+            f" THEN substr({text}, 1, length({text}) - 2) || ':' || substr({text}, -2) END"
+        )
+        return f"CASE WHEN {real_day} THEN coalesce(unixepoch({text}), unixepoch({with_colon})) END"
+
+    def not_a_time(self, text: str) -> str:
+        return f"{self.iso_seconds(text)} IS NULL"
+
+    def local(self, seconds: str) -> str:
+        """SQLite has no zone of its own."""
+        return seconds
 
     def minute(self, seconds: str) -> str:
         return f"strftime('%Y-%m-%d %H:%M', {seconds}, 'unixepoch')"
 
     def day(self, seconds: str) -> str:
         return f"date({seconds}, 'unixepoch')"
-
-    def not_a_time(self, value: str) -> str:
-        return f"julianday({value}) IS NULL"
 
 
 def _modifier(seconds: int) -> str:
