@@ -7,11 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from gameable._engines.base import (
+    Access,
     Baseline,
     Command,
     Exited,
@@ -148,9 +150,18 @@ class BaseSandbox(ABC):
     def read_schema(self) -> Schema: ...
 
     def schema(self) -> Schema:
-        schema, cut = self.read_schema(), self.slice.rows if self.slice else ()
+        schema, cut = self._baseline_schema, self.slice.rows if self.slice else ()
         tables = (replace(table, sliced=True) if table.name in cut else table for table in schema.tables)
         return replace(schema, tables=tuple(tables))
+
+    def writes(self, sql: str) -> Access:
+        from hypothesis_ddl.dialects.writes import written
+
+        return Access(written(self._baseline_schema, sql))
+
+    @cached_property
+    def _baseline_schema(self) -> Schema:
+        return self.read_schema()
 
     def explain(self, error: Exception) -> str:
         """The text that the user sees for one of `errors`."""

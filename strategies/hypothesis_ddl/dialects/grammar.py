@@ -1,9 +1,8 @@
-"""Readers for the parts of PostgreSQL's grammar that DuckDB has too: constraints, expressions and row changes."""
+"""Readers for the parts of PostgreSQL's grammar that DuckDB has too: constraints and expressions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind
@@ -15,9 +14,6 @@ Namer = Callable[[tuple[str, ...]], str]
 """Gives the model's name for a table that the DDL names."""
 _OPTIONS = ("match full", "deferrable", "initially deferred", "no inherit", "nulls not distinct", "not enforced")
 _USUAL = ("match simple", "not deferrable", "initially immediate", "nulls distinct", "enforced")
-RowWrite = tuple[str, tuple[str, ...], tuple[str, ...]]
-"""The verb, the table's name in its parts, and the columns that are listed or set."""
-_VERBS = ("insert into", "replace into", "ignore into", "merge into", "update", "delete from", "truncate")
 
 
 def read_constraint(cursor: Cursor, namer: Namer, columns: tuple[str, ...] = (), name: str | None = None) -> Constraint:
@@ -74,35 +70,3 @@ def column_uses(expression: Cursor, *not_after: str) -> Iterator[str]:
 
 def trigger_events(heading: Cursor) -> tuple[str, ...]:
     return tuple(event.upper() for event in ("insert", "update", "delete") if heading.has(event))
-
-
-def row_writes(cursor: Cursor) -> Iterator[RowWrite]:
-    """Each change to rows in the SQL. SQL that is built in strings is not seen, and a name may be no table's."""
-    while verb := cursor.find(*_VERBS):
-        with suppress(Unreadable):
-            yield from _writes(verb, cursor.rest().until(";"))
-
-
-def _writes(verb: str, cursor: Cursor) -> Iterator[RowWrite]:
-    if verb == "truncate":
-        cursor.take("table")
-        for item in cursor.items():
-            item.take("only")
-            yield "DELETE", item.path(), ()
-        return
-    cursor.take("only")
-    if cursor.at("set", "on", "of"):
-        return
-    table = cursor.path()
-    if verb == "delete from":
-        yield "DELETE", table, ()
-    elif verb == "merge into":
-        yield "UPDATE", table, ()
-    elif verb != "update":
-        if cursor.take("as"):
-            cursor.name()
-        listed = cursor.at("(") and not cursor.at("( select", "( with", "( values")
-        yield "INSERT", table, cursor.name_list() if listed else ()
-    elif len(cursor.until("set").tokens) <= 2 and cursor.take("set"):
-        items = cursor.until("where", "returning").items()
-        yield "UPDATE", table, tuple(name for item in items for name in item.assigned("=", "[", "."))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from gameable._engines.base import Access
 from gameable._engines.duckdb.session import DuckdbSession
-from hypothesis_ddl.dialects.duckdb.parse import named, named_columns, parse, row_writes
+from hypothesis_ddl.dialects.duckdb.parse import parse
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, name_and_ref
 from hypothesis_ddl.schema.model import Schema, Table, View
-from hypothesis_ddl.sql import Cursor, Unreadable
 
 _OWN = "database_name = current_database()"
 DDL = f"""
@@ -89,36 +87,3 @@ def _names(texts: list[str], ref: str) -> bool:
     """Whether any of the SQL texts mentions the object's name."""
     name = LEXER.read(ref).path()[-1].lower()
     return any(name in text.lower() and name in map(str.lower, LEXER.names_in(text)) for text in texts)
-
-
-def writes(schema: Schema, sql: str) -> Access:
-    columns: set[tuple[str, str]] = set()
-    for statement in LEXER.read(sql).items(";"):
-        with suppress(Unreadable):
-            for name, column in _targets(schema, statement):
-                if table := named(schema.tables, name):
-                    columns.add((table.name, "".join(named_columns(column, table.columns))))
-                elif view := named(schema.views, name):
-                    columns.add((view.name, ""))
-    return Access(frozenset(columns))
-
-
-def _targets(schema: Schema, statement: Cursor) -> Iterator[tuple[str, str]]:
-    """Each table that a statement changes, with the quoted column where it changes only that one."""
-    if not statement.take("alter", "drop", "create or replace"):
-        for write in () if statement.at("create") else row_writes(statement):
-            yield from ((write.table, f'"{column}"') for column in write.columns or ("",))
-        return
-    kind = statement.expect("table", "view", "index", "trigger")
-    if kind == "trigger":
-        statement.find("on")
-    statement.take("if exists")
-    name = name_and_ref(statement.path())[0]
-    if kind == "index":
-        yield from ((index.table, "") for index in schema.indexes if index.name.lower() == name.lower())
-    elif not statement.at("rename to") and statement.take("drop", "alter", "rename"):
-        statement.take("column")
-        statement.take("if exists")
-        yield name, f'"{statement.name()}"'
-    else:
-        yield name, ""

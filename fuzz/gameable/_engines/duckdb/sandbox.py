@@ -81,9 +81,6 @@ class DuckdbSandbox(BaseSandbox):
         with self.inspecting():
             return catalogue.reads(self._working(), self._schema, query)
 
-    def writes(self, sql: str) -> Access:
-        return catalogue.writes(self._schema, sql)
-
     def differs(self, mutant: DuckdbSession, history: _MutantHistory) -> bool:
         """Compare a mutant's definitions and rows with the baseline's, as far as it can have changed them."""
         words = {name.lower() for script in history.scripts for name in LEXER.names_in(script)}

@@ -6,8 +6,6 @@ The DDL is written out from the system catalogues in the order of creation, with
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import psycopg
@@ -15,10 +13,9 @@ import psycopg
 from gameable._engines.base import Access, Refusal
 from gameable._engines.postgres.address import Connection
 from gameable._engines.postgres.guard import vet_probe
-from hypothesis_ddl.dialects.grammar import row_writes
-from hypothesis_ddl.dialects.postgres.scripts import names, split, tokenize
-from hypothesis_ddl.dialects.postgres.syntax import identifier, model_name
-from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
+from hypothesis_ddl.dialects.postgres.scripts import names, tokenize
+from hypothesis_ddl.dialects.postgres.syntax import model_name
+from hypothesis_ddl.sql import TokenKind
 
 if TYPE_CHECKING:
     from hypothesis_ddl.schema.model import Schema
@@ -161,13 +158,6 @@ _RELATION_COLUMNS = f"""
     FROM ({RELATIONS}) r WHERE relkind <> 'S'
 """
 # An index stands for its table, and a sequence for the table that owns it.
-_OWNER = f"""
-    SELECT nspname, relname FROM ({RELATIONS}) r, to_regclass(%s) named
-    WHERE relkind <> 'S' AND oid IN (named, (SELECT indrelid FROM pg_index WHERE indexrelid = named), (
-        SELECT refobjid FROM pg_depend JOIN pg_sequence ON seqrelid = objid
-        WHERE classid = 'pg_class'::regclass AND objid = named AND deptype IN ('a', 'i')))
-"""
-_KINDS = ("table", "view", "materialized view", "index", "sequence")
 _FIRST_USER_OID = 16384
 
 
@@ -212,47 +202,3 @@ def reads(connection: Connection, query: str) -> Access:
         unbreakable=not _AUDITS.isdisjoint(words),
         sequences=frozenset(counters),
     )
-
-
-def writes(connection: Connection, sql: str) -> Access:
-    columns = set()
-    for path, column in {target for statement in split(sql) for target in _written(statement)}:
-        for schema, name in connection.execute(_OWNER.encode(), [".".join(map(identifier, path[-2:]))]):
-            columns.add((model_name(str(schema), str(name)), column))
-    return Access(frozenset(columns))
-
-
-def _written(statement: Cursor) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each object that a statement changes, with a column where it changes only that."""
-    with suppress(Unreadable):
-        if statement.at("do"):
-            for body in strings(statement.text):
-                for inner in split(body):
-                    inner.take("begin")
-                    yield from _written(inner.rest())
-        elif verb := statement.take("alter", "drop", "refresh"):
-            yield from _altered(statement, verb)
-        elif not statement.at("create", "grant", "revoke"):
-            for verb, path, columns in row_writes(statement):
-                yield from ((path, column) for column in (columns if verb == "UPDATE" and columns else ("",)))
-
-
-def _altered(statement: Cursor, verb: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    if statement.take("trigger", "policy", "rule"):
-        statement.find("on")
-        yield statement.path(), ""
-    elif statement.take(*_KINDS):
-        for noise in ("concurrently", "if exists", "only"):
-            statement.take(noise)
-        if verb == "drop":
-            yield from ((item.path(), "") for item in statement.items())
-        else:
-            path = statement.path()
-            for action in list(statement.items()) or [statement]:
-                about_column = not action.at("drop constraint", "alter constraint", "rename to", "rename constraint")
-                if about_column and action.take("drop", "alter", "rename"):
-                    action.take("column")
-                    action.take("if exists")
-                    yield path, action.name()
-                else:
-                    yield path, ""

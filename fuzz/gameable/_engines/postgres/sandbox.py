@@ -101,10 +101,6 @@ class PostgresSandbox(BaseSandbox):
         with self.inspecting(), self.working().transaction() as connection:
             return catalogue.reads(connection, query)
 
-    def writes(self, sql: str) -> Access:
-        with self.inspecting(), self.working().transaction() as connection:
-            return catalogue.writes(connection, sql)
-
     def limits(self) -> SessionLimits:
         return replace(self.baseline.limits, deadline=self.deadline)
 

@@ -14,7 +14,7 @@ import apsw
 
 from gameable._engines.base import Access
 from gameable._engines.sandbox import NeedsCopy
-from gameable._engines.sqlite.authorizer import ROW_WRITES, SCHEMA_PRAGMAS, Event, Policy
+from gameable._engines.sqlite.authorizer import SCHEMA_PRAGMAS, Event, Policy
 from gameable._engines.sqlite.session import SqliteSession
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
@@ -164,7 +164,6 @@ def entries(db: apsw.Connection) -> list[MasterEntry]:
 
 _CATALOGUES = {"sqlite_master", "sqlite_schema", "sqlite_temp_master", "sqlite_temp_schema", "dbstat"}
 _ENGINE_FUNCTIONS = {"sqlite_version", "sqlite_source_id", "sqlite_compileoption_used", "vec_version", "fts5_source_id"}
-_DROPS = {apsw.SQLITE_DROP_TABLE, apsw.SQLITE_DROP_VIEW, apsw.SQLITE_DROP_VTABLE}
 
 
 def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
@@ -174,7 +173,7 @@ def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
     views: set[MasterEntry] = set()
     describes = engine = False
     for statement in split(query):
-        for action, a, b, _, source in _events(session, statement, Policy.PROBE):
+        for action, a, b, _, source in _events(session, statement):
             if (view := catalogue.relations.get(source.lower())) and view.kind == "view":
                 views.add(view)
             if action == apsw.SQLITE_PRAGMA:
@@ -198,29 +197,7 @@ def reads(session: SqliteSession, catalogue: Catalogue, query: str) -> Access:
     )
 
 
-def writes(session: SqliteSession, catalogue: Catalogue, script: str) -> Access:
-    """The tables and columns that a script writes.
-
-    Its DDL is really run, so that later statements find their tables. Call this in a transaction that is rolled back.
-    """
-    columns: set[tuple[str, str]] = set()
-    for statement in split(script):
-        events = [event for event in _events(session, statement, Policy.ROLLED_BACK) if not event[4]]
-        for action, a, b, database, _ in events:
-            if action in ROW_WRITES | _DROPS and database == "main":
-                columns.update(_known(catalogue, a, b if action == apsw.SQLITE_UPDATE else ""))
-            elif action in (apsw.SQLITE_DROP_INDEX, apsw.SQLITE_DROP_TRIGGER):
-                columns.update(_known(catalogue, b, ""))
-            elif action == apsw.SQLITE_ALTER_TABLE and a == "main":
-                # For DROP COLUMN the column stands in the database's place.
-                columns.update(_known(catalogue, b, database))
-        if statement.verb in ("CREATE", "ALTER", "DROP", "PRAGMA"):
-            with suppress(NeedsCopy):
-                session.run(statement, Policy.ROLLED_BACK)
-    return Access(frozenset(columns))
-
-
-def _events(session: SqliteSession, statement: Statement, mode: Policy) -> list[Event]:
+def _events(session: SqliteSession, statement: Statement) -> list[Event]:
     """The authorizer's events for a statement, which is not run.
 
     It is compiled twice, because the first time connects the virtual tables, which compile SQL of their own.
@@ -230,7 +207,7 @@ def _events(session: SqliteSession, statement: Statement, mode: Policy) -> list[
     try:
         for session.authorizer.log in (None, log):
             with suppress(NeedsCopy):
-                session.run(explained, mode)
+                session.run(explained, Policy.PROBE)
     finally:
         session.authorizer.log = None
     return log

@@ -94,10 +94,6 @@ class SqliteSandbox(BaseSandbox):
         with self.inspecting(), self._transaction() as session:
             return catalogue.reads(session, self._comparison.catalogue, query)
 
-    def writes(self, sql: str) -> Access:
-        with self.inspecting(), self._transaction() as session:
-            return catalogue.writes(session, self._comparison.catalogue, sql)
-
     def differs(self, mutant: SqliteSession, touched: TouchedRows, written: set[str], *also: str) -> bool:
         comparison = self._comparison
         try:

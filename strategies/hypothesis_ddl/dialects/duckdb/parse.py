@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from hypothesis_ddl.dialects import grammar
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, family_of, identifier, name_and_ref, vector_of
 from hypothesis_ddl.dialects.grammar import CONSTRAINTS, column_uses, read_constraint, trigger_events
+from hypothesis_ddl.dialects.writes import row_writes
 from hypothesis_ddl.schema.model import (
     Column,
     Constraint,
@@ -56,10 +56,11 @@ def named_columns(sql: str, columns: Iterable[Column]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(spellings[name] for name in used if name in spellings))
 
 
-def row_writes(statement: Cursor) -> Iterator[Write]:
-    """The changes to rows that a statement makes, with their tables as it spells them."""
-    for verb, path, columns in grammar.row_writes(statement):
-        yield Write(verb, name_and_ref(path)[0], columns if verb == "UPDATE" else ())
+def _trigger_writes(body: Cursor) -> Iterator[Write]:
+    """The changes to rows that a trigger makes, with their tables as it spells them."""
+    for write in row_writes(body):
+        columns = write.columns if write.verb == "UPDATE" else ()
+        yield Write(write.verb, name_and_ref(write.table)[0], columns)
 
 
 class _DDLReader:
@@ -175,7 +176,7 @@ class _DDLReader:
         table = self._owner(cursor)
         watched = named_columns(heading.rest().text, table.columns) if heading.find("update of") else ()
         columns = tuple(dict.fromkeys(watched + named_columns(cursor.rest().text, table.columns)))
-        targets = ((write, self._tables.get(write.table.lower())) for write in row_writes(cursor))
+        targets = ((write, self._tables.get(write.table.lower())) for write in _trigger_writes(cursor))
         writes = tuple(replace(write, table=target.name) for write, target in targets if target)
         return Trigger(name, identifier(name), cursor.text, table.name, events, watched, columns, writes)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Container
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hypothesis_ddl.dialects.grammar import column_uses, row_writes
+from hypothesis_ddl.dialects.grammar import column_uses
 from hypothesis_ddl.dialects.postgres.scripts import assigned_fields, read, tokenize
 from hypothesis_ddl.dialects.postgres.syntax import (
     PUBLIC,
@@ -17,6 +17,7 @@ from hypothesis_ddl.dialects.postgres.syntax import (
     model_name,
     parts_of,
 )
+from hypothesis_ddl.dialects.writes import row_writes
 from hypothesis_ddl.schema.expressions import with_choices
 from hypothesis_ddl.schema.model import (
     Column,
@@ -166,7 +167,7 @@ class SchemaDraft:
         raises = bool(body.has("assert") or (before and body.has("return null")))
         while body.find("raise"):
             raises = raises or not body.at(*_NOT_ERRORS)
-        writes = [Write(verb, self.relation(path), columns) for verb, path, columns in row_writes(read(source))]
+        writes = [Write(each.verb, self.relation(each.table), each.columns) for each in row_writes(read(source))]
         if before and (assigned := arguments[:1] if function[-1] in _SETTERS else assigned_fields(source)):
             writes.append(Write("UPDATE", trigger.table, tuple(assigned)))
         tokens = list(tokenize(f"{condition}\n{source}"))

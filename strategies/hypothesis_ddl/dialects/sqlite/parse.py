@@ -23,6 +23,7 @@ from hypothesis_ddl.dialects.sqlite.tables import (
 )
 from hypothesis_ddl.dialects.sqlite.types import family
 from hypothesis_ddl.dialects.sqlite.virtual import shadow_tables, virtual_layout, virtual_table
+from hypothesis_ddl.dialects.writes import row_writes
 from hypothesis_ddl.schema.expressions import with_choices
 from hypothesis_ddl.schema.model import (
     Column,
@@ -345,25 +346,9 @@ def _own_names(part: Cursor, table: str) -> Iterator[str]:
 
 
 def _writes(cursor: Cursor, names: _Names) -> Iterator[Write]:
-    verb = cursor.next().key.replace("replace", "insert")
-    if verb not in _VERBS:
-        return
-    if cursor.take("or"):
-        cursor.next()
-    cursor.take("into", "from")
-    table = names.table(cursor.path()[-1])
-
-    def write(verb: str, columns: Iterable[str]) -> Write:
-        return Write(verb, table, tuple(dict.fromkeys(names.column(table, column) for column in columns)))
-
-    if verb == "delete":
-        yield write("DELETE", ())
-    elif verb == "insert":
-        if cursor.take("as"):
-            cursor.next()
-        yield write("INSERT", cursor.name_list() if cursor.at("(") else names.writable(table))
-    # An UPDATE's assignments, or those of each upsert.
-    cursor.until("set")
-    while cursor.take("set"):
-        yield write("UPDATE", (name for item in cursor.until("where", "on").items() for name in item.assigned("=")))
-        cursor.until("set")
+    for write in row_writes(cursor):
+        table = names.table(write.table[-1])
+        columns = write.columns
+        if write.verb == "INSERT" and not columns:
+            columns = tuple(names.writable(table))
+        yield Write(write.verb, table, tuple(dict.fromkeys(names.column(table, column) for column in columns)))
