@@ -150,7 +150,7 @@ class BaseSandbox(ABC):
     def read_schema(self) -> Schema: ...
 
     def schema(self) -> Schema:
-        schema, cut = self._baseline_schema, self.slice.rows if self.slice else ()
+        schema, cut = self.read_schema(), self.slice.rows if self.slice else ()
         tables = (replace(table, sliced=True) if table.name in cut else table for table in schema.tables)
         return replace(schema, tables=tuple(tables))
 
