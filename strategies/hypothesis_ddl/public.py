@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations
 
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
@@ -18,8 +19,8 @@ from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict
-from hypothesis_ddl.schema.model import ConstraintKind, Schema, Table
+from hypothesis_ddl.schema.changes import Change, Decoy, Drop, DropColumn, DropConstraint, DropStrict, RenameColumn
+from hypothesis_ddl.schema.model import ConstraintKind, Index, Schema, Table, Trigger
 from hypothesis_ddl.valid_rows.strategy import row_strategy
 from hypothesis_ddl.valid_rows.values import Cell
 
@@ -120,10 +121,24 @@ def _with_obstacles_dropped(schema: Schema, step: Step) -> Step:
     return step
 
 
+def _hides(step: Step, other: Step) -> bool:
+    """Whether the step takes away a table or a column that the other's statements may name."""
+
+    def takes_a_name(change: Change) -> bool:
+        dropped = isinstance(change, Drop) and not isinstance(change.target, Index | Trigger)
+        return dropped or isinstance(change, Decoy | DropColumn | RenameColumn)
+
+    return bool(other.statements) and any(map(takes_a_name, step.fault.changes))
+
+
 def _mutation(schema: Schema, drawn: Sequence[Step]) -> Mutation:
     """The steps as one mutation. A step that the ones before it have made impossible is left out."""
     steps: list[Step] = []
     for step in drawn:
-        steps += [step] if render_or_empty(schema, [*steps, step]) else []
+        together = [*steps, step]
+        if not any(_hides(one, other) for one, other in permutations(together, 2)) and render_or_empty(
+            schema, together
+        ):
+            steps = together
     description = ", and ".join(map(describe, steps))
     return Mutation(render(schema, steps), description, tuple(step.fault.operator for step in steps))

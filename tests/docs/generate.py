@@ -33,8 +33,8 @@ If that gets past a check, the finding's id is `blank-values-users-email`: the o
 The operators are grouped by the [aspect](verdicts.md#aspects) that they harm, and two sorts are marked:
 
 - A **plain** operator is in bold. A check that catches its fault thereby [claims](verdicts.md#claims) to guard that aspect.
-- A *learned* operator is in italics. It breaks a [rule](rules.md) that the rows were seen to obey, in the newest batch or
-  in a few rows. These faults make up the score, and become findings only under `guards` or `--claim-all`.
+- An operator in *italics* leaves every value plausible. It is tried only where it breaks a [rule](rules.md) that the rows
+  were seen to obey.
 
 Which operators apply to a column depends on what its definition and its rows show it to be. It may be a key, a link (a
 foreign key, or a join in a check), a timestamp (as ISO text, epoch seconds, milliseconds or Julian days), a number, a flag,
@@ -42,6 +42,10 @@ one of a few choices, text, JSON or a vector.
 
 A fault in rows is tried on all of them, on all but one, on the first or last few, on one group, and on one row. If a
 constraint refuses the fault or a trigger undoes it, that constraint or trigger is dropped first.
+
+Where the rows obey a rule, the faults that break it are also tried at the size of a real incident. The id then ends in
+those rows, as `null-values-orders-total-in-newest-batch` and `repeated-rows-orders-in-few-rows` do. These faults make up
+the score, and become findings only under `guards` or `--claim-all`.
 """
 
 COMMANDS = f"""# Commands
@@ -117,7 +121,7 @@ def spec_schema():
 def _operator(operator):
     name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
     engine = f" {engine_named(operator.dialect).title} only." if operator.dialect else ""
-    cells = (f"*{name}*" if operator.learned else name, operator.summary + engine)
+    cells = (f"*{name}*" if operator.needs_rule else name, operator.summary + engine)
     return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
 
 

@@ -1,10 +1,10 @@
 """`mutations` and `rows` in anyone's own test."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import apsw
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -40,18 +40,17 @@ def test_it_shrinks_to_the_plainest_fault():
     assert found.apply.endswith("\nUPDATE parts SET code = '';")
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=40, phases=[Phase.generate])
 @given(databases(), st.data())
-def test_every_mutation_applies_or_is_cleanly_rejected(script, data):
+def test_a_mutation_applies_unless_the_rows_refuse_it(script, data):
+    """It is made from the DDL alone, so a row may break a constraint. It must never name what is not there."""
     with closing(connect(script)) as db:
         before = statements(db)
         strategy = mutations(parse_schema(";\n".join(before)), max_steps=2)
         for _ in range(5):
             db.execute("BEGIN")
-            try:
+            with suppress(apsw.ConstraintError, apsw.MismatchError):
                 db.execute(data.draw(strategy).apply).fetchall()
-            except (apsw.ConstraintError, apsw.MismatchError, apsw.SQLError) as error:
-                assert "syntax error" not in str(error)  # noqa: PT017
             if db.in_transaction:
                 db.execute("ROLLBACK")
             assert statements(db) == before

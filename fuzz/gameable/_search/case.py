@@ -15,6 +15,7 @@ from gameable._runner import OpenBaseline
 from gameable._search import scope
 from gameable._search.learning import RuleSettings, learner_of
 from hypothesis_ddl.faults.fault import Claim, Fault
+from hypothesis_ddl.faults.ids import STORED_NAMES
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
@@ -99,7 +100,7 @@ def _broken(sandbox: Sandbox, suite: Suite, has_rules: bool) -> Iterator[str]:
 
     Generated ones would widen the scope each time.
     """
-    ours = tuple(f"{name}-" for name in OPERATORS) if has_rules else ()
+    ours = tuple(f"{name}-" for name in (*OPERATORS, *STORED_NAMES)) if has_rules else ()
     for mutation in suite.mutations:
         if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL and not mutation.id.startswith(ours):
             yield from (table for table, _ in sandbox.writes(mutation.apply).columns)

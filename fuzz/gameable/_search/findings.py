@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,29 +13,16 @@ from gameable._search.tester import Tester
 from gameable.integer_math import bps_div, safe_div
 from hypothesis_ddl.faults.extents import Shape
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
+from hypothesis_ddl.faults.ids import digest as digest
+from hypothesis_ddl.faults.ids import finding_id as finding_id
 from hypothesis_ddl.faults.masks import pad
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.changes import Drop
-
-_PLAIN_NAME = re.compile(r"[A-Za-z0-9_ ,.#-]*")
-
-
-def finding_id(*names: str) -> str:
-    """An id that is readable and the same in every run. Names that lose more than punctuation get a short hash."""
-    text = " ".join(filter(None, names))
-    slug = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
-    if _PLAIN_NAME.fullmatch(text) and len(slug) <= 100:
-        return slug
-    return f"{slug[:90].rstrip('-')}-{digest(text)}"
 
 
 def sentence(clause: str, table: str) -> str:
     """The clause with a capital, unless it starts with the table's name."""
     return clause if clause.startswith((f"{table} ", f"{table}.")) else clause[0].upper() + clause[1:]
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:6]
 
 
 def covers_of(judged: Judged, columns: frozenset[str]) -> list[Cover]:
@@ -118,9 +103,7 @@ def weight_of(fault: Fault, damaged: int | None = None) -> int:
 
 
 def member_id(fault: Fault) -> str:
-    return finding_id(
-        fault.operator, fault.table, fault.part.removeprefix(f"{fault.table}_") if not fault.columns else fault.part
-    )
+    return str(fault.id)
 
 
 def _object(fault: Fault) -> str:

@@ -18,6 +18,7 @@ from gameable._probes.wording import wanted
 from gameable._search.findings import digest
 from gameable._search.masking import MASKED
 from gameable._search.tester import Observation
+from hypothesis_ddl.faults.ids import STORED_NAMES
 from hypothesis_ddl.faults.operators import OPERATORS
 
 _MARGIN = re.compile(r"(?:LIMIT|OFFSET|<|count\(\*\) \*) \d+")
@@ -114,7 +115,7 @@ def earlier_witnesses(subject: Subject, found: Collection[str] | None = None) ->
 
 def is_generated(mutation: Mutation) -> bool:
     """Whether its id is one that `fuzz`, `harden` or `init` gives."""
-    return mutation.id.startswith(tuple(f"{name}-" for name in (*OPERATORS, *Slip, MASKED)))
+    return mutation.id.startswith(tuple(f"{name}-" for name in (*OPERATORS, *STORED_NAMES, *Slip, MASKED)))
 
 
 def _renamed(finding: Result, closed: Collection[str]) -> Result:

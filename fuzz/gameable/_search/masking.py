@@ -65,7 +65,9 @@ class _MaskSearch:
     @cached_property
     def variants(self) -> list[Fault]:
         return [
-            f for f in OPERATORS[self.held.operator].families(self.site)[self.held.part] if self.tester.claims.harmed(f)
+            f
+            for f in OPERATORS[self.held.operator].variants(self.site)[self.held.part]
+            if f.harmful and self.tester.claims.harmed(f)
         ]
 
     def other_parameters(self) -> Judged | None:

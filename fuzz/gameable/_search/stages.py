@@ -207,7 +207,10 @@ class Stages:
         Random(f"{self._options.random_seed} {self.id}").shuffle(groups)
         guarded = {claim.table for claim in self._context.case.guarded}
         groups.sort(
-            key=lambda group: (not (OPERATORS[group[1]].plain or OPERATORS[group[1]].learned), group[0] not in guarded)
+            key=lambda group: (
+                not (OPERATORS[group[1]].plain or OPERATORS[group[1]].needs_rule),
+                group[0] not in guarded,
+            )
         )
         jobs = {(table, name, claimed): self._job(sweep, table, name, claimed, memo=table) for table, name in groups}
         self.results.sweep_jobs += jobs.items()

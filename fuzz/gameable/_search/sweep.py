@@ -53,7 +53,7 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutc
     site, claims = tester.survey.site(table), tester.claims
     members: list[Judged] = []
     held = []
-    for part, variants in OPERATORS[operator].families(site).items():
+    for id, variants in OPERATORS[operator].families(site).items():
         if _is_claimed(variants, claims) is claimed:
             variants = [fault for fault in variants if _is_claimed([fault], claims) is claimed]
             sampled = any(member.verdict is Verdict.UNGUARDED for member in members)
@@ -61,13 +61,9 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutc
                 members.append(Judged(Verdict.UNGUARDED, (Step.of(variants[0]),), ()))
             elif judged := judge_variants(tester, variants):
                 members.append(judged)
-                if (
-                    judged.verdict is not Verdict.GAMEABLE
-                    and not OPERATORS[operator].learned
-                    and _searchable(variants, claims)
-                ):
-                    held.append(part)
-    groups: dict[tuple[Verdict, bool], list[Judged]] = {}
+                if judged.verdict is not Verdict.GAMEABLE and not id.rows and _searchable(variants, claims):
+                    held.append(variants[0].part)
+    groups: dict[tuple[Verdict, bool, str], list[Judged]] = {}
     mended = []
     for member in members:
         if (slip := _mending(tester, member)) and (finding := present(tester, member)):
@@ -75,7 +71,7 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutc
         elif member.verdict is not Verdict.CAUGHT:
             # One reason is given for a whole finding, so what only `guards:` claims stands apart.
             declared = bool(member.harmed) and claims.promise(member.harmed).declared
-            groups.setdefault((member.verdict, declared), []).append(member)
+            groups.setdefault((member.verdict, declared, member.steps[0].fault.rows), []).append(member)
     findings = [grouped(tester, group) for group in groups.values()]
     shown = {finding.verdict for finding in (*findings, *(each for _, each in mended)) if finding} | {Verdict.CAUGHT}
     columns = (

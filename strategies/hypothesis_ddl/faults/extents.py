@@ -89,6 +89,19 @@ class Extent:
                 return None
 
 
+@dataclass(frozen=True)
+class FixedExtent:
+    """Rows that a fault touches in real incidents, such as the newest batch. It is tried on these alone."""
+
+    name: str
+    """How the fault's id ends."""
+    words: str
+    """How its description begins: `in the newest day`."""
+    condition: str
+    part: str = ""
+    """The column by which the rows are grouped, if any."""
+
+
 PARTS = 100
 ALL = Extent()
 LAST = Extent(Shape.TAIL, 1)

@@ -1,6 +1,7 @@
 """A fault is one way to harm one aspect of one table or column.
 
-A step is a fault on some rows, with whatever would refuse it dropped first. A mutation is a sequence of steps.
+An operator derives it. A step is a fault on some rows, with whatever would refuse it dropped first.
+A mutation is a sequence of steps.
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.faults.extents import ALL, Extent, Reach
+from hypothesis_ddl.faults.extents import ALL, Extent, FixedExtent, Reach
+from hypothesis_ddl.faults.ids import FaultId
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint, DropStrict, Inapplicable
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema, Table
 
@@ -101,6 +103,30 @@ class Fault:
     """Further variants with other parameters, for the search."""
     operator: str = ""
     aspect: Aspect = Aspect.STRUCTURE
+    rows: str = ""
+    """The name of its extent, where `on` has fixed that."""
+
+    @property
+    def id(self) -> FaultId:
+        # An index or a trigger is often named after its table, which the id has already.
+        part = self.part if self.columns else self.part.removeprefix(f"{self.table}_")
+        return FaultId(self.operator, self.table, part, self.rows)
+
+    def on(self, extent: FixedExtent) -> Fault:
+        """The same fault on these rows and no others. Catching it claims nothing, and the search does not vary it."""
+        edit = self.row_edit
+        statements = edit.statements(extent.condition)
+        return replace(
+            self,
+            part=self.part or extent.part,
+            columns=self.columns or tuple(filter(None, [extent.part])),
+            sentence=f"{extent.words}, the {edit.noun} are {edit.predicate.removeprefix('now ')}",
+            edit=replace(edit, statements=lambda _: statements, evidence="", reach=Reach.WHOLE),
+            voids=frozenset(),
+            plain=False,
+            drawn=None,
+            rows=extent.name,
+        )
 
     @property
     def row_edit(self) -> RowEdit:

@@ -30,7 +30,7 @@ class Survey:
     profile: Profile
     hints: Hints
     learned: Callable[[str], Sequence[Fault]] = lambda _: ()
-    """Gives the faults that break the rules which a table's rows obey."""
+    """Gives the faults, each on a fixed extent, that break the rules which a table's rows obey."""
 
     @property
     def dialect(self) -> Dialect:
@@ -87,6 +87,11 @@ class Site:
     @property
     def ordinary(self) -> bool:
         return isinstance(self.subject, Table) and self.subject.storage is Storage.ORDINARY
+
+    @cached_property
+    def derived(self) -> dict[str, dict[str, list[Fault]]]:
+        """A store for `Operator.variants`. Without it, asking for each column's fault would take quadratic time."""
+        return {}
 
     @cached_property
     def all_fields(self) -> tuple[Field, ...]:

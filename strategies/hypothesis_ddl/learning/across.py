@@ -10,8 +10,14 @@ from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.incidents import (
+    children_of_newest,
+    faults_of,
+    few_rows,
+    parent_of_newest,
+)
+from hypothesis_ddl.faults.operators.plausible import HIGHEST
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
 from hypothesis_ddl.learning.data import Data, Learned, sampled, sampled_value
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, MARGIN, STRAYS, held_on, is_keyed
@@ -19,7 +25,6 @@ from hypothesis_ddl.learning.links import Join, joins_from, joins_to
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import UNLIKELY, Link, Role
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
-from hypothesis_ddl.profile.relations import refs
 from hypothesis_ddl.profile.words import is_a, is_state, says, stems
 from hypothesis_ddl.rules import Agrees, FoundIn
 
@@ -41,16 +46,14 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
 
 def _parent_exists(data: Data, site: Site, link: Link) -> Iterator[Learned]:
     """Learn that every row has its parent, whether or not a foreign key says so."""
-    parent, declared = data.site(link.parent), link.declared
+    declared = link.declared
     recent = window(data, site, guess=not declared)
     rule = FoundIn(table=site.name, columns=link.columns, other=link.parent, keys=link.parent_columns, **recent)
-    own, keys = refs(site.table, link.columns), refs(parent.table, link.parent_columns)
-    newest = dose.newest(data, site, *(f"{each} IS NOT NULL" for each in own), select=", ".join(own), rows=1)
-    sentence = f"the parent in {link.parent} of the newest row of {site.name} is gone"
-    fault = dose.deletion(site, "lost-parents", sentence, f"({', '.join(keys)}) IN {newest}", link.columns[-1], parent)
+    field = site.field(link.columns[-1])
+    faults = faults_of("deleted-parents", field, parent_of_newest(site, link)) if field else ()
     enforced = declared and site.dialect.enforces_keys
     evidence = "" if declared else held_on(site.rows)
-    yield Learned(rule, Aspect.REFERENCES, link.columns, evidence, () if enforced else (fault,), enforced, not declared)
+    yield Learned(rule, Aspect.REFERENCES, link.columns, evidence, () if enforced else faults, enforced, not declared)
 
 
 def _is_mirrored(data: Data, join: Join) -> bool:
@@ -76,10 +79,8 @@ def _child_exists(data: Data, join: Join) -> Iterator[Learned]:
     if not data.holds(replace(rule, **recent)):
         return
     if parent.rows * exp(-join.child.profile.filled / parent.rows) * 2 >= UNLIKELY:
-        newest = dose.newest(data, parent, select=join.parent.ref)
-        sentence = f"a few of the newest rows of {parent.name} have none in {child.name}"
-        fault = dose.deletion(parent, "lost-children", sentence, f"{join.child.ref} IN {newest}", child.name, child)
-        yield Learned(replace(rule, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, (fault,), statistical=True)
+        faults = faults_of("lost-rows", child, children_of_newest(join.parent, join.child))
+        yield Learned(replace(rule, strays=STRAYS, **recent), Aspect.VOLUME, (), evidence, faults, statistical=True)
     yield Learned(replace(rule, tolerance=5000), Aspect.VOLUME, (), evidence, cure_only=True)
 
 
@@ -98,7 +99,14 @@ def _pairs(data: Data, join: Join) -> tuple[Columns, Columns]:
 
 
 def _agrees(
-    data: Data, join: Join, field: Field, holds: str, fault: Fault, means: str = "", *, statistical: bool = False
+    data: Data,
+    join: Join,
+    field: Field,
+    holds: str,
+    faults: tuple[Fault, ...],
+    means: str = "",
+    *,
+    statistical: bool = False,
 ) -> Learned:
     site = join.child.site
     rule = Agrees(
@@ -111,7 +119,7 @@ def _agrees(
         **window(data, site, guess=True),
     )
     return Learned(
-        rule, Aspect.REFERENCES, (field.name,), held_on(join.child.profile.filled), (fault,), statistical=statistical
+        rule, Aspect.REFERENCES, (field.name,), held_on(join.child.profile.filled), faults, statistical=statistical
     )
 
 
@@ -133,12 +141,8 @@ def _equal(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterator[Le
         copied = join.one_to_one and not says(mine.name, words.UPDATED | words.LOADED) and not is_state(mine.name)
         varied = len(pairs) >= _FEWEST_PAIRS and len(set(pairs)) > 1
         if (inherited or copied) and varied and all(one == another for one, another in pairs) and not is_keyed(mine):
-            table = join.child.site.table.ref
-            least, most = (f"(SELECT {end}({mine.ref}) FROM {table})" for end in ("min", "max"))
-            wrong = f"CASE WHEN {mine.ref} = {least} THEN {most} ELSE {least} END"
-            predicate = f"is not that of their {join.parent.site.name}"
-            fault = dose.few_rows(data, mine, "wrong-tenant", wrong, predicate, join.child.has_value)
-            yield _agrees(data, join, mine, f"this.{mine.ref} = other.{other.ref}", fault)
+            faults = faults_of("misplaced-values", mine, few_rows(mine, join.child.has_value))
+            yield _agrees(data, join, mine, f"this.{mine.ref} = other.{other.ref}", faults)
 
 
 def _power_of_ten(pairs: list[tuple[float, float]]) -> float | None:
@@ -174,8 +178,8 @@ def _proportional(data: Data, join: Join, own: Columns, theirs: Columns) -> Iter
                 factor = f"CASE this.{by.ref} {cases} END" if by else f"{factors['']:g}"
                 holds = f"abs(this.{mine.ref} * {factor} - other.{other.ref}) <= {MARGIN} * abs(other.{other.ref}) + 1"
                 means = f"{mine.name} is {other.name} in its usual unit" + (f" for each {by.name}" if by else "")
-                fault = dose.few_rows(data, mine, "wrong-tenant", f"{mine.ref} / 100", "is 100 times too small")
-                yield _agrees(data, join, mine, holds, fault, means)
+                faults = faults_of("misplaced-values", mine, few_rows(mine))
+                yield _agrees(data, join, mine, holds, faults, means)
                 break
 
 
@@ -183,16 +187,15 @@ def _exclusive(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterato
     """Learn that a deleted parent has no children, and which states of a child and its parent never go together."""
     parent, site, dialect = join.parent.site, join.child.site, data.dialect
     all_parents = data.sample(parent.name)
-    newest = f"{join.parent.ref} IN {dose.newest(data, site, select=join.child.ref, rows=_FEWEST_PAIRS)}"
+    newest = f"{join.parent.ref} IN (SELECT {join.child.ref} FROM {site.table.ref})"
     for flag in (f for f in parent.fields(Role.FLAG, Role.TIME) if says(f.name, words.DELETED) and f.name in theirs):
         deleted = sum(map(bool, all_parents[flag.name])) / len(all_parents[flag.name])
         if not any(theirs[flag.name]) and deleted * len(set(own[join.child.name])) >= UNLIKELY:
             stamp, ref = flag.profile.stamp, f"other.{flag.ref}"
-            holds, value = (f"{ref} = 0", "1") if flag.profile.numeric else (f"NOT {ref}", "TRUE")
-            holds, value = (f"{ref} IS NULL", site.dialect.moment(stamp)) if stamp else (holds, value)
-            sentence = f"rows of {parent.name} are marked as deleted, and stay in {site.name}"
-            fault = dose.update(flag, "state-left-behind", value, sentence, newest, of=site)
-            yield _agrees(data, join, join.child, holds, fault, statistical=True)
+            holds = f"{ref} = 0" if flag.profile.numeric else f"NOT {ref}"
+            holds = f"{ref} IS NULL" if stamp else holds
+            faults = faults_of("misplaced-values", flag, few_rows(flag, newest), HIGHEST)
+            yield _agrees(data, join, join.child, holds, faults, statistical=True)
     for state in (f for f in parent.fields(Role.CHOICE) if is_state(f.name) and f.name in theirs and not f.sparse):
         counts = Counter(map(str, all_parents[state.name]))
         for mine in (field for field in site.fields(Role.CHOICE) if is_state(field.name) and field.name in own):
@@ -216,13 +219,7 @@ def _exclusive(data: Data, join: Join, own: Columns, theirs: Columns) -> Iterato
                 f" AND {their_text} IN ({', '.join(map(dialect.literal, states))}))"
                 for value, states in barred.items()
             )
-            place = sorted(counts).index(next(iter(barred.values()))[0])
-            value = (
-                f"(SELECT {state.ref} FROM {parent.table.ref} GROUP BY 1 ORDER"
-                f" BY min({state.text}) LIMIT 1 OFFSET {place})"
-            )
-            sentence = f"the {state.name} of the newest rows of {parent.name} does not follow {site.name}.{mine.name}"
-            fault = dose.update(state, "state-left-behind", value, sentence, newest, of=site)
+            faults = faults_of("misplaced-values", state, few_rows(state, newest))
             yield _agrees(
-                data, join, mine, holds, fault, f"{mine.name} fits {parent.name}.{state.name}", statistical=True
+                data, join, mine, holds, faults, f"{mine.name} fits {parent.name}.{state.name}", statistical=True
             )

@@ -10,9 +10,12 @@ from math import ceil
 from statistics import fmean, median
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.extents import Extent, Shape
+from hypothesis_ddl.faults.batches import earlier_batch, group_of_batch, most_of_batch, recent_batches
+from hypothesis_ddl.faults.incidents import (
+    after_first_page,
+    faults_of,
+)
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on_batches, is_keyed
@@ -21,7 +24,7 @@ from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot, RowCount
-from hypothesis_ddl.rules.base import LOAD, WHOLE, period_word
+from hypothesis_ddl.rules.base import LOAD, WHOLE
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
 
 _MOST_SOURCES = 30
@@ -32,13 +35,13 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     if is_a(site.name, words.TRANSIENT):
         return
     clock = clock_of(data, site.name)
-    emptied = dose.deletion(site, "emptied", f"{site.name} is empty", "")
+    emptied = faults_of("emptied", site) or faults_of("emptied-index", site)
     rule, evidence = (
         RowCount(table=site.name, at_least=1),
         "it has rows" if site.table.sliced else f"it has {site.rows:,}",
     )
     floor = clock is not None and _only_grew(site, clock)
-    yield Learned(rule, Aspect.VOLUME, (), evidence, (emptied,), cure_only=floor or _may_be_empty(data, site, clock))
+    yield Learned(rule, Aspect.VOLUME, (), evidence, emptied, cure_only=floor or _may_be_empty(data, site, clock))
     if clock is None:
         return
     if floor:
@@ -56,9 +59,8 @@ def floor_rule(data: Data, site: Site, rows: int, evidence: str) -> Learned:
     step = 10 ** max(len(str(least)) - 2, 0)
     floor = max(min(ceil(least / step) * step, rows), 2)
     page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
-    lost = Extent(Shape.BUT_FIRST, page).where(site.table)
-    fault = dose.deletion(site, "first-page-only", f"only the first {page:,} rows of {site.name} are left", lost)
-    return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, (fault,))
+    faults = faults_of("lost-rows", site, after_first_page(site, page))
+    return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, faults)
 
 
 def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
@@ -95,12 +97,10 @@ def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     if clock.age > pause + 2 * DAY or max(gaps) > 2 * max(gaps[: len(gaps) // 2]):
         return
     within = age + DAY * 3 // 2 if pause == DAY and _never_quiet(clock) else ceil(age / DAY) * DAY + 2 * pause + DAY
-    timeline = clock.timeline(data)
-    sentence = f"no row of {site.name} has come for {within // HOUR} hours"
-    fault = dose.deletion(site, "missing-batch", sentence, timeline.since(f"{data.dialect.now} - {within}"))
+    faults = faults_of("lost-rows", site, recent_batches(clock.timeline(data), within))
     rule = Arrives(table=site.name, clock=clock.name, unit=clock.unit, within=within)
     yield Learned(
-        rule, Aspect.FRESHNESS, (clock.name,), held_on_batches(clock.days[-1] - clock.days[0] + 1, DAY), (fault,)
+        rule, Aspect.FRESHNESS, (clock.name,), held_on_batches(clock.days[-1] - clock.days[0] + 1, DAY), faults
     )
 
 
@@ -125,9 +125,8 @@ def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     ):
         since = replace(rule, since=str(date(1970, 1, 1) + timedelta(days[0])), tolerance=data.tolerance)
         rule = since if data.holds(since) else rule
-    where = f"{timeline.batch} = {timeline.batch_at(timeline.newest)} - 3"
-    fault = dose.deletion(site, "missing-day", f"one day of the last week is missing from {site.name}", where)
-    yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), (fault,))
+    faults = faults_of("lost-rows", site, earlier_batch(timeline))
+    yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), faults)
 
 
 def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
@@ -146,14 +145,10 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         return
     at_most = ceil(high) * WHOLE if max(ratios) <= early_high else 0
     rule = BatchSize(table=site.name, at_least=int(low * 100) * 100, at_most=at_most, **clock.batch_keys)
-    timeline, keys = clock.timeline(data), site.table.key_terms()
-    judged = f"{timeline.batch} = {timeline.judged}"
-    first = f"SELECT {keys} FROM {site.table.ref} WHERE {judged} ORDER BY {keys} LIMIT 1"
-    sentence = f"the newest complete {period_word(rule.every)} of {site.name} has one row"
-    fault = dose.deletion(site, "short-batch", sentence, f"{judged} AND {site.table.row_value} NOT IN ({first})")
+    faults = faults_of("lost-rows", site, most_of_batch(site, clock.timeline(data)))
     percents = tuple(round(100 * each) for each in ratios)
     plot = Plot("rows, in % of the usual", percents, rule.at_least / 100, at_most / 100 or 100 * high)
-    yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), (fault,), plot=plot)
+    yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), faults, plot=plot)
 
 
 def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
@@ -177,16 +172,8 @@ def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         if large and all(
             due and due <= batch.keys() for due, batch in zip(large, history[FEWEST_BATCHES:], strict=True)
         ):
-            timeline = clock.timeline(data)
-            judged = f"{timeline.batch} = {timeline.judged}"
-            largest = (
-                f"SELECT {field.ref} FROM {site.table.ref} WHERE {judged} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1"
-            )
-            sentence = f"the newest complete {period_word(rule.every)} of {site.name} lacks its largest {field.name}"
-            fault = dose.deletion(
-                site, "silent-source", sentence, f"{judged} AND {field.ref} = ({largest})", field.name
-            )
-            yield Learned(rule, Aspect.VOLUME, (field.name,), held_on_batches(len(large), rule.every), (fault,))
+            faults = faults_of("lost-rows", site, group_of_batch(field, clock.timeline(data)))
+            yield Learned(rule, Aspect.VOLUME, (field.name,), held_on_batches(len(large), rule.every), faults)
 
 
 def _large(batches: Sequence[dict[str, int]]) -> set[str]:

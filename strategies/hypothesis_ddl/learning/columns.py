@@ -9,8 +9,11 @@ from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.incidents import (
+    faults_of,
+    few_rows,
+)
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import (
@@ -63,13 +66,13 @@ def never_null(field: Field) -> bool:
 
 
 def values_rule(
-    data: Data, field: Field, aspect: Aspect, fault: Fault | None = None, *, guess: bool = True, **keys: Any
+    data: Data, field: Field, aspect: Aspect, faults: tuple[Fault, ...] = (), *, guess: bool = True, **keys: Any
 ) -> Learned:
     """A `values` rule with these keys. Without a fault that shows it to work, it is only offered as a cure."""
     site = field.site
-    rule = Values(table=site.name, columns=(field.name,), **keys, **(window(data, site, guess=guess) if fault else {}))
+    rule = Values(table=site.name, columns=(field.name,), **keys, **(window(data, site, guess=guess) if faults else {}))
     evidence = held_on(site.rows) if guess else ""
-    return Learned(rule, aspect, (field.name,), evidence, (fault,) if fault else (), cure_only=not fault)
+    return Learned(rule, aspect, (field.name,), evidence, faults, cure_only=not faults)
 
 
 def _presence(data: Data, field: Field) -> Iterator[Learned]:
@@ -82,14 +85,14 @@ def _presence(data: Data, field: Field) -> Iterator[Learned]:
         batched = clock is not None and clock.every is not None
         recent = {} if clock and clock.name == field.name else window(data, site, guess=True, always=batched)
         rule = NotNull(table=site.name, columns=columns, strays=STRAYS, **recent)
-        fault = dose.few_rows(data, field, "unsent-column", "NULL", "is NULL")
-        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), (fault,), statistical=True)
+        faults = faults_of("null-values", field, few_rows(field))
+        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), faults, statistical=True)
 
 
 def _numbers(data: Data, field: Field) -> Iterator[Learned]:
     site, low, high = field.site, field.profile.low, field.profile.high
     loose = site.dialect.stores_any_type and not site.table.strict and not is_keyed(field)
-    text = dose.few_rows(data, field, "malformed-values", "''", "is an empty text") if loose else None
+    text = faults_of("blank-values", field, few_rows(field)) if loose else ()
     yield values_rule(
         data, field, Aspect.DOMAIN, text, guess=field.column.family not in (Family.INTEGER, Family.REAL), are="numbers"
     )
@@ -106,19 +109,17 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
 
 
 def _times(data: Data, field: Field) -> Iterator[Learned]:
-    stamp, dialect = field.profile.stamp, field.site.dialect
+    stamp = field.profile.stamp
     assert stamp is not None
     if stamp.unit is not Unit.NATIVE:
         form = _EPOCHS.get(stamp.unit) or {"": "dates", " ": "times", "T": "iso-times"}[stamp.pattern[8:9]]
-        # The wrong value must sort among the right ones, or it would leave a rule's window.
-        wrong = f"replace({field.ref}, '-', '/')" if stamp.unit is Unit.ISO else f"{field.ref} * 1000"
-        fault = dose.few_rows(data, field, "malformed-values", wrong, "is in another format or unit")
-        yield values_rule(data, field, Aspect.DOMAIN, fault, are=form)
-    if records_the_past(field) and field.column.default != "0" and not words.is_latest(field.name):
-        fault = dose.few_rows(
-            data, field, "malformed-values", dialect.shift(field.ref, stamp, 36_500 * DAY), "is in the future"
+        faults = faults_of("wrong-epoch-unit", field, few_rows(field)) or faults_of(
+            "wrong-time-format", field, few_rows(field)
         )
-        yield values_rule(data, field, Aspect.FRESHNESS, fault, ahead=2 * DAY, written=unit_of(field))
+        yield values_rule(data, field, Aspect.DOMAIN, faults, are=form)
+    if records_the_past(field) and field.column.default != "0" and not words.is_latest(field.name):
+        faults = faults_of("future-times", field, few_rows(field))
+        yield values_rule(data, field, Aspect.FRESHNESS, faults, ahead=2 * DAY, written=unit_of(field))
     if records_the_past(field) and surely_utc(field):
         yield values_rule(data, field, Aspect.FRESHNESS, ahead=HOUR // 2, written=unit_of(field))
 
@@ -162,26 +163,23 @@ def _width(data: Data, field: Field) -> Iterator[Learned]:
         return
     digest = says(field.name, words.DIGESTS) and all(re.fullmatch(r"[0-9a-fA-F-]{32,}", value) for value in values)
     if digest or (len(values) >= _FEWEST_CODES and field.role is not Role.LINK and not sounds_optional(field)):
-        fault = dose.few_rows(
-            data, field, "lost-leading-zeros", f"substr({field.text}, 2)", "has lost its first character"
-        )
+        faults = faults_of("truncated-values", field, few_rows(field))
         backed = len(values) >= _FEWEST_CODES and not is_keyed(field)
         learned = values_rule(
-            data, field, Aspect.DOMAIN, fault if backed else None, shortest=width, strays=0 if digest else STRAYS
+            data, field, Aspect.DOMAIN, faults if backed else (), shortest=width, strays=0 if digest else STRAYS
         )
         yield replace(learned, statistical=not digest)
 
 
 def _documents(data: Data, field: Field) -> Iterator[Learned]:
-    site, dialect = field.site, field.site.dialect
+    site = field.site
     openings = "".join({str(value).lstrip()[:1] for value in field.profile.sample})
     form = (
         "json" if is_a(field.name, words.ANYTHING) else {"{": "json-objects", "[": "json-arrays"}.get(openings, "json")
     )
-    twice = dialect.from_text(field.column, dialect.json_string(field.ref))
-    fault = dose.few_rows(data, field, "malformed-values", twice, "is encoded twice")
+    faults = faults_of("wrong-json-shape", field, few_rows(field))
     backed = form != "json" and field.profile.filled >= ENOUGH_ROWS
-    yield replace(values_rule(data, field, Aspect.DOMAIN, fault if backed else None, are=form), statistical=True)
+    yield replace(values_rule(data, field, Aspect.DOMAIN, faults if backed else (), are=form), statistical=True)
     # Where rows come in kinds, a new kind brings other keys.
     if form == "json-objects" and not any(is_a(each.name, words.KINDS) for each in site.fields(Role.CHOICE)):
         plenty = field.profile.filled >= ENOUGH_ROWS
@@ -209,10 +207,8 @@ def _vectors(data: Data, field: Field) -> Iterator[Learned]:
     # A short run of bits can be all zeros by chance.
     if live and (vector.element != "bit" or vector.width >= _FEWEST_BITS):
         rule = EachRow(table=site.name, holds=live, means=f"{field.name} is a whole vector, not all zeros or NaN")
-        fault = dose.few_rows(
-            data, field, "stuck-value", site.dialect.zero_vector(field.column, vector), "is all zeros"
-        )
-        yield Learned(rule, Aspect.PRESENCE, columns, "" if field.column.vector else held_on(site.rows), (fault,))
+        faults = faults_of("zero-vectors", field, few_rows(field))
+        yield Learned(rule, Aspect.PRESENCE, columns, "" if field.column.vector else held_on(site.rows), faults)
     value = site.dialect.comparable(field.column, field.ref)
     varies = f"count({field.ref}) <= 2 OR min({value}) <> max({value})"
     group = EachGroup(table=site.name, holds=varies, means=f"not every {field.name} is the same vector")

@@ -8,8 +8,12 @@ from itertools import combinations
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.incidents import (
+    faults_of,
+    few_rows,
+)
+from hypothesis_ddl.faults.operators.plausible import HIGHEST
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import MARGIN, held_on
@@ -129,9 +133,8 @@ def _matches(
             if _same(pairs) and (backed or (equals == "count(*)" and _counts(field, source))) and data.holds(rule):
                 clock = clock_of(data, site.name) if outline.clock else None
                 complete = f"{own[0]} < {clock.timeline(data, DAY).batch_at(data.dialect.now)}" if clock else ""
-                predicate = f"is more than the {equals} of {source.name}"
-                fault = dose.few_rows(data, field, "total-adrift", f"{field.ref} * 2 + 1", predicate, complete)
-                yield Learned(rule, Aspect.SYNC, (field.name,), held_on(len(rows), "groups"), (fault,), not backed)
+                faults = faults_of("misplaced-values", field, few_rows(field, complete), HIGHEST)
+                yield Learned(rule, Aspect.SYNC, (field.name,), held_on(len(rows), "groups"), faults, not backed)
                 break
 
 
@@ -176,18 +179,13 @@ def _entries(data: Data, site: Site, pair: Pairing) -> Iterator[Learned]:
     holder, key = dialect.entries(table, _name(table, pair.key))
     source_key, lags = _name(source.table, pair.source_key), _may_lag(data, pair)
     evidence = "" if pair.triggers or table.content == source.name else held_on(source.rows)
-    search = data.dialect.text_search
-    clear = search.clear(table) if search and table.content is not None else f"DELETE FROM {table.ref};"
-    emptied = dose.fault(site, "emptied-index", "", f"{site.name} has lost its entries", "DELETE", [clear])
+    emptied = faults_of("emptied-index", site)
     rule = FoundIn(table=source.name, columns=(source_key,), other=holder, keys=(key,))
     rule = replace(rule, tolerance=data.tolerance, strays=1) if lags else rule
-    yield Learned(rule, Aspect.SYNC, (), held_on(source.rows) if lags else evidence, (emptied,))
-    newest = f"{source.table.row_value} IN {dose.newest(data, source, rows=1)}"
-    orphaned = dose.deletion(
-        site, "lost-parents", f"a row of {source.name} is gone, and stays in {site.name}", newest, on=source
-    )
+    yield Learned(rule, Aspect.SYNC, (), held_on(source.rows) if lags else evidence, emptied)
+    orphaned = faults_of("orphaned-entries", site, few_rows(source))
     rule = FoundIn(table=holder, columns=(key,), other=source.name, keys=(source_key,))
-    yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else (orphaned,), cure_only=bool(pair.triggers))
+    yield Learned(rule, Aspect.SYNC, (), evidence, () if pair.triggers else orphaned, cure_only=bool(pair.triggers))
     shared = filter(None, (source.table.column(each.name) for each in table.columns if each.ref != pair.key))
     columns = list(shared) if table.storage is Storage.SEARCH and not lags else []
     tests = (dialect.has_words(table, pair.key, source.table, pair.source_key, column) for column in columns)

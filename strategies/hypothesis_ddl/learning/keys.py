@@ -7,10 +7,12 @@ from dataclasses import replace
 from statistics import median
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.copies import copied_values, keys_to_renew
-from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.incidents import (
+    faults_of,
+    few_rows,
+    newest_rows,
+)
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
 from hypothesis_ddl.learning.data import Data, Learned, sampled
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, STRAYS, held_on, is_keyed
@@ -18,7 +20,6 @@ from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.profile.words import is_a, says, stems, vocabulary
 from hypothesis_ddl.rules import Unique
-from hypothesis_ddl.rules.timeline import Timeline
 
 _LONG_TEXT = 40
 _COMPARED_COLUMNS = 6
@@ -43,7 +44,7 @@ def key_rules(data: Data, field: Field, scope: list[str]) -> Iterator[Learned]:
     site, columns = field.site, (field.name, *scope)
     evidence = "" if field.constrained_unique else held_on(site.rows)
     backed = bool(evidence) and site.rows >= ENOUGH_ROWS
-    faults = tuple(_fan_out(data, site, columns)) if backed else ()
+    faults = faults_of("repeated-rows", site, few_rows(site)) if backed else ()
     rule = Unique(table=site.name, columns=columns, **window(data, site, guess=False))
     yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, faults, cure_only=not backed)
     if field.profile.textual:
@@ -71,13 +72,6 @@ def _key_scope(field: Field) -> list[str] | None:
     return None
 
 
-def _fan_out(data: Data, site: Site, key: tuple[str, ...]) -> Iterator[Fault]:
-    fresh = [field for field in keys_to_renew(site, every_key=True) if field.name not in key]
-    if values := copied_values(site, fresh, None, {}):
-        sentence = f"a few of the newest rows of {site.name} are there twice, with the same {', '.join(key)}"
-        yield dose.insertion(site, "fan-out", sentence, values, f"{site.table.row_value} IN {dose.newest(data, site)}")
-
-
 def _grid(data: Data, site: Site) -> Iterator[Learned]:
     """Learn that there is one row for each thing and time. Most pairs must occur, or chance would explain it."""
     clock, sample = clock_of(data, site.name), data.sample(site.name)
@@ -88,7 +82,9 @@ def _grid(data: Data, site: Site) -> Iterator[Learned]:
         if 1 < len(set(things)) < cells == len(things) and cells * 2 >= len(set(things)) * len(set(times)):
             key = (field.name, clock.name)
             rule = Unique(table=site.name, columns=key, **window(data, site, guess=True))
-            yield Learned(rule, Aspect.UNIQUENESS, key, held_on(site.rows), tuple(_fan_out(data, site, key)))
+            yield Learned(
+                rule, Aspect.UNIQUENESS, key, held_on(site.rows), faults_of("repeated-rows", site, few_rows(site))
+            )
             return
 
 
@@ -107,13 +103,10 @@ def _copies(data: Data, site: Site, *, cure_only: bool) -> Iterator[Learned]:
         return
     last = max(DAY, clock.every)
     rule = replace(rule, strays=STRAYS, clock=clock.name, unit=clock.unit, last=last)
-    timeline = clock.timeline(data)
-    values, recent = copied_values(site, keys_to_renew(site, every_key=False), None, {}), f"{timeline.newest} - {last}"
-    sentence = f"the newest rows of {site.name} are loaded twice, under new ids"
-    fault = dose.insertion(site, "doubled-batch", sentence, values, timeline.since(recent))
-    cure_only = cure_only or any(field.role is Role.TIME for field in keys_to_renew(site, every_key=False))
+    faults = faults_of("repeated-rows", site, newest_rows(site))
+    cure_only = cure_only or clock.name in key
     evidence = held_on(len(rows), "of the newest rows")
-    yield Learned(rule, Aspect.UNIQUENESS, names, evidence, () if cure_only else (fault,), cure_only)
+    yield Learned(rule, Aspect.UNIQUENESS, names, evidence, () if cure_only else faults, cure_only)
 
 
 def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
@@ -131,11 +124,7 @@ def _long_texts(data: Data, site: Site) -> Iterator[Learned]:
             rule = Unique(
                 table=site.name, columns=columns, tolerance=100, strays=STRAYS, clock=stamp.name, unit=unit, last=DAY
             )
-            timeline = Timeline(data.dialect, site.name, stamp.name, unit)
-            sentence = f"in the rows of the last day, a marker stands in place of {site.name}.{field.name}"
-            fault = dose.update(
-                field, "stuck-value", field.fitted("unchanged"), sentence, timeline.since(f"{timeline.newest} - {DAY}")
-            )
-            yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, (fault,), statistical=True)
+            faults = faults_of("constant-values", field, newest_rows(site))
+            yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, faults, statistical=True)
         rule = Unique(table=site.name, columns=columns, tolerance=data.tolerance, strays=STRAYS)
         yield Learned(rule, Aspect.UNIQUENESS, columns, evidence, cure_only=True)

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, upkeep, usual
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.learning.dose import HARMS
 from hypothesis_ddl.learning.links import joins_to
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
-from hypothesis_ddl.schema.changes import Drop, RenameColumn
 from hypothesis_ddl.schema.model import Table
 
 _ROW_LEARNERS = (keys.learn, columns.learn, rows.learn, across.learn, derived.learn_totals, order.learn, usual.learn)
@@ -33,21 +31,17 @@ class Learner:
     def candidates(self, name: str, hints: Hints) -> list[Learned]:
         """Every rule about its rows that might cure a finding. The caller must check that the one it takes holds."""
         site = self.data.site(name)
-        return [
-            *asked.learn(self.data, site, hints),
-            *self.data.once(_proposed, name),
-            *self.data.once(_rules_of_children, name),
-        ]
+        return [*asked.learn(self.data, site, hints), *self.data.once(_near, name)]
 
     def obeyed(self, name: str) -> list[Learned]:
         """The rules that `init` writes for a table, joined as a spec would write them."""
         return self.data.once(_obeyed, name)
 
     def faults(self, name: str) -> list[Fault]:
-        """The realistic faults that break some rule which the table obeys."""
-        proposed = [*self.data.once(_proposed, name), *self.data.once(_rules_of_children, name)]
-        faults = (fault for each in proposed if each.faults and self.data.holds(each.rule) for fault in each.faults)
-        return [fault for fault in faults if fault.operator in HARMS]
+        """The faults on fixed extents that break some rule which the table obeys."""
+        proposed = [each for each in self.data.once(_near, name) if any(fault.rows for fault in each.faults)]
+        faults = (fault for each in proposed if self.data.holds(each.rule) for fault in each.faults if fault.rows)
+        return list({(fault.id, fault.row_edit.statements("")): fault for fault in faults}.values())
 
 
 def _declared(data: Data, name: str) -> list[Learned]:
@@ -73,22 +67,26 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     return list(first.values())
 
 
-def _rules_of_children(data: Data, name: str) -> list[Learned]:
-    """The rules of the table's children that a change to this table breaks, with those faults as this table's own."""
-    site, found = data.site(name), []
-    for child in dict.fromkeys(join.child.site for join in joins_to(data, name) if join.child.site.name != name):
+def _near(data: Data, name: str) -> list[Learned]:
+    """The rules of the table and of its children that a fault can show, with those faults as this table's own."""
+    site, found = data.site(name), list(data.once(_proposed, name))
+    for child in dict.fromkeys(join.child.site for join in joins_to(data, name) if join.child.site is not site):
         for each in across.learn(data, child):
-            faults = [fault for fault in each.faults if fault.edit and fault.edit.table.name == name]
-            own = (
-                replace(f, table=name, part=child.name, columns=(), harms=site.claims([""], f.aspect)) for f in faults
-            )
-            found += [replace(each, columns=(), faults=tuple(own))] if faults else []
-    return found
+            if faults := tuple(fault for fault in each.faults if fault.edit and fault.edit.table.name == name):
+                found.append(replace(each, columns=(), faults=faults))
+    return [replace(each, faults=tuple(_as_own(site, fault, each.aspect) for fault in each.faults)) for each in found]
+
+
+def _as_own(site: Site, fault: Fault, aspect: Aspect) -> Fault:
+    """The fault as a harm to the aspect that it breaks a rule about. One of another table harms the whole of this."""
+    if fault.table != site.name:
+        return replace(fault, table=site.name, part=fault.table, columns=(), harms=site.claims([""], aspect))
+    return replace(fault, harms=fault.harms | site.claims([fault.part], aspect))
 
 
 def _obeyed(data: Data, name: str) -> list[Learned]:
     declared = merged(each.rule for each in data.once(_declared, name))
-    found = [Learned(rule, Aspect.STRUCTURE, faults=tuple(_migrations(data.site(name)))) for rule in declared]
+    found = [Learned(rule, Aspect.STRUCTURE, faults=_migrations(data.site(name))) for rule in declared]
     wanted = [each for each in data.once(_proposed, name) if not each.cure_only and each.faults]
     wanted = [each for each in wanted if not (each.statistical and data.once(is_young)) and data.holds(each.rule)]
     for guess in (False, True):
@@ -99,13 +97,7 @@ def _obeyed(data: Data, name: str) -> list[Learned]:
     return sorted(found, key=lambda each: (not isinstance(each.rule, Declared), bool(each.evidence)))
 
 
-def _migrations(site: Site) -> Iterator[Fault]:
-    """Faults that break a `declared` rule.
-
-    Their SQL is one short line, and stays right when the table gains columns.
-    """
-    for column in site.table.columns[-1:] if site.ordinary else ():
-        change = RenameColumn(site.name, column.name, f"{column.name}_old")
-        fault = site.alters_column(column.name, change, f"{site.name}.{column.name} is renamed")
-        yield replace(fault, operator="renamed-column")
-    yield replace(site.alters("", Drop(site.subject), f"{site.name} is gone"), operator="dropped")
+def _migrations(site: Site) -> tuple[Fault, ...]:
+    """Faults that break a `declared` rule. Their SQL is one line, and stays right when the table gains columns."""
+    renamed = faults_of("renamed-column", site.all_fields[-1]) if site.ordinary and site.all_fields else ()
+    return renamed + faults_of("dropped", site)

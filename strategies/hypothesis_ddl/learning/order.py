@@ -8,14 +8,18 @@ from itertools import pairwise
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.incidents import (
+    faults_of,
+    few_rows,
+)
+from hypothesis_ddl.faults.operators.plausible import HIGHEST
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import clock_of, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import MARGIN, held_on
 from hypothesis_ddl.learning.rows import numbers, spans
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, WEEK, Role
+from hypothesis_ddl.profile.facts import WEEK, Role
 from hypothesis_ddl.profile.words import says
 from hypothesis_ddl.rules import EachGroup, InOrder
 
@@ -73,8 +77,8 @@ def _meters(data: Data, site: Site, by: Field | None, groups: Groups) -> Iterato
             groups_by = (by.name,) if by else ()
             recent = window(data, site, guess=True, last=WEEK)
             rule = InOrder(table=site.name, by=groups_by, order=order.name, never_falls=field.name, **recent)
-            fault = dose.few_rows(data, field, "restarted-meter", "0", "has started again from 0")
-            yield Learned(rule, Aspect.DOMAIN, (field.name, order.name), held_on(len(changes), "steps"), (fault,))
+            faults = faults_of("misplaced-values", field, few_rows(field))
+            yield Learned(rule, Aspect.DOMAIN, (field.name, order.name), held_on(len(changes), "steps"), faults)
 
 
 def _versions(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Learned]:
@@ -87,11 +91,8 @@ def _versions(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Lea
             assert end.profile.stamp is not None
             rule = InOrder(table=site.name, by=(by.name,), order=start.name, ends=end.name)
             replaced = f"({by.ref}, {end.ref}) IN (SELECT {by.ref}, {start.ref} FROM {site.table.ref})"
-            later = site.dialect.shift(end.ref, end.profile.stamp, DAY)
-            fault = dose.few_rows(
-                data, end, "overlapping-versions", later, "is after the start of the next version", replaced
-            )
-            yield Learned(rule, Aspect.UNIQUENESS, (end.name, start.name), held_on(len(steps), "steps"), (fault,))
+            faults = faults_of("misplaced-values", end, few_rows(end, replaced), HIGHEST)
+            yield Learned(rule, Aspect.UNIQUENESS, (end.name, start.name), held_on(len(steps), "steps"), faults)
 
 
 def _mostly(checks: list[bool]) -> bool:
@@ -106,11 +107,8 @@ def _one_current(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[
             true = field.ref if not field.profile.numeric else f"{field.ref} = 1"
             holds, means = f"count(*) FILTER (WHERE {true}) = 1", f"exactly one row has {field.name}"
             rule = EachGroup(table=site.name, by=(by.name,), holds=holds, means=means)
-            value = "1" if field.profile.numeric else "TRUE"
-            fault = dose.few_rows(
-                data, field, "overlapping-versions", value, "is set beside another's", f"NOT ({true})"
-            )
-            yield Learned(rule, Aspect.UNIQUENESS, (field.name,), held_on(len(groups), "groups"), (fault,))
+            faults = faults_of("misplaced-values", field, few_rows(field, f"NOT ({true})"), HIGHEST)
+            yield Learned(rule, Aspect.UNIQUENESS, (field.name,), held_on(len(groups), "groups"), faults)
 
 
 def _balances(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Learned]:
@@ -136,10 +134,6 @@ def _balances(data: Data, site: Site, by: Field, groups: Groups) -> Iterator[Lea
                 rule = EachGroup(
                     table=site.name, by=(by.name,), holds=f"abs({net}) <= {MARGIN}", means=f"{name} balances"
                 )
-                last = dose.newest(data, site, f"{ref} <> 0", f"{by.ref} IS NOT NULL", rows=1)
-                newest = f"{site.table.row_value} IN {last}"
-                fault = dose.update(
-                    field, "unbalanced-group", f"{ref} * 2", f"the newest {site.name}.{name} counts twice", newest
-                )
-                yield Learned(rule, Aspect.SYNC, (name,), held_on(len(moved), "groups"), (fault,))
+                faults = faults_of("misplaced-values", field, few_rows(field, f"{ref} <> 0", rows=1), HIGHEST)
+                yield Learned(rule, Aspect.SYNC, (name,), held_on(len(moved), "groups"), faults)
                 break

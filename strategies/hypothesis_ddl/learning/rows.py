@@ -7,13 +7,16 @@ from itertools import combinations, permutations
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.incidents import (
+    faults_of,
+    few_rows,
+)
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import MARGIN, held_on, is_required
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, UNLIKELY, Role
+from hypothesis_ddl.profile.facts import UNLIKELY, Role
 from hypothesis_ddl.profile.words import is_state, stems
 from hypothesis_ddl.rules import EachRow, NotNull
 
@@ -75,25 +78,21 @@ def _arithmetic(data: Data, site: Site) -> Iterator[Learned]:
             holds, means = (equation, "") if exact else (f"abs({left} - {right}) <= {MARGIN}", equation)
             rule = EachRow(table=site.name, holds=holds, means=means, **window(data, site, guess=True))
             filled = (part.has_value for part in parts[:-1])
-            fault = dose.few_rows(
-                data, parts[-1], "broken-row", f"{parts[-1].ref} + 1", f"breaks {template.format(*names)}", *filled
-            )
-            yield Learned(rule, Aspect.DOMAIN, names, held_on(site.rows), (fault,))
+            faults = faults_of("misplaced-values", parts[-1], few_rows(parts[-1], *filled))
+            yield Learned(rule, Aspect.DOMAIN, names, held_on(site.rows), faults)
             # One NULL makes the whole equation pass.
             for part in (part for part in parts if not (part.sparse or is_required(part))):
                 present = NotNull(table=site.name, columns=(part.name,), **window(data, site, guess=True))
-                fault = dose.few_rows(data, part, "broken-row", "NULL", "is NULL")
-                yield Learned(present, Aspect.PRESENCE, (part.name,), held_on(site.rows), (fault,))
+                faults = faults_of("null-values", part, few_rows(part))
+                yield Learned(present, Aspect.PRESENCE, (part.name,), held_on(site.rows), faults)
 
 
 def _start_before_end(data: Data, site: Site) -> Iterator[Learned]:
     for start, end in spans(site):
         if (both := min(start.profile.filled, end.profile.filled)) >= _FEWEST_CASES:
             rule = EachRow(table=site.name, holds=f"{start.ref} <= {end.ref}", **window(data, site, guess=True))
-            stamp = start.profile.stamp
-            earlier = site.dialect.shift(start.ref, stamp, -DAY) if stamp else f"{start.ref} - 1"
-            fault = dose.few_rows(data, end, "broken-row", earlier, f"is before {start.name}", start.has_value)
-            yield Learned(rule, Aspect.DOMAIN, (start.name, end.name), held_on(both), (fault,))
+            faults = faults_of("misplaced-values", end, few_rows(end, start.has_value))
+            yield Learned(rule, Aspect.DOMAIN, (start.name, end.name), held_on(both), faults)
 
 
 def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
@@ -109,8 +108,5 @@ def _state_implies_value(data: Data, site: Site) -> Iterator[Learned]:
             if states := {each for each in states if sum(str(own) == each for own, _ in rows) * missing >= UNLIKELY}:
                 where = f"{state.text} IN ({', '.join(map(data.dialect.literal, sorted(states)))})"
                 rule = NotNull(table=site.name, columns=(field.name,), where=where, **window(data, site, guess=True))
-                lost = f"{site.table.row_value} IN {dose.newest(data, site, f'{field.ref} IS NOT NULL', rows=100)}"
-                fault = dose.update(
-                    field, "broken-row", "NULL", f"the newest rows of {site.name} have lost their {field.name}", lost
-                )
-                yield Learned(rule, Aspect.PRESENCE, (field.name,), held_on(site.rows), (fault,), statistical=True)
+                faults = faults_of("null-values", field, few_rows(field, rows=100))
+                yield Learned(rule, Aspect.PRESENCE, (field.name,), held_on(site.rows), faults, statistical=True)

@@ -5,16 +5,20 @@ A band is fitted on the older batches, tried on the later, then fitted on all.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import ceil, exp, sqrt
 from statistics import fmean, median, pstdev
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.batches import newest_batch
 from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.incidents import (
+    ALL_ROWS,
+    faults_of,
+)
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning import dose
 from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.columns import never_null
 from hypothesis_ddl.learning.data import Data, Learned
@@ -42,6 +46,21 @@ _VOLATILE_SHARES = ("repeats", "unknown", "odd", "whole", "rounded")
 _FACTORS = (3, 5, 8, 30)
 _EXACT_FLOATS = 2**53
 _LONG_TEXT = 16
+_OPERATORS = {
+    "nulls": "null-values",
+    "blanks": "blank-values",
+    "zeros": "zero-values",
+    "repeats": "constant-values",
+    "negatives": "flipped-sign",
+    "positives": "flipped-sign",
+    "scale": "wrong-scale",
+    "whole": "truncated-values",
+    "rounded": "floated-ids",
+    "unknown": "unknown-values",
+    "odd": "recased-values",
+    "length": "truncated-values",
+}
+"""For each limit, the operator whose fault it is there to catch."""
 Batch = dict[str, Any]
 
 
@@ -138,7 +157,7 @@ def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned
             limits[name], values = factor, tuple(round(ratio, 2) for ratio in ratios)
             plots.append(Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / factor, factor))
     if limits := _needed(limits, batches):
-        faults = tuple(_fault(data, field, name) for name in limits)
+        faults = _faults(data, field, limits)
         evidence = held_on_batches(min(len(plot.values) for plot in plots), clock.every)
         yield Learned(replace(rule, **limits), Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0])
 
@@ -188,7 +207,7 @@ def _in_all_rows(data: Data, field: Field, *, cure_only: bool) -> Iterator[Learn
                 limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]))}
         limits = _needed(limits, [batch])
     if limits:
-        faults = () if cure_only else tuple(_fault(data, field, name) for name in limits if name != "typical")
+        faults = () if cure_only else _faults(data, field, (name for name in limits if name != "typical"))
         small = site.rows < 10 * ENOUGH_ROWS
         yield Learned(
             replace(rule, **limits), Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, cure_only or small, True
@@ -201,30 +220,12 @@ def _round(number: float) -> float:
     return int(rounded) if rounded >= 1 else rounded
 
 
-def _fault(data: Data, field: Field, name: str) -> Fault:
-    ref, text, site = field.ref, field.text, field.site
-    texts = [str(value) for value in field.profile.sample]
-    recased = "lower" if any(map(str.isupper, "".join(texts))) else "upper"
-    other_form = f"{recased}({text})" if all(any(map(str.isalpha, each)) for each in texts) else f"' ' || {text}"
-    longest = site.dialect.longest(field.column)
-    other_value = f"substr('?' || {text}, 1, {longest})" if longest else f"'?' || {text}"
-    larger = field.holds(field.size * 100)
-    operator, value, predicate = {
-        "nulls": ("unsent-column", "NULL", "is NULL"),
-        "blanks": ("unsent-column", "''", "is blank"),
-        "zeros": ("stuck-value", "0", "is 0"),
-        "repeats": ("stuck-value", field.first, "has one value throughout"),
-        "negatives": ("rescaled-batch", f"-{ref}", "has the other sign"),
-        "positives": ("rescaled-batch", f"-{ref}", "has the other sign"),
-        "scale": (
-            "rescaled-batch",
-            f"{ref} {'*' if larger else '/'} 100",
-            f"is 100 times too {'large' if larger else 'small'}",
-        ),
-        "whole": ("lost-decimals", f"round({ref})", "has lost its decimals"),
-        "rounded": ("lost-decimals", f"CAST(CAST({ref} AS DOUBLE PRECISION) AS BIGINT)", "has been through a float"),
-        "unknown": ("foreign-values", other_value, "has only values that were never seen"),
-        "odd": ("foreign-values", other_form, "is in another letter case, or padded"),
-        "length": ("lost-leading-zeros", f"substr({text}, 1, 1)", "is cut short"),
-    }[name]
-    return dose.newest_batch(data, field, operator, value, predicate)
+def _faults(data: Data, field: Field, names: Iterable[str]) -> tuple[Fault, ...]:
+    """The faults that break these limits: in the newest batch, or without batches in all rows."""
+    clock = clock_of(data, field.site.name)
+    rows = newest_batch(clock.timeline(data)) if clock and clock.every is not None else ALL_ROWS
+    found: list[Fault] = []
+    for name in names:
+        # Only the shortest cut is sure to pass a limit on the length.
+        found += faults_of(_OPERATORS[name], field, rows, variant=-1 if name == "length" else 0)
+    return tuple(found)

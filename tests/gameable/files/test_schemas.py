@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 
@@ -34,12 +35,21 @@ SAMPLES = {
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 
-def problems_of(name, text):
-    """Raises on anything but a value or an InputError."""
+def outcome_of(name, text):
+    """What was loaded, or None, and the problems. Raises on anything but a value or an InputError."""
     try:
-        return PARSERS[name](text, Path("a.yaml"))[1]
+        return PARSERS[name](text, Path("a.yaml"))
     except InputError as error:
-        return error.problems
+        return None, error.problems
+
+
+def assert_loads_or_is_explained(name, text):
+    """Gives whether it loaded."""
+    loaded, problems = outcome_of(name, text)
+    assert loaded is not None or problems
+    for problem in problems:
+        assert 1 <= problem.location.line <= len(text.splitlines()) + 1
+    return loaded is not None
 
 
 @pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
@@ -47,6 +57,7 @@ def test_each_schema_is_valid_and_describes_every_key(schema):
     assert jsonschema_rs.meta.is_valid(schema)
     for part in (schema, *schema.get("definitions", {}).values()):
         assert all({"description", "$ref"} & set(key) for key in (part, *part.get("properties", {}).values()))
+    assert schema["properties"]
 
 
 def test_the_schemas_choices_are_the_models():
@@ -60,21 +71,30 @@ def test_the_schemas_choices_are_the_models():
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_a_file_drawn_from_the_schema_loads_or_gets_located_problems(name):
+    stray = outcome_of(name, SAMPLES[name] + "colour: red\n")[1]
+    assert any("Unknown key" in problem.message for problem in stray)
+
     @settings(seeded, max_examples=25)
     @given(from_schema(SCHEMAS[name]), st.booleans())
     def check(data, flow):
-        problems = problems_of(name, yaml.safe_dump(data, default_flow_style=flow))
-        assert all(problem.location.line and "Unknown key" not in problem.message for problem in problems)
+        text = yaml.safe_dump(data, default_flow_style=flow)
+        assert_loads_or_is_explained(name, text)
+        assert [problem for problem in outcome_of(name, text)[1] if "Unknown key" in problem.message] == []
 
     check()
 
 
 @pytest.mark.parametrize("name", PARSERS)
-@settings(seeded, max_examples=300)
-@given(st.integers(0, 200), st.integers(0, 8), st.text("\n\t -:,[]{}&*!|>'\"#?~1.e\x85é", max_size=4))
-def test_a_damaged_file_loads_or_gets_located_problems(name, at, cut, junk):
-    text = SAMPLES[name][:at] + junk + SAMPLES[name][at + cut :]
-    assert all(problem.location.line for problem in problems_of(name, text))
+def test_a_damaged_file_loads_or_gets_located_problems(name):
+    outcomes = Counter()
+
+    @settings(seeded, max_examples=300)
+    @given(st.integers(0, 200), st.integers(0, 8), st.text("\n\t -:,[]{}&*!|>'\"#?~1.e\x85é", max_size=4))
+    def check(at, cut, junk):
+        outcomes[assert_loads_or_is_explained(name, SAMPLES[name][:at] + junk + SAMPLES[name][at + cut :])] += 1
+
+    check()
+    assert min(outcomes[True], outcomes[False]) >= 20
 
 
 @pytest.mark.parametrize(("name", "page"), [("spec", "specs"), ("suite", "suites"), ("config", "configuration")])
@@ -85,5 +105,8 @@ def test_the_manual_names_every_key_and_its_example_is_clean(name, page):
     parts = [schema, *schema.get("definitions", {}).values(), *schema["properties"].values()]
     keys = {key for part in parts for key in part.get("properties", ())}
     assert [key for key in keys if not re.search(rf"`\[?{key}\]?`|\b{key}:", text + rules)] == []
-    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+    examples = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
+    assert keys
+    assert examples or name == "config"
+    for example in examples:
         assert PARSERS[name](example, Path("orders.yaml"))[1] == ()

@@ -18,8 +18,8 @@ CREATE TABLE posts (
     score REAL, extra TEXT, seen_at TEXT, written_at TEXT, synced INTEGER, status TEXT
 );
 CREATE TABLE limits (name TEXT NOT NULL, most INTEGER CHECK (most > 0)) STRICT;
-CREATE TABLE loads (ended_at TEXT, rows_written INTEGER);
-INSERT INTO loads VALUES (datetime(), 12);
+CREATE TABLE loads (ended_at TEXT, rows_written INTEGER, trace INTEGER);
+INSERT INTO loads VALUES (datetime(), 12, 9007199254740993);
 CREATE UNIQUE INDEX one_name ON limits (name);
 CREATE VIEW titles AS SELECT title FROM posts;
 CREATE VIRTUAL TABLE posts_fts USING fts5 (title, content = 'posts', content_rowid = 'id', tokenize = 'porter');
@@ -135,6 +135,10 @@ CASES = [
         "status",
         "count(*) FROM posts WHERE status = 'running' AND seen_at < date('now', '-1 day')",
     ),
+    ("misplaced-values", "posts", "score", "count(DISTINCT score) = 2 FROM posts"),
+    ("constant-values", "posts", "origin", "count(DISTINCT origin) = 1 FROM posts"),
+    ("recased-values", "posts", "origin", "min(origin IN ('WEB', 'MAIL')) FROM posts"),
+    ("floated-ids", "loads", "trace", "trace % 2 = 0 FROM loads"),
     ("emptied-index", "posts_fts", "", f"{INDEXED} = 0 AND count(*) = 8 FROM posts"),
     ("drifted-totals", "feeds", "posts", "sum(posts) = 10 FROM feeds"),
     ("missing-entries", "posts_fts", "", f"{INDEXED} = 1 AND count(*) = 8 FROM posts"),
@@ -154,16 +158,14 @@ CASES = [
 def test_the_operator_does_what_it_says(name, table, part, tell):
     with closing(connect(DATABASE)) as db:
         survey = survey_of(db, HINTS)
-        fault = next(fault for fault in OPERATORS[name].faults(survey.site(table)) if fault.part == part)
+        fault = OPERATORS[name].variants(survey.site(table))[part][0]
         assert not db.execute(f"SELECT {tell}").fetchall()[0][0]
         db.execute(render(survey.schema, [Step.of(fault, named_extents(survey, fault)[0])])).fetchall()
         assert db.execute(f"SELECT {tell}").fetchall()[0][0]
 
 
 def test_every_operator_for_sqlite_has_a_case():
-    ours = {
-        name for name, operator in OPERATORS.items() if operator.dialect in (None, "sqlite") and not operator.learned
-    }
+    ours = {name for name, operator in OPERATORS.items() if operator.dialect in (None, "sqlite")}
     assert {case[0] for case in CASES} == ours - {"lost-formula"}
 
 
@@ -174,7 +176,8 @@ def test_no_fault_holds_a_value_of_the_rows():
         fault
         for table in survey.schema.tables
         for operator in OPERATORS.values()
-        for fault in operator.faults(survey.site(table.name))
+        for variants in operator.variants(survey.site(table.name)).values()
+        for fault in variants
     ]
     sql = "\n".join(
         statement

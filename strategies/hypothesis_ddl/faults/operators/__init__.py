@@ -17,7 +17,6 @@ for _package in DIALECTS.values():
 
 def _place(operator: Operator) -> tuple[int, bool, str, int]:
     topic = operator.derive.__module__.removesuffix(".operators").rpartition(".")[2]
-    topic = "learned" if operator.learned else topic
     return list(Aspect).index(operator.aspect), not operator.plain, topic, operator.derive.__code__.co_firstlineno
 
 

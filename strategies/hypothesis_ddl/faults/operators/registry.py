@@ -9,8 +9,8 @@ from functools import cached_property
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects import DIALECTS
 from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.ids import FaultId
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.dose import HARMS
 from hypothesis_ddl.schema.model import Table
 
 Derive = Callable[[Site], Iterable[Fault]]
@@ -31,8 +31,8 @@ class Operator:
     """An operator that does the same harm and more. Where that one is a finding, this one is not reported."""
     common: int = 50
     """From 0 to 100: how often such a fault is seen in life. It ranks findings."""
-    learned: bool = False
-    """Its faults come from the learners, and pick their own rows."""
+    needs_rule: bool = False
+    """What it does is a fault only where it breaks a rule that the rows obey."""
 
     @property
     def summary(self) -> str:
@@ -44,6 +44,28 @@ class Operator:
         return next((name for name, home in DIALECTS.items() if self.derive.__module__ == f"{home}.operators"), None)
 
     def faults(self, site: Site) -> Iterator[Fault]:
+        """Its faults for the fuzzer: those that any table has, then those that break a rule which this one obeys."""
+        if not self.needs_rule:
+            yield from self._derived(site)
+        yield from (fault for fault in site.survey.learned(site.name) if fault.operator == self.name)
+
+    def families(self, site: Site) -> dict[FaultId, list[Fault]]:
+        """The variants of each of its harmful faults, in schema order."""
+        found: dict[FaultId, list[Fault]] = {}
+        for fault in self.faults(site):
+            if fault.harmful:
+                found.setdefault(fault.id, []).append(fault)
+        return found
+
+    def variants(self, site: Site) -> dict[str, list[Fault]]:
+        """All that it derives, by the part that they harm, before any extent is chosen."""
+        if self.name not in site.derived:
+            found = site.derived[self.name] = {}
+            for fault in self._derived(site):
+                found.setdefault(fault.part, []).append(fault)
+        return site.derived[self.name]
+
+    def _derived(self, site: Site) -> Iterator[Fault]:
         if self.dialect not in (None, site.schema.dialect):
             applies = False
         elif not isinstance(site.subject, Table):
@@ -52,30 +74,11 @@ class Operator:
             applies = not self.needs_rows or bool(site.rows and site.table.row_key)
         return map(self._own, self.derive(site) if applies else ())
 
-    def families(self, site: Site) -> dict[str, list[Fault]]:
-        """Its harmful faults by the part that they harm, in schema order."""
-        found: dict[str, list[Fault]] = {}
-        for fault in self.faults(site):
-            if fault.harmful:
-                found.setdefault(fault.part, []).append(fault)
-        return found
-
     def _own(self, fault: Fault) -> Fault:
         return replace(fault, operator=self.name, aspect=self.aspect)
 
 
-def _learned(name: str) -> Operator:
-    """The operator for one way in which a learned rule breaks. The learners make its faults."""
-
-    def derive(site: Site) -> Iterator[Fault]:
-        return (fault for fault in site.survey.learned(site.name) if fault.operator == name)
-
-    harm = HARMS[name]
-    derive.__doc__ = harm.summary
-    return Operator(name, harm.aspect, derive, common=harm.common, learned=True)
-
-
-REGISTRY = {name: _learned(name) for name in HARMS}
+REGISTRY: dict[str, Operator] = {}
 
 
 def operator(
@@ -87,9 +90,10 @@ def operator(
     any_object: bool = False,
     milder_than: str = "",
     common: int = 50,
+    needs_rule: bool = False,
 ) -> Callable[[Derive], Operator]:
     def register(derive: Derive) -> Operator:
-        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, common)
+        REGISTRY[name] = Operator(name, aspect, derive, plain, needs_rows, any_object, milder_than, common, needs_rule)
         return REGISTRY[name]
 
     return register

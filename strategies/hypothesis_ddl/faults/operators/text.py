@@ -63,6 +63,8 @@ def truncated_values(site: Site) -> Iterator[Fault]:
         if cuts := [cut for cut in _CUTS if cut < usual]:
             first = max(cut for cut in cuts if cut * 2 <= usual)
             yield with_variants(partial(_cut, field), first, (cut for cut in cuts if cut != first))
+            if first > 1:
+                yield _cut(field, 1)
 
 
 @operator("mojibake", Aspect.DOMAIN, common=35)

@@ -1,0 +1,71 @@
+"""Values that are wrong although each looks right. Only a rule that the rows obey shows them to be faults."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.fault import Fault
+from hypothesis_ddl.faults.operators.registry import operator
+from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.sql import where_clause
+
+LOWEST, HIGHEST, FILLED = range(3)
+"""The variants of `misplaced-values`."""
+_EXACT_FLOATS = 2**53
+
+
+def _varying(site: Site) -> Iterator[Field]:
+    for field in site.fields():
+        if field.role not in (Role.VECTOR, Role.JSON) and field.profile.distinct > 1:
+            yield field
+
+
+def _extreme(field: Field, direction: str) -> str:
+    """A subquery for the column's least or greatest value. Not every type that can be sorted has `min`."""
+    site = field.site
+    values = f"SELECT {field.ref} FROM {site.table.ref}{where_clause(field.has_value)} ORDER BY 1{direction}"
+    return f"({site.dialect.first_rows(values, 1)})"
+
+
+@operator("misplaced-values", Aspect.DOMAIN, needs_rule=True, common=75)
+def misplaced_values(site: Site) -> Iterator[Fault]:
+    """A column holds values of other rows, so that it no longer fits its own row, its parent or the row before it."""
+    for field in _varying(site):
+        lowest, highest = _extreme(field, ""), _extreme(field, " DESC")
+        for value, otherwise, word in ((lowest, highest, "lowest"), (highest, lowest, "highest")):
+            moved = f"CASE WHEN {field.ref} = {value} THEN {otherwise} ELSE {value} END"
+            yield field.becomes(moved, f"now the {word} of any row", Aspect.DOMAIN)
+        if field.sparse:
+            yield field.becomes(highest, "now another row's, in place of NULL", Aspect.DOMAIN, fills=True)
+
+
+@operator("constant-values", Aspect.PRESENCE, needs_rule=True, common=75)
+def constant_values(site: Site) -> Iterator[Fault]:
+    """A column has one value throughout, as when a sensor is stuck."""
+    for field in _varying(site):
+        yield field.becomes(field.first, "now all the same", Aspect.PRESENCE)
+
+
+@operator("recased-values", Aspect.DOMAIN, needs_rule=True, common=65)
+def recased_values(site: Site) -> Iterator[Fault]:
+    """Text is in another letter case than before, or has a space in front where it has no letters."""
+    for field in site.fields(Role.TEXT, Role.CHOICE, Role.KEY, Role.LINK):
+        if not field.profile.textual:
+            continue
+        texts = [str(value) for value in field.profile.sample]
+        if all(any(map(str.isalpha, text)) for text in texts):
+            function = "lower" if any(map(str.isupper, "".join(texts))) else "upper"
+            yield field.becomes(f"{function}({field.text})", f"now in {function} case", Aspect.DOMAIN)
+        else:
+            yield field.becomes(site.dialect.concat("' '", field.text), "now padded", Aspect.DOMAIN)
+
+
+@operator("floated-ids", Aspect.DOMAIN, needs_rule=True, common=70)
+def floated_ids(site: Site) -> Iterator[Fault]:
+    """Large whole numbers have been through a float, and have lost their last digits."""
+    for field in site.fields(Role.KEY, Role.LINK, Role.NUMBER):
+        if field.profile.numeric and field.size > _EXACT_FLOATS:
+            floated = f"CAST(CAST({field.ref} AS DOUBLE PRECISION) AS BIGINT)"
+            yield field.becomes(floated, "now without their last digits", Aspect.DOMAIN)
