@@ -48,7 +48,8 @@ def _harden_specs(project: Project, target: Target, options: Options, started: f
     determiners, config = tuple(map(conclude, hardenings)), project.config
     with editing(config) if write else nullcontext():
         due = [each for pair in zip(hardenings, determiners, strict=True) if (each := edits(config, *pair))]
-        changes = [*(e.spec for e in due), *(e.suite for e in due), *(e.witnesses for e in due)]
+        probes = [edit for each in due for edit in each.probes]
+        changes = [*probes, *(e.suite for e in due), *(e.witnesses for e in due)]
         if write:
             commit(changes)
     notes = [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and write]
@@ -64,7 +65,7 @@ def _harden_specs(project: Project, target: Target, options: Options, started: f
         options.random_seed,
         problems=project.warnings,
         notes=tuple(notes),
-        diff="".join(each.spec.diff() for each in due),
+        diff="".join(edit.diff() for edit in probes),
     )
 
 

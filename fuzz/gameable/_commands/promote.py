@@ -40,7 +40,7 @@ def promote(project: Project, target: Target, findings: Sequence[str], gap: str 
     shown_as = {member: each.id for each in known.values() for member in each.covers}
     names = list(dict.fromkeys(name if name in known else shown_as.get(name, name) for name in names))
     _check(names, known, curated, gap)
-    moved = [replace(known[name], probes="") if gap is None else _as_gap(known[name], gap) for name in names]
+    moved = [replace(known[name], probes="", form="") if gap is None else _as_gap(known[name], gap) for name in names]
     with editing(config):
         path = suite_path(config, subject.spec.id)
         # A finding that has spread, or whose verdict is now accepted, takes the place of its earlier entry.
@@ -93,4 +93,6 @@ def _check(
 
 
 def _as_gap(witness: Mutation, reason: str) -> Mutation:
-    return replace(witness, expect=Expect.PASS, gap=reason.strip(), probes="", covers=witness.covers or (witness.id,))
+    return replace(
+        witness, expect=Expect.PASS, gap=reason.strip(), probes="", form="", covers=witness.covers or (witness.id,)
+    )

@@ -1,4 +1,4 @@
-"""Plain SQL files as determiners: finding them, and reading each as one probe. They are never edited."""
+"""Plain SQL files as determiners: finding them, and reading each as one probe."""
 
 from __future__ import annotations
 

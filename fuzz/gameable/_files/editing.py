@@ -6,8 +6,10 @@ Wherever a file is named, an uncommitted FileEdit of it may stand instead, and t
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from gameable._files.emitting import Data, FlowMapping, Layout, block_mapping, rule_entry, rule_keys
@@ -18,16 +20,17 @@ from gameable._files.specs import parse_spec
 from gameable._files.splicing import ListEditor, replace_text
 from gameable._files.suites import parse_suite
 from gameable._files.text import BOM, read_verbatim
+from gameable._model.authorship import SIGNATURE_KEY, Author
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.results import Cure
-from gameable._model.specs import DeterminerKind, QueryProbe
+from gameable._model.specs import DeterminerKind, QueryProbe, Spec, rule_signature, spec_signature
 from gameable._model.suites import Expect, Mode, Mutation
 from hypothesis_ddl.rules import Rule, merged
+from hypothesis_ddl.sql import Lexer
 
 __all__ = [
     "FileEdit",
     "add_mutations",
-    "add_probe",
     "add_rules",
     "append_to_list",
     "commit",
@@ -38,6 +41,7 @@ __all__ = [
     "new_suite",
     "open_edit",
     "remove_mutations",
+    "replace_check",
     "replace_query",
     "replace_rules",
     "spec_path",
@@ -48,6 +52,7 @@ __all__ = [
 
 _MUTATIONS = ("mutations",)
 _PROBES = ("success_determiner", "probe")
+_SIGNATURES_IN_A_LINE = 19
 _CHECK_HEADER = "# These probes add to the SQL file of the same name, which `checks` lists.\n"
 _WITNESS_HEADER = (
     "# Written by `gameable fuzz`: each of these breaks the database and leaves the determiner green.\n"
@@ -91,59 +96,98 @@ def merge_mutations(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
 
 
 def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
-    """Appends to `success_determiner.probe` the rules of these cures. One that differs from a rule of the spec
-    only in its columns or facts is joined with that."""
+    """Appends to `success_determiner.probe` the rules of these cures.
+
+    One that differs only in its columns or facts from a rule that we wrote earlier is joined with that.
+    """
     edit = open_edit(path)
     if not cures:
         return edit
     edit = _with_probe_list(edit)
+    ours = _our_rules(edit)
     for cure in cures:
-        editor, rules = _listed_rules(edit)
-        for position, old, label in rules:
-            if cure.probe.rule and len(both := merged([old, cure.probe.rule])) == 1:
-                (rule,) = both
-                own_label: dict[str, Data] = {} if label == old.sentence else {"label": label}
-                if rule != old:
-                    joined = FlowMapping(rule_keys(rule) | own_label)
-                    edit = _with_text(edit, editor.rewrite({position: joined}, with_remark=True))
-                break
-        else:
+        rule = cure.probe.rule
+        assert rule is not None
+        editor, listed = _listed_rules(edit)
+        partners = [(at, old) for at, old in listed if old in ours and len(merged([old, rule])) == 1]
+        if not partners:
             edit = _with_text(edit, editor.append([rule_entry(cure)]))
-    parse_spec(text_of(edit), edit.path, adds=True)
-    return edit
+        for position, old in partners[:1]:
+            (rule,) = merged([old, rule])
+            if rule != old:
+                edit = _with_text(edit, editor.rewrite({position: FlowMapping(rule_keys(rule))}, with_remark=True))
+        ours.add(rule)
+    return _signed(edit, ours)
 
 
 def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
-    """Puts other rules in the place of these, and removes those given None."""
+    """Puts other rules in the place of these, and removes those given None. Each keeps its author."""
     edit = open_edit(path)
+    ours = {rules.get(rule, rule) for rule in _our_rules(edit)}
     editor, listed = _listed_rules(edit)
-    changes = {
-        at: FlowMapping(rule_keys(new)) if (new := rules[old]) else None for at, old, _ in listed if old in rules
-    }
-    return _with_text(edit, editor.rewrite(changes, with_remark=True))
+    changes = {at: FlowMapping(rule_keys(new)) if (new := rules[old]) else None for at, old in listed if old in rules}
+    return _signed(_with_text(edit, editor.rewrite(changes, with_remark=True)), ours)
 
 
-def _listed_rules(edit: FileEdit) -> tuple[ListEditor, list[tuple[int, Rule, str]]]:
-    """An editor of the spec's `probe` list, and each rule in that list with its position and its label."""
+def _spec(edit: FileEdit) -> Spec:
+    """The spec. It raises where the text is no valid spec, so it also checks the result of an edit."""
+    return parse_spec(text_of(edit), edit.path, adds=True)[0]
+
+
+def _listed_rules(edit: FileEdit) -> tuple[ListEditor, list[tuple[int, Rule]]]:
+    """An editor of the spec's `probe` list, and each rule in that list with its position.
+
+    A rule with a label of its own is left out, since only a person gives one.
+    """
     editor = ListEditor(text_of(edit), edit.path, _PROBES)
-    probes = parse_spec(text_of(edit), edit.path, adds=True)[0].determiner.probes
-    listed = enumerate(probes[len(probes) - len(editor.items) :])  # The spec's own `query` comes before them.
-    return editor, [(at, each.rule, each.label) for at, each in listed if isinstance(each, QueryProbe) and each.rule]
+    probes = _spec(edit).determiner.probes
+    # The spec's own `query` comes before the list.
+    listed = enumerate(probes[len(probes) - len(editor.items) :])
+    rules = [(at, each.rule, each.label) for at, each in listed if isinstance(each, QueryProbe) and each.rule]
+    return editor, [(at, rule) for at, rule, label in rules if label == rule.sentence]
 
 
-def add_probe(path: Path | FileEdit, probe: QueryProbe) -> FileEdit:
-    edit = _with_probe_list(open_edit(path))
-    compares: list[Data] = [{"op": compare.op.value, "value": compare.value} for compare in probe.compare]
-    compare = "no-rows" if probe.no_rows else compares[0] if len(compares) == 1 else compares
-    entry: dict[str, Data] = {"label": probe.label, "query": probe.query, "compare": compare}
-    entry |= {"each_row": True} if probe.each_row else {}
-    return _with_text(edit, ListEditor(text_of(edit), edit.path, _PROBES).append([entry]))
+def _our_rules(edit: FileEdit) -> set[Rule]:
+    queries = [probe for probe in _spec(edit).determiner.probes if isinstance(probe, QueryProbe)]
+    return {probe.rule for probe in queries if probe.rule and probe.author is Author.GAMEABLE}
+
+
+def _signed(edit: FileEdit, ours: Collection[Rule | None], *, is_new: bool = False) -> FileEdit:
+    """The spec with the signatures of those of its rules that are ours, and of the file itself if we started it."""
+    spec = _spec(edit)
+    signatures = [rule_signature(rule) for rule in spec.rules if rule in ours]
+    if is_new or spec.author is Author.GAMEABLE:
+        signatures.insert(0, spec_signature(spec.id))
+    starts = range(0, len(signatures), _SIGNATURES_IN_A_LINE)
+    lines: list[Data] = [" ".join(signatures[start : start + _SIGNATURES_IN_A_LINE]) for start in starts]
+
+    editor = ListEditor(text_of(edit), edit.path, (SIGNATURE_KEY,))
+    written = len(editor.items)
+    if changes := dict(zip_longest(range(written), lines[:written])):
+        edit = _with_text(edit, editor.rewrite(changes))
+    for line in lines[written:]:
+        edit = append_to_list(edit, (SIGNATURE_KEY,), line)
+    return edit
 
 
 def replace_query(path: Path | FileEdit, probe: QueryProbe, query: str) -> FileEdit:
     """Gives a probe of the spec another query."""
     edit = open_edit(path)
     return _with_text(edit, replace_text(text_of(edit), edit.path, "query", probe.query, query))
+
+
+def replace_check(path: Path, probe: QueryProbe, query: str) -> FileEdit:
+    """Gives a plain SQL file another query. The comments around it and its line ends stay."""
+    edit = open_edit(path)
+    text = text_of(edit)
+    newline = next((ending for ending in ("\r\n", "\r") if ending in text), "\n")
+    old, new = (re.sub(r"\r\n?|\n", newline, each) for each in (probe.query, query))
+    # A comment above or below the query may quote it.
+    start = next((token.start for token in Lexer().tokenize(text) if token.key != ";"), 0)
+    if not text.startswith(old, start):
+        message = "The query to mend is no longer in this file, or its line ends are mixed."
+        raise InputError(Problem(message, "Save the file, and run the command again.", Location(path)))
+    return _with_text(edit, text[:start] + new + text[start + len(old) :])
 
 
 def append_to_list(edit: FileEdit, keys: Sequence[str | int], item: Data) -> FileEdit:
@@ -157,7 +201,7 @@ def new_spec(path: Path, id: str, cures: Sequence[Cure], *, title: str, routine_
     data: dict[str, Data] = {"id": id, "title": title, "routine_eligible": routine_eligible}
     text = block_mapping({**data, _PROBES[0]: determiner}, 0, Layout())
     parse_spec(text, path)
-    return FileEdit(path, None, text)
+    return _signed(FileEdit(path, None, text), [cure.probe.rule for cure in cures], is_new=True)
 
 
 def new_suite(path: Path, seed: str, mutations: Sequence[Mutation]) -> FileEdit:
@@ -219,6 +263,8 @@ def _entry(mutation: Mutation) -> Data:
         "harmless": mutation.harmless,
         "mode": "" if mutation.mode is Mode.LOCAL else mutation.mode.value,
         "probes": mutation.probes,
+        "form": mutation.form,
+        SIGNATURE_KEY: mutation.signature if mutation.author is Author.GAMEABLE else "",
     }
     return {key: value for key, value in fields.items() if value}
 
@@ -228,7 +274,7 @@ def _with_probe_list(edit: FileEdit) -> FileEdit:
     if edit.before is None and not edit.after:
         data: dict[str, Data] = {"id": edit.path.stem, _PROBES[0]: {"kind": DeterminerKind.SQL.value}}
         edit = _with_text(edit, _CHECK_HEADER + block_mapping(data, 0, Layout()))
-    spec, _ = parse_spec(text_of(edit), edit.path, adds=True)
+    spec = _spec(edit)
     if spec.determiner.kind not in (DeterminerKind.SQL, DeterminerKind.BASH):
         message = f"A {spec.determiner.kind} determiner cannot have probes."
         raise InputError(Problem(message, "Make it `kind: sql` or `kind: bash`.", spec.location))

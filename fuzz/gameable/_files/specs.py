@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from gameable._files.validation import CheckedNode, ProblemList, check_unit, spelt, validate_yaml
 from gameable._files.values import checked_compare, default_label
+from gameable._model.authorship import SIGNATURE_KEY, author_of
 from gameable._model.engines import DEFAULT_ENGINE
 from gameable._model.errors import Location, Problem, shown
 from gameable._model.specs import (
@@ -19,6 +21,8 @@ from gameable._model.specs import (
     QueryProbe,
     Spec,
     rule_probe,
+    rule_signature,
+    spec_signature,
 )
 
 # On any other kind, each of these would be passed over, and the check would be weaker than it reads.
@@ -54,7 +58,18 @@ def parse_spec(text: str, path: Path, *, adds: bool = False) -> tuple[Spec, tupl
     entry = root.get("success_determiner")
     determiner = _determiner(entry, problems, adds) if entry else Determiner(DeterminerKind.MANUAL)
     location = problems.at(entry) if entry else Location(path)
-    return Spec(path.stem, determiner, root.flag("routine_eligible"), location), problems.settle()
+    signatures = {word for line in root.texts(SIGNATURE_KEY) for word in line.split()}
+    author = author_of(spec_signature(path.stem), signatures)
+    spec = Spec(path.stem, determiner, root.flag("routine_eligible"), location, author)
+    if signatures:
+        spec = spec.with_probes(_with_author(probe, signatures) for probe in determiner.probes)
+    return spec, problems.settle()
+
+
+def _with_author(probe: Probe, signatures: set[str]) -> Probe:
+    if isinstance(probe, QueryProbe) and probe.rule:
+        return replace(probe, author=author_of(rule_signature(probe.rule, probe.label), signatures))
+    return probe
 
 
 def _determiner(entry: CheckedNode, problems: ProblemList, adds: bool) -> Determiner:

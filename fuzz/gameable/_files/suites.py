@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from gameable._files.validation import CheckedNode, ProblemList, validate_yaml
 from gameable._files.values import parse_share
+from gameable._model.authorship import SIGNATURE_KEY, author_of
 from gameable._model.errors import Location, Problem, shown
 from gameable._model.project import DBT
 from gameable._model.suites import Expect, Guard, Mode, Mutation, Script, Suite
@@ -51,7 +53,9 @@ def _mutation(entry: CheckedNode, problems: ProblemList) -> Mutation:
         entry.text("probes"),
         entry.text("model"),
         entry.text("fault"),
+        entry.text("form"),
     )
+    mutation = replace(mutation, author=author_of(mutation.signature, [entry.text(SIGNATURE_KEY)]))
     if mutation.model or mutation.fault:
         if mutation.apply or not (mutation.model and mutation.fault) or problems.path.stem != DBT:
             cure = f"Give both, without `apply`, in {DBT}.yaml."

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from gameable._engines.base import Target
-from gameable._gate.executor import SuiteExecutor
+from gameable._gate import running
+from gameable._gate.running import Due
 from gameable._gate.verdicts import result_for, why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import gate_exit
@@ -18,52 +19,60 @@ from gameable._model.results import DeterminerReport, Report, Shard, Status, Ver
 from gameable._model.specs import CommandProbe
 from gameable._model.suites import Expect, Mutation
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
+from gameable._runner import start_runner
 
 _QUERIES_FOR_WORKERS = 500
 """With fewer, starting worker processes would cost more time than they save."""
 
 
 def run_gate(
-    project: Project, target: Target, *, witnesses: bool = False, shard: Shard | None = None, workers: bool = False
+    project: Project,
+    target: Target,
+    *,
+    witnesses: bool = False,
+    shard: Shard | None = None,
+    workers: bool = False,
+    run_suites: Callable[[Due], Iterable[DeterminerReport]] | None = None,
 ) -> Report:
-    """With `workers`, a large gate may be run in other processes."""
+    """With `workers`, a large gate may be run in other processes.
+
+    `run_suites` judges the mutations of determiners that have no probes of their own, as a dbt project's tests.
+    """
     started = time.monotonic()
     shard = shard and shard.of(_ids(project.subjects, witnesses))
     work = list(_share(project.subjects, witnesses, shard))
-    reports = {subject.spec.id: skipped for subject, mutations in work if (skipped := skip(subject, mutations))}
+    reports = {}
+    if run_suites is None:
+        reports = {subject.spec.id: skipped for subject, mutations in work if (skipped := skip(subject, mutations))}
+        run_suites = partial(_run_on_target, project, target, workers)
     due = [(subject, mutations) for subject, mutations in work if subject.spec.id not in reports]
     problems = project.warnings
-    if due:
-        try:
-            due.sort(key=lambda entry: [script.sql for script in project.seeds(entry[0])])
-            for each in _run_suites(project, target, due, workers=workers and _gains_by_workers(target, due)):
-                reports[each.id] = each
-        except (BaselineError, CouldNotVerify) as error:
-            problems += (Problem(str(error)),)
-            for subject, _ in due:
-                reports.setdefault(subject.spec.id, unbuilt(subject.spec, error, NO_BASELINE))
+    try:
+        if due:
+            reports |= {each.id: each for each in run_suites(due)}
+    except (BaselineError, CouldNotVerify) as error:
+        problems += (Problem(str(error)),)
+        reports |= {subject.spec.id: unbuilt(subject.spec, error, NO_BASELINE) for subject, _ in due}
+
     determiners = tuple(reports[subject.spec.id] for subject, _ in work)
     ran = sum(bool(result.readings) for determiner in determiners for result in determiner.results)
     report = Report("verify", gate_exit(determiners), determiners, ran, shard=shard, problems=problems)
     # A shard without work passes, unless the project has none for any shard.
-    if _idle(determiners) and any(evaluable(s, witnesses=witnesses, remote=target.remote) for s in project.subjects):
+    has_work = any(evaluable(subject, witnesses=witnesses, remote=target.remote) for subject in project.subjects)
+    if shard and has_work and _idle(determiners):
         report = replace(report, exit=Exit.OK, notes=("Every mutation to evaluate fell to another shard.",))
     return replace(report, seconds=time.monotonic() - started)
 
 
-def _run_suites(
-    project: Project, target: Target, due: Sequence[tuple[Subject, Sequence[Mutation]]], *, workers: bool
-) -> Iterator[DeterminerReport]:
-    if workers:
-        from gameable._gate.parallel import run_in_workers
-
-        yield from run_in_workers(project, target, due)
-        return
-    with target.template() as template, closing(SuiteExecutor(project, template, remote=target.remote)) as executor:
-        yield from (executor.run(subject, mutations) for subject, mutations in due)
+def _run_on_target(project: Project, target: Target, workers: bool, due: Due) -> list[DeterminerReport]:
+    # Suites that follow each other on the same seed share a sandbox.
+    due = sorted(due, key=lambda entry: [script.sql for script in project.seeds(entry[0])])
+    on_every_core = workers and _gains_by_workers(target, due)
+    with start_runner(target, None if on_every_core else 1, None) as runner:
+        return list(running.run_suites(runner, project, due, remote=target.remote))
 
 
-def _gains_by_workers(target: Target, due: Sequence[tuple[Subject, Sequence[Mutation]]]) -> bool:
+def _gains_by_workers(target: Target, due: Due) -> bool:
     """Whether workers save time and need no copy of their own. A user's commands may not be fit to run side by side."""
     probes = [subject.spec.determiner.probes for subject, _ in due]
     queries = sum(len(own) * len(mutations) for own, (_, mutations) in zip(probes, due, strict=True))
@@ -91,7 +100,10 @@ def skip(subject: Subject, mutations: Sequence[Mutation]) -> DeterminerReport | 
 
 def evaluable(subject: Subject, *, witnesses: bool, remote: bool) -> tuple[Mutation, ...]:
     """The mutations that a green baseline would not skip."""
-    mutations = mutations_of(subject, witnesses=witnesses) if subject.spec.determiner.probes else ()
+    determiner = subject.spec.determiner
+    if not (determiner.probes or determiner.judged_by):
+        return ()
+    mutations = mutations_of(subject, witnesses=witnesses)
     return tuple(mutation for mutation in mutations if not why_skipped(mutation, remote=remote))
 
 

@@ -9,38 +9,47 @@ from pathlib import Path
 from gameable._files.editing import (
     FileEdit,
     add_mutations,
-    add_probe,
     add_rules,
     merge_witnesses,
+    replace_check,
     replace_query,
     spec_path,
     suite_path,
     witness_path,
 )
 from gameable._harden.rounds import Hardening, unaccepted
+from gameable._model.authorship import Author
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
 from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
 from gameable._model.specs import QueryProbe
 from gameable._model.suites import Expect, Mutation
+from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._search import as_witness, digest
 
 _STILL_GREEN = ", and the determiner is green."
-_CUT_SHORT = "The budget ended before every finding was tried. Run it again, or raise --budget."
+_CUT_SHORT = Untried(
+    "untried-budget",
+    "the cures of some findings, and what gets past the new rules",
+    Cause.BUDGET,
+    "The budget ended first.",
+    "Run it again, or raise --budget.",
+)
 
 
 @dataclass(frozen=True)
 class Edits:
     """One determiner's edits. Saved in this order, a crash never leaves a mutation without its probe."""
 
-    spec: FileEdit
+    probes: tuple[FileEdit, ...]
+    """Those of its SQL file, if it has one, and of its spec."""
     suite: FileEdit
     witnesses: FileEdit
 
 
 def _as_mutation(closed: Result) -> Mutation:
-    description = closed.description.removesuffix(_STILL_GREEN)
-    return Mutation(closed.id, closed.apply, Expect.FAIL, description + "." * (description != closed.description))
+    description = closed.description.replace(_STILL_GREEN, ".")
+    return Mutation(closed.id, closed.apply, Expect.FAIL, description, author=Author.GAMEABLE)
 
 
 def conclude(hardening: Hardening) -> DeterminerReport:
@@ -58,14 +67,16 @@ def conclude(hardening: Hardening) -> DeterminerReport:
     left = {name: replace(each, readings=(), state=each.state or State.NEW) for name, each in left.items()}
     finished = hardening.settled and last.swept
     # Having nothing left to show is no proof unless the last probes were fuzzed too.
-    gameable = any(each.verdict is Verdict.GAMEABLE and each.state is not State.ACCEPTED for each in left.values())
+    untried = {each.id: each for each in last.untried}
+    if not hardening.settled:
+        untried.setdefault(_CUT_SHORT.id, _CUT_SHORT)
+    accepted = hardening.subject.suite.accepted if hardening.subject.suite else {}
     return replace(
         first,
         results=(*_with_unique_ids(hardening, closed, left), *left.values()),
         swept=finished,
-        verified=first.verified and (gameable or (hardening.settled and last.verified)),
         coverage=(),
-        notes=first.notes + (() if finished or not first.verified else (_CUT_SHORT,)),
+        untried=with_accepted(untried.values(), accepted),
     )
 
 
@@ -111,8 +122,10 @@ def edits(config: Config, hardening: Hardening, report: DeterminerReport) -> Edi
     # What stays open is recorded, so that the next night finds nothing new.
     known = curated | ({each.id for each in exported} - gone)
     left = [each for each in unaccepted(report) if not each.cure and each.id not in known]
+    files, spec = _mended_files(config, hardening), spec_path(config, report.id)
+    files[spec] = add_rules(files.get(spec, spec), list(dict.fromkeys(hardening.cures.values())))
     return Edits(
-        add_rules(_rewritten(config, hardening), list(dict.fromkeys(hardening.cures.values()))),
+        tuple(files.values()),
         add_mutations(suite_path(config, report.id), [_as_mutation(each) for each in closed if each.id not in curated]),
         merge_witnesses(
             witness_path(config, report.id),
@@ -122,17 +135,17 @@ def edits(config: Config, hardening: Hardening, report: DeterminerReport) -> Edi
     )
 
 
-def _rewritten(config: Config, hardening: Hardening) -> Path | FileEdit:
-    """The spec with its slips mended. A file of `checks` is never edited, so its mended query is added beside it."""
-    path = spec_path(config, hardening.subject.spec.id)
-    edit: Path | FileEdit = path
+def _mended_files(config: Config, hardening: Hardening) -> dict[Path, FileEdit]:
+    """Each file that holds a probe with a slip, with the probe mended where it stands."""
+    spec = hardening.subject.spec
+    in_yaml = spec_path(config, spec.id)
+    mended: dict[Path, FileEdit] = {}
     for position, probe in hardening.rewrites.items():
-        old = hardening.subject.spec.determiner.probes[position]
+        old = spec.determiner.probes[position]
         assert isinstance(old, QueryProbe)
-        in_yaml = old.location is not None and old.location.path == path
-        edit = (
-            replace_query(edit, old, probe.query)
-            if in_yaml
-            else add_probe(edit, replace(probe, label=f"{probe.label}, mended"))
-        )
-    return edit
+        path = old.location.path if old.location else in_yaml
+        if path == in_yaml:
+            mended[path] = replace_query(mended.get(path, path), old, probe.query)
+        else:
+            mended[path] = replace_check(path, old, probe.query)
+    return mended

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from gameable._model.results import Cure, Result, Verdict
 from gameable._runner import OpenBaseline
@@ -15,13 +16,15 @@ from gameable._search import (
     claiming_everything,
     judge_variants,
     learner_of,
-    member_id,
     present,
+    variants_of,
 )
 from hypothesis_ddl.faults.fault import Fault, Step
-from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.rules import Rule, merged
 from hypothesis_ddl.schema.changes import DropConstraint
+
+C = TypeVar("C")
+F = TypeVar("F")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def pick(
     """The picks for a finding's own witness, and for each variant of each of its members that no gap accepts."""
     tester, dialect = claiming_everything(opened, case), opened.schema.dialect
     cures = Cures(opened.sandbox, learner_of(opened, case.settings), case, taken)
-    families = _variants_by_member(tester, finding)
+    families = {member.id: variants_of(tester.survey, member.fault) for member in finding.members}
     picks = []
     if finding.id not in accepted:
         first = families.get(finding.covers[0]) if finding.covers else None
@@ -61,14 +64,22 @@ def pick(
     ]
 
 
-def _variants_by_member(tester: Tester, finding: Result) -> dict[str, list[Fault]]:
-    """The variants of each member of the finding, by the member's id."""
-    operators = [operator for name, operator in OPERATORS.items() if finding.id.startswith(f"{name}-")]
-    sites = [tester.survey.site(finding.table)] if finding.table in tester.case.scope else []
-    found = {member_id(each[0]): each for site in sites for op in operators for each in op.families(site).values()}
-    # A finding whose plainer form is closed has a number after its id.
-    names = (name if name in found else name.rpartition("-")[0] for name in finding.covers)
-    return {cover: found[name] for cover, name in zip(finding.covers, names, strict=True) if name in found}
+def fewest_cures(
+    catches: Mapping[C, Collection[F]], preference: Callable[[C, int], Any]
+) -> Iterator[tuple[C, list[F]]]:
+    """Few cures that together catch every fault that any of them catches, each with the faults that it adds.
+
+    The next one is always the least by `preference`, which is told the cure and how many faults it would add.
+    """
+    caught: set[F] = set()
+    while True:
+        adds = {cure: [fault for fault in faults if fault not in caught] for cure, faults in catches.items()}
+        useful = [cure for cure in adds if adds[cure]]
+        if not useful:
+            return
+        best = min(useful, key=lambda cure: preference(cure, len(adds[cure])))
+        yield best, adds[best]
+        caught.update(adds[best])
 
 
 def _without_unique_keys(tester: Tester, witness: Result, families: dict[str, list[Fault]]) -> Result:

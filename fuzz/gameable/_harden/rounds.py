@@ -111,8 +111,8 @@ def run_rounds(
         shorter = replace(options, random_seed=seed, budget=seconds, scored=False, claimed_only=True, cures=False)
         hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
         fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner)
-        if fuzzed.report.notes:
-            # The fuzzer's only note says that it was interrupted. Nothing may be written from half a round.
+        if fuzzed.interrupted:
+            # Nothing may be written from half a round.
             raise KeyboardInterrupt
         budget.mutants += fuzzed.report.mutants
         for hardening, report in zip(active, fuzzed.report.determiners, strict=True):

@@ -26,12 +26,12 @@ from gameable._init.starters import (
     Starter,
     for_new_columns,
     is_snapshot,
-    is_starter,
     starter,
     starter_files,
     study,
     unwritten,
 )
+from gameable._model.authorship import Author
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Location, Problem, listed
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Cure, Reading, Report, Status, Verdict
@@ -39,7 +39,7 @@ from gameable._model.specs import Probe, QueryProbe, Spec, rule_probe
 from gameable._model.suites import Mutation, Script
 from gameable._probes.reading import read_all
 from gameable._runner import Budget, OpenBaseline, Runner, start_runner, within_budget
-from gameable._search import RuleSettings, is_generated, learner_of
+from gameable._search import RuleSettings, learner_of
 from hypothesis_ddl.rules import Declared, Rule, merged
 
 
@@ -128,7 +128,8 @@ def _refresh_spec(
     path, mended = spec_path(config, spec.id), _outdated(opened, spec, settings, changes)
     kept = _after(spec.determiner.probes, mended, opened.schema.dialect)
     if mended and not kept:
-        if is_starter(path):
+        mutations = subject.suite.mutations if subject.suite else ()
+        if {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE}:
             files = (each.location.path for each in (subject.witnesses, subject.suite) if each and each.location)
             changes.removals += [*files, path]
         else:
@@ -136,7 +137,7 @@ def _refresh_spec(
             changes.problems.append(Problem(message, "Remove it and its suite.", spec.location))
         return
     weakened, cures, shown = bool(mended), list[Cure](), list[Mutation]()
-    for declared, columns in _new_columns(opened, spec, changes.said) if path.is_file() and is_starter(path) else ():
+    for declared, columns in _new_columns(opened, spec, changes.said) if spec.author is Author.GAMEABLE else ():
         changes.new_columns += (f"{declared.table}.{column}" for column in columns)
         mended.setdefault(declared, _mend(opened, declared, settings)[0])
         for cure, mutation in zip(*for_new_columns(opened, declared.table, columns, settings, real_rows), strict=True):
@@ -146,6 +147,7 @@ def _refresh_spec(
     kept += (cure.probe for cure in cures)
     if subject.suite and all(each.status is Status.GREEN for each in _read(opened, kept)):
         put, remove = _mutations(opened, subject.suite.mutations, kept, settings, weakened=weakened)
+        changes.problems += _broken_by_hand(opened, subject.suite.mutations, kept) if weakened else ()
         taken = {each.id for each in (*subject.suite.mutations, *put)}
         put += (each for each in shown if each.id not in taken)
         changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
@@ -164,8 +166,8 @@ def _outdated(opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes:
             )
         if reading.status is Status.GREEN:
             continue
-        # A rule with a label of its own is a person's. One that its rows break is doing its job.
-        if rule and probe.label == rule.sentence and (reading.refused or isinstance(rule, Declared)):
+        # A rule that its rows break is doing its job.
+        if rule and _is_ours(probe) and (reading.refused or isinstance(rule, Declared)):
             mended[rule], lost = _mend(opened, rule, settings)
             changes.weakened += [f"  {spec.id}: no longer checks that {each}." for each in lost]
         else:
@@ -174,6 +176,10 @@ def _outdated(opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes:
                 Problem(message, "Mend the data, or the probe by hand.", probe.location or spec.location)
             )
     return mended
+
+
+def _is_ours(probe: Probe) -> bool:
+    return isinstance(probe, QueryProbe) and probe.author is Author.GAMEABLE
 
 
 def _after(probes: Sequence[Probe], mended: Mapping[Rule, Rule | None], dialect: str) -> list[Probe]:
@@ -191,7 +197,7 @@ def _new_columns(opened: OpenBaseline, spec: Spec, said: Collection[Rule]) -> It
     """Each `declared` rule of a starter whose table has columns that no rule of the project declares, with those."""
     for probe in spec.determiner.probes:
         rule = probe.rule if isinstance(probe, QueryProbe) else None
-        if isinstance(rule, Declared) and rule.columns and probe.label == rule.sentence:
+        if isinstance(rule, Declared) and rule.columns and _is_ours(probe):
             table = opened.schema.table(rule.table)
             twins = (each for each in said if isinstance(each, Declared) and each.table == rule.table)
             known = [f"{fact} ".lower() for each in twins for fact in each.columns]
@@ -228,6 +234,16 @@ def _in_words(atom: Rule) -> str:
     return f"{atom.table} has {' '.join((*atom.facts, *atom.ddl))}" if isinstance(atom, Declared) else atom.sentence
 
 
+def _broken_by_hand(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Sequence[Probe]) -> Iterator[Problem]:
+    """A problem for each mutation of a person's that no longer applies. It is theirs to mend."""
+    for mutation in mutations:
+        if mutation.author is Author.PERSON and not why_skipped(mutation, remote=False):
+            result = try_mutation(opened.sandbox, probes, mutation)
+            if result.verdict is Verdict.ERROR:
+                message = f"The mutation {mutation.id} no longer applies, and is left as it is: {result.reason}"
+                yield Problem(message, "Mend it or remove it by hand.", mutation.location, warning=True)
+
+
 def _mutations(
     opened: OpenBaseline,
     mutations: Sequence[Mutation],
@@ -238,7 +254,7 @@ def _mutations(
 ) -> tuple[list[Mutation], list[str]]:
     """The generated mutations to write anew, and those to remove because they or their rule no longer apply."""
     stale = (Verdict.ERROR, Verdict.GAMEABLE) if weakened else (Verdict.ERROR,)
-    ours = (each for each in mutations if is_generated(each) and not why_skipped(each, remote=False))
+    ours = (each for each in mutations if each.author is Author.GAMEABLE and not why_skipped(each, remote=False))
     outdated = [each.id for each in ours if try_mutation(opened.sandbox, probes, each).verdict in stale]
     if not outdated:
         return [], []

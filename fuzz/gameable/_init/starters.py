@@ -12,8 +12,10 @@ from pathlib import Path
 from gameable._engines.base import Baseline, Query, Rows, Sandbox
 from gameable._files.editing import FileEdit, new_spec, new_suite
 from gameable._files.project import read_subjects, yaml_files
+from gameable._files.specs import parse_spec
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
+from gameable._model.authorship import Author
 from gameable._model.errors import InputError, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Cure, Status
@@ -31,8 +33,9 @@ from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.rules import Declared, Rule, merged
 
 _SEED = "suites/seed.sql"
-_MARK = "# Written by `gameable init`."
-_HEADER = f"{_MARK} A rule with a comment is a guess from the rows: read those, and keep what fits.\n"
+_HEADER = (
+    "# Written by `gameable init`. A rule with a comment is a guess from the rows: read those, and keep what fits.\n"
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def starter(opened: OpenBaseline, table: str, id: str, settings: RuleSettings, g
         change = new_column(site)
         if trial(opened.sandbox, change.sql, [cure.probe for cure in cures]).status is Status.GREEN:
             mutations[change.name] = Mutation(
-                change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True
+                change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True, author=Author.GAMEABLE
             )
     return Starter(id, table, tuple(cures), tuple(mutations.values()))
 
@@ -89,7 +92,9 @@ def _prove(opened: OpenBaseline, table: str, rules: Sequence[Learned]) -> tuple[
             fault, sql = shown
             name = member_id(fault) + f"-{digest(sql)}" * (member_id(fault) in mutations)
             cures.append(as_cure(learned, opened.schema.dialect))
-            mutations[name] = Mutation(name, sql, Expect.FAIL, f"{sentence(fault.sentence, table)}.")
+            mutations[name] = Mutation(
+                name, sql, Expect.FAIL, f"{sentence(fault.sentence, table)}.", author=Author.GAMEABLE
+            )
     return cures, mutations
 
 
@@ -212,7 +217,8 @@ def _suite_seed(sandbox: Sandbox, table: str, found: Study) -> str:
 
 
 def is_starter(spec: Path) -> bool:
-    return read_text(spec).startswith(_MARK)
+    """Whether `init` started this file."""
+    return parse_spec(read_text(spec), spec, adds=True)[0].author is Author.GAMEABLE
 
 
 def _without_suite(config: Config) -> set[str]:

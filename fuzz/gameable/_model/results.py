@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -16,6 +16,7 @@ from gameable._model.untried import Untried
 from hypothesis_ddl.aspects import Aspect
 
 if TYPE_CHECKING:
+    from hypothesis_ddl.faults.ids import FaultId
     from hypothesis_ddl.rules import Plot
 
 
@@ -113,6 +114,20 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One of the faults that a finding stands for."""
+
+    id: str
+    """That of its fault, unless another finding had taken that."""
+    object: str
+    """The table, column, index or trigger that it harms."""
+    apply: str
+    fault: FaultId
+    form: str
+    """A checksum of the way in which `apply` does its harm, whatever the number of rows."""
+
+
+@dataclass(frozen=True)
 class Result:
     """A curated mutation's outcome, or one finding of the fuzzer."""
 
@@ -134,7 +149,11 @@ class Result:
     """Every column, index or trigger that a grouped finding names, the one that `apply` harms first."""
     covers: tuple[str, ...] = ()
     """The finding's id for each of `objects`; the first is `id`."""
+    members: tuple[Member, ...] = field(default=(), compare=False)
+    """For a GAMEABLE finding of this run, the fault behind each of `covers`. Reports do not keep them."""
     cure: Cure | None = None
+    stays_open: str = ""
+    """Why the finding has no cure, or which of its `objects` the cure leaves open."""
     rewrite: Rewrite | None = None
     rows: tuple[str, ...] = ()
     """For a slip, the rows that its witness edits, as text."""
@@ -152,6 +171,19 @@ class Result:
     model_sql: str = ""
     object: str = ""
     """For `rehearse`: a table, `table.column`, or the name of an index, a trigger or a view."""
+
+    def with_members(self, members: Sequence[Member]) -> Result:
+        """The finding, standing for these faults and no others."""
+        if tuple(members) == self.members:
+            return self
+        objects = tuple(member.object for member in members)
+        return replace(self, members=tuple(members), objects=objects, covers=tuple(member.id for member in members))
+
+    def renamed(self, names: Mapping[str, str]) -> Result:
+        """The finding with these new names for its own id and those of its members."""
+        members = tuple(replace(member, id=names.get(member.id, member.id)) for member in self.members)
+        covers = tuple(names.get(name, name) for name in self.covers)
+        return replace(self, id=names.get(self.id, self.id), covers=covers, members=members)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from gameable._model.authorship import Author, signature
 from gameable._model.errors import Location
 
 if TYPE_CHECKING:
@@ -45,6 +46,15 @@ class QueryProbe:
     """Where a spec gave a rule, that rule. `query` is then its SQL."""
     stand_ins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """On a slice: the SQL that is asked in place of `query`, or in place of a rewrite of it."""
+    author: Author = field(default=Author.PERSON, compare=False)
+
+
+def rule_signature(rule: Rule, label: str = "") -> str:
+    return signature(sorted(rule.to_keys().items()), label or rule.sentence)
+
+
+def spec_signature(id: str) -> str:
+    return signature("spec", id)
 
 
 def rule_probe(rule: Rule, dialect: str, label: str = "", location: Location | None = None) -> QueryProbe:
@@ -105,6 +115,8 @@ class Spec:
     determiner: Determiner
     routine_eligible: bool = False
     location: Location | None = None
+    author: Author = Author.PERSON
+    """Who started the file. Each of its rules has an author of its own."""
 
     @property
     def rules(self) -> list[Rule]:
@@ -116,7 +128,7 @@ class Spec:
     def in_dialect(self, dialect: str) -> Spec:
         """With the SQL of its rules written for that dialect."""
         return self.with_probes(
-            rule_probe(each.rule, dialect, each.label, each.location)
+            replace(rule_probe(each.rule, dialect, each.label, each.location), author=each.author)
             if isinstance(each, QueryProbe) and each.rule
             else each
             for each in self.determiner.probes

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gameable._model.authorship import Author, signature
 from gameable._model.errors import Location
 from hypothesis_ddl.aspects import Aspect
 
@@ -46,6 +47,15 @@ class Mutation:
     """In place of `apply`: the dbt model whose SQL gets a fault."""
     fault: str = ""
     """That fault's kind and what it is about, as in `inner-join payments`."""
+    form: str = ""
+    """On a witness, a checksum of the way in which it does its harm, whatever the number of rows."""
+    author: Author = Author.PERSON
+
+    @property
+    def signature(self) -> str:
+        """It changes with anything that a person might mean by the entry, and not with its layout."""
+        texts = [text.split() for text in (self.id, self.apply, self.description, self.gap, self.model, self.fault)]
+        return signature(texts, self.expect.value, self.mode.value, self.harmless)
 
     @property
     def key(self) -> str:

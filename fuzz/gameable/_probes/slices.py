@@ -8,23 +8,38 @@ from dataclasses import replace
 
 from gameable._engines.base import Sandbox, Slice
 from gameable._model.errors import CouldNotVerify, listed
-from gameable._model.results import Reading, Status
+from gameable._model.results import Reading, Status, slug
 from gameable._model.specs import CommandProbe, Probe
+from gameable._model.untried import Cause, Untried
 from gameable._probes.reading import read_all
 from gameable._probes.trial import Outcome
 
 
 def allow_for_slice(sandbox: Sandbox, probes: Sequence[Probe], baseline: Outcome) -> Outcome:
-    """The outcome with CNV for each red that missing rows may explain, and with a note for the report."""
-    part, allowed, tables = sandbox.slice, list(baseline.readings), set[str]()
-    for place, (probe, reading) in enumerate(zip(probes, baseline.readings, strict=True)):
-        if part is None or reading.refused:
-            continue
-        cut = set(part.rows) if isinstance(probe, CommandProbe) else part.touched_by(sandbox.reads(probe.query))
+    """The outcome with CNV for each red that missing rows may explain, and with the cut tables that it rests on."""
+    part = sandbox.slice
+    if part is None:
+        return baseline
+    readings = []
+    tables: set[str] = set()
+    for probe, reading in zip(probes, baseline.readings, strict=True):
+        cut = set() if reading.refused else _cut_tables(sandbox, part, probe)
         tables |= cut
-        if cut and reading.status is Status.RED:
-            allowed[place] = _on_the_whole(part, probe, reading)
-    return replace(baseline, readings=tuple(allowed), slice_note=slice_note(part, tables) if part and tables else "")
+        readings.append(_on_the_whole(part, probe, reading) if cut and reading.status is Status.RED else reading)
+    sliced = tuple((table, part.rows[table]) for table in sorted(tables))
+    return replace(baseline, readings=tuple(readings), sliced=sliced)
+
+
+def _cut_tables(sandbox: Sandbox, part: Slice, probe: Probe) -> set[str]:
+    """The cut tables that a probe may read. Nothing tells what a command reads."""
+    if isinstance(probe, CommandProbe):
+        return set(part.rows)
+    return part.touched_by(sandbox.reads(probe.query))
+
+
+def older_rows(table: str, why: str, advice: str) -> Untried:
+    """What a run owes for a table of which it saw only a slice."""
+    return Untried(f"untried-older-rows-{slug(table)}", f"the older rows of {table}", Cause.SLICE, why, advice)
 
 
 def slice_note(part: Slice, tables: Iterable[str]) -> str:

@@ -20,8 +20,8 @@ class Outcome:
     changed: bool = True
     flaky: str = ""
     """Which probe answered differently the second time, and the likely cause."""
-    slice_note: str = ""
-    """For a baseline, what its probes read of a slice."""
+    sliced: tuple[tuple[str, int], ...] = ()
+    """For a baseline that is a slice: each cut table that its probes read, with its number of rows there."""
 
     @property
     def status(self) -> Status:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from gameable._commands.loading import load
 from gameable._engines.base import Target
 from gameable._files.config import load_config
 from gameable._files.values import parse_time
-from gameable._gate.executor import SuiteExecutor
+from gameable._gate.running import run_suites
 from gameable._gate.suites import evaluable, mutations_of, skip
 from gameable._gate.verdicts import why_skipped
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
@@ -29,6 +29,7 @@ from gameable._probes.baselines import unbuilt
 from gameable._reports import wording
 from gameable._reports.safety import inert, one_line, place, redacted, relative, visible
 from gameable._reports.text import result_text
+from gameable._runner import Runner, start_runner
 
 
 @dataclass(frozen=True)
@@ -56,18 +57,19 @@ class Gate:
         return not any(case.mutation and not case.skipped for cases in self.files.values() for case in cases)
 
     def run(self, case: GateCase) -> DeterminerReport:
-        if isinstance(self._executor, SuiteExecutor):
-            return self._executor.run(case.subject, [case.mutation] if case.mutation else [])
-        return unbuilt(case.subject.spec, self._executor)
+        if not isinstance(self._runner, Runner):
+            return unbuilt(case.subject.spec, self._runner)
+        due = [(case.subject, [case.mutation] if case.mutation else [])]
+        (report,) = run_suites(self._runner, self._project, due, remote=self._target.remote)
+        return report
 
     @cached_property
-    def _executor(self) -> SuiteExecutor | BaselineError | CouldNotVerify:
-        """The executor, or why the baseline cannot be built. Either is kept, so migrations run once in a process."""
+    def _runner(self) -> Runner | BaselineError | CouldNotVerify:
+        """The runner, or why the baseline cannot be built. Either is kept, so migrations run once in a process."""
         try:
-            template = self._stack.enter_context(self._target.template())
+            return self._stack.enter_context(start_runner(self._target, 1, None))
         except (BaselineError, CouldNotVerify) as error:
             return error
-        return self._stack.enter_context(closing(SuiteExecutor(self._project, template, remote=self._target.remote)))
 
     def _cases(self, subject: Subject) -> Iterator[GateCase]:
         remote, mutations = self._target.remote, mutations_of(subject, witnesses=self._witnesses)

@@ -28,6 +28,7 @@ from gameable._model.results import (
     Verdict,
 )
 from gameable._model.specs import Compare, Op, QueryProbe
+from gameable._model.untried import Cause, Untried
 from gameable._reports.safety import inert, redacted, relative
 from hypothesis_ddl.aspects import Aspect
 
@@ -117,7 +118,8 @@ def _validated(text: str, path: Path) -> Fields:
 
 # Fields that are plain JSON values on both sides.
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
-_RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows")
+_RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
+_UNTRIED = ("id", "what", "why", "advice", "accepted")
 _MODEL = ("model", "fault", "model_sql")
 _OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.INTENDED)
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
@@ -161,6 +163,7 @@ def _dump_determiner(determiner: DeterminerReport) -> Fields:
         **_located(determiner, "id", "baseline", *_DETERMINER),
         "readings": _dump_readings(determiner.readings),
         "results": [_dump_result(each) for each in determiner.results],
+        "untried": [_pick(each, *_UNTRIED, "cause") for each in determiner.untried],
         "coverage": [_pick(each, "table", "column", "aspect", "verdict", *_COVER) for each in determiner.coverage],
     }
 
@@ -177,6 +180,9 @@ def _load_determiner(fields: Fields) -> DeterminerReport:
                 each["table"], each["column"], Aspect(each["aspect"]), Verdict(each["verdict"]), **_take(each, *_COVER)
             )
             for each in fields.get("coverage", ())
+        ),
+        untried=tuple(
+            Untried(cause=Cause(each["cause"]), **_take(each, *_UNTRIED)) for each in fields.get("untried", ())
         ),
         **_take(fields, *_DETERMINER),
     )

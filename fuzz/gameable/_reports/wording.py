@@ -167,12 +167,14 @@ def effort(report: Report) -> str:
 
 
 def also(determiner: DeterminerReport, result: Result) -> list[str]:
-    """Sentences on the findings that are shown as part of this one, and on who else catches it."""
+    """Sentences on the findings that are shown as part of this one, on who else catches it, and on what stays open."""
     same = [each.id for each in determiner.results if each.shown_with == result.id]
     same += result.covers[1:] if result.rewrite else ()
     sentences = [f"The same cure closes {listed(same, 6)}."] if same else []
     if result.caught_elsewhere and not result.object:
         sentences.append(f"It is caught by {listed(result.caught_elsewhere, 6)}, though.")
+    if result.stays_open:
+        sentences.append(result.stays_open)
     return sentences
 
 

@@ -40,7 +40,7 @@ class Log:
     """Why something could not be judged."""
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenBaseline:
     """A job's first argument. All but `log` is kept for the next job on the same baseline in the same process."""
 
@@ -113,3 +113,27 @@ class Executor:
             self._open[baseline] = OpenBaseline(stack.enter_context(baseline.open())), stack
         self._open.move_to_end(baseline)
         return self._open[baseline][0]
+
+
+class Inline:
+    """Runs each job in this process, when it is collected."""
+
+    def __init__(self) -> None:
+        self._executor = Executor()
+        self._waiting: list[Job[Any]] = []
+
+    @property
+    def free(self) -> bool:
+        return not self._waiting
+
+    def start(self, job: Job[Any]) -> None:
+        self._waiting.append(job)
+
+    def collect(self, timeout: float) -> list[Job[Any]]:
+        jobs, self._waiting = self._waiting, []
+        for job in jobs:
+            job.complete(self._executor.run(job))
+        return jobs
+
+    def close(self) -> None:
+        self._executor.close()

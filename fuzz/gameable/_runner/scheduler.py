@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import heapq
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from gameable._engines.base import Target, Template
 from gameable._runner.budget import GRACE_SECONDS, Budget, Overdue, alarm, within_budget
-from gameable._runner.jobs import Job, Log
-from gameable._runner.workers import Inline, Pool, cores
+from gameable._runner.jobs import Inline, Job, Log
+
+if TYPE_CHECKING:
+    from gameable._runner.workers import Pool
 
 _TICK_SECONDS = 0.2
 _TURN_SECONDS = 0.25
@@ -63,14 +66,28 @@ class Runner:
 @contextmanager
 def start_runner(target: Target, workers: int | None, deadline: float | None) -> Iterator[Runner]:
     """Start that many workers, or one for each core, and build the template. One worker is this process itself."""
-    size = workers or cores()
-    pool = Inline() if size == 1 else Pool(size)
+    pool = _start_workers(workers or cores())
     with closing(pool), ExitStack() as stack:
         with within_budget(deadline, "the baseline was being built"):
             template = stack.enter_context(target.template())
         # The workers must let go of their sandboxes before the template is removed.
         with closing(pool):
             yield Runner(template, pool)
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _start_workers(size: int) -> Inline | Pool:
+    if size == 1:
+        return Inline()
+    # A small gate would spend a tenth of its time importing multiprocessing.
+    from gameable._runner.workers import Pool
+
+    return Pool(size)
 
 
 @dataclass

@@ -18,34 +18,6 @@ from gameable._runner.jobs import Executor, Job
 _SECONDS_TO_STOP = 1
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class Inline:
-    """Runs each job in this process, when it is collected."""
-
-    def __init__(self) -> None:
-        self._executor = Executor()
-        self._waiting: list[Job[Any]] = []
-
-    @property
-    def free(self) -> bool:
-        return not self._waiting
-
-    def start(self, job: Job[Any]) -> None:
-        self._waiting.append(job)
-
-    def collect(self, timeout: float) -> list[Job[Any]]:
-        jobs, self._waiting = self._waiting, []
-        for job in jobs:
-            job.complete(self._executor.run(job))
-        return jobs
-
-    def close(self) -> None:
-        self._executor.close()
-
-
 class Pool:
     """Create it before any database is opened: a forked worker must inherit no connection and no lock."""
 

@@ -1,14 +1,16 @@
 """The fuzzer: which faults get past a determiner. Other packages import only from here."""
 
 from gameable._search.case import Case
-from gameable._search.cures import Cures
+from gameable._search.context import claiming_everything
+from gameable._search.cures import Cures, variants_of
 from gameable._search.findings import digest, member_id, present, sentence
 from gameable._search.judge import judge_variants
 from gameable._search.learning import RuleSettings, as_cure, learner_of, shown_by
-from gameable._search.ledger import Export, as_witness, is_generated, reconcile
-from gameable._search.run import Fuzzed, Options, Progress, run_fuzz
+from gameable._search.ledger import Export, as_witness, reconcile
+from gameable._search.options import Options, Progress
+from gameable._search.run import Fuzzed, fuzz_report, progress_ticker, run_fuzz
 from gameable._search.shrinking import isolated, smallest
-from gameable._search.tester import Observation, Tester, claiming_everything
+from gameable._search.tester import Observation, Tester
 
 __all__ = [
     "Case",
@@ -24,15 +26,17 @@ __all__ = [
     "as_witness",
     "claiming_everything",
     "digest",
-    "is_generated",
+    "fuzz_report",
     "isolated",
     "judge_variants",
     "learner_of",
     "member_id",
     "present",
+    "progress_ticker",
     "reconcile",
     "run_fuzz",
     "sentence",
     "shown_by",
     "smallest",
+    "variants_of",
 ]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
 from gameable._analysis import Traits, analyse, hints_of
@@ -15,8 +15,6 @@ from gameable._runner import OpenBaseline
 from gameable._search import scope
 from gameable._search.learning import RuleSettings, learner_of
 from hypothesis_ddl.faults.fault import Claim, Fault
-from hypothesis_ddl.faults.ids import STORED_NAMES
-from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
 from hypothesis_ddl.profile.facts import Hints, Profile
@@ -40,8 +38,6 @@ class Case:
     """Those that `guards:` or `--claim-all` speak for. Only their learned faults can be findings."""
     harmless: tuple[str, ...] = ()
     """The SQL of the curated harmless mutations."""
-    whole_rows: Mapping[str, int] = field(default_factory=dict)
-    """Where faults are tried on a slice and proved on the whole: how many rows each cut table has there."""
 
     @property
     def own(self) -> list[Traits]:
@@ -70,7 +66,7 @@ def build_case(
     derived = relations.derivations(schema, hints, ask)
     # An integrity check is too slow to run for every fault of every table, unless that is asked for.
     vouched = scope.vouched(schema, own) if claim_all else []
-    more = [*(claim.table for claim in guarded), *_broken(sandbox, suite, len(own) < len(traits)), *vouched]
+    more = [*(claim.table for claim in guarded), *_broken_by_suite(sandbox, suite, traits), *vouched]
     more += [each.rule.table for each in traits if each.rule and (claim_all and not own)]
     names = scope.scope(schema, own, more, derived)
     related = {name for each in derived if each.table in names for name in (each.source,) if name}
@@ -95,12 +91,14 @@ def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
     return reply.rows if isinstance(reply, Rows) else ()
 
 
-def _broken(sandbox: Sandbox, suite: Suite, has_rules: bool) -> Iterator[str]:
-    """The tables that the owner's own `expect: fail` mutations touch.
+def _broken_by_suite(sandbox: Sandbox, suite: Suite, traits: Sequence[Traits]) -> set[str]:
+    """The tables that the suite's `expect: fail` mutations touch, and that no rule accounts for.
 
-    Generated ones would widen the scope each time.
+    Each rule comes with such a mutation, and adding a rule must not widen the scope.
     """
-    ours = tuple(f"{name}-" for name in (*OPERATORS, *STORED_NAMES)) if has_rules else ()
+    touched = set()
     for mutation in suite.mutations:
-        if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL and not mutation.id.startswith(ours):
-            yield from (table for table, _ in sandbox.writes(mutation.apply).columns)
+        if mutation.expect is Expect.FAIL and mutation.mode is not Mode.MANUAL:
+            touched |= {table for table, _ in sandbox.writes(mutation.apply).columns}
+    ruled = {table for each in traits if each.rule for table in (each.rule.table, *each.tables)}
+    return touched - ruled

@@ -1,7 +1,7 @@
 """A determiner claims what it catches.
 
 One probe trips on many plain faults: a freshness check goes red on an emptied table, and promises nothing about
-volume. So only the most specific catches are claims, and those others that a small dose confirms.
+volume. So only the most specific catches are claims, and those others that it also catches on few rows.
 """
 
 from __future__ import annotations
@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gameable._analysis import Side, Traits
+from gameable._search.case import Case
+from gameable._search.scope import everything
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault
 from hypothesis_ddl.profile.facts import Profile, Role
@@ -99,31 +101,75 @@ class Claims:
         return min(promises, key=lambda promise: (promise.tolerance, promise.declared))
 
 
-def infer(catches: Sequence[Catch], traits: Sequence[Traits], profile: Profile, tolerance: int) -> dict[Claim, Promise]:
+def claims_from(catches: Sequence[Catch], case: Case, *, claim_all: bool) -> Claims:
+    """All that the determiner claims: by what its probes have caught, by `--claim-all`, and by its suite."""
+    promises = {}
+    if claim_all:
+        promises = _everything(case, "With --claim-all, everything in scope is claimed.")
+    for claim, promise in _inferred(catches, case).items():
+        promises[claim] = replace(promise, recent_only=False) if claim_all else promise
+    return Claims(promises).guarding(case.guarded).with_floors(case.traits).without(case.disclaimed)
+
+
+def every_claim(case: Case) -> Claims:
+    """Claims that every fault in the case's scope harms, with the tolerances of its suite."""
+    return Claims(_everything(case, "")).guarding(case.guarded).with_floors(case.traits)
+
+
+def _everything(case: Case, why: str) -> dict[Claim, Promise]:
+    claims = (claim for table in case.scope for claim in everything(table))
+    return dict.fromkeys(claims, Promise(case.settings.tolerance, why))
+
+
+def _inferred(catches: Sequence[Catch], case: Case) -> dict[Claim, Promise]:
     """Each claim of the probes. Of two that make the same claim, the stricter counts."""
     found: list[tuple[Claim, Promise]] = []
-    for position, probe in ((at, each) for at, each in enumerate(traits) if not each.rule):
-        own = [catch for raw in catches if raw.probe == position and (catch := _meant(raw, probe))]
-        # Where the text explains none of what the probe catches, the analysis has missed its point.
-        joined = _only_joined(own, profile)
-        own = [catch for catch in own if catch.claim[:2] not in joined]
-        asserted = [catch for raw in own if (catch := _asserted(raw, probe))]
-        for catch in _specific(asserted or own, probe, profile):
-            if probe.asserts and catch.claim.aspect is Aspect.DOMAIN and catch.claim[:2] in probe.asserts.relative:
-                continue
-            side = _side(catch.claim, probe) if asserted else Side.BOTH
-            why = f"It claims {_named(catch.claim)}: it goes red when {catch.sentence}."
-            allowed = _WHOLE if _looks_up(probe, catch, profile) else tolerance
-            found.append((catch.claim, Promise(allowed, why, side=side, recent_only=_in_window(catch.claim, probe))))
-        found += [(claim, Promise(tolerance, why)) for claim, why in _by_reading(probe, profile)]
-        found += [(claim, Promise(tolerance, why, side=Side.LOW)) for claim, why in _all_rows(probe)]
+    for position, probe in enumerate(case.traits):
+        if not probe.rule:
+            own = [catch for catch in catches if catch.probe == position]
+            found += _claims_of_probe(own, probe, case.profile, case.settings.tolerance)
+
     claims: dict[Claim, Promise] = {}
     for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
-        first = claims.setdefault(claim, promise)
-        claims[claim] = replace(
-            first, side=first.side | promise.side, recent_only=first.recent_only and promise.recent_only
-        )
+        strictest = claims.setdefault(claim, promise)
+        recent_only = strictest.recent_only and promise.recent_only
+        claims[claim] = replace(strictest, side=strictest.side | promise.side, recent_only=recent_only)
     return claims
+
+
+def _claims_of_probe(
+    catches: Sequence[Catch], probe: Traits, profile: Profile, tolerance: int
+) -> Iterator[tuple[Claim, Promise]]:
+    """One probe's claims. Its catches pass four filters, because a probe goes red on much that it is not about."""
+    # 1. An exact count goes red on repeated rows, but compares no rows. So it claims no uniqueness.
+    meant = [each for catch in catches if (each := _meant(catch, probe))]
+
+    # 2. A count over a join goes red on many orphans, as on any lost rows. So it claims no references.
+    joined = _only_joined(meant, profile)
+    meant = [catch for catch in meant if catch.claim[:2] not in joined]
+
+    # 3. A query on the last seven days goes red on old timestamps, but only chooses rows by them.
+    # Where the text explains none of what the probe catches, our reading has missed its point, and all catches count.
+    asserted = [catch for catch in meant if _is_asserted(catch, probe)]
+
+    # 4. A freshness check goes red on an emptied table, and promises nothing about volume.
+    for catch in _specific(asserted or meant, profile):
+        claim = catch.claim
+        # A value that is only set against its own average is not judged for what it is.
+        if probe.asserts and claim.aspect is Aspect.DOMAIN and claim[:2] in probe.asserts.relative:
+            continue
+        promise = Promise(
+            _WHOLE if _looks_up(probe, catch, profile) else tolerance,
+            f"It claims {_named(claim)}: it goes red when {catch.sentence}.",
+            side=_side(claim, probe) if asserted else Side.BOTH,
+            recent_only=_in_window(claim, probe),
+        )
+        yield claim, promise
+
+    for claim, why in _by_reading(probe, profile):
+        yield claim, Promise(tolerance, why)
+    for claim, why in _all_rows(probe):
+        yield claim, Promise(tolerance, why, side=Side.LOW)
 
 
 def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
@@ -150,19 +196,17 @@ def _in_window(claim: Claim, probe: Traits) -> bool:
     return claim.aspect is Aspect.VOLUME and claim.table in windowed
 
 
-def _asserted(catch: Catch, probe: Traits) -> Catch | None:
-    """The catch, if the probe's text asserts what it caught.
-
-    A column that only chooses, groups or joins rows is not what a probe asserts.
-    """
-    (table, part, aspect), asserts = catch.claim, probe.asserts
+def _is_asserted(catch: Catch, probe: Traits) -> bool:
+    """Whether the probe's text asserts what it caught, and does not only choose, group or join rows by it."""
+    table, part, aspect = catch.claim
+    asserts = probe.asserts
     if asserts is None or aspect in (Aspect.STRUCTURE, Aspect.SYNC):
-        return catch
+        return True
     if aspect is Aspect.VOLUME:
-        return catch if table in asserts.volume or any(name == table for name, _ in asserts.columns) else None
+        return table in asserts.volume or any(name == table for name, _ in asserts.columns)
     if aspect is Aspect.UNIQUENESS:
-        return catch if any(name == table and part in ("", column) for name, column in asserts.distinct) else None
-    return catch if (table, part) in asserts.columns or (table, part) in asserts.present else None
+        return any(name == table and part in ("", column) for name, column in asserts.distinct)
+    return (table, part) in asserts.columns or (table, part) in asserts.present
 
 
 def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
@@ -201,8 +245,8 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
     return catch
 
 
-def _specific(catches: Sequence[Catch], probe: Traits, profile: Profile) -> Iterator[Catch]:
-    """The catches that become claims: the most specific ones, and those others that a small dose confirmed."""
+def _specific(catches: Sequence[Catch], profile: Profile) -> Iterator[Catch]:
+    """The catches that become claims: the most specific ones, and those others that it also caught on few rows."""
     explained = _explained([catch.claim for catch in catches], profile)
     top = max((_rank(catch) for catch in catches), default=0)
     for catch in catches:

@@ -3,16 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gameable._engines.base import Mutant, OpenMutant, OutOfTime, Query, Rows, Sandbox
-from gameable._model.results import Cure
-from gameable._search.case import Case
-from gameable._search.learning import as_cure
+from gameable._engines.base import Mutant, OpenMutant, Query, Rows, Sandbox
+from gameable._model.errors import listed
+from gameable._model.results import Cure, Result
+from gameable._runner import OpenBaseline
+from gameable._search.case import Case, survey_of
+from gameable._search.learning import as_cure, learner_of
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.learning import Learned, Learner, asked
+from hypothesis_ddl.faults.ids import FaultId
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.learning import Learned, Learner
 from hypothesis_ddl.rules import Rule, merged
+
+
+@dataclass(frozen=True)
+class Cured:
+    """What the search for one finding's cure came to."""
+
+    cure: Cure | None
+    stays_open: str = ""
+    """Why there is no cure, or which of the finding's objects it leaves open."""
+
+
+def cure_for(opened: OpenBaseline, case: Case, finding: Result) -> Cured:
+    """One rule that is red on the finding's witness, and on those of as many of its other members as can be."""
+    cures = Cures(opened.sandbox, learner_of(opened, case.settings), case)
+    survey = survey_of(opened, case)
+    faults = {member: variants_of(survey, member.fault) for member in finding.members}
+    first, *others = finding.members or [None]
+    best = cures.catching(finding.apply, faults[first]) if first else cures.catching_any(finding.apply)
+    if best is None:
+        return Cured(None, cures.why_none())
+
+    rule = best.rule
+    left_open = []
+    for member in filter(None, others):
+        if wider := cures.widened(rule, member.apply, faults[member]):
+            rule = wider
+        else:
+            left_open.append(member.object)
+    cure = as_cure(replace(best, rule=rule), opened.schema.dialect)
+    return Cured(cure, f"This cure leaves {listed(left_open)} open." if left_open else "")
+
+
+def variants_of(survey: Survey, id: FaultId) -> list[Fault]:
+    """The faults of the catalogue that have this id."""
+    return OPERATORS[id.operator].families(survey.site(id.table)).get(id, [])
 
 
 class Cures:
@@ -20,32 +59,30 @@ class Cures:
 
     def __init__(self, sandbox: Sandbox, learner: Learner, case: Case, taken: Sequence[Rule] = ()) -> None:
         """`taken` are the project's rules. No cure repeats one of them, or says the same with another threshold."""
-        self._sandbox, self._learner, self._case = sandbox, learner, case
+        self._sandbox = sandbox
+        self._learner = learner
+        self._case = case
         self._data = learner.data
-        own = (each.rule for each in case.traits if each.rule)
-        self._taken = {atom.sentence if not atom.parts else atom for rule in (*taken, *own) for atom in rule.atoms()}
+        own = [each.rule for each in case.traits if each.rule]
+        self._taken = {_essence(atom) for rule in (*taken, *own) for atom in rule.atoms()}
         self._steady: dict[Rule, bool] = {}
+        self._unsound: Rule | None = None
+        """The best rule that was red on a witness, but is not sound."""
 
-    def suggest(self, sql: str, faults: Sequence[Fault]) -> Cure | None:
-        """A cure for the witness of the first fault. The end of the budget costs only the cure, not the finding."""
-        with suppress(OutOfTime):
-            if learned := self.catching(sql, faults[:1]):
-                alike = [
-                    each.rule for fault in faults[1:] for each in self._for(fault) if each.columns == fault.columns
-                ]
-                alike = [rule for rule in alike if len(merged([learned.rule, rule])) == 1 and self._sound(rule)]
-                (rule,) = merged([learned.rule, *alike])
-                return as_cure(replace(learned, rule=rule), self._data.schema.dialect)
-            return self._floor_of_whole(faults[0])
-        return None
+    def why_none(self) -> str:
+        """Why the last search found no cure."""
+        if self._unsound is None:
+            return "No cure: the rows obey no rule that this fault breaks, or they are too few to show one."
+        problem = "a harmless mutation" if self._data.holds(self._unsound) else "today's rows"
+        return f"No cure: the rule that {self._unsound.sentence} would catch it, but is red on {problem}."
 
-    def _floor_of_whole(self, fault: Fault) -> Cure | None:
-        """For rows lost from a slice, a floor that fits the whole table. It is proved there, with the witness."""
-        rows = self._case.whole_rows.get(fault.table)
-        if not rows or not fault.edit or fault.edit.verb != "DELETE" or self._case.harmless:
-            return None
-        floors = asked.floor(self._data, self._data.site(fault.table), self._case.hints, rows)
-        return next((as_cure(each, self._data.schema.dialect) for each in floors if self._is_new(each.rule)), None)
+    def widened(self, rule: Rule, sql: str, faults: Sequence[Fault]) -> Rule | None:
+        """The rule, with further columns if it needs them to be red on this mutant too. None if it cannot be."""
+        joinable = [each for fault in faults for each in self._for(fault) if len(merged([rule, each.rule])) == 1]
+        if found := self._first_red(sql, joinable):
+            (wider,) = merged([rule, found.rule])
+            return wider
+        return rule if self._position_of_red(sql, [rule]) is not None else None
 
     def catching(self, sql: str, faults: Sequence[Fault]) -> Learned | None:
         """The best sound rule that is red on the mutant which these faults make."""
@@ -88,6 +125,7 @@ class Cures:
                 return None
             if self._sound(waiting[at].rule):
                 return waiting[at]
+            self._unsound = self._unsound or waiting[at].rule
             waiting = waiting[at + 1 :]
         return None
 
@@ -107,7 +145,7 @@ class Cures:
         return found[0] if isinstance(self._sandbox.attempt(program, []), Mutant) and found else None
 
     def _is_new(self, rule: Rule) -> bool:
-        return (rule if rule.parts else rule.sentence) not in self._taken
+        return _essence(rule) not in self._taken
 
     def _sound(self, rule: Rule) -> bool:
         """Whether the rule is green on the baseline and on the curated harmless mutations."""
@@ -119,3 +157,8 @@ class Cures:
                 isinstance(each, Rows) and not each.rows for each in answers
             )
         return self._steady[rule]
+
+
+def _essence(rule: Rule) -> Rule | str:
+    """What is equal for two rules that say the same, whatever their thresholds."""
+    return rule if rule.parts else rule.sentence

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gameable._model.results import Cover, Result, Status, Verdict
+from gameable._model.authorship import signature
+from gameable._model.results import Cover, Member, Result, Status, Verdict
 from gameable._probes.trial import trial
 from gameable._search.claims import Claims
 from gameable._search.judge import Judged
-from gameable._search.tester import Tester
+from gameable._search.tester import Tester, Told
 from gameable.integer_math import bps_div, safe_div
-from hypothesis_ddl.faults.extents import Shape
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
 from hypothesis_ddl.faults.ids import digest as digest
 from hypothesis_ddl.faults.ids import finding_id as finding_id
-from hypothesis_ddl.faults.masks import pad
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.changes import Drop
 
@@ -38,30 +37,41 @@ def covers_of(judged: Judged, columns: frozenset[str]) -> list[Cover]:
     ]
 
 
-def grouped(tester: Tester, members: Sequence[Judged]) -> Result | None:
-    """One finding for the members of one operator on one table, all with the same verdict."""
-    for position, member in enumerate(members):
-        faults = [each.steps[0].fault for each in members[position:]]
-        if result := present(tester, member, faults):
-            return replace(result, objects=tuple(map(_object, faults)), covers=tuple(map(member_id, faults)))
+def grouped(tester: Tester, group: Sequence[Judged]) -> Result | None:
+    """One finding for the faults of one operator on one table, all with the same verdict.
+
+    Its witness is that of the first which passes its proof.
+    """
+    for position, judged in enumerate(group):
+        finding = present(tester, judged)
+        if finding is None:
+            continue
+        others = group[position + 1 :]
+        if finding.verdict is Verdict.GAMEABLE:
+            members = (_member(each, tester.tell(tester, each).apply) for each in others)
+            return finding.with_members([*finding.members, *members])
+        faults = [each.steps[0].fault for each in (judged, *others)]
+        return replace(finding, objects=tuple(map(_object, faults)), covers=tuple(map(member_id, faults)))
     return None
 
 
-def present(tester: Tester, judged: Judged, to_cure: Sequence[Fault] = ()) -> Result | None:
-    """The finding, with a cure for those faults if there is one. None where a witness fails its proof."""
-    first = judged.steps[0]
-    fault, name = first.fault, member_id(first.fault)
+def present(tester: Tester, judged: Judged) -> Result | None:
+    """The finding for one judged fault. None where it damages nothing, or where a witness fails its proof."""
     if judged.verdict is not Verdict.UNGUARDED and judged.damaged is None:
         judged = replace(judged, damaged=tester.damage(judged.steps))
     if judged.damaged == 0:
         return None
     if judged.verdict is Verdict.GAMEABLE:
         judged = _without_needless_drops(tester, judged)
-    result = Result(
+
+    fault = judged.steps[0].fault
+    name = member_id(fault)
+    told = tester.tell(tester, judged)
+    finding = Result(
         name,
         judged.verdict,
-        tester.sql(judged.steps),
-        _description(judged, in_shares=False),
+        told.apply,
+        told.description,
         _reason(judged, tester.claims),
         table=fault.table,
         aspect=fault.aspect,
@@ -69,29 +79,17 @@ def present(tester: Tester, judged: Judged, to_cure: Sequence[Fault] = ()) -> Re
         covers=(name,),
         weight=weight_of(fault, judged.damaged),
     )
-    finding = proved(tester, result) if judged.verdict is Verdict.GAMEABLE else result
-    if finding and finding.verdict is Verdict.GAMEABLE and tester.cures and to_cure:
-        finding = replace(finding, cure=tester.cures.suggest(finding.apply, to_cure))
-    if finding and fault.table in tester.case.whole_rows:
-        description = _description(replace(judged, steps=_on_whole(tester, judged.steps)), in_shares=True)
-        return replace(finding, apply=sql_on_whole(tester, judged.steps), description=description)
-    return finding
+    if judged.verdict is not Verdict.GAMEABLE:
+        return finding
+    proof = proved(tester, replace(finding, apply=tester.sql(judged.steps)))
+    return proof and replace(proof, apply=told.apply, members=(_member(judged, told.apply),))
 
 
-def sql_on_whole(tester: Tester, steps: Sequence[Step]) -> str:
-    """The SQL that does to the whole database what these steps did where they were tried."""
-    return tester.sql(_on_whole(tester, steps) if steps[0].fault.table in tester.case.whole_rows else steps)
-
-
-def _on_whole(tester: Tester, steps: Sequence[Step]) -> tuple[Step, ...]:
-    """Steps that were tried on a slice, with the numbers of rows that they leave or add grown to the whole table's."""
-    first, *masks = steps
-    site = tester.survey.site(first.fault.table)
-    rows = tester.case.whole_rows[site.name]
-    if first.extent.shape in (Shape.BUT_FIRST, Shape.BUT_LAST) and first.extent.size > 1:
-        first = replace(first, extent=replace(first.extent, size=safe_div(first.extent.size * rows, site.rows)))
-    padded = (pad(site, first, rows) if mask.fault.edit and mask.fault.edit.grows else None for mask in masks)
-    return first, *(new or old for new, old in zip(padded, masks, strict=True))
+def _member(judged: Judged, apply: str) -> Member:
+    fault = judged.steps[0].fault
+    harm = fault.edit.predicate if fault.edit else fault.sentence
+    form = signature(harm, judged.steps[0].extent.shape.name, len(judged.steps))
+    return Member(member_id(fault), _object(fault), apply, fault.id, form)
 
 
 def weight_of(fault: Fault, damaged: int | None = None) -> int:
@@ -136,24 +134,36 @@ def proved(tester: Tester, result: Result) -> Result | None:
     return None
 
 
-def _description(judged: Judged, *, in_shares: bool) -> str:
-    """`in_shares` leaves out the numbers of rows, for a fault that was measured on a slice."""
-    first, *masks = judged.steps
-    text = describe(first, None if in_shares else judged.damaged)
-    if (in_shares or judged.verdict is Verdict.TOLERATED) and first.fault.edit and judged.damaged:
-        text += _share(judged.damaged, first.fault.edit.population, of_slice=in_shares)
-    text += "".join(f", then {describe(mask, 1)}" for mask in masks)
-    if dropped := _dropped(judged.steps):
+def as_tried(tester: Tester, judged: Judged) -> Told:
+    """The SQL of a judged mutant just as it was run, and what it did."""
+    share = share_of(judged) if judged.verdict is Verdict.TOLERATED else ""
+    remark = f" ({share})" if share else ""
+    return Told(tester.sql(judged.steps), describe_steps(judged.steps, judged.damaged, remark))
+
+
+def describe_steps(steps: Sequence[Step], damaged: int | None, remark: str) -> str:
+    """A finding's sentence. The remark follows its first step."""
+    first, *masks = steps
+    text = describe(first, damaged) + remark
+    for mask in masks:
+        text += f", then {describe(mask, 1)}"
+    if dropped := _dropped(steps):
         text = f"without {dropped}, {text}"
     return f"{sentence(text, first.fault.table)}, and the determiner is green."
 
 
-def _share(damaged: int, population: int, *, of_slice: bool) -> str:
-    share = bps_div(damaged, population)
-    percent = f"{safe_div(share + 50, 100)}%" if share >= 100 else "under 1%"
-    if not of_slice:
-        return f" ({percent})"
-    return "" if damaged == population else f" ({'nearly all' if percent == '100%' else percent} on the slice)"
+def share_of(judged: Judged) -> str:
+    """How much of its rows or values the fault has damaged, in words. Empty where that was not measured."""
+    edit = judged.steps[0].fault.edit
+    if edit is None or not judged.damaged:
+        return ""
+    if judged.damaged == edit.population:
+        return "all"
+    basis_points = bps_div(judged.damaged, edit.population)
+    if basis_points < 100:
+        return "under 1%"
+    percent = safe_div(basis_points + 50, 100)
+    return "nearly all" if percent == 100 else f"{percent}%"
 
 
 def _dropped(steps: Sequence[Step]) -> str:

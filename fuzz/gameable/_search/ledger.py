@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from enum import Enum, auto
+from itertools import count, takewhile
 
-from gameable._analysis import Slip
 from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Subject
 from gameable._model.results import DeterminerReport, Result, State, Verdict
 from gameable._model.specs import CommandProbe, Probe
-from gameable._model.suites import Expect, Mode, Mutation
+from gameable._model.suites import Expect, Mode, Mutation, Suite
 from gameable._model.untried import with_accepted
 from gameable._probes.wording import wanted
 from gameable._search.findings import digest
 from gameable._search.masking import MASKED
 from gameable._search.tester import Observation
-from hypothesis_ddl.faults.ids import STORED_NAMES
-from hypothesis_ddl.faults.operators import OPERATORS
-
-_MARGIN = re.compile(r"(?:LIMIT|OFFSET|<|count\(\*\) \*) \d+")
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,12 @@ def as_witness(finding: Result, probes: Sequence[Probe] = ()) -> Mutation:
         probes=checksum(probes),
         model=finding.model,
         fault=finding.fault,
+        form=_form(finding),
     )
+
+
+def _form(finding: Result) -> str:
+    return finding.members[0].form if finding.members else ""
 
 
 def checksum(probes: Sequence[Probe]) -> str:
@@ -61,61 +61,87 @@ def reconcile(
 
     `replays` says what became of each earlier witness in this run, by its key.
     """
-    curated = subject.suite.mutations if subject.suite else ()
-    exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
-    closed = _covered(each for each in curated if (seen := replays.get(each.key)) and seen.caught)
-    results = [_renamed(result, closed) if result.verdict is Verdict.GAMEABLE else result for result in report.results]
-    witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
-    replayed = {name: replays[old.key] for name, old in exported.items() if old.key in replays}
+    suite = subject.suite or Suite()
     probes = subject.spec.determiner.probes
-    # Where the probes are those that a witness got past, only its SQL has aged.
-    aged = {
-        name for name, seen in replayed.items() if seen.caught and probes and exported[name].probes == checksum(probes)
-    }
-    fixed = [
-        name
-        for name, seen in replayed.items()
-        if seen.caught and name not in aged and not _alike(exported[name], witnessed.get(name))
-    ]
-    replayed = {name: seen for name, seen in replayed.items() if name not in aged}
-    broken = [name for name, seen in replayed.items() if not (seen.caught or seen.survived or seen.trouble)]
-    known = _KnownFindings(curated, {name: old for name, old in exported.items() if name not in fixed})
+    exported = {each.id: each for each in subject.witnesses.mutations} if subject.witnesses else {}
+
+    closed = _covered(each for each in suite.mutations if each.key in replays and replays[each.key].caught)
+    results = [_renamed(result, closed) for result in report.results]
+    witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
     found = _covered(map(as_witness, witnessed.values()))
-    regrouped = [name for name, old in exported.items() if _covered([old]) <= found]
+
+    fates = {name: _fate(old, replays.get(old.key), probes, witnessed.get(name)) for name, old in exported.items()}
+    fixed = [name for name, fate in fates.items() if fate is _Fate.FIXED]
+    stale = [name for name, fate in fates.items() if fate is _Fate.STALE]
+    regrouped = [name for name, old in exported.items() if name not in witnessed and _covered([old]) <= found]
+    known = _KnownFindings(suite.mutations, {name: old for name, old in exported.items() if name not in fixed})
+    put = [as_witness(each, probes) for name, each in witnessed.items() if known.needs_export(each, fates.get(name))]
+
     # A witness that this run did not come upon is open all the same.
-    leftover = [name for name, seen in replayed.items() if seen.survived and name not in found]
+    leftover = [name for name, fate in fates.items() if fate is _Fate.STANDS and name not in found]
     results = [result for result in results if result.id not in leftover]
-    at = sum(result.verdict in FAILS_FUZZ | {Verdict.FLAKY} for result in results)
-    results[at:at] = [_as_finding(exported[name]) for name in leftover]
-    put = [
-        as_witness(result, probes)
-        for name, result in witnessed.items()
-        if known.needs_export(result, replayed.get(name))
-    ]
-    remove = [*fixed, *(name for name in (*broken, *regrouped) if name not in witnessed)]
-    stale = [name for name in broken if name not in witnessed]
-    notes = (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",) if stale else ()
-    report = replace(report, results=tuple(map(known.stated, results)), fixed=tuple(fixed), notes=report.notes + notes)
-    untried = with_accepted(report.untried, subject.suite.accepted if subject.suite else {})
-    return replace(report, untried=untried), Export(tuple(put), tuple(remove))
+    after_the_failing = sum(result.verdict in FAILS_FUZZ | {Verdict.FLAKY} for result in results)
+    results[after_the_failing:after_the_failing] = [_as_finding(exported[name]) for name in leftover]
+
+    notes = report.notes
+    if stale:
+        notes += (f"These witnesses no longer apply to the baseline: {', '.join(stale)}.",)
+    report = replace(
+        report,
+        results=tuple(map(known.stated, results)),
+        fixed=tuple(fixed),
+        notes=notes,
+        untried=with_accepted(report.untried, suite.accepted),
+    )
+    return report, Export(tuple(put), (*fixed, *stale, *regrouped))
 
 
-def earlier_witnesses(subject: Subject, found: Collection[str] | None = None) -> list[str]:
-    """The SQL of those that were exported, and of those that were promoted from there.
+class _Fate(Enum):
+    """What has become of a witness of an earlier run."""
 
-    A promoted one matters only to a finding with its id. Where the ids are already `found`, the others are left out.
-    """
+    UNKNOWN = auto()
+    STANDS = auto()
+    FIXED = auto()
+    """The probes have changed, and catch it. What still gets past under its id is a new finding."""
+    OUTDATED = auto()
+    """Its own SQL no longer gets past, but its fault still does, as on another number of rows."""
+    STALE = auto()
+    """Its SQL no longer applies to the baseline, or changes nothing."""
+
+
+def _fate(witness: Mutation, replay: Observation | None, probes: Sequence[Probe], finding: Result | None) -> _Fate:
+    """`finding` is what this run found under the witness's id."""
+    if replay is None or replay.trouble:
+        return _Fate.UNKNOWN
+    if replay.survived:
+        return _Fate.STANDS
+    if not replay.caught:
+        return _Fate.OUTDATED if finding else _Fate.STALE
+    # Where the probes are still those that it got past, nobody has fixed anything, and only the rows have changed.
+    same_probes = bool(probes) and witness.probes == checksum(probes)
+    if finding is None:
+        return _Fate.UNKNOWN if same_probes else _Fate.FIXED
+    # A witness that does not say its form is never called fixed while its id is still found.
+    same_form = witness.form in ("", _form(finding))
+    return _Fate.OUTDATED if same_probes or same_form else _Fate.FIXED
+
+
+def earlier_witnesses(subject: Subject, findings: Sequence[Result]) -> list[str]:
+    """The SQL of the exported witnesses, and of the curated mutations whose id one of these findings could take."""
+    found = {name for finding in findings for name in finding.covers}
     curated = subject.suite.mutations if subject.suite else ()
-    promoted = [each for each in curated if each.expect is Expect.FAIL and is_generated(each)]
-    if found is not None:
-        promoted = [each for each in promoted if any(name.startswith(tuple(found)) for name in _covered([each]))]
-    mutations = (*promoted, *(subject.witnesses.mutations if subject.witnesses else ()))
-    return [each.apply for each in mutations if each.mode is Mode.LOCAL]
+    taken = _covered(curated)
+    wanted = {name for each in found for name in takewhile(taken.__contains__, _numbered(each))}
+    promoted = [each for each in curated if each.expect is Expect.FAIL and wanted & _covered([each])]
+    exported = subject.witnesses.mutations if subject.witnesses else ()
+    return [each.apply for each in (*promoted, *exported) if each.mode is Mode.LOCAL]
 
 
-def is_generated(mutation: Mutation) -> bool:
-    """Whether its id is one that `fuzz`, `harden` or `init` gives."""
-    return mutation.id.startswith(tuple(f"{name}-" for name in (*OPERATORS, *STORED_NAMES, *Slip, MASKED)))
+def _numbered(name: str) -> Iterator[str]:
+    """The id, and then the id with 2, 3 and so on after it."""
+    yield name
+    for number in count(2):
+        yield f"{name}-{number}"
 
 
 def _renamed(finding: Result, closed: Collection[str]) -> Result:
@@ -123,16 +149,10 @@ def _renamed(finding: Result, closed: Collection[str]) -> Result:
 
     Once '' is caught, spaces may still get past, and that is another finding.
     """
-
-    def free(name: str) -> str:
-        return next(each for each in chain([name], (f"{name}-{n}" for n in count(2))) if each not in closed)
-
-    return replace(finding, id=free(finding.id), covers=tuple(map(free, finding.covers)))
-
-
-def _alike(old: Mutation, finding: Result | None) -> bool:
-    """Whether the two have the same SQL but for a number of rows, which moves as a live database grows."""
-    return finding is not None and _MARGIN.sub("", old.apply).strip() == _MARGIN.sub("", finding.apply)
+    if finding.verdict is not Verdict.GAMEABLE:
+        return finding
+    names = (finding.id, *finding.covers)
+    return finding.renamed({name: next(each for each in _numbered(name) if each not in closed) for name in names})
 
 
 def _as_finding(witness: Mutation) -> Result:
@@ -145,6 +165,7 @@ def _as_finding(witness: Mutation) -> Result:
         covers=covers,
         model=witness.model,
         fault=witness.fault,
+        stays_open="No cure was looked for, because only the witness file has this fault. `gameable harden` tries it.",
     )
 
 
@@ -180,7 +201,11 @@ class _KnownFindings:
         """
         if result.rewrite:
             return set(result.covers[:1] if result.id in self._known else result.covers[1:] or result.covers)
-        return set(result.covers)
+        # A file of an earlier release may hold a fault under the name that it had then.
+        stored = {
+            member.id: alias for member in result.members for alias in member.fault.aliases if alias in self._known
+        }
+        return {name if name in self._known else stored.get(name, name) for name in result.covers}
 
     def _state(self, result: Result) -> State:
         members = self._members(result)
@@ -192,14 +217,13 @@ class _KnownFindings:
             return State.ACCEPTED
         return State.OPEN if members <= self._known else State.NEW
 
-    def needs_export(self, result: Result, replay: Observation | None) -> bool:
+    def needs_export(self, result: Result, fate: _Fate | None) -> bool:
         """Whether the witness must be written. One that still stands is left alone, so that the file stays quiet."""
         old = self._exported.get(result.id)
         if old is None:
             return not self._members(result) <= self._curated
-        if (_covered([old]) != set(result.covers) and not result.rewrite) or (
-            replay is not None and not replay.survived
-        ):
+        names_others = _covered([old]) != set(result.covers) and not result.rewrite
+        if names_others or fate is _Fate.OUTDATED:
             return True
         # A rebuild spells out the table as it was, and would undo later migrations.
         return _definitions(old.apply) != _definitions(result.apply) and not result.id.startswith(MASKED)

@@ -43,12 +43,12 @@ def search(tester: Tester, held: HeldClaim) -> MaskOutcome | None:
     attempts = _MaskSearch(tester, held)
     with shrinking.isolated():
         judged = attempts.other_parameters() or attempts.masked()
-    finding = present(tester, judged, [step.fault for step in judged.steps]) if judged else None
+    finding = present(tester, judged) if judged else None
     if judged is None or finding is None:
         return None
     if len(judged.steps) > 1:
         name = finding_id(MASKED, held.table)
-        finding = replace(finding, id=name, covers=(name,), weight=finding.weight // 2)
+        finding = replace(finding.renamed({finding.id: name}), weight=finding.weight // 2)
     columns = frozenset(column.name for column in attempts.site.table.columns) if attempts.site.rows else frozenset()
     return MaskOutcome(finding, tuple(covers_of(judged, columns)))
 

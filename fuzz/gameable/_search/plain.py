@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gameable._search.claims import Catch
@@ -14,16 +14,20 @@ from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.changes import DropConstraint, DropStrict
 
-_SMALL_DOSE = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS, Aspect.REFERENCES)
+_SEEN_ON_FEW_ROWS = (Aspect.VOLUME, Aspect.PRESENCE, Aspect.DOMAIN, Aspect.UNIQUENESS, Aspect.REFERENCES)
 
 
-def catches(tester: Tester, table: str, operator: str) -> list[Catch]:
-    """Try one operator's plain faults on a table, and return which probe caught which."""
+def catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]:
+    """Try these operators' plain faults on a table, and return which probe caught which."""
+    site = tester.survey.site(table)
     found: list[Catch] = []
-    for fault in OPERATORS[operator].faults(tester.survey.site(table)):
-        if fault.plain and _may_claim(tester, fault):
+    for operator in operators:
+        for fault in OPERATORS[operator].faults(site):
+            if not (fault.plain and _may_claim(tester, fault)):
+                continue
             step, seen = tester.force(Step.of(fault))
-            found.extend(_catches(tester, step, seen) if seen.asserted else ())
+            if seen.asserted:
+                found += _catches(tester, step, seen)
     return found
 
 
@@ -97,15 +101,15 @@ def _by_schema(tester: Tester, step: Step) -> tuple[int, ...]:
 
 
 def _confirmed(tester: Tester, step: Step) -> tuple[int, ...]:
-    """The probes that also catch the fault in a small dose: on one row, or for volume on every other row."""
+    """The probes that also catch the fault on few rows: on one, or for volume on every other one."""
     fault = step.fault
     site = tester.survey.site(fault.table)
     if fault.aspect is Aspect.STRUCTURE and not fault.part:
         # A probe that trips when a column is renamed is about the table, whatever else it checks.
         renames = list(OPERATORS["renamed-column"].faults(site))[:1]
         return tuple(probe for rename in renames for probe in tester.run([Step.of(rename)]).asserted)
-    if fault.edit is None or fault.aspect not in _SMALL_DOSE:
+    if fault.edit is None or fault.aspect not in _SEEN_ON_FEW_ROWS:
         return ()
-    return tester.force(replace(step, extent=EVERY_OTHER if fault.aspect is Aspect.VOLUME else middle(site.rows)))[
-        1
-    ].asserted
+    few_rows = EVERY_OTHER if fault.aspect is Aspect.VOLUME else middle(site.rows)
+    _, seen = tester.force(replace(step, extent=few_rows))
+    return seen.asserted

@@ -1,11 +1,12 @@
-"""A whole fuzz run: the stages of each determiner, and the report on what they found."""
+"""A whole fuzz run: the plan of each determiner, what only all of them together can say, and the report."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gameable._engines.base import Baseline, Target, refuse_fuzzing
 from gameable._engines.workspace import workspace
@@ -13,52 +14,20 @@ from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import fuzz_exit, score_exit, worst_exit
 from gameable._model.project import Project, Subject
 from gameable._model.ranking import ranked
-from gameable._model.results import DeterminerReport, FailOn, Report, Shard, Status
+from gameable._model.results import DeterminerReport, Report, Score, Shard, Status
+from gameable._model.untried import Cause
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
 from gameable._runner import Budget, Runner, start_runner
 from gameable._search.case import Case
 from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
-from gameable._search.results import Results
-from gameable._search.scoring import Readers, score, with_other_catchers
-from gameable._search.scouting import scouts
+from gameable._search.options import Options, Progress
+from gameable._search.results import unstarted
+from gameable._search.scoring import Catchers, Readers, score
+from gameable._search.scouting import Scouting, joined, scouts
 from gameable._search.stages import Stages
 
 _PROGRESS_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class Progress:
-    stage: str
-    seconds: float
-    mutants: int
-    witnesses: int
-
-
-@dataclass(frozen=True)
-class Options:
-    random_seed: int
-    budget: float = 60
-    """In seconds, for the whole run."""
-    max_mutants: int | None = None
-    claim_all: bool = False
-    fail_on: FailOn = FailOn.NEW
-    jobs: int | None = None
-    """None for every core."""
-    shard: Shard | None = None
-    claimed_only: bool = False
-    """Leave out the faults that harm no claim, and so could only be counted as unguarded."""
-    cures: bool = True
-    """Look for a probe that would catch each witness."""
-    scored: bool = True
-    """Work out the score, and which other determiners catch each witness."""
-    whole_project: bool = True
-    """False where only some determiners were asked for. The score is then about the tables that they read."""
-    min_score: int | None = None
-    """In basis points."""
-    on_mutant: Callable[[str, str, str], None] | None = None
-    """Told the determiner, the SQL and the result of each mutant."""
-    on_progress: Callable[[Progress], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +36,8 @@ class Fuzzed:
     exports: dict[str, Export]
     """By determiner."""
     cases: dict[str, Case]
+    interrupted: bool = False
+    """The user stopped the run, and the report has what had been found by then."""
 
 
 def run_fuzz(
@@ -75,102 +46,191 @@ def run_fuzz(
     """Fuzz every determiner of the project. `started` is the `time.monotonic()` from which the budget counts."""
     if target.remote:
         refuse_fuzzing()
-    shard = options.shard and options.shard.of(subject.spec.id for subject in project.subjects)
-    subjects = project.subjects[shard.index - 1 :: shard.count] if shard else project.subjects
+    subjects = project.subjects
+    shard = options.shard and options.shard.of(subject.spec.id for subject in subjects)
+    if shard:
+        subjects = subjects[shard.index - 1 :: shard.count]
     due = [subject for subject in subjects if subject.spec.determiner.probes]
-    results = {subject.spec.id: Results(subject.spec) for subject in due}
-    budget = Budget(started + options.budget, options.max_mutants)
-    # With several workers, which mutants came first would depend on the clock.
-    workers = options.jobs if options.max_mutants is None else 1
-    problems, interrupted, reconciled, total = project.warnings, False, [], None
+
+    run = _Run(project, options, started)
+    problems: tuple[Problem, ...] = ()
+    interrupted = False
     try:
         if due:
-            starting = nullcontext(runner) if runner else start_runner(target, workers, budget.deadline)
-            with ExitStack() as slices, starting as running, workspace() as folder:
-                # `harden` brings its own runner, and learns its rules from all the rows.
-                small = {} if runner else scouts(slices, running, budget, project, target, due)
-                plans = [
-                    Stages(project, subject, running.template, options, folder, small.get(subject.spec.id))
-                    for subject in due
-                ]
-                results = {plan.id: plan.results for plan in plans}
-                tick = _progress_ticker(plans, options, budget, started)
-                running.run_plans(plans, budget, tracing=options.on_mutant is not None, tick=tick)
-                if options.scored:
-                    reconciled = [
-                        _conclude(subject, results.get(subject.spec.id), interrupted=False) for subject in subjects
-                    ]
-                    groups = _by_baseline(plans)
-                    reports = with_other_catchers(running, budget, groups, [report for report, _ in reconciled])
-                    reconciled = [(report, export) for report, (_, export) in zip(reports, reconciled, strict=True)]
-                    settings = RuleSettings.of(project.config)
-                    total = score(running, budget, groups, settings, everywhere=options.whole_project)
+            run.fuzz(due, target, runner)
     except KeyboardInterrupt:
         interrupted = True
     except (BaselineError, CouldNotVerify) as error:
-        problems += (Problem(str(error)),)
-        for each in results.values():
-            each.report = each.report or unbuilt(each.spec, error, NO_BASELINE)
-            each.troubles.append(str(error))
-    reconciled = reconciled or [
-        _conclude(subject, results.get(subject.spec.id), interrupted=interrupted) for subject in subjects
-    ]
-    determiners = ranked([report for report, _ in reconciled])
-    idle_shard = not due and any(subject.spec.determiner.probes for subject in project.subjects)
-    exits = fuzz_exit(determiners, options.fail_on), score_exit(total, None if shard else options.min_score)
-    report = Report(
+        problems = (Problem(str(error)),)
+        run.error = error
+
+    stop = Cause.INTERRUPTED if interrupted else Cause.BUDGET
+    concluded = [run.conclude(subject, stop) for subject in subjects]
+    determiners = [determiner for determiner, _ in concluded]
+    report = fuzz_report(
+        project, options, determiners, run.budget, started, shard=shard, score=run.score, interrupted=interrupted
+    )
+    report = replace(report, problems=report.problems + problems)
+    # A shard without work passes, unless the project has none for any shard.
+    if not due and any(subject.spec.determiner.probes for subject in project.subjects):
+        report = replace(report, exit=Exit.OK)
+    exports = {determiner.id: export for determiner, export in concluded}
+    cases = {id: plan.case for id, plan in run.plans.items() if plan.case}
+    return Fuzzed(report, exports, cases, interrupted)
+
+
+def fuzz_report(
+    project: Project,
+    options: Options,
+    determiners: Sequence[DeterminerReport],
+    budget: Budget,
+    started: float,
+    *,
+    shard: Shard | None = None,
+    score: Score | None = None,
+    interrupted: bool = False,
+) -> Report:
+    """The report of a fuzz run, with its findings ranked and its exit code."""
+    determiners = ranked(determiners)
+    # A shard has only a part of the score, which is judged once the shards are merged.
+    min_score = None if shard else options.min_score
+    return Report(
         "fuzz",
-        Exit.OK if idle_shard else worst_exit(exits),
+        worst_exit([fuzz_exit(determiners, options.fail_on), score_exit(score, min_score)]),
         determiners,
         budget.mutants,
         time.monotonic() - started,
         options.random_seed,
         shard,
-        problems,
+        project.warnings,
         ("Interrupted. This is what had been found by then.",) if interrupted else (),
         fail_on=options.fail_on,
-        score=total,
+        score=score,
         min_score=options.min_score,
     )
-    return Fuzzed(
-        report,
-        {report.id: export for report, export in reconciled},
-        {id: each.case for id, each in results.items() if each.case},
-    )
 
 
-def _by_baseline(plans: Sequence[Stages]) -> dict[Baseline, Readers]:
-    groups: dict[Baseline, dict[str, Case]] = {}
-    for plan in plans:
-        if case := plan.results.case:
-            # The whole baseline is asked the probes themselves, not what stood in for them on a slice.
-            groups.setdefault(plan.baseline, {})[plan.id] = replace(case, probes=plan.results.spec.determiner.probes)
-    return {baseline: Readers(cases) for baseline, cases in groups.items()}
+def progress_ticker(
+    options: Options, budget: Budget, started: float, state: Callable[[], tuple[str, int]]
+) -> Callable[[], None]:
+    """A function that calls `on_progress`, but not more often than a screen is redrawn.
 
-
-def _conclude(subject: Subject, results: Results | None, *, interrupted: bool) -> tuple[DeterminerReport, Export]:
-    spec = subject.spec
-    if results is None:
-        reason = why_untestable(spec.determiner)
-        return DeterminerReport(spec.id, Status.SKIPPED, reason, location=spec.location), Export()
-    report = results.summary()
-    if report.baseline is not Status.GREEN:
-        return report, Export()
-    verified = report.verified and (report.swept or not interrupted)
-    return reconcile(subject, replace(report, verified=verified), results.replays)
-
-
-def _progress_ticker(plans: Sequence[Stages], options: Options, budget: Budget, started: float) -> Callable[[], None]:
-    """A function that calls `on_progress`, but not more often than a screen is redrawn."""
+    `state` gives the name of the present stage, and the number of witnesses so far.
+    """
     last = 0.0
 
     def tick() -> None:
         nonlocal last
-        if options.on_progress and (now := time.monotonic()) - last > _PROGRESS_SECONDS:
+        now = time.monotonic()
+        if options.on_progress and now - last > _PROGRESS_SECONDS:
             last = now
-            stages = [plan.stage for plan in plans if plan.results.fuzzable] or [plans[0].stage]
-            stage = min(stages).name.lower().replace("_", " ")
-            witnesses = sum(plan.results.witnesses for plan in plans)
+            stage, witnesses = state()
             options.on_progress(Progress(stage, now - started, budget.mutants, witnesses))
 
     return tick
+
+
+class _Run:
+    """The state of a run. It can be concluded at any moment, however far `fuzz` has come."""
+
+    def __init__(self, project: Project, options: Options, started: float) -> None:
+        self.budget = Budget(started + options.budget, options.max_mutants)
+        self.plans: dict[str, Stages | Scouting] = {}
+        self.error: BaselineError | CouldNotVerify | None = None
+        self.score: Score | None = None
+        self._project = project
+        self._options = options
+        self._started = started
+        self._on_whole: dict[str, Stages] = {}
+        """The second plan of each scouted determiner that went on to the whole database."""
+        self._catchers: Catchers | None = None
+
+    def fuzz(self, subjects: Sequence[Subject], target: Target, runner: Runner | None) -> None:
+        project, options, budget = self._project, self._options, self.budget
+        # The workers must let go of the slices before those are removed, so this stack is closed last.
+        with ExitStack() as slices, ExitStack() as stack:
+            found = {}
+            # `harden` brings its own runner, and picks its rules on all the rows.
+            if runner is None:
+                # With several workers, which mutants came first would depend on the clock.
+                workers = options.jobs if options.max_mutants is None else 1
+                runner = stack.enter_context(start_runner(target, workers, budget.deadline))
+                found = scouts(slices, runner, budget, project, target, subjects)
+            folder = stack.enter_context(workspace())
+
+            for subject in subjects:
+                id = subject.spec.id
+                if id in found:
+                    self.plans[id] = Scouting(subject, found[id], project.config, options, folder)
+                else:
+                    self.plans[id] = self._plain_plan(runner, subject, folder)
+            self._run_plans(runner, list(self.plans.values()))
+
+            if options.scored:
+                readers = self._readers()
+                self._catchers = Catchers(readers)
+                self._catchers.ask(runner, budget, self._reports())
+                settings = RuleSettings.of(project.config)
+                self.score = score(runner, budget, readers, settings, everywhere=options.whole_project)
+
+            self._go_on_to_whole_tables(runner, folder)
+
+    def conclude(self, subject: Subject, stop: Cause) -> tuple[DeterminerReport, Export]:
+        spec = subject.spec
+        if reason := why_untestable(spec.determiner):
+            return DeterminerReport(spec.id, Status.SKIPPED, reason, location=spec.location), Export()
+        plan = self.plans.get(spec.id)
+        if plan is None and self.error:
+            return unbuilt(spec, self.error, NO_BASELINE), Export()
+        if plan is None:
+            return unstarted(spec, stop), Export()
+
+        report = plan.report(stop)
+        replays = plan.follow_up.replays
+        if on_whole := self._on_whole.get(spec.id):
+            report = joined(report, on_whole.report(stop))
+            replays |= on_whole.follow_up.replays
+        if report.baseline is not Status.GREEN:
+            return report, Export()
+        report, export = reconcile(subject, report, replays)
+        if self._catchers:
+            report = self._catchers.marked(report)
+        return report, export
+
+    def _plain_plan(self, runner: Runner, subject: Subject, folder: Path) -> Stages:
+        def baseline() -> Baseline:
+            return runner.template.baseline(self._project.seeds(subject))
+
+        return Stages(subject, baseline, self._project.config, self._options, folder)
+
+    def _go_on_to_whole_tables(self, runner: Runner, folder: Path) -> None:
+        """Fuzz the plain way each scouted determiner that would pass but for the rows which its slice left out."""
+        for id, plan in self.plans.items():
+            if not isinstance(plan, Scouting):
+                continue
+            report, _ = self.conclude(plan.subject, Cause.BUDGET)
+            fails_anyway = fuzz_exit([report], self._options.fail_on) is Exit.FAILED
+            if not fails_anyway and any(each.cause is Cause.SLICE for each in report.owed):
+                self._on_whole[id] = self._plain_plan(runner, plan.subject, folder)
+        if self._on_whole:
+            self._run_plans(runner, list(self._on_whole.values()))
+            if self._catchers:
+                self._catchers.ask(runner, self.budget, self._reports())
+
+    def _run_plans(self, runner: Runner, plans: Sequence[Stages | Scouting]) -> None:
+        def state() -> tuple[str, int]:
+            stage = min((plan.stage for plan in plans if plan.case), default=plans[0].stage)
+            return stage.name.lower().replace("_", " "), sum(plan.witnesses for plan in plans)
+
+        tick = progress_ticker(self._options, self.budget, self._started, state)
+        runner.run_plans(plans, self.budget, tracing=self._options.on_mutant is not None, tick=tick)
+
+    def _reports(self) -> list[DeterminerReport]:
+        return [self.conclude(plan.subject, Cause.BUDGET)[0] for plan in self.plans.values()]
+
+    def _readers(self) -> dict[Baseline, Readers]:
+        cases: dict[Baseline, dict[str, Case]] = {}
+        for id, plan in self.plans.items():
+            if plan.case:
+                cases.setdefault(plan.baseline, {})[id] = plan.case
+        return {baseline: Readers(own) for baseline, own in cases.items()}

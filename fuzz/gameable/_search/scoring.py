@@ -34,33 +34,43 @@ class Readers:
         return {id: self._probes[id] for id in sorted(ids)}
 
 
-def with_other_catchers(
-    runner: Runner, budget: Budget, groups: Mapping[Baseline, Readers], reports: Sequence[DeterminerReport]
-) -> list[DeterminerReport]:
-    """The reports, each witness with the other determiners that go red on it."""
-    witnesses = [(report.id, each) for report in reports for each in report.results if each.verdict is Verdict.GAMEABLE]
-    # The same SQL may be a fault of two tables: it loses the parent's rows, and leaves orphans in the child.
-    tables: dict[str, set[str]] = {}
-    for _, result in witnesses:
-        tables.setdefault(result.apply, set()).add(result.table)
-    jobs: dict[tuple[str, Baseline], Job[tuple[str, ...]]] = {}
-    for own, result in witnesses:
-        for baseline, group in groups.items():
-            readers = group.of(tables[result.apply])
-            if readers.keys() - {own}:
-                jobs.setdefault((result.apply, baseline), Job(baseline, _catchers, (readers, result.apply)))
-    runner.run_jobs(list(jobs.values()), budget)
+class Catchers:
+    """Finds out which other determiners go red on each witness."""
 
-    def others(own: str, result: Result) -> tuple[str, ...]:
-        asked = (jobs.get((result.apply, baseline)) for baseline in groups if result.verdict is Verdict.GAMEABLE)
-        return tuple(sorted({id for job in asked if job and job.finished for id in job.value} - {own}))
+    def __init__(self, groups: Mapping[Baseline, Readers]) -> None:
+        self._groups = groups
+        self._jobs: dict[tuple[str, Baseline], Job[tuple[str, ...]]] = {}
 
-    return [
-        replace(
-            report, results=tuple(replace(each, caught_elsewhere=others(report.id, each)) for each in report.results)
-        )
-        for report in reports
-    ]
+    def ask(self, runner: Runner, budget: Budget, reports: Sequence[DeterminerReport]) -> None:
+        """Try the witnesses of these reports that have not been tried yet."""
+        # The same SQL may be a fault of two tables: it loses the parent's rows, and leaves orphans in the child.
+        tables: dict[str, set[str]] = {}
+        owners: dict[str, set[str]] = {}
+        for report in reports:
+            for result in report.results:
+                if result.verdict is Verdict.GAMEABLE:
+                    tables.setdefault(result.apply, set()).add(result.table)
+                    owners.setdefault(result.apply, set()).add(report.id)
+
+        new = {}
+        for sql in tables:
+            for baseline, group in self._groups.items():
+                readers = {id: probes for id, probes in group.of(tables[sql]).items() if id not in owners[sql]}
+                if readers and (sql, baseline) not in self._jobs:
+                    new[sql, baseline] = Job(baseline, _catchers, (readers, sql))
+        self._jobs |= new
+        runner.run_jobs(list(new.values()), budget)
+
+    def marked(self, report: DeterminerReport) -> DeterminerReport:
+        """The report, each witness with the other determiners that go red on it."""
+        results = (replace(result, caught_elsewhere=self._of(result)) for result in report.results)
+        return replace(report, results=tuple(results))
+
+    def _of(self, result: Result) -> tuple[str, ...]:
+        if result.verdict is not Verdict.GAMEABLE:
+            return ()
+        jobs = (self._jobs.get((result.apply, baseline)) for baseline in self._groups)
+        return tuple(sorted({id for job in jobs if job and job.finished for id in job.value}))
 
 
 def score(

@@ -182,8 +182,6 @@ def _rows(tester: Tester, drawn: Sequence[Edit]) -> Iterator[str]:
     """The edited rows as they were, each with what becomes of its values. Only reports show these, never a witness."""
     for at, edit in enumerate(drawn):
         table = edit.site.table
-        if table.name in tester.case.whole_rows and " DESC" not in edit.where:
-            continue  # The oldest row of a slice is not the one that the witness changes.
         keys = table.primary_key or tuple(column.name for column in table.columns[:1])
         shown = [column.ref for name in (*keys, *(name for name, _ in edit.values)) if (column := table.column(name))]
         query = (

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from random import Random
 
 from gameable._model.results import Cover, Result, Status, Verdict
-from gameable._model.specs import QueryProbe
 from gameable._probes.trial import trial
+from gameable._search.case import Case
 from gameable._search.claims import Claims
-from gameable._search.findings import covers_of, grouped, member_id, present, sql_on_whole
+from gameable._search.findings import covers_of, grouped, present
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.fault import Fault, Step
@@ -27,8 +28,6 @@ class SweepOutcome:
     """The parts whose claim held, and that the search may still get past."""
     mended: tuple[tuple[str, Result], ...] = ()
     """The findings that the rewrite of a slip closes too, each with that slip's id. They are shown as part of it."""
-    doubtful: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """On a slice, by a finding's witness: the SQL of those other members that the whole database might catch."""
 
 
 def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
@@ -36,65 +35,74 @@ def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
 
 
 def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
-    """Each table and operator with faults to sweep."""
-    return [
-        (table, operator)
-        for table in tester.case.scope
-        for operator in OPERATORS
-        if any(
-            _is_claimed(each, tester.claims) is claimed
-            for each in OPERATORS[operator].families(tester.survey.site(table)).values()
-        )
-    ]
+    """Each table and operator that has faults which harm a claim, or else faults which harm none."""
+    found = []
+    for table in tester.case.scope:
+        site = tester.survey.site(table)
+        for name, operator in OPERATORS.items():
+            families = operator.families(site).values()
+            if any(_is_claimed(variants, tester.claims) is claimed for variants in families):
+                found.append((table, name))
+    return found
+
+
+def in_order(planned: Sequence[tuple[str, str]], case: Case, random: Random) -> list[tuple[str, str]]:
+    """The plan with the likeliest findings first. The rest is shuffled, so that another seed covers other ground."""
+    guarded = {claim.table for claim in case.guarded}
+
+    def precedence(entry: tuple[str, str]) -> tuple[bool, bool]:
+        table, name = entry
+        operator = OPERATORS[name]
+        return not (operator.plain or operator.needs_rule), table not in guarded
+
+    return sorted(random.sample(planned, len(planned)), key=precedence)
 
 
 def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutcome:
     """Judge one operator's faults on one table: those that harm a claim, or else those that harm none."""
     site, claims = tester.survey.site(table), tester.claims
-    members: list[Judged] = []
+    verdicts: list[Judged] = []
     held = []
-    for id, variants in OPERATORS[operator].families(site).items():
-        if _is_claimed(variants, claims) is claimed:
-            variants = [fault for fault in variants if _is_claimed([fault], claims) is claimed]
-            sampled = any(member.verdict is Verdict.UNGUARDED for member in members)
-            if sampled and not claimed and site.ordinary and _certain(tester, variants[0]):
-                members.append(Judged(Verdict.UNGUARDED, (Step.of(variants[0]),), ()))
-            elif judged := judge_variants(tester, variants):
-                members.append(judged)
-                if judged.verdict is not Verdict.GAMEABLE and not id.rows and _searchable(variants, claims):
-                    held.append(variants[0].part)
+    for id, family in OPERATORS[operator].families(site).items():
+        if _is_claimed(family, claims) is not claimed:
+            continue
+        variants = [fault for fault in family if _is_claimed([fault], claims) is claimed]
+        # One unguarded fault of each operator is really run, so that the SQL which the finding shows is known to work.
+        has_example = any(each.verdict is Verdict.UNGUARDED for each in verdicts)
+        if has_example and not claimed and site.ordinary and _certain(tester, variants[0]):
+            verdicts.append(Judged(Verdict.UNGUARDED, (Step.of(variants[0]),), ()))
+            continue
+        judged = judge_variants(tester, variants)
+        if judged is None:
+            continue
+        verdicts.append(judged)
+        has_held = judged.verdict is not Verdict.GAMEABLE and not id.rows
+        if has_held and _searchable(variants, claims):
+            held.append(variants[0].part)
+
+    findings, mended = _findings(tester, verdicts)
+    # A verdict whose witness failed its proof must not colour the map.
+    shown = {finding.verdict for finding in (*findings, *(each for _, each in mended))} | {Verdict.CAUGHT}
+    columns: frozenset[str] = frozenset()
+    if isinstance(site.subject, Table):
+        columns = frozenset(column.name for column in site.subject.columns)
+    coverage = [cover for each in verdicts if each.verdict in shown for cover in covers_of(each, columns)]
+    return SweepOutcome(tuple(findings), tuple(coverage), tuple(held), tuple(mended))
+
+
+def _findings(tester: Tester, verdicts: Sequence[Judged]) -> tuple[list[Result], list[tuple[str, Result]]]:
+    """The survivors grouped into findings, and apart from them those that the mend of a slip closes."""
     groups: dict[tuple[Verdict, bool, str], list[Judged]] = {}
     mended = []
-    for member in members:
-        if (slip := _mending(tester, member)) and (finding := present(tester, member)):
+    for judged in verdicts:
+        if (slip := _mending(tester, judged)) and (finding := present(tester, judged)):
             mended.append((slip, finding))
-        elif member.verdict is not Verdict.CAUGHT:
+        elif judged.verdict is not Verdict.CAUGHT:
             # One reason is given for a whole finding, so what only `guards:` claims stands apart.
-            declared = bool(member.harmed) and claims.promise(member.harmed).declared
-            groups.setdefault((member.verdict, declared, member.steps[0].fault.rows), []).append(member)
-    findings = [grouped(tester, group) for group in groups.values()]
-    shown = {finding.verdict for finding in (*findings, *(each for _, each in mended)) if finding} | {Verdict.CAUGHT}
-    columns = (
-        frozenset(column.name for column in site.subject.columns) if isinstance(site.subject, Table) else frozenset()
-    )
-    coverage = [cover for member in members if member.verdict in shown for cover in covers_of(member, columns)]
-    doubtful = {each.apply: _doubtful(tester, each, members) for each in findings if each and tester.case.whole_rows}
-    return SweepOutcome(tuple(filter(None, findings)), tuple(coverage), tuple(held), tuple(mended), doubtful)
-
-
-def _doubtful(tester: Tester, finding: Result, members: Sequence[Judged]) -> tuple[str, ...]:
-    """The SQL of the finding's other members that touch what a rule reads, if that rule has no say on the slice."""
-    silenced = [
-        traits
-        for probe, traits in zip(tester.case.probes, tester.case.traits, strict=True)
-        if isinstance(probe, QueryProbe) and probe.rule and probe.stand_ins
-    ]
-    return tuple(
-        sql_on_whole(tester, member.steps)
-        for member in members
-        if member.verdict is Verdict.GAMEABLE and member_id(fault := member.steps[0].fault) in finding.covers[1:]
-        if any(rule.reads(fault.table, name) for rule in silenced for name in fault.columns or ("",))
-    )
+            declared = bool(judged.harmed) and tester.claims.promise(judged.harmed).declared
+            groups.setdefault((judged.verdict, declared, judged.steps[0].fault.rows), []).append(judged)
+    findings = [finding for group in groups.values() if (finding := grouped(tester, group))]
+    return findings, mended
 
 
 def _mending(tester: Tester, member: Judged) -> str:

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gameable._engines.base import Mutant, Obstacle, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Reading, Result, Status
 from gameable._model.specs import Probe
 from gameable._probes.trial import trial, trial_until_red
-from gameable._runner import Log, OpenBaseline
-from gameable._search import scope
-from gameable._search.case import Case, survey_of
-from gameable._search.claims import Claims, Promise
-from gameable._search.cures import Cures
+from gameable._runner import Log
+from gameable._search.case import Case
+from gameable._search.claims import Claims
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
+
+if TYPE_CHECKING:
+    from gameable._search.judge import Judged
 
 _MOST_DROPS = 12
 
@@ -48,6 +49,14 @@ class Observation(NamedTuple):
         return self.status is Status.GREEN and self.changed
 
 
+class Told(NamedTuple):
+    """A mutant as its finding shows it."""
+
+    apply: str
+    description: str
+
+
+Teller = Callable[["Tester", "Judged"], Told]
 Memo = dict[bytes, Observation]
 _INAPPLICABLE = Observation(None)
 
@@ -62,8 +71,8 @@ class Tester:
     claims: Claims
     known: Memo
     log: Log
-    cures: Cures | None = None
-    """None where no cure is wanted."""
+    tell: Teller
+    """Gives the SQL and the sentence that a finding shows for a mutant."""
     slips: Sequence[Result] = ()
     """The slips that have been found in the determiner's probes."""
     _last_red: Collection[int] = ()
@@ -205,17 +214,6 @@ class Tester:
         self._last_red = {position for position, _ in red} or self._last_red
         asserted = tuple(position for position, each in red if not each.refused)
         return _shared(Observation(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
-
-
-def claiming_everything(opened: OpenBaseline, case: Case) -> Tester:
-    """A tester for which every fault in the case's scope harms a claim."""
-    claimed = (claim for table in case.scope for claim in scope.everything(table))
-    claims = (
-        Claims(dict.fromkeys(claimed, Promise(case.settings.tolerance, "")))
-        .guarding(case.guarded)
-        .with_floors(case.traits)
-    )
-    return Tester(opened.sandbox, case, survey_of(opened, case), claims, {}, opened.log)
 
 
 @lru_cache(maxsize=4096)

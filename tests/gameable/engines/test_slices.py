@@ -181,8 +181,11 @@ def test_red_for_lack_of_rows_is_cnv_and_the_report_names_the_slice(shop):
     baselines = {name: each["baseline"] for name, each in found.items()}
     assert baselines == {"floor": "cnv", "broken": "red", "totals": "green", "shops": "red"}
     assert [result["verdict"] for result in found["totals"]["results"]] == ["caught", "cnv"]
-    assert "slice: 63 rows of lines, 21 rows of orders" in found["totals"]["notes"][0]
-    assert not found["shops"].get("notes")
+    assert [each["why"] for each in found["totals"]["untried"]] == [
+        "This rests on a slice: 63 rows of lines.",
+        "This rests on a slice: 21 rows of orders.",
+    ]
+    assert not found["shops"]["untried"]
     fuzzed = shop.json("fuzz", "floor", "--no-export", "--jobs", 2)
     assert (fuzzed.exit, "green on the whole" in fuzzed.determiner["reason"]) == (77, True)
 

@@ -5,21 +5,22 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gameable._files.checks import parse_check
 from gameable._files.editing import (
     add_mutations,
-    add_probe,
     add_rules,
     commit,
     merge_witnesses,
     new_spec,
     remove_mutations,
+    replace_check,
 )
 from gameable._files.specs import parse_spec
 from gameable._files.suites import parse_suite
 from gameable._files.text import read_text
 from gameable._model.errors import GameableError, InputError
 from gameable._model.results import Cure
-from gameable._model.specs import Compare, Op, QueryProbe, rule_probe
+from gameable._model.specs import rule_probe
 from gameable._model.suites import Expect, Mutation
 from hypothesis_ddl.rules import NotNull
 
@@ -28,7 +29,6 @@ seeded = settings(
 )
 
 NEW = Mutation("new", "DELETE FROM t;\nDELETE FROM u;", description="Both are gone.")
-PROBE = QueryProbe("SELECT count(*)\nFROM t", (Compare(Op.GTE, 1),), "rows")
 A, B = "{id: a, apply: x, expect: fail}", "{id: b, apply: y, expect: fail}"
 SUITES = {
     "empty": "",
@@ -187,12 +187,12 @@ def test_an_edit_that_would_change_another_entry_is_refused(path):
     ],
 )
 @endings
-def test_probes_and_rules_are_added_in_any_layout_and_a_rule_only_once(path, determiner, newline):
+def test_rules_are_added_in_any_layout_and_a_rule_only_once(path, determiner, newline):
     path.write_text(f"id: check\nsuccess_determiner:{determiner}", newline=newline)
     old = parse_spec(read_text(path), path)[0].determiner
-    edit = add_probe(path, PROBE)
+    edit = add_rules(path, [filled("a")])
     commit([edit])
-    assert parse_spec(read_text(path), path)[0].determiner == replace(old, probes=(*old.probes, PROBE))
+    assert parse_spec(read_text(path), path)[0].determiner == replace(old, probes=(*old.probes, filled("a").probe))
     keeps_comments_and_endings(edit, newline)
     for column in "aba":
         commit([add_rules(path, [filled(column)])])
@@ -206,10 +206,10 @@ def test_probes_and_rules_are_added_in_any_layout_and_a_rule_only_once(path, det
         ("plan: &p [{command: x}]\nsuccess_determiner:\n  kind: bash\n  probe: *p", "without anchors or aliases"),
     ],
 )
-def test_probes_are_refused_where_they_cannot_go(path, rest, cure):
+def test_rules_are_refused_where_they_cannot_go(path, rest, cure):
     path.write_text(f"id: check\n{rest}\n")
     with pytest.raises(InputError, match=cure):
-        add_probe(path, PROBE)
+        add_rules(path, [filled("a")])
 
 
 def test_a_starter_spec_overwrites_nothing(path):
@@ -233,18 +233,22 @@ def test_any_text_comes_back_exactly_under_both_yaml_versions(path, apply, gap, 
     assert yaml.safe_load(edit.after)["mutations"][-1] == {"id": "new", "apply": apply, "expect": "pass", "gap": gap}
 
 
-values = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts
+def test_a_rule_that_a_person_wrote_is_never_joined_with_ours(path):
+    path.write_text("id: check\nsuccess_determiner: {kind: sql, probe: [{rule: not-null, table: t, columns: [a]}]}\n")
+    for column in "bc":
+        commit([add_rules(path, [filled(column)])])
+    probes = parse_spec(read_text(path), path)[0].determiner.probes
+    assert [(each.rule.columns, each.author) for each in probes] == [(("a",), "person"), (("b", "c"), "gameable")]
 
 
-@seeded
-@given(st.lists(values, min_size=1), st.booleans())
-def test_any_assertion_comes_back_exactly_under_both_yaml_versions(path, wanted, each_row):
-    path.unlink(missing_ok=True)
-    probe = QueryProbe("SELECT 1", tuple(Compare(Op.EQ, value) for value in wanted), "on", each_row=each_row)
-    commit([add_probe(path, probe)])
-    assert repr(parse_spec(read_text(path), path)[0].determiner.probes[0].compare) == repr(probe.compare)
-    written = yaml.safe_load(path.read_bytes())["success_determiner"]["probe"][0]["compare"]
-    assert repr([item["value"] for item in (written if len(wanted) > 1 else [written])]) == repr(wanted)
+@endings
+def test_a_sql_file_is_mended_where_its_query_stands(tmp_path, newline):
+    path = tmp_path / "late.sql"
+    text = "-- Was: SELECT a\n-- FROM t\nSELECT a\nFROM t{}; -- The end.\n"
+    path.write_text(text.format(""), newline=newline)
+    probe, _ = parse_check(read_text(path), path)
+    commit([replace_check(path, probe, f"{probe.query}\nWHERE a")])
+    assert path.read_bytes().decode() == text.format("\nWHERE a").replace("\n", newline)
 
 
 def filled(column):

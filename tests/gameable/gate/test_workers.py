@@ -34,7 +34,7 @@ def test_workers_give_the_same_report(project, monkeypatch):
 
 def test_a_worker_that_dies_leaves_its_suite_unverified(project, monkeypatch):
     use_workers(monkeypatch)
-    monkeypatch.setattr("gameable._gate.parallel.confirmed", lambda *_: os._exit(9))
+    monkeypatch.setattr("gameable._gate.running.confirmed", lambda *_: os._exit(9))
     run = project.json("verify", "sound", "red")
     assert (run.exit, {each["baseline"] for each in run.report["determiners"]}) == (77, {"cnv"})
     assert "a worker died" in run.out

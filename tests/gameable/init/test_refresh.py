@@ -1,6 +1,8 @@
 import pytest
 import yaml
 
+from gameable._files.specs import parse_spec
+from gameable._model.specs import rule_signature
 from tests.support.fuzzing import LIBRARY
 from tests.support.projects import Project, probe
 
@@ -48,6 +50,8 @@ def test_a_rules_evidence_stays_behind_it_or_goes_with_it(project):
     - {rule: values, table: makers, columns: [name, fax], are: not-blank}  # held on all 2 rows
 """
     spec = project.write("suites/specs/own.yaml", f"id: own\nsuccess_determiner:\n  kind: sql\n  probe:{rules}")
+    signatures = " ".join(map(rule_signature, parse_spec(spec.read_text(), spec)[0].rules))
+    spec.write_text(f"written_by_gameable: [{signatures}]\n{spec.read_text()}")
     project.database(sql="ALTER TABLE makers DROP COLUMN fax")
     project.call("refresh", "--write")
     assert spec.read_text().split("probe:\n")[1] == (
@@ -100,3 +104,26 @@ def test_no_rule_for_a_new_column_is_guessed_from_seed_rows(tmp_path):
     assert project.call("refresh", "--write").exit == 0
     assert "town TEXT" in (text := (project.root / "suites/specs/makers.yaml").read_text())
     assert not [line for line in text.splitlines() if "town" in line and "{rule:" in line and "declared" not in line]
+
+
+def test_what_a_person_added_or_changed_in_a_starter_stays(project):
+    spec, suite = (project.root / f"suites/{folder}/makers.yaml" for folder in ("specs", "mutations"))
+    own_rule = "    - {rule: not-null, table: makers, columns: [fax]}\n"
+    spec.write_text(spec.read_text().replace("  probe:\n", f"  probe:\n{own_rule}"))
+    project.database(sql="ALTER TABLE makers DROP COLUMN fax")
+    assert project.call("refresh", "--write").exit == 1
+    assert own_rule in spec.read_text()
+    assert "fax TEXT" not in spec.read_text()
+    assert suite.exists()
+
+
+@pytest.mark.parametrize("table", ["makers", "flyers"])
+def test_a_persons_mutation_stays_whatever_its_id_and_even_when_its_table_is_gone(project, table):
+    suite = project.root / f"suites/mutations/{table}.yaml"
+    own = f"  - {{id: dropped-in-march, apply: 'UPDATE {table} SET fax = NULL', expect: fail}}\n"
+    edited = suite.read_text().replace("description: ", "description: Seen in May. ", 1)
+    suite.write_text(edited + own)
+    project.database(sql=MIGRATION)
+    project.call("refresh", "--write")
+    assert own in suite.read_text()
+    assert "Seen in May." in suite.read_text()

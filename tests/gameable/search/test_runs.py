@@ -207,7 +207,7 @@ def test_a_command_probe_is_fuzzed_within_its_guards(tmp_path):
     check = {"kind": "bash", "probe": [{"command": "python -S health.py", "label": "health"}]}
     blind = fuzz(tmp_path, LIBRARY, check)
     assert (blind.exit, blind.report["mutants"]) == (77, 0)
-    assert "under `guards:`" in blind.determiner["notes"][0]
+    assert "under `guards:`" in blind.determiner["untried"][0]["advice"]
     guarded = fuzz(tmp_path, LIBRARY, check, guards=[{"object": "loans", "aspects": ["volume"]}], mutants=40)
     assert "lost-rows-loans" in guarded.ids()
     assert {cover["table"] for cover in guarded.determiner["coverage"]} == {"loans"}

@@ -236,7 +236,7 @@ def test_a_count_of_triggers_claims_the_triggers_and_not_their_table(tmp_path):
 def test_an_empty_table_needs_a_seed_and_is_not_vacuous(tmp_path):
     run = fuzz(tmp_path, "CREATE TABLE loans (fee REAL)", none("fee < 0"))
     assert run.ids("vacuous") == set()
-    assert "loans has no rows to damage. Give the suite a seed." in run.determiner["notes"][0]
+    assert [each["advice"] for each in run.determiner["untried"]] == ["Give the suite a seed."]
 
 
 @pytest.mark.parametrize(

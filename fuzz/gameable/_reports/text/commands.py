@@ -176,7 +176,7 @@ def _write_uncured(page: Page, report: Report, determiner: DeterminerReport) -> 
             page.prose(result.description, indent=2)
             page.prose(result.reason, indent=2)
             if result.verdict is Verdict.GAMEABLE:
-                page.prose("No sound probe was found for it.", indent=2)
+                page.prose(result.stays_open or "No sound probe was found for it.", indent=2)
             write_steps(page, report, determiner, result)
             page.gap()
 
