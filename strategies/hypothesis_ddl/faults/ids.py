@@ -57,8 +57,6 @@ _STORED_NAMES = {
 }
 """By operator and extent: the names under which release 0.1.0 wrote such a fault into suites and witness files."""
 
-STORED_NAMES = frozenset(name for names in _STORED_NAMES.values() for name in names)
-
 
 @dataclass(frozen=True, order=True)
 class FaultId:
