@@ -45,7 +45,7 @@ class BlockList(list[Data]):
 def flow(data: Data) -> str:
     """The data as YAML on one line, fit to stand inside brackets."""
     if isinstance(data, dict):
-        return "{" + ", ".join(f"{key}: {flow(value)}" for key, value in data.items()) + "}"
+        return "{" + ", ".join(f"{_key(key)}: {flow(value)}" for key, value in data.items()) + "}"
     if isinstance(data, list):
         return "[" + ", ".join(map(flow, data)) + "]"
     if isinstance(data, str):
@@ -70,11 +70,11 @@ def _wrapped(data: FlowMapping, lead: str) -> str:
     """The mapping in braces after `lead`. Lines break before a key, and inside a list only if it fits on none."""
     lines, indent = [lead + "{"], " " * (len(lead) + 1)
     for at, (key, value) in enumerate(data.items()):
-        entry = f"{key}: {flow(value)}" + ("}" if at == len(data) - 1 else ",")
+        entry = f"{_key(key)}: {flow(value)}" + ("}" if at == len(data) - 1 else ",")
         pieces = [entry]
         if isinstance(value, list) and len(indent + entry) > _WIDTH:
             pieces = [f"{flow(item)}," for item in value]
-            pieces[0] = f"{key}: [{pieces[0]}"
+            pieces[0] = f"{_key(key)}: [{pieces[0]}"
             pieces[-1] = f"{pieces[-1].removesuffix(',')}]{entry[-1]}"
         for place, piece in enumerate(pieces):
             if at and len(lines[-1]) + 1 + len(entry if place == 0 else piece) > _WIDTH:
@@ -87,6 +87,11 @@ def _wrapped(data: FlowMapping, lead: str) -> str:
 def block_mapping(data: dict[str, Data], column: int, layout: Layout) -> str:
     """A mapping in whole lines, with its keys at `column`."""
     return "".join(f"{' ' * column}{key}:{_value(value, column, layout)}" for key, value in data.items())
+
+
+def _key(key: str) -> str:
+    """A key inside braces. It may be a user's column, such as `on` or `order date`."""
+    return key if re.fullmatch(r"_\w*", key) else flow(key)
 
 
 def _needs_block(data: Data) -> bool:
