@@ -1,0 +1,185 @@
+"""A model cut off from its parents, as a unit test runs it."""
+
+from __future__ import annotations
+
+import os.path
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from gameable._dbt.inlining import without_inlined
+from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
+from gameable._dbt.unit_tests.lineage import Lineage
+from gameable._dbt.unit_tests.translation import Translator
+from gameable._dbt.unit_tests.values import ColumnType
+from gameable._engines.base import Rejected
+from gameable._engines.scratchpad import Scratchpad
+from gameable._model.untried import Cause
+from hypothesis_ddl.dialects.base import dialect_named
+
+Columns = Mapping[str, Sequence[tuple[str, str]]]
+"""The name and the full type of each column, by the id of its relation."""
+
+
+class Untestable(Exception):
+    """The model cannot be run on made-up rows, or no test can be written of it. The text is a sentence."""
+
+    def __init__(self, why: str, cause: Cause = Cause.UNSUPPORTED) -> None:
+        super().__init__(why)
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType
+    declared: str = ""
+    """Its type as the project's own database spells it."""
+
+
+@dataclass
+class Promises:
+    """What a relation's data tests say of its rows. Names are in lower case."""
+
+    keys: list[tuple[str, ...]] = field(default_factory=list)
+    filled: set[str] = field(default_factory=set)
+    accepted: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Input:
+    node: DbtNode
+    table: str
+    """What the model's SQL calls it here."""
+    columns: Mapping[str, Column]
+    """By their names in lower case."""
+    promises: Promises
+
+
+class Subject:
+    """Making one raises Untestable."""
+
+    def __init__(
+        self, pad: Scratchpad, pipeline: Pipeline, model: DbtNode, columns: Columns, translator: Translator
+    ) -> None:
+        self.pad, self.pipeline, self.model, self.translator = pad, pipeline, model, translator
+        self.dialect = dialect_named(pad.dialect)
+        self.inputs = [self._input(at, pipeline.nodes[id], columns) for at, id in enumerate(model.inputs)]
+        self.promises = promises_of(pipeline, model)
+        self._replacements = {each.node.relation: each.table for each in self.inputs if each.node.relation}
+        try:
+            self.sql = self.runnable(model.sql)
+            described = pad.describe(self.on(self.sql, [self.no_rows(each) for each in self.inputs]))
+        except Rejected as rejected:
+            raise Untestable(self._why_it_fails(rejected)) from None
+        self.outputs = [Column(name, Translator(translator.engine).type(type)) for name, type in described]
+        if self.lineage and (foreign := self.lineage.foreign_tables()):
+            raise Untestable(f"It reads {foreign[0]} without `ref` or `source`.")
+
+    @cached_property
+    def lineage(self) -> Lineage | None:
+        """None where sqlglot cannot read the model."""
+        tables = {each.table: list(each.columns) for each in self.inputs}
+        with suppress(SqlglotError, RecursionError):
+            return Lineage(self._isolated(self.model.sql), self.translator.dialect, tables, self.translator.doubt)
+        return None
+
+    @cached_property
+    def tree(self) -> exp.Expr | None:
+        """The query that the engine runs, or None where sqlglot cannot read it."""
+        with suppress(SqlglotError, RecursionError):
+            return sqlglot.parse_one(self.sql, self.translator.engine)
+        return None
+
+    def runnable(self, sql: str) -> str:
+        """The model's SQL or a mutant's, for the engine, with the inputs in place of the parents. Raises Rejected."""
+        return self.translator.query(self._isolated(sql))
+
+    def on(self, sql: str, inputs: Sequence[str]) -> str:
+        """A runnable query, with one of these queries as each input."""
+        named = ", ".join(f"{each.table} AS (\n{query}\n)" for each, query in zip(self.inputs, inputs, strict=True))
+        return f"WITH {named} SELECT * FROM (\n{sql}\n) AS model" if named else sql
+
+    def no_rows(self, input: Input) -> str:
+        nulls = (f"CAST(NULL AS {each.type.sql}) AS {self.quoted(each)}" for each in input.columns.values())
+        return f"SELECT {', '.join(nulls)} LIMIT 0"
+
+    def quoted(self, column: Column) -> str:
+        return self.dialect.identifier(column.name)
+
+    def _input(self, position: int, node: DbtNode, columns: Columns) -> Input:
+        is_ephemeral = node.kind is NodeKind.EPHEMERAL
+        if is_ephemeral:
+            try:
+                parent = Subject(self.pad, self.pipeline, node, columns, self.translator)
+            except Untestable:
+                raise Untestable(
+                    f"Its ephemeral parent {node.name} does not run, so its columns are unknown."
+                ) from None
+            found = [Column(each.name, each.type, self._declared(each.type)) for each in parent.outputs]
+        else:
+            found = [Column(name, self.translator.type(type), type) for name, type in columns.get(node.id, ())]
+        if not found:
+            raise Untestable(f"The columns of {node.name} are unknown.")
+        table = (INLINED + node.alias).lower() if is_ephemeral else f"gameable_input_{position}"
+        return Input(node, table, {each.name.lower(): each for each in found}, promises_of(self.pipeline, node))
+
+    def _declared(self, type: ColumnType) -> str:
+        """An engine's type as the project's own database would spell it."""
+        if not self.translator.is_foreign:
+            return type.sql
+        return exp.DataType.build(type.sql, dialect=self.translator.engine, udt=True).sql(self.translator.dialect)
+
+    @cached_property
+    def _heads(self) -> tuple[str, str]:
+        """The start of the model's SQL with dbt's CTEs, and the same without them."""
+        whole, own = self.model.sql, without_inlined(self.model.sql)
+        tail = shared_length(whole[::-1], own[::-1])
+        return whole[: len(whole) - tail], own[: len(own) - tail]
+
+    def _isolated(self, sql: str) -> str:
+        # Finding dbt's CTEs is slow, and a mutant has the same as the model.
+        old_head, new_head = self._heads
+        sql = new_head + sql.removeprefix(old_head) if sql.startswith(old_head) else without_inlined(sql)
+        for old in sorted(self._replacements, key=len, reverse=True):
+            sql = re.sub(rf"(?<![\w.']){re.escape(old)}(?!\w)", self._replacements[old], sql)
+        return sql
+
+    def _why_it_fails(self, rejected: Rejected) -> str:
+        if self.lineage and (foreign := self.lineage.foreign_tables()):
+            return f"It reads {foreign[0]} without `ref` or `source`."
+        reason = rejected.failure.reason.rstrip(".!")
+        for each in self.inputs:
+            reason = reason.replace(each.table, each.node.name)
+        where = "on DuckDB" if self.translator.is_foreign else "on fixtures in place of its parents"
+        return f"It does not run {where}: {reason}."
+
+
+def shared_length(one: str, other: str) -> int:
+    """The length of the start that two texts have in common."""
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - These are no paths.
+
+
+def promises_of(pipeline: Pipeline, node: DbtNode) -> Promises:
+    promises = Promises()
+    for test in pipeline.tests:
+        if test.parents[:1] != (node.id,):
+            continue
+        column = test.column.lower()
+        listed = test.arguments.get("values") or test.arguments.get("combination_of_columns")
+        values = [str(each) for each in listed] if isinstance(listed, list) else []
+        if test.generic == "unique":
+            promises.keys.append((column,))
+        elif test.generic == "not_null":
+            promises.filled.add(column)
+        elif test.generic == "accepted_values" and values:
+            promises.accepted[column] = values
+        elif test.generic == "unique_combination_of_columns" and values:
+            promises.keys.append(tuple(each.lower() for each in values))
+    return promises

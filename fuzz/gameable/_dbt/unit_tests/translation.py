@@ -1,0 +1,49 @@
+"""How a project's SQL gets to the engine that runs the made-up rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from gameable._dbt.pipeline import DbtNode
+from gameable._dbt.unit_tests.lineage import Origin
+from gameable._dbt.unit_tests.values import ColumnType, Kind, column_type
+
+_NOT_COMPARED = (Kind.JSON, Kind.LIST)
+
+
+class Translator:
+    """For a project that runs on that engine itself, so that nothing changes. A warehouse has a subclass."""
+
+    is_foreign = False
+
+    def __init__(self, dialect: str) -> None:
+        self.dialect = dialect
+        """What sqlglot calls the project's dialect."""
+        self.engine = dialect
+        """What sqlglot calls the engine's."""
+
+    def query(self, sql: str) -> str:
+        """The query for the engine. Raises Rejected where there is none."""
+        return sql
+
+    def type(self, declared: str) -> ColumnType:
+        """The engine's type for a column of the project."""
+        return column_type(declared, self.dialect)
+
+    def can_give(self, declared: str) -> bool:
+        """Whether dbt turns a fixture's text into the value of this type that the engine does."""
+        return True
+
+    def doubt(self, node: exp.Expr) -> str:
+        """The name of an operation whose result on the engine may not be the project's; else nothing."""
+        return ""
+
+    def twins(self, tree: exp.Expr) -> Iterator[exp.Expr]:
+        """Other readings of the engine's query. A test holds only rows on which they all agree."""
+        return iter(())
+
+    def can_expect(self, model: DbtNode, name: str, type: ColumnType, origin: Origin) -> bool:
+        """Whether a test may say what this column of the model holds."""
+        return type.kind not in _NOT_COMPARED and (type.kind is not Kind.OTHER or origin.is_copy)
