@@ -104,7 +104,7 @@ def _needs_block(data: Data) -> bool:
 def _value(data: Data, column: int, layout: Layout) -> str:
     if isinstance(data, str):
         return f" {_text(data, column, layout)}\n"
-    if isinstance(data, dict) and _needs_block(data):
+    if isinstance(data, dict) and _needs_block(data) and not isinstance(data, FlowMapping):
         return "\n" + block_mapping(data, column + layout.step, layout)
     if isinstance(data, list) and (_needs_block(data) or column + len(flow(data)) > _WIDTH - 10):
         return "\n" + "".join(block_item(item, column + layout.offset, layout) for item in data)

@@ -139,7 +139,9 @@ class RowMaker:
         if chance() < 0.05:  # The same row again.
             return [each for each in self.variables if each.is_key and not each.is_shared]
         share = self._random.choice((0.2, 0.5, 0.9))
-        return [each for each in self.variables if chance() < (share if each.is_shared else 0.9)]
+        # What the SQL tests a row for is often kept too, so that two rows of a group meet the same condition.
+        is_kept = {each: each.is_shared or bool(each.named) or each.kind is Kind.FLAG for each in self.variables}
+        return [each for each in self.variables if chance() < (share if is_kept[each] else 0.9)]
 
     def _repeats_links(self, row: Row, fixture: Fixture) -> bool:
         """Whether an earlier row of that input joins wherever this one does."""

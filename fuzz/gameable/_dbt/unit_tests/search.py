@@ -26,10 +26,10 @@ _BATCH = 160
 """How many fixtures a round tries."""
 _LANES = 4
 """A round keeps this many additions at most. Those of different lanes have different keys, so they can be joined."""
-_MOST_ROWS = 9
+_MOST_ROWS = 10
 """Of one input or of the result, before a fixture is shrunk. A reviewer has to check them by eye."""
 _MOST_IDLE_ROUNDS = 3
-_MOST_FIXTURES = 3
+_MOST_FIXTURES = 2
 _SHARE_FOR_GROWING = 0.65
 """Of the time that is left. Shrinking needs the rest."""
 
@@ -93,7 +93,7 @@ class Search:
                 continue
             if not runner.passes(actual, trial.expected, columns):
                 trial.told[name] = actual.rows
-            elif Counter(actual.rows) != Counter(trial.expected.rows):
+            elif not runner.passes(trial.expected, actual, columns):
                 self.hidden.add(name)
         return trial
 
@@ -189,11 +189,15 @@ def _chosen(additions: Sequence[Fixture], lanes: Sequence[int], told: Sequence[s
     """The positions of a few additions, each of which tells the most further mutants for its rows."""
     chosen: list[int] = []
     covered: set[str] = set()
+    least = 0.0
     while True:
         taken = {lanes[at] for at in chosen}
         gains = {at: each - covered for at, each in enumerate(told) if each and lanes[at] not in taken}
-        best = max(gains, key=lambda at: len(gains[at]) / (len(additions[at]) + 2), default=None)
-        if best is None or not gains[best]:
+        worth = {at: len(gain) / (len(additions[at]) + 1) for at, gain in gains.items()}
+        best = max(worth, key=worth.__getitem__, default=None)
+        # A further round finds an addition that is worth more than one which is much poorer than the first.
+        if best is None or worth[best] <= least:
             return chosen
+        least = least or worth[best] / 3
         chosen.append(best)
         covered |= gains[best]

@@ -67,7 +67,7 @@ def entry_of(
     entry: dict[str, Data] = {"name": name, "model": _unversioned(model)}
     if model.version:
         entry["versions"] = {"include": [int(model.version) if model.version.isdigit() else model.version]}
-    entry |= {"description": _description(mistakes), "config": {"tags": [TAG]}}
+    entry |= {"description": _description(mistakes), "config": FlowMapping({"tags": [TAG]})}
     if overrides:
         entry["overrides"] = {"macros": overrides}
     given: list[Data] = []
