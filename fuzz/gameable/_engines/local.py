@@ -145,10 +145,15 @@ class FileTarget(ABC):
     def _build(self, folder: Path) -> Path:
         source = require_source(self._config)
         if source.kind is SourceKind.SCHEMA:
+            from gameable._files.migrations import baseline_scripts
             from gameable._files.text import read_text
 
             path = Path(require_expanded(source.value, "schema"))
-            self._run_scripts(folder / "template.db", [Script(read_text(path), Location(path, 1))], "schema")
+            if path.is_dir():
+                scripts = baseline_scripts(path, source.revision)
+            else:
+                scripts = [Script(read_text(path), Location(path, 1))]
+            self._run_scripts(folder / "template.db", scripts, "schema")
             return folder / "template.db"
         return self._provision(source, folder)
 

@@ -38,6 +38,8 @@ def worst_exit(exits: Iterable[Exit]) -> Exit:
 
 
 def fails_fuzz(result: Result, fail_on: FailOn) -> bool:
+    if result.verdict is Verdict.RISK:
+        return fail_on is FailOn.RISK and result.state is not State.ACCEPTED
     if result.verdict not in FAILS_FUZZ or fail_on is FailOn.NEVER or result.state is State.ACCEPTED:
         return False
     return result.state is not State.OPEN or fail_on is FailOn.OPEN

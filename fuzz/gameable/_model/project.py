@@ -35,7 +35,7 @@ class Source:
     """An absolute path, a URL or a shell command, with `${VAR}` expanded in the first two."""
     location: Location | None = None
     revision: str = "heads"
-    """How far Alembic goes."""
+    """How far Alembic or a folder of migrations goes. For Alembic it may be several, with spaces between."""
 
 
 @dataclass(frozen=True)

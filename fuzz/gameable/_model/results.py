@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from gameable._model.errors import Exit, Location, Problem
+from gameable._model.locks import Lock
 from gameable._model.specs import QueryProbe
 from gameable._model.untried import Untried
 from hypothesis_ddl.aspects import Aspect
@@ -43,6 +44,7 @@ class Verdict(StrEnum):
     VACUOUS = "vacuous"
     LOST = "lost"
     FAILS = "fails"
+    RISK = "risk"
     INTENDED = "intended"
 
 
@@ -58,6 +60,8 @@ class FailOn(StrEnum):
     NEW = "new"
     OPEN = "open"
     NEVER = "never"
+    RISK = "risk"
+    """For `rehearse`: the new findings, and the new risks too."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,9 @@ class Result:
     model_sql: str = ""
     object: str = ""
     """For `rehearse`: a table, `table.column`, or the name of an index, a trigger or a view."""
+    statement: str = ""
+    """For `rehearse`: the migration's statement that does it. `location` has its line, where it is in a file."""
+    locks: tuple[Lock, ...] = ()
 
     def with_members(self, members: Sequence[Member]) -> Result:
         """The finding, standing for these faults and no others."""

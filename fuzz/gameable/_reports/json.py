@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gameable._model.errors import Exit, InputError, Location, Problem
+from gameable._model.locks import Lock
 from gameable._model.results import (
     Cover,
     Cure,
@@ -121,7 +122,8 @@ _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
 _UNTRIED = ("id", "what", "why", "advice", "accepted")
 _MODEL = ("model", "fault", "model_sql")
-_OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.INTENDED)
+_OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.RISK, Verdict.INTENDED)
+_LOCK = ("table", "mode", "statement", "rewrites", "scans", "seconds", "rows")
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")
 _ORDINARY_FAULT = ("id", "table", "description", "apply", "weight", "caught_by")
 _READING = ("seen", "wanted", "reason", "refused", "warning")
@@ -140,7 +142,7 @@ def _take(fields: Fields, *names: str) -> Fields:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in found.items()}
 
 
-def _located(value: Problem | Result | DeterminerReport, *names: str) -> Fields:
+def _located(value: Problem | Result | Lock | DeterminerReport, *names: str) -> Fields:
     at = value.location
     return {**_pick(value, *names), "location": at and {"file": relative(at.path), "line": at.line}}
 
@@ -194,7 +196,7 @@ def _dump_result(result: Result) -> Fields:
         "readings": _dump_readings(result.readings),
         "cure": result.cure and _dump_cure(result.cure),
         **(_pick(result, *_MODEL) if result.model else {}),
-        **(_pick(result, "object") if result.verdict in _OF_REHEARSAL else {}),
+        **(_dump_rehearsed(result) if result.verdict in _OF_REHEARSAL else {}),
         **(_dump_rewrite(result.rewrite) if result.rewrite else {}),
     }
 
@@ -209,8 +211,14 @@ def _load_result(fields: Fields) -> Result:
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
         rewrite=_load_rewrite(fields) if fields.get("rewrite") else None,
-        **_take(fields, *_RESULT, *_RANKING, *_MODEL, "object"),
+        **_take(fields, *_RESULT, *_RANKING, *_MODEL, "object", "statement"),
+        locks=tuple(Lock(location=_load_location(each), **_take(each, *_LOCK)) for each in fields.get("locks", ())),
     )
+
+
+def _dump_rehearsed(result: Result) -> Fields:
+    locks = [_located(each, *_LOCK, "blocks") for each in result.locks]
+    return {**_pick(result, "object", "statement"), "locks": locks}
 
 
 def _dump_readings(readings: tuple[Reading, ...]) -> list[Fields]:

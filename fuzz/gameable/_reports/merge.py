@@ -18,9 +18,9 @@ T = TypeVar("T")
 # Each from the worst.
 _BASELINES = (Status.RED, Status.CNV, Status.GREEN, Status.SKIPPED)
 _STATES = (State.NEW, None, State.OPEN, State.ACCEPTED)
-_FAIL_ONS = (FailOn.OPEN, FailOn.NEW, FailOn.NEVER)
+_FAIL_ONS = (FailOn.RISK, FailOn.OPEN, FailOn.NEW, FailOn.NEVER)
 _VERDICTS = (
-    *(Verdict.LOST, Verdict.FAILS),
+    *(Verdict.LOST, Verdict.FAILS, Verdict.RISK),
     *(Verdict.GAMEABLE, Verdict.VACUOUS, Verdict.BRITTLE, Verdict.FLAKY, Verdict.ERROR, Verdict.CNV),
     *(Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.GAP, Verdict.CLOSED, Verdict.CAUGHT, Verdict.STABLE),
     *(Verdict.INTENDED, Verdict.SKIPPED),

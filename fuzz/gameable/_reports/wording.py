@@ -40,7 +40,7 @@ _GATE_ADVICE = {
 
 def word(verdict: Verdict) -> str:
     """The verdict as it is printed. One that needs attention is in capitals, so that it stands out without colour."""
-    return verdict.upper() if verdict in FAILS_GATE | FAILS_FUZZ | NO_ANSWER else verdict.value
+    return verdict.upper() if verdict in FAILS_GATE | FAILS_FUZZ | NO_ANSWER | {Verdict.RISK} else verdict.value
 
 
 def fails(report: Report, result: Result) -> bool:
@@ -201,7 +201,7 @@ def summary(report: Report) -> str:
     if report.command == "run":
         return _run_summary(report)
     if report.command == "rehearse":
-        unaccepted = tally(each for each in results if each.state is not State.ACCEPTED) or "it changes nothing"
+        unaccepted = tally(each for each in results if each.state is not State.ACCEPTED) or "no finding"
         return (
             f"{unaccepted}; {count(report.mutants, 'run')} in {report.seconds:.1f}"
             f" s, --random-seed {report.random_seed}"

@@ -6,7 +6,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,9 @@ from gameable._files.text import read_text
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Settings
 from gameable._model.secrets import redact
-from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
+from gameable._model.suites import Script
+from hypothesis_ddl.dialects.postgres.psql import without_psql
+from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script, split
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
 from hypothesis_ddl.sql import Cursor
 
@@ -121,6 +123,19 @@ class Loader:
             if failure := self._run(step):
                 raise script_failure(failure, "schema script", location)
         self._connection.execute("COMMIT")
+
+    def migrations(self, scripts: Sequence[Script]) -> None:
+        """Run each migration as if on a connection of its own, and in a transaction only if it needs one."""
+        for script in scripts:
+            assert script.location is not None
+            statements = list(split(script.sql))
+            if any(each.at("lock", "set local", "declare") or each.has("on commit") for each in statements):
+                self._connection.execute("BEGIN")
+            for step in without_psql(read_script(script.sql)):
+                self._connection.execute(self._limits.timeouts_sql().encode())
+                if failure := self._run(step):
+                    raise script_failure(failure, "migration", script.location, step.line)
+            self._connection.execute("COMMIT; RESET ALL; DISCARD TEMP")
 
     def copy(self, original: Original, *options: str) -> None:
         """Load a dump. pg_dump reads one snapshot in a read-only transaction."""

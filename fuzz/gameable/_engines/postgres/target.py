@@ -28,6 +28,7 @@ from gameable._engines.postgres.statements import ScriptFailure, commit, vet_scr
 from gameable._engines.provision import build
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source, script_failure
 from gameable._engines.shell import run_shell
+from gameable._files.migrations import baseline_scripts
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, GameableError
 from gameable._model.project import Config, Source, SourceKind
@@ -181,7 +182,11 @@ def _fill(original: Original, scratch: Scratch, name: str, config: Config, limit
 def _build(source: Source, scratch: Scratch, name: str, config: Config, limits: SessionLimits) -> None:
     if source.kind is SourceKind.SCHEMA:
         with scratch.administer("build the baseline", name) as connection:
-            Loader(scratch, connection, limits).script(Path(require_expanded(source.value, "`schema`")))
+            loader, path = Loader(scratch, connection, limits), Path(require_expanded(source.value, "`schema`"))
+            if path.is_dir():
+                loader.migrations(baseline_scripts(path, source.revision))
+            else:
+                loader.script(path)
     else:
         build(source, scratch.url(name, as_admin=True), config, PostgresTarget.is_empty)
 

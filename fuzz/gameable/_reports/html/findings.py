@@ -19,7 +19,15 @@ from hypothesis_ddl.rules import Plot
 _OPEN_AT_FIRST = 2
 _PARSED_AT_FIRST = 200
 _NAMED = 6
-_QUIET = (Verdict.INTENDED, Verdict.CLOSED, Verdict.TOLERATED, Verdict.GAP, Verdict.UNGUARDED, Verdict.SKIPPED)
+_QUIET = (
+    Verdict.RISK,
+    Verdict.INTENDED,
+    Verdict.CLOSED,
+    Verdict.TOLERATED,
+    Verdict.GAP,
+    Verdict.UNGUARDED,
+    Verdict.SKIPPED,
+)
 
 
 @dataclass(frozen=True)

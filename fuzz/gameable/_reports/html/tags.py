@@ -15,7 +15,7 @@ _TONES = {
     ("good", "\N{CHECK MARK}"): ("green", "caught", "stable", "closed", "intended"),
     ("bad", "\N{MULTIPLICATION X}"): ("red", "gameable", "error", "brittle", "flaky", "vacuous", "lost", "fails"),
     ("warn", "?"): ("cnv",),
-    ("warn", "\N{ALMOST EQUAL TO}"): ("tolerated", "gap"),
+    ("warn", "\N{ALMOST EQUAL TO}"): ("tolerated", "gap", "risk"),
     ("quiet", "\N{WHITE CIRCLE}"): ("unguarded", "skipped"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}

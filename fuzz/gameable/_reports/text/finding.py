@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import textwrap
+
 from gameable._model.errors import count, listed
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status, Verdict
@@ -12,6 +14,7 @@ from gameable._reports.text.page import Page, Styled, badge
 
 _SQL_LINES = 12
 _SQL_LINE_LENGTH = 400
+_STATEMENT_LENGTH = 200
 _OBJECTS = 24
 _READINGS = 5
 
@@ -23,6 +26,7 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
     if result.location and result.state is not State.OPEN:
         page.line(Styled(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
+    _write_statements(page, result)
     # A database's own error is left unwrapped, so that a search of the log finds it.
     (page.code if result.verdict in NO_ANSWER | {Verdict.FAILS} else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
@@ -33,7 +37,8 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
         page.code("\n".join(result.rows), indent=4)
     if sql := result.apply.strip():
         page.gap()
-        short = _shortened(sql)
+        # No file holds the rows that a rehearsal has made up.
+        short = sql if report.command == "rehearse" else _shortened(sql)
         page.code(short, indent=4, colour="cyan")
         if short != sql:
             source = place(result.location) or "the --json report"
@@ -53,6 +58,16 @@ def write_result(page: Page, report: Report, determiner: DeterminerReport, resul
     page.prose(wording.advice(report, result), indent=2)
     write_steps(page, report, determiner, result)
     page.gap()
+
+
+def _write_statements(page: Page, result: Result) -> None:
+    """The migration's statements that a finding is about, each with the locks that it held."""
+    locks: dict[str, list[str]] = {result.statement: []} if result.statement else {}
+    for lock in result.locks:
+        locks.setdefault(lock.statement, []).append(f"{lock.mode} on {lock.table}")
+    for statement, held in locks.items():
+        page.code(textwrap.shorten(statement, _STATEMENT_LENGTH, placeholder=" ..."), indent=4)
+        page.prose(listed(held, 4), indent=6, dim=True)
 
 
 def write_steps(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:

@@ -23,7 +23,7 @@ class Styled:
 _COLOURS = {
     "green": ("green", "caught", "stable", "intended"),
     "red": ("red", "gameable", "error", "brittle", "flaky", "vacuous", "lost", "fails"),
-    "yellow": ("cnv", "gap", "tolerated"),
+    "yellow": ("cnv", "gap", "tolerated", "risk"),
     "cyan": ("closed",),
 }
 EXIT_COLOURS = {Exit.OK: "green", Exit.FAILED: "red", Exit.USAGE: "red", Exit.CNV: "yellow"}
