@@ -123,7 +123,9 @@ class Project:
     subjects: tuple[Subject, ...]
     warnings: tuple[Problem, ...] = ()
     models: tuple[str, ...] = ()
-    """In a dbt project, the models that were asked for, as in `orders+`."""
+    """In a dbt project, the selectors of the models that were asked for, as in `orders+`."""
+    excluded: tuple[str, ...] = ()
+    """The selectors of those that are to be left out."""
 
     def seeds(self, subject: Subject) -> tuple[Script, ...]:
         """The project's seed, then the suite's own."""

@@ -173,6 +173,10 @@ class Result:
     """For a fault in a dbt model's SQL: the model, the fault's name, and the whole SQL with the fault in it."""
     fault: str = ""
     model_sql: str = ""
+    incremental: bool = False
+    """Only an incremental run of the model shows the fault."""
+    diff: str = ""
+    """The lines of the model that the fault changes, each after `-` or `+`."""
     object: str = ""
     """For `rehearse`: a table, `table.column`, or the name of an index, a trigger or a view."""
     statement: str = ""

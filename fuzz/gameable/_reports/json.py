@@ -121,7 +121,7 @@ def _validated(text: str, path: Path) -> Fields:
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
 _UNTRIED = ("id", "what", "why", "advice", "accepted")
-_MODEL = ("model", "fault", "model_sql")
+_MODEL = ("model", "fault", "model_sql", "incremental", "diff")
 _OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.RISK, Verdict.INTENDED)
 _LOCK = ("table", "mode", "statement", "rewrites", "scans", "seconds", "rows")
 _RANKING = ("rank", "weight", "caught_elsewhere", "shown_with")

@@ -9,7 +9,7 @@ with start_runner(target, workers=None, deadline=deadline) as runner:
 
 from gameable._runner.budget import GRACE_SECONDS, Budget, Overdue, alarm, within_budget
 from gameable._runner.jobs import Job, Log, OpenBaseline
-from gameable._runner.scheduler import Plan, Runner, start_runner
+from gameable._runner.scheduler import Plan, Runner, cores, start_runner
 
 __all__ = [
     "GRACE_SECONDS",
@@ -21,6 +21,7 @@ __all__ = [
     "Plan",
     "Runner",
     "alarm",
+    "cores",
     "start_runner",
     "within_budget",
 ]

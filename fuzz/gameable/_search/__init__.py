@@ -3,7 +3,7 @@
 from gameable._search.case import Case
 from gameable._search.context import claiming_everything
 from gameable._search.cures import Cures, variants_of
-from gameable._search.findings import digest, member_id, present, sentence
+from gameable._search.findings import digest, member_id, present, sentence, weight_of
 from gameable._search.judge import judge_variants
 from gameable._search.learning import RuleSettings, as_cure, learner_of, shown_by
 from gameable._search.ledger import Export, as_witness, reconcile
@@ -39,4 +39,5 @@ __all__ = [
     "shown_by",
     "smallest",
     "variants_of",
+    "weight_of",
 ]

@@ -202,6 +202,14 @@ class Dialect(Times, Catalogue):
     def statements(self, script: str) -> Iterable[Cursor]:
         return Lexer().read(script).items(";")
 
+    def columns_query(self, relation: str) -> str:
+        """A query for the name and the full type of each column of a table or a view, in their order."""
+        return (
+            "SELECT CAST(attname AS text), format_type(atttypid, atttypmod) FROM pg_attribute"
+            f" WHERE attrelid = CAST({self.literal(relation)} AS regclass) AND attnum > 0 AND NOT attisdropped"
+            " ORDER BY attnum"
+        )
+
     def hashed(self, value: str) -> str:
         """A number that stands for a value or a whole row, and can be summed."""
         return f"hashtextextended(CAST({value} AS text), 0)"

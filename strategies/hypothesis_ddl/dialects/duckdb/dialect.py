@@ -20,6 +20,9 @@ class DuckDB(DuckDBExpressions, DuckDBTimes, DuckDBCatalogue, Dialect):
     sqlglot = "duckdb"
     parse = staticmethod(parse)
 
+    def columns_query(self, relation: str) -> str:
+        return f"SELECT column_name, column_type FROM (DESCRIBE SELECT * FROM {relation})"
+
     def hashed(self, value: str) -> str:
         return f"hash({value})"
 
