@@ -25,6 +25,9 @@ from gameable._dbt.unit_tests.values import Kind, Made, Unfit, spelled
 from gameable._dbt.unit_tests.variables import UNITS, Variable, stored, variables_of
 from gameable._engines.base import Rejected
 
+MOST_SCENES = 3
+"""In one addition. A ratio needs three rows before rounding changes it."""
+
 Scene = Mapping[Variable, Made]
 Cells = tuple[tuple[str, str], ...]
 
@@ -87,13 +90,15 @@ class RowMaker:
         return self._with_scene(fixture, scene)
 
     def addition(self, fixture: Fixture, nth: int, foci: Sequence[Collection[Slot]]) -> Fixture:
-        """Rows to add: one or two scenes, numbered from `nth`, whose rough values are mostly in a few of the `foci`."""
+        """Rows to add: a few scenes, numbered from `nth`, whose rough values are mostly in a few of the `foci`."""
         scenes = [row.scene for row in fixture]
         count = min(len(foci), self._random.choice((1, 1, 2, 3, 5)))
         focus = {slot for each in self._random.sample(foci, count) for slot in each}
         added = self._scene(fixture, self._random.choice(scenes), nth, focus)
-        if added and self._random.random() < 0.35:
-            added += self._scene(fixture + added, added[0].scene, nth + 1, focus)
+        for more in range(1, MOST_SCENES):
+            if not added or self._random.random() > 0.4:
+                break
+            added += self._scene(fixture + added, added[0].scene, nth + more, focus)
         return added
 
     def is_valid(self, fixture: Fixture) -> bool:

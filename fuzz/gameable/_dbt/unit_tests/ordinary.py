@@ -8,7 +8,7 @@ from itertools import islice
 
 from sqlglot import exp
 
-from gameable._dbt.unit_tests.drawing import Fixture, RowMaker
+from gameable._dbt.unit_tests.drawing import MOST_SCENES, Fixture, RowMaker
 from gameable._dbt.unit_tests.running import Runner, split
 from gameable._dbt.unit_tests.subject import Subject, Untestable
 from gameable._engines.base import Rejected
@@ -16,6 +16,8 @@ from gameable._model.untried import Cause
 
 _MOST_ROUNDS = 12
 _MOST_CHANGES = 300
+NUMBERS_TAKEN = MOST_SCENES * _MOST_ROUNDS + 1
+"""Where the ordinary fixture has further scenes, their numbers are below this."""
 
 Progress = tuple[int, int]
 """How far rows get: the columns of the result that they fill, plus one, and else the CTEs that they reach."""
@@ -36,7 +38,7 @@ def ordinary_fixture(subject: Subject, maker: RowMaker, runner: Runner, deadline
         changes = list(islice(maker.single_changes(fixture), size))
         if not has_rows:
             changes += [maker.several_changes(fixture) for _ in range(size // 3)]
-            changes += [fixture + maker.addition(fixture, 2 * round + 1, ()) for _ in range(size // 3)]
+            changes += [fixture + maker.addition(fixture, MOST_SCENES * round + 1, ()) for _ in range(size // 3)]
         best, reached = meter.best(changes)
         if reached is not None and reached > progress:
             fixture, progress = best, reached

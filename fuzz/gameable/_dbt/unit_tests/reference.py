@@ -24,7 +24,7 @@ _LATER = (timedelta(days=1, hours=5, minutes=7, seconds=11), timedelta(days=9000
 _RUN_FACTS = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime)\b")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ZONED = re.compile(r"(?i)tz|zone|to_timestamp|strptime|now|today|current_")
-_NO_NUMBERS = ("nan", "inf", "infinity")
+_NO_NUMBERS = ("nan", "-nan", "inf", "-inf", "infinity", "-infinity", "-0.0", "-0")
 
 
 class Reference:
@@ -99,7 +99,7 @@ class Reference:
     def _can_write(self, text: str | None, column: Column) -> bool:
         if text is None or not self._for_tests:
             return True
-        return is_writable(text) if column.type.kind is Kind.TEXT else text.lower().lstrip("-") not in _NO_NUMBERS
+        return is_writable(text) if column.type.kind is Kind.TEXT else text.lower() not in _NO_NUMBERS
 
     def _can_expect(self, column: Column) -> bool:
         subject = self._subject

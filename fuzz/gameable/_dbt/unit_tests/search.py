@@ -12,10 +12,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gameable._dbt.unit_tests.drawing import Fixture, RowMaker
+from gameable._dbt.unit_tests.drawing import MOST_SCENES, Fixture, RowMaker
 from gameable._dbt.unit_tests.hints import Hints
 from gameable._dbt.unit_tests.lineage import Slot
-from gameable._dbt.unit_tests.ordinary import ordinary_fixture
+from gameable._dbt.unit_tests.ordinary import NUMBERS_TAKEN, ordinary_fixture
 from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Output, Runner, Texts
 from gameable._dbt.unit_tests.shrinking import shrunk
@@ -28,7 +28,7 @@ _LANES = 4
 """A round keeps this many additions at most. Those of different lanes have different keys, so they can be joined."""
 _MOST_ROWS = 10
 """Of one input or of the result, before a fixture is shrunk. A reviewer has to check them by eye."""
-_MOST_IDLE_ROUNDS = 3
+_MOST_IDLE_ROUNDS = 2
 _MOST_FIXTURES = 2
 _SHARE_FOR_GROWING = 0.65
 """Of the time that is left. Shrinking needs the rest."""
@@ -117,11 +117,13 @@ class Search:
 
     def _grown(self, mutants: Sequence[str], deadline: float) -> tuple[Fixture, list[str], bool]:
         """The ordinary fixture with additions, the mutants that those told, and whether it has no room for more."""
-        fixture, living, idle = self.ordinary, list(mutants), 0
-        numbers = [nth for nth in range(1, 200, 2) if len(self.ordinary) <= len(self.subject.inputs) or nth > 24]
-        while living and idle < _MOST_IDLE_ROUNDS and fixture and not self._is_late(deadline):
+        fixture, living, idle, is_full = self.ordinary, list(mutants), 0, False
+        first = 1 if len(self.ordinary) <= len(self.subject.inputs) else NUMBERS_TAKEN
+        numbers = list(range(first, 1000, MOST_SCENES))
+        unconfirmed: list[str] = []
+        while living and idle < _MOST_IDLE_ROUNDS and fixture and not is_full and not self._is_late(deadline):
             foci = [self._focus(name) for name in living]
-            lanes = [at % _LANES for at in range(self._size)]
+            lanes = [at % _LANES for at in range(self._size * (1 + idle))]
             additions = [self._maker.addition(fixture, numbers[lane], foci) for lane in lanes]
             told = self._telling([fixture + rows for rows in additions], living, deadline)
             chosen = _chosen(additions, lanes, told)
@@ -129,10 +131,15 @@ class Search:
             idle = 0 if count else idle + 1
             used = {numbers[lanes[at]] for at in chosen[:count]}
             numbers = [nth for nth in numbers if nth not in used]
-            living = [name for name in living if not any(name in (told[at] or ()) for at in chosen[:count])]
-            if max(rows, *Counter(row.input for row in fixture).values()) >= _MOST_ROWS:
-                return fixture, [name for name in mutants if name not in living], True
-        return fixture, [name for name in mutants if name not in living], False
+            unconfirmed += [name for name in living if any(name in (told[at] or ()) for at in chosen[:count])]
+            living = [name for name in living if name not in unconfirmed]
+            is_full = max(rows, *Counter(row.input for row in fixture).values()) >= _MOST_ROWS
+            if unconfirmed and (idle == 1 or not living) and not is_full:
+                # A later addition can undo an earlier one, such as by giving a partner to a row that had none.
+                (still,) = self._telling([fixture], unconfirmed)
+                living += [name for name in unconfirmed if name not in (still or ())]
+                unconfirmed = []
+        return fixture, [name for name in mutants if name not in living], is_full
 
     def _joined(self, fixture: Fixture, additions: Sequence[Fixture]) -> tuple[Fixture, int, int]:
         """The fixture with as many of the first additions as go together, their number, and its result's size."""

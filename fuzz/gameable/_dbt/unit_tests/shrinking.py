@@ -15,7 +15,8 @@ Step = tuple[int, str]
 Telling = Callable[[Sequence[Fixture], Sequence[str]], list[set[str] | None]]
 """For each fixture, which of these mutants it tells from the model. None where it is of no use to a test."""
 
-_MOST_PASSES = 6
+_MOST_PASSES = 3
+_MOST_ATTEMPTS = 2
 
 
 def shrunk(
@@ -26,25 +27,40 @@ def shrunk(
     steps = _steps(fixture, kept)
     tried = [fixture, *(_taken(fixture, [step]) for step in steps), *_combinations(fixture, steps, size // 2, random)]
     told = telling(tried, mutants)
-    wanted = told[0] or set()
-    # Mutants that the same fixtures tell apart are very likely to go together, so one can stand for the others.
-    alike = {tuple(bool(each and name in each) for each in told): name for name in mutants if name in wanted}
-    leaders = list(alike.values())
-    passed = [fixture]
-    for _ in range(_MOST_PASSES):
-        is_enough = [each is not None and each.issuperset(leaders) for each in told]
-        safe = [step for step, enough in zip(steps, is_enough[1:], strict=False) if enough]
-        if not safe or time.monotonic() > deadline:
+    wanted = [name for name in mutants if name in (told[0] or ())]
+    leaders = _hardest(wanted, told)
+    for _ in range(_MOST_ATTEMPTS):
+        passed, results = [fixture], told
+        while len(passed) <= _MOST_PASSES and time.monotonic() < deadline:
+            if passed[1:]:
+                results = telling(
+                    [passed[-1], *(_taken(passed[-1], [step]) for step in _steps(passed[-1], kept))], leaders
+                )
+            singles = zip(_steps(passed[-1], kept), results[1:], strict=False)
+            safe = [step for step, each in singles if each and each.issuperset(leaders)]
+            if not safe:
+                break
+            tried = [_taken(passed[-1], safe[:count]) for count in range(len(safe), 0, -1)]
+            tried += _combinations(passed[-1], safe, size, random)
+            passed.append(_smallest(tried, telling(tried, leaders), leaders) or passed[-1])
+        results = telling(passed, wanted)
+        lost = [name for name in wanted if name not in (results[-1] or ())]
+        if not lost:
             break
-        tried = [_taken(fixture, safe[:count]) for count in range(len(safe), 0, -1)]
-        tried += _combinations(fixture, safe, size, random)
-        found = zip(tried, telling(tried, leaders), strict=True)
-        fixture = min((rows for rows, each in found if each and each.issuperset(leaders)), key=_cost, default=fixture)
-        passed.append(fixture)
-        steps = _steps(fixture, kept)
-        told = telling([fixture, *(_taken(fixture, [step]) for step in steps)], leaders)
-    found = zip(passed, telling(passed, mutants), strict=True)
-    return min((rows for rows, each in found if each and each >= wanted), key=_cost, default=passed[0])
+        leaders += lost
+    return _smallest(passed, results, wanted) or fixture
+
+
+def _hardest(mutants: Sequence[str], told: Sequence[set[str] | None]) -> list[str]:
+    """Leave out each mutant that is told wherever some other one is. A fixture that tells the rest likely tells it."""
+    places = {frozenset(at for at, each in enumerate(told) if each and name in each): name for name in mutants}
+    return [name for own, name in places.items() if not any(other < own for other in places)]
+
+
+def _smallest(fixtures: Sequence[Fixture], told: Sequence[set[str] | None], mutants: Sequence[str]) -> Fixture:
+    """The smallest that tells all these mutants, or else no rows."""
+    enough = (rows for rows, each in zip(fixtures, told, strict=True) if each and each.issuperset(mutants))
+    return min(enough, key=_cost, default=())
 
 
 def _cost(fixture: Fixture) -> tuple[int, int]:
