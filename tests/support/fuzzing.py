@@ -65,8 +65,8 @@ class Fuzzed:
 
     @property
     def holes(self):
-        """The GAMEABLE findings, and those that a slip stands for."""
-        return self.ids() | {id for each in self.results.values() if "rewrite" in each for id in each["covers"]}
+        """The GAMEABLE findings, and the other faults that they stand for."""
+        return self.ids() | {name for id in self.ids() for name in self.results[id]["covers"]}
 
     @property
     def claims(self):

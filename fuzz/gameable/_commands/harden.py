@@ -11,7 +11,6 @@ from gameable._commands.loading import on_both
 from gameable._dbt import harden_dbt
 from gameable._engines.base import Target
 from gameable._files.editing import commit, editing
-from gameable._files.project import read_subjects
 from gameable._harden.outcome import conclude, edits
 from gameable._harden.rounds import run_rounds, unaccepted
 from gameable._model.errors import Exit, InputError, Location, Problem
@@ -19,7 +18,7 @@ from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
 from gameable._runner import start_runner
-from gameable._search import Options
+from gameable._search import Options, all_subjects
 
 _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
 
@@ -42,9 +41,9 @@ def harden(project: Project, target: Target, options: Options, started: float, *
 
 
 def _harden_specs(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
-    rules = [rule for subject in read_subjects(project.config)[0] for rule in subject.spec.rules]
+    whole = all_subjects(project, target.dialect)
     with start_runner(target, options.jobs, started + options.budget) as runner:
-        hardenings, mutants = run_rounds(project, target, runner, options, started, rules)
+        hardenings, mutants = run_rounds(project, target, runner, options, started, whole)
     determiners, config = tuple(map(conclude, hardenings)), project.config
     with editing(config) if write else nullcontext():
         due = [each for pair in zip(hardenings, determiners, strict=True) if (each := edits(config, *pair))]

@@ -100,17 +100,20 @@ def unaccepted(report: DeterminerReport) -> list[Result]:
 
 
 def run_rounds(
-    project: Project, target: Target, runner: Runner, options: Options, started: float, elsewhere: Sequence[Rule]
+    project: Project, target: Target, runner: Runner, options: Options, started: float, whole: Sequence[Subject]
 ) -> tuple[list[Hardening], int]:
-    """Each determiner's hardening, and the number of mutants run. `elsewhere` are all the project's rules."""
+    """Each determiner's hardening, and the number of mutants run. `whole` has all the project's determiners."""
     hardenings = [Hardening(subject, target.dialect) for subject in project.subjects]
     active, budget = hardenings, Budget(started + options.budget)
+    elsewhere = [rule for subject in whole for rule in subject.spec.rules]
     while active:
         # Where the time does not reach for a whole sweep, another seed starts it elsewhere.
         seed, seconds = options.random_seed + len(active[0].reports), _seconds_left(budget) * _FUZZ_SHARE
         shorter = replace(options, random_seed=seed, budget=seconds, scored=False, claimed_only=True, cures=False)
         hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
-        fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner)
+        latest = {hardening.subject.spec.id: hardening.hardened for hardening in hardenings}
+        everyone = [latest.get(subject.spec.id, subject) for subject in whole]
+        fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner, everyone)
         if fuzzed.interrupted:
             # Nothing may be written from half a round.
             raise KeyboardInterrupt

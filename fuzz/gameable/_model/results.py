@@ -152,7 +152,7 @@ class Result:
     objects: tuple[str, ...] = ()
     """Every column, index or trigger that a grouped finding names, the one that `apply` harms first."""
     covers: tuple[str, ...] = ()
-    """The finding's id for each of `objects`; the first is `id`."""
+    """The id of each fault that the finding stands for; the first is `id`."""
     members: tuple[Member, ...] = field(default=(), compare=False)
     """For a GAMEABLE finding of this run, the fault behind each of `covers`. Reports do not keep them."""
     cure: Cure | None = None
@@ -187,7 +187,7 @@ class Result:
         """The finding, standing for these faults and no others."""
         if tuple(members) == self.members:
             return self
-        objects = tuple(member.object for member in members)
+        objects = tuple(dict.fromkeys(member.object for member in members))
         return replace(self, members=tuple(members), objects=objects, covers=tuple(member.id for member in members))
 
     def renamed(self, names: Mapping[str, str]) -> Result:

@@ -8,7 +8,7 @@ from gameable._search.judge import judge_variants
 from gameable._search.learning import RuleSettings, as_cure, learner_of, shown_by
 from gameable._search.ledger import Export, as_witness, reconcile
 from gameable._search.options import Options, Progress
-from gameable._search.run import Fuzzed, fuzz_report, progress_ticker, run_fuzz
+from gameable._search.run import Fuzzed, all_subjects, fuzz_report, progress_ticker, run_fuzz
 from gameable._search.shrinking import isolated, smallest
 from gameable._search.tester import Observation, Tester
 
@@ -22,6 +22,7 @@ __all__ = [
     "Progress",
     "RuleSettings",
     "Tester",
+    "all_subjects",
     "as_cure",
     "as_witness",
     "claiming_everything",

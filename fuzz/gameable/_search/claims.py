@@ -7,10 +7,11 @@ volume. So only the most specific catches are claims, and those others that it a
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gameable._analysis import Side, Traits
 from gameable._search.case import Case
+from gameable._search.relevance import is_beside_the_point, spoils_unread_column
 from gameable._search.scope import everything
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault
@@ -31,6 +32,8 @@ class Catch:
     sentence: str
     confirmed: bool = False
     """So did the fault on one row, or for volume the loss of every other row."""
+    by_size: bool = False
+    """The fault made values too large or too small, and did not only spoil their form."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,10 @@ class Promise:
     """A bound on one side claims only that side. For volume, LOW claims that no rows are lost."""
     recent_only: bool = False
     """A count of the last day's rows promises nothing about older ones."""
+    judges_size: bool = True
+    """False where a probe checks only the type or the form of values."""
+    inferred: bool = False
+    """Nobody has asked for it. So it covers only the faults that are about what the probe asserts."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Claims:
     """Everything that one determiner claims."""
 
     promises: Mapping[Claim, Promise]
+    case: Case = field(compare=False)
     disclaimed: frozenset[Claim] = frozenset()
 
     def guarding(self, guarded: Mapping[Claim, int]) -> Claims:
@@ -66,20 +74,16 @@ class Claims:
             tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
             is_guarded = claim in guarded or claim._replace(part="") in guarded
             promises[claim] = Promise(tolerance, promise.why) if is_guarded else replace(promise, tolerance=tolerance)
-        return Claims(promises)
+        return replace(self, promises=promises)
 
     def with_floors(self, traits: Sequence[Traits]) -> Claims:
         """Where a rule sets a floor on a table's rows, that floor is the owner's word on how many may go."""
         floors = {each.rule.table for each in traits if isinstance(each.rule, RowCount) and each.rule.at_least > 1}
-        return replace(
-            self,
-            promises={
-                claim: replace(promise, tolerance=_WHOLE)
-                if claim.aspect is Aspect.VOLUME and claim.table in floors
-                else promise
-                for claim, promise in self.promises.items()
-            },
-        )
+        promises = dict(self.promises)
+        for claim, promise in self.promises.items():
+            if claim.aspect is Aspect.VOLUME and claim.table in floors:
+                promises[claim] = replace(promise, tolerance=_WHOLE)
+        return replace(self, promises=promises)
 
     def without(self, disclaimed: Collection[Claim]) -> Claims:
         """Without what `disclaims:` names. A table stands for all of its parts."""
@@ -87,13 +91,22 @@ class Claims:
 
     def harmed(self, fault: Fault, harms: Iterable[Claim] | None = None) -> list[Claim]:
         """Those of the fault's harms, or of `harms`, that break a claim, in a fixed order."""
-        found = []
-        for harm in fault.harms if harms is None else harms:
-            whole = harm._replace(part="")
-            promise = self.promises.get(harm) or self.promises.get(whole)
-            if promise and self.disclaimed.isdisjoint((harm, whole)) and _on_its_side(fault, harm, promise.side):
-                found.append(harm)
-        return sorted(found)
+        return sorted(harm for harm in (fault.harms if harms is None else harms) if self._breaks(fault, harm))
+
+    def _breaks(self, fault: Fault, harm: Claim) -> bool:
+        whole = harm._replace(part="")
+        promise = self.promises.get(harm) or self.promises.get(whole)
+        if promise is None or harm in self.disclaimed or whole in self.disclaimed:
+            return False
+        if not _on_its_side(fault, harm, promise.side):
+            return False
+        # Whoever guards a whole table means all of its columns.
+        of_table = self.promises.get(whole)
+        if (of_table is None or of_table.inferred) and spoils_unread_column(fault, harm, self.case.own):
+            return False
+        if promise.inferred:
+            return not is_beside_the_point(fault, harm, self.case.profile, judges_size=promise.judges_size)
+        return True
 
     def promise(self, harmed: Sequence[Claim]) -> Promise:
         """The strictest promise that the harms break. A column's own tolerance overrides its table's."""
@@ -107,13 +120,13 @@ def claims_from(catches: Sequence[Catch], case: Case, *, claim_all: bool) -> Cla
     if claim_all:
         promises = _everything(case, "With --claim-all, everything in scope is claimed.")
     for claim, promise in _inferred(catches, case).items():
-        promises[claim] = replace(promise, recent_only=False) if claim_all else promise
-    return Claims(promises).guarding(case.guarded).with_floors(case.traits).without(case.disclaimed)
+        promises[claim] = replace(promise, recent_only=False, inferred=False) if claim_all else promise
+    return Claims(promises, case).guarding(case.guarded).with_floors(case.traits).without(case.disclaimed)
 
 
 def every_claim(case: Case) -> Claims:
     """Claims that every fault in the case's scope harms, with the tolerances of its suite."""
-    return Claims(_everything(case, "")).guarding(case.guarded).with_floors(case.traits)
+    return Claims(_everything(case, ""), case).guarding(case.guarded).with_floors(case.traits)
 
 
 def _everything(case: Case, why: str) -> dict[Claim, Promise]:
@@ -133,7 +146,9 @@ def _inferred(catches: Sequence[Catch], case: Case) -> dict[Claim, Promise]:
     for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
         strictest = claims.setdefault(claim, promise)
         recent_only = strictest.recent_only and promise.recent_only
-        claims[claim] = replace(strictest, side=strictest.side | promise.side, recent_only=recent_only)
+        side = strictest.side | promise.side
+        judges_size = strictest.judges_size or promise.judges_size
+        claims[claim] = replace(strictest, side=side, recent_only=recent_only, judges_size=judges_size, inferred=True)
     return claims
 
 
@@ -163,6 +178,7 @@ def _claims_of_probe(
             f"It claims {_named(claim)}: it goes red when {catch.sentence}.",
             side=_side(claim, probe) if asserted else Side.BOTH,
             recent_only=_in_window(claim, probe),
+            judges_size=catch.by_size,
         )
         yield claim, promise
 
@@ -241,7 +257,7 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
     if aspect is Aspect.UNIQUENESS and not probe.compares_rows:
         return None
     if aspect is Aspect.FRESHNESS and not probe.watches_age:
-        return Catch(catch.probe, Claim(table, part, Aspect.DOMAIN), catch.sentence, confirmed=True)
+        return Catch(catch.probe, Claim(table, part, Aspect.DOMAIN), catch.sentence, confirmed=True, by_size=True)
     return catch
 
 

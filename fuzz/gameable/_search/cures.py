@@ -44,9 +44,11 @@ def cure_for(opened: OpenBaseline, case: Case, finding: Result) -> Cured:
         if wider := cures.widened(rule, member.apply, faults[member]):
             rule = wider
         else:
-            left_open.append(member.object)
+            left_open.append(member.id)
     cure = as_cure(replace(best, rule=rule), opened.schema.dialect)
-    return Cured(cure, f"This cure leaves {listed(left_open)} open." if left_open else "")
+    if left_open:
+        return Cured(cure, f"Its cure leaves {listed(left_open, 6)} open, for which `harden` seeks further rules.")
+    return Cured(cure)
 
 
 def variants_of(survey: Survey, id: FaultId) -> list[Fault]:

@@ -12,11 +12,14 @@ from gameable._search.claims import Claims
 from gameable._search.judge import Judged
 from gameable._search.tester import Tester, Told
 from gameable.integer_math import bps_div, safe_div
+from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
 from hypothesis_ddl.faults.ids import digest as digest
 from hypothesis_ddl.faults.ids import finding_id as finding_id
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.changes import Drop
+
+_HEAVIEST = 89
 
 
 def sentence(clause: str, table: str) -> str:
@@ -77,7 +80,7 @@ def present(tester: Tester, judged: Judged) -> Result | None:
         aspect=fault.aspect,
         objects=(_object(fault),),
         covers=(name,),
-        weight=weight_of(fault, judged.damaged),
+        weight=_weight_by_nearness(tester, judged),
     )
     if judged.verdict is not Verdict.GAMEABLE:
         return finding
@@ -98,6 +101,23 @@ def weight_of(fault: Fault, damaged: int | None = None) -> int:
     whole = fault.edit.population if fault.edit else 0
     spared = safe_div(common * 2 * (whole - min(damaged, whole)), 5 * whole) if whole and damaged is not None else 0
     return common - spared
+
+
+def _weight_by_nearness(tester: Tester, judged: Judged) -> int:
+    """The weight of a survivor, which grows with how near the data already is to it. It stays below any slip's."""
+    step = judged.steps[0]
+    fault = step.fault
+    weight = weight_of(fault, judged.damaged)
+    if fault.edit is None:
+        return weight
+    # Two things must go wrong, where a constraint or a trigger has to be lost first.
+    if step.changes:
+        return safe_div(weight, 2)
+    field = tester.survey.site(fault.table).field(fault.part)
+    has_some_already = field is not None and (field.sparse or field.profile.blanks > 0)
+    if fault.aspect is Aspect.PRESENCE and has_some_already:
+        return max(weight, min(weight + 15, _HEAVIEST))
+    return weight
 
 
 def member_id(fault: Fault) -> str:

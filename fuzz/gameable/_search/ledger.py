@@ -70,6 +70,10 @@ def reconcile(
     witnessed = {result.id: result for result in results if result.verdict is Verdict.GAMEABLE}
     found = _covered(map(as_witness, witnessed.values()))
 
+    # What another determiner now catches is no longer open.
+    excused = (result for result in results if result.verdict is Verdict.TOLERATED and result.caught_elsewhere)
+    found |= {name for result in excused for name in result.covers}
+
     fates = {name: _fate(old, replays.get(old.key), probes, witnessed.get(name)) for name, old in exported.items()}
     fixed = [name for name, fate in fates.items() if fate is _Fate.FIXED]
     stale = [name for name, fate in fates.items() if fate is _Fate.STALE]

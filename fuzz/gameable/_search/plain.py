@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gameable._search.claims import Catch
+from gameable._search.relevance import changes_size
 from gameable._search.scope import named
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.aspects import Aspect
@@ -66,9 +67,14 @@ def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
             sentence = f"{fault.table} loses a constraint"
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
         elif probe not in by_schema and not _by_the_way(tester, probe, fault):
-            yield from (
-                Catch(probe, claim, describe(step), probe in confirmed) for claim in _aimed(tester, probe, fault)
-            )
+            for claim in _aimed(tester, probe, fault):
+                yield Catch(probe, claim, describe(step), probe in confirmed, _is_about_size(tester, fault))
+
+
+def _is_about_size(tester: Tester, fault: Fault) -> bool:
+    """Whether the fault makes numbers extreme, or sets them to a number that a probe names."""
+    field = tester.survey.site(fault.table).field(fault.part) if fault.edit and not fault.harmful else None
+    return changes_size(fault) or bool(field and field.profile.numeric)
 
 
 def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:

@@ -14,6 +14,7 @@ from gameable._search.findings import digest
 from gameable._search.judge import worst
 from gameable._search.masking import HeldClaim, MaskOutcome
 from gameable._search.owed import Owed, Task, cut_short
+from gameable._search.relevance import one_for_each_hole
 from gameable._search.sweep import SweepOutcome
 from gameable._search.vacuity import VacuityOutcome
 from hypothesis_ddl.aspects import Aspect
@@ -90,6 +91,8 @@ class Results:
         for (table, operator, _), swept in sweeps.items():
             graver = sweeps.get((table, OPERATORS[operator].milder_than, True))
             found += [each for each in swept.findings if each.id not in searched and not _repeats(each, graver)]
+        standings = {sql: standing for swept in sweeps.values() for sql, standing in swept.standings.items()}
+        found = one_for_each_hole(found, standings)
         found += sorted(searched.values(), key=lambda result: result.id)
         return _with_distinct_ids(sorted(found, key=lambda result: _VERDICTS.index(result.verdict)))
 

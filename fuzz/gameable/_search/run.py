@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from gameable._engines.base import Baseline, Target, refuse_fuzzing
 from gameable._engines.workspace import workspace
+from gameable._files.checks import check_files
+from gameable._files.project import read_subjects, yaml_files
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, Problem
 from gameable._model.exits import fuzz_exit, score_exit, worst_exit
 from gameable._model.project import Project, Subject
@@ -17,15 +20,16 @@ from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, Report, Score, Shard, Status
 from gameable._model.untried import Cause
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
-from gameable._runner import Budget, Runner, start_runner
+from gameable._runner import Budget, Job, Plan, Runner, start_runner
 from gameable._search.case import Case
 from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
+from gameable._search.prevention import Prevention
 from gameable._search.results import unstarted
-from gameable._search.scoring import Catchers, Readers, score
+from gameable._search.scoring import Catchers, Readers, Scoring
 from gameable._search.scouting import Scouting, joined, scouts
-from gameable._search.stages import Stages
+from gameable._search.stages import Batches, Stage, Stages
 
 _PROGRESS_SECONDS = 0.2
 
@@ -41,9 +45,17 @@ class Fuzzed:
 
 
 def run_fuzz(
-    project: Project, target: Target, options: Options, started: float, runner: Runner | None = None
+    project: Project,
+    target: Target,
+    options: Options,
+    started: float,
+    runner: Runner | None = None,
+    everyone: Sequence[Subject] = (),
 ) -> Fuzzed:
-    """Fuzz every determiner of the project. `started` is the `time.monotonic()` from which the budget counts."""
+    """Fuzz every determiner of the project. `started` is the `time.monotonic()` from which the budget counts.
+
+    `everyone` takes the place of the determiners in the project's files, of which only some may be fuzzed.
+    """
     if target.remote:
         refuse_fuzzing()
     subjects = project.subjects
@@ -52,7 +64,7 @@ def run_fuzz(
         subjects = subjects[shard.index - 1 :: shard.count]
     due = [subject for subject in subjects if subject.spec.determiner.probes]
 
-    run = _Run(project, options, started)
+    run = _Run(project, everyone or all_subjects(project, target.dialect), options, started)
     problems: tuple[Problem, ...] = ()
     interrupted = False
     try:
@@ -77,6 +89,17 @@ def run_fuzz(
     exports = {determiner.id: export for determiner, export in concluded}
     cases = {id: plan.case for id, plan in run.plans.items() if plan.case}
     return Fuzzed(report, exports, cases, interrupted)
+
+
+def all_subjects(project: Project, dialect: str) -> Sequence[Subject]:
+    """The determiners that were asked for, and every other valid one of the project."""
+    # The query of `fuzz --query` belongs to no project, whatever folder it is run in.
+    if not any(subject.spec.location for subject in project.subjects):
+        return project.subjects
+    asked = {subject.spec.id for subject in project.subjects}
+    others = sorted({*yaml_files(project.config.specs), *check_files(project.config)} - asked)
+    more = read_subjects(project.config, others)[0] if others else ()
+    return [*project.subjects, *(replace(each, spec=each.spec.in_dialect(dialect)) for each in more)]
 
 
 def fuzz_report(
@@ -130,20 +153,35 @@ def progress_ticker(
     return tick
 
 
+@dataclass(frozen=True)
+class _Counting:
+    """The last stage of a determiner, as a plan of its own."""
+
+    plan: Stages | Scouting
+    stage: Stage = Stage.SWEEP
+
+    def batches(self) -> Batches:
+        return self.plan.count_unguarded()
+
+    def job_ended(self, job: Job[Any]) -> None:
+        self.plan.job_ended(job)
+
+
 class _Run:
     """The state of a run. It can be concluded at any moment, however far `fuzz` has come."""
 
-    def __init__(self, project: Project, options: Options, started: float) -> None:
+    def __init__(self, project: Project, everyone: Sequence[Subject], options: Options, started: float) -> None:
         self.budget = Budget(started + options.budget, options.max_mutants)
         self.plans: dict[str, Stages | Scouting] = {}
         self.error: BaselineError | CouldNotVerify | None = None
-        self.score: Score | None = None
         self._project = project
         self._options = options
         self._started = started
         self._on_whole: dict[str, Stages] = {}
         """The second plan of each scouted determiner that went on to the whole database."""
+        self._prevention = Prevention(project, everyone)
         self._catchers: Catchers | None = None
+        self._scoring: Scoring | None = None
 
     def fuzz(self, subjects: Sequence[Subject], target: Target, runner: Runner | None) -> None:
         project, options, budget = self._project, self._options, self.budget
@@ -164,16 +202,21 @@ class _Run:
                     self.plans[id] = Scouting(subject, found[id], project.config, options, folder)
                 else:
                     self.plans[id] = self._plain_plan(runner, subject, folder)
-            self._run_plans(runner, list(self.plans.values()))
+            plans = list(self.plans.values())
+            self._search(runner, plans)
 
             if options.scored:
                 readers = self._readers()
                 self._catchers = Catchers(readers)
                 self._catchers.ask(runner, budget, self._reports())
-                settings = RuleSettings.of(project.config)
-                self.score = score(runner, budget, readers, settings, everywhere=options.whole_project)
+                self._scoring = Scoring(readers, RuleSettings.of(project.config), everywhere=options.whole_project)
+            self._count(runner, plans, *filter(None, [self._scoring]))
 
             self._go_on_to_whole_tables(runner, folder)
+
+    @property
+    def score(self) -> Score | None:
+        return self._scoring.score() if self._scoring else None
 
     def conclude(self, subject: Subject, stop: Cause) -> tuple[DeterminerReport, Export]:
         spec = subject.spec
@@ -192,6 +235,8 @@ class _Run:
             replays |= on_whole.follow_up.replays
         if report.baseline is not Status.GREEN:
             return report, Export()
+        if not self._options.claim_all:
+            report = replace(report, results=tuple(self._prevention.excused(subject, plan.baseline, report.results)))
         report, export = reconcile(subject, report, replays)
         if self._catchers:
             report = self._catchers.marked(report)
@@ -213,14 +258,28 @@ class _Run:
             if not fails_anyway and any(each.cause is Cause.SLICE for each in report.owed):
                 self._on_whole[id] = self._plain_plan(runner, plan.subject, folder)
         if self._on_whole:
-            self._run_plans(runner, list(self._on_whole.values()))
+            plans = list(self._on_whole.values())
+            self._search(runner, plans)
             if self._catchers:
                 self._catchers.ask(runner, self.budget, self._reports())
+            self._count(runner, plans)
 
-    def _run_plans(self, runner: Runner, plans: Sequence[Stages | Scouting]) -> None:
+    def _search(self, runner: Runner, plans: Sequence[Stages | Scouting]) -> None:
+        """Find everything that can fail the run."""
+        self._run_plans(runner, plans, plans)
+        if self._options.claim_all:
+            return
+        fuzzed = [(plan.subject, plan.baseline, plan.report(Cause.BUDGET).results) for plan in plans if plan.case]
+        self._prevention.ask(runner, self.budget, fuzzed)
+
+    def _count(self, runner: Runner, plans: Sequence[Stages | Scouting], *also: Plan) -> None:
+        """Try the faults that harm no claim, and then run those other plans. None of this can give a finding."""
+        self._run_plans(runner, [*map(_Counting, plans), *also], plans)
+
+    def _run_plans(self, runner: Runner, plans: Sequence[Plan], shown: Sequence[Stages | Scouting]) -> None:
         def state() -> tuple[str, int]:
-            stage = min((plan.stage for plan in plans if plan.case), default=plans[0].stage)
-            return stage.name.lower().replace("_", " "), sum(plan.witnesses for plan in plans)
+            stage = min((plan.stage for plan in shown if plan.case), default=shown[0].stage)
+            return stage.name.lower().replace("_", " "), sum(plan.witnesses for plan in shown)
 
         tick = progress_ticker(self._options, self.budget, self._started, state)
         runner.run_plans(plans, self.budget, tracing=self._options.on_mutant is not None, tick=tick)

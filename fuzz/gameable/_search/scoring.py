@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from gameable._engines.base import Baseline, Mutant, OpenMutant
 from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Score, Status, Verdict
@@ -13,6 +14,7 @@ from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
 from gameable._search.learning import RuleSettings, learner_of, shown_by
+from gameable._search.stages import Batches, Stage
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 
@@ -68,33 +70,49 @@ class Catchers:
 
     def _of(self, result: Result) -> tuple[str, ...]:
         if result.verdict is not Verdict.GAMEABLE:
-            return ()
+            return result.caught_elsewhere
         jobs = (self._jobs.get((result.apply, baseline)) for baseline in self._groups)
         return tuple(sorted({id for job in jobs if job and job.finished for id in job.value}))
 
 
-def score(
-    runner: Runner, budget: Budget, groups: Mapping[Baseline, Readers], settings: RuleSettings, *, everywhere: bool
-) -> Score | None:
-    """Try one fault for each rule that the data obeys: `everywhere`, or in the tables that the determiners read."""
-    if not groups:
-        return None
-    listings = {baseline: Job(baseline, _tables) for baseline in groups}
-    runner.run_jobs(list(listings.values()), budget)
-    jobs = [
-        Job(baseline, _ordinary_faults, (table, groups[baseline], settings))
-        for baseline, listing in listings.items()
-        for table in (listing.value if listing.finished else ())
-        if everywhere or groups[baseline].of([table])
-    ]
-    runner.run_jobs(jobs, budget)
-    faults: dict[str, OrdinaryFault] = {}
-    for fault in (fault for job in jobs if job.finished for fault in job.value):
-        known = faults.setdefault(fault.id, fault)
-        faults[fault.id] = replace(known, caught_by=tuple(sorted({*known.caught_by, *fault.caught_by})))
-    return Score(
-        tuple(faults.values()), all(job.finished for job in listings.values()) and all(job.finished for job in jobs)
-    )
+class Scoring:
+    """The runner's plan for the score. It tries one fault for each rule that the data obeys.
+
+    It does so `everywhere`, or else only in the tables that the determiners read.
+    """
+
+    stage = max(Stage) + 1
+
+    def __init__(self, groups: Mapping[Baseline, Readers], settings: RuleSettings, *, everywhere: bool) -> None:
+        self._groups = groups
+        self._settings = settings
+        self._everywhere = everywhere
+        self._listings = {baseline: Job(baseline, _tables) for baseline in groups}
+        self._jobs: list[Job[list[OrdinaryFault]]] | None = None
+
+    def batches(self) -> Batches:
+        yield list(self._listings.values())
+        self._jobs = []
+        for baseline, listing in self._listings.items():
+            readers = self._groups[baseline]
+            for table in listing.value if listing.finished else ():
+                if self._everywhere or readers.of([table]):
+                    self._jobs.append(Job(baseline, _ordinary_faults, (table, readers, self._settings)))
+        yield self._jobs
+
+    def job_ended(self, job: Job[Any]) -> None:
+        """Nothing is to do: a job that failed makes the score incomplete."""
+
+    def score(self) -> Score | None:
+        if not self._groups:
+            return None
+        jobs = self._jobs or []
+        faults: dict[str, OrdinaryFault] = {}
+        for fault in (fault for job in jobs if job.finished for fault in job.value):
+            known = faults.setdefault(fault.id, fault)
+            faults[fault.id] = replace(known, caught_by=tuple(sorted({*known.caught_by, *fault.caught_by})))
+        listed = self._jobs is not None and all(job.finished for job in self._listings.values())
+        return Score(tuple(faults.values()), listed and all(job.finished for job in jobs))
 
 
 def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], sql: str) -> tuple[str, ...]:

@@ -119,7 +119,9 @@ class Scouting:
             yield from search()
             yield from self._prove()
             yield from self.follow_up.batches(self.baseline, self.case, self._findings())
-        yield from self._stages.count_unguarded()
+
+    def count_unguarded(self) -> Batches:
+        return self._stages.count_unguarded()
 
     def job_ended(self, job: Job[Any]) -> None:
         self._stages.job_ended(job)

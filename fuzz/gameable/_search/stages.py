@@ -89,6 +89,7 @@ class Stages:
         return sum(finding.verdict is Verdict.GAMEABLE for finding in self.results.findings())
 
     def batches(self) -> Batches:
+        """Everything that can fail the run. `run` calls `count_unguarded` afterwards, for all determiners at once."""
         yield from self.study()
         if self.case is None:
             return
@@ -98,8 +99,6 @@ class Stages:
 
         yield from self.try_masks()
         yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
-
-        yield from self.count_unguarded()
 
     def study(self) -> Batches:
         """Check that the baseline is green, study its tables, and learn from the plain faults what is claimed."""
@@ -132,7 +131,7 @@ class Stages:
     def count_unguarded(self) -> Batches:
         """Try the faults that harm no claim. They never fail a run, so they come last."""
         self.stage = Stage.SWEEP
-        if not self._options.claimed_only:
+        if self.case and not self._options.claimed_only:
             yield from self._sweep(claimed=False)
         self.owed.done(Task.UNCLAIMED)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from random import Random
 
 from gameable._model.results import Cover, Result, Status, Verdict
@@ -12,6 +12,7 @@ from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped, present
 from gameable._search.judge import Judged, judge_variants
+from gameable._search.relevance import Standing, standing_of
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
@@ -28,6 +29,8 @@ class SweepOutcome:
     """The parts whose claim held, and that the search may still get past."""
     mended: tuple[tuple[str, Result], ...] = ()
     """The findings that the rewrite of a slip closes too, each with that slip's id. They are shown as part of it."""
+    standings: Mapping[str, Standing] = field(default_factory=dict)
+    """Which hole each witness shows, by its SQL."""
 
 
 def _is_claimed(variants: Iterable[Fault], claims: Claims) -> bool:
@@ -87,7 +90,12 @@ def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutc
     if isinstance(site.subject, Table):
         columns = frozenset(column.name for column in site.subject.columns)
     coverage = [cover for each in verdicts if each.verdict in shown for cover in covers_of(each, columns)]
-    return SweepOutcome(tuple(findings), tuple(coverage), tuple(held), tuple(mended))
+    leading = {finding.members[0].fault: finding.apply for finding in findings if finding.members}
+    standings = {}
+    for judged in verdicts:
+        if (sql := leading.get(judged.steps[0].fault.id)) and (standing := standing_of(judged)):
+            standings[sql] = standing
+    return SweepOutcome(tuple(findings), tuple(coverage), tuple(held), tuple(mended), standings)
 
 
 def _findings(tester: Tester, verdicts: Sequence[Judged]) -> tuple[list[Result], list[tuple[str, Result]]]:

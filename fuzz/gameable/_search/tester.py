@@ -16,10 +16,10 @@ from gameable._probes.trial import trial, trial_until_red
 from gameable._runner import Log
 from gameable._search.case import Case
 from gameable._search.claims import Claims
+from gameable._search.footprints import Footprint, footprint
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.sites import Survey
-from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
 
 if TYPE_CHECKING:
@@ -77,17 +77,17 @@ class Tester:
     """The slips that have been found in the determiner's probes."""
     _last_red: Collection[int] = ()
 
-    def see(self, sql: str, written: Collection[Place] | None = None) -> Observation:
+    def see(self, sql: str, touched: Footprint | None = None) -> Observation:
         """Run a mutant, unless it is known already.
 
-        `written` is all that the SQL changes, where that is known. Rules that read none of it are not asked.
+        `touched` is all that the SQL changes, where that is known. Rules that read none of it are not asked.
         """
         key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
         known: Observation | None = self.known.get(key) or self.log.memo.get(key)
         if known:
             return known
         self._check_budget()
-        seen = self.log.memo[key] = self._look(sql, written)
+        seen = self.log.memo[key] = self._look(sql, touched)
         if seen.trouble:
             self.log.troubles.append(seen.trouble)
         self._count(sql, seen.status)
@@ -112,7 +112,7 @@ class Tester:
 
     def run(self, steps: Sequence[Step]) -> Observation:
         try:
-            return self.see(self.sql(steps), self._written(steps))
+            return self.see(self.sql(steps), footprint(self.survey, steps))
         except Inapplicable:
             return _INAPPLICABLE
 
@@ -175,26 +175,11 @@ class Tester:
         self.log.troubles.append(f"the damage could not be measured: {getattr(reply, 'reason', '')}")
         return 0
 
-    def _written(self, steps: Sequence[Step]) -> set[Place] | None:
-        """The columns that the steps write, and `(table, "")` for rows that come or go. None where more may follow."""
-        places: set[Place] = set()
-        for step in steps:
-            edit = step.fault.edit
-            if edit is None or step.changes or step.fault.statements or self.survey.schema.triggers_on(edit.table.name):
-                return None
-            site = self.survey.site(edit.table.name)
-            if not site.ordinary or site.key_drops() or site.table.partition_by or site.table.partition_of:
-                return None
-            places |= {(site.name, name) for name in (edit.written if edit.verb == "UPDATE" else ()) or ("",)}
-        return places
-
-    def _look(self, sql: str, written: Collection[Place] | None) -> Observation:
+    def _look(self, sql: str, touched: Footprint | None) -> Observation:
         """Run a mutant. The rules are asked last and only until a probe is red, since there may be many."""
         always = [at for at, each in enumerate(self.case.traits) if not each.rule]
         rules = [
-            at
-            for at, each in enumerate(self.case.traits)
-            if each.rule and (written is None or any(each.reads(*place) for place in written))
+            at for at, each in enumerate(self.case.traits) if each.rule and (touched is None or touched.reaches(each))
         ]
         # A fault's next mutant most often trips the rule that its last one did.
         rules.sort(key=lambda at: at not in self._last_red)

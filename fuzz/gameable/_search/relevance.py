@@ -1,0 +1,130 @@
+"""Which survivors are worth a finding: those that are about what the query asserts, and each hole only once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from gameable._analysis import Traits
+from gameable._model.results import Result
+from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.extents import ALL, Reach
+from hypothesis_ddl.faults.fault import Claim, Effect, Fault
+from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.profile.facts import Profile
+from hypothesis_ddl.schema.changes import DropConstraint
+
+if TYPE_CHECKING:
+    from gameable._search.judge import Judged
+
+LEAVE_NOTHING = ("emptied", "null-values")
+"""The operators that get past almost any check, by leaving it nothing to look at."""
+
+_OF_SIZE = (Effect.LOWER, Effect.HIGHER, Effect.SHRUNK)
+_OF_FORM = (Effect.UNSEEN, Effect.MALFORMED)
+
+
+def changes_size(fault: Fault) -> bool:
+    """Whether the fault makes values larger or smaller."""
+    return fault.edit is not None and fault.edit.effect in _OF_SIZE
+
+
+def spoils_unread_column(fault: Fault, harm: Claim, probes: Sequence[Traits]) -> bool:
+    """Whether the fault only rewrites columns that no probe reads, as junk in the notes of a table that is counted."""
+    edit = fault.edit
+    if edit is None or edit.verb != "UPDATE" or harm.aspect is Aspect.SYNC:
+        return False
+    # Rows that have all become one row are lost rows, whichever columns are read.
+    if fault.operator == "copied-rows":
+        return False
+    columns = [fault.part] if fault.part in edit.written else edit.written
+    if harm.part in columns:
+        return False
+    return not any(probe.reads(edit.table.name, column) for probe in probes for column in columns)
+
+
+def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_size: bool) -> bool:
+    """Whether a fault harms an inferred claim only in a way that the probe's author never spoke of.
+
+    `judges_size` says that the probe goes red on values that are too large or too small.
+    """
+    if fault.edit is None:
+        return False
+    if fault.operator in LEAVE_NOTHING:
+        # The constraint is the owner's guard against it.
+        return any(isinstance(change, DropConstraint) for change in fault.refused_by)
+    if fault.operator == "respelled-choices":
+        # A probe that catches an unknown code and lets this pass folds the spelling on purpose.
+        # One that lets unknown codes pass has that as its finding.
+        return True
+    if fault.operator == "recased-duplicates":
+        return not _varies_in_case(profile, fault.table, fault.part)
+    if harm.aspect is Aspect.DOMAIN and harm in fault.harms and not judges_size:
+        # A check of a value's type or form says nothing of which value it is.
+        return fault.edit.effect not in _OF_FORM
+    return False
+
+
+def _varies_in_case(profile: Profile, table: str, column: str) -> bool:
+    """Whether some values have capitals and others have none, as when people type them."""
+    texts = [str(value) for value in profile.tables[table].columns[column].sample]
+    cased = [text for text in texts if text.lower() != text.upper()]
+    return len({(text.islower(), text.isupper()) for text in cased}) > 1
+
+
+class Hole(NamedTuple):
+    """What two findings on the same columns must share to be one hole, such as values that are '' or 'N/A'."""
+
+    table: str
+    aspects: frozenset[Aspect]
+    verb: str
+    of_size: bool
+
+
+class Standing(NamedTuple):
+    """The hole that a finding shows, and how well it shows it."""
+
+    hole: Hole
+    precedence: tuple[bool, int]
+    """The least is the best witness: one on all rows, of the commonest fault."""
+
+
+def standing_of(judged: Judged) -> Standing | None:
+    """None for a witness that is a story of its own: a change of the schema, a mask, or nothing left to check."""
+    step = judged.steps[0]
+    fault = step.fault
+    if fault.edit is None or len(judged.steps) > 1:
+        return None
+    # Where the harm is that rows disagree, the full fault spares some.
+    in_full = (step.extent == ALL or fault.edit.reach is Reach.MIXED) and not fault.rows
+    if fault.operator in LEAVE_NOTHING and in_full:
+        return None
+    aspects = frozenset(claim.aspect for claim in judged.harmed)
+    # What breaks a derived table differs with each kind of table, and so does its cure.
+    if Aspect.SYNC in aspects:
+        return None
+    # Where a fault harms several claims, its own aspect is the one that it is about.
+    aspects = aspects & {fault.aspect} or aspects
+    hole = Hole(fault.table, aspects, fault.edit.verb, changes_size(fault))
+    return Standing(hole, (not in_full, -OPERATORS[fault.operator].common))
+
+
+def one_for_each_hole(findings: Sequence[Result], standings: Mapping[str, Standing]) -> list[Result]:
+    """The findings, each with those others as further members that show the same hole in the same columns.
+
+    `standings` are by a finding's SQL.
+    """
+    comparable = [each for each in findings if each.members and each.apply in standings]
+    leaders: list[Result] = []
+    for finding in sorted(comparable, key=lambda each: standings[each.apply].precedence):
+        hole = standings[finding.apply].hole
+        for at, leader in enumerate(leaders):
+            if standings[leader.apply].hole == hole and set(finding.objects) <= set(leader.objects):
+                leaders[at] = leader.with_members([*leader.members, *finding.members])
+                break
+        else:
+            leaders.append(finding)
+
+    by_first_member = {leader.members[0]: leader for leader in leaders}
+    kept = (by_first_member.get(each.members[0]) if each in comparable else each for each in findings)
+    return [each for each in kept if each]
