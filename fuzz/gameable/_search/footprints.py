@@ -1,4 +1,4 @@
-"""What a mutation can have changed, so that a rule which reads none of it need not be asked."""
+"""What a mutation can have changed, so that a probe which reads none of it need not be asked."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from hypothesis_ddl.schema.changes import (
     Change,
     Drop,
     DropActions,
+    DropColumn,
     DropConstraint,
+    DropTrait,
     DropStrict,
     LoosenCheck,
     RenameColumn,
@@ -39,8 +41,12 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
     changes = [change for step in steps for change in step.changes]
     places: set[Place] = set()
     for change in changes:
-        if isinstance(change, RenameColumn | Retype):
-            places.add((change.table, ""))
+        if isinstance(change, DropColumn | DropTrait | RenameColumn | Retype):
+            table = survey.schema.table(change.table)
+            # A key orders and names the rows, and a view may go with any column that it shows.
+            if table is None or change.column in table.primary_key or survey.schema.views:
+                return None
+            places.add((change.table, change.column))
         elif not _leaves_every_value(change):
             return None
 

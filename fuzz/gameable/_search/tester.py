@@ -82,12 +82,10 @@ class Tester:
 
         `touched` is all that the SQL changes, where that is known. Rules that read none of it are not asked.
         """
-        key = hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
-        known: Observation | None = self.known.get(key) or self.log.memo.get(key)
-        if known:
+        if known := self._remembered(sql):
             return known
         self._check_budget()
-        seen = self.log.memo[key] = self._look(sql, touched)
+        seen = self.log.memo[_key(sql)] = self._look(sql, touched)
         if seen.trouble:
             self.log.troubles.append(seen.trouble)
         self._count(sql, seen.status)
@@ -112,9 +110,24 @@ class Tester:
 
     def run(self, steps: Sequence[Step]) -> Observation:
         try:
+            if len(steps) > 1 and (seen := self._still_red(steps[0], steps[1:])):
+                return seen
             return self.see(self.sql(steps), footprint(self.survey, steps))
         except Inapplicable:
             return _INAPPLICABLE
+
+    def _still_red(self, first: Step, later: Sequence[Step]) -> Observation | None:
+        """What was seen of the first step alone, if it turned a probe red that the later steps cannot reach."""
+        alone = self._remembered(self.sql([first]))
+        touched = footprint(self.survey, later) if alone and alone.caught else None
+        if alone is None or touched is None:
+            return None
+        is_out_of_reach = any(not touched.reaches(self.case.traits[at]) for at in alone.red)
+        return alone if is_out_of_reach else None
+
+    def _remembered(self, sql: str) -> Observation | None:
+        key = _key(sql)
+        return self.known.get(key) or self.log.memo.get(key)
 
     def possible(self, step: Step) -> bool:
         try:
@@ -199,6 +212,10 @@ class Tester:
         self._last_red = {position for position, _ in red} or self._last_red
         asserted = tuple(position for position, each in red if not each.refused)
         return _shared(Observation(outcome.status, outcome.changed, tuple(position for position, _ in red), asserted))
+
+
+def _key(sql: str) -> bytes:
+    return hashlib.blake2b(sql.encode("utf-8", "surrogatepass"), digest_size=10).digest()
 
 
 @lru_cache(maxsize=4096)
