@@ -58,7 +58,7 @@ def conclude(hardening: Hardening) -> DeterminerReport:
     if first.baseline is not Status.GREEN:
         return first
     closed = _closed(hardening)
-    scripts = {each.apply for each in closed}
+    scripts = {each.apply for each in closed if each.apply}
     left: dict[str, Result] = {}
     for report in hardening.reports:
         found = {each.id: each for each in report.results if each.verdict in FAILS_FUZZ | {Verdict.FLAKY}}
@@ -101,7 +101,7 @@ def _with_unique_ids(hardening: Hardening, closed: Iterable[Result], still_open:
         {each.apply.strip(): each.id for each in hardening.subject.suite.mutations} if hardening.subject.suite else {}
     )
     taken, results = {*curated.values(), *still_open}, []
-    for result in {each.apply.strip(): each for each in closed}.values():
+    for result in {each.apply.strip() or each.id: each for each in closed}.values():
         name = curated.get(result.apply.strip()) or result.id + (f"-{digest(result.apply)}" * (result.id in taken))
         taken.add(name)
         results.append(replace(result, id=name, covers=(name, *result.covers[1:]), state=result.state or State.NEW))
@@ -126,7 +126,10 @@ def edits(config: Config, hardening: Hardening, report: DeterminerReport) -> Edi
     files[spec] = add_rules(files.get(spec, spec), list(dict.fromkeys(hardening.cures.values())))
     return Edits(
         tuple(files.values()),
-        add_mutations(suite_path(config, report.id), [_as_mutation(each) for each in closed if each.id not in curated]),
+        add_mutations(
+            suite_path(config, report.id),
+            [_as_mutation(each) for each in closed if each.apply and each.id not in curated],
+        ),
         merge_witnesses(
             witness_path(config, report.id),
             [as_witness(each, hardening.hardened.spec.determiner.probes) for each in left],

@@ -74,7 +74,10 @@ class Hardening:
 
         A probe's other rewrites were made from its old text, so they wait for the next round.
         """
-        slips = {each.rewrite.position: each for each in reversed(unaccepted(self.reports[-1])) if each.rewrite}
+        slips: dict[int, Result] = {}
+        for finding in self.reports[-1].results:
+            if finding.rewrite and finding.state is not State.ACCEPTED:
+                slips.setdefault(finding.rewrite.position, finding)
         self.mended += [slip for slip in slips.values() if slip not in self.mended]
         return bool(slips)
 

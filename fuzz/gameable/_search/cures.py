@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from gameable._engines.base import Mutant, OpenMutant, Query, Rows, Sandbox
@@ -11,6 +11,7 @@ from gameable._model.results import Cure, Result
 from gameable._runner import OpenBaseline
 from gameable._search.case import Case, survey_of
 from gameable._search.learning import as_cure, learner_of
+from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.ids import FaultId
 from hypothesis_ddl.faults.operators import OPERATORS
@@ -97,24 +98,16 @@ class Cures:
         rows = [each for table in tables for each in self._learner.candidates(table, self._case.hints)]
         return self._first_red(sql, rows + [each for table in tables for each in self._learner.declared(table)])
 
-    def _for(self, fault: Fault) -> Iterator[Learned]:
+    def _for(self, fault: Fault) -> list[Learned]:
         """The rules that might catch a fault, the likeliest first."""
+        # A fault of a derived table may lose a trigger of its source.
+        tables = dict.fromkeys([fault.table, fault.edit.table.name if fault.edit else fault.table])
         parts = {fault.part, *fault.columns}
-        declared = sorted(self._learner.declared(fault.table), key=lambda each: parts.isdisjoint(each.columns))
-        if fault.edit is None:
-            yield from declared
-        candidates = self._learner.candidates(fault.table, self._case.hints)
-        if fault.edit and fault.edit.verb == "UPDATE" and fault.edit.table.name == fault.table:
-            written = set(fault.edit.written)
-            candidates = [each for each in candidates if not each.columns or written.intersection(each.columns)]
-
-        def rank(each: Learned) -> tuple[bool, bool]:
-            own = any((other.operator, other.sentence) == (fault.operator, fault.sentence) for other in each.faults)
-            return not own, each.aspect is not fault.aspect
-
-        yield from sorted(candidates, key=rank)
-        if fault.edit:
-            yield from declared
+        declared = [each for table in tables for each in self._learner.declared(table)]
+        declared.sort(key=lambda each: parts.isdisjoint(each.columns))
+        on_rows = [each for each in self._learner.candidates(fault.table, self._case.hints) if _is_about(each, fault)]
+        on_rows.sort(key=lambda each: _distance(each, fault))
+        return [*on_rows, *declared] if fault.edit else [*declared, *on_rows]
 
     def _first_red(self, sql: str, candidates: Sequence[Learned]) -> Learned | None:
         """The first sound rule that is red on the mutant. Soundness costs queries, so it is checked last."""
@@ -159,6 +152,25 @@ class Cures:
                 isinstance(each, Rows) and not each.rows for each in answers
             )
         return self._steady[rule]
+
+
+def _is_about(candidate: Learned, fault: Fault) -> bool:
+    """Whether a rule on rows speaks of what the fault harms, and would not only trip on this one witness."""
+    # A column that is '???' in every row also repeats itself, but a key is no cure for wrong values.
+    if candidate.aspect is Aspect.UNIQUENESS and fault.aspect not in (Aspect.UNIQUENESS, Aspect.VOLUME):
+        return False
+    edit = fault.edit
+    if edit and edit.verb == "UPDATE" and edit.table.name == fault.table and candidate.columns:
+        return not set(edit.written).isdisjoint(candidate.columns)
+    return True
+
+
+def _distance(candidate: Learned, fault: Fault) -> tuple[bool, bool]:
+    """The least is a rule that was learned against this very fault, and the next one of the same aspect."""
+    is_own = any((each.operator, each.sentence) == (fault.operator, fault.sentence) for each in candidate.faults)
+    # Rows that keep their number and lose their content have become repeats.
+    is_overwritten = fault.aspect is Aspect.VOLUME and fault.edit is not None and fault.edit.verb == "UPDATE"
+    return not is_own, candidate.aspect is not (Aspect.UNIQUENESS if is_overwritten else fault.aspect)
 
 
 def _essence(rule: Rule) -> Rule | str:

@@ -73,8 +73,10 @@ def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
 
 def _is_about_size(tester: Tester, fault: Fault) -> bool:
     """Whether the fault makes numbers extreme, or sets them to a number that a probe names."""
-    field = tester.survey.site(fault.table).field(fault.part) if fault.edit and not fault.harmful else None
-    return changes_size(fault) or bool(field and field.profile.numeric)
+    if fault.harmful:
+        return changes_size(fault)
+    literals = tester.case.hints.literals.get((fault.table, fault.part), ())
+    return any(not isinstance(literal, str) for literal in literals)
 
 
 def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:

@@ -18,7 +18,7 @@ from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.footprints import Footprint, footprint
 from gameable._search.obstacles import next_drop
-from hypothesis_ddl.faults.fault import Step, render
+from hypothesis_ddl.faults.fault import Step, render, render_or_empty
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
 
@@ -110,16 +110,14 @@ class Tester:
 
     def run(self, steps: Sequence[Step]) -> Observation:
         try:
-            if len(steps) > 1 and (seen := self._still_red(steps[0], steps[1:])):
-                return seen
             return self.see(self.sql(steps), footprint(self.survey, steps))
         except Inapplicable:
             return _INAPPLICABLE
 
     def _still_red(self, first: Step, later: Sequence[Step]) -> Observation | None:
         """What was seen of the first step alone, if it turned a probe red that the later steps cannot reach."""
-        alone = self._remembered(self.sql([first]))
-        touched = footprint(self.survey, later) if alone and alone.caught else None
+        alone = self._remembered(render_or_empty(self.survey.schema, [first]))
+        touched = footprint(self.survey, later)
         if alone is None or touched is None:
             return None
         is_out_of_reach = any(not touched.reaches(self.case.traits[at]) for at in alone.red)
@@ -136,14 +134,18 @@ class Tester:
             return False
 
     def force(self, step: Step) -> tuple[Step, Observation]:
-        """Run one step. Where a rule refuses it, drop the rule first."""
+        """Run one step. Where a constraint refuses it, drop that first."""
         if step.cleared and not self.possible(step):
             step = replace(step, cleared=tuple(drop for drop in step.cleared if isinstance(drop, Drop)))
         (step,), seen = self.force_all([step])
         return step, seen
 
     def force_all(self, steps: Sequence[Step]) -> tuple[list[Step], Observation]:
-        steps, seen = list(steps), self.run(steps)
+        """Run a fault and the masks that follow it. Drop each constraint that refuses one of them."""
+        steps = list(steps)
+        if steps[1:] and (alone := self._still_red(steps[0], steps[1:])):
+            return steps, alone
+        seen = self.run(steps)
         refusal = seen.refusal
         for _ in range(_MOST_DROPS):
             if not (refusal and (found := next_drop(self.survey.schema, steps, refusal))):

@@ -63,15 +63,21 @@ def test_every_verdict_and_every_witness_replays_in_a_new_database(tmp_path_fact
         if db.execute(query).fetchall() != [(1,)]:
             query = CHECKS[0].format(rows=rows, table=quoted(table))
     run = fuzz(tmp_path_factory.mktemp("project"), script, probe(query, "eq", 1), "--claim-all", mutants=600)
-    assert not [note for note in run.determiner["notes"] if "could not be judged" in note]
+    assert [each for each in run.determiner["untried"] if each["cause"] == "trouble"] == []
     assert run.ids()
     for id in run.ids():
         assert replayed(script, run.results[id]["apply"], query) == (True, True), id
     for line in run.trace[::3]:
         seen = replayed(script, line["apply"], query)
         assert line["result"] == ("rejected" if seen is None else "green" if seen[0] else "red"), line["apply"]
+
+
+def test_the_sweep_runs_no_mutant_twice(tmp_path, monkeypatch):
     # The search for a slip asks other probes about its mutants, so it may repeat one of the sweep's.
-    assert form in CHECKS[1:3] or len({line["apply"] for line in run.trace}) == len(run.trace)
+    monkeypatch.setattr("gameable._search.stages.Stages._find_slips", lambda _: iter(()))
+    run = fuzz(tmp_path, LIBRARY, probe("SELECT count(*) = count(fee) FROM loans", "eq", 1), "--claim-all")
+    scripts = [line["apply"] for line in run.trace]
+    assert len(set(scripts)) == len(scripts) > 100
 
 
 def test_no_step_of_a_mask_can_be_left_out(tmp_path):

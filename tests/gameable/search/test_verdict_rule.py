@@ -20,7 +20,7 @@ CLAIMS = {
     "no NULL": (none("fee IS NULL"), {("loans.fee", "presence")}, {"emptied-loans", "blank-values-loans-fee"}),
     "a range": (none("fee < 0"), {("loans.fee", "domain")}, {"null-values-loans-fee", "text-in-number-loans-fee"}),
     "a literal": (none("state = 'lost'"), {("loans.state", "domain")}, {"unknown-values-loans-state"}),
-    "a blank": (none("login = ''", "members"), {("members.login", "presence")}, {"null-values-members-login"}),
+    "a blank": (none("login = ''", "members"), {("members.login", "presence")}, {"placeholder-values-members-login"}),
     "freshness, not volume": (
         FRESH,
         {("loans.lent_at", "freshness")},
@@ -29,7 +29,7 @@ CLAIMS = {
     "duplicates": (
         {"query": "SELECT login FROM members GROUP BY login HAVING count(*) > 1", "compare": "no-rows"},
         {("members.login", "uniqueness")},
-        {"recased-duplicates-members-login", "padded-duplicates-members-login"},
+        {"padded-duplicates-members-login"},
     ),
     "unique ids": (
         probe("SELECT count(id) - count(DISTINCT id) FROM loans", "eq", 0),
@@ -276,4 +276,5 @@ def test_a_check_of_a_generated_column_claims_what_it_is_computed_from(tmp_path)
 def test_a_time_that_few_rows_have_is_no_stale_content(tmp_path):
     times = "ALTER TABLE loans ADD COLUMN lost_at TEXT; ALTER TABLE loans ADD COLUMN read_at TEXT;"
     times += "UPDATE loans SET read_at = lent_at, lost_at = iif(id % 50, NULL, lent_at);"
-    assert fuzz(tmp_path, LIBRARY + times, FRESH).results["stale-content-loans-read-at"]["objects"] == ["loans.read_at"]
+    holes = fuzz(tmp_path, LIBRARY + times, FRESH, guards=[{"object": "loans", "aspects": ["freshness"]}]).holes
+    assert {id for id in holes if id.startswith("stale-content")} == {"stale-content-loans-read-at"}

@@ -12,7 +12,7 @@ from hypothesis_ddl.faults.fault import Effect, Fault, with_variants
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Stamp, Unit
-from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, is_state, says
+from hypothesis_ddl.profile.words import BIRTH, BUSY, DONE, FAILED, LOADS, TALLIES, is_source, is_state, says
 
 _RECENT = 2 * DAY
 
@@ -47,7 +47,9 @@ def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
         # That nothing has failed lately is no fault, and nor is the ageing of a group that stopped long ago.
-        for group in [group for group in site.groups if not is_state(group.name)][:2]:
+        groups = [group for group in site.groups if not is_state(group.name)]
+        # Nothing says that the rows of any other category must keep arriving.
+        for group in [group for group in groups if group.read or is_source(group.name, site.name)][:2]:
             table, known = site.table.ref, f"{field.ref} IS NOT NULL AND {group.ref} IS NOT NULL"
             newest = f"SELECT {group.ref} FROM {table} WHERE {known} ORDER BY {field.ref} DESC, 1 LIMIT 1"
             lately = site.dialect.shift(f"(SELECT max({field.ref}) FROM {table})", stamp, -7 * DAY)
