@@ -51,8 +51,9 @@ def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_s
     if fault.edit is None:
         return False
     if fault.operator in LEAVE_NOTHING:
-        # The constraint is the owner's guard against it.
-        return any(isinstance(change, DropConstraint) for change in fault.refused_by)
+        # A constraint is the owner's guard against it. A key that cascades refuses nothing.
+        constraints = [change.constraint for change in fault.refused_by if isinstance(change, DropConstraint)]
+        return any("ON DELETE CASCADE" not in each.actions for each in constraints)
     if fault.operator == "respelled-choices":
         # A probe that catches an unknown code and lets this pass folds the spelling on purpose.
         # One that lets unknown codes pass has that as its finding.

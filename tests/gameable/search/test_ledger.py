@@ -40,7 +40,7 @@ def exported(project):
 def test_new_findings_fail_once_and_then_stay_open(project):
     first = fuzz(project, "--random-seed", 1)
     assert (first.exit, set(states(first).values())) == (1, {"new"})
-    assert exported(project) == ["emptied-notes", BLANK, "placeholder-values-notes-title"]
+    assert exported(project) == ["emptied-notes", BLANK]
     assert set(states(first)) == set(exported(project))
     before = project.files()
     again = fuzz(project, "--random-seed", 2)

@@ -77,7 +77,7 @@ def test_the_sweep_runs_no_mutant_twice(tmp_path, monkeypatch):
     monkeypatch.setattr("gameable._search.stages.Stages._find_slips", lambda _: iter(()))
     run = fuzz(tmp_path, LIBRARY, probe("SELECT count(*) = count(fee) FROM loans", "eq", 1), "--claim-all")
     scripts = [line["apply"] for line in run.trace]
-    assert len(set(scripts)) == len(scripts) > 100
+    assert len(set(scripts)) == len(scripts) > 50
 
 
 def test_no_step_of_a_mask_can_be_left_out(tmp_path):

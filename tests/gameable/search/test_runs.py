@@ -97,7 +97,7 @@ def test_a_run_that_ends_before_every_claim_was_tried_never_passes(project, muta
 def test_a_sweep_that_does_not_fit_covers_other_ground_with_another_seed(tmp_path):
     one, other = (fuzz(tmp_path, LIBRARY, ENOUGH, "--claim-all", mutants=30, seed=seed) for seed in (1, 2))
     assert not one.determiner["swept"]
-    assert one.ids() - other.ids()
+    assert one.holes != other.holes
 
 
 def test_ctrl_c_reports_and_exports_what_was_found(project):
