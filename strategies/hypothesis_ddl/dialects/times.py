@@ -100,6 +100,10 @@ class Times(Expressions):
         """Whether its type or its default rules out that its moments are off by a time zone."""
         return self.defaults_to_now(column)
 
+    def is_iso_text(self, unit: str) -> bool:
+        """Whether a column of this unit holds ISO 8601 as text."""
+        return unit == "text" or (not unit and not self.native_times)
+
     def seconds(self, value: str, unit: str) -> str:
         """A column's moment in epoch seconds, or NULL where it is none. No value makes it fail.
 
@@ -107,7 +111,7 @@ class Times(Expressions):
         """
         if is_pattern(unit):
             return self.finite_seconds(self.parse_written(value, unit))
-        if unit == "text" or (not unit and not self.native_times):
+        if self.is_iso_text(unit):
             return self.iso_seconds(self.exact_text(value))
         if not unit:
             return self.native_seconds(value)
@@ -159,7 +163,7 @@ class Times(Expressions):
 
         There is none for a pattern, since such text does not sort by time.
         """
-        if unit == "text" or (not unit and not self.native_times):
+        if self.is_iso_text(unit):
             # Only the date, which sorts before every time of its day however that is written.
             return self.day(seconds)
         if not unit:

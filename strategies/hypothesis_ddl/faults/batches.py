@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from hypothesis_ddl.faults import ids
-from hypothesis_ddl.faults.extents import FixedExtent
+from hypothesis_ddl.faults.extents import Extent, FixedExtent, Shape
+from hypothesis_ddl.faults.incidents import few_rows
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import HOUR
-from hypothesis_ddl.rules.base import LOAD, period_word
+from hypothesis_ddl.rules.base import period_word
 from hypothesis_ddl.rules.timeline import Timeline
 
 
 def newest_batch(timeline: Timeline) -> FixedExtent:
     """The newest complete batch, and any later one."""
-    if timeline.every == LOAD:
-        condition = f"{timeline.batch} >= {timeline.judged}"
-    else:
-        condition = timeline.since(f"{timeline.judged} * {timeline.every}")
+    condition = timeline.from_batch(timeline.judged)
     return FixedExtent(ids.NEWEST_BATCH, f"in the newest {period_word(timeline.every)}", condition)
 
 
 def earlier_batch(timeline: Timeline) -> FixedExtent:
     """One recent batch, after which others have come."""
-    condition = f"{timeline.batch} = {timeline.batch_at(timeline.newest)} - 3"
+    batch = f"(SELECT newest - 3 FROM ({timeline.bounds}) AS _bounds)"
+    condition = f"{timeline.from_batch(batch)} AND {timeline.batch} = {batch}"
     return FixedExtent("in-earlier-batch", f"on one recent {period_word(timeline.every)}", condition)
 
 
@@ -49,4 +50,15 @@ def group_of_batch(field: Field, timeline: Timeline) -> FixedExtent:
 
 
 def _judged(timeline: Timeline) -> str:
-    return f"{timeline.batch} = {timeline.judged}"
+    return f"{timeline.from_batch(timeline.judged)} AND {timeline.batch} = {timeline.judged}"
+
+
+def largest_group(field: Field) -> FixedExtent:
+    """All rows that have the field's commonest value."""
+    condition = Extent(Shape.GROUP, group=field.ref).where(field.site.table)
+    return FixedExtent("in-largest-group", f"for the largest {field.name}", condition, field.name)
+
+
+def counted_batches(site: Site, rows: int) -> FixedExtent:
+    """The newest rows, where a rule counts its batches in rows."""
+    return replace(few_rows(site, rows=rows), name="in-newest-rows", words="in the newest rows")

@@ -10,9 +10,9 @@ from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning.batches import floor_rule
 from hypothesis_ddl.learning.clocks import unit_of
 from hypothesis_ddl.learning.columns import key_rule, shared_keys, values_rule
+from hypothesis_ddl.learning.counts import floor_rule
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on, records_the_past, sounds_optional
 from hypothesis_ddl.learning.keys import key_rules

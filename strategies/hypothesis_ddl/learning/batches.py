@@ -1,182 +1,228 @@
-"""Rules about how many rows there are and when they come, each replayed on the table's history."""
+"""Learn when rows come and how many, each rule replayed on the table's history."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
-from math import ceil
+from math import ceil, log
 from statistics import fmean, median
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.batches import earlier_batch, group_of_batch, most_of_batch, recent_batches
-from hypothesis_ddl.faults.incidents import (
-    after_first_page,
-    faults_of,
-)
+from hypothesis_ddl.faults.batches import earlier_batch, group_of_batch, most_of_batch, newest_batch, recent_batches
+from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
+from hypothesis_ddl.learning import counts, replay
+from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on_batches, is_keyed
-from hypothesis_ddl.learning.links import joins_from
-from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, HOUR, Role
-from hypothesis_ddl.profile.words import is_a, is_state, says
-from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot, RowCount
+from hypothesis_ddl.learning.replay import Fit
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
+from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot
 from hypothesis_ddl.rules.base import LOAD, WHOLE
-from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
+from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
 
-_MOST_SOURCES = 30
 _CHEAP_TO_SCAN = 500_000
+_CUT_SHORT, _NEARLY_EMPTY = 10 / 3, 10
+_LOADED_TWICE, _FLOODED = 1.75, 10
+"""The widest factors that still catch a batch which is cut to a quarter, has next to no rows, doubles or floods."""
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
-    if is_a(site.name, words.TRANSIENT):
-        return
+    yield from counts.learn(data, site)
     clock = clock_of(data, site.name)
-    emptied = faults_of("emptied", site) or faults_of("emptied-index", site)
-    rule, evidence = (
-        RowCount(table=site.name, at_least=1),
-        "it has rows" if site.table.sliced else f"it has {site.rows:,}",
-    )
-    floor = clock is not None and _only_grew(site, clock)
-    yield Learned(rule, Aspect.VOLUME, (), evidence, emptied, cure_only=floor or _may_be_empty(data, site, clock))
     if clock is None:
         return
-    if floor:
-        yield floor_rule(data, site, site.rows, f"it has {site.rows:,}, and has only grown")
-    yield from _arrival(data, site, clock)
-    yield from _gaps(data, site, clock)
+    if len(clock.days) >= FEWEST_PERIODS:
+        yield from _arrival(data, site, clock)
+        yield from _gaps(data, site, clock)
     if clock.every is not None:
         yield from _size(data, site, clock)
-        yield from _sources(data, site, clock)
+        for field in counts.group_columns(data, site)[:2]:
+            yield from _sources(data, field, clock)
 
 
-def floor_rule(data: Data, site: Site, rows: int, evidence: str) -> Learned:
-    """A floor under the row count: today's less the tolerance, to two digits, or a quarter where rows are pruned."""
-    least = rows // 4 if is_a(site.name, words.PRUNED) else rows * (WHOLE - data.tolerance) // WHOLE
-    step = 10 ** max(len(str(least)) - 2, 0)
-    floor = max(min(ceil(least / step) * step, rows), 2)
-    page = min(floor // 2, 10 ** (len(str(floor // 2)) - 1) * 5)
-    faults = faults_of("lost-rows", site, after_first_page(site, page))
-    return Learned(RowCount(table=site.name, at_least=floor), Aspect.VOLUME, (), evidence, faults)
+def _in_days(clock: TableClock) -> TableClock:
+    return replace(clock, every=DAY)
 
 
-def _may_be_empty(data: Data, site: Site, clock: TableClock | None) -> bool:
-    """Whether normal use may empty the table: it is small, and only some of its parents have rows in it."""
-    joins = [join for join in joins_from(data, site.name) if join.parent.site is not site and not join.child.sparse]
-    partial = bool(joins) and all(join.child.profile.distinct < join.parent.site.rows for join in joins)
-    return partial and site.rows < 10 * ENOUGH_ROWS and not (clock and len(clock.days) >= FEWEST_PERIODS)
-
-
-def _serial(site: Site) -> Field | None:
-    """The table's numeric id, if it has one."""
-    first = site.field(key.name) if (key := site.table.key_column) else site.all_fields[0]
-    return first if first and first.role is Role.KEY and first.profile.numeric and first.profile.unique else None
-
-
-def _only_grew(site: Site, clock: TableClock) -> bool:
-    """Whether four weeks show no deletions: its ids have hardly a gap, or its rows came in steady batches."""
-    profile, key = clock.field.profile, _serial(site)
-    if site.rows < ENOUGH_ROWS or site.table.sliced or profile.oldest - profile.newest < 2 * FEWEST_PERIODS * DAY:
-        return False
-    dense = key is not None and ((key.profile.high or 0) - (key.profile.low or 0)) * 98 <= site.rows * 100
-    return dense or clock.every is not None
+def _pauses(clock: TableClock) -> list[int]:
+    """The days from each day with rows to the next."""
+    return [later - earlier for earlier, later in pairwise(clock.days)]
 
 
 def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """Learn how old the newest row may be: 36 hours more than now if no day was missed, else two long pauses more."""
-    gaps = [later - earlier for earlier, later in pairwise(clock.days)]
-    if len(clock.days) < FEWEST_PERIODS * (1 if max(gaps, default=1) == 1 else 2) or (
-        says(clock.name, words.AHEAD) and clock.age < 0
-    ):
+    """Learn how old the newest row may be: as old as now, and then the longest pause and some more."""
+    pauses = _pauses(clock)
+    busy = clock.every is not None and not clock.small
+
+    def allowed(seen: Sequence[float]) -> float:
+        # The longest pause of a schedule comes round again. That of chance arrivals is soon outdone.
+        longest = max(seen)
+        scheduled = sum(pause >= longest * 0.7 for pause in seen) >= 8
+        if longest == 1 and not (busy or len(seen) >= 4 * FEWEST_PERIODS):
+            return 3
+        return max(longest * 1.25, longest + 0.5) if scheduled else longest * 2.5
+
+    # An outage must not make its like usual.
+    fit = replay.fitted(pauses, allowed, good_enough=max(3 * median(pauses), 1 if busy else 7))
+    if fit is None or clock.age > (fit.limit + 2 * max(pauses)) * DAY:
         return
-    pause, age = max(gaps) * DAY, max(ceil(clock.age / HOUR) * HOUR, 0)
-    # A pause in the later half that the earlier half does not cover would have been an alarm.
-    if clock.age > pause + 2 * DAY or max(gaps) > 2 * max(gaps[: len(gaps) // 2]):
-        return
-    within = age + DAY * 3 // 2 if pause == DAY and _never_quiet(clock) else ceil(age / DAY) * DAY + 2 * pause + DAY
-    faults = faults_of("lost-rows", site, recent_batches(clock.timeline(data), within))
+    age = max(ceil(clock.age / HOUR) * HOUR - _days_off(clock) * DAY, 0)
+    within = max(age + ceil(fit.limit * DAY / HOUR) * HOUR, ceil(clock.age / DAY) * DAY)
+    if within > 3 * DAY:
+        within = ceil(within / DAY) * DAY
     rule = Arrives(table=site.name, clock=clock.name, unit=clock.unit, within=within)
-    yield Learned(
-        rule, Aspect.FRESHNESS, (clock.name,), held_on_batches(clock.days[-1] - clock.days[0] + 1, DAY), faults
-    )
+    faults = faults_of("lost-rows", site, recent_batches(clock.timeline(data), within))
+    silent = [clock.days[at] + 1 for at in fit.incidents]
+    evidence = replay.evidence(_in_days(clock), clock.days[-1] - clock.days[0] + 1, silent)
+    yield Learned(rule, Aspect.FRESHNESS, (clock.name,), evidence, faults, alarms=replay.per_day(clock, fit.alarms))
 
 
-def _never_quiet(clock: TableClock) -> bool:
-    """Whether a day without rows would be a fault: each day has many, or eight weeks have had no empty one."""
-    return clock.every in (LOAD, HOUR, DAY) or len(clock.days) >= 4 * FEWEST_PERIODS
+def _days_off(clock: TableClock) -> int:
+    """How many days since the newest row were weekdays that never have rows. The pauses allow for those already."""
+    worked = {day % 7 for day in clock.days}
+    since = range(clock.days[-1] + 1, clock.days[-1] + min(clock.age // DAY, 7))
+    return sum(day % 7 not in worked for day in since) if len(worked) >= 5 else 0
 
 
 def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """Learn that no day is missing."""
-    days = clock.days
-    if len(days) < FEWEST_PERIODS or days[-1] - days[0] >= len(days) or not _never_quiet(clock) or clock.age > 3 * DAY:
+    """Learn that no day is missing, if each day has many rows or eight weeks have had no empty one."""
+    days, gaps = clock.days, [at for at, pause in enumerate(_pauses(clock)) if pause > 1]
+    busy = clock.every in (LOAD, HOUR, DAY) and not clock.small
+    if clock.age > 3 * DAY or not (busy or len(days) >= 4 * FEWEST_PERIODS):
         return
-    timeline, key = clock.timeline(data, DAY), _serial(site)
-    rule = NoGaps(table=site.name, clock=clock.name, unit=clock.unit, every=DAY)
+    if gaps and not (busy and replay.are_incidents(gaps, len(days) - 1)):
+        return
+    rule = NoGaps(table=site.name, clock=clock.name, unit=clock.unit, every=DAY, starts=clock.starts)
+    if gaps:
+        rule = rule if data.holds(rule) else replace(rule, after=_day(days[gaps[-1] + 1]))
     # Ids from 1 show that nothing has ever been pruned.
-    if (
-        key
-        and key.profile.low == 1
-        and site.rows <= _CHEAP_TO_SCAN
-        and not (is_a(site.name, words.PRUNED) or site.table.sliced)
-    ):
-        since = replace(rule, since=str(date(1970, 1, 1) + timedelta(days[0])), tolerance=data.tolerance)
+    key = counts.serial_of(site)
+    if key and key.profile.low == 1 and site.rows <= _CHEAP_TO_SCAN and not site.table.sliced:
+        since = replace(rule, since=_day(days[0]), tolerance=data.tolerance)
         rule = since if data.holds(since) else rule
-    faults = faults_of("lost-rows", site, earlier_batch(timeline))
-    yield Learned(rule, Aspect.VOLUME, (clock.name,), held_on_batches(len(days), DAY), faults)
+    faults = faults_of("lost-rows", site, earlier_batch(clock.timeline(data, DAY)))
+    evidence = replay.evidence(_in_days(clock), len(days) + len(gaps), [days[at] + 1 for at in gaps])
+    alarms = replay.per_day(clock, Fit(1, tuple(gaps)).alarms)
+    yield Learned(rule, Aspect.VOLUME, (clock.name,), evidence, faults, alarms=alarms)
 
 
-def _size_band(ratios: Sequence[float]) -> tuple[float, float]:
-    """Half the smallest batch and twice the largest, and never narrower than a third to four times the usual."""
-    return min(min(ratios) / 2, 1 / 3), max(max(ratios) * 2, 4)
+def _day(number: int) -> str:
+    return str(date(1970, 1, 1) + timedelta(number))
+
+
+def _earlier(clock: TableClock, history: int, step: int = 1) -> Callable[[int], list[int]]:
+    """Gives the places of the batches with which a rule compares the one at some place."""
+    numbers = [at if clock.every == LOAD else int(batch.key) for at, batch in enumerate(clock.batches)]
+    places = {number: at for at, number in enumerate(numbers)}
+    return lambda at: [places[n] for n in range(numbers[at] - step, numbers[at] - history - 1, -step) if n in places]
+
+
+def _comparison(clock: TableClock) -> tuple[int, int, dict[int, float]]:
+    """The `history` and the `like` that foretell a batch's size best, and each size against its usual."""
+    history = clock.periods(COMPARED)
+    plain = replay.against_usual(clock.sizes, _earlier(clock, history))
+    if clock.every == DAY:
+        weekly = replay.against_usual(clock.sizes, _earlier(clock, HISTORY, 7))
+        if len(weekly) >= 7 and _spread(weekly) < 0.7 * _spread(plain):
+            return HISTORY, WEEK, weekly
+    return history, 0, plain
+
+
+def _spread(ratios: dict[int, float]) -> float:
+    return fmean(abs(log(ratio)) for ratio in ratios.values()) if ratios else 0
 
 
 def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """Learn the band for the size of a batch, against the mean of those before it."""
-    sizes = clock.sizes
-    ratios = [n / fmean(sizes[max(at - clock.history, 0) : at]) for at, n in enumerate(sizes) if at >= FEWEST_BATCHES]
-    early_low, early_high = _size_band(ratios[: len(ratios) // 2])
-    low, high = _size_band(ratios)
-    # One row must be too few, or nothing could show that the rule works.
-    if min(ratios) < early_low or low * median(sizes) < 3:
+    """Learn the band for the size of a batch, against the median of those before it."""
+    history, like, ratios = _comparison(clock)
+    if len(ratios) < 7:
         return
-    at_most = ceil(high) * WHOLE if max(ratios) <= early_high else 0
-    rule = BatchSize(table=site.name, at_least=int(low * 100) * 100, at_most=at_most, **clock.batch_keys)
-    faults = faults_of("lost-rows", site, most_of_batch(site, clock.timeline(data)))
-    percents = tuple(round(100 * each) for each in ratios)
-    plot = Plot("rows, in % of the usual", percents, rule.at_least / 100, at_most / 100 or 100 * high)
-    yield Learned(rule, Aspect.VOLUME, (), held_on_batches(len(ratios), rule.every), faults, plot=plot)
+    usual, places = median(clock.sizes), list(ratios)
+    exact = median(abs(log(ratio)) for ratio in ratios.values()) < 0.005
+    # Chance alone moves a count by its root, and a holiday is as quiet as the quietest day of the week.
+    chance = 1 if exact else 1 + 3 / usual**0.5
+    holiday = _busiest_to_quietest(clock) if like else 1
+
+    def band(least_swing: float, catching: Sequence[float]) -> replay.LimitFor:
+        def limit_for(swings: Sequence[float]) -> float | None:
+            swing = max(*swings, least_swing)
+            return replay.factor_for(swing, max(swing**3, 1.5 if exact else 3), 1.3, catching)
+
+        return limit_for
+
+    drops, rises = [1 / ratio for ratio in ratios.values()], list(ratios.values())
+    low = replay.fitted(drops, band(max(chance**2, holiday), (_CUT_SHORT, _NEARLY_EMPTY)), good_enough=_CUT_SHORT)
+    high = replay.fitted(
+        rises, band(chance, (_LOADED_TWICE, _FLOODED)), good_enough=_LOADED_TWICE if exact else _FLOODED
+    )
+    # One row must be too few, or nothing could show that the rule works.
+    if low is None or usual / low.limit <= 1:
+        return
+    bad = sorted({places[at] for fit in (low, high) if fit for at in fit.incidents})
+    smallest = min(size for at, size in enumerate(clock.sizes) if at not in bad)
+    rule = BatchSize(
+        table=site.name,
+        at_least=int(100 / low.limit) * 100,
+        at_most=round(high.limit * WHOLE) if high else 0,
+        fewest=int(smallest / max(low.limit, 2) * (1 if exact else 1.5)),
+        like=like,
+        history=history,
+        **clock.batch_keys,
+    )
+    timeline = clock.timeline(data)
+    faults = faults_of("lost-rows", site, most_of_batch(site, timeline))
+    if high and high.limit < 2:
+        faults += faults_of("repeated-rows", site, newest_batch(timeline))
+    percents = tuple(round(100 * ratio) for ratio in rises)
+    plot = Plot("rows, in % of the usual", percents, rule.at_least / 100, rule.at_most / 100 or max(percents))
+    evidence = replay.evidence(clock, len(ratios), [clock.batches[at].key for at in bad])
+    alarms = replay.per_day(clock, low.alarms + (high.alarms if high else 0))
+    yield Learned(rule, Aspect.VOLUME, (), evidence, faults, plot=plot, alarms=alarms)
 
 
-def _sources(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
-    """Learn that each large source is in every batch."""
-    fields = [
-        field
-        for field in site.fields(Role.CHOICE, Role.LINK)
-        if 1 < field.profile.distinct <= _MOST_SOURCES and not field.sparse and not is_state(field.name)
-        if is_keyed(field) or field.role is Role.LINK or says(field.name, words.SOURCES)
-    ]
-    for field in fields[:2]:
-        rule = BatchSize(table=site.name, per=field.name, **clock.batch_keys)
-        query = replace(rule, history=clock.replayed).sizes(data.dialect)
-        batches: dict[object, dict[str, int]] = {}
-        for batch, source, n in data.ask(
-            f"{query} SELECT batch, source, n FROM _sizes, _bounds WHERE batch <= judged ORDER BY 1"
-        ):
-            batches.setdefault(batch, {})[source] = int(n)
-        history = list(batches.values())
-        large = [_large(history[max(at - clock.history, 0) : at]) for at in range(FEWEST_BATCHES, len(history))]
-        if large and all(
-            due and due <= batch.keys() for due, batch in zip(large, history[FEWEST_BATCHES:], strict=True)
-        ):
-            faults = faults_of("lost-rows", site, group_of_batch(field, clock.timeline(data)))
-            yield Learned(rule, Aspect.VOLUME, (field.name,), held_on_batches(len(large), rule.every), faults)
+def _busiest_to_quietest(clock: TableClock) -> float:
+    weekdays: dict[int, list[int]] = {}
+    for batch in clock.batches:
+        weekdays.setdefault(int(batch.key) % 7, []).append(batch.rows)
+    usual = [median(sizes) for sizes in weekdays.values()]
+    return max(usual) / min(usual)
 
 
-def _large(batches: Sequence[dict[str, int]]) -> set[str]:
-    """The sources that are in all of these batches, with enough rows on average."""
-    steady = set(batches[0]).intersection(*batches)
-    return {source for source in steady if fmean(batch[source] for batch in batches) >= FEWEST_ROWS}
+def _sources(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
+    """Learn the sources that are in every batch. The rule names them, so their absence never becomes usual."""
+    site = field.site
+    rule = BatchSize(table=site.name, per=field.name, **clock.batch_keys)
+    sizes = replace(rule, history=clock.replayed).sizes(data.dialect)
+    query = f"{sizes} SELECT batch, source, n FROM _sizes, _bounds WHERE batch <= judged ORDER BY 1"
+    batches: dict[object, dict[str, int]] = {}
+    for batch, source, rows in data.ask(query):
+        batches.setdefault(batch, {})[source] = int(rows)
+    keys, steady, bad = list(batches)[1:], [], set[int]()
+    for source in filter(counts.can_be_named, batches[keys[-1]] if keys else ()):
+        absences = _absences([batches[key].get(source, 0) for key in keys])
+        if absences is not None:
+            steady.append(source)
+            bad.update(absences)
+    if not steady:
+        return
+    faults = faults_of("lost-rows", site, group_of_batch(field, clock.timeline(data)))
+    evidence = replay.evidence(clock, len(keys), [keys[at] for at in sorted(bad)])
+    alarms = replay.per_day(clock, Fit(1, tuple(bad)).alarms)
+    rule = replace(rule, each_of=tuple(sorted(steady)))
+    yield Learned(rule, Aspect.VOLUME, (field.name,), evidence, faults, alarms=alarms)
+
+
+def _absences(rows: Sequence[int]) -> list[int] | None:
+    """The batches that lacked a source since it began, given its rows in each. None if chance could keep it away."""
+    began = next(at for at, count in enumerate(rows) if count)
+    present = sorted(count for count in rows if count)
+    absent = [at for at in range(began, len(rows)) if not rows[at]]
+    quiet, busy = present[len(present) // 10], present[-1 - len(present) // 10]
+    if len(present) < FEWEST_PERIODS - 2 or not (quiet >= FEWEST_ROWS or quiet == busy):
+        return None
+    # One row now and then is no schedule.
+    if quiet < FEWEST_ROWS and len(present) < 2 * FEWEST_PERIODS:
+        return None
+    return absent if replay.are_incidents([at - began for at in absent], len(rows) - began) else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
@@ -14,7 +15,8 @@ from hypothesis_ddl.faults.incidents import (
     few_rows,
 )
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning.clocks import clock_of, unit_of, window
+from hypothesis_ddl.learning import replay
+from hypothesis_ddl.learning.clocks import Window, clock_of, strays, unit_of, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import (
     ENOUGH_ROWS,
@@ -27,6 +29,7 @@ from hypothesis_ddl.learning.evidence import (
 )
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Unit
+from hypothesis_ddl.profile.stamps import seconds_of
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
 from hypothesis_ddl.schema.model import Family
@@ -59,10 +62,33 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         )
 
 
-def never_null(field: Field) -> bool:
-    """Whether a NULL would be a fault: very many rows all have a value, and the name does not sound optional."""
-    doubtful = sounds_optional(field) or says(field.name, words.LATER | words.PASSING)
-    return not (field.sparse or doubtful or is_required(field)) and field.site.rows >= NEVER_NULL_ROWS
+def is_clock(field: Field) -> bool:
+    return field.site.clock is not None and field.site.clock.name == field.name
+
+
+def never_null(data: Data, field: Field) -> bool:
+    """Whether a NULL would be a fault: very many rows all have a value, and had it when they arrived."""
+    if field.sparse or is_required(field) or field.site.rows < NEVER_NULL_ROWS:
+        return False
+    return not is_filled_later(data, field)
+
+
+def never_negative(field: Field) -> bool:
+    low = field.profile.low
+    return field.role is Role.NUMBER and low is not None and low >= 0 and field.profile.filled >= ENOUGH_ROWS
+
+
+def is_filled_later(data: Data, field: Field) -> bool:
+    """Whether it is the time of something that happens to a row after it has arrived, and that none has ahead."""
+    clock, stamp = field.site.clock, field.profile.stamp
+    if not (clock and clock.profile.stamp and stamp) or clock.name == field.name or field.profile.newest < 0:
+        return False
+    sample, later = data.sample(field.site.name), []
+    for own, arrived in zip(sample.get(field.name, ()), sample.get(clock.name, ()), strict=False):
+        happened, began = seconds_of(own, stamp), seconds_of(arrived, clock.profile.stamp)
+        if happened is not None and began is not None:
+            later.append(happened > began)
+    return sum(later) * 10 > len(later) * 9
 
 
 def values_rule(
@@ -72,21 +98,54 @@ def values_rule(
     site = field.site
     rule = Values(table=site.name, columns=(field.name,), **keys, **(window(data, site, guess=guess) if faults else {}))
     evidence = held_on(site.rows) if guess else ""
-    return Learned(rule, aspect, (field.name,), evidence, faults, cure_only=not faults)
+    learned = Learned(rule, aspect, (field.name,), evidence, faults, cure_only=not faults)
+    return _despite_incidents(data, site, learned) if faults and not data.holds(rule) else learned
+
+
+def _despite_incidents(data: Data, site: Site, learned: Learned) -> Learned:
+    """The rule for only the newest rows, if those that break it lie in a few old batches."""
+    rule, clock = learned.rule, clock_of(data, site.name)
+    assert isinstance(rule, Values)
+    if clock is None or clock.every is None or not clock.days:
+        return learned
+    timeline = clock.timeline(data)
+    flawed = " OR ".join(f"({flaw.condition})" for flaw in rule.flaws(data.dialect))
+    rows = f"{site.table.ref} WHERE {timeline.recent(clock.replayed)} AND ({flawed})"
+    keys = {
+        key for (key,) in data.ask(f"WITH _bounds AS ({timeline.bounds}) SELECT DISTINCT {timeline.batch} FROM {rows}")
+    }
+    bad = [at for at, batch in enumerate(clock.batches) if batch.key in keys]
+    if not replay.are_incidents(bad, len(clock.batches)):
+        return learned
+    evidence = replay.evidence(clock, len(clock.batches), [clock.batches[at].key for at in bad])
+    alarms = replay.per_day(clock, replay.Fit(0, tuple(bad)).alarms)
+    recent = replace(rule, **window(data, site, guess=True, always=True))
+    return replace(learned, rule=recent, evidence=evidence, alarms=alarms)
+
+
+def _newest_rows(data: Data, site: Site) -> Window:
+    """The window of a guess about a table that comes in batches, so that a bad batch alarms only while it is new."""
+    clock = clock_of(data, site.name)
+    return window(data, site, guess=True, always=clock is not None and clock.every is not None)
 
 
 def _presence(data: Data, field: Field) -> Iterator[Learned]:
     site, columns = field.site, (field.name,)
+    faults = faults_of("null-values", field, few_rows(field))
     if is_required(field):
         yield Learned(NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, cure_only=True)
-    elif never_null(field):
-        # A row without its clock is in no window.
-        clock = clock_of(data, site.name)
-        batched = clock is not None and clock.every is not None
-        recent = {} if clock and clock.name == field.name else window(data, site, guess=True, always=batched)
-        rule = NotNull(table=site.name, columns=columns, strays=STRAYS, **recent)
-        faults = faults_of("null-values", field, few_rows(field))
+    elif never_null(data, field):
+        rule = NotNull(table=site.name, columns=columns, strays=strays(data, site), **_newest_rows(data, site))
         yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), faults, statistical=True)
+    elif is_clock(field) and site.rows >= ENOUGH_ROWS:
+        # A row without its clock is in no batch, so there may hardly be more of them than now.
+        unplaced = site.rows - field.profile.filled
+        allowed = strays(data, site) + 2 * unplaced
+        share = ceil(2 * 100 * unplaced / site.rows) * 100
+        rule = NotNull(table=site.name, columns=columns, strays=allowed, tolerance=share)
+        if unplaced:
+            faults = faults_of("null-values", field)
+        yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), faults)
 
 
 def _numbers(data: Data, field: Field) -> Iterator[Learned]:
@@ -100,34 +159,45 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
         return
     if field.column.family is Family.BOOLEAN or (words.is_switch(field.name) and low >= 0 and high <= 1):
         yield values_rule(data, field, Aspect.DOMAIN, one_of=("0", "1"))
-    elif (
-        low >= 0
-        and not says(field.name, words.SIGNED)
-        and (is_a(field.name, words.SIZES) or field.profile.filled >= ENOUGH_ROWS)
-    ):
+    elif never_negative(field) or (low >= 0 and is_a(field.name, words.SIZES)):
         yield values_rule(data, field, Aspect.DOMAIN, are="not-negative")
+    if never_negative(field):
+        recent = _newest_rows(data, site)
+        rule = Values(table=site.name, columns=(field.name,), are="not-negative", strays=strays(data, site), **recent)
+        faults = faults_of("flipped-sign", field, few_rows(field, f"{field.ref} > 0"))
+        yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)
 
 
 def _times(data: Data, field: Field) -> Iterator[Learned]:
     stamp = field.profile.stamp
     assert stamp is not None
-    if stamp.unit is not Unit.NATIVE:
+    if stamp.unit is Unit.WRITTEN:
+        faults = faults_of("garbled-times", field, few_rows(field))
+        yield values_rule(data, field, Aspect.DOMAIN, faults, are="dates", written=stamp.pattern)
+    elif stamp.unit is not Unit.NATIVE:
         form = _EPOCHS.get(stamp.unit) or {"": "dates", " ": "times", "T": "iso-times"}[stamp.pattern[8:9]]
-        faults = faults_of("wrong-epoch-unit", field, few_rows(field)) or faults_of(
-            "wrong-time-format", field, few_rows(field)
-        )
+        operators = ("wrong-epoch-unit", "wrong-time-format", "garbled-times")
+        faults = tuple(fault for operator in operators for fault in faults_of(operator, field, few_rows(field)))
         yield values_rule(data, field, Aspect.DOMAIN, faults, are=form)
-    if records_the_past(field) and field.column.default != "0" and not words.is_latest(field.name):
+    if _is_in_the_past(field):
         faults = faults_of("future-times", field, few_rows(field))
         yield values_rule(data, field, Aspect.FRESHNESS, faults, ahead=2 * DAY, written=unit_of(field))
     if records_the_past(field) and surely_utc(field):
         yield values_rule(data, field, Aspect.FRESHNESS, ahead=HOUR // 2, written=unit_of(field))
 
 
+def _is_in_the_past(field: Field) -> bool:
+    """Whether it says when something happened. A due date that is in use would have values ahead."""
+    if field.column.default == "0":
+        return False
+    in_use = field.profile.filled >= ENOUGH_ROWS and 0 <= field.profile.newest < 2 * DAY
+    return is_clock(field) or in_use or field.site.dialect.defaults_to_now(field.column)
+
+
 def surely_utc(field: Field) -> bool:
     stamp = field.profile.stamp
     assert stamp is not None
-    zoned = stamp.names_utc if stamp.unit is Unit.ISO else stamp.unit is not Unit.NATIVE
+    zoned = stamp.names_utc if stamp.unit in (Unit.ISO, Unit.WRITTEN) else stamp.unit is not Unit.NATIVE
     return stamp.has_time and (zoned or field.site.dialect.writes_utc(field.column))
 
 
@@ -162,7 +232,7 @@ def _width(data: Data, field: Field) -> Iterator[Learned]:
     if len(widths) != 1 or not 2 <= (width := widths.pop()) < 200 or any(" " in value for value in values):
         return
     digest = says(field.name, words.DIGESTS) and all(re.fullmatch(r"[0-9a-fA-F-]{32,}", value) for value in values)
-    if digest or (len(values) >= _FEWEST_CODES and field.role is not Role.LINK and not sounds_optional(field)):
+    if digest or (len(values) >= _FEWEST_CODES and field.role is not Role.LINK):
         faults = faults_of("truncated-values", field, few_rows(field))
         backed = len(values) >= _FEWEST_CODES and not is_keyed(field)
         learned = values_rule(

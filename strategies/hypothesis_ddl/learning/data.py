@@ -37,6 +37,8 @@ class Learned:
     statistical: bool = False
     """It rests on patterns of use, so it is left out while the database is less than two weeks old."""
     plot: Plot | None = None
+    alarms: float = 0
+    """The false alarms a day that a replay of the history leads us to expect."""
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, upkeep, usual
+from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, series, upkeep, usual
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.links import joins_to
@@ -17,7 +17,16 @@ from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.model import Table
 
-_ROW_LEARNERS = (keys.learn, columns.learn, rows.learn, across.learn, derived.learn_totals, order.learn, usual.learn)
+_ROW_LEARNERS = (
+    keys.learn,
+    columns.learn,
+    rows.learn,
+    across.learn,
+    derived.learn_totals,
+    order.learn,
+    usual.learn,
+    series.learn,
+)
 
 
 @dataclass(frozen=True)

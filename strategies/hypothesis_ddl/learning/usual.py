@@ -1,49 +1,56 @@
 """Learn the usual values of each column.
 
-A band is fitted on the older batches, tried on the later, then fitted on all.
+Each limit goes on the smallest batch that backs it: the table's own, else a number of its newest rows, else all rows.
 """
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import dropwhile
 from math import ceil, exp, sqrt
 from statistics import fmean, median, pstdev
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hypothesis_ddl.aspects import Aspect
-from hypothesis_ddl.faults.batches import newest_batch
+from hypothesis_ddl.dialects.expressions import NUMBER
+from hypothesis_ddl.faults.batches import counted_batches, newest_batch
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.incidents import (
-    ALL_ROWS,
-    faults_of,
-)
+from hypothesis_ddl.faults.incidents import ALL_ROWS, faults_of
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
-from hypothesis_ddl.learning.columns import never_null
+from hypothesis_ddl.learning import replay
+from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
+from hypothesis_ddl.learning.columns import is_clock, is_filled_later, never_negative, never_null
+from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.learning.evidence import (
-    ENOUGH_ROWS,
-    held_on,
-    held_on_batches,
-    is_keyed,
-    is_required,
-    sounds_optional,
-)
-from hypothesis_ddl.profile import words
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on, is_keyed, is_required
+from hypothesis_ddl.learning.replay import Fit
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.profile.words import is_a, is_state, says
+from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.rules import Plot, UsualValues
-from hypothesis_ddl.rules.base import LOAD, WHOLE
+from hypothesis_ddl.rules.base import WHOLE
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS
-from hypothesis_ddl.rules.usual import SHARES, SIZES
+from hypothesis_ddl.rules.usual import SHARES, SIZES, form_of
 
+if TYPE_CHECKING:
+    from hypothesis_ddl.faults.extents import FixedExtent
+
+Figures = dict[str, Any]
+"""What a rule measures in one batch: its `batch`, `total` and `filled`, and a figure for each limit."""
+
+UNLIKELY = 1e-3
+"""A limit on small batches is kept only if chance would break it in at most this share of them."""
 _NEARLY_ALL = 0.95
-_OFTEN = 0.75
-"""A share that has ever passed this gets no limit, as it may rightly reach all of a batch."""
-_VOLATILE_SHARES = ("repeats", "unknown", "odd", "whole", "rounded")
-"""One busy customer or one new product moves these shares, so their limit is at least a half."""
-_FACTORS = (3, 5, 8, 30)
+_GRADUAL = ("nulls", "blanks", "negatives", "positives")
+"""These shares are alarming in part of a batch too. One busy customer or one new product moves the others."""
+_WRONG_UNIT = 30
+"""The widest factor that still catches minutes given in seconds, or euros in cents."""
+_ROWS_IN_A_BATCH = 20
+_FEWEST_IN_A_TABLE = 30
+_CHEAP_TO_SCAN = 200_000
 _EXACT_FLOATS = 2**53
 _LONG_TEXT = 16
 _OPERATORS = {
@@ -60,170 +67,301 @@ _OPERATORS = {
     "odd": "recased-values",
     "length": "truncated-values",
 }
-"""For each limit, the operator whose fault it is there to catch."""
-Batch = dict[str, Any]
+"""For each limit, the operator that breaks it."""
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
     clock = clock_of(data, site.name)
     for field in site.all_fields:
         if field.profile.filled and not field.column.serial and field.role is not Role.VECTOR:
-            if clock and clock.every is not None and field.name != clock.name:
-                yield from _in_batches(data, field, clock)
-            yield from _in_all_rows(data, field, cure_only=bool(clock and clock.every is not None))
+            yield from _of_column(data, field, clock if clock and clock.every is not None else None)
 
 
-def _measures(field: Field, *, batched: bool) -> list[str]:
-    """The limits of `usual-values` that suit this column, that of the commonest fault first."""
+def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[Learned]:
+    site, names = field.site, _suitable(field)
+    bare = UsualValues(table=site.name, column=field.name)
+    left = [name for name in names if not _has_row_rule(data, field, name)]
+    if clock and field.name != clock.name:
+        for rule, rows in _batchings(data, bare, clock):
+            if learned := _in_batches(data, field, clock, rule, left, rows):
+                yield learned
+                left = _uncovered(left, learned)
+        if not clock.small:
+            left = []
+    if left and site.rows >= _FEWEST_IN_A_TABLE and (learned := _in_all_rows(data, field, left)):
+        yield learned
+    if site.rows <= _CHEAP_TO_SCAN and (learned := _in_all_rows(data, field, names)):
+        yield replace(learned, faults=(), cure_only=True)
+
+
+def _batchings(data: Data, bare: UsualValues, clock: TableClock) -> Iterator[tuple[UsualValues, FixedExtent]]:
+    """The rule with each kind of batch that the table has, and the rows that make the newest such batch."""
+    site = clock.field.site
+    yield (
+        replace(bare, **clock.batch_keys, fewest=clock.fewest, history=clock.periods(COMPARED)),
+        newest_batch(clock.timeline(data)),
+    )
+    rows = min(_ROWS_IN_A_BATCH, site.rows // FEWEST_PERIODS)
+    if clock.small and clock.days and rows >= FEWEST_ROWS:
+        counted = replace(bare, clock=clock.name, unit=clock.unit, rows=rows, history=COMPARED)
+        yield counted, counted_batches(site, 2 * rows)
+
+
+def _uncovered(names: Sequence[str], learned: Learned) -> list[str]:
+    """The limits that are still worth a rule of their own beside this one."""
+    assert isinstance(learned.rule, UsualValues)
+    return [name for name in names if name not in learned.rule.limits and name in ("nulls", "zeros", "scale")]
+
+
+def _has_row_rule(data: Data, field: Field, name: str) -> bool:
+    """Whether a rule about single rows, which is stricter, says this already."""
+    if name == "nulls":
+        return never_null(data, field) or (is_clock(field) and field.site.rows >= ENOUGH_ROWS)
+    return name == "negatives" and never_negative(field)
+
+
+def _suitable(field: Field) -> list[str]:
+    """The limits that suit this column, that of the commonest fault first."""
     names = [] if is_required(field) else ["nulls"]
-    if field.profile.numeric and field.role in (Role.KEY, Role.NUMBER) and field.size > _EXACT_FLOATS:
-        names.append("rounded")
-    elif field.role is Role.NUMBER and not is_keyed(field):
-        names += ["scale", "repeats", "zeros", "negatives" if (field.profile.high or 0) > 0 else "positives", "whole"]
-    elif field.role is Role.FLAG and not is_keyed(field):
-        names.append("repeats")
-    elif field.role in (Role.CHOICE, Role.TEXT) and not is_a(field.name, words.ANYTHING):
-        texts = [len(str(value)) for value in field.profile.sample]
-        names += [] if is_keyed(field) else ["repeats", "blanks"]
-        names += ["unknown", "odd"] * (batched and field.profile.textual and not field.column.choices)
-        names += ["length"] * (bool(texts) and median(texts) >= _LONG_TEXT and not is_keyed(field))
+    profile, unkeyed = field.profile, not is_keyed(field)
+    if profile.numeric and field.role in (Role.KEY, Role.NUMBER) and field.size > _EXACT_FLOATS:
+        return [*names, "rounded"]
+    if field.role is Role.NUMBER and unkeyed:
+        negative = sum(isinstance(value, int | float) and value < 0 for value in profile.sample)
+        sign = "positives" if negative * 2 > len(profile.sample) else "negatives"
+        return [*names, "scale", "repeats", "zeros", sign, "whole"]
+    if field.role is Role.FLAG and unkeyed:
+        return [*names, "repeats"]
+    if field.role not in (Role.CHOICE, Role.TEXT, Role.KEY, Role.LINK) or not profile.textual:
+        return names + ["repeats"] * (field.role is Role.CHOICE and unkeyed)
+    if unkeyed:
+        names += ["repeats", "blanks"]
+    texts = [str(value) for value in profile.sample if value != ""]
+    if field.role is Role.TEXT and texts and all(map(_spells_a_measure, texts)):
+        return [*names, "scale", "negatives"]
+    if not field.column.choices:
+        names += ["unknown", "odd"]
+    if unkeyed and texts and median(map(len, texts)) >= _LONG_TEXT:
+        names.append("length")
     return names
 
 
-def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Batch]:
-    """The figures for these limits in each batch that the rule would judge, the oldest first."""
+def _spells_a_measure(text: str) -> bool:
+    """Whether it is a number as a CSV import leaves one. A leading zero marks a code."""
+    return re.match(NUMBER, text) is not None and not re.match("0[0-9]", text)
+
+
+def _with_lists(data: Data, field: Field, rule: UsualValues, names: Sequence[str]) -> UsualValues:
+    """The rule with the values and the forms that are usual now, so that others never become so."""
+    values = Counter(value for value in data.sample(field.site.name).get(field.name, ()) if value is not None)
+    few = len(values) <= MOST_CHOICES and len(values) * FEWEST_ROWS <= values.total()
+    if "unknown" in names and few and all(map(can_be_named, values)) and (rule.clock or len(values) > 1):
+        rule = replace(rule, known=tuple(sorted(map(str, values))))
+    if "odd" in names:
+        seen = replace(rule, odd=0, forms=("-",), history=rule.history * (4 if rule.fewest < FEWEST_ROWS else 1))
+        counted = f"SELECT {form_of(data.dialect, 'value')}, sum(n) FROM _seen WHERE value IS NOT NULL GROUP BY 1"
+        forms = Counter({form: int(rows) for form, rows in data.ask(f"{seen.measures(data.dialect)} {counted}")})
+        rule = replace(rule, forms=tuple(sorted(form for form, rows in forms.items() if rows * 20 >= forms.total())))
+    return rule
+
+
+def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Figures]:
+    """The figures for these limits in each batch, the oldest first."""
     asked: dict[str, Any] = dict.fromkeys(names, 2)
-    columns = ("total", "filled", *names)
+    columns = ("batch", "total", "filled", *names, *(["numbers"] if "scale" in names else []))
     query = f"{replace(rule, **asked).measures(data.dialect)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
     return [dict(zip(columns, row, strict=True)) for row in data.ask(query)] if names else []
 
 
-def _shares(batches: Sequence[Batch], name: str, fewest: int) -> list[float]:
-    base = "total" if name == "nulls" else "filled"
-    return [batch[name] / batch[base] for batch in batches if batch[base] >= fewest]
+def _base(name: str) -> str:
+    return "total" if name == "nulls" else "filled"
 
 
-def _share_band(shares: Sequence[float], rows: float, tolerance: int, name: str) -> float | None:
+def _in_batches(
+    data: Data, field: Field, clock: TableClock, rule: UsualValues, names: Sequence[str], newest: FixedExtent
+) -> Learned | None:
+    rule = _with_lists(data, field, rule, names)
+    replayed = FEWEST_PERIODS * 4 if rule.rows else clock.replayed
+    batches = _measure(data, replace(rule, history=replayed), names)
+    # A column that was added later is judged from then on.
+    batches = list(dropwhile(lambda batch: not batch["filled"], batches))
+    limits: dict[str, Any] = {}
+    plots, bad, alarms = [], dict[object, None](), 0.0
+    for name in names:
+        judged = [batch for batch in batches if batch[_base(name)] >= rule.fewest]
+        if len(judged) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
+            continue
+        if name in SIZES:
+            found = _fit_size(field, judged, name, limits)
+        else:
+            found = _fit_share(data, field, rule, judged, name, limits)
+        # The rows of an old batch have no day by which to name it.
+        if found is None or (rule.rows and found[0].incidents):
+            for key in (name, *(("lowest", "highest") if name in SIZES else ())):
+                limits.pop(key, None)
+            continue
+        fit, plot = found
+        plots.append(plot)
+        alarms += fit.alarms
+        bad |= dict.fromkeys(judged[at - len(plot.values)]["batch"] for at in fit.incidents)
+    if not plots:
+        return None
+    rule = _tidied(replace(rule, **limits))
+    held = max(len(plot.values) for plot in plots)
+    evidence = f"held on {held} of {held} batches" if rule.rows else replay.evidence(clock, held, list(bad))
+    faults = _faults(field, rule.limits, newest)
+    return Learned(
+        rule, Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0], alarms=replay.per_day(clock, alarms)
+    )
+
+
+def _fit_share(
+    data: Data, field: Field, rule: UsualValues, batches: Sequence[Figures], name: str, limits: dict[str, Any]
+) -> tuple[Fit, Plot] | None:
+    """Fit the limit for a share, and put it into `limits`."""
+    if name == "unknown" and not rule.known:
+        # Every value is new to the first batches.
+        batches = batches[COMPARED:]
+    base = _base(name)
+    shares = [batch[name] / batch[base] for batch in batches]
+    # Old rows have had time to be filled in, and the newest will not have when the rule sees them.
+    if shares[-1] > max(shares[:-1]) + 0.1 or (name == "nulls" and is_filled_later(data, field)):
+        return None
+    rows = median(batch[base] for batch in batches)
+    fit = replay.fitted(shares, partial(_share_limit, name=name, rows=rows, tolerance=data.tolerance / WHOLE))
+    if fit is None:
+        return None
+    sound = [share for at, share in enumerate(shares) if at not in fit.incidents]
+    if fit.incidents and name != "nulls" and max(sound) > 0.25:
+        return None
+    if rule.fewest < FEWEST_ROWS and _chance(field, name, fmean(sound), rows * len(sound)) ** rule.fewest > UNLIKELY:
+        return None
+    # Where the older half's limit would have alarmed in the newer, the share drifts.
+    early = _share_limit(sound[: len(sound) // 2], name, rows, data.tolerance / WHOLE)
+    limit = fit.limit if early is not None and max(sound) <= early else _NEARLY_ALL
+    limits[name] = round(limit * WHOLE)
+    percents = tuple(round(100 * share, 1) for share in shares)
+    return fit, Plot(f"% of rows in which it {SHARES[name]}", percents, 0, 100 * limit)
+
+
+def _chance(field: Field, name: str, share: float, rows: float) -> float:
+    """The chance that one row counts towards a share. A whole number can come by chance, even if none has so far."""
+    low, high = field.profile.low or 0, field.profile.high or 0
+    near_zero = low * 100 <= high if low > 0 else high * 100 >= low
+    return share + 1 / rows if name == "whole" or (name == "zeros" and near_zero) else share
+
+
+def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: float) -> float | None:
     """The limit for a share: that of the worst batch, plus the tolerance, plus the spread of the batches."""
     worst, usual = max(shares), fmean(shares)
     spread = 4 * max(pstdev(shares), sqrt(usual * (1 - usual) / rows))
-    if worst > _OFTEN or usual + spread > _NEARLY_ALL:
+    # A value that is often common comes in runs, as the weather does, and may then fill a batch.
+    often = 0.75 if name == "nulls" else 0.35 if name in ("negatives", "positives") else 0.6
+    if worst > often or (usual + spread > _NEARLY_ALL and name != "nulls"):
         return None
-    band = max(worst + tolerance / WHOLE + max(worst - usual, spread), 0.5 if name in _VOLATILE_SHARES else 0)
-    # A value that is often common comes in runs, as the weather does. Lost decimals are lost in every row.
-    if name in ("whole", "rounded") or (name == "repeats" and worst > 0.25):
+    if rows < FEWEST_ROWS:
+        return 0.6 if worst == 0 else _NEARLY_ALL
+    if name in ("whole", "rounded", "zeros") or (name not in _GRADUAL and worst > 0.1):
         return _NEARLY_ALL
-    return min(ceil(round(band * 20, 6)) / 20, _NEARLY_ALL)
+    limit = max(worst + tolerance + max(worst - usual, spread), 0 if name in _GRADUAL else 0.5)
+    return min(ceil(round(limit * 20, 6)) / 20, _NEARLY_ALL)
 
 
-def _replayed_share(shares: Sequence[float], rows: float, tolerance: int, name: str) -> int | None:
-    """The limit for a share, in basis points. Where the older half's limit would have alarmed, it is nearly all."""
-    early, band = (_share_band(each, rows, tolerance, name) for each in (shares[: len(shares) // 2], shares))
-    if early is None or band is None:
+def _fit_size(field: Field, batches: Sequence[Figures], name: str, limits: dict[str, Any]) -> tuple[Fit, Plot] | None:
+    """Fit the factor for a typical size and its fixed bounds, and put them into `limits`."""
+    if not all(_has_size(batch, name) for batch in batches[-FEWEST_PERIODS:]):
         return None
-    return round((band if max(shares) <= early else _NEARLY_ALL) * WHOLE)
+    typical = [exp(batch[name]) if _has_size(batch, name) else 1e-100 for batch in batches]
+    ratios = list(replay.against_usual(typical, lambda at: range(max(at - COMPARED, 0), at)).values())
+    # A number that has both signs may come close to zero, where its ratios are large.
+    signed = name == "scale" and (field.profile.low or 0) < 0 < (field.profile.high or 0)
+
+    def limit_for(swings: Sequence[float], least: float = 3) -> float | None:
+        swing = max(swings)
+        return replay.factor_for(swing, max(swing**3, 20 if signed else least), 2.5, (_WRONG_UNIT,))
+
+    swings = [max(ratio, 1 / ratio) for ratio in ratios]
+    fit = replay.fitted(swings, limit_for)
+    # What began from nothing grows fast at first, and that is no incident.
+    if (fit is None or 0 in fit.incidents) and len(swings) >= 3 * FEWEST_PERIODS:
+        half = len(swings) // 2
+        ratios, typical = ratios[half:], typical[half:]
+        fit = replay.fitted(swings[half:], partial(limit_for, least=20))
+    if fit is None:
+        return None
+    sound = [value for at, value in enumerate(typical[FEWEST_BATCHES:]) if at not in fit.incidents]
+    low, high = min(sound), max(sound)
+    # The bounds keep a lasting fault red. They leave room for years of what the history shows.
+    steady = high <= 1.5 * low and len(sound) >= 2 * FEWEST_PERIODS
+    room = 8 if steady else 50
+    limits |= {name: fit.limit, "lowest": _round(low / room, 1), "highest": _round(high * room, 1)}
+    values = tuple(round(ratio, 2) for ratio in ratios)
+    return fit, Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / fit.limit, fit.limit)
 
 
-def _replayed_factor(ratios: Sequence[float]) -> int | None:
-    """A round factor of at least the square of the largest swing. None where the older half's would have alarmed."""
-    early, whole = (max(max(each), 1 / min(each)) for each in (ratios[: len(ratios) // 2], ratios))
-    early_factor, factor = (next((f for f in _FACTORS if swing**2 <= f), None) for swing in (early, whole))
-    return factor if whole <= (early_factor or 0) else None
+def _has_size(batch: Figures, name: str) -> bool:
+    """Whether the batch has a typical value that a spec could write, and that rests on most of its rows."""
+    if batch[name] is None or abs(batch[name]) > 40:
+        return False
+    return name != "scale" or bool(batch["numbers"] * 2 >= batch["filled"] >= batch.get("zeros", 0) * 1.1)
 
 
-def _in_batches(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
-    assert clock.every is not None
-    site = field.site
-    rule = UsualValues(table=site.name, column=field.name, **clock.batch_keys)
-    names = [name for name in _measures(field, batched=True) if not (name == "nulls" and never_null(field))]
-    # The rows of a load have had time to move on when we see them, and will not have when the rule does.
-    moves = says(field.name, words.LATER) or is_state(field.name)
-    if moves and clock.every == LOAD and any(says(each.name, words.UPDATED) for each in site.fields(Role.TIME)):
-        return
-    batches = _measure(data, replace(rule, history=clock.replayed), names)
-    limits: dict[str, Any] = {}
-    plots = []
-    for name in names if batches else ():
-        if name in SHARES:
-            # Every value is new to the first batches.
-            shares = _shares(batches[FEWEST_BATCHES:] if name in ("unknown", "odd") else batches, name, FEWEST_ROWS)
-            if len(shares) * 4 >= max(len(batches), FEWEST_PERIODS) * 3:
-                rows = median(batch["total" if name == "nulls" else "filled"] for batch in batches)
-                if (limit := _replayed_share(shares, max(rows, 1), data.tolerance, name)) is not None:
-                    limits[name] = round(_NEARLY_ALL * WHOLE) if moves else limit
-                    values = tuple(round(100 * share, 1) for share in shares)
-                    plots.append(Plot(f"% of rows in which it {SHARES[name]}", values, 0, limits[name] / 100))
-        elif (ratios := _ratios(batches, name, clock.history)) and (factor := _replayed_factor(ratios)):
-            limits[name], values = factor, tuple(round(ratio, 2) for ratio in ratios)
-            plots.append(Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / factor, factor))
-    if limits := _needed(limits, batches):
-        faults = _faults(data, field, limits)
-        evidence = held_on_batches(min(len(plot.values) for plot in plots), clock.every)
-        yield Learned(replace(rule, **limits), Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0])
+def _tidied(rule: UsualValues) -> UsualValues:
+    """The rule without the limits that others cover, and without lists that no limit uses."""
+    limits, changes = rule.limits, dict[str, Any]()
+    if "repeats" in limits and limits.get("zeros", 0) >= limits["repeats"]:
+        changes["zeros"] = None
+    if rule.known and limits.get("odd", 0) >= limits.get("unknown", WHOLE):
+        changes |= {"odd": None, "forms": ()}
+    if "unknown" not in limits:
+        changes["known"] = ()
+    if "odd" not in limits:
+        changes["forms"] = ()
+    return replace(rule, **changes)
 
 
-def _ratios(batches: Sequence[Batch], name: str, history: int) -> list[float]:
-    """Each batch's typical value, divided by that of those before it. Empty where too few values are not zero."""
-    logs = [batch[name] for batch in batches if batch["filled"] >= FEWEST_ROWS]
-    sparse = name == "scale" and max(_shares(batches, "zeros", FEWEST_ROWS), default=1) > 0.5
-    if sparse or None in logs or len(logs) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
-        return []
-    return [exp(log - fmean(logs[max(at - history, 0) : at])) for at, log in enumerate(logs) if at >= FEWEST_BATCHES]
-
-
-def _needed(limits: dict[str, Any], batches: Sequence[Batch]) -> dict[str, Any]:
-    """The limits without those that others cover: `repeats` covers `zeros` and `blanks`, `unknown` covers `odd`."""
-    covered = {"zeros": "repeats", "blanks": "repeats", "odd": "unknown"}
-    signed = any(batch.get("negatives") or batch.get("positives") for batch in batches)
-    return {
-        name: limit
-        for name, limit in limits.items()
-        if covered.get(name) not in limits or (name == "odd" and limit < limits["unknown"])
-        if not (signed and name in ("negatives", "positives") and limit > WHOLE // 2)
-    }
-
-
-def _in_all_rows(data: Data, field: Field, *, cure_only: bool) -> Iterator[Learned]:
-    """Learn wide limits for the whole table. In a small one, only that the column is not wiped in every row."""
+def _in_all_rows(data: Data, field: Field, names: Sequence[str]) -> Learned | None:
+    """Learn wide limits for the whole table. In a tiny one, only that the column is not wiped in every row."""
     site, rule = field.site, UsualValues(table=field.site.name, column=field.name)
-    names = _measures(field, batched=False)
-    doubtful = sounds_optional(field) or says(field.name, words.PASSING) or is_a(site.name, words.TRANSIENT)
-    if field.profile.filled < ENOUGH_ROWS:
-        wiped = {"nulls": field.sparse, "zeros": field.profile.blanks or field.column.default == "0"}
-        kept: dict[str, Any] = {name: WHOLE - 100 for name in wiped if name in names and not wiped[name]}
-        if kept and not doubtful and site.rows > 1:
-            yield Learned(replace(rule, **kept), Aspect.PRESENCE, (field.name,), held_on(site.rows), cure_only=True)
-        return
-    if site.rows > 2000 * ENOUGH_ROWS and cure_only:
-        return
     limits: dict[str, Any] = {}
+    if field.profile.filled < _FEWEST_IN_A_TABLE:
+        wiped = {"nulls": field.sparse, "zeros": field.profile.blanks or field.column.default == "0"}
+        limits = {name: WHOLE - 100 for name in wiped if name in names and not wiped[name] and site.rows > 1}
+        learned = Learned(replace(rule, **limits), Aspect.PRESENCE, (field.name,), held_on(site.rows), cure_only=True)
+        return learned if limits else None
+    rule = _with_lists(data, field, rule, names)
+    names = [name for name in names if {"unknown": rule.known, "odd": rule.forms}.get(name, True)]
     for batch in _measure(data, rule, names):
         for name in names:
-            if name in SHARES and (name != "nulls" or cure_only or not never_null(field)):
-                band = _share_band(_shares([batch], name, 1), batch["filled"], data.tolerance, name)
-                if band is not None:
-                    limits[name] = round((_NEARLY_ALL if doubtful or name in _VOLATILE_SHARES else band) * WHOLE)
-            elif name in SIZES and batch[name] is not None and not says(field.name, words.GROWING | words.ANYTHING):
-                limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]))}
-        limits = _needed(limits, [batch])
-    if limits:
-        faults = () if cure_only else _faults(data, field, (name for name in limits if name != "typical"))
-        small = site.rows < 10 * ENOUGH_ROWS
-        yield Learned(
-            replace(rule, **limits), Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, cure_only or small, True
-        )
+            if name in SIZES and _has_size(batch, name):
+                limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]), 2)}
+            elif name in SHARES and batch[_base(name)]:
+                limits |= _whole_table_share(data, name, batch[name] / batch[_base(name)], batch[_base(name)])
+    if not limits:
+        return None
+    rule = _tidied(replace(rule, **limits))
+    faults = _faults(field, rule.limits, ALL_ROWS)
+    return Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)
 
 
-def _round(number: float) -> float:
-    """The number to one digit, so that a rule shows no value of any row."""
-    rounded = float(f"{number:.1g}")
-    return int(rounded) if rounded >= 1 else rounded
+def _whole_table_share(data: Data, name: str, share: float, rows: int) -> dict[str, int]:
+    """With no history to replay, the limit lies at least halfway to all rows, unless many rows show none at all."""
+    limit = _share_limit([share], name, rows, data.tolerance / WHOLE)
+    if limit is None or (name == "blanks" and share > 0.5):
+        return {}
+    if share or rows < ENOUGH_ROWS:
+        limit = max(limit, ceil((1 + share) * 10) / 20)
+    return {name: round(min(limit, _NEARLY_ALL) * WHOLE)}
 
 
-def _faults(data: Data, field: Field, names: Iterable[str]) -> tuple[Fault, ...]:
-    """The faults that break these limits: in the newest batch, or without batches in all rows."""
-    clock = clock_of(data, field.site.name)
-    rows = newest_batch(clock.timeline(data)) if clock and clock.every is not None else ALL_ROWS
+def _round(number: float, digits: int) -> float:
+    """The number to so few digits that a rule shows no value of any row."""
+    rounded = float(f"{number:.{digits}g}")
+    return int(rounded) if rounded.is_integer() else rounded
+
+
+def _faults(field: Field, names: Iterable[str], rows: FixedExtent) -> tuple[Fault, ...]:
+    """The faults that break these limits in those rows."""
     found: list[Fault] = []
     for name in names:
         # Only the shortest cut is sure to pass a limit on the length.

@@ -32,7 +32,7 @@ def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int 
         return None
     texts = [value for value in values if isinstance(value, str)]
     if len(texts) == len(values):
-        return _iso_stamp(texts)  # SWITCH: add `or written_stamp(texts)` once the dialects read Unit.WRITTEN.
+        return _iso_stamp(texts) or written_stamp(texts)
     if texts or column.serial or is_id(column.name):
         return None
     return _epoch_stamp(column, [value for value in values if not isinstance(value, str)], now)

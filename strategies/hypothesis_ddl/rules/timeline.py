@@ -89,7 +89,12 @@ class Timeline:
     def window(self, seconds: str) -> str:
         """A condition: the row is not known to be older. One whose clock is NULL or unreadable may well be new."""
         recent = self._from_about(seconds, f"coalesce({self.seconds} >= {seconds}, TRUE)")
-        return f"({recent} OR {self.column} IS NULL)"
+        chosen = [recent, f"{self.column} IS NULL"]
+        if self.dialect.is_iso_text(self.unit):
+            # Dates in another form, such as 03/31/2026 and 20/03/2026, sort here or above the recent ones.
+            below = (f"{self.column} < '1900-'", f"{self.column} BETWEEN '20-' AND '20/z'")
+            chosen += (f"{each} AND {self.seconds} IS NULL" for each in below)
+        return f"({' OR '.join(chosen)})"
 
     def _from_about(self, seconds: str, condition: str) -> str:
         """The condition, behind a rough lower bound that can use an index on the clock."""
@@ -138,7 +143,12 @@ class Timeline:
         """A condition: the row is in the judged batch, a later one, or one of so many before. It needs `_bounds`."""
         if self.every == LOAD:
             return f"{self.order} >= (SELECT min(_load) FROM ({self._loads(earlier + 1)}) AS _loads)"
-        first = f"(SELECT judged - {earlier} FROM _bounds)"
+        return self.from_batch(f"(SELECT judged - {earlier} FROM _bounds)")
+
+    def from_batch(self, first: str) -> str:
+        """A condition: the row is in this batch, or a later one."""
+        if self.every == LOAD:
+            return f"{self.batch} >= {first}"
         return self._from_about(f"{first} * {self.every} - {DAY}", f"{self.batch} >= {first}")
 
     def shown(self, batch: str) -> str:

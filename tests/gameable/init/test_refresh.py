@@ -10,7 +10,8 @@ SCHEMA = """
 CREATE TABLE makers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, fax TEXT NOT NULL);
 CREATE TABLE flyers (id INTEGER PRIMARY KEY);
 CREATE INDEX by_name ON makers (name);
-INSERT INTO makers VALUES (1, 'Ash', '1'), (2, 'Birch', '2'); INSERT INTO flyers VALUES (1);
+INSERT INTO makers VALUES (1, 'Ash', '1'), (2, 'Birch', '2'), (3, 'Cedar', '3'), (4, 'Date', '4');
+INSERT INTO flyers VALUES (1);
 """
 MIGRATION = """
 ALTER TABLE makers DROP COLUMN fax; ALTER TABLE makers ADD COLUMN town TEXT; DROP INDEX by_name; DROP TABLE flyers;

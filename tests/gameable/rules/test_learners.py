@@ -158,7 +158,7 @@ CASES = {
     "in the past": (
         {"rule": "values", "table": "loans", "ahead": "2d"},
         "UPDATE loans SET returned_at = '2031-01-01 00:00:00' WHERE id = 9",
-        *(single("loans", 120, column, lambda i: at(i, 120)) for column in ("returned_at", "due_at")),
+        *(single("loans", 120, "returned_at", lambda i, days=days: at(i, 120) + timedelta(days)) for days in (0, 14)),
     ),
     "JSON of one type": (
         {"rule": "values", "table": "hooks", "are": "json-objects"},
@@ -286,7 +286,7 @@ CASES = {
         *SALES,
     ),
     "the usual size": (
-        {"rule": "batch-size", "table": "sales", "at_least": "33%"},
+        {"rule": "batch-size", "table": "sales", "at_least": "66%"},
         f"DELETE FROM sales WHERE {LAST_DAYS} AND id % 10 > 0",
         *SALES,
     ),
@@ -295,8 +295,14 @@ CASES = {
         f"DELETE FROM sales WHERE {LAST_DAYS} AND source = 'web'",
         *SALES,
     ),
+    "no leap": (
+        {"rule": "series", "table": "gauges", "steady": ["litres"]},
+        "UPDATE gauges SET litres = litres * 10 WHERE id = 240",
+        gauges(4),
+        gauges(80),
+    ),
     "the usual scale": (
-        {"rule": "usual-values", "table": "sales", "column": "weight"},
+        {"rule": "usual-values", "table": "sales", "column": "weight", "clock": "created_at"},
         f"UPDATE sales SET weight = weight * 100 WHERE {LAST_DAYS}",
         *SALES,
     ),
@@ -349,7 +355,7 @@ def test_a_rule_that_holds_by_chance_is_not_learned(chance_rules, name):
 
 
 def test_every_kind_of_rule_has_a_case():
-    assert {"declared", "series", *(case[0]["rule"] for case in CASES.values())} == set(KINDS)
+    assert {"declared", *(case[0]["rule"] for case in CASES.values())} == set(KINDS)
 
 
 @pytest.mark.parametrize("value", ["9e999", "1e-120", "x'ff'"])

@@ -74,7 +74,7 @@ class SQLiteTimes(Times):
         if is_pattern(unit):
             # The subquery has the parts of the date put in order only once.
             return f"(SELECT {self.iso_seconds('_iso')} FROM (SELECT {self.as_iso(value, unit)} AS _iso))"
-        return self.iso_seconds(value) if unit in ("", "text") else super().seconds(value, unit)
+        return self.iso_seconds(value) if self.is_iso_text(unit) else super().seconds(value, unit)
 
     def iso_seconds(self, text: str) -> str:
         """`unixepoch` also takes a number, `now` and 30 February, and wants a colon in the offset of a zone."""
