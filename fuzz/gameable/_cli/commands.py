@@ -275,9 +275,12 @@ def run_command(
 
 
 @cli.command("rehearse", short_help="Run a migration on a copy, and report what it loses.")
-@click.argument("file", metavar="[FILE.sql]", required=False, type=click.Path(readable=False, path_type=Path))
-@click.option("--from", "revision", metavar="REV", help="Start at this Alembic revision.  [default: the last but one]")
+@click.argument("path", metavar="[FILE.sql | FOLDER]", required=False, type=click.Path(readable=False, path_type=Path))
+@click.option("--from", "start", metavar="REV", help="Start after this migration.  [default: the last but one]")
+@click.option("--to", "end", metavar="REV", help="Stop after this migration.  [default: the last]")
+@click.option("--since", metavar="REF", help="Rehearse the migrations that differ from this git revision.")
 @click.option("--command", metavar="CMD", help="A command that migrates the database in DATABASE_URL.")
+@click.option("--fail-on", type=click.Choice(["risk"]), help="Also fail on a long lock, or on old code that breaks.")
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
 @click.option("--random-seed", type=int, help="Repeat an earlier run. Every run prints its own.")
 @target_option
@@ -285,28 +288,35 @@ def run_command(
 @output_options
 def rehearse_command(
     *,
-    file: Path | None,
-    revision: str | None,
+    path: Path | None,
+    start: str | None,
+    end: str | None,
+    since: str | None,
     command: str | None,
+    fail_on: str | None,
     budget: float,
     random_seed: int | None,
     target: str | None,
     now: datetime | None,
     output: Output,
 ) -> None:
-    """Run a migration on a copy, and report what it loses without saying so, and the valid rows that make it fail.
+    """Run a migration on a copy, and report what it loses, the valid rows that make it fail, and what it blocks.
 
-    With no file and no command, it runs Alembic up to its head. A real database is only read.
+    With no file and no command, it runs the last migration of Alembic, of Django, or in the project's folder of SQL
+    migrations. A real database is only read.
     """
 
     def work() -> Report:
-        if file and command:
+        if path and command:
             raise InputError(Problem("A file and --command are two migrations.", "Give one."))
+        if since and (start or command):
+            raise InputError(Problem("--since chooses the migrations by itself.", "Leave out --from and --command."))
         from gameable._commands.fuzz import choose_seed
         from gameable._model.clock import Clock
         from gameable._rehearse import RehearsalOptions, rehearse
 
-        request = RehearsalOptions(file, revision, command, budget, choose_seed(random_seed), Clock(now))
+        failing, seed = FailOn(fail_on or FailOn.NEW), choose_seed(random_seed)
+        request = RehearsalOptions(path, command, start, end, since, failing, budget, seed, Clock(now))
         return rehearse(*_load((), target, now), request, time.monotonic())
 
     emit(output, work)

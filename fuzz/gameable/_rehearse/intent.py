@@ -1,204 +1,192 @@
-"""What a migration asks for, read from its statements. Whatever else vanishes or changes is lost."""
+"""What a migration's statements mean to do to rows. What they do to the schema is observed, in `lineage`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
-from gameable._engines.provision.child import Action
-from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.schema.model import Schema
-from hypothesis_ddl.sql import Cursor, TokenKind, Unreadable
+from sqlglot import exp
 
-_OBJECTS = ("index", "trigger", "view", "materialized view", "function", "schema")
-_CONVERSIONS = ("cast", "substr", "substring", "left", "round", "trunc")
-"""A rebuild that copies a column through one of these means to keep its values, so any change is a loss."""
+from gameable._rehearse.copies import Copy, Item, copies_in, plain_column, tables_around
+from gameable._rehearse.lineage import Lineage
+from gameable._rehearse.statements import Path, Statement, path_of, read_tree
+from hypothesis_ddl.dialects.writes import RowWrite, row_writes
+from hypothesis_ddl.sql import Unreadable
+
+Place = tuple[str, str]
+"""An old table, and one of its columns."""
 
 
-def bare_name(name: str) -> str:
-    """A name as intents hold it: in lower case, and without its schema."""
-    return name.rpartition(".")[2].lower()
+@dataclass(frozen=True)
+class Move:
+    """A plain copy of an old column into another."""
+
+    table: Path
+    column: str
+    is_filtered: bool
 
 
 class Intent:
-    """The changes that a migration's statements name. Objects go by the names that they had before it."""
+    """Tables and columns go by the names that they had before the migration."""
 
-    def __init__(self, schema: Schema, steps: Iterable[Action] | None) -> None:
-        """Without steps nothing is known, and only whole tables and columns count as dropped on purpose."""
-        self.known = steps is not None
-        self.touched: set[str] = set()
-        """The tables that some statement changes or copies."""
-        self.copied_as: dict[tuple[str, str], str] = {}
-        """For a table and a column, the other name under which a rebuild copies it."""
-        self.literals: list[str | float] = []
-        self._schema, self._dialect = schema, dialect_named(schema.dialect)
-        self._asked: set[tuple[str, str, str]] = set()
-        self._tables: dict[str, str] = {}
-        self._columns: dict[tuple[str, str], str] = {}
-        """For each renamed table and column, its first name by its present one."""
-        for step in steps or ():
-            if step.operation:
-                self._record(*step.operation)
-            else:
-                self._read(step.sql)
+    def __init__(self, lineage: Lineage, statements: Sequence[Statement], operations: Iterable[Sequence[str]]) -> None:
+        """`operations` are those that an Alembic batch asked for, each a verb, a table and a name."""
+        self._lineage = lineage
+        self.deleted: set[str] = set()
+        """The tables from which it deletes rows, or whose rows it merges."""
+        self.computed: set[Place] = set()
+        """The old columns to which it gives values that are no plain copy of their own."""
+        self.never_null: set[Place] = set()
+        """Those among them whose new value does not mention NULL."""
+        self.filled: set[tuple[str, str]] = set()
+        """Each table and column, in lower case and under the statement's names, to which it writes."""
+        self.written: dict[str, Statement] = {}
+        """For each table whose rows it writes, the first statement that does."""
+        self.refilled: set[str] = set()
+        """The tables that it copies into their successor."""
+        self.filtered: set[str] = set()
+        """Those among them of which it copies only chosen rows."""
+        self.unread: set[str] = set()
+        """The tables that are named by a statement whose tree is not known. It may mean any change."""
+        self.read: set[str] = set()
+        """The name, in lower case, of each column that it reads or writes."""
+        self.moves: dict[Place, list[Move]] = defaultdict(list)
+        self.merges: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+        """For each table, the columns by which it picks one row of several."""
+        self.purges: dict[Statement, Place] = {}
+        """Each DELETE of the rows in which a backfill left NULL, with that column's name in the statement."""
+        self._operations = {(verb, table.lower(), name.lower()) for verb, table, name, *_ in operations}
+        self._backfilled: set[Place] = set()
+        for statement in statements:
+            self._read(statement)
 
-    def asks(self, verb: str, table: str = "", name: str = "") -> bool:
-        """Whether the migration does that, as in `asks("drop column", "users", "fax")`."""
-        return (verb, bare_name(table), name.lower()) in self._asked
+    def batch_asks(self, verb: str, table: str, name: str = "") -> bool:
+        """Whether an Alembic batch does that, as in `batch_asks("drop column", "users", "fax")`."""
+        return (verb, table.lower(), name.lower()) in self._operations
 
-    def named(self, verb: str, table: str) -> set[str]:
-        """The columns or constraints of a table to which the migration does that."""
-        return {name for each, owner, name in self._asked if (each, owner) == (verb, bare_name(table))}
+    def _read(self, statement: Statement) -> None:
+        if None in statement.trees or statement.has("execute format"):
+            self.unread.update(self._lineage.tables_in(statement))
+        for part in statement.parts:
+            if not part.at("create", "alter", "grant", "revoke", "select"):
+                for write in row_writes(part.rest()):
+                    self._write(statement, write)
+        for copy in copies_in(statement):
+            self._copy(statement, copy)
+        for tree in filter(None, statement.trees):
+            self.read.update(name.lower() for name in _column_names(tree))
+            for delete in tree.find_all(exp.Delete):
+                if isinstance(delete.this, exp.Table) and (table := self._lineage.table_named(path_of(delete.this))):
+                    self._note_merges(table, tree)
+                    self._note_purge(statement, table, delete)
+        for path, name, value in conversions_in(statement):
+            table = self._lineage.table_named(path)
+            if table and (value is None or plain_column(value) is None):
+                self._compute(table, name, value)
 
-    def table_after(self, table: str) -> str:
-        return next((new for new, old in self._tables.items() if old == bare_name(table)), bare_name(table))
+    def _copy(self, statement: Statement, copy: Copy) -> None:
+        target, source = self._lineage.table_named(copy.target), self._lineage.table_named(copy.source)
+        is_rebuild = copy.is_insert and source is not None and source == target
+        if source and copy.is_insert:
+            self.refilled.add(source)
+        if source and is_rebuild and copy.is_filtered:
+            self.filtered.add(source)
+        if source and is_rebuild and copy.is_grouped:
+            self.deleted.add(source)
+            self._note_merges(source, copy.items[0].value.root())
+        for item in copy.items:
+            self.filled.add((self._lineage.final_name(copy.target[-1]).lower(), item.target.lower()))
+            self._move(copy, item)
+            if target and not copy.is_insert:
+                self._compute(target, item.target, item.value)
+                if not isinstance(item.value, exp.Null):
+                    self._backfilled.add((target, item.target.lower()))
+            elif target and is_rebuild and not item.column and not item.value.is_star:
+                # Without a list of columns, the computed one is taken to be one of those that it is computed from.
+                for name in [item.target] if item.target else _column_names(item.value):
+                    self._compute(target, name, item.value)
 
-    def column_after(self, table: str, column: str) -> str:
-        renamed = (
-            new for (owner, new), old in self._columns.items() if (owner, old) == (bare_name(table), column.lower())
-        )
-        return next(renamed, column.lower())
+    def _move(self, copy: Copy, item: Item) -> None:
+        table = self._lineage.table_named(item.source) if item.source else None
+        column = self._lineage.column_named(table, item.column) if table else None
+        if table and column and item.target:
+            self.moves[table, column].append(Move(copy.target, item.target, copy.is_filtered or copy.is_grouped))
 
-    def _first_name(self, table: str) -> str:
-        return self._tables.get(bare_name(table), bare_name(table))
+    def _compute(self, table: str, name: str, value: exp.Expr | None) -> None:
+        column = self._lineage.column_named(table, name)
+        if column is None:
+            return
+        says_null = value is None or value.find(exp.Null, exp.Nullif) is not None
+        if says_null:
+            self.never_null.discard((table, column))
+        elif (table, column) not in self.computed:
+            self.never_null.add((table, column))
+        self.computed.add((table, column))
 
-    def _record(self, verb: str, table: str = "", name: str = "", new: str = "") -> None:
-        table = self._first_name(table)
-        first = self._columns.get((table, name.lower()), name.lower())
-        self.touched.add(table)
-        if verb == "rename table":
-            self._tables = {now: old for now, old in self._tables.items() if old != table} | {bare_name(new): table}
-            # A new table that takes an old one's place is that table.
-            if not any(bare_name(each.name) == table for each in self._schema.tables):
-                del self._tables[bare_name(new)]
-        elif verb == "rename column":
-            self._columns.pop((table, name.lower()), None)
-            self._columns[table, new.lower()] = first
-        elif verb == "drop index":
-            self._asked.add(("drop", "", name.lower()))
+    def _write(self, statement: Statement, write: RowWrite) -> None:
+        table = self._lineage.table_named(write.table)
+        if table is None:
+            return
+        if write.verb == "INSERT":
+            self.refilled.update([table] if table in self._lineage.rebuilt else [])
+        if write.verb == "DELETE":
+            self.deleted.add(table)
+        if statement.has("merge into"):
+            self.unread.add(table)
+        if write.verb != "INSERT" or table not in self._lineage.rebuilt:
+            self.written.setdefault(table, statement)
+
+    def _note_merges(self, table: str, tree: exp.Expr) -> None:
+        for keys in groupings_in(tree):
+            if any(self._lineage.table_named(path_of(each)) == table for each in tables_around(keys[0])[:1]):
+                # A key that is computed, as by coalesce(), says for itself what NULL is to mean.
+                plain = [key.name for key in keys if isinstance(key, exp.Column)]
+                names = [name for key in keys for name in _column_names(key)]
+                columns = [self._lineage.column_named(table, name) or "" for name in names]
+                if all(columns) and (plain or not any(key.find(exp.Coalesce) for key in keys)):
+                    self.merges[table].append(tuple(columns))
+
+    def _note_purge(self, statement: Statement, table: str, delete: exp.Delete) -> None:
+        where = delete.args.get("where")
+        condition = where.this.unnest() if where else None
+        tests = condition.flatten() if isinstance(condition, exp.Connector) else [condition]
+        for test in tests:
+            is_null = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and not test.args.get("negate")
+            if is_null and test and (table, test.this.name.lower()) in self._backfilled:
+                self.purges[statement] = table, test.this.name
+
+
+def groupings_in(tree: exp.Expr) -> Iterator[list[exp.Expr]]:
+    """The keys of each GROUP BY, PARTITION BY and DISTINCT ON."""
+    for node in tree.find_all(exp.Group, exp.Window, exp.Distinct):
+        if isinstance(node, exp.Window):
+            keys = node.args.get("partition_by")
+        elif isinstance(node, exp.Distinct):
+            keys = node.args["on"].expressions if node.args.get("on") else []
         else:
-            self._asked.add((verb, table, first))
+            keys = node.expressions
+        if keys and all(key.find(exp.Column) for key in keys):
+            yield keys
 
-    def _read(self, sql: str) -> None:
-        for statement in self._dialect.statements(sql):
-            for token in statement.tokens:
-                if token.kind is TokenKind.STRING and statement.at("do"):
-                    self._read(token.value)
-                elif token.kind is TokenKind.STRING:
-                    self.literals.append(token.value)
-                elif token.kind is TokenKind.NUMBER:
-                    with suppress(ValueError):
-                        self.literals.append(float(token.value))
-            with suppress(Unreadable):
-                self._statement(statement)
 
-    def _statement(self, cursor: Cursor) -> None:
-        if cursor.take("create", "create or replace"):
-            self._create(cursor)
-            return
-        # The verb may follow WITH, or BEGIN or THEN in a block.
-        verb = cursor.find(
-            "alter table", "drop", "truncate", "delete from", "update", "insert", "replace into", "merge into"
-        )
-        if verb in ("insert", "update"):
-            cursor.take("or replace", "or ignore", "or abort", "or fail", "or rollback")
-        kind = cursor.take("table", *_OBJECTS) if verb in ("drop", "truncate") else ""
-        for optional in ("into", "concurrently", "if exists", "only"):
-            cursor.take(optional)
-        if verb in ("drop", "truncate"):
-            for item in cursor.items() if kind or verb == "truncate" else ():
-                name = item.path()[-1]
-                if kind in _OBJECTS:
-                    self._record("drop", "", name)
-                else:
-                    self._record("delete" if verb == "truncate" else "drop table", name)
-        elif verb:
-            table = cursor.path()[-1]
-            self._record("touch", table)
-            if verb == "alter table":
-                for action in cursor.items():
-                    self._alter(table, action)
-            elif verb == "delete from" or (verb == "merge into" and cursor.has("then delete")):
-                self._record("delete", table)
-            elif verb in ("insert", "replace into"):
-                self._copy(cursor.rest())
-            if verb != "alter table":
-                self._assignments(table, cursor)
-
-    def _create(self, cursor: Cursor) -> None:
-        kind = cursor.find("table", "index", "trigger", "view", "function", "procedure")
-        if kind == "index" and cursor.find("on"):
+def conversions_in(statement: Statement) -> Iterator[tuple[Path, str, exp.Expr | None]]:
+    """The table, the column and the tree of each USING in a change of type. sqlglot refuses too many an ALTER whole."""
+    for part in statement.parts:
+        cursor = part.rest()
+        if not cursor.take("alter table"):
+            continue
+        with suppress(Unreadable):
+            cursor.take("if exists")
             cursor.take("only")
-            self._record("touch", cursor.path()[-1])
-        elif kind == "table":
-            cursor.take("if not exists")
-            cursor.path()
-            self._copy(cursor)
-
-    def _assignments(self, table: str, cursor: Cursor) -> None:
-        if cursor.find("set"):
-            for item in cursor.until("where", "from", "returning").items():
-                for name in item.name_list() if item.at("(") else item.path()[-1:]:
-                    self._record("update", table, name)
-
-    def _copy(self, cursor: Cursor) -> None:
-        """Read `INSERT … SELECT` as a rebuild of its source. A column computed or renamed on the way is intended."""
-        columns = cursor.name_list() if cursor.at("(") and not cursor.at("( select") else ()
-        if not cursor.find("select"):
-            return
-        items = cursor.until("from").items()
-        cursor.expect("from")
-        source = cursor.path()[-1]
-        self._record("copy", source)
-        first_name = self._first_name(source)
-        old = next((table for table in self._schema.tables if bare_name(table.name) == first_name), None)
-        had = {column.name.lower() for column in old.columns} if old else set()
-        for at, item in enumerate(items):
-            value = item.until("as")
-            name = columns[at] if at < len(columns) else item.tokens[-1].value if item else ""
-            reads = [token.value for token in value.tokens if token.is_name and token.value.lower() in had]
-            if _is_plain_copy(value):
-                is_renamed = (
-                    len(reads) == 1
-                    and name
-                    and name.lower() not in had
-                    and reads[0].lower() not in map(str.lower, columns)
-                )
-                if is_renamed:
-                    self.copied_as[first_name, reads[0].lower()] = name.lower()
-            else:
-                for each in [name] if name.lower() in had else reads:
-                    self._record("compute", source, each)
-
-    def _alter(self, table: str, action: Cursor) -> None:
-        if action.take("rename to"):
-            self._record("rename table", table, "", action.name())
-        elif action.take("rename constraint"):
-            return
-        elif action.take("rename column", "rename"):
-            name = action.name()
-            action.expect("to")
-            self._record("rename column", table, name, action.name())
-        elif kind := action.take("drop constraint", "drop column", "drop"):
-            action.take("if exists")
-            self._record("drop constraint" if kind == "drop constraint" else "drop column", table, action.name())
-        elif action.take("alter column", "alter"):
-            name = action.name()
-            if verb := action.take("drop not null", "drop default", "drop expression", "drop identity"):
-                self._record(verb, table, name)
-            elif action.take("type", "set data type"):
-                self._record("retype", table, name)
-                if action.has("collate"):
-                    self._record("recollate", table, name)
-                if action.find("using") and not _is_plain_copy(action):
-                    self._record("compute", table, name)
+            path = cursor.path()
+            for action in cursor.items():
+                if action.take("alter column", "alter"):
+                    name = action.name()
+                    if action.take("type", "set data type") and action.find("using"):
+                        yield path, name, read_tree(action.rest().text, statement.dialect)
 
 
-def _is_plain_copy(value: Cursor) -> bool:
-    """Whether an expression is a column, perhaps converted."""
-    head = value.rest()
-    if head.at(*(f"{name} (" for name in _CONVERSIONS)):
-        head.next()
-        return _is_plain_copy(head.group().until(",", "as", "from").rest()) and not head
-    head = head.until("::")
-    return all(token.is_name or token.key in (".", "*") for token in head.tokens) and not head.at("case", "null", "not")
+def _column_names(value: exp.Expr) -> list[str]:
+    return [column.name for column in value.find_all(exp.Column)]

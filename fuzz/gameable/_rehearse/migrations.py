@@ -1,80 +1,133 @@
-"""The three kinds of migration: a SQL file, Alembic's revisions, and any command."""
+"""A migration as it is rehearsed: statements that we run, or a program that we watch."""
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from gameable._engines import provision
-from gameable._engines.base import OpenMutant, Refusal, Rejected, Trouble
-from gameable._engines.provision.child import Action
-from gameable._files.text import read_text
+from gameable._engines.base import Refusal, Trouble
+from gameable._engines.stage import Outcome, Session, Stage, Trace
+from gameable._files.migrations import DRIZZLE, PLAIN, Half, Tool, Transaction
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
-from gameable._model.project import Config, Source
+from gameable._rehearse.statements import Statement
 
-Actions = list[Action]
+Operations = list[Sequence[str]]
+Program = Callable[[Trace, Operations], None]
+"""Runs a tool on the trace's database, and adds what it can tell. Where the migration fails it raises BaselineError."""
+Way = Sequence[Statement] | Program
 
 
 @dataclass(frozen=True)
 class Migration:
-    """What is rehearsed, whichever tool runs it."""
-
     name: str
-    run: Callable[[OpenMutant, Actions], None]
-    """Migrates the mutant, and adds to the list what it is seen to do. It raises Rejected where it fails."""
-    sql: str | None = None
-    """Its whole text, where it is SQL and so needs no other process."""
+    up: Way
+    down: Way | None = None
+    tool: Tool = PLAIN
     location: Location | None = None
-    opaque: bool = False
-    """Nothing is known of its statements."""
+    without_transaction: Migration | None = None
+    """The same, statement by statement, where its tool may run it so."""
+    guesses: Sequence[Statement] = ()
+    """What a program that cannot be watched is likely to run."""
+    writes_its_way_down: bool = False
+    """Nobody wrote the way down: the tool works it out."""
+
+    def without(self, left_out: Collection[Statement]) -> Migration:
+        texts = {statement.sql for statement in left_out}
+        up = self.up if callable(self.up) else [statement for statement in self.up if statement.sql not in texts]
+        apart = self.without_transaction and self.without_transaction.without(left_out)
+        return replace(self, up=up, without_transaction=apart)
 
 
-def from_sql(name: str, sql: str, location: Location | None = None, steps: Sequence[Action] = ()) -> Migration:
-    def run(mutant: OpenMutant, seen: Actions) -> None:
-        seen += steps or [Action(sql)]
-        mutant.execute(sql)
-
-    return Migration(name, run, sql, location)
+@dataclass(frozen=True)
+class Failure:
+    refusal: Refusal
+    statement: Statement | None = None
 
 
-def from_alembic(source: Source, config: Config, dialect: str) -> Migration:
-    def run(mutant: OpenMutant, seen: Actions) -> None:
-        _run_program(lambda url: provision.upgrade(source, url, config, seen), mutant, dialect)
+@dataclass
+class Played:
+    """What happened when a migration was run."""
 
-    return Migration("alembic", run, location=source.location)
-
-
-def from_command(command: str, config: Config, dialect: str) -> Migration:
-    """A command's statements are not seen, so its intent is read from the SQL files among its arguments."""
-    files: list[Path] = []
-    with suppress(ValueError):
-        files = [config.root / word.lstrip("<") for word in shlex.split(command) if word.lower().endswith(".sql")]
-    steps = [Action(read_text(path)) for path in files if path.is_file()]
-
-    def run(mutant: OpenMutant, seen: Actions) -> None:
-        seen += steps
-        _run_program(lambda url: provision.run_migration(command, url, config), mutant, dialect)
-
-    return Migration("command", run, opaque=not steps)
+    statements: list[Statement] = field(default_factory=list)
+    """Those that succeeded."""
+    failure: Failure | None = None
+    written: dict[Statement, int] = field(default_factory=dict)
+    """How many rows each statement wrote. Empty where that is not known."""
+    operations: Operations = field(default_factory=list)
+    is_seen: bool = True
+    """False for a program that could not be watched. Its statements are then a guess, if there are any."""
+    is_opened: bool = True
 
 
-def replay_of(migration: Migration, steps: Sequence[Action]) -> Migration | None:
-    """The SQL that a migration was seen to run, as a migration that needs no other process. None if there was none."""
-    if migration.sql is not None:
-        return migration
-    statements = [step.sql for step in steps if step.sql and not step.parameters]
-    return from_sql(migration.name, "".join(f"{sql}\n;\n" for sql in statements), steps=steps) if statements else None
+def statements_of(halves: Sequence[Half], tool: Tool, stage: Stage, dialect: str) -> list[Statement]:
+    """The statements of some files, between those with which their tool connects, begins and commits."""
+    found = [Statement(sql, dialect) for sql in stage.foreign_keys_on if tool.enforces_keys]
+    files = [(half, list(_own_statements(half, stage, dialect))) for half in halves]
+    if tool is DRIZZLE:
+        # It runs all the files that are due in one transaction.
+        files = [(halves[0], [statement for _, own in files for statement in own])]
+    for half, own in files:
+        if _is_wrapped(half.transaction, own, stage):
+            own = [Statement("BEGIN", dialect), *own, Statement("COMMIT", dialect, Location(half.path))]
+        found += own
+    return found
 
 
-def _run_program(work: Callable[[str], None], mutant: OpenMutant, dialect: str) -> None:
-    """Hand the mutant's URL to `work`, which runs another program, and turn its errors into Rejected."""
-    address = mutant.address()
+def _own_statements(half: Half, stage: Stage, dialect: str) -> Iterator[Statement]:
+    for sql, line in stage.split(half.sql):
+        yield Statement(sql, dialect, Location(half.path, line))
+
+
+def _is_wrapped(transaction: Transaction, own: Sequence[Statement], stage: Stage) -> bool:
+    if transaction in (Transaction.ALWAYS, Transaction.NEVER):
+        return transaction is Transaction.ALWAYS
+    if transaction is Transaction.IF_SEVERAL:
+        return len(own) > 1
+    has_its_own = any(statement.at("begin", "start", "commit") for statement in own)
+    return stage.batches_are_atomic and len(own) > 1 and not has_its_own
+
+
+def play(session: Session, way: Way, dialect: str, *, skip: Collection[Statement] = ()) -> Played:
+    """Run a migration to its end or its first failure. Trouble raises CouldNotVerify."""
+    if callable(way):
+        return _play_program(session, way, dialect)
+    return play_each(session, [statement for statement in way if statement not in skip], lambda s: session.run(s.sql))
+
+
+def play_each(session: Session, statements: Sequence[Statement], run: Callable[[Statement], Outcome]) -> Played:
+    played = Played()
+    for statement in statements:
+        outcome = run(statement)
+        if isinstance(outcome, Trouble):
+            raise CouldNotVerify(f"The migration could not be rehearsed: {outcome.reason}")
+        if isinstance(outcome, Refusal):
+            played.failure = Failure(outcome, statement)
+            return played
+        played.statements.append(statement)
+        played.written[statement] = outcome
+    if not any(played.written.values()):
+        played.written.clear()
+    if refusal := session.finish():
+        played.failure = Failure(refusal, statements[-1])
+    return played
+
+
+def _play_program(session: Session, program: Program, dialect: str) -> Played:
+    played, error = Played(), ""
     try:
-        work(f"{dialect}:///{address}" if isinstance(address, Path) else address)
-    except BaselineError as error:
-        raise Rejected(Refusal(str(error))) from None
-    except CouldNotVerify as error:
-        raise Rejected(Trouble(str(error))) from None
+        with session.traced() as trace:
+            program(trace, played.operations)
+    except BaselineError as failed:
+        error = str(failed)
+    played.statements = [Statement(sql, dialect) for sql in trace.statements]
+    played.is_seen, played.is_opened = trace.seen, trace.opened
+    if not error:
+        return played
+    cause = trace.failure
+    if isinstance(cause, Trouble) or (cause and cause.by_sandbox):
+        raise CouldNotVerify(f"The migration could not be rehearsed: {cause.reason}")
+    if not trace.opened:
+        raise CouldNotVerify(f"The migration failed before it opened the copy. {error}")
+    statement = Statement(trace.failed_sql, dialect) if trace.failed_sql else None
+    played.failure = Failure(replace(cause, reason=error) if cause else Refusal(error), statement)
+    return played

@@ -1,172 +1,260 @@
-"""One rehearsal on one copy: add some rows, migrate, compare, and see which determiners go red."""
+"""Runs one migration on copies of one baseline: first on today's rows, watching it, and then with rows added."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from gameable._engines.base import Database, OpenMutant, Query, Refusal, Rejected, Reply, Rows, Sandbox, Trouble
-from gameable._model.errors import CouldNotVerify, listed
-from gameable._model.project import Subject
-from gameable._model.results import Reading, Result, Status, Verdict
-from gameable._model.specs import Probe, QueryProbe, rule_probe
-from gameable._probes.reading import read_all
+from gameable._engines.base import Query, Refusal, Sandbox
+from gameable._engines.facts import Fact, Kind
+from gameable._engines.stage import Outcome, Session, Stage, Watched
+from gameable._model.errors import CouldNotVerify
+from gameable._model.results import Verdict
+from gameable._rehearse.change import Change
+from gameable._rehearse.contents import Contents
+from gameable._rehearse.effects import Effect
 from gameable._rehearse.intent import Intent
-from gameable._rehearse.migrations import Actions, Migration
-from gameable._rehearse.structure import Consequence, SchemaComparison, effect
-from gameable._rehearse.values import row_effects, sample
+from gameable._rehearse.lineage import Lineage
+from gameable._rehearse.migrations import Failure, Migration, Played, Way, play, play_each
+from gameable._rehearse.privacy import without_values
+from gameable._rehearse.probes import ProjectProbes
+from gameable._rehearse.statements import Statement, own_name
+from gameable._rehearse.structure import SchemaComparison, meaning
+from gameable._rehearse.values import RowComparison
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.rules import Declared
-from hypothesis_ddl.schema.model import Schema, Storage
+from hypothesis_ddl.schema.model import Schema, Storage, Table
 
-COMPARED_ROWS = 100_000
-"""Of a larger table all rows are counted, and the values of only so many are compared."""
-_ROW_EFFECTS = ("rows", "values")
+_CALLS_WITH_EFFECT = frozenset({"setval", "nextval", "set_config"})
 
 
 @dataclass
-class Rehearsed:
-    """What one run of a migration did."""
+class Run:
+    """What one run of the migration did."""
 
-    valid: bool = False
-    """The added rows were accepted."""
-    failure: str = ""
-    cause: str = ""
-    """The same for all failures of one origin, whichever rows provoke them."""
-    steps: Actions = field(default_factory=list)
-    effects: list[Consequence] = field(default_factory=list)
-    turned_red: dict[int, Reading] = field(default_factory=dict)
-    """By their position, the probes that were green before and are red now."""
+    is_valid: bool = True
+    """False where the old schema refused the added rows."""
+    played: Played = field(default_factory=Played)
+    effects: list[Effect] = field(default_factory=list)
+    turned_red: Collection[int] = ()
 
     @property
-    def losses(self) -> list[Consequence]:
-        return [each for each in self.effects if each.verdict is Verdict.LOST]
+    def failure(self) -> Failure | None:
+        return self.played.failure
+
+    @property
+    def losses(self) -> list[Effect]:
+        return [effect for effect in self.effects if effect.verdict is Verdict.LOST]
+
+
+@dataclass
+class Today(Run):
+    """The run on today's rows."""
+
+    change: Change | None = None
+    """None where it failed."""
+    watched: dict[Statement, Watched] = field(default_factory=dict)
+    replay: Sequence[Statement] | None = None
+    """Statements that do what the migration does, and need no other process. None where there are none."""
+    session: Session | None = None
+    """The migrated copy."""
 
 
 class Rehearsal:
-    """Runs migrations on one sandbox, and counts the runs."""
+    """One baseline, and the runs on its copies. They are removed when `resources` is closed."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox, self.schema = sandbox, sandbox.schema()
+    def __init__(self, stage: Stage, probes: ProjectProbes, resources: ExitStack) -> None:
+        self.stage, self.probes, self._resources = stage, probes, resources
+        self.sandbox: Sandbox = stage.sandbox
+        self.schema = self.sandbox.schema()
+        self.dialect = self.schema.dialect
+        self.contents = Contents(lambda: self.pristine, self.dialect)
         self.runs = 0
-        self._comparisons: dict[str, tuple[Intent, SchemaComparison]] = {}
+
+    @cached_property
+    def pristine(self) -> Session:
+        """A copy that stays as the baseline is."""
+        return self._resources.enter_context(self.stage.copy())
+
+    def today(self, migration: Migration) -> Today:
+        self.runs += 1
+        with ExitStack() as stack:
+            session = stack.enter_context(self.stage.copy())
+            readings, views = self.probes.read(session), _readable_views(session, self.schema)
+            facts = session.facts()
+            if callable(migration.up):
+                today, lineage = self._watch_program(session, migration, facts)
+            else:
+                today, lineage = self._watch(session, migration.up, facts)
+                today.replay = migration.up
+            if today.failure:
+                return today
+            today.change = self._change(migration, today, lineage, session.schema())
+            today.effects = list(self._effects(today.change, today.played, session, views))
+            today.turned_red = self.probes.turned_red(session, readings)
+            today.session = session
+            self._resources.push(stack.pop_all())
+            return today
+
+    def _watch(self, session: Session, statements: Sequence[Statement], facts: Sequence[Fact]) -> tuple[Today, Lineage]:
+        today, lineage = Today(), Lineage(facts)
+
+        def run(statement: Statement) -> Outcome:
+            watched = today.watched[statement] = session.watch(statement.sql)
+            if isinstance(watched.outcome, int):
+                lineage.note(statement)
+                if lineage.needs_facts_after(statement):
+                    lineage.step(statement, session.facts())
+            return watched.outcome
+
+        today.played = play_each(session, statements, run)
+        if not today.failure:
+            lineage.finish(session.facts())
+        return today, lineage
+
+    def _watch_program(self, session: Session, migration: Migration, facts: Sequence[Fact]) -> tuple[Today, Lineage]:
+        """Run a program, and then its statements again on another copy, where each of them can be watched."""
+        played = play(session, migration.up, self.dialect)
+        lineage = Lineage(facts)
+        if played.failure:
+            return Today(played=played), lineage
+        after = session.facts()
+        statements = played.statements if played.is_seen else migration.guesses
+        statements = [each for each in statements if self._is_of_interest(each, lineage, after)]
+        if statements and (found := self._watch_replay(statements, facts, after)):
+            today, lineage = found
+            today.played = replace(played, statements=statements)
+            return today, lineage
+        lineage.rebuilt = _redefined(self.schema, session.schema())
+        lineage.step(None, after)
+        return Today(played=replace(played, statements=statements if played.is_seen else [])), lineage
+
+    def _watch_replay(
+        self, statements: Sequence[Statement], before: Sequence[Fact], after: Sequence[Fact]
+    ) -> tuple[Today, Lineage] | None:
+        """None where the statements do not lead to the schema that the program left."""
+        for _ in range(3):
+            with self.stage.copy() as session, suppress(CouldNotVerify):
+                today, lineage = self._watch(session, statements, before)
+                failed = today.failure.statement if today.failure else None
+                if failed is None:
+                    today.replay = [each for each in statements if not _only_reads(each, after)]
+                    return (today, lineage) if self._says(lineage.after) == self._says(after) else None
+                # It may need a function that only the program has, or have failed there too.
+                statements = [each for each in statements if each.sql != failed.sql]
+        return None
+
+    def _says(self, facts: Sequence[Fact]) -> set[object]:
+        return {meaning(fact, self.dialect) for fact in facts if not is_bookkeeping(fact.table)}
+
+    def _is_of_interest(self, statement: Statement, lineage: Lineage, after: Sequence[Fact]) -> bool:
+        """False for a tool's own look at the catalogue and at its records, and for the lock that it takes on them."""
+        if statement.at("show", "deallocate") or any("advisory" in name for name in statement.names):
+            return False
+        if not _only_reads(statement, after):
+            return True
+        return any(not is_bookkeeping(table) for table in lineage.tables_in(statement))
+
+    def _change(self, migration: Migration, today: Today, lineage: Lineage, after: Schema) -> Change:
+        statements = today.played.statements
+        intent = Intent(lineage, statements, today.played.operations)
+        comparison = SchemaComparison(
+            lineage,
+            intent,
+            statements,
+            self.dialect,
+            rebuilds_to_alter=not self.stage.alters_in_place,
+            is_generated=migration.tool.generates,
+        )
+        written = {name for watched in today.watched.values() for name in watched.written}
+        tables = frozenset(table for name in written if (table := lineage.table_named((name,))))
+        return Change(self.schema, after, lineage, comparison, intent, statements, tables)
+
+    def _effects(self, change: Change, played: Played, session: Session, views: set[str]) -> Iterator[Effect]:
+        after = Contents(lambda: session, self.dialect)
+        rows = RowComparison(change, change.intent, self.contents, after, played.written)
+        of_rows = list(rows.effects(change.compared))
+        yield from of_rows
+        # The loss of what a column held says more than that the column is gone.
+        told = {effect.object for effect in of_rows if effect.kind in ("unmoved", "uncopied")}
+        for effect in change.comparison.effects():
+            if effect.kind not in ("table", "column") or effect.object not in told:
+                yield rows.sized(effect)
+        readable = _readable_views(session, change.after)
+        for view in change.after.views:
+            if view.name in views - readable:
+                yield Effect(Verdict.LOST, "view", view.name, view.name, f"The view {view.name} can no longer be read.")
+        changed = {effect.table for effect in of_rows}
+        for table, statement in change.intent.written.items():
+            if table not in changed and not is_bookkeeping(table):
+                sentence = f"It writes to {table}, where none of today's values is lost or replaced."
+                yield Effect(Verdict.INTENDED, "writes", table, table, sentence, statement=statement)
 
     def run(
-        self,
-        migration: Migration,
-        rows: str = "",
-        *,
-        only: Collection[str] | None = None,
-        limit: int = COMPARED_ROWS,
-        probes: Sequence[Probe] = (),
-    ) -> Rehearsed:
-        """Add `rows`, migrate, and compare up to `limit` rows of each table. Trouble raises CouldNotVerify.
+        self, change: Change | None, way: Way, rows: Sequence[str], *, is_quick: bool, skip: Collection[Statement] = ()
+    ) -> Run:
+        """Add rows, migrate, and compare the rows. The schema is taken to end as it did on today's.
 
-        With `only`, just the rows of those tables are compared, and the schema is taken to end as it did before.
+        Without `change` nothing is compared. A quick run asks no probe, and may only pretend to commit.
         """
-        done = [Rehearsed()]
-        tables = [t for t in self.schema.tables if not is_bookkeeping(t.name) and t.storage is not Storage.VIRTUAL]
-        tables = [table for table in tables if only is None or table.name in only]
-
-        def program(mutant: OpenMutant) -> None:
-            found = done[0] = Rehearsed()
-            mutant.execute(rows)
-            found.valid = True
-            before = {table.name: sample(mutant, table, limit) for table in tables}
-            readings, views = read_all(mutant, probes), {} if only else _open_views(mutant, self.schema)
-            migration.run(mutant, found.steps)
-            try:
-                intent, comparison = self._compare_schemas(migration, mutant, found.steps, again=only is None)
-            except CouldNotVerify as error:
-                raise Rejected(Trouble(str(error))) from None
-            if only is None:
-                found.effects += comparison.effects()
-                for name in _broken_views(mutant, comparison.after, views):
-                    found.effects.append(effect(False, "view", name, name, f"The view {name} can no longer be read."))
-            for name, old in before.items():
-                if pair := comparison.pairs.get(name):
-                    found.effects += row_effects(pair, old, sample(mutant, pair.new, limit), self.schema, intent)
-            for at, (was, now) in enumerate(zip(readings, read_all(mutant, probes), strict=True)):
-                if (was.status, now.status) == (Status.GREEN, Status.RED):
-                    found.turned_red[at] = now
-
         self.runs += 1
-        result = self.sandbox.attempt(program, (), fresh=migration.sql is None or only is None)
-        if isinstance(result, Refusal) and done[0].valid:
-            if result.by_sandbox:
-                cure = "That does not mean that it fails on the real database. Rehearse it without that statement."
-                raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason.rstrip('.')}. {cure}")
-            done[0].failure, done[0].cause = result.reason, result.cause
-        if isinstance(result, Trouble) and (done[0].valid or not result.obstacle):
-            raise CouldNotVerify(f"The migration could not be rehearsed: {result.reason}")
-        return done[0]
+        with self.stage.undone() if is_quick else self.stage.copy() as session:
+            if session.add(rows):
+                return Run(is_valid=False)
+            if change is None:
+                return Run(played=play(session, way, self.dialect, skip=skip))
+            before = Contents(lambda: session, self.dialect)
+            before.hold(change.compared)
+            readings = () if is_quick else self.probes.read(session)
+            run = Run(played=play(session, way, self.dialect, skip=skip))
+            if run.failure or skip:
+                return run
+            intent = change.intent
+            if callable(way) and run.played.is_seen:
+                # Code may take other steps on other rows.
+                intent = Intent(change.lineage, run.played.statements, run.played.operations)
+            after = Contents(lambda: session, self.dialect)
+            run.effects = list(
+                RowComparison(change, intent, before, after, run.played.written).effects(change.compared)
+            )
+            run.turned_red = () if is_quick else self.probes.turned_red(session, readings)
+            return run
 
-    def _compare_schemas(
-        self, migration: Migration, mutant: OpenMutant, steps: Actions, *, again: bool
-    ) -> tuple[Intent, SchemaComparison]:
-        """The intent of these steps, and the schemas compared in its light. Code may take other steps on other rows."""
-        key = repr(steps)
-        if again or key not in self._comparisons:
-            intent = Intent(self.schema, None if migration.opaque else steps)
-            self._comparisons[key] = intent, SchemaComparison(self.schema, mutant.schema(), intent)
-        return self._comparisons[key]
+    def has_more_rows(self, table: Table, most: int) -> bool:
+        beyond = dialect_named(self.dialect).first_rows(f"SELECT 1 FROM {table.ref}", 1, skip=most)
+        return table.storage is Storage.ORDINARY and bool(self.pristine.rows(beyond))
 
+    def public(self, message: str) -> str:
+        """A message about trouble, without what it quotes. The copy may be gone, so no table is searched."""
+        return without_values(message, "", self.schema, lambda: self.pristine, ())
 
-def _open_views(database: Database, schema: Schema) -> dict[str, Reply]:
-    replies = database.ask([Query(f"SELECT * FROM {view.ref} LIMIT 0") for view in schema.views])
-    return {view.name: reply for view, reply in zip(schema.views, replies, strict=True)}
-
-
-def _broken_views(database: Database, schema: Schema, before: Mapping[str, Reply]) -> list[str]:
-    """The views that could be read `before`, and are refused now."""
-    now = {name: reply for name, reply in _open_views(database, schema).items() if isinstance(before.get(name), Rows)}
-    for name, reply in now.items():
-        if isinstance(reply, Trouble):
-            raise Rejected(Trouble(f"could not read {name}: {reply.reason}"))
-    return sorted(name for name, reply in now.items() if isinstance(reply, Refusal))
-
-
-class ProjectProbes:
-    """The project's probes. Each fact of a `declared` rule is a probe of its own, so that its red has one cause."""
-
-    def __init__(self, subjects: Sequence[Subject], dialect: str) -> None:
-        self._owners: list[str] = []
-        self.all: list[Probe] = []
-        for subject in subjects:
-            for probe in subject.spec.determiner.probes:
-                rule = probe.rule if isinstance(probe, QueryProbe) else None
-                parts = [rule_probe(atom, dialect) for atom in rule.atoms()] if isinstance(rule, Declared) else [probe]
-                self.all += parts
-                self._owners += [subject.spec.id] * len(parts)
-
-    def result(self, rehearsal: Rehearsal, effect: Consequence, seen: Rehearsed) -> Result:
-        """The effect as a result, which names the determiners that it turns red."""
-        red = sorted({self._owners[at] for at in seen.turned_red if _is_about(rehearsal, self.all[at], effect)})
-        result = Result(
-            effect.id, effect.verdict, description=effect.sentence, table=effect.table, object=effect.object
-        )
-        if effect.verdict is Verdict.INTENDED:
-            reason = f"It turns {listed(red)} red: mend that, or run `gameable refresh` afterwards." if red else ""
-        else:
-            reason = f"{listed(red)} would notice." if red else "No determiner would notice."
-        return replace(result, reason=reason, caught_elsewhere=tuple(red))
+    def error_of(self, failure: Failure, played: Played, added: str = "") -> str:
+        """The error's words, without any value of today's rows. `added` is the SQL of rows that we made up."""
+        statements = [*played.statements, *filter(None, [failure.statement])]
+        names = {name for statement in statements for name in statement.names}
+        named = [table for table in self.schema.tables if own_name(table.name).lower() in names or not statements]
+        # A program's statements may hold the values that it read, so only their names are public.
+        public = " ".join([added, *names, *(each.sql for each in statements if each.location)])
+        return without_values(failure.refusal.reason, public, self.schema, lambda: self.pristine, named)
 
 
-def _is_about(rehearsal: Rehearsal, probe: Probe, effect: Consequence) -> bool:
-    """Whether a probe that has turned red looks at what the effect changes."""
-    if effect.kind.startswith("new-"):
-        return False
-    if not isinstance(probe, QueryProbe):
-        return True
-    name = effect.object.removeprefix(f"{effect.table}.")
-    if isinstance(probe.rule, Declared):
-        fact = " ".join((*probe.rule.facts, *probe.rule.ddl))
-        words = set(re.findall(r"\w+", fact.lower()))
-        is_named = name == effect.table or name.lower() in words or effect.kind in words
-        return probe.rule.table == effect.table and effect.kind not in _ROW_EFFECTS and is_named
-    access = rehearsal.sandbox.reads(probe.query)
-    if access.catalogue or access.audit:
-        return effect.table.lower() in probe.query.lower() or name.lower() in probe.query.lower() or access.audit
-    reads = any(table == effect.table and name in (table, column) for table, column in access.columns)
-    return reads and effect.kind in (*_ROW_EFFECTS, "table", "column", "rename", "type", "view", "collation")
+def _only_reads(statement: Statement, facts: Sequence[Fact]) -> bool:
+    if not statement.at("select", "with", "values") or statement.has("into", "update", "delete"):
+        return statement.has("for update") and statement.at("select")
+    functions = {own_name(fact.name).lower() for fact in facts if fact.kind is Kind.FUNCTION}
+    return statement.names.isdisjoint(functions | _CALLS_WITH_EFFECT)
+
+
+def _redefined(before: Schema, after: Schema) -> set[str]:
+    """The tables that may have been rebuilt, for all that can be told without seeing the statements."""
+    return {old.name for old in before.tables if (new := after.table(old.name)) and new.sql != old.sql}
+
+
+def _readable_views(session: Session, schema: Schema) -> set[str]:
+    if not schema.views:
+        return set()
+    dialect = dialect_named(schema.dialect)
+    replies = session.ask([Query(dialect.first_rows(f"SELECT * FROM {view.ref}", 0)) for view in schema.views])
+    return {view.name for view, reply in zip(schema.views, replies, strict=True) if not isinstance(reply, Refusal)}

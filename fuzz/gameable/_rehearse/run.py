@@ -1,236 +1,374 @@
-"""A whole rehearsal: choose the baseline and the migration, run it on today's rows, and then on awkward ones."""
+"""A whole rehearsal, from top to bottom: today's rows, what comes afterwards, and then awkward rows."""
 
 from __future__ import annotations
 
-import os
+import re
 import time
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gameable._engines.base import OutOfTime, Refusal, Sandbox, Target
-from gameable._engines.provision.child import PREVIOUS
-from gameable._engines.resolve import resolve_target
+from gameable._engines.base import OutOfTime, Query, Refusal, Rows, Target
+from gameable._engines.stage import open_stage
 from gameable._files.accepted import accepted_path, read_accepted
-from gameable._files.text import read_text
+from gameable._files.changes import changed_since
 from gameable._model.clock import Clock
-from gameable._model.errors import CouldNotVerify, InputError, Location, Problem, listed
+from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
-from gameable._model.project import Config, Project, Source, SourceKind
-from gameable._model.results import DeterminerReport, FailOn, Report, Result, State, Status, Verdict
+from gameable._model.project import Project
+from gameable._model.results import DeterminerReport, FailOn, Report, Status, Verdict
+from gameable._model.untried import Cause
 from gameable._probes.slices import slice_note
-from gameable._rehearse.intent import Intent, bare_name
-from gameable._rehearse.migrations import Migration, from_alembic, from_command, from_sql
-from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
-from gameable._rehearse.search import Search
-from gameable._rehearse.structure import Consequence
+from gameable._rehearse import afterwards, row_security
+from gameable._rehearse.change import Change
+from gameable._rehearse.effects import Effect
+from gameable._rehearse.findings import Findings
+from gameable._rehearse.history import Wish
+from gameable._rehearse.locks import lock_effects
+from gameable._rehearse.migrations import Failure, Played, play
+from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
+from gameable._rehearse.present import Todays
+from gameable._rehearse.probes import ProjectProbes
+from gameable._rehearse.rehearsal import Rehearsal, Today
+from gameable._rehearse.search import Search, column_names, is_aftermath
+from gameable._rehearse.statements import Statement, best_match
+from gameable._rehearse.suspects import Suspects
 from gameable._runner import GRACE_SECONDS, Overdue, alarm, within_budget
-from gameable._seed.proof import empty_tables
-from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Schema, Storage, Table
-from hypothesis_ddl.valid_rows.awkward import AwkwardRows
+from hypothesis_ddl.valid_rows.cases import Case
+
+_LARGE = 5000
+"""Beside a table with more rows than this, awkward rows are tried on a slice."""
+_SLICE = 200
+_PLACEHOLDER = re.compile(r"\$\{[\w:. -]+\}|\{\{.*?\}\}|(?<=[\s(=,]):(?:\w+|'\w+'|\"\w+\")")
+_NOT_A_CHANGE = ("create", "select", "lock")
+"""A tool that has nothing to do still creates its own table if it is missing, and reads and locks it."""
 
 
 @dataclass(frozen=True)
 class RehearsalOptions:
-    file: Path | None
-    revision: str | None
+    path: Path | None
     command: str | None
+    start: str | None
+    end: str | None
+    since: str | None
+    fail_on: FailOn
     budget: float
     random_seed: int
     clock: Clock
 
 
-@dataclass
-class _Findings:
-    """What a rehearsal has found so far. It is reported even if the search is cut short."""
-
-    results: list[Result] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    swept: bool = False
-    """Every single awkward value was tried, or there was no need to."""
-    verified: bool = True
-
-
-def rehearse(project: Project, target: Target, request: RehearsalOptions, started: float) -> Report:
+def rehearse(project: Project, target: Target, options: RehearsalOptions, started: float) -> Report:
     if target.remote:
-        raise InputError(
-            Problem("A migration is never rehearsed on the remote host.", "Use --target local:/abs/copy.db.")
-        )
-    accepted, probes = read_accepted(accepted_path(project.config)), ProjectProbes(project.subjects, target.dialect)
-    deadline = started + request.budget
-    with ExitStack() as stack:
-        with within_budget(deadline, "the baseline was being built"):
-            sandbox, migration = _prepare(stack, project.config, target, request)
-            rehearsal = Rehearsal(sandbox)
-        with within_budget(deadline, "the migration was running on the database as it is"):
-            today = rehearsal.run(migration, probes=probes.all)
-            results = [probes.result(rehearsal, each, today) for each in today.effects]
-        sandbox.deadline = deadline
-        if today.failure:
-            found = _Findings([_failure_today(rehearsal, migration, today)], swept=True)
-        elif migration.name == "alembic" and not today.steps:
-            raise CouldNotVerify("The database is at Alembic's head already, so there is no migration to rehearse.")
+        cure = "Use --target local:/abs/copy.db."
+        raise InputError(Problem("A migration is never rehearsed on the remote host.", cure))
+    config, deadline = project.config, started + options.budget
+    accepted = read_accepted(accepted_path(config))
+    wish = Wish(options.start, options.end, changed_since(options.since, config.root) if options.since else None)
+    runs = 0
+    with ExitStack() as resources:
+        try:
+            with within_budget(deadline, "the baseline was being built"):
+                planner = Planner(resources, config, target, options.clock, wish)
+                plan = planner.plan(options.path and options.path.absolute(), options.command)
+                steps = _Steps(plan, project, resources, options.random_seed)
+        except NothingToRehearse:
+            note = f"No migration differs from {options.since}."
+            determiner = DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,))
         else:
-            found = _search(rehearsal, migration, today, probes, request.random_seed)
-            found.results = results + found.results
-        sandbox.deadline = None
-    if sandbox.slice:
-        found.notes.append(f"{slice_note(sandbox.slice, sandbox.slice.rows)} The other rows were not migrated.")
-    determiner = _report(found, migration, accepted, Location(accepted_path(project.config)))
+            steps.perform(deadline)
+            determiner = steps.findings.report(plan.migration, accepted, Location(accepted_path(config)))
+            runs = steps.runs
     return Report(
         "rehearse",
-        fuzz_exit([determiner], FailOn.NEW),
+        fuzz_exit([determiner], options.fail_on),
         (determiner,),
-        rehearsal.runs,
+        runs,
         time.monotonic() - started,
-        request.random_seed,
+        options.random_seed,
         problems=project.warnings,
+        fail_on=options.fail_on,
     )
 
 
-def _report(found: _Findings, migration: Migration, accepted: Mapping[str, str], file: Location) -> DeterminerReport:
-    """The findings with their states, the worst first. `accepted` has the reasons from `file`, by id."""
-    by_id, notes = {each.id: each for each in found.results}, list(found.notes)
-    results = [_with_state(each, migration, accepted.get(each.id)) for each in by_id.values()]
-    results.sort(key=lambda each: (each.verdict is Verdict.INTENDED, each.state is State.ACCEPTED, bool(each.apply)))
-    if found.swept and (unused := sorted(accepted.keys() - by_id.keys())):
-        notes.append(f"Accepted in {file}, and not found: {listed(unused)}.")
-    if any(each.state is State.NEW for each in results):
-        notes.append(f'To accept a finding, add the line `ID: "why"` to {file}.')
-    return DeterminerReport(
-        migration.name,
-        Status.GREEN,
-        results=tuple(results),
-        swept=found.swept,
-        notes=tuple(notes),
-        location=migration.location,
-        verified=found.swept and found.verified,
-    )
+class _Steps:
+    """The steps of one rehearsal. Each adds to `findings`, which are reported even if a later one is cut short."""
 
+    def __init__(self, plan: Plan, project: Project, resources: ExitStack, random_seed: int) -> None:
+        self._plan, self._migration, self._resources, self._random_seed = plan, plan.migration, resources, random_seed
+        probes = ProjectProbes(project.subjects, plan.stage.sandbox, plan.target.dialect)
+        self._rehearsal = self._searched = Rehearsal(plan.stage, probes, resources)
+        self.findings = Findings(probes)
 
-def _prepare(stack: ExitStack, config: Config, target: Target, request: RehearsalOptions) -> tuple[Sandbox, Migration]:
-    def opened(chosen: Target, *, seeded: bool) -> Sandbox:
-        template = stack.enter_context(chosen.template())
-        return stack.enter_context(template.baseline([config.seed] if config.seed and seeded else []).open())
+    @property
+    def runs(self) -> int:
+        return sum(each.runs for each in {self._rehearsal, self._searched})
 
-    def at_revision(source: Source) -> Sandbox:
-        earlier = replace(config, source=replace(source, revision=request.revision or PREVIOUS), dialect=target.dialect)
-        # The project's seed is written for the newest schema.
-        return opened(resolve_target("local", earlier, request.clock), seeded=False)
-
-    if request.file or request.command:
-        file = request.file and request.file.absolute()
-        migration = (
-            from_sql(file.name, read_text(file), Location(file))
-            if file
-            else from_command(request.command or "", config, target.dialect)
-        )
-        if migration.sql is not None and not any(dialect_named(target.dialect).statements(migration.sql)):
-            raise InputError(Problem("This file holds no statement.", "Name the migration's SQL.", migration.location))
-        return at_revision(_alembic(config)) if request.revision else opened(target, seeded=True), migration
-    source = _alembic(config)
-    migration = from_alembic(source, config, target.dialect)
-    if target.name != "local" or config.source != source:
-        sandbox = opened(target, seeded=False)
-        if _has_revision(sandbox):
-            if request.revision:
-                raise InputError(Problem("This database has a revision of its own to start from.", "Leave out --from."))
-            return sandbox, migration
-    return at_revision(source), migration
-
-
-def _alembic(config: Config) -> Source:
-    if config.source and config.source.kind is SourceKind.ALEMBIC:
-        return config.source
-    for ini in (config.root / "alembic.ini", config.root / "migrations" / "alembic.ini"):
-        if os.path.lexists(ini):
-            return Source(SourceKind.ALEMBIC, str(ini), Location(ini))
-    raise InputError(Problem("There is no migration to rehearse.", "Name a SQL file or a --command, or set `alembic`."))
-
-
-def _has_revision(sandbox: Sandbox) -> bool:
-    schema = sandbox.schema()
-    tables = [table for table in schema.tables if [column.name for column in table.columns] == ["version_num"]]
-    return len(empty_tables(sandbox, schema, tables)) < len(tables)
-
-
-def _search(
-    rehearsal: Rehearsal, migration: Migration, today: Rehearsed, probes: ProjectProbes, seed: int
-) -> _Findings:
-    """The harms on awkward rows that are found before the sandbox's deadline, Ctrl-C or trouble ends the search."""
-    schema, sandbox, intent = rehearsal.schema, rehearsal.sandbox, Intent(rehearsal.schema, today.steps)
-    found, search = _Findings(), Search(rehearsal, migration, today, probes)
-    try:
-        with alarm(sandbox.deadline, GRACE_SECONDS):
-            empty = empty_tables(sandbox, schema, [each for each in schema.tables if each.storage is Storage.ORDINARY])
-            touched = intent.touched | {bare_name(each.table) for each in today.effects}
-            at_risk = _at_risk(schema, touched, empty, every=migration.opaque)
-            tables = [AwkwardRows(schema, table, empty) for table in at_risk]
-            search.sweep(tables, intent.literals)
-            found.swept = True
-            search.draw(tables, intent.literals, seed)
-    except (OutOfTime, Overdue):
-        if not found.swept:
-            found.notes.append("The budget ended before every awkward row was tried. Raise --budget.")
-    except KeyboardInterrupt:
-        found.verified = False
-        found.notes.append("Interrupted. This is what had been found by then.")
-    except CouldNotVerify as error:
-        found.verified = False
-        found.notes.append(f"Not every awkward row was tried. {error}")
-    if search.unfilled:
-        found.notes.append(
-            f"No valid row could be made for {listed(search.unfilled)}, so only today's rows were tried there."
-        )
-    found.results += search.witnesses
-    return found
-
-
-def _at_risk(schema: Schema, touched: set[str], empty: Sequence[str], *, every: bool) -> Iterator[Table]:
-    """The tables that get awkward rows: those touched, and their empty children. With `every`, all empty ones too."""
-    for table in schema.tables:
-        is_child = any(bare_name(key.parent) in touched and key.actions for key in table.foreign_keys)
-        is_due = bare_name(table.name) in touched or (table.name in empty and (is_child or every))
-        if is_due and table.storage is Storage.ORDINARY and table.columns and not is_bookkeeping(table.name):
-            yield table
-
-
-def _failure_today(rehearsal: Rehearsal, migration: Migration, today: Rehearsed) -> Result:
-    """The finding for a failure on today's rows, with the failing statement's line and the last table that it names."""
-    dialect, location = dialect_named(rehearsal.schema.dialect), migration.location
-    statements = [each for step in today.steps for each in dialect.statements(step.sql)]
-    if (sql := migration.sql) is not None and location and statements:
-
-        def fails_by(at: int) -> bool:
-            result = rehearsal.sandbox.attempt(sql[: statements[at].span.end], (), fresh=True)
-            return isinstance(result, Refusal) and result.reason == today.failure
-
+    def perform(self, deadline: float) -> None:
+        with within_budget(deadline, "the migration was running on the database as it is"):
+            today = self._today()
+            self._note_slice(today)
+            if today.failure:
+                self._fails_today(today, today.failure)
+                return
+            change = today.change
+            assert change is not None
+            if self._is_idle(today, change):
+                return
+            self.findings.add(today.effects, today.turned_red)
+            self.findings.add(lock_effects(self._rehearsal, change, today.watched, is_real=self._plan.is_real))
+            self.findings.add(afterwards.old_reads(change))
+        self._rehearsal.sandbox.deadline = deadline
+        what = "the awkward rows, and the checks of the migrated database"
         try:
-            statements = statements[: bisect_left(range(len(statements) - 1), True, key=fails_by) + 1]
-            location = replace(location, line=sql.count("\n", 0, statements[-1].span.start) + 1)
-        except OutOfTime:
-            statements = []
-    known = {bare_name(table.name): table.name for table in rehearsal.schema.tables if not is_bookkeeping(table.name)}
-    named = [
-        known[token.value.lower()]
-        for each in statements
-        for token in each.tokens
-        if token.is_name and token.value.lower() in known
-    ]
-    table = named[-1] if named else ""
-    effect = Consequence(Verdict.FAILS, "today", table, table, "The migration fails on the database as it is.")
-    return Result(
-        effect.id, effect.verdict, "", effect.sentence, today.failure, location=location, table=table, object=table
-    )
+            with alarm(deadline, GRACE_SECONDS):
+                self._with_rows(today, change)
+        except (OutOfTime, Overdue):
+            if not self.findings.swept:
+                self.findings.untried("rest", what, Cause.BUDGET, "The budget ended first.", "Raise --budget.")
+        except KeyboardInterrupt:
+            self.findings.untried("rest", what, Cause.INTERRUPTED, "Interrupted. This is what had been found by then.")
+        except CouldNotVerify as error:
+            self.findings.untried("rest", what, Cause.TROUBLE, self._rehearsal.public(str(error)))
+        finally:
+            self._rehearsal.sandbox.deadline = self._searched.sandbox.deadline = None
 
+    def _today(self) -> Today:
+        """Run the migration on today's rows, without the statements that only the real server could judge."""
+        today = self._rehearsal.today(self._migration)
+        while today.failure and today.failure.refusal.by_sandbox and today.failure.statement:
+            self._leave_out_what_is_refused(today.failure)
+            today = self._rehearsal.today(self._migration)
+        apart = self._migration.without_transaction
+        if today.failure and apart and not today.failure.refusal.obstacle:
+            failure, self._migration = today.failure, apart
+            today = self._today()
+            # Statements such as CREATE INDEX CONCURRENTLY are meant to stand alone.
+            if not today.failure and not (failure.statement and failure.statement.has("concurrently", "vacuum")):
+                sentence = "It fails in one transaction, which is how most tools run a file."
+                reason = self._rehearsal.error_of(failure, today.played)
+                self.findings.add(
+                    [Effect(Verdict.RISK, "transaction", "", "", sentence, "", failure.statement, reason)]
+                )
+            elif not today.failure:
+                self.findings.notes.append("It works only outside a transaction, so it was run without one.")
+        return today
 
-def _with_state(result: Result, migration: Migration, reason: str | None) -> Result:
-    if result.verdict is Verdict.INTENDED:
-        return result
-    if reason:
-        return replace(result, state=State.ACCEPTED, reason=reason)
-    return replace(result, state=State.NEW, location=result.location or (migration.location if migration.sql else None))
+    def _leave_out_what_is_refused(self, first: Failure) -> None:
+        up = self._migration.up
+        assert not callable(up)
+        refused = [first]
+        with self._rehearsal.stage.undone() as session:
+            for statement in up:
+                outcome = session.run(statement.sql)
+                if isinstance(outcome, Refusal) and outcome.by_sandbox and statement is not first.statement:
+                    refused.append(Failure(outcome, statement))
+        for failure in refused:
+            assert failure.statement is not None
+            verb = " ".join(token.value for token in failure.statement.cursor().tokens[:2]).upper().split()
+            words = verb[0] if verb[0] in ("GRANT", "REVOKE") else " ".join(verb)
+            why = f"{failure.statement.location}: {failure.refusal.reason.rstrip('.')}."
+            advice = "It was left out. That does not mean that it fails on the real database."
+            self.findings.untried(words, f"each {words} statement that was refused", Cause.UNSUPPORTED, why, advice)
+        self._migration = self._migration.without([failure.statement for failure in refused if failure.statement])
+
+    def _note_slice(self, today: Today) -> None:
+        part = self._rehearsal.sandbox.slice
+        if part is None:
+            return
+        self.findings.notes.append(slice_note(part, part.rows))
+        used = {table for each in today.played.statements for table in self._tables_in(each)}
+        for table in part.rows:
+            if table in used or not today.played.statements:
+                why, advice = "The slice left them out, so they were not migrated.", "Remove `slice`."
+                self.findings.untried(f"older rows {table}", f"the older rows of {table}", Cause.SLICE, why, advice)
+
+    def _tables_in(self, statement: Statement) -> list[str]:
+        names = [table.name for table in self._rehearsal.schema.tables if not is_bookkeeping(table.name)]
+        found = (best_match(path, names) for path in dict.fromkeys(statement.paths))
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _fails_today(self, today: Today, failure: Failure) -> None:
+        statement, part = failure.statement, self._rehearsal.sandbox.slice
+        reason = self._rehearsal.error_of(failure, today.played)
+        if not failure.refusal.obstacle and statement and statement.location:
+            if placeholder := _PLACEHOLDER.search(statement.sql):
+                cure = "Fill it in, or rehearse the tool that does with --command."
+                raise CouldNotVerify(f"{statement.location}: nothing fills in {placeholder[0]}. {cure}")
+            if self.findings.has_untried(Cause.UNSUPPORTED):
+                why = f"{statement.location} may need a statement that was left out: {reason}"
+                self.findings.untried("rest", "the rest of the migration", Cause.UNSUPPORTED, why)
+                return
+        tables = self._tables_in(statement) if statement else []
+        if part and len(tables) > 1 and not part.rows.keys().isdisjoint(tables) and failure.refusal.obstacle:
+            why = f"It fails on the slice, which may only lack the rows that it needs: {reason}"
+            self.findings.untried("rest", "the rest of the migration", Cause.SLICE, why, "Remove `slice`.")
+            return
+        self.findings.add(self._failure_today(each, today.played) for each in self._all_failures(failure))
+        self.findings.fails_today = self.findings.swept = True
+
+    def _all_failures(self, first: Failure) -> Iterable[Failure]:
+        """The failure, and each later one that is not just its aftermath."""
+        yield first
+        up, failure = self._migration.up, first
+        skipped: list[Statement] = []
+        columns = column_names(self._rehearsal.schema)
+        while failure.statement and not callable(up) and not failure.statement.is_about_the_session:
+            skipped.append(failure.statement)
+            later = self._rehearsal.run(None, up, (), is_quick=True, skip=skipped).failure
+            if later is None:
+                return
+            failure = later
+            if not is_aftermath(later, skipped, columns):
+                yield later
+
+    def _failure_today(self, failure: Failure, played: Played) -> Effect:
+        statements = [*played.statements, *filter(None, [failure.statement])]
+        named = (tables[0] for statement in reversed(statements) if (tables := self._tables_in(statement)))
+        table = next(named, "")
+        reason = self._rehearsal.error_of(failure, played)
+        sentence = "The migration fails on the database as it is."
+        effect = Effect(Verdict.FAILS, "today", table, table, sentence, "", failure.statement, reason)
+        line = failure.statement.location.line if failure.statement and failure.statement.location else None
+        return replace(effect, detail=f"line {line}") if self.findings.has(effect.id) else effect
+
+    def _is_idle(self, today: Today, change: Change) -> bool:
+        """The control: a program that did nothing to the copy has shown nothing, and may have gone elsewhere."""
+        if not callable(self._migration.up) or any(effect.kind != "writes" for effect in today.effects):
+            return False
+        changes = (each for each in change.statements if not (each.is_about_the_session or each.at(*_NOT_A_CHANGE)))
+        if today.played.is_seen and any(changes):
+            return False
+        if not today.played.is_seen and today.session and self._has_new_records(today, change):
+            return False
+        why = "It changed nothing in the copy." if today.played.is_opened else "It never opened the copy."
+        advice = "It must migrate the database in DATABASE_URL or SUBSTRATE_DB_PATH, which must be a step behind."
+        self.findings.untried("command", "the migration", Cause.UNREACHED, why, advice)
+        return True
+
+    def _has_new_records(self, today: Today, change: Change) -> bool:
+        assert today.session is not None
+        for table in change.after.tables:
+            old = change.before.table(table.name)
+            rows = today.session.rows(f"SELECT count(*) FROM {table.ref}")[0][0]
+            if rows != (self._rehearsal.contents.count(old) if old else 0):
+                return True
+        return False
+
+    def _with_rows(self, today: Today, change: Change) -> None:
+        migration = self._migration
+        suspects = self._suspects(self._rehearsal, change)
+        known = {effect.id for effect in today.losses}
+        search = Search(self._rehearsal, migration, change, suspects, known)
+        tables = [table for table in suspects.tables if search.can_fill(table)]
+        for table in suspects.tables:
+            if table not in tables:
+                why, advice = "No row could be made that it accepts.", "Check the migration on a copy with real rows."
+                self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
+
+        self._afterwards(today, change, search, [table for table in tables if suspects.writer.is_empty(table)])
+        self._row_security(today, change, suspects, search, tables)
+        self._with_keys_on(today, change, search, tables)
+
+        if tables and (small := self._sliced(today, change)):
+            self._searched, suspects = small, self._suspects(small, change)
+            search = Search(small, migration, change, suspects, known)
+            tables = [table for table in tables if search.can_fill(table)]
+        try:
+            self._search(today, suspects, search, tables)
+        finally:
+            for witness in search.witnesses:
+                self.findings.add([witness.effect], witness.run.turned_red)
+
+    def _suspects(self, rehearsal: Rehearsal, change: Change) -> Suspects:
+        tries_orphans = rehearsal.stage.keeps_orphans and not self._migration.tool.enforces_keys
+        return Suspects(change, Todays(rehearsal.schema, rehearsal.pristine), tries_orphans=tries_orphans)
+
+    def _afterwards(self, today: Today, change: Change, search: Search, empty: Sequence[str]) -> None:
+        """Check the migrated database. Much goes wrong only where there are rows, so an empty table is given one."""
+        rehearsal, session = self._rehearsal, today.session
+        assert session is not None
+        self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
+        with ExitStack() as stack:
+            if empty:
+                filled = stack.enter_context(rehearsal.stage.copy())
+                rehearsal.runs += 1
+                rows = search.ordinary_rows(empty)
+                # If it fails on these rows, the search will say so.
+                if (
+                    not filled.add(rows)
+                    and not play(filled, today.replay or self._migration.up, rehearsal.dialect).failure
+                ):
+                    session = filled
+                    self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
+            self.findings.add(afterwards.NextWrites(rehearsal, change, session).effects())
+            self.findings.add(afterwards.way_down(rehearsal, self._migration, change, session))
+
+    def _row_security(
+        self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Collection[str]
+    ) -> None:
+        forced = [table for table in row_security.forced_tables(change) if not self._owner_bypasses(table)]
+        if forced and today.replay:
+            cases = [case for table in forced if table in tables for case in suspects.matching(table)]
+            for rows in ((), search.rows(search.valid(cases))):
+                found = list(row_security.hidden_rows(self._rehearsal, change, today.replay, forced, rows))
+                self.findings.add(found)
+                if found:
+                    return
+
+    def _with_keys_on(self, today: Today, change: Change, search: Search, tables: Sequence[str]) -> None:
+        """Where each connection chooses whether foreign keys hold, and the tool's choice is not known, try both."""
+        rehearsal, up = self._rehearsal, self._migration.up
+        children = [table for table in tables if not change.lineage.dropped.isdisjoint(change.ancestors(table))]
+        if callable(up) or self._migration.tool.enforces_keys or not (children and rehearsal.stage.foreign_keys_on):
+            return
+        switch = [Statement(sql, rehearsal.dialect) for sql in rehearsal.stage.foreign_keys_on]
+        rows = search.rows([Case(table) for table in children])
+        known = {effect.id for effect in rehearsal.run(change, up, rows, is_quick=True).losses}
+        for loss in rehearsal.run(change, [*switch, *up], rows, is_quick=True).losses:
+            if loss.id not in known:
+                sentence = f"If the connection has foreign keys on, dropping a parent deletes or changes {loss.object}."
+                cure = "Turn foreign keys off before the transaction begins."
+                self.findings.add([Effect(Verdict.RISK, "cascade", loss.table, loss.object, sentence, reason=cure)])
+
+    def _owner_bypasses(self, name: str) -> bool:
+        table = self._rehearsal.schema.table(name)
+        query = self._rehearsal.stage.owner_bypasses(table.ref) if table and self._plan.is_real else None
+        with suppress(CouldNotVerify):
+            if query:
+                with self._plan.target.live() as database:
+                    (reply,) = database.ask([Query(query)])
+                return isinstance(reply, Rows) and bool(reply.rows)
+        return False
+
+    def _sliced(self, today: Today, change: Change) -> Rehearsal | None:
+        """A small baseline on which the migration works too, where each run on the whole one would be slow."""
+        whole = self._rehearsal
+        target = self._plan.target.sliced(_SLICE) if self._plan.is_real else None
+        used = change.compared if whole.stage.batches_are_atomic else whole.schema.tables
+        if target is None or not any(whole.has_more_rows(table, _LARGE) for table in used):
+            return None
+        try:
+            template = self._resources.enter_context(target.template())
+            sandbox = self._resources.enter_context(template.baseline(()).open())
+        except CouldNotVerify:
+            return None
+        sandbox.deadline = whole.sandbox.deadline
+        stage = self._resources.enter_context(open_stage(sandbox, whole.dialect))
+        small = Rehearsal(stage, ProjectProbes((), sandbox, whole.dialect), self._resources)
+        control = small.run(change, today.replay or self._migration.up, (), is_quick=False)
+        is_faithful = not control.failure and {each.id for each in control.losses} <= {each.id for each in today.losses}
+        return small if is_faithful else None
+
+    def _search(self, today: Today, suspects: Suspects, search: Search, tables: Sequence[str]) -> None:
+        cases: dict[str, list[Case]] = {table: search.valid(suspects.cases(table)) for table in tables}
+        if today.replay:
+            search.hunt(today.replay, [case for own in cases.values() for case in own])
+        if callable(self._migration.up):
+            read = suspects.read_by_code() if today.replay else tables
+            search.hunt(self._migration.up, [case for table in read for case in cases.get(table, ())])
+        self.findings.swept = True
+        if today.replay:
+            drawn = [case for table in tables for case in suspects.combinations(table, cases[table], self._random_seed)]
+            search.hunt(today.replay, search.valid(drawn))

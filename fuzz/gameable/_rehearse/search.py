@@ -1,166 +1,303 @@
-"""Looks for valid rows on which a migration fails or loses data, although today's rows pass."""
+"""Looks for valid rows on which a migration fails or loses data, although today's rows pass.
+
+All cases are tried in one run, which is all that a sound migration needs. Where that shows a harm, they are halved
+until the harmful one is alone, and its traits are halved in turn. The real migration confirms each witness.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from hypothesis import strategies as st
-
-from gameable._engines.base import Mutant, Trouble
-from gameable._model.errors import CouldNotVerify
-from gameable._model.results import Result, Verdict
-from gameable._rehearse.migrations import Migration, replay_of
-from gameable._rehearse.rehearsal import ProjectProbes, Rehearsal, Rehearsed
-from gameable._rehearse.structure import Consequence
-from gameable._search import isolated, smallest
+from gameable._model.results import Verdict
+from gameable._rehearse.change import Change
+from gameable._rehearse.effects import Effect
+from gameable._rehearse.migrations import Failure, Migration, Way
+from gameable._rehearse.rehearsal import Rehearsal, Run
+from gameable._rehearse.statements import Statement
+from gameable._rehearse.suspects import Suspects
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.rules.base import in_words
-from hypothesis_ddl.valid_rows.awkward import AwkwardRows, Twist
+from hypothesis_ddl.schema.model import Schema
+from hypothesis_ddl.valid_rows.cases import Case, How
 
-_EXAMPLES = 60
-_MOST_TWISTS = 3
-_COMPARED_ROWS = 2000
+_FEW_TRAITS = 4
+
+T = TypeVar("T")
 
 
-class Suspect(NamedTuple):
-    """A row or two to add to a table, which are plain but for these awkward values."""
-
-    rows: AwkwardRows
-    twists: Sequence[Twist]
+@dataclass(frozen=True)
+class Witness:
+    effect: Effect
+    run: Run
 
 
 class Search:
-    """Tries rows on the replay, which is quick, and confirms each witness with the real migration."""
+    def __init__(
+        self, rehearsal: Rehearsal, migration: Migration, change: Change, suspects: Suspects, known: set[str]
+    ) -> None:
+        """`known` are the ids of the losses that today's rows show."""
+        self._rehearsal, self._migration, self._change = rehearsal, migration, change
+        self._suspects, self._writer = suspects, suspects.writer
+        self._known = set(known)
+        """The ids of the losses and the causes of the failures that have been reported, or have proved false."""
+        self._failing: list[Case] = []
+        self._skipped: list[Statement] = []
+        """The statements that fail on any row. They are left out, so that they hide no later one."""
+        self._inserts: dict[Case, list[str]] = {}
+        self._rows_written = 0
+        self._filled: dict[str, bool] = {}
+        self._way: Way = migration.up
+        self._is_quick = False
+        self.witnesses: list[Witness] = []
 
-    def __init__(self, rehearsal: Rehearsal, migration: Migration, today: Rehearsed, probes: ProjectProbes) -> None:
-        self._rehearsal, self._migration, self._probes = rehearsal, migration, probes
-        self._replay = replay_of(migration, today.steps)
-        self._known = {each.id for each in today.losses}
-        """The ids of losses and the causes of failures that have been reported, or have proved false."""
-        self._failing: list[Suspect] = []
-        self.witnesses: list[Result] = []
-        """A finding for each harm, with the SQL that adds the rows on which it happens."""
-        self.unfilled: list[str] = []
-        """The tables for which no valid row was found."""
+    def can_fill(self, table: str) -> bool:
+        """Whether the table takes some row of ours. It finds a base for the table, and for its parents first."""
+        if table not in self._filled:
+            self._filled[table] = False
+            for link in self._writer.links(table):
+                self.can_fill(link.parent)
+            self._filled[table] = self._find_base(table)
+        return self._filled[table]
 
-    def sweep(self, tables: Sequence[AwkwardRows], literals: Sequence[str | float]) -> None:
-        """Try on each table a plain row, each awkward value alone, and two rows that are alike in everything."""
-        suspects: list[Suspect] = []
-        for rows in tables:
-            twists = rows.twists(literals)
-            own = [[], *([twist] for twist in twists), [twist for twist in twists if twist.twin == "same"]]
-            valid = [each for each in own if self._is_valid(rows.sql(each))]
-            self.unfilled += [] if valid else [rows.table.name]
-            suspects += (Suspect(rows, each) for each in valid)
-        if self._replay:
-            for rows in tables:
-                self._bisect(self._replay, [rows.table.name], [suspect for suspect in suspects if suspect.rows is rows])
-        if self._migration.sql is None:
-            # Its code may do more than its replay. One real run tries many rows at once.
-            self._bisect(self._migration, [rows.table.name for rows in tables], suspects)
+    def _find_base(self, table: str) -> bool:
+        tried = set()
+        for guess in self._writer.guesses(table, self._suspects.known_values(table)):
+            self._writer.bases[table] = guess
+            inserts = tuple(self._writer.write(Case(table)))
+            if inserts not in tried and not self._rehearsal.pristine.objection(inserts):
+                return True
+            tried.add(inserts)
+        del self._writer.bases[table]
+        return False
 
-    def draw(self, tables: Sequence[AwkwardRows], literals: Sequence[str | float], seed: int) -> None:
-        """Let Hypothesis combine awkward values, and shrink a combination that does harm."""
-        with isolated():
-            for rows in tables if self._replay else ():
-                twists = [
-                    twist for twist in rows.twists(literals) if not self._is_known_to_fail(Suspect(rows, [twist]))
-                ]
-                if twists and rows.table.name not in self.unfilled:
-                    strategy = st.lists(st.sampled_from(twists), min_size=1, max_size=_MOST_TWISTS, unique=True)
-                    if found := smallest(
-                        strategy, partial(self._does_new_harm, rows), f"{seed} {rows.table.name}", _EXAMPLES
-                    ):
-                        self._confirm(Suspect(rows, found))
+    def valid(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases whose rows the old schema accepts. One with many traits is split until its parts are."""
+        if not cases or self._accepts(cases):
+            return list(cases)
+        if len(cases) > 1:
+            return [case for half in _halves(cases) for case in self.valid(half)]
+        (case,) = cases
+        if len(case.traits) > _FEW_TRAITS:
+            return self.valid([replace(case, traits=tuple(half)) for half in _halves(case.traits)])
+        # A value that a filter asks of a link may be one that a parent has already.
+        return self.valid([replace(case, new_parents=False)]) if case.new_parents and case.traits else []
 
-    def _is_valid(self, sql: str) -> bool:
-        """Whether the old schema accepts these rows."""
-        result = self._rehearsal.sandbox.attempt(sql, ())
-        if isinstance(result, Trouble) and not result.obstacle:
-            raise CouldNotVerify(f"One could not be added: {result.reason}")
-        return isinstance(result, Mutant)
+    def _accepts(self, cases: Sequence[Case]) -> bool:
+        breaks_keys = [case for case in cases if any(link.is_declared for link in case.orphans)]
+        if breaks_keys and len(breaks_keys) < len(cases):
+            return False
+        return not self._rehearsal.pristine.objection(self.rows(cases), foreign_keys=not breaks_keys)
 
-    def _bisect(self, migration: Migration, tables: Sequence[str], suspects: Sequence[Suspect]) -> None:
-        """Run the migration or its replay on all suspects at once, and halve them until each harmful one is alone."""
-        is_replay = migration is self._replay
-        suspects = [suspect for suspect in suspects if not self._is_known_to_fail(suspect)]
-        if len(suspects) > 1:
-            tried = self._run_quickly(migration, _together(suspects), tables)
-            # A known failure may hide a new one. Only replays are cheap enough to look behind it.
-            if not tried.valid or self._new_symptoms(tried) or (is_replay and tried.failure):
-                self._bisect(migration, tables, suspects[: len(suspects) // 2])
-                self._bisect(migration, tables, suspects[len(suspects) // 2 :])
-        elif suspects and not is_replay:
-            self._confirm(suspects[0])
-        elif suspects and self._does_new_harm(*suspects[0]):
-            self._confirm(self._shrunk(suspects[0]))
+    def rows(self, cases: Sequence[Case]) -> list[str]:
+        for case in cases:
+            if case not in self._inserts:
+                self._inserts[case] = self._writer.write(case, self._rows_written)
+                self._rows_written += len(self._inserts[case]) + len(case.orphans)
+        return [insert for case in cases for insert in self._inserts[case]]
 
-    def _run_quickly(self, migration: Migration, sql: str, tables: Sequence[str]) -> Rehearsed:
-        """Rehearse with these rows added, and compare only the newest rows of these tables."""
-        return self._rehearsal.run(migration, sql, only=tables, limit=_COMPARED_ROWS)
+    def ordinary_rows(self, tables: Sequence[str]) -> list[str]:
+        """An ordinary row for each table, with the sequences moved past their ids as a real insert leaves them."""
+        schema = self._rehearsal.schema
+        inserts = self.rows([Case(table) for table in tables])
+        filled = (table for table in schema.tables if table.name in self._filled)
+        return [*inserts, *(sql for table in filled for sql in dialect_named(schema.dialect).after_insert(table))]
 
-    def _new_symptoms(self, tried: Rehearsed) -> set[str]:
-        return _symptoms(tried) - self._known
+    def hunt(self, way: Way, cases: Sequence[Case]) -> None:
+        """Try the cases on the migration itself, or on statements that do the same."""
+        if not cases:
+            return
+        self._way, self._is_quick = way, False
+        if not callable(way):
+            # The control: with no row added, a run that only pretends to commit must end as the real one did.
+            self._is_quick = not self._rehearsal.run(None, way, (), is_quick=True).failure
+        # It is no loss that an orphan is left behind, so those are tried apart, and only for failures.
+        self._bisect([case for case in cases if not case.orphans])
+        self._bisect([case for case in cases if case.orphans])
 
-    def _is_known_to_fail(self, suspect: Suspect) -> bool:
-        """Whether it has all the awkward values of a suspect on which the migration has failed."""
-        return any(rows is suspect.rows and set(twists) <= set(suspect.twists) for rows, twists in self._failing)
+    def _try(self, cases: Sequence[Case]) -> Run:
+        change = None if any(case.orphans for case in cases) else self._change
+        skip = () if callable(self._way) else self._skipped
+        run = self._rehearsal.run(change, self._way, self.rows(cases), is_quick=self._is_quick, skip=skip)
+        if run.failure and self._is_aftermath(run.failure):
+            run.played.failure = None
+        return run
 
-    def _does_new_harm(self, rows: AwkwardRows, twists: Sequence[Twist]) -> bool:
-        """Whether the replay fails or loses something on these rows in a way that is not known yet."""
-        assert self._replay
-        tried = self._run_quickly(self._replay, rows.sql(twists), [rows.table.name])
-        if tried.failure and not self._new_symptoms(tried):
-            self._failing.append(Suspect(rows, twists))
-        return bool(self._new_symptoms(tried))
+    def _is_aftermath(self, failure: Failure) -> bool:
+        """Whether a failure may come only from our leaving out an earlier statement."""
+        if not self._skipped or callable(self._way):
+            return False
+        return is_aftermath(failure, self._skipped, column_names(self._change.before, self._change.after))
 
-    def _shrunk(self, suspect: Suspect) -> Suspect:
-        """The suspect without the awkward values that the harm does not need."""
-        rows, twists = suspect
-        for twist in suspect.twists if len(suspect.twists) > 1 else ():
-            fewer = [each for each in twists if each != twist]
-            twists = fewer if self._does_new_harm(rows, fewer) else twists
-        return Suspect(rows, twists)
+    def _bisect(self, cases: Sequence[Case]) -> None:
+        cases = [case for case in cases if not self._is_known_to_fail(case)]
+        if not cases:
+            return
+        run = self._try(cases)
+        if len(cases) == 1:
+            self._examine(cases[0], run)
+        # A failure that is known may hide one that is not.
+        elif not run.is_valid or run.failure or self._new_losses(run):
+            for half in _halves(cases):
+                self._bisect(half)
 
-    def _confirm(self, suspect: Suspect) -> None:
-        """Run the real migration on the suspect, and keep a witness for each new harm."""
-        rows, twists = suspect
-        sql = rows.sql(twists)
-        real = self._rehearsal.run(self._migration, sql, probes=self._probes.all)
-        for effect in _new_effects(real, suspect, self._known):
-            result = self._probes.result(self._rehearsal, effect, real)
-            self.witnesses.append(replace(result, apply=sql, reason=real.failure or result.reason))
-        self._known |= _symptoms(real)
-        self._failing += [suspect] if real.failure else []
-        if self._replay and self._replay is not self._migration:
-            self._known |= _symptoms(self._run_quickly(self._replay, sql, [rows.table.name]))
+    def _new_losses(self, run: Run) -> list[Effect]:
+        todays = self._suspects.writer
+        # Where the table has rows, they have said whether a dropped column is filled.
+        shown = (each for each in run.losses if each.kind != "unmoved" or todays.is_empty(each.table))
+        return [effect for effect in shown if effect.id not in self._known]
+
+    def _is_known_to_fail(self, case: Case) -> bool:
+        return any(
+            known.table == case.table and set(known.traits) <= set(case.traits) and len(case.traits) <= _FEW_TRAITS
+            for known in self._failing
+        ) or any(known.table == case.table and not known.traits for known in self._failing)
+
+    def _examine(self, case: Case, run: Run) -> None:
+        """Shrink a harmful case and report it. What is left of its traits may do another harm."""
+        if run.failure:
+            cause = _cause(run.failure)
+            small = self._shrunk(case, lambda tried: bool(tried.failure) and _cause(tried.failure) == cause)
+            self._report_failure(small, run.failure)
+        elif losses := self._new_losses(run):
+            small = self._shrunk(case, lambda tried: any(each.id == losses[0].id for each in tried.losses))
+            self._report_losses(small, losses[0])
+        else:
+            return
+        rest = tuple(trait for trait in case.traits if trait not in small.traits)
+        if not run.failure:
+            self._bisect([case])
+        elif len(rest) < len(case.traits) and len(case.traits) > _FEW_TRAITS:
+            self._bisect([replace(case, traits=rest)])
+
+    def _shrunk(self, case: Case, still_harms: Callable[[Run], bool]) -> Case:
+        def harms(other: Case) -> bool:
+            return self._accepts([other]) and still_harms(self._try([other]))
+
+        size = max(len(case.traits) // 2, 1)
+        while size and case.traits:
+            start = 0
+            while start < len(case.traits):
+                fewer = replace(case, traits=case.traits[:start] + case.traits[start + size :])
+                if harms(fewer):
+                    case = fewer
+                else:
+                    start += size
+            size //= 2
+        shorter = replace(case, new_parents=False)
+        if len(self._writer.write(shorter)) < len(self._writer.write(case)) and harms(shorter):
+            return shorter
+        return case
+
+    def _report_failure(self, case: Case, failure: Failure) -> None:
+        statement = failure.statement
+        is_hidden = bool(self._skipped) and not callable(self._way)
+        if case.traits or statement is None or callable(self._way) or statement.is_about_the_session:
+            self._failing.append(case)
+        elif statement not in self._skipped:
+            self._skipped.append(statement)
+        effect = self._failure_effect(case, failure)
+        # One ALTER TABLE may narrow several columns, and the error does not say which it was.
+        is_named = failure.refusal.constraint or failure.refusal.columns
+        key = _cause(failure) + ("" if is_named or not (statement and statement.at("alter")) else effect.object)
+        likely = replace(effect, verdict=Verdict.FAILS).id
+        if self._known & {key, likely, effect.id}:
+            return
+        self._known |= {effect.id} if case.is_unlikely else {key, effect.id}
+        inserts, run = self._confirmed(case, lambda real: bool(real.failure))
+        if run.failure is None:
+            return
+        sentence = effect.sentence
+        if is_hidden and _cause(run.failure) != _cause(failure):
+            sentence += " It gets that far once the earlier failure is mended."
+        elif callable(self._migration.up):
+            failure = replace(failure, refusal=run.failure.refusal)
+        sql = "\n".join(inserts)
+        reason = self._rehearsal.error_of(failure, run.played, sql)
+        self.witnesses.append(Witness(replace(effect, sentence=sentence, reason=reason, apply=sql), run))
+
+    def _failure_effect(self, case: Case, failure: Failure) -> Effect:
+        own = [trait.column for trait in case.traits if trait.table == case.table and trait.how is not How.PARTNER]
+        columns = list(dict.fromkeys(own)) or blamed_columns(failure, case.table, self._change)
+        place = f"{case.table}.{columns[0]}" if len(columns) == 1 else case.table
+        detail = ["twice"] * case.is_pair + (columns if len(columns) > 1 else [])
+        sentence = f"The migration fails on {_given(case)}."
+        verdict = Verdict.FAILS
+        if case.is_unlikely:
+            verdict, sentence = Verdict.RISK, f"{sentence} Nothing suggests that there is such a row."
+        return Effect(verdict, "on", case.table, place, sentence, " ".join(detail), failure.statement)
+
+    def _report_losses(self, case: Case, loss: Effect) -> None:
+        inserts, run = self._confirmed(case, lambda real: any(each.id == loss.id for each in real.losses))
+        for effect in self._new_losses(run):
+            self._known.add(effect.id)
+            verdict = Verdict.RISK if effect.is_named or case.is_unlikely else Verdict.LOST
+            sentence = f"Given {_given(case)}: {effect.sentence}"
+            witness = replace(effect, verdict=verdict, sentence=sentence, apply="\n".join(inserts))
+            self.witnesses.append(Witness(witness, run))
+        self._known.add(loss.id)
+
+    def _confirmed(self, case: Case, shows_it: Callable[[Run], bool]) -> tuple[list[str], Run]:
+        """The real migration's run on the case. Its rows are numbered from the start where that makes no difference."""
+        for inserts in self._spellings(case):
+            run = self._rehearsal.run(self._change, self._migration.up, inserts, is_quick=False)
+            if shows_it(run):
+                break
+        return inserts, run
+
+    def _spellings(self, case: Case) -> Iterator[list[str]]:
+        plain = self._writer.write(case)
+        yield plain
+        if self.rows([case]) != plain:
+            yield self.rows([case])
 
 
-def _together(suspects: Sequence[Suspect]) -> str:
-    script: list[str] = []
-    for rows, twists in suspects:
-        rows.extend(script, twists)
-    return "\n".join(script)
+def is_aftermath(failure: Failure, skipped: Sequence[Statement], columns: set[str]) -> bool:
+    """Whether a failure may come only from the lack of the skipped statements, as it is about one of their columns."""
+    if failure.statement is None or failure.refusal.obstacle is None:
+        return True
+    return any(failure.statement.names & statement.names & columns for statement in skipped)
 
 
-def _symptoms(tried: Rehearsed) -> set[str]:
-    """The cause of a run's failure, or else the ids of its losses."""
-    return {tried.cause} if tried.failure else {each.id for each in tried.losses}
+def column_names(*schemas: Schema) -> set[str]:
+    return {column.name.lower() for schema in schemas for table in schema.tables for column in table.columns}
 
 
-def _new_effects(real: Rehearsed, suspect: Suspect, known: Collection[str]) -> Iterator[Consequence]:
-    """The failure and the losses of a real run that are not known yet, worded with the rows that cause them."""
-    table, twists = suspect.rows.table.name, suspect.twists
-    columns = list(dict.fromkeys(twist.column for twist in twists))
-    is_pair = any(twist.twin for twist in twists)
-    rows = "two valid rows" if is_pair else "one valid row"
-    given = f"{rows} of {table}" + (f" with {in_words(twist.words for twist in twists)}" if twists else "")
-    if real.failure and not _symptoms(real) <= set(known):
-        place = f"{table}.{columns[0]}" if len(columns) == 1 else table
-        detail = " ".join(["twice" if is_pair else "", *(columns if columns[1:] else ())])
-        yield Consequence(Verdict.FAILS, "on", table, place, f"The migration fails on {given}.", detail)
-    for each in real.losses:
-        if each.id not in known:
-            yield replace(each, sentence=f"Given {given}: {each.sentence}")
+def blamed_columns(failure: Failure, table: str, change: Change) -> list[str]:
+    """The table's columns that a failure is about, as far as the error or the statement says."""
+    refusal, statement = failure.refusal, failure.statement
+    names = list(refusal.columns)
+    for fact in change.comparison.new:
+        if refusal.constraint and refusal.constraint in (fact.name, fact.definition):
+            names += fact.columns
+    if not names and statement:
+        named = (change.lineage.column_named(table, path[-1]) for path in statement.paths)
+        names = list(dict.fromkeys(filter(None, named)))
+    return names if len(names) == 1 else []
+
+
+def _cause(failure: Failure | None) -> str:
+    """A text that is equal for two failures of one origin, whichever rows provoke them."""
+    if failure is None:
+        return ""
+    refusal = failure.refusal
+    if refusal.constraint or refusal.columns:
+        return refusal.cause
+    last_lines = " ".join(refusal.reason.strip().splitlines()[-2:])
+    words = re.sub(r"""(["']).*\1|0x\w+""", "", last_lines)
+    return f"{failure.statement.public_text if failure.statement else ''} {words}"
+
+
+def _given(case: Case) -> str:
+    rows = f"{'two valid rows' if case.is_pair else 'one valid row'} of {case.table}"
+    if any(link.is_declared for link in case.orphans):
+        rows = f"one row of {case.table}, written while foreign keys were off,"
+    if not case.traits:
+        return rows
+    return f"{rows} with {in_words(trait.words(case.table) for trait in case.traits)}"
+
+
+def _halves(items: Sequence[T]) -> tuple[Sequence[T], Sequence[T]]:
+    return items[: len(items) // 2], items[len(items) // 2 :]

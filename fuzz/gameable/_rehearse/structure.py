@@ -1,273 +1,366 @@
-"""Compares the schema before a migration with that after it, by meaning."""
+"""Compares the catalogue before a migration with that after it, by meaning."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from gameable._model.results import Verdict, slug
-from gameable._rehearse.intent import Intent, bare_name
+from gameable._engines.facts import CONSTRAINTS, OF_A_COLUMN, RELATIONS, Fact, Kind
+from gameable._model.results import Verdict
+from gameable._rehearse.effects import Effect, asked_or_lost
+from gameable._rehearse.intent import Intent
+from gameable._rehearse.lineage import Lineage
+from gameable._rehearse.statements import Statement, own_name
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Column, Constraint, ConstraintKind, Index, Schema, Table
+from hypothesis_ddl.sql import TokenKind
+
+Meaning = tuple[object, ...]
+
+_BY_DEFINITION = (Kind.CHECK, Kind.EXCLUSION, Kind.INDEX)
+_DECLARED = OF_A_COLUMN | CONSTRAINTS | {Kind.COLUMN, Kind.STRICT}
+"""What stands in a CREATE TABLE."""
+_FLAGS = {
+    Kind.STRICT: "STRICT",
+    Kind.ROW_SECURITY: "under row-level security",
+    Kind.FORCED_ROW_SECURITY: "under row-level security for its owner",
+    Kind.REPLICA_IDENTITY: "replicated with an identity of its own",
+    Kind.UNLOGGED: "UNLOGGED",
+}
+_BATCH_VERBS = {
+    Kind.COLUMN: "drop column",
+    Kind.NOT_NULL: "drop not null",
+    Kind.DEFAULT: "drop default",
+    Kind.AUTOINCREMENT: "drop serial",
+}
 
 
-@dataclass(frozen=True)
-class Consequence:
-    """One thing that a migration does."""
-
-    verdict: Verdict
-    kind: str
-    table: str
-    object: str
-    sentence: str
-    detail: str = ""
-    """Part of the id, where one object can have several effects of one kind."""
-
-    @property
-    def id(self) -> str:
-        return slug(f"{self.verdict} {self.kind} {self.object} {self.detail}")
+def meaning(fact: Fact, dialect: str, columns: Mapping[str, str] | None = None) -> Meaning:
+    """What a fact says, without its own name where that does not matter. `columns` renames those in its definition."""
+    if fact.kind in _BY_DEFINITION:
+        return fact.kind, fact.table, words_of(fact.definition, dialect, columns or {})
+    if fact.kind in CONSTRAINTS:
+        return fact.kind, fact.table, frozenset(fact.columns), fact.parent, fact.definition
+    if fact.kind is Kind.LABEL:
+        return fact.kind, fact.name, fact.definition
+    return fact.kind, fact.table, fact.name, fact.columns
 
 
-@dataclass(frozen=True)
-class TablePair:
-    """A table before and after, with the new column for each old one that is left."""
-
-    old: Table
-    new: Table
-    columns: Mapping[str, Column]
-
-
-def effect(asked: bool, kind: str, table: str, object: str, sentence: str, detail: str = "") -> Consequence:
-    """A consequence that is intended if the migration `asked` for it, and else lost."""
-    return Consequence(Verdict.INTENDED if asked else Verdict.LOST, kind, table, object, sentence, detail)
+def words_of(sql: str, dialect: str, columns: Mapping[str, str]) -> tuple[str, ...]:
+    """The tokens of a definition, without the quotes, brackets and letter case that its writer was free to choose."""
+    words = []
+    for statement in dialect_named(dialect).statements(sql):
+        for token in statement.tokens:
+            word = token.value if token.kind is TokenKind.STRING else token.value.lower()
+            if token.key not in ("(", ")", "asc"):
+                words.append(columns.get(word, word))
+    return tuple(words)
 
 
-def pair_tables(before: Schema, after: Schema, intent: Intent) -> dict[str, TablePair]:
-    """Each table that is left, by its old name. A table that is dropped and made anew without a copy is gone."""
-    exact, loose, pairs = {t.name: t for t in after.tables}, {bare_name(t.name): t for t in after.tables}, {}
-    for old in before.tables:
-        same, moved = exact.get(old.name) or loose.get(bare_name(old.name)), intent.table_after(old.name)
-        copied = intent.asks("copy", old.name)
-        new = same if moved == bare_name(old.name) or (same and copied) else loose.get(moved)
-        if new is None or is_bookkeeping(old.name) or (intent.asks("drop table", old.name) and not copied):
-            continue
-        named = {column.name.lower(): column for column in new.columns}
-        found = {
-            column.name: named.get(intent.column_after(old.name, column.name))
-            or named.get(intent.copied_as.get((bare_name(old.name), column.name.lower()), ""))
-            for column in old.columns
-            if not intent.asks("drop column", old.name, column.name)
-        }
-        pairs[old.name] = TablePair(old, new, {name: column for name, column in found.items() if column})
-    return pairs
+def is_implied(fact: Fact, others: Sequence[Fact]) -> bool:
+    """Whether a unique constraint or a plain unique index is said in another form among the others."""
+    if fact.kind is not Kind.UNIQUE and not _is_plain_key(fact):
+        return False
+    keys = (other for other in others if other.kind in (Kind.UNIQUE, Kind.PRIMARY_KEY) or _is_plain_key(other))
+    return any((key.table, set(key.columns)) == (fact.table, set(fact.columns)) for key in keys)
+
+
+def _is_plain_key(fact: Fact) -> bool:
+    return fact.is_unique_index and fact.definition.count("(") == 1 and fact.definition.endswith(")")
 
 
 class SchemaComparison:
-    """Finds what a migration does to tables, columns, constraints, indexes, triggers and views."""
+    def __init__(
+        self,
+        lineage: Lineage,
+        intent: Intent,
+        statements: Sequence[Statement],
+        dialect: str,
+        *,
+        rebuilds_to_alter: bool,
+        is_generated: bool,
+    ) -> None:
+        """`rebuilds_to_alter` is true where the engine has no other way to drop a constraint."""
+        self._lineage, self._intent, self._dialect = lineage, intent, dialect
+        self._rebuilds_to_alter, self._is_generated = rebuilds_to_alter, is_generated
+        self._drops = [statement for statement in statements if statement.has("drop")]
+        self._old_names = {new: old for old, new in lineage.tables.items()}
+        self._after: dict[Meaning, Fact] = {meaning(fact, dialect): fact for fact in lineage.after}
+        self._after_of: dict[str, list[Fact]] = defaultdict(list)
+        for fact in lineage.after:
+            self._after_of[fact.table].append(fact)
+        self._partitions = {fact.table for fact in lineage.before if fact.kind is Kind.PARTITION}
+        self._renames: dict[str, dict[str, str]] = defaultdict(dict)
+        for (table, column), name in lineage.columns.items():
+            self._renames[table][column.lower()] = name.lower()
 
-    def __init__(self, before: Schema, after: Schema, intent: Intent) -> None:
-        self._before, self.after, self._intent = before, after, intent
-        self._dialect = dialect_named(before.dialect)
-        self.pairs = pair_tables(before, after, intent)
+        self.missing: list[Fact] = []
+        """The old facts that no longer hold."""
+        self.changed: list[tuple[Fact, Fact]] = []
+        self.new: list[Fact] = []
+        """The facts that are new, under the new names."""
+        self._match()
 
-    def effects(self) -> Iterator[Consequence]:
-        intent = self._intent
-        for old in (table for table in self._before.tables if not is_bookkeeping(table.name)):
-            if pair := self.pairs.get(old.name):
-                yield from self._table(pair)
-            else:
-                parents = (old.name, old.partition_of or old.name)
-                asked = any(intent.asks("drop table", name) for name in parents) or not intent.known
-                asked = asked or intent.asks("drop", "", old.name.partition(".")[0])
-                yield effect(asked, "table", old.name, old.name, f"The table {old.name} is gone.")
-        kept = {pair.new.name for pair in self.pairs.values()}
-        for new in (table for table in self.after.tables if table.name not in kept and not is_bookkeeping(table.name)):
-            yield effect(True, "new-table", new.name, new.name, f"The table {new.name} is new.")
-        views = {view.name for view in self.after.views}
-        for view in (each for each in self._before.views if each.name not in views):
-            yield effect(
-                intent.asks("drop", "", bare_name(view.name)),
-                "view",
-                view.name,
-                view.name,
-                f"The view {view.name} is gone.",
-            )
-        for kind, olds, news in (
-            ("index", self._before.indexes, self.after.indexes),
-            ("trigger", self._before.triggers, self.after.triggers),
-            ("view", self._before.views, self.after.views),
-        ):
-            for name in sorted({each.name for each in news} - {each.name for each in olds}):
-                yield effect(True, f"new-{kind}", "", name, f"The {kind} {name} is new.")
+    def is_gone(self, table: str) -> bool:
+        """Whether a table is gone with its rows. A new one may have its name."""
+        is_view = Fact(Kind.TABLE, table, table) not in self._lineage.before
+        is_made_anew = table in self._lineage.rebuilt and table in self._lineage.dropped and not is_view
+        return table not in self._lineage.tables or (is_made_anew and table not in self._intent.refilled)
 
-    def _table(self, pair: TablePair) -> Iterator[Consequence]:
-        old, new, name = pair.old, pair.new, pair.old.name
-        if old.name != new.name:
-            yield effect(True, "rename", name, name, f"The table {name} is now {new.name}.")
-        for column in old.columns:
-            yield from self._column(pair, column)
-        for column in (each for each in new.columns if each not in pair.columns.values()):
-            yield effect(True, "new-column", name, f"{name}.{column.name}", f"The column {name}.{column.name} is new.")
-        if old.strict and not new.strict:
-            yield effect(False, "strict", name, name, f"{name} is no longer STRICT.")
-        yield from self._constraints(pair)
-        yield from self._indexes(pair)
-        triggers = {bare_name(trigger.name) for trigger in self.after.triggers_on(new.name)}
-        for trigger in (each for each in self._before.triggers_on(name) if bare_name(each.name) not in triggers):
-            asked = self._intent.asks("drop", "", bare_name(trigger.name))
-            yield effect(asked, "trigger", name, trigger.name, f"The trigger {trigger.name} on {name} is gone.")
+    def old_name(self, table: str) -> str | None:
+        return self._old_names.get(table)
 
-    def _column(self, pair: TablePair, old: Column) -> Iterator[Consequence]:
-        table, new, intent = pair.old.name, pair.columns.get(old.name), self._intent
-        place = f"{table}.{old.name}"
-
-        def asks(*verbs: str) -> bool:
-            return any(intent.asks(verb, table, old.name) for verb in verbs)
-
-        if new is None:
-            yield effect(
-                asks("drop column") or not intent.known, "column", table, place, f"The column {place} is gone."
-            )
-            return
-        if old.name.lower() != new.name.lower():
-            yield effect(True, "rename", table, place, f"The column {place} is now {new.name}.")
-        if self._tokens(old.type) != self._tokens(new.type) and (asks("retype") or old.family != new.family):
-            yield effect(True, "type", table, place, f"The type of {place} goes from {old.type} to {new.type}.")
-        if old.collation and old.collation.lower() != (new.collation or "").lower():
-            asked = asks("recollate") or bool(new.collation)
-            yield effect(asked, "collation", table, place, f"{place} no longer has COLLATE {old.collation}.")
-        if old.default is not None and old.default.upper() != "NULL" and new.default is None and not new.serial:
-            yield effect(
-                asks("drop default"), "default", table, place, f"{place} no longer has the DEFAULT {old.default}."
-            )
-        elif (old.autoincrement and not new.autoincrement) or (old.serial and not new.serial):
-            what = (
-                "AUTOINCREMENT, so an id can be handed out twice"
-                if new.serial
-                else "its ids handed out by the database"
-            )
-            yield effect(
-                asks("drop identity", "drop default", "drop serial"),
-                "autoincrement",
-                table,
-                place,
-                f"{place} no longer has {what}.",
-            )
-        if old.generated and not new.generated:
-            yield effect(asks("drop expression"), "formula", table, place, f"{place} is no longer computed.")
-
-    def _constraints(self, pair: TablePair) -> Iterator[Consequence]:
-        old, new, intent = pair.old, pair.new, self._intent
-        dropped = intent.named("drop constraint", old.name)
-        # Alembic can drop a constraint without a name by giving it one.
-        nameless = dropped - {(each.name or "").lower() for each in old.constraints}
+    def _match(self) -> None:
         matched = set()
-        for rule in old.constraints:
-            if any(name not in pair.columns for name in rule.columns) or (
-                rule.parent and rule.parent not in self.pairs
-            ):
+        gone = {table for table in self._lineage.dropped if self.is_gone(table)}
+        self._old_names = {new: old for new, old in self._old_names.items() if old not in gone}
+        for old in self._lineage.before:
+            moved = None if old.table in gone else self._lineage.renamed(old)
+            twin = moved and self._twin(old, moved)
+            if twin:
+                matched.add(meaning(twin, self._dialect))
+            if self._is_passed_over(old, old.table) or (old.table in gone and old.kind not in RELATIONS):
                 continue
-            columns = tuple(pair.columns[name].name for name in rule.columns)
-            twins = [each for each in new.constraints if self._same(pair, rule, columns, each)]
-            matched.update(twins)
-            asked = (rule.name or "").lower() in dropped or (
-                bool(nameless) and intent.asks("drop any", old.name, rule.kind)
-            )
-            place = f"{old.name}.{rule.columns[0]}" if len(rule.columns) == 1 else old.name
-            kind, detail = rule.kind.lower(), "" if len(rule.columns) == 1 else " ".join(rule.columns)
-            if twins and (lost := min(([a for a in rule.actions if a not in twin.actions] for twin in twins), key=len)):
-                sentence = f"The foreign key of {place} no longer has {' '.join(lost)}."
-                yield effect(
-                    asked or any(len(twin.actions) >= len(rule.actions) for twin in twins),
-                    "action",
-                    old.name,
-                    place,
-                    sentence,
-                    detail,
-                )
-            elif not twins and not self._implied(rule, columns, new):
-                if rule.kind is ConstraintKind.NOT_NULL:
-                    asked = asked or intent.asks("drop not null", old.name, rule.columns[0])
-                elif rule.kind is ConstraintKind.CHECK:
-                    # One that is written anew, or that came with a type which was changed, is not lost.
-                    rewritten = sum(c.columns == columns for c in new.checks) >= sum(
-                        c.columns == rule.columns for c in old.checks
-                    )
-                    asked = (
-                        asked or rewritten or any(intent.asks("retype enum", old.name, name) for name in rule.columns)
-                    )
-                yield effect(asked, kind, old.name, place, f"{old.name} no longer has {_as_ddl(rule)}.", detail)
-        for rule in (each for each in new.constraints if each not in matched):
-            if all(new.column(name) in pair.columns.values() for name in rule.columns) and not self._implied(
-                rule, rule.columns, old
-            ):
-                yield effect(
-                    True,
-                    f"new-{rule.kind}",
-                    old.name,
-                    old.name,
-                    f"{new.name} gains {_as_ddl(rule)}.",
-                    " ".join(rule.columns),
-                )
+            if twin is None:
+                if not (moved and is_implied(moved, self._after_of[moved.table])):
+                    self.missing.append(old)
+            elif self._differs(old, twin):
+                self.changed.append((old, twin))
+        for key, fact in self._after.items():
+            if key not in matched and not self._is_passed_over(fact, self._old_names.get(fact.table, "")):
+                self.new.append(fact)
 
-    def _same(self, pair: TablePair, old: Constraint, columns: tuple[str, ...], new: Constraint) -> bool:
-        if old.kind is not new.kind or set(columns) != set(new.columns):
+    def _twin(self, old: Fact, moved: Fact) -> Fact | None:
+        """The new fact that says the same, or else the one that has its name and another definition."""
+        same = self._after.get(meaning(moved, self._dialect, self._renames[old.table]))
+        if same or old.kind not in _BY_DEFINITION or not old.name:
+            return same
+        others = self._after_of[moved.table]
+        return next((other for other in others if (other.kind, other.name) == (old.kind, old.name)), None)
+
+    def _is_passed_over(self, fact: Fact, old_table: str) -> bool:
+        """A tool's own records are no part of the migration, and a partition's columns are its parent's."""
+        is_inherited = old_table in self._partitions and fact.kind not in (Kind.TABLE, Kind.PARTITION)
+        return is_inherited or is_bookkeeping(fact.table)
+
+    def _differs(self, old: Fact, new: Fact) -> bool:
+        # A definition that was never removed only follows a rename or a new type.
+        if old.kind in (*_BY_DEFINITION, Kind.VIEW) and old not in self._lineage.removed_by:
+            has_moved = any(before != after for before, after in self._lineage.tables.items()) or any(
+                column != name for (_, column), name in self._lineage.columns.items()
+            )
+            if old.kind is not Kind.VIEW or has_moved:
+                return False
+        if old.definition == new.definition:
             return False
-        if old.kind is ConstraintKind.FOREIGN_KEY:
-            return bare_name(self.pairs[old.parent].new.name) == bare_name(new.parent)
-        return self._tokens(old.expression, pair) == self._tokens(new.expression)
+        before = words_of(old.definition, self._dialect, self._renames[old.table])
+        return before != words_of(new.definition, self._dialect, {})
 
-    def _implied(self, rule: Constraint, columns: tuple[str, ...], table: Table) -> bool:
-        """Whether a key or a unique index of the table says the same."""
-        if rule.kind is ConstraintKind.NOT_NULL:
-            return any(column.serial and (column.name,) == columns == table.primary_key for column in table.columns)
-        schema = self.after if table in self.after.tables else self._before
-        indexes = (index for index in schema.indexes_on(table.name) if index.unique and not index.where)
-        keys = [*(key.columns for key in table.unique_keys), *(index.columns for index in indexes)]
-        return rule.kind is ConstraintKind.UNIQUE and any(set(key) == set(columns) for key in keys)
+    def effects(self) -> Iterator[Effect]:
+        lineage = self._lineage
+        for old, new in lineage.tables.items():
+            if old != new and not is_bookkeeping(old):
+                yield Effect(Verdict.INTENDED, "rename", old, old, f"The table {old} is now {new}.")
+        for (table, column), name in lineage.columns.items():
+            if column != name and table not in self._partitions:
+                place = f"{table}.{column}"
+                yield Effect(Verdict.INTENDED, "rename", table, place, f"The column {place} is now {name}.")
+        for fact in self.missing:
+            if not self._goes_without_saying(fact):
+                effect = _effect(fact, self._is_asked(fact), _gone_sentence(fact))
+                yield replace(effect, statement=lineage.removed_by.get(fact))
+        for old_fact, new_fact in self.changed:
+            yield self._change(old_fact, new_fact)
+        new_columns = {(fact.table, *fact.columns) for fact in self.new if fact.kind is Kind.COLUMN}
+        for fact in self.new:
+            if novelty := self._novelty(fact, new_columns):
+                yield novelty
 
-    def _indexes(self, pair: TablePair) -> Iterator[Consequence]:
-        def meaning(index: Index, renamed: TablePair | None = None) -> object:
-            terms = [[word for word in self._tokens(term, renamed) if word != "asc"] for term in index.terms]
-            return terms, index.unique, self._tokens(index.where or "", renamed), index.method
+    def _goes_without_saying(self, fact: Fact) -> bool:
+        """Whether its loss is plain from another's: it is part of a column or a key that is gone, or needs a table."""
+        if fact.kind is Kind.COLUMN:
+            return False
+        if fact.kind in (Kind.FOREIGN_KEY, Kind.ACTION) and self._is_parent_gone(fact):
+            return True
+        if fact.kind is Kind.ACTION:
+            return replace(fact, kind=Kind.FOREIGN_KEY, definition="") in self.missing
+        if fact.kind is Kind.LABEL:
+            return any((other.kind, other.name) == (Kind.TYPE, fact.name) for other in self.missing)
+        is_of_gone_column = fact.columns and self._lineage.renamed(fact) is None
+        return bool(is_of_gone_column and fact.kind is not Kind.INDEX and not self._is_column_back(fact))
 
-        news = self.after.indexes_on(pair.new.name)
-        for index in self._before.indexes_on(pair.old.name):
-            if any(meaning(index, pair) == meaning(new) for new in news):
+    def _is_parent_gone(self, fact: Fact) -> bool:
+        return fact.parent in self._lineage.dropped and self.is_gone(fact.parent)
+
+    def _is_column_back(self, fact: Fact) -> bool:
+        """Whether a key or an index went with a column whose place a filled one of its name has taken."""
+        table = self._lineage.tables.get(fact.table, "")
+        new = {other.columns[0] for other in self.new if (other.kind, other.table) == (Kind.COLUMN, table)}
+        gone = {column for column in fact.columns if (fact.table, column) not in self._lineage.columns}
+        is_refilled = all(self._intent.moves.get((fact.table, column)) or column in new for column in gone)
+        is_filled = any(name == own_name(table).lower() for name, _ in self._intent.filled)
+        return fact.kind not in OF_A_COLUMN and bool(gone) and gone <= new and is_refilled and is_filled
+
+    def _is_asked(self, fact: Fact) -> bool:
+        lineage = self._lineage
+        if fact.kind not in RELATIONS and fact.name and any(drop.names_it(fact.name) for drop in self._drops):
+            return True
+        if fact.kind is not Kind.COLUMN and fact.columns and lineage.renamed(fact) is None:
+            return self._is_generated or not self._is_column_back(fact)
+        if fact in lineage.asked or self._batch_asks(fact) or self._is_replaced(fact):
+            return True
+        if fact not in lineage.removed_by:
+            # SQLite lets a foreign key follow its parent to another name, and stay there when that is dropped.
+            return fact.kind is not Kind.FOREIGN_KEY
+        if fact.kind is Kind.TRIGGER and fact.parent:
+            return any((other.kind, other.name) == (Kind.FUNCTION, fact.parent) for other in self.missing)
+        if fact.table in lineage.rebuilt and self._rebuilds_to_alter:
+            if self._is_generated:
+                return fact.kind in _DECLARED or (fact.kind is Kind.INDEX and self._is_only_change(fact))
+            return fact.kind in _DECLARED and self._is_only_change(fact)
+        return False
+
+    def _batch_asks(self, fact: Fact) -> bool:
+        asks, table = self._intent.batch_asks, own_name(fact.table)
+        if fact.kind in _BATCH_VERBS:
+            keeps_counting = fact.kind is Kind.AUTOINCREMENT and fact.definition
+            return not keeps_counting and asks(_BATCH_VERBS[fact.kind], table, fact.columns[0])
+        if fact.kind is Kind.INDEX:
+            return asks("drop index", table, fact.name)
+        if fact.kind is Kind.CHECK and any(asks("retype enum", table, column) for column in fact.columns):
+            return True
+        kind = Kind.FOREIGN_KEY if fact.kind is Kind.ACTION else fact.kind
+        # Alembic can drop a constraint without a name by giving it one.
+        return asks("drop constraint", table, fact.name) if fact.name else asks("drop any", table, kind)
+
+    def _is_replaced(self, fact: Fact) -> bool:
+        """Whether the migration writes another constraint of that kind on the same columns."""
+        moved = self._lineage.renamed(fact)
+        if moved is None or fact.kind not in CONSTRAINTS:
+            return False
+        for other in self.new:
+            if (other.kind, other.table) != (fact.kind, moved.table):
                 continue
-            gone = any(name not in pair.columns for name in index.columns)
-            asked = gone or self._intent.asks("drop", "", bare_name(index.name))
-            twin = next((new for new in news if new.name == index.name), None)
-            # A change of type rewrites the casts in an index's expressions.
-            if (
-                twin
-                and any(self._intent.asks("retype", pair.old.name, name) for name in pair.columns)
-                and twin.unique == index.unique
-                and bool(twin.where) == bool(index.where)
-            ):
-                continue
-            fate = f"is now `{' '.join(twin.sql.split())}`" if twin else "is gone"
-            yield effect(
-                asked,
-                "index",
-                pair.old.name,
-                index.name,
-                f"The {'unique ' * index.unique}index {index.name} on {pair.old.name} {fate}.",
-            )
+            points_nowhere = bool(other.parent) and not self._after_of.get(other.parent)
+            if (other.columns == moved.columns or fact.kind is Kind.PRIMARY_KEY) and not points_nowhere:
+                return True
+        return False
 
-    def _tokens(self, sql: str, renamed: TablePair | None = None) -> list[str]:
-        """The tokens of some DDL without quotes, brackets and letter case, and with the columns' new names."""
-        names = {old.lower(): new.name.lower() for old, new in renamed.columns.items()} if renamed else {}
-        tokens: Iterable[str] = (
-            t.value.lower() for each in self._dialect.statements(sql) for t in each.tokens if t.key not in ("(", ")")
-        )
-        return [names.get(word, word) for word in tokens]
+    def _is_only_change(self, fact: Fact) -> bool:
+        """Whether a rebuild changes nothing else. Nobody rebuilds a table for nothing, so then this is its purpose."""
+        if self._intent.batch_asks("rebuild", own_name(fact.table)):
+            return False
+        table = self._lineage.tables[fact.table]
+        others = [each for each in self.missing if each.table == fact.table and not self._goes_without_saying(each)]
+        others += [old for old, _ in self.changed if old.table == fact.table]
+        others += [each for each in self.new if each.table == table]
+        is_renamed = any(old != new for old, new in self._renames[fact.table].items())
+        is_computed = any(owner == fact.table for owner, _ in self._intent.computed)
+        rivals = [each for each in others if each != fact and each.kind in _DECLARED]
+        is_alike = all(each in self.missing and each.kind is fact.kind is Kind.COLUMN for each in rivals)
+        return is_alike and not is_renamed and not is_computed
+
+    def _change(self, old: Fact, new: Fact) -> Effect:
+        place = _place(old)
+        if old.kind is Kind.COLUMN:
+            sentence = f"The type of {place} goes from {old.definition} to {new.definition}."
+            return Effect(Verdict.INTENDED, "type", old.table, place, sentence)
+        if old.kind is Kind.AUTOINCREMENT and old.definition:
+            is_asked = self._is_generated or (self._rebuilds_to_alter and self._is_only_change(old))
+            return _effect(old, is_asked, f"{place} no longer has AUTOINCREMENT, so an id can be handed out twice.")
+        if old.kind in OF_A_COLUMN:
+            sentence = f"The {old.kind} of {place} goes from {old.definition or 'none'} to {new.definition}."
+            return _effect(old, True, sentence)
+        if old.kind is Kind.INDEX:
+            sentence = f"{_title(old)} on {old.table} is now `{' '.join(new.definition.split())}`."
+            return _effect(old, self._is_asked(old) or self._is_generated, sentence)
+        return _effect(old, True, f"{_title(old)} is defined anew.")
+
+    def _novelty(self, fact: Fact, new_columns: set[tuple[str, ...]]) -> Effect | None:
+        """The effect for a new fact. None for one that is only part of a new table, column or type."""
+        table = self._old_names.get(fact.table)
+        kind = f"new-{fact.kind}"
+        if fact.kind in RELATIONS or not fact.table:
+            if fact.kind is not Kind.LABEL:
+                return Effect(Verdict.INTENDED, kind, fact.table, fact.name, f"{_title(fact)} is new.")
+            if any((other.kind, other.name) == (Kind.TYPE, fact.name) for other in self.new):
+                return None
+            sentence = f"The type {fact.name} gains the value '{fact.definition}'."
+            return Effect(Verdict.INTENDED, kind, "", fact.name, sentence, fact.definition)
+        if table is None:
+            return None
+        moved = replace(fact, table=table)
+        if fact.kind is Kind.COLUMN:
+            return Effect(Verdict.INTENDED, kind, table, _place(moved), f"The column {_place(moved)} is new.")
+        if fact.name and fact.kind not in CONSTRAINTS:
+            return Effect(Verdict.INTENDED, kind, table, fact.name, f"{_title(fact)} is new.")
+        if any((fact.table, column) in new_columns for column in fact.columns):
+            return None
+        sentence = f"{fact.table} is now {_FLAGS[fact.kind]}." if fact.kind in _FLAGS else ""
+        sentence = sentence or f"{fact.table} gains {as_ddl(fact)}."
+        return Effect(Verdict.INTENDED, kind, table, table, sentence, " ".join(fact.columns))
 
 
-def _as_ddl(rule: Constraint) -> str:
-    if rule.kind is ConstraintKind.CHECK:
-        return f"CHECK ({rule.expression})"
-    if rule.kind is ConstraintKind.NOT_NULL:
-        return f"NOT NULL on {rule.columns[0]}"
-    return f"{rule.kind} ({', '.join(rule.columns)})" + (f" REFERENCES {rule.parent}" if rule.parent else "")
+def _effect(fact: Fact, is_asked: bool, sentence: str) -> Effect:
+    detail = " ".join(fact.columns) if fact.kind in CONSTRAINTS and len(fact.columns) > 1 else ""
+    if fact.kind in (Kind.GRANT, Kind.PUBLICATION, Kind.POLICY):
+        detail = fact.table
+    elif fact.kind is Kind.LABEL:
+        detail = fact.definition
+    return Effect(asked_or_lost(is_asked), fact.kind, fact.table, _place(fact), sentence, detail)
+
+
+def _place(fact: Fact) -> str:
+    if fact.name and fact.kind not in CONSTRAINTS:
+        return fact.name
+    return f"{fact.table}.{fact.columns[0]}" if len(fact.columns) == 1 else fact.table
+
+
+def _title(fact: Fact) -> str:
+    if fact.kind is Kind.GRANT:
+        return f"The grant to {fact.name}"
+    return f"The {'unique ' if fact.is_unique_index else ''}{fact.kind} {fact.name}"
+
+
+def described(fact: Fact) -> str:
+    """The fact as a noun phrase."""
+    if fact.kind is Kind.COLUMN:
+        return f"the column {_place(fact)}"
+    if fact.kind in CONSTRAINTS | OF_A_COLUMN or not fact.name:
+        return f"{as_ddl(fact)} of {fact.table}"
+    return f"the {fact.kind} {fact.name}"
+
+
+def _gone_sentence(fact: Fact) -> str:
+    if fact.kind is Kind.COLUMN:
+        return f"The column {_place(fact)} is gone."
+    if fact.kind is Kind.LABEL:
+        return f"The type {fact.name} no longer has the value '{fact.definition}'."
+    if fact.kind is Kind.PARTITION:
+        return f"{fact.table} is no longer a partition of {fact.parent}."
+    if fact.kind is Kind.ACTION:
+        return f"The foreign key of {_place(fact)} no longer has {fact.definition}."
+    if fact.kind in _FLAGS:
+        return f"{fact.table} is no longer {_FLAGS[fact.kind]}."
+    if fact.kind in CONSTRAINTS | OF_A_COLUMN:
+        return f"{fact.table} no longer has {as_ddl(fact)}."
+    owner = f" on {fact.table}" if fact.table and fact.kind not in RELATIONS else ""
+    return f"{_title(fact)}{owner} is gone."
+
+
+def as_ddl(fact: Fact) -> str:
+    columns = ", ".join(fact.columns)
+    phrases = {
+        Kind.NOT_NULL: f"NOT NULL on {columns}",
+        Kind.DEFAULT: f"the DEFAULT {fact.definition} on {columns}",
+        Kind.COLLATION: f"COLLATE {fact.definition} on {columns}",
+        Kind.AUTOINCREMENT: f"values handed out by the database for {columns}",
+        Kind.FORMULA: f"a formula for {columns}",
+        Kind.CHECK: f"CHECK ({fact.definition})",
+        Kind.EXCLUSION: fact.definition,
+        Kind.ACTION: f"{fact.definition} on {columns}",
+        Kind.FOREIGN_KEY: f"FOREIGN KEY ({columns}) REFERENCES {fact.parent}",
+        Kind.PARTITION: f"a place among the partitions of {fact.parent}",
+    }
+    return phrases.get(fact.kind) or _FLAGS.get(fact.kind) or f"{fact.kind.upper()} ({columns})"

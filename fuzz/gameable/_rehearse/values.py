@@ -1,180 +1,300 @@
-"""Compares a table's rows before a migration with those after it."""
+"""Compares the rows before a migration with those after it, and says how much is gone and whether that was asked."""
 
 from __future__ import annotations
 
-import json
-import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from decimal import Decimal
-from uuid import UUID
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from gameable._engines.base import Cell, Database, Query, Refusal, Rejected, Row, Rows, Trouble
-from gameable._rehearse.intent import Intent, bare_name
-from gameable._rehearse.structure import Consequence, TablePair, effect
-from hypothesis_ddl.schema.model import Family, Schema, Storage, Table
+from gameable._engines.base import Row
+from gameable._model.errors import count
+from gameable._model.results import Verdict
+from gameable._rehearse.change import Change
+from gameable._rehearse.contents import Contents, comparable, means_the_same
+from gameable._rehearse.effects import Effect, asked_or_lost
+from gameable._rehearse.intent import Intent, Move
+from gameable._rehearse.statements import Statement, best_match
+from hypothesis_ddl.schema.model import Column, Family, Storage, Table
 
 
 @dataclass(frozen=True)
-class Sample:
-    """A table's number of rows, and the last of them in the order of its key."""
+class _Pair:
+    """A table before and after, with the new column for each old one that is left."""
 
-    count: int
-    rows: Sequence[Row]
-
-
-def sample(database: Database, table: Table, limit: int) -> Sample:
-    key = [column.ref for name in table.primary_key if (column := table.column(name))]
-    order = f" ORDER BY {', '.join(f'{ref} DESC' for ref in key)}" if key else ""
-    select = f"SELECT {', '.join(column.ref for column in table.columns)} FROM {table.ref}{order} LIMIT {limit}"
-    wanted = limit and table.columns and table.storage is Storage.ORDINARY
-    replies = database.ask([Query(f"SELECT count(*) FROM {table.ref}"), *([Query(select)] if wanted else [])])
-    for reply in replies:
-        if isinstance(reply, Refusal | Trouble):
-            raise Rejected(Trouble(f"could not read {table.name}: {reply.reason}"))
-    count, *rows = (reply.rows for reply in replies if isinstance(reply, Rows))
-    return Sample(int(count[0][0] or 0), rows[0] if rows else ())
+    old: Table
+    new: Table
+    columns: Mapping[Column, Column]
 
 
-def row_effects(pair: TablePair, old: Sample, new: Sample, schema: Schema, intent: Intent) -> Iterator[Consequence]:
-    """The rows that are gone and the columns whose values have changed. Rows are matched by key where possible."""
-    table, names = pair.old.name, [column.name for column in pair.old.columns]
-    places = {name: (names.index(name), pair.new.columns.index(column)) for name, column in pair.columns.items()}
-    key = pair.old.primary_key
-    is_keyed = bool(key) and all(name in places and not _is_written(schema, intent, table, name) for name in key)
-    whole = len(old.rows) == old.count and len(new.rows) == new.count
-    gone = old.count - new.count
-    changed: Mapping[str, int] = {}
-    if is_keyed:
-        after = {tuple(_key(row[places[name][1]]) for name in key): row for row in new.rows}
-        rows = [(row, after.get(tuple(_key(row[places[name][0]]) for name in key))) for row in old.rows]
-        kept = [(row, twin) for row, twin in rows if twin is not None]
-        # A row whose key holds NULL cannot be found again.
-        if whole and len(after) == new.count:
-            gone = max(gone, len(rows) - len(kept))
-        changed = {name: sum(not _same(row[at], twin[to]) for row, twin in kept) for name, (at, to) in places.items()}
-    elif whole and gone <= 0:
-        changed = {
-            name: _missing([row[at] for row in old.rows], [row[to] for row in new.rows])
-            for name, (at, to) in places.items()
-        }
-    if gone > 0:
-        asked = _is_deleted(schema, intent, table, set())
-        fate = "gone" if new.count < old.count else "gone, or under another key"
-        yield effect(
-            asked,
-            "rows",
-            table,
-            table,
-            f"{gone:,} of the {old.count:,} rows of {table} {'is' if gone == 1 else 'are'} {fate}.",
+@dataclass
+class _Differences:
+    gone: int = 0
+    changed: Counter[Column] = field(default_factory=Counter)
+    emptied: Counter[Column] = field(default_factory=Counter)
+    """Of the changed values, those that are NULL now."""
+    now_holds: dict[Column, Column] = field(default_factory=dict)
+    """For a column that holds exactly the values of another, that other."""
+
+
+class RowComparison:
+    def __init__(
+        self, change: Change, intent: Intent, before: Contents, after: Contents, written: Mapping[Statement, int]
+    ) -> None:
+        """`written` is how many rows each statement wrote, where that is known."""
+        self._change, self._intent, self._lineage = change, intent, change.lineage
+        self._before, self._after, self._written = before, after, written
+
+    def effects(self, tables: Iterable[Table]) -> Iterator[Effect]:
+        for old in tables:
+            pair = self._pair(old)
+            if pair is None:
+                yield from self._table_left_behind(old)
+                continue
+            differences = self._differences(pair)
+            if differences.gone > 0:
+                yield self._rows_gone(pair, differences.gone)
+            for column, changed in differences.changed.items():
+                if changed and not column.generated:
+                    yield self._values_changed(pair, column, differences)
+            for column in old.columns:
+                if column not in pair.columns and not column.generated and old.storage is Storage.ORDINARY:
+                    yield from self._column_left_behind(pair, column)
+
+    def sized(self, effect: Effect) -> Effect:
+        """The loss of a table or a column, with how much it held."""
+        table = self._change.before.table(effect.table)
+        if table is None or table.storage is Storage.VIRTUAL or effect.kind not in ("table", "column"):
+            return effect
+        column = table.column(effect.object.removeprefix(f"{table.name}.")) if effect.kind == "column" else None
+        size = self._before.filled(table, column) if column else self._before.count(table)
+        held = count(size, "value" if column else "row")
+        return replace(effect, sentence=f"{effect.sentence[:-1]}, with {held}.", destroys=size) if size else effect
+
+    def _pair(self, old: Table) -> _Pair | None:
+        new = self._change.after.table(self._lineage.tables.get(old.name, ""))
+        if new is None or self._change.comparison.is_gone(old.name):
+            return None
+        columns = {}
+        for column in old.columns:
+            if twin := new.column(self._lineage.columns.get((old.name, column.name), "")):
+                columns[column] = twin
+        return _Pair(old, new, columns)
+
+    def _differences(self, pair: _Pair) -> _Differences:
+        rows = self._before.count(pair.old)
+        found = _Differences(gone=rows - self._after.count(pair.new) if rows else 0)
+        if not rows or pair.old.storage is not Storage.ORDINARY or not pair.columns:
+            return found
+        key = self._key(pair)
+        columns = list(pair.columns)
+        if self._before.is_small(pair.old):
+            groups = [columns]
+        else:
+            old_sums = self._before.digests(pair.old, key, columns)
+            new_sums = self._after.digests(pair.new, _new(pair, key), _new(pair, columns))
+            groups = [[each] for each, old, new in zip(columns, old_sums, new_sums, strict=True) if old != new]
+        for group in groups:
+            if key:
+                found.gone = max(found.gone, self._compare_by_key(pair, key, group, found))
+            elif found.gone <= 0:
+                self._compare_as_sets(pair, group, found)
+        return found
+
+    def _key(self, pair: _Pair) -> list[Column]:
+        """Columns by which a row can be found again."""
+        for key in pair.old.unique_keys:
+            columns = [column for column in pair.columns if column.name in key.columns]
+            is_filled = key.columns == pair.old.primary_key or pair.old.not_null.issuperset(key.columns)
+            is_written = any((pair.old.name, name) in self._intent.computed for name in key.columns)
+            if len(columns) == len(key.columns) and is_filled and not is_written:
+                return columns
+        return []
+
+    def _compare_by_key(self, pair: _Pair, key: list[Column], columns: list[Column], found: _Differences) -> int:
+        """Count the changed values of these columns, and return how many rows were not found again."""
+        width, gone = len(key), 0
+        keeps_type = all(column.type == pair.columns[column].type for column in key)
+        rows = 0 if self._before.is_small(pair.old) else self._before.count(pair.old)
+        old_parts = self._before.parts(key if keeps_type else (), rows)
+        new_parts = self._after.parts(_new(pair, key) if keeps_type else (), rows)
+        for old_part, new_part in zip(old_parts, new_parts, strict=True):
+            old_rows = self._before.rows(pair.old, [*key, *columns], old_part)
+            new_rows = self._after.rows(pair.new, _new(pair, [*key, *columns]), new_part)
+            by_key = {_key_of(row[:width], keeps_type): row for row in new_rows}
+            kept = []
+            for row in old_rows:
+                # A row whose key holds NULL cannot be found again.
+                if None not in row[:width]:
+                    twin = by_key.get(_key_of(row[:width], keeps_type))
+                    gone += twin is None
+                    if twin is not None:
+                        kept.append((row[width:], twin[width:]))
+            self._count_changes(pair, columns, kept, found)
+        return gone
+
+    def _count_changes(
+        self, pair: _Pair, columns: list[Column], kept: Sequence[tuple[Row, Row]], found: _Differences
+    ) -> None:
+        differing = [(old, new) for old, new in kept if old != new]
+        for at, column in enumerate(columns):
+            twin = pair.columns[column]
+            values = [new[at] for old, new in differing if not means_the_same(old[at], new[at], column, twin)]
+            if not values:
+                continue
+            found.changed[column] += len(values)
+            found.emptied[column] += values.count(None)
+            for other, source in enumerate(columns):
+                if all(old[other] == new[at] for old, new in kept) and None not in values:
+                    found.now_holds.setdefault(column, source)
+
+    def _compare_as_sets(self, pair: _Pair, columns: list[Column], found: _Differences) -> None:
+        """Without a key, count the values that are no longer in their column."""
+        for column in columns:
+            twin = pair.columns[column]
+            old, new = Counter(self._before.values(pair.old, column)), Counter(self._after.values(pair.new, twin))
+            missing, added = list((old - new).elements()), list((new - old).elements())
+            unmatched = Counter(map(comparable, missing)) - Counter(map(comparable, added))
+            # A new type may write each value in a way that only a comparison of the two can see through.
+            if len(missing) == len(added) and all(
+                means_the_same(one, other, column, twin)
+                for one, other in zip(sorted(missing, key=str), sorted(added, key=str), strict=True)
+            ):
+                continue
+            found.changed[column] += unmatched.total()
+
+    def _rows_gone(self, pair: _Pair, gone: int) -> Effect:
+        table, rows = pair.old.name, self._before.count(pair.old)
+        fate = "gone" if self._after.count(pair.new) < rows else "gone, or under another key"
+        sentence = f"{gone:,} of the {count(rows, 'row')} of {table} {'is' if gone == 1 else 'are'} {fate}"
+        effect = Effect(Verdict.LOST, "rows", table, table, f"{sentence}.", destroys=gone)
+        for statement, (owner, column) in self._intent.purges.items():
+            if owner == table and self._written.get(statement, 1):
+                why = f"The backfill of {column} left them NULL, and then they were deleted for that."
+                return replace(effect, sentence=f"{sentence}. {why}", statement=statement)
+        if key := self._merged_by_null(pair):
+            why = f"Rows with NULL in {', '.join(key)} were taken for duplicates, which a unique index would allow."
+            return replace(effect, sentence=f"{sentence}. {why}", statement=self._intent.written.get(table))
+        is_asked = table in self._intent.deleted or table in self._intent.unread or not self._is_exposed(table)
+        is_asked = is_asked or any(parent in self._intent.deleted for parent in self._change.ancestors(table))
+        return replace(
+            effect,
+            verdict=asked_or_lost(is_asked),
+            statement=self._intent.written.get(table),
+            is_named=table in self._intent.filtered,
         )
-    for name, count in changed.items():
-        column = pair.old.columns[places[name][0]]
-        if count and not column.generated:
-            others = [
-                other
-                for other in places
-                if is_keyed and other != name and _was_moved(kept, places[other][0], places[name][1])
-            ]
-            how = (
-                f"now holds the values of {others[0]}"
-                if others
-                else f"has another value in {count:,} of {old.count:,} rows"
+
+    def _is_exposed(self, table: str) -> bool:
+        """Whether its rows can change although no statement is aimed at them: it is rebuilt, or a parent is."""
+        replaced = self._lineage.rebuilt | self._lineage.dropped
+        return table in replaced or not replaced.isdisjoint(self._change.ancestors(table))
+
+    def _merged_by_null(self, pair: _Pair) -> tuple[str, ...]:
+        """The columns of a de-duplication that kept only one of several rows with NULL in them."""
+        others = {column.name for column in pair.old.columns} - set(pair.old.primary_key)
+        for names in self._intent.merges.get(pair.old.name, ()):
+            key = [column for column in pair.columns if column.name in names]
+            if len(key) != len(set(names)) or others <= set(names) or self._change.treats_nulls_as_equal:
+                continue
+            old = Counter(row for row in self._before.rows(pair.old, key) if None in row)
+            new = Counter(row for row in self._after.rows(pair.new, _new(pair, key)) if None in row)
+            if merged := next((row for row, rows in new.items() if rows < old[row]), None):
+                return tuple(column.name for column, value in zip(key, merged, strict=True) if value is None)
+        return ()
+
+    def _values_changed(self, pair: _Pair, column: Column, differences: _Differences) -> Effect:
+        table, intent = pair.old.name, self._intent
+        place, rows = f"{table}.{column.name}", count(self._before.count(pair.old), "row")
+        changed, emptied = differences.changed[column], differences.emptied[column]
+        sentence = f"{place} has another value in {changed:,} of {rows}."
+        effect = Effect(Verdict.LOST, "values", table, place, sentence, "", intent.written.get(table), destroys=changed)
+        if source := differences.now_holds.get(column):
+            effect = replace(effect, sentence=f"{place} now holds the values of {source.name}.")
+        if emptied and (table, column.name) in intent.never_null:
+            sentence = f"{place} had a value and is now NULL in {emptied:,} of {rows}, which its new value never names."
+            return replace(effect, sentence=sentence, is_named=True)
+        is_converted = column.type != pair.columns[column].type
+        is_stamped = column.family is Family.TIMESTAMP and table in intent.written and self._change.has_triggers(table)
+        is_asked = (table, column.name) in intent.computed or table in intent.unread or is_stamped
+        return replace(effect, verdict=asked_or_lost(is_asked or not (is_converted or self._is_exposed(table))))
+
+    def _column_left_behind(self, pair: _Pair, column: Column) -> Iterator[Effect]:
+        """The loss of a dropped column's values, where the migration seems to have meant to keep them."""
+        table = pair.old.name
+        if moves := self._intent.moves.get((table, column.name)):
+            yield from self._half_copied(pair.old, column, moves, f"{table}.{column.name}")
+        elif column.name.lower() not in self._intent.read and (filled := self._before.filled(pair.old, column)):
+            new = [each for each in pair.new.columns if each not in pair.columns.values() and not each.generated]
+            new.sort(key=lambda each: each.name != column.name)
+            if heir := next((each for each in new if self._is_empty_heir(pair, column, each)), None):
+                place = f"{table}.{column.name}"
+                sentence = f"{place} is dropped with {count(filled, 'value')}, beside the new and empty {heir.name}."
+                cure = "If that is a rename or a new type, say so, or copy the values first."
+                yield Effect(Verdict.LOST, "unmoved", table, place, sentence, "", None, cure, filled, is_named=True)
+
+    def _is_empty_heir(self, pair: _Pair, old: Column, new: Column) -> bool:
+        if new.name != old.name and (new.family is not old.family or new.serial):
+            return False
+        if not self._after.filled(pair.new, new):
+            return True
+        only_default = new.default is not None and len(set(self._after.values(pair.new, new))) == 1
+        is_alike = new.name == old.name or new.type == old.type
+        return only_default and is_alike and len(set(self._before.values(pair.old, old))) > 1
+
+    def _table_left_behind(self, old: Table) -> Iterator[Effect]:
+        if old.storage is not Storage.ORDINARY or not (rows := self._before.count(old)):
+            return
+        halves = [
+            effect
+            for column in old.columns
+            if (moves := self._intent.moves.get((old.name, column.name)))
+            for effect in self._half_copied(old, column, moves, old.name)
+        ]
+        if halves:
+            yield max(halves, key=lambda effect: effect.destroys)
+        if old.name in self._intent.refilled:
+            return
+        names = {column.name for column in old.columns}
+        for new in self._change.new_tables:
+            is_heir = new.name != old.name and len(names) > 1 and names == {column.name for column in new.columns}
+            if is_heir and not self._after.count(new):
+                sentence = f"{old.name} is dropped with {count(rows, 'row')}, beside the new and empty {new.name}."
+                cure = "If that is a rename, say so, or copy the rows first."
+                yield Effect(Verdict.LOST, "unmoved", old.name, old.name, sentence, "", None, cure, rows, is_named=True)
+                return
+
+    def _half_copied(self, table: Table, column: Column, moves: Sequence[Move], place: str) -> Iterator[Effect]:
+        copied: set[object] = set()
+        targets = [target for move in moves if (target := self._target(move))]
+        for new_table, new_column in targets:
+            copied.update(map(comparable, self._after.values(new_table, new_column)))
+        values = [value for value in self._before.values(table, column) if value != ""]
+        missing = sum(comparable(value) not in copied for value in values)
+        # Where every value reads differently in its new type, this comparison cannot tell.
+        is_converted = missing == len(values) and any(new.family is not column.family for _, new in targets)
+        if targets and missing and not is_converted:
+            where = ", ".join(dict.fromkeys(f"{new_table.name}.{new.name}" for new_table, new in targets))
+            sentence = (
+                f"{table.name}.{column.name} is copied to {where} and dropped,"
+                f" but {missing:,} of its {count(len(values), 'value')} did not arrive."
             )
-            is_stamp = column.family is Family.TIMESTAMP and _fires_trigger_on(schema, intent, table)
-            asked = is_stamp or _is_written(schema, intent, table, name)
-            yield effect(asked, "values", table, f"{table}.{name}", f"{table}.{name} {how}.")
+            is_named = any(move.is_filtered for move in moves)
+            yield Effect(Verdict.LOST, "uncopied", table.name, place, sentence, destroys=missing, is_named=is_named)
+
+    def _target(self, move: Move) -> tuple[Table, Column] | None:
+        """The table and the column in which a copy ends up."""
+        after = self._change.after
+        name = self._lineage.tables.get(self._lineage.table_named(move.table) or "")
+        path = (*move.table[:-1], self._lineage.final_name(move.table[-1]))
+        table = after.table(name or best_match(path, (each.name for each in after.tables)) or "")
+        if table is None:
+            return None
+        wanted = self._change.final_column(move.column).lower()
+        return next(((table, column) for column in table.columns if column.name.lower() == wanted), None)
 
 
-def _was_moved(rows: Sequence[tuple[Row, Row]], old: int, new: int) -> bool:
-    """Whether the new column at one position holds exactly the values of the old column at another."""
-    return all(row[old] == twin[new] for row, twin in rows) and any(row[old] is not None for row, _ in rows)
+def _new(pair: _Pair, columns: Sequence[Column]) -> list[Column]:
+    return [pair.columns[column] for column in columns]
 
 
-def _missing(old: Sequence[Cell], new: Sequence[Cell]) -> int:
-    """How many values of a column are no longer in it."""
-    return (Counter(_key(cell) for cell in old if cell is not None) - Counter(map(_key, new))).total()
-
-
-def _key(cell: Cell) -> object:
-    """A form of the value that is the same in any type, such as for 7, 7.0 and '7'."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, bytes):
-        return cell.hex()
-    if cell is None:
-        return None
-    return str(cell).replace("-", "") if _is_uuid(cell) else str(cell)
-
-
-def _is_uuid(cell: Cell) -> bool:
-    return isinstance(cell, str) and len(cell) == 36 and cell.count("-") == 4
-
-
-def _same(old: Cell, new: Cell) -> bool:
-    """Whether a value has kept its meaning. One that was NULL had none to lose."""
-    if old is None or old == new:
-        return True
-    if new is None:
-        return False
-    if isinstance(old, int | float) and isinstance(new, float):
-        return math.isclose(old, new, rel_tol=1e-15) and not isinstance(old, int)
-    if isinstance(old, bytes) != isinstance(new, bytes):
-        return old == str(new).encode() or new == str(old).encode()
-    # '007' is not 7, but 7 is '7.00', and '1.50' is 1.5.
-    is_number = not isinstance(old, str) or (not isinstance(new, str) and not (old[:1] in "0+ " and old[1:2].isdigit()))
-    readers: list[Callable[[str], object]] = [_moment, UUID, json.loads, *([Decimal] if is_number else [])]
-    for read in readers:
-        with suppress(ValueError, ArithmeticError, RecursionError):
-            if read(str(old)) == read(str(new)):
-                return True
-    return _key(old) == _key(new)
-
-
-def _moment(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _is_written(schema: Schema, intent: Intent, table: str, column: str) -> bool:
-    """Whether the migration means to write a column: by an UPDATE, a trigger that it fires, or a key's action."""
-    if intent.asks("update", table, column) or intent.asks("compute", table, column):
-        return True
-    fired = (trigger for trigger in schema.triggers if _fires_trigger_on(schema, intent, trigger.table))
-    if any(
-        bare_name(write.table) == bare_name(table) and write.verb != "INSERT" for each in fired for write in each.writes
-    ):
-        return True
-    own = schema.table(table)
-    keys = (key for key in own.foreign_keys if column in key.columns and key.actions) if own else ()
-    return any(_is_deleted(schema, intent, key.parent, set()) or intent.named("update", key.parent) for key in keys)
-
-
-def _fires_trigger_on(schema: Schema, intent: Intent, table: str) -> bool:
-    return bool(schema.triggers_on(table)) and (bool(intent.named("update", table)) or intent.asks("delete", table))
-
-
-def _is_deleted(schema: Schema, intent: Intent, table: str, seen: set[str]) -> bool:
-    """Whether the migration means to delete rows: by a DELETE, a trigger that it fires, or with their parents.
-
-    The DROP of a rebuild is none of these.
-    """
-    own = schema.table(table)
-    if own is None or table in seen:
-        return False
-    fired = (trigger for trigger in schema.triggers if _fires_trigger_on(schema, intent, trigger.table))
-    parts = (each.name for each in schema.tables if each.partition_of == table)
-    parents = [*(key.parent for key in own.foreign_keys if "ON DELETE CASCADE" in key.actions), own.partition_of or ""]
-    return (
-        intent.asks("delete", table)
-        or any(intent.asks("drop table", part) or intent.asks("delete", part) for part in parts)
-        or any(
-            write.verb == "DELETE" and bare_name(write.table) == bare_name(table)
-            for each in fired
-            for write in each.writes
-        )
-        or any(_is_deleted(schema, intent, parent, seen | {table}) for parent in parents)
-    )
+def _key_of(cells: Row, keeps_type: bool) -> tuple[object, ...]:
+    return cells if keeps_type else tuple(map(comparable, cells))

@@ -32,7 +32,7 @@ def project_on(engine, folder):
             {
                 "CREATE ROLE nobody_yet": "CREATE ROLE",
                 "GRANT SELECT ON orders TO nobody_yet": "nobody_yet",
-                "\\set a 1": "psql",
+                "\\connect other": "psql",
             },
         ),
     ],
@@ -43,6 +43,10 @@ def test_what_the_sandbox_refuses_is_cnv_and_what_the_database_refuses_fails(tmp
         project.write("next.sql", f"ALTER TABLE orders ADD COLUMN note text;\n{sql.format(tmp_path)}\n")
         before = project.files()
         run = project.json("rehearse", "next.sql")
-        assert (run.exit, run.results, named in run.out, project.files()) == (77, {}, True, before), sql
+        (untried,) = run.determiner["untried"]
+        assert (run.exit, named in untried["why"], project.files()) == (77, True, before), sql
+        assert set(run.verdicts.values()) == {"intended"}
+    project.write("suites/rehearsal.yaml", f"{untried['id']}: Checked by hand.")
+    assert project.call("rehearse", "next.sql").exit == 0
     run = project.json("rehearse", project.write("next.sql", "ALTER TABLE gone ADD COLUMN note text;"))
     assert (run.exit, list(run.verdicts.values())) == (1, ["fails"])

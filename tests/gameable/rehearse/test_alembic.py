@@ -25,7 +25,7 @@ def app(tmp_path):
 
 def rehearsed(app, *arguments, **settings):
     run = Project(app.root, None, **settings).json("rehearse", *arguments)
-    return run.exit, {id for id, verdict in run.verdicts.items() if verdict != "intended"}
+    return run.exit, {id for id, verdict in run.verdicts.items() if verdict in ("lost", "fails")}
 
 
 def test_batch_mode_loses_what_it_cannot_reflect(app):

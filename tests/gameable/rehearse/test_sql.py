@@ -48,8 +48,12 @@ SQLITE = {
         rebuild("id integer PRIMARY KEY, name text NOT NULL, town text, code text"),
         [("lost", "makers.town", 0), ("lost", "makers.name", 0)],
     ),
-    "a column is left out": (
+    "a rebuild only drops a column": (
         rebuild(MAKERS.removesuffix(", code text"), "SELECT id, name, town FROM makers"),
+        [],
+    ),
+    "a column is left out": (
+        rebuild(MAKERS.replace("code text", "rank integer"), "(id, name, town) SELECT id, name, town FROM makers"),
         [("lost", "makers.code", 0)],
     ),
     "a cascade": ("PRAGMA foreign_keys = ON;" + rebuild(), [("lost", "parts", 0)]),
@@ -103,7 +107,7 @@ def project_on(root, engine="sqlite", rows=ROWS):
 
 
 def findings(run):
-    bad = (each for each in run.determiner["results"] if each["verdict"] != "intended")
+    bad = (each for each in run.determiner["results"] if each["verdict"] in ("lost", "fails"))
     return [(each["verdict"], each["object"], each["apply"].count("INSERT")) for each in bad]
 
 
@@ -141,6 +145,8 @@ def test_each_finding_says_who_would_notice_and_can_be_accepted(tmp_path):
         "lost-default-makers-town": [],
         "lost-unique-makers-name": ["shape"],
         "intended-column-parts-label": ["labels"],
+        "risk-old-reads-parts-label": [],
+        "risk-cascade-parts": [],
     }
     project.write("suites/rehearsal.yaml", "lost-default-makers-town: Asked for.\nlost-unique-makers-name: Likewise.\n")
     assert project.call("rehearse", "next.sql", "--html", "page.html", "--junit", "junit.xml").exit == 0

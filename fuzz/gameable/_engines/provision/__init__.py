@@ -10,15 +10,15 @@ import re
 import shutil
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from gameable._engines.base import Trouble
 from gameable._engines.confinement import WAY_OUT, Rights, run_on_copy
-from gameable._engines.provision.child import Action, Failure, Request
+from gameable._engines.provision.child import Failure, Request, Revision, Task
 from gameable._engines.shell import without_passwords, without_tracebacks
 from gameable._engines.throwaway import Throwaway
 from gameable._engines.workspace import tells_of_full_disk, with_cure_for_full_disk, workspace
@@ -50,6 +50,12 @@ _MET_THE_CONFINEMENT = re.compile(
 _CNV_EXITS = {77: "could not verify", 126: "could not be started", 127: "needs a program that is missing"}
 
 
+class _Answer(NamedTuple):
+    failure: Failure | None
+    operations: Sequence[Sequence[str]]
+    revisions: list[Revision]
+
+
 def build(source: Source, url: str, config: Config, is_empty: Callable[[str], bool]) -> None:
     """Build the empty database at `url` from an `alembic` or a `provision` source.
 
@@ -65,15 +71,30 @@ def build(source: Source, url: str, config: Config, is_empty: Callable[[str], bo
             raise BaselineError(str(_left_empty(source)))
 
 
-def upgrade(source: Source, url: str, config: Config, steps: list[Action], observer: Observers = None) -> None:
-    """Upgrade a copy to Alembic's heads, and add what the revisions do to `steps`.
+def alembic_revisions(source: Source, config: Config) -> list[Revision]:
+    """The project's revisions, the oldest first."""
+    with workspace() as folder:
+        throwaway = Throwaway(f"sqlite:///{folder / 'unused.db'}")
+        with _explaining(throwaway, config):
+            answer = _run_alembic(source, throwaway, config, Task.LIST)
+            if answer.failure:
+                raise _error(answer.failure, source)
+    return answer.revisions
+
+
+def migrate(
+    source: Source, url: str, config: Config, task: Task, observer: Observers = None
+) -> Sequence[Sequence[str]]:
+    """Upgrade a copy to the source's revisions, or undo those, and return what Alembic's batches asked for.
 
     A revision that fails raises BaselineError. Any other failure raises CouldNotVerify.
     """
     throwaway = Throwaway(url)
     with _explaining(throwaway, config):
-        if failure := _run_alembic(source, throwaway, config, steps, observer):
+        answer = _run_alembic(source, throwaway, config, task, observer, watched=True)
+        if failure := answer.failure:
             raise _error(replace(failure, missing=failure.missing or not failure.in_revision), source)
+    return answer.operations
 
 
 def run_migration(command: str, url: str, config: Config, observer: Observers = None) -> None:
@@ -99,7 +120,7 @@ def _explaining(throwaway: Throwaway, config: Config) -> Iterator[None]:
 
 
 def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
-    if failure := _run_alembic(source, throwaway, config, []):
+    if failure := _run_alembic(source, throwaway, config, Task.UPGRADE).failure:
         raise _error(
             failure if failure.missing else replace(failure, message=f"{failure.message}\n{_OTHER_WAYS}"), source
         )
@@ -114,8 +135,14 @@ def _left_empty(source: Source) -> Problem:
 
 
 def _run_alembic(
-    source: Source, throwaway: Throwaway, config: Config, steps: list[Action], observer: Observers = None
-) -> Failure | None:
+    source: Source,
+    throwaway: Throwaway,
+    config: Config,
+    task: Task,
+    observer: Observers = None,
+    *,
+    watched: bool = False,
+) -> _Answer:
     """Run Alembic in a child. Where that cannot be confined, its own fence still keeps it from the real database."""
     if throwaway.dialect == "duckdb":
         raise CouldNotVerify("Alembic cannot be run on DuckDB. Give its SQL instead, as `schema` or to `rehearse`.")
@@ -129,8 +156,8 @@ def _run_alembic(
 
         def variables(seen: Throwaway) -> dict[str, str]:
             """The request holds a password, so it is no argument."""
-            root = str(config.root)
-            request = Request(source.value, root, seen.url, config.extensions, str(answer), source.revision)
+            root, revisions = str(config.root), source.revision.split()
+            request = Request(source.value, root, seen.url, config.extensions, str(answer), task, revisions, watched)
             # The child reads the driver's name from the user's own DATABASE_URL before it replaces that.
             named = {name: value for name, value in seen.variables().items() if name != "DATABASE_URL"}
             return named | {Request.VARIABLE: json.dumps(asdict(request)), "PYTHONSAFEPATH": ""}
@@ -153,8 +180,8 @@ def _run_alembic(
             fields = json.loads(answer.read_text("utf-8"))
         except ValueError:
             raise CouldNotVerify(f"Alembic's result could not be saved: {without_tracebacks(ended.output)}") from None
-    steps += (Action(**each) for each in fields["steps"])
-    return Failure(**fields["failure"]) if fields["failure"] else None
+    failure = Failure(**fields["failure"]) if fields["failure"] else None
+    return _Answer(failure, fields["operations"], [Revision(**each) for each in fields["revisions"]])
 
 
 def _check_settings(settings: Path, location: Location | None) -> None:

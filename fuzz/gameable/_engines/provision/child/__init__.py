@@ -7,12 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import ClassVar
 
-PREVIOUS = "(previous)"
-"""The revision before each head."""
 SERVER_LOOKUPS = ("get_role_oid", "get_rolespec_tuple", "get_tablespace_oid", "get_database_oid", "GetUserMapping")
 """The functions in which PostgreSQL fails to find a role, or something else that a copy of a database does not hold."""
+
+
+class Task(str, Enum):  # noqa: UP042 - The application's Python may be older than StrEnum.
+    UPGRADE = "upgrade"
+    """Upgrade to each of the revisions."""
+    DOWNGRADE = "downgrade"
+    """Undo each of the revisions, in their order."""
+    LIST = "list"
 
 
 @dataclass(frozen=True)
@@ -26,17 +33,20 @@ class Request:
     extensions: Sequence[str]
     answer: str
     """The file to which the child writes its result. Only that proves that the upgrade reached its end."""
-    revision: str = "heads"
+    task: Task
+    revisions: Sequence[str]
+    watched: bool = False
+    """Whether to write down the statements that it runs on a SQLite file."""
 
 
 @dataclass(frozen=True)
-class Action:
-    """One statement that a migration ran, or one operation that an Alembic batch asked for before its rebuild."""
+class Revision:
+    """One migration in a project's history."""
 
-    sql: str = ""
-    parameters: bool = False
-    operation: Sequence[str] = ()
-    """A verb such as `drop column`, a table, a name in it, and for a rename the new name."""
+    name: str
+    parents: Sequence[str]
+    path: str
+    is_reversible: bool = True
 
 
 @dataclass(frozen=True)

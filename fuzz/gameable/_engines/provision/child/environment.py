@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import os
 import re
 import sys
+import textwrap
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from gameable._engines.provision.child import PREVIOUS
+from gameable._engines.provision.child import Revision, Task
 from gameable._engines.provision.child.imports import is_installed
 from gameable._engines.throwaway import Throwaway
 from gameable._model.variables import IN_PACKAGE
 
 if TYPE_CHECKING:
     from alembic.config import Config
+    from alembic.runtime.migration import RevisionStep
 
 _SCHEME = re.compile(r"\s*(sqlite|postgres(?:ql)?)(?:\+(\w+))?:")
 _FLASK = re.compile(rb"from flask import .*\bcurrent_app\b")
@@ -38,7 +44,8 @@ class Environment:
         """The dialect of the URL in the user's own settings. Empty where they name none."""
         return _scheme(self._url)[0]
 
-    def upgrade(self, throwaway: Throwaway, revision: str) -> None:
+    def run(self, throwaway: Throwaway, task: Task, revisions: Sequence[str]) -> list[Revision]:
+        """Do the task. Only that of listing returns any revisions."""
         home, scripts = self._scripts()
         os.chdir(home)
         sys.path += [str(folder) for folder in self._folders if not is_installed(f"{folder}/")]
@@ -52,18 +59,45 @@ class Environment:
         os.environ["DATABASE_URL"] = throwaway.url_for(_driver(throwaway.dialect, inherited, self._url) or default)
         sys.argv = ["alembic", "upgrade", "heads"]
         with _application(home / scripts / "env.py", self._root):
-            self._upgrade(revision)
+            if task == Task.LIST:
+                return self._list()
+            if task == Task.DOWNGRADE:
+                self._downgrade(revisions)
+            else:
+                self._upgrade(revisions)
+        return []
 
-    def _upgrade(self, revision: str) -> None:
-        from alembic import command
+    def _list(self) -> list[Revision]:
         from alembic.script import ScriptDirectory
 
-        revisions = [revision]
-        if revision == PREVIOUS:
-            downs = [head.down_revision for head in ScriptDirectory.from_config(self._config).get_revisions("heads")]
-            revisions = [each for down in downs for each in ([down] if isinstance(down, str) else down or ())]
+        scripts = list(ScriptDirectory.from_config(self._config).walk_revisions())
+        return [
+            Revision(
+                each.revision, each._all_down_revisions, str(Path(each.path).absolute()), _has_downgrade(each.module)
+            )
+            for each in reversed(scripts)
+        ]
+
+    def _upgrade(self, revisions: Sequence[str]) -> None:
+        from alembic import command
+
         for each in revisions:
             command.upgrade(self._config, each)
+
+    def _downgrade(self, revisions: Sequence[str]) -> None:
+        """As `alembic downgrade` does it. That takes one revision to go back to, and branches may start at several."""
+        from alembic.runtime.environment import EnvironmentContext
+        from alembic.runtime.migration import MigrationStep
+        from alembic.script import ScriptDirectory
+
+        scripts = ScriptDirectory.from_config(self._config)
+
+        def steps(*_: object) -> list[RevisionStep]:
+            undone = map(scripts.get_revision, revisions)
+            return [MigrationStep.downgrade_from_script(scripts.revision_map, each) for each in undone]
+
+        with EnvironmentContext(self._config, scripts, fn=steps):
+            scripts.run_env()
 
     def _scripts(self) -> tuple[Path, str]:
         """The folder to run Alembic in, and the path from there to the folder of env.py.
@@ -80,6 +114,15 @@ class Environment:
             return self._folders[0], scripts
         self._config.set_main_option("script_location", str(found[0].parent).replace("%", "%%"))
         return self._root, str(found[0].parent)
+
+
+def _has_downgrade(module: ModuleType) -> bool:
+    """False where there is no such function, or it does nothing but raise an error to say that there is no way down."""
+    try:
+        function = ast.parse(textwrap.dedent(inspect.getsource(module.downgrade))).body[0]
+    except (AttributeError, OSError, TypeError):
+        return False
+    return not any(isinstance(statement, ast.Raise) for statement in getattr(function, "body", ()))
 
 
 def _located(name: str) -> Path:

@@ -17,13 +17,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gameable._engines.provision.child.fence import Fence, Missing
 from gameable._engines.provision.child.imports import on_import
+from gameable._engines.provision.child.tracing.sitecustomize import watch
 
 _FORKS = ("pysqlite3", "sqlean", "sqlcipher3", "pysqlcipher3")
 _FACTORY_POSITION = 4
 
 
-def guard(fence: Fence, wanted: Sequence[str]) -> None:
-    drivers = _Drivers(fence, wanted)
+def guard(fence: Fence, wanted: Sequence[str], *, watched: bool) -> None:
+    drivers = _Drivers(fence, wanted, watched)
     drivers.guard_dbapi(sys.modules["_sqlite3"], sqlite3.dbapi2, sqlite3)
     for fork in _FORKS:
         on_import(f"{fork}._sqlite3", drivers.guard_dbapi)
@@ -31,7 +32,8 @@ def guard(fence: Fence, wanted: Sequence[str]) -> None:
 
 
 class _Drivers:
-    def __init__(self, fence: Fence, wanted: Sequence[str]) -> None:
+    def __init__(self, fence: Fence, wanted: Sequence[str], watched: bool) -> None:
+        self._watched = watched
         self._fence = fence
         self._wanted = wanted
 
@@ -63,6 +65,8 @@ class _Drivers:
                 with suppress(Exception):
                     self.execute("PRAGMA synchronous = OFF")
                 _load_extensions(self, drivers._wanted)
+                if drivers._watched and hasattr(self, "set_trace_callback"):
+                    watch(self, Path(str(drivers._fence.throwaway.path)))
 
             def set_authorizer(self, authorizer_callback: Callable[..., int] | None) -> None:
                 super().set_authorizer(partial(drivers._authorize, authorizer_callback))

@@ -15,9 +15,9 @@ from typing import Any
 
 from gameable._engines.provision.child import (
     SERVER_LOOKUPS,
-    Action,
     Failure,
     Request,
+    Revision,
     imports,
     postgres,
     sqlite,
@@ -34,18 +34,20 @@ def main() -> None:
     # Loading SQLAlchemy makes many objects and no garbage.
     gc.set_threshold(500_000)
     environment = failure = None
-    steps: list[Action] = []
+    operations: list[tuple[str, ...]] = []
+    revisions: list[Revision] = []
     try:
         imports.leave_no_bytecode()
-        sqlite.guard(fence, request.extensions)
+        sqlite.guard(fence, request.extensions, watched=request.watched)
         postgres.guard(fence)
         fence.install()
-        _record(steps)
+        _record_batches(operations)
         environment = Environment(request.settings, Path(request.root))
-        environment.upgrade(fence.throwaway, request.revision)
+        revisions = environment.run(fence.throwaway, request.task, request.revisions)
     except BaseException as error:
         failure = asdict(describe(error, fence, environment.dialect if environment else ""))
-    Path(request.answer).write_text(json.dumps({"failure": failure, "steps": [*map(asdict, steps)]}), "utf-8")
+    answer = {"failure": failure, "operations": operations, "revisions": [*map(asdict, revisions)]}
+    Path(request.answer).write_text(json.dumps(answer), "utf-8")
     # Neither waits for threads that the user's code left running, nor takes the time to unload modules.
     os._exit(0)
 
@@ -112,7 +114,6 @@ def _user_line(error: BaseException) -> tuple[str | None, int | None]:
     return (revisions or others)[-1] if revisions or others else (None, None)
 
 
-_READS = re.compile(r"\s*(SELECT|SHOW|PRAGMA(?!.*=))\b", re.IGNORECASE | re.DOTALL)
 _KINDS = {
     "ForeignKeyConstraint": "FOREIGN KEY",
     "UniqueConstraint": "UNIQUE",
@@ -121,31 +122,22 @@ _KINDS = {
 }
 
 
-def _record(steps: list[Action]) -> None:
-    def statement(
-        _connection: object, _cursor: object, sql: str, parameters: object, context: Any, _many: bool
-    ) -> None:
-        if not _READS.match(sql):
-            # These drivers would halve each %% again.
-            is_escaped = context is not None and context.dialect.paramstyle in ("format", "pyformat")
-            steps.append(Action(sql.replace("%%", "%") if is_escaped else sql, bool(parameters)))
+def _record_batches(operations: list[tuple[str, ...]]) -> None:
+    """Note what each batch asks for before it rebuilds its table: a verb, the table, and a name in it."""
 
     def watch_batches(module: Any) -> None:
         flush = module.BatchOperationsImpl.flush
 
         def flush_after_recording(batch: Any) -> None:
-            for name, arguments, options in batch.batch if batch._should_recreate() else ():
-                steps.extend(
-                    Action(operation=(verb, batch.table_name, *map(str, rest)))
-                    for verb, *rest in _batch_operations(name, arguments, options)
-                )
+            if batch._should_recreate():
+                operations.append(("rebuild", batch.table_name, ""))
+                for name, arguments, options in batch.batch:
+                    asked = _batch_operations(name, arguments, options)
+                    operations.extend((verb, batch.table_name, str(subject)) for verb, subject in asked)
             flush(batch)
 
         module.BatchOperationsImpl.flush = flush_after_recording
 
-    on_import(
-        "sqlalchemy", lambda module: module.event.listen(module.engine.Engine, "before_cursor_execute", statement)
-    )
     on_import("alembic.operations.batch", watch_batches)
 
 
@@ -167,9 +159,6 @@ def _batch_operations(operation: str, arguments: Any, options: Any) -> Iterator[
         if options.get("server_default", False) is None:
             yield "drop default", column
         if new_type is not None:
-            yield "retype", column
             yield "drop serial", column
             if getattr(options.get("existing_type"), "create_constraint", False):
                 yield "retype enum", column
-        if options.get("name"):
-            yield "rename column", column, options["name"]

@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH, whose one module makes a Python program write down its SQLite statements."""

@@ -1,0 +1,96 @@
+"""What a migration did to the schema on today's rows. Every later run is read in this light."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from gameable._engines.facts import Kind
+from gameable._rehearse.intent import Intent
+from gameable._rehearse.lineage import Lineage
+from gameable._rehearse.statements import Statement
+from gameable._rehearse.structure import SchemaComparison
+from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.schema.model import Schema, Storage, Table
+from hypothesis_ddl.sql import Unreadable
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Schema
+    after: Schema
+    lineage: Lineage
+    comparison: SchemaComparison
+    intent: Intent
+    statements: Sequence[Statement]
+    """Empty where they could not be seen."""
+    written: frozenset[str]
+    """The old tables whose rows the engine says were written."""
+
+    @cached_property
+    def new_tables(self) -> list[Table]:
+        names = {fact.table for fact in self.comparison.new if fact.kind is Kind.TABLE}
+        return [table for table in self.after.tables if table.name in names]
+
+    @cached_property
+    def altered(self) -> set[str]:
+        """The old tables about which some fact has changed."""
+        comparison = self.comparison
+        tables = {fact.table for fact in comparison.missing} | {old.table for old, _ in comparison.changed}
+        tables |= {comparison.old_name(fact.table) or "" for fact in comparison.new}
+        return {name for name in tables | self.lineage.rebuilt if self.before.table(name)}
+
+    @cached_property
+    def compared(self) -> list[Table]:
+        """The old tables whose rows may have changed. A partition is compared as part of its parent."""
+        names = self.written | self.altered | self.intent.unread | self.intent.written.keys()
+        # With other rows than today's, a drop may reach further than the engine saw it go.
+        sources = self.lineage.dropped | self.lineage.rebuilt if self.written else names
+        for table in self.before.tables:
+            if not self.statements or not sources.isdisjoint(self.ancestors(table.name)):
+                names = names | {table.name}
+        for table in self.before.tables:
+            if table.partition_of and table.name in names:
+                names |= {self._root(table)}
+        return [
+            table
+            for table in self.before.tables
+            if table.name in names and not table.partition_of and table.storage is not Storage.VIRTUAL
+            if not is_bookkeeping(table.name)
+        ]
+
+    @cached_property
+    def treats_nulls_as_equal(self) -> bool:
+        """Whether it makes a key under which two NULLs collide."""
+        keys = (statement for statement in self.statements if statement.has("unique"))
+        return any(statement.has("nulls not distinct", "coalesce", "ifnull") for statement in keys)
+
+    def has_triggers(self, table: str) -> bool:
+        return bool(self.before.triggers_on(table))
+
+    def ancestors(self, name: str) -> set[str]:
+        """The tables a change of whose rows can reach this one, by the actions of foreign keys."""
+        found, waiting = set[str](), [name]
+        while waiting:
+            table = self.before.table(waiting.pop())
+            parents = {key.parent for key in table.foreign_keys if key.actions} if table else set()
+            waiting += parents - found
+            found |= parents
+        return found
+
+    def final_column(self, name: str) -> str:
+        """What a column is called once the migration's renames are done."""
+        for part in (part for statement in self.statements for part in statement.parts):
+            cursor = part.rest()
+            with suppress(Unreadable):
+                if cursor.at("alter table") and cursor.find("rename column", "rename") and not cursor.at("to"):
+                    old = cursor.name()
+                    if cursor.take("to") and old.lower() == name.lower():
+                        name = cursor.name()
+        return name
+
+    def _root(self, table: Table) -> str:
+        parent = self.before.table(table.partition_of or "")
+        return self._root(parent) if parent else table.name
