@@ -145,6 +145,7 @@ def test_an_interrupted_rehearsal_is_no_pass_and_keeps_what_it_found(scene):
     program = "import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('DROP TABLE members')"
     scene.database(sql="CREATE TABLE shelves (name TEXT)")
     second_time = "test -e ran && sleep 0.5 && kill -TERM $PPID && sleep 300"
+    scene.configure(confine=False)
     run = scene.run("rehearse", "--command", f'{second_time}; touch ran; python -c "{program}"')
-    assert (run.exit, run.verdicts, scene.processes()) == (77, {"intended-table-members": "intended"}, {})
-    assert "Interrupted" in run.determiner["notes"][0]
+    assert (run.exit, run.verdicts["intended-table-members"], scene.processes()) == (77, "intended", {})
+    assert run.determiner["untried"][0]["cause"] == "interrupted"

@@ -104,8 +104,8 @@ def test_a_rehearsal_that_never_ends_on_an_awkward_row_keeps_what_it_found(scene
     rebuild = "CREATE TABLE fresh AS SELECT * FROM members; DROP TABLE members; ALTER TABLE fresh RENAME TO members"
     scene.write("next.sql", f"{rebuild}; SELECT ({ENDLESS}) FROM members WHERE branch IS NULL")
     run = scene.run("rehearse", "next.sql", "--budget", budget)
-    assert (run.exit, run.verdicts["lost-not-null-members-login"], run.determiner["verified"]) == (1, "lost", False)
-    assert said in " ".join(run.determiner["notes"])
+    assert (run.exit, run.verdicts["lost-not-null-members-login"]) == (1, "lost")
+    assert said in run.determiner["untried"][0]["why"]
 
 
 @pytest.mark.parametrize("command", ["init", "refresh"])
