@@ -50,6 +50,9 @@ def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_s
     """
     if fault.edit is None:
         return False
+    if fault.rows:
+        # It breaks a rule that the data happens to obey. That counts towards the score, but no probe has promised it.
+        return True
     if fault.operator in LEAVE_NOTHING:
         # A constraint is the owner's guard against it. A key that cascades refuses nothing.
         constraints = [change.constraint for change in fault.refused_by if isinstance(change, DropConstraint)]

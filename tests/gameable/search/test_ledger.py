@@ -46,7 +46,7 @@ def test_new_findings_fail_once_and_then_stay_open(project):
     again = fuzz(project, "--random-seed", 2)
     assert (again.exit, states(again)) == (0, dict.fromkeys(states(first), "open"))
     assert project.files() == before
-    assert "0 new, 3 still open" in project.call("fuzz", "--max-mutants", 150).out
+    assert "0 new, 2 still open" in project.call("fuzz", "--max-mutants", 150).out
 
 
 def test_fail_on_chooses_the_findings_that_fail(project):
