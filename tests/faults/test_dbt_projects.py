@@ -10,7 +10,7 @@ from tests.support.dbt import shared_library
 from tests.support.faults import ENDLESS, small, wait_for
 
 pytestmark = pytest.mark.xdist_group("dbt")
-HARDEN = ("harden", "daily_loans", "--write", "--budget", "10m")
+HARDEN = ("harden", "stg_loans", "--write", "--budget", "10m")
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@
 dbt is never started or imported. Everything comes from the SQL that `dbt compile` left in the manifest.
 """
 
-from gameable._dbt.findings import fuzz_dbt
+from gameable._dbt.fuzz import fuzz_dbt
 from gameable._dbt.gate import verify_dbt
 from gameable._dbt.harden import harden_dbt
 from gameable._dbt.profile import with_profile

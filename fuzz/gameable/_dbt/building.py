@@ -1,69 +1,44 @@
-"""Makes one mutant: applies a fault, rebuilds what lies downstream, and runs each test as soon as its models stand."""
+"""Makes one mutant: applies a fault, rebuilds what lies downstream, and runs each test as soon as its models stand.
+
+A catch is a test or a build that fails because of the fault. So the same is first done with no fault at all, and
+whatever fails in that control is never taken for a catch.
+"""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from gameable._dbt.contents import Contents, columns_of, contents_of, digest_of, harm, rows_of
-from gameable._dbt.faults import DbtFault, model_faults
-from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
-from gameable._engines.base import Database, OpenMutant, Refusal, Rejected, Sandbox, Target, Trouble
+from gameable._dbt.contents import Harm, columns_of, digest_of, figures_of, harm_between
+from gameable._dbt.doubts import Doubt, doubt_about
+from gameable._dbt.faults import DbtFault
+from gameable._dbt.incremental import incremental_run
+from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind
+from gameable._dbt.readings import ModelCopy, read_test
+from gameable._dbt.rebuilding import draft_beside, dropping, keeps_contract, rebuild
+from gameable._dbt.study import PipelineStudy
+from gameable._engines.base import OpenMutant, OutOfTime, Refusal, Rejected, Trouble
 from gameable._model.results import Reading, Status
-from hypothesis_ddl.dialects.base import Dialect, dialect_named
+from gameable._model.untried import Cause
+from gameable._runner import OpenBaseline
 
-_UNIT_MODEL = re.compile(r"(?is)\bfrom\s*\((.*)\)\s*_dbt_internal_unit_test_actual\b")
-
-
-@dataclass(frozen=True)
-class BaselineRelation:
-    """What a relation holds on the baseline, and whether its SQL gives the same again."""
-
-    contents: Contents
-    digest: str = ""
-    """A digest of its rows after a rebuild without a fault."""
-    steady: frozenset[str] = frozenset()
-    """The columns in which that rebuild agrees with dbt's."""
-    problem: str = ""
-    """Why it cannot be rebuilt faithfully."""
+_PATIENCE = 30
+"""A mutant may take this many times as long as its control. One that has lost a join's key might never end."""
+_LEAST_SECONDS = 5
 
 
-@dataclass(frozen=True)
-class PipelineStudy:
-    """A pipeline with what is known of its baseline."""
+@dataclass
+class Control:
+    """What became of a node and all that lies downstream when they were rebuilt with no fault."""
 
-    pipeline: Pipeline
-    built: Mapping[str, BaselineRelation]
-    readings: Mapping[str, Reading]
-    """What each test says on the baseline, by its id. One that is CNV cannot be judged."""
-    cures: Sequence[DbtTest] = ()
-    """Tests that could be added. Each passes on the baseline."""
-    troubles: Sequence[str] = ()
-    """The relations and tests that are left out for a reason that is not theirs, such as a time-out."""
-
-    @cached_property
-    def dialect(self) -> Dialect:
-        return dialect_named(self.pipeline.dialect)
-
-    @cached_property
-    def tests_on(self) -> dict[str, list[DbtTest]]:
-        found: dict[str, list[DbtTest]] = {id: [] for id in self.pipeline.nodes}
-        for test in self.pipeline.tests:
-            for parent in test.parents:
-                found[parent].append(test)
-        return found
-
-    def can_rebuild(self, node: DbtNode) -> bool:
-        return node.kind is NodeKind.EPHEMERAL or (
-            node.is_model and node.id in self.built and not self.built[node.id].problem
-        )
-
-    def faults_in(self, node: DbtNode, sql: str) -> list[DbtFault]:
-        columns = self.built[node.id].contents.columns if node.id in self.built else ()
-        return model_faults(node, sql, self.dialect.identifier(columns[0].name) if columns else "", self.dialect)
+    unbuildable: dict[str, Doubt] = field(default_factory=dict)
+    """The models that failed, by their ids."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """The tests that said something else than on the baseline, by their ids."""
+    seconds: float = 0
+    earlier_state: str = ""
+    """For an incremental model: SQL that turns a full build into one from which an incremental run starts."""
 
 
 @dataclass
@@ -72,192 +47,308 @@ class FaultOutcome:
 
     caught_by: str = ""
     """The test that failed, or the model whose build did."""
-    warned: list[str] = field(default_factory=list)
     changed: bool = False
-    harms: dict[str, tuple[int, str]] = field(default_factory=dict)
-    """For each final model that it spoils uncaught: how much, from 1 to 100, and a clause that says how."""
+    """It changes a model, or the source that it is in."""
+    harm: Harm | None = None
+    """What it does to the first model that it changes, if nothing catches it."""
+    warned: list[str] = field(default_factory=list)
     cures: list[str] = field(default_factory=list)
-    """The ids of the tests that would catch it."""
-    unjudged: str = ""
-    """Why dbt might catch it although we did not."""
-    failure: Refusal | Trouble | None = None
-    """The fault itself was refused, or there was no answer."""
+    """The ids of the new tests that would catch it."""
+    doubt: Doubt | None = None
+    """Why dbt might catch it although we did not, or why there is no answer."""
+    refusal: Refusal | None = None
+    """The fault's own SQL does not run, which nobody would miss."""
 
     @property
     def is_hole(self) -> bool:
-        """Whether it spoils a final model while every test passes."""
-        return bool(self.harms) and not (self.caught_by or self.unjudged or self.failure)
+        """Whether it changes a model while every test passes."""
+        return self.harm is not None and not (self.caught_by or self.doubt or self.refusal)
 
 
-class _Caught(Exception):
-    """Ends a build at its first failure. The text names the test or the model that failed."""
+class _Failed(Exception):
+    """Ends a build at its first failure."""
+
+    def __init__(self, culprit: str, node: DbtNode | None = None, refusal: Refusal | None = None) -> None:
+        self.culprit, self.node, self.refusal = culprit, node, refusal
 
 
-def read_test(database: Database, test: DbtTest, sql: str) -> Reading:
-    """Red where dbt would fail it, with a warning where dbt would warn. Trouble raises Rejected."""
+def run_control(opened: OpenBaseline, study: PipelineStudy, node: str) -> Control:
+    """Rebuild and test all that a fault in this node could reach. A model that fails is left out of the next try."""
+    control, origin = Control(), study.pipeline.nodes.get(node)
+    nothing = DbtFault(node, "", "", original=origin.sql if origin else "")
+    while True:
+        build, started = _Build(study, control, nothing, is_control=True), time.monotonic()
+        failure = opened.sandbox.attempt(build.run, ())
+        control.seconds = time.monotonic() - started
+        if isinstance(failure, Refusal | Trouble):
+            control.unbuildable[node] = Doubt.of(build.about, failure, "With no fault, the rebuild failed")
+            return control
+        if build.failed is None:
+            return control
+        model, refusal = build.failed.node, build.failed.refusal
+        assert model
+        assert refusal
+        control.unbuildable[model.id] = Doubt.of(
+            model.name, refusal, f"With no fault, our rebuild of {model.name} failed"
+        )
+        if model.id == node:
+            return control
+
+
+def try_fault(
+    opened: OpenBaseline, study: PipelineStudy, control: Control, fault: DbtFault, cures: Sequence[DbtTest] = ()
+) -> FaultOutcome:
+    """Make one mutant and say what became of it. If it gets past the tests, these new ones are asked too."""
+    sandbox, deadline = opened.sandbox, opened.sandbox.deadline
+    patience = time.monotonic() + max(_LEAST_SECONDS, _PATIENCE * control.seconds)
+    sandbox.deadline = min(patience, deadline or patience)
+    build = _Build(study, control, fault, cures=cures)
     try:
-        rows = rows_of(database, sql)
-    except Rejected as rejected:
-        if isinstance(rejected.failure, Trouble):
+        return _try(opened, build)
+    except OutOfTime:
+        if deadline is not None and time.monotonic() >= deadline:
             raise
-        return Reading(test.name, Status.RED, reason=rejected.failure.reason, refused=True)
-    if test.unit:
-        actual, expected = (Counter(row[:-1] for row in rows if row[-1] == side) for side in ("actual", "expected"))
-        fails, warns, seen = actual != expected, False, "other rows than it expects"
-    else:
-        fails, warns, seen = *map(bool, rows[0][:2]), f"{rows[0][2]!s} failures"
-    status = Status.RED if fails else Status.GREEN
-    return Reading(test.name, status, seen if fails else "", warning=seen if warns and not fails else "")
+        return FaultOutcome(
+            doubt=Doubt(build.about, Cause.TROUBLE, f"They make the build over {_PATIENCE} times as slow.")
+        )
+    finally:
+        sandbox.deadline = deadline
 
 
-def rebuild(mutant: OpenMutant, pipeline: Pipeline, node: DbtNode, sql: str) -> None:
-    """Build a model as dbt would. A contract's table keeps its constraints, and refuses other types."""
-    relation, query, dialect = pipeline.local(node.relation), pipeline.local(sql), dialect_named(pipeline.dialect)
-    if not (node.contract and node.kind is NodeKind.TABLE):
-        before = columns_of(mutant, node, dialect) if node.contract else None
-        kind = node.kind.upper()
-        mutant.execute(f"DROP {kind} IF EXISTS {relation} CASCADE;\nCREATE {kind} {relation} AS (\n{query}\n)")
-        if before and set(before) != set(columns_of(mutant, node, dialect)):
-            raise Rejected(Refusal("its columns break its contract"))
-        return
-    draft = replace(node, alias="gameable draft")
-    table = f"{dialect.identifier(node.schema)}.{dialect.identifier(draft.alias)}"
-    mutant.execute(f"CREATE TABLE {table} AS (\n{query}\n)")
-    columns = columns_of(mutant, node, dialect)
-    if set(columns) != set(columns_of(mutant, draft, dialect)):
-        raise Rejected(Refusal("its columns break its contract"))
-    names = ", ".join(dialect.identifier(column.name) for column in columns)
-    mutant.execute(f"DELETE FROM {relation};\nINSERT INTO {relation} SELECT {names} FROM {table};\nDROP TABLE {table}")
+def _try(opened: OpenBaseline, build: _Build) -> FaultOutcome:
+    try:
+        # Unit tests come first, as in `dbt build`. They need no rebuild.
+        failing, broken = build.ask_unit_tests(opened)
+    except Rejected as rejected:
+        return FaultOutcome(doubt=Doubt.of(build.about, rejected.failure, "A unit test gave no answer"))
+    if failing:
+        return FaultOutcome(caught_by=failing)
+    failure = opened.sandbox.attempt(build.run, ())
+    if isinstance(failure, Trouble):
+        return FaultOutcome(doubt=Doubt.of(build.about, failure, "There was no answer"))
+    if isinstance(failure, Refusal):
+        return FaultOutcome(refusal=failure)
+    if build.failed:
+        return FaultOutcome(caught_by=build.failed.culprit, changed=True)
+    # The fault runs on today's rows, so it is the unit test's own rows that it fails on.
+    return replace(build.outcome, caught_by=broken)
 
 
-def try_fault(sandbox: Sandbox, study: PipelineStudy, fault: DbtFault) -> FaultOutcome:
-    """Make one mutant and say what became of it. A fault with no node is a user's own SQL on the sources."""
-    build = _FaultyBuild(study, fault)
-    result = sandbox.attempt(build.run, ())
-    return FaultOutcome(failure=result) if isinstance(result, Refusal | Trouble) else build.outcome
-
-
-class _FaultyBuild:
-    def __init__(self, study: PipelineStudy, fault: DbtFault) -> None:
-        self._study, self._pipeline, self._fault = study, study.pipeline, fault
+class _Build:
+    def __init__(
+        self,
+        study: PipelineStudy,
+        control: Control,
+        fault: DbtFault,
+        *,
+        cures: Sequence[DbtTest] = (),
+        is_control: bool = False,
+    ) -> None:
+        self._study, self._pipeline, self._control, self._fault = study, study.pipeline, control, fault
+        self._cures, self._is_control = cures, is_control
         self._origin = study.pipeline.nodes.get(fault.node)
-        self.outcome = FaultOutcome()
+        sources = (
+            id for id, node in self._pipeline.nodes.items() if node.kind is NodeKind.SOURCE and id in study.built
+        )
+        self._starts = {fault.node} if self._origin else set(sources)
+        self._reach = study.pipeline.downstream(self._starts)
+        self._unit_doubt: Doubt | None = None
+        self.about = f"faults of {self._origin.name if self._origin else 'the sources'}"
+        self._reset()
+
+    def _reset(self) -> None:
+        self.outcome = FaultOutcome(doubt=self._unit_doubt)
+        self.failed: _Failed | None = None
+        self._changed: dict[str, DbtNode] = {}
+        self._replaced: set[str] = set()
+        self._dropped: set[str] = set()
+        self._unknown: dict[str, Doubt] = {}
+        """The nodes that dbt would build anew and we cannot, and those behind them."""
+
+    def ask_unit_tests(self, opened: OpenBaseline) -> tuple[str, str]:
+        """The name of a unit test that fails on the fault, and that of one whose SQL no longer runs."""
+        broken = ""
+        for test in self._study.tests_on[self._fault.node] if self._fault.splices else ():
+            if not test.unit or _is_incremental(test) < self._fault.incremental:
+                continue
+            before = self._study.readings[test.id]
+            if before.status is not Status.GREEN:
+                self._unit_doubt = self._unit_doubt if before.refused else doubt_about(test, before)
+                continue
+            copy = opened.kept.setdefault((test.id, self._fault.original), ModelCopy(test, self._fault.original))
+            if sql := copy.with_fault(self._fault.splices):
+                reading = read_test(opened.sandbox, self._pipeline, test, sql)
+                if reading.refused:
+                    broken = test.name
+                elif reading.status is Status.RED:
+                    return test.name, broken
+        return "", broken
 
     def run(self, mutant: OpenMutant) -> None:
-        self.outcome = FaultOutcome()
+        self._reset()
         try:
-            changed = self._flow(mutant)
-        except _Caught as caught:
-            self.outcome.caught_by, self.outcome.changed = str(caught), True
+            self._flow(mutant)
+        except _Failed as failed:
+            self.failed = failed
             return
-        self.outcome.changed = bool(changed)
-        self._measure(mutant, changed)
+        if not self._is_control:
+            self._conclude(mutant)
 
-    def _flow(self, mutant: OpenMutant) -> set[str]:
-        """Apply the fault, then rebuild and test each node that it reaches. Returns those whose rows have changed."""
-        pipeline, origin = self._pipeline, self._origin
-        if origin and origin.is_model:
-            self._run_unit_tests(mutant, origin)
-        else:
-            mutant.execute(pipeline.local(self._fault.sql))
-        starts = {origin.id} if origin else {id for id, node in pipeline.nodes.items() if node.kind is NodeKind.SOURCE}
-        reach = pipeline.downstream(starts)
-        waiting, changed, replaced = set(reach), set[str](), set[str]()
-        for node in (each for each in pipeline.nodes.values() if each.id in reach):
-            is_due = node.id in starts or not changed.isdisjoint(node.parents)
-            # On PostgreSQL a view goes with the relation under it, even where that comes out unchanged.
-            is_dropped = node.kind is NodeKind.VIEW and not replaced.isdisjoint(node.parents)
-            if is_dropped or (is_due and node.kind is not NodeKind.EPHEMERAL and self._study.can_rebuild(node)):
-                self._rebuild(mutant, node)
-                replaced.add(node.id)
-            if is_due and self._has_changed(mutant, node, starts):
-                changed.add(node.id)
+    def _flow(self, mutant: OpenMutant) -> None:
+        """Apply the fault, then rebuild and test each node that it reaches."""
+        if self._fault.apply:
+            mutant.execute(self._pipeline.local(self._fault.apply))
+        waiting = set(self._reach)
+        for node in (each for each in self._pipeline.nodes.values() if each.id in self._reach):
+            self._visit(mutant, node)
             waiting.remove(node.id)
+            if not self._changed and waiting.isdisjoint(self._starts):
+                return
             for test in self._study.tests_on[node.id]:
-                if not test.unit and waiting.isdisjoint(test.parents) and not changed.isdisjoint(test.parents):
-                    self._run_test(mutant, test, self._with_fault(test.query))
-        return changed - ({origin.id} if origin and origin.kind is NodeKind.EPHEMERAL else set())
+                is_due = any(id in self._changed or id in self._unknown for id in test.parents)
+                if is_due and not test.unit and waiting.isdisjoint(test.parents):
+                    self._run_test(mutant, test)
+
+    def _visit(self, mutant: OpenMutant, node: DbtNode) -> None:
+        is_due = node.id in self._starts or any(id in self._changed for id in node.parents)
+        # A view goes with the relation under it, even where that comes out unchanged.
+        is_gone = node.id in self._dropped or (node.is_view and not self._replaced.isdisjoint(node.parents))
+        doubt = next((self._unknown[id] for id in node.parents if id in self._unknown), None)
+        if (is_due or is_gone) and node.kind is not NodeKind.SOURCE:
+            doubt = doubt or self._study.unbuildable.get(node.id) or self._control.unbuildable.get(node.id)
+        if doubt:
+            self._unknown[node.id] = doubt
+            if node.contract:
+                self.outcome.doubt = doubt
+        elif node.kind is NodeKind.EPHEMERAL:
+            if node.id in self._starts:
+                self._changed[node.id] = node
+        elif is_due or is_gone:
+            if node.is_model:
+                self._rebuild(mutant, node)
+            if is_due and (self._is_control or self._has_changed(mutant, node)):
+                self._changed[node.id] = node
 
     def _rebuild(self, mutant: OpenMutant, node: DbtNode) -> None:
-        origin = self._origin
-        sql = self._fault.sql if node is origin else self._with_fault(node.sql)
+        pipeline, built, fault = self._pipeline, self._study.built[node.id], self._fault
+        is_origin = node is self._origin
+        sql = fault.sql if is_origin and not fault.incremental else self._with_fault(node.sql)
         try:
-            rebuild(mutant, self._pipeline, node, sql)
+            self._drop_referrers(mutant, node)
+            columns = rebuild(mutant, pipeline, node, sql, built.columns)
+            if is_origin and fault.incremental:
+                run = incremental_run(
+                    node, pipeline.local(node.relation), draft_beside(pipeline, node), pipeline.local(fault.sql)
+                )
+                mutant.execute(f"{self._control.earlier_state};\n{run}")
         except Rejected as rejected:
-            # SQL that cannot run is no fault that anybody would miss. A broken contract is a catch.
-            holds_fault = origin and (node is origin or origin.kind is NodeKind.EPHEMERAL)
-            if isinstance(rejected.failure, Trouble) or (holds_fault and not node.contract):
+            if isinstance(rejected.failure, Trouble) or self._holds_fault(node):
                 raise
-            raise _Caught(f"the {'contract' if node.contract else 'build'} of {node.name}") from None
+            raise _Failed(f"the build of {node.name}", node, rejected.failure) from None
+        self._replaced.add(node.id)
+        if not keeps_contract(pipeline, built.query_columns, columns):
+            raise _Failed(f"the contract of {node.name}", node, Refusal("its columns break its contract"))
 
-    def _has_changed(self, mutant: OpenMutant, node: DbtNode, starts: Collection[str]) -> bool:
-        study = self._study
-        if node.kind is NodeKind.EPHEMERAL:
-            return node.id in starts
-        if node.kind is not NodeKind.SOURCE and not study.can_rebuild(node):
-            below = self._pipeline.downstream([node.id])
-            if any(study.tests_on[id] or self._pipeline.nodes[id].contract for id in below):
-                self.outcome.unjudged = f"It reaches {node.name}, which only dbt can build."
+    def _drop_referrers(self, mutant: OpenMutant, node: DbtNode) -> None:
+        """Drop the models whose foreign keys would keep this one from being replaced. They are built again later."""
+        for test in self._study.tests_on[node.id]:
+            referrer = self._pipeline.nodes[test.parents[0]]
+            is_later = referrer is not node and referrer.id in self._pipeline.children[node.id]
+            if test.constraint and is_later and referrer.id not in self._dropped:
+                self._dropped.add(referrer.id)
+                self._drop_referrers(mutant, referrer)
+                mutant.execute(dropping(self._pipeline, referrer))
+
+    def _holds_fault(self, node: DbtNode) -> bool:
+        """Whether the fault is in this model's own SQL."""
+        if self._is_control or self._origin is None:
             return False
+        return node is self._origin or (self._origin.kind is NodeKind.EPHEMERAL and self._origin.id in node.parents)
+
+    def _has_changed(self, mutant: OpenMutant, node: DbtNode) -> bool:
+        built = self._study.built[node.id]
         try:
-            digest = digest_of(mutant, self._pipeline.local(node.relation), study.dialect)
+            digest = digest_of(mutant, self._pipeline.local(node.relation), built.steady, self._study.dialect)
         except Rejected as rejected:
-            if isinstance(rejected.failure, Trouble):
+            # A view fails only when it is read. Unless the fault's own SQL does, a test or a model has to notice.
+            if isinstance(rejected.failure, Trouble) or (node.is_view and self._holds_fault(node)):
                 raise
-            return node.id in study.built  # A view that fails when it is read. Only a test or a model would notice.
-        return node.id not in study.built or digest != study.built[node.id].digest
+            return True
+        return digest != built.contents.digest
 
     def _with_fault(self, sql: str) -> str:
         """The SQL with the fault in its copy of the faulty ephemeral model, if it holds one."""
         origin = self._origin
         if origin is None or origin.kind is not NodeKind.EPHEMERAL:
             return sql
-        return sql.replace(f"(\n{origin.sql}\n)", f"(\n{self._fault.sql}\n)")
+        return sql.replace(origin.sql, self._fault.sql)
 
-    def _run_test(self, mutant: OpenMutant, test: DbtTest, sql: str) -> None:
-        before = self._study.readings[test.id]
-        if before.status is Status.CNV:
-            if not test.freshness:
-                self.outcome.unjudged = f"The test {test.name} cannot be judged."
+    def _run_test(self, mutant: OpenMutant, test: DbtTest) -> None:
+        before = self._control.readings.get(test.id) or self._study.readings[test.id]
+        doubt = next((self._unknown[id] for id in test.parents if id in self._unknown), None)
+        if doubt or before.status is Status.CNV:
+            self.outcome.doubt = doubt or doubt_about(test, before)
             return
-        reading = read_test(mutant, test, self._pipeline.local(sql))
-        if reading.status is Status.RED:
-            raise _Caught(test.name)
-        if reading.warning and reading.warning != before.warning:
+        if before.refused and test.id in self._control.readings:
+            self.outcome.doubt = doubt_about(test, before)
+        # A test whose own SQL is wrong catches nothing, and neither does one that reads no relation.
+        if before.refused or test.id in self._study.constants:
+            return
+        reading = read_test(mutant, self._pipeline, test, self._with_fault(test.query))
+        if self._is_control:
+            if reading != before:
+                self._control.readings[test.id] = reading
+        elif before.status is Status.RED:
+            # It fails either way, so it catches nothing. But it might, once it is mended.
+            if reading != before and not test.freshness:
+                self.outcome.doubt = doubt_about(test, before)
+        elif reading.status is Status.RED:
+            raise _Failed(test.name)
+        elif reading.warning and reading.warning != before.warning:
             self.outcome.warned.append(test.name)
 
-    def _run_unit_tests(self, mutant: OpenMutant, node: DbtNode) -> None:
-        """A unit test holds its own copy of the model, compiled against fixtures. The same fault is made in that."""
-        for test in (each for each in self._study.tests_on[node.id] if each.unit):
-            copy = _UNIT_MODEL.search(test.sql)
-            own, theirs = (
-                [fault for fault in self._study.faults_in(node, sql) if fault.kind == self._fault.kind]
-                for sql in (node.sql, copy[1] if copy else "")
-            )
-            if len(own) != len(theirs):
-                own = theirs
-            twins = [twin for fault, twin in zip(own, theirs, strict=True) if fault.name == self._fault.name]
-            if copy and twins:
-                self._run_test(mutant, test, test.sql[: copy.start(1)] + twins[0].sql + test.sql[copy.end(1) :])
-            else:
-                self.outcome.unjudged = f"The fault could not be made in the unit test {test.name}."
-
-    def _measure(self, mutant: OpenMutant, changed: Collection[str]) -> None:
-        """Record what an uncaught fault does to the final models, and which further tests would catch it."""
-        study, pipeline, outcome = self._study, self._pipeline, self.outcome
-        for node in (pipeline.nodes[id] for id in pipeline.finals if id in changed):
-            built = study.built[node.id]
-            after = contents_of(mutant, pipeline.local(node.relation), built.contents.columns, study.dialect)
-            tested = {test.column.lower() for test in study.tests_on[node.id]}
-            if (found := harm(node.name, built.contents, after, built.steady, tested))[0]:
-                outcome.harms[node.id] = found
-        for cure in study.cures if outcome.is_hole else ():
-            if any(parent in changed for parent in cure.parents):
-                reading = read_test(mutant, cure, pipeline.local(cure.query))
+    def _conclude(self, mutant: OpenMutant) -> None:
+        """Record what an uncaught fault has done, and which new tests would catch it."""
+        outcome = self.outcome
+        models = [node for node in self._changed.values() if node.is_model and node.kind is not NodeKind.EPHEMERAL]
+        outcome.changed = any(node.kind is not NodeKind.EPHEMERAL for node in self._changed.values())
+        if not models:
+            # It may well change what we cannot build.
+            outcome.doubt = outcome.doubt or next(iter(self._unknown.values()), None)
+            return
+        outcome.harm = self._harm(mutant, models[0])
+        for node in models:
+            self._check_compiled_tests(mutant, node)
+        for cure in self._cures:
+            if any(id in self._changed for id in cure.parents) and self._unknown.keys().isdisjoint(cure.parents):
+                reading = read_test(mutant, self._pipeline, cure, cure.query)
                 if reading.status is Status.RED and not reading.refused:
                     outcome.cures.append(cure.id)
 
+    def _harm(self, mutant: OpenMutant, node: DbtNode) -> Harm:
+        built = self._study.built[node.id]
+        try:
+            after = figures_of(mutant, self._pipeline.local(node.relation), built.steady, self._study.dialect)
+        except Rejected as rejected:
+            if isinstance(rejected.failure, Trouble):
+                raise
+            after = built.contents.figures
+        return harm_between(node.name, built.contents.figures, after)
 
-def whole(target: Target) -> Target:
-    """The target without `slice`, on which no model would match its sources."""
-    return target.sliced(None) or target
+    def _check_compiled_tests(self, mutant: OpenMutant, node: DbtNode) -> None:
+        """A test that dbt decides while it compiles asks the catalogue, so it may see a column's new type."""
+        study = self._study
+        constant = next((test for test in study.tests_on[node.id] if test.id in study.constants), None)
+        if (
+            constant
+            and columns_of(mutant, self._pipeline.local(node.relation), study.dialect) != study.built[node.id].columns
+        ):
+            why = f"They change a column's type, and only dbt can run the test {constant.name}."
+            self.outcome.doubt = Doubt(self.about, Cause.UNSUPPORTED, why)
+
+
+def _is_incremental(test: DbtTest) -> bool:
+    """Whether a unit test runs its model as an incremental run does."""
+    overrides = test.definition.get("overrides")
+    macros = overrides.get("macros") if isinstance(overrides, dict) else None
+    return isinstance(macros, dict) and bool(macros.get("is_incremental"))

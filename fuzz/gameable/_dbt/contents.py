@@ -3,55 +3,78 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from gameable._dbt.pipeline import DbtNode
 from gameable._engines.base import Database, Query, Refusal, Rejected, Row, Rows, Trouble
+from gameable._model.errors import count
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.profile import words
 
 _INTEGERS = ("tinyint", "smallint", "integer", "bigint", "hugeint", "utinyint", "usmallint", "uinteger", "ubigint")
-_NUMBERS = (*_INTEGERS, "decimal", "numeric", "real", "float", "double")
-
-
-def is_key(name: str) -> bool:
-    """Whether a column's name says that it identifies something."""
-    return words.is_a(name, words.IDS | words.DIGESTS)
+_FLOATS = ("real", "float", "double")
+_AMOUNTS = words.SIZES | words.SIGNED | words.GROWING | words.COUNTS
+_OTHER_VALUES = 10
+"""How much a model counts as spoiled, in per cent, where no count and no sum shows that."""
 
 
 @dataclass(frozen=True)
-class ColumnSummary:
+class TypedColumn:
     name: str
     type: str
-    nulls: int = 0
-    unique: bool = False
-    total: float = 0
-    digest: str = ""
-    """A digest of its values, which does not depend on their order. A measure has a `total` instead."""
-
-    @property
-    def is_integer(self) -> bool:
-        return self.type in _INTEGERS
+    """As the engine spells it."""
 
     @property
     def is_time(self) -> bool:
-        return self.type.startswith(("timestamp", "date")) and not self.type.endswith("]")
+        return self._is_a("time", "date", "interval")
 
     @property
-    def is_measure(self) -> bool:
-        """Whether it is a number that can be added up."""
-        return self.type.startswith(_NUMBERS) and not self.type.endswith("]") and not is_key(self.name)
+    def is_float(self) -> bool:
+        return self._is_a(*_FLOATS)
 
-    def holds_the_same(self, other: ColumnSummary) -> bool:
-        same = _close(self.total, other.total) if self.is_measure else self.digest == other.digest
-        return same and self.nulls == other.nulls
+    @property
+    def is_number(self) -> bool:
+        return self._is_a(*_INTEGERS, *_FLOATS, "decimal", "numeric")
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether its sum would mean something to a reader. That decides only which figure a finding quotes."""
+        if not self.is_number or words.says(self.name, words.IDS):
+            return False
+        return not self._is_a(*_INTEGERS) or words.says(self.name, _AMOUNTS)
+
+    def _is_a(self, *types: str) -> bool:
+        return self.type.lower().startswith(types) and not self.type.endswith("]")
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What a finding may quote about a relation."""
+
+    rows: int
+    nulls: dict[str, int]
+    totals: dict[str, float]
+    """The sum of each column that is an amount."""
 
 
 @dataclass(frozen=True)
 class Contents:
-    rows: int
-    columns: tuple[ColumnSummary, ...]
+    figures: Figures
+    digest: str
+    """Of its rows, in any order."""
+    columns: dict[TypedColumn, str]
+    """The digest of each column that was measured."""
+
+    @property
+    def rows(self) -> int:
+        return self.figures.rows
+
+
+@dataclass(frozen=True)
+class Harm:
+    share: int
+    """How much of the model is spoiled, from 1 to 100."""
+    clause: str
 
 
 def rows_of(database: Database, sql: str) -> Sequence[Row]:
@@ -63,81 +86,70 @@ def rows_of(database: Database, sql: str) -> Sequence[Row]:
     return reply.rows
 
 
-def columns_of(database: Database, node: DbtNode, dialect: Dialect) -> list[ColumnSummary]:
-    schema, name = dialect.literal(node.schema.lower()), dialect.literal(node.alias.lower())
-    sql = (
-        "SELECT CAST(column_name AS text), lower(data_type) FROM information_schema.columns"
-        f" WHERE lower(table_schema) = {schema} AND lower(table_name) = {name} ORDER BY ordinal_position"
-    )
-    return [ColumnSummary(str(name), str(type)) for name, type in rows_of(database, sql)]
+def columns_of(database: Database, relation: str, dialect: Dialect) -> tuple[TypedColumn, ...]:
+    return tuple(TypedColumn(str(name), str(type)) for name, type in rows_of(database, dialect.columns_query(relation)))
 
 
-def digest_of(database: Database, relation: str, dialect: Dialect) -> str:
-    """A digest of all the relation's rows, which does not depend on their order."""
-    row = dialect.identifier("a row")
-    return str(rows_of(database, f"SELECT CAST(sum({dialect.hashed(row)}) AS text) FROM {relation} AS {row}")[0][0])
+def digest_of(database: Database, relation: str, columns: Sequence[TypedColumn], dialect: Dialect) -> str:
+    """A digest of the rows in these columns, which does not depend on their order."""
+    return str(rows_of(database, f"SELECT {_digest(columns, dialect)} FROM {relation}")[0][0])
 
 
-def contents_of(database: Database, relation: str, columns: Sequence[ColumnSummary], dialect: Dialect) -> Contents:
-    """Measure these columns in one query."""
-    figures = []
+def figures_of(database: Database, relation: str, columns: Sequence[TypedColumn], dialect: Dialect) -> Figures:
+    amounts = [column.name for column in columns if column.is_amount]
+    counts = [f"count({dialect.identifier(column.name)})" for column in columns]
+    sums = [f"sum(CAST({dialect.identifier(name)} AS double precision))" for name in amounts]
+    (row,) = rows_of(database, f"SELECT {', '.join(['count(*)', *counts, *sums])} FROM {relation}")
+    rows, *cells = (float(cell or 0) for cell in row)
+    nulls = {column.name: int(rows - filled) for column, filled in zip(columns, cells, strict=False)}
+    return Figures(int(rows), nulls, dict(zip(amounts, cells[len(columns) :], strict=True)))
+
+
+def contents_of(database: Database, relation: str, columns: Sequence[TypedColumn], dialect: Dialect) -> Contents:
+    digests = [_digest(columns, dialect), *(_digest([column], dialect) for column in columns)]
+    whole, *each = map(str, rows_of(database, f"SELECT {', '.join(digests)} FROM {relation}")[0])
+    return Contents(figures_of(database, relation, columns, dialect), whole, dict(zip(columns, each, strict=True)))
+
+
+def _digest(columns: Sequence[TypedColumn], dialect: Dialect) -> str:
+    values = []
     for column in columns:
-        ref = dialect.identifier(column.name)
-        may_be_key = column is columns[0] or is_key(column.name)
-        figures += [
-            f"count({ref})",
-            f"count(DISTINCT CAST({ref} AS text))" if may_be_key else "-1",
-            f"sum(CAST({ref} AS double precision))"
-            if column.is_measure
-            else f"CAST(sum({dialect.hashed(ref)}) AS text)",
-        ]
-    ((count, *cells),) = rows_of(database, f"SELECT {', '.join(['count(*)', *figures])} FROM {relation}")
-    rows, measured = int(count or 0), []
-    for at, column in enumerate(columns):
-        filled, distinct, value = cells[3 * at : 3 * at + 3]
-        column = replace(column, nulls=rows - int(filled or 0), unique=distinct == rows > 0)
-        measured.append(
-            replace(column, total=float(value or 0)) if column.is_measure else replace(column, digest=str(value))
-        )
-    return Contents(rows, tuple(measured))
+        value = dialect.identifier(column.name)
+        if column.is_number:
+            # A number is the same in any type.
+            value = f"CAST({value} AS double precision)"
+        if column.is_float:
+            # A sum of floats depends on their order in its last digits.
+            rounded = f"CAST(CAST(round({value} * 1e9) / 1e9 + 0 AS real) AS double precision)"
+            value = f"CASE WHEN abs({value}) < 1e29 THEN {rounded} ELSE {value} END"
+        values.append(value)
+    return f"CAST(sum({dialect.hashed('ROW(' + ', '.join([*values, '0']) + ')')}) AS text)"
 
 
-def harm(
-    name: str, before: Contents, after: Contents, steady: Collection[str], tested: Collection[str]
-) -> tuple[int, str]:
-    """How much of a final model is spoiled, from 1 to 100, and a clause that says how. 0 where nothing that is_hole is.
-
-    Only the `steady` columns count: the others differ between any two builds.
-    """
+def harm_between(name: str, before: Figures, after: Figures) -> Harm:
+    """What became of a model whose rows have changed."""
     if before.rows and not after.rows:
-        return 100, f"{name} is empty"
-    found = [(0, "")]
+        return Harm(100, f"{name} is empty")
+    totals = {column: (old, after.totals[column]) for column, old in before.totals.items()}
+    moved = [each for each, (old, new) in totals.items() if math.isfinite(old + new) and _figure(old) != _figure(new)]
+    most = max(moved, key=lambda column: _share(*totals[column]), default="")
+    change = f"goes from {_figure(totals[most][0])} to {_figure(totals[most][1])}" if most else ""
+
     if before.rows != after.rows:
-        found.append((_share(before.rows, after.rows), f"{name} has {after.rows:,} rows in place of {before.rows:,}"))
-    now = {column.name: column for column in after.columns}
-    for old in before.columns:
-        new, place = now.get(old.name), f"{name}.{old.name}"
-        if new is None or old.name not in steady:
-            continue
-        if old.is_measure and not _close(old.total, new.total):
-            change = f"goes from {_figure(old.total)} to {_figure(new.total)}"
-            change = "doubles" if _close(2 * old.total, new.total) else change
-            found.append((_share(old.total, new.total), f"the sum of {place} {change}"))
-        elif before.rows == after.rows and new.nulls > old.nulls and (old.name.lower() in tested or old.unique):
-            gained = new.nulls - old.nulls
-            found.append((_share(after.rows, after.rows - gained), f"{place} gains {gained:,} NULLs"))
-        elif before.rows == after.rows and old.unique and not old.is_measure and old.digest != new.digest:
-            found.append((1, f"{place} holds other keys"))
-    return max(found, key=lambda each: each[0])
-
-
-def _close(one: float, other: float) -> bool:
-    return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-9) or (math.isnan(one) and math.isnan(other))
+        clause = f"{name} has {count(after.rows, 'row')} in place of {before.rows:,}"
+        return Harm(_share(before.rows, after.rows), f"{clause}, the sum of {most} {change}" if most else clause)
+    if most:
+        return Harm(_share(*totals[most]), f"the sum of {name}.{most} {change}")
+    for column, old in before.nulls.items():
+        if (new := after.nulls[column]) != old:
+            share = _share(before.rows, before.rows - abs(new - old))
+            return Harm(share, f"{name}.{column} has {count(new, 'NULL')} in place of {old:,}")
+    return Harm(_OTHER_VALUES, f"{name} has other values")
 
 
 def _share(before: float, after: float) -> int:
     ratio = abs(after - before) / abs(before) if before else 1
-    return max(1, min(99, round(100 * ratio))) if math.isfinite(ratio) else 99
+    return max(1, round(100 * min(ratio, 0.99)))
 
 
 def _figure(number: float) -> str:

@@ -3,90 +3,241 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from gameable._dbt.cures import NewTest
-from gameable._dbt.findings import as_result, find, findings, preference
-from gameable._dbt.manifest import REBUILD, read_pipeline
-from gameable._dbt.sweep import Sweep, Tried
-from gameable._dbt.writing import add_tests
-from gameable._engines.base import Target
-from gameable._files.editing import commit, editing, merge_mutations, merge_witnesses, suite_path, witness_path
-from gameable._model.errors import Exit, Location
+from gameable._dbt.building import try_fault
+from gameable._dbt.cures import NewTest, passing, tests_of_model
+from gameable._dbt.doubts import Doubt
+from gameable._dbt.faults import STRAY_FILTER
+from gameable._dbt.findings import as_result, worst_first
+from gameable._dbt.fuzz import Swept, chosen_nodes, conclude, sweep_project
+from gameable._dbt.manifest import REBUILD, pipeline_of
+from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
+from gameable._dbt.sharing import Shared
+from gameable._dbt.study import PipelineStudy
+from gameable._dbt.sweep import NodeSweep, Prepared, Tried, whole
+from gameable._dbt.unit_tests import Found, ModelMutant, UnitTest, add_unit_tests, find_unit_tests, unit_test_text
+from gameable._dbt.writing import add_tests, entry_text
+from gameable._engines.base import OutOfTime, Target
+from gameable._files.editing import (
+    FileEdit,
+    commit,
+    editing,
+    merge_mutations,
+    merge_witnesses,
+    suite_path,
+    witness_path,
+)
+from gameable._harden.picking import fewest_cures
+from gameable._model.authorship import Author
+from gameable._model.errors import Exit, Location, listed
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import DBT, Project
-from gameable._model.results import FailOn, Report, Result, State, Verdict
-from gameable._model.suites import Expect
-from gameable._search import Options, as_witness
+from gameable._model.results import Cure, FailOn, Report, Result, State, Verdict
+from gameable._model.specs import QueryProbe
+from gameable._model.untried import Cause, Untried
+from gameable._runner import Budget, Job, OpenBaseline, Runner, cores, start_runner
+from gameable._search import Options, as_witness, fuzz_report
+
+_SWEEP_SHARE = 0.6
+"""Of the budget. The rest is kept for finding tests."""
+_STORED_FOR_A_TEST = 3
+"""How many of the faults that a test catches the gate keeps. Each has to be found again whenever the model changes."""
+
+
+@dataclass(frozen=True)
+class _Pick:
+    """A new test, with the ids of the faults that it was picked for."""
+
+    test: UnitTest | NewTest
+    catches: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Cured:
+    picks: Sequence[_Pick] = ()
+    reason: str = ""
+    """Why there is no unit test, or too few."""
+    cause: Cause | None = None
 
 
 def harden_dbt(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
-    found = find(project, target, options, started)
-    report, swept = replace(found.report, command="harden", score=None), found.sweep
-    if swept is None:
-        return report
-    (subject,), (determiner,), config = project.subjects, report.determiners, project.config
-    curated = subject.suite.mutations if subject.suite else ()
-    gaps = {name for each in curated if each.expect is Expect.PASS for name in (each.id, *each.covers)}
-    picked = list(_pick(swept, gaps))
-    closed = {fault.id for _, catches in picked for fault, _ in catches}
-    cured = [_closed(swept, test, each) for test, catches in picked for each in catches]
-    rest = replace(swept, tried=[(f, replace(o, cures=[])) for f, o in swept.tried if f.id not in closed | gaps])
-    left = [replace(each, state=State.NEW) for each in findings(rest, swept.study.pipeline.finals)]
-    exported = {each.id for each in subject.witnesses.mutations} if subject.witnesses else set()
-    # The gate needs one fault for each test. It also takes over every witness that has been shown.
-    kept = ({catches[0][0].id for _, catches in picked} | exported) - {each.id for each in curated}
+    (subject,), pipeline = project.subjects, pipeline_of(project, target)
+    accepted = subject.suite.accepted if subject.suite else {}
+    budget = Budget(started + options.budget * _SWEEP_SHARE)
+    with start_runner(whole(target), options.jobs, started + options.budget) as runner:
+        swept = sweep_project(runner, budget, project, pipeline, chosen_nodes(project, pipeline), options, started)
+        if swept.interrupted:
+            raise KeyboardInterrupt
+        budget.deadline = started + options.budget
+        cured = _find_cures(runner, budget, swept, accepted, options)
+
+    picks = [(sweep, pick) for sweep, each in cured.items() for pick in each.picks]
+    closed = [_closed(pipeline, sweep, pick) for sweep, pick in picks]
+    stored = [result for sweep, pick in picks for result in _for_the_gate(pipeline, sweep, pick)]
+    for sweep, pick in picks:
+        for id in pick.catches:
+            sweep.outcomes[id] = replace(sweep.outcomes[id], caught_by=pick.test.name)
+    determiner, export, _ = conclude(project, swept)
+    reasons = {sweep.node.name: each.reason for sweep, each in cured.items() if sweep.node}
+    left = [replace(each, stays_open=_why_open(each, reasons)) for each in determiner.results]
+    untried = (*determiner.untried, *_unfinished(cured))
+    determiner = replace(determiner, results=(*closed, *left), untried=untried, fixed=(), notes=())
+
+    config = project.config
     with editing(config) if write else nullcontext():
         if write:
             # If another run or a person has edited the project meanwhile, the manifest is outdated, and this raises.
-            assert config.dbt
-            read_pipeline(config.dbt, target.dialect)
-        tests = add_tests(swept.study.pipeline, [test for test, _ in picked])
-        edits = [*tests, merge_mutations(suite_path(config, DBT), [as_witness(r) for r in cured if r.id in kept], ())]
-        if exported and swept.complete and not project.models:
-            edits.append(merge_witnesses(witness_path(config, DBT), [*map(as_witness, left)], exported))
+            pipeline_of(project, target)
+        tests = _test_edits(pipeline, [pick.test for _, pick in picks])
+        curated = {each.id for each in subject.suite.mutations} if subject.suite else set()
+        mutations = [replace(as_witness(each), author=Author.GAMEABLE) for each in stored if each.id not in curated]
+        edits = [*tests, merge_mutations(suite_path(config, DBT), mutations, ())]
+        if subject.witnesses:
+            edits.append(merge_witnesses(witness_path(config, DBT), export.put, export.remove))
         if write:
             commit(edits)
+
     notes = [f"Updated {Location(edit.path)}." for edit in edits if edit.changed and write]
-    if picked and write:
-        notes.append(f"{REBUILD} Then `gameable verify` is the gate.")
-    elif picked:
-        notes.append("Nothing was written. Add --write to keep these tests.")
-    others = [each for each in determiner.results if each.verdict is not Verdict.GAMEABLE]
-    determiners = (replace(determiner, results=(*cured, *left, *others)),)
+    if any(isinstance(pick.test, UnitTest) for _, pick in picks):
+        notes.append("A unit test pins what its model does today, right or wrong. Read its expected rows.")
+    if picks:
+        notes.append(
+            f"{REBUILD} Then `gameable verify` is the gate."
+            if write
+            else "Nothing was written. Add --write to keep these tests."
+        )
+    is_open = any(each.verdict is Verdict.GAMEABLE and each.state is not State.ACCEPTED for each in left)
     return replace(
-        report,
-        exit=Exit.FAILED if left else fuzz_exit(determiners, FailOn.NEVER),
-        determiners=determiners,
-        seconds=time.monotonic() - started,
+        fuzz_report(project, options, [determiner], budget, started),
+        command="harden",
+        exit=Exit.FAILED if is_open else fuzz_exit([determiner], FailOn.NEVER),
+        determiners=(determiner,),
         notes=tuple(notes),
         diff="".join(edit.diff() for edit in tests),
     )
 
 
-def _pick(swept: Sweep, accepted: Collection[str]) -> Iterator[tuple[NewTest, list[Tried]]]:
-    """Few tests that together catch all that can be caught, each with the faults that it was picked for.
+def _find_cures(
+    runner: Runner, budget: Budget, swept: Swept, accepted: Collection[str], options: Options
+) -> dict[NodeSweep, _Cured]:
+    """One job for each model or source that has a survivor. The small go first, and pass their spare time on."""
+    baseline, shared, deadline = runner.template.baseline(()), Shared.of(swept.study), budget.deadline
+    survivors = {}
+    for sweep in swept.sweeps:
+        own = [(f, o) for f, o in sweep.tried if not (o.caught_by or o.refusal or f.id in accepted)]
+        if own and sweep.node and sweep.node.editable:
+            survivors[sweep] = sorted(own, key=lambda each: (not each[1].is_hole, *worst_first(each)))
+    order = sorted(survivors, key=lambda sweep: len(survivors[sweep]))
+    sizes = [len(survivors[sweep]) for sweep in order]
+    workers = options.jobs or cores()
+    jobs = {}
+    for at, sweep in enumerate(order):
+        share = min(1, workers * sizes[at] / sum(sizes[at:]))
+        arguments = (shared, sweep.node, sweep.prepared, survivors[sweep], options.random_seed, deadline, share)
+        jobs[sweep] = Job(baseline, _cure, arguments)
+    runner.run_jobs(list(jobs.values()), budget)
 
-    Each is the one that catches the most of what is left. Guesses are picked only after all other tests.
-    """
-    left = [(fault, outcome) for fault, outcome in swept.tried if outcome.is_hole and fault.id not in accepted]
-    while True:
-        catches: dict[str, list[Tried]] = {}
-        for each in left:
-            for name in each[1].cures:
-                catches.setdefault(name, []).append(each)
-        if not catches:
-            return
-        best = min(
-            catches, key=lambda name: (swept.cures[name].guess, -len(catches[name]), preference(swept.cures[name]))
-        )
-        yield swept.cures[best], sorted(catches[best], key=lambda each: (-each[0].weight, each[0].id))
-        left = [each for each in left if best not in each[1].cures]
+    found = {}
+    for sweep, job in jobs.items():
+        if job.finished:
+            found[sweep] = job.value
+        elif reason := job.error or next(iter(job.log.troubles), ""):
+            found[sweep] = _Cured((), f"No test could be looked for: {str(reason).rstrip('.')}.", Cause.TROUBLE)
+        else:
+            found[sweep] = _Cured((), "The time ran out before a test was found.", Cause.BUDGET)
+    return found
 
 
-def _closed(swept: Sweep, test: NewTest, tried: Tried) -> Result:
-    fault, outcome = tried
-    result = as_result(swept, fault, outcome, next(iter(outcome.harms)), test)
-    return replace(result, description=f"{fault.owner}: {fault.clause}.", state=State.NEW)
+def _cure(
+    opened: OpenBaseline,
+    shared: Shared[PipelineStudy],
+    node: DbtNode,
+    prepared: Prepared,
+    survivors: Sequence[Tried],
+    seed: int,
+    deadline: float,
+    share: float,
+) -> _Cured:
+    """Unit tests for a model's logic, in this `share` of the time that is left. Then data tests for the rest."""
+    study, found = shared.open(opened), Found()
+    # No made-up rows can foresee what a stray filter will drop.
+    logic = [(f, o) for f, o in survivors if f.splices and not f.incremental and f.kind != STRAY_FILTER]
+    if logic:
+        mutants = [ModelMutant(fault.id, fault.sql, fault.clause, outcome.is_hole) for fault, outcome in logic]
+        columns = {id: [(each.name, each.type) for each in built.columns] for id, built in study.built.items()}
+        now = time.monotonic()
+        found = find_unit_tests(opened, study.pipeline, node, columns, mutants, seed, now + (deadline - now) * share)
+    picks = [_Pick(test, test.catches) for test in found.tests]
+    caught = {id for pick in picks for id in pick.catches}
+    holes = [fault for fault, outcome in survivors if outcome.is_hole and fault.id not in caught]
+    if holes and node.kind is not NodeKind.EPHEMERAL:
+        proposed = tests_of_model(study, node) if node.is_model else prepared.new_tests
+        tests = {test.name: test for test in passing(opened, study.pipeline, proposed)}
+        asked = [test.as_test() for test in tests.values()]
+        catches: dict[str, list[str]] = {}
+        with suppress(OutOfTime):
+            for fault in holes if tests else ():
+                for name in try_fault(opened, study, prepared.control, fault, asked).cures:
+                    catches.setdefault(name, []).append(fault.id)
+        picks += [
+            _Pick(tests[name], ids)
+            for name, ids in fewest_cures(catches, lambda name, adds: _preference(tests[name], adds))
+        ]
+    return _Cured(picks, found.reason, found.cause)
+
+
+def _preference(test: NewTest, adds: int) -> tuple[bool, int, bool, int, str]:
+    """A sort key: YAML comes before a file of SQL, then what catches most, and dbt's own tests before ours."""
+    return bool(test.sql), -adds, not test.built_in, len(test.arguments), test.name
+
+
+def _closed(pipeline: Pipeline, sweep: NodeSweep, pick: _Pick) -> Result:
+    """The worst fault that a new test catches, which stands for them all."""
+    test, result = pick.test, next(_for_the_gate(pipeline, sweep, pick))
+    if isinstance(test, UnitTest):
+        cure = Cure(QueryProbe("", label=test.name, no_rows=True), test=unit_test_text(test))
+    else:
+        probe = QueryProbe(test.as_test().sql, label=test.name, no_rows=True)
+        cure = Cure(probe, bool(test.guess), evidence=test.guess, test=entry_text(pipeline, test))
+    return replace(result, covers=tuple(dict.fromkeys((result.id, *pick.catches))), cure=cure, state=State.NEW)
+
+
+def _for_the_gate(pipeline: Pipeline, sweep: NodeSweep, pick: _Pick) -> Iterator[Result]:
+    """The commonest faults that a test catches, each of another kind."""
+    assert sweep.node
+    catches, kinds = set(pick.catches), set[str]()
+    tried = sorted((each for each in sweep.tried if each[0].id in catches), key=lambda each: not each[1].is_hole)
+    for fault, outcome in tried:
+        if fault.kind not in kinds and len(kinds) < _STORED_FOR_A_TEST:
+            kinds.add(fault.kind)
+            yield replace(
+                as_result(pipeline, sweep.node, fault, outcome), description=f"{sweep.node.name}: {fault.clause}."
+            )
+
+
+def _why_open(finding: Result, reasons: Mapping[str, str]) -> str:
+    if finding.incremental:
+        return "Write a unit test that overrides is_incremental, and has `this` as an input."
+    if finding.verdict is not Verdict.GAMEABLE:
+        return ""
+    return reasons.get(finding.table) or "No test was found that catches it."
+
+
+def _unfinished(cured: dict[NodeSweep, _Cured]) -> Iterator[Untried]:
+    for cause, advice in ((Cause.BUDGET, "Raise --budget, or name fewer models."), (Cause.TROUBLE, "")):
+        short = {sweep.node.name: each for sweep, each in cured.items() if sweep.node and each.cause is cause}
+        if short:
+            doubt = Doubt(f"new tests {cause}", cause, next(iter(short.values())).reason, advice)
+            yield doubt.untried(f"further tests for {listed(list(short), 3)}")
+
+
+def _test_edits(pipeline: Pipeline, tests: Sequence[UnitTest | NewTest]) -> list[FileEdit]:
+    edits: dict[Path, FileEdit] = {}
+    add_tests(pipeline, [test for test in tests if isinstance(test, NewTest)], edits)
+    add_unit_tests(pipeline, [test for test in tests if isinstance(test, UnitTest)], edits)
+    # A generic test is written before the YAML that uses it, so that an interruption leaves a project that builds.
+    return sorted(edits.values(), key=lambda edit: edit.path.parent.name != "generic")

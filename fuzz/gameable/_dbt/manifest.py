@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+from gameable._dbt.incremental import with_full_sql
 from gameable._dbt.inlining import inlined_models
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.settings import Invocation, last_invocation, version_of
@@ -29,6 +30,7 @@ _KINDS = {
     "incremental": NodeKind.TABLE,
     "external": NodeKind.TABLE,  # dbt-duckdb's view of a file, which the copy holds as a table.
     "view": NodeKind.VIEW,
+    "materialized_view": NodeKind.MATERIALIZED_VIEW,
     "ephemeral": NodeKind.EPHEMERAL,
 }
 _PERIODS = {"minute": 60, "hour": 3600, "day": 86_400}
@@ -40,10 +42,7 @@ _FOLDERS = {
     "snapshot-paths": "snapshots",
 }
 _ARGUMENTS_SINCE = (1, 10, 8)
-_DEFINITION = (
-    *("fqn", "tags", "config", "original_file_path", "access", "group", "checksum", "unrendered_config"),
-    *("columns", "constraints"),
-)
+_DEFINITION = ("fqn", "tags", "config", "access", "group", "checksum", "unrendered_config")
 _DECISIVE_SETTINGS = ("severity", "fail_calc", "error_if", "warn_if", "limit", "contract")
 """Where the user has set one of these, its default must not stand in for it."""
 
@@ -78,7 +77,7 @@ def pipeline_from(invocation: Invocation, dialect: str, database: str) -> Pipeli
     path = invocation.manifest_path
     try:
         reader = _ManifestReader(invocation)
-        pipeline = reader.pipeline(dialect, database)
+        pipeline = with_full_sql(reader.pipeline(dialect, database))
         reader.require_current()
     except _Untrusted as reason:
         raise CouldNotVerify(f"{Location(path)} {reason}. {REBUILD}") from None
@@ -182,6 +181,7 @@ class _ManifestReader:
             compiled_at=self._metadata.optional("generated_at", str),
             database=database,
             warnings_fail=invocation.warnings_fail,
+            sets_threshold="error_if" in read_text(self._settings.path),
             test_folder=(self._settings.texts("test-paths") or ["tests"])[0],
             nests_arguments=self._nests_arguments(),
             variables=self._variables(),
@@ -285,6 +285,8 @@ class _ManifestReader:
             node,
             name=f"{fields.required('source_name', str)}.{name}",
             kind=NodeKind.SOURCE,
+            yaml=node.path,
+            editable=self._is_own(fields),
             seeded=_table_of(fields) in seeds,
             clock=fields.optional("loaded_at_field", str),
             stale_after=error or warn,

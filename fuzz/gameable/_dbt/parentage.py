@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from gameable._analysis import Lineage
-from gameable._dbt.building import PipelineStudy
 from gameable._dbt.pipeline import DbtNode
+from gameable._dbt.study import PipelineStudy
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.expressions import conjuncts
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
@@ -52,7 +52,7 @@ class Parentage:
                 name,
                 name,
                 "",
-                tuple(Column(c.name, c.name, c.type, Family.OTHER) for c in study.built[each.id].contents.columns),
+                tuple(Column(c.name, c.name, c.type, Family.OTHER) for c in study.built[each.id].columns),
             )
             for name, each in self._parents.items()
         )
@@ -98,22 +98,11 @@ class Parentage:
             adds = isinstance(value, exp.Sum) and not isinstance(value.this, exp.Distinct)
             addend = "1" if counts_rows else self._sql_on(rows.parent, value.this) if adds else ""
             if not aggregate:
-                return self._joined_total(value) if adds else None
+                return None
             return Measure(replace(rows, per=()) if "?" in rows.per else rows, addend, aggregate)
         rows = self.rows()
         addend = self._sql_on(rows.parent, output) if rows and not rows.per else ""
         return Measure(rows, addend) if rows and addend else None
-
-    def _joined_total(self, total: exp.AggFunc) -> Measure | None:
-        """For a sum over a table that is joined in. Each of its rows is taken to find one partner, if today's do."""
-        select = total.parent_select
-        if select is None or select.args.get("where"):
-            return None
-        for source in list(self._lineage.sources(select))[1:]:
-            rows = self._rows_of_source(source)
-            if rows and not rows.per and (addend := self._sql_on(rows.parent, total.this)):
-                return Measure(rows, addend, self._sql_on(rows.parent, total, aggregate=True))
-        return None
 
     def _rows_of_source(self, source: str | exp.Expr) -> RowSource | None:
         return RowSource(self._parents[source]) if isinstance(source, str) else self._rows_of(source)
@@ -127,15 +116,12 @@ class Parentage:
     def _rows_of(self, query: exp.Expr) -> RowSource | None:
         """Follow the FROM clauses down to a parent.
 
-        A join is taken to keep the rows: today's data must bear that out.
+        Only a left join keeps the rows. Any other may drop some tomorrow, although it drops none today.
         """
         joins = query.args.get("joins") or ()
         if not isinstance(query, exp.Select) or any(query.args.get(key) for key in _CHOOSE_ROWS):
             return None
-        if any(
-            join.side not in ("", "LEFT") or join.kind not in ("", "INNER", "OUTER") or not join.args.get("on")
-            for join in joins
-        ):
+        if any(join.side != "LEFT" or join.kind not in ("", "OUTER") or not join.args.get("on") for join in joins):
             return None
         first = next(self._lineage.sources(query), None) if isinstance(query.args.get("from_"), exp.From) else None
         rows = self._rows_of_source(first) if first is not None else None

@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gameable._model.errors import InputError, Problem, nearest, shown
-
 INLINED = "__dbt__cte__"
 """dbt puts this before the name of an ephemeral model, or a unit test's fixture, when it makes that a CTE."""
 _NAME = r'(?:"(?:[^"]|"")+"|\w+)'
@@ -23,9 +21,10 @@ class NodeKind(StrEnum):
     SEED = "seed"
     TABLE = "table"
     VIEW = "view"
+    MATERIALIZED_VIEW = "materialized view"
     EPHEMERAL = "ephemeral"
     OPAQUE = "opaque"
-    """A snapshot, a Python model or a custom materialization: only dbt can build it."""
+    """A snapshot, a Python model, a custom materialization or `full_refresh: false`: only dbt can build it."""
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,15 @@ class DbtNode:
     jinja: Mapping[str, str] = field(default_factory=dict)
     """Its own text under the empty key, and by their ids that of all the macros that it calls, however deep."""
     definition: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    """The entries of the manifest that selectors and constraints are read from, unchecked."""
+    """The entries of the manifest that selectors and incremental runs are read from, unchecked."""
 
     @property
     def is_model(self) -> bool:
-        return self.kind in (NodeKind.TABLE, NodeKind.VIEW, NodeKind.EPHEMERAL)
+        return self.is_view or self.kind in (NodeKind.TABLE, NodeKind.EPHEMERAL)
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind in (NodeKind.VIEW, NodeKind.MATERIALIZED_VIEW)
 
     @property
     def reference(self) -> str:
@@ -80,7 +83,7 @@ class DbtNode:
 
 @dataclass(frozen=True)
 class DbtTest:
-    """A data test, a unit test, or the freshness of a source."""
+    """A data test, a unit test, the freshness of a source, or a constraint of a model."""
 
     id: str
     name: str
@@ -90,6 +93,7 @@ class DbtTest:
     """The rows that a data test finds. For a unit test, the actual and the expected rows."""
     unit: bool = False
     freshness: bool = False
+    constraint: bool = False
     fail_calc: str = "count(*)"
     error_if: str = "!= 0"
     """Empty where it can only warn."""
@@ -130,6 +134,8 @@ class Pipeline:
     """The name of the database that the profile opens."""
     warnings_fail: bool = False
     """A data test that warns fails `dbt build`."""
+    sets_threshold: bool = False
+    """dbt_project.yml has an `error_if` for tests, which a new test must not inherit."""
     test_folder: str = "tests"
     nests_arguments: bool = True
     """A generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
@@ -147,13 +153,6 @@ class Pipeline:
             for parent in node.parents:
                 found[parent].append(node.id)
         return found
-
-    @cached_property
-    def finals(self) -> list[str]:
-        """The models that people read: first those behind an exposure, then those that no model is built from."""
-        built = [node for node in self.nodes.values() if node.kind in (NodeKind.TABLE, NodeKind.VIEW)]
-        last = [n for n in built if n.exposed or not any(self.nodes[id].is_model for id in self.children[n.id])]
-        return [node.id for node in sorted(last, key=lambda node: (not node.exposed, node.name))]
 
     def downstream(self, ids: Collection[str]) -> set[str]:
         """These nodes, and all that are built from them."""
@@ -173,18 +172,6 @@ class Pipeline:
 
     def named(self, name: str) -> DbtNode | None:
         return next((node for node in self.nodes.values() if node.name.lower() == name.lower()), None)
-
-    def select(self, selectors: Sequence[str]) -> set[str]:
-        """The nodes that `orders`, `orders+` or `+orders` name; with no selector, all."""
-        chosen = set() if selectors else set(self.nodes)
-        for selector in selectors:
-            if (node := self.named(selector.strip("+"))) is None:
-                near = nearest(selector.strip("+"), (each.name for each in self.nodes.values()))
-                cure = f"Did you mean `{near}`?" if near else "`dbt ls` lists them."
-                raise InputError(Problem(f"There is no model {shown(selector)}.", cure))
-            chosen |= self.downstream([node.id]) if selector.endswith("+") else {node.id}
-            chosen |= self.upstream([node.id]) if selector.startswith("+") else set()
-        return chosen
 
     @cached_property
     def outside(self) -> frozenset[str]:

@@ -1,19 +1,30 @@
-"""Tries every fault of the chosen nodes, the serious ones of the whole project first."""
+"""Tries the faults of the chosen models and sources. Each has an equal share of the time, and its worst go first."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from gameable._dbt.building import FaultOutcome, PipelineStudy, try_fault
-from gameable._dbt.cures import NewTest, tests_for
-from gameable._dbt.faults import SERIOUS, DbtFault, source_faults
+from sqlglot import exp
+
+from gameable._dbt.building import Control, FaultOutcome, run_control, try_fault
+from gameable._dbt.cures import NewTest
+from gameable._dbt.doubts import Doubt
+from gameable._dbt.faults import STRAY_FILTER, DbtFault, model_faults, stray_filter
+from gameable._dbt.incremental import Branch, Unreadable, branch_of, earlier_states, has_branch
+from gameable._dbt.loads import bad_loads, source_table
+from gameable._dbt.parentage import Parentage
 from gameable._dbt.pipeline import DbtNode, NodeKind
-from gameable._dbt.study import in_jobs
-from gameable._engines.base import OutOfTime, Trouble
-from gameable._model.suites import Mutation
-from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._dbt.sharing import Shared
+from gameable._dbt.study import PipelineStudy
+from gameable._engines.base import Baseline, OutOfTime, Target
+from gameable._model.errors import InputError
+from gameable._model.untried import Cause
+from gameable._runner import Job, OpenBaseline
+from gameable._search import RuleSettings
+from hypothesis_ddl.edits import SourceText
 
 Tried = tuple[DbtFault, FaultOutcome]
 
@@ -21,68 +32,145 @@ _FAULTS_A_JOB = 8
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """The faults that were tried, and the new tests that were held against them."""
+class Prepared:
+    """The faults of a model or a source, with the control that they are held against."""
 
-    study: PipelineStudy
-    tried: Sequence[Tried]
-    complete: bool
-    cures: Mapping[str, NewTest]
-    troubles: Sequence[str] = ()
-
-
-def sweep(runner: Runner, budget: Budget, study: PipelineStudy, chosen: Collection[str]) -> Sweep:
-    pipeline = study.pipeline
-    reach = pipeline.downstream(chosen)
-    reached = (pipeline.nodes[id] for id in study.built if id in reach)
-    models = [node for node in reached if node.editable and study.can_rebuild(node)]
-    cures = {test.name: test for tests in in_jobs(runner, budget, tests_for, study, models) for test in tests}
-    study = replace(study, cures=[cure.as_test() for cure in cures.values()])
-    nodes = [node for node in pipeline.nodes.values() if node.id in chosen]
-    faults = [fault for each in in_jobs(runner, budget, _faults_of, study, nodes) for fault in each]
-    tried, troubles = try_faults(runner, budget, study, sorted(faults, key=lambda fault: fault.weight < SERIOUS))
-    return Sweep(study, tried, len(tried) == len(faults), cures, [*study.troubles, *troubles])
+    faults: Sequence[DbtFault] = ()
+    control: Control = field(default_factory=Control)
+    new_tests: Sequence[NewTest] = ()
+    """For a source: the rules that it obeys."""
+    doubt: Doubt | None = None
+    """Why it has no faults, or none for an incremental run."""
 
 
-def try_faults(
-    runner: Runner, budget: Budget, study: PipelineStudy, faults: Sequence[DbtFault]
-) -> tuple[list[Tried], list[str]]:
-    """Try as many of the faults as the budget allows. Returns them with their outcomes, and each trouble met."""
-    baseline = runner.template.baseline(())
-    jobs = [
-        Job(baseline, _try, (study, faults[at : at + _FAULTS_A_JOB])) for at in range(0, len(faults), _FAULTS_A_JOB)
-    ]
-    runner.run_jobs(jobs, budget)
-    tried = [each for job in jobs if job.finished for each in job.value]
-    troubles = [*(str(job.error) for job in jobs if job.error), *(each for job in jobs for each in job.log.troubles)]
-    troubles += [f"{fault.id}: {out.failure.reason}" for fault, out in tried if isinstance(out.failure, Trouble)]
-    return tried, troubles
+@dataclass(eq=False)
+class NodeSweep:
+    """The plan of one model or source: list its faults, then try those that `choose` gives."""
+
+    baseline: Baseline
+    study: Shared[PipelineStudy]
+    node: DbtNode | None
+    """None for the user's own SQL, which may change any source."""
+    settings: RuleSettings
+    stored: Collection[str] = ()
+    """The names of its faults in the suite and the witness file."""
+    choose: Callable[[Sequence[DbtFault]], Sequence[DbtFault]] = list
+    on_tried: Callable[[Tried], None] | None = None
+    stage: int = 0
+    prepared: Prepared | None = None
+    due: Sequence[DbtFault] = ()
+    outcomes: dict[str, FaultOutcome] = field(default_factory=dict)
+    """By the fault's id."""
+    trouble: Doubt | None = None
+    """Why a job did not end, if the budget is not to blame."""
+
+    @property
+    def tried(self) -> list[Tried]:
+        return [(fault, self.outcomes[fault.id]) for fault in self.due if fault.id in self.outcomes]
+
+    @property
+    def is_complete(self) -> bool:
+        return self.prepared is not None and len(self.outcomes) == len(self.due)
+
+    def batches(self) -> Iterator[Sequence[Job[Any]]]:
+        yield [Job(self.baseline, _prepare, (self.study, self.node, self.settings, STRAY_FILTER in self.stored))]
+        if self.prepared and (self.prepared.faults or not self.prepared.doubt):
+            self.due = self.choose(self.prepared.faults)
+            parts = (self.due[at : at + _FAULTS_A_JOB] for at in range(0, len(self.due), _FAULTS_A_JOB))
+            yield [Job(self.baseline, _try, (self.study, self.prepared.control, part)) for part in parts]
+
+    def job_ended(self, job: Job[Any]) -> None:
+        if isinstance(job.error, InputError):
+            raise job.error
+        if reason := job.error or next(iter(job.log.troubles), ""):
+            about = f"faults of {self.node.name if self.node else 'the sources'}"
+            self.trouble = Doubt(about, Cause.TROUBLE, f"There was no answer: {str(reason).rstrip('.')}.")
+        if job.finished and isinstance(job.value, Prepared):
+            self.prepared = job.value
+        elif job.finished:
+            by_id = {fault.id: fault for fault in self.due}
+            for id, outcome in job.value.items():
+                self.outcomes[id] = outcome
+                if self.on_tried:
+                    self.on_tried((by_id[id], outcome))
 
 
-def _node_faults(study: PipelineStudy, node: DbtNode) -> Iterator[DbtFault]:
-    built = study.built.get(node.id)
-    if node.kind is NodeKind.SOURCE and built and built.contents.rows and not node.seeded:
-        yield from source_faults(node, study.pipeline.local(node.relation), built.contents.columns, study.dialect)
-    elif study.can_rebuild(node) and node.sql:
-        yield from study.faults_in(node, node.sql)
+def gets_faults(node: DbtNode, children: Collection[str]) -> bool:
+    """A seed gets none, and neither does the source that it loads, because `dbt build` would undo them."""
+    if node.kind in (NodeKind.SOURCE, NodeKind.EPHEMERAL):
+        return bool(children) and not node.seeded
+    return node.kind is not NodeKind.SEED
 
 
-def fault_named(study: PipelineStudy, mutation: Mutation) -> DbtFault | None:
-    """The fault that a suite's entry stands for. None where its model has no place for it any more."""
-    if not mutation.model:
-        return DbtFault("", "emptied", mutation.id, mutation.description, mutation.apply)
-    node = study.pipeline.named(mutation.model)
-    return next((each for each in _node_faults(study, node) if each.name == mutation.fault), None) if node else None
+def whole(target: Target) -> Target:
+    """The target without `slice`, on which no model would match its sources."""
+    return target.sliced(None) or target
 
 
-def _faults_of(_: OpenBaseline, study: PipelineStudy, node: DbtNode) -> list[DbtFault]:
-    return list(_node_faults(study, node))
-
-
-def _try(opened: OpenBaseline, study: PipelineStudy, faults: Sequence[DbtFault]) -> list[Tried]:
-    tried = []
+def _try(
+    opened: OpenBaseline, shared: Shared[PipelineStudy], control: Control, faults: Sequence[DbtFault]
+) -> dict[str, FaultOutcome]:
+    outcomes = {}
     with suppress(OutOfTime):
         for fault in faults[: opened.log.allowance]:
-            tried.append((fault, try_fault(opened.sandbox, study, fault)))
+            outcomes[fault.id] = try_fault(opened, shared.open(opened), control, fault)
             opened.log.mutants += 1
-    return tried
+    return outcomes
+
+
+def _prepare(
+    opened: OpenBaseline, shared: Shared[PipelineStudy], node: DbtNode | None, settings: RuleSettings, stray: bool
+) -> Prepared:
+    study, id = shared.open(opened), node.id if node else ""
+    if node and (doubt := study.unbuildable.get(id) or _source_doubt(opened, study, node)):
+        return Prepared(doubt=doubt)
+    control = run_control(opened, study, id)
+    if node is None or id in control.unbuildable:
+        return Prepared(control=control, doubt=control.unbuildable.get(id))
+    if node.kind is NodeKind.SOURCE:
+        faults, tests = bad_loads(opened, study, node, settings)
+        return Prepared(faults, control, tests)
+    return _prepare_model(opened, study, node, control, stray=stray)
+
+
+def _source_doubt(opened: OpenBaseline, study: PipelineStudy, node: DbtNode) -> Doubt | None:
+    if node.kind is not NodeKind.SOURCE:
+        return None
+    if not study.built[node.id].contents.rows:
+        return Doubt(node.name, Cause.NO_ROWS, f"{node.name} is empty.", "Build the project on data.")
+    if source_table(opened, study, node) is None:
+        return Doubt(node.name, Cause.UNSUPPORTED, f"{node.name} is a view, whose rows cannot be changed.")
+    return None
+
+
+def _prepare_model(
+    opened: OpenBaseline, study: PipelineStudy, node: DbtNode, control: Control, *, stray: bool
+) -> Prepared:
+    branch, doubt = None, None
+    if has_branch(node):
+        try:
+            branch = branch_of(study.pipeline, node)
+            control = _with_earlier_state(opened, study, node, control, branch)
+        except Unreadable as reason:
+            branch, doubt = None, Doubt(f"incremental run of {node.name}", Cause.UNSUPPORTED, str(reason))
+    faults = model_faults(study.pipeline, node, {id: each.columns for id, each in study.built.items()}, branch)
+    if not faults and not isinstance(SourceText(node.sql, study.dialect.sqlglot).tree, exp.Query):
+        doubt = Doubt(node.name, Cause.UNSUPPORTED, f"gameable cannot read the SQL of {node.name}.")
+    built = study.built.get(node.id)
+    if built and (stray or (not node.incremental and Parentage(study, node).rows())):
+        faults.append(stray_filter(node, study.dialect.identifier(built.columns[0].name)))
+    return Prepared(faults, control, doubt=doubt)
+
+
+def _with_earlier_state(
+    opened: OpenBaseline, study: PipelineStudy, node: DbtNode, control: Control, branch: Branch
+) -> Control:
+    """The control with a state from which an incremental run with no fault gives what a full one does."""
+    columns = study.built[node.id].steady
+    names, amounts = [each.name for each in columns], [each.name for each in columns if each.is_amount]
+    nothing = DbtFault(node.id, "", "", original=branch.sql, incremental=True)
+    for state in earlier_states(node, branch, study.pipeline.local(node.relation), names, amounts, study.dialect):
+        outcome = try_fault(opened, study, replace(control, earlier_state=state), nothing)
+        if outcome == FaultOutcome():
+            return replace(control, earlier_state=state)
+    raise Unreadable("With no fault, our incremental run does not give the rows that a full one does.")

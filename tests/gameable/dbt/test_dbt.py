@@ -13,6 +13,7 @@ import yaml
 
 from gameable._dbt.cures import NewTest
 from gameable._dbt.manifest import REBUILD, read_pipeline
+from gameable._dbt.selectors import select
 from gameable._dbt.writing import add_tests
 from gameable._model.errors import CouldNotVerify
 from tests.support.dbt import shared_library
@@ -47,121 +48,185 @@ def faults(run):
     return {each["id"]: bool(each["caught_by"]) for each in run.report["ordinary_faults"]["tried"]}
 
 
-def test_each_final_model_gets_one_finding_with_its_line_and_the_exposed_one_leads(fuzzed):
+def findings(run):
+    return {each["table"]: each for each in run.determiner["results"] if each["verdict"] == "gameable"}
+
+
+def untried(run):
+    return {each["id"]: each["cause"] for each in run.determiner["untried"]}
+
+
+def test_each_model_gets_one_finding_that_shows_its_worst_fault_at_its_line(fuzzed):
     run = fuzzed("duckdb")
-    first, second = (each for each in run.determiner["results"] if each["verdict"] == "gameable")
-    assert (run.exit, run.determiner["swept"], first["table"], second["table"]) == (1, True, "members", "daily_loans")
-    assert "the sum of members.loans doubles. All 9 tests pass." in first["description"]
-    assert first["location"] == {"file": "models/marts/members.sql", "line": 3}
+    assert (run.exit, run.determiner["swept"]) == (1, True)
+    assert len(findings(run)) == list(run.verdicts.values()).count("gameable")
+    members = findings(run)["members"]
+    assert "the sum of members.fees goes from" in members["description"]
+    assert members["location"] == {"file": "models/marts/members.sql", "line": 3}
+    assert members["diff"].startswith("- from {{ ref('loans') }}\n+ from (select * from {{ ref('loans') }} union all")
+    assert "1 test could not be judged" in members["reason"]
 
 
 @pytest.mark.parametrize(
     ("fault", "caught"),
     [
         ("lost-coalesce-loans-fees", True),  # By the contract's NOT NULL.
-        ("fan-out-loans-loan-fees", True),  # By its primary key.
-        ("lost-distinct-daily-loans-borrowers", True),  # By the unit test.
+        ("fan-out-loans-loan-fees-loan-id", True),  # By its primary key.
+        ("lost-cast-loans-fees", True),  # By its types.
+        ("lost-distinct-daily-loans-borrowers-member-id", True),  # By the unit test.
         ("stale-raw-loans", True),  # By source freshness.
-        ("fan-out-members-branches", True),  # By `unique`.
+        ("fan-out-members-branches-code-branch", True),  # By `unique`.
         ("emptied-raw-members", False),  # `relationships` only warns.
-        ("wrong-aggregate-loan-fees-fees", False),  # In an ephemeral model.
+        ("wrong-aggregate-loan-fees-fees-amount-max", False),  # In an ephemeral model.
+        ("wrong-aggregate-members-last-loan-at-lent-at-min", False),  # It changes no count and no sum.
     ],
 )
 def test_a_fault_is_judged_as_dbt_would(fuzzed, fault, caught):
     assert faults(fuzzed("duckdb"))[fault] is caught
 
 
-def test_what_cannot_fail_is_named_and_what_cannot_be_judged_is_listed_apart(fuzzed):
+def test_what_cannot_fail_is_named_and_what_cannot_be_judged_is_untried(fuzzed):
     run = fuzzed("duckdb")
     vacuous = {id for id, verdict in run.verdicts.items() if verdict == "vacuous"}
     assert vacuous == {"vacuous-loans-have-a-date", "vacuous-accepted-values-members-branch-name-north-south-west"}
-    tests, models = run.determiner["notes"][:2]
-    assert "members_keep_their_key (decided while dbt compiles)" in tests
-    assert "branch_sizes (its hooks change it)" in models
+    assert {"untried-branch-sizes", "untried-tests-decided-at-compile-time"} <= untried(run).keys()
 
 
 def test_postgresql_gives_the_same_findings_and_builds_the_tests_that_close_them(built, fuzzed, tmp_path):
-    assert fuzzed("postgresql").verdicts == fuzzed("duckdb").verdicts
-    assert faults(fuzzed("postgresql")) == faults(fuzzed("duckdb"))
+    ours, theirs = faults(fuzzed("duckdb")), faults(fuzzed("postgresql"))
+    common = ours.keys() & theirs.keys()  # One engine refuses some edits that the other runs.
+    assert findings(fuzzed("postgresql")).keys() == findings(fuzzed("duckdb")).keys()
+    assert len(common) > 0.9 * len(ours)
+    assert {id for id in common if ours[id] != theirs[id]} == set()
     project = built("postgresql").copy(tmp_path)
-    assert "matches_groups" in project.call("harden", "--write", "--budget", "10m").out
+    assert "unit_tests:" in project.call("harden", "+stg_fees", "loan_fees", "--write", "--budget", "10m").out
     project.build()
-    assert set(project.json("verify").verdicts.values()) == {"caught"}
+    gate = project.json("verify")
+    assert (gate.exit, set(gate.verdicts.values())) == (0, {"caught"})
 
 
-def test_dbt_passes_each_witness_until_the_written_tests_fail_it(project, tmp_path_factory):
-    def build_with(witnesses):
+def test_dbt_passes_each_witness_until_the_written_tests_fail_it(project, fuzzed, tmp_path_factory):
+    def build_with(*witnesses):
         copy = project.copy(tmp_path_factory.mktemp("mutant"))
         for each in witnesses:
             if "model" in each:
-                text = (copy.root / each["location"]["file"]).read_text()
-                copy.write(each["location"]["file"], f"{{% set unused %}}{text}{{% endset %}}{each['model_sql']}")
+                removed, added = (line[2:] for line in each["diff"].split("\n"))
+                copy.edit(each["location"]["file"], removed, added)
             else:
                 copy.load(each["apply"])
         return copy.dbt("build"), copy.load(totals)[0]
 
-    totals = "SELECT (SELECT sum(loans) FROM members), (SELECT count(day) FROM daily_loans)"
-    witnesses = [each for each in project.json("fuzz").results.values() if each["verdict"] == "gameable"]
-    ((loans, days),), (run, spoiled) = project.load(totals), build_with(witnesses)
-    assert (run.exit, spoiled[0], spoiled[1] < days) == (0, 2 * loans, True)
+    totals = "SELECT sum(loans), count(fees) FILTER (WHERE fees > 0) FROM members"
+    witnesses = [findings(fuzzed("duckdb"))[name] for name in ("members", "raw.fees")]
+    run, spoiled = build_with(*witnesses)
+    assert (run.exit, spoiled[0]) == (0, 2 * project.load(totals)[0][0])
 
-    project.call("harden", "--write")
+    project.call("harden", "members", "raw.fees", "--write", "--budget", "10m")
     assert "# Staff borrow too." in (project.root / "models/marts/marts.yml").read_text()
     assert project.call("verify").exit == 77
-    project.edit(
-        "models/marts/members.sql", "with borrowed as (", "-- Edited.\nwith unused as (select 1), borrowed as ("
+    failed = build_with(*witnesses[:1])[0]
+    assert (failed.exit, "FAIL 1 members::" in failed.out) == (1, True)
+
+    # The gate finds its faults again after an edit.
+    project.write(
+        "models/marts/members.sql", (project.root / "models/marts/members.sql").read_text().replace("borrowed", "lent")
     )
     project.build()
     gate = project.json("verify")
-    assert (gate.exit, {gate.verdicts[each["id"]] for each in witnesses}) == (0, {"caught"})
-    assert build_with(witnesses[1:])[0].exit == 1
-    assert [each["state"] for each in project.json("fuzz").results.values() if each["verdict"] == "gameable"] == [
-        "open"
-    ]
+    assert (gate.exit, set(gate.verdicts.values()), witnesses[0]["id"] in gate.verdicts) == (0, {"caught"}, True)
 
 
 def test_findings_are_exported_once_and_can_be_accepted(project):
-    project.call("fuzz")
+    chosen = ("stg_fees", "raw.fees")
+    project.call("fuzz", *chosen)
     before = project.files()
-    again = project.json("fuzz")
+    again = project.json("fuzz", *chosen)
     assert project.files() == before
-    assert {each["state"] for each in again.results.values() if each["verdict"] == "gameable"} == {"open"}
+    assert {each["state"] for each in findings(again).values()} == {"open"}
+    assert findings(project.json("fuzz", "stg_fees")).keys() == {"stg_fees"}
     assert project.call("promote", "dbt", *again.results, "--gap", "Known.").exit == 0
-    assert project.call("fuzz", "--fail-on", "open").exit == 0
+    assert {each["state"] for each in findings(project.json("fuzz", *chosen)).values()} == {"accepted"}
     assert project.call("lint", "--strict").exit == 0
 
 
-def test_shards_find_what_one_run_does_and_an_id_narrows_the_run(project, fuzzed):
-    for index in (1, 2, 3):
-        project.write(f"{index}.json", project.json("fuzz", "--no-export", "--shard", f"{index}/3").out)
-    merged = project.json("report", "1.json", "2.json", "3.json")
-    assert (merged.verdicts, merged.report["score"]) == (fuzzed("duckdb").verdicts, fuzzed("duckdb").report["score"])
-    tried = project.json("fuzz", "loans+", "--no-export").report["ordinary_faults"]["tried"]
-    assert {each["table"] for each in tried} == {"loans", "members", "daily_loans"}
+def test_a_run_that_is_cut_short_says_so_and_forgets_no_known_fault(project):
+    project.call("fuzz", "stg_fees")
+    short = project.json("fuzz", "stg_fees", "--max-mutants", 2)
+    assert (short.exit, untried(short)["untried-budget"]) == (77, "budget")
+    assert findings(project.json("fuzz", "stg_fees"))["stg_fees"]["state"] == "open"
+
+
+def test_shards_find_what_one_run_does(project, fuzzed):
+    for index in (1, 2):
+        project.write(f"{index}.json", project.json("fuzz", "staging", "--no-export", "--shard", f"{index}/2").out)
+    merged, staging = project.json("report", "1.json", "2.json"), ("stg_fees", "stg_loans", "stg_members")
+    assert {name: each["covers"] for name, each in findings(merged).items()} == {
+        name: findings(fuzzed("duckdb"))[name]["covers"] for name in staging
+    }
+
+
+@pytest.mark.parametrize(
+    ("selectors", "excluded", "names"),
+    [
+        (["loans+"], [], "loans members daily_loans"),
+        (["1+loans"], ["loan_fees"], "loans stg_loans"),
+        (["models/staging"], ["source:raw.fees", "stg_l*"], "stg_fees stg_members raw.loans raw.members"),
+        (["path:models/marts/loans.sql members.sql"], [], "loans members"),
+        (["library.marts,config.materialized:incremental"], [], "daily_loans"),
+        (["source:raw.members+1", "exposure:annual_report"], [], "raw.members stg_members members"),
+        (["@stg_members"], ["+loans", "resource_type:seed"], "raw.members stg_members members branch_sizes"),
+    ],
+)
+def test_selectors_mean_what_they_do_in_dbt(built, selectors, excluded, names):
+    pipeline = read_pipeline(built("duckdb").root, "duckdb")
+    assert {pipeline.nodes[id].name for id in select(pipeline, selectors, excluded)} == set(names.split())
+
+
+def test_a_misspelt_selector_is_refused(project):
     assert "Did you mean `loans`?" in project.call("fuzz", "lones").err
+    assert "dbt ls" in project.call("fuzz", "result:error").err
 
 
-def test_the_gate_runs_sql_on_the_sources_and_skips_a_fault_that_has_no_place(project):
+def test_slim_ci_needs_only_the_sql_of_what_has_changed(project):
+    manifest = json.loads((project.root / MANIFEST).read_text())
+    manifest["nodes"]["model.library.members"]["checksum"]["checksum"] = "earlier"
+    project.write("state/manifest.json", json.dumps(manifest))
+    for name in ("stg_fees", "daily_loans"):
+        edit_manifest(project, f"model.library.{name}", lambda node: node.pop("compiled_code"))
+    run = project.json("fuzz", "state:modified+", "--no-export", "--max-mutants", 5, env={"DBT_STATE": "state"})
+    assert (run.exit, findings(run).keys()) == (1, {"members"})
+
+
+def test_the_gate_runs_sql_on_the_sources_and_owes_a_fault_that_has_no_place(project):
+    def stored(id, model, fault):
+        return {"id": id, "model": model, "fault": fault, "expect": "fail"}
+
     project.suite(
         "dbt",
         mutation("twice", "INSERT INTO raw.loans SELECT * FROM raw.loans"),
         mutation("no-fees", "DELETE FROM raw.fees"),
         mutation("nothing", "DELETE FROM raw.fees WHERE false"),
-        {"id": "gone", "model": "loans", "fault": "inner-join books", "expect": "fail"},
+        stored("released", "loans", "fan-out loan_fees"),
+        stored("found-again", "loans", "lost-coalesce charges"),
+        stored("gone", "loans", "lost-distinct books"),
+        stored("no-model", "books", "fan-out loans"),
     )
-    assert project.json("verify").verdicts == {
+    run = project.json("verify")
+    assert run.verdicts == {
         "twice": "caught",
         "no-fees": "gameable",
         "nothing": "error",
-        "gone": "skipped",
+        "released": "caught",
+        "found-again": "caught",
     }
+    assert untried(run) == {"untried-gone": "stale", "untried-no-model": "stale"}
 
 
 def test_an_older_dbt_gets_tests_in_its_own_style(project):
     manifest = json.loads((project.root / MANIFEST).read_text())
     manifest["metadata"]["dbt_version"] = "1.7.4"
     project.write(MANIFEST, json.dumps(manifest))
-    project.call("harden", "--write")
+    project.call("harden", "stg_loans", "--write")
     (first, *_) = yaml.safe_load((project.root / "models/staging/schema.yml").read_text())["models"]
     assert "arguments" not in str(first)
     assert "'tests'" in str(first)
@@ -186,9 +251,8 @@ def edit_manifest(project, id, change):
             lambda p: edit_manifest(
                 p, "model.library.daily_loans", lambda n: n.update(compiled_code=n["relation_name"])
             ),
-            "reads itself",
+            "no SQL for a full build of daily_loans",
         ),
-        (lambda p: p.load("DROP TABLE members"), "lacks these models"),
     ],
 )
 def test_a_manifest_that_cannot_be_trusted_is_cnv_with_the_command_that_mends_it(project, spoil, said):
@@ -255,8 +319,9 @@ def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(proje
             # A run sees only the pipeline, so each different one is run once.
             if pipeline not in pipelines:
                 pipelines.append(pipeline)
-                run = project.json("fuzz", "--no-export", "--jobs", 1, "--budget", "10m")
-                assert (run.exit, "gameable" in run.verdicts.values()) == (1, True), (path, junk)
+                run = project.json("fuzz", "stg_members", "--no-export", "--max-mutants", 1, "--budget", "10m")
+                assert run.exit == 77 or "gameable" in run.verdicts.values(), (path, junk)
+                assert "a bug in gameable" not in run.out, (path, junk)
     assert (cures, len(pipelines) > 1) == ({REBUILD}, True)
 
 
@@ -292,21 +357,23 @@ def test_a_test_is_added_under_the_key_that_dbt_reads_of_two_equal_ones(project)
     project.edit("models/marts/marts.yml", "  - name: members\n", "  - name: members\n    columns: [{name: fees}]\n")
     os.utime(project.root / MANIFEST, (time.time() + 9,) * 2)
     pipeline = read_pipeline(project.root, "duckdb")
-    (edit,) = add_tests(pipeline, [NewTest(pipeline.named("members"), "not_null", "fees")])
-    assert yaml.safe_load(edit.after)["models"][1]["columns"][-1] == {"name": "fees", "data_tests": ["not_null"]}
+    add_tests(pipeline, [NewTest(pipeline.named("members"), "not_null", "fees")], edits := {})
+    (edit,) = edits.values()
+    added = {"name": "fees", "data_tests": [{"not_null": {"config": {"severity": "error"}}}]}
+    assert yaml.safe_load(edit.after)["models"][1]["columns"][-1] == added
 
 
 def test_a_project_without_data_proves_nothing(project):
     tables = ("raw.fees", "raw.loans", "raw.members", "loans", "members", "daily_loans", "branch_sizes")
     project.load("".join(f"DELETE FROM {table};" for table in tables))
-    run = project.call("fuzz", "--fail-on", "never", "--no-export")
-    assert (run.exit, "nothing was proved" in " ".join(run.out.split())) == (77, True)
+    run = project.json("fuzz", "+stg_fees", "--fail-on", "never", "--no-export")
+    assert (run.exit, untried(run)["untried-raw-fees"], run.report["score"]["faults"]) == (77, "no-rows", 0)
 
 
 def test_a_slice_is_not_applied_because_no_model_would_match_its_sources(project):
     def baseline():
-        determiner = project.json("fuzz", "--no-export", "--max-mutants", 1).determiner
-        return determiner["baseline"], determiner["notes"]
+        determiner = project.json("fuzz", "loans", "--no-export", "--max-mutants", 2).determiner
+        return determiner["baseline"], determiner["results"]
 
     whole = baseline()
     project.write("gameable.toml", "slice = 2\n")

@@ -1,4 +1,4 @@
-"""Which parent's rows a model's number column adds up."""
+"""Which parent's rows a model keeps, and which its number column adds up."""
 
 from types import SimpleNamespace as Stub
 
@@ -11,30 +11,38 @@ TABLES = {"members": ("id", "credit"), "fees": ("member_id", "amount", "paid")}
 JOINED = "from raw.members m left join {} f on f.member_id = m.id"
 
 
-def measure(sql):
+def parentage(sql):
     nodes = {name: Stub(id=name, schema="raw", alias=name) for name in TABLES}
     built = {
-        name: Stub(contents=Stub(columns=[Stub(name=column, type="INTEGER") for column in columns]))
+        name: Stub(columns=[Stub(name=column, type="INTEGER") for column in columns])
         for name, columns in TABLES.items()
     }
     study = Stub(dialect=dialect_named("duckdb"), pipeline=Stub(nodes=nodes, dialect="duckdb"), built=built)
-    found = Parentage(study, Stub(parents=list(TABLES), sql=sql)).measure("n")
-    return found and (found.rows.parent.alias, found.addend, found.rows.only)
+    return Parentage(study, Stub(parents=list(TABLES), sql=sql))
 
 
 @pytest.mark.parametrize(
     ("sql", "wanted"),
     [
         ("select member_id, sum(amount) as n from raw.fees where paid group by 1", ("fees", "amount", "paid")),
-        (f"select m.id, sum(f.amount) as n {JOINED.format('raw.fees')} group by 1", ("fees", "amount", "")),
-        (
-            f"select m.id, sum(amount) as n {JOINED.format('(select * from raw.fees where paid)')} group by 1",
-            ("fees", "amount", "paid"),
-        ),
-        (f"select m.id, sum(f.amount) as n {JOINED.format('raw.fees')} where m.credit > 0 group by 1", None),
+        (f"select m.id, m.credit as n {JOINED.format('raw.fees')}", ("members", "credit", "")),
+        # Tomorrow a fee may have no member.
+        (f"select m.id, sum(f.amount) as n {JOINED.format('raw.fees')} group by 1", None),
         (f"select m.id, sum(f.amount * m.credit) as n {JOINED.format('raw.fees')} group by 1", None),
-        (f"select m.id, max(f.amount) as n {JOINED.format('raw.fees')} group by 1", None),
     ],
 )
 def test_a_sum_is_traced_to_the_one_parent_whose_rows_it_adds_up(sql, wanted):
-    assert measure(sql) == wanted
+    found = parentage(sql).measure("n")
+    assert (found and (found.rows.parent.alias, found.addend, found.rows.only)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("rest", "keeps"),
+    [
+        ("left join raw.fees f on f.member_id = m.id", True),
+        ("join raw.fees f on f.member_id = m.id", False),
+        ("left join raw.fees f on f.member_id = m.id where f.paid", False),
+    ],
+)
+def test_rows_are_not_taken_to_be_kept_across_a_join_that_filters(rest, keeps):
+    assert bool(parentage(f"select m.id from raw.members m {rest}").rows()) is keeps

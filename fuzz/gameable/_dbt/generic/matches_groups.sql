@@ -6,5 +6,7 @@ left join (
     select {{ per }} as group_key, {{ aggregate }} as expected_value from {{ to }} where {{ only }} group by 1
 ) as expected using (group_key)
 where group_key is not null
-    and abs(actual_value - coalesce(expected_value, 0)) > 0.01 + abs(actual_value) / 1000000.0
+    and actual_value <> coalesce(expected_value, 0)
+    {# NaN sorts above every number, so `least` keeps it from becoming the margin. #}
+    and abs(actual_value - coalesce(expected_value, 0)) > least(0.01 + abs(actual_value) / 1e6, 1e15)
 {% endtest %}
