@@ -322,22 +322,32 @@ def rehearse_command(
     emit(output, work)
 
 
-@cli.command("refresh", short_help="Update the rules after a change of the schema.")
+@cli.command("refresh", short_help="Update the rules after an intended change, or a false alarm.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
+@click.option("--accept", metavar="REASON", help="The alarm was fine: loosen the learned rules that are red now.")
 @click.option("--write", is_flag=True, help="Make the changes.")
 @click.option("--budget", type=DURATION, default="120s", show_default=True, help="The time for the whole run.")
 @target_option
 @now_option
 @output_options
-def refresh_command(write: bool, budget: float, target: str | None, now: datetime | None, output: Output) -> None:
+def refresh_command(
+    ids: tuple[str, ...],
+    accept: str | None,
+    write: bool,
+    budget: float,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
+) -> None:
     """Update the rules that an intended change of the schema has outdated, and cover new tables and columns.
 
-    It lists every rule that it would weaken, and never changes a query that a person wrote.
+    It lists every rule that it would weaken, and never changes a probe that a person wrote.
     """
 
     def work() -> Report:
         from gameable._init.refresh import refresh
 
-        return refresh(*_load((), target, now), budget, write=write)
+        return refresh(*_load(ids, target, now), budget, write=write, ids=ids, accept=accept)
 
     emit(output, work)
 

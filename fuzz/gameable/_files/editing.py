@@ -40,6 +40,7 @@ __all__ = [
     "new_spec",
     "new_suite",
     "open_edit",
+    "remark_on_rules",
     "remove_mutations",
     "replace_check",
     "replace_query",
@@ -120,7 +121,16 @@ def add_rules(path: Path | FileEdit, cures: Sequence[Cure]) -> FileEdit:
     return _signed(edit, ours)
 
 
-def replace_rules(path: Path, rules: Mapping[Rule, Rule | None]) -> FileEdit:
+def remark_on_rules(path: Path, remarks: Mapping[Rule, str]) -> FileEdit:
+    """Writes a comment line above each of these rules."""
+    edit = open_edit(path)
+    if not remarks:
+        return edit
+    editor, listed = _listed_rules(edit)
+    return _with_text(edit, editor.remark_on({at: remarks[rule] for at, rule in listed if rule in remarks}))
+
+
+def replace_rules(path: Path | FileEdit, rules: Mapping[Rule, Rule | None]) -> FileEdit:
     """Puts other rules in the place of these, and removes those given None. Each keeps its author."""
     edit = open_edit(path)
     ours = {rules.get(rule, rule) for rule in _our_rules(edit)}

@@ -77,6 +77,16 @@ class ListEditor:
             splices.append((colon, colon, " []"))
         return self._checked(splices, wanted)
 
+    def remark_on(self, remarks: Mapping[int, str]) -> str:
+        """Writes a comment, which must be one line, above the items at these positions."""
+        assert self.node is not None
+        splices = []
+        for index, remark in remarks.items():
+            item = self.items[index]
+            start, column = (self._line_start(item.start), 0) if self.node.style else self._dash_line(item)
+            splices.append((start, start, f"{' ' * column}# {remark}\n"))
+        return self._checked(splices, [*map(_data, self.items)])
+
     def _extend_block(self, items: Sequence[Data]) -> list[Splice]:
         start, column, layout = self._dash(self.items[-1])
         is_spaced = len(self.items) > 1 and not self.text[self._line_start(start - len(self.newline)) : start].strip()

@@ -1,4 +1,4 @@
-"""Follow a change of the schema: mend the rules that it outdates and their mutations, and cover what is new."""
+"""Follow an intended change: mend the rules that it outdates and their mutations, and cover what is new."""
 
 from __future__ import annotations
 
@@ -15,15 +15,18 @@ from gameable._files.editing import (
     commit,
     editing,
     merge_mutations,
+    remark_on_rules,
     replace_rules,
     spec_path,
     suite_path,
 )
 from gameable._files.project import load_project
 from gameable._gate.verdicts import try_mutation, why_skipped
+from gameable._init.alarms import Acceptance, accept_alarms, checked_reason, fits_schema, left_red
 from gameable._init.setup import Setup
 from gameable._init.starters import (
     Starter,
+    Study,
     for_new_columns,
     is_snapshot,
     starter,
@@ -58,7 +61,11 @@ class _Changes:
     new_columns: list[str] = field(default_factory=list)
 
 
-def refresh(project: Project, target: Target, budget: float, *, write: bool) -> Report:
+def refresh(
+    project: Project, target: Target, budget: float, *, write: bool, ids: Sequence[str] = (), accept: str | None = None
+) -> Report:
+    """With `ids`, only those specs. With a reason to `accept`, the learned rules that are red are loosened too."""
+    reason = None if accept is None else checked_reason(accept)
     if target.remote:
         raise InputError(Problem("`refresh` never runs on the remote host.", "Use --target local:/abs/copy.db."))
     started, config, changes = time.monotonic(), project.config, _Changes()
@@ -68,15 +75,21 @@ def refresh(project: Project, target: Target, budget: float, *, write: bool) -> 
         subjects = [
             replace(each, spec=each.spec.in_dialect(target.dialect)) for each in load_project(config.root).subjects
         ]
+        chosen = {each.spec.id for each in project.subjects}
         changes.said = {atom for each in subjects for rule in each.spec.rules for atom in rule.atoms()}
         with within_budget(deadline, "the specs were being checked"):
             for subject in subjects:
+                if ids and subject.spec.id not in chosen:
+                    continue
+                accepted = None if reason is None else accept_alarms(subject.spec, target, reason)
                 seeds = project.seeds(subject)
                 real_rows = real_target or (is_snapshot(config) and not seeds)
                 with _baseline(runner, seeds).open() as sandbox:
-                    _refresh_spec(config, subject, OpenBaseline(sandbox), changes, real_rows=real_rows)
+                    _refresh_spec(config, subject, OpenBaseline(sandbox), changes, accepted, real_rows=real_rows)
         done = {*changes.watched, *(subject.spec.id for subject in subjects)}
-        found = study(runner, Setup(config), Budget(deadline), done, real_target=real_target)
+        found = Study(Setup(config))
+        if reason is None and not ids:
+            found = study(runner, found.setup, Budget(deadline), done, real_target=real_target)
         new = unwritten(config, found.starters)
         edits = [*changes.edits, *(edit for each in new for edit in starter_files(config, each))]
         if write:
@@ -90,10 +103,15 @@ def refresh(project: Project, target: Target, budget: float, *, write: bool) -> 
     notes = list(_notes(changes, new, write=write))
     if changes.removals or any(edit.changed for edit in edits):
         notes += [] if write else ["Nothing was written. Add --write to make these changes."]
+    elif code is Exit.OK and reason is not None:
+        notes.append("No learned rule is red, so there is nothing to accept.")
     elif code is Exit.OK:
-        notes.append("Every rule fits the schema, and every table has a check.")
+        notes.append(
+            "Every rule fits the schema." if ids else "Every rule fits the schema, and every table has a check."
+        )
     notes += found.slice_notes
-    diff = "" if write else "".join(edit.diff() for edit in edits)
+    # What an acceptance gives up is shown even as it is written.
+    diff = "" if write and reason is None else "".join(edit.diff() for edit in edits)
     return Report(
         "refresh", code, seconds=time.monotonic() - started, problems=tuple(problems), notes=tuple(notes), diff=diff
     )
@@ -121,23 +139,39 @@ def _notes(changes: _Changes, new: Sequence[Starter], *, write: bool) -> Iterato
 
 
 def _refresh_spec(
-    config: Config, subject: Subject, opened: OpenBaseline, changes: _Changes, *, real_rows: bool
+    config: Config,
+    subject: Subject,
+    opened: OpenBaseline,
+    changes: _Changes,
+    accepted: Acceptance | None,
+    *,
+    real_rows: bool,
 ) -> None:
     """Add to `changes` what one determiner needs. Its spec comes last, so that a second run finishes a killed one."""
     spec, settings = subject.spec, RuleSettings.of(config)
-    path, mended = spec_path(config, spec.id), _outdated(opened, spec, settings, changes)
-    kept = _after(spec.determiner.probes, mended, opened.schema.dialect)
+    path, dialect = spec_path(config, spec.id), opened.schema.dialect
+    mended = _outdated(opened, spec, settings, changes, reports_red=accepted is None)
+    covers_new = spec.author is Author.GAMEABLE and (accepted is None or bool(mended))
+    cures, shown = list[Cure](), list[Mutation]()
+    accepted = accepted or Acceptance()
+    changes.weakened += accepted.notes
+    changes.problems += accepted.problems
+    for rule, looser in accepted.looser.items():
+        mended[rule] = looser[0] if looser else None
+        cures += (Cure(rule_probe(each, dialect), evidence=f"accepted: {accepted.reason}") for each in looser[1:])
+    kept = _after(spec.determiner.probes, mended, dialect)
     if mended and not kept:
         mutations = subject.suite.mutations if subject.suite else ()
-        if {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE}:
+        if {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE} and not accepted.looser:
             files = (each.location.path for each in (subject.witnesses, subject.suite) if each and each.location)
             changes.removals += [*files, path]
         else:
             message = f"Nothing is left for {spec.id} to check."
             changes.problems.append(Problem(message, "Remove it and its suite.", spec.location))
         return
-    weakened, cures, shown = bool(mended), list[Cure](), list[Mutation]()
-    for declared, columns in _new_columns(opened, spec, changes.said) if spec.author is Author.GAMEABLE else ():
+    weakened = bool(mended)
+    widened = list(_new_columns(opened, spec, changes.said)) if covers_new else []
+    for declared, columns in widened:
         changes.new_columns += (f"{declared.table}.{column}" for column in columns)
         mended.setdefault(declared, _mend(opened, declared, settings)[0])
         for cure, mutation in zip(*for_new_columns(opened, declared.table, columns, settings, real_rows), strict=True):
@@ -152,30 +186,47 @@ def _refresh_spec(
         put += (each for each in shown if each.id not in taken)
         changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
     if mended:
-        changes.edits.append(add_rules(replace_rules(path, mended), cures))
+        changes.edits.append(add_rules(replace_rules(remark_on_rules(path, accepted.remarks), mended), cures))
 
 
-def _outdated(opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes: _Changes) -> dict[Rule, Rule | None]:
+def _outdated(
+    opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes: _Changes, *, reports_red: bool
+) -> dict[Rule, Rule | None]:
     """Each rule that no longer fits the schema, with what is left of it. Other red probes become problems."""
     probes, mended = spec.determiner.probes, dict[Rule, Rule | None]()
     for probe, reading in zip(probes, _read(opened, probes), strict=True):
         rule = probe.rule if isinstance(probe, QueryProbe) else None
-        if isinstance(probe, QueryProbe) and not reading.refused:
+        misfit = isinstance(probe, QueryProbe) and reading.refused and not (rule and fits_schema(opened.sandbox, probe))
+        if isinstance(probe, QueryProbe) and not misfit:
             changes.watched |= (
                 set(rule.tables) if rule else {table for table, _ in opened.sandbox.reads(probe.query).columns}
             )
         if reading.status is Status.GREEN:
             continue
-        # A rule that its rows break is doing its job.
-        if rule and _is_ours(probe) and (reading.refused or isinstance(rule, Declared)):
+        # A rule that its rows break is doing its job, even where they make its query fail.
+        if rule and _is_ours(probe) and (misfit or isinstance(rule, Declared)):
             mended[rule], lost = _mend(opened, rule, settings)
             changes.weakened += [f"  {spec.id}: no longer checks that {each}." for each in lost]
-        else:
-            message = f"{spec.id}: `{probe.label or 'its query'}` is red, and is left as it is: {reading.reason}"
-            changes.problems.append(
-                Problem(message, "Mend the data, or the probe by hand.", probe.location or spec.location)
-            )
+        elif reports_red and _is_red_on_all_rows(opened, probe):
+            cure = "Mend the data, or the probe by hand."
+            if _is_ours(probe) and not reading.refused:
+                cure = f'Mend the data. If it is fine, run: gameable refresh {spec.id} --accept "why" --write'
+            changes.problems.append(left_red(spec, probe, reading, cure))
     return mended
+
+
+def _is_red_on_all_rows(opened: OpenBaseline, probe: Probe) -> bool:
+    """Whether a probe that is red here is red without a slice too."""
+    part = opened.sandbox.slice
+    if part is None:
+        return True
+    if not isinstance(probe, QueryProbe):
+        raise CouldNotVerify(f"`{probe.label}` is red on the slice, which may lack rows. Raise `slice`, or remove it.")
+    with part.original() as whole:
+        (reading,) = read_all(whole, [probe])
+    if reading.status is Status.CNV:
+        raise CouldNotVerify(f"{reading.label}: {reading.reason}")
+    return reading.status is Status.RED
 
 
 def _is_ours(probe: Probe) -> bool:
@@ -216,12 +267,12 @@ def _read(opened: OpenBaseline, probes: Sequence[Probe]) -> tuple[Reading, ...]:
 def _mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rule | None, list[str]]:
     """The rule without the parts that no longer fit the schema, and those parts in words."""
     atoms = list(rule.atoms())
-    readings = _read(opened, [rule_probe(atom, opened.schema.dialect) for atom in atoms])
+    probes = [rule_probe(atom, opened.schema.dialect) for atom in atoms]
     is_declared = isinstance(rule, Declared)
-    fits = {
-        atom: each.status is Status.GREEN if is_declared else not each.refused
-        for atom, each in zip(atoms, readings, strict=True)
-    }
+    if is_declared:
+        fits = {atom: each.status is Status.GREEN for atom, each in zip(atoms, _read(opened, probes), strict=True)}
+    else:
+        fits = {atom: fits_schema(opened.sandbox, probe) for atom, probe in zip(atoms, probes, strict=True)}
     kept = [atom for atom in atoms if fits[atom]]
     if not kept:
         return None, [rule.sentence]

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from gameable._engines.base import Database, Exited, Query, Refusal, Reply, Rows, Target, Trouble, timed
+from gameable._model.authorship import Author
 from gameable._model.errors import CouldNotVerify, Exit
 from gameable._model.results import DeterminerReport, Reading, Report, Status
 from gameable._model.specs import CommandProbe, Determiner, DeterminerKind, Probe, QueryProbe, Spec
@@ -57,6 +58,10 @@ def _report(spec: Spec, readings: tuple[Reading, ...]) -> DeterminerReport:
     notes: tuple[str, ...] = (f"Expected: {determiner.expect}",) if determiner.expect else ()
     notes += (f"Source: {determiner.source}",) if determiner.source else ()
     notes += tuple(f"[ ] {step}" for step in determiner.checklist)
+    red = {reading.label for reading in readings if reading.status is Status.RED}
+    probes = (probe for probe in determiner.probes if isinstance(probe, QueryProbe) and probe.label in red)
+    if any(probe.author is Author.GAMEABLE for probe in probes):
+        notes += (f'If this is fine: gameable refresh {spec.id} --accept "why" --write',)
     return DeterminerReport(spec.id, status_of(readings), why(readings), readings, notes=notes, location=spec.location)
 
 

@@ -11,7 +11,7 @@ CREATE TABLE makers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, fax TEXT NOT NU
 CREATE TABLE flyers (id INTEGER PRIMARY KEY);
 CREATE INDEX by_name ON makers (name);
 INSERT INTO makers VALUES (1, 'Ash', '1'), (2, 'Birch', '2'), (3, 'Cedar', '3'), (4, 'Date', '4');
-INSERT INTO flyers VALUES (1);
+INSERT INTO flyers VALUES (1), (2), (3), (4);
 """
 MIGRATION = """
 ALTER TABLE makers DROP COLUMN fax; ALTER TABLE makers ADD COLUMN town TEXT; DROP INDEX by_name; DROP TABLE flyers;
@@ -128,3 +128,23 @@ def test_a_persons_mutation_stays_whatever_its_id_and_even_when_its_table_is_gon
     project.call("refresh", "--write")
     assert own in suite.read_text()
     assert "Seen in May." in suite.read_text()
+
+
+def test_it_keeps_its_own_rule_when_a_bad_row_makes_the_query_fail(project):
+    rule = "{rule: each-row, table: makers, holds: \"json_extract(fax, '$') > 0\"}"
+    spec = project.write("suites/specs/own.yaml", f"id: own\nsuccess_determiner:\n  kind: sql\n  probe: [{rule}]\n")
+    signatures = " ".join(map(rule_signature, parse_spec(spec.read_text(), spec)[0].rules))
+    spec.write_text(f"written_by_gameable: [{signatures}]\n{spec.read_text()}")
+    project.database(sql="UPDATE makers SET fax = '{broken' WHERE id = 1")
+    before = project.files()
+    assert [project.call("refresh", "--write", *more).exit for more in ((), ("--accept", "fine"))] == [1, 1]
+    assert project.files() == before
+
+
+def test_a_rule_that_only_the_slice_breaks_is_not_red(tmp_path):
+    project = Project(tmp_path, None, database="app.db", slice=200)
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) SELECT i FROM n"
+    project.database(sql=f"CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t {numbers}")
+    for floor, exit in ((4000, 0), (6000, 1)):
+        project.spec("t", probe=[{"rule": "row-count", "table": "t", "at_least": floor}])
+        assert project.call("refresh").exit == exit
