@@ -1,4 +1,4 @@
-"""Make a query answer on a slice about as it does on the whole database: scale its totals, and list its filters."""
+"""Make a query answer on a slice about as it does on the whole database, by scaling its totals."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from sqlglot import exp
 
-from gameable._analysis.lineage import Lineage
-from gameable._analysis.text import SourceText, Splice
 from gameable._analysis.times import function_name, is_clock
-from hypothesis_ddl.schema.model import Schema
+from hypothesis_ddl.edits import SourceText, Splice
 
 Measure = Callable[[str], tuple[int, int] | None]
 """Gives the number that a query returns on the whole database and on the slice, or None where it is refused."""
@@ -31,55 +29,6 @@ def scaled_totals(query: str, dialect: str, measure: Measure) -> str:
         if whole >= _LEAST_GROWTH * part > 0 and (own := text.of(total)):
             splices.append(Splice(own.start, own.end, f"({own.text} * {whole} / {part})"))
     return text.spliced(splices)
-
-
-def counts_backlog(query: str, dialect: str, measure: Measure) -> bool:
-    """Whether it adds up the rows in a state, such as `status = 'open'`, that only the newest rows are in.
-
-    No factor suits such a total: it is whole on a slice today, but a fault can put every row into that state.
-    """
-    for total in _totals(SourceText(query, dialect).tree):
-        select = total.parent_select
-        assert select is not None
-        for state in filter(_is_state, _conjuncts(select)):
-            queries = (_largest_group(select, exp.Count(this=exp.Star()), each) for each in ([state], []))
-            (whole, part), (all_whole, all_part) = (measure(each.sql(dialect)) or (0, 0) for each in queries)
-            if whole < _LEAST_GROWTH * part and all_whole >= _LEAST_GROWTH * all_part:
-                return True
-    return False
-
-
-def _is_state(condition: exp.Expr) -> bool:
-    """Whether it tests one column for fixed values or NULL, and so is no window of time and no join."""
-    ranged = condition.find(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Query)
-    return not (ranged or any(map(is_clock, condition.walk()))) and len(list(condition.find_all(exp.Column))) == 1
-
-
-def row_filters(query: str, schema: Schema) -> list[str]:
-    """For each join and condition by which the query or its views pick rows, a query: 1 if it picks any, else 0."""
-    lineage = Lineage(query, schema)
-    trees = (SourceText(text, lineage.dialect).tree for text in lineage.texts if isinstance(lineage.tree, exp.Query))
-    found = []
-    for select in (select for tree in trees for select in tree.find_all(exp.Select) if select.args.get("from_")):
-        own = [each for each in select.find_all(exp.Predicate) if each.parent_select is select and _picks_rows(each)]
-        signed = [each.parent if isinstance(each.parent, exp.Not) else each for each in own]
-        for conditions in ([], *([each] for each in signed if each)):
-            rows = _rows_of(select, conditions).select("1", append=False).limit(1)
-            rows.set("group", None)
-            found.append(exp.select("count(*)").from_(_with_ctes(select, rows).subquery("_rows")).sql(lineage.dialect))
-    return list(dict.fromkeys(found))
-
-
-def _picks_rows(predicate: exp.Expr) -> bool:
-    """Whether something else is judged on the rows that it holds for. Not so where those rows are merely counted."""
-    clause = predicate.find_ancestor(exp.And, exp.Where, exp.Having, exp.Join, exp.If, exp.Select)
-    if predicate.find_ancestor(exp.Having, exp.Select) is not predicate.parent_select:
-        return False
-    if isinstance(clause, exp.If):
-        return bool(clause.args["true"].find(exp.Column))
-    if isinstance(clause, exp.Where) and isinstance(select := clause.parent, exp.Select):
-        return bool(select.parent) or any(each.find(exp.Column) for each in select.selects)
-    return isinstance(clause, exp.And | exp.Where)
 
 
 def _totals(tree: exp.Expr) -> Iterator[exp.Expr]:

@@ -12,8 +12,9 @@ from sqlglot.errors import SqlglotError
 
 from gameable._analysis.assertions import Assertions, assertions_of, comparisons
 from gameable._analysis.lineage import Lineage
+from gameable._analysis.reach import beyond_reach
 from gameable._analysis.sides import Side, is_count
-from gameable._analysis.times import age_limit, function_name, is_clock, is_rounded
+from gameable._analysis.times import age_limit, is_clock, is_rounded
 from gameable._engines.base import Access
 from gameable._model.specs import CommandProbe, Op, Probe, QueryProbe
 from gameable._probes.compare import as_number
@@ -23,9 +24,6 @@ from hypothesis_ddl.schema.model import Schema
 
 _MOST_LITERALS = 8
 _LARGEST_NUMBER = 10**17
-_EVERYDAY = {"count", "sum", "total", "min", "max", "avg", "abs", "coalesce", "nullif", "case", "if", "exists"}
-_EVERYDAY |= {"length", "lower", "upper", "trim", "date", "datetime", "julianday", "unixepoch"}
-_EVERYDAY |= {"current_date", "current_timestamp", "and", "or", ""}
 _WILDCARDS = str.maketrans({"%": None, "*": None, "?": "x"})
 
 
@@ -61,9 +59,8 @@ class Traits:
     counts: bool = True
     pins: bool = False
     """It demands one exact value, other than none or true."""
-    simple: bool = False
-    """It uses only comparisons, arithmetic and everyday functions, so that we know what could trip it."""
-    measures_text: bool = False
+    beyond_reach: str = "a query that cannot be parsed"
+    """The part of it that no fault of ours is sure to trip, if any. Then trials alone cannot show it VACUOUS."""
 
     @property
     def tables(self) -> frozenset[str]:
@@ -88,7 +85,7 @@ def analyse(probe: Probe, access: Access, schema: Schema) -> Traits:
     traits = Traits(access, _with_inputs(schema, access.columns), strings=strings, largest=largest)
     if isinstance(lineage.tree, exp.Pragma):
         pins = _pins(probe, lineage)
-        return replace(traits, compares_rows=False, watches_age=False, counts=False, pins=pins, simple=True)
+        return replace(traits, compares_rows=False, watches_age=False, counts=False, pins=pins, beyond_reach="")
     with suppress(RecursionError):
         return _from_tree(traits, probe, lineage, schema) if isinstance(lineage.tree, exp.Query) else traits
     return traits
@@ -144,8 +141,7 @@ def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Sche
         watches_age=any(is_clock(node) or isinstance(node, exp.Max) for node in nodes),
         counts=any(is_count(lineage, node) for node in nodes if isinstance(node, exp.Func)),
         pins=_pins(probe, lineage),
-        simple=all(name in _EVERYDAY or name.startswith("pragma_") for name in map(function_name, nodes)),
-        measures_text=any(isinstance(node, exp.Length) for node in nodes),
+        beyond_reach=beyond_reach(probe, lineage, nodes),
     )
 
 

@@ -118,6 +118,16 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class StoryStep:
+    """One of the two steps in which a slip is told: red on some damage, and then green on more."""
+
+    status: Status
+    description: str
+    apply: str
+    """All the SQL that leads from the baseline to this step."""
+
+
+@dataclass(frozen=True)
 class Member:
     """One of the faults that a finding stands for."""
 
@@ -161,6 +171,10 @@ class Result:
     rewrite: Rewrite | None = None
     rows: tuple[str, ...] = ()
     """For a slip, the rows that its witness edits, as text."""
+    aliases: tuple[str, ...] = field(default=(), compare=False)
+    """For a slip, the other ids under which a suite or a witness file may hold it. Reports do not keep them."""
+    steps: tuple[StoryStep, ...] = ()
+    """For a slip, its story. The last step is the witness."""
     weight: int = 0
     """From 0 to 100: how common the fault is in life, and how much it spoils."""
     caught_elsewhere: tuple[str, ...] = ()

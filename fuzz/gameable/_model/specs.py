@@ -44,7 +44,7 @@ class QueryProbe:
     location: Location | None = field(default=None, compare=False)
     rule: Rule | None = None
     """Where a spec gave a rule, that rule. `query` is then its SQL."""
-    stand_ins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    on_slice: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """On a slice: the SQL that is asked in place of `query`, or in place of a rewrite of it."""
     author: Author = field(default=Author.PERSON, compare=False)
 

@@ -19,7 +19,7 @@ _MORE_ROWS = "The query gives more than one row, and only the first is checked. 
 def question(probe: Probe) -> Question:
     if isinstance(probe, CommandProbe):
         return Command(probe.command)
-    sql = probe.stand_ins.get(probe.query, probe.query)
+    sql = probe.on_slice.get(probe.query, probe.query)
     # A second row is fetched only to warn of it.
     return Query(sql, limit=1 if probe.no_rows else None if probe.each_row else 2)
 

@@ -26,6 +26,7 @@ from gameable._model.results import (
     Shard,
     State,
     Status,
+    StoryStep,
     Verdict,
 )
 from gameable._model.specs import Compare, Op, QueryProbe
@@ -120,6 +121,7 @@ def _validated(text: str, path: Path) -> Fields:
 # Fields that are plain JSON values on both sides.
 _DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
+_STEP = ("description", "apply")
 _UNTRIED = ("id", "what", "why", "advice", "accepted")
 _MODEL = ("model", "fault", "model_sql", "incremental", "diff")
 _OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.RISK, Verdict.INTENDED)
@@ -198,6 +200,7 @@ def _dump_result(result: Result) -> Fields:
         **(_pick(result, *_MODEL) if result.model else {}),
         **(_dump_rehearsed(result) if result.verdict in _OF_REHEARSAL else {}),
         **(_dump_rewrite(result.rewrite) if result.rewrite else {}),
+        **({"steps": [_pick(each, "status", *_STEP) for each in result.steps]} if result.steps else {}),
     }
 
 
@@ -211,6 +214,7 @@ def _load_result(fields: Fields) -> Result:
         readings=_load_readings(fields),
         cure=_load_cure(fields["cure"]) if fields.get("cure") else None,
         rewrite=_load_rewrite(fields) if fields.get("rewrite") else None,
+        steps=tuple(StoryStep(Status(each["status"]), **_take(each, *_STEP)) for each in fields.get("steps", ())),
         **_take(fields, *_RESULT, *_RANKING, *_MODEL, "object", "statement"),
         locks=tuple(Lock(location=_load_location(each), **_take(each, *_LOCK)) for each in fields.get("locks", ())),
     )

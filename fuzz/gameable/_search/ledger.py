@@ -201,10 +201,12 @@ class _KnownFindings:
     def _members(self, result: Result) -> set[str]:
         """The ids that must all be known for this finding to be known.
 
-        For a slip, its own id is enough, or else the ids of all the findings that its rewrite closes.
+        For a slip, its own id or an alias is enough, or else the ids of all the findings that its rewrite closes.
         """
         if result.rewrite:
-            return set(result.covers[:1] if result.id in self._known else result.covers[1:] or result.covers)
+            own = (result.id, *result.aliases)
+            known = [name for name in own if name in self._accepted] or [name for name in own if name in self._known]
+            return set(known[:1]) or set(result.covers).difference(own) or {result.id}
         # A file of an earlier release may hold a fault under the name that it had then.
         stored = {
             member.id: alias for member in result.members for alias in member.fault.aliases if alias in self._known

@@ -41,15 +41,19 @@ class MaskOutcome:
 def search(tester: Tester, held: HeldClaim) -> MaskOutcome | None:
     """Try to get the fault past the determiner after all, and return the finding if that works."""
     attempts = _MaskSearch(tester, held)
-    with shrinking.isolated():
-        judged = attempts.other_parameters() or attempts.masked()
-    finding = present(tester, judged) if judged else None
-    if judged is None or finding is None:
+    judged = attempts.other_parameters() or attempts.masked()
+    if judged is None:
+        return None
+    finding = present(tester, judged)
+    if finding is None:
         return None
     if len(judged.steps) > 1:
+        # Two things must go wrong for a mask, so it counts half as much as its first step alone.
         name = finding_id(MASKED, held.table)
         finding = replace(finding.renamed({finding.id: name}), weight=finding.weight // 2)
-    columns = frozenset(column.name for column in attempts.site.table.columns) if attempts.site.rows else frozenset()
+    columns: frozenset[str] = frozenset()
+    if attempts.site.rows:
+        columns = frozenset(column.name for column in attempts.site.table.columns)
     return MaskOutcome(finding, tuple(covers_of(judged, columns)))
 
 
@@ -64,65 +68,83 @@ class _MaskSearch:
 
     @cached_property
     def variants(self) -> list[Fault]:
-        return [
-            f
-            for f in OPERATORS[self.held.operator].variants(self.site)[self.held.part]
-            if f.harmful and self.tester.claims.harmed(f)
-        ]
+        """The forms of the fault that harm a claim."""
+        forms = OPERATORS[self.held.operator].variants(self.site)[self.held.part]
+        return [fault for fault in forms if fault.harmful and self.tester.claims.harmed(fault)]
 
     def other_parameters(self) -> Judged | None:
         """A witness among the fault's other parameters. Hypothesis draws them, and shrinks towards the plainest."""
         if not any(fault.drawn for fault in self.variants):
             return None
-        steps = drawing.variants(self.variants).map(
-            lambda f: Step.of(f, drawing.named_extents(self.tester.survey, f)[0])
-        )
-        step = shrinking.smallest(steps, lambda drawn: self._witness(drawn) is not None, "parameters", _PARAMETERS)
-        return self._witness(step) if step else None
+
+        def on_most_rows(fault: Fault) -> Step:
+            return Step.of(fault, drawing.named_extents(self.tester.survey, fault)[0])
+
+        def is_witness(step: Step) -> bool:
+            return self._witness([step]) is not None
+
+        steps = drawing.variants(self.variants).map(on_most_rows)
+        with shrinking.isolated():
+            found = shrinking.smallest(steps, is_witness, "parameters", _PARAMETERS)
+        return self._witness([found]) if found else None
 
     def masked(self) -> Judged | None:
         """A witness made of the fault and one mask."""
-        first = self.variants[0]
-        for extent in drawing.named_extents(self.tester.survey, first)[:2] if first.edit else ():
-            step, alone = self.tester.force(Step.of(first, extent))
+        fault = self.variants[0]
+        if fault.edit is None:
+            return None
+        for extent in drawing.named_extents(self.tester.survey, fault)[:2]:
+            step, alone = self.tester.force(Step.of(fault, extent))
             # A rule claims only itself, so what a rule alone catches needs no mask.
-            by_own = any(not self.tester.case.traits[at].rule for at in alone.red)
-            for mask in self._likely_masks(step) if by_own else ():
-                steps, seen = self.tester.force_all([step, mask])
-                if seen.survived and (judged := self._gameable(steps)):
+            if all(self.tester.case.traits[position].rule for position in alone.red):
+                continue
+            for mask in self._likely_masks(step):
+                if judged := self._witness([step, mask]):
                     return judged
         return None
 
-    def _witness(self, step: Step) -> Judged | None:
-        step, seen = self.tester.force(step)
-        return self._gameable([step]) if seen.survived else None
-
-    def _gameable(self, steps: Sequence[Step]) -> Judged | None:
-        judged = judge_survivor(self.tester, steps)
+    def _witness(self, steps: Sequence[Step]) -> Judged | None:
+        """The steps as they were judged, if they get past the determiner and harm one of its claims."""
+        if len(steps) == 1:
+            only, seen = self.tester.force(steps[0])
+            forced = [only]
+        else:
+            forced, seen = self.tester.force_all(steps)
+        judged = judge_survivor(self.tester, forced) if seen.survived else None
         return judged if judged and judged.verdict is Verdict.GAMEABLE else None
 
     def _likely_masks(self, step: Step) -> Iterator[Step]:
         """The masks to try. None rewrites more rows than the tolerance, so none can have undone the fault."""
-        claims, fault = self.tester.claims, step.fault
+        site, claims, fault = self.site, self.tester.claims, step.fault
         # Where all rows are alike, copies of one would put back just what was lost.
-        if any(field.profile.distinct > 1 and not field.column.serial for field in self.site.all_fields):
-            yield from filter(None, [masks.pad(self.site, step, self.site.rows)])
-        one_row = within(1, self.site.rows, claims.promise(claims.harmed(fault)).tolerance)
-        for mask in (*(self._touch_ups() if one_row else ()), *self._loosenings()):
-            if set(mask.fault.columns) & set(fault.columns):
+        rows_differ = any(field.profile.distinct > 1 and not field.column.serial for field in site.all_fields)
+        if rows_differ and (copies := masks.pad(site, step, site.rows)):
+            yield copies
+
+        candidates = []
+        if within(1, site.rows, claims.promise(claims.harmed(fault)).tolerance):
+            candidates += self._touch_ups()
+        candidates += self._loosenings()
+        for mask in candidates:
+            if not set(mask.fault.columns).isdisjoint(fault.columns):
                 yield mask
 
     def _touch_ups(self) -> list[Step]:
-        traits = self.tester.case.traits
-        read = [f for f in _faults(self.site) if any(probe.reads(f.table, f.part) for probe in traits)]
+        """Changes to one value that a probe reads."""
+        read = [fault for fault in _faults(self.site) if self._is_read(fault.table, fault.part)]
         # A date in the future is the mask that really happens.
-        return masks.touch_ups(sorted(read, key=lambda fault: fault.operator != "future-times"))
+        read.sort(key=lambda fault: fault.operator != "future-times")
+        return masks.touch_ups(read)
 
     def _loosenings(self) -> list[Step]:
-        traits = self.tester.case.traits
-        return masks.loosenings(
-            f for f in _faults(self.site) if any(probe.reads(f.table, name) for probe in traits for name in f.columns)
+        """Changes to the constraints or the type of a column that a probe reads."""
+        read = (
+            fault for fault in _faults(self.site) if any(self._is_read(fault.table, name) for name in fault.columns)
         )
+        return masks.loosenings(read)
+
+    def _is_read(self, table: str, column: str) -> bool:
+        return any(traits.reads(table, column) for traits in self.tester.case.traits)
 
 
 @lru_cache(maxsize=16)

@@ -43,7 +43,8 @@ class Results:
     spec: Spec
     sweep_jobs: list[tuple[SweepKey, Job[SweepOutcome]]] = field(default_factory=list)
     """Of two that have finished and have the same key, the later counts."""
-    slip_jobs: list[Job[Result | None]] = field(default_factory=list)
+    slip_jobs: dict[int, Job[list[Result]]] = field(default_factory=dict)
+    """By the position of their probe."""
     mask_jobs: list[Job[MaskOutcome | None]] = field(default_factory=list)
     vacuity_jobs: list[Job[VacuityOutcome]] = field(default_factory=list)
     brittle_jobs: list[Job[list[Result]]] = field(default_factory=list)
@@ -85,7 +86,9 @@ class Results:
 
         # A probe that can never fail needs more than a slip mended.
         hollow = {outcome.position for outcome in vacuous}
-        found += [slip for slip in self.slips if not slip.rewrite or slip.rewrite.position not in hollow]
+        for position, job in self.slip_jobs.items():
+            if job.finished and position not in hollow:
+                found += map(self._with_mended, job.value)
 
         sweeps, searched = self._sweeps(), self._searched()
         for (table, operator, _), swept in sweeps.items():
@@ -99,11 +102,12 @@ class Results:
     @property
     def slips(self) -> list[Result]:
         """The slips found, each with the ids of the other findings that its mend closes."""
-        found = []
-        for slip in filter(None, _values(self.slip_jobs)):
-            covers = dict.fromkeys([slip.id, *(each.id for each in self.mended_by(slip.id))])
-            found.append(replace(slip, covers=tuple(covers)))
-        return found
+        found = (finding for findings in _values(self.slip_jobs.values()) for finding in findings)
+        return [self._with_mended(finding) for finding in found if finding.verdict is Verdict.GAMEABLE]
+
+    def _with_mended(self, slip: Result) -> Result:
+        covers = dict.fromkeys([*slip.covers, *(each.id for each in self.mended_by(slip.id))])
+        return replace(slip, covers=tuple(covers))
 
     def mended_by(self, slip: str) -> list[Result]:
         """The findings of the sweep that are shown as part of the slip with that id."""

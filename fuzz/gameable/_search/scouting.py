@@ -202,7 +202,7 @@ def _prove_on_whole(opened: OpenBaseline, probes: Sequence[Probe], finding: Resu
 
     mends = []
     if finding.rewrite:
-        mend = replace(finding.rewrite.probe, stand_ins={})
+        mend = replace(finding.rewrite.probe, on_slice={})
         # The rows that a slip shows are those of the slice.
         finding = replace(finding, rewrite=replace(finding.rewrite, probe=mend), rows=())
         mends = [mend]
@@ -276,13 +276,13 @@ def _adapted(opened: OpenBaseline, part: Sandbox, measure: Measure, probe: Query
     is_green = read_all(part, [probe])[0].status is Status.GREEN
     if probe.rule:
         # A rule that needs the rows which were left out has its say when a witness is proved.
-        return probe if is_green else replace(probe, stand_ins={probe.query: _NO_ROW})
+        return probe if is_green else replace(probe, on_slice={probe.query: _NO_ROW})
     traits = analyse(probe, part.reads(probe.query), opened.schema)
     sets_no_total_against_a_number = traits.largest <= 1 and traits.asserts and not traits.asserts.volume
     if is_green and sets_no_total_against_a_number:
         return probe
     scaled = scaled_totals(probe.query, dialect_named(opened.schema.dialect).sqlglot, measure)
-    return replace(probe, stand_ins={probe.query: scaled})
+    return replace(probe, on_slice={probe.query: scaled})
 
 
 def _on_both(whole: Sandbox, part: Sandbox, query: str) -> tuple[int, int] | None:

@@ -207,11 +207,10 @@ class Stages:
     def _find_slips(self) -> Batches:
         """Search for bugs in the probes' own SQL."""
         assert self._jobs
-        listing = self._job(Task.SLIPS, slips.derive)
-        yield [listing]
-        if listing.finished:
-            self.results.slip_jobs = [self._job(Task.SLIPS, slips.search, *each) for each in listing.value]
-            yield self.results.slip_jobs
+        assert self.case
+        own = [at for at, traits in enumerate(self.case.traits) if not traits.rule]
+        self.results.slip_jobs = {at: self._job(Task.SLIPS, slips.search, at) for at in own}
+        yield list(self.results.slip_jobs.values())
         self.owed.done(Task.SLIPS)
         # A slip takes in the findings that its mend closes too, so the sweep must know of it.
         if found := self.results.slips:

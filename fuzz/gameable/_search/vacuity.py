@@ -1,22 +1,28 @@
-"""Is there anything that turns this probe red? Asked of each probe that no plain fault did."""
+"""Is there anything that turns this probe red? Asked of each probe that no plain fault did.
+
+A probe that stays green is VACUOUS only if one of its clauses is proved dead, or if it is so plain that our faults
+cover all that could trip it. In any other case the run says that it could not tell.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations, islice, product
 
-from gameable._analysis import Traits
 from gameable._engines.base import Obstacle
+from gameable._model.errors import listed
 from gameable._model.results import Result, Verdict
-from gameable._model.specs import QueryProbe
 from gameable._probes.wording import label
 from gameable._search.claims import Catch
 from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
+from gameable._search.slips import ProbeSearch
 from gameable._search.tester import Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults import controls
+from hypothesis_ddl.faults.copies import padding
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import LAST
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe
@@ -25,6 +31,7 @@ from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.schema.model import View
 
 _MOST_COMBINATIONS = 600
+_USUAL_CAUSES = "Look for a filter that leaves out the rows that it looks for, or a value that is compared with itself."
 
 
 @dataclass(frozen=True)
@@ -39,110 +46,175 @@ class VacuityOutcome:
 
 
 def provoke(tester: Tester, position: int) -> VacuityOutcome:
-    """Try to turn one probe red.
-
-    It is VACUOUS only when every single fault, and every combination of telling values, has left it green.
-    """
-    probe, traits = tester.case.probes[position], tester.case.traits[position]
-    sites = [tester.survey.site(name) for name in tester.case.scope]
-    everywhere = traits.command or traits.access.catalogue or traits.access.audit
-    faults = [
-        fault
-        for site in sites
-        for operator in OPERATORS.values()
-        for fault in operator.faults(site)
-        if everywhere or _touches(fault, traits)
-    ]
-    if catches := tuple(_singles(tester, position, faults)):
+    """Try to turn one probe red, with ever less likely damage, and judge it if nothing does."""
+    attempts = _Attempts(tester, position)
+    traits = attempts.traits
+    if catches := attempts.single_faults():
         return VacuityOutcome(catches)
     if traits.command or traits.access.unbreakable:
         return VacuityOutcome()
-    read = [site for site in sites if traits.reads(site.name) and site.name in tester.survey.profile.tables]
-    if empty := [site.name for site in read if not site.rows]:
-        return VacuityOutcome(note=f"{label(probe)}: {', '.join(empty)} has no rows to damage. Give the suite a seed.")
-    combined = list(islice(_combinations(read, traits, faults), _MOST_COMBINATIONS + 1))
-    for steps in combined[:_MOST_COMBINATIONS]:
-        if position in tester.run([tester.force(step)[0] for step in steps]).asserted:
-            return VacuityOutcome(tuple(_combined_catches(position, steps)))
-    if traits.access.catalogue:
-        for sql in controls.catalogue_changes(tester.survey, sites, traits.strings):
-            if position in tester.see(sql).asserted:
-                return VacuityOutcome()
-    partly_tried = len(combined) > _MOST_COMBINATIONS or (isinstance(probe, QueryProbe) and probe.stand_ins)
-    if partly_tried or not _understood(tester, traits) or _barred(tester, traits, faults):
-        return VacuityOutcome(note=f"{label(probe)}: no fault turned it red, but not all that might were tried.")
-    if tester.troubled:
-        return VacuityOutcome(note=f"{label(probe)}: no fault turned it red, but some could not be judged.")
+    if empty := [site.name for site in attempts.read_tables if not site.rows]:
+        return _undecided(attempts, f"{listed(empty)} has no rows to damage. Give the suite a seed.")
+
+    if steps := attempts.combined_values() or attempts.distinct_values():
+        return VacuityOutcome(tuple(_combined_catches(position, steps)))
+    if attempts.catalogue_changes():
+        return VacuityOutcome()
+    search = ProbeSearch(tester, position)
+    if search.can_go_red():
+        return VacuityOutcome()
+    return _judged(attempts, search)
+
+
+def _judged(attempts: _Attempts, search: ProbeSearch) -> VacuityOutcome:
+    """The outcome for a probe that nothing has turned red."""
+    clause = search.first_dead_clause()
+    if clause is None and (doubt := attempts.doubt()):
+        return _undecided(attempts, f"no fault turned it red, but {doubt}.")
+    probe = attempts.tester.case.probes[attempts.position]
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
     finding = Result(
         name,
         Verdict.VACUOUS,
         description=f"No fault makes the assertion of this probe fail: {label(probe)}",
-        reason="Look for `= NULL`, a bound that always holds, or a condition that no row can meet.",
+        reason=search.blamed(clause) if clause else "",
         location=probe.location,
         covers=(name,),
+        weight=100,
     )
-    return VacuityOutcome(finding=finding, position=position)
+    # Where no clause is proved dead, the mend shows which one is to blame.
+    finding = search.with_mend(finding, clause.span if clause else None, whole_probe=True)
+    return VacuityOutcome(finding=replace(finding, reason=finding.reason or _USUAL_CAUSES), position=attempts.position)
 
 
-def _understood(tester: Tester, traits: Traits) -> bool:
-    """Whether our faults cover everything that could turn this probe red."""
-    too_large = traits.tables and traits.counts and traits.largest > controls.MOST_ROWS
-    too_long = traits.measures_text and traits.largest >= controls.MOST_CHARACTERS
-    subjects = [tester.survey.site(name) for name in traits.tables if name in tester.case.scope]
-    # No fault writes the values of a virtual table, or of one that could not be modelled.
-    writable = all(site.ordinary or isinstance(site.subject, View) for site in subjects)
-    return (
-        traits.simple
-        and writable
-        and not (too_large or too_long or controls.has_uncovered_values(tester.survey, traits.columns))
-    )
+def _undecided(attempts: _Attempts, why: str) -> VacuityOutcome:
+    return VacuityOutcome(note=f"{label(attempts.tester.case.probes[attempts.position])}: {why}")
 
 
-def _barred(tester: Tester, traits: Traits, faults: Sequence[Fault]) -> bool:
-    """Whether a constraint that could not be dropped kept a fault from a column that the probe reads."""
-    for fault in (each for each in faults if each.edit and each.part and traits.reads(each.table, each.part)):
-        for extent in named_extents(tester.survey, fault)[:1]:
-            step, seen = tester.force(Step.of(fault, extent))
+class _Attempts:
+    """The ways of turning one probe red."""
+
+    def __init__(self, tester: Tester, position: int) -> None:
+        self.tester = tester
+        self.position = position
+        self.traits = tester.case.traits[position]
+        self._sites = [tester.survey.site(name) for name in tester.case.scope]
+
+    @cached_property
+    def read_tables(self) -> list[Site]:
+        profiled = self.tester.survey.profile.tables
+        return [site for site in self._sites if self.traits.reads(site.name) and site.name in profiled]
+
+    def single_faults(self) -> tuple[Catch, ...]:
+        """The claims made by the first single fault that the probe catches. Faults in rows are tried first."""
+        for fault in sorted(self._faults, key=lambda fault: fault.edit is None):
+            extents = named_extents(self.tester.survey, fault)
+            # A command is too slow to be run on several extents.
+            extents = [*extents[:2], LAST] if fault.edit and not self.traits.command else extents[:1]
+            for extent in extents:
+                step, seen = self.tester.force(Step.of(fault, extent))
+                if self.position in seen.asserted:
+                    claims = claims_of(fault) if fault.edit else [Claim(fault.table, "", Aspect.STRUCTURE)]
+                    return tuple(Catch(self.position, claim, describe(step), confirmed=True) for claim in claims)
+        return ()
+
+    def combined_values(self) -> list[Step]:
+        """Telling values in several columns at once, for a probe that wants rows to meet several conditions."""
+        return next(filter(self._turns_red, self._combinations[:_MOST_COMBINATIONS]), [])
+
+    def distinct_values(self) -> list[Step]:
+        """Another value in each row, and then in more rows, for a probe that limits how many values there are."""
+        if not self.traits.compares_rows:
+            return []
+        for site in self.read_tables:
+            more = padding(site, self.traits.largest + 1) if site.ordinary else None
+            attempts: list[list[Fault]] = [[]]
+            if more and self.traits.largest <= controls.MOST_ROWS:
+                attempts.append([Fault(site.name, "", frozenset(), sentence=more.predicate, edit=more)])
+            for first, fault in product(attempts, self._spreads(site)):
+                steps = [Step.of(each) for each in (*first, fault)]
+                if self._turns_red(steps):
+                    return steps
+        return []
+
+    def catalogue_changes(self) -> bool:
+        """Whether a probe of the catalogue goes red when objects are dropped or made."""
+        if not self.traits.access.catalogue:
+            return False
+        changes = controls.catalogue_changes(self.tester.survey, self._sites, self.traits.strings)
+        return any(self.position in self.tester.see(sql).asserted for sql in changes)
+
+    def doubt(self) -> str:
+        """Why something that we have not tried may still turn the probe red, as a clause. Empty if nothing can."""
+        traits, survey = self.traits, self.tester.survey
+        if traits.beyond_reach:
+            return f"no fault is made for {traits.beyond_reach}"
+        if len(self._combinations) > _MOST_COMBINATIONS:
+            return "there are too many combinations of values to try"
+        # No fault writes the values of a virtual table, or of one that could not be modelled.
+        read = [site for site in self._sites if site.name in traits.tables]
+        are_writable = all(site.ordinary or isinstance(site.subject, View) for site in read)
+        if not are_writable or controls.has_uncovered_values(survey, traits.columns):
+            return "it reads values that no fault can write"
+        if any(map(self._is_barred, self._faults)):
+            return "a constraint that cannot be dropped kept some faults out"
+        if self.tester.troubled:
+            return "some could not be judged"
+        return ""
+
+    @cached_property
+    def _faults(self) -> list[Fault]:
+        """Every fault that the probe could see other than by an error."""
+        traits = self.traits
+        faults = [fault for site in self._sites for operator in OPERATORS.values() for fault in operator.faults(site)]
+        if traits.command or traits.access.catalogue or traits.access.audit:
+            return faults
+        return [fault for fault in faults if self._touches(fault)]
+
+    def _touches(self, fault: Fault) -> bool:
+        reads = self.traits.reads
+        if fault.edit:
+            return reads(fault.table) or reads(fault.edit.table.name) or fault.aspect is Aspect.SYNC
+        return reads(fault.table) and (not fault.columns or any(reads(fault.table, name) for name in fault.columns))
+
+    @cached_property
+    def _combinations(self) -> list[list[Step]]:
+        """The smallest first. One more than can be tried shows that there are too many."""
+        traits = self.traits
+        choices = []
+        for site in self.read_tables:
+            for options in controls.extreme_faults(site, self._faults, traits.largest, traits.strings):
+                column = options[0].part
+                if not column or traits.reads(site.name, column):
+                    choices.append([Step.of(fault) for fault in options])
+        subsets = (chosen for size in range(1, len(choices) + 1) for chosen in combinations(choices, size))
+        every = (list(steps) for chosen in subsets for steps in product(*chosen))
+        return list(islice(every, _MOST_COMBINATIONS + 1))
+
+    def _spreads(self, site: Site) -> Iterator[Fault]:
+        """For each column that the probe reads, the fault that numbers its values by the row's key."""
+        if not site.ordinary or len(site.table.row_key) != 1:
+            return
+        for field in site.all_fields:
+            value = site.dialect.fresh(site.table, field.column, field.profile, field.ref, site.table.row_key[0])
+            if value and self.traits.reads(site.name, field.name):
+                yield replace(field.becomes(value, "now all different"), harmful=False)
+
+    def _turns_red(self, steps: Sequence[Step]) -> bool:
+        forced = [self.tester.force(step)[0] for step in steps]
+        return self.position in self.tester.run(forced).asserted
+
+    def _is_barred(self, fault: Fault) -> bool:
+        """Whether a constraint that could not be dropped keeps the fault from a column that the probe reads."""
+        if not (fault.edit and fault.part and self.traits.reads(fault.table, fault.part)):
+            return False
+        for extent in named_extents(self.tester.survey, fault)[:1]:
+            step, seen = self.tester.force(Step.of(fault, extent))
             refusal = seen.refusal
+            # A value that the column's type refuses cannot occur in life either.
             if refusal and refusal.obstacle is not Obstacle.TYPE and (refusal.obstacle or step.cleared):
                 return True
-    return False
-
-
-def _touches(fault: Fault, traits: Traits) -> bool:
-    """Whether a probe that reads only rows could see it other than by an error."""
-    if fault.edit is None:
-        return traits.reads(fault.table) and (
-            not fault.columns or any(traits.reads(fault.table, c) for c in fault.columns)
-        )
-    return traits.reads(fault.table) or traits.reads(fault.edit.table.name) or fault.aspect is Aspect.SYNC
-
-
-def _singles(tester: Tester, position: int, faults: Sequence[Fault]) -> Iterator[Catch]:
-    """The claims made by the first single fault that the probe catches."""
-    for fault in sorted(faults, key=lambda fault: fault.edit is None):
-        read = fault.edit is not None and not tester.case.traits[position].command
-        extents = named_extents(tester.survey, fault)
-        for extent in [*extents[:2], LAST] if read else extents[:1]:
-            step, seen = tester.force(Step.of(fault, extent))
-            if position in seen.asserted:
-                claims = [Claim(fault.table, "", Aspect.STRUCTURE)] if fault.edit is None else claims_of(fault)
-                yield from (Catch(position, claim, describe(step), confirmed=True) for claim in claims)
-                return
-
-
-def _combinations(sites: Sequence[Site], traits: Traits, faults: Sequence[Fault]) -> Iterator[list[Step]]:
-    """Telling values in several columns at once, for a probe that looks for rows which meet several conditions."""
-    choices = [
-        options
-        for site in sites
-        for options in controls.extreme_faults(site, faults, traits.largest, traits.strings)
-        if not options[0].part or traits.reads(site.name, options[0].part)
-    ]
-    for size in range(1, len(choices) + 1):
-        for chosen in combinations(choices, size):
-            yield from ([Step.of(fault) for fault in combination] for combination in product(*chosen))
+        return False
 
 
 def _combined_catches(position: int, steps: Sequence[Step]) -> Iterator[Catch]:

@@ -60,6 +60,8 @@ class Dialect(Times, Catalogue):
     blob_vectors = False
     """Applications keep vectors in plain blob columns, as packed floats."""
     like_ignores_case = False
+    full_joins_need_index = False
+    """A RIGHT or FULL JOIN pairs every row with every other, unless an index serves its key."""
     enforces_keys = True
     """Foreign keys stay on while a mutation runs, and their actions fire."""
     small_element = "int8"

@@ -3,10 +3,7 @@
 import apsw
 import pytest
 
-from gameable._analysis import counts_backlog, row_filters, scaled_totals
-from hypothesis_ddl.schema.model import Schema, View
-
-OLD_ORDERS = "CREATE VIEW old_orders AS SELECT * FROM orders WHERE day < 3"
+from gameable._analysis import scaled_totals
 
 
 def database(first):
@@ -16,7 +13,6 @@ def database(first):
         CREATE TABLE orders AS WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < 999)
         SELECT i AS id, i / 100 AS day, i % 4 AS region, 5 AS total,
             CASE WHEN i >= 900 THEN '9999-01-01' ELSE '2000-01-01' END AS seen FROM n""")
-    db.execute(OLD_ORDERS)
     return db
 
 
@@ -60,40 +56,3 @@ def test_tables_that_a_where_joins_stay_joined_while_they_are_measured():
     asked = []
     assert "* 250 / 25" in scaled_totals(query, "sqlite", lambda each: asked.append(each) or measure(each))
     assert all("a.id = b.id" in each for each in asked)
-
-
-@pytest.mark.parametrize(
-    ("query", "missed"),
-    [
-        ("SELECT count(*) FROM orders WHERE day < 3 AND total IS NULL", True),
-        ("SELECT count(*) FROM orders WHERE day NOT IN (8, 9) AND total IS NULL", True),
-        ("SELECT count(*) FROM orders WHERE total IS NULL OR (day = 1 AND total = 0)", True),
-        ("SELECT min(total) FROM orders WHERE day < 3", True),
-        ("SELECT max(CASE WHEN day < 3 THEN total END) FROM orders", True),
-        ("WITH old AS (SELECT * FROM orders WHERE day < 3) SELECT count(*) FROM old WHERE total < 0", True),
-        ("SELECT count(*) FROM old_orders WHERE total < 0", True),
-        ("SELECT count(*) FROM orders a JOIN orders b ON a.id = b.id + 500 WHERE a.total < 0", True),
-        ("SELECT count(*) FROM orders WHERE day > 3 AND total IS NULL", False),
-        ("SELECT count(*) FROM orders WHERE day < 3 OR total < 0", False),
-        ("SELECT avg(CASE WHEN day < 3 THEN 1 ELSE 0 END) FROM orders", False),
-        ("SELECT region FROM orders GROUP BY 1 HAVING count(*) > 100 AND region > 0", False),
-        ("this is no SQL (", False),
-    ],
-)
-def test_a_filter_shows_where_the_newest_rows_lack_those_that_a_query_judges(query, missed):
-    schema = Schema("sqlite", views=(View("old_orders", "old_orders", OLD_ORDERS),))
-    assert ((1, 0) in map(measure, row_filters(query, schema))) is missed
-
-
-@pytest.mark.parametrize(
-    ("condition", "backlog"),
-    [
-        ("day = 9", True),
-        ("day IN (9) AND total < 0", True),
-        ("region = 1", False),
-        ("day > 8", False),
-        ("day = 77", False),
-    ],
-)
-def test_a_backlog_is_a_state_that_only_the_newest_rows_are_in(condition, backlog):
-    assert counts_backlog(f"SELECT count(*) FROM orders WHERE {condition}", "sqlite", measure) is backlog

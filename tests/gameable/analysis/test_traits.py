@@ -135,7 +135,7 @@ def test_literals_belong_to_the_column_behind_the_alias():
 )
 def test_a_query_that_cannot_be_parsed_gets_the_benefit_of_every_doubt(query):
     found = traits(query)
-    assert (found.asserts, found.simple, found.compares_rows, found.reads(*FEE)) == (None, False, True, True)
+    assert (found.asserts, not found.beyond_reach, found.compares_rows, found.reads(*FEE)) == (None, False, True, True)
 
 
 def commented(query):

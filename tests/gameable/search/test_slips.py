@@ -6,44 +6,120 @@ from tests.support.fuzzing import LIBRARY, cell, fuzz
 from tests.support.projects import Project, probe
 
 LEDGER = """
-CREATE TABLE bills (id INTEGER PRIMARY KEY, state TEXT, due INTEGER NOT NULL);
+CREATE TABLE bills (id INTEGER PRIMARY KEY, state TEXT, due INTEGER NOT NULL, grade TEXT, note TEXT NOT NULL);
 CREATE TABLE receipts (id INTEGER PRIMARY KEY, bill_id INTEGER NOT NULL, paid INTEGER NOT NULL);
-WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40) INSERT INTO bills SELECT i, 'paid', 10 * i FROM n;
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40) INSERT INTO bills SELECT i, 'paid', 10 * i, 'a', json_object('payer', i || '@example.test') FROM n;
 INSERT INTO receipts SELECT id, id, due FROM bills;
 """
 JOINED = "FROM bills b JOIN receipts r ON r.bill_id = b.id"
 SLIPS = {
-    "join-drops-rows": f"SELECT count(*) {JOINED} WHERE b.due <> r.paid",
-    "null-slips-through": "SELECT count(*) FROM bills WHERE state <> 'paid'",
-    "one-sided-difference": f"SELECT count(*) {JOINED} WHERE b.due - r.paid > 1",
-    "limited-sample": "SELECT count(*) FROM (SELECT due FROM bills ORDER BY id LIMIT 10) WHERE due < 0",
+    "join-drops-rows-bills-id": f"SELECT count(*) {JOINED} WHERE b.due <> r.paid",
+    "null-slips-through-bills-state": "SELECT count(*) FROM bills WHERE state <> 'paid'",
+    "one-sided-difference-bills-due": f"SELECT count(*) {JOINED} WHERE b.due - r.paid > 1",
+    "one-sided-difference-receipts-paid": "SELECT count(*) FROM (SELECT due FROM bills EXCEPT SELECT paid FROM receipts)",
+    "limited-sample-bills-due": "SELECT count(*) FROM (SELECT due FROM bills ORDER BY id LIMIT 10) WHERE due < 0",
+    "whole-number-division-bills-due": f"SELECT count(*) {JOINED} WHERE abs(b.due - r.paid) / r.paid > 0.001",
+    "wrong-side-tested-bills-state": "SELECT count(*) FROM bills b LEFT JOIN (SELECT 'paid' AS state) k ON k.state = b.state WHERE b.state IS NULL",
+    "errors-cancel-bills-due": "SELECT (SELECT sum(due) FROM bills) - (SELECT sum(paid) FROM receipts)",
+    "both-conditions-needed-bills-due": "SELECT count(*) FROM bills WHERE state IS NULL AND due < 0",
+    "null-slips-through-bills-note": "SELECT count(*) FROM bills WHERE note ->> 'payer' NOT LIKE '%@%'",
+    "no-rows-slip-through-bills": "SELECT count(*) FROM (SELECT max(due) AS top FROM bills) WHERE top < 400",
 }
 
 
 def slips(run):
-    return {id: each for id, each in run.results.items() if "rewrite" in each}
+    return {id: each for id, each in run.results.items() if "steps" in each}
 
 
-@pytest.mark.parametrize(("kind", "query"), SLIPS.items(), ids=SLIPS)
-def test_a_slip_comes_first_with_a_row_or_two_that_only_the_mended_query_sees(tmp_path, kind, query):
-    run = fuzz(tmp_path, LEDGER, probe(query, "eq", 0))
-    found = next(each for id, each in slips(run).items() if id.startswith(kind))
+@pytest.mark.parametrize(("id", "query"), SLIPS.items(), ids=SLIPS)
+def test_a_slip_comes_first_and_is_red_then_green_and_red_again_once_mended(tmp_path, id, query):
+    run = fuzz(tmp_path, LEDGER, probe(query, "eq", 0), mutants=1500)
+    found = slips(run)[id]
     assert "rewrite" in run.determiner["results"][0]
-    assert 1 <= len(found["apply"].splitlines()) <= 2
+    red, green = found["steps"]
+    assert (red["status"], green["status"], green["apply"]) == ("red", "green", found["apply"])
     mended = found["rewrite"]["query"]
-    assert [cell(LEDGER, "SELECT 1", mended), cell(LEDGER, found["apply"], query)] == [0, 0]
-    assert cell(LEDGER, found["apply"], mended) > 0
+    assert [cell(LEDGER, "SELECT 1", mended), cell(LEDGER, green["apply"], query)] == [0, 0]
+    assert all([cell(LEDGER, red["apply"], query), *(cell(LEDGER, step["apply"], mended) for step in (red, green))])
+
+
+def test_the_spelling_of_a_check_does_not_change_its_slips(tmp_path):
+    spellings = [
+        "SELECT count(*) FROM bills WHERE state NOT IN ('paid', 'void')",
+        "SELECT count(*) FROM bills WHERE state <> 'paid' AND 'void' <> state",
+        "SELECT count(*) FROM bills WHERE NOT (state = 'paid' OR state = 'void')",
+        "SELECT sum(CASE WHEN state NOT IN ('paid', 'void') THEN 1 ELSE 0 END) FROM bills",
+        "WITH a AS (SELECT state IN ('paid', 'void') AS ok FROM bills), b AS (SELECT * FROM a) SELECT count(*) FROM b WHERE NOT ok",
+    ]
+    for at, query in enumerate(spellings):
+        (tmp_path / str(at)).mkdir()
+        (found,) = slips(fuzz(tmp_path / str(at), LEDGER, probe(query, "eq", 0), mutants=300)).values()
+        story = "Red when bills.state is 'other' in one row. Green again once bills.state is NULL there."
+        assert (found["id"], found["description"]) == ("null-slips-through-bills-state", story)
+
+
+def test_a_violation_of_several_values_is_drawn(tmp_path):
+    query = "SELECT count(*) FROM bills WHERE state = 'void' AND due > 9000 AND grade <> 'a'"
+    found = slips(fuzz(tmp_path, LEDGER, probe(query, "eq", 0), mutants=1000))["null-slips-through-bills-grade"]
+    assert found["rewrite"]["query"].endswith("(grade <> 'a' OR grade IS NULL)")
+
+
+def test_letter_case_is_a_slip_only_where_the_data_varies_in_it(tmp_path):
+    check = probe("SELECT count(*) FROM bills WHERE state = 'void'", "eq", 0)
+    assert not slips(fuzz(tmp_path, LEDGER, check, mutants=300))
+    varied = LEDGER + "UPDATE bills SET state = 'Paid' WHERE id = 3;"
+    assert list(slips(fuzz(tmp_path, varied, check, mutants=300))) == ["case-slips-through-bills-state"]
+
+
+@pytest.mark.parametrize(
+    ("where", "id", "blamed", "mended"),
+    [
+        (
+            "due < 0 AND due > 999",
+            "vacuous-dead",
+            "`due < 0` and `due > 999` are never both true.",
+            "due < 0 OR due > 999",
+        ),
+        ("due < 0 OR state = NULL", "dead-clause-bills-state", "`state = NULL` is never true.", "state IS NULL"),
+    ],
+)
+def test_a_dead_clause_is_named_and_mended(tmp_path, where, id, blamed, mended):
+    check = probe(f"SELECT count(*) FROM bills WHERE {where}", "eq", 0, label="dead")
+    found = fuzz(
+        tmp_path,
+        LEDGER,
+        {"query": "SELECT count(*) FROM bills", "compare": {"op": "gte", "value": 1}, "probe": [check]},
+    ).results[id]
+    assert (found["verdict"], found["reason"][: len(blamed)]) == ("vacuous", blamed)
+    assert found["rewrite"]["query"].endswith(mended)
+    assert cell(LEDGER, found["apply"], found["rewrite"]["query"]) > 0
+
+
+def test_a_slip_stays_accepted_under_the_id_of_another_of_its_columns(tmp_path):
+    project = Project(tmp_path, LEDGER)
+    project.spec("same", **probe("SELECT count(*) FROM bills WHERE grade > state", "eq", 0))
+    gap = {
+        "id": "null-slips-through-bills-grade",
+        "apply": "UPDATE bills SET grade = NULL",
+        "expect": "pass",
+        "gap": "fine",
+    }
+    project.suite("same", gap)
+    results = project.json("fuzz", "--no-export").report["determiners"][0]["results"]
+    assert [(each["id"], each["state"]) for each in results if "steps" in each] == [
+        ("null-slips-through-bills-state", "accepted")
+    ]
 
 
 def test_a_sound_check_and_a_looseness_that_is_meant_get_no_rewrite(tmp_path):
     assert not slips(fuzz(tmp_path, LEDGER, probe("SELECT count(*) FROM bills WHERE state IS NOT 'paid'", "eq", 0)))
     unknown = LEDGER + "UPDATE bills SET state = NULL WHERE id = 1;"
-    assert not slips(fuzz(tmp_path, unknown, probe(SLIPS["null-slips-through"], "eq", 0)))
+    assert not slips(fuzz(tmp_path, unknown, probe(SLIPS["null-slips-through-bills-state"], "eq", 0)))
 
 
 def test_harden_mends_the_users_own_text_and_the_next_run_finds_nothing_new(tmp_path):
     project = Project(tmp_path, LEDGER)
-    spec = project.spec("states", **probe(SLIPS["null-slips-through"], "eq", 0))
+    spec = project.spec("states", **probe(SLIPS["null-slips-through-bills-state"], "eq", 0))
     project.call("harden", "--write")
     assert "OR state IS NULL" in spec.read_text()
     assert [project.call(command).exit for command in ("verify", "fuzz")] == [0, 0]

@@ -66,6 +66,7 @@ class Fts5:
 class SQLite(SQLiteExpressions, SQLiteTimes, SQLiteCatalogue, Dialect):
     sqlglot = "sqlite"
     stores_any_type = nullable_keys = typed_json = extracts_scalars = blob_vectors = like_ignores_case = True
+    full_joins_need_index = True
     single_floats = enforces_keys = False
     implicit_key = _ROWID
     text_search = Fts5()

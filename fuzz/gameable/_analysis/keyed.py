@@ -1,0 +1,148 @@
+"""Mends for a comparison of two whole tables' totals or counts, in which errors cancel.
+
+They need the schema's keys, so they are made here and not in `hypothesis_ddl.edits`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from gameable._analysis.lineage import Lineage
+from gameable._analysis.sides import Side
+from hypothesis_ddl.edits import Edit, SourceText, Splice
+from hypothesis_ddl.edits.edit import ONLY_A_MEND
+from hypothesis_ddl.profile.words import stems
+from hypothesis_ddl.schema.model import Family, Schema, Table
+
+Walked = Sequence[tuple[exp.Expr, Side]]
+
+
+@dataclass(frozen=True)
+class _Total:
+    """A sum or a count of all the rows that one table has, or that a WHERE leaves."""
+
+    call: exp.Expr
+    select: exp.Select
+    table: Table
+
+
+def compared_by_key(text: SourceText, lineage: Lineage, schema: Schema, walked: Walked) -> Iterator[Edit]:
+    """For each comparison of two totals and each key that their rows may share: the sum of the gaps key by key."""
+    for node, side in walked:
+        is_comparison = isinstance(node, exp.EQ | exp.NEQ) or (isinstance(node, exp.Sub) and side is Side.BOTH)
+        totals = _totals_in(lineage, schema, node) if is_comparison else None
+        span = text.of(node) if totals else None
+        if not totals or not span:
+            continue
+        one, other = totals
+        for own_key, other_key in _keys_of(lineage, one, other):
+            added, taken = _parts(text, one, own_key, ""), _parts(text, other, other_key, "-")
+            if not added or not taken:
+                continue
+            parts = f"({added} UNION ALL {taken}) AS parts"
+            by_key = f"SELECT round(CAST(sum(part) AS DECIMAL(38, 6)), 6) AS gap FROM {parts} GROUP BY owner"
+            gaps = f"(SELECT coalesce(sum(abs(gap)), 0) FROM ({by_key}) AS gaps)"
+            if node.parent_select is one.select or node.parent_select is other.select:
+                # The totals were the query's own aggregates, and without one it would give more than one row.
+                gaps = f"max({gaps})"
+            test = {"sub": "", "eq": " = 0", "neq": " <> 0"}[node.key]
+            description = f"the totals are compared for each {own_key}"
+            yield _edit(text, "keyed-totals", f"{one.table.name} {own_key}", description, span.to(gaps + test))
+
+
+def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walked: Walked) -> Iterator[Edit]:
+    """For each comparison of two tables' counts: the same comparison once more, with the distinct keys counted."""
+    for node, side in walked:
+        is_comparison = isinstance(node, exp.EQ | exp.NEQ | exp.Sub | exp.GTE | exp.LT) and side is not Side.NEITHER
+        totals = _totals_in(lineage, schema, node) if is_comparison else None
+        whole = text.of(node) if totals else None
+        if not totals or not whole or not all(isinstance(total.call, exp.Count) for total in totals):
+            continue
+        for child, parent in (totals, totals[::-1]):
+            count = text.of(child.call)
+            if count is None or not whole.start <= count.start < whole.end:
+                continue
+            for key, _ in _shared_keys(child.table, parent.table):
+                column = child.table.column(key)
+                if column is None or child.table.primary_key == (key,):
+                    continue
+                before, after = text.sql[whole.start : count.start], text.sql[count.end : whole.end]
+                distinct = f"{before}count(DISTINCT {column.ref}){after}"
+                if isinstance(node, exp.Sub):
+                    both = f"(abs({whole.text}) + abs({distinct}))"
+                else:
+                    both = f"({whole.text} {'AND' if side is Side.LOW else 'OR'} {distinct})"
+                description = f"the distinct values of {key} are counted too"
+                yield _edit(text, "distinct-counts", f"{child.table.name} {key}", description, whole.to(both))
+
+
+def _edit(text: SourceText, kind: str, subject: str, description: str, splice: Splice) -> Edit:
+    return Edit(kind, subject, description, ONLY_A_MEND, (splice,), text.sql, (splice.start, splice.end))
+
+
+def _totals_in(lineage: Lineage, schema: Schema, comparison: exp.Expr) -> tuple[_Total, _Total] | None:
+    one = _total(lineage, schema, comparison.this)
+    other = _total(lineage, schema, comparison.expression)
+    return (one, other) if one and other else None
+
+
+def _total(lineage: Lineage, schema: Schema, node: exp.Expr) -> _Total | None:
+    call = lineage.resolve(node)
+    if isinstance(call, exp.Coalesce | exp.Round):
+        call = call.this
+    select = call.parent_select
+    if not isinstance(call, exp.Sum | exp.Count) or call.find(exp.Distinct) or not select or select.args.get("group"):
+        return None
+    sources = list(lineage.sources(select))
+    table = schema.table(sources[0]) if len(sources) == 1 and isinstance(sources[0], str) else None
+    return _Total(call, select, table) if table else None
+
+
+def _keys_of(lineage: Lineage, one: _Total, other: _Total) -> list[tuple[str, str]]:
+    """The columns by which the parts of two totals may belong together, such as the batch of debits and credits."""
+    if one.table is not other.table:
+        return list(_shared_keys(one.table, other.table))
+    if not (isinstance(one.call, exp.Sum) and isinstance(other.call, exp.Sum)):
+        return []
+    summed = {name for _, name in lineage.places(one.call, other.call)}
+    labels = [column.name for column in one.table.columns if column.family in (Family.INTEGER, Family.TEXT)]
+    return [(name, name) for name in labels if name not in summed]
+
+
+def _shared_keys(one: Table, other: Table) -> Iterator[tuple[str, str]]:
+    """The columns by which the rows of two tables may belong together: a foreign key, or names that say so."""
+    for child, parent in ((one, other), (other, one)):
+        pairs = []
+        for key in child.foreign_keys:
+            if key.parent == parent.name and key.parent_columns:
+                pairs.append((key.columns[0], key.parent_columns[0]))
+        own = parent.key_column or parent.columns[0]
+        # orders.id is referred to as order_id, and orders.order_no also by its own name.
+        names = [(*stems(parent.name)[-1:], *stems(own.name))]
+        if stems(own.name) != ("id",):
+            names.append(stems(own.name))
+        pairs += [(column.name, own.name) for column in child.columns if stems(column.name) in names]
+        for pair in dict.fromkeys(pairs):
+            yield pair if child is one else pair[::-1]
+
+
+def _parts(text: SourceText, total: _Total, key: str, sign: str) -> str:
+    """A query for each row's key and its part of the total. Empty if some of its text cannot be found."""
+    column = total.table.column(key)
+    added = text.of(total.call.this)
+    where = total.select.args.get("where")
+    condition = text.of(where.this) if where else None
+    is_count = isinstance(total.call, exp.Count)
+    if column is None or (where and not condition) or not (is_count or added):
+        return ""
+    part = added.text if added and not is_count else "1"
+    rows = total.table.ref
+    alias = total.select.args["from_"].this.alias
+    if alias.isidentifier() and alias != total.table.name.lower():
+        rows += f" AS {alias}"
+    if condition:
+        rows += f" WHERE {condition.text}"
+    return f"SELECT {column.ref} AS owner, {sign}({part}) AS part FROM {rows}"

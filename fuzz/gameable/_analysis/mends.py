@@ -1,0 +1,267 @@
+"""The edits of a probe that may mend a slip, sorted by the kind of slip. Only trials can tell which of them does."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlglot import exp
+
+from gameable._analysis.assertions import polarities
+from gameable._analysis.conditions import Weight, weight
+from gameable._analysis.keyed import compared_by_key, counted_distinctly
+from gameable._analysis.lineage import Lineage
+from gameable._analysis.sides import Side, is_count, number
+from gameable._analysis.times import function_name, is_clock
+from gameable._model.specs import QueryProbe
+from hypothesis_ddl.edits import Edit, SourceText, edits_of, spliced
+from hypothesis_ddl.edits.conditions import ORDERINGS
+from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.schema.model import Family, Schema
+
+_FOR_NULLS = ("null-safe", "null-passes", "null-fails", "lost-coalesce", "skipped-nulls")
+_FOR_JOINS = ("full-join", "outer-join", "other-side-join")
+_FOR_ROUNDING = ("lost-call", "lost-truncation", "lost-cast")
+_FOR_DEAD_CLAUSES = (
+    *("wrong-table", "and-or", "counted-partners", "null-safe", "exact-division", "outer-join", "full-join"),
+    *("lost-distinct", "union-duplicates", "lost-group-key", "counted-nulls", "lost-member", "swapped-sides"),
+    *("lost-filter", "wrong-column", "lost-join-key", "lost-limit", "moved-boundary", "negated"),
+)
+"""The likeliest first."""
+_OTHERS = ("absolute", "two-sided", "one-sided", "both-ways", "case-blind")
+_KINDS = {*_FOR_NULLS, *_FOR_JOINS, *_FOR_ROUNDING, *_FOR_DEAD_CLAUSES, *_OTHERS}
+_ROUNDINGS = {"date", "round", "cast", "floor", "trunc", "date_trunc", "timestamp_trunc", "ts_or_ds_to_date"}
+_PICKERS = (exp.EQ, exp.In, exp.Like, exp.ILike, exp.Glob, exp.RegexpLike)
+
+Mend = tuple[Edit, ...]
+"""Edits that are made together."""
+
+
+def mended(query: str, mend: Sequence[Edit]) -> str:
+    return spliced(query, [splice for edit in mend for splice in edit.splices])
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The edits for one place in a query, of which at most one can be made. The strictest comes first."""
+
+    edits: tuple[Edit, ...]
+    directed: bool = True
+    """False where the tree does not show which answer raises the alarm, so that half of the edits are the wrong way."""
+
+
+class Mends:
+    """The candidate mends of one probe."""
+
+    def __init__(self, probe: QueryProbe, lineage: Lineage, schema: Schema) -> None:
+        self._lineage = lineage
+        self._schema = schema
+        self._query = probe.query
+        self._text = SourceText(probe.query, lineage.dialect)
+        self._walked = polarities(probe, lineage) if isinstance(lineage.tree, exp.Query) else []
+        self._sides = {id(node): side for node, side in self._walked}
+
+    @cached_property
+    def all(self) -> list[Edit]:
+        return [*self._edits, *(edit for mend in (*self.keyed_totals, *self.distinct_counts) for edit in mend)]
+
+    @cached_property
+    def for_nulls(self) -> list[Choice]:
+        """For each test that a NULL can silence, the forms in which it raises the alarm."""
+        choices = []
+        for node, edits in self._by_node(*_FOR_NULLS):
+            side = self._side(node)
+            if isinstance(node, exp.Coalesce):
+                # `coalesce(a - b, 0)` makes a missing value no difference. Any other COALESCE says what NULL means.
+                kept = edits if self._hides_missing_operand(node) else []
+            elif isinstance(node, exp.Column):
+                kept = edits
+            else:
+                kept = [edit for edit in edits if self._alarms_on_null(node, side, edit)]
+                # Against a literal, `OR a IS NULL` says the same as IS DISTINCT FROM in words that every reader knows.
+                if not all(each.find(exp.Column, exp.AggFunc) for each in node.iter_expressions()):
+                    kept.sort(key=lambda edit: edit.kind == "null-safe")
+            if kept:
+                choices.append(Choice(tuple(kept), directed=side is not Side.BOTH or isinstance(node, exp.Column)))
+        return choices
+
+    def for_joins(self, *, both_ways: bool) -> list[Choice]:
+        """For each join, the kinds that keep more rows. Without `both_ways`, only a left join is offered."""
+        by_join = defaultdict(list)
+        for edit in self._of(*_FOR_JOINS) if both_ways else self._of("outer-join"):
+            by_join[edit.span].append(edit)
+        choices = []
+        for edits in by_join.values():
+            is_inner = any(edit.kind == "outer-join" for edit in edits)
+            # An outer join that is turned round would lose the rows that it keeps now.
+            kept = [edit for edit in edits if is_inner or edit.kind == "full-join"]
+            if kept:
+                choices.append(Choice(tuple(sorted(kept, key=lambda edit: _FOR_JOINS.index(edit.kind)))))
+        return choices
+
+    @cached_property
+    def other_tables(self) -> list[Mend]:
+        """A test reads a column from the other side of its join."""
+        pairs = self._by_node("wrong-table")
+        tested = (edits for node, edits in pairs if not isinstance(node.find_ancestor(exp.Join, exp.Select), exp.Join))
+        return [(edit,) for edits in tested for edit in edits]
+
+    @cached_property
+    def either_condition(self) -> list[Mend]:
+        """One of two conditions is enough for an alarm, where each is about other columns and none picks rows."""
+        mends = []
+        for node, edits in self._by_node("and-or"):
+            sides = [node.this.unnest(), node.expression.unnest()]
+            one, other = map(self._lineage.places, sides)
+            tests = [each for each in node.walk() if isinstance(each, exp.Predicate | exp.Column)]
+            operands = [each for each in tests if isinstance(each.parent, exp.Connector | exp.Paren | exp.Not)]
+            is_alarm = self._side(sides[1]) is (Side.HIGH if isinstance(node, exp.And) else Side.LOW)
+            if is_alarm and one.isdisjoint(other) and not any(map(self._picks_rows, operands)):
+                mends.append(tuple(edits))
+        return mends
+
+    @cached_property
+    def both_directions(self) -> list[Mend]:
+        """A difference or a comparison of two values that are both read is judged in both directions."""
+        mends: list[Mend] = [(edit,) for edit in self._of("both-ways")]
+        for node, edits in self._by_node("absolute", "two-sided"):
+            operands = [list(self._lineage.walk(side)) for side in (node.this, node.expression)]
+            are_read = all(any(isinstance(each, exp.Column | exp.Count) for each in side) for side in operands)
+            # Time passes in one direction, and so does a running total.
+            in_order = any(is_clock(each) or isinstance(each, exp.Window) for side in operands for each in side)
+            side = self._side(node)
+            if not are_read or in_order or side is Side.BOTH:
+                continue
+            if isinstance(node, exp.Sub):
+                mends.append((edits[0 if side is Side.HIGH else -1],))
+            elif any(isinstance(each, exp.Sum | exp.Count) for side in operands for each in side):
+                mends.append(tuple(edits))
+        return mends
+
+    @cached_property
+    def exact_divisions(self) -> list[Mend]:
+        pairs = self._by_node("exact-division")
+        return [tuple(edits) for node, edits in pairs if self._is_whole(node.this) and self._is_whole(node.expression)]
+
+    @cached_property
+    def all_rows(self) -> list[Mend]:
+        """A subquery loses its LIMIT, unless that picks the one newest or largest row."""
+        mends: list[Mend] = []
+        for node, edits in self._by_node("lost-limit"):
+            rows = number(node.args["limit"].expression) or 0
+            if node is not self._lineage.tree and (rows > 1 or not node.args.get("order")):
+                mends.append(tuple(edits))
+        return mends
+
+    @cached_property
+    def unrounded(self) -> list[Mend]:
+        """A comparison of two values that are rounded alike compares the values themselves."""
+        unrounding = {id(node): edits[0] for node, edits in self._by_node(*_FOR_ROUNDING)}
+        mends: list[Mend] = []
+        for test, _ in self._walked:
+            if not isinstance(test, (*ORDERINGS, exp.NEQ)):
+                continue
+            sides = [self._lineage.resolve(side) for side in (test.this, test.expression)]
+            alike = function_name(sides[0]) == function_name(sides[1]) in _ROUNDINGS
+            if alike and all(id(side) in unrounding and not any(map(is_clock, side.walk())) for side in sides):
+                mends.append(tuple(unrounding[id(side)] for side in sides))
+        return mends
+
+    def any_case(self, varying: set[Place]) -> list[Mend]:
+        """A test for a word ignores letter case, in a column whose values already vary in it."""
+        return [tuple(edits) for node, edits in self._by_node("case-blind") if self._lineage.place(node) in varying]
+
+    @cached_property
+    def keyed_totals(self) -> list[Mend]:
+        return [(edit,) for edit in compared_by_key(self._text, self._lineage, self._schema, self._walked)]
+
+    @cached_property
+    def distinct_counts(self) -> list[Mend]:
+        return [(edit,) for edit in counted_distinctly(self._text, self._lineage, self._schema, self._walked)]
+
+    @cached_property
+    def for_dead_clauses(self) -> list[Edit]:
+        """The edits that undo the usual ways of writing a check that cannot fail, the likeliest first."""
+        return sorted(self._of(*_FOR_DEAD_CLAUSES), key=lambda edit: _FOR_DEAD_CLAUSES.index(edit.kind))
+
+    def places(self, mend: Mend) -> set[Place]:
+        """The columns from which the expressions that it changes are computed."""
+        return self._lineage.places(*(self._nodes[edit.about] for edit in mend if edit.about in self._nodes))
+
+    @cached_property
+    def _edits(self) -> list[Edit]:
+        types = {}
+        for table in self._schema.tables:
+            types[table.name.rpartition(".")[2]] = {column.name: column.type for column in table.columns}
+        return edits_of(self._query, self._lineage.dialect, types, kinds=_KINDS)
+
+    def _of(self, *kinds: str) -> list[Edit]:
+        return [edit for edit in self._edits if edit.kind in kinds]
+
+    def _by_node(self, *kinds: str) -> Iterator[tuple[exp.Expr, list[Edit]]]:
+        """The edits of these kinds, with the node of the traced tree that they change."""
+        by_span = defaultdict(list)
+        for edit in self._of(*kinds):
+            by_span[edit.about].append(edit)
+        for span, edits in by_span.items():
+            if span in self._nodes:
+                yield self._nodes[span], edits
+
+    @cached_property
+    def _nodes(self) -> dict[tuple[int, int], exp.Expr]:
+        nodes: dict[tuple[int, int], exp.Expr] = {}
+        for node in self._lineage.tree.find_all(exp.Condition, exp.Binary, exp.Select):
+            if (not isinstance(node, exp.Select) or node.args.get("limit")) and (span := self._text.of(node)):
+                # Where sqlglot has spelled out an alias, one text has several nodes, and not all raise the alarm.
+                known = nodes.setdefault((span.start, span.end), node)
+                if id(node) in self._sides and id(known) not in self._sides:
+                    nodes[span.start, span.end] = node
+        return nodes
+
+    def _side(self, node: exp.Expr) -> Side:
+        return self._sides.get(id(node)) or Side.BOTH
+
+    def _alarms_on_null(self, test: exp.Expr, side: Side, edit: Edit) -> bool:
+        """Whether the edit may make a NULL raise the alarm, in a test that judges rows and does not pick them."""
+        passes = edit.kind == "null-passes" or (edit.kind == "null-safe" and isinstance(test, exp.NEQ))
+        if edit.kind == "null-safe" and not passes:
+            # NULL IS NOT DISTINCT FROM 1 is false, which is an alarm only where the test says what is right.
+            return side is Side.LOW and not self._picks_rows(exp.not_(test, copy=True))
+        if (Side.HIGH if passes else Side.LOW) not in side:
+            return False
+        if weight(self._lineage, test) is Weight.FILTER and not isinstance(test, exp.EQ) and passes:
+            return False
+        if isinstance(test, exp.NEQ) and not passes:
+            return len(self._lineage.places(test)) > 1
+        return not (passes and self._picks_rows(test))
+
+    def _picks_rows(self, test: exp.Expr) -> bool:
+        """Whether it asks for the rows with a certain value, among which one with NULL rightly is not."""
+        if self._lineage.place(test):
+            return True
+        if not isinstance(test, _PICKERS) or test.args.get("negate"):
+            return False
+        inner = list(self._lineage.walk(*test.iter_expressions()))
+        is_computed = any(isinstance(each, exp.Predicate | exp.AggFunc | exp.Case) for each in inner)
+        return not is_computed or test.find(exp.Query) is not None
+
+    def _hides_missing_operand(self, call: exp.Coalesce) -> bool:
+        inner = self._lineage.resolve(call.this)
+        return number(call.expressions[-1]) == 0 and inner.find(exp.Sub, exp.Div) is not None
+
+    def _is_whole(self, node: exp.Expr) -> bool:
+        """Whether the expression is sure to give a whole number."""
+        node = self._lineage.resolve(node)
+        if place := self._lineage.place(node):
+            table = self._schema.table(place[0])
+            column = table.column(place[1]) if table else None
+            return column is not None and column.family is Family.INTEGER
+        if isinstance(node, exp.Add | exp.Sub | exp.Mul):
+            return self._is_whole(node.left) and self._is_whole(node.right)
+        if isinstance(node, exp.Sum | exp.Nullif | exp.Coalesce | exp.Max | exp.Min | exp.Abs | exp.Window | exp.Lag):
+            return is_count(self._lineage, node) or self._is_whole(node.this)
+        if definitions := self._lineage.definitions(node):
+            return all(definition is not node and definition.find(exp.Count) for definition in definitions)
+        return node.is_int or is_count(self._lineage, node)

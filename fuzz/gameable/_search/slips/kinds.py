@@ -1,0 +1,51 @@
+"""The kinds of slip."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class Slip(StrEnum):
+    """Each is the start of a finding's id. The rarer a kind is in a sound check, the earlier it stands."""
+
+    SIDE = "wrong-side-tested"
+    BOTH = "both-conditions-needed"
+    WHOLE = "whole-number-division"
+    SIGN = "one-sided-difference"
+    LIMIT = "limited-sample"
+    JOIN = "join-drops-rows"
+    ZERO = "zero-divisor"
+    TOTALS = "errors-cancel"
+    COUNTS = "counts-agree"
+    COARSE = "rounded-comparison"
+    NULL = "null-slips-through"
+    WINDOW = "window-loses-place"
+    CASE = "case-slips-through"
+    EMPTY = "no-rows-slip-through"
+
+    @property
+    def weight(self) -> int:
+        return 100 - list(Slip).index(self)
+
+    @property
+    def why(self) -> str:
+        """Why a probe with this slip misses the witness."""
+        return _WHY[self]
+
+
+_WHY = {
+    Slip.SIDE: "It tests the column on the wrong side of the join.",
+    Slip.BOTH: "It wants two things wrong at once, though no healthy row has either.",
+    Slip.WHOLE: "One whole number is divided by another, so the fraction is cut off.",
+    Slip.SIGN: "It looks in one direction only, so an error in the other passes.",
+    Slip.LIMIT: "Because of its LIMIT it looks at only some of the rows.",
+    Slip.JOIN: "A row that has no partner drops out before it is judged.",
+    Slip.ZERO: "Where the divisor is 0 the ratio is NULL, so the worst rows are not counted.",
+    Slip.TOTALS: "It compares the totals of whole tables, in which errors cancel.",
+    Slip.COUNTS: "The counts still agree when one row is missing and another comes twice.",
+    Slip.COARSE: "Both sides are rounded before they are compared, so a smaller difference is lost.",
+    Slip.NULL: "A comparison with NULL is neither true nor false, so the row is not counted.",
+    Slip.WINDOW: "After a NULL the window has nothing to compare the next row with.",
+    Slip.CASE: "It does not match the same word in another letter case, though the column holds such words.",
+    Slip.EMPTY: "An aggregate of no rows is NULL, and a comparison with NULL is neither true nor false.",
+}

@@ -1,0 +1,237 @@
+"""Finds the mend for each story that ends green. Without one there is no slip.
+
+A mend is green on the baseline, red on the witness, and red on every violation that the probe itself catches. Where
+no edit is green on the baseline, the probe's looseness is evidently meant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from gameable._analysis import Choice, Mend, Mends
+from gameable._model.results import Status
+from gameable._search.slips.aiming import Aim
+from gameable._search.slips.damage import Script, Verb, size_of
+from gameable._search.slips.kinds import Slip
+from gameable._search.slips.stories import FurtherDamage, Nearness, Story, another_way
+from gameable._search.slips.trials import Trials
+from gameable._search.slips.values import varies_in_case
+from gameable._search.slips.violations import Violations
+from hypothesis_ddl.edits import Edit
+
+Span = tuple[int, int]
+
+_FEW_ROWS = 2
+_MOST_GUESSES = 25
+"""How many edits are tried on a dead clause."""
+
+
+@dataclass(frozen=True)
+class Mended:
+    """One mend, and the stories that it ends. The first is the one to tell."""
+
+    mend: Mend
+    stories: tuple[Story, ...]
+
+
+class Mending:
+    """The search for one probe's slips."""
+
+    def __init__(self, aim: Aim, mends: Mends, trials: Trials) -> None:
+        self._aim = aim
+        self._mends = mends
+        self._trials = trials
+        self.violations = Violations(aim, trials)
+
+    def slips(self) -> list[Mended]:
+        """The likeliest bug first."""
+        stricter = self._stricter_forms()
+        if not (stricter or self._mends.for_nulls or self._aim.layout.has_joins):
+            return []
+        self.violations.find()
+        stories = [story for each in self.violations.plainest for story in FurtherDamage(self._aim, each).stories()]
+        found = [*self._healed(stories), *self._done_another_way(stricter, stories)]
+        found.sort(key=lambda each: -each.stories[0].slip.weight)
+        return self._one_for_each_mend(found)
+
+    def revived(self, span: Span | None, *, whole_probe: bool) -> Mended | None:
+        """The likeliest edit after which a dead clause, or a probe that is dead as a whole, raises the alarm."""
+        # Whatever else is wrong, a LIMIT would go on hiding most rows.
+        unlimited = tuple(edit for mend in self._mends.all_rows for edit in mend)
+        base = unlimited if whole_probe and self._trials.is_green((), unlimited) else ()
+        edits = [edit for edit in self._mends.for_dead_clauses if edit not in base]
+        if not self._aim.can_join_both_ways:
+            edits = [edit for edit in edits if edit.kind != "full-join"]
+        if span:
+            inside = [edit for edit in edits if edit.about[0] < span[1] and span[0] < edit.about[1]]
+            edits = list(dict.fromkeys([*inside, *edits])) if whole_probe else inside
+        guesses = [mend for mend in (base, *((*base, edit) for edit in edits)) if mend]
+        sound = [mend for mend in guesses if self._trials.is_green((), mend)]
+        for mend in sound[:_MOST_GUESSES]:
+            witnesses = (each for each in self._green_damage(mend) if self._trials.is_red(each, mend))
+            if found := self._verified(mend, self._as_stories(Slip.SIDE, witnesses)):
+                return found
+        return None
+
+    # Damage that heals
+
+    def _healed(self, stories: Sequence[Story]) -> Iterator[Mended]:
+        """The slips through which a NULL, a lost partner or an empty table turns the probe green again."""
+        for_nulls = self._mends.for_nulls
+        for_joins = self._mends.for_joins(both_ways=self._aim.can_join_both_ways)
+        for slip in (Slip.JOIN, Slip.ZERO, Slip.NULL, Slip.WINDOW, Slip.EMPTY):
+            choices = [*for_joins, *for_nulls] if slip is Slip.JOIN else for_nulls
+            healed = [each for each in stories if each.slip is slip and choices and self._trials.is_green(each.witness)]
+            if not healed:
+                continue
+            strictest = self._strictest(choices, healed)
+            caught = [story for story in healed if strictest and self._trials.is_red(story.witness, strictest)]
+            for group in self._told_apart(slip, caught, strictest):
+                if found := self._verified(self._least(strictest, choices, group), iter(group), every=True):
+                    yield found
+
+    def _strictest(self, choices: Sequence[Choice], stories: Sequence[Story]) -> Mend:
+        """At each place in turn, the strictest edit with which the probe stays green on the baseline."""
+        mend: Mend = ()
+        for choice in choices:
+            edits = choice.edits
+            if not choice.directed:
+                edits = tuple(sorted(edits, key=lambda edit: -self._catches((edit,), stories)))
+            for edit in edits:
+                if self._trials.is_green((), (*mend, edit)):
+                    mend = (*mend, edit)
+                    break
+        return mend
+
+    def _catches(self, mend: Mend, stories: Sequence[Story]) -> int:
+        return sum(self._trials.is_red(story.witness, mend) for story in stories)
+
+    def _least(self, mend: Mend, choices: Sequence[Choice], stories: Sequence[Story]) -> Mend:
+        """The mend without each edit that no story needs, and with one-sided joins where those will do."""
+        for edit in reversed(mend):
+            milder: list[Edit] = []
+            if edit.kind == "full-join":
+                milder = [other for choice in choices if edit in choice.edits for other in choice.edits[1:]]
+            without = tuple(each for each in mend if each != edit)
+            for smaller in (without, *((other, *without) for other in milder)):
+                still_red = smaller and all(self._trials.is_red(story.witness, smaller) for story in stories)
+                if still_red and self._trials.is_green((), smaller):
+                    mend = smaller
+                    break
+        return mend
+
+    def _told_apart(self, slip: Slip, stories: Sequence[Story], mend: Mend) -> list[list[Story]]:
+        """The stories in groups that make one finding each, with the one to tell first."""
+        ordered = sorted(stories, key=lambda story: story.order)
+        groups = [ordered]
+        if slip is Slip.JOIN:
+            lonely = {story.place[0] for story in stories if story.violation[-1].values}
+
+            def order(story: Story) -> tuple[bool, Nearness, bool]:
+                # Where rows of either table can be lost, one witness can show both. Else a lost row is the plainest.
+                shows_both = story.parts_pair and len(lonely) > 1
+                loses_a_row = story.witness[0].verb is Verb.DELETE and story.witness[0].rows.count <= _FEW_ROWS
+                return not shows_both, story.nearness, not loses_a_row
+
+            groups = [sorted(ordered, key=order)]
+        elif slip is Slip.NULL:
+            # A NULL that hides a bad value is another bug than a NULL that is itself the bad value.
+            bad = {each.place for each in ordered if not each.alone or self._trials.is_red(each.alone, mend)}
+            groups = [[each for each in ordered if (each.place in bad) == is_bad] for is_bad in (False, True)]
+        return [group for group in groups if group]
+
+    # The same harm, done another way
+
+    def _stricter_forms(self) -> list[tuple[Slip, Mend]]:
+        """The mends that name their slip themselves, and that are green on the baseline."""
+        mends = self._mends
+        fields = (field for site in self._aim.sites.values() for field in self._aim.fields(site))
+        varying = {(field.site.name, field.name) for field in fields if varies_in_case(field)}
+        candidates = {
+            Slip.SIDE: mends.other_tables,
+            Slip.BOTH: mends.either_condition,
+            Slip.WHOLE: mends.exact_divisions,
+            Slip.SIGN: mends.both_directions,
+            Slip.LIMIT: mends.all_rows,
+            Slip.TOTALS: mends.keyed_totals,
+            Slip.COUNTS: mends.distinct_counts,
+            Slip.COARSE: mends.unrounded,
+            Slip.CASE: mends.any_case(varying),
+        }
+        return [(slip, mend) for slip, own in candidates.items() for mend in own if self._trials.is_green((), mend)]
+
+    def _done_another_way(self, stricter: Sequence[tuple[Slip, Mend]], stories: Sequence[Story]) -> Iterator[Mended]:
+        """The slips through which the other direction, the other side, another row or a smaller error gets past."""
+        left = [(slip, mend) for slip, mend in stricter if self._loses_no_violation(mend)]
+        if any(slip is Slip.LIMIT for slip, _ in left):
+            self.violations.replay_on_other_rows()
+        if any(slip is Slip.WHOLE for slip, _ in left):
+            for site in self._aim.sites.values():
+                self.violations.sweep_many_rows(site)
+
+        found: dict[Slip, Mended] = {}
+        for slip, mend in left:
+            built_on = (each for each in stories if each.slip is slip and self._trials.is_green(each.witness))
+            candidates = [*built_on, *self._as_stories(slip, self._green_damage(mend))]
+            caught = (story for story in candidates if self._trials.is_red(story.witness, mend))
+            if slip not in found and (mended := self._verified(mend, caught)):
+                found[slip] = mended
+        yield from found.values()
+        yield from self._drawn([(slip, mend) for slip, mend in left if slip not in found and slip is not Slip.SIDE])
+
+    def _drawn(self, stricter: Sequence[tuple[Slip, Mend]]) -> Iterator[Mended]:
+        """A slip that only several wrong values at once can show."""
+        mends = [mend for _, mend in stricter]
+
+        def tells_apart(script: Script) -> bool:
+            return self._trials.is_green(script) and Status.RED in self._trials.statuses(script, mends)
+
+        witness = self.violations.draw(tells_apart, "witness") if mends else None
+        for slip, mend in stricter:
+            if witness and self._trials.is_red(witness, mend):
+                if found := self._verified(mend, self._as_stories(slip, iter([witness]))):
+                    yield found
+                return
+
+    def _green_damage(self, mend: Mend) -> Iterator[Script]:
+        """The smallest first, and of those the ones in a column that the mend is about."""
+        places = self._mends.places(mend)
+
+        def order(script: Script) -> tuple[int, bool, bool]:
+            # A NULL would show another slip as well.
+            has_null = any(value.is_null for damage in script for value in damage.values)
+            return size_of(script)[0], script[-1].place not in places, has_null
+
+        return iter(sorted(self.violations.green, key=order))
+
+    def _as_stories(self, slip: Slip, witnesses: Iterator[Script]) -> Iterator[Story]:
+        violations = list(self.violations.red)
+        return (another_way(slip, witness, violations) for witness in witnesses)
+
+    # What makes a finding
+
+    def _verified(self, mend: Mend, stories: Iterator[Story], *, every: bool = False) -> Mended | None:
+        """If it is a true mend: it, with the first or with every story that gets past the whole determiner."""
+        past = (story for story in stories if self._trials.gets_past_determiner(story.witness))
+        first = next(past, None)
+        if first is None or not self._loses_no_violation(mend) or not self._trials.is_sound(mend):
+            return None
+        return Mended(mend, (first, *past) if every else (first,))
+
+    def _loses_no_violation(self, mend: Mend) -> bool:
+        return all(self._trials.is_red(script, mend) for script in self.violations.red)
+
+    def _one_for_each_mend(self, found: Sequence[Mended]) -> list[Mended]:
+        """A finding goes into an earlier one with the same mend. A minor one also does if that mend closes it."""
+        kept: list[Mended] = []
+        for each in found:
+            is_minor = each.stories[0].slip in (Slip.WINDOW, Slip.EMPTY)
+            for at, earlier in enumerate(kept):
+                closed_too = is_minor and self._catches(earlier.mend, each.stories) == len(each.stories)
+                if closed_too or set(each.mend) == set(earlier.mend):
+                    kept[at] = replace(earlier, stories=(*earlier.stories, *each.stories))
+                    break
+            else:
+                kept.append(each)
+        return kept

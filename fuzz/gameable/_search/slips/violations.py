@@ -1,0 +1,174 @@
+"""Finds small damage that turns a probe red: the first half of "damage never heals".
+
+One wrong value or one lost row at a time is swept, since that is quicker than drawing it. Hypothesis draws the
+damage that takes several values at once, and shrinks it to those that are needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from hypothesis import strategies as st
+
+from gameable._model.results import Status
+from gameable._search import shrinking
+from gameable._search.slips.aiming import Aim
+from gameable._search.slips.damage import Damage, Rows, Script, Value, Verb
+from gameable._search.slips.trials import UNMENDED, Trials
+from gameable._search.slips.values import unseen
+from hypothesis_ddl.faults.sites import Field, Site
+
+_EXAMPLES = 80
+_MOST_DRAWN = 3
+"""How many violations of several values are looked for. Each has a column that none before it had."""
+
+
+class Violations:
+    """The damage that has been tried on one probe, sorted by its answer."""
+
+    def __init__(self, aim: Aim, trials: Trials) -> None:
+        self._aim = aim
+        self._trials = trials
+        self.red: dict[Script, None] = {}
+        self.green: dict[Script, None] = {}
+
+    @property
+    def plainest(self) -> list[Script]:
+        """The first violation for each table, verb and set of columns. Those of a judged value come first."""
+        firsts: dict[object, Script] = {}
+        for script in self.red:
+            # A NULL that is caught says little about what else the probe is there for.
+            shape = tuple((each.site.name, each.verb, each.columns, _has_null(each)) for each in script)
+            firsts.setdefault(shape, script)
+        return sorted(firsts.values(), key=lambda script: script[-1].place not in self._aim.judged)
+
+    def find(self) -> None:
+        """Fill `red` and `green`, unless that has been done."""
+        if self.red or self.green:
+            return
+        for site in self._aim.sites.values():
+            self._sweep_rows(site)
+        for site in self._aim.sites.values():
+            if not any(self._goes_red(field) for field in self._aim.fields(site)):
+                self.sweep_many_rows(site)
+        for _ in range(_MOST_DRAWN):
+            if not self._draw_violation():
+                break
+
+    def tried(self, *script: Damage) -> bool:
+        """Try some damage, note the answer, and say whether it is red."""
+        (status,) = self._trials.statuses(script, [UNMENDED])
+        if status is Status.RED:
+            self.red[script] = None
+        elif status is Status.GREEN:
+            self.green[script] = None
+        return status is Status.RED
+
+    def sweep_many_rows(self, site: Site) -> None:
+        """For a probe that allows some bad rows or judges a group: the same values in more and more rows."""
+        row = self._aim.single_rows(site)[0]
+        extents = [*(rows for _, rows in self._aim.groups(row)), *self._aim.shares(site)]
+        extents.sort(key=lambda rows: rows.count)
+        for field in self._aim.fields(site):
+            # Only what is red in all rows, or in a group, can be red in some.
+            largest = [rows for rows in extents if rows.count == site.rows or "newest" not in rows.words]
+            for value in self._aim.values(field):
+                if self._first_red(Damage(rows, Verb.CHANGE, (value,)) for rows in largest):
+                    self._first_red(Damage(rows, Verb.CHANGE, (value,)) for rows in extents)
+        self._first_red(Damage(rows, Verb.DELETE) for rows in extents)
+
+    def replay_on_other_rows(self) -> None:
+        """What is red in one row should be red in any other."""
+        for *before, last in self.plainest:
+            if last.rows.count == 1 and not before:
+                for row in self._aim.single_rows(last.site):
+                    self.tried(replace(last, rows=row))
+
+    def draw(self, wanted: Callable[[Script], bool], seed: str) -> Script | None:
+        """The smallest damage to one row and its partners that is wanted, of values that are green one by one."""
+        with shrinking.isolated():
+            return shrinking.smallest(self._strategy, wanted, seed, _EXAMPLES)
+
+    @cached_property
+    def _strategy(self) -> st.SearchStrategy[Script]:
+        return st.one_of([self._several_values(site) for site in self._aim.sites.values()]).filter(bool)
+
+    def _sweep_rows(self, site: Site) -> None:
+        first, *others = self._aim.single_rows(site)
+        for field in self._aim.fields(site):
+            values = self._aim.values(field)
+            for value in values:
+                self.tried(Damage(first, Verb.CHANGE, (value,)))
+            if not self._goes_red(field):
+                self._first_red(Damage(row, Verb.CHANGE, (value,)) for row in others[:2] for value in values)
+        for verb in (Verb.DELETE, Verb.COPY):
+            self._first_red(Damage(row, verb) for row in (first, *others))
+        for field in self._aim.fields(site):
+            if not field.column.serial and (new := unseen(field)):
+                self.tried(Damage(first, Verb.COPY, (new,)))
+
+    def _first_red(self, damages: Iterable[Damage]) -> bool:
+        return any(self.tried(damage) for damage in damages)
+
+    def _goes_red(self, field: Field) -> bool:
+        """Whether some violation changes this column."""
+        changes = (damage for script in self.red for damage in script if damage.verb is Verb.CHANGE)
+        return any(damage.site is field.site and field.name in damage.columns for damage in changes)
+
+    def _draw_violation(self) -> bool:
+        """Look for a violation that needs a column which has been in none so far, and say whether there is one."""
+        fields = [field for site in self._aim.sites.values() for field in self._aim.fields(site)]
+        changeable = [field for field in fields if self._aim.values(field)]
+        keys = {(key.table, name) for key in self._aim.layout.groups for name in key.columns}
+        quiet = {(field.site.name, field.name) for field in changeable if not self._goes_red(field)}
+        if len(changeable) < 2 or (quiet <= keys and self.red):
+            return False
+
+        def is_new_violation(script: Script) -> bool:
+            changed = {(damage.site.name, name) for damage in script for name in damage.columns}
+            return self._trials.is_red(script) and not quiet.isdisjoint(changed)
+
+        found = self.draw(is_new_violation, "violation")
+        return found is not None and self.tried(*self._without_spare_values(found))
+
+    def _without_spare_values(self, script: Script) -> Script:
+        """Shrinking has kept a value in a quiet column because one was asked for, even where it is not needed."""
+        for at, damage in enumerate(script):
+            for value in damage.values:
+                fewer = replace(damage, values=tuple(each for each in damage.values if each is not value))
+                smaller = tuple(each for each in (*script[:at], fewer, *script[at + 1 :]) if each.values)
+                if smaller and self._trials.is_red(smaller):
+                    return self._without_spare_values(smaller)
+        return script
+
+    def _several_values(self, site: Site) -> st.SearchStrategy[Script]:
+        """Shrinks towards the likeliest row, and towards leaving each column alone."""
+        row = self._aim.single_rows(site)[0]
+        # The partners come first, because they are found by the row's key, which may itself be changed.
+        targets = [*self._partners(row), row]
+        changes = st.tuples(*(self._changes(rows) for rows in targets))
+        return changes.map(lambda damages: tuple(damage for damage in damages if damage.values))
+
+    def _partners(self, row: Rows) -> Iterator[Rows]:
+        for match in self._aim.matches(row.site):
+            partners = self._aim.partners(row, match)
+            if partners.count == 1 and partners.site is not row.site:
+                yield partners
+
+    def _changes(self, rows: Rows) -> st.SearchStrategy[Damage]:
+        row = self._aim.single_rows(rows.site)[0]
+        columns = []
+        for field in self._aim.fields(rows.site):
+            harmless = [each for each in self._aim.values(field) if (Damage(row, Verb.CHANGE, (each,)),) in self.green]
+            # A value that turns one of the probe's tests is far likelier to be needed than any other.
+            deciding = [each for each in self._aim.deciding_values(field) if each in harmless]
+            often = max(len(harmless), 1)
+            options: list[Value | None] = [None] * often
+            columns.append(st.sampled_from(options + deciding * 2 * often + harmless))
+        return st.tuples(*columns).map(lambda values: Damage(rows, Verb.CHANGE, tuple(filter(None, values))))
+
+
+def _has_null(damage: Damage) -> bool:
+    return any(value.is_null for value in damage.values)
