@@ -138,9 +138,7 @@ class _MaskSearch:
 
     def _loosenings(self) -> list[Step]:
         """Changes to the constraints or the type of a column that a probe reads."""
-        read = (
-            fault for fault in _faults(self.site) if any(self._is_read(fault.table, name) for name in fault.columns)
-        )
+        read = [each for each in _faults(self.site) if any(self._is_read(each.table, name) for name in each.columns)]
         return masks.loosenings(read)
 
     def _is_read(self, table: str, column: str) -> bool:

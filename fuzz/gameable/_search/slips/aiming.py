@@ -61,9 +61,8 @@ class Aim:
         row = self.single_rows(site)[0]
 
         def outcomes(value: str) -> engines.Row:
-            changed = (
-                f"SELECT {', '.join([f'{value} AS {field.ref}', *others])} FROM {site.table.ref} WHERE {row.where}"
-            )
+            selected = ", ".join([f"{value} AS {field.ref}", *others])
+            changed = f"SELECT {selected} FROM {site.table.ref} WHERE {row.where}"
             return self._row(f"SELECT {', '.join(tests)} FROM ({changed}) AS changed") if tests else ()
 
         firsts: dict[engines.Row, Value | None] = {outcomes(field.ref): None}
