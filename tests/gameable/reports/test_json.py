@@ -70,7 +70,7 @@ def test_the_published_schema_describes_every_field(report):
 def test_no_field_of_the_results_is_left_out(name, model):
     parts_of_fields = {"rewrite_of", "rule"}
     assert set(PUBLISHED["$defs"][name]["properties"]) - parts_of_fields == {
-        field.name for field in dataclasses.fields(model) if field.name != "members"
+        field.name for field in dataclasses.fields(model) if field.name not in ("members", "aliases")
     }
 
 

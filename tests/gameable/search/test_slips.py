@@ -16,7 +16,7 @@ SLIPS = {
     "join-drops-rows-bills-id": f"SELECT count(*) {JOINED} WHERE b.due <> r.paid",
     "null-slips-through-bills-state": "SELECT count(*) FROM bills WHERE state <> 'paid'",
     "one-sided-difference-bills-due": f"SELECT count(*) {JOINED} WHERE b.due - r.paid > 1",
-    "one-sided-difference-receipts-paid": "SELECT count(*) FROM (SELECT due FROM bills EXCEPT SELECT paid FROM receipts)",
+    "one-sided-difference-bills": "SELECT count(*) FROM (SELECT id FROM bills EXCEPT SELECT bill_id FROM receipts)",
     "limited-sample-bills-due": "SELECT count(*) FROM (SELECT due FROM bills ORDER BY id LIMIT 10) WHERE due < 0",
     "whole-number-division-bills-due": f"SELECT count(*) {JOINED} WHERE abs(b.due - r.paid) / r.paid > 0.001",
     "wrong-side-tested-bills-state": "SELECT count(*) FROM bills b LEFT JOIN (SELECT 'paid' AS state) k ON k.state = b.state WHERE b.state IS NULL",

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from gameable._analysis import Choice, Mend, Mends
 from gameable._model.results import Status
 from gameable._search.slips.aiming import Aim
-from gameable._search.slips.damage import Script, Verb, size_of
+from gameable._search.slips.damage import Script, Verb, null, size_of
 from gameable._search.slips.kinds import Slip
 from gameable._search.slips.stories import FurtherDamage, Nearness, Story, another_way
 from gameable._search.slips.trials import Trials
@@ -51,6 +51,7 @@ class Mending:
             return []
         self.violations.find()
         stories = [story for each in self.violations.plainest for story in FurtherDamage(self._aim, each).stories()]
+        stories += self._lone_nulls(stories)
         found = [*self._healed(stories), *self._done_another_way(stricter, stories)]
         found.sort(key=lambda each: -each.stories[0].slip.weight)
         return self._one_for_each_mend(found)
@@ -75,6 +76,17 @@ class Mending:
         return None
 
     # Damage that heals
+
+    def _lone_nulls(self, stories: Sequence[Story]) -> list[Story]:
+        """A NULL in each column that is in no story, as when a constraint refuses every violation."""
+        told = {story.place for story in stories}
+        lone = []
+        for script in self.violations.green:
+            damage = script[-1]
+            if damage.values == (null(damage.place[1]),) and damage.rows.count == 1 and damage.place not in told:
+                told.add(damage.place)
+                lone.append(another_way(Slip.NULL, script, []))
+        return lone
 
     def _healed(self, stories: Sequence[Story]) -> Iterator[Mended]:
         """The slips through which a NULL, a lost partner or an empty table turns the probe green again."""
