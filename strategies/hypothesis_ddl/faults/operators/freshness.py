@@ -42,14 +42,19 @@ def stale_times(site: Site) -> Iterator[Fault]:
         yield replace(_aged(field, stamp, reach=reach), plain=True)
 
 
+def _must_keep_arriving(group: Field) -> bool:
+    """Whether each of its values needs new rows: a probe groups by it, or it names a source. Any category may rest."""
+    site = group.site
+    return (site.name, group.name) in site.survey.hints.grouped or is_source(group.name, site.name)
+
+
 @operator("stale-groups", Aspect.FRESHNESS, common=75)
 def stale_groups(site: Site) -> Iterator[Fault]:
     """Every group but one has gone stale, as when one source still delivers."""
     for field, stamp in _ageing(site):
         # That nothing has failed lately is no fault, and nor is the ageing of a group that stopped long ago.
         groups = [group for group in site.groups if not is_state(group.name)]
-        # Nothing says that the rows of any other category must keep arriving.
-        for group in [group for group in groups if group.read or is_source(group.name, site.name)][:2]:
+        for group in list(filter(_must_keep_arriving, groups))[:2]:
             table, known = site.table.ref, f"{field.ref} IS NOT NULL AND {group.ref} IS NOT NULL"
             newest = f"SELECT {group.ref} FROM {table} WHERE {known} ORDER BY {field.ref} DESC, 1 LIMIT 1"
             lately = site.dialect.shift(f"(SELECT max({field.ref}) FROM {table})", stamp, -7 * DAY)
