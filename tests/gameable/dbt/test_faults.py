@@ -28,8 +28,8 @@ CHANGES = {
         "join (select * from __dbt__cte__paid union all select * from __dbt__cte__paid) as __dbt__cte__paid",
     ),
     "inner-join paid": ("left outer join", "join"),
-    "lost-filter state": ("o.state <> 'void'", "true"),
-    "lost-filter a b": ("(o.a or o.b)", "(true)"),
+    "lost-filter state": ("o.state <> 'void' and ", ""),
+    "lost-filter a b": (" and (o.a or o.b)", ""),
 }
 
 
