@@ -44,6 +44,7 @@ class Origin:
     """The literals that it can be, such as the default of a COALESCE."""
     marks: frozenset[str] = frozenset()
     """What the lineage's `mark` said of the nodes that it is computed by."""
+    divides: bool = False
 
 
 class Lineage:
@@ -54,16 +55,16 @@ class Lineage:
         sql: str,
         dialect: str,
         tables: Mapping[str, Sequence[str]],
-        mark: Callable[[exp.Expr], str] = lambda node: "",
+        mark: Callable[[exp.Expr, frozenset[Slot]], str],
     ) -> None:
         """`tables` gives the columns of each input by its name in the query, in the order of the inputs."""
         tree = sqlglot.parse_one(sql, dialect)
         for identifier in tree.find_all(exp.Identifier):
             identifier.set("this", identifier.name.lower())
-        self.dialect = dialect
+        blind = f"{dialect}, normalization_strategy = case_insensitive"
         self._tables = {name: [column.lower() for column in columns] for name, columns in tables.items()}
         schema: dict[str, object] = {name: dict.fromkeys(columns, "unknown") for name, columns in self._tables.items()}
-        self.tree = qualify(tree, dialect=dialect, schema=schema, validate_qualify_columns=False)
+        self.tree = qualify(tree, dialect=blind, schema=schema, validate_qualify_columns=False)
         self.scopes = traverse_scope(self.tree)
         self._scope_of = {id(scope.expression): scope for scope in self.scopes}
         self._mark = mark
@@ -87,7 +88,7 @@ class Lineage:
         if id(node) not in self._origins:
             self._origins[id(node)] = Origin()  # A recursive query comes back to this node.
             origin = self._trace(node)
-            if mark := self._mark(node):
+            if mark := self._mark(node, origin.slots):
                 origin = replace(origin, marks=origin.marks | {mark})
             self._origins[id(node)] = origin
         return self._origins[id(node)]
@@ -137,7 +138,8 @@ class Lineage:
             return Origin(fields, fields, marks=self.origin(node.this).marks)
         whole = self._either(node.iter_expressions())
         taken = self._either(_results(node))
-        return Origin(whole.slots, taken.carriers, False, taken.constants, whole.marks)
+        divides = whole.divides or isinstance(node, exp.Div | exp.Avg)
+        return Origin(whole.slots, taken.carriers, False, taken.constants, whole.marks, divides)
 
     def _of_column(self, column: exp.Column) -> Origin:
         source = self._source(column)
@@ -164,6 +166,7 @@ class Lineage:
             is_copy and bool(origins) and all(each.is_copy for each in origins),
             tuple(constant for each in origins for constant in each.constants)[:_MOST_CONSTANTS],
             frozenset().union(*(each.marks for each in origins)),
+            any(each.divides for each in origins),
         )
 
     def _source(self, column: exp.Column) -> exp.Table | Scope | None:

@@ -15,8 +15,8 @@ from gameable._dbt.unit_tests.jinja import overrides_for
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.search import Search, Trial
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
-from gameable._dbt.unit_tests.translation import Translator
-from gameable._dbt.unit_tests.writing import UnitTest, entry_of, rows_data
+from gameable._dbt.unit_tests.translation import TEXT_FORM, Translator
+from gameable._dbt.unit_tests.writing import UnitTest, entry_of, expected_data
 from gameable._engines.base import Rejected
 from gameable._engines.scratchpad import Scratchpad
 from gameable._model.untried import Cause
@@ -77,7 +77,7 @@ def make_tests(
         taken.add(name)
         caught = [each for each in mutants if each.name in trial.told]
         kept = [search.reference.columns[at] for at in places]
-        expected = rows_data(kept, sorted(_projected(trial.expected.rows, places).elements(), key=_reading_order))
+        expected = expected_data(subject, kept, list(_projected(trial.expected.rows, places).elements()))
         entry = entry_of(subject, name, [each.description for each in caught], overrides, trial.fixture, expected)
         tests.append(UnitTest(name, model.id, tuple(each.name for each in caught), entry))
     if search.is_complete:
@@ -97,7 +97,7 @@ def _require_logic(subject: Subject) -> None:
     if is_copy and not lineage.tree.find(*clauses):
         raise Untestable("It only passes its parent's columns on, so a unit test would say nothing.")
     for clause in lineage.tree.find_all(exp.Where, exp.Having, exp.Qualify, exp.Join, exp.Group, exp.Order):
-        if not clause.find_ancestor(exp.Window, exp.Func) and (doubts := lineage.origin(clause).marks):
+        if not clause.find_ancestor(exp.Window, exp.Func) and (doubts := lineage.origin(clause).marks - {TEXT_FORM}):
             raise Untestable(f"Its rows depend on {min(doubts)}, which may work differently on DuckDB.")
 
 
@@ -149,11 +149,6 @@ def _tells(trial: Trial, mutant: str, places: Sequence[int]) -> bool:
 
 def _projected(rows: Sequence[Texts], places: Sequence[int]) -> Counter[Texts]:
     return Counter(tuple(row[at] for at in places) for row in rows)
-
-
-def _reading_order(row: Texts) -> list[tuple[bool, int, str]]:
-    """Numbers by their size, and NULL last."""
-    return [(text is None, len(text or ""), text or "") for text in row]
 
 
 def _free_name(model: DbtNode, suffix: str, taken: set[str]) -> str:

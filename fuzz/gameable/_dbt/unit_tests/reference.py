@@ -18,7 +18,7 @@ from gameable._dbt.unit_tests.hints import is_clock
 from gameable._dbt.unit_tests.lineage import Origin
 from gameable._dbt.unit_tests.running import Answer, Runner, Texts, split
 from gameable._dbt.unit_tests.subject import Column, Subject
-from gameable._dbt.unit_tests.values import Kind, is_writable
+from gameable._dbt.unit_tests.values import Kind, Unfit, is_writable
 
 _LATER = (timedelta(days=1, hours=5, minutes=7, seconds=11), timedelta(days=9000, hours=13))
 _RUN_FACTS = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime)\b")
@@ -99,7 +99,13 @@ class Reference:
     def _can_write(self, text: str | None, column: Column) -> bool:
         if text is None or not self._for_tests:
             return True
-        return is_writable(text) if column.type.kind is Kind.TEXT else text.lower() not in _NO_NUMBERS
+        if not is_writable(text) or (column.type.kind is not Kind.TEXT and text.lower() in _NO_NUMBERS):
+            return False
+        try:
+            self._subject.expected(column, text)
+        except Unfit:
+            return False
+        return True
 
     def _can_expect(self, column: Column) -> bool:
         subject = self._subject

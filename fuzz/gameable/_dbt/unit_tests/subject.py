@@ -15,7 +15,7 @@ from sqlglot.errors import SqlglotError
 
 from gameable._dbt.inlining import without_inlined
 from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
-from gameable._dbt.unit_tests.lineage import Lineage
+from gameable._dbt.unit_tests.lineage import Lineage, Slot
 from gameable._dbt.unit_tests.translation import Translator
 from gameable._dbt.unit_tests.values import ColumnType
 from gameable._engines.base import Rejected
@@ -87,7 +87,7 @@ class Subject:
         """None where sqlglot cannot read the model."""
         tables = {each.table: list(each.columns) for each in self.inputs}
         with suppress(SqlglotError, RecursionError):
-            return Lineage(self._isolated(self.model.sql), self.translator.dialect, tables, self.translator.doubt)
+            return Lineage(self._isolated(self.model.sql), self.translator.dialect, tables, self._doubt)
         return None
 
     @cached_property
@@ -110,18 +110,20 @@ class Subject:
         nulls = (f"CAST(NULL AS {each.type.sql}) AS {self.quoted(each)}" for each in input.columns.values())
         return f"SELECT {', '.join(nulls)} LIMIT 0"
 
+    def expected(self, column: Column, text: str) -> str:
+        """A value of the model as a test should expect it. Raises Unfit."""
+        return self.translator.expected(self.model, column.name, column.type, text)
+
     def quoted(self, column: Column) -> str:
         return self.dialect.identifier(column.name)
 
     def _input(self, position: int, node: DbtNode, columns: Columns) -> Input:
         is_ephemeral = node.kind is NodeKind.EPHEMERAL
-        if is_ephemeral:
+        if is_ephemeral or (node.sql and node.id not in columns):
             try:
                 parent = Subject(self.pad, self.pipeline, node, columns, self.translator)
             except Untestable:
-                raise Untestable(
-                    f"Its ephemeral parent {node.name} does not run, so its columns are unknown."
-                ) from None
+                raise Untestable(f"The columns of {node.name} are unknown, and its SQL does not run.") from None
             found = [Column(each.name, each.type, self._declared(each.type)) for each in parent.outputs]
         else:
             found = [Column(name, self.translator.type(type), type) for name, type in columns.get(node.id, ())]
@@ -129,6 +131,10 @@ class Subject:
             raise Untestable(f"The columns of {node.name} are unknown.")
         table = (INLINED + node.alias).lower() if is_ephemeral else f"gameable_input_{position}"
         return Input(node, table, {each.name.lower(): each for each in found}, promises_of(self.pipeline, node))
+
+    def _doubt(self, node: exp.Expr, slots: frozenset[Slot]) -> str:
+        kinds = {self.inputs[slot.input].columns[slot.column].type.kind for slot in slots}
+        return self.translator.doubt(node, kinds)
 
     def _declared(self, type: ColumnType) -> str:
         """An engine's type as the project's own database would spell it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlglot import exp
 
@@ -10,6 +10,8 @@ from gameable._dbt.pipeline import DbtNode
 from gameable._dbt.unit_tests.lineage import Origin
 from gameable._dbt.unit_tests.values import ColumnType, Kind, column_type
 
+TEXT_FORM = "the way in which a value is printed"
+"""A doubt that decides no join, because both sides print alike."""
 _NOT_COMPARED = (Kind.JSON, Kind.LIST)
 
 
@@ -36,8 +38,8 @@ class Translator:
         """Whether dbt turns a fixture's text into the value of this type that the engine does."""
         return True
 
-    def doubt(self, node: exp.Expr) -> str:
-        """The name of an operation whose result on the engine may not be the project's; else nothing."""
+    def doubt(self, node: exp.Expr, kinds: Collection[Kind]) -> str:
+        """The name of the node's operation, if its result on columns of these kinds may not be the project's."""
         return ""
 
     def twins(self, tree: exp.Expr) -> Iterator[exp.Expr]:
@@ -47,3 +49,7 @@ class Translator:
     def can_expect(self, model: DbtNode, name: str, type: ColumnType, origin: Origin) -> bool:
         """Whether a test may say what this column of the model holds."""
         return type.kind not in _NOT_COMPARED and (type.kind is not Kind.OTHER or origin.is_copy)
+
+    def expected(self, model: DbtNode, name: str, type: ColumnType, text: str) -> str:
+        """The engine's value as a test should expect it. Raises Unfit where the project's may be another."""
+        return text

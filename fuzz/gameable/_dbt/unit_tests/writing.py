@@ -85,6 +85,15 @@ def entry_of(
     return entry | {"given": given, "expect": {"rows": expected}}
 
 
+def expected_data(subject: Subject, columns: Sequence[Column], rows: Sequence[Texts]) -> BlockList:
+    """The model's rows as those that a test expects, with numbers in the order of their size and NULL last."""
+    found = []
+    for row in sorted(rows, key=lambda row: [(text is None, len(text or ""), text or "") for text in row]):
+        cells = zip(columns, row, strict=True)
+        found.append(tuple(text and subject.expected(column, text) for column, text in cells))
+    return rows_data(columns, found)
+
+
 def rows_data(columns: Sequence[Column], rows: Sequence[Texts]) -> BlockList:
     """Every row has the same keys in the same order, as dbt demands of expected rows."""
     found = BlockList()
