@@ -87,6 +87,10 @@ def make_tests(
 
 def _require_logic(subject: Subject) -> None:
     lineage = subject.lineage
+    if subject.unnamed:
+        raise Untestable(
+            f"It reads {subject.unnamed[0].name} without `ref` or `source`, so a test would read real rows."
+        )
     if not subject.inputs:
         raise Untestable("It has no parent, so there are no rows to make up.")
     if lineage is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os.path
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -70,17 +70,27 @@ class Subject:
     ) -> None:
         self.pad, self.pipeline, self.model, self.translator = pad, pipeline, model, translator
         self.dialect = dialect_named(pad.dialect)
-        self.inputs = [self._input(at, pipeline.nodes[id], columns) for at, id in enumerate(model.inputs)]
+        unnamed = dict(_unnamed_parents(pipeline, model, columns))
+        self.unnamed = [pipeline.nodes[id] for id in dict.fromkeys(unnamed.values())]
+        """The inputs that it reads without `ref` or `source`. A unit test cannot replace those."""
+        parents = [*(pipeline.nodes[id] for id in model.inputs), *self.unnamed]
+        self.inputs = [self._input(at, node, columns) for at, node in enumerate(parents)]
         self.promises = promises_of(pipeline, model)
+        tables = {each.node.id: each.table for each in self.inputs}
         self._replacements = {each.node.relation: each.table for each in self.inputs if each.node.relation}
-        try:
-            self.sql = self.runnable(model.sql)
-            described = pad.describe(self.on(self.sql, [self.no_rows(each) for each in self.inputs]))
-        except Rejected as rejected:
-            raise Untestable(self._why_it_fails(rejected)) from None
-        self.outputs = [Column(name, Translator(translator.engine).type(type)) for name, type in described]
+        self._replacements |= {text: tables[id] for text, id in unnamed.items()}
+        self._types: dict[str, dict[str, str]] | None = None
         if self.lineage and (foreign := self.lineage.foreign_tables()):
-            raise Untestable(f"It reads {foreign[0]} without `ref` or `source`.")
+            raise Untestable(f"It reads {foreign[0]} without `ref` or `source`, so its columns are unknown.")
+        try:
+            self.sql, self.outputs = self._bound()
+        except Rejected as rejected:
+            # A translation that knows the types also spells out the casts that a warehouse makes by itself.
+            self._types = {each.table: {c.name: c.declared for c in each.columns.values()} for each in self.inputs}
+            try:
+                self.sql, self.outputs = self._bound()
+            except Rejected:
+                raise Untestable(self._why_it_fails(rejected)) from None
 
     @cached_property
     def lineage(self) -> Lineage | None:
@@ -99,7 +109,7 @@ class Subject:
 
     def runnable(self, sql: str) -> str:
         """The model's SQL or a mutant's, for the engine, with the inputs in place of the parents. Raises Rejected."""
-        return self.translator.query(self._isolated(sql))
+        return self.translator.query(self._isolated(sql), self._types)
 
     def on(self, sql: str, inputs: Sequence[str]) -> str:
         """A runnable query, with one of these queries as each input."""
@@ -116,6 +126,12 @@ class Subject:
 
     def quoted(self, column: Column) -> str:
         return self.dialect.identifier(column.name)
+
+    def _bound(self) -> tuple[str, list[Column]]:
+        """The model's runnable query, and its columns. Raises Rejected."""
+        sql, engine = self.runnable(self.model.sql), Translator(self.translator.engine)
+        described = self.pad.describe(self.on(sql, [self.no_rows(each) for each in self.inputs]))
+        return sql, [Column(name, engine.type(type)) for name, type in described]
 
     def _input(self, position: int, node: DbtNode, columns: Columns) -> Input:
         is_ephemeral = node.kind is NodeKind.EPHEMERAL
@@ -158,13 +174,23 @@ class Subject:
         return sql
 
     def _why_it_fails(self, rejected: Rejected) -> str:
-        if self.lineage and (foreign := self.lineage.foreign_tables()):
-            return f"It reads {foreign[0]} without `ref` or `source`."
         reason = rejected.failure.reason.rstrip(".!")
         for each in self.inputs:
             reason = reason.replace(each.table, each.node.name)
         where = "on DuckDB" if self.translator.is_foreign else "on fixtures in place of its parents"
         return f"It does not run {where}: {reason}."
+
+
+def _unnamed_parents(pipeline: Pipeline, model: DbtNode, columns: Columns) -> Iterator[tuple[str, str]]:
+    """Each text in the model that spells out a relation of the project which is no parent, and that relation's id."""
+    sql = without_inlined(model.sql)
+    words = set(re.findall(r"\w+", sql.lower()))
+    named = {pipeline.nodes[id].relation for id in model.inputs}
+    for node in pipeline.nodes.values():
+        if node.alias.lower() in words and node.id in columns and node.relation not in named:
+            schema, table = (f'["`]?{re.escape(name)}["`]?' for name in (node.schema, node.alias))
+            pattern = rf"""(?i)\b(?:from|join)\s+((?:["`]?[\w-]+["`]?\.)?{schema}\.{table})(?![\w.])"""
+            yield from ((text, node.id) for text in re.findall(pattern, sql) if text not in named)
 
 
 def shared_length(one: str, other: str) -> int:

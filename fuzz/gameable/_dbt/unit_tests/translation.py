@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from sqlglot import exp
 
@@ -26,8 +26,8 @@ class Translator:
         self.engine = dialect
         """What sqlglot calls the engine's."""
 
-    def query(self, sql: str) -> str:
-        """The query for the engine. Raises Rejected where there is none."""
+    def query(self, sql: str, tables: Mapping[str, Mapping[str, str]] | None = None) -> str:
+        """The query for the engine, or Rejected. With the columns' types in `tables`, it is slower and more exact."""
         return sql
 
     def type(self, declared: str) -> ColumnType:

@@ -5,7 +5,7 @@ sqlglot does all translating. What is here only decides which results to trust.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -14,6 +14,9 @@ import sqlglot
 from sqlglot import ErrorLevel, exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.annotate_types import annotate_types
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.schema import MappingSchema
 
 from gameable._dbt.pipeline import DbtNode
 from gameable._dbt.unit_tests.lineage import Origin
@@ -64,9 +67,14 @@ class WarehouseTranslator(Translator):
         self.engine = "duckdb"
         self._catalogue = catalogue
 
-    def query(self, sql: str) -> str:
+    def query(self, sql: str, tables: Mapping[str, Mapping[str, str]] | None = None) -> str:
         try:
             tree = sqlglot.parse_one(sql, self.dialect)
+            if tables:
+                blind = f"{self.dialect}, normalization_strategy = case_insensitive"
+                schema = MappingSchema(dict(tables), dialect=blind)
+                tree = qualify(tree, dialect=blind, schema=schema, validate_qualify_columns=False)
+                tree = annotate_types(tree, schema, dialect=blind)
             return tree.sql(self.engine, copy=False, comments=False, unsupported_level=ErrorLevel.RAISE)
         except ParseError as error:
             place = f" at `{error.errors[0]['highlight']}`" if error.errors else ""
