@@ -53,13 +53,13 @@ def stored_test(subject: Subject, runner: Runner, test: DbtTest) -> StoredTest:
 
 
 def is_incremental_run(definition: Mapping[str, Any]) -> bool:
-    return any(str(given.get("input")).strip() == "this" for given in _mappings(definition.get("given")))
+    return any(str(given.get("input")).strip() == "this" for given in mappings(definition.get("given")))
 
 
 def fixture_of(subject: Subject, definition: Mapping[str, Any]) -> Fixture:
     """The given rows, without the inputs and columns that the model no longer has. Raises Rejected."""
     rows = []
-    for given in _mappings(definition.get("given")):
+    for given in mappings(definition.get("given")):
         if (at := input_position(subject, str(given.get("input")))) is not None:
             known = subject.inputs[at].columns
             for record in records_of(subject, given):
@@ -83,7 +83,7 @@ def records_of(subject: Subject, fixture: object) -> list[Record]:
     """The rows of a `given` or an `expect`. The manifest holds those of a CSV as mappings too. Raises Rejected."""
     rows = fixture.get("rows") if isinstance(fixture, dict) else None
     if isinstance(rows, list):
-        return [{str(name).lower(): _text(value) for name, value in row.items()} for row in _mappings(rows)]
+        return [{str(name).lower(): _text(value) for name, value in row.items()} for row in mappings(rows)]
     if not isinstance(rows, str):
         raise Rejected(Refusal("the manifest lacks its rows"))
     query, engine = subject.translator.query(rows.rstrip().removesuffix(";")), Translator(subject.translator.engine)
@@ -93,7 +93,7 @@ def records_of(subject: Subject, fixture: object) -> list[Record]:
     return [{each.name.lower(): _text(cell) for each, cell in zip(columns, row, strict=True)} for row in found]
 
 
-def _mappings(items: object) -> list[dict[str, Any]]:
+def mappings(items: object) -> list[dict[str, Any]]:
     return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
 
 

@@ -70,19 +70,21 @@ def entry_of(
     entry |= {"description": _description(mistakes), "config": FlowMapping({"tags": [TAG]})}
     if overrides:
         entry["overrides"] = {"macros": overrides}
-    given: list[Data] = []
-    for at, input in enumerate(subject.inputs):
-        rows = [dict(row.cells) for row in fixture if row.input == at]
-        names = [name for name in input.columns if any(name in row for row in rows)]
-        source: dict[str, Data] = {"input": _reference(subject, input.node)}
-        if input.node.kind is NodeKind.EPHEMERAL:
-            # dbt cannot look up the columns of a parent that is never built.
-            given.append({**source, "format": "sql", "rows": _as_sql(subject, input, names, rows)})
-        else:
-            columns = [input.columns[name] for name in names or list(input.columns)[:1]]
-            texts = [tuple(row.get(column.name.lower()) for column in columns) for row in rows]
-            given.append({**source, "rows": rows_data(columns, texts) or []})
+    given = [given_data(subject, at, fixture) for at in range(len(subject.inputs))]
     return entry | {"given": given, "expect": {"rows": expected}}
+
+
+def given_data(subject: Subject, position: int, fixture: Fixture) -> Data:
+    """The item of `given` for the input at that position."""
+    input = subject.inputs[position]
+    rows = [dict(row.cells) for row in fixture if row.input == position]
+    names = [name for name in input.columns if any(name in row for row in rows)] or list(input.columns)[:1]
+    source: dict[str, Data] = {"input": _reference(subject, input.node)}
+    if input.node.kind is NodeKind.EPHEMERAL:
+        # dbt cannot look up the columns of a parent that is never built.
+        return {**source, "format": "sql", "rows": _as_sql(subject, input, names, rows)}
+    texts = [tuple(row.get(name) for name in names) for row in rows]
+    return {**source, "rows": rows_data([input.columns[name] for name in names], texts) or []}
 
 
 def expected_data(subject: Subject, columns: Sequence[Column], rows: Sequence[Texts]) -> BlockList:
@@ -141,7 +143,6 @@ def _reference(subject: Subject, node: DbtNode) -> str:
 def _as_sql(subject: Subject, input: Input, names: Sequence[str], rows: Sequence[dict[str, str]]) -> str:
     """A query for the rows. It has all columns of the input, so that the model may come to read another."""
     dialect = subject.translator.dialect
-    names = names or list(input.columns)[:1]
 
     def identifier(column: Column) -> str:
         is_bare = subject.translator.is_foreign and re.fullmatch(r"[A-Za-z_]\w*", column.name)
