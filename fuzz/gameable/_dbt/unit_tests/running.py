@@ -50,6 +50,8 @@ class Runner:
         self._subject, self._pad = subject, subject.pad
         self.failed: list[bool] = []
         """For each of the last answers, whether the query is known to fail on that very fixture."""
+        self.had_trouble = False
+        """The last answers stopped short, for lack of time or memory."""
         self.runs_many = self._runs_many()
         """Whether the engine takes the model as a lateral subquery. If not, each fixture costs a query."""
 
@@ -97,7 +99,7 @@ class Runner:
             cells.append(f"coalesce({as_text(value, column.type.kind)}, '{_NULL}')")
         line = _joined(cells)
         answers: list[Answer] = [None] * count
-        self.failed = [False] * count
+        self.failed, self.had_trouble = [False] * count, False
         spans = [(0, count)] if self.runs_many else [(number, number + 1) for number in range(count)]
         while spans:
             start, end = spans.pop()
@@ -105,6 +107,7 @@ class Runner:
                 answers[start:end] = self._lines(sql, line, start, end, zone)
             except Rejected as rejected:
                 if isinstance(rejected.failure, Trouble):
+                    self.had_trouble = True
                     break
                 if end - start == 1:
                     self.failed[start] = True

@@ -20,7 +20,7 @@ from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Output, Runner, Texts
 from gameable._dbt.unit_tests.shrinking import shrunk
 from gameable._dbt.unit_tests.subject import Subject, Untestable, shared_length
-from gameable._engines.base import Rejected
+from gameable._engines.base import Rejected, Trouble
 
 _BATCH = 160
 """How many fixtures a round tries."""
@@ -62,7 +62,7 @@ class Search:
         self._written = mutants
         self._runnable: dict[str, str] = {}
         self.refused: set[str] = set()
-        """The mutants that the engine does not take even without rows. They are no faults."""
+        """The mutants that fail even without rows, or never end. Nobody would miss those."""
         self.hidden: set[str] = set()
         """Those that change values only by changing a type. dbt casts the expected values too, and sees nothing."""
         self.reached: set[str] = set()
@@ -87,8 +87,10 @@ class Search:
             self.reached.add(name)
             try:
                 actual = runner.output(self.sql_of(name), 0, columns)
-            except Rejected:
-                if self._binds(name):
+            except Rejected as rejected:
+                if isinstance(rejected.failure, Trouble):  # Such as a recursion that never ends.
+                    self.refused.add(name)
+                elif self._binds(name):
                     trial.told[name] = None
                 continue
             if not runner.passes(actual, trial.expected, columns):
@@ -164,7 +166,11 @@ class Search:
         for name in mutants:
             if self._is_late(deadline):
                 break
+            if name in self.refused:
+                continue
             answers = self.runner.answers(self.sql_of(name), self.reference.columns, len(fixtures), retries=10)
+            if self.runner.had_trouble:
+                self.refused.add(name)
             for each, wanted, answer, fails in zip(told, expected, answers, self.runner.failed, strict=True):
                 if each is not None and (fails or answer not in (None, wanted)):
                     each.add(name)

@@ -14,8 +14,8 @@ from gameable._engines.sandbox import StatementTimer
 from gameable._engines.scratchpad import SCHEMA
 
 _SETTINGS = {**CONFIG, "threads": 1, "memory_limit": "256MB", "temp_directory": ""}
-_TICK_SECONDS = 0.5
-_LONGEST_SECONDS = 5
+_TICK_SECONDS = 0.2
+_LONGEST_SECONDS = 3
 """On a few rows, only a query that never ends takes this long."""
 
 
