@@ -149,8 +149,7 @@ class WarehouseTranslator(Translator):
         return (
             theirs is type.kind
             or (theirs.is_number and type.kind.is_number)
-            or (origin.is_copy
-            and self.can_give(declared))
+            or (origin.is_copy and self.can_give(declared))
         )
 
     def expected(self, model: DbtNode, name: str, type: ColumnType, text: str) -> str:

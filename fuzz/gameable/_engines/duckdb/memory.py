@@ -14,6 +14,8 @@ from gameable._engines.sandbox import StatementTimer
 from gameable._engines.scratchpad import SCHEMA
 
 _SETTINGS = {**CONFIG, "threads": 1, "memory_limit": "256MB", "temp_directory": ""}
+_OPTIMIZERS = ("filter_pushdown", "unused_columns", "cte_inlining", "deliminator", "join_order")
+"""On a few rows the others cost a quarter of the time, and save none."""
 _TICK_SECONDS = 0.2
 _LONGEST_SECONDS = 3
 """On a few rows, only a query that never ends takes this long."""
@@ -27,6 +29,8 @@ class MemoryScratchpad:
         self._db = duckdb.connect(":memory:", config=_SETTINGS)
         self._zone = "UTC"
         self._db.execute("SET timezone = 'UTC'; SET enable_progress_bar = false; SET enable_external_access = false")
+        others = self._db.execute("SELECT name FROM duckdb_optimizers() WHERE name NOT IN ?", [_OPTIMIZERS]).fetchall()
+        self._db.execute("SET disabled_optimizers = ?", [",".join(name for (name,) in others)])
         self._db.execute(f"CREATE SCHEMA {SCHEMA}")
         self._timer, self._closed = StatementTimer(_LONGEST_SECONDS), threading.Event()
         self._watchdog = threading.Thread(target=self._watch, daemon=True)
