@@ -15,8 +15,6 @@ from sqlglot.tokenizer_core import Token
 
 _MOST_KEYWORDS = 9
 """How many keywords and brackets may stand between a node's edge and its outermost name or literal."""
-_LONGEST_KEYWORD_VALUE = 3
-"""In tokens, as in INTERVAL 3 DAY."""
 _MARGINS = sorted(product(range(_MOST_KEYWORDS), repeat=2), key=sum)
 _DEPTH_CHANGE = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
 _INFIX = (exp.And, exp.Or, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Add, exp.Sub, exp.Mul, exp.Div)
@@ -199,11 +197,12 @@ class SourceText:
 
     def _run_from(self, first: int, node: exp.Expr) -> _Run | None:
         """The run that begins at this token, with the node's own keyword, and parses as the node."""
-        keyword = self._tokens[first].token_type
-        if keyword.name.replace("_", "").lower() not in (node.key, str(node.this).lower()):
+        keyword = self._tokens[first].text.replace("_", "").lower()
+        if keyword not in (node.key, str(node.this).lower()):
             return None
         # The longest is tried first, since CURRENT_DATE may be followed by brackets.
-        for last in reversed(range(first, min(first + _LONGEST_KEYWORD_VALUE, len(self._tokens)))):
+        most = 1 if isinstance(node, exp.Null | exp.Boolean) else _MOST_KEYWORDS
+        for last in reversed(range(first, min(first + most, len(self._tokens)))):
             if self._parses_as(_Run(first, last), node):
                 return _Run(first, last)
         return None
@@ -214,7 +213,7 @@ class SourceText:
         if tokens[-1].token_type in (TokenType.SEMICOLON, TokenType.ALIAS, TokenType.COMMA):
             return False
         try:
-            if isinstance(node, exp.Query):
+            if isinstance(node, exp.Select | exp.SetOperation):
                 return self._parser.parse_into(exp.Select, tokens, self.sql) == [node]
             return self._parser.parse_into(exp.Expr, tokens, self.sql) == [node]
         except (SqlglotError, RecursionError):

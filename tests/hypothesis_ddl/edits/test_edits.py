@@ -120,3 +120,24 @@ def test_an_inlined_cte_is_not_edited():
 
 def test_a_query_that_cannot_be_read_has_no_edits():
     assert edits_of("SELECT FROM WHERE (", "duckdb") == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_text_of_every_operand_is_found(dialect):
+    operands = [
+        "(SELECT max(a) FROM u)",
+        "(WITH w AS (SELECT 1 AS a) SELECT a FROM w)",
+        "((SELECT a FROM u) UNION ALL (SELECT b FROM u))",
+        "CURRENT_DATE - INTERVAL '3' DAY",
+        "CURRENT_TIMESTAMP",
+        "DATE '2024-01-01'",
+        "CASE WHEN a THEN TRUE ELSE NULL END",
+        "count(*)",
+        "CAST(NULL AS double precision)",
+        "row_number() OVER ()",
+        "- 1",
+    ]
+    for operand in operands:
+        for test in (f"{operand} >= b", f"b >= {operand}"):
+            edits = edits_of(f"SELECT 1 FROM t WHERE {test}", dialect, kinds=["moved-boundary"])
+            assert [edit.sql for edit in edits] == [f"SELECT 1 FROM t WHERE {test.replace('>=', '>')}"]
