@@ -12,7 +12,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.extents import Reach
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_variants
-from hypothesis_ddl.profile.facts import Clock, ColumnProfile, Hints, Profile, Role, TableProfile
+from hypothesis_ddl.profile.facts import Clock, ColumnProfile, Hints, Profile, Role, TableProfile, Unit
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.profile.words import is_state
 from hypothesis_ddl.schema.changes import Change, Drop, DropConstraint
@@ -250,6 +250,11 @@ class Field:
     def sparse(self) -> bool:
         """Whether some rows have NULL in it."""
         return self.profile.filled < self.site.rows
+
+    @property
+    def sorts_by_time(self) -> bool:
+        """Whether it holds times, and ORDER BY puts them in their order."""
+        return self.profile.stamp is not None and self.profile.stamp.unit is not Unit.WRITTEN
 
     @property
     def has_value(self) -> str:

@@ -56,7 +56,7 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
         rule = NotNull(table=site.name, columns=columns, **slack)
         yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), cure_only=True)
     if place in hints.keys and not field.constrained_unique:
-        yield from key_rules(data, field, [])
+        yield from key_rules(data, field)
     wanted = place in hints.required or (place in hints.read and not (field.sparse or sounds_optional(field)))
     if wanted and field.profile.textual and not field.profile.stamp:
         yield values_rule(data, field, Aspect.PRESENCE, are="not-blank")

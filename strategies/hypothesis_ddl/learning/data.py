@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.sites import Field, Site, Survey
-from hypothesis_ddl.profile.facts import Derivation, Hints, Role, Sample, TableProfile
+from hypothesis_ddl.faults.sites import Site, Survey
+from hypothesis_ddl.profile.facts import Derivation, Hints, Sample, TableProfile
 from hypothesis_ddl.profile.profiler import Profiler, Rows
 from hypothesis_ddl.rules import Plot, Rule
 from hypothesis_ddl.rules.timeline import read_clock
@@ -91,20 +91,6 @@ class Data:
     @property
     def derivations(self) -> tuple[Derivation, ...]:
         return self.profiler.derivations
-
-
-def sampled(site: Site) -> list[Field]:
-    """The columns whose values the learners compare."""
-    return (
-        [each for each in site.fields() if each.role not in (Role.VECTOR, Role.JSON, Role.OTHER)]
-        if site.ordinary
-        else []
-    )
-
-
-def sampled_value(field: Field, alias: str = "") -> str:
-    value = alias + field.ref
-    return f"substr({value}, 1, 200)" if field.role is Role.TEXT else value
 
 
 def _site(data: Data, name: str) -> Site:

@@ -11,11 +11,13 @@ ENOUGH_ROWS = 100
 """A guess needs at least so many rows. In fewer, it says little that something has not happened yet."""
 STRAYS = 3
 """So many bad rows are no alarm: they can come from chance or from a manual edit."""
-MARGIN = 0.011
-"""The difference that can come from rounding two amounts to the cent."""
+FEWEST_CASES = 30
+"""A law must have been put to the test by so many rows."""
 
 
-def held_on(count: int, noun: str = "rows") -> str:
+def held_on(count: int, noun: str = "rows", *, but: int = 0) -> str:
+    if but:
+        return f"held on {count - but:,} of {count:,} {noun}"
     return f"held on all {count:,} {noun}"
 
 

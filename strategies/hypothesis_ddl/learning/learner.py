@@ -8,25 +8,17 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning import across, asked, batches, columns, derived, keys, order, rows, series, upkeep, usual
+from hypothesis_ddl.learning import asked, batches, columns, derived, keys, laws, partners, series, upkeep, usual
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.links import joins_to
+from hypothesis_ddl.learning.picking import pick
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.model import Table
 
-_ROW_LEARNERS = (
-    keys.learn,
-    columns.learn,
-    rows.learn,
-    across.learn,
-    derived.learn_totals,
-    order.learn,
-    usual.learn,
-    series.learn,
-)
+_ROW_LEARNERS = (keys.learn, columns.learn, partners.learn, laws.learn, usual.learn, series.learn)
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ def _declared(data: Data, name: str) -> list[Learned]:
 def _proposed(data: Data, name: str) -> list[Learned]:
     """What all learners propose for a table, each rule once. Nothing has checked yet that these hold."""
     site = data.site(name)
-    found = [*batches.learn(data, site), *derived.learn_entries(data, site)] if site.rows else []
+    found = [*batches.learn(data, site), *derived.learn(data, site)] if site.rows else []
     if site.rows and isinstance(site.subject, Table) and site.table.row_key:
         learners = _ROW_LEARNERS if site.ordinary else (columns.learn,)
         found += [each for learn in learners for each in learn(data, site)]
@@ -79,8 +71,8 @@ def _proposed(data: Data, name: str) -> list[Learned]:
 def _near(data: Data, name: str) -> list[Learned]:
     """The rules of the table and of its children that a fault can show, with those faults as this table's own."""
     site, found = data.site(name), list(data.once(_proposed, name))
-    for child in dict.fromkeys(join.child.site for join in joins_to(data, name) if join.child.site is not site):
-        for each in across.learn(data, child):
+    for join in (join for join in joins_to(data, name) if join.child.site is not site):
+        for each in (partners.parent_exists(data, join.link), *laws.with_parent(data, join)):
             if faults := tuple(fault for fault in each.faults if fault.edit and fault.edit.table.name == name):
                 found.append(replace(each, columns=(), faults=faults))
     return [replace(each, faults=tuple(_as_own(site, fault, each.aspect) for fault in each.faults)) for each in found]
@@ -97,12 +89,13 @@ def _obeyed(data: Data, name: str) -> list[Learned]:
     declared = merged(each.rule for each in data.once(_declared, name))
     found = [Learned(rule, Aspect.STRUCTURE, faults=_migrations(data.site(name))) for rule in declared]
     wanted = [each for each in data.once(_proposed, name) if not each.cure_only and each.faults]
-    wanted = [each for each in wanted if not (each.statistical and data.once(is_young)) and data.holds(each.rule)]
+    wanted = pick(data, [each for each in wanted if not (each.statistical and data.once(is_young))])
     for guess in (False, True):
         alike = {each.rule: each for each in wanted if bool(each.evidence) is guess}
         for rule, members in merged(alike).items():
             faults = tuple(fault for member in members for fault in alike[member].faults)
-            found.append(replace(alike[members[0]], rule=rule, faults=faults))
+            alarms = sum(alike[member].alarms for member in members)
+            found.append(replace(alike[members[0]], rule=rule, faults=faults, alarms=alarms))
     return sorted(found, key=lambda each: (not isinstance(each.rule, Declared), bool(each.evidence)))
 
 

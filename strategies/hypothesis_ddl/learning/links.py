@@ -14,12 +14,18 @@ from hypothesis_ddl.profile.facts import Link
 class Join:
     """A link of one column between two ordinary tables."""
 
+    link: Link
     child: Field
     parent: Field
 
     @property
     def one_to_one(self) -> bool:
         return self.child.profile.unique
+
+    def is_mutual(self, data: Data) -> bool:
+        """Whether the parent links back by the same columns."""
+        back = joins_from(data, self.parent.site.name)
+        return any(each.child is self.parent and each.parent is self.child for each in back)
 
 
 def joins_from(data: Data, table: str) -> list[Join]:
@@ -38,5 +44,5 @@ def _joins(data: Data, links: Iterable[Link]) -> list[Join]:
         child = data.site(link.table).field(link.columns[0])
         parent = data.site(link.parent).field(link.parent_columns[0])
         if len(link.columns) == 1 and child and parent and child.site.ordinary and parent.site.ordinary:
-            found.append(Join(child, parent))
+            found.append(Join(link, child, parent))
     return found

@@ -118,6 +118,8 @@ class Key:
     columns: tuple[str, ...]
     declared: bool = False
     """The schema demands it. Any other key has only been seen in a sample of the rows."""
+    repeats: int = 0
+    """How many sampled rows break it, as those of a day that was loaded twice do."""
 
 
 @dataclass(frozen=True)

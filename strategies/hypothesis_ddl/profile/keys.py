@@ -19,6 +19,8 @@ from hypothesis_ddl.schema.model import Schema, Table
 _FEWEST_CODES = 100
 """So many codes must all differ before they are taken for a key."""
 _MOST_PAIRS = 2
+_ROWS_FOR_EACH_REPEAT = 40
+"""A key that has the clock in it outlives a few days that were loaded twice."""
 
 
 def declared_keys(schema: Schema, table: Table) -> list[Key]:
@@ -35,27 +37,40 @@ def find_keys(schema: Schema, table: Table, profile: TableProfile, sample: Sampl
         name for index in schema.indexes_on(table.name) if index.unique and index.where for name in index.columns
     }
     filled = {name: values for name, values in sample.items() if None not in values and name not in partial}
-    singles = [(name,) for name in sample if name not in partial and _is_key(table, profile, name, sample[name])]
-    singles.sort(key=lambda key: not words.says(key[0], words.KEYS))
-    known = [set(key.columns) for key in declared]
-    found = [key for key in (*singles, *_pairs(profile, filled)) if not any(other <= set(key) for other in known)]
-    return (*declared, *map(Key, found))
+    singles = [key for name in sample if name not in partial and (key := _single(table, profile, name, sample[name]))]
+    singles.sort(key=lambda key: not words.says(key.columns[0], words.KEYS))
+    found = [*declared]
+    for key in (*singles, *_pairs(profile, filled)):
+        if not any(set(known.columns) <= set(key.columns) for known in found):
+            found.append(key)
+    return tuple(found)
 
 
-def _is_key(table: Table, profile: TableProfile, name: str, values: Sequence[Any]) -> bool:
+def _single(table: Table, profile: TableProfile, name: str, values: Sequence[Any]) -> Key | None:
     column = profile.columns[name]
     values = [value for value in values if value is not None]
-    if not column.unique or len(values) < UNLIKELY:
-        return False
+    if len(values) < UNLIKELY:
+        return None
     if column.stamp:
-        is_clock = isinstance(profile.clock, Clock) and profile.clock.column == name
-        return is_clock and _fills_a_calendar([seconds_of(value, column.stamp) for value in values])
+        repeats = len(values) - len(set(values))
+        if name != _clock_of(profile) or repeats > len(values) // _ROWS_FOR_EACH_REPEAT:
+            return None
+        moments = [seconds_of(value, column.stamp) for value in values]
+        return Key((name,), repeats=repeats) if _fills_a_calendar(moments) else None
+    if not column.unique:
+        return None
     if all(isinstance(value, int) for value in values):
         # Ids that another system hands out are far apart. They stand first, or are known as ids.
         leads = not table.primary_key and name == table.columns[0].name
         identifies = leads or column.role in (Role.KEY, Role.LINK)
-        return _is_numbering(values) or (identifies and len(values) >= _FEWEST_CODES)
-    return len(values) >= _FEWEST_CODES and _are_codes(values)
+        is_key = _is_numbering(values) or (identifies and len(values) >= _FEWEST_CODES)
+    else:
+        is_key = len(values) >= _FEWEST_CODES and _are_codes(values, keyless=not table.unique_keys)
+    return Key((name,)) if is_key else None
+
+
+def _clock_of(profile: TableProfile) -> str:
+    return profile.clock.column if isinstance(profile.clock, Clock) else ""
 
 
 def _neighbours(numbers: Sequence[int], step: int) -> int:
@@ -75,56 +90,63 @@ def _fills_a_calendar(moments: Sequence[float | None]) -> bool:
     return on_grid and _neighbours(seconds, step) >= max(UNLIKELY, len(seconds) / 2)
 
 
-def _are_codes(values: Sequence[Any]) -> bool:
+def _are_codes(values: Sequence[Any], *, keyless: bool) -> bool:
     """Whether the values were made to tell rows apart. Prose, and words such as names, only happen to differ."""
     if not all(isinstance(value, str) for value in values):
         return False
     spaced = sum(" " in value for value in values)
-    names = sum(value.isalpha() and value.istitle() for value in values)
+    # A word in capitals may be a symbol or a surname. It is taken for a key only where the table declares none.
+    names = sum(value.isalpha() and (value.istitle() or not keyless) for value in values)
     return (spaced + names) * 10 < len(values)
 
 
-def _pairs(profile: TableProfile, sample: Sample) -> list[tuple[str, ...]]:
+def _pairs(profile: TableProfile, sample: Sample) -> list[Key]:
     """The pairs of columns that never repeat together, although they would if one of them were shuffled."""
     counts = {name: Counter(values) for name, values in sample.items() if not _is_measured(profile, name, values)}
     # How many pairs of rows share a value of the column.
     shared = {name: sum(n * (n - 1) // 2 for n in counted.values()) for name, counted in counts.items()}
     repeating = [name for name in counts if shared[name] and len(counts[name]) > 1]
+    clock = _clock_of(profile)
     found = {}
     for one, other in combinations(repeating, 2):
         rows = len(sample[one])
         by_chance = shared[one] * shared[other] / (rows * (rows - 1) / 2)
-        possible = len(counts[one]) * len(counts[other]) >= rows
-        if by_chance >= UNLIKELY and possible and not _repeats(zip(sample[one], sample[other], strict=True)):
-            found[one, other] = by_chance
-    clock = profile.clock.column if isinstance(profile.clock, Clock) else ""
+        allowed = int(min(rows // _ROWS_FOR_EACH_REPEAT, by_chance // UNLIKELY)) if clock in (one, other) else 0
+        if by_chance < UNLIKELY or len(counts[one]) * len(counts[other]) < rows - allowed:
+            continue
+        repeats = _repeats(zip(sample[one], sample[other], strict=True), allowed)
+        if repeats <= allowed:
+            found[Key((one, other), repeats=repeats)] = by_chance
 
-    def rank(pair: tuple[str, ...]) -> tuple[bool, float, int]:
-        measures = sum(profile.columns[name].role is Role.NUMBER for name in pair)
-        return clock not in pair, -found[pair[0], pair[1]], measures
+    def rank(key: Key) -> tuple[bool, int, float, int]:
+        measures = sum(profile.columns[name].role is Role.NUMBER for name in key.columns)
+        return clock not in key.columns, key.repeats, -found[key], measures
 
     return _unlike(sorted(found, key=rank))
 
 
 def _is_measured(profile: TableProfile, name: str, values: Sequence[Any]) -> bool:
-    """Whether it holds fractions, which identify nothing."""
-    return not profile.columns[name].stamp and any(isinstance(v, float) and not v.is_integer() for v in values)
+    """Whether it is an amount, which identifies nothing: it has fractions, or is a number that seldom repeats."""
+    column = profile.columns[name]
+    if column.role is Role.NUMBER and len(set(values)) * 3 > len(values) * 2:
+        return True
+    return not column.stamp and any(isinstance(value, float) and not value.is_integer() for value in values)
 
 
-def _repeats(rows: Iterator[tuple[Any, ...]]) -> bool:
-    """Stops at the first repeat, which for most pairs of columns comes early."""
+def _repeats(rows: Iterator[tuple[Any, ...]], most: int) -> int:
+    """How many rows repeat an earlier one. It stops counting above `most`, which most pairs of columns pass early."""
     seen = set()
-    for row in rows:
-        if row in seen:
-            return True
+    for count, row in enumerate(rows, 1):
         seen.add(row)
-    return False
+        if count - len(seen) > most:
+            break
+    return count - len(seen)
 
 
-def _unlike(pairs: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+def _unlike(pairs: Sequence[Key]) -> list[Key]:
     """The best few pairs that share no column. Beside (day, region), (day, region's name) says nothing new."""
-    kept: list[tuple[str, ...]] = []
+    kept: list[Key] = []
     for pair in pairs:
-        if all(set(pair).isdisjoint(other) for other in kept):
+        if all(set(pair.columns).isdisjoint(other.columns) for other in kept):
             kept.append(pair)
     return kept[:_MOST_PAIRS]

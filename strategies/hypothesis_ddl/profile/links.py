@@ -200,7 +200,9 @@ class LinkFinder:
         for link in self._named.get((child.table.name, child.column.name), ()):
             parent = self._schema.table(link.parent)
             key = self._sample(parent).get(link.parent_columns[0]) if parent else None
-            if key and key.unique and key.numeric == child.numeric:
+            # A number that is called `orders` counts them.
+            points = not child.numeric or says(child.column.name, IDS)
+            if key and points and key.unique and key.numeric == child.numeric:
                 yield key
 
     def _likely_keys(self, child: _Values) -> list[_Values]:

@@ -58,10 +58,7 @@ class Profiler(Mapping[str, TableProfile]):
     def __getitem__(self, name: str) -> TableProfile:
         """The table's profile. Raises UnusableClock if the owner named a clock for it that cannot serve."""
         if name not in self._tables:
-            table = self.schema.table(name)
-            if table is None:
-                raise KeyError(name)
-            self._tables[name] = self._study(table)
+            self._tables[name] = self._study(self._table(name))
         return self._tables[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -96,11 +93,18 @@ class Profiler(Mapping[str, TableProfile]):
         """The table's newest rows, in the columns that can be compared. Long texts are cut."""
         return self._samples[name] if self.get(name) else {}
 
-    def newest_rows(self, name: str) -> str:
-        """What follows FROM in a query for the rows of `sample`, the newest first."""
-        table = self.schema.table(name)
-        assert table is not None
-        return _last_rows(table, self[name].clock)
+    def parents_sample(self, link: Link) -> Sample:
+        """Rows of the link's parent, among which are the parents of the child's sample. The link has one column."""
+        parent, child = self._table(link.parent), self._table(link.table)
+        if self[link.parent].rows <= SAMPLED_ROWS:
+            return self.sample(link.parent)
+        (key,), (column,) = relations.refs(parent, link.parent_columns), relations.refs(child, link.columns)
+        wanted = f"SELECT {column} FROM (SELECT {column} FROM {self.newest_rows(link.table)}) AS newest"
+        return self._read(parent, self[link.parent], f"{parent.ref} WHERE {key} IN ({wanted})")
+
+    def newest_rows(self, name: str, rows: int = SAMPLED_ROWS) -> str:
+        """What follows FROM in a query for so many rows, the newest first."""
+        return _last_rows(self._table(name), self[name].clock, rows)
 
     @cached_property
     def derivations(self) -> tuple[Derivation, ...]:
@@ -110,6 +114,12 @@ class Profiler(Mapping[str, TableProfile]):
     def now(self) -> int:
         """The database's time, in epoch seconds."""
         return profiling.now(self.schema, self.ask)
+
+    def _table(self, name: str) -> Table:
+        table = self.schema.table(name)
+        if table is None:
+            raise KeyError(name)
+        return table
 
     def _study(self, table: Table) -> TableProfile:
         if table.name not in self._measured:
@@ -149,13 +159,13 @@ def _is_comparable(family: Family, column: ColumnProfile) -> bool:
     return bool(column.filled) and column.role not in (Role.VECTOR, Role.JSON)
 
 
-def _last_rows(table: Table, clock: Clock | NoClock | None) -> str:
+def _last_rows(table: Table, clock: Clock | NoClock | None, rows: int = SAMPLED_ROWS) -> str:
     """What follows FROM in a query for the last rows: by the clock if that sorts by time, else as stored."""
     order = table.key_terms(descending=True)
     column = table.column(clock.column) if isinstance(clock, Clock) else None
     if isinstance(clock, Clock) and column and not (clock.stamp and clock.stamp.unit is Unit.WRITTEN):
-        return f"{table.ref} WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC, {order} LIMIT {SAMPLED_ROWS}"
-    return f"{table.ref} ORDER BY {order} LIMIT {SAMPLED_ROWS}"
+        return f"{table.ref} WHERE {column.ref} IS NOT NULL ORDER BY {column.ref} DESC, {order} LIMIT {rows}"
+    return f"{table.ref} ORDER BY {order} LIMIT {rows}"
 
 
 def _with_keys(profile: TableProfile) -> TableProfile:

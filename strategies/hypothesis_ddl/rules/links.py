@@ -102,6 +102,8 @@ class Total(Rule):
     by: Names = ()
     keys: Names = ()
     """The other table's columns that match `by`."""
+    plus: str = ""
+    """What the row's own columns add to the aggregate, such as `shipping - discount`."""
     margin: float = 0.011
     """What rounding may account for."""
     clock: str = ""
@@ -112,7 +114,9 @@ class Total(Rule):
 
     @property
     def sentence(self) -> str:
-        return f"{self.table}.{self.column} is the {self.equals} of {self.other}"
+        return f"{self.table}.{self.column} is the {self.equals} of {self.other}" + f", plus {self.plus}" * bool(
+            self.plus
+        )
 
     @property
     def tables(self) -> Names:
@@ -144,9 +148,10 @@ class Total(Rule):
             own, theirs, names = [here.batch, *own], [there.batch, *theirs], ["day", *names]
             shown, compared = [here.shown("day"), *shown], ""
         keys, positions = ", ".join(names), ", ".join(str(at + 1) for at in range(len(names)))
+        kept = dialect.identifier(self.column) + f" - {enclosed(self.plus)}" * bool(self.plus)
         both = (
             f"_both({keys}, here, kept, due) AS (\n"
-            f"  SELECT {', '.join(own)}, 1, {dialect.identifier(self.column)}, 0 FROM {own_rows}\n"
+            f"  SELECT {', '.join(own)}, 1, {kept}, 0 FROM {own_rows}\n"
             f"  UNION ALL SELECT {', '.join(theirs)}, 0, 0, {enclosed(self.equals)}"
             f" FROM {their_rows} GROUP BY {positions})"
         )
@@ -154,8 +159,9 @@ class Total(Rule):
         close = f"abs(kept - due) <= {self.margin} + abs(due) / 1e9"
         adrift = f"NOT ({dialect.is_finite('kept')} AND {dialect.is_finite('due')} AND {close})"
         bad = f"SELECT *, count(*) OVER () AS bad FROM ({sums} GROUP BY {keys} {compared}) AS _sums WHERE {adrift}"
+        own_side = f"{self.column}, less {self.plus}," if self.plus else self.column
         template = (
-            f"{self.column} is {slot('kept')} for the key {slot('name')}, but {self.equals} of {self.other} is"
+            f"{own_side} is {slot('kept')} for the key {slot('name')}, but {self.equals} of {self.other} is"
             f" {slot('due')}; keys that differ: {slot('bad')}"
         )
         text = dialect.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))

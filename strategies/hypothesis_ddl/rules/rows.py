@@ -178,7 +178,7 @@ class EachRow(RowRule):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EachGroup(Rule):
+class EachGroup(RowRule):
     """A condition on aggregates is true of each group of rows, or without `by` of the whole table. NULL passes."""
 
     kind = "each-group"
@@ -192,23 +192,32 @@ class EachGroup(Rule):
         groups = f"for each {', '.join(self.by)} of" if self.by else "in"
         return f"{groups} {self.table}, {self.means or self.holds}"
 
-    def sql(self, dialect: Dialect) -> str:
-        keys, claim = [dialect.identifier(column) for column in self.by], f"`{self.means or self.holds}` is false"
-        rows = dialect.table_ref(self.table)
+    @property
+    def rows_in_words(self) -> str:
+        return f"groups of its last {span_words(self.last)}" if self.last else "groups"
+
+    def source(self, dialect: Dialect) -> str:
+        keys, table = [dialect.identifier(column) for column in self.by], dialect.table_ref(self.table)
+        # The count makes it one group even where the condition has no aggregate of these rows.
+        figures = f"{enclosed(self.holds)} AS holds, count(*) AS size"
         if not keys:
-            checked = f"(SELECT {enclosed(self.holds)} AS holds, count(*) AS total FROM {rows}) AS _checked"
-            return f"SELECT {dialect.literal(claim)} AS problem FROM {checked} WHERE NOT holds"
-        groups = f"SELECT {keys[0]} AS name, {enclosed(self.holds)} AS holds FROM {rows} WHERE {keys[0]} IS NOT NULL"
-        figures = f"count(*) AS bad, min({dialect.text('name')}) AS example"
-        counted = f"SELECT {figures} FROM ({groups} GROUP BY {', '.join(keys)}) AS _groups WHERE NOT holds"
-        template = f"{claim} for {slot('bad')} values of {self.by[0]}, such as {slot('example')}"
-        text = dialect.sentence(template, bad="bad", example="example")
-        return f"SELECT {text} AS problem\nFROM ({counted}) AS _counted WHERE bad > 0"
+            return f"(SELECT {figures} FROM {table}{self.chosen(dialect)}) AS _groups"
+        rows = table + self.chosen(dialect, "", f"{keys[0]} IS NOT NULL")
+        return f"(SELECT {keys[0]} AS name, {figures} FROM {rows} GROUP BY {', '.join(keys)}) AS _groups"
+
+    def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
+        name = dialect.concat(dialect.literal(f"{self.by[0]} "), dialect.text("name")) if self.by else ""
+        yield Flaw("NOT holds", f"`{self.means or self.holds}` is false", name)
+
+    def _problem(self, dialect: Dialect, flaw: Flaw, counted: str, at: int) -> str:
+        if self.by:
+            return super()._problem(dialect, flaw, counted, at)
+        return f"SELECT {dialect.literal(flaw.words)} AS problem FROM {counted} WHERE bad_{at} > 0"
 
 
 @dataclass(frozen=True, kw_only=True)
 class InOrder(RowRule):
-    """In each group, sorted by one column, a meter never falls, or each version ends where the next begins."""
+    """In each group, sorted by one column, each row follows from the one before it."""
 
     kind = "in-order"
     order: str
@@ -216,23 +225,35 @@ class InOrder(RowRule):
     never_falls: str = ""
     ends: str = ""
     """The column that holds the next row's value of `order`."""
+    holds: str = ""
+    """A condition on `this` row and the `previous` one. NULL passes."""
+    means: str = ""
 
     @property
     def sentence(self) -> str:
         claims = [f"{self.never_falls} never falls"] if self.never_falls else []
         claims += [f"{self.ends} is the next {self.order}"] if self.ends else []
+        claims += [self.means or self.holds] if self.holds else []
         groups = f"for each {', '.join(self.by)} of" if self.by else "in"
         return f"{groups} {self.table}, {in_words(claims)}"
 
     def check(self) -> None:
         super().check()
-        if not (self.never_falls or self.ends):
-            raise InvalidKey("rule", "This rule asks for nothing. Add `never_falls` or `ends`.")
+        if not (self.never_falls or self.ends or self.holds):
+            raise InvalidKey("rule", "This rule asks for nothing. Add `never_falls`, `ends` or `holds`.")
+        if self.holds and (self.never_falls or self.ends):
+            raise InvalidKey("holds", "`holds` cannot stand beside `never_falls` or `ends`. Write two rules.")
 
     def source(self, dialect: Dialect) -> str:
         order, groups = dialect.identifier(self.order), [dialect.identifier(column) for column in self.by]
         partition = f"PARTITION BY {', '.join(groups)} " if groups else ""
         columns, known = [f"{groups[0] if groups else order} AS name"], [order, *groups]
+        if self.holds:
+            rows = dialect.table_ref(self.table) + self.chosen(dialect, "", *(f"{each} IS NOT NULL" for each in known))
+            # One count runs through all groups, so that the join needs a single number.
+            numbered = f"(SELECT *, row_number() OVER (ORDER BY {', '.join([*groups, order])}) AS _nth FROM {rows})"
+            follows = all_of("previous._nth = this._nth - 1", *(f"previous.{each} = this.{each}" for each in groups))
+            return f"{numbered} AS this JOIN {numbered} AS previous ON {follows}"
         if self.never_falls:
             # Rows of one moment are in no order, so they cannot fall.
             meter = dialect.identifier(self.never_falls)
@@ -245,7 +266,11 @@ class InOrder(RowRule):
         return f"(SELECT {', '.join(columns)} FROM {rows}) AS _ordered"
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
-        name = f"{dialect.literal((self.by or (self.order,))[0] + ' ')} || {dialect.text('name')}"
+        column = (self.by or (self.order,))[0]
+        value = f"this.{dialect.identifier(column)}" if self.holds else "name"
+        name = dialect.concat(dialect.literal(f"{column} "), dialect.text(value))
+        if self.holds:
+            yield Flaw(f"NOT {enclosed(self.holds)}", f"`{self.means or self.holds}` is false", name)
         if self.never_falls:
             yield Flaw("meter < earlier", f"{self.never_falls} falls", name)
         if self.ends:

@@ -46,8 +46,11 @@ def bills(rows, tax):
     return table("bills", rows, lambda i, pick: {"net": (n := pick(9000)), "tax": (t := tax(pick)), "gross": n + t})
 
 
-def stays(rows, first, last):
-    return table("stays", rows, lambda i, _: {first: at(i, rows), last: at(i - 3, rows) + timedelta(hours=30)})
+def stays(rows):
+    def row(i, pick):
+        return {"started_at": at(i, rows), "ended_at": at(i, rows) + timedelta(seconds=1 + pick(40_000))}
+
+    return table("stays", rows, row)
 
 
 def tickets(closed):
@@ -168,8 +171,8 @@ CASES = {
     # keys
     "a natural key": (
         {"rule": "unique", "table": "users"},
-        "UPDATE users SET email = 'same' WHERE id < 3",
-        *(single("users", 120, column, lambda i: f"person {i}") for column in ("email", "surname")),
+        "UPDATE users SET email = 'same' WHERE id < 9",
+        *(single("users", 120, "email", form.format) for form in ("p{}@example.test", "Person {}")),
     ),
     "loaded twice": (
         {"rule": "unique", "table": "sales", "clock": "created_at"},
@@ -181,19 +184,19 @@ CASES = {
         {"rule": "each-row", "table": "bills"},
         "UPDATE bills SET gross = gross + 1 WHERE id = 9",
         bills(120, lambda pick: pick(900)),
-        bills(120, lambda pick: 0),
+        bills(20, lambda pick: pick(900)),
     ),
     "start before end": (
         {"rule": "each-row", "table": "stays"},
         "UPDATE stays SET ended_at = '2029-01-01 00:00:00' WHERE id = 9",
-        stays(120, "started_at", "ended_at"),
-        stays(120, "booked_at", "cleaned_at"),
+        stays(120),
+        stays(20),
     ),
     "a state implies a value": (
-        {"rule": "not-null", "table": "tickets", "where": "status IN ('shut')"},
-        "UPDATE tickets SET solved_at = NULL WHERE id = 10",
+        {"rule": "each-row", "table": "tickets"},
+        "UPDATE tickets SET solved_at = NULL WHERE id <= 10",
         tickets(lambda i: i % 2 == 0),
-        tickets(lambda i: i % 40 == 0),
+        tickets(lambda i: i % 20 == 0),
     ),
     # links and across
     "an undeclared link": (
@@ -219,17 +222,17 @@ CASES = {
         {"rule": "agrees", "table": "payouts", "other": "charges"},
         "UPDATE payouts SET amount = amount * 100 WHERE id = 9",
         charges(120),
-        charges(30),
+        charges(25),
     ),
     "no child of a deleted parent": (
         {"rule": "agrees", "table": "files", "other": "folders"},
-        "UPDATE folders SET deleted = 1 WHERE id = 9",
+        "UPDATE folders SET deleted = 1 WHERE id < 9",
         folders(60),
         folders(2),
     ),
     "one state excludes another": (
         {"rule": "agrees", "table": "seats", "other": "trips"},
-        "UPDATE trips SET status = 'cancelled' WHERE id = 9",
+        "UPDATE trips SET status = 'cancelled' WHERE id < 9",
         trips(60),
         trips(2),
     ),
@@ -251,7 +254,7 @@ CASES = {
         {"rule": "in-order", "table": "gauges", "never_falls": "litres"},
         "UPDATE gauges SET litres = 0 WHERE id = 230",
         gauges(4),
-        gauges(80),
+        gauges(120),
     ),
     "versions": (
         {"rule": "in-order", "table": "tariffs", "ends": "valid_to"},
