@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.fault import Fault
-from hypothesis_ddl.faults.sites import Site, Survey
-from hypothesis_ddl.profile.facts import Derivation, Hints, Sample, TableProfile
+from hypothesis_ddl.faults.sites import Field, Site, Survey
+from hypothesis_ddl.profile.facts import Derivation, Hints, Role, Sample, TableProfile
 from hypothesis_ddl.profile.profiler import Profiler, Rows
 from hypothesis_ddl.rules import Plot, Rule
 from hypothesis_ddl.rules.timeline import read_clock
@@ -91,6 +91,12 @@ class Data:
     @property
     def derivations(self) -> tuple[Derivation, ...]:
         return self.profiler.derivations
+
+
+def sampled(site: Site) -> list[Field]:
+    """The columns whose values the learners compare."""
+    fields = site.fields() if site.ordinary else ()
+    return [each for each in fields if each.role not in (Role.VECTOR, Role.JSON, Role.OTHER)]
 
 
 def _site(data: Data, name: str) -> Site:

@@ -11,7 +11,7 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import FEW, faults_of, few_rows
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.clocks import window
+from hypothesis_ddl.learning.clocks import strays, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import FEWEST_CASES, STRAYS, held_on, is_required
 from hypothesis_ddl.learning.exceptions import confirmed
@@ -402,7 +402,7 @@ def _learned(
     # An equation is computed, and so is never wrong by itself. Measured numbers and states now and then are.
     measured = law.form is Form.ORDER and law.terms[0].kind is Kind.NUMBER and not isinstance(rule, InOrder)
     if measured or law.form is Form.STATE:
-        rule = replace(rule, strays=STRAYS)
+        rule = replace(rule, strays=strays(data, own.site))
     # A window would cut the groups that a sum is taken over.
     if not (checked := confirmed(data, rule, exceptions, may_window=aspect is not Aspect.SYNC)):
         return
