@@ -18,6 +18,7 @@ from gameable._model.results import (
     Verdict,
 )
 from gameable._model.specs import Compare, Op, QueryProbe
+from gameable._model.untried import Cause, Untried
 from hypothesis_ddl.aspects import Aspect
 
 LOADED = Reading("enough orders", Status.GREEN, "23211", "gte 20000")
@@ -43,6 +44,7 @@ BLANKED = Result(
     covers=("blank-values-orders-email", "blank-values-orders-city"),
     cure=CURE,
 )
+CUT_SHORT = Untried("untried-orders", "the faults of orders", Cause.BUDGET, "The budget ended.", "Raise --budget.")
 SCORE = Score(
     (
         OrdinaryFault("null-email", "orders", "The newest orders have no email.", "SELECT 4;", 80, ("orders",)),
@@ -125,8 +127,11 @@ def saying(text, command="fuzz", *, name=None, sql=None):
     )
     results = (result, replace(result, cure=cure), *(replace(result, verdict=each, state=None) for each in Verdict))
     coverage = (Cover(name, name, Aspect.SYNC, Verdict.GAMEABLE, True, (0,)),)
+    untried = (Untried(name, text, Cause.UNSUPPORTED, text, text),)
     determiners = (
-        DeterminerReport(name, each, text, (reading,), results, True, coverage, (name,), (text,), where)
+        DeterminerReport(
+            name, each, text, (reading,), results, True, coverage, (name,), (text,), where, untried=untried
+        )
         for each in Status
     )
     return Report(

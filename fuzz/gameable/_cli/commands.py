@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,9 +19,11 @@ from gameable._cli.options import (
     MARKUP_FILE,
     SHARE,
     complete_ids,
+    exclude_option,
     now_option,
     output_options,
     shard_option,
+    since_option,
     target_option,
 )
 from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
@@ -66,6 +70,27 @@ def _load_checks(ids: tuple[str, ...], target: str | None, now: datetime | None)
     return project, resolved
 
 
+def _narrowed(
+    work: Callable[[Project, Target], Report],
+    project: Project,
+    target: Target,
+    since: str | None,
+    exclude: tuple[str, ...],
+) -> Report:
+    """Do the work on the project, less what --exclude names and what --since shows to be unchanged."""
+    if exclude and not project.config.dbt:
+        raise InputError(
+            Problem("--exclude takes dbt's selectors, and this is no dbt project.", "Name the IDs to run.")
+        )
+    project = replace(project, excluded=exclude)
+    if since is None:
+        return work(project, target)
+    from gameable._commands.since import on_change
+
+    command = click.get_current_context().info_name or ""
+    return on_change(command, project, target, since, lambda part: work(part, target))
+
+
 def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tuple[Project, Target]:
     from gameable._commands.loading import load
 
@@ -77,12 +102,22 @@ def _load(ids: tuple[str, ...], target: str | None, now: datetime | None) -> tup
 @cli.command("verify", short_help="Prove that each check catches the failures in its suite.")
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_ids)
 @click.option("--witnesses", is_flag=True, help="Also run the mutations that `fuzz` has saved.")
+@since_option
+@exclude_option
 @shard_option
 @target_option
 @now_option
 @output_options
 def verify_command(
-    ids: tuple[str, ...], witnesses: bool, shard: Shard | None, target: str | None, now: datetime | None, output: Output
+    *,
+    ids: tuple[str, ...],
+    witnesses: bool,
+    since: str | None,
+    exclude: tuple[str, ...],
+    shard: Shard | None,
+    target: str | None,
+    now: datetime | None,
+    output: Output,
 ) -> None:
     """Prove that each check catches the failures that its suite lists. This is the gate for CI.
 
@@ -92,7 +127,8 @@ def verify_command(
     def work() -> Report:
         from gameable._commands.loading import verify
 
-        return verify(*_load_checks(ids, target, now), witnesses=witnesses, shard=shard, workers=True)
+        gate = partial(verify, witnesses=witnesses, shard=shard, workers=True)
+        return _narrowed(gate, *_load_checks(ids, target, now), since, exclude)
 
     emit(output, work)
 
@@ -117,6 +153,8 @@ def verify_command(
 @click.option(
     "--jobs", type=click.IntRange(min=1), help="The number of worker processes.  [default: one for each core]"
 )
+@since_option
+@exclude_option
 @shard_option
 @click.option("--db", metavar="PATH_OR_URL", help="Fuzz one query on a copy of this database, with no project.")
 @click.option("--query", metavar="SQL", help="With --db: the check's query.")
@@ -137,6 +175,8 @@ def fuzz_command(
     no_export: bool,
     trace: Path | None,
     jobs: int | None,
+    since: str | None,
+    exclude: tuple[str, ...],
     shard: Shard | None,
     db: str | None,
     query: str | None,
@@ -151,7 +191,7 @@ def fuzz_command(
     """
 
     def work() -> Report:
-        _check_form(db, query, compare, bool(ids or target or shard))
+        _check_form(db, query, compare, bool(ids or target or shard or since or exclude))
         from gameable._commands.fuzz import choose_seed, fuzz_project, fuzz_query, tracing
         from gameable._search import Options
 
@@ -168,13 +208,14 @@ def fuzz_command(
                 FailOn(fail_on),
                 jobs,
                 shard,
-                whole_project=not ids and db is None,
+                whole_project=not ids and db is None and since is None,
                 min_score=min_score,
                 on_mutant=on_mutant,
                 on_progress=on_progress,
             )
             if setting:
-                return fuzz_project(*setting, options, started, export=not no_export)
+                fuzz = partial(fuzz_project, options=options, started=started, export=not no_export)
+                return _narrowed(fuzz, *setting, since, exclude)
             return fuzz_query(db or "", query or "", compare or "", now, options, started)
 
     emit(replace(output, everything=everything), work)
@@ -187,7 +228,10 @@ def _check_form(db: str | None, query: str | None, compare: str | None, in_proje
         raise InputError(Problem("--db, --query and --compare go together.", example))
     if any(given) and in_project:
         raise InputError(
-            Problem("--db fuzzes one query, without a project.", "Leave out the IDs, --target and --shard.")
+            Problem(
+                "--db fuzzes one query, without a project.",
+                "Leave out the IDs, --target, --since, --exclude and --shard.",
+            )
         )
 
 
@@ -217,6 +261,8 @@ def promote_command(
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")
 @click.option("--write", is_flag=True, help="Change the specs, and add the closed holes to the suites.")
 @click.option("--random-seed", type=int, help="Repeat an earlier run. It matters only if the budget runs out.")
+@since_option
+@exclude_option
 @target_option
 @now_option
 @output_options
@@ -227,6 +273,8 @@ def harden_command(
     budget: float,
     write: bool,
     random_seed: int | None,
+    since: str | None,
+    exclude: tuple[str, ...],
     target: str | None,
     now: datetime | None,
     output: Output,
@@ -243,7 +291,8 @@ def harden_command(
         seed = choose_seed(random_seed)
         with progress_bar(budget, seed) as on_progress:
             options = Options(seed, budget, claim_all=claim_all, on_progress=on_progress)
-            return harden(project, chosen, options, started, write=write)
+            mend = partial(harden, options=options, started=started, write=write)
+            return _narrowed(mend, project, chosen, since, exclude)
 
     emit(output, work)
 
@@ -278,7 +327,7 @@ def run_command(
 @click.argument("path", metavar="[FILE.sql | FOLDER]", required=False, type=click.Path(readable=False, path_type=Path))
 @click.option("--from", "start", metavar="REV", help="Start after this migration.  [default: the last but one]")
 @click.option("--to", "end", metavar="REV", help="Stop after this migration.  [default: the last]")
-@click.option("--since", metavar="REF", help="Rehearse the migrations that differ from this git revision.")
+@since_option
 @click.option("--command", metavar="CMD", help="A command that migrates the database in DATABASE_URL.")
 @click.option("--fail-on", type=click.Choice(["risk"]), help="Also fail on a long lock, or on old code that breaks.")
 @click.option("--budget", type=DURATION, default="60s", show_default=True, help="The time for the whole run.")

@@ -35,6 +35,7 @@ def main() -> None:
     except Exception:
         import traceback
 
-        give_up(f"{traceback.format_exc()}\nCNV  gameable itself failed. Please report the lines above as a bug.")
+        crash = traceback.format_exc()
+        give_up(f"{crash}\nCOULD NOT VERIFY  gameable itself failed. Please report the lines above as a bug.")
     finally:
         gc.freeze()

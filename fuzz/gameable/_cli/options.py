@@ -88,18 +88,23 @@ MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
 target_option = click.option("--target", metavar="TARGET", help=f"The database: {TARGET_FORMS}")
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The time that checks see, in ISO 8601.")
+since_option = click.option("--since", metavar="REF", help="Only what differs from the merge base with this revision.")
+exclude_option = click.option("--exclude", metavar="SELECTOR", multiple=True, help="In a dbt project, leave these out.")
 shard_option = click.option("--shard", type=Parsed("K/N", _parse_shard), help="Do only part K of N, for a CI matrix.")
 
 
 def output_options(callback: Callback) -> Callback:
-    """Add --json, --junit and --html, and pass them on as `output`."""
+    """Add --json, --junit, --html and --markdown, and pass them on as `output`."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the JSON report, and nothing else.")
     @click.option("--junit", type=MARKUP_FILE, help="Also write a JUnit XML report.")
     @click.option("--html", type=MARKUP_FILE, help="Also write a self-contained HTML report.")
+    @click.option("--markdown", type=MARKUP_FILE, help="Also write a short comment for a pull request.")
     @functools.wraps(callback)
-    def with_output(*, as_json: bool, junit: Path | None, html: Path | None, **rest: object) -> None:
-        callback(output=Output(as_json, junit, html), **rest)
+    def with_output(
+        *, as_json: bool, junit: Path | None, html: Path | None, markdown: Path | None, **rest: object
+    ) -> None:
+        callback(output=Output(as_json, junit, html, markdown), **rest)
 
     return with_output
 

@@ -29,6 +29,7 @@ class Output:
     json: bool = False
     junit: Path | None = None
     html: Path | None = None
+    markdown: Path | None = None
     prometheus: Path | None = None
     everything: bool = False
     """The terminal gets all of a fuzz report, not one screen."""
@@ -45,9 +46,9 @@ def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) 
     if output.json:
         from gameable._reports.json import to_json
 
-        written &= say(to_json(report) + "\n")
+        written &= write_out(to_json(report) + "\n")
     if stopped or not output.json:
-        written &= say(report.sql.encode())
+        written &= write_out(report.sql.encode())
         written &= _print(report, err=stopped or sql_only, everything=output.everything)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _tell_github(report, err=output.json or sql_only)
@@ -86,6 +87,10 @@ def _save(report: Report, output: Output) -> Report:
         from gameable._reports.html import to_html
 
         report = _write(report, output.html, to_html(report))
+    if output.markdown:
+        from gameable._reports.comment import to_comment
+
+        report = _write(report, output.markdown, to_comment(report))
     if output.prometheus:
         from gameable._reports.prometheus import to_prometheus
 
@@ -111,25 +116,25 @@ def _print(report: Report, *, err: bool, everything: bool) -> bool:
     colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     width = shutil.get_terminal_size().columns if stream.isatty() else 120
     text = to_text(report, colour=colour, width=width, everything=everything).rstrip("\n")
-    return not text or say(text + "\n", err=err, colour=colour)
+    return not text or write_out(text + "\n", err=err, colour=colour)
 
 
 def _tell_github(report: Report, *, err: bool) -> None:
     from gameable._reports.github import to_annotations, to_summary
 
     if annotations := to_annotations(report):
-        say(annotations, err=err)
+        write_out(annotations, err=err)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(summary).open("a", encoding="utf-8", errors="backslashreplace") as file:
                 file.write(to_summary(report))
         except OSError as error:
-            say(f"Cannot write the job summary: {error.strerror}.\n", err=True)
+            write_out(f"Cannot write the job summary: {error.strerror}.\n", err=True)
 
 
 def give_up(message: str) -> NoReturn:
     """Python and click would exit 1 here, which a caller takes for red."""
-    say(f"{redact(message)}\n", err=True)
+    write_out(f"{redact(message)}\n", err=True)
     sys.exit(Exit.CNV)
 
 
@@ -141,7 +146,7 @@ def prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")
 
 
-def say(text: str | bytes, *, err: bool = False, colour: bool | None = None) -> bool:
+def write_out(text: str | bytes, *, err: bool = False, colour: bool | None = None) -> bool:
     """Write the text as it is. False if it was lost: a reader that left, as `head` does, has all that it wanted."""
     try:
         click.echo(text, nl=False, err=err, color=colour)
@@ -150,7 +155,7 @@ def say(text: str | bytes, *, err: bool = False, colour: bool | None = None) -> 
         if isinstance(error, BrokenPipeError):
             return True
         if not err:
-            say(f"Cannot write to standard output: {error.strerror}.\n", err=True)
+            write_out(f"Cannot write to standard output: {error.strerror}.\n", err=True)
         return False
     return True
 

@@ -53,8 +53,7 @@ def _exit(determiners: Sequence[DeterminerReport], *, failed: bool, ran: bool) -
 
 def _answered(determiner: DeterminerReport) -> bool:
     return (
-        determiner.verified
-        and not determiner.owed
+        not determiner.owed
         and determiner.baseline is not Status.CNV
         and not any(result.verdict in NO_ANSWER for result in determiner.results)
     )

@@ -57,6 +57,6 @@ def weakest_first(determiners: Iterable[DeterminerReport]) -> list[DeterminerRep
 
     def strength(determiner: DeterminerReport) -> tuple[int, bool, str]:
         weights = (result.weight or 50 for _, result in to_act_on([determiner]))
-        return -sum(weights), determiner.verified and determiner.baseline is Status.GREEN, determiner.id
+        return -sum(weights), not determiner.owed and determiner.baseline is Status.GREEN, determiner.id
 
     return sorted(determiners, key=strength)

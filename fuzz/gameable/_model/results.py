@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 from zlib import crc32
 
+from gameable._model.change import Since
 from gameable._model.errors import Exit, Location, Problem
 from gameable._model.locks import Lock
 from gameable._model.specs import QueryProbe
@@ -241,8 +242,6 @@ class DeterminerReport:
     """Exported witnesses that the determiner now catches."""
     notes: tuple[str, ...] = ()
     location: Location | None = None
-    verified: bool = True
-    """False where the budget ended before every claim was tried, or a finding could not be verified."""
     untried: tuple[Untried, ...] = ()
 
     @property
@@ -329,6 +328,9 @@ class Report:
     score: Score | None = None
     min_score: int | None = None
     """The lowest score that passes, in basis points."""
+    since: Since | None = None
+    preface: str = ""
+    """What a reader must know before any result, such as that the rows were made up."""
 
 
 def slug(words: str) -> str:

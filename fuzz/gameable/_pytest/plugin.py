@@ -139,6 +139,10 @@ class MutationTest(pytest.Item):
             title = "RED BASELINE" if determiner.baseline is Status.RED else "CNV"
             heading = f"{title}  {determiner.id}  {place(determiner.location)}"
             return _printable(f"{heading}\n{wording.explain_baseline(report, determiner)}")
+        if determiner.owed:
+            return _printable(
+                "\n".join(f"UNTRIED  {each.id}\n{wording.untried_line(each)}" for each in determiner.owed)
+            )
         for result in determiner.results:
             self.user_properties.append(("verdict", result.verdict.value))
             if result.verdict in FAILS_GATE or result.verdict is Verdict.CNV:

@@ -12,7 +12,7 @@ from pathlib import Path
 from gameable._engines.base import OutOfTime, Query, Refusal, Rows, Target
 from gameable._engines.stage import open_stage
 from gameable._files.accepted import accepted_path, read_accepted
-from gameable._files.changes import changed_since
+from gameable._files.git import change_since
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
@@ -65,7 +65,7 @@ def rehearse(project: Project, target: Target, options: RehearsalOptions, starte
         raise InputError(Problem("A migration is never rehearsed on the remote host.", cure))
     config, deadline = project.config, started + options.budget
     accepted = read_accepted(accepted_path(config))
-    wish = Wish(options.start, options.end, changed_since(options.since, config.root) if options.since else None)
+    wish = Wish(options.start, options.end, change_since(options.since, config.root).files if options.since else None)
     runs = 0
     with ExitStack() as resources:
         try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from gameable._model.errors import Location
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import DeterminerReport, Report, Result, State, Status, Verdict
 from gameable._reports import wording
+from gameable._reports.markdown import block, escaped
 from gameable._reports.safety import inert, one_line, redacted, relative, visible
 from gameable._reports.text import result_text
 
@@ -72,17 +72,17 @@ def _shown(items: list[_Item]) -> Iterator[_Item]:
 
 
 def _summary_parts(report: Report) -> Iterator[str]:
-    yield f"## gameable {_markdown(report.command)}\n\n{_markdown(wording.verdict_line(report))}\n"
+    yield f"## gameable {escaped(report.command)}\n\n{escaped(wording.verdict_line(report))}\n"
+    if report.preface:
+        yield f"\n{escaped(report.preface)}\n"
     if report.determiners:
         yield "\n| determiner | baseline | results |\n|---|---|---|\n"
     for determiner in report.determiners:
-        yield f"| {_markdown(determiner.id)} | {determiner.baseline} | {_markdown(_overview(report, determiner))} |\n"
+        yield f"| {escaped(determiner.id)} | {determiner.baseline} | {escaped(_overview(report, determiner))} |\n"
     for note in report.notes:
-        yield f"\n{_markdown(note)}\n"
+        yield f"\n{escaped(note)}\n"
     for item in _items(report):
-        text = item.text(report)
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        yield f"\n### {_markdown(item.title)}\n\n{fence}text\n{text}\n{fence}\n"
+        yield f"\n### {escaped(item.title)}\n\n{block(item.text(report), 'text')}\n"
 
 
 def _overview(report: Report, determiner: DeterminerReport) -> str:
@@ -109,6 +109,9 @@ def _items(report: Report) -> list[_Item]:
         if determiner.baseline is not Status.SKIPPED and (why := wording.explain_baseline(report, determiner)):
             level, word = ("error", "RED") if determiner.baseline is Status.RED else ("warning", "CNV")
             items.append(_Item(level, f"{word} {determiner.id}", determiner.location, why))
+        for entry in determiner.owed:
+            title = f"UNTRIED {determiner.id} {entry.id}"
+            items.append(_Item("warning", title, determiner.location, wording.untried_line(entry)))
         for result in determiner.results:
             if level := _level(report, result):
                 title = f"{wording.word(result.verdict)} {determiner.id} {result.id}"
@@ -122,7 +125,9 @@ def _level(report: Report, result: Result) -> str:
         return "error"
     if result.verdict in NO_ANSWER or wording.state(result) is State.NEW:
         return "warning"
-    return "notice" if result.verdict is Verdict.CLOSED or result.state is State.OPEN else ""
+    # An open finding is older than the change that --since is about.
+    is_open = result.state is State.OPEN and not report.since
+    return "notice" if is_open or result.verdict is Verdict.CLOSED else ""
 
 
 def _data(text: str) -> str:
@@ -131,9 +136,3 @@ def _data(text: str) -> str:
 
 def _property(text: str) -> str:
     return _data(one_line(text)).replace(":", "%3A").replace(",", "%2C")
-
-
-def _markdown(text: str) -> str:
-    """The text on one line, with every character escaped that can open markup, a link, an emoji or a table's cell."""
-    escaped = re.sub(r"[\\`*_\[\]<>&|~#$@]|:(?=\S)|(?<=www)\.|^[-+=]", r"\\\g<0>", one_line(text).strip())
-    return re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from gameable._model.change import Since
 from gameable._model.errors import Exit, InputError, Location, Problem
 from gameable._model.locks import Lock
 from gameable._model.results import (
@@ -53,9 +54,11 @@ def to_json(report: Report) -> str:
         **_pick(report, "random_seed", "mutants"),
         "seconds": round(report.seconds, 3),
         "shard": report.shard and _pick(report.shard, "index", "count", "work"),
-        **_pick(report, "fail_on", "standalone", "notes", "diff", "sql"),
+        **_pick(report, "fail_on", "standalone", "preface", "notes", "diff", "sql"),
         "score": report.score and _pick(report.score, "caught", "faults"),
         "min_score": report.min_score,
+        "since": report.since and _pick(report.since, "ref", "changed", "uncovered"),
+        "untried": _all_untried(report),
         "ordinary_faults": report.score and _dump_faults(report.score),
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
@@ -82,9 +85,21 @@ def from_json(text: str, path: Path) -> Report:
         ),
         determiners=tuple(map(_load_determiner, fields["determiners"])),
         score=_load_score(fields["ordinary_faults"]) if fields.get("ordinary_faults") else None,
+        since=Since(**_take(fields["since"], "ref", "changed", "uncovered")) if fields.get("since") else None,
         **_take(fields, "min_score"),
-        **_take(fields, "command", "random_seed", "mutants", "seconds", "standalone", "notes", "diff", "sql"),
+        **_take(
+            fields, "command", "random_seed", "mutants", "seconds", "standalone", "preface", "notes", "diff", "sql"
+        ),
     )
+
+
+def _all_untried(report: Report) -> list[Fields]:
+    """Those of all determiners in one list, for a script that wants to know what the run still owes."""
+    return [
+        {"determiner": determiner.id, **_pick(entry, *_UNTRIED, "cause")}
+        for determiner in report.determiners
+        for entry in determiner.untried
+    ]
 
 
 def _load_time(text: str | None, path: Path) -> datetime | None:
@@ -119,7 +134,7 @@ def _validated(text: str, path: Path) -> Fields:
 
 
 # Fields that are plain JSON values on both sides.
-_DETERMINER = ("swept", "verified", "reason", "fixed", "notes")
+_DETERMINER = ("swept", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
 _STEP = ("description", "apply")
 _UNTRIED = ("id", "what", "why", "advice", "accepted")
@@ -165,6 +180,7 @@ def _load_score(fields: Fields) -> Score:
 def _dump_determiner(determiner: DeterminerReport) -> Fields:
     return {
         **_located(determiner, "id", "baseline", *_DETERMINER),
+        "verified": not determiner.owed,
         "readings": _dump_readings(determiner.readings),
         "results": [_dump_result(each) for each in determiner.results],
         "untried": [_pick(each, *_UNTRIED, "cause") for each in determiner.untried],
@@ -185,11 +201,18 @@ def _load_determiner(fields: Fields) -> DeterminerReport:
             )
             for each in fields.get("coverage", ())
         ),
-        untried=tuple(
-            Untried(cause=Cause(each["cause"]), **_take(each, *_UNTRIED)) for each in fields.get("untried", ())
-        ),
+        untried=_load_untried(fields),
         **_take(fields, *_DETERMINER),
     )
+
+
+def _load_untried(fields: Fields) -> tuple[Untried, ...]:
+    if "untried" in fields:
+        return tuple(Untried(cause=Cause(each["cause"]), **_take(each, *_UNTRIED)) for each in fields["untried"])
+    # A report from before this list has only a flag.
+    if fields.get("verified", True):
+        return ()
+    return (Untried("untried-rest", "a part of the run", Cause.TROUBLE, "Not everything could be verified."),)
 
 
 def _dump_result(result: Result) -> Fields:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 from gameable._model.errors import Exit
 from gameable._model.exits import NO_ANSWER
 from gameable._model.results import DeterminerReport, Report, Result, Status, Verdict
+from gameable._model.untried import Untried
 from gameable._reports import wording
 from gameable._reports.safety import one_line, place, redacted, visible
 from gameable._reports.text import result_text
@@ -43,9 +44,16 @@ def _cases(report: Report, determiner: DeterminerReport) -> list[_JunitCase]:
     fuzzed = report.command == "fuzz" and determiner.baseline is Status.GREEN
     facts = (wording.headline(determiner), wording.sweep(determiner)) if fuzzed else ()
     text = "\n".join(filter(None, (wording.explain_baseline(report, determiner), *facts, *determiner.notes)))
-    outcome = _BASELINES.get(determiner.baseline, "system-out" if determiner.verified else "error")
+    outcome = _BASELINES.get(determiner.baseline, "system-out")
     results = (each for each in determiner.results if each.verdict is not Verdict.UNGUARDED)
-    return [_JunitCase("(baseline)", outcome, text), *(_case(report, determiner, each) for each in results)]
+    cases = [_case(report, determiner, each) for each in results]
+    return [_JunitCase("(baseline)", outcome, text), *cases, *map(_untried_case, determiner.untried)]
+
+
+def _untried_case(entry: Untried) -> _JunitCase:
+    if entry.accepted:
+        return _JunitCase(entry.id, "skipped", message=f"Untried, and accepted: {entry.accepted}")
+    return _JunitCase(entry.id, "error", wording.untried_line(entry))
 
 
 def _case(report: Report, determiner: DeterminerReport, result: Result) -> _JunitCase:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
+from gameable._model.change import Since
 from gameable._model.errors import Exit, InputError, Problem
 from gameable._model.exits import fuzz_exit, gate_exit, score_exit, worst_exit
 from gameable._model.ranking import ranked
 from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Score, State, Status, Verdict
+from gameable._model.untried import Cause, Untried
 from gameable._reports.wording import was_stopped
 
 T = TypeVar("T")
@@ -26,6 +28,9 @@ _VERDICTS = (
     *(Verdict.INTENDED, Verdict.SKIPPED),
 )
 _NAMED_SHARDS = 10
+_IN_A_MISSING_SHARD = Untried(
+    "untried-shard", "the work of a shard", Cause.TROUBLE, "Its report is missing.", "Run it, and merge again."
+)
 
 
 def merge(reports: Sequence[Report]) -> Report:
@@ -41,7 +46,9 @@ def merge(reports: Sequence[Report]) -> Report:
     min_score = max((part.min_score for part in parts if part.min_score is not None), default=None)
     fail_on = min((part.fail_on for part in parts if not was_stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
     exits = [part.exit for part in parts if not _unverified_without_work(part)] + [Exit.CNV] * len(missing)
-    if command in ("verify", "fuzz"):
+    since = _since(parts)
+    # With --since there may have been nothing to try.
+    if command in ("verify", "fuzz") and (determiners or not since):
         exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
     exits.append(score_exit(score, min_score))
     counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
@@ -65,7 +72,17 @@ def merge(reports: Sequence[Report]) -> Report:
         time=min((part.time for part in parts if part.time), default=None),
         score=score,
         min_score=min_score,
+        since=since,
+        preface=" ".join(_distinct(part.preface for part in parts if part.preface)),
     )
+
+
+def _since(parts: Sequence[Report]) -> Since | None:
+    narrowed = [part.since for part in parts if part.since]
+    if not narrowed:
+        return None
+    changed = _distinct(name for each in narrowed for name in each.changed)
+    return Since(narrowed[0].ref, changed, _distinct(name for each in narrowed for name in each.uncovered))
 
 
 def _score(parts: Sequence[Report], *, whole: bool) -> Score | None:
@@ -135,10 +152,17 @@ def _determiner(parts: list[DeterminerReport], command: str, *, whole: bool) -> 
         results=tuple(sorted(results, key=_file_order if command == "verify" else lambda result: result.id)),
         coverage=tuple(map(_cover, covers)),
         swept=all(part.swept for part in tried),
-        verified=whole and all(part.verified for part in parts),
+        untried=_untried(parts, whole=whole),
         fixed=tuple(sorted({witness for part in parts for witness in part.fixed} - found)),
         notes=_distinct(note for part in parts for note in part.notes),
     )
+
+
+def _untried(parts: list[DeterminerReport], *, whole: bool) -> tuple[Untried, ...]:
+    """What any part left untried, once for each id. It stays owed unless every part had it accepted."""
+    groups = _groups((entry for part in parts for entry in part.untried), lambda entry: entry.id)
+    entries = tuple(min(group, key=lambda entry: bool(entry.accepted)) for group in groups)
+    return entries if whole else (*entries, _IN_A_MISSING_SHARD)
 
 
 def _file_order(result: Result) -> tuple[str, int, str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from gameable._model.errors import Location
 from gameable._model.results import DeterminerReport, Reading, Report, Result
 from gameable._model.secrets import redact, redact_urls
+from gameable._model.untried import Untried
 
 # Controls but tab and newline, marks that reorder or hide text, and what UTF-8 or XML cannot hold.
 _INVISIBLE = re.compile(
@@ -42,6 +43,7 @@ def redacted(report: Report) -> Report:
         determiners=tuple(map(_determiner, report.determiners)),
         problems=tuple(replace(each, message=redact(each.message), cure=redact(each.cure)) for each in report.problems),
         notes=tuple(map(redact, report.notes)),
+        preface=redact(report.preface),
         target=redact(report.target),
         diff="\n".join(redact_urls(line) if line.startswith("+") else redact(line) for line in report.diff.split("\n")),
     )
@@ -59,7 +61,13 @@ def _determiner(determiner: DeterminerReport) -> DeterminerReport:
         readings=tuple(map(_reading, determiner.readings)),
         results=tuple(map(_result, determiner.results)),
         notes=tuple(map(redact, determiner.notes)),
+        untried=tuple(map(_untried, determiner.untried)),
     )
+
+
+def _untried(entry: Untried) -> Untried:
+    texts = {name: redact(getattr(entry, name)) for name in ("what", "why", "advice", "accepted")}
+    return Untried(entry.id, cause=entry.cause, **texts)
 
 
 def _result(result: Result) -> Result:

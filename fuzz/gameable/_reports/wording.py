@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import shlex
+import textwrap
 from collections import Counter
 from collections.abc import Iterable
 
+from gameable._model.change import Since
 from gameable._model.errors import Exit, Problem, count, listed
 from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.project import DBT
@@ -20,6 +22,7 @@ from gameable._model.results import (
     Status,
     Verdict,
 )
+from gameable._model.untried import Cause, Untried
 from gameable._reports.safety import one_line, place
 from hypothesis_ddl.aspects import Aspect
 
@@ -27,8 +30,10 @@ RED_BASELINE = (
     "The determiner is red before any mutation, so none was run. "
     "That is a fault of the seed or the probe, or a snapshot that has aged."
 )
-UNVERIFIED = "CNV: not everything could be verified, so a finding may be missing."
-OUTCOMES = {Exit.OK: "PASSED", Exit.FAILED: "FAILED", Exit.USAGE: "ERROR", Exit.CNV: "CNV"}
+OUTCOMES = {Exit.OK: "PASSED", Exit.FAILED: "FAILED", Exit.USAGE: "ERROR", Exit.CNV: "COULD NOT VERIFY"}
+_PASSING_CAUSES = (Cause.BUDGET, Cause.INTERRUPTED, Cause.TROUBLE)
+"""Another run may well get past these, so no report suggests accepting them."""
+_REASON_LENGTH = 160
 _GATE_ADVICE = {
     Verdict.GAMEABLE: "The determiner stayed green. Add a probe that sees this, "
     "or document the gap with `expect: pass` and `gap:`.",
@@ -68,6 +73,25 @@ def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> 
     if (result.cure or result.rewrite) and report.command == "fuzz":
         return [("Close it:", f"gameable harden {name} --write"), accept]
     return [accept]
+
+
+def untried_line(entry: Untried) -> str:
+    return f"Not judged: {entry.what}. {entry.why} {entry.advice}".rstrip()
+
+
+def accept_untried(report: Report, determiner: DeterminerReport, entry: Untried) -> str:
+    """The command that accepts an untried entry. Empty where there is none, or running again is the better cure."""
+    if report.command not in ("fuzz", "harden") or report.standalone or entry.cause in _PASSING_CAUSES:
+        return ""
+    return f'gameable promote {shlex.quote(determiner.id)} {shlex.quote(entry.id)} --gap "why"'
+
+
+def since_line(since: Since) -> str:
+    if since.uncovered:
+        return f"Changed since {since.ref}: {listed(since.changed)}. New, and in no test: {listed(since.uncovered)}."
+    if since.changed:
+        return f"Changed since {since.ref}: {listed(since.changed)}."
+    return f"Nothing that this command tests has changed since {since.ref}."
 
 
 def probe_name(reading: Reading, position: int) -> str:
@@ -136,6 +160,8 @@ def score(report: Report) -> str:
         text += "." if in_dbt else ", one for each rule that the data obeys."
     else:
         text += "; the budget ended before the rest were tried."
+    if untried := sum(len(each.owed) for each in report.determiners):
+        text += f" It leaves out what is untried ({untried:,})."
     return text + (f" The minimum is {report.min_score / 100:g}%." if report.min_score is not None else "")
 
 
@@ -151,16 +177,18 @@ def blind_spots(report: Report) -> list[OrdinaryFault]:
 def standing(determiner: DeterminerReport) -> str:
     """A few words on what a fuzz run made of a determiner whose baseline is green."""
     states = Counter(map(state, determiner.results))
-    figures = [f"{states[each]:,} {each}" for each in State if states[each]]
-    figures += [f"{len(determiner.fixed):,} fixed"] if determiner.fixed else []
-    if not determiner.verified:
-        figures.append("not tried in full" if figures or determiner.coverage else "never reached: raise --budget")
-    return ", ".join(figures) or "no finding"
+    parts = [f"{states[each]:,} {each}" for each in State if states[each]]
+    parts += [f"{len(determiner.fixed):,} fixed"] if determiner.fixed else []
+    if determiner.owed:
+        parts.append(f"{len(determiner.owed):,} untried")
+    return ", ".join(parts) or "no finding"
 
 
 def effort(report: Report) -> str:
     """A sentence on whether a larger budget could find more."""
     green = [each for each in report.determiners if each.baseline is Status.GREEN]
+    if any(each.owed for each in report.determiners):
+        return ""  # Each untried entry says what to do.
     if green and all(each.swept for each in green) and (report.score is None or report.score.complete):
         return "Every fault was tried, so a larger budget would find no more."
     return "The budget ended first. Raise --budget, or let another --random-seed cover other ground." if green else ""
@@ -196,7 +224,35 @@ def problem_line(problem: Problem) -> str:
 
 
 def summary(report: Report) -> str:
-    """The figures that follow a report's outcome."""
+    """What follows a report's outcome: why it could not verify and what to do, if so, and then its figures."""
+    why = _why_unverified(report) if report.exit is Exit.CNV else ""
+    return f"{why} {figures(report)}".lstrip()
+
+
+def _why_unverified(report: Report) -> str:
+    """The first thing that kept the run from an answer, and what to do about it."""
+    reasons = [problem_line(each) for each in report.problems if not each.warning]
+    for determiner in report.determiners:
+        if determiner.baseline is Status.CNV:
+            reasons.append(f"{determiner.id}: {determiner.reason}")
+        reasons += [f"{_short(each.why)} {each.advice}" for each in determiner.owed]
+        reasons += [f"{each.id}: {each.reason}" for each in determiner.results if each.verdict in NO_ANSWER]
+    return _short(reasons[0], 2 * _REASON_LENGTH) if reasons else ""
+
+
+def _short(text: str, length: int = _REASON_LENGTH) -> str:
+    """The text on one line, as a sentence."""
+    return textwrap.shorten(text, length, placeholder=" ...").removesuffix(".") + "."
+
+
+def figures(report: Report) -> str:
+    if report.since and not report.determiners:
+        return "nothing to try"
+    untried = sum(len(each.owed) for each in report.determiners)
+    return f"{untried:,} untried, {_judged(report)}" if untried else _judged(report)
+
+
+def _judged(report: Report) -> str:
     results = [result for determiner in report.determiners for result in determiner.results]
     if report.command == "run":
         return _run_summary(report)
@@ -211,9 +267,9 @@ def summary(report: Report) -> str:
     baselines = Counter(determiner.baseline for determiner in report.determiners)
     found = [tally(results) or "no mutation was run"] if report.command == "verify" else _findings(report, results)
     found += [count(baselines[Status.RED], "red baseline")] if baselines[Status.RED] else []
-    unsure = sum(each.baseline is Status.CNV or not each.verified for each in report.determiners)
+    unsure = sum(each.baseline is Status.CNV for each in report.determiners)
     found += [f"{count(unsure, 'determiner')} not verified"] if unsure else []
-    effort = [f"{count(report.mutants, 'mutant')} in {report.seconds:.1f} s"]
+    effort = [f"{count(report.mutants, 'mutant')} (broken copies) in {report.seconds:.1f} s"]
     effort += [] if report.random_seed is None else [f"--random-seed {report.random_seed}"]
     effort += [f"shard {report.shard.index}/{report.shard.count}"] if report.shard else []
     return f"{', '.join(found)}; {', '.join(effort)}"
@@ -229,12 +285,12 @@ def _run_summary(report: Report) -> str:
 
 def _findings(report: Report, results: list[Result]) -> list[str]:
     states = Counter(map(state, results))
-    figures = [f"{states[State.NEW]:,} new", f"{states[State.OPEN]:,} still open"]
-    figures += [f"{states[State.ACCEPTED]:,} accepted"] if states[State.ACCEPTED] else []
+    parts = [f"{states[State.NEW]:,} new", f"{states[State.OPEN]:,} still open"]
+    parts += [f"{states[State.ACCEPTED]:,} accepted"] if states[State.ACCEPTED] else []
     fixed = sum(len(determiner.fixed) for determiner in report.determiners)
-    figures += [f"{fixed:,} fixed"] if fixed else []
-    figures[-1] += "" if report.fail_on is FailOn.NEW else f" (--fail-on {report.fail_on})"
-    return figures
+    parts += [f"{fixed:,} fixed"] if fixed else []
+    parts[-1] += "" if report.fail_on is FailOn.NEW else f" (--fail-on {report.fail_on})"
+    return parts
 
 
 def _harden_summary(results: list[Result]) -> str:
@@ -254,7 +310,7 @@ def _lint_summary(report: Report) -> str:
 
 def _trouble(determiner: DeterminerReport) -> str:
     if determiner.baseline is Status.GREEN:
-        return "" if determiner.verified else UNVERIFIED
+        return ""
     probes = [
         f"{probe_name(each, position)}: {'; '.join(filter(None, (seen_and_wanted(each), further_reason(each))))}"
         for position, each in enumerate(determiner.readings)
@@ -264,7 +320,7 @@ def _trouble(determiner: DeterminerReport) -> str:
 
 
 def explain_baseline(report: Report, determiner: DeterminerReport) -> str:
-    """Why a determiner was not tried in full; empty where it was."""
+    """Why a determiner's baseline is not green; empty where it is."""
     mutates = determiner.baseline is Status.RED and determiner.readings and report.command != "run"
     return (f"{RED_BASELINE}\n" if mutates else "") + _trouble(determiner)
 

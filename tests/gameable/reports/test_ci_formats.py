@@ -8,7 +8,7 @@ from gameable._model.errors import Exit, Problem
 from gameable._model.results import DeterminerReport, FailOn, Report, Result, Status, Verdict
 from gameable._reports.github import to_annotations, to_summary
 from gameable._reports.junit import to_junit
-from tests.support.reports import BLANKED, at, fuzzed, of, verified
+from tests.support.reports import BLANKED, CUT_SHORT, at, fuzzed, of, verified
 
 
 def outcomes(report):
@@ -46,7 +46,7 @@ def test_junit_fails_the_findings_that_fail_the_run(fail_on, failures):
         (Report("fuzz", Exit.CNV, (DeterminerReport("orders", Status.CNV),)), "error"),
         (of("verify", Result("slow", Verdict.CNV), exit=Exit.CNV), "error"),
         (of("verify", Result("manual", Verdict.SKIPPED), exit=Exit.CNV), "error"),
-        (of("fuzz", exit=Exit.CNV, verified=False), "error"),
+        (of("fuzz", exit=Exit.CNV, untried=(CUT_SHORT,)), "error"),
     ],
 )
 def test_junit_is_never_green_when_the_run_was_not(report, worst):

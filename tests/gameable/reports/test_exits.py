@@ -2,11 +2,12 @@ import pytest
 
 from gameable._model.exits import fuzz_exit, gate_exit
 from gameable._model.results import DeterminerReport, FailOn, Result, State, Status, Verdict
+from tests.support.reports import CUT_SHORT
 
 
 def ran(*verdicts, baseline="green", state=None, verified=True):
     results = tuple(Result(verdict, Verdict(verdict), state=state and State(state)) for verdict in verdicts)
-    return DeterminerReport("check", Status(baseline), results=results, verified=verified)
+    return DeterminerReport("check", Status(baseline), results=results, untried=() if verified else (CUT_SHORT,))
 
 
 @pytest.mark.parametrize(

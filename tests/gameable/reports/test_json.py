@@ -12,7 +12,7 @@ from gameable._model.results import Cure, FailOn, Report, Shard
 from gameable._model.specs import Op, QueryProbe
 from gameable._reports.json import SCHEMA, from_json, to_json
 from hypothesis_ddl.aspects import Aspect
-from tests.support.reports import BLANKED, SCORE, at, fuzzed, of, saying, verified
+from tests.support.reports import BLANKED, CUT_SHORT, SCORE, at, fuzzed, of, saying, verified
 
 PATH = Path("saved.json")
 PUBLISHED = json.loads(SCHEMA.read_text())
@@ -29,7 +29,9 @@ REPORTS = [
         diff="+a\n",
         notes=("Interrupted.",),
     ),
-    of("harden", replace(BLANKED, cure=Cure(QueryProbe("SELECT 1", no_rows=True, each_row=True))), verified=False),
+    of(
+        "harden", replace(BLANKED, cure=Cure(QueryProbe("SELECT 1", no_rows=True, each_row=True))), untried=(CUT_SHORT,)
+    ),
     replace(fuzzed(), score=SCORE, min_score=8000, target="local"),
     Report("determinism", Exit.OK, problems=(PROBLEM,)),
 ]
@@ -68,7 +70,7 @@ def test_the_published_schema_describes_every_field(report):
     ],
 )
 def test_no_field_of_the_results_is_left_out(name, model):
-    parts_of_fields = {"rewrite_of", "rule"}
+    parts_of_fields = {"rewrite_of", "rule", "verified"}
     assert set(PUBLISHED["$defs"][name]["properties"]) - parts_of_fields == {
         field.name for field in dataclasses.fields(model) if field.name not in ("members", "aliases")
     }

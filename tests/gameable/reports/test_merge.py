@@ -14,7 +14,7 @@ from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Res
 from gameable._reports.json import to_json
 from gameable._reports.merge import merge
 from hypothesis_ddl.aspects import Aspect
-from tests.support.reports import BLANKED, at, fuzzed, of, verified
+from tests.support.reports import BLANKED, CUT_SHORT, at, fuzzed, of, verified
 
 CAUGHT = of("verify", Result("emptied", Verdict.CAUGHT), exit=Exit.OK)
 
@@ -67,7 +67,7 @@ def test_one_whole_report_is_left_as_it_is():
 def test_a_missing_shard_is_cnv_unless_something_failed():
     first, _, third = shards(CAUGHT, CAUGHT, verified())
     merged = merge([first])
-    assert (merged.exit, merged.determiners[0].verified) == (Exit.CNV, False)
+    assert (merged.exit, merged.determiners[0].owed[0].id) == (Exit.CNV, "untried-shard")
     assert "shard 2/3, 3/3" in merged.problems[0].message
     assert merge([merged, CAUGHT]).exit is Exit.CNV
     assert merge([first, third]).exit is Exit.FAILED
@@ -93,9 +93,9 @@ def test_where_shards_disagree_the_worse_word_stands():
     other = replace(cell, verdict=Verdict.GAMEABLE, claimed=False, caught_by=(0,))
     wider = replace(BLANKED, state=State.OPEN, objects=("orders.zip",), covers=("blank-values-orders-zip",))
     first = of("fuzz", wider, coverage=(cell,), swept=True, fixed=(BLANKED.id, "gone"))
-    (merged,) = merge(shards(first, of("fuzz", BLANKED, coverage=(other,), verified=False))).determiners
+    (merged,) = merge(shards(first, of("fuzz", BLANKED, coverage=(other,), untried=(CUT_SHORT,)))).determiners
     assert merged.coverage == (replace(other, claimed=True, caught_by=(0, 1)),)
-    assert (merged.swept, merged.verified, merged.fixed) == (False, False, ("gone",))
+    assert (merged.swept, merged.owed, merged.fixed) == (False, (CUT_SHORT,), ("gone",))
     assert [(each.state, each.objects) for each in merged.results] == [(State.NEW, (*BLANKED.objects, "orders.zip"))]
 
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from gameable._reports.comment import to_comment
 from gameable._reports.github import to_annotations, to_summary
 from gameable._reports.html import to_html
 from gameable._reports.json import to_json
@@ -24,7 +25,9 @@ def plain(report):
     return to_text(report, colour=False, width=80)
 
 
-every_format = pytest.mark.parametrize("render", [plain, to_json, to_junit, to_annotations, to_summary, to_html])
+every_format = pytest.mark.parametrize(
+    "render", [plain, to_json, to_junit, to_annotations, to_summary, to_comment, to_html]
+)
 every_command = pytest.mark.parametrize("command", ["verify", "fuzz", "harden", "run", "lint"])
 
 

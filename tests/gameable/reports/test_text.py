@@ -16,7 +16,7 @@ from gameable._model.specs import Compare, Op, QueryProbe
 from gameable._reports.cures import cure_yaml
 from gameable._reports.text import to_text
 from hypothesis_ddl.aspects import Aspect
-from tests.support.reports import BLANKED, LOADED, at, fuzzed, of, red, verified
+from tests.support.reports import BLANKED, CUT_SHORT, LOADED, at, fuzzed, of, red, verified
 
 FUZZED = """\
   orders  1 new, 1 open, 1 accepted, 1 fixed
@@ -64,7 +64,7 @@ orders  claims 2 of 8 aspects, 3 survivors unguarded
 
 Every fault was tried, so a larger budget would find no more.
 
-FAILED  1 new, 1 still open, 1 accepted, 1 fixed; 4,120 mutants in 3.1 s, --random-seed 7
+FAILED  1 new, 1 still open, 1 accepted, 1 fixed; 4,120 mutants (broken copies) in 3.1 s, --random-seed 7
 """
 
 VERIFIED = """\
@@ -91,7 +91,9 @@ def test_with_all_a_fuzz_run_shows_each_finding_and_each_map():
 
 def test_the_gate_lists_every_mutation_then_its_failures():
     assert text(verified()).startswith(VERIFIED)
-    assert text(verified()).endswith("FAILED  1 caught, 1 GAMEABLE, 1 gap, 1 closed, 1 skipped; 4 mutants in 0.5 s\n")
+    assert text(verified()).endswith(
+        "FAILED  1 caught, 1 GAMEABLE, 1 gap, 1 closed, 1 skipped; 4 mutants (broken copies) in 0.5 s\n"
+    )
 
 
 def test_colour_adds_no_information():
@@ -101,9 +103,9 @@ def test_colour_adds_no_information():
 
 
 def test_a_clean_run_still_says_what_is_open_and_that_the_sweep_was_cut():
-    shown = text(of("fuzz", exit=Exit.CNV, verified=False))
+    shown = text(of("fuzz", exit=Exit.CNV, untried=(CUT_SHORT,)))
     assert "another --random-seed" in shown
-    assert "CNV  0 new, 0 still open, 1 determiner not verified" in shown
+    assert "COULD NOT VERIFY  The budget ended. Raise --budget. 1 untried, 0 new, 0 still open" in shown
 
 
 def test_only_commands_that_can_help_are_offered():

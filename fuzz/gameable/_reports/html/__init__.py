@@ -13,7 +13,7 @@ from gameable._model.results import Report, Status
 from gameable._reports import wording
 from gameable._reports.html.coverage import coverage_maps, probe_tables
 from gameable._reports.html.findings import entries_of, findings
-from gameable._reports.html.overview import blind_spots, overview
+from gameable._reports.html.overview import blind_spots, overview, untried
 from gameable._reports.html.tags import badge, code_block, tag
 from gameable._reports.safety import redacted
 
@@ -26,6 +26,7 @@ def to_html(report: Report) -> str:
     maps = coverage_maps(report.determiners, entries)
     sections = {
         "Mutations" if report.command == "verify" else "Findings": [findings(report, entries)] if entries else [],
+        "Untried": untried(report),
         "Blind spots": blind_spots(report),
         "Map": maps,
         "Probes": probe_tables(report),

@@ -126,7 +126,7 @@ def _probes(report: Report, determiner: DeterminerReport) -> Element:
         "article",
         tag("h3", determiner.id),
         table(headings, tag("tbody", *rows), class_="stacked"),
-        paragraph("" if determiner.verified else wording.standing(determiner), "faint"),
+        paragraph(wording.standing(determiner) if determiner.owed else "", "faint"),
         data_of=determiner.id,
     )
 

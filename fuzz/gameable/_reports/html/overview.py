@@ -9,7 +9,7 @@ from gameable._model.errors import Exit, count
 from gameable._model.ranking import to_act_on, weakest_first
 from gameable._model.results import FailOn, Report, Status
 from gameable._reports import wording
-from gameable._reports.html.tags import anchor, badge, link, paragraph, tag
+from gameable._reports.html.tags import anchor, badge, code_block, link, paragraph, tag
 
 _CHECKS = 8
 _DETERMINER = "A determiner is one health check."
@@ -30,6 +30,7 @@ def overview(report: Report) -> list[Element]:
     facts = (report.project, report.target, f"{report.time:%Y-%m-%d %H:%M} UTC" if report.time else "")
     lines = (
         paragraph(" \N{MIDDLE DOT} ".join(filter(None, facts)), "faint"),
+        paragraph(report.preface),
         paragraph(f"{_why(report)} {wording.score(report) if report.command == 'fuzz' else ''}".strip(), "lead"),
         paragraph(wording.summary(report) if wording.has_summary(report) else "", "faint"),
         paragraph(_unswept(report)),
@@ -43,7 +44,7 @@ def overview(report: Report) -> list[Element]:
 def _why(report: Report) -> str:
     failing = sum(wording.fails(report, result) for each in report.determiners for result in each.results)
     if report.exit is Exit.CNV:
-        return "Nothing failed, but not everything could be verified (CNV)."
+        return "Nothing failed, but not everything could be verified."
     if failing:
         return f"It failed because of {count(failing, 'mutation' if report.command == 'verify' else 'finding')}."
     if report.exit is not Exit.OK:
@@ -102,3 +103,21 @@ def blind_spots(report: Report) -> list[Element]:
     return (
         [tag("p", lead, class_="faint"), tag("ul", *(tag("li", spot.description) for spot in spots))] if spots else []
     )
+
+
+def untried(report: Report) -> list[Element]:
+    items = []
+    for determiner in report.determiners:
+        for entry in determiner.untried:
+            command = "" if entry.accepted else wording.accept_untried(report, determiner, entry)
+            items.append(
+                tag(
+                    "li",
+                    tag("span", tag("b", determiner.id), tag("code", entry.id), class_="names"),
+                    tag("p", wording.untried_line(entry)),
+                    paragraph(entry.accepted and f"Accepted because: {entry.accepted}", "faint"),
+                    code_block(command, "the command to accept it") if command else None,
+                )
+            )
+    lead = "The run owed these and did not judge them. It cannot pass until each is judged or accepted."
+    return [tag("p", lead, class_="faint"), tag("ul", *items)] if items else []

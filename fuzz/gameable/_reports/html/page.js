@@ -180,5 +180,5 @@ function setUpList() {
 
 document.addEventListener("DOMContentLoaded", () => {
   if (byId("list")) setUpList();
-  for (const section of ["changes", "probes"].map(byId)) if (section) addCopyButtons(section);
+  for (const section of ["untried", "changes", "probes"].map(byId)) if (section) addCopyButtons(section);
 });

@@ -11,6 +11,7 @@ from gameable._reports.safety import redacted
 from gameable._reports.text.commands import write_fuzz, write_gate, write_harden, write_rehearsal, write_run
 from gameable._reports.text.finding import write_result
 from gameable._reports.text.page import EXIT_COLOURS, Page, Styled
+from gameable._reports.text.untried import write_untried
 
 
 def to_text(report: Report, *, colour: bool, width: int, everything: bool = False) -> str:
@@ -26,9 +27,13 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         "rehearse": write_rehearsal,
         "run": write_run,
     }
+    page.prose(report.preface)
+    page.gap()
     if write := writers.get(report.command):
         write(page, report)
-    page.gap()
+    write_untried(page, report, everything=everything)
+    if report.since:
+        page.prose(wording.since_line(report.since))
     for problem in report.problems:
         page.code(wording.problem_line(problem), colour="yellow" if problem.warning else None)
     for note in report.notes:

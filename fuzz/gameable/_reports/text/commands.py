@@ -83,8 +83,6 @@ def _write_overview(page: Page, determiner: DeterminerReport) -> None:
         page.line(Styled(f"{'fixed':<9}", "green"), witness, indent=2)
     if not determiner.swept:
         page.prose(wording.sweep(determiner), indent=2, colour="yellow")
-    if not determiner.verified:
-        page.prose(wording.UNVERIFIED, indent=2, colour="yellow")
 
 
 def _write_margins(page: Page, determiner: DeterminerReport) -> None:
@@ -139,8 +137,6 @@ def write_harden(page: Page, report: Report) -> None:
             write_baseline(page, determiner)
         _write_cures(page, report, determiner)
         _write_uncured(page, report, determiner)
-        if not determiner.verified:
-            page.prose(f"{determiner.id}: {wording.UNVERIFIED}", colour="yellow")
         write_notes(page, determiner)
     page.gap()
     for line in report.diff.rstrip("\n").split("\n") if report.diff else ():

@@ -113,8 +113,6 @@ def write_baseline(page: Page, determiner: DeterminerReport) -> None:
 def write_notes(page: Page, determiner: DeterminerReport) -> None:
     for note in determiner.notes:
         page.prose(note, indent=2)
-    for each in determiner.owed:
-        page.prose(f"Untried: {each.what} ({each.id}). {each.why} {each.advice}", indent=2, colour="yellow")
 
 
 def _write_readings(page: Page, readings: tuple[Reading, ...], baseline: tuple[Reading, ...]) -> None:
