@@ -57,6 +57,10 @@ class Expressions(ABC):
         groups = [queries[at : at + _LONGEST_UNION] for at in range(0, len(queries), _LONGEST_UNION)]
         return self.union_all([f"SELECT * FROM ({self.union_all(group)}) AS _group" for group in groups])
 
+    def points_at(self, link: str, key: str) -> str:
+        """A condition: the link has the key's value, compared as a foreign key would."""
+        return f"{key} = {link}"
+
     def text(self, value: str) -> str:
         return f"CAST({value} AS TEXT)"
 

@@ -119,6 +119,12 @@ class Times(Expressions):
         number = scaled.get(unit, value)
         return f"CASE WHEN {value} < 1e15 THEN {self.rounded_down(number)} END"
 
+    def plain_seconds(self, value: str, unit: str) -> str:
+        """As `seconds`, in fewer words, for a value that is known to be a moment."""
+        if unit in ("", "text"):
+            return self.finite_seconds(f"CAST({value} AS TIMESTAMPTZ)")
+        return self.seconds(value, unit)
+
     def native_seconds(self, moment: str) -> str:
         """A value of one of the engine's own types for moments, which may be infinite."""
         return self.finite_seconds(f"CAST({moment} AS TIMESTAMPTZ)")

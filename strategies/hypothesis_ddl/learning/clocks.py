@@ -23,6 +23,7 @@ FEWEST_PERIODS = 14
 COMPARED = 7
 """With how many earlier batches a learned rule compares one. So few keep up with a trend."""
 _REPLAYED = 120
+_LARGE_BATCH = 3000
 _LONGEST_HISTORY = 3650
 _ROWS_REPLAYED = 300_000
 _WINDOWED_ROWS = {True: 20_000, False: 500_000}
@@ -79,6 +80,11 @@ class TableClock:
     def small(self) -> bool:
         """Whether its batches are so small that a whole bad one could pass for a few stray rows."""
         return self.every is not None and self.fewest < FEWEST_ROWS
+
+    @property
+    def large(self) -> bool:
+        """Whether its batches are so large that a daily run should read few of them."""
+        return median(self.sizes) > _LARGE_BATCH
 
     def periods(self, batches: int) -> int:
         """The `history` that holds about so many batches, where some periods have none."""

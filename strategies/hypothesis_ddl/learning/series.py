@@ -33,6 +33,9 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     clock = clock_of(data, site.name)
     if clock is None or clock.every is None or len(clock.days) < FEWEST_PERIODS:
         return
+    # The sample of a large table holds too few of its batches to show how they follow each other.
+    if clock.large:
+        return
     sample = data.sample(site.name)
     fields = [field for field in figures(site) if field.name in sample]
     if clock.small:

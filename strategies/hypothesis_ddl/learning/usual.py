@@ -53,6 +53,7 @@ _FEWEST_IN_A_TABLE = 30
 _CHEAP_TO_SCAN = 200_000
 _EXACT_FLOATS = 2**53
 _LONG_TEXT = 16
+_DOCUMENT = 500
 _OPERATORS = {
     "nulls": "null-values",
     "blanks": "blank-values",
@@ -98,13 +99,18 @@ def _batchings(data: Data, bare: UsualValues, clock: TableClock) -> Iterator[tup
     """The rule with each kind of batch that the table has, and the rows that make the newest such batch."""
     site = clock.field.site
     yield (
-        replace(bare, **clock.batch_keys, fewest=clock.fewest, history=clock.periods(COMPARED)),
+        replace(bare, **clock.batch_keys, fewest=clock.fewest, history=clock.periods(_compared(clock))),
         newest_batch(clock.timeline(data)),
     )
     rows = min(_ROWS_IN_A_BATCH, site.rows // FEWEST_PERIODS)
     if clock.small and clock.days and rows >= FEWEST_ROWS:
         counted = replace(bare, clock=clock.name, unit=clock.unit, rows=rows, history=COMPARED)
         yield counted, counted_batches(site, 2 * rows)
+
+
+def _compared(clock: TableClock) -> int:
+    # One batch more than the fewest, since one may be missing.
+    return FEWEST_BATCHES + 1 if clock.large else COMPARED
 
 
 def _uncovered(names: Sequence[str], learned: Learned) -> list[str]:
@@ -134,9 +140,11 @@ def _suitable(field: Field) -> list[str]:
         return [*names, "repeats"]
     if field.role not in (Role.CHOICE, Role.TEXT, Role.KEY, Role.LINK) or not profile.textual:
         return names + ["repeats"] * (field.role is Role.CHOICE and unkeyed)
+    texts = [str(value) for value in profile.sample if value != ""]
+    if texts and median(map(len, texts)) >= _DOCUMENT:
+        return [*names, "blanks", "length"]
     if unkeyed:
         names += ["repeats", "blanks"]
-    texts = [str(value) for value in profile.sample if value != ""]
     if field.role is Role.TEXT and texts and all(map(_spells_a_measure, texts)):
         return [*names, "scale", "negatives"]
     if not field.column.choices:
@@ -181,6 +189,8 @@ def _in_batches(
     data: Data, field: Field, clock: TableClock, rule: UsualValues, names: Sequence[str], newest: FixedExtent
 ) -> Learned | None:
     rule = _with_lists(data, field, rule, names)
+    if clock.large and not rule.known:
+        names = [name for name in names if name != "unknown"]
     replayed = FEWEST_PERIODS * 4 if rule.rows else clock.replayed
     batches = _measure(data, replace(rule, history=replayed), names)
     # A column that was added later is judged from then on.
@@ -192,7 +202,7 @@ def _in_batches(
         if len(judged) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
             continue
         if name in SIZES:
-            found = _fit_size(field, judged, name, limits)
+            found = _fit_size(field, judged, name, _compared(clock), limits)
         else:
             found = _fit_share(data, field, rule, judged, name, limits)
         # The rows of an old batch have no day by which to name it.
@@ -267,12 +277,14 @@ def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: flo
     return min(ceil(round(limit * 20, 6)) / 20, _NEARLY_ALL)
 
 
-def _fit_size(field: Field, batches: Sequence[Figures], name: str, limits: dict[str, Any]) -> tuple[Fit, Plot] | None:
+def _fit_size(
+    field: Field, batches: Sequence[Figures], name: str, compared: int, limits: dict[str, Any]
+) -> tuple[Fit, Plot] | None:
     """Fit the factor for a typical size and its fixed bounds, and put them into `limits`."""
     if not all(_has_size(batch, name) for batch in batches[-FEWEST_PERIODS:]):
         return None
     typical = [exp(batch[name]) if _has_size(batch, name) else 1e-100 for batch in batches]
-    ratios = list(replay.against_usual(typical, lambda at: range(max(at - COMPARED, 0), at)).values())
+    ratios = list(replay.against_usual(typical, lambda at: range(max(at - compared, 0), at)).values())
     # A number that has both signs may come close to zero, where its ratios are large.
     signed = name == "scale" and (field.profile.low or 0) < 0 < (field.profile.high or 0)
 
@@ -292,8 +304,8 @@ def _fit_size(field: Field, batches: Sequence[Figures], name: str, limits: dict[
     sound = [value for at, value in enumerate(typical[FEWEST_BATCHES:]) if at not in fit.incidents]
     low, high = min(sound), max(sound)
     # The bounds keep a lasting fault red. They leave room for years of what the history shows.
-    steady = high <= 1.5 * low and len(sound) >= 2 * FEWEST_PERIODS
-    room = 8 if steady else 50
+    steady = high <= 1.5 * low and len(sound) >= FEWEST_PERIODS
+    room = 4 if name == "length" else 8 if steady else 50
     limits |= {name: fit.limit, "lowest": _round(low / room, 1), "highest": _round(high * room, 1)}
     values = tuple(round(ratio, 2) for ratio in ratios)
     return fit, Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / fit.limit, fit.limit)

@@ -35,7 +35,7 @@ class _Linked(RowRule):
 
     def joined(self, dialect: Dialect, join: str, other: str, keys: Names) -> str:
         own = [f"this.{dialect.identifier(column)}" for column in self.columns]
-        same = " AND ".join(f"other.{key} = {column}" for key, column in zip(keys, own, strict=True))
+        same = " AND ".join(dialect.points_at(column, f"other.{key}") for key, column in zip(keys, own, strict=True))
         rows = self.chosen(dialect, "this.", *(f"{column} IS NOT NULL" for column in own))
         return f"{dialect.table_ref(self.table)} AS this {join} {other} AS other ON {same}{rows}"
 

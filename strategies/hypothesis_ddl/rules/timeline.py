@@ -44,6 +44,8 @@ class Timeline:
     """How long after midnight a batch begins."""
     alias: str = ""
     """What the query calls the table, with the dot."""
+    plain: bool = False
+    """It trusts every clock to be readable. A fault may, and its SQL is then short enough to review."""
 
     @property
     def column(self) -> str:
@@ -51,7 +53,8 @@ class Timeline:
 
     @property
     def seconds(self) -> str:
-        return self.dialect.seconds(self.column, self.unit)
+        read = self.dialect.plain_seconds if self.plain else self.dialect.seconds
+        return read(self.column, self.unit)
 
     @property
     def order(self) -> str:
@@ -72,6 +75,12 @@ class Timeline:
         """A subquery for the time of the newest row. Windows end there, so that they are not empty after a pause."""
         dialect = self.dialect
         table, clock = dialect.table_ref(self.table), dialect.identifier(self.clock)
+        if self.plain:
+            seconds = dialect.plain_seconds(clock, self.unit)
+            if is_pattern(self.unit):
+                return f"(SELECT max({seconds}) FROM {table} WHERE {seconds} <= {dialect.now})"
+            last = dialect.plain_seconds(f"max({clock})", self.unit)
+            return f"(SELECT {last} FROM {table} WHERE {seconds} <= {dialect.now})"
         scanned = f"(SELECT {self.newest_of_group} FROM {table})"
         if is_pattern(self.unit):
             return scanned
@@ -117,6 +126,10 @@ class Timeline:
     def bounds(self) -> str:
         """A query for the `newest` batch, and the newest complete one, `judged`."""
         dialect = self.dialect
+        if self.every == LOAD and self.plain:
+            return (
+                f"SELECT max({self.order}) AS newest, max({self.order}) AS judged FROM {dialect.table_ref(self.table)}"
+            )
         if self.every == LOAD:
             return f"SELECT max(_load) AS newest, max(_load) AS judged FROM ({self._loads(1)}) AS _loads"
         ended = f"newest < {self.batch_at(f'{dialect.now} - {self.delay}' if self.delay else dialect.now)}"
@@ -149,7 +162,7 @@ class Timeline:
         """A condition: the row is in this batch, or a later one."""
         if self.every == LOAD:
             return f"{self.batch} >= {first}"
-        return self._from_about(f"{first} * {self.every} - {DAY}", f"{self.batch} >= {first}")
+        return self._from_about(f"{first} * {self.every}", f"{self.batch} >= {first}")
 
     def shown(self, batch: str) -> str:
         """A batch as people name it: its day, its first minute, or its load."""

@@ -122,6 +122,9 @@ class UsualValues(BatchRule):
             value = dialect.exact_text(value)
         bounds, rows = self._batches(dialect, value)
         seen = f"SELECT batch, value, count(*) AS n FROM ({rows}) AS _rows GROUP BY 1, 2"
+        if limits.keys() <= {"nulls", "blanks", "length"}:
+            # Nothing here compares one value with another, and long texts are slow to sort.
+            seen = f"SELECT batch, value, 1 AS n FROM ({rows}) AS _rows"
         # Each distinct value is read only once, however many rows have it.
         derived = [f"{dialect.number('value')} AS number"] if numeric else []
         novel = {"unknown": "value", "odd": form_of(dialect, "value")}

@@ -25,6 +25,10 @@ class SQLiteExpressions(Expressions):
         calls = [", ".join(codes[at : at + _MOST_ARGUMENTS]) for at in range(0, len(codes), _MOST_ARGUMENTS)]
         return f"{text} GLOB {self.concat(*(f'char({call})' for call in calls))}"
 
+    def points_at(self, link: str, key: str) -> str:
+        # The plus leaves the type of the comparison to the key, so that its index serves a link of another type.
+        return f"{key} = +{link}"
+
     def part(self, text: str, number: int) -> str:
         # SQLite cannot split a text, but it can index a JSON array.
         return f"""json_extract('[' || replace(json_quote({text}), '/', '","') || ']', '$[{number - 1}]')"""

@@ -76,6 +76,11 @@ class SQLiteTimes(Times):
             return f"(SELECT {self.iso_seconds('_iso')} FROM (SELECT {self.as_iso(value, unit)} AS _iso))"
         return self.iso_seconds(value) if self.is_iso_text(unit) else super().seconds(value, unit)
 
+    def plain_seconds(self, value: str, unit: str) -> str:
+        if is_pattern(unit):
+            return f"unixepoch({self.as_iso(value, unit)})"
+        return f"unixepoch({value})" if self.is_iso_text(unit) else self.seconds(value, unit)
+
     def iso_seconds(self, text: str) -> str:
         """`unixepoch` also takes a number, `now` and 30 February, and wants a colon in the offset of a zone."""
         day = f"substr({text}, 1, 10)"
