@@ -70,7 +70,7 @@ def model_faults(
     # The model itself comes first, because a parent in another schema may have the same name.
     known = (id for id in (node.id, *node.parents) if id in columns)
     types = {pipeline.nodes[id].alias: {column.name: column.type for column in columns[id]} for id in known}
-    dialect = dialect_named(pipeline.dialect).sqlglot
+    dialect = pipeline.foreign_dialect or dialect_named(pipeline.dialect).sqlglot
     edits = edits_of(node.sql, dialect, types, inlined_prefix=INLINED)
     # A name that release 0.1 gave to one fault must not come to mean another.
     former = {edit.former_name for edit in edits if edit.former_name != edit.name}

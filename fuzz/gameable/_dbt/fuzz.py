@@ -16,6 +16,7 @@ from gameable._dbt.sharing import Shared
 from gameable._dbt.study import PipelineStudy, in_jobs, study_baseline
 from gameable._dbt.sweep import NodeSweep, Tried, gets_faults, whole
 from gameable._dbt.vacuity import vacuous_finding
+from gameable._dbt.warehouse.owing import preface
 from gameable._engines.base import Target
 from gameable._files.config import DBT_PROJECT
 from gameable._model.errors import Location, count
@@ -23,10 +24,13 @@ from gameable._model.project import DBT, Project, Subject
 from gameable._model.results import DeterminerReport, Result, Score, Status
 from gameable._model.suites import Mutation
 from gameable._model.untried import Cause, Untried
-from gameable._runner import Budget, Runner, start_runner
+from gameable._runner import Budget, Runner, cores, start_runner
 from gameable._search import Export, Fuzzed, Observation, Options, RuleSettings, fuzz_report, progress_ticker, reconcile
 from hypothesis_ddl.sql import Lexer
 
+_SHARES = 3
+"""How many equal shares of the budget one model may take on made-up rows. Most need far less than one."""
+_LEAST_SECONDS = 2
 _NOTHING_PROVED = Untried(
     "untried-project",
     "the tests",
@@ -48,6 +52,12 @@ class Swept:
     @property
     def is_complete(self) -> bool:
         return all(sweep.is_complete for sweep in self.sweeps)
+
+    @property
+    def preface(self) -> str:
+        """How many models were tried on made-up rows, where any were to be."""
+        models = [sweep for sweep in self.sweeps if sweep.node and sweep.node.id.startswith("model.")]
+        return preface(self.study.pipeline, sum(sweep.is_on_made_up_rows for sweep in models), len(models))
 
     def standings(self) -> Iterator[Standing]:
         study = self.study
@@ -98,7 +108,9 @@ def sweep_project(
     (subject,), chosen = project.subjects, {node.id for node in nodes}
     study = study_baseline(runner, budget, pipeline, chosen)
     # Of a test on several models, only the first speaks, so that no two shards report it.
-    tests = [test for test in pipeline.tests if test.parents and test.parents[0] in chosen]
+    tests = [
+        test for test in pipeline.tests if test.parents and test.parents[0] in chosen and test.id in study.readings
+    ]
     vacuous = [each for each in in_jobs(runner, budget, vacuous_finding, study, tests) if each]
 
     def trace(tried: Tried) -> None:
@@ -120,6 +132,7 @@ def sweep_project(
             stored={mutation.fault for mutation in stored if mutation.model == node.name},
             choose=lambda faults: with_distinct_ids(_with_stored_id(pipeline, fault, ids) for fault in faults),
             on_tried=trace,
+            seconds=max(_LEAST_SECONDS, _SHARES * options.budget * (options.jobs or cores()) / len(nodes)),
         )
         for node in nodes
     ]

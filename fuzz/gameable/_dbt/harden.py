@@ -19,7 +19,10 @@ from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
 from gameable._dbt.sharing import Shared
 from gameable._dbt.study import PipelineStudy
 from gameable._dbt.sweep import NodeSweep, Prepared, Tried, whole
-from gameable._dbt.unit_tests import Found, ModelMutant, UnitTest, add_unit_tests, find_unit_tests, unit_test_text
+from gameable._dbt.unit_tests.finding import find_unit_tests
+from gameable._dbt.unit_tests.making import Found, ModelMutant
+from gameable._dbt.unit_tests.writing import UnitTest, add_unit_tests, unit_test_text
+from gameable._dbt.warehouse.owing import CONFIRM
 from gameable._dbt.writing import add_tests, entry_text
 from gameable._engines.base import OutOfTime, Target
 from gameable._files.editing import (
@@ -104,7 +107,9 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
     notes = [f"Updated {Location(edit.path)}." for edit in edits if edit.changed and write]
     if any(isinstance(pick.test, UnitTest) for _, pick in picks):
         notes.append("A unit test pins what its model does today, right or wrong. Read its expected rows.")
-    if picks:
+    if picks and write and pipeline.catalogue is not None:
+        notes.append(CONFIRM)
+    elif picks:
         notes.append(
             f"{REBUILD} Then `gameable verify` is the gate."
             if write
@@ -168,13 +173,15 @@ def _cure(
     logic = [(f, o) for f, o in survivors if f.splices and not f.incremental and f.kind != STRAY_FILTER]
     if logic:
         mutants = [ModelMutant(fault.id, fault.sql, fault.clause, outcome.is_hole) for fault, outcome in logic]
-        columns = {id: [(each.name, each.type) for each in built.columns] for id, built in study.built.items()}
         now = time.monotonic()
-        found = find_unit_tests(opened, study.pipeline, node, columns, mutants, seed, now + (deadline - now) * share)
+        found = find_unit_tests(
+            opened, study.pipeline, node, study.columns, mutants, seed, now + (deadline - now) * share
+        )
     picks = [_Pick(test, test.catches) for test in found.tests]
     caught = {id for pick in picks for id in pick.catches}
     holes = [fault for fault, outcome in survivors if outcome.is_hole and fault.id not in caught]
-    if holes and node.kind is not NodeKind.EPHEMERAL:
+    # A data test is written only once it has been seen to pass on real rows.
+    if holes and node.kind is not NodeKind.EPHEMERAL and not prepared.lacks_rows:
         proposed = tests_of_model(study, node) if node.is_model else prepared.new_tests
         tests = {test.name: test for test in passing(opened, study.pipeline, proposed)}
         asked = [test.as_test() for test in tests.values()]

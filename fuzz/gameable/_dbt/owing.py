@@ -49,7 +49,7 @@ def doubts_in(study: PipelineStudy, sweep: NodeSweep) -> dict[Doubt, int]:
         if outcome.caught_by or outcome.refusal or outcome.is_hole:
             continue
         doubt = outcome.doubt
-        if doubt is None and sweep.node and built and not built.contents.rows:
+        if doubt is None and built and not built.contents.rows and not sweep.is_on_made_up_rows:
             doubt = Doubt(
                 "empty models",
                 Cause.NO_ROWS,

@@ -145,6 +145,10 @@ class Pipeline:
     """The ids of the nodes that each exposure reads, by its name."""
     state: Path | None = field(default=None, compare=False)
     """The folder of the earlier manifest that `state:` selectors compare with."""
+    catalogue: Mapping[str, Sequence[tuple[str, str]]] | None = field(default=None, compare=False)
+    """Where there is no database to ask: the name and the type of each column, by the id of its node."""
+    foreign_dialect: str = ""
+    """With a catalogue: what sqlglot calls the dialect of the SQL, which is translated for DuckDB."""
 
     @cached_property
     def children(self) -> dict[str, list[str]]:

@@ -12,19 +12,24 @@ from urllib.parse import quote, urlencode
 from gameable._dbt.manifest import REBUILD, database_name, pipeline_from
 from gameable._dbt.pipeline import NodeKind, Pipeline
 from gameable._dbt.settings import DEBUG, DbtSettings, Invocation, last_invocation, metadata_of
+from gameable._dbt.warehouse.artifacts import catalogue_path, is_warehouse, without_database
 from gameable._files.config import locate
 from gameable._model.errors import CouldNotVerify, InputError, Location, Problem, listed, shown
 from gameable._model.project import Config, Source, SourceKind
 from hypothesis_ddl.dialects.base import dialect_named
 
-_ELSEWHERE = "Add a `duckdb` or `postgres` target to the profile, build it on sample data, and set DBT_TARGET to it."
 _URL_OPTIONS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
 
 
 def with_profile(config: Config) -> Config:
-    """The configuration with the database of the dbt profile as its baseline."""
+    """The configuration with the database of the dbt profile as its baseline.
+
+    A warehouse's profile is not read. Where there is no profile at all, dbt's catalogue can stand in for a database.
+    """
     assert config.dbt
     invocation = last_invocation(config.dbt)
+    if is_warehouse(invocation) or (catalogue_path(invocation).is_file() and not _profiles_file(invocation)):
+        return without_database(config)
     output = _output(invocation)
     adapter = output.required("type").lower()
     if adapter == "duckdb":
@@ -34,8 +39,7 @@ def with_profile(config: Config) -> Config:
         source = Source(SourceKind.DATABASE, _url(output), output.location)
         config = replace(config, dialect="postgresql", source=source, settings=(*settings, *config.settings))
     else:
-        message = f"This dbt target runs on {shown(adapter)}. gameable works on DuckDB and PostgreSQL only."
-        raise InputError(Problem(message, _ELSEWHERE, output.location))
+        config = without_database(config)
     _require_same_database(invocation, output, database_name(config))
     return config
 
@@ -43,6 +47,9 @@ def with_profile(config: Config) -> Config:
 def _output(invocation: Invocation) -> DbtSettings:
     """The settings of the target that dbt used."""
     path = _profiles_file(invocation)
+    if path is None:
+        cure = "Put one beside this file, or set DBT_PROFILES_DIR."
+        raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, invocation.project.location))
     name = _option(invocation, "profile") or invocation.project.required("profile")
     profile = DbtSettings(path, invocation.variables).section(name)
     if profile is None:
@@ -68,7 +75,7 @@ def _option(invocation: Invocation, name: str) -> str:
     return invocation.recorded_text(name) if invocation.recorded else invocation.variable(name)
 
 
-def _profiles_file(invocation: Invocation) -> Path:
+def _profiles_file(invocation: Invocation) -> Path | None:
     folder = invocation.project.path.parent
     folders = [folder, Path.home() / ".dbt"]
     if chosen := invocation.variable("profiles_dir"):
@@ -80,8 +87,7 @@ def _profiles_file(invocation: Invocation) -> Path:
     for each in folders:
         if (each / "profiles.yml").is_file():
             return each / "profiles.yml"
-    cure = "Put one beside this file, or set DBT_PROFILES_DIR."
-    raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, invocation.project.location))
+    return None
 
 
 def _require_same_database(invocation: Invocation, output: DbtSettings, database: str) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from gameable._dbt.constraints import constraint_tests
-from gameable._dbt.contents import Contents, TypedColumn, columns_of, contents_of
+from gameable._dbt.contents import Contents, Figures, TypedColumn, columns_of, contents_of
 from gameable._dbt.doubts import Doubt
 from gameable._dbt.manifest import REBUILD
 from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
@@ -64,6 +64,17 @@ class PipelineStudy:
         return dialect_named(self.pipeline.dialect)
 
     @cached_property
+    def columns(self) -> dict[str, list[tuple[str, str]]]:
+        """The name and the type of each column, by the id of its node."""
+        return {id: [(each.name, each.type) for each in built.columns] for id, built in self.built.items()}
+
+    def lacks_rows(self, node: DbtNode) -> bool:
+        """Whether a model is empty, or all that it reads is."""
+        parents = [self.built[id].contents.rows for id in node.parents if id in self.built]
+        is_empty = node.id in self.built and not self.built[node.id].contents.rows
+        return self.pipeline.catalogue is not None or is_empty or (bool(parents) and not any(parents))
+
+    @cached_property
     def tests_on(self) -> dict[str, list[DbtTest]]:
         found: dict[str, list[DbtTest]] = {id: [] for id in self.pipeline.nodes}
         for test in self.tests:
@@ -85,6 +96,8 @@ class PipelineStudy:
 
 def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline, chosen: Collection[str]) -> PipelineStudy:
     """Study the chosen nodes, their parents and all that lies downstream. Raises CouldNotVerify unless it ends."""
+    if pipeline.catalogue is not None:
+        return PipelineStudy(pipeline, {id: _listed(each) for id, each in pipeline.catalogue.items()}, {}, (), {})
     for node in (pipeline.nodes[id] for id in sorted(chosen)):
         # dbt compiles an ephemeral model only into what reads it.
         if node.is_model and not node.sql and (node.kind is not NodeKind.EPHEMERAL or pipeline.children[node.id]):
@@ -101,6 +114,13 @@ def study_baseline(runner: Runner, budget: Budget, pipeline: Pipeline, chosen: C
     readings = in_jobs(runner, budget, baseline_reading, pipeline, tests)
     by_id = {test.id: each for test, each in zip(tests, readings, strict=True)}
     return PipelineStudy(pipeline, built, unbuildable, tests, by_id)
+
+
+def _listed(columns: Sequence[tuple[str, str]]) -> BaselineRelation:
+    """A relation of which only dbt's catalogue is known."""
+    return BaselineRelation(
+        tuple(TypedColumn(name, type) for name, type in columns), Contents(Figures(0, {}, {}), "", {})
+    )
 
 
 def in_jobs(

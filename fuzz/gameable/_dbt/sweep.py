@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,6 +20,8 @@ from gameable._dbt.parentage import Parentage
 from gameable._dbt.pipeline import DbtNode, NodeKind
 from gameable._dbt.sharing import Shared
 from gameable._dbt.study import PipelineStudy
+from gameable._dbt.warehouse.judging import Judged, judge_model
+from gameable._dbt.warehouse.owing import INCREMENTAL_RUNS, SOURCES, doubt_without_database
 from gameable._engines.base import Baseline, OutOfTime, Target
 from gameable._model.errors import InputError
 from gameable._model.untried import Cause
@@ -41,6 +44,8 @@ class Prepared:
     """For a source: the rules that it obeys."""
     doubt: Doubt | None = None
     """Why it has no faults, or none for an incremental run."""
+    lacks_rows: bool = False
+    has_database: bool = True
 
 
 @dataclass(eq=False)
@@ -56,6 +61,8 @@ class NodeSweep:
     """The names of its faults in the suite and the witness file."""
     choose: Callable[[Sequence[DbtFault]], Sequence[DbtFault]] = list
     on_tried: Callable[[Tried], None] | None = None
+    seconds: float = math.inf
+    """How long a model may take on made-up rows."""
     stage: int = 0
     prepared: Prepared | None = None
     due: Sequence[DbtFault] = ()
@@ -63,6 +70,8 @@ class NodeSweep:
     """By the fault's id."""
     trouble: Doubt | None = None
     """Why a job did not end, if the budget is not to blame."""
+    is_on_made_up_rows: bool = False
+    """It had no real rows, and has been tried on made-up ones."""
 
     @property
     def tried(self) -> list[Tried]:
@@ -77,7 +86,11 @@ class NodeSweep:
         if self.prepared and (self.prepared.faults or not self.prepared.doubt):
             self.due = self.choose(self.prepared.faults)
             parts = (self.due[at : at + _FAULTS_A_JOB] for at in range(0, len(self.due), _FAULTS_A_JOB))
-            yield [Job(self.baseline, _try, (self.study, self.prepared.control, part)) for part in parts]
+            if self.prepared.has_database:
+                yield [Job(self.baseline, _try, (self.study, self.prepared.control, part)) for part in parts]
+            if self.prepared.lacks_rows and (self.is_complete or not self.prepared.has_database):
+                unseen = [fault for fault in self.due if self._is_unseen(fault)]
+                yield [Job(self.baseline, _try_made_up, (self.study, self.node, unseen, self.seconds))]
 
     def job_ended(self, job: Job[Any]) -> None:
         if isinstance(job.error, InputError):
@@ -87,12 +100,34 @@ class NodeSweep:
             self.trouble = Doubt(about, Cause.TROUBLE, f"There was no answer: {str(reason).rstrip('.')}.")
         if job.finished and isinstance(job.value, Prepared):
             self.prepared = job.value
+        elif job.finished and isinstance(job.value, Judged):
+            self._take_made_up(job.value)
         elif job.finished:
-            by_id = {fault.id: fault for fault in self.due}
-            for id, outcome in job.value.items():
-                self.outcomes[id] = outcome
-                if self.on_tried:
-                    self.on_tried((by_id[id], outcome))
+            self._take(job.value)
+
+    def _take(self, outcomes: Mapping[str, FaultOutcome]) -> None:
+        by_id = {fault.id: fault for fault in self.due}
+        for id, outcome in outcomes.items():
+            self.outcomes[id] = outcome
+            if self.on_tried:
+                self.on_tried((by_id[id], outcome))
+
+    def _take_made_up(self, judged: Judged) -> None:
+        assert self.prepared
+        self.is_on_made_up_rows = not judged.doubt
+        if judged.doubt and not self.prepared.has_database:
+            self.prepared, self.due = Prepared(doubt=judged.doubt), ()
+        for fault in filter(self._is_unseen, self.due):
+            if judged.doubt:
+                self.outcomes[fault.id] = FaultOutcome(doubt=judged.doubt)
+            else:
+                self.outcomes.pop(fault.id, None)
+        self._take(judged.outcomes)
+
+    def _is_unseen(self, fault: DbtFault) -> bool:
+        """Whether it is a fault in a full build that no rows have shown so far."""
+        is_logic = bool(fault.splices) and not fault.incremental and fault.kind != STRAY_FILTER
+        return is_logic and self.outcomes.get(fault.id, FaultOutcome()) == FaultOutcome()
 
 
 def gets_faults(node: DbtNode, children: Collection[str]) -> bool:
@@ -118,10 +153,21 @@ def _try(
     return outcomes
 
 
+def _try_made_up(
+    opened: OpenBaseline, shared: Shared[PipelineStudy], node: DbtNode, faults: Sequence[DbtFault], seconds: float
+) -> Judged:
+    study = shared.open(opened)
+    judged = judge_model(opened.sandbox, study.pipeline, node, study.columns, faults[: opened.log.allowance], seconds)
+    opened.log.mutants += len(judged.outcomes)
+    return judged
+
+
 def _prepare(
     opened: OpenBaseline, shared: Shared[PipelineStudy], node: DbtNode | None, settings: RuleSettings, stray: bool
 ) -> Prepared:
     study, id = shared.open(opened), node.id if node else ""
+    if study.pipeline.catalogue is not None:
+        return _prepare_from_catalogue(study, node)
     if node and (doubt := study.unbuildable.get(id) or _source_doubt(opened, study, node)):
         return Prepared(doubt=doubt)
     control = run_control(opened, study, id)
@@ -131,6 +177,16 @@ def _prepare(
         faults, tests = bad_loads(opened, study, node, settings)
         return Prepared(faults, control, tests)
     return _prepare_model(opened, study, node, control, stray=stray)
+
+
+def _prepare_from_catalogue(study: PipelineStudy, node: DbtNode | None) -> Prepared:
+    if node is None:
+        return Prepared(doubt=SOURCES)
+    if doubt := doubt_without_database(node):
+        return Prepared(doubt=doubt)
+    faults = model_faults(study.pipeline, node, {id: each.columns for id, each in study.built.items()})
+    doubt = INCREMENTAL_RUNS if faults and has_branch(node) else None
+    return Prepared(faults, doubt=doubt, lacks_rows=True, has_database=False)
 
 
 def _source_doubt(opened: OpenBaseline, study: PipelineStudy, node: DbtNode) -> Doubt | None:
@@ -159,7 +215,7 @@ def _prepare_model(
     built = study.built.get(node.id)
     if built and (stray or (not node.incremental and Parentage(study, node).rows())):
         faults.append(stray_filter(node, study.dialect.identifier(built.columns[0].name)))
-    return Prepared(faults, control, doubt=doubt)
+    return Prepared(faults, control, doubt=doubt, lacks_rows=study.lacks_rows(node))
 
 
 def _with_earlier_state(

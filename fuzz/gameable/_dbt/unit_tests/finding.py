@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from gameable._dbt.pipeline import DbtNode, Pipeline
 from gameable._dbt.unit_tests.making import Found, ModelMutant, make_tests
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
+from gameable._dbt.warehouse.translating import WarehouseTranslator
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Sandbox, Trouble
 from gameable._engines.scratchpad import MutantScratchpad, Scratchpad, in_memory
 from gameable._model.untried import Cause
@@ -17,9 +19,6 @@ from gameable._runner import OpenBaseline
 from hypothesis_ddl.dialects.base import dialect_named
 
 T = TypeVar("T")
-
-_SECONDS_TO_FINISH = 2
-"""The search ends this long before the deadline, at which a sandbox would drop all that it has found."""
 
 
 def find_unit_tests(
@@ -32,7 +31,7 @@ def find_unit_tests(
     deadline: float | None,
 ) -> Found:
     """Unit tests that fail on as many of the mutants as can be told from the model. The first mutants matter most."""
-    end = math.inf if deadline is None else deadline - _SECONDS_TO_FINISH
+    end = with_time_to_finish(deadline)
 
     def work(pad: Scratchpad, translator: Translator) -> Found:
         return make_tests(pad, translator, pipeline, model, columns, mutants, seed, end)
@@ -43,10 +42,18 @@ def find_unit_tests(
         return Found((), f"Made-up rows could not be run: {rejected.failure.reason.rstrip('.')}.", Cause.TROUBLE)
 
 
+def with_time_to_finish(deadline: float | None) -> float:
+    """When a search should stop. At the deadline itself, a sandbox would drop all that has been found."""
+    return math.inf if deadline is None else deadline - min(2, (deadline - time.monotonic()) / 5)
+
+
 def on_scratchpad(
     sandbox: Sandbox, pipeline: Pipeline, model: DbtNode, columns: Columns, work: Callable[[Scratchpad, Translator], T]
 ) -> T:
     """Work in memory where the model runs there, which is faster, and else in the copy. Raises Rejected."""
+    if pipeline.catalogue is not None:
+        with in_memory() as pad:
+            return work(pad, WarehouseTranslator(pipeline.foreign_dialect, pipeline.catalogue))
     translator = Translator(dialect_named(pipeline.dialect).sqlglot)
     if pipeline.dialect == "duckdb":
         with in_memory() as pad:

@@ -12,11 +12,13 @@ from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Runner
 from gameable._dbt.unit_tests.stored import fixture_of, input_position, mappings, records_of
 from gameable._dbt.unit_tests.subject import Subject, Untestable
-from gameable._dbt.unit_tests.writing import TAG, expected_data, given_data
+from gameable._dbt.unit_tests.writing import TAG, expected_data, given_data, names_in
+from gameable._dbt.warehouse.artifacts import GENERATE
 from gameable._files.editing import FileEdit, text_of
 from gameable._files.emitting import Data
 from gameable._files.splicing import ListEditor
 from gameable._files.text import BOM
+from gameable._model.errors import CouldNotVerify, Location
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,9 @@ def renewal_of(subject: Subject, test: DbtTest) -> Renewal | None:
 
 def renewed(edit: FileEdit, name: str, renewal: Renewal) -> FileEdit:
     """The edit with the test of that name renewed. Rows that stay as they are keep their text and their comments."""
-    tests = ListEditor(text_of(edit), edit.path, ["unit_tests"]).items
-    names = [each.value["name"].text if isinstance(each.value, dict) and "name" in each.value else "" for each in tests]
+    names = names_in(edit)
+    if name not in names:
+        raise CouldNotVerify(f"The manifest has the unit test {name}, which {Location(edit.path)} lacks. {GENERATE}")
     place: list[str | int] = ["unit_tests", names.index(name)]
 
     rows = ListEditor(text_of(edit), edit.path, [*place, "expect", "rows"]).items

@@ -17,9 +17,12 @@ from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.subject import Column, Input, Subject
 from gameable._dbt.unit_tests.values import ColumnType, Kind
+from gameable._dbt.warehouse.artifacts import GENERATE
 from gameable._dbt.writing import yaml_file
-from gameable._files.editing import FileEdit, append_to_list, open_edit
+from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import BlockList, Data, FlowMapping, Layout, block_item
+from gameable._files.splicing import ListEditor
+from gameable._model.errors import CouldNotVerify, Location
 
 TAG = "gameable"
 """Marks the tests that we wrote. Only those are ever rewritten, and `dbt test --select tag:gameable` runs them."""
@@ -51,7 +54,18 @@ def add_unit_tests(pipeline: Pipeline, tests: Iterable[UnitTest], edits: dict[Pa
     for test in tests:
         path = yaml_file(pipeline, pipeline.nodes[test.model])
         edit = edits.get(path) or open_edit(path)
+        if test.name in names_in(edit):
+            # Two unit tests of one name would stop the project from parsing.
+            raise CouldNotVerify(
+                f"The manifest lacks the unit test {test.name}, which {Location(path)} has. {GENERATE}"
+            )
         edits[path] = append_to_list(replace(edit, after=edit.after or "version: 2\n"), ["unit_tests"], test.entry)
+
+
+def names_in(edit: FileEdit) -> list[str]:
+    """The name of each unit test in the file, in their order."""
+    tests = ListEditor(text_of(edit), edit.path, ["unit_tests"]).items
+    return [each.value["name"].text if isinstance(each.value, dict) and "name" in each.value else "" for each in tests]
 
 
 def entry_of(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,11 +15,12 @@ from gameable._dbt.doubts import Doubt
 from gameable._dbt.faults import DbtFault
 from gameable._dbt.inlining import without_inlined
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, Pipeline
+from gameable._dbt.unit_tests.finding import on_scratchpad, with_time_to_finish
 from gameable._dbt.unit_tests.search import Search, Trial
 from gameable._dbt.unit_tests.stored import stored_test
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
-from gameable._engines.base import Refusal, Rejected
+from gameable._engines.base import Refusal, Rejected, Sandbox
 from gameable._engines.scratchpad import Scratchpad
 from gameable._model.errors import count, listed
 from gameable._model.untried import Cause
@@ -35,20 +37,24 @@ class Judged:
 
 
 def judge_model(
-    pad: Scratchpad,
-    translator: Translator,
+    sandbox: Sandbox,
     pipeline: Pipeline,
     model: DbtNode,
     columns: Columns,
     faults: Sequence[DbtFault],
-    seed: int,
-    deadline: float,
+    seconds: float,
 ) -> Judged:
     """A fault is caught where a unit test fails on it, or a data test that passes on the same rows without it."""
-    try:
+    deadline = min(time.monotonic() + seconds, with_time_to_finish(sandbox.deadline))
+
+    def work(pad: Scratchpad, translator: Translator) -> Judged:
         subject = Subject(pad, pipeline, model, columns, translator)
-        search = Search(subject, {fault.id: fault.sql for fault in faults}, seed, deadline, for_tests=False)
+        # With a fixed seed, `verify` meets the rows that `fuzz` did.
+        search = Search(subject, {fault.id: fault.sql for fault in faults}, 0, deadline, for_tests=False)
         return Judged(_Judge(search).outcomes([fault.id for fault in faults]))
+
+    try:
+        return on_scratchpad(sandbox, pipeline, model, columns, work)
     except Untestable as untestable:
         return Judged(doubt=Doubt(model.name, untestable.cause, str(untestable)))
     except Rejected as rejected:
@@ -67,7 +73,8 @@ class _Judge:
         search = self._search
         ordinary = search.trial(search.ordinary, faults)
         valid = [id for id in faults if id in search.reached - search.refused]
-        self._run_unit_tests(valid)
+        if self._subject.pipeline.catalogue is not None:  # With a database, they have been run as dbt compiled them.
+            self._run_unit_tests(valid)
         untold = [id for id in valid if id not in ordinary.told and id not in self._caught]
         trials = [ordinary, *search.edge_trials(untold, keep_ordinary=True, shrink=False)]
         first = {id: trial for trial in reversed(trials) for id in trial.told}

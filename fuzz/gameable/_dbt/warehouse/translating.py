@@ -5,7 +5,7 @@ sqlglot does all translating. What is here only decides which results to trust.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -20,13 +20,9 @@ from sqlglot.schema import MappingSchema
 
 from gameable._dbt.pipeline import DbtNode
 from gameable._dbt.unit_tests.lineage import Origin
-from gameable._dbt.unit_tests.subject import Columns
 from gameable._dbt.unit_tests.translation import TEXT_FORM, Translator
 from gameable._dbt.unit_tests.values import ColumnType, Kind, Unfit, column_type, kind_of
 from gameable._engines.base import Refusal, Rejected
-
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "fabricspark": "spark", "starburst": "trino"}
-"""The adapters whose dialect sqlglot knows under another name."""
 
 _SAME_EVERYWHERE = (
     *(exp.Connector, exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Nvl2, exp.DecodeCase, exp.Exists),
@@ -53,16 +49,10 @@ _PRINTED_ALIKE = frozenset((Kind.TEXT, Kind.INTEGER, Kind.DATE, Kind.UUID, Kind.
 _SURE_DECIMALS = 4
 
 
-def dialect_of(adapter: str) -> str | None:
-    """sqlglot's name for the SQL of a dbt adapter, where it has one."""
-    name = _DIALECTS.get(adapter.lower(), adapter.lower())
-    return name if name and Dialect.get(name) else None
-
-
 class WarehouseTranslator(Translator):
     is_foreign = True
 
-    def __init__(self, dialect: str, catalogue: Columns) -> None:
+    def __init__(self, dialect: str, catalogue: Mapping[str, Sequence[tuple[str, str]]]) -> None:
         super().__init__(dialect)
         self.engine = "duckdb"
         self._catalogue = catalogue

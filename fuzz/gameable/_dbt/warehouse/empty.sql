@@ -1,0 +1,1 @@
+-- A warehouse is never connected to. The baseline of its dbt project is this empty database.
