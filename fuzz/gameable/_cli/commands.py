@@ -390,11 +390,12 @@ def refresh_command(
 ) -> None:
     """Update the rules that an intended change of the schema has outdated, and cover new tables and columns.
 
-    It lists every rule that it would weaken, and never changes a probe that a person wrote.
+    It lists every rule that it would weaken, and never changes a probe that a person wrote. In a dbt project it shows
+    the new expected rows of the unit tests that `harden` wrote.
     """
 
     def work() -> Report:
-        from gameable._init.refresh import refresh
+        from gameable._commands.refresh import refresh
 
         return refresh(*_load(ids, target, now), budget, write=write, ids=ids, accept=accept)
 

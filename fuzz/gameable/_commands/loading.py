@@ -46,6 +46,7 @@ def on_both(project: Project, specs: Callable[[Project], Report], dbt: Callable[
         mutants=first.mutants + second.mutants,
         seconds=first.seconds + second.seconds,
         notes=first.notes + second.notes,
+        problems=tuple(dict.fromkeys(first.problems + second.problems)),
         preface=first.preface or second.preface,
         diff=first.diff + second.diff,
         score=Score(faults, all(score.complete for score in scores)) if scores else None,

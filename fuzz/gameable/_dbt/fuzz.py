@@ -87,7 +87,7 @@ def fuzz_dbt(project: Project, target: Target, options: Options, started: float)
     report = fuzz_report(
         project, options, [determiner], budget, started, shard=shard, score=score, interrupted=swept.interrupted
     )
-    return Fuzzed(report, {DBT: export}, {}, swept.interrupted)
+    return Fuzzed(replace(report, preface=swept.preface), {DBT: export}, {}, swept.interrupted)
 
 
 def chosen_nodes(project: Project, pipeline: Pipeline) -> list[DbtNode]:

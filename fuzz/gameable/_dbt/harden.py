@@ -121,6 +121,7 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
         command="harden",
         exit=Exit.FAILED if is_open else fuzz_exit([determiner], FailOn.NEVER),
         determiners=(determiner,),
+        preface=swept.preface,
         notes=tuple(notes),
         diff="".join(edit.diff() for edit in tests),
     )

@@ -38,8 +38,11 @@ def with_profile(config: Config) -> Config:
         settings = [(name, output.text(name)) for name in ("role", "search_path") if output.text(name)]
         source = Source(SourceKind.DATABASE, _url(output), output.location)
         config = replace(config, dialect="postgresql", source=source, settings=(*settings, *config.settings))
+    elif invocation.manifest:
+        message = f"This dbt target runs on {shown(adapter)}, and the manifest was built for another."
+        raise InputError(Problem(message, "Set DBT_TARGET to the target that it was built for.", output.location))
     else:
-        config = without_database(config)
+        return without_database(config)
     _require_same_database(invocation, output, database_name(config))
     return config
 

@@ -261,7 +261,7 @@ def test_a_manifest_that_cannot_be_trusted_is_cnv_with_the_command_that_mends_it
     assert (run.exit, said in run.err, "dbt compile --full-refresh" in run.err) == (77, True, True)
 
 
-def test_another_warehouse_gets_one_message(project):
+def test_a_warehouse_target_with_the_manifest_of_another_gets_one_message(project):
     project.edit("profiles.yml", "{type: duckdb, path: library.duckdb}", "{type: snowflake, password: hunter2}")
     run = project.call("fuzz")
     assert (run.exit, run.err.count("profiles.yml:4"), "DBT_TARGET" in run.err, "hunter2" in run.err) == (

@@ -37,5 +37,5 @@ def preface(pipeline: Pipeline, tried: int, models: int) -> str:
         return f"Tried {tried:,} of {count(models, 'model')} on made-up rows, for want of real ones." * bool(tried)
     return (
         f"Tried {tried:,} of {count(models, 'model')}, on DuckDB and on made-up rows."
-        f" Nothing was connected to, so no source was tried."
+        " Nothing was connected to, so no source was tried."
     )
