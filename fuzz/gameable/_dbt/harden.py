@@ -47,6 +47,8 @@ from gameable._search import Options, as_witness, fuzz_report
 
 _SWEEP_SHARE = 0.6
 """Of the budget. The rest is kept for finding tests."""
+_START_UP = 25
+"""Finding rows that get through a model at all takes about as long as that many survivors do."""
 _STORED_FOR_A_TEST = 3
 """How many of the faults that a test catches the gate keeps. Each has to be found again whenever the model changes."""
 
@@ -138,7 +140,7 @@ def _find_cures(
         if own and sweep.node and sweep.node.editable:
             survivors[sweep] = sorted(own, key=lambda each: (not each[1].is_hole, *worst_first(each)))
     order = sorted(survivors, key=lambda sweep: len(survivors[sweep]))
-    sizes = [len(survivors[sweep]) for sweep in order]
+    sizes = [_START_UP + len(survivors[sweep]) for sweep in order]
     workers = options.jobs or cores()
     jobs = {}
     for at, sweep in enumerate(order):
