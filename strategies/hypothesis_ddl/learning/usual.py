@@ -202,7 +202,7 @@ def _in_batches(
         if len(judged) * 4 < max(len(batches), FEWEST_PERIODS) * 3:
             continue
         if name in SIZES:
-            found = _fit_size(field, judged, name, _compared(clock), limits)
+            found = _fit_size(field, clock, judged, name, limits)
         else:
             found = _fit_share(data, field, rule, judged, name, limits)
         # The rows of an old batch have no day by which to name it.
@@ -278,19 +278,22 @@ def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: flo
 
 
 def _fit_size(
-    field: Field, batches: Sequence[Figures], name: str, compared: int, limits: dict[str, Any]
+    field: Field, clock: TableClock, batches: Sequence[Figures], name: str, limits: dict[str, Any]
 ) -> tuple[Fit, Plot] | None:
     """Fit the factor for a typical size and its fixed bounds, and put them into `limits`."""
     if not all(_has_size(batch, name) for batch in batches[-FEWEST_PERIODS:]):
         return None
     typical = [exp(batch[name]) if _has_size(batch, name) else 1e-100 for batch in batches]
-    ratios = list(replay.against_usual(typical, lambda at: range(max(at - compared, 0), at)).values())
+    ratios = list(replay.against_usual(typical, lambda at: range(max(at - _compared(clock), 0), at)).values())
     # A number that has both signs may come close to zero, where its ratios are large.
     signed = name == "scale" and (field.profile.low or 0) < 0 < (field.profile.high or 0)
 
+    # A few days do not show what a new source, or the weekend, does to a batch.
+    brief = 0 < len(clock.days) < FEWEST_PERIODS
+
     def limit_for(swings: Sequence[float], least: float = 3) -> float | None:
         swing = max(swings)
-        return replay.factor_for(swing, max(swing**3, 20 if signed else least), 2.5, (_WRONG_UNIT,))
+        return replay.factor_for(swing, max(swing**3, least, 20 * signed, _WRONG_UNIT * brief), 3, (_WRONG_UNIT,))
 
     swings = [max(ratio, 1 / ratio) for ratio in ratios]
     fit = replay.fitted(swings, limit_for)

@@ -275,19 +275,16 @@ class BatchSize(BatchRule):
             return f"{self.sizes(dialect)},\n{_listed(dialect, self.each_of)}\n{self._missing_sources(dialect)}"
         if self.per:
             return f"{self.sizes(dialect)}\n{self._sizes_of_sources(dialect)}"
-        # A batch that is still arriving can already be too large.
-        batches = [self._size_of(dialect, "judged"), *([self._size_of(dialect, "newest")] if self.at_most else [])]
-        return f"{self.sizes(dialect)}\n{dialect.union_all(batches)}"
+        return f"{self.sizes(dialect)}\n{self._size(dialect)}"
 
-    def _size_of(self, dialect: Dialect, bound: str) -> str:
-        """The problem with the batch that this column of `_bounds` names."""
-        earlier = f"_sizes, _bounds WHERE batch < {bound}"
+    def _size(self, dialect: Dialect) -> str:
+        earlier = "_sizes, _bounds WHERE batch < judged"
         if self.like:
-            earlier += f" AND CAST({bound} - batch AS BIGINT) % {self.like // self.every} = 0"
-        compared = f"SELECT batch, judged, n, {median_of(earlier, 'n')} AS usual FROM _sizes, _bounds"
-        wrong = [f"n * {WHOLE} > usual * {self.at_most}"] if self.at_most else []
-        if bound == "judged":
-            wrong += [f"n * {WHOLE} < usual * {self.at_least}", f"n < {self.fewest}"]
+            earlier += f" AND CAST(judged - batch AS BIGINT) % {self.like // self.every} = 0"
+        compared = f"SELECT batch, n, {median_of(earlier, 'n')} AS usual FROM _sizes, _bounds WHERE batch = judged"
+        wrong = [f"n * {WHOLE} < usual * {self.at_least}", f"n < {self.fewest}"]
+        if self.at_most:
+            wrong.append(f"n * {WHOLE} > usual * {self.at_most}")
         usual = dialect.concat("'usually '", dialect.text("CAST(round(usual) AS BIGINT)"))
         too_few = dialect.literal(f"it should have at least {self.fewest}")
         text = dialect.sentence(
@@ -296,8 +293,7 @@ class BatchSize(BatchRule):
             batch=self.timeline(dialect).shown("batch"),
             due=f"CASE WHEN usual >= {self.fewest} THEN {usual} ELSE {too_few} END",
         )
-        rows = f"({compared} WHERE batch = {bound}) AS _compared"
-        return f"SELECT {text} AS problem\nFROM {rows} WHERE {' OR '.join(wrong)}"
+        return f"SELECT {text} AS problem\nFROM ({compared}) AS _compared WHERE {' OR '.join(wrong)}"
 
     def _missing_sources(self, dialect: Dialect) -> str:
         template = f"{self.table} has no row of {slot('batch')} for {self.per} {slot('source')}"
