@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -53,10 +54,15 @@ def to_act_on(determiners: Iterable[DeterminerReport]) -> list[Finding]:
 
 
 def weakest_first(determiners: Iterable[DeterminerReport]) -> list[DeterminerReport]:
-    """The determiners by the weight of what gets past each. Among equals, those not tried in full come first."""
+    """The determiners by the weight of what gets past each, documented gaps included.
 
-    def strength(determiner: DeterminerReport) -> tuple[int, bool, str]:
+    Among equals, those that were not tried in full come first, and then those that were seen to catch the least.
+    """
+
+    def strength(determiner: DeterminerReport) -> tuple[int, int, bool, int, str]:
         weights = (result.weight or 50 for _, result in to_act_on([determiner]))
-        return -sum(weights), not determiner.owed and determiner.baseline is Status.GREEN, determiner.id
+        verdicts = Counter(result.verdict for result in determiner.results)
+        is_tried = not determiner.owed and determiner.baseline is Status.GREEN
+        return -sum(weights), -verdicts[Verdict.GAP], is_tried, verdicts[Verdict.CAUGHT], determiner.id
 
     return sorted(determiners, key=strength)

@@ -328,6 +328,8 @@ class Report:
     score: Score | None = None
     min_score: int | None = None
     """The lowest score that passes, in basis points."""
+    tables: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For `fuzz`: the baseline's tables with their columns, so that a map can show what no check reads."""
     since: Since | None = None
     preface: str = ""
     """What a reader must know before any result, such as that the rows were made up."""

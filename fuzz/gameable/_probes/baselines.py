@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gameable._engines.base import Sandbox
 from gameable._model.errors import BaselineError, CouldNotVerify
@@ -11,6 +12,7 @@ from gameable._model.specs import CommandProbe, Determiner, Probe, Spec
 from gameable._probes.reading import read_all, why
 from gameable._probes.slices import allow_for_slice, older_rows
 from gameable._probes.trial import Outcome, confirm
+from gameable._probes.wording import source
 
 NO_BASELINE = "The baseline could not be built."
 
@@ -47,8 +49,11 @@ def baseline_report(spec: Spec, outcome: Outcome) -> DeterminerReport:
         older_rows(table, f"This rests on a slice: {rows:,} rows of {table}.", "Remove `slice` to try all rows.")
         for table, rows in outcome.sliced
     )
+    # Only the baseline's readings carry the SQL. A run has thousands of the others.
+    probes = spec.determiner.probes
+    readings = tuple(replace(each, source=source(probe)) for each, probe in zip(outcome.readings, probes, strict=False))
     return DeterminerReport(
-        spec.id, outcome.status, reason, outcome.readings, notes=notes, location=spec.location, untried=untried
+        spec.id, outcome.status, reason, readings, notes=notes, location=spec.location, untried=untried
     )
 
 

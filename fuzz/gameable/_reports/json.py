@@ -58,6 +58,7 @@ def to_json(report: Report) -> str:
         "score": report.score and _pick(report.score, "caught", "faults"),
         "min_score": report.min_score,
         "since": report.since and _pick(report.since, "ref", "changed", "uncovered"),
+        "tables": dict(report.tables),
         "untried": _all_untried(report),
         "ordinary_faults": report.score and _dump_faults(report.score),
         "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
@@ -85,6 +86,7 @@ def from_json(text: str, path: Path) -> Report:
         ),
         determiners=tuple(map(_load_determiner, fields["determiners"])),
         score=_load_score(fields["ordinary_faults"]) if fields.get("ordinary_faults") else None,
+        tables=tuple((name, tuple(columns)) for name, columns in fields.get("tables", {}).items()),
         since=Since(**_take(fields["since"], "ref", "changed", "uncovered")) if fields.get("since") else None,
         **_take(fields, "min_score"),
         **_take(

@@ -72,6 +72,7 @@ def merge(reports: Sequence[Report]) -> Report:
         time=min((part.time for part in parts if part.time), default=None),
         score=score,
         min_score=min_score,
+        tables=tuple(dict(table for part in parts for table in part.tables).items()),
         since=since,
         preface=" ".join(_distinct(part.preface for part in parts if part.preface)),
     )

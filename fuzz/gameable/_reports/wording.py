@@ -194,13 +194,13 @@ def effort(report: Report) -> str:
     return "The budget ended first. Raise --budget, or let another --random-seed cover other ground." if green else ""
 
 
-def also(determiner: DeterminerReport, result: Result) -> list[str]:
+def also(determiner: DeterminerReport, result: Result, most: int = 6) -> list[str]:
     """Sentences on the findings that are shown as part of this one, on who else catches it, and on what stays open."""
     same = [each.id for each in determiner.results if each.shown_with == result.id]
     same += result.covers[1:] if result.rewrite else ()
-    sentences = [f"The same cure closes {listed(same, 6)}."] if same else []
+    sentences = [f"The same cure closes {listed(same, most)}."] if same else []
     if result.caught_elsewhere and not result.object:
-        sentences.append(f"It is caught by {listed(result.caught_elsewhere, 6)}, though.")
+        sentences.append(f"It is caught by {listed(result.caught_elsewhere, most)}, though.")
     if result.stays_open:
         sentences.append(result.stays_open)
     return sentences

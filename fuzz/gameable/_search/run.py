@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, Report, Score, Shard, Status
 from gameable._model.untried import Cause
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
-from gameable._runner import Budget, Job, Plan, Runner, start_runner
+from gameable._runner import Budget, Job, OpenBaseline, Plan, Runner, start_runner
 from gameable._search.case import Case
 from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
@@ -82,7 +83,7 @@ def run_fuzz(
     report = fuzz_report(
         project, options, determiners, run.budget, started, shard=shard, score=run.score, interrupted=interrupted
     )
-    report = replace(report, problems=report.problems + problems)
+    report = replace(report, problems=report.problems + problems, tables=run.tables)
     # A shard without work passes, unless the project has none for any shard.
     if not due and any(subject.spec.determiner.probes for subject in project.subjects):
         report = replace(report, exit=Exit.OK)
@@ -167,6 +168,11 @@ class _Counting:
         self.plan.job_ended(job)
 
 
+def _columns_by_table(opened: OpenBaseline) -> list[tuple[str, tuple[str, ...]]]:
+    tables = [table for table in opened.schema.tables if table.partition_of is None]
+    return [(table.name, tuple(column.name for column in table.columns)) for table in tables]
+
+
 class _Run:
     """The state of a run. It can be concluded at any moment, however far `fuzz` has come."""
 
@@ -174,6 +180,7 @@ class _Run:
         self.budget = Budget(started + options.budget, options.max_mutants)
         self.plans: dict[str, Stages | Scouting] = {}
         self.error: BaselineError | CouldNotVerify | None = None
+        self.tables: tuple[tuple[str, tuple[str, ...]], ...] = ()
         self._project = project
         self._options = options
         self._started = started
@@ -207,6 +214,7 @@ class _Run:
 
             if options.scored:
                 readers = self._readers()
+                self._list_tables(runner, readers)
                 self._catchers = Catchers(readers)
                 self._catchers.ask(runner, budget, self._reports())
                 self._scoring = Scoring(readers, RuleSettings.of(project.config), everywhere=options.whole_project)
@@ -241,6 +249,14 @@ class _Run:
         if self._catchers:
             report = self._catchers.marked(report)
         return report, export
+
+    def _list_tables(self, runner: Runner, baselines: Iterable[Baseline]) -> None:
+        """Note the tables and their columns: all of them, or where only some checks are fuzzed, those in scope."""
+        jobs = [Job(baseline, _columns_by_table, ()) for baseline in islice(baselines, 1)]
+        runner.run_jobs(jobs, self.budget)
+        in_scope = {name for plan in self.plans.values() if plan.case for name in plan.case.scope}
+        tables = [table for job in jobs if job.finished for table in job.value]
+        self.tables = tuple(table for table in tables if self._options.whole_project or table[0] in in_scope)
 
     def _plain_plan(self, runner: Runner, subject: Subject, folder: Path) -> Stages:
         def baseline() -> Baseline:

@@ -11,9 +11,10 @@ from xml.etree.ElementTree import Element
 from gameable._model.errors import Exit
 from gameable._model.results import Report, Status
 from gameable._reports import wording
-from gameable._reports.html.coverage import coverage_maps, probe_tables
+from gameable._reports.html.coverage import coverage_maps
 from gameable._reports.html.findings import entries_of, findings
 from gameable._reports.html.overview import blind_spots, overview, untried
+from gameable._reports.html.probes import probe_tables
 from gameable._reports.html.tags import badge, code_block, tag
 from gameable._reports.safety import redacted
 
@@ -23,7 +24,7 @@ _STATUSES = {Exit.OK: Status.GREEN, Exit.FAILED: Status.RED, Exit.USAGE: Status.
 def to_html(report: Report) -> str:
     report = redacted(report)
     entries = entries_of(report)
-    maps = coverage_maps(report.determiners, entries)
+    maps = coverage_maps(report, entries)
     sections = {
         "Mutations" if report.command == "verify" else "Findings": [findings(report, entries)] if entries else [],
         "Untried": untried(report),

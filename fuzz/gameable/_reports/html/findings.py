@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
@@ -12,6 +13,7 @@ from gameable._model.exits import FAILS_FUZZ, NO_ANSWER
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, Rewrite, State, Verdict
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
+from gameable._reports.html.evidence import diff_block, evidence
 from gameable._reports.html.tags import anchor, badge, code_block, link, paragraph, table, tag
 from gameable._reports.safety import place
 from hypothesis_ddl.rules import Plot
@@ -48,6 +50,7 @@ def findings(report: Report, entries: list[ListedResult]) -> Element:
     return tag(
         "div",
         _filter(report, entries),
+        tag("p", id="gone", role="alert", hidden=True),
         tag("div", *(_finding(report, entry, position) for position, entry in enumerate(entries)), id="list"),
         tag("button", id="more", type="button", hidden=True),
     )
@@ -113,14 +116,8 @@ def _finding(report: Report, entry: ListedResult, position: int) -> Element:
         ),
         paragraph(wording.advice(report, result)),
         paragraph(f"Likewise: {', '.join(result.objects[1:])}." if result.objects[_NAMED + 1 :] else ""),
-        paragraph(" ".join(wording.also(determiner, result))),
-        code_block("\n".join(result.rows), "the rows") if result.rows else None,
-        code_block(result.apply.strip(), "the SQL") if result.apply else None,
-        tag(
-            "details", tag("summary", f"{result.model} with the fault in it"), code_block(result.model_sql, "the model")
-        )
-        if result.model_sql
-        else None,
+        paragraph(" ".join(wording.also(determiner, result, most=sys.maxsize))),
+        *evidence(result),
         _readings(result.readings, determiner.readings) if result.readings else None,
         *(_rewrite(result.rewrite) if result.rewrite else _cure(result.cure) if result.cure else ()),
         *(
@@ -181,21 +178,20 @@ def _is_accepted(result: Result) -> bool:
 def _cure(cure: Cure) -> tuple[Element | None, ...]:
     noun = "test" if cure.test else "probe"
     lead = tag("p", tag("b", f"This {noun} catches it. "), " ".join(caveats(cure)))
-    evidence = paragraph(cure.evidence and f"Evidence: {cure.evidence}.", "faint")
+    grounds = paragraph(cure.evidence and f"Evidence: {cure.evidence}.", "faint")
     return (
         lead,
         code_block(cure_yaml(cure), f"the {noun}"),
-        evidence,
+        grounds,
         plot(cure.plot) if cure.plot and cure.plot.values else None,
     )
 
 
 def _rewrite(rewrite: Rewrite) -> tuple[Element, ...]:
-    lines = (tag({"+": "ins", "-": "del"}.get(line[0], "span"), f"{line}\n") for line in rewrite_diff(rewrite))
     whole = tag(
         "details", tag("summary", "The whole mended query"), code_block(rewrite.probe.query, "the mended query")
     )
-    return tag("p", tag("b", "The mended query catches it:")), tag("pre", *lines, class_="diff"), whole
+    return tag("p", tag("b", "The mended query catches it:")), diff_block(rewrite_diff(rewrite)), whole
 
 
 _WIDTH, _HEIGHT, _MARGIN = 320, 64, 4

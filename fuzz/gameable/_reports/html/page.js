@@ -4,6 +4,7 @@ document.documentElement.classList.add("js");
 
 const PAGE = 100;
 const byId = (id) => document.getElementById(id);
+const gone = (id) => `This report has no finding ${id}. It may have been mended, or belong to another run.`;
 
 function addCopyButtons(root) {
   for (const block of root.querySelectorAll(".code:not(:has(button))")) {
@@ -43,7 +44,7 @@ function searchable(finding) {
   return `${finding.firstChild.textContent} ${text}`.toLowerCase();
 }
 
-// The address holds the open finding and the filter: #determiner/finding?q=…&of=…&table=…&cell=…&hide=…
+// The address holds the open finding or the section, and the filter: #determiner/finding?q=…&of=…&table=…&cell=…&hide=…
 function setUpList() {
   const [words, which, table, cell, more] = ["words", "which", "table", "cell", "more"].map(byId);
   const boxes = [...byId("verdicts").querySelectorAll("input")];
@@ -53,6 +54,7 @@ function setUpList() {
   let matches = [];
   let shown = [];
   let current = "";
+  let isTyping = false;
 
   function show(elements) {
     for (const element of shown) element.classList.remove("shown");
@@ -83,18 +85,21 @@ function setUpList() {
     show(matches.slice(0, PAGE));
   }
 
-  function remember(how) {
+  function remember(how, place = current) {
     const hide = boxes.filter((box) => !box.checked).map((box) => box.value);
     const filters = { q: words.value, of: picked(which), table: picked(table), cell: cell.value, hide: hide.join() };
     const query = String(new URLSearchParams(Object.entries(filters).filter(([, value]) => value)));
-    const hash = `#${current}${query && "?"}${query}`;
+    const hash = `#${place}${query && "?"}${query}`;
     if (hash !== (location.hash || "#")) history[how](null, "", hash);
   }
 
   function recall() {
     const [id, query] = location.hash.slice(1).split(/\?(.*)/);
-    const element = byId(id);
-    if (element && element.parentElement !== byId("list")) return;
+    const place = byId(id);
+    const element = place?.parentElement === byId("list") ? place : null;
+    isTyping = false;
+    byId("gone").hidden = !id || Boolean(place);
+    byId("gone").textContent = gone(id);
     const filters = new URLSearchParams(query);
     words.value = filters.get("q") ?? "";
     cell.value = filters.get("cell") ?? "";
@@ -107,6 +112,8 @@ function setUpList() {
     current = element ? id : "";
     filter();
     if (element) reveal(element);
+    else if (place) place.scrollIntoView();
+    else if (id) byId("gone").scrollIntoView();
     else if (query) byId("filter").scrollIntoView();
   }
 
@@ -144,7 +151,21 @@ function setUpList() {
     remember(how);
   }
 
-  byId("filter").addEventListener("input", ({ target }) => changed(target === words ? "replaceState" : "pushState"));
+  // A word is one step of the history, however many keys it takes.
+  byId("filter").addEventListener("input", ({ target }) => {
+    changed(target === words && isTyping ? "replaceState" : "pushState");
+    isTyping = target === words;
+  });
+  words.addEventListener("blur", () => (isTyping = false));
+  // A link to a section keeps the filter in the address, so that Back and a reload show what was on the screen.
+  document.querySelector("nav").addEventListener("click", (event) => {
+    const section = byId(event.target.hash?.slice(1));
+    if (!section) return;
+    event.preventDefault();
+    event.stopPropagation();
+    remember("pushState", section.id);
+    section.scrollIntoView();
+  });
   cell.addEventListener("click", () => {
     cell.value = "";
     changed("pushState");
@@ -178,7 +199,24 @@ function setUpList() {
   recall();
 }
 
+// Paper cannot be clicked, so everything is unfolded for it.
+function unfoldForPrint() {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  for (const element of folded) element.open = true;
+  addEventListener("afterprint", () => folded.forEach((element) => (element.open = false)), { once: true });
+}
+
+// Without any finding there is no list, and a link to one must still get an answer.
+function explainEmptyList() {
+  const [id] = location.hash.slice(1).split("?");
+  if (!id || byId(id)) return;
+  const notice = Object.assign(document.createElement("p"), { id: "gone", role: "alert", textContent: gone(id) });
+  document.querySelector("main").prepend(notice);
+}
+
 document.addEventListener("DOMContentLoaded", () => {
   if (byId("list")) setUpList();
+  else explainEmptyList();
+  addEventListener("beforeprint", unfoldForPrint);
   for (const section of ["untried", "changes", "probes"].map(byId)) if (section) addCopyButtons(section);
 });
