@@ -68,8 +68,21 @@ def dead_clauses(probe: QueryProbe, lineage: Lineage, *, thorough: bool = False)
             continue
         if _is_dead(lineage, parts, side, thorough):
             found.append((parts, side))
-    text = SourceText(probe.query, lineage.dialect) if found else None
-    return [_described(probe, lineage, text, parts, side) for parts, side in found if text]
+    # Such a test is a mistake whichever way it leans, and the walk does not tell which way every one does.
+    for node in lineage.tree.find_all(exp.EQ, exp.NEQ):
+        is_new = not any(node is each for parts, _ in found for part in parts for each in part.walk())
+        if is_new and isinstance(node.right, exp.Null) and node.left.find(exp.Column):
+            found.append(([node], Side.HIGH))
+    text = SourceText(probe.query, lineage.dialect)
+    return [*(_described(probe, lineage, text, parts, side) for parts, side in found), *_null_branches(text, lineage)]
+
+
+def _null_branches(text: SourceText, lineage: Lineage) -> Iterator[DeadClause]:
+    for case in lineage.tree.find_all(exp.Case):
+        span = text.of(case.this) if any(isinstance(branch.this, exp.Null) for branch in case.args["ifs"]) else None
+        if span:
+            sentence = f"`CASE {span.text} WHEN NULL` never takes that branch, since NULL equals nothing"
+            yield DeadClause(sentence, lineage.place(case.this), (span.start, span.end))
 
 
 def _candidates(sides: Sequence[tuple[exp.Expr, Side]]) -> Iterator[tuple[Sequence[exp.Expr], Side]]:

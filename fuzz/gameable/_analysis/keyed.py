@@ -1,11 +1,8 @@
-"""Mends for a comparison of two whole tables' totals or counts, in which errors cancel.
-
-They need the schema's keys, so they are made here and not in `hypothesis_ddl.edits`.
-"""
+"""The mends that need the tables' keys, and so cannot be made in `hypothesis_ddl.edits`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -77,6 +74,29 @@ def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walke
                     both = f"({whole.text} {'AND' if side is Side.LOW else 'OR'} {distinct})"
                 description = f"the distinct values of {key} are counted too"
                 yield _edit(text, "distinct-counts", f"{child.table.name} {key}", description, whole.to(both))
+
+
+def joined_on_whole_key(
+    text: SourceText, lineage: Lineage, schema: Schema, keys: Mapping[str, Sequence[tuple[str, ...]]]
+) -> Iterator[Edit]:
+    """For each match on a part of a table's key, where the other table has the rest: the match on all of it."""
+    for equality in lineage.tree.find_all(exp.EQ):
+        sides = [equality.left, equality.right]
+        places = [place for side in sides if isinstance(side, exp.Column) and (place := lineage.place(side))]
+        clause = equality.find_ancestor(exp.Join, exp.Where)
+        span = text.of(equality) if len(places) == 2 and clause else None
+        if span is None or clause is None or places[0][0] == places[1][0]:
+            continue
+        matched = {name for _, name in lineage.places(*clause.find_all(exp.EQ))}
+        tables = [table for name, _ in places if (table := schema.table(name))]
+        for key in dict.fromkeys(key for table, name in places for key in keys.get(table, ()) if name in key):
+            rest = [name for name in key if name not in matched]
+            refs = [[column.ref for table in tables if (column := table.column(name))] for name in rest]
+            if not rest or any(len(pair) < 2 for pair in refs):
+                continue
+            more = "".join(f" AND {sides[0].table}.{one} = {sides[1].table}.{other}" for one, other in refs)
+            description = f"the rows are also matched on {' and '.join(rest)}"
+            yield _edit(text, "whole-key", " ".join(key), description, span.to(span.text + more))
 
 
 def _edit(text: SourceText, kind: str, subject: str, description: str, splice: Splice) -> Edit:

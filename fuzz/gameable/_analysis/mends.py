@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 from sqlglot import exp
 
 from gameable._analysis.assertions import polarities
-from gameable._analysis.conditions import Weight, weight
-from gameable._analysis.keyed import compared_by_key, counted_distinctly
+from gameable._analysis.conditions import Weight, is_join, is_not_null, weight
+from gameable._analysis.keyed import compared_by_key, counted_distinctly, joined_on_whole_key
 from gameable._analysis.lineage import Lineage
 from gameable._analysis.sides import Side, is_count, number
 from gameable._analysis.times import function_name, is_clock
@@ -21,7 +22,7 @@ from hypothesis_ddl.edits.conditions import ORDERINGS
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.model import Family, Schema
 
-_FOR_NULLS = ("null-safe", "null-passes", "null-fails", "lost-coalesce", "skipped-nulls")
+_FOR_NULLS = ("null-safe", "null-passes", "null-fails", "lost-coalesce", "skipped-nulls", "counted-nulls")
 _FOR_JOINS = ("full-join", "outer-join", "other-side-join")
 _FOR_ROUNDING = ("lost-call", "lost-truncation", "lost-cast")
 _FOR_DEAD_CLAUSES = (
@@ -30,8 +31,8 @@ _FOR_DEAD_CLAUSES = (
     *("lost-filter", "wrong-column", "lost-join-key", "lost-limit", "moved-boundary", "negated"),
 )
 """The likeliest first."""
-_OTHERS = ("absolute", "two-sided", "one-sided", "both-ways", "case-blind")
-_KINDS = {*_FOR_NULLS, *_FOR_JOINS, *_FOR_ROUNDING, *_FOR_DEAD_CLAUSES, *_OTHERS}
+_OTHERS = ("absolute", "two-sided", "both-ways", "case-blind", "widened-not", "gained-brackets", "every-row")
+_KINDS = {*_FOR_NULLS, *_FOR_JOINS, *_FOR_ROUNDING, *_FOR_DEAD_CLAUSES, *_OTHERS, "blank-as-null"}
 _ROUNDINGS = {"date", "round", "cast", "floor", "trunc", "date_trunc", "timestamp_trunc", "ts_or_ds_to_date"}
 _PICKERS = (exp.EQ, exp.In, exp.Like, exp.ILike, exp.Glob, exp.RegexpLike)
 
@@ -78,6 +79,8 @@ class Mends:
                 kept = edits if self._hides_missing_operand(node) else []
             elif isinstance(node, exp.Column):
                 kept = edits
+            elif isinstance(node, exp.Count):
+                kept = edits if side is Side.HIGH and not self._counts_repeats(node) else []
             else:
                 kept = [edit for edit in edits if self._alarms_on_null(node, side, edit)]
                 # Against a literal, `OR a IS NULL` says the same as IS DISTINCT FROM in words that every reader knows.
@@ -85,6 +88,16 @@ class Mends:
                     kept.sort(key=lambda edit: edit.kind == "null-safe")
             if kept:
                 choices.append(Choice(tuple(kept), directed=side is not Side.BOTH or isinstance(node, exp.Column)))
+        return choices
+
+    def for_guards(self, sparse: set[Place]) -> list[Choice]:
+        """The edits that let in rows with a NULL which a filter or a join leaves out, where the data has such rows."""
+        choices = []
+        for node, edits in self._by_node("lost-filter", "null-safe"):
+            wanted = "lost-filter" if is_not_null(node) else "null-safe" if is_join(self._lineage, node) else ""
+            kept = tuple(edit for edit in edits if edit.kind == wanted)
+            if kept and self._lineage.places(node) <= sparse:
+                choices.append(Choice(kept))
         return choices
 
     def for_joins(self, *, both_ways: bool) -> list[Choice]:
@@ -110,17 +123,73 @@ class Mends:
 
     @cached_property
     def either_condition(self) -> list[Mend]:
-        """One of two conditions is enough for an alarm, where each is about other columns and none picks rows."""
-        mends = []
+        """Any one of several conditions is enough for an alarm, where none picks rows and each is about another value."""
+        chains: dict[int, list[tuple[exp.Expr, Edit]]] = defaultdict(list)
         for node, edits in self._by_node("and-or"):
-            sides = [node.this.unnest(), node.expression.unnest()]
-            one, other = map(self._lineage.places, sides)
-            tests = [each for each in node.walk() if isinstance(each, exp.Predicate | exp.Column)]
-            operands = [each for each in tests if isinstance(each.parent, exp.Connector | exp.Paren | exp.Not)]
-            is_alarm = self._side(sides[1]) is (Side.HIGH if isinstance(node, exp.And) else Side.LOW)
-            if is_alarm and one.isdisjoint(other) and not any(map(self._picks_rows, operands)):
+            top = node
+            while type(top.parent) is type(node) and top.parent:
+                top = top.parent
+            chains[id(top)].append((node, edits[0]))
+        mends: list[Mend] = []
+        for links in chains.values():
+            tests = list(links[0][0].flatten())
+            side = Side.HIGH if isinstance(links[0][0], exp.And) else Side.LOW
+            are_alarms = all(self._side(test) is side and self._judges_rows(test, side) for test in tests)
+            if are_alarms and all(self._are_independent(*pair) for pair in combinations(tests, 2)):
+                mends.append(tuple(edit for _, edit in links))
+        return mends
+
+    @cached_property
+    def other_brackets(self) -> list[Mend]:
+        """Operators that stand side by side without brackets are taken in the other order."""
+        mends: list[Mend] = [(edit,) for edit in self._of("gained-brackets")]
+        for node, edits in self._by_node("widened-not"):
+            # `NOT a >= 1 AND a <= 5` is a range that has lost its brackets. `NOT deleted AND a < 0` is none.
+            before = node.this.right if type(node.this) is type(node) else node.this
+            same_value = self._lineage.places(before) == self._lineage.places(node.expression)
+            if same_value and not is_not_null(before):
                 mends.append(tuple(edits))
         return mends
+
+    @cached_property
+    def other_columns(self) -> list[Mend]:
+        """A test that is the copy of an earlier one beside it reads another column."""
+        mends: list[Mend] = []
+        for node, edits in self._by_node("wrong-column", "wrong-table"):
+            test: exp.Expr | None = node.find_ancestor(exp.Predicate)
+            while test and isinstance(test.parent, exp.Not | exp.Paren):
+                test = test.parent
+            pair = test.parent if test else None
+            if test and isinstance(pair, exp.Connector) and test is pair.right:
+                earlier = pair.left.flatten() if type(pair.left) is type(pair) else [pair.left.unnest()]
+                if test.unnest() in earlier:
+                    mends += [(edit,) for edit in edits]
+        return mends
+
+    def worst_row(self, times: set[Place]) -> list[Mend]:
+        """An aggregate that one good row satisfies is decided by the worst. For a time, the newest is meant to do."""
+        mends: list[Mend] = []
+        for node, edits in self._by_node("every-row"):
+            wanted = Side.HIGH if isinstance(node, exp.Min) else Side.LOW
+            fits = is_count(self._lineage, node) or not isinstance(node, exp.Sum)
+            if fits and self._side(node) is wanted and self._lineage.places(node).isdisjoint(times):
+                mends.append(tuple(edits))
+        return mends
+
+    @cached_property
+    def with_duplicates(self) -> list[Mend]:
+        """A SELECT DISTINCT or a UNION keeps the rows that come twice."""
+        distinct = [edits[0] for node, edits in self._by_node("lost-distinct") if isinstance(node, exp.Select)]
+        unions = [edit for edit in self._of("union-duplicates") if edit.splices[0].text.endswith("ALL")]
+        return [(edit,) for edit in (*distinct, *unions)]
+
+    def blanks_too(self, blank: set[Place]) -> list[Mend]:
+        """A test for NULL also finds '', in a column that holds it."""
+        return [tuple(edits) for node, edits in self._by_node("blank-as-null") if self._lineage.place(node) in blank]
+
+    def whole_keys(self, keys: Mapping[str, Sequence[tuple[str, ...]]]) -> list[Mend]:
+        """A match on a part of one of these keys is made on all of it."""
+        return [(edit,) for edit in joined_on_whole_key(self._text, self._lineage, self._schema, keys)]
 
     @cached_property
     def both_directions(self) -> list[Mend]:
@@ -213,7 +282,8 @@ class Mends:
     def _nodes(self) -> dict[tuple[int, int], exp.Expr]:
         nodes: dict[tuple[int, int], exp.Expr] = {}
         for node in self._lineage.tree.find_all(exp.Condition, exp.Binary, exp.Select):
-            if (not isinstance(node, exp.Select) or node.args.get("limit")) and (span := self._text.of(node)):
+            has_no_edit = isinstance(node, exp.Select) and not (node.args.get("limit") or node.args.get("distinct"))
+            if not has_no_edit and (span := self._text.of(node)):
                 # Where sqlglot has spelled out an alias, one text has several nodes, and not all raise the alarm.
                 known = nodes.setdefault((span.start, span.end), node)
                 if id(node) in self._sides and id(known) not in self._sides:
@@ -246,6 +316,30 @@ class Mends:
         inner = list(self._lineage.walk(*test.iter_expressions()))
         is_computed = any(isinstance(each, exp.Predicate | exp.AggFunc | exp.Case) for each in inner)
         return not is_computed or test.find(exp.Query) is not None
+
+    def _judges_rows(self, test: exp.Expr, side: Side) -> bool:
+        """Whether the condition says what is wrong, or for the side LOW what is right, and does not just pick rows."""
+        if isinstance(test, exp.Not):
+            return side is Side.LOW if is_not_null(test) else self._judges_rows(test.this.unnest(), side.flipped)
+        if self._lineage.place(test) or isinstance(test, exp.Connector):
+            return False
+        if side is Side.LOW:
+            return not isinstance(test, exp.Is) and (
+                not isinstance(test, exp.NEQ) or len(self._lineage.places(test)) > 1
+            )
+        return not self._picks_rows(test) and weight(self._lineage, test) is not Weight.FILTER
+
+    def _are_independent(self, one: exp.Expr, other: exp.Expr) -> bool:
+        """Whether two tests are about different columns, or bound one value from below and from above."""
+        if self._lineage.places(one).isdisjoint(self._lineage.places(other)):
+            return True
+        above = [isinstance(test, exp.GT | exp.GTE) for test in (one, other) if isinstance(test, ORDERINGS)]
+        return sorted(above) == [False, True] and one.this == other.this
+
+    def _counts_repeats(self, count: exp.Count) -> bool:
+        """Whether the query also groups by what it counts, or counts it distinctly. NULLs are rightly no duplicates."""
+        keys = self._lineage.tree.find_all(exp.Group, exp.Distinct)
+        return not self._lineage.places(count).isdisjoint(self._lineage.places(*keys))
 
     def _hides_missing_operand(self, call: exp.Coalesce) -> bool:
         inner = self._lineage.resolve(call.this)

@@ -38,6 +38,17 @@ def wrong_aggregate(query: Query, call: exp.Expr) -> Iterator[Change]:
             yield from query.rename_call(call, other)
 
 
+@edit("every-row", ONLY_A_MEND, exp.Sum, exp.Max, exp.Min)
+def every_row(query: Query, call: exp.Expr) -> Iterator[Change]:
+    """An aggregate that one row can satisfy is decided by the worst row.
+
+    >>> show("every-row", "SELECT sum(a > 0) > 0, min(b) < 9 FROM t")
+    SELECT min(a > 0) > 0, min(b) < 9 FROM t
+    SELECT sum(a > 0) > 0, max(b) < 9 FROM t
+    """
+    yield from query.rename_call(call, "max" if isinstance(call, exp.Min) else "min")
+
+
 @edit("counted-nulls", 45, exp.Count)
 def counted_nulls(query: Query, call: exp.Count) -> Iterator[Change]:
     """Rows are counted in place of values.

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlglot import TokenType, exp
 
-from hypothesis_ddl.edits.edit import Change, Query, edit
+from hypothesis_ddl.edits.edit import ONLY_A_MEND, Change, Query, edit
 from hypothesis_ddl.edits.sources import Sort
 from hypothesis_ddl.edits.text import Splice
 
@@ -119,6 +119,21 @@ def gained_brackets(query: Query, pair: exp.Or) -> Iterator[Change]:
         yield from query.rewrite(pair, "{1} AND ({2} OR {3})", left.left, left.right, right, detail="right")
     if isinstance(right, exp.And):
         yield from query.rewrite(pair, "({1} OR {2}) AND {3}", left, right.left, right.right, detail="left")
+
+
+@edit("widened-not", ONLY_A_MEND, exp.And, exp.Or)
+def widened_not(query: Query, pair: exp.And | exp.Or) -> Iterator[Change]:
+    """A NOT also covers the condition after it.
+
+    >>> show("widened-not", "SELECT * FROM t WHERE c AND NOT a > 0 AND a < 9")
+    SELECT * FROM t WHERE c AND NOT (a > 0 AND a < 9)
+    """
+    before = pair.left.right if isinstance(pair.left, type(pair)) else pair.left
+    is_bare_not = isinstance(before, exp.Not) and not isinstance(before.this, exp.Paren)
+    negated, following = query.of(before.this) if is_bare_not else None, query.of(pair.right)
+    if negated and following:
+        brackets = Splice(negated.start, negated.start, "("), Splice(following.end, following.end, ")")
+        yield Change(pair, brackets)
 
 
 @edit("moved-boundary", 55, *ORDERINGS, exp.Between)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 from sqlglot import TokenType, exp
 
@@ -132,3 +133,23 @@ def filter_after_join(query: Query, join: exp.Join) -> Iterator[Change]:
     if is_last and isinstance(select, exp.Select) and kept and moved:
         description = f"{query.quote(on.right)} filters the rows after the join to {_table_name(join)}"
         yield Change(on.right, (Splice(kept.end, moved.start, " WHERE "),), description=description)
+
+
+@edit("filter-in-join", 40, exp.Where)
+def filter_in_join(query: Query, where: exp.Where) -> Iterator[Change]:
+    """A filter on a left-joined table moves into the ON, where it no longer drops the rows that have no partner.
+
+    >>> show("filter-in-join", "SELECT 1 FROM a LEFT JOIN b ON a.k = b.k WHERE b.live AND a.x")
+    SELECT 1 FROM a LEFT JOIN b ON a.k = b.k AND b.live WHERE a.x
+    """
+    joins = where.parent.args.get("joins") if where.parent else None
+    for join, part in product(joins or [], conjuncts(where.this)):
+        tables = {column.table for column in part.find_all(exp.Column)}
+        if join.side != "LEFT" or tables != {join.this.alias_or_name} or part.find(exp.Is, exp.Or):
+            continue
+        on, moved = query.of(join.args.get("on")), query.of(part)
+        if on and moved:
+            description = f"{query.quote(part)} becomes a condition of the join to {_table_name(join)}"
+            for removal in without(query, part, description):
+                added = Splice(on.end, on.end, f" AND {moved.text}")
+                yield Change(part, (added, *removal.splices), description=description)

@@ -110,3 +110,14 @@ def skipped_nulls(query: Query, node: exp.Expr) -> Iterator[Change]:
         splice = query.add_filter(select, f"{span.text} IS NOT NULL")
         if splice:
             yield Change(value, (splice,), description=f"the rows in which {span.text} is NULL are left out")
+
+
+@edit("blank-as-null", ONLY_A_MEND, exp.Is)
+def blank_as_null(query: Query, test: exp.Is) -> Iterator[Change]:
+    """A test for NULL takes an empty text for one too.
+
+    >>> show("blank-as-null", "SELECT * FROM t WHERE a IS NOT NULL")
+    SELECT * FROM t WHERE nullif(a, '') IS NOT NULL
+    """
+    if isinstance(test.expression, exp.Null) and isinstance(test.this, exp.Column):
+        yield from query.rewrite(test.this, "nullif({0}, '')")

@@ -210,7 +210,7 @@ class SourceText:
     def _parses_as(self, run: _Run, node: exp.Expr) -> bool:
         tokens = self._tokens[run.first : run.last + 1]
         # The parser overlooks these at the end of its input.
-        if tokens[-1].token_type in (TokenType.SEMICOLON, TokenType.ALIAS, TokenType.COMMA):
+        if tokens[-1].token_type in (TokenType.SEMICOLON, TokenType.ALIAS, TokenType.COMMA, TokenType.OVER):
             return False
         try:
             if isinstance(node, exp.Select | exp.SetOperation):

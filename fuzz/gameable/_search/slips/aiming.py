@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from gameable._analysis import Layout, Match, Terms, Traits
 from gameable._engines import base as engines
 from gameable._model.errors import listed
 from gameable._search.slips.damage import Rows, Value
-from gameable._search.slips.values import wrong_values
+from gameable._search.slips.values import has_blanks, wrong_values
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Place, Role
@@ -45,6 +45,10 @@ class Aim:
     def fields(self, site: Site) -> list[Field]:
         read = (field for field in site.all_fields if self._traits.reads(site.name, field.name))
         return [field for field in read if field.role is not Role.VECTOR]
+
+    def places_where(self, holds: Callable[[Field], bool]) -> set[Place]:
+        """The columns that the probe reads, and of which this is true."""
+        return {(name, field.name) for name, site in self.sites.items() for field in self.fields(site) if holds(field)}
 
     def values(self, field: Field) -> list[Value]:
         """The wrong values for a column. An id that the database hands out has none."""
@@ -110,6 +114,8 @@ class Aim:
                 self._position(site, looked_at, skip=2),
                 site.rows // 2,
             ]
+            for field in filter(has_blanks, self.fields(site)):
+                positions.append(self._position(site, f"{field.text} = ''"))
             known = dict.fromkeys(position for position in positions if position is not None)
             self._single_rows[site.name] = [self._row_at(site, position) for position in known]
         return self._single_rows[site.name]

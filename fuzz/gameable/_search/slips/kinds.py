@@ -10,13 +10,19 @@ class Slip(StrEnum):
 
     SIDE = "wrong-side-tested"
     BOTH = "both-conditions-needed"
+    BRACKETS = "missing-brackets"
+    TWICE = "same-test-twice"
+    KEY = "partial-join-key"
     WHOLE = "whole-number-division"
     SIGN = "one-sided-difference"
     LIMIT = "limited-sample"
     JOIN = "join-drops-rows"
+    ANY = "one-good-row-enough"
+    BLANK = "blank-slips-through"
     ZERO = "zero-divisor"
     TOTALS = "errors-cancel"
     COUNTS = "counts-agree"
+    DISTINCT = "duplicates-slip-through"
     COARSE = "rounded-comparison"
     NULL = "null-slips-through"
     WINDOW = "window-loses-place"
@@ -36,6 +42,12 @@ class Slip(StrEnum):
 _WHY = {
     Slip.SIDE: "It tests the column on the wrong side of the join.",
     Slip.BOTH: "It wants two things wrong at once, though no healthy row has either.",
+    Slip.BRACKETS: "Without brackets, NOT comes before AND, and AND before OR.",
+    Slip.TWICE: "It tests one column twice, and so leaves out another.",
+    Slip.KEY: "It matches rows on a part of their key, so another row passes for the partner.",
+    Slip.ANY: "Its aggregate is content with one good row, though all healthy rows are good.",
+    Slip.BLANK: "It looks for NULL, and in this column a missing value is ''.",
+    Slip.DISTINCT: "Rows that come twice are made one before they are judged.",
     Slip.WHOLE: "One whole number is divided by another, so the fraction is cut off.",
     Slip.SIGN: "It looks in one direction only, so an error in the other passes.",
     Slip.LIMIT: "Because of its LIMIT it looks at only some of the rows.",

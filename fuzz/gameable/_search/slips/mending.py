@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from gameable._analysis import Choice, Mend, Mends
 from gameable._model.results import Status
@@ -16,7 +17,7 @@ from gameable._search.slips.damage import Script, Verb, null, size_of
 from gameable._search.slips.kinds import Slip
 from gameable._search.slips.stories import FurtherDamage, Nearness, Story, another_way
 from gameable._search.slips.trials import Trials
-from gameable._search.slips.values import varies_in_case
+from gameable._search.slips.values import has_blanks, varies_in_case
 from gameable._search.slips.violations import Violations
 from hypothesis_ddl.edits import Edit
 
@@ -47,7 +48,7 @@ class Mending:
     def slips(self) -> list[Mended]:
         """The likeliest bug first."""
         stricter = self._stricter_forms()
-        if not (stricter or self._mends.for_nulls or self._aim.layout.has_joins):
+        if not (stricter or self._for_nulls or self._aim.layout.has_joins):
             return []
         self.violations.find()
         stories = [story for each in self.violations.plainest for story in FurtherDamage(self._aim, each).stories()]
@@ -77,6 +78,10 @@ class Mending:
 
     # Damage that heals
 
+    @cached_property
+    def _for_nulls(self) -> list[Choice]:
+        return [*self._mends.for_nulls, *self._mends.for_guards(self._aim.places_where(lambda field: field.sparse))]
+
     def _lone_nulls(self, stories: Sequence[Story]) -> list[Story]:
         """A NULL in each column that is in no story, as when a constraint refuses every violation."""
         told = {story.place for story in stories}
@@ -90,7 +95,7 @@ class Mending:
 
     def _healed(self, stories: Sequence[Story]) -> Iterator[Mended]:
         """The slips through which a NULL, a lost partner or an empty table turns the probe green again."""
-        for_nulls = self._mends.for_nulls
+        for_nulls = self._for_nulls
         for_joins = self._mends.for_joins(both_ways=self._aim.can_join_both_ways)
         for slip in (Slip.JOIN, Slip.ZERO, Slip.NULL, Slip.WINDOW, Slip.EMPTY):
             choices = [*for_joins, *for_nulls] if slip is Slip.JOIN else for_nulls
@@ -157,19 +162,24 @@ class Mending:
 
     def _stricter_forms(self) -> list[tuple[Slip, Mend]]:
         """The mends that name their slip themselves, and that are green on the baseline."""
-        mends = self._mends
-        fields = (field for site in self._aim.sites.values() for field in self._aim.fields(site))
-        varying = {(field.site.name, field.name) for field in fields if varies_in_case(field)}
+        mends, where = self._mends, self._aim.places_where
+        keys = {name: [key.columns for key in site.profile.keys] for name, site in self._aim.sites.items()}
         candidates = {
             Slip.SIDE: mends.other_tables,
             Slip.BOTH: mends.either_condition,
+            Slip.BRACKETS: mends.other_brackets,
+            Slip.TWICE: mends.other_columns,
+            Slip.KEY: mends.whole_keys(keys),
+            Slip.ANY: mends.worst_row(where(lambda field: field.profile.stamp is not None)),
+            Slip.BLANK: mends.blanks_too(where(has_blanks)),
+            Slip.DISTINCT: mends.with_duplicates,
             Slip.WHOLE: mends.exact_divisions,
             Slip.SIGN: mends.both_directions,
             Slip.LIMIT: mends.all_rows,
             Slip.TOTALS: mends.keyed_totals,
             Slip.COUNTS: mends.distinct_counts,
             Slip.COARSE: mends.unrounded,
-            Slip.CASE: mends.any_case(varying),
+            Slip.CASE: mends.any_case(where(varies_in_case)),
         }
         return [(slip, mend) for slip, own in candidates.items() for mend in own if self._trials.is_green((), mend)]
 
@@ -232,7 +242,9 @@ class Mending:
         return Mended(mend, (first, *past) if every else (first,))
 
     def _loses_no_violation(self, mend: Mend) -> bool:
-        return all(self._trials.is_red(script, mend) for script in self.violations.red)
+        # An answer of NULL is red by accident, as when a join is left with no row at all.
+        meant = [script for script in self.violations.red if script not in self._trials.gave_null]
+        return all(self._trials.is_red(script, mend) for script in meant)
 
     def _one_for_each_mend(self, found: Sequence[Mended]) -> list[Mended]:
         """A finding goes into an earlier one with the same mend. A minor one also does if that mend closes it."""

@@ -13,7 +13,7 @@ from gameable._search.slips.damage import Damage, Script, Value, Verb, null, siz
 from gameable._search.slips.kinds import Slip
 from gameable._search.slips.values import may_be_null, unseen, without_keys
 from hypothesis_ddl.faults.sites import Field
-from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.profile.facts import Place, Role
 
 
 class Nearness(IntEnum):
@@ -22,6 +22,7 @@ class Nearness(IntEnum):
     HAPPENS = 0
     """The column has NULLs in other rows, or nothing holds a JSON document to its keys."""
     POSSIBLE = 1
+    FAR = 2
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,9 @@ class FurtherDamage:
             if may_be_null(field):
                 is_key = layout.has_joins and any(field.name in each.own.columns for each in self._matches())
                 yield self._setting(Slip.JOIN if is_key else Slip.NULL, field, null(field.name))
+            if field.role is Role.CHOICE and field.name not in self._last.columns and (value := unseen(field)):
+                # A CASE without an ELSE, or a look-up, makes NULL of a value that it does not know.
+                yield replace(self._setting(Slip.NULL, field, value), nearness=Nearness.FAR)
             if place in layout.divisors and field.name not in self._last.columns:
                 yield self._setting(Slip.ZERO, field, Value(field.name, "0", "0"))
 

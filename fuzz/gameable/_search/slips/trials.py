@@ -11,6 +11,7 @@ from gameable._model.results import Reading, Status
 from gameable._model.specs import QueryProbe
 from gameable._probes.reading import read_all
 from gameable._probes.trial import confirm, trial
+from gameable._probes.wording import show_row
 from gameable._search.slips.damage import Script, sql_of
 from gameable._search.tester import Tester
 from hypothesis_ddl.edits import Edit
@@ -24,6 +25,8 @@ class Trials:
         self._probe = probe
         self._probes: dict[Mend, QueryProbe] = {UNMENDED: probe}
         self._answers: dict[tuple[Script, Mend], Status | None] = {}
+        self.gave_null: set[Script] = set()
+        """The damage after which the probe's own answer was NULL."""
 
     def is_red(self, script: Script, mend: Mend = UNMENDED) -> bool:
         return self.statuses(script, [mend]) == [Status.RED]
@@ -40,6 +43,8 @@ class Trials:
             self._answers |= dict.fromkeys((script, mend) for mend in due)
             for mend, reading in zip(due, readings, strict=False):
                 self._answers[script, mend] = None if reading.refused else reading.status
+                if mend == UNMENDED and reading.seen == show_row((None,)):
+                    self.gave_null.add(script)
         return [self._answers[script, mend] for mend in mends]
 
     def is_sound(self, mend: Mend) -> bool:

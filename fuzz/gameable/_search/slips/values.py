@@ -22,6 +22,10 @@ def may_be_null(field: Field) -> bool:
     return not field.column.serial and field.name not in (*table.not_null, *table.primary_key)
 
 
+def has_blanks(field: Field) -> bool:
+    return field.profile.textual and field.profile.blanks > 0
+
+
 def varies_in_case(field: Field) -> bool:
     """Whether the column holds one word in two spellings, or has words in lower case beside others."""
     words = [value for value in field.profile.sample if isinstance(value, str) and value.lower() != value.upper()]
