@@ -87,6 +87,7 @@ def joined_on_whole_key(
         span = text.of(equality) if len(places) == 2 and clause else None
         if span is None or clause is None or places[0][0] == places[1][0]:
             continue
+        left, right = (side.text("table") for side in sides)
         matched = {name for _, name in lineage.places(*clause.find_all(exp.EQ))}
         tables = [table for name, _ in places if (table := schema.table(name))]
         for key in dict.fromkeys(key for table, name in places for key in keys.get(table, ()) if name in key):
@@ -94,7 +95,7 @@ def joined_on_whole_key(
             refs = [[column.ref for table in tables if (column := table.column(name))] for name in rest]
             if not rest or any(len(pair) < 2 for pair in refs):
                 continue
-            more = "".join(f" AND {sides[0].table}.{one} = {sides[1].table}.{other}" for one, other in refs)
+            more = "".join(f" AND {left}.{one} = {right}.{other}" for one, other in refs)
             description = f"the rows are also matched on {' and '.join(rest)}"
             yield _edit(text, "whole-key", " ".join(key), description, span.to(span.text + more))
 

@@ -36,6 +36,8 @@ class Match:
 
     own: Terms
     other: Terms
+    joined: bool
+    """By a JOIN, and not by a subquery."""
 
 
 class Layout:
@@ -58,7 +60,8 @@ class Layout:
                     by_tables[one.table, other.table].append((one, other))
             for pairs in by_tables.values():
                 one, other = (_together(side) for side in zip(*pairs, strict=True))
-                found += [Match(one, other), Match(other, one)]
+                joined = isinstance(equalities[0][0].find_ancestor(exp.Join, exp.Where), exp.Join)
+                found += [Match(one, other, joined), Match(other, one, joined)]
         return list(dict.fromkeys(found))
 
     @property

@@ -26,7 +26,16 @@ _FOR_NULLS = ("null-safe", "null-passes", "null-fails", "lost-coalesce", "skippe
 _FOR_JOINS = ("full-join", "outer-join", "other-side-join")
 _FOR_ROUNDING = ("lost-call", "lost-truncation", "lost-cast")
 _FOR_DEAD_CLAUSES = (
-    *("wrong-table", "and-or", "counted-partners", "null-safe", "exact-division", "outer-join", "full-join"),
+    *(
+        "wrong-table",
+        "and-or",
+        "filter-in-join",
+        "counted-partners",
+        "null-safe",
+        "exact-division",
+        "outer-join",
+        "full-join",
+    ),
     *("lost-distinct", "union-duplicates", "lost-group-key", "counted-nulls", "lost-member", "swapped-sides"),
     *("lost-filter", "wrong-column", "lost-join-key", "lost-limit", "moved-boundary", "negated"),
 )
@@ -112,7 +121,7 @@ class Mends:
             kept = [edit for edit in edits if is_inner or edit.kind == "full-join"]
             if kept:
                 choices.append(Choice(tuple(sorted(kept, key=lambda edit: _FOR_JOINS.index(edit.kind)))))
-        return choices
+        return choices + [Choice((edit,)) for edit in self._of("filter-in-join")]
 
     @cached_property
     def other_tables(self) -> list[Mend]:
@@ -123,7 +132,7 @@ class Mends:
 
     @cached_property
     def either_condition(self) -> list[Mend]:
-        """Any one of several conditions is enough for an alarm, where none picks rows and each is about another value."""
+        """One of several conditions is enough for an alarm, where none picks rows and each is about another value."""
         chains: dict[int, list[tuple[exp.Expr, Edit]]] = defaultdict(list)
         for node, edits in self._by_node("and-or"):
             top = node
@@ -145,7 +154,7 @@ class Mends:
         mends: list[Mend] = [(edit,) for edit in self._of("gained-brackets")]
         for node, edits in self._by_node("widened-not"):
             # `NOT a >= 1 AND a <= 5` is a range that has lost its brackets. `NOT deleted AND a < 0` is none.
-            before = node.this.right if type(node.this) is type(node) else node.this
+            before = node.this.expression if type(node.this) is type(node) else node.this
             same_value = self._lineage.places(before) == self._lineage.places(node.expression)
             if same_value and not is_not_null(before):
                 mends.append(tuple(edits))
@@ -191,21 +200,22 @@ class Mends:
         """A match on a part of one of these keys is made on all of it."""
         return [(edit,) for edit in joined_on_whole_key(self._text, self._lineage, self._schema, keys)]
 
-    @cached_property
-    def both_directions(self) -> list[Mend]:
-        """A difference or a comparison of two values that are both read is judged in both directions."""
+    def both_directions(self, times: set[Place]) -> list[Mend]:
+        """A difference, a comparison of two values that are both read, or a balance is judged in both directions."""
         mends: list[Mend] = [(edit,) for edit in self._of("both-ways")]
         for node, edits in self._by_node("absolute", "two-sided"):
-            operands = [list(self._lineage.walk(side)) for side in (node.this, node.expression)]
-            are_read = all(any(isinstance(each, exp.Column | exp.Count) for each in side) for side in operands)
-            # Time passes in one direction, and so does a running total.
-            in_order = any(is_clock(each) or isinstance(each, exp.Window) for side in operands for each in side)
             side = self._side(node)
-            if not are_read or in_order or side is Side.BOTH:
+            operands = [list(self._lineage.walk(each)) for each in (node.this, node.expression)]
+            inner = [each for operand in operands for each in operand]
+            # Time passes in one direction, and so does a running total.
+            if side is Side.BOTH or any(is_clock(each) or isinstance(each, exp.Window) for each in inner):
                 continue
+            are_read = all(any(isinstance(each, exp.Column | exp.Count) for each in operand) for operand in operands)
+            is_balance = isinstance(self._lineage.resolve(node.this), exp.Sum)
             if isinstance(node, exp.Sub):
-                mends.append((edits[0 if side is Side.HIGH else -1],))
-            elif any(isinstance(each, exp.Sum | exp.Count) for side in operands for each in side):
+                if are_read:
+                    mends.append((edits[0 if side is Side.HIGH else -1],))
+            elif (are_read or is_balance) and self._lineage.places(node).isdisjoint(times):
                 mends.append(tuple(edits))
         return mends
 
@@ -226,16 +236,19 @@ class Mends:
 
     @cached_property
     def unrounded(self) -> list[Mend]:
-        """A comparison of two values that are rounded alike compares the values themselves."""
+        """Two values that are rounded alike, or a gap that is cut to a whole number, are compared as they are."""
         unrounding = {id(node): edits[0] for node, edits in self._by_node(*_FOR_ROUNDING)}
         mends: list[Mend] = []
-        for test, _ in self._walked:
+        for test, side in self._walked:
+            cuts_fraction = isinstance(test, exp.Cast) and test.to.is_type(*exp.DataType.INTEGER_TYPES)
+            if cuts_fraction and Side.HIGH in side and id(test) in unrounding and test.this.find(exp.Sub, exp.Div):
+                mends.append((unrounding[id(test)],))
             if not isinstance(test, (*ORDERINGS, exp.NEQ)):
                 continue
-            sides = [self._lineage.resolve(side) for side in (test.this, test.expression)]
+            sides = [self._lineage.resolve(each) for each in (test.this, test.expression)]
             alike = function_name(sides[0]) == function_name(sides[1]) in _ROUNDINGS
-            if alike and all(id(side) in unrounding and not any(map(is_clock, side.walk())) for side in sides):
-                mends.append(tuple(unrounding[id(side)] for side in sides))
+            if alike and all(id(each) in unrounding and not any(map(is_clock, each.walk())) for each in sides):
+                mends.append(tuple(unrounding[id(each)] for each in sides))
         return mends
 
     def any_case(self, varying: set[Place]) -> list[Mend]:
@@ -324,9 +337,8 @@ class Mends:
         if self._lineage.place(test) or isinstance(test, exp.Connector):
             return False
         if side is Side.LOW:
-            return not isinstance(test, exp.Is) and (
-                not isinstance(test, exp.NEQ) or len(self._lineage.places(test)) > 1
-            )
+            excuses_rows = isinstance(test, exp.NEQ) and len(self._lineage.places(test)) == 1
+            return not excuses_rows and not isinstance(test, exp.Is)
         return not self._picks_rows(test) and weight(self._lineage, test) is not Weight.FILTER
 
     def _are_independent(self, one: exp.Expr, other: exp.Expr) -> bool:

@@ -86,7 +86,8 @@ def _is_plain(lineage: Lineage, node: exp.Expr) -> bool:
 
 def _takes_few_values(lineage: Lineage, node: exp.Expr) -> bool:
     is_truth = isinstance(node, exp.Predicate | exp.Connector | exp.Not | exp.Case | exp.If)
-    return is_truth or is_count(lineage, node)
+    is_row_number = isinstance(node, exp.Window) and isinstance(node.this, exp.RowNumber)
+    return is_truth or is_row_number or is_count(lineage, node)
 
 
 def _quoted(node: exp.Expr) -> str:

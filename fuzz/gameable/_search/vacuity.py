@@ -69,7 +69,7 @@ def provoke(tester: Tester, position: int) -> VacuityOutcome:
 def _judged(attempts: _Attempts, search: ProbeSearch) -> VacuityOutcome:
     """The outcome for a probe that nothing has turned red."""
     clause = search.first_dead_clause()
-    if clause is None and (doubt := attempts.doubt()):
+    if clause is None and (doubt := attempts.doubt(is_exhausted=search.is_exhausted)):
         return _undecided(attempts, f"no fault turned it red, but {doubt}.")
     probe = attempts.tester.case.probes[attempts.position]
     name = finding_id(Verdict.VACUOUS, label(probe)[:60])
@@ -144,12 +144,12 @@ class _Attempts:
         changes = controls.catalogue_changes(self.tester.survey, self._sites, self.traits.strings)
         return any(self.position in self.tester.see(sql).asserted for sql in changes)
 
-    def doubt(self) -> str:
+    def doubt(self, *, is_exhausted: bool) -> str:
         """Why something that we have not tried may still turn the probe red, as a clause. Empty if nothing can."""
         traits, survey = self.traits, self.tester.survey
         if traits.beyond_reach:
             return f"no fault is made for {traits.beyond_reach}"
-        if len(self._combinations) > _MOST_COMBINATIONS:
+        if len(self._combinations) > _MOST_COMBINATIONS and not is_exhausted:
             return "there are too many combinations of values to try"
         # No fault writes the values of a virtual table, or of one that could not be modelled.
         read = [site for site in self._sites if site.name in traits.tables]

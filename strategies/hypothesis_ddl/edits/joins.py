@@ -11,6 +11,8 @@ from hypothesis_ddl.edits.conditions import conjuncts, is_join_key, without
 from hypothesis_ddl.edits.edit import Change, Query, edit
 from hypothesis_ddl.edits.text import Splice
 
+_MOST_STRAY_KEYS = 2
+
 
 def _has_keys(join: exp.Expr) -> bool:
     return bool(join.args.get("on") or join.args.get("using")) and join.text("kind").upper() in ("", "INNER", "OUTER")
@@ -116,6 +118,32 @@ def lost_join_key(query: Query, join: exp.Join) -> Iterator[Change]:
             yield from without(query, part, f"the join to {_table_name(join)} loses {query.quote(part)}")
     for key in join.args.get("using") or []:
         yield from query.drop_item(key, f"the join to {_table_name(join)} loses its key {key.name}", key.name.lower())
+
+
+@edit("stray-join-key", 40, exp.EQ)
+def stray_join_key(query: Query, key: exp.EQ) -> Iterator[Change]:
+    """A join also matches on a column that both tables have.
+
+    >>> both = {"k": "int", "day": "date"}
+    >>> show("stray-join-key", "SELECT 1 FROM a JOIN b ON a.k = b.k", a=both, b=both)
+    SELECT 1 FROM a JOIN b ON a.k = b.k AND a.day = b.day
+    """
+    join = key.find_ancestor(exp.Join)
+    if join is None or not join.args.get("on") or key is not conjuncts(join.args["on"])[-1]:
+        return
+    sides = [side for side in (key.left, key.right) if isinstance(side, exp.Column)]
+    tables = [span.text for side in sides if (span := query.of(side.args.get("table")))]
+    columns = [query.sources.columns(source) for side in sides if (source := query.sources.source_of(side))]
+    if len(tables) < 2 or len(columns) < 2:
+        return
+    used = {column.name.lower() for column in join.args["on"].find_all(exp.Column)}
+    shared = [name for name, sort in columns[0].items() if columns[1].get(name) is sort and name not in used]
+    for name in shared[:_MOST_STRAY_KEYS]:
+        written = query.sources.spelling(name)
+        span = query.of(key)
+        if span:
+            added = Splice(span.end, span.end, f" AND {tables[0]}.{written} = {tables[1]}.{written}")
+            yield Change(key, (added,), name, f"the join to {_table_name(join)} also matches on {name}")
 
 
 @edit("filter-after-join", 50, exp.Join)

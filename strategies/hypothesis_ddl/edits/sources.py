@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import cached_property
 
@@ -27,6 +28,7 @@ class Sort(Enum):
     UNKNOWN = auto()
 
 
+_MOST_ALIKE = 2
 _NUMBERS = (exp.Count, exp.Sum, exp.Avg, exp.Mul, exp.Div, exp.Round, exp.Abs, exp.DateDiff, exp.RowNumber, exp.Extract)
 _TEXTS = (exp.Lower, exp.Upper, exp.Trim, exp.Concat, exp.DPipe, exp.Substring, exp.GroupConcat)
 _LIKE_FIRST_ARGUMENT = (
@@ -74,6 +76,15 @@ class Sources:
             self._columns[id(source)] = {}
             self._columns[id(source)] = self._read_columns(source)
         return self._columns[id(source)]
+
+    def most_alike(self, column: exp.Column, excluded: Collection[str] = ()) -> list[str]:
+        """The few columns of the same source and sort whose names are most like this one's, and so get mixed up."""
+        source = self.source_of(column)
+        own, sort = column.name.lower(), self.sort(column)
+        columns = self.columns(source) if source else {}
+        others = [name for name, its in columns.items() if its is sort and name not in ("", own, *excluded)]
+        others.sort(key=lambda name: -SequenceMatcher(None, own, name).ratio())
+        return others[:_MOST_ALIKE]
 
     def spelling(self, name: str) -> str:
         """A column's name as the query writes it, or else as it is declared."""

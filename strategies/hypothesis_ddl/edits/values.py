@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
-from difflib import SequenceMatcher
 from itertools import pairwise
 
 from sqlglot import TokenType, exp
@@ -13,8 +12,6 @@ from hypothesis_ddl.edits.edit import Change, Query, edit, operand
 from hypothesis_ddl.edits.sources import Sort
 from hypothesis_ddl.edits.text import Splice
 
-_MOST_OTHER_COLUMNS = 2
-"""A column is swapped only for those whose names are most like its own, since those are the ones that get mixed up."""
 _HOLDS_VALUES = (exp.Predicate, exp.If, exp.Case, exp.Coalesce, exp.Nullif, exp.Alias, exp.DPipe, exp.Concat)
 _OPPOSITE_CALLS: dict[type[exp.Expr], str] = {
     exp.Greatest: "least",
@@ -292,15 +289,10 @@ def wrong_column(query: Query, column: exp.Column) -> Iterator[Change]:
     >>> show("wrong-column", "SELECT net FROM t", t={"net": "int", "gross": "int", "note": "text"})
     SELECT gross AS net FROM t
     """
-    source = query.sources.source_of(column)
     span = query.of(column.this)
-    if source is None or span is None or column.is_star or isinstance(column.parent, exp.Group):
+    if span is None or column.is_star or isinstance(column.parent, exp.Group):
         return
-    own = column.name.lower()
-    sort = query.sources.sort(column)
-    others = [name for name, its in query.sources.columns(source).items() if its is sort and name and name != own]
-    others.sort(key=lambda name: -SequenceMatcher(None, own, name).ratio())
-    for other in others[:_MOST_OTHER_COLUMNS]:
+    for other in query.sources.most_alike(column):
         written = query.sources.spelling(other)
         if isinstance(column.parent, exp.Select):
             # What reads this SELECT knows the column by its old name.

@@ -99,6 +99,25 @@ def lost_partition(query: Query, window: exp.Window) -> Iterator[Change]:
             yield Change(key, (Splice(word.start, span.end, ""),), description=description)
 
 
+@edit("stray-partition-key", 45, exp.Window)
+def stray_partition_key(query: Query, window: exp.Window) -> Iterator[Change]:
+    """A window is also partitioned by another column, one of those that are most like its last key.
+
+    >>> show("stray-partition-key", "SELECT sum(a) OVER (PARTITION BY b_id) FROM t", t={"b_id": "int", "c_id": "int"})
+    SELECT sum(a) OVER (PARTITION BY b_id, c_id) FROM t
+    """
+    keys = window.args.get("partition_by") or []
+    last = query.of(keys[-1]) if keys and isinstance(keys[-1], exp.Column) else None
+    if last is None:
+        return
+    qualifier = query.of(keys[-1].args.get("table"))
+    used = {column.name.lower() for column in window.find_all(exp.Column)}
+    for other in query.sources.most_alike(keys[-1], used):
+        written = (f"{qualifier.text}." if qualifier else "") + query.sources.spelling(other)
+        description = f"the window is also partitioned by {other}"
+        yield Change(keys[-1], (Splice(last.end, last.end, f", {written}"),), other, description)
+
+
 @edit("changed-frame", 40, exp.Window)
 def changed_frame(query: Query, window: exp.Window) -> Iterator[Change]:
     """A window loses its frame, or a running aggregate takes in the whole partition or stops a row early.

@@ -55,6 +55,8 @@ class ProbeSearch:
         self._mends = Mends(probe, self._lineage, schema)
         self._aim = Aim(tester, tester.case.traits[position], Layout(self._lineage, schema))
         self._mending = Mending(self._aim, self._mends, self._trials)
+        self.is_exhausted = False
+        """`can_go_red` has tried every way in which the probe's tests of single values can come out together."""
 
     def slips(self) -> list[Result]:
         findings = (self._as_finding(each) for each in self._mending.slips())
@@ -62,8 +64,10 @@ class ProbeSearch:
 
     def can_go_red(self) -> bool:
         """Whether any of the damage that the search for slips starts from turns the probe red."""
-        self._mending.violations.find()
-        return bool(self._mending.violations.red)
+        violations = self._mending.violations
+        violations.find()
+        self.is_exhausted = not violations.red and violations.exhaust()
+        return bool(violations.red)
 
     def dead_clauses(self) -> list[Result]:
         """A VACUOUS finding for each clause that is proved unable to raise the alarm."""
@@ -73,7 +77,7 @@ class ProbeSearch:
             finding = Result(
                 name,
                 Verdict.VACUOUS,
-                description=f"Part of this probe can never turn it red: {label(self._probe)}",
+                description=f"A clause of this probe is dead: {label(self._probe)}",
                 reason=self.blamed(clause),
                 location=self._probe.location,
                 table=clause.place[0] if clause.place else "",

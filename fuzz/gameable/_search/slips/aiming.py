@@ -72,7 +72,7 @@ class Aim:
         firsts: dict[engines.Row, Value | None] = {outcomes(field.ref): None}
         for value in self.values(field):
             firsts.setdefault(outcomes(value.sql), value)
-        return [value for outcome, value in firsts.items() if value and outcome and not value.is_null]
+        return [value for outcome, value in firsts.items() if value and outcome]
 
     def matches(self, site: Site) -> list[Match]:
         return [each for each in self.layout.matches if each.own.table == site.name and each.other.table in self.sites]

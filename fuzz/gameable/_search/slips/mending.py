@@ -80,7 +80,9 @@ class Mending:
 
     @cached_property
     def _for_nulls(self) -> list[Choice]:
-        return [*self._mends.for_nulls, *self._mends.for_guards(self._aim.places_where(lambda field: field.sparse))]
+        # A single NULL cannot show that several would be fine.
+        sparse = self._aim.places_where(lambda field: field.site.rows - field.profile.filled > 1)
+        return [*self._mends.for_nulls, *self._mends.for_guards(sparse)]
 
     def _lone_nulls(self, stories: Sequence[Story]) -> list[Story]:
         """A NULL in each column that is in no story, as when a constraint refuses every violation."""
@@ -163,6 +165,7 @@ class Mending:
     def _stricter_forms(self) -> list[tuple[Slip, Mend]]:
         """The mends that name their slip themselves, and that are green on the baseline."""
         mends, where = self._mends, self._aim.places_where
+        times = where(lambda field: field.profile.stamp is not None)
         keys = {name: [key.columns for key in site.profile.keys] for name, site in self._aim.sites.items()}
         candidates = {
             Slip.SIDE: mends.other_tables,
@@ -170,11 +173,11 @@ class Mending:
             Slip.BRACKETS: mends.other_brackets,
             Slip.TWICE: mends.other_columns,
             Slip.KEY: mends.whole_keys(keys),
-            Slip.ANY: mends.worst_row(where(lambda field: field.profile.stamp is not None)),
+            Slip.ANY: mends.worst_row(times),
             Slip.BLANK: mends.blanks_too(where(has_blanks)),
             Slip.DISTINCT: mends.with_duplicates,
             Slip.WHOLE: mends.exact_divisions,
-            Slip.SIGN: mends.both_directions,
+            Slip.SIGN: mends.both_directions(times),
             Slip.LIMIT: mends.all_rows,
             Slip.TOTALS: mends.keyed_totals,
             Slip.COUNTS: mends.distinct_counts,

@@ -96,7 +96,7 @@ class FurtherDamage:
                 story = self._setting(Slip.NULL, field, without_keys(field, layout.json_paths[place]))
                 yield replace(story, nearness=Nearness.HAPPENS)
             if may_be_null(field):
-                is_key = layout.has_joins and any(field.name in each.own.columns for each in self._matches())
+                is_key = any(each.joined and field.name in each.own.columns for each in self._matches())
                 yield self._setting(Slip.JOIN if is_key else Slip.NULL, field, null(field.name))
             if field.role is Role.CHOICE and field.name not in self._last.columns and (value := unseen(field)):
                 # A CASE without an ELSE, or a look-up, makes NULL of a value that it does not know.
@@ -113,7 +113,7 @@ class FurtherDamage:
                 is_key = field.name in match.other.columns
                 rows = self._aim.single_rows(other)[0] if is_key else partners
                 further = Damage(rows, Verb.CHANGE, (null(field.name),))
-                if not (is_key and self._aim.layout.has_joins):
+                if not (is_key and match.joined):
                     yield self._after(Slip.NULL, field, further)
             if other is not self._site and self._needs_partner(match):
                 yield from self._without_partner(match, Damage(partners, Verb.DELETE))

@@ -9,18 +9,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
+from math import prod
 
 from hypothesis import strategies as st
 
 from gameable._model.results import Status
 from gameable._search import shrinking
-from gameable._search.slips.aiming import Aim
+from gameable._search.slips.aiming import Aim, every_row
 from gameable._search.slips.damage import Damage, Rows, Script, Value, Verb
 from gameable._search.slips.trials import UNMENDED, Trials
 from gameable._search.slips.values import unseen
 from hypothesis_ddl.faults.sites import Field, Site
 
 _EXAMPLES = 80
+_MOST_COMBINATIONS = 500
 _MOST_DRAWN = 3
 """How many violations of several values are looked for. Each has a column that none before it had."""
 
@@ -78,6 +81,26 @@ class Violations:
                 if self._first_red(Damage(rows, Verb.CHANGE, (value,)) for rows in largest):
                     self._first_red(Damage(rows, Verb.CHANGE, (value,)) for rows in extents)
         self._first_red(Damage(rows, Verb.DELETE) for rows in extents)
+
+    def exhaust(self) -> bool:
+        """Give all rows each combination of the values that decide the probe's tests. Say whether all were green."""
+        tables = [(site, list(map(self._options, self._aim.fields(site)))) for site in self._aim.sites.values()]
+        if prod(len(options) for _, columns in tables for options in columns) > _MOST_COMBINATIONS:
+            return False
+        damages = []
+        for site, columns in tables:
+            chosen = (tuple(filter(None, values)) for values in product(*columns))
+            damages.append([Damage(every_row(site), Verb.CHANGE, values) for values in chosen])
+        scripts = [tuple(damage for damage in script if damage.values) for script in product(*damages)]
+        return all(not self.tried(*script) and script in self.green for script in scripts if script)
+
+    def _options(self, field: Field) -> list[Value | None]:
+        """None, which leaves the column alone, and each value that makes a test or a match come out otherwise."""
+        options = [None, *self._aim.deciding_values(field)]
+        is_key = any(field.name in match.own.columns for match in self._aim.matches(field.site))
+        if is_key and not field.column.serial:
+            options.append(unseen(field))
+        return list(dict.fromkeys(options))
 
     def replay_on_other_rows(self) -> None:
         """What is red in one row should be red in any other."""
@@ -163,7 +186,7 @@ class Violations:
         for field in self._aim.fields(rows.site):
             harmless = [each for each in self._aim.values(field) if (Damage(row, Verb.CHANGE, (each,)),) in self.green]
             # A value that turns one of the probe's tests is far likelier to be needed than any other.
-            deciding = [each for each in self._aim.deciding_values(field) if each in harmless]
+            deciding = [each for each in self._aim.deciding_values(field) if each in harmless and not each.is_null]
             often = max(len(harmless), 1)
             options: list[Value | None] = [None] * often
             columns.append(st.sampled_from(options + deciding * 2 * often + harmless))
