@@ -1,33 +1,30 @@
-"""Asks whether the migrated database still works: for the new release, for the running one, and on the way down."""
+"""Asks whether the migrated database still works: for the new release, and for the one that is running."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
 
 from gameable._engines.base import Obstacle, Refusal
-from gameable._engines.facts import Fact, Kind
+from gameable._engines.facts import Kind
 from gameable._engines.stage import Session
 from gameable._model.errors import listed
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.migrations import Failure, Migration, Played, play
+from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
 from gameable._rehearse.rehearsal import Rehearsal
-from gameable._rehearse.structure import described, is_implied, meaning, words_of
+from gameable._rehearse.statements import own_name
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, How, Trait
 
+_DEPLOY_FIRST = "First deploy a release that no longer uses it."
+_READ = (Kind.TABLE, Kind.COLUMN)
 _SOON = 1000
 """A sequence that reaches a taken id within so many more rows is left behind."""
-_RESTORED = frozenset(
-    {Kind.TABLE, Kind.VIEW, Kind.COLUMN, Kind.NOT_NULL, Kind.INDEX, Kind.TRIGGER, Kind.POLICY, Kind.ROW_SECURITY}
-    | {Kind.PRIMARY_KEY, Kind.UNIQUE, Kind.CHECK, Kind.FOREIGN_KEY, Kind.EXCLUSION}
-)
-"""What a downgrade fails for leaving otherwise than it was. Any other difference is a risk."""
 
 
 def sequences_left_behind(rehearsal: Rehearsal, change: Change, session: Session) -> Iterator[Effect]:
@@ -60,7 +57,6 @@ def _is_behind(session: Session, schema: Schema, table: Table, column: Column) -
 def old_reads(change: Change) -> Iterator[Effect]:
     """A risk for each table that the running release can no longer read as it does."""
     lineage = change.lineage
-    cure = "Deploy a release that no longer uses it first."
     for table in change.before.tables:
         if is_bookkeeping(table.name) or table.partition_of:
             continue
@@ -72,8 +68,39 @@ def old_reads(change: Change) -> Iterator[Effect]:
             what = listed([f"{table.name}.{name}" for name in gone], 4) or table.name
             sentence = f"A release that still uses {what} fails until it is replaced."
             place = f"{table.name}.{gone[0]}" if len(gone) == 1 else table.name
-            statement = next((each for fact, each in lineage.removed_by.items() if fact.table == table.name), None)
-            yield Effect(Verdict.RISK, "old-reads", table.name, place, sentence, "", statement, cure)
+            causes = lineage.removed_by.items()
+            statement = next((each for fact, each in causes if fact.table == table.name and fact.kind in _READ), None)
+            yield Effect(Verdict.RISK, "old-reads", table.name, place, sentence, "", statement, _DEPLOY_FIRST)
+
+
+def old_values(change: Change) -> Iterator[Effect]:
+    """A risk for each value that an enum loses, since the running release may still write it."""
+    types = {fact.name for fact in change.lineage.after if fact.kind is Kind.TYPE}
+    for fact in change.comparison.missing:
+        if fact.kind is Kind.LABEL and fact.name in types:
+            sentence = (
+                f"A release that still uses the value '{fact.definition}' of {fact.name} fails until it is replaced."
+            )
+            yield Effect(Verdict.RISK, "old-values", "", fact.name, sentence, fact.definition, reason=_DEPLOY_FIRST)
+
+
+def stale_functions(change: Change) -> Iterator[Effect]:
+    """A risk for each function that still names a table or a column that is gone. The engine checks no body."""
+    gone: list[tuple[str, ...]] = []
+    for table in change.before.tables:
+        new = change.after.table(table.name)
+        if new is None and not any(view.name == table.name for view in change.after.views):
+            gone.append((own_name(table.name),))
+        elif new:
+            gone += ((own_name(table.name), column.name) for column in table.columns if not _has_column(new, column))
+    triggered = {fact.parent for fact in change.lineage.after if fact.kind is Kind.TRIGGER}
+    for fact in change.lineage.after:
+        if not gone or fact.kind is not Kind.FUNCTION or fact.name in triggered or fact not in change.lineage.before:
+            continue
+        words = set(re.findall(r"\w+", fact.definition.lower()))
+        if names := next((names for names in gone if words.issuperset(map(str.lower, names))), None):
+            sentence = f"The function {fact.name} still names {'.'.join(names)}, which is gone."
+            yield Effect(Verdict.RISK, "stale-function", "", fact.name, sentence)
 
 
 def _has_column(table: Table, column: Column) -> bool:
@@ -165,81 +192,3 @@ def _writes(writer: CaseWriter, table: Table) -> Iterator[tuple[str, list[str]]]
     if others:
         yield "update", [*inserts, *limits.dialect.update(table, others, ours)]
     yield "delete", [*inserts, f"DELETE FROM {table.ref} WHERE {ours}"]
-
-
-def way_down(rehearsal: Rehearsal, migration: Migration, change: Change, session: Session) -> Iterator[Effect]:
-    """Run the downgrade on the migrated copy, compare the schema with the old one, and run the upgrade again."""
-    if migration.down is None:
-        return
-    verdict = Verdict.RISK if migration.writes_its_way_down else Verdict.FAILS
-    table = min(change.altered, default="")
-
-    def failed(kind: str, sentence: str, played: Played) -> Effect:
-        assert played.failure is not None
-        reason = rehearsal.error_of(played.failure, played, " ".join(each.sql for each in change.after.objects))
-        return Effect(verdict, kind, table, table, sentence, "", played.failure.statement, reason)
-
-    rehearsal.runs += 1
-    down = play(session, migration.down, rehearsal.dialect)
-    if down.failure:
-        # A downgrade that the sandbox refuses, or that only says that there is none, has not crashed.
-        if not (down.failure.refusal.by_sandbox or _only_refuses(down.failure, migration)):
-            yield failed("downgrade", "The downgrade fails.", down)
-        return
-    effects = list(_not_restored(rehearsal, change, session.facts(), verdict))
-    yield from (replace(effect, table=table, object=table) for effect in effects[:1])
-    if not any(effect.verdict is verdict for effect in effects):
-        rehearsal.runs += 1
-        again = play(session, migration.up, rehearsal.dialect)
-        if again.failure:
-            yield failed("upgrade-again", "After the downgrade, the migration cannot be run again.", again)
-
-
-def _only_refuses(failure: Failure, migration: Migration) -> bool:
-    if failure.statement is None or migration.down is None or callable(migration.down):
-        return False
-    own = [statement for statement in migration.down if not statement.is_about_the_session]
-    return own == [failure.statement] and failure.statement.has("raise")
-
-
-def _not_restored(rehearsal: Rehearsal, change: Change, now: Sequence[Fact], verdict: Verdict) -> Iterator[Effect]:
-    """The effects of a downgrade that leaves another schema than there was, the worse first."""
-    before = change.lineage.before
-    if _says(rehearsal, now) == _says(rehearsal, change.lineage.after):
-        # It does nothing at all, which is how many say that there is no way down.
-        return
-    differences = [(fact, f"{described(fact)} is missing") for fact in _absent(rehearsal, before, now)]
-    differences += [(fact, f"{described(fact)} is left over") for fact in _absent(rehearsal, now, before)]
-    types = {(fact.table, fact.columns): fact.definition for fact in now if fact.kind is Kind.COLUMN}
-    for fact in before:
-        declared = types.get((fact.table, fact.columns), fact.definition)
-        is_retyped = words_of(declared, rehearsal.dialect, {}) != words_of(fact.definition, rehearsal.dialect, {})
-        if fact.kind is Kind.COLUMN and is_retyped and rehearsal.stage.alters_in_place:
-            differences.append((fact, f"{described(fact)} is {declared}, not {fact.definition}"))
-    for is_grave in (True, False):
-        words = [text for fact, text in differences if (fact.kind in _RESTORED) is is_grave]
-        if words:
-            sentence = f"The downgrade does not restore the schema: {listed(words, 5)}."
-            yield Effect(verdict if is_grave else Verdict.RISK, "unrestored", "", "", sentence)
-
-
-def _says(rehearsal: Rehearsal, facts: Sequence[Fact]) -> set[object]:
-    return {(meaning(fact, rehearsal.dialect), fact.definition) for fact in facts if not is_bookkeeping(fact.table)}
-
-
-def _absent(rehearsal: Rehearsal, facts: Sequence[Fact], others: Sequence[Fact]) -> Iterator[Fact]:
-    """The facts that the others do not say, without the parts of a table or a column that is absent itself."""
-    said: Collection[object] = {meaning(fact, rehearsal.dialect) for fact in others}
-    named = {
-        (fact.kind, fact.table, fact.name) for fact in others if fact.kind in (Kind.CHECK, Kind.INDEX) and fact.name
-    }
-    tables = {fact.table for fact in others}
-    columns = {(fact.table, *fact.columns) for fact in others if fact.kind is Kind.COLUMN}
-    for fact in facts:
-        # No statement takes a value out of an enum again.
-        if is_bookkeeping(fact.table) or fact.kind is Kind.LABEL or meaning(fact, rehearsal.dialect) in said:
-            continue
-        is_part = bool(fact.table) and fact.table not in tables and fact.kind not in (Kind.TABLE, Kind.VIEW)
-        is_part |= fact.kind is not Kind.COLUMN and any((fact.table, name) not in columns for name in fact.columns)
-        if not (is_part or (fact.kind, fact.table, fact.name) in named or is_implied(fact, others)):
-            yield fact

@@ -46,8 +46,8 @@ class Change:
     def compared(self) -> list[Table]:
         """The old tables whose rows may have changed. A partition is compared as part of its parent."""
         names = self.written | self.altered | self.intent.unread | self.intent.written.keys()
-        # With other rows than today's, a drop may reach further than the engine saw it go.
-        sources = self.lineage.dropped | self.lineage.rebuilt if self.written else names
+        # With other rows than today's, a drop or a delete may reach further than the engine saw it go.
+        sources = self.lineage.dropped | self.lineage.rebuilt | self.intent.deleted | self.intent.replaced
         for table in self.before.tables:
             if not self.statements or not sources.isdisjoint(self.ancestors(table.name)):
                 names = names | {table.name}

@@ -86,11 +86,11 @@ class Conditions:
             return self._among(node.this, node.expressions, wanted)
         if isinstance(node, exp.Between):
             return self._compared(node.this, node.args["low"], operator.eq if wanted else operator.lt)
-        if isinstance(node, exp.Like | exp.ILike) and wanted and isinstance(text := _constant(node.expression), str):
+        if isinstance(node, exp.Like | exp.ILike) and wanted and isinstance(text := constant_of(node.expression), str):
             texts = dict.fromkeys(text.replace("\\", "").replace("%", filler) for filler in ("a", ""))
             return [way for each in texts for way in self._compared(node.this, exp.Literal.string(each), operator.eq)]
         if node.key in ("jsonbcontains", "jsonbcontainstopkey") and wanted and (place := self.place(node.this)):
-            return [{place: json.dumps({str(_constant(node.expression)): 1})}]
+            return [{place: json.dumps({str(constant_of(node.expression)): 1})}]
         return []
 
     def _among(self, subject: exp.Expr, options: Sequence[exp.Expr], wanted: bool) -> list[Values]:
@@ -98,7 +98,7 @@ class Conditions:
 
     def _compared(self, subject: exp.Expr, other: exp.Expr, holds: Callable[[Any, Any], bool]) -> list[Values]:
         """A value of the subject's column that stands so to a constant."""
-        constant, subject = _constant(other), _bare(subject)
+        constant, subject = constant_of(other), _bare(subject)
         if constant is None:
             return []
         if isinstance(subject, _MEMBERS) and (place := self.place(subject.this)):
@@ -179,7 +179,7 @@ def _bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def _constant(node: exp.Expr) -> Cell:
+def constant_of(node: exp.Expr) -> Cell:
     node = _bare(node)
     if isinstance(node, exp.Boolean):
         return bool(node.this)

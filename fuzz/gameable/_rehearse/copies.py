@@ -20,9 +20,10 @@ class Item:
     target: str
     """The column that gets it. Empty where only its position says so."""
     value: exp.Expr
-    source: Path = ()
     column: str = ""
-    """With `source`, the column of which it is a plain copy. Empty where it is computed."""
+    """The column of which it is a plain copy. Empty where it is computed."""
+    sources: tuple[Path, ...] = ()
+    """The tables to which that column may belong, the nearest first."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _item(target: str, value: exp.Expr) -> Item:
     tables = tables_around(column)
     if column.table:
         tables = [table for table in tables if table.alias_or_name.lower() == column.table.lower()]
-    return Item(target, value, path_of(tables[0]) if tables else (), column.name)
+    return Item(target, value, column.name, tuple(map(path_of, tables)))
 
 
 def _is_filtered(node: exp.Expr) -> bool:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from gameable._rehearse.copies import Copy, Item, copies_in, plain_column, tables_around
+from gameable._engines.facts import Kind
+from gameable._rehearse.copies import Copy, copies_in, plain_column, tables_around
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.statements import Path, Statement, path_of, read_tree
 from hypothesis_ddl.dialects.writes import RowWrite, row_writes
@@ -24,7 +25,8 @@ class Move:
     """A plain copy of an old column into another."""
 
     table: Path
-    column: str
+    column: str | int
+    """The column that gets it, by its name or else by its position."""
     is_filtered: bool
 
 
@@ -36,6 +38,8 @@ class Intent:
         self._lineage = lineage
         self.deleted: set[str] = set()
         """The tables from which it deletes rows, or whose rows it merges."""
+        self.replaced: set[str] = set()
+        """The tables in which a write silently deletes the rows that it collides with."""
         self.computed: set[Place] = set()
         """The old columns to which it gives values that are no plain copy of their own."""
         self.never_null: set[Place] = set()
@@ -96,9 +100,9 @@ class Intent:
         if source and is_rebuild and copy.is_grouped:
             self.deleted.add(source)
             self._note_merges(source, copy.items[0].value.root())
+        self._note_moves(copy, source)
         for item in copy.items:
             self.filled.add((self._lineage.final_name(copy.target[-1]).lower(), item.target.lower()))
-            self._move(copy, item)
             if target and not copy.is_insert:
                 self._compute(target, item.target, item.value)
                 if not isinstance(item.value, exp.Null):
@@ -108,11 +112,17 @@ class Intent:
                 for name in [item.target] if item.target else _column_names(item.value):
                     self._compute(target, name, item.value)
 
-    def _move(self, copy: Copy, item: Item) -> None:
-        table = self._lineage.table_named(item.source) if item.source else None
-        column = self._lineage.column_named(table, item.column) if table else None
-        if table and column and item.target:
-            self.moves[table, column].append(Move(copy.target, item.target, copy.is_filtered or copy.is_grouped))
+    def _note_moves(self, copy: Copy, source: str | None) -> None:
+        is_filtered = copy.is_filtered or copy.is_grouped
+        if source and [item.value.is_star for item in copy.items] == [True]:
+            columns = (fact for fact in self._lineage.before if (fact.kind, fact.table) == (Kind.COLUMN, source))
+            for position, fact in enumerate(columns):
+                self.moves[source, fact.columns[0]].append(Move(copy.target, position, is_filtered))
+        for position, item in enumerate(copy.items):
+            tables = filter(None, map(self._lineage.table_named, item.sources))
+            places = ((table, name) for table in tables if (name := self._lineage.column_named(table, item.column)))
+            if place := next(places, None):
+                self.moves[place].append(Move(copy.target, item.target or position, is_filtered))
 
     def _compute(self, table: str, name: str, value: exp.Expr | None) -> None:
         column = self._lineage.column_named(table, name)
@@ -133,6 +143,8 @@ class Intent:
             self.refilled.update([table] if table in self._lineage.rebuilt else [])
         if write.verb == "DELETE":
             self.deleted.add(table)
+        if statement.has("update or replace", "insert or replace", "replace into"):
+            self.replaced.add(table)
         if statement.has("merge into"):
             self.unread.add(table)
         if write.verb != "INSERT" or table not in self._lineage.rebuilt:

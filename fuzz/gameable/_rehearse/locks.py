@@ -17,6 +17,8 @@ from gameable._rehearse.rehearsal import Rehearsal
 from gameable._rehearse.statements import Statement
 from hypothesis_ddl.profile.words import is_bookkeeping
 
+_FEW_ROWS = 10
+
 
 def lock_effects(
     rehearsal: Rehearsal, change: Change, watched: Mapping[Statement, Watched], *, is_real: bool
@@ -50,6 +52,8 @@ def lock_effects(
             if not is_bookkeeping(name) and _parent(change, name) not in seen.locks
         ]
         blocking = [lock for lock in locks if lock.blocks]
+        if not blocking and subject in seen.locks and _writes_most_rows(rehearsal, statement, seen, subject):
+            yield _row_locks(statement, locks[0])
         if subject and blocking:
             slow[subject][statement] = blocking
         else:
@@ -59,8 +63,23 @@ def lock_effects(
         yield _risk(rehearsal, table, statements)
     if brief:
         tables = listed(list(dict.fromkeys(lock.table for lock in brief)), 5)
-        sentence = f"It locks {tables} for a moment. Without a lock_timeout, that waits behind any long query."
+        sentence = f"It locks {tables} for a moment."
+        if not any("lock_timeout" in statement.names for statement in watched):
+            sentence += " Without a lock_timeout, that waits behind any long query, and so does everyone else."
         yield Effect(Verdict.INTENDED, "locks", "", "", sentence, locks=tuple(brief))
+
+
+def _writes_most_rows(rehearsal: Rehearsal, statement: Statement, seen: Watched, name: str) -> bool:
+    table = rehearsal.schema.table(name)
+    if table is None or not statement.at("update") or not isinstance(seen.outcome, int):
+        return False
+    return not statement.has("where") or seen.outcome > max(rehearsal.contents.count(table) // 2, _FEW_ROWS)
+
+
+def _row_locks(statement: Statement, lock: Lock) -> Effect:
+    sentence = f"It updates most rows of {lock.table} at once, and other writes to those rows wait until it commits."
+    cure = "If the table is large, update it in batches that each commit."
+    return Effect(Verdict.RISK, "row-locks", lock.table, lock.table, sentence, "", statement, cure, locks=(lock,))
 
 
 def _risk(rehearsal: Rehearsal, table: str, statements: Mapping[Statement, list[Lock]]) -> Effect:

@@ -28,6 +28,8 @@ class Migration:
     """The same, statement by statement, where its tool may run it so."""
     guesses: Sequence[Statement] = ()
     """What a program that cannot be watched is likely to run."""
+    remarks: Sequence[str] = ()
+    """The comments in its files."""
     writes_its_way_down: bool = False
     """Nobody wrote the way down: the tool works it out."""
 

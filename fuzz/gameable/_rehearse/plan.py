@@ -223,7 +223,7 @@ def _of_sql(name: str, chosen: Sequence[SqlMigration], stage: Stage, dialect: st
         has_down = any(not statement.is_about_the_session for statement in down)
         return Migration(name, way([each.up for each in chosen]), down if has_down else None, tool, location)
 
-    whole = migration(None)
+    whole = replace(migration(None), remarks=[text for each in chosen for text in re.findall("--.*", each.up.sql)])
     if not any(next(stage.split(each.up.sql), None) for each in chosen):
         raise InputError(Problem("This file holds no statement.", "Name the migration's SQL.", location))
     if tool.transaction is Transaction.IF_POSSIBLE and stage.batches_are_atomic:

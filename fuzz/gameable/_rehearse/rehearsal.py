@@ -167,6 +167,7 @@ class Rehearsal:
             self.dialect,
             rebuilds_to_alter=not self.stage.alters_in_place,
             is_generated=migration.tool.generates,
+            remarks=migration.remarks,
         )
         written = {name for watched in today.watched.values() for name in watched.written}
         tables = frozenset(table for name in written if (table := lineage.table_named((name,))))

@@ -20,7 +20,7 @@ from gameable._model.project import Project
 from gameable._model.results import DeterminerReport, FailOn, Report, Status, Verdict
 from gameable._model.untried import Cause
 from gameable._probes.slices import slice_note
-from gameable._rehearse import afterwards, row_security
+from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
 from gameable._rehearse.findings import Findings
@@ -31,7 +31,7 @@ from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
 from gameable._rehearse.rehearsal import Rehearsal, Today
-from gameable._rehearse.search import Search, column_names, is_aftermath
+from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
 from gameable._runner import GRACE_SECONDS, Overdue, alarm, within_budget
@@ -119,6 +119,8 @@ class _Steps:
             self.findings.add(today.effects, today.turned_red)
             self.findings.add(lock_effects(self._rehearsal, change, today.watched, is_real=self._plan.is_real))
             self.findings.add(afterwards.old_reads(change))
+            self.findings.add(afterwards.old_values(change))
+            self.findings.add(afterwards.stale_functions(change))
         self._rehearsal.sandbox.deadline = deadline
         what = "the awkward rows, and the checks of the migrated database"
         try:
@@ -220,7 +222,7 @@ class _Steps:
             if later is None:
                 return
             failure = later
-            if not is_aftermath(later, skipped, columns):
+            if later.refusal.obstacle and not shares_a_column(later, skipped, columns):
                 yield later
 
     def _failure_today(self, failure: Failure, played: Played) -> Effect:
@@ -263,7 +265,7 @@ class _Steps:
         search = Search(self._rehearsal, migration, change, suspects, known)
         tables = [table for table in suspects.tables if search.can_fill(table)]
         for table in suspects.tables:
-            if table not in tables:
+            if table not in tables and suspects.is_owed(table):
                 why, advice = "No row could be made that it accepts.", "Check the migration on a copy with real rows."
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
@@ -289,6 +291,7 @@ class _Steps:
         """Check the migrated database. Much goes wrong only where there are rows, so an empty table is given one."""
         rehearsal, session = self._rehearsal, today.session
         assert session is not None
+        up = today.replay or self._migration.up
         self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
         with ExitStack() as stack:
             if empty:
@@ -296,14 +299,12 @@ class _Steps:
                 rehearsal.runs += 1
                 rows = search.ordinary_rows(empty)
                 # If it fails on these rows, the search will say so.
-                if (
-                    not filled.add(rows)
-                    and not play(filled, today.replay or self._migration.up, rehearsal.dialect).failure
-                ):
+                if not filled.add(rows) and not play(filled, up, rehearsal.dialect).failure:
                     session = filled
                     self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
             self.findings.add(afterwards.NextWrites(rehearsal, change, session).effects())
-            self.findings.add(afterwards.way_down(rehearsal, self._migration, change, session))
+            down = list(downgrade.way_down(rehearsal, self._migration, change, session))
+        self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
 
     def _row_security(
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Collection[str]

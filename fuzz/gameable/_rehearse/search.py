@@ -47,6 +47,7 @@ class Search:
         self._skipped: list[Statement] = []
         """The statements that fail on any row. They are left out, so that they hide no later one."""
         self._inserts: dict[Case, list[str]] = {}
+        self._real_runs: dict[Case, Run] = {}
         self._rows_written = 0
         self._filled: dict[str, bool] = {}
         self._way: Way = migration.up
@@ -123,25 +124,43 @@ class Search:
         run = self._rehearsal.run(change, self._way, self.rows(cases), is_quick=self._is_quick, skip=skip)
         if run.failure and self._is_aftermath(run.failure):
             run.played.failure = None
+        if len(cases) == 1 and callable(self._way):
+            self._real_runs[cases[0]] = run
         return run
 
     def _is_aftermath(self, failure: Failure) -> bool:
         """Whether a failure may come only from our leaving out an earlier statement."""
         if not self._skipped or callable(self._way):
             return False
-        return is_aftermath(failure, self._skipped, column_names(self._change.before, self._change.after))
+        return shares_a_column(failure, self._skipped, column_names(self._change.before, self._change.after))
+
+    def _leave_out(self, statement: Statement) -> None:
+        """Go on without a statement, and without those that cannot run without it."""
+        failed: Statement | None = statement
+        while failed and failed not in self._skipped:
+            self._skipped.append(failed)
+            failure = self._rehearsal.run(None, self._way, (), is_quick=self._is_quick, skip=self._skipped).failure
+            failed = failure.statement if failure else None
 
     def _bisect(self, cases: Sequence[Case]) -> None:
-        cases = [case for case in cases if not self._is_known_to_fail(case)]
-        if not cases:
-            return
-        run = self._try(cases)
-        if len(cases) == 1:
-            self._examine(cases[0], run)
-        # A failure that is known may hide one that is not.
-        elif not run.is_valid or run.failure or self._new_losses(run):
-            for half in _halves(cases):
-                self._bisect(half)
+        waiting = [cases]
+        while waiting:
+            batch = [case for case in waiting.pop() if not self._is_known_to_fail(case)]
+            if not batch:
+                continue
+            run = self._try(batch)
+            # A failure that is known may hide one that is not.
+            if run.is_valid and not run.failure and not self._new_losses(run):
+                continue
+            if len(batch) > 1:
+                waiting += reversed(_halves(batch))
+                continue
+            found = len(self.witnesses)
+            again = self._examine(batch[0], run)
+            waiting.append(again)
+            # That may have been the only harm, which one run of all the rest will show.
+            if len(self.witnesses) > found:
+                waiting = [[case for batch in reversed(waiting) for case in batch]]
 
     def _new_losses(self, run: Run) -> list[Effect]:
         todays = self._suspects.writer
@@ -150,27 +169,36 @@ class Search:
         return [effect for effect in shown if effect.id not in self._known]
 
     def _is_known_to_fail(self, case: Case) -> bool:
-        return any(
-            known.table == case.table and set(known.traits) <= set(case.traits) and len(case.traits) <= _FEW_TRAITS
-            for known in self._failing
-        ) or any(known.table == case.table and not known.traits for known in self._failing)
+        for known in (known for known in self._failing if known.table == case.table):
+            has_its_traits = set(known.traits) <= set(case.traits)
+            # A case with many traits may do another harm too, but each run of a program takes seconds.
+            if has_its_traits and (not known.traits or len(case.traits) <= _FEW_TRAITS):
+                return True
+            if callable(self._way) and known.traits and _columns(known) == _columns(case) and not known.is_unlikely:
+                return True
+        return False
 
-    def _examine(self, case: Case, run: Run) -> None:
-        """Shrink a harmful case and report it. What is left of its traits may do another harm."""
+    def _examine(self, case: Case, run: Run) -> list[Case]:
+        """Shrink a harmful case and report it. Returns what is left of it to try, which may do another harm."""
         if run.failure:
             cause = _cause(run.failure)
             small = self._shrunk(case, lambda tried: bool(tried.failure) and _cause(tried.failure) == cause)
             self._report_failure(small, run.failure)
         elif losses := self._new_losses(run):
-            small = self._shrunk(case, lambda tried: any(each.id == losses[0].id for each in tried.losses))
+
+            def loses_it(tried: Run) -> bool:
+                return any(each.id == losses[0].id for each in tried.losses)
+
+            # The row that is harmed may have been written only as another's parent.
+            own = Case(losses[0].table, tuple(trait for trait in case.traits if trait.table == losses[0].table))
+            is_parent = own.table != case.table and self._filled.get(own.table) and self._accepts([own])
+            small = self._shrunk(own if is_parent and loses_it(self._try([own])) else case, loses_it)
             self._report_losses(small, losses[0])
+            return [case]
         else:
-            return
+            return []
         rest = tuple(trait for trait in case.traits if trait not in small.traits)
-        if not run.failure:
-            self._bisect([case])
-        elif len(rest) < len(case.traits) and len(case.traits) > _FEW_TRAITS:
-            self._bisect([replace(case, traits=rest)])
+        return [replace(case, traits=rest)] if len(case.traits) > max(len(rest), _FEW_TRAITS) else []
 
     def _shrunk(self, case: Case, still_harms: Callable[[Run], bool]) -> Case:
         def harms(other: Case) -> bool:
@@ -196,8 +224,8 @@ class Search:
         is_hidden = bool(self._skipped) and not callable(self._way)
         if case.traits or statement is None or callable(self._way) or statement.is_about_the_session:
             self._failing.append(case)
-        elif statement not in self._skipped:
-            self._skipped.append(statement)
+        else:
+            self._leave_out(statement)
         effect = self._failure_effect(case, failure)
         # One ALTER TABLE may narrow several columns, and the error does not say which it was.
         is_named = failure.refusal.constraint or failure.refusal.columns
@@ -241,6 +269,8 @@ class Search:
 
     def _confirmed(self, case: Case, shows_it: Callable[[Run], bool]) -> tuple[list[str], Run]:
         """The real migration's run on the case. Its rows are numbered from the start where that makes no difference."""
+        if case in self._real_runs:
+            return self.rows([case]), self._real_runs[case]
         for inserts in self._spellings(case):
             run = self._rehearsal.run(self._change, self._migration.up, inserts, is_quick=False)
             if shows_it(run):
@@ -254,11 +284,14 @@ class Search:
             yield self.rows([case])
 
 
-def is_aftermath(failure: Failure, skipped: Sequence[Statement], columns: set[str]) -> bool:
+def shares_a_column(failure: Failure, skipped: Sequence[Statement], columns: set[str]) -> bool:
     """Whether a failure may come only from the lack of the skipped statements, as it is about one of their columns."""
-    if failure.statement is None or failure.refusal.obstacle is None:
-        return True
-    return any(failure.statement.names & statement.names & columns for statement in skipped)
+    names = failure.statement.names if failure.statement else frozenset()
+    return any(names & statement.names & columns for statement in skipped)
+
+
+def _columns(case: Case) -> set[tuple[str, str, bool]]:
+    return {(trait.table, trait.column, case.is_pair) for trait in case.traits}
 
 
 def column_names(*schemas: Schema) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -66,6 +67,10 @@ def is_implied(fact: Fact, others: Sequence[Fact]) -> bool:
     return any((key.table, set(key.columns)) == (fact.table, set(fact.columns)) for key in keys)
 
 
+def _is_key(fact: Fact) -> bool:
+    return fact.kind in (Kind.UNIQUE, Kind.PRIMARY_KEY) or fact.is_unique_index
+
+
 def _is_plain_key(fact: Fact) -> bool:
     return fact.is_unique_index and fact.definition.count("(") == 1 and fact.definition.endswith(")")
 
@@ -80,8 +85,13 @@ class SchemaComparison:
         *,
         rebuilds_to_alter: bool,
         is_generated: bool,
+        remarks: Sequence[str],
     ) -> None:
-        """`rebuilds_to_alter` is true where the engine has no other way to drop a constraint."""
+        """`rebuilds_to_alter` is true where the engine has no other way to drop a constraint.
+
+        `remarks` are the comments in the migration's files.
+        """
+        self._remarks = [set(re.findall(r"\w+", remark.lower())) for remark in remarks]
         self._lineage, self._intent, self._dialect = lineage, intent, dialect
         self._rebuilds_to_alter, self._is_generated = rebuilds_to_alter, is_generated
         self._drops = [statement for statement in statements if statement.has("drop")]
@@ -146,7 +156,8 @@ class SchemaComparison:
 
     def _differs(self, old: Fact, new: Fact) -> bool:
         # A definition that was never removed only follows a rename or a new type.
-        if old.kind in (*_BY_DEFINITION, Kind.VIEW) and old not in self._lineage.removed_by:
+        was_removed = old in self._lineage.removed_by or self._is_dropped_by_name(old)
+        if old.kind in (*_BY_DEFINITION, Kind.VIEW) and not was_removed:
             has_moved = any(before != after for before, after in self._lineage.tables.items()) or any(
                 column != name for (_, column), name in self._lineage.columns.items()
             )
@@ -156,6 +167,9 @@ class SchemaComparison:
             return False
         before = words_of(old.definition, self._dialect, self._renames[old.table])
         return before != words_of(new.definition, self._dialect, {})
+
+    def _is_dropped_by_name(self, fact: Fact) -> bool:
+        return bool(fact.name) and any(drop.names_it(fact.name) for drop in self._drops)
 
     def effects(self) -> Iterator[Effect]:
         lineage = self._lineage
@@ -167,7 +181,13 @@ class SchemaComparison:
                 place = f"{table}.{column}"
                 yield Effect(Verdict.INTENDED, "rename", table, place, f"The column {place} is now {name}.")
         for fact in self.missing:
-            if not self._goes_without_saying(fact):
+            if self._is_unique_no_more(fact):
+                sentence = (
+                    f"{fact.table} loses its unique key on ({', '.join(fact.columns)}) with one of those columns."
+                )
+                risk = replace(_effect(fact, True, sentence), verdict=Verdict.RISK)
+                yield replace(risk, statement=lineage.removed_by.get(fact), reason="Drop it by name, or replace it.")
+            elif not self._goes_without_saying(fact):
                 effect = _effect(fact, self._is_asked(fact), _gone_sentence(fact))
                 yield replace(effect, statement=lineage.removed_by.get(fact))
         for old_fact, new_fact in self.changed:
@@ -176,6 +196,16 @@ class SchemaComparison:
         for fact in self.new:
             if novelty := self._novelty(fact, new_columns):
                 yield novelty
+
+    def _is_unique_no_more(self, fact: Fact) -> bool:
+        """Whether a key silently went with one of its columns, and left the others without any."""
+        lineage = self._lineage
+        kept = {name for column in fact.columns if (name := lineage.columns.get((fact.table, column)))}
+        is_named = self._is_dropped_by_name(fact)
+        if not _is_key(fact) or not 0 < len(kept) < len(fact.columns) or is_named or self._is_generated:
+            return False
+        keys = filter(_is_key, self._after_of[lineage.tables[fact.table]])
+        return not self._is_column_back(fact) and all(kept.isdisjoint(key.columns) for key in keys)
 
     def _goes_without_saying(self, fact: Fact) -> bool:
         """Whether its loss is plain from another's: it is part of a column or a key that is gone, or needs a table."""
@@ -204,7 +234,7 @@ class SchemaComparison:
 
     def _is_asked(self, fact: Fact) -> bool:
         lineage = self._lineage
-        if fact.kind not in RELATIONS and fact.name and any(drop.names_it(fact.name) for drop in self._drops):
+        if fact.kind not in RELATIONS and self._is_dropped_by_name(fact):
             return True
         if fact.kind is not Kind.COLUMN and fact.columns and lineage.renamed(fact) is None:
             return self._is_generated or not self._is_column_back(fact)
@@ -218,8 +248,14 @@ class SchemaComparison:
         if fact.table in lineage.rebuilt and self._rebuilds_to_alter:
             if self._is_generated:
                 return fact.kind in _DECLARED or (fact.kind is Kind.INDEX and self._is_only_change(fact))
-            return fact.kind in _DECLARED and self._is_only_change(fact)
+            return fact.kind in _DECLARED and (self._is_only_change(fact) or self._is_remarked_on(fact))
         return False
+
+    def _is_remarked_on(self, fact: Fact) -> bool:
+        """Whether a comment names both its columns and its keyword. A rebuild has no other way to ask for a loss."""
+        keyword = {Kind.COLUMN: "drop", Kind.NOT_NULL: "null"}.get(fact.kind) or fact.kind.split()[0]
+        columns = {column.lower() for column in fact.columns}
+        return any(columns <= words and any(word.startswith(keyword) for word in words) for words in self._remarks)
 
     def _batch_asks(self, fact: Fact) -> bool:
         asks, table = self._intent.batch_asks, own_name(fact.table)

@@ -16,8 +16,8 @@ from sqlglot import exp
 
 from gameable._engines.facts import Fact, Kind
 from gameable._rehearse.change import Change
-from gameable._rehearse.conditions import Conditions, Values
-from gameable._rehearse.copies import copies_in
+from gameable._rehearse.conditions import Conditions, Values, constant_of
+from gameable._rehearse.copies import Copy, copies_in
 from gameable._rehearse.intent import Place, conversions_in
 from gameable._rehearse.present import JSON_FORM, Todays
 from gameable._rehearse.statements import Statement, own_name, read_tree
@@ -48,6 +48,10 @@ class _Step:
     keys: list[list[Place]] = field(default_factory=list)
     """Columns in which two rows may be alike."""
     partners: list[Join] = field(default_factory=list)
+    children: list[Join] = field(default_factory=list)
+    """The links to the rows that it deletes, or whose key it changes."""
+    constants: Values = field(default_factory=dict)
+    """The values that it sets columns to."""
 
 
 class Suspects:
@@ -62,6 +66,7 @@ class Suspects:
         self._sizes = _sizes([*change.comparison.new, *(new for _, new in change.comparison.changed)])
         self._steps = [*self._steps_of_statements(), *self._steps_of_facts()]
         self.writer.followed = {place for step in self._steps for place in step.columns}
+        self.writer.followed |= {(link.table, link.columns[0]) for step in self._steps for link in step.children}
         replaced = self._lineage.dropped | self._lineage.rebuilt
         for table in change.compared:
             keys = (key for key in table.foreign_keys if not replaced.isdisjoint((table.name, key.parent)))
@@ -98,6 +103,9 @@ class Suspects:
         for step in self._steps:
             if table in step.tables:
                 found += self._cases_of(step, table, tried)
+            if any(link.table == table for link in step.children):
+                found += (Case(table, context) for context in self._contexts(step, table))
+        found += self._with_parents_alike(table)
         if table in self._lineage.rebuilt or table in self._change.intent.refilled or self._is_used_whole(table):
             rest = [(table, name) for name in self.writer.limits(table).domains if (table, name) not in tried]
             step = _Step([table], rest)
@@ -106,6 +114,24 @@ class Suspects:
             found += (Case(table, (trait,)) for trait in self._orphans(table, rest))
         found.sort(key=lambda case: (case.is_unlikely, len(case.traits)))
         return list(dict.fromkeys(found))
+
+    def is_owed(self, table: str) -> bool:
+        """False where today's rows show all that there is to see, since no value of theirs matters to the migration."""
+        is_used = any(owner == table for step in self._steps for owner, _ in step.columns)
+        is_whole = table in self._lineage.rebuilt or self._is_used_whole(table)
+        is_altered = table in self._change.altered or any(table in step.tables for step in self._steps)
+        return is_used or is_whole or (is_altered and self.writer.is_empty(table))
+
+    def _with_parents_alike(self, table: str) -> Iterator[Case]:
+        """Two rows whose parents the migration may merge: unlike in all else, and alike in the rest of each key."""
+        for link in self.writer.links(table):
+            if link.parent == table or link.parent not in self._change.intent.deleted:
+                continue
+            rests = [[name for name in key if name not in link.columns] for key in self.writer.keys(table)]
+            for key in (key for step in self._steps for key in step.keys):
+                alike = [Trait(owner, name, How.SAME) for owner, name in key if owner == link.parent]
+                for rest in [[], *rests] if alike else ():
+                    yield Case(table, (*alike, *(Trait(table, name, How.SAME) for name in rest)))
 
     def combinations(self, table: str, cases: Sequence[Case], random_seed: int) -> list[Case]:
         """Some cases that have the traits of two or three others."""
@@ -132,6 +158,7 @@ class Suspects:
         # A table that is only dropped has no row that could break anything.
         names -= {name for name in self._lineage.dropped if change.comparison.is_gone(name)} - change.intent.refilled
         names |= {step_table for step in self._steps if step.columns for step_table in step.tables}
+        names |= {link.table for step in self._steps for link in step.children}
         replaced = self._lineage.rebuilt | self._lineage.dropped
         names |= {table.name for table in change.compared if not replaced.isdisjoint(change.ancestors(table.name))}
         partitions = {table.name for table in change.before.tables if table.partition_of in names}
@@ -194,9 +221,31 @@ class Suspects:
                 copied = {id(item.value) for item in copy.items}
                 used = (column for column in tree.find_all(exp.Column) if id(column) not in copied)
                 step.columns = list(dict.fromkeys(filter(None, map(conditions.place, used))))
+            if table and not copy.is_insert:
+                self._read_update(copy, table, step)
         for join in conditions.joins():
             self._adopt(join, step)
+        for table in tables:
+            if statement.has("delete from") and self._change.intent.written.get(table) and table == tables[0]:
+                self._add_children(table, None, step)
         return step
+
+    def _read_update(self, update: Copy, table: str, step: _Step) -> None:
+        """New values may collide under a key that the table has already, or be what another table points at."""
+        for item in update.items:
+            if column := self._lineage.column_named(table, item.target):
+                step.keys += ([(table, name) for name in key] for key in self.writer.keys(table) if column in key)
+                if (value := constant_of(item.value)) is not None:
+                    step.constants[table, column] = value
+                self._add_children(table, column, step)
+
+    def _add_children(self, table: str, column: str | None, step: _Step) -> None:
+        """Give rows to the tables that point at this one, or with `column`, at that column of it."""
+        for child, _ in self._change.before.keys_to(table):
+            links = [link for link in self.writer.links(child.name) if link.parent == table]
+            for link in links:
+                if self._ordinary([child.name]) and column in (None, *link.parent_columns):
+                    step.children.append(link)
 
     def _adopt(self, join: Join, step: _Step) -> None:
         """Make a join a link where one side is a key, a key where it compares a table's rows, and else a partner."""
@@ -349,6 +398,8 @@ class Suspects:
                     yield from ((*others, Trait(table, name, how)) for how in (How.OTHER_CASE, How.PADDED))
                 if domains[name].nullable:
                     yield (*same, Trait(table, name))
+                if (table, name) in step.constants:
+                    yield (*others, Trait(table, name, How.SECOND, step.constants[table, name]))
 
     def _orphans(self, table: str, columns: Sequence[Place]) -> Iterator[Trait]:
         for link in self.writer.links(table):

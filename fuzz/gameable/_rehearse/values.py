@@ -174,7 +174,12 @@ class RowComparison:
         if key := self._merged_by_null(pair):
             why = f"Rows with NULL in {', '.join(key)} were taken for duplicates, which a unique index would allow."
             return replace(effect, sentence=f"{sentence}. {why}", statement=self._intent.written.get(table))
-        is_asked = table in self._intent.deleted or table in self._intent.unread or not self._is_exposed(table)
+        merged = [parent for parent in sorted(self._change.ancestors(table)) if self._intent.merges.get(parent)]
+        if merged and table not in self._intent.deleted:
+            why = f"They went with the duplicates in {merged[0]}, and were not given to the row that is kept."
+            return replace(effect, sentence=f"{sentence}. {why}", is_named=True)
+        is_exposed = self._is_exposed(table) or table in self._intent.replaced
+        is_asked = table in self._intent.deleted or table in self._intent.unread or not is_exposed
         is_asked = is_asked or any(parent in self._intent.deleted for parent in self._change.ancestors(table))
         return replace(
             effect,
@@ -186,7 +191,7 @@ class RowComparison:
     def _is_exposed(self, table: str) -> bool:
         """Whether its rows can change although no statement is aimed at them: it is rebuilt, or a parent is."""
         replaced = self._lineage.rebuilt | self._lineage.dropped
-        return table in replaced or not replaced.isdisjoint(self._change.ancestors(table))
+        return table in replaced or not (replaced | self._intent.replaced).isdisjoint(self._change.ancestors(table))
 
     def _merged_by_null(self, pair: _Pair) -> tuple[str, ...]:
         """The columns of a de-duplication that kept only one of several rows with NULL in them."""
@@ -213,8 +218,11 @@ class RowComparison:
             sentence = f"{place} had a value and is now NULL in {emptied:,} of {rows}, which its new value never names."
             return replace(effect, sentence=sentence, is_named=True)
         is_converted = column.type != pair.columns[column].type
+        is_asked = (table, column.name) in intent.computed or table in intent.unread
         is_stamped = column.family is Family.TIMESTAMP and table in intent.written and self._change.has_triggers(table)
-        is_asked = (table, column.name) in intent.computed or table in intent.unread or is_stamped
+        if is_stamped and not (is_asked or is_converted):
+            sentence = f"A trigger overwrites {place} in {changed:,} of {rows}, as if a user had changed them."
+            return replace(effect, verdict=Verdict.RISK, sentence=sentence, reason="Disable it around the statement.")
         return replace(effect, verdict=asked_or_lost(is_asked or not (is_converted or self._is_exposed(table))))
 
     def _column_left_behind(self, pair: _Pair, column: Column) -> Iterator[Effect]:
@@ -288,6 +296,8 @@ class RowComparison:
         table = after.table(name or best_match(path, (each.name for each in after.tables)) or "")
         if table is None:
             return None
+        if isinstance(move.column, int):
+            return (table, table.columns[move.column]) if move.column < len(table.columns) else None
         wanted = self._change.final_column(move.column).lower()
         return next(((table, column) for column in table.columns if column.name.lower() == wanted), None)
 

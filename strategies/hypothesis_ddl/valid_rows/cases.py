@@ -38,6 +38,8 @@ class How(Enum):
     """The column has this value, in both rows if there are two."""
     SAME = auto()
     """There is a second row, with the same value in the column."""
+    SECOND = auto()
+    """There is a second row, and only that has this value."""
     OTHER_CASE = auto()
     PADDED = auto()
     LEFT_OUT = auto()
@@ -48,7 +50,7 @@ class How(Enum):
     """A row of another table matches, by a join that is no key."""
 
 
-_SECOND_ROW = (How.SAME, How.OTHER_CASE, How.PADDED)
+_SECOND_ROW = (How.SAME, How.SECOND, How.OTHER_CASE, How.PADDED)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Trait:
         return {
             How.VALUE: f"{name} {shown}" if len(shown) < 40 else f"{len(str(self.value)):,} characters in {name}",
             How.SAME: f"the same {name}",
+            How.SECOND: f"{name} {shown} in the second",
             How.OTHER_CASE: f"the same {name} but for letter case",
             How.PADDED: f"the same {name} but for a space",
             How.LEFT_OUT: f"no value for {name}",
@@ -220,31 +223,39 @@ class _Script:
         self._writer, self._case = writer, case
         self._numbers = count(first)
         self._inserts: list[str] = []
+        self._first_rows: dict[str, _Values] = {}
         self._is_second = False
 
     def statements(self) -> list[str]:
         table = self._case.table
-        first = self._add(table, {}, ())
+        self._add(table, {}, ())
         if self._case.is_pair:
             self._is_second = True
-            shared: _Values = {}
-            for trait in self._case.traits:
-                if trait.how in _SECOND_ROW:
-                    shared[trait.column] = _alike(first.get(trait.column), trait.how)
-            self._add(table, shared, ())
+            self._add(table, {}, ())
         return self._inserts
+
+    def _repeated(self, name: str) -> _Values:
+        """The values that a table's second row takes from its first. The pair may be that of the rows' parents."""
+        first, shared = self._first_rows.get(name, {}), _Values()
+        for trait in self._case.traits:
+            if trait.table == name and trait.how is How.SECOND:
+                shared[trait.column] = trait.value
+            elif trait.table == name and trait.how in _SECOND_ROW and trait.column in first:
+                shared[trait.column] = _alike(first[trait.column], trait.how)
+        return shared
 
     def _add(self, name: str, given: _Values, above: tuple[str, ...]) -> _Values:
         """Write one row after its parents, and return its values. `above` are the tables that wait for it."""
         limits, nth = self._writer.limits(name), next(self._numbers)
         own = [trait for trait in self._case.traits if trait.table == name and name not in above]
         wanted: _Values = {trait.column: trait.value for trait in own if trait.how is How.VALUE}
-        wanted |= given
+        repeated = self._repeated(name) if self._is_second and name not in above else {}
+        wanted |= repeated | given
         ordinary = self._writer.ordinary(name, nth)
 
         links = [*self._writer.links(name), *(trait.join for trait in own if trait.how is How.PARTNER and trait.join)]
         for link in links:
-            is_shared = self._is_second and not above and given.keys() >= set(link.columns)
+            is_shared = repeated.keys() >= set(link.columns)
             if link in self._case.orphans and not above:
                 wanted |= self._missing_key(link)
             elif not is_shared:
@@ -261,6 +272,8 @@ class _Script:
             if values[column] is None and column not in wanted and domain.column.default and not domain.nullable
         }
         self._inserts.append(_insert(limits, values, left_out))
+        if name not in above:
+            self._first_rows.setdefault(name, values)
         return values
 
     def _missing_key(self, link: Join) -> _Values:

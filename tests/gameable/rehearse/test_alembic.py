@@ -66,6 +66,18 @@ def test_every_head_is_rehearsed_and_from_goes_further_back(app):
     assert rehearsed(app, "--from", "one")[0] == 1
 
 
+def test_a_merge_stands_for_what_it_merges_and_a_downgrade_is_run(app):
+    app.revision(PLAIN)
+    for name in ("left", "right"):
+        app.revision(f"op.create_table('{name}', sa.Column('a', sa.Text))", name, after="one")
+    app.revision("pass", "merge", after=("left", "right"))
+    for name, body in (("left", "op.drop_table('left')"), ("right", "op.drop_table('wrong')"), ("merge", "pass")):
+        with (app.scripts / "versions" / f"{name}.py").open("a") as file:
+            file.write(f"def downgrade():\n    {body}\n")
+    verdicts = Project(app.root, None).json("rehearse").verdicts
+    assert set(verdicts) == {"intended-new-table-left", "intended-new-table-right", "fails-downgrade"}
+
+
 def test_a_snapshot_starts_at_its_own_revision(app):
     app.revision("raise RuntimeError('not from an empty database')")
     app.revision("op.execute('UPDATE precious SET a = 2')", "two", after="one")

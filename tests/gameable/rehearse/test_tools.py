@@ -1,0 +1,167 @@
+"""Migrations as teams have them: each tool's folder, real Django, and real dbmate."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from gameable._files.migrations import Transaction, read_folder
+from tests.support.needs import need
+from tests.support.postgres import server
+from tests.support.projects import Project
+
+FIRST = "CREATE TABLE users (id integer PRIMARY KEY, mail text);"
+SECOND = "CREATE UNIQUE INDEX one ON users (mail);"
+DOWN = "DROP INDEX one;"
+JOURNAL = '{"entries": [{"tag": "z", "when": 1}, {"tag": "a", "when": 2}]}'
+
+
+def marked(up, down):
+    return {"09_a.sql": f"{up}\n{FIRST}\n{down}\nDROP TABLE users;", "10_b.sql": f"{up}\n{SECOND}\n{down}\n{DOWN}"}
+
+
+FOLDERS = {
+    "dbmate": marked("-- migrate:up", "-- migrate:down"),
+    "goose": marked("-- +goose Up", "-- +goose Down"),
+    "sql-migrate": marked("-- +migrate Up", "-- +migrate Down"),
+    "golang-migrate": {"9_a.up.sql": FIRST, "10_b.up.sql": SECOND, "10_b.down.sql": DOWN},
+    "sqlx": {"../Cargo.toml": "", "9_a.sql": FIRST, "10_b.sql": SECOND},
+    "diesel": {"2031-01-09_a/up.sql": FIRST, "2031-01-10_b/up.sql": SECOND, "2031-01-10_b/down.sql": DOWN},
+    "Prisma": {"09_a/migration.sql": FIRST, "10_b/migration.sql": SECOND},
+    "Flyway": {"V1.9__a.sql": FIRST, "later/V1.10__b.sql": SECOND, "later/U1.10__b.sql": DOWN},
+    "Drizzle": {"meta/_journal.json": JOURNAL, "z.sql": FIRST, "a.sql": SECOND},
+}
+
+
+def with_folder(root, files, **settings):
+    project = Project(root, None, **settings)
+    for name, text in files.items():
+        project.write(f"migrations/{name}", text)
+    return project
+
+
+def findings(run):
+    return {id for id, verdict in run.verdicts.items() if verdict in ("lost", "fails")}
+
+
+@pytest.mark.parametrize("tool", FOLDERS)
+def test_a_tools_folder_is_both_baseline_and_subject(tmp_path, tool):
+    project = with_folder(tmp_path, FOLDERS[tool])
+    assert {each.tool.name for each in read_folder(tmp_path / "migrations")} == {tool}
+    assert findings(project.json("rehearse")) == {"fails-on-users-mail-twice"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"1_a.sql": "-- migrate:up transaction:false\nVACUUM;"},
+        {"1_a.sql": "-- +goose NO TRANSACTION\n-- +goose Up\nVACUUM;"},
+        {"1_a.sql": "-- +migrate Up notransaction\nVACUUM;"},
+        {"1_a.up.sql": "-- no-transaction\nVACUUM;"},
+        {"1_a/up.sql": "VACUUM;", "1_a/metadata.toml": "run_in_transaction = false"},
+    ],
+)
+def test_a_file_can_opt_out_of_its_transaction(tmp_path, files):
+    with_folder(tmp_path, files)
+    assert read_folder(tmp_path / "migrations")[0].up.transaction is Transaction.NEVER
+
+
+def test_from_to_since_and_a_databases_own_records_choose_the_migrations(tmp_path):
+    files = {f"{number}_t.sql": f"-- migrate:up\nCREATE TABLE t{number} (a);" for number in range(1, 5)}
+    project = with_folder(tmp_path, files)
+
+    def made(*options):
+        return "".join(sorted(id[-1] for id in project.json("rehearse", *options).results))
+
+    assert (made(), made("--to", "3"), made("--from", "1", "--to", "3_t"), made("migrations/2_t.sql")) == (
+        "4",
+        "3",
+        "23",
+        "2",
+    )
+    assert "Did you mean" in project.call("rehearse", "--to", "3_x").err
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.test"]
+    need(shutil.which("git"), "git is not installed")
+    for arguments in (["init"], ["add", "migrations/1_t.sql", "migrations/2_t.sql"], ["commit", "-m", "Two"]):
+        subprocess.run([*git, *arguments], cwd=tmp_path, check=True, capture_output=True)
+    assert made("--since", "HEAD") == "34"
+    project.configure(
+        database=project.database(
+            sql="CREATE TABLE schema_migrations (version); INSERT INTO schema_migrations VALUES ('1')"
+        )
+    )
+    assert made("migrations") == "234"
+
+
+def test_inside_its_tools_transaction_a_pragma_does_not_stop_a_cascade(tmp_path):
+    first = f"{FIRST} CREATE TABLE posts (user_id integer NOT NULL REFERENCES users ON DELETE CASCADE);"
+    rebuild = "PRAGMA foreign_keys = OFF; CREATE TABLE u (id integer PRIMARY KEY, mail text); INSERT INTO u SELECT * FROM users; DROP TABLE users; ALTER TABLE u RENAME TO users;"
+    drizzle = with_folder(tmp_path / "drizzle", {"meta/_journal.json": JOURNAL, "z.sql": first, "a.sql": rebuild})
+    prisma = with_folder(tmp_path / "prisma", {"1_a/migration.sql": first, "2_b/migration.sql": rebuild})
+    assert (findings(drizzle.json("rehearse")), findings(prisma.json("rehearse"))) == ({"lost-rows-posts"}, set())
+
+
+def test_psql_variables_are_filled_in_and_a_placeholder_is_no_finding(tmp_path):
+    files = {
+        "V1__a.sql": f"\\set ON_ERROR_STOP on\n{FIRST}",
+        "V2__b.sql": "\\set name bio\nALTER TABLE users ADD :name text;",
+    }
+    project = with_folder(tmp_path, files, scratch=server().url)
+    assert "intended-new-column-users-bio" in project.json("rehearse").results
+    project.write("migrations/V3__c.sql", "ALTER TABLE ${home}.users ADD age int;")
+    assert project.call("rehearse").exit == 77
+    assert project.call("rehearse", env={"FLYWAY_PLACEHOLDERS_HOME": "public"}).exit == 0
+
+
+def test_real_dbmate_is_watched_and_agrees_with_our_reading_of_its_file(tmp_path):
+    need(shutil.which("dbmate"), "dbmate is not installed")
+    project = Project(tmp_path, None, scratch=server().url)
+    project.configure(schema="schema.sql")
+    project.write("schema.sql", f"{FIRST} INSERT INTO users VALUES (1, 'A');")
+    file = project.write(
+        "db/migrations/1_a.sql", f"-- migrate:up\nUPDATE users SET mail = lower(mail);\n{SECOND}\n-- migrate:down\n"
+    )
+    watched, read = project.json("rehearse", "--command", "dbmate --no-dump-schema up"), project.json("rehearse", file)
+    assert watched.verdicts == read.verdicts
+    assert {"intended-values-users-mail", "fails-on-users-mail-twice", "risk-lock-users"} <= watched.verdicts.keys()
+    idle = project.json("rehearse", "--command", "dbmate status")
+    assert (idle.exit, idle.determiner["untried"][0]["cause"]) == (77, "unreached")
+
+
+MANAGE = """import os, sys
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
+from django.core.management import execute_from_command_line
+execute_from_command_line(sys.argv)
+"""
+INITIAL = """from django.db import migrations, models
+class Migration(migrations.Migration):
+    operations = [migrations.CreateModel("Book", [
+        ("id", models.AutoField(primary_key=True)), ("title", models.TextField(null=True)),
+        ("shelf", models.IntegerField()), ("code", models.TextField(unique=True))])]
+"""
+LATER = """from django.db import migrations, models
+def tidy(apps, editor):
+    for book in apps.get_model("shop", "Book").objects.only("title"):
+        book.title = book.title.upper()
+        book.save(update_fields=["title"])
+class Migration(migrations.Migration):
+    dependencies = [("shop", "0001_initial")]
+    operations = [
+        migrations.AlterField("Book", "shelf", models.IntegerField(null=True)),
+        migrations.RemoveField("Book", "code"),
+        migrations.RunPython(tidy)]
+"""
+
+
+@pytest.mark.parametrize("backend", ["sqlite3", "postgresql"])
+def test_django_needs_no_wrapper_and_its_data_migration_is_probed(tmp_path, backend):
+    project = Project(tmp_path, None, **({"scratch": server().url} if backend == "postgresql" else {}))
+    database = {"ENGINE": f"django.db.backends.{backend}", "NAME": "real.db", "HOST": "db.invalid"}
+    project.write("manage.py", MANAGE)
+    project.write("settings.py", f"INSTALLED_APPS = ['shop']\nDATABASES = {{'default': {database}}}")
+    for name, text in {"__init__": "", "0001_initial": INITIAL, "0002_tidy": LATER}.items():
+        project.write(f"shop/migrations/{name}.py", text)
+    before = project.files()
+    run = project.json("rehearse")
+    assert (run.determiner["id"], findings(run)) == ("shop.0002_tidy", {"fails-on-shop-book-title"})
+    assert (run.verdicts["intended-column-shop-book-code"], project.files()) == ("intended", before)
