@@ -34,6 +34,16 @@ def _orders(root, rows, engine="sqlite"):
     return project
 
 
+def _columns(root, columns):
+    """Two months of hourly readings in so many columns."""
+    values = ", ".join(f"abs(random() % 100000) / 100.0 AS c{n}" for n in range(columns))
+    counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1440)"
+    sql = f"CREATE TABLE wide AS {counting} SELECT datetime('now', (i - 1440) || ' hours') AS at, {values} FROM n"
+    project = Project(root, None)
+    project.configure(database=project.database(sql=sql))
+    return project
+
+
 def _witnesses(run):
     return {each["id"] for each in run.report["determiners"][0]["results"] if each["verdict"] == "gameable"}
 
@@ -70,7 +80,11 @@ def init(folder, targets):
     targets.at_most("`run` of its rules", gameable(large.root, "run").seconds, 2, " s")
     wide = weather(folder / "tables", tables=300, specs=0, rows=200)
     targets.at_most("`init` on 300 tables", gameable(wide.root, "init").seconds, 120, " s")
-    targets.none("tables without a spec", 301 - len(list((wide.root / "suites/specs").iterdir())))
+    specs = "".join(path.read_text("utf-8") for path in (wide.root / "suites/specs").iterdir())
+    targets.none("tables without a rule", 301 - specs.count("rule: declared"))
+    narrow, broad = (gameable(_columns(folder / str(size), size).root, "init").seconds for size in (75, 300))
+    targets.at_most("`init` on 300 columns", broad, 60, " s")
+    targets.at_most("its time, against that on 75 columns", broad / narrow, 8, " times")
 
 
 def slices(folder, targets):

@@ -11,7 +11,16 @@ from gameable._engines.resolve import resolve_target
 from gameable._files.editing import commit, editing
 from gameable._files.project import yaml_files
 from gameable._init.setup import set_up
-from gameable._init.starters import Starter, Study, is_snapshot, is_starter, starter_files, study, unwritten
+from gameable._init.starters import (
+    Starter,
+    Study,
+    guarded_tables,
+    is_snapshot,
+    is_starter,
+    starter_files,
+    study,
+    unwritten,
+)
 from gameable._model.clock import Clock
 from gameable._model.engines import engine_named
 from gameable._model.errors import Exit, Location, Problem, listed
@@ -26,8 +35,9 @@ def init(start: Path, db: str | None, now: datetime | None, budget: float, start
     if ids and not any(is_starter(paths[0]) for paths in yaml_files(config.specs).values()):
         found = Study(setup, notes=[f"Kept the specs in {Location(config.specs)}, and wrote no starters."])
     else:
+        done = set(ids).union(*guarded_tables(config).values())
         with start_runner(resolve_target("local", config, Clock(now)), None, started + budget) as runner:
-            found = study(runner, setup, Budget(started + budget), ids)
+            found = study(runner, setup, Budget(started + budget), done)
         found.problems += _shortfalls(config, found, ids)
     files = [*found.files, *([found.setup.edit()] if setup.settings else [])]
     with editing(config):
@@ -49,7 +59,7 @@ def _shortfalls(config: Config, found: Study, ids: Sequence[str]) -> Iterator[Pr
     if found.unreached:
         message = f"The budget ended before any spec was written for {listed(found.unreached)}."
         yield Problem(message, "Run `init` again, and it goes on with these.", warning=True)
-    if bare := [each.table for each in found.starters if not each.cures]:
+    if bare := [each.tables[0] for each in found.starters if not each.cures]:
         yield Problem(f"No probe could be proven for {listed(bare)}.", "Write its spec by hand.", warning=True)
     for name, paths in yaml_files(config.mutations).items():
         if name not in ids:
@@ -62,10 +72,16 @@ def _summary(config: Config, found: Sequence[Starter]) -> list[str]:
     if not found:
         return []
     width = max(len(each.id) for each in found)
-    lines = [f"Wrote a spec in {Location(config.specs)} and a suite in {Location(config.mutations)} for each table:"]
+    lines = [f"Wrote these specs in {Location(config.specs)}, each with a suite in {Location(config.mutations)}:"]
     for each in found:
-        facts = f"rules: {len(each.cures)}, guessed from its rows: {sum(cure.guess for cure in each.cures)}"
+        guesses = sum(cure.guess for cure in each.cures)
+        facts = f"rules: {len(each.cures)}, guessed from its rows: {guesses}"
+        if len(each.tables) > 1:
+            facts += f"; for {listed(each.tables)}"
         lines.append(f"  {each.id:{width}}  {facts}")
+    if clocks := [clock for each in found for clock in each.clocks]:
+        lines.append("A clock says when a row arrived. Where one is wrong or missing, set `clocks` and start again:")
+        lines += (f"  {clock}" for clock in clocks)
     return lines
 
 

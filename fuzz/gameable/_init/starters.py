@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain, count
 from pathlib import Path
+from typing import TypeVar
 
 from gameable._engines.base import Baseline, Query, Rows, Sandbox
 from gameable._files.editing import FileEdit, new_spec, new_suite
@@ -28,9 +31,13 @@ from gameable._search import RuleSettings, as_cure, digest, learner_of, member_i
 from gameable._seed.proof import empty_tables
 from gameable._seed.script import seed_script
 from hypothesis_ddl.faults.controls import new_column
-from hypothesis_ddl.learning import Learned
+from hypothesis_ddl.faults.sites import Site
+from hypothesis_ddl.learning import Learned, picking
+from hypothesis_ddl.profile.facts import NoClock
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.rules import Declared, Rule, merged
+from hypothesis_ddl.rules import Declared, RowCount, Rule, merged
+
+T = TypeVar("T")
 
 _SEED = "suites/seed.sql"
 _HEADER = (
@@ -38,23 +45,41 @@ _HEADER = (
 )
 
 
+_SHARED_ID = "schema"
+_FEWEST_SHARING = 4
+"""Fewer specs are quickly read, and are easier to find under their tables' names."""
+_MOST_SHARING = 40
+"""How many tables share a spec. Each of its mutations is put to all of its rules, so the gate's time is quadratic."""
+
+
 @dataclass(frozen=True)
 class Starter:
-    """A table's proven rules, with the mutations for its suite."""
+    """The proven rules of a table, or of several that have only a schema to guard, with the mutations for its suite."""
 
     id: str
-    table: str
+    tables: tuple[str, ...]
     cures: tuple[Cure, ...]
     mutations: tuple[Mutation, ...]
     """One for each cure, in the same order, and then the harmless ones."""
     seed: str = ""
     """For its suite, where the project has none."""
+    clocks: tuple[str, ...] = ()
+    """For each table that has real rows, what was taken as its clock or why there is none."""
+    costs: Mapping[Rule, tuple[float, int]] = field(default_factory=dict)
+    """For each rule, the false alarms a day to expect from it, and how much it catches."""
+
+    def only(self, wanted: Callable[[Cure], bool]) -> Starter:
+        """The starter with those cures alone, and their mutations."""
+        kept = [at for at, cure in enumerate(self.cures) if wanted(cure)]
+        mutations = (*(self.mutations[at] for at in kept), *self.mutations[len(self.cures) :])
+        return replace(self, cures=tuple(self.cures[at] for at in kept), mutations=mutations)
 
 
 def starter(opened: OpenBaseline, table: str, id: str, settings: RuleSettings, guesses: bool) -> Starter:
     """Learn and prove one table's rules. Without `guesses`, as for made-up rows, only what the schema declares."""
     learner = learner_of(opened, settings)
-    cures, mutations = _prove(opened, table, [each for each in learner.obeyed(table) if guesses or not each.evidence])
+    rules = learner.obeyed(table) if guesses else learner.required(table)
+    cures, mutations = _prove(opened, table, rules)
     site = learner.data.site(table)
     if cures and site.ordinary:
         change = new_column(site)
@@ -62,7 +87,16 @@ def starter(opened: OpenBaseline, table: str, id: str, settings: RuleSettings, g
             mutations[change.name] = Mutation(
                 change.name, change.sql, Expect.PASS, f"{change.sentence}.", harmless=True, author=Author.GAMEABLE
             )
-    return Starter(id, table, tuple(cures), tuple(mutations.values()))
+    clocks = (_clock_in_words(site),) if guesses and site.ordinary and site.rows else ()
+    costs = {each.rule: (each.alarms, picking.worth(each)) for each in rules}
+    return Starter(id, (table,), tuple(cures), tuple(mutations.values()), clocks=clocks, costs=costs)
+
+
+def _clock_in_words(site: Site) -> str:
+    clock = site.profile.clock
+    if isinstance(clock, NoClock):
+        return f"{site.name} has no clock: {clock.reason}."
+    return f"The clock of {site.name} is {clock.column}{', as configured' * clock.configured}."
 
 
 def for_new_columns(
@@ -146,25 +180,28 @@ def study(
         found.slice_notes = [slice_note(sandbox.slice, sandbox.slice.rows)] if sandbox.slice else []
         tables = [table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
         ids, empty = _spec_ids([table.name for table in tables]), empty_tables(sandbox, opened.schema, tables)
-        todo = [name for name, id in ids.items() if id in unfinished or (id not in done and name not in done)]
+        resumed = {table for tables in unfinished.values() for table in tables}
+        todo = [name for name, id in ids.items() if name in resumed or (id not in done and name not in done)]
         due = _by_importance(opened, todo)
         if not due:
             return found
         # Rows that a migration inserts are no sample.
         real = snapshot and (real_target or not config.seed) and len(empty) < len(tables)
         seed = _new_seed(sandbox, found) if setup.settings and not real else config.seed
-        own_seeds = {
-            name: _suite_seed(sandbox, name, found)
-            for name in due
-            if empty and not (real or seed) and not budget.exhausted
-        }
+        own_seeds: dict[str, str] = {}
+        for sharing in _in_groups(sorted(due)) if empty and not (real or seed) else ():
+            own_seeds |= dict.fromkeys(sharing, "" if budget.exhausted else _suite_seed(sandbox, sharing, found))
 
-    def baseline(name: str) -> Baseline:
-        own = [Script(sql, Location(config.mutations / f"{ids[name]}.yaml", 2))] if (sql := own_seeds.get(name)) else []
+    @cache
+    def baseline(own_seed: str) -> Baseline:
+        own = [Script(own_seed, Location(config.mutations / f"{_SHARED_ID}.yaml", 2))] if own_seed else []
         return template.baseline([seed] if seed else own)
 
+    settings = RuleSettings.of(config)
     with within_budget(budget.deadline, "the baseline was being seeded"):
-        jobs = {name: Job(baseline(name), starter, (name, ids[name], RuleSettings.of(config), real)) for name in due}
+        jobs = {
+            name: Job(baseline(own_seeds.get(name, "")), starter, (name, ids[name], settings, real)) for name in due
+        }
     runner.run_jobs(list(jobs.values()), budget)
     for name, job in jobs.items():
         if isinstance(job.error, InputError):
@@ -177,8 +214,65 @@ def study(
         else:
             found.unreached.append(name)
     found.starters.sort(key=lambda each: each.id)
+    taken = {*ids.values(), *yaml_files(config.specs)} - unfinished.keys()
+    found.starters = _shared(_affordable(found.starters), taken, unfinished)
     found.notes += _notes(found, [name for name in empty if name in due], real=real, snapshot=snapshot)
     return found
+
+
+def _affordable(starters: Sequence[Starter]) -> list[Starter]:
+    """The starters without the guesses that would take the whole project past its budget of false alarms."""
+    dropped = picking.over_budget({rule: cost for each in starters for rule, cost in each.costs.items()})
+    return [each.only(lambda cure: cure.probe.rule not in dropped) for each in starters]
+
+
+def _in_groups(items: Sequence[T]) -> list[Sequence[T]]:
+    return [items[start : start + _MOST_SHARING] for start in range(0, len(items), _MOST_SHARING)]
+
+
+def _shared(starters: Sequence[Starter], taken: Collection[str], unfinished: Mapping[str, set[str]]) -> list[Starter]:
+    """The starters, of which those with only plain rules share a spec, since a reviewer has little to weigh in them."""
+    found: list[Starter] = []
+    for id, tables in unfinished.items():
+        if members := [each for each in starters if each.tables[0] in tables]:
+            found.append(_joined(id, members))
+            starters = [each for each in starters if each not in members]
+    by_seed: dict[str, list[Starter]] = {}
+    for each in starters:
+        if each.cures and all(map(_is_plain, each.cures)):
+            by_seed.setdefault(each.seed, []).append(each)
+        else:
+            found.append(each)
+    names = chain([_SHARED_ID], (f"{_SHARED_ID}-{n}" for n in count(2)))
+    free = (name for name in names if name not in taken and name not in unfinished)
+    for group in (group for alike in by_seed.values() for group in _in_groups(alike)):
+        found += [_joined(next(free), group)] if len(group) >= _FEWEST_SHARING else group
+    return sorted(found, key=lambda each: each.id)
+
+
+def _is_plain(cure: Cure) -> bool:
+    """Whether the rule repeats the schema, or only wants the table to keep its rows."""
+    rule = cure.probe.rule
+    return not cure.guess or (isinstance(rule, RowCount) and not rule.per)
+
+
+def _joined(id: str, members: Sequence[Starter]) -> Starter:
+    """One starter with the rules of all. One new column is enough to show that additions do no harm."""
+    cures, mutations = [], dict[str, Mutation]()
+    for member in members:
+        for cure, mutation in zip(member.cures, member.mutations, strict=False):
+            name = mutation.id + f"-{digest(mutation.apply + cure.probe.label)}" * (mutation.id in mutations)
+            cures.append(cure)
+            mutations[name] = replace(mutation, id=name)
+    harmless = [mutation for member in members for mutation in member.mutations[len(member.cures) :]]
+    return Starter(
+        id,
+        tuple(table for member in members for table in member.tables),
+        tuple(cures),
+        (*mutations.values(), *harmless[:1]),
+        members[0].seed,
+        tuple(clock for member in members for clock in member.clocks),
+    )
 
 
 def is_snapshot(config: Config) -> bool:
@@ -209,9 +303,9 @@ def _new_seed(sandbox: Sandbox, found: Study) -> Script | None:
     return Script(sql, Location(path, 1))
 
 
-def _suite_seed(sandbox: Sandbox, table: str, found: Study) -> str:
+def _suite_seed(sandbox: Sandbox, tables: Sequence[str], found: Study) -> str:
     """Seed rows for one suite. A configuration that exists is never edited, so it cannot name a new seed file."""
-    seeded = seed_script(sandbox, tables=[table])
+    seeded = seed_script(sandbox, tables=list(tables))
     found.problems += (replace(problem, warning=True) for problem in seeded.problems if not problem.warning)
     return seeded.sql
 
@@ -221,10 +315,16 @@ def is_starter(spec: Path) -> bool:
     return parse_spec(read_text(spec), spec, adds=True)[0].author is Author.GAMEABLE
 
 
-def _without_suite(config: Config) -> set[str]:
-    """The ids of the starters that have a spec and no suite, as a run that was killed between the two leaves them."""
+def guarded_tables(config: Config) -> dict[str, set[str]]:
+    """By the id of each starter, the tables that it declares."""
+    specs = (each.spec for each in read_subjects(config)[0] if each.spec.author is Author.GAMEABLE)
+    return {spec.id: {rule.table for rule in spec.rules if isinstance(rule, Declared)} for spec in specs}
+
+
+def _without_suite(config: Config) -> dict[str, set[str]]:
+    """The starters that have a spec and no suite, as a run that was killed between the two leaves them."""
     suites = yaml_files(config.mutations)
-    return {id for id, paths in yaml_files(config.specs).items() if id not in suites and is_starter(paths[0])}
+    return {id: tables for id, tables in guarded_tables(config).items() if id not in suites}
 
 
 def unwritten(config: Config, starters: Sequence[Starter]) -> list[Starter]:
@@ -235,13 +335,18 @@ def unwritten(config: Config, starters: Sequence[Starter]) -> list[Starter]:
     written = {each.spec.id: {rule.sentence for rule in each.spec.rules} for each in read_subjects(config)[0]}
     said, suites, found = set[str]().union(*written.values()), yaml_files(config.mutations), []
     for starter in (each for each in starters if each.id not in suites):
-        labels = [cure.probe.label for cure in starter.cures]
-        wanted = written.get(starter.id, set(labels) - said)
-        new = [at for at, label in enumerate(labels) if label in wanted]
+        labels = {cure.probe.label for cure in starter.cures}
+        wanted = written.get(starter.id, labels - said)
         said.update(labels)
-        mutations = (*(starter.mutations[at] for at in new), *starter.mutations[len(starter.cures) :])
-        found += [replace(starter, cures=tuple(starter.cures[at] for at in new), mutations=mutations)] if new else []
+        if not wanted.isdisjoint(labels):
+            found.append(starter.only(lambda cure: cure.probe.label in wanted))  # noqa: B023
     return found
+
+
+def _title(starter: Starter) -> str:
+    if len(starter.tables) == 1:
+        return f"Health of {starter.tables[0]}"
+    return f"The schema and size of {len(starter.tables)} tables"
 
 
 def starter_files(config: Config, starter: Starter) -> list[FileEdit]:
@@ -250,7 +355,5 @@ def starter_files(config: Config, starter: Starter) -> list[FileEdit]:
     suite = new_suite(config.mutations / name, starter.seed, starter.mutations)
     if starter.id in yaml_files(config.specs):
         return [suite]
-    spec = new_spec(
-        config.specs / name, starter.id, starter.cures, title=f"Health of {starter.table}", routine_eligible=True
-    )
+    spec = new_spec(config.specs / name, starter.id, starter.cures, title=_title(starter), routine_eligible=True)
     return [replace(spec, after=_HEADER + spec.after), suite]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from math import prod
 from statistics import median
 
 from hypothesis_ddl.aspects import Aspect
@@ -67,6 +68,8 @@ def _guessed_key(data: Data, key: Key, fields: list[Field], *, is_first: bool) -
     site = fields[0].site
     # A code that has not repeated yet may do so by chance, unless it is all that tells the rows apart.
     by_chance = len(fields) == 1 and not is_first and not fields[0].profile.stamp
+    # Nor need a customer who has never come twice on a day stay away for ever.
+    by_chance |= any(field.profile.stamp for field in fields) and _is_sparse(data, fields)
     strays = max(STRAYS * by_chance, _rows_of_an_hour(data, fields))
     timed = site.clock in fields
     rule = Unique(table=site.name, columns=key.columns, strays=strays, **window(data, site, guess=timed))
@@ -78,6 +81,12 @@ def _guessed_key(data: Data, key: Key, fields: list[Field], *, is_first: bool) -
     faults += faults_of("constant-values", fields[-1], few_rows(fields[-1], rows=FEW + strays + 1))
     evidence = held_on(site.rows, but=key.repeats)
     yield Learned(checked, Aspect.UNIQUENESS, key.columns, evidence, faults)
+
+
+def _is_sparse(data: Data, fields: list[Field]) -> bool:
+    """Whether most combinations of the fields' values do not occur."""
+    sample = data.sample(fields[0].site.name)
+    return 2 * len(sample[fields[0].name]) < prod(len(set(sample[field.name])) for field in fields)
 
 
 def _rows_of_an_hour(data: Data, fields: list[Field]) -> int:

@@ -12,7 +12,7 @@ from hypothesis_ddl.learning import asked, batches, columns, derived, keys, laws
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.links import joins_to
-from hypothesis_ddl.learning.picking import pick
+from hypothesis_ddl.learning.picking import pick, worth_reading
 from hypothesis_ddl.profile.facts import Hints
 from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
@@ -37,6 +37,10 @@ class Learner:
     def obeyed(self, name: str) -> list[Learned]:
         """The rules that `init` writes for a table, joined as a spec would write them."""
         return self.data.once(_obeyed, name)
+
+    def required(self, name: str) -> list[Learned]:
+        """Those of `obeyed` that are no guess, and so need no real rows."""
+        return [each for each in self.obeyed(name) if not each.evidence]
 
     def faults(self, name: str) -> list[Fault]:
         """The faults on fixed extents that break some rule which the table obeys."""
@@ -89,7 +93,8 @@ def _obeyed(data: Data, name: str) -> list[Learned]:
     declared = merged(each.rule for each in data.once(_declared, name))
     found = [Learned(rule, Aspect.STRUCTURE, faults=_migrations(data.site(name))) for rule in declared]
     wanted = [each for each in data.once(_proposed, name) if not each.cure_only and each.faults]
-    wanted = pick(data, [each for each in wanted if not (each.statistical and data.once(is_young))])
+    wanted = [each for each in wanted if not (each.statistical and data.once(is_young))]
+    wanted = pick(data, worth_reading(data.site(name), wanted))
     for guess in (False, True):
         alike = {each.rule: each for each in wanted if bool(each.evidence) is guess}
         for rule, members in merged(alike).items():

@@ -7,12 +7,35 @@ from typing import TypeVar
 
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
+from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning.data import Data, Learned
+from hypothesis_ddl.learning.evidence import ENOUGH_ROWS
+from hypothesis_ddl.profile.facts import DAY
+from hypothesis_ddl.rules import Arrives, EachGroup, EachRow, InOrder, RowCount, Rule, Unique
 
 T = TypeVar("T")
 
 ALARMS_A_DAY = 0.01
 """For all the guesses of a project together: one false alarm in a hundred days."""
+
+
+def worth_reading(site: Site, proposed: Sequence[Learned]) -> Sequence[Learned]:
+    """The rules without the guesses that a few rows of an application's table suggest, and its next rows may refute.
+
+    Such a table has a primary key, few rows and no steady arrivals. It keeps its laws, and a floor on its size unless
+    its rows expire.
+    """
+    is_fed = any(isinstance(learned.rule, Arrives) for learned in proposed)
+    if is_fed or not site.ordinary or not site.table.primary_key or site.rows >= ENOUGH_ROWS:
+        return proposed
+    expires = any(field.profile.stamp and field.profile.newest < -DAY for field in site.all_fields)
+
+    def is_backed(rule: Rule) -> bool:
+        if isinstance(rule, RowCount):
+            return not (rule.per or expires)
+        return len(rule.tables) > 1 or isinstance(rule, EachRow | EachGroup | InOrder | Unique)
+
+    return [learned for learned in proposed if not learned.evidence or is_backed(learned.rule)]
 
 
 def pick(data: Data, proposed: Sequence[Learned]) -> list[Learned]:

@@ -72,8 +72,7 @@ def test_an_empty_database_gets_a_seed_and_no_guess_from_it(tmp_path):
     assert not any("  # " in path.read_text() for path in (tmp_path / "suites/specs").iterdir())
     assert project.call("verify").exit == 0
     real = project.database("real.db", SEARCH + SEARCH_ROWS)
-    for name in ("authors", "docs", "docs-fts", "docs-vec"):
-        assert project.call("run", name, "--target", f"local:{real}").exit == 0
+    assert project.call("run", "schema", "--target", f"local:{real}").exit == 0
 
 
 def test_a_configuration_without_a_seed_is_kept_and_each_suite_gets_its_own(tmp_path):
@@ -147,10 +146,10 @@ def test_no_password_is_saved(tmp_path, monkeypatch, url, saved):
 
 def test_tables_whose_names_would_clash_each_get_their_spec(tmp_path):
     project = bare(tmp_path)
-    project.database(sql='CREATE TABLE a_b (x); CREATE TABLE "a b" (x); CREATE TABLE "東京" (x);' + ORDERS)
+    project.database(sql='CREATE TABLE a_b (x); CREATE TABLE "a b" (x); CREATE TABLE "東京" (x);')
     assert project.call("init", "--db", "app.db").exit == 0
     gate = project.json("verify")
-    assert (gate.exit, len(gate.report["determiners"])) == (0, 4)
+    assert (gate.exit, len(gate.report["determiners"])) == (0, 3)
 
 
 def test_tables_that_the_budget_left_without_a_spec_are_named_in_a_short_warning(tmp_path):
@@ -172,3 +171,26 @@ def test_a_configured_clock_that_cannot_be_used_is_an_error(tmp_path, clock, sai
     run = project.call("init")
     assert run.exit == 2
     assert said in run.err
+
+
+SMALL = "CREATE TABLE a (x); CREATE TABLE b (x); CREATE TABLE c (x INTEGER PRIMARY KEY); CREATE TABLE d (x); INSERT INTO c VALUES (1);"
+LOG = """CREATE TABLE log AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
+SELECT i AS id, datetime('now', (i - 600) || ' hours') AS seen FROM n;"""
+
+
+def test_tables_with_only_a_schema_to_guard_share_a_spec_and_each_clock_is_told(tmp_path):
+    project = bare(tmp_path)
+    project.database(sql=SMALL + LOG)
+    run = project.call("init", "--db", "app.db")
+    assert sorted(path.stem for path in (tmp_path / "suites/specs").iterdir()) == ["log", "schema"]
+    assert "The clock of log is seen." in run.out
+    assert "c has no clock: no column holds a time that can be read." in run.out
+    assert project.call("verify").exit == 0
+
+    whole = project.files()
+    (tmp_path / "suites/mutations/schema.yaml").unlink()
+    assert project.call("init").exit == 0
+    assert project.files() == whole
+
+    project.database(sql="DROP TABLE b")
+    assert project.call("run", "schema").exit == 1

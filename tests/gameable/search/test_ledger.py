@@ -132,3 +132,19 @@ def test_an_unknown_finding_changes_nothing_and_names_the_nearest(project):
     before = project.files()
     run = project.call("promote", "notes", "emptied-notes", "blank-values-notes-titel")
     assert (run.exit, f"Did you mean `{BLANK}`?" in run.err, project.files()) == (2, True, before)
+
+
+@pytest.mark.parametrize(("stored", "state"), [("fan-out-codes", "accepted"), ("doubled-batch-codes", "new")])
+def test_a_gap_that_names_a_fault_as_the_first_release_did_accepts_that_fault_alone(tmp_path, stored, state):
+    rows = ", ".join(f"('k{n}')" for n in range(120))
+    project = Project(tmp_path, f"CREATE TABLE codes (code TEXT); INSERT INTO codes VALUES {rows};")
+    project.spec("codes", **probe("SELECT count(*) FROM codes", "lte", 130))
+    gap = {
+        "id": "repeats",
+        "apply": "INSERT INTO codes VALUES ('k1')",
+        "expect": "pass",
+        "gap": "Fine.",
+        "covers": [stored],
+    }
+    project.suite("codes", gap)
+    assert states(project.json("fuzz", "--claim-all"))["repeated-rows-codes-in-few-rows"] == state

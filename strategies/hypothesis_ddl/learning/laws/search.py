@@ -300,7 +300,8 @@ def _with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
             # What the second row of a pair has to do with the first says nothing of a third.
             if len(np.intersect1d(rows, earlier)) >= FEWEST_CASES and not tied:
                 found += [(law, rule, rows) for law, rule in _sequence_laws(data, own, by, order, rows, earlier)]
-                break
+                if order.kind is not Kind.TIME or order.field is own.site.clock:
+                    break
     found.sort(key=lambda each: each[0].form)
     guarded: set[str] = set()
     for law, rule, rows in found:
@@ -312,11 +313,14 @@ def _with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
 
 
 def _orders_for(own: OwnRows, by: Term | None) -> Iterator[Term]:
-    """The columns that may put a group's rows in their order: the clock, another time, and then a numbering."""
+    """The columns that may put a group's rows in their order: another time, the clock, and then a numbering."""
     times = [term for term in own.terms if term.kind is Kind.TIME and term.filled.all() and not term.is_rewritten]
     # A time as people write it does not sort.
     times = [term for term in times if term.field and term.field.sorts_by_time]
-    yield from sorted(times, key=lambda term: term.field is not own.site.clock)[: 2 * _is_timed(own)]
+    if _is_timed(own):
+        # When a thing happened says more than when it was recorded, which may be much later.
+        yield from [term for term in times if term.field is not own.site.clock][:1]
+        yield from (term for term in times if term.field is own.site.clock)
     # Without a clock the rows may just have been stored sorted, so only those of a group have an order.
     if by is None and not _is_timed(own):
         return
