@@ -52,6 +52,8 @@ class Promise:
     """A count of the last day's rows promises nothing about older ones."""
     judges_size: bool = True
     """False where a probe checks only the type or the form of values."""
+    is_main: bool = True
+    """False for what a probe catches besides its most specific claim."""
     inferred: bool = False
     """Nobody has asked for it. So it covers only the faults that are about what the probe asserts."""
 
@@ -105,7 +107,8 @@ class Claims:
         if (of_table is None or of_table.inferred) and spoils_unread_column(fault, harm, self.case.own):
             return False
         if promise.inferred:
-            return not is_beside_the_point(fault, harm, self.case.profile, judges_size=promise.judges_size)
+            profile = self.case.profile
+            return not is_beside_the_point(fault, harm, profile, judges_size=promise.judges_size, is_main=promise.is_main)
         return True
 
     def promise(self, harmed: Sequence[Claim]) -> Promise:
@@ -145,10 +148,14 @@ def _inferred(catches: Sequence[Catch], case: Case) -> dict[Claim, Promise]:
     claims: dict[Claim, Promise] = {}
     for claim, promise in sorted(found, key=lambda pair: pair[1].tolerance):
         strictest = claims.setdefault(claim, promise)
-        recent_only = strictest.recent_only and promise.recent_only
-        side = strictest.side | promise.side
-        judges_size = strictest.judges_size or promise.judges_size
-        claims[claim] = replace(strictest, side=side, recent_only=recent_only, judges_size=judges_size, inferred=True)
+        claims[claim] = replace(
+            strictest,
+            side=strictest.side | promise.side,
+            recent_only=strictest.recent_only and promise.recent_only,
+            judges_size=strictest.judges_size or promise.judges_size,
+            is_main=strictest.is_main or promise.is_main,
+            inferred=True,
+        )
     return claims
 
 
@@ -168,7 +175,9 @@ def _claims_of_probe(
     asserted = [catch for catch in meant if _is_asserted(catch, probe)]
 
     # 4. A freshness check goes red on an emptied table, and promises nothing about volume.
-    for catch in _specific(asserted or meant, profile):
+    kept = list(_specific(asserted or meant, profile))
+    top = max(map(_rank, kept), default=0)
+    for catch in kept:
         claim = catch.claim
         # A value that is only set against its own average is not judged for what it is.
         if probe.asserts and claim.aspect is Aspect.DOMAIN and claim[:2] in probe.asserts.relative:
@@ -179,6 +188,7 @@ def _claims_of_probe(
             side=_side(claim, probe) if asserted else Side.BOTH,
             recent_only=_in_window(claim, probe),
             judges_size=catch.by_size,
+            is_main=claim.aspect is Aspect.STRUCTURE or _rank(catch) == top,
         )
         yield claim, promise
 

@@ -37,7 +37,7 @@ def cure_for(opened: OpenBaseline, case: Case, finding: Result) -> Cured:
     first, *others = finding.members or [None]
     best = cures.catching(finding.apply, faults[first]) if first else cures.catching_any(finding.apply)
     if best is None:
-        return Cured(None, cures.why_none())
+        return Cured(None, cures.why_none(finding.apply, faults[first] if first else ()))
 
     rule = best.rule
     left_open = []
@@ -72,8 +72,12 @@ class Cures:
         self._unsound: Rule | None = None
         """The best rule that was red on a witness, but is not sound."""
 
-    def why_none(self) -> str:
-        """Why the last search found no cure."""
+    def why_none(self, sql: str, faults: Sequence[Fault]) -> str:
+        """Why no cure was found for the mutant which these faults make."""
+        candidates = dict.fromkeys(each.rule for fault in faults for each in self._for(fault))
+        taken = [rule for rule in candidates if not self._is_new(rule) and self._sound(rule)]
+        if (position := self._position_of_red(sql, taken)) is not None:
+            return f"No cure but a stricter limit in the rule that {taken[position].sentence}."
         if self._unsound is None:
             return "No cure: the rows obey no rule that this fault breaks, or they are too few to show one."
         problem = "a harmless mutation" if self._data.holds(self._unsound) else "today's rows"

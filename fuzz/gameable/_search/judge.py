@@ -41,13 +41,15 @@ def judge_variants(tester: Tester, variants: Sequence[Fault]) -> Judged | None:
     """The worst verdict among variants of one fault. None where each is rejected, or changes nothing."""
     best: Judged | None = None
     caught_by: frozenset[int] = frozenset()
+    is_claimed = any(tester.claims.harmed(fault, fault.harms | fault.voids) for fault in variants)
     for fault in variants:
         judged = _Trial(tester, fault).judge()
         if judged:
             caught_by |= judged.caught_by
             if best is None or worst(best.verdict, judged.verdict) is not best.verdict:
                 best = judged
-            if judged.verdict is Verdict.GAMEABLE:
+            # Without a claim no verdict is worse than unguarded, so the other variants could change nothing.
+            if judged.verdict is (Verdict.GAMEABLE if is_claimed else Verdict.UNGUARDED):
                 break
     return replace(best, caught_by=caught_by) if best else None
 

@@ -15,6 +15,7 @@ from gameable._search.findings import covers_of, finding_id, present
 from gameable._search.judge import Judged, judge_survivor, within
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults import drawing, masks
+from hypothesis_ddl.faults.extents import middle
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Site
@@ -122,12 +123,17 @@ class _MaskSearch:
             yield copies
 
         candidates = []
-        if within(1, site.rows, claims.promise(claims.harmed(fault)).tolerance):
+        if within(1, site.rows, claims.promise(claims.harmed(fault)).tolerance) and not self._seen_in_one_row(fault):
             candidates += self._touch_ups()
         candidates += self._loosenings()
         for mask in candidates:
             if not set(mask.fault.columns).isdisjoint(fault.columns):
                 yield mask
+
+    def _seen_in_one_row(self, fault: Fault) -> bool:
+        """Whether a query catches the fault in any single row. Then no change to one row can hide it in the others."""
+        _, seen = self.tester.force(Step.of(fault, middle(self.site.rows)))
+        return any(not self.tester.case.traits[position].rule for position in seen.asserted)
 
     def _touch_ups(self) -> list[Step]:
         """Changes to one value that a probe reads."""

@@ -43,13 +43,18 @@ def spoils_unread_column(fault: Fault, harm: Claim, probes: Sequence[Traits]) ->
     return not any(probe.reads(edit.table.name, column) for probe in probes for column in columns)
 
 
-def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_size: bool) -> bool:
+def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_size: bool, is_main: bool) -> bool:
     """Whether a fault harms an inferred claim only in a way that the probe's author never spoke of.
 
-    `judges_size` says that the probe goes red on values that are too large or too small.
+    `judges_size` says that the probe goes red on values that are too large or too small. `is_main` says that the
+    claim is what the probe is about, and not something that it catches as well.
     """
     if fault.edit is None:
-        return False
+        # A range check that also trips on a NULL is no reason to watch that column's NOT NULL.
+        return not is_main
+    if fault.operator == "junk-rows":
+        # A count says nothing of what the rows hold, and a column that is judged has faults of its own.
+        return True
     if fault.rows:
         # It breaks a rule that the data happens to obey. That counts towards the score, but no probe has promised it.
         return True
