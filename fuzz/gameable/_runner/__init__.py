@@ -9,7 +9,7 @@ with start_runner(target, workers=None, deadline=deadline) as runner:
 
 from gameable._runner.budget import GRACE_SECONDS, Budget, Overdue, alarm, within_budget
 from gameable._runner.jobs import Job, Log, OpenBaseline
-from gameable._runner.scheduler import Plan, Runner, cores, start_runner
+from gameable._runner.scheduler import Plan, Runner, cores, start_runner, until
 
 __all__ = [
     "GRACE_SECONDS",
@@ -23,5 +23,6 @@ __all__ = [
     "alarm",
     "cores",
     "start_runner",
+    "until",
     "within_budget",
 ]

@@ -21,6 +21,16 @@ _TICK_SECONDS = 0.2
 _TURN_SECONDS = 0.25
 
 
+_NOT_YET: Sequence[Job[Any]] = []
+"""The batch of a plan that waits. It is told from other empty batches by its identity."""
+
+
+def until(condition: Callable[[], bool]) -> Iterator[Sequence[Job[Any]]]:
+    """Hold a plan back until the condition is true. It is looked at again whenever a job of any plan has ended."""
+    while not condition():
+        yield _NOT_YET
+
+
 class Plan(Protocol):
     """Work whose later jobs depend on what its earlier ones return."""
 
@@ -29,7 +39,10 @@ class Plan(Protocol):
         """No plan starts a job while a plan at a lower stage has one waiting. It may only rise."""
 
     def batches(self) -> Iterator[Sequence[Job[Any]]]:
-        """Yield jobs that may run side by side. The generator resumes when all of them have ended."""
+        """Yield jobs that may run side by side. The generator resumes when all of them have ended.
+
+        To wait for another plan, yield from `until`.
+        """
 
     def job_ended(self, job: Job[Any]) -> None:
         """Called for each job as it ends, whether or not it finished."""
@@ -111,6 +124,7 @@ class _Queue:
     batches: Iterator[Sequence[Job[Any]]]
     waiting: deque[Job[Any]] = field(default_factory=deque)
     running: int = 0
+    is_held_back: bool = False
     turns: float = 0
     """What the plan has used of the budget."""
 
@@ -120,8 +134,14 @@ class _Queue:
         return self.plan.stage, int(self.turns), self.position
 
     def refill(self) -> None:
-        if not self.waiting and not self.running:
-            self.waiting.extend(next(filter(None, self.batches), ()))
+        if self.waiting or self.running:
+            return
+        self.is_held_back = False
+        for batch in self.batches:
+            self.waiting.extend(batch)
+            self.is_held_back = batch is _NOT_YET
+            if self.waiting or self.is_held_back:
+                return
 
 
 class _Scheduler:
@@ -133,6 +153,7 @@ class _Scheduler:
         self._queues = [_Queue(plan, position, plan.batches()) for position, plan in enumerate(plans)]
         self._heap = sorted(queue.rank for queue in self._queues)
         self._in_heap = set(range(len(plans)))
+        self._held_back: list[_Queue] = []
 
     def next_job(self) -> Job[Any] | None:
         while self._heap and not self._budget.exhausted:
@@ -140,6 +161,8 @@ class _Scheduler:
             queue.refill()
             if not queue.waiting:
                 self._in_heap.remove(heapq.heappop(self._heap)[-1])
+                if queue.is_held_back:
+                    self._held_back.append(queue)
             elif self._heap[0] != queue.rank:
                 # A rank only grows, so it is enough to correct the first.
                 heapq.heapreplace(self._heap, queue.rank)
@@ -159,6 +182,8 @@ class _Scheduler:
         queue.running -= 1
         queue.plan.job_ended(job)
         queue.refill()
-        if queue.position not in self._in_heap:
-            self._in_heap.add(queue.position)
-            heapq.heappush(self._heap, queue.rank)
+        for each in (queue, *self._held_back):
+            if each.position not in self._in_heap:
+                self._in_heap.add(each.position)
+                heapq.heappush(self._heap, each.rank)
+        self._held_back.clear()

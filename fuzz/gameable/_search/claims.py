@@ -108,7 +108,9 @@ class Claims:
             return False
         if promise.inferred:
             profile = self.case.profile
-            return not is_beside_the_point(fault, harm, profile, judges_size=promise.judges_size, is_main=promise.is_main)
+            return not is_beside_the_point(
+                fault, harm, profile, judges_size=promise.judges_size, is_main=promise.is_main
+            )
         return True
 
     def promise(self, harmed: Sequence[Claim]) -> Promise:

@@ -10,9 +10,12 @@ from gameable._model.errors import listed
 from gameable._model.project import Project, Subject
 from gameable._model.results import Member, Result, Status, Verdict
 from gameable._model.specs import QueryProbe
+from gameable._model.untried import Cause
 from gameable._probes.trial import confirm, trial
-from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._runner import Job, OpenBaseline, until
 from gameable._search.relevance import LEAVE_NOTHING
+from gameable._search.scouting import Fuzzing
+from gameable._search.stages import Batches, Stage
 
 Probes = Mapping[str, Sequence[QueryProbe]]
 """By the id of their determiner."""
@@ -35,11 +38,13 @@ class Prevention:
         for id, names in self._recorded.items():
             self._owners = dict.fromkeys(names, id) | self._owners
 
-    def ask(self, runner: Runner, budget: Budget, found: Sequence[tuple[Subject, Baseline, Sequence[Result]]]) -> None:
-        """Try the faults of these findings on the other determiners that have the same seeds."""
+    def jobs(self, plans: Sequence[Fuzzing]) -> Batches:
+        """Once these plans have their findings, try the faults on the other determiners that have the same seeds."""
+        yield from until(lambda: all(plan.stage is Stage.SWEEP for plan in plans))
         faults: dict[Baseline, dict[str, str]] = {}
         seeded: dict[Baseline, Subject] = {}
-        for subject, baseline, findings in found:
+        for plan in (plan for plan in plans if plan.case):
+            subject, baseline, findings = plan.subject, plan.baseline, plan.report(Cause.BUDGET).results
             for member in (each for finding in findings for each in _excusable(subject, finding)):
                 self._owners.setdefault(member.id, subject.spec.id)
                 faults.setdefault(baseline, {})[member.apply] = member.fault.table
@@ -50,7 +55,7 @@ class Prevention:
             if len(probes) > 1:
                 jobs.append((baseline, Job(baseline, _catchers, (probes, own))))
         self._jobs += jobs
-        runner.run_jobs([job for _, job in jobs], budget)
+        yield [job for _, job in jobs]
 
     def excused(self, subject: Subject, baseline: Baseline, findings: Sequence[Result]) -> Iterator[Result]:
         """The findings without their excused members. One that has no others left is only tolerated."""

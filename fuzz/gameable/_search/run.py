@@ -28,8 +28,8 @@ from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.prevention import Prevention
 from gameable._search.results import unstarted
-from gameable._search.scoring import Catchers, Readers, Scoring
-from gameable._search.scouting import Scouting, joined, scouts
+from gameable._search.scoring import Catchers, Scoring, readers_by_baseline
+from gameable._search.scouting import Fuzzing, Scouting, joined, scouts
 from gameable._search.stages import Batches, Stage, Stages
 
 _PROGRESS_SECONDS = 0.2
@@ -155,17 +155,17 @@ def progress_ticker(
 
 
 @dataclass(frozen=True)
-class _Counting:
-    """The last stage of a determiner, as a plan of its own."""
+class _SharedPlan:
+    """The runner's plan for work that belongs to no single determiner, and cannot be owed."""
 
-    plan: Stages | Scouting
-    stage: Stage = Stage.SWEEP
+    stage: Stage
+    jobs: Batches
 
     def batches(self) -> Batches:
-        return self.plan.count_unguarded()
+        return self.jobs
 
     def job_ended(self, job: Job[Any]) -> None:
-        self.plan.job_ended(job)
+        """Whoever made the job reads its value later."""
 
 
 def _columns_by_table(opened: OpenBaseline) -> list[tuple[str, tuple[str, ...]]]:
@@ -178,7 +178,7 @@ class _Run:
 
     def __init__(self, project: Project, everyone: Sequence[Subject], options: Options, started: float) -> None:
         self.budget = Budget(started + options.budget, options.max_mutants)
-        self.plans: dict[str, Stages | Scouting] = {}
+        self.plans: dict[str, Fuzzing] = {}
         self.error: BaselineError | CouldNotVerify | None = None
         self.tables: tuple[tuple[str, tuple[str, ...]], ...] = ()
         self._project = project
@@ -210,16 +210,17 @@ class _Run:
                 else:
                     self.plans[id] = self._plain_plan(runner, subject, folder)
             plans = list(self.plans.values())
-            self._search(runner, plans)
+            shared = []
+            if options.scored:
+                self._scoring = Scoring(plans, RuleSettings.of(project.config), everywhere=options.whole_project)
+                shared.append(_SharedPlan(Stage.SCORE, self._scoring.jobs()))
+            self._run_plans(runner, plans, *shared)
 
             if options.scored:
-                readers = self._readers()
+                readers = readers_by_baseline(plans)
                 self._list_tables(runner, readers)
                 self._catchers = Catchers(readers)
                 self._catchers.ask(runner, budget, self._reports())
-                self._scoring = Scoring(readers, RuleSettings.of(project.config), everywhere=options.whole_project)
-            self._count(runner, plans, *filter(None, [self._scoring]))
-
             self._go_on_to_whole_tables(runner, folder)
 
     @property
@@ -274,38 +275,19 @@ class _Run:
             if not fails_anyway and any(each.cause is Cause.SLICE for each in report.owed):
                 self._on_whole[id] = self._plain_plan(runner, plan.subject, folder)
         if self._on_whole:
-            plans = list(self._on_whole.values())
-            self._search(runner, plans)
+            self._run_plans(runner, list(self._on_whole.values()))
             if self._catchers:
                 self._catchers.ask(runner, self.budget, self._reports())
-            self._count(runner, plans)
 
-    def _search(self, runner: Runner, plans: Sequence[Stages | Scouting]) -> None:
-        """Find everything that can fail the run."""
-        self._run_plans(runner, plans, plans)
-        if self._options.claim_all:
-            return
-        fuzzed = [(plan.subject, plan.baseline, plan.report(Cause.BUDGET).results) for plan in plans if plan.case]
-        self._prevention.ask(runner, self.budget, fuzzed)
-
-    def _count(self, runner: Runner, plans: Sequence[Stages | Scouting], *also: Plan) -> None:
-        """Try the faults that harm no claim, and then run those other plans. None of this can give a finding."""
-        self._run_plans(runner, [*map(_Counting, plans), *also], plans)
-
-    def _run_plans(self, runner: Runner, plans: Sequence[Plan], shown: Sequence[Stages | Scouting]) -> None:
+    def _run_plans(self, runner: Runner, plans: Sequence[Fuzzing], *shared: Plan) -> None:
         def state() -> tuple[str, int]:
-            stage = min((plan.stage for plan in shown if plan.case), default=shown[0].stage)
-            return stage.name.lower().replace("_", " "), sum(plan.witnesses for plan in shown)
+            stage = min(plan.stage for plan in plans)
+            return stage.name.lower().replace("_", " "), sum(plan.witnesses for plan in plans)
 
+        if not self._options.claim_all:
+            shared += (_SharedPlan(Stage.PREVENTION, self._prevention.jobs(plans)),)
         tick = progress_ticker(self._options, self.budget, self._started, state)
-        runner.run_plans(plans, self.budget, tracing=self._options.on_mutant is not None, tick=tick)
+        runner.run_plans([*plans, *shared], self.budget, tracing=self._options.on_mutant is not None, tick=tick)
 
     def _reports(self) -> list[DeterminerReport]:
         return [self.conclude(plan.subject, Cause.BUDGET)[0] for plan in self.plans.values()]
-
-    def _readers(self) -> dict[Baseline, Readers]:
-        cases: dict[Baseline, dict[str, Case]] = {}
-        for id, plan in self.plans.items():
-            if plan.case:
-                cases.setdefault(plan.baseline, {})[id] = plan.case
-        return {baseline: Readers(own) for baseline, own in cases.items()}

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from gameable._engines.base import Baseline, Mutant, OpenMutant
 from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Score, Status, Verdict
 from gameable._model.specs import Probe
 from gameable._probes.reading import read_all
-from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._runner import Budget, Job, OpenBaseline, Runner, until
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
 from gameable._search.learning import RuleSettings, learner_of, shown_by
+from gameable._search.scouting import Fuzzing, is_large
 from gameable._search.stages import Batches, Stage
 from hypothesis_ddl.profile.words import is_bookkeeping
 
@@ -34,6 +34,14 @@ class Readers:
         """The probes of each determiner that reads any of these tables."""
         ids = self._of_all.union(*(self._of_table.get(table, ()) for table in tables))
         return {id: self._probes[id] for id in sorted(ids)}
+
+
+def readers_by_baseline(plans: Sequence[Fuzzing]) -> dict[Baseline, Readers]:
+    cases: dict[Baseline, dict[str, Case]] = {}
+    for plan in plans:
+        if plan.case:
+            cases.setdefault(plan.baseline, {})[plan.subject.spec.id] = plan.case
+    return {baseline: Readers(own) for baseline, own in cases.items()}
 
 
 class Catchers:
@@ -76,43 +84,48 @@ class Catchers:
 
 
 class Scoring:
-    """The runner's plan for the score. It tries one fault for each rule that the data obeys.
+    """Works out the score: it tries one fault for each rule that the data obeys.
 
     It does so `everywhere`, or else only in the tables that the determiners read.
     """
 
-    stage = max(Stage) + 1
-
-    def __init__(self, groups: Mapping[Baseline, Readers], settings: RuleSettings, *, everywhere: bool) -> None:
-        self._groups = groups
+    def __init__(self, plans: Sequence[Fuzzing], settings: RuleSettings, *, everywhere: bool) -> None:
+        self._plans = plans
         self._settings = settings
         self._everywhere = everywhere
-        self._listings = {baseline: Job(baseline, _tables) for baseline in groups}
-        self._jobs: list[Job[list[OrdinaryFault]]] | None = None
+        self._jobs: list[Job[list[OrdinaryFault]]] = []
+        self._all_listed = False
 
-    def batches(self) -> Batches:
-        yield list(self._listings.values())
-        self._jobs = []
-        for baseline, listing in self._listings.items():
-            readers = self._groups[baseline]
-            for table in listing.value if listing.finished else ():
-                if self._everywhere or readers.of([table]):
-                    self._jobs.append(Job(baseline, _ordinary_faults, (table, readers, self._settings)))
-        yield self._jobs
+    def jobs(self) -> Batches:
+        yield from until(lambda: all(plan.case or plan.stage is Stage.SWEEP for plan in self._plans))
+        groups = readers_by_baseline(self._plans)
+        listings = {baseline: Job(baseline, _tables) for baseline in groups}
+        yield list(listings.values())
 
-    def job_ended(self, job: Job[Any]) -> None:
-        """Nothing is to do: a job that failed makes the score incomplete."""
+        small: list[Job[list[OrdinaryFault]]] = []
+        large: list[Job[list[OrdinaryFault]]] = []
+        for baseline, listing in listings.items():
+            tables = listing.value if listing.finished else {}
+            for table, has_many_rows in tables.items():
+                if self._everywhere or groups[baseline].of([table]):
+                    job = Job(baseline, _ordinary_faults, (table, groups[baseline], self._settings))
+                    (large if has_many_rows else small).append(job)
+        self._jobs = small + large
+        self._all_listed = all(listing.finished for listing in listings.values())
+
+        # A small table may go to any idle worker. A large one would keep it from the search for too long.
+        yield small
+        yield from until(lambda: all(plan.stage is Stage.SWEEP for plan in self._plans))
+        yield large
 
     def score(self) -> Score | None:
-        if not self._groups:
+        if not any(plan.case for plan in self._plans):
             return None
-        jobs = self._jobs or []
         faults: dict[str, OrdinaryFault] = {}
-        for fault in (fault for job in jobs if job.finished for fault in job.value):
+        for fault in (fault for job in self._jobs if job.finished for fault in job.value):
             known = faults.setdefault(fault.id, fault)
             faults[fault.id] = replace(known, caught_by=tuple(sorted({*known.caught_by, *fault.caught_by})))
-        listed = self._jobs is not None and all(job.finished for job in self._listings.values())
-        return Score(tuple(faults.values()), listed and all(job.finished for job in jobs))
+        return Score(tuple(faults.values()), self._all_listed and all(job.finished for job in self._jobs))
 
 
 def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], sql: str) -> tuple[str, ...]:
@@ -129,8 +142,10 @@ def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], 
     return tuple(found) if determiners and isinstance(opened.sandbox.attempt(program, []), Mutant) else ()
 
 
-def _tables(opened: OpenBaseline) -> list[str]:
-    return [table.name for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of]
+def _tables(opened: OpenBaseline) -> dict[str, bool]:
+    """The tables that count towards the score, each with whether it is large."""
+    tables = (table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of)
+    return {table.name: is_large(opened, table) for table in tables}
 
 
 def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings: RuleSettings) -> list[OrdinaryFault]:

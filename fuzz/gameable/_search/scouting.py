@@ -42,6 +42,7 @@ from gameable.integer_math import safe_div
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.extents import Shape
 from hypothesis_ddl.faults.masks import pad
+from hypothesis_ddl.schema.model import Table
 
 SLICE_ROWS = 10_000
 _LARGE = 10 * SLICE_ROWS
@@ -113,15 +114,12 @@ class Scouting:
 
     def batches(self) -> Batches:
         yield from self._stages.study()
-        if self.case is None:
-            return
-        for search in (self._stages.try_claims, self._stages.try_masks):
-            yield from search()
-            yield from self._prove()
-            yield from self.follow_up.batches(self.baseline, self.case, self._findings())
-
-    def count_unguarded(self) -> Batches:
-        return self._stages.count_unguarded()
+        if case := self.case:
+            for search in (self._stages.try_claims, self._stages.try_masks):
+                yield from search()
+                yield from self._prove()
+                yield from self.follow_up.batches(self.baseline, case, self._findings())
+        yield from self._stages.count_unguarded()
 
     def job_ended(self, job: Job[Any]) -> None:
         self._stages.job_ended(job)
@@ -242,17 +240,18 @@ def _as_on_whole(whole_rows: Mapping[str, int], tester: Tester, judged: Judged) 
     return Told(tester.sql(steps), describe_steps(steps, None, remark))
 
 
+def is_large(opened: OpenBaseline, table: Table) -> bool:
+    beyond = dialect_named(opened.schema.dialect).first_rows(f"SELECT 1 FROM {table.ref}", 1, _LARGE)
+    return bool(_number(opened.sandbox, beyond))
+
+
 def _reads_large_table(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
     """Only the owner's own queries count: rules alone make no claims, and so cost few mutants."""
     queries = [probe for probe in probes if isinstance(probe, QueryProbe)]
     if len(queries) < len(probes):
         return False
     read = {table for probe in queries if not probe.rule for table, _ in opened.sandbox.reads(probe.query).columns}
-    dialect = dialect_named(opened.schema.dialect)
-    for table in opened.schema.tables:
-        if table.name in read and _number(opened.sandbox, dialect.first_rows(f"SELECT 1 FROM {table.ref}", 1, _LARGE)):
-            return True
-    return False
+    return any(is_large(opened, table) for table in opened.schema.tables if table.name in read)
 
 
 def _scout(opened: OpenBaseline, whole: Baseline, sliced: Baseline, probes: Sequence[QueryProbe]) -> Scout | None:
@@ -302,3 +301,7 @@ def _number(sandbox: Sandbox, query: str) -> int | None:
 
 def _is_steadily_green(outcome: Outcome) -> bool:
     return outcome.status is Status.GREEN and not outcome.flaky
+
+
+Fuzzing = Stages | Scouting
+"""The plan of one determiner."""

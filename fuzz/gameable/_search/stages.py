@@ -46,7 +46,9 @@ class Stage(IntEnum):
     PLAIN_FAULTS = 0
     CLAIMS = 1
     MASKS = 2
-    SWEEP = 3
+    PREVENTION = 3
+    SWEEP = 4
+    SCORE = 5
 
 
 class Stages:
@@ -89,16 +91,14 @@ class Stages:
         return sum(finding.verdict is Verdict.GAMEABLE for finding in self.results.findings())
 
     def batches(self) -> Batches:
-        """Everything that can fail the run. `run` calls `count_unguarded` afterwards, for all determiners at once."""
         yield from self.study()
-        if self.case is None:
-            return
+        if self.case is not None:
+            yield from self.try_claims()
+            yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
 
-        yield from self.try_claims()
-        yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
-
-        yield from self.try_masks()
-        yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
+            yield from self.try_masks()
+            yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
+        yield from self.count_unguarded()
 
     def study(self) -> Batches:
         """Check that the baseline is green, study its tables, and learn from the plain faults what is claimed."""

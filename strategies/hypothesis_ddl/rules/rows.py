@@ -52,6 +52,13 @@ class RowRule(Rule):
         """What follows FROM."""
         return dialect.table_ref(self.table) + self.chosen(dialect)
 
+    def count_all(self) -> str:
+        """The aggregate over `source` that gives the number of rows looked at."""
+        return "count(*)"
+
+    def count_bad(self, dialect: Dialect, flaw: Flaw) -> str:
+        return dialect.count_where(flaw.condition)
+
     def chosen(self, dialect: Dialect, alias: str = "", *more: str) -> str:
         """A WHERE clause for the rows that it looks at, or nothing."""
         conditions = [*more, enclosed(self.where)] if self.where else [*more]
@@ -68,9 +75,9 @@ class RowRule(Rule):
             tables.append(f"_window AS (SELECT {start} AS start FROM (SELECT {newest} AS _at) AS _moment)")
         flaws = list(self.flaws(dialect))
         for first in range(0, len(flaws), _FLAWS_IN_ONE_SCAN):
-            name, figures = f"_counted_{first}", ["count(*) AS total"]
+            name, figures = f"_counted_{first}", [f"{self.count_all()} AS total"]
             for at, flaw in enumerate(flaws[first : first + _FLAWS_IN_ONE_SCAN]):
-                figures.append(f"{dialect.count_where(flaw.condition)} AS bad_{at}")
+                figures.append(f"{self.count_bad(dialect, flaw)} AS bad_{at}")
                 if flaw.example:
                     example = dialect.aggregate_where("min", dialect.exact_text(flaw.example), flaw.condition)
                     figures.append(f"{example} AS example_{at}")
@@ -152,12 +159,18 @@ class Unique(RowRule):
             values = [f"trim({dialect.text(value)}, ' ')" for value in values]
         if self.ignoring == "case":
             values = [f"lower({value})" for value in values]
-        nth = f"row_number() OVER (PARTITION BY {', '.join(values)})"
         rows = dialect.table_ref(self.table) + self.chosen(dialect, "", f"{first} IS NOT NULL")
-        return f"(SELECT {first} AS value, {nth} AS nth FROM {rows}) AS _numbered"
+        # Grouping takes half the time of numbering the rows in a window.
+        return f"(SELECT {values[0]} AS value, count(*) AS size FROM {rows} GROUP BY {', '.join(values)}) AS _alike"
+
+    def count_all(self) -> str:
+        return "CAST(sum(size) AS BIGINT)"
+
+    def count_bad(self, dialect: Dialect, flaw: Flaw) -> str:
+        return "CAST(sum(size - 1) AS BIGINT)"
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
-        yield Flaw("nth > 1", f"({', '.join(self.columns)}) repeats that of another row", "value")
+        yield Flaw("size > 1", f"({', '.join(self.columns)}) repeats that of another row", "value")
 
 
 @dataclass(frozen=True, kw_only=True)
