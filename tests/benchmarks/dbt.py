@@ -4,7 +4,7 @@ import time
 
 import yaml
 
-from tests.benchmarks.measuring import fuzz, table
+from tests.benchmarks.measuring import fuzz, gameable, table
 from tests.support.dbt import DbtProject
 
 _MARTS = 40
@@ -48,3 +48,7 @@ def project(folder, targets):
     targets.at_least("a dbt mutant against `dbt build`", build * mutants / run.seconds, 30, "x")
     targets.none("dbt sweeps cut short in 300 s", int(not run.report["determiners"][0]["swept"]))
     targets.at_most("dbt: peak memory of a process", run.megabytes, 500, " MB")
+    targets.at_most("dbt: `fuzz` of one model", fuzz(folder, 60, "shops_7").seconds, 5, " s")
+    hardened = gameable(folder, "harden", "shops_7", "--json", exits=(0, 1))
+    targets.at_most("dbt: `harden` of one model", hardened.seconds, 15, " s")
+    targets.none("dbt models left without a new test", int("unit_tests:" not in hardened.report["diff"]))

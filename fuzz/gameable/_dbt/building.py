@@ -14,7 +14,8 @@ from gameable._dbt.contents import Harm, columns_of, digest_of, figures_of, harm
 from gameable._dbt.doubts import Doubt, doubt_about
 from gameable._dbt.faults import DbtFault
 from gameable._dbt.incremental import incremental_run
-from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind
+from gameable._dbt.inlining import with_inlined
+from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind
 from gameable._dbt.readings import ModelCopy, read_test
 from gameable._dbt.rebuilding import draft_beside, dropping, keeps_contract, rebuild
 from gameable._dbt.study import PipelineStudy
@@ -281,7 +282,7 @@ class _Build:
         origin = self._origin
         if origin is None or origin.kind is not NodeKind.EPHEMERAL:
             return sql
-        return sql.replace(origin.sql, self._fault.sql)
+        return with_inlined(sql, INLINED + origin.alias, self._fault.sql)
 
     def _run_test(self, mutant: OpenMutant, test: DbtTest) -> None:
         before = self._control.readings.get(test.id) or self._study.readings[test.id]

@@ -41,7 +41,8 @@ class TypedColumn:
         """Whether its sum would mean something to a reader. That decides only which figure a finding quotes."""
         if not self.is_number or words.says(self.name, words.IDS):
             return False
-        return not self._is_a(*_INTEGERS) or words.says(self.name, _AMOUNTS)
+        may_be_id = self._is_a(*_INTEGERS) and self.name.lower().endswith(("id", "key"))
+        return not may_be_id or words.says(self.name, _AMOUNTS)
 
     def _is_a(self, *types: str) -> bool:
         return self.type.lower().startswith(types) and not self.type.endswith("]")

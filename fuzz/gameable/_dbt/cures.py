@@ -132,6 +132,11 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     for name in names:
         if parentage.groups_by(name) or unique_key(node) == [name]:
             yield NewTest(node, "unique", name)
+    for column in built.steady:
+        if (column.is_number or column.is_time) and column.name in names:
+            # One engine names a type with its precision, and the other without.
+            for spelling in dict.fromkeys((column.type.lower(), re.sub(r"\(.*?\)", "", column.type.lower()))):
+                yield NewTest(node, "has_type", column.name, {"type": spelling})
     if node.incremental:
         # It would differ from its parent whenever an old row changes late, so it is not compared with that.
         for name in names[:1]:
@@ -140,7 +145,7 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     if rows := parentage.rows():
         yield NewTest(node, "keeps_rows_of", "", _given(only=rows.only, per=", ".join(rows.per)), rows.parent)
     for column in built.steady:
-        if column.is_number and column.name in names:
+        if column.is_amount and column.name in names:
             yield from _reconciliations(node, parentage, column.name, names)
 
 

@@ -12,6 +12,7 @@ from gameable._dbt.pipeline import INLINED, DbtNode, Pipeline
 from gameable._model.results import slug
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.edits import Edit, Splice, edits_of, spliced
+from hypothesis_ddl.sql import Lexer
 
 STRAY_FILTER = "stray-filter"
 INCREMENTAL = "incremental"
@@ -82,7 +83,7 @@ def model_faults(
             start, end = edit.span
             if any(start < span.end and span.start < end for span in branch.spans):
                 faults.append(_fault(node, edit, incremental=True))
-    faults = [fault for fault in faults if fault.weight >= _LEAST_WEIGHT]
+    faults = [fault for fault in faults if fault.weight >= _LEAST_WEIGHT and not _renames_a_copy(fault)]
     return with_distinct_ids(sorted(faults, key=lambda fault: -fault.weight))
 
 
@@ -109,6 +110,13 @@ def with_distinct_ids(faults: Iterable[DbtFault]) -> list[DbtFault]:
         seen[id] += 1
         found.append(replace(fault, id=id))
     return found
+
+
+def _renames_a_copy(fault: DbtFault) -> bool:
+    """Whether it turns `select b` into `select a AS b`. Nobody types that by mistake."""
+    if fault.kind != "wrong-column":
+        return False
+    return any(token.key == "as" for splice in fault.splices for token in Lexer().tokenize(splice.text))
 
 
 def _fault(node: DbtNode, edit: Edit, *, incremental: bool = False) -> DbtFault:

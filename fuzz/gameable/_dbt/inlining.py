@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gameable._dbt.pipeline import INLINED
 from hypothesis_ddl.sql import Lexer, Token
@@ -17,10 +18,11 @@ class InlinedCte:
     sql: str
 
 
-def inlined_ctes(sql: str) -> list[InlinedCte]:
+@lru_cache(maxsize=256)  # Each mutant asks about the same few models.
+def inlined_ctes(sql: str) -> tuple[InlinedCte, ...]:
     """dbt's own CTEs at the start of a query, in their order."""
     if INLINED not in sql:
-        return []
+        return ()
     tokens = list(Lexer(folds_names=False).tokenize(sql))
     at = next((at + 1 for at, token in enumerate(tokens) if token.key == "with"), len(tokens))
     at += at < len(tokens) and tokens[at].key == "recursive"
@@ -31,7 +33,7 @@ def inlined_ctes(sql: str) -> list[InlinedCte]:
         text = sql[tokens[at + 2].end : tokens[close].start].removeprefix("\n").removesuffix("\n")
         found.append(InlinedCte(tokens[at].value, tokens[at].start, tokens[close].end, text))
         at = close + 2
-    return found
+    return tuple(found)
 
 
 def inlined_models(sql: str) -> dict[str, str]:
@@ -49,6 +51,14 @@ def without_inlined(sql: str) -> str:
         return before + rest.lstrip()[1:]
     # The query had no CTE of its own, so the WITH is dbt's too.
     return before[: before.lower().rindex("with")] + rest
+
+
+def with_inlined(sql: str, name: str, text: str) -> str:
+    """The query with this text in dbt's CTE of that name, if it has one."""
+    for cte in inlined_ctes(sql):
+        if cte.name == name:
+            return f"{sql[: cte.start]}{name} as (\n{text}\n){sql[cte.end :]}"
+    return sql
 
 
 def _closing(tokens: list[Token], opening: int) -> int:

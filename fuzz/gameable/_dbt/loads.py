@@ -147,8 +147,11 @@ def _as_tests(opened: OpenBaseline, study: PipelineStudy, node: DbtNode, learned
 
 
 def _source_tables(opened: OpenBaseline, study: PipelineStudy) -> dict[str, Table]:
-    tables = tables_of(study.pipeline, opened.schema)
-    return {id: table for id, table in tables.items() if study.pipeline.nodes[id].kind is NodeKind.SOURCE}
+    if _source_tables not in opened.kept:
+        nodes, tables = study.pipeline.nodes, tables_of(study.pipeline, opened.schema)
+        opened.kept[_source_tables] = {id: table for id, table in tables.items() if nodes[id].kind is NodeKind.SOURCE}
+    found: dict[str, Table] = opened.kept[_source_tables]
+    return found
 
 
 def _learner(opened: OpenBaseline, study: PipelineStudy, settings: RuleSettings) -> Learner:

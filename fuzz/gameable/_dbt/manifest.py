@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -276,9 +277,20 @@ class _ManifestReader:
             found += self._parents(self._relations[id])
         return tuple(dict.fromkeys(found))
 
+    def _is_read_instead(self, deferred: str, own: str) -> bool:
+        return deferred in self._all_sql and own not in self._all_sql
+
+    @cached_property
+    def _all_sql(self) -> str:
+        return "\n".join(map(_compiled, self._of("model", "test").values()))
+
     def _node(self, id: str, fields: _Fields, seeds: set[tuple[str, str]]) -> DbtNode:
         name, schema = fields.required("name", str), fields.required("schema", str)
         relation = "" if id in self._ephemeral else fields.required("relation_name", str)
+        # With --defer, a model that dbt did not build is read from where the earlier manifest has it.
+        deferred = fields.section("defer_relation")
+        if relation and (other := deferred.optional("relation_name", str)) and self._is_read_instead(other, relation):
+            schema, relation = deferred.required("schema", str), other
         node = DbtNode(id, name, NodeKind.SEED, self._file(fields), schema, _alias(fields), relation)
         definition = {key: fields.values[key] for key in _DEFINITION if key in fields.values}
         node = replace(node, package=fields.required("package_name", str), definition=definition)

@@ -29,6 +29,10 @@ def untried_of(study: PipelineStudy, sweeps: Sequence[NodeSweep], stop: Cause) -
             owed.add(doubt, f"the {doubt.about}" if doubt.about.endswith(f" of {name}") else name)
         for doubt, number in doubts_in(study, sweep).items():
             owed.add(doubt, f"{count(number, 'fault')} of {name}")
+        if unsteady := _unsteady_columns(study, sweep):
+            why = "They differ between two builds with no fault, so a fault in them cannot be seen."
+            doubt = Doubt(f"columns of {name}", Cause.CONTROL, why, "If they depend on an order, fix it with ORDER BY.")
+            owed.add(doubt, listed([f"{name}.{column}" for column in unsteady], _MOST_NAMED))
         if not sweep.is_complete:
             left = len(sweep.due) - len(sweep.outcomes)
             owed.add(sweep.trouble or stopped, f"{count(left, 'fault')} of {name}" if left else name)
@@ -46,9 +50,12 @@ def doubts_in(study: PipelineStudy, sweep: NodeSweep) -> dict[Doubt, int]:
     found: dict[Doubt, int] = {}
     built = study.built.get(sweep.node.id) if sweep.node else None
     for outcome in sweep.outcomes.values():
-        if outcome.caught_by or outcome.refusal or outcome.is_hole:
-            continue
         doubt = outcome.doubt
+        # A source's own constraints may well refuse a bad load. Any other refusal says nothing about the project.
+        if outcome.refusal and not outcome.refusal.obstacle and sweep.node and not sweep.node.is_model:
+            doubt = Doubt.of(sweep.node.name, outcome.refusal, "The copy refused the fault")
+        elif outcome.caught_by or outcome.refusal or outcome.is_hole:
+            continue
         if doubt is None and built and not built.contents.rows and not sweep.is_on_made_up_rows:
             doubt = Doubt(
                 "empty models",
@@ -59,6 +66,14 @@ def doubts_in(study: PipelineStudy, sweep: NodeSweep) -> dict[Doubt, int]:
         if doubt:
             found[doubt] = found.get(doubt, 0) + 1
     return found
+
+
+def _unsteady_columns(study: PipelineStudy, sweep: NodeSweep) -> list[str]:
+    """The columns of a model that are not compared, but for those that only say when it was built."""
+    built = study.built.get(sweep.node.id) if sweep.node and sweep.due else None
+    if built is None or study.pipeline.catalogue is not None:
+        return []
+    return [column.name for column in built.columns if column not in built.steady and not column.is_time]
 
 
 class _Owed:

@@ -46,7 +46,7 @@ class Parentage:
     def __init__(self, study: PipelineStudy, node: DbtNode) -> None:
         self._dialect = study.dialect
         parents = [study.pipeline.nodes[id] for id in node.parents if id in study.built]
-        self._parents = {f"{each.schema}.{each.alias}": each for each in parents}
+        self._parents = {f"{study.pipeline.schema_of(each)}.{each.alias}": each for each in parents}
         tables = (
             Table(
                 name,
@@ -56,7 +56,8 @@ class Parentage:
             )
             for name, each in self._parents.items()
         )
-        self._lineage = Lineage(node.sql, Schema(study.pipeline.dialect, tuple(tables)), through_views=False)
+        schema = Schema(study.pipeline.dialect, tuple(tables))
+        self._lineage = Lineage(study.pipeline.local(node.sql), schema, through_views=False)
         self._outputs = {column.name: column for column in self._lineage.outputs}
 
     def rows(self) -> RowSource | None:

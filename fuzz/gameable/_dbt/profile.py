@@ -128,6 +128,8 @@ def _with_duckdb(config: Config, output: DbtSettings, invocation: Invocation) ->
         settings=(*output.pairs("config_options"), *output.pairs("settings"), *config.settings),
         attached=tuple(attached),
     )
+    if not attached and "external_location" not in str(invocation.manifest.get("sources")):
+        return config
     # A command that needs the manifest says what is wrong with it.
     with suppress(CouldNotVerify):
         pipeline = pipeline_from(invocation, config.dialect, database_name(config))

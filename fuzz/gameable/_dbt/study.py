@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+from sqlglot import exp
+
 from gameable._dbt.constraints import constraint_tests
 from gameable._dbt.contents import Contents, Figures, TypedColumn, columns_of, contents_of
 from gameable._dbt.doubts import Doubt
@@ -22,11 +24,13 @@ from gameable._model.results import Reading, Status
 from gameable._model.untried import Cause
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
+from hypothesis_ddl.edits import SourceText
 
 T = TypeVar("T")
 R = TypeVar("R")
 V = TypeVar("V")
 
+_ORDER_DEPENDENT = (exp.GroupConcat, exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Window, exp.Limit)
 _JOBS = 8
 """Into how many jobs a list of models or tests is split."""
 
@@ -205,8 +209,8 @@ def _compare_with_rebuild(
         return left, Doubt(
             node.name, Cause.UNSUPPORTED, f"Only dbt can build {node.name}, because its hooks change it."
         )
-    if again.rows == left.contents.rows and not node.incremental:
-        # The same rows with other values: these depend on the clock, or on an order that the SQL leaves open.
+    if again.rows == left.contents.rows and not node.incremental and _may_depend_on_order(pipeline, node):
+        # Our builds all read the rows in one order, and dbt's did in another.
         steady = [column for column in steady if column not in moved]
     if len(steady) == len(first.columns) and again.digest == first.contents.digest:
         return first, None
@@ -217,6 +221,12 @@ def _compare_with_rebuild(
             node.name, Cause.CONTROL, f"The values of {names} in {node.name} change rows each time that it is built."
         )
     return final, None
+
+
+def _may_depend_on_order(pipeline: Pipeline, node: DbtNode) -> bool:
+    tree = SourceText(node.sql, dialect_named(pipeline.dialect).sqlglot).tree
+    picks_rows = any(distinct.args.get("on") for distinct in tree.find_all(exp.Distinct))
+    return picks_rows or tree.find(*_ORDER_DEPENDENT) is not None
 
 
 def _rebuilt(

@@ -41,6 +41,16 @@ _GATE_ADVICE = {
     Verdict.FLAKY: "The same mutant gave different answers.",
     Verdict.CLOSED: "This gap is now caught: make it `expect: fail`.",
 }
+_DBT_ADVICE = {
+    Verdict.GAMEABLE: "No test fails. Add one with `gameable harden --write`, "
+    "or document the gap with `expect: pass` and `gap:`.",
+    Verdict.BRITTLE: "A test fails on a harmless change. Loosen it.",
+}
+
+
+def is_dbt(report: Report) -> bool:
+    """Whether the report is about a dbt project alone, and so speaks of tests."""
+    return [each.id for each in report.determiners] == [DBT]
 
 
 def word(verdict: Verdict) -> str:
@@ -61,7 +71,8 @@ def state(result: Result) -> State | None:
 
 
 def advice(report: Report, result: Result) -> str:
-    return _GATE_ADVICE.get(result.verdict, "") if report.command == "verify" else ""
+    advices = _GATE_ADVICE | _DBT_ADVICE if is_dbt(report) else _GATE_ADVICE
+    return advices.get(result.verdict, "") if report.command == "verify" else ""
 
 
 def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> list[tuple[str, str]]:
@@ -70,6 +81,8 @@ def next_steps(report: Report, determiner: DeterminerReport, result: Result) -> 
         return []
     name = shlex.quote(determiner.id)
     accept = ("Accept it:", f'gameable promote {name} {shlex.quote(result.id)} --gap "why"')
+    if determiner.id == DBT and result.table and report.command == "fuzz":
+        return [("Close it:", f"gameable harden {shlex.quote(result.table)} --write"), accept]
     if (result.cure or result.rewrite) and report.command == "fuzz":
         return [("Close it:", f"gameable harden {name} --write"), accept]
     return [accept]
@@ -151,9 +164,10 @@ def score(report: Report) -> str:
     if found is None or not found.faults:
         missing = "There is no score to hold against --min-score: no ordinary fault was tried."
         return "" if report.min_score is None else missing
+    catchers, noun = ("tests", "fault") if is_dbt(report) else ("checks", "ordinary fault")
     text = (
-        f"Score: {100 * found.caught // found.faults}%. The checks catch"
-        f" {found.caught:,} of {count(found.faults, 'ordinary fault')}"
+        f"Score: {100 * found.caught // found.faults}%. The {catchers} catch"
+        f" {found.caught:,} of {count(found.faults, noun)}"
     )
     if found.complete:
         in_dbt = any(determiner.id == DBT for determiner in report.determiners)
@@ -262,13 +276,15 @@ def _judged(report: Report) -> str:
             f"{unaccepted}; {count(report.mutants, 'run')} in {report.seconds:.1f}"
             f" s, --random-seed {report.random_seed}"
         )
+    if report.command == "harden" and is_dbt(report):
+        return _dbt_harden_summary(results)
     if report.command not in ("verify", "fuzz"):
         return _harden_summary(results) if report.command == "harden" else _lint_summary(report)
     baselines = Counter(determiner.baseline for determiner in report.determiners)
     found = [tally(results) or "no mutation was run"] if report.command == "verify" else _findings(report, results)
     found += [count(baselines[Status.RED], "red baseline")] if baselines[Status.RED] else []
     unsure = sum(each.baseline is Status.CNV for each in report.determiners)
-    found += [f"{count(unsure, 'determiner')} not verified"] if unsure else []
+    found += [f"{count(unsure, 'determiner')} not verified"] if unsure and not is_dbt(report) else []
     effort = [f"{count(report.mutants, 'mutant')} (broken copies) in {report.seconds:.1f} s"]
     effort += [] if report.random_seed is None else [f"--random-seed {report.random_seed}"]
     effort += [f"shard {report.shard.index}/{report.shard.count}"] if report.shard else []
@@ -291,6 +307,16 @@ def _findings(report: Report, results: list[Result]) -> list[str]:
     parts += [f"{fixed:,} fixed"] if fixed else []
     parts[-1] += "" if report.fail_on is FailOn.NEW else f" (--fail-on {report.fail_on})"
     return parts
+
+
+def _dbt_harden_summary(results: list[Result]) -> str:
+    tests = [result for result in results if result.cure]
+    left = [each for each in results if each.verdict is Verdict.GAMEABLE and each.state is not State.ACCEPTED]
+    caught = sum(len(result.covers) for result in tests)
+    faults = sum(len(result.covers) for result in left)
+    if not faults:
+        return "no finding to close"
+    return f"{count(len(tests), 'new test')} for {caught:,} of the {count(faults, 'fault')} that got past"
 
 
 def _harden_summary(results: list[Result]) -> str:

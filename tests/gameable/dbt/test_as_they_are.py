@@ -33,12 +33,13 @@ models:
   - {name: shops, columns: [{name: shop, data_tests: [unique]}]}
 unit_tests:
   - name: cents_become_euros
-    model: fees
-    given: [{input: "source('files', 'fees')", rows: [{id: 1, cents: 424}]}]
+    model: euros
+    given: [{input: "source('raw', 'visits')", rows: [{amount: 424}]}]
     expect: {rows: [{euros: "4.24"}]}
 """,
     "models/orders.sql": TABLE + "select id, amount from {{ source('lake', 'orders') }}",
     "models/fees.sql": "select id, cast(cents / 100 as decimal(9, 2)) as euros from {{ source('files', 'fees') }}",
+    "models/euros.sql": "select cast(amount / 100 as decimal(9, 2)) as euros from {{ source('raw', 'visits') }}",
     "models/shops.sql": "select shop, amount * 2 as twice from {{ source('raw', 'visits') }}",
     "models/history.sql": """{{ config(materialized='incremental', full_refresh=false) }}
 select id from {{ source('raw', 'visits') }}
@@ -136,7 +137,7 @@ def test_a_failing_test_and_a_broken_one_catch_nothing_and_hide_no_finding(fuzze
 
 
 def test_a_unit_test_misses_a_narrower_type_as_it_does_in_dbt(fuzzed):
-    assert (caught(fuzzed, "changed-unit-fees"), caught(fuzzed, "narrowed-cast-fees")) == ({True}, {False})
+    assert (caught(fuzzed, "changed-unit-euros"), caught(fuzzed, "narrowed-cast-euros")) == ({True}, {False})
 
 
 def test_the_incremental_branch_gets_faults_that_a_full_run_would_not_show(fuzzed):
@@ -188,7 +189,7 @@ def test_keys_and_indexes_catch_and_a_materialized_view_is_rebuilt(on_postgresql
 
 def test_a_new_test_has_a_name_that_postgresql_takes_and_inherits_no_warning(on_postgresql, tmp_path):
     project = on_postgresql.copy(tmp_path)
-    assert "keeps_rows_of" in project.call("harden", "orders_of_*", "--write", "--budget", "10m").out
+    assert "- keeps_rows_of:" in project.call("harden", "orders_of_*", "--write", "--budget", "10m").out
     assert project.dbt("build", "--select", "orders_of_*").exit == 0
     gate = project.json("verify")
     assert (gate.exit, set(gate.verdicts.values())) == (0, {"caught"})

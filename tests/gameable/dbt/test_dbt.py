@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections import defaultdict
 from functools import cache, partial, reduce
@@ -79,6 +80,7 @@ def test_each_model_gets_one_finding_that_shows_its_worst_fault_at_its_line(fuzz
         ("emptied-raw-members", False),  # `relationships` only warns.
         ("wrong-aggregate-loan-fees-fees-amount-max", False),  # In an ephemeral model.
         ("wrong-aggregate-members-last-loan-at-lent-at-min", False),  # It changes no count and no sum.
+        ("incremental-moved-boundary-daily-loans-lent-at-day", False),  # The last day is never made whole.
     ],
 )
 def test_a_fault_is_judged_as_dbt_would(fuzzed, fault, caught):
@@ -99,7 +101,8 @@ def test_postgresql_gives_the_same_findings_and_builds_the_tests_that_close_them
     assert len(common) > 0.9 * len(ours)
     assert {id for id in common if ours[id] != theirs[id]} == set()
     project = built("postgresql").copy(tmp_path)
-    assert "unit_tests:" in project.call("harden", "+stg_fees", "loan_fees", "--write", "--budget", "10m").out
+    out = project.call("harden", "+stg_fees", "loan_fees", "--write", "--budget", "10m").out
+    assert ("unit_tests:" in out, "- has_type:" in out) == (True, True)
     project.build()
     gate = project.json("verify")
     assert (gate.exit, set(gate.verdicts.values())) == (0, {"caught"})
@@ -147,6 +150,13 @@ def test_findings_are_exported_once_and_can_be_accepted(project):
     assert project.call("promote", "dbt", *again.results, "--gap", "Known.").exit == 0
     assert {each["state"] for each in findings(project.json("fuzz", *chosen)).values()} == {"accepted"}
     assert project.call("lint", "--strict").exit == 0
+
+
+def test_the_report_speaks_of_models_and_tests(project):
+    out = project.call("fuzz", "stg_members", "raw.members", "--no-export", "--all").out
+    assert "- where not is_staff" in out
+    assert "gameable harden stg_members --write" in out
+    assert not re.search("determiner|aspect|probe|CNV", out)
 
 
 def test_a_run_that_is_cut_short_says_so_and_forgets_no_known_fault(project):

@@ -17,7 +17,8 @@ def parentage(sql):
         name: Stub(columns=[Stub(name=column, type="INTEGER") for column in columns])
         for name, columns in TABLES.items()
     }
-    study = Stub(dialect=dialect_named("duckdb"), pipeline=Stub(nodes=nodes, dialect="duckdb"), built=built)
+    pipeline = Stub(nodes=nodes, dialect="duckdb", schema_of=lambda node: node.schema, local=str)
+    study = Stub(dialect=dialect_named("duckdb"), pipeline=pipeline, built=built)
     return Parentage(study, Stub(parents=list(TABLES), sql=sql))
 
 

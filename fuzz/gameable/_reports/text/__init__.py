@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from gameable._model.results import DeterminerReport, Report, Result
+from gameable._model.results import DeterminerReport, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.safety import redacted
 from gameable._reports.text.commands import write_fuzz, write_gate, write_harden, write_rehearsal, write_run
+from gameable._reports.text.dbt import write_dbt_fuzz, write_dbt_harden
 from gameable._reports.text.finding import write_result
 from gameable._reports.text.page import EXIT_COLOURS, Page, Styled
 from gameable._reports.text.untried import write_untried
@@ -27,6 +28,8 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         "rehearse": write_rehearsal,
         "run": write_run,
     }
+    if wording.is_dbt(report) and report.determiners[0].baseline is Status.GREEN:
+        writers |= {"fuzz": partial(write_dbt_fuzz, everything=everything), "harden": write_dbt_harden}
     page.prose(report.preface)
     page.gap()
     if write := writers.get(report.command):

@@ -13,6 +13,7 @@ from gameable._reports.text.coverage import write_coverage
 from gameable._reports.text.finding import (
     write_baseline,
     write_cure,
+    write_diff,
     write_notes,
     write_reading,
     write_result,
@@ -127,9 +128,6 @@ def _remark(report: Report, determiner: DeterminerReport, result: Result) -> str
     return result.reason if explained else ""
 
 
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
 def write_harden(page: Page, report: Report) -> None:
     """Each new probe with the findings that it closes, then the findings that no probe closes."""
     for determiner in report.determiners:
@@ -139,8 +137,7 @@ def write_harden(page: Page, report: Report) -> None:
         _write_uncured(page, report, determiner)
         write_notes(page, determiner)
     page.gap()
-    for line in report.diff.rstrip("\n").split("\n") if report.diff else ():
-        page.code(f"{line}\n", colour=_DIFF_COLOURS.get(line[:1]))
+    write_diff(page, report.diff)
 
 
 def _write_cures(page: Page, report: Report, determiner: DeterminerReport) -> None:

@@ -6,6 +6,7 @@ import textwrap
 
 from gameable._model.errors import count, listed
 from gameable._model.exits import NO_ANSWER
+from gameable._model.project import DBT
 from gameable._model.results import Cure, DeterminerReport, Reading, Report, Result, State, Status, Verdict
 from gameable._reports import wording
 from gameable._reports.cures import caveats, cure_yaml, rewrite_diff
@@ -17,16 +18,21 @@ _SQL_LINE_LENGTH = 400
 _STATEMENT_LENGTH = 200
 _OBJECTS = 24
 _READINGS = 5
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def write_result(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
     page.gap()
     still = Styled("(still open)" if result.state is State.OPEN else "", dim=True)
     page.line(badge(wording.word(result.verdict), result.verdict), Styled(determiner.id, bold=True), result.id, still)
-    if result.location and result.state is not State.OPEN:
+    if result.location and (result.model or result.state is not State.OPEN):
         page.line(Styled(place(result.location), dim=True), indent=2)
     page.prose(result.description, indent=2)
     _write_statements(page, result)
+    if result.diff:
+        page.gap()
+        write_diff(page, _shortened(result.diff), indent=4)
+        page.gap()
     # A database's own error is left unwrapped, so that a search of the log finds it.
     (page.code if result.verdict in NO_ANSWER | {Verdict.FAILS} else page.prose)(wording.own_reason(result), indent=2)
     if others := result.objects[1:]:
@@ -70,6 +76,11 @@ def _write_statements(page: Page, result: Result) -> None:
         page.prose(listed(held, 4), indent=6, dim=True)
 
 
+def write_diff(page: Page, diff: str, indent: int = 0) -> None:
+    for line in diff.rstrip("\n").split("\n") if diff else ():
+        page.code(f"{line}\n", indent=indent, colour=_DIFF_COLOURS.get(line[:1]))
+
+
 def write_steps(page: Page, report: Report, determiner: DeterminerReport, result: Result) -> None:
     for caption, command in wording.next_steps(report, determiner, result):
         page.line(f"{caption:<10} {command}", indent=2)
@@ -95,14 +106,17 @@ def write_reading(page: Page, reading: Reading, position: int, before: Reading |
 
 def write_baseline(page: Page, determiner: DeterminerReport) -> None:
     """Write why a baseline is not green, which stopped its determiner's run."""
-    title = {Status.RED: "RED BASELINE", Status.CNV: "CNV"}.get(determiner.baseline, "skipped")
+    is_dbt = determiner.id == DBT
+    title = {Status.RED: "RED BASELINE", Status.CNV: "NOT VERIFIED" if is_dbt else "CNV"}.get(
+        determiner.baseline, "skipped"
+    )
     spans = (badge(title, determiner.baseline), Styled(determiner.id, bold=True))
     if determiner.baseline is Status.SKIPPED:
         page.brief(*spans, text=determiner.reason)
         return
     page.gap()
     page.line(*spans, Styled(place(determiner.location), dim=True))
-    if determiner.baseline is Status.RED and determiner.readings:
+    if determiner.baseline is Status.RED and determiner.readings and not is_dbt:
         page.prose(wording.RED_BASELINE, indent=2)
     page.code(wording.own_reason(determiner), indent=2)
     for position, reading in enumerate(determiner.readings):
