@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -11,6 +11,7 @@ from gameable._analysis.lineage import Lineage
 from gameable._analysis.sides import Side
 from hypothesis_ddl.edits import Edit, SourceText, Splice
 from hypothesis_ddl.edits.edit import ONLY_A_MEND
+from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.profile.words import stems
 from hypothesis_ddl.schema.model import Family, Schema, Table
 
@@ -47,7 +48,7 @@ def compared_by_key(text: SourceText, lineage: Lineage, schema: Schema, walked: 
                 gaps = f"max({gaps})"
             test = {"sub": "", "eq": " = 0", "neq": " <> 0"}[node.key]
             description = f"the totals are compared for each {own_key}"
-            yield _edit(text, "keyed-totals", f"{one.table.name} {own_key}", description, span.to(gaps + test))
+            yield mend_edit(text, "keyed-totals", f"{one.table.name} {own_key}", description, span.to(gaps + test))
 
 
 def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walked: Walked) -> Iterator[Edit]:
@@ -73,7 +74,7 @@ def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walke
                 else:
                     both = f"({whole.text} {'AND' if side is Side.LOW else 'OR'} {distinct})"
                 description = f"the distinct values of {key} are counted too"
-                yield _edit(text, "distinct-counts", f"{child.table.name} {key}", description, whole.to(both))
+                yield mend_edit(text, "distinct-counts", f"{child.table.name} {key}", description, whole.to(both))
 
 
 def joined_on_whole_key(
@@ -97,10 +98,38 @@ def joined_on_whole_key(
                 continue
             more = "".join(f" AND {left}.{one} = {right}.{other}" for one, other in refs)
             description = f"the rows are also matched on {' and '.join(rest)}"
-            yield _edit(text, "whole-key", " ".join(key), description, span.to(span.text + more))
+            yield mend_edit(text, "whole-key", " ".join(key), description, span.to(span.text + more))
 
 
-def _edit(text: SourceText, kind: str, subject: str, description: str, splice: Splice) -> Edit:
+def grouped_by_key(
+    text: SourceText, lineage: Lineage, schema: Schema, is_unique: Callable[[set[Place]], bool]
+) -> Iterator[Edit]:
+    """For each GROUP BY that is meant to tell a joined table's rows apart, and lacks its key: the key is added."""
+    for group in lineage.tree.find_all(exp.Group):
+        columns = [each for each in group.expressions if isinstance(each, exp.Column)]
+        places = lineage.places(*columns)
+        tables = {table for table, _ in places}
+        table = schema.table(tables.pop()) if len(tables) == 1 and len(columns) == len(group.expressions) else None
+        key = table.key_column if table else None
+        if table is None or key is None or (table.name, key.name) in places:
+            continue
+        if not is_unique(places) and not _takes_any_row(lineage, group, table):
+            continue
+        last = text.of(columns[-1])
+        if last and group.parent and group.parent.args.get("joins"):
+            added = Splice(last.end, last.end, f", {columns[-1].table}.{key.ref}")
+            yield mend_edit(text, "grouped-by-key", table.name, f"the rows are also grouped by {key.name}", added)
+
+
+def _takes_any_row(lineage: Lineage, group: exp.Group, table: Table) -> bool:
+    """Whether the HAVING reads a column of the table that is neither grouped nor aggregated, as SQLite allows."""
+    having = group.parent.args.get("having") if group.parent else None
+    outside_aggregates = having.walk(prune=lambda node: isinstance(node, exp.AggFunc | exp.Query)) if having else ()
+    bare = lineage.places(*(node for node in outside_aggregates if isinstance(node, exp.Column)))
+    return any(name == table.name for name, _ in bare - lineage.places(group))
+
+
+def mend_edit(text: SourceText, kind: str, subject: str, description: str, splice: Splice) -> Edit:
     return Edit(kind, subject, description, ONLY_A_MEND, (splice,), text.sql, (splice.start, splice.end))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -12,14 +12,15 @@ from sqlglot import exp
 
 from gameable._analysis.assertions import polarities
 from gameable._analysis.conditions import Weight, is_join, is_not_null, weight
-from gameable._analysis.keyed import compared_by_key, counted_distinctly, joined_on_whole_key
+from gameable._analysis.keyed import compared_by_key, counted_distinctly, grouped_by_key, joined_on_whole_key, mend_edit
 from gameable._analysis.lineage import Lineage
 from gameable._analysis.sides import Side, is_count, number
 from gameable._analysis.times import function_name, is_clock
 from gameable._model.specs import QueryProbe
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.edits import Edit, SourceText, edits_of, spliced
 from hypothesis_ddl.edits.conditions import ORDERINGS
-from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.profile.facts import Place, Stamp, Unit
 from hypothesis_ddl.schema.model import Family, Schema
 
 _FOR_NULLS = ("null-safe", "null-passes", "null-fails", "lost-coalesce", "skipped-nulls", "counted-nulls")
@@ -43,6 +44,7 @@ _FOR_DEAD_CLAUSES = (
 _OTHERS = ("absolute", "two-sided", "both-ways", "case-blind", "widened-not", "gained-brackets", "every-row")
 _KINDS = {*_FOR_NULLS, *_FOR_JOINS, *_FOR_ROUNDING, *_FOR_DEAD_CLAUSES, *_OTHERS, "blank-as-null"}
 _ROUNDINGS = {"date", "round", "cast", "floor", "trunc", "date_trunc", "timestamp_trunc", "ts_or_ds_to_date"}
+_GIVE_USUAL_TIMES = {"datetime", "current_timestamp"}
 _PICKERS = (exp.EQ, exp.In, exp.Like, exp.ILike, exp.Glob, exp.RegexpLike)
 
 Mend = tuple[Edit, ...]
@@ -181,7 +183,12 @@ class Mends:
         for node, edits in self._by_node("every-row"):
             wanted = Side.HIGH if isinstance(node, exp.Min) else Side.LOW
             fits = is_count(self._lineage, node) or not isinstance(node, exp.Sum)
-            if fits and self._side(node) is wanted and self._lineage.places(node).isdisjoint(times):
+            places = self._lineage.places(node)
+            # An aggregate that other values are measured against judges nothing itself.
+            tests = (test for test, _ in self._walked if isinstance(test, exp.Predicate))
+            around = [test for test in tests if any(each is node for each in self._lineage.walk(test))]
+            is_judged = all(self._lineage.places(test) <= places for test in around)
+            if fits and is_judged and self._side(node) is wanted and places.isdisjoint(times):
                 mends.append(tuple(edits))
         return mends
 
@@ -195,6 +202,31 @@ class Mends:
     def blanks_too(self, blank: set[Place]) -> list[Mend]:
         """A test for NULL also finds '', in a column that holds it."""
         return [tuple(edits) for node, edits in self._by_node("blank-as-null") if self._lineage.place(node) in blank]
+
+    def own_groups(self, is_unique: Callable[[set[Place]], bool]) -> list[Mend]:
+        """Each row of a parent makes a group of its own, even if it shares a code or a name with another."""
+        return [(edit,) for edit in grouped_by_key(self._text, self._lineage, self._schema, is_unique)]
+
+    def same_time_format(self, stamps: Mapping[Place, Stamp]) -> list[Mend]:
+        """A time that is stored as text of another form is rewritten before it is compared with a computed one."""
+        dialect, usual = dialect_named(self._schema.dialect), Stamp(Unit.ISO)
+        edits = []
+        # Elsewhere a text cannot be compared with a time by mistake.
+        if not dialect.stores_any_type:
+            return []
+        for test in self._lineage.tree.find_all(*ORDERINGS, exp.Between):
+            others = {function_name(self._lineage.resolve(each)) for each in test.iter_expressions()}
+            if others.isdisjoint(_GIVE_USUAL_TIMES):
+                continue
+            for operand in test.iter_expressions():
+                place = self._lineage.place(operand.this if isinstance(operand, exp.Max | exp.Min) else operand)
+                stamp = stamps.get(place) if place else None
+                is_other_text = stamp and stamp.unit is Unit.ISO and not usual.pattern.startswith(stamp.pattern[:9])
+                span = self._text.of(operand)
+                if place and stamp and is_other_text and span:
+                    rewritten = span.to(dialect.restamp(span.text, stamp, usual))
+                    edits.append(mend_edit(self._text, "time-format", place[1], "times are written alike", rewritten))
+        return [tuple(edits)] if edits else []
 
     def whole_keys(self, keys: Mapping[str, Sequence[tuple[str, ...]]]) -> list[Mend]:
         """A match on a part of one of these keys is made on all of it."""
@@ -211,7 +243,9 @@ class Mends:
             if side is Side.BOTH or any(is_clock(each) or isinstance(each, exp.Window) for each in inner):
                 continue
             are_read = all(any(isinstance(each, exp.Column | exp.Count) for each in operand) for operand in operands)
-            is_balance = isinstance(self._lineage.resolve(node.this), exp.Sum)
+            total = self._lineage.resolve(node.this)
+            is_per_group = bool(total.parent_select and total.parent_select.args.get("group"))
+            is_balance = isinstance(total, exp.Sum) or (isinstance(total, exp.Count) and is_per_group)
             if isinstance(node, exp.Sub):
                 if are_read:
                     mends.append((edits[0 if side is Side.HIGH else -1],))

@@ -12,7 +12,7 @@ from gameable._search.slips.damage import Rows, Value
 from gameable._search.slips.values import has_blanks, wrong_values
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import Place, Role
+from hypothesis_ddl.profile.facts import Place, Role, Stamp
 from hypothesis_ddl.sql import all_of, where_clause
 
 _MOST_PAIRS = 1_000_000
@@ -50,6 +50,12 @@ class Aim:
         """The columns that the probe reads, and of which this is true."""
         return {(name, field.name) for name, site in self.sites.items() for field in self.fields(site) if holds(field)}
 
+    @cached_property
+    def stamps(self) -> dict[Place, Stamp]:
+        """How each column of times that the probe reads writes them."""
+        fields = (field for site in self.sites.values() for field in self.fields(site))
+        return {(field.site.name, field.name): field.profile.stamp for field in fields if field.profile.stamp}
+
     def values(self, field: Field) -> list[Value]:
         """The wrong values for a column. An id that the database hands out has none."""
         if field not in self._values:
@@ -84,6 +90,17 @@ class Aim:
         if key not in self._unique:
             self._unique[key] = self._number(f"SELECT count(*) FROM ({repeated}) AS repeated") == 0
         return self._unique[key]
+
+    def happens_to_be_unique(self, places: set[Place]) -> bool:
+        """Whether no two rows share these columns of one table, though no constraint says so."""
+        site = self.sites.get(next(iter(places))[0])
+        if site is None:
+            return False
+        fields = [field for field in site.all_fields if (site.name, field.name) in places]
+        names = tuple(field.name for field in fields)
+        if not fields or any(set(key) <= set(names) for key in site.unique_keys):
+            return False
+        return self.is_unique(Terms(site.name, tuple(field.ref for field in fields), names))
 
     @cached_property
     def can_join_both_ways(self) -> bool:

@@ -13,10 +13,12 @@ class Slip(StrEnum):
     BRACKETS = "missing-brackets"
     TWICE = "same-test-twice"
     KEY = "partial-join-key"
+    FORMAT = "times-compared-as-text"
     WHOLE = "whole-number-division"
     SIGN = "one-sided-difference"
     LIMIT = "limited-sample"
     JOIN = "join-drops-rows"
+    GROUP = "groups-merge"
     ANY = "one-good-row-enough"
     BLANK = "blank-slips-through"
     ZERO = "zero-divisor"
@@ -48,6 +50,8 @@ _WHY = {
     Slip.ANY: "Its aggregate is content with one good row, though all healthy rows are good.",
     Slip.BLANK: "It looks for NULL, and in this column a missing value is ''.",
     Slip.DISTINCT: "Rows that come twice are made one before they are judged.",
+    Slip.FORMAT: "It compares two times as texts of different forms, so on one day they sort wrongly.",
+    Slip.GROUP: "It groups by something that need not be unique, so one row's partners cover for another's.",
     Slip.WHOLE: "One whole number is divided by another, so the fraction is cut off.",
     Slip.SIGN: "It looks in one direction only, so an error in the other passes.",
     Slip.LIMIT: "Because of its LIMIT it looks at only some of the rows.",

@@ -127,11 +127,11 @@ class Mending:
         return sum(self._trials.is_red(story.witness, mend) for story in stories)
 
     def _least(self, mend: Mend, choices: Sequence[Choice], stories: Sequence[Story]) -> Mend:
-        """The mend without each edit that no story needs, and with one-sided joins where those will do."""
+        """The mend without each edit that no story needs, and with a milder, shorter edit where that will do."""
         for edit in reversed(mend):
-            milder: list[Edit] = []
-            if edit.kind == "full-join":
-                milder = [other for choice in choices if edit in choice.edits for other in choice.edits[1:]]
+            own = next(choice.edits for choice in choices if edit in choice.edits)
+            later = own[own.index(edit) + 1 :]
+            milder = [other for other in later if other.kind.endswith("join") or _is_shorter_form(other, edit)]
             without = tuple(each for each in mend if each != edit)
             for smaller in (without, *((other, *without) for other in milder)):
                 still_red = smaller and all(self._trials.is_red(story.witness, smaller) for story in stories)
@@ -165,7 +165,8 @@ class Mending:
     def _stricter_forms(self) -> list[tuple[Slip, Mend]]:
         """The mends that name their slip themselves, and that are green on the baseline."""
         mends, where = self._mends, self._aim.places_where
-        times = where(lambda field: field.profile.stamp is not None)
+        stamps = self._aim.stamps
+        times = set(stamps)
         keys = {name: [key.columns for key in site.profile.keys] for name, site in self._aim.sites.items()}
         candidates = {
             Slip.SIDE: mends.other_tables,
@@ -173,6 +174,8 @@ class Mending:
             Slip.BRACKETS: mends.other_brackets,
             Slip.TWICE: mends.other_columns,
             Slip.KEY: mends.whole_keys(keys),
+            Slip.FORMAT: mends.same_time_format(stamps),
+            Slip.GROUP: mends.own_groups(self._aim.happens_to_be_unique),
             Slip.ANY: mends.worst_row(times),
             Slip.BLANK: mends.blanks_too(where(has_blanks)),
             Slip.DISTINCT: mends.with_duplicates,
@@ -191,7 +194,7 @@ class Mending:
         left = [(slip, mend) for slip, mend in stricter if self._loses_no_violation(mend)]
         if any(slip is Slip.LIMIT for slip, _ in left):
             self.violations.replay_on_other_rows()
-        if any(slip is Slip.WHOLE for slip, _ in left):
+        if any(slip in (Slip.WHOLE, Slip.FORMAT) for slip, _ in left):
             for site in self._aim.sites.values():
                 self.violations.sweep_many_rows(site)
 
@@ -262,3 +265,7 @@ class Mending:
             else:
                 kept.append(each)
         return kept
+
+
+def _is_shorter_form(other: Edit, edit: Edit) -> bool:
+    return other.kind == edit.kind and len(other.sql) < len(edit.sql)

@@ -79,6 +79,7 @@ class FurtherDamage:
         if self._last.verb is Verb.DELETE:
             yield from self._rest_of_group()
             yield from self._made_up_by_a_copy()
+            yield from self._moved_to_a_namesake()
         else:
             yield from self._in_the_same_row()
             yield from self._in_its_partners()
@@ -146,6 +147,18 @@ class FurtherDamage:
         for row in self._aim.single_rows(self._site):
             witness = (*self._violation, Damage(row, Verb.COPY))
             yield Story(Slip.COUNTS, self._last.place, self._violation, witness, "another row comes twice")
+
+    def _moved_to_a_namesake(self) -> Iterator[Story]:
+        for match in self._matches():
+            parent = self._aim.partners(self._rows, match)
+            key = parent.site.table.key_column
+            if key and match.other.columns == (key.name,) and parent.count == self._rows.count == 1:
+                # The copy has taken the next key.
+                newest = f"(SELECT max({key.ref}) FROM {parent.site.table.ref})"
+                moved = Damage(self._rows, Verb.CHANGE, (Value(match.own.columns[0], newest, "that of the copy"),))
+                words = f"that row belongs to a namesake of its partner in {parent.site.name}"
+                witness = Damage(parent, Verb.COPY), moved
+                yield Story(Slip.GROUP, moved.place, self._violation, witness, words, adds=False)
 
     def _opposite_error(self) -> Iterator[Story]:
         opposite = self._last.values[0].opposite if self._last.values else None

@@ -59,7 +59,7 @@ def wrong_values(field: Field, peers: Sequence[Field], traits: Traits, layout: L
     if place in layout.json_paths:
         values += _documents(field, layout.json_paths[place], traits)
     if field.profile.stamp:
-        values += _times(field, peers)
+        values += _times(field, peers, traits.window)
     elif field.column.family is Family.BOOLEAN and not field.site.dialect.stores_any_type:
         values.append(Value(field.name, f"NOT {field.ref}", "the opposite"))
     elif field.profile.numeric and field.role not in (Role.LINK, Role.KEY):
@@ -107,7 +107,8 @@ def _numbers(field: Field) -> Iterator[Value]:
     yield Value(name, f"({ref} + 1) * -1000", "far below 0")
 
 
-def _times(field: Field, peers: Sequence[Field]) -> Iterator[Value]:
+def _times(field: Field, peers: Sequence[Field], window: int) -> Iterator[Value]:
+    """`window` is the age in seconds at which the probe draws a line, or 0."""
     dialect, stamp = field.site.dialect, field.profile.stamp
     assert stamp is not None
     for seconds, span in _SHIFTS.items():
@@ -115,6 +116,8 @@ def _times(field: Field, peers: Sequence[Field]) -> Iterator[Value]:
             yield Value(field.name, dialect.shift(field.ref, stamp, -seconds), f"{span} earlier")
             yield Value(field.name, dialect.shift(field.ref, stamp, seconds), f"{span} later")
     moment = 600 if stamp.has_time else DAY
+    if window:
+        yield Value(field.name, dialect.moment(stamp, -window - moment), "just older than the probe's limit")
     for peer in peers:
         if peer is not field and peer.profile.stamp == stamp:
             yield Value(field.name, dialect.shift(peer.ref, stamp, -moment), f"just before {peer.name}")
