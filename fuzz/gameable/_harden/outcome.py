@@ -23,7 +23,7 @@ from gameable._model.exits import FAILS_FUZZ
 from gameable._model.project import Config
 from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
 from gameable._model.specs import QueryProbe
-from gameable._model.suites import Expect, Mutation
+from gameable._model.suites import Expect, Mutation, Suite
 from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._search import as_witness, digest
 
@@ -59,12 +59,16 @@ def conclude(hardening: Hardening) -> DeterminerReport:
         return first
     closed = _closed(hardening)
     scripts = {each.apply for each in closed if each.apply}
-    left: dict[str, Result] = {}
+    found: dict[str, Result] = {}
     for report in hardening.reports:
-        found = {each.id: each for each in report.results if each.verdict in FAILS_FUZZ | {Verdict.FLAKY}}
-        left = found if report.swept else left | found
-    left = {each.id: each for each in (*hardening.promoted, *left.values()) if each.apply not in scripts}
-    left = {name: replace(each, readings=(), state=each.state or State.NEW) for name, each in left.items()}
+        failing = {each.id: each for each in report.results if each.verdict in FAILS_FUZZ | {Verdict.FLAKY}}
+        # A round that was cut short cannot show that an earlier finding is gone.
+        found = failing if report.swept else found | failing
+    left = {}
+    for finding in (*(hardening.promoted or ()), *found.values()):
+        if finding.apply not in scripts:
+            why = hardening.stays_open.get(finding.apply, "")
+            left[finding.id] = replace(finding, readings=(), state=finding.state or State.NEW, stays_open=why)
     finished = hardening.settled and last.swept
     # Having nothing left to show is no proof unless the last probes were fuzzed too.
     untried = {each.id: each for each in last.untried}
@@ -97,14 +101,19 @@ def _with_unique_ids(hardening: Hardening, closed: Iterable[Result], still_open:
 
     A finding can be closed, and come back in a subtler form. Its id then stays with the form that is open.
     """
-    curated = (
-        {each.apply.strip(): each.id for each in hardening.subject.suite.mutations} if hardening.subject.suite else {}
-    )
-    taken, results = {*curated.values(), *still_open}, []
+    suite = hardening.subject.suite or Suite()
+    curated = {each.apply.strip(): each.id for each in suite.mutations}
+    taken = {*(each.id for each in suite.mutations), *still_open}
+    results = []
     for result in {each.apply.strip() or each.id: each for each in closed}.values():
-        name = curated.get(result.apply.strip()) or result.id + (f"-{digest(result.apply)}" * (result.id in taken))
+        name = result.id
+        if result.apply and result.apply.strip() in curated:
+            name = curated[result.apply.strip()]
+        elif name in taken:
+            name += f"-{digest(result.apply)}"
         taken.add(name)
-        results.append(replace(result, id=name, covers=(name, *result.covers[1:]), state=result.state or State.NEW))
+        state = result.state or State.NEW
+        results.append(replace(result, id=name, covers=(name, *result.covers[1:]), state=state, stays_open=""))
     return results
 
 

@@ -36,32 +36,58 @@ class Pick:
     """A mutant that was green, and is red by this cure. A rule that only extends another needs none."""
 
 
-def pick(
-    opened: OpenBaseline, case: Case, finding: Result, accepted: Collection[str], taken: Sequence[Rule]
-) -> list[Pick]:
+@dataclass(frozen=True)
+class Picked:
+    """What was picked for one finding."""
+
+    picks: tuple[Pick, ...]
+    stays_open: str = ""
+    """Why no rule closes the finding's own witness."""
+
+
+def pick(opened: OpenBaseline, case: Case, finding: Result, accepted: Collection[str], taken: Sequence[Rule]) -> Picked:
     """The picks for a finding's own witness, and for each variant of each of its members that no gap accepts."""
-    tester, dialect = claiming_everything(opened, case), opened.schema.dialect
+    tester = claiming_everything(opened, case)
     cures = Cures(opened.sandbox, learner_of(opened, case.settings), case, taken)
     families = {member.id: variants_of(tester.survey, member.fault) for member in finding.members}
     picks = []
+    stays_open = ""
     if finding.id not in accepted:
-        first = families.get(finding.covers[0]) if finding.covers else None
-        learned = cures.catching(finding.apply, first) if first else cures.catching_any(finding.apply)
-        picks += [Pick(as_cure(learned, dialect), finding)] if learned else []
-    for fault in (fault for name, variants in families.items() if name not in accepted for fault in variants):
-        judged = judge_variants(tester, [fault])
-        if judged is None or judged.verdict is not Verdict.GAMEABLE:
+        own = families.get(finding.id, [])
+        learned = cures.catching(finding.apply, own) if own else cures.catching_any(finding.apply)
+        if learned:
+            picks.append(Pick(as_cure(learned, opened.schema.dialect), finding))
+        else:
+            stays_open = cures.why_none(finding.apply, own)
+
+    for name, variants in families.items():
+        if name in accepted:
             continue
-        learned, rules = cures.catching(tester.sql(judged.steps), [fault]), [each.cure.probe.rule for each in picks]
-        if learned and learned.rule not in rules:
-            extends = len(merged([*filter(None, rules), learned.rule])) == len(merged(filter(None, rules)))
-            witness = None if extends else present(tester, judged)
-            if extends or (witness and witness.verdict is Verdict.GAMEABLE):
-                picks.append(Pick(as_cure(learned, dialect), witness))
-    return [
-        replace(each, witness=_without_unique_keys(tester, each.witness, families)) if each.witness else each
-        for each in picks
-    ]
+        for fault in variants:
+            if further := _further_pick(tester, cures, fault, picks):
+                picks.append(further)
+
+    for at, each in enumerate(picks):
+        if each.witness:
+            picks[at] = replace(each, witness=_without_unique_keys(tester, each.witness, families))
+    return Picked(tuple(picks), stays_open)
+
+
+def _further_pick(tester: Tester, cures: Cures, fault: Fault, picks: Sequence[Pick]) -> Pick | None:
+    """A pick for the fault, if it gets past the determiner and needs a rule that is not among these."""
+    judged = judge_variants(tester, [fault])
+    if judged is None or judged.verdict is not Verdict.GAMEABLE:
+        return None
+    rules = [each.cure.probe.rule for each in picks if each.cure.probe.rule]
+    learned = cures.catching(tester.sql(judged.steps), [fault])
+    if learned is None or learned.rule in rules:
+        return None
+    cure = as_cure(learned, tester.survey.schema.dialect)
+    only_adds_columns = len(merged([*rules, learned.rule])) == len(merged(rules))
+    if only_adds_columns:
+        return Pick(cure)
+    witness = present(tester, judged)
+    return Pick(cure, witness) if witness and witness.verdict is Verdict.GAMEABLE else None
 
 
 def fewest_cures(

@@ -9,10 +9,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from operator import itemgetter
 
 from gameable._engines.base import Target
-from gameable._harden.picking import Pick, pick
+from gameable._harden.picking import Pick, Picked, pick
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Project, Subject
 from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
@@ -28,7 +27,7 @@ _FUZZ_SHARE = 0.6
 _SHORTEST_ROUND = 0.5
 
 
-@dataclass
+@dataclass(eq=False)
 class Hardening:
     """What the rounds have found and picked for one determiner so far."""
 
@@ -38,8 +37,10 @@ class Hardening:
     picks: list[Pick] = field(default_factory=list)
     mended: list[Result] = field(default_factory=list)
     """The slips whose rewrite has been taken, each made on top of those before it."""
-    promoted: list[Result] = field(default_factory=list)
-    """The curated `expect: fail` mutations that were green."""
+    promoted: list[Result] | None = None
+    """The curated `expect: fail` mutations that were green. None until they have been tried."""
+    stays_open: dict[str, str] = field(default_factory=dict)
+    """Why no rule was found, by the SQL of a witness."""
     settled: bool = False
     """The last round tried every fault and every finding, and added nothing."""
 
@@ -107,37 +108,68 @@ def run_rounds(
 ) -> tuple[list[Hardening], int]:
     """Each determiner's hardening, and the number of mutants run. `whole` has all the project's determiners."""
     hardenings = [Hardening(subject, target.dialect) for subject in project.subjects]
-    active, budget = hardenings, Budget(started + options.budget)
-    elsewhere = [rule for subject in whole for rule in subject.spec.rules]
+    budget = Budget(started + options.budget)
+    written = [rule for subject in whole for rule in subject.spec.rules]
+    active = hardenings
     while active:
-        # Where the time does not reach for a whole sweep, another seed starts it elsewhere.
-        seed, seconds = options.random_seed + len(active[0].reports), _seconds_left(budget) * _FUZZ_SHARE
-        shorter = replace(options, random_seed=seed, budget=seconds, scored=False, claimed_only=True, cures=False)
-        hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
         latest = {hardening.subject.spec.id: hardening.hardened for hardening in hardenings}
         everyone = [latest.get(subject.spec.id, subject) for subject in whole]
-        fuzzed = run_fuzz(hardened, target, shorter, time.monotonic(), runner, everyone)
-        if fuzzed.interrupted:
-            # Nothing may be written from half a round.
-            raise KeyboardInterrupt
-        budget.mutants += fuzzed.report.mutants
-        for hardening, report in zip(active, fuzzed.report.determiners, strict=True):
-            # A later round that the budget cut off before it began says nothing.
-            hardening.reports += [report] if report.baseline is Status.GREEN or not hardening.reports else []
-        active = [hardening for hardening in active if hardening.subject.spec.id in fuzzed.cases]
-        taken = [*elsewhere, *(rule for hardening in hardenings for rule in hardening.cures)]
-        jobs = [_jobs(project, runner, budget, each, fuzzed.cases[each.subject.spec.id], taken) for each in active]
-        by_rank = sorted(chain.from_iterable(jobs), key=itemgetter(0))
+        cases = _fuzz(project, target, runner, budget, options, active, everyone)
+        active = [hardening for hardening in active if hardening.subject.spec.id in cases]
+
+        # A mend may close other findings too. So where there is time, rules wait for the round after the last mend.
+        mended = [hardening for hardening in active if hardening.mend()]
+        has_time = _seconds_left(budget) > options.budget * _FUZZ_SHARE
+        picking = [hardening for hardening in active if not (has_time and hardening in mended)]
+
+        taken = [*written, *(rule for hardening in hardenings for rule in hardening.cures)]
+        jobs = {each: _jobs(project, runner, budget, each, cases[each.subject.spec.id], taken) for each in picking}
+        # What has the most at stake is closed first.
+        by_rank = sorted(chain.from_iterable(jobs.values()), key=lambda pair: pair[0].rank or 0)
         _run(runner, budget, [job for _, job in by_rank])
-        for hardening, ranked in zip(active, jobs, strict=True):
-            own = [job for _, job in ranked]
-            added = hardening.take([each for job in own if job.finished for each in job.value], hardenings)
-            added |= hardening.mend()
-            hardening.settled = hardening.reports[-1].swept and all(job.finished for job in own) and not added
-        active = [
-            hardening for hardening in active if not hardening.settled and _seconds_left(budget) > _SHORTEST_ROUND
-        ]
+
+        for hardening, own in jobs.items():
+            done = [(finding, job.value) for finding, job in own if job.finished]
+            hardening.stays_open |= {finding.apply: picked.stays_open for finding, picked in done}
+            added = hardening.take([each for _, picked in done for each in picked.picks], hardenings)
+            all_tried = hardening.reports[-1].swept and len(done) == len(own)
+            hardening.settled = all_tried and not added and hardening not in mended
+        if _seconds_left(budget) <= _SHORTEST_ROUND:
+            break
+        active = [hardening for hardening in active if not hardening.settled]
     return hardenings, budget.mutants
+
+
+def _fuzz(
+    project: Project,
+    target: Target,
+    runner: Runner,
+    budget: Budget,
+    options: Options,
+    active: Sequence[Hardening],
+    everyone: Sequence[Subject],
+) -> dict[str, Case]:
+    """Fuzz these determiners as they are hardened so far, and give each its report. Returns their cases."""
+    options = replace(
+        options,
+        # Where the time does not reach for a whole sweep, another seed starts it elsewhere.
+        random_seed=options.random_seed + len(active[0].reports),
+        budget=_seconds_left(budget) * _FUZZ_SHARE,
+        scored=False,
+        claimed_only=True,
+        cures=False,
+    )
+    hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
+    fuzzed = run_fuzz(hardened, target, options, time.monotonic(), runner, everyone)
+    if fuzzed.interrupted:
+        # Nothing may be written from half a round.
+        raise KeyboardInterrupt
+    budget.mutants += fuzzed.report.mutants
+    for hardening, report in zip(active, fuzzed.report.determiners, strict=True):
+        # A later round that the budget cut off before it began says nothing.
+        if report.baseline is Status.GREEN or not hardening.reports:
+            hardening.reports.append(report)
+    return fuzzed.cases
 
 
 def _seconds_left(budget: Budget) -> float:
@@ -146,18 +178,20 @@ def _seconds_left(budget: Budget) -> float:
 
 def _jobs(
     project: Project, runner: Runner, budget: Budget, hardening: Hardening, case: Case, taken: Sequence[Rule]
-) -> list[tuple[int, Job[list[Pick]]]]:
-    """One job for each finding, with the finding's rank: what has the most at stake is closed first."""
-    suite, baseline = hardening.subject.suite or Suite(), runner.template.baseline(project.seeds(hardening.subject))
+) -> list[tuple[Result, Job[Picked]]]:
+    """Each finding that needs a rule, with the job that picks it."""
+    suite = hardening.subject.suite or Suite()
+    baseline = runner.template.baseline(project.seeds(hardening.subject))
     findings = [each for each in unaccepted(hardening.reports[-1]) if not each.rewrite]
-    if len(hardening.reports) == 1:
-        job = Job(baseline, _still_green, (suite.mutations, hardening.subject.spec.determiner.probes))
+    if hardening.promoted is None:
+        job = Job(baseline, _still_green, (suite.mutations, hardening.hardened.spec.determiner.probes))
         _run(runner, budget, [job])
         hardening.promoted = job.value if job.finished else []
-        findings += [each for each in hardening.promoted if all(each.apply != other.apply for other in findings)]
+        known = {finding.apply for finding in findings}
+        findings += [each for each in hardening.promoted if each.apply not in known]
     gaps = [each for each in suite.mutations if each.expect is Expect.PASS and not each.harmless]
     accepted = {name for gap in gaps for name in (gap.id, *gap.covers)}
-    return [(each.rank or 0, Job(baseline, pick, (case, each, accepted, taken))) for each in findings]
+    return [(finding, Job(baseline, pick, (case, finding, accepted, taken))) for finding in findings]
 
 
 def _still_green(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Sequence[Probe]) -> list[Result]:
@@ -169,7 +203,7 @@ def _still_green(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Se
     ]
 
 
-def _run(runner: Runner, budget: Budget, jobs: Sequence[Job[list[Pick]] | Job[list[Result]]]) -> None:
+def _run(runner: Runner, budget: Budget, jobs: Sequence[Job[Picked] | Job[list[Result]]]) -> None:
     runner.run_jobs(jobs, budget)
     for job in jobs:
         if job.error or (job.log.troubles and not job.finished):

@@ -67,7 +67,8 @@ class Cures:
         self._case = case
         self._data = learner.data
         own = [each.rule for each in case.traits if each.rule]
-        self._taken = {_essence(atom) for rule in (*taken, *own) for atom in rule.atoms()}
+        self._own = {_essence(atom) for rule in own for atom in rule.atoms()}
+        self._taken = self._own | {_essence(atom) for rule in taken for atom in rule.atoms()}
         self._steady: dict[Rule, bool] = {}
         self._unsound: Rule | None = None
         """The best rule that was red on a witness, but is not sound."""
@@ -77,7 +78,10 @@ class Cures:
         candidates = dict.fromkeys(each.rule for fault in faults for each in self._for(fault))
         taken = [rule for rule in candidates if not self._is_new(rule) and self._sound(rule)]
         if (position := self._position_of_red(sql, taken)) is not None:
-            return f"No cure but a stricter limit in the rule that {taken[position].sentence}."
+            rule = taken[position]
+            if _essence(rule) in self._own:
+                return f"No cure but a stricter limit in the rule that {rule.sentence}."
+            return f"No cure is added, because another determiner has the rule that {rule.sentence}."
         if self._unsound is None:
             return "No cure: the rows obey no rule that this fault breaks, or they are too few to show one."
         problem = "a harmless mutation" if self._data.holds(self._unsound) else "today's rows"

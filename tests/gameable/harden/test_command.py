@@ -69,7 +69,7 @@ def test_a_finding_without_a_sound_probe_is_left_open_with_the_gap_on_offer(proj
     project.spec("orders", **probe("SELECT count(*) FROM orders", "gt", 0))
     run = project.call("harden", "--write")
     assert run.exit == 1
-    assert "No sound probe was found for it." in run.out
+    assert "No cure: the rows obey no rule" in run.out
     assert "gameable promote orders lost-rows-orders --gap" in run.out
 
 
@@ -160,3 +160,20 @@ def test_a_probe_that_answers_by_the_order_of_rows_is_shown_and_fails(tmp_path):
     project.spec("stamp", **probe("SELECT name FROM stamp", "eq", "b7"))
     run = project.call("harden", "--claim-all")
     assert (run.exit, "FLAKY  stamp  repeated-rows-stamp" in run.out, "ORDER BY" in run.out) == (1, True, True)
+
+
+def test_a_sql_file_is_mended_where_it_stands_and_the_mend_brings_no_further_rules(tmp_path):
+    schema = """
+    CREATE TABLE jobs (id INTEGER PRIMARY KEY, doc TEXT NOT NULL);
+    INSERT INTO jobs VALUES (1, '{"tries": 1}'), (2, '{"tries": 2}'), (3, '{"tries": 0}');
+    """
+    project = Project(tmp_path, schema, checks=["stuck.sql"])
+    check = project.write("stuck.sql", "-- Jobs that keep failing.\nSELECT id FROM jobs WHERE doc ->> 'tries' > 5;\n")
+    project.call("harden", "--write", "--budget", "10m")
+    comment, query = check.read_text().splitlines()
+    assert comment == "-- Jobs that keep failing."
+    assert query.startswith("SELECT id FROM jobs WHERE ")
+    written = "".join(path.read_text() for path in tmp_path.glob("suites/specs/*"))
+    assert ("query" in written, "declared" in written) == (False, False)
+    project.suite("stuck", mutation("no-key", "UPDATE jobs SET doc = '{}' WHERE id = 1"))
+    assert project.json("verify").verdicts == {"no-key": "caught"}
