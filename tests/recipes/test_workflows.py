@@ -13,9 +13,16 @@ from tests.support.projects import BLANKED, CHECKOUT, EMPTIED, PROGRAMS, Project
 
 WORKFLOWS = sorted((CHECKOUT / ".github" / "workflows").glob("*.yml"))
 
-# `uv run X` runs X, and the fuzzer stops early. `gh` keeps its one pull request in a file.
+# `uv run X` runs X, and the fuzzer stops early. `gh` keeps its one pull request and its one comment in files.
 UV = '#!/bin/sh\nshift\ncase "$2" in fuzz) exec "$@" --max-mutants 150 --random-seed 1;; esac\nexec "$@"\n'
-GH = '#!/bin/sh\ncase "$2" in list) cat "$0.log";; create) echo "$@" >> "$0.log";; esac\n'
+GH = """#!/bin/sh
+case "$2" in
+    list) cat "$0.log";;
+    create) echo "$@" >> "$0.log";;
+    --paginate) [ ! -e "$0.comment" ] || echo 1;;
+    --method) echo "$3" >> "$0.log"; cp body.md "$0.comment";;
+esac
+"""
 
 
 def workflow(name):
@@ -52,8 +59,27 @@ def test_the_workflows_pass_actionlint(project):
 def test_only_the_job_that_runs_no_project_code_may_write():
     flows = [workflow(path.name) for path in WORKFLOWS]
     assert [flow["permissions"] for flow in flows] == [{"contents": "read"}] * len(flows)
-    (writer,) = (job for flow in flows for job in flow["jobs"].values() if "permissions" in job)
-    assert not any(re.search(r"\b(uv|pip|python|gameable) ", step.get("run", "")) for step in writer["steps"])
+    writers = [job for flow in flows for job in flow["jobs"].values() if "permissions" in job]
+    steps = [step for job in writers for step in job["steps"]]
+    assert len(writers) == 2
+    assert not any(re.search(r"(^|[;&|(])\s*(uv|pip|python|gameable) ", step.get("run", ""), re.M) for step in steps)
+    assert not any(
+        "checkout" in step.get("uses", "") for step in workflow("pull-request.yml")["jobs"]["comment"]["steps"]
+    )
+
+
+def test_a_pull_request_gets_one_comment_which_later_runs_replace(project, run_job, commit, tmp_path):
+    def comment():
+        assert run_job(project, "pull-request.yml", "comment", NUMBER=7, GITHUB_REPOSITORY="a/b") == [0]
+        return (tmp_path / "tools" / "gh.comment").read_text()
+
+    project.write("migrations/001_notes.sql", "CREATE TABLE notes (line TEXT);")
+    commit(project.root)
+    assert run_job(project, "pull-request.yml", "try", BASE="main") == [0, 0]
+    assert comment().count(": PASSED") == 2
+    shutil.rmtree(project.root / "comment")
+    assert "PASSED" not in comment()
+    assert (tmp_path / "tools" / "gh.log").read_text().split() == ["POST", "PATCH"]
 
 
 def test_the_ci_script_runs_the_steps_of_poe_ci():

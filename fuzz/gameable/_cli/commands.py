@@ -27,7 +27,7 @@ from gameable._cli.options import (
     target_option,
 )
 from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
-from gameable._model.errors import InputError, Location, Problem
+from gameable._model.errors import GameableError, InputError, Location, Problem
 from gameable._model.results import FailOn, Report, Shard
 from gameable._model.secrets import redact
 
@@ -40,6 +40,13 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.exceptions.NoArgsIsHelpError as bare:
+            bare.message = f"{bare.message}\n\n{_first_step()}".rstrip()
+            raise
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -48,6 +55,18 @@ class _Commands(click.Group):
         except click.UsageError as error:
             # click repeats the word that it refuses, which may be a URL in the wrong place.
             raise click.UsageError(redact(error.format_message()), error.ctx) from None
+
+
+def _first_step() -> str:
+    """For `gameable` alone, outside a project: the command that suits what is in the folder."""
+    from gameable._files.config import load_config
+    from gameable._files.looking import what_to_run
+
+    try:
+        config = load_config(Path.cwd())
+    except GameableError:
+        return ""
+    return "" if config.checks or config.specs.exists() else what_to_run(config.root)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -66,7 +85,9 @@ def _load_checks(ids: tuple[str, ...], target: str | None, now: datetime | None)
     """For a command that works on checks. Where there is none, its report says how to start."""
     project, resolved = _load(ids, target, now)
     if not project.subjects:
-        project = replace(project, warnings=(*project.warnings, project.config.no_spec))
+        from gameable._files.looking import no_spec
+
+        project = replace(project, warnings=(*project.warnings, no_spec(project.config)))
     return project, resolved
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gameable._files.config import load_config
+from gameable._files.looking import no_spec
 from gameable._files.project import read_subjects, suite_path
 from gameable._model.errors import Exit, GameableError, Location, Problem, count, shown
 from gameable._model.project import Config, Subject
@@ -25,7 +26,7 @@ def lint(start: Path, *, strict: bool) -> Report:
         return Report("lint", error.exit, problems=error.problems)
     is_valid = all(problem.warning for problem in problems)
     if not subjects and is_valid:
-        return Report("lint", Exit.CNV, problems=(*problems, config.no_spec))
+        return Report("lint", Exit.CNV, problems=(*problems, no_spec(config)))
     if strict:
         problems = tuple(replace(problem, warning=False) for problem in problems)
         for subject in subjects:

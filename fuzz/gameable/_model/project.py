@@ -96,12 +96,6 @@ class Config:
         """The file or URL of which the baseline is a snapshot, if it is one."""
         return self.source.value if self.source and self.source.kind is SourceKind.DATABASE else None
 
-    @property
-    def no_spec(self) -> Problem:
-        """What to say where a command finds nothing to work on."""
-        cure = "Start a project with `gameable init`, or set `specs` or `checks` in the configuration."
-        return Problem("There is no spec here.", cure, Location(self.specs))
-
     @classmethod
     def default(cls, root: Path) -> Config:
         suites = root / "suites"
