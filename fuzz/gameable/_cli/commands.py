@@ -27,7 +27,7 @@ from gameable._cli.options import (
     target_option,
 )
 from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
-from gameable._model.errors import GameableError, InputError, Location, Problem
+from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
 from gameable._model.results import FailOn, Report, Shard
 from gameable._model.secrets import redact
 
@@ -41,11 +41,10 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, args)
-        except click.exceptions.NoArgsIsHelpError as bare:
-            bare.message = f"{bare.message}\n\n{_first_step()}".rstrip()
-            raise
+        if not args and not ctx.resilient_parsing:
+            click.echo(f"{ctx.get_help()}\n\n{_first_step()}".rstrip(), err=True)
+            ctx.exit(Exit.USAGE)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:

@@ -40,7 +40,13 @@ def emit(output: Output, work: Callable[[], Report], *, sql_only: bool = False) 
 
     With `sql_only`, standard output gets the report's SQL, and the rest goes to standard error.
     """
-    report, stopped = _attempt(work)
+    try:
+        report, stopped = _attempt(work)
+    except Exception:
+        # A bug of ours. The files of an earlier run may say green.
+        name = click.get_current_context().info_name or "gameable"
+        _save(Report(name, Exit.CNV, problems=(Problem("gameable itself failed."),)), output)
+        raise
     report = _save(report, output)
     written = True
     if output.json:

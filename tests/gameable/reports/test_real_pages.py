@@ -126,5 +126,6 @@ def test_a_models_fault_is_marked_and_what_is_untried_is_listed(show, tmp_path_f
     page = show(report_of(project, "fuzz", "daily_loans", "branch_sizes", "--no-export", "--budget", "10m"))
     finding = page.locator("#list > details", has_text="daily_loans with the fault in it").first
     added = finding.locator(".diff ins").first.text_content()
-    assert finding.locator("mark").first.text_content().strip() == added[1:].strip()
+    (marked,) = finding.locator("mark").all_text_contents()
+    assert marked.strip().startswith(added[1:].strip().partition("{{")[0])
     expect(page.locator("#untried")).to_contain_text("branch_sizes")

@@ -9,7 +9,7 @@ from gameable._engines.postgres.address import Address, Connection
 from gameable._model.project import Settings
 
 _BUILT_IN = (
-    *("TimeZone", "timezone_abbreviations", "DateStyle", "lc_monetary", "lc_numeric", "lc_time"),
+    *("TimeZone", "timezone_abbreviations", "DateStyle", "IntervalStyle", "lc_monetary", "lc_numeric", "lc_time"),
     *("transform_null_equals", "array_nulls", "xmloption", "xmlbinary", "quote_all_identifiers"),
 )
 # An application's own settings, such as `app.tenant`, are in no list of the server's. So their names are gathered from

@@ -25,7 +25,6 @@ _MAX_MILLISECONDS = 2**31 - 1
 _SETTINGS = {
     # This sets how dates are written. The order in which day and month are read stays the database's own.
     "DateStyle": "ISO",
-    "IntervalStyle": "postgres",
     "bytea_output": "hex",
     "extra_float_digits": "3",
     "standard_conforming_strings": "on",

@@ -58,7 +58,7 @@ def _map(
         # A cell is as well guarded as its best determiner guards it.
         cell: Cell = (cover.table, cover.column, cover.aspect)
         verdicts[cell] = min(verdicts.get(cell, cover.verdict), cover.verdict, key=_BEST.index)
-    behind = _place_findings(entries, verdicts)
+    behind = _place_findings(entries, verdicts, is_of_one=bool(determiner))
 
     rows: dict[str, dict[str, dict[str, Element]]] = {}
     for name, own in columns.items():
@@ -77,8 +77,13 @@ def _map(
     return table(("Table and column", *headings), *bodies, class_="map")
 
 
-def _place_findings(entries: Sequence[ListedResult], verdicts: dict[Cell, Verdict]) -> dict[Cell, list[ListedResult]]:
-    """The findings behind each cell. One that can fail a run and has no cell yet is given one, in `verdicts`."""
+def _place_findings(
+    entries: Sequence[ListedResult], verdicts: dict[Cell, Verdict], *, is_of_one: bool
+) -> dict[Cell, list[ListedResult]]:
+    """The findings behind each cell. One that can fail a run and has no cell yet is given one, in `verdicts`.
+
+    In one determiner's map such a finding outranks what the sweep saw. In the map of all, the best guard counts.
+    """
     of_object: dict[tuple[str, str], list[Cell]] = {}
     for cell in verdicts:
         of_object.setdefault(cell[:2], []).append(cell)
@@ -86,18 +91,17 @@ def _place_findings(entries: Sequence[ListedResult], verdicts: dict[Cell, Verdic
     for entry in entries:
         result = entry.result
         for name, column in _places(result):
-            alike = [cell for cell in of_object.get((name, column), ()) if verdicts[cell] is result.verdict]
             own = (name, column, result.aspect or _OWN_SQL)
-            if own in alike:
+            # A fault has no cell under its own aspect where it is a finding for harming another one.
+            harmed = [cell for cell in of_object.get((name, column), ()) if verdicts[cell] is result.verdict]
+            cells = []
+            if verdicts.get(own) is result.verdict:
                 cells = [own]
-            elif result.verdict in FAILS_FUZZ and own not in verdicts and not (result.aspect and alike):
+            elif result.aspect and own not in verdicts and harmed:
+                cells = harmed
+            elif result.verdict in FAILS_FUZZ and (is_of_one or own not in verdicts):
                 verdicts[own] = result.verdict
                 cells = [own]
-            elif result.verdict in FAILS_FUZZ and own[2] == _OWN_SQL:
-                cells = [own]
-            else:
-                # A fault has no cell under its own aspect where it is a finding for harming another one.
-                cells = [] if own in verdicts else alike
             for cell in cells:
                 behind.setdefault(cell, []).append(entry)
     return behind
