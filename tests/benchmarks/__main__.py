@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 import click
 
-from tests.benchmarks import dbt, large, scale, speed
+from tests.benchmarks import dbt, histories, large, scale, speed
 from tests.benchmarks.measuring import Targets
 from tests.support.projects import CHECKOUT
 
@@ -24,6 +24,7 @@ SECTIONS = {
     "init": large.init,
     "slice": large.slices,
     "dbt": dbt.project,
+    "histories": histories.lived,
     "budget": scale.budget,
 }
 

@@ -10,12 +10,20 @@ NUMBER = r"^[ \t\n\r]*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,3})?[ \
 """Text that spells a number."""
 _LONGEST_UNION = 100
 
+# Engines and locales disagree on letter case beyond ASCII, so the Latin, Greek and Cyrillic letters are listed.
+_LETTERS = map(chr, (*range(0xC0, 0x180), *range(0x386, 0x3AC), *range(0x400, 0x430)))
+OTHER_CAPITALS = "".join(letter for letter in _LETTERS if letter.isupper() and len(letter.lower()) == 1)
+OTHER_SMALL_LETTERS = "".join(letter.lower() for letter in OTHER_CAPITALS)
+CAPITALS, SMALL_LETTERS = f"A-Z{OTHER_CAPITALS}", f"a-z{OTHER_SMALL_LETTERS}"
+
 
 class Expressions(ABC):
     """The part of `Dialect` that spells plain expressions. The defaults are standard SQL."""
 
     text_type, bigint_type = "text", "bigint"
     """How its casts spell these two types."""
+    no_number = "'NaN'"
+    """A value that a column of floats takes, and that is no finite number."""
     binary_collation = '"C"'
 
     @abstractmethod
@@ -67,6 +75,9 @@ class Expressions(ABC):
     def exact_text(self, value: str) -> str:
         """A value as text that compares character by character, whatever its column's collation."""
         return f"({self.text(value)} COLLATE {self.binary_collation})"
+
+    def lower_case(self, text: str) -> str:
+        return f"translate(lower({text}), {self.literal(OTHER_CAPITALS)}, {self.literal(OTHER_SMALL_LETTERS)})"
 
     def matches(self, text: str, characters: Sequence[str]) -> str:
         """A condition: the text has one character of each of these classes in a row. A class is like `A-Z`."""

@@ -152,6 +152,8 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
     site, low, high = field.site, field.profile.low, field.profile.high
     loose = site.dialect.stores_any_type and not site.table.strict and not is_keyed(field)
     text = faults_of("blank-values", field, few_rows(field)) if loose else ()
+    if not site.dialect.stores_any_type:
+        text = faults_of("no-numbers", field, few_rows(field))
     yield values_rule(
         data, field, Aspect.DOMAIN, text, guess=field.column.family not in (Family.INTEGER, Family.REAL), are="numbers"
     )

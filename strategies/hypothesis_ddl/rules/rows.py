@@ -156,9 +156,9 @@ class Unique(RowRule):
         values = [dialect.identifier(column) for column in self.columns]
         first = values[0]
         if self.ignoring:
-            values = [f"trim({dialect.text(value)}, ' ')" for value in values]
+            values = [f"trim({dialect.exact_text(value)}, ' ')" for value in values]
         if self.ignoring == "case":
-            values = [f"lower({value})" for value in values]
+            values = [dialect.lower_case(value) for value in values]
         rows = dialect.table_ref(self.table) + self.chosen(dialect, "", f"{first} IS NOT NULL")
         # Grouping takes half the time of numbering the rows in a window.
         return f"(SELECT {values[0]} AS value, count(*) AS size FROM {rows} GROUP BY {', '.join(values)}) AS _alike"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hypothesis_ddl.dialects.base import Dialect
+from hypothesis_ddl.dialects.expressions import CAPITALS, SMALL_LETTERS
 from hypothesis_ddl.dialects.times import is_pattern
 from hypothesis_ddl.profile.facts import DAY
 from hypothesis_ddl.profile.words import ARTEFACTS, PLACEHOLDERS
@@ -15,11 +16,6 @@ from hypothesis_ddl.rules.timeline import check_unit
 
 Condition = Callable[[Dialect, str], str]
 """Gives SQL that is true of a wrong value."""
-
-# Engines disagree on what `lower` does beyond ASCII, so the letters are listed: Latin, Greek and Cyrillic ones.
-_EXTENDED_LATIN = [chr(code) for code in range(0x100, 0x17F) if len(chr(code).upper()) == 1]
-CAPITALS = "A-ZÀ-ÖØ-ÞΆΈ-ΏΑ-ΫЀ-Я" + "".join(filter(str.isupper, _EXTENDED_LATIN))
-SMALL_LETTERS = "a-zà-öø-ÿά-ώа-џ" + "".join(filter(str.islower, _EXTENDED_LATIN))
 
 
 def among(dialect: Dialect, value: str, texts: Names) -> str:
@@ -52,13 +48,18 @@ def _garbled(dialect: Dialect, value: str) -> str:
     return " OR ".join(dialect.matches(dialect.exact_text(value), run) for run in runs)
 
 
+def _negative(dialect: Dialect, value: str) -> str:
+    endless = f"lower({dialect.text(value)}) IN ('-inf', '-infinity')"
+    return f"coalesce({dialect.number(value)} < 0, {endless})"
+
+
 def _padded_or_has(letters: str) -> Condition:
     return lambda dialect, value: f"{padded(dialect, value)} OR {dialect.matches(dialect.exact_text(value), [letters])}"
 
 
 FORMS: dict[str, tuple[str, Condition]] = {
     "numbers": ("is not a number", lambda dialect, value: dialect.not_a_number(value)),
-    "not-negative": ("is negative", lambda _, value: f"{value} < 0"),
+    "not-negative": ("is negative", _negative),
     "not-blank": ("is blank", blank),
     "not-artefacts": ("is a program's word for no value", lambda dialect, value: among(dialect, value, ARTEFACTS)),
     "not-placeholders": ("is a placeholder", lambda dialect, value: among(dialect, value, PLACEHOLDERS)),

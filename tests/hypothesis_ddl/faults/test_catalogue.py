@@ -140,6 +140,7 @@ CASES = [
     ("recased-values", "posts", "origin", "min(origin IN ('WEB', 'MAIL')) FROM posts"),
     ("floated-ids", "loads", "trace", "trace % 2 = 0 FROM loads"),
     ("frozen-figures", "posts", "", "count(DISTINCT score) = 1 FROM posts"),
+    ("no-numbers", "posts", "score", "min(score > 1e308) FROM posts"),
     ("rounded-figures", "posts", "", "min(score = round(score)) FROM posts"),
     ("emptied-index", "posts_fts", "", f"{INDEXED} = 0 AND count(*) = 8 FROM posts"),
     ("drifted-totals", "feeds", "posts", "sum(posts) = 10 FROM feeds"),

@@ -42,9 +42,10 @@ GOOD_AND_BAD = {
         ["2024-02-29", "2026-01-31T10:00Z", "2026-01-31 10:00:00.5+01", "2026-01-31 10:00:00 -0530"],
         ["2026-99-99", "2026-02-29", "2026-04-31", "2026-1-5", "2026-01-31 25:00", "2026-01-31x", "now", "", "2460000"],
     ),
-    "iso-times": (["2026-01-31T10:00"], ["2026-01-31t10:00", "2026-01-31 10:00", "2026-01-31"]),
+    "iso-times": (["2026-01-31T10:00"], ["2026-01-31t10:00", "2026-01-31T24:00:00Z", "2026-01-31 10:00", "2026-01-31"]),
     "lower-case": (["paid", "école", "straße", "1"], ["Paid", "École", "Łódź", "Жук", " paid"]),
     "upper-case": (["PAID", "ÉCOLE"], ["pAID", "CAFé", "PAID "]),
+    "not-negative": (["0", "abc", "1e3"], ["-1", "-0.5e1", "-Infinity"]),
     "trimmed": (["a b", "\u00a0a"], [" a", "a "]),
     "not-blank": (["a"], ["", " \t\n"]),
     "not-artefacts": (["UnDeFiNeD"], ["undefined"]),
@@ -205,3 +206,9 @@ def test_a_rule_on_a_thousand_columns_finds_the_last(engines):
     engines.load(dict.fromkeys(names, "int"), [[1] * 1000 + [None]])
     problems = engines.problems({"rule": "not-null", "columns": names}, NOW)
     assert list(problems.values()) == [["c1000 is NULL in 1 of 1 rows"]] * 3
+
+
+@pytest.mark.parametrize(("twin", "repeats"), [("éCOLE жук ", True), ("ecole жук", False)])
+def test_letter_case_is_ignored_beyond_ascii_too(engines, twin, repeats):
+    engines.load({"v": "text"}, [("École Жук",), (twin,)])
+    assert engines.is_red({"rule": "unique", "columns": ["v"], "ignoring": "case"}, NOW) is repeats

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hypothesis_ddl.dialects.expressions import Expressions
+from hypothesis_ddl.dialects.expressions import OTHER_CAPITALS, OTHER_SMALL_LETTERS, Expressions
 from hypothesis_ddl.dialects.sqlite.syntax import identifier, literal
 
 _MOST_ARGUMENTS = 100
@@ -14,16 +14,31 @@ _BEFORE_YEAR_ONE = 10**11
 class SQLiteExpressions(Expressions):
     identifier = table_ref = staticmethod(identifier)
     literal = staticmethod(literal)
+    no_number = "9e999"
     binary_collation = "BINARY"
 
     def matches(self, text: str, characters: Sequence[str]) -> str:
-        """A GLOB. Characters beyond ASCII are spelled by their codes, which no editor or locale garbles."""
         pattern = "*[" + "][".join(characters) + "]*"
-        if pattern.isascii():
-            return f"{text} GLOB {literal(pattern)}"
-        codes = [str(ord(each)) for each in pattern]
+        return f"{text} GLOB {self._spelled(pattern)}"
+
+    def _spelled(self, text: str) -> str:
+        """A text as SQL. Characters beyond ASCII are spelled by their codes, which no editor or locale garbles."""
+        if text.isascii():
+            return literal(text)
+        codes = [str(ord(each)) for each in text]
         calls = [", ".join(codes[at : at + _MOST_ARGUMENTS]) for at in range(0, len(codes), _MOST_ARGUMENTS)]
-        return f"{text} GLOB {self.concat(*(f'char({call})' for call in calls))}"
+        return self.concat(*(f"char({call})" for call in calls))
+
+    def lower_case(self, text: str) -> str:
+        """`lower` knows only ASCII. In a text that has other characters, each other capital is replaced in turn."""
+        capital, small = (f"substr({self._spelled(each)}, _n, 1)" for each in (OTHER_CAPITALS, OTHER_SMALL_LETTERS))
+        last = len(OTHER_CAPITALS)
+        step = f"SELECT _n + 1, replace(_text, {capital}, {small}) FROM _cases WHERE _n <= {last}"
+        cases = f"WITH RECURSIVE _cases(_n, _text) AS (SELECT 1, lower({text}) UNION ALL {step})"
+        has_others = f"length({text}) < length(CAST({text} AS BLOB)) AND {self.matches(text, [OTHER_CAPITALS])}"
+        return (
+            f"CASE WHEN {has_others} THEN ({cases} SELECT _text FROM _cases WHERE _n > {last}) ELSE lower({text}) END"
+        )
 
     def points_at(self, link: str, key: str) -> str:
         # The plus leaves the type of the comparison to the key, so that its index serves a link of another type.

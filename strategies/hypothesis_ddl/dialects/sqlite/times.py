@@ -82,14 +82,15 @@ class SQLiteTimes(Times):
         return f"unixepoch({value})" if self.is_iso_text(unit) else self.seconds(value, unit)
 
     def iso_seconds(self, text: str) -> str:
-        """`unixepoch` also takes a number, `now` and 30 February, and wants a colon in the offset of a zone."""
+        """`unixepoch` also takes a number, `now`, 30 February and 24:00, and wants a colon in the offset of a zone."""
         day = f"substr({text}, 1, 10)"
         real_day = f"{text} GLOB '????-??-[01]*' OR date({day}, '+0 days') = {day}"
         with_colon = (
             f"CASE WHEN {text} GLOB '*:*[+-]??' THEN {text} || ':00' WHEN {text} GLOB '*:*[+-]????'"
             f" THEN substr({text}, 1, length({text}) - 2) || ':' || substr({text}, -2) END"
         )
-        return f"CASE WHEN {real_day} THEN coalesce(unixepoch({text}), unixepoch({with_colon})) END"
+        real = f"({real_day}) AND substr({text}, 12, 2) <> '24'"
+        return f"CASE WHEN {real} THEN coalesce(unixepoch({text}), unixepoch({with_colon})) END"
 
     def not_a_time(self, text: str) -> str:
         return f"{self.iso_seconds(text)} IS NULL"

@@ -1,4 +1,4 @@
-"""Faults in all the numbers of a row at once."""
+"""Faults in the numbers that a row measures."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.schema.model import Family
 
 
 def figures(site: Site) -> list[Field]:
@@ -34,3 +35,11 @@ def frozen_figures(site: Site) -> Iterator[Fault]:
 def rounded_figures(site: Site) -> Iterator[Fault]:
     """Every number of a row has lost its decimals."""
     return _changed(site, lambda field: f"round({field.ref})", "now without decimals", Aspect.DOMAIN)
+
+
+@operator("no-numbers", Aspect.DOMAIN, needs_rule=True, common=45)
+def no_numbers(site: Site) -> Iterator[Fault]:
+    """Floats are NaN or infinite, as after a division by zero. Such a value passes as above every number."""
+    for field in site.fields(Role.NUMBER):
+        if field.column.family is Family.REAL:
+            yield field.becomes(site.dialect.no_number, "now no finite number", Aspect.DOMAIN)
