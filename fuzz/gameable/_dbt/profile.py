@@ -70,7 +70,29 @@ def _output(invocation: Invocation) -> DbtSettings:
             f"The manifest was built for the target {shown(built)}, and the environment asks for {shown(asked)}."
             f" {REBUILD}"
         )
+    is_guessed = invocation.manifest and not invocation.recorded and not invocation.variable("target")
+    if is_guessed and outputs and (twins := list(_twins(outputs, output))):
+        raise CouldNotVerify(
+            f"The manifest fits the target {shown(target)} as well as {listed(twins)}, and no run_results.json says"
+            " which it was built for. Set DBT_TARGET."
+        )
     return output
+
+
+def _twins(outputs: DbtSettings, output: DbtSettings) -> Iterator[str]:
+    """The other targets that lead to another database of the same name, which a manifest cannot tell apart."""
+
+    def address(each: DbtSettings) -> tuple[str, ...]:
+        name = each.text("dbname", "database") or Path(each.text("path")).stem
+        return each.text("type"), name, each.text("path"), each.text("host"), each.text("port")
+
+    own = address(output)
+    for name in outputs.names():
+        # A target whose variables are not set is not one that dbt has used here.
+        with suppress(InputError):
+            other = outputs.section(name)
+            if other and address(other)[:2] == own[:2] and address(other) != own:
+                yield shown(name)
 
 
 def _option(invocation: Invocation, name: str) -> str:

@@ -42,6 +42,9 @@ class DbtSettings:
     def location(self) -> Location:
         return Location(self.path, self._node.line)
 
+    def names(self) -> list[str]:
+        return list(self._values)
+
     def section(self, key: str) -> DbtSettings | None:
         node = self._values.get(key)
         return DbtSettings(self.path, self._variables, node) if node and isinstance(node.value, dict) else None

@@ -149,8 +149,11 @@ def test_no_database_is_opened_but_the_one_that_the_manifest_was_built_for(on_du
     project = on_duckdb.copy(tmp_path)
     asked = project.call("fuzz", env={"DBT_ENGINE_TARGET": "prod", "DBT_TARGET": "ci"})
     assert (asked.exit, "built for the target `ci`" in asked.err) == (77, True)
+    (project.root / "target/run_results.json").unlink()
+    unrecorded = project.call("fuzz")
+    assert (unrecorded.exit, "fits the target `prod` as well as `ci`" in unrecorded.err) == (77, True)
     project.edit("profiles.yml", "path: library.duckdb", "path: other.duckdb")
-    moved = project.call("fuzz")
+    moved = project.call("fuzz", env={"DBT_TARGET": "ci"})
     assert (moved.exit, "which was not opened" in moved.err) == (77, True)
 
 

@@ -152,6 +152,12 @@ def test_findings_are_exported_once_and_can_be_accepted(project):
     assert project.call("lint", "--strict").exit == 0
 
 
+def test_a_source_that_has_moved_on_since_the_build_hides_no_fault(project, fuzzed):
+    project.load("UPDATE raw.fees SET pence = pence + 1; UPDATE raw.loans SET member_id = 2 WHERE id = 1")
+    run = project.json("fuzz", "loans", "--no-export", "--budget", "10m")
+    assert findings(run)["loans"]["covers"] == findings(fuzzed("duckdb"))["loans"]["covers"]
+
+
 def test_the_report_speaks_of_models_and_tests(project):
     out = project.call("fuzz", "stg_members", "raw.members", "--no-export", "--all").out
     assert "- where not is_staff" in out
