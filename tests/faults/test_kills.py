@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from tests.support.faults import ENDLESS, HARDEN, QUICK_FUZZ, REFRESH, has_ended, wait_for
+from tests.support.faults import ENDLESS, HARDEN, QUICK_FUZZ, REFRESH, wait_for
 from tests.support.projects import probe
 
 
@@ -56,10 +56,9 @@ def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene):
     scene.write("gameable.toml", 'alembic = "alembic.ini"\n')
     scene.write("alembic.ini", "[alembic]\nscript_location = migrations\n")
     scene.write("migrations/versions/.keep", "")
-    waits = "import os, time\nopen('pid', 'w').write(f'{os.getpid()}\\n')\ntime.sleep(300)\n"
-    scene.write("migrations/env.py", waits)
-    process, pid = scene.start("verify"), scene.root / "pid"
-    wait_for(lambda: pid.exists() and pid.read_text().endswith("\n"))
+    scene.write("migrations/env.py", "import os\nos.system('sleep 300')\n")
+    process = scene.start("verify")
+    scene.wait_for_sleep()
     process.kill()
     scene.finish(process)
     wait_for(lambda: not scene.processes())
@@ -70,16 +69,17 @@ def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_cancelled_job_or_a_closed_terminal_leaves_no_copy_and_no_command(scene, number):
-    scene.spec("loans", kind="bash", probe=[{"command": "echo $$ > pid; exec sleep 300"}])
+    scene.spec("loans", kind="bash", probe=[{"command": "sleep 300"}])
     # The tests themselves may run under `nohup`.
-    process, pid = scene.start("verify", through=("env", "--default-signal=HUP", "gameable")), scene.root / "pid"
-    wait_for(lambda: pid.exists() and pid.read_text().endswith("\n"))
+    process = scene.start("verify", through=("env", "--default-signal=HUP", "gameable"))
+    scene.wait_for_sleep()
     process.send_signal(number)
     assert (scene.finish(process).exit, scene.leftovers()) == (77, [])
-    assert has_ended(int(pid.read_text()))
+    wait_for(lambda: not scene.processes())
 
 
 def test_a_job_that_kills_every_worker_that_takes_it_is_cnv_and_costs_no_other_finding(scene):
+    scene.configure(confine=False)
     scene.spec("fatal", kind="bash", probe=[{"command": "kill -9 $PPID", "label": "ends its worker"}])
     run = scene.run("fuzz", "--jobs", 2, "--budget", "10m", "--fail-on", "never", "--no-export")
     fatal, loans = run.report["determiners"]
@@ -127,6 +127,7 @@ def test_killed_metrics_stay_whole_and_a_later_run_sweeps_up(scene):
 
 
 def test_metrics_of_a_cancelled_run_show_no_green(scene):
+    scene.configure(confine=False)
     assert scene.call("run", "--prometheus", "db.prom").exit == 0
     scene.spec("loans", kind="bash", probe=[{"command": "sleep 0.5; kill -TERM $PPID; sleep 300"}])
     assert scene.run("run", "--prometheus", "db.prom").exit == 77

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.faults import ENDLESS, has_ended
+from tests.support.faults import ENDLESS, wait_for
 from tests.support.migrations import App
+from tests.support.needs import need_confinement
 from tests.support.projects import mutation, probe
 from tests.support.sqlite import FOREVER
 
@@ -63,13 +64,13 @@ def test_the_budget_ends_a_seed_that_never_would(scene, jobs):
 
 @pytest.mark.parametrize("command", ["fuzz", "harden", "init", "refresh"])
 def test_the_budget_ends_a_migration_that_never_would(scene, command):
-    scene.write("gameable.toml", 'provision = "echo $$ >> pids; exec sleep 3600"\ntimeout = "1h"\n')
+    need_confinement()
+    scene.write("gameable.toml", 'provision = "sleep 3600"\ntimeout = "1h"\n')
     if command == "init":
         scene.remove_checks()
-    pids = scene.write("pids", "")
     run = scene.run(command, "--budget", "1s")
     assert (run.exit, "The budget ended while the baseline was being built" in run.out) == (77, True)
-    assert all(has_ended(int(pid)) for pid in pids.read_text().split())
+    wait_for(lambda: not scene.processes())
 
 
 def test_a_regex_that_backtracks_for_ever_on_a_mutant_does_not_catch_it(scene):

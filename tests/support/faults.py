@@ -119,6 +119,15 @@ class Scene(Project):
                     found[int(folder.name)] = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
         return found
 
+    def wait_for_sleep(self):
+        """Wait until a command has started `sleep`. A confined one can leave no file to say so."""
+
+        def is_sleep(pid):
+            with suppress(OSError):
+                return Path(f"/proc/{pid}/comm").read_text() == "sleep\n"
+
+        wait_for(lambda: any(map(is_sleep, self.processes())))
+
     def run_mounted(self, setup, *args, after="true"):
         """Run the command with mounts that only it sees. The shell lines `setup` and `after` see them too."""
         allowed = subprocess.run(

@@ -17,7 +17,7 @@ from gameable._engines.postgres.address import Address
 from gameable._engines.postgres.cluster import private_cluster
 from gameable._engines.throwaway import Throwaway
 from tests.support.migrations import App
-from tests.support.needs import need
+from tests.support.needs import need, need_confinement
 from tests.support.postgres import Server, eventually, server
 from tests.support.projects import EMPTIED, ENOUGH_ORDERS, ORDERS, Project
 
@@ -26,7 +26,7 @@ BUILDS = 'sqlite3 "$SUBSTRATE_DB_PATH" < schema.sql'
 
 @pytest.fixture(autouse=True)
 def _needs_tools():
-    need(not bubblewrap.why_unavailable(), "bubblewrap does not work here")
+    need_confinement()
     need(shutil.which("sqlite3"), "sqlite3 is not installed")
 
 

@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 
 import apsw
 
@@ -20,6 +21,7 @@ from gameable._engines.remote.screen import screen_probe
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.sqlite.scripts import tokenize, words
 
+_VIEWS = "SELECT name, sql FROM sqlite_master WHERE type = 'view'"
 _NO_COLUMN = "no such column: "
 _NO_LIMIT = "A LIMIT or 'k = ?' constraint is required"
 
@@ -47,7 +49,8 @@ class HostDatabase:
         try:
             if statement.verb in ("PRAGMA", "EXPLAIN"):
                 return self._run(statement.sql, query, wrapped=False)
-            self._check_dates(statement.sql)
+            for text in self._with_its_views(statement.sql):
+                self._check_dates(text)
             reply = self._select(statement.sql, query)
             if isinstance(reply, Refusal) and (width := true_width(reply.reason)):
                 self._widths[statement.sql] = width
@@ -57,6 +60,22 @@ class HostDatabase:
             return _with_better_error(reply, statement.sql)
         except CouldNotVerify as error:
             return Trouble(str(error))
+
+    def _with_its_views(self, select: str) -> list[str]:
+        """The query, and the SQL of each view that it names, also through other views."""
+        texts, views = [select], dict(self._views)
+        for text in texts:
+            named = {token.value.lower() for token in tokenize(text)}
+            texts += [views.pop(name) for name in sorted(named & views.keys())]
+        return texts
+
+    @cached_property
+    def _views(self) -> dict[str, str]:
+        uncapped = HostDatabase(replace(self._program, capped=False))
+        reply = uncapped._run(wrap(_VIEWS, 2, None), Query(_VIEWS), wrapped=True)
+        if not isinstance(reply, Rows):
+            raise CouldNotVerify(reply.reason)
+        return {str(name).lower(): str(text) for name, text in reply.rows}
 
     def _check_dates(self, select: str) -> None:
         """Raise CouldNotVerify where the host's older SQLite would give NULL for a date modifier in the query."""

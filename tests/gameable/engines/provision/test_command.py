@@ -10,6 +10,7 @@ from gameable._engines.provision import build
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Config, Source, SourceKind
 from tests.support.migrations import is_empty
+from tests.support.needs import need_confinement
 
 PYTHON = shlex.quote(sys.executable)
 OPEN = "import os, sqlite3\ndb = sqlite3.connect(os.environ['SUBSTRATE_DB_PATH'])\n"
@@ -17,6 +18,8 @@ OPEN = "import os, sqlite3\ndb = sqlite3.connect(os.environ['SUBSTRATE_DB_PATH']
 
 @pytest.fixture
 def provision(tmp_path, throwaway):
+    need_confinement()
+
     def run(command=f"{PYTHON} make.py", script="", timeout=30):
         (tmp_path / "make.py").write_text(script)
         source = Source(SourceKind.PROVISION, command, Location(tmp_path / "gameable.toml", 3))

@@ -13,6 +13,8 @@ CREATE TABLE measures(r REAL, s TEXT DEFAULT 'it''s
 INSERT INTO measures VALUES (1.5, '10');
 CREATE TABLE child(parent REFERENCES t);
 INSERT INTO child SELECT value + 3 FROM json_each('[' || rtrim(replace(hex(zeroblob(20000)), '00', '1,'), ',') || ']');
+CREATE VIEW day AS SELECT strftime('%F', '2020-01-31') AS d;
+CREATE VIEW days AS SELECT d FROM day;
 CREATE VIEW quoted AS SELECT "text" FROM t;
 CREATE VIRTUAL TABLE vectors USING vec0(id TEXT PRIMARY KEY, v float[2]);
 INSERT INTO vectors VALUES ('near', '[0, 1]'), ('mid', '[0, 3]'), ('far', '[0, 9]');
@@ -140,6 +142,7 @@ def test_an_integer_in_a_union_with_a_real_column_keeps_its_value(both, sql):
         "SELECT count(*) FROM t WHERE '2001-01-01' < STRFTIME('%F %T', date('now'))",
         "SELECT date(trim(' 2020-01-31'), '+1 month', /* not March */ 'floor')",
         "SELECT unixepoch('subsec') > 0",
+        "SELECT count(d) FROM days",
         "SELECT iif(1, 2)",
         "SELECT json_valid('{a: 1}', 2)",
         "SELECT id FROM vectors WHERE v MATCH '[0, 0]' ORDER BY distance LIMIT 1",
