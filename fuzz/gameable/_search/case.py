@@ -17,7 +17,7 @@ from gameable._search.learning import RuleSettings, learner_of
 from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
-from hypothesis_ddl.profile.facts import Hints, Profile
+from hypothesis_ddl.profile.facts import Derivation, Hints, Profile
 
 
 @dataclass(frozen=True)
@@ -55,33 +55,55 @@ def survey_of(opened: OpenBaseline, case: Case) -> Survey:
 def build_case(
     opened: OpenBaseline, probes: Sequence[Probe], suite: Suite, settings: RuleSettings, claim_all: bool = False
 ) -> Case:
-    sandbox, schema, profiles = opened.sandbox, opened.schema, opened.profiles
-    ask = partial(rows_of, sandbox)
-    accesses = [Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query) for probe in probes]
-    traits = tuple(analyse(probe, access, schema) for probe, access in zip(probes, accesses, strict=True))
+    sandbox, schema = opened.sandbox, opened.schema
+    traits = []
+    for probe in probes:
+        access = Access() if isinstance(probe, CommandProbe) else sandbox.reads(probe.query)
+        traits.append(analyse(probe, access, schema))
     own = [each for each in traits if not each.rule]
     hints = hints_of(own)
     guarded = scope.declared(schema, suite.guards, settings.tolerance)
-    disclaimed = frozenset(scope.declared(schema, suite.disclaims, 0, "disclaims"))
-    derived = relations.derivations(schema, hints, ask)
-    # An integrity check is too slow to run for every fault of every table, unless that is asked for.
-    vouched = scope.vouched(schema, own) if claim_all else []
-    more = [*(claim.table for claim in guarded), *_broken_by_suite(sandbox, suite, traits), *vouched]
-    more += [each.rule.table for each in traits if each.rule and (claim_all and not own)]
-    names = scope.scope(schema, own, more, derived)
-    related = {name for each in derived if each.table in names for name in (each.source,) if name}
-    related |= {key.parent for name in names if (table := schema.table(name)) for key in table.foreign_keys}
-    wanted = [table for table in schema.tables if table.name in related.union(names)]
-    for table in wanted:
-        if table.name not in profiles:
-            profiles[table.name] = profiling.measure(schema, table, ask)
-    measured = {table.name: profiles[table.name] for table in wanted}
-    profile = relations.relate(schema, measured, (each for each in derived if each.table in names), hints, ask)
-    harmless = tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip())
-    claimed = frozenset(names if claim_all else (claim.table for claim in guarded))
+    guarded_tables = {claim.table for claim in guarded}
+
+    asked_for = guarded_tables | _broken_by_suite(sandbox, suite, traits)
+    if claim_all:
+        # An integrity check is too slow to run for every fault of every table, unless that is asked for.
+        asked_for.update(scope.vouched(schema, own))
+    if claim_all and not own:
+        asked_for.update(each.rule.table for each in traits if each.rule)
+    derived = relations.derivations(schema, hints, partial(rows_of, sandbox))
+    tables = scope.scope(schema, own, asked_for, derived)
+
     return Case(
-        tuple(probes), traits, hints, profile, names, guarded, disclaimed, schema.warnings, settings, claimed, harmless
+        tuple(probes),
+        tuple(traits),
+        hints,
+        _profile(opened, tables, [each for each in derived if each.table in tables], hints),
+        tables,
+        guarded,
+        frozenset(scope.declared(schema, suite.disclaims, 0, "disclaims")),
+        schema.warnings,
+        settings,
+        claimed_tables=frozenset(tables if claim_all else guarded_tables),
+        harmless=tuple(each.apply for each in suite.mutations if each.harmless and each.apply.strip()),
     )
+
+
+def _profile(opened: OpenBaseline, names: Sequence[str], derived: Sequence[Derivation], hints: Hints) -> Profile:
+    """The profile of these tables, and of their parents and sources, which some of their faults change."""
+    schema = opened.schema
+    ask = partial(rows_of, opened.sandbox)
+    wanted = {*names, *(each.source for each in derived)}
+    for table in filter(None, map(schema.table, names)):
+        wanted.update(key.parent for key in table.foreign_keys)
+
+    measured = {}
+    for table in schema.tables:
+        if table.name in wanted:
+            if table.name not in opened.profiles:
+                opened.profiles[table.name] = profiling.measure(schema, table, ask)
+            measured[table.name] = opened.profiles[table.name]
+    return relations.relate(schema, measured, derived, hints, ask)
 
 
 def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:

@@ -73,9 +73,9 @@ class Claims:
             for claim, tolerance in guarded.items()
         }
         for claim, promise in self.promises.items():
-            tolerance = guarded.get(claim, guarded.get(claim._replace(part=""), promise.tolerance))
-            is_guarded = claim in guarded or claim._replace(part="") in guarded
-            promises[claim] = Promise(tolerance, promise.why) if is_guarded else replace(promise, tolerance=tolerance)
+            tolerance = guarded.get(claim, guarded.get(claim._replace(part="")))
+            # A guard asks for the whole aspect, so it lifts the limits of what was inferred.
+            promises[claim] = promise if tolerance is None else Promise(tolerance, promise.why)
         return replace(self, promises=promises)
 
     def with_floors(self, traits: Sequence[Traits]) -> Claims:
@@ -215,13 +215,17 @@ def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
 
 
 def _side(claim: Claim, probe: Traits) -> Side:
-    bounded = probe.asserts.columns.get(claim[:2]) if probe.asserts and claim.aspect is Aspect.DOMAIN else None
-    return bounded or Side.BOTH
+    """The side on which the probe bounds the column's values."""
+    if probe.asserts is None or claim.aspect is not Aspect.DOMAIN:
+        return Side.BOTH
+    return probe.asserts.columns.get((claim.table, claim.part)) or Side.BOTH
 
 
 def _in_window(claim: Claim, probe: Traits) -> bool:
-    windowed = probe.asserts.volume - probe.asserts.history if probe.asserts else set()
-    return claim.aspect is Aspect.VOLUME and claim.table in windowed
+    """Whether the probe counts only the table's recent rows."""
+    if probe.asserts is None or claim.aspect is not Aspect.VOLUME:
+        return False
+    return claim.table in probe.asserts.volume - probe.asserts.history
 
 
 def _is_asserted(catch: Catch, probe: Traits) -> bool:
@@ -239,10 +243,10 @@ def _is_asserted(catch: Catch, probe: Traits) -> bool:
 
 def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
     """The claims of a check on the sums of groups: that no rows are lost, since it cannot see a group that is gone."""
-    summed = probe.asserts.summed if probe.asserts and probe.grouped else {}
-    compared = {table for table, _ in probe.asserts.columns} if probe.asserts and summed else set()
-    if any(Side.LOW in side for side in summed.values()):
-        for table in sorted(compared):
+    if probe.asserts is None or not probe.grouped:
+        return
+    if any(Side.LOW in side for side in probe.asserts.summed.values()):
+        for table in sorted({table for table, _ in probe.asserts.columns}):
             why = f"It claims that {table} has all its rows: it goes red when a group's sum is too low."
             yield Claim(table, "", Aspect.VOLUME), why
 
@@ -250,9 +254,12 @@ def _all_rows(probe: Traits) -> Iterator[tuple[Claim, str]]:
 def _looks_up(probe: Traits, catch: Catch, profile: Profile) -> bool:
     """Whether the probe fetches one row by its key, such as a setting, and so promises nothing about the others."""
     table = profile.tables.get(catch.claim.table)
-    keys = [column for name, column in probe.lookups if name == catch.claim.table]
-    columns = [table.columns[key] for key in keys if key in table.columns] if table and not probe.counts else []
-    return any(column.unique and column.filled > 1 for column in columns)
+    if table is None or probe.counts:
+        return False
+    for name, column in table.columns.items():
+        if (catch.claim.table, name) in probe.lookups and column.unique and column.filled > 1:
+            return True
+    return False
 
 
 def _named(claim: Claim) -> str:
@@ -299,10 +306,12 @@ def _only_joined(catches: Sequence[Catch], profile: Profile) -> set[tuple[str, s
     """
     counted = {catch.claim.table for catch in catches if catch.claim.aspect is Aspect.VOLUME}
     weak = {catch.claim[:2] for catch in catches if catch.claim.aspect is Aspect.REFERENCES and not catch.confirmed}
-    links = [link for link in profile.links if link.table in counted and (link.table, link.columns[-1]) in weak]
-    return {(link.table, name) for link in links for name in link.columns} | {
-        (link.parent, name) for link in links for name in ("", *link.parent_columns)
-    }
+    joined = set()
+    for link in profile.links:
+        if link.table in counted and (link.table, link.columns[-1]) in weak:
+            joined |= {(link.table, name) for name in link.columns}
+            joined |= {(link.parent, name) for name in ("", *link.parent_columns)}
+    return joined
 
 
 def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]]:

@@ -31,7 +31,7 @@ class Footprint:
     alters_schema: bool
 
     def reaches(self, probe: Traits) -> bool:
-        if self.alters_schema and probe.access.catalogue:
+        if probe.command or (self.alters_schema and probe.access.catalogue):
             return True
         return any(probe.reads(table, column) for table, column in self.places)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from gameable._model.results import Verdict
+from gameable._model.results import Status, Verdict
 from gameable._search.tester import Observation, Tester
 from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
@@ -113,36 +113,62 @@ class _Trial:
             yield from self._margins(self.tester.survey.site(edit.table.name).rows)
 
     def _margins(self, rows: int) -> Iterator[Step]:
-        """The longest tail and the longest head that pass, by bisection; else one row between them."""
-        assert self.fault.edit is not None
-        deletes, whole, passes, any_passes = self.fault.edit.verb == "DELETE", min(rows, PARTS), 0, False
+        """The longest tail and the longest head that pass. Where neither does, one row between them."""
+        longest = 0
+        any_passes = False
         for shape in (Shape.TAIL, Shape.HEAD):
             best = None
-            if rows > PARTS and not passes:
-                best, seen = self._try(Extent(shape, 1))
-                if seen.status is None or seen.caught or seen.trouble:
+            # A part of a large table is a hundredth of it. So first see whether even a single row passes.
+            if rows > PARTS and not longest:
+                step, seen = self._try(Extent(shape, 1))
+                if seen.status is not Status.GREEN:
                     continue
-                any_passes, best = True, best if seen.changed else None
-            # The first size tried is the smallest that would be news; if that is caught, nothing more passes.
-            low, high, size = passes, whole, passes + 1
-            while low < size < high:
-                step, seen = self._try(portion(shape, size, rows, deletes=deletes))
-                if seen.status is None or seen.caught or seen.trouble:
-                    high = size
-                else:
-                    low, best = size, step if seen.changed else best
-                size = safe_div(low + high, 2)
-            passes, any_passes = low, any_passes or low > 0
-            if best and rows > PARTS and (harmed := self.tester.claims.harmed(self.fault, best.harms)):
-                # A witness on the very edge would be caught after the next few rows. Halfway there it lasts.
-                halfway = safe_div(low + safe_div(self.tester.claims.promise(harmed).tolerance, PARTS) + 1, 2)
-                if halfway < low:
-                    step, seen = self._try(portion(shape, halfway, rows, deletes=deletes))
-                    yield from [step] if seen.survived else []
-            yield from [best] if best else []
+                any_passes = True
+                best = step if seen.changed else None
+
+            longest, longer = self._bisect(shape, rows, longest)
+            best = longer or best
+            any_passes |= longest > 0
+            if best:
+                yield from self._halfway(best, shape, rows, longest)
+                yield best
+
         if not any_passes and rows > 2:
             step, seen = self._try(middle(rows))
-            yield from [step] if seen.survived else []
+            if seen.survived:
+                yield step
+
+    def _bisect(self, shape: Shape, rows: int, known: int) -> tuple[int, Step | None]:
+        """The most parts of that shape that pass, with their step if they are more than the `known` number."""
+        best = None
+        low, high = known, min(rows, PARTS)
+        # The first size tried is the smallest that would be news. If that is caught, nothing more passes.
+        size = known + 1
+        while low < size < high:
+            step, seen = self._try(self._portion(shape, size, rows))
+            if seen.status is Status.GREEN:
+                low = size
+                best = step if seen.changed else best
+            else:
+                high = size
+            size = safe_div(low + high, 2)
+        return low, best
+
+    def _halfway(self, edge: Step, shape: Shape, rows: int, parts: int) -> Iterator[Step]:
+        """A survivor between the tolerance and the edge. One on the edge would be caught after the next few rows."""
+        claims = self.tester.claims
+        harmed = claims.harmed(self.fault, edge.harms)
+        if rows <= PARTS or not harmed:
+            return
+        tolerated = safe_div(claims.promise(harmed).tolerance, PARTS)
+        halfway = safe_div(parts + tolerated + 1, 2)
+        if halfway < parts:
+            step, seen = self._try(self._portion(shape, halfway, rows))
+            if seen.survived:
+                yield step
+
+    def _portion(self, shape: Shape, parts: int, rows: int) -> Extent:
+        return portion(shape, parts, rows, deletes=self.fault.row_edit.verb == "DELETE")
 
     def _try(self, extent: Extent) -> tuple[Step, Observation]:
         step, seen = self.tester.force(Step.of(self.fault, extent))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gameable._analysis import Traits
@@ -118,17 +118,21 @@ def standing_of(judged: Judged) -> Standing | None:
     return Standing(hole, (not in_full, -OPERATORS[fault.operator].common))
 
 
-def one_for_each_hole(findings: Sequence[Result], standings: Mapping[str, Standing]) -> list[Result]:
+def one_for_each_hole(
+    findings: Sequence[Result], standings: Mapping[str, Standing], accepted: Collection[str]
+) -> list[Result]:
     """The findings, each with those others as further members that show the same hole in the same columns.
 
-    `standings` are by a finding's SQL.
+    `standings` are by a finding's SQL. One whose id is `accepted` never takes in one that is not, or the other way
+    round: that '' was accepted says nothing of 'N/A'.
     """
     comparable = [each for each in findings if each.members and each.apply in standings]
     leaders: list[Result] = []
     for finding in sorted(comparable, key=lambda each: standings[each.apply].precedence):
         hole = standings[finding.apply].hole
         for at, leader in enumerate(leaders):
-            if standings[leader.apply].hole == hole and set(finding.objects) <= set(leader.objects):
+            same_hole = standings[leader.apply].hole == hole and set(finding.objects) <= set(leader.objects)
+            if same_hole and (finding.id in accepted) == (leader.id in accepted):
                 leaders[at] = leader.with_members([*leader.members, *finding.members])
                 break
         else:

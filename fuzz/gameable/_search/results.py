@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -41,6 +41,8 @@ class Results:
     """One determiner's jobs. A run that ends at any moment reports those that have finished."""
 
     spec: Spec
+    accepted: Collection[str]
+    """The ids that the suite's gaps cover."""
     sweep_jobs: list[tuple[SweepKey, Job[SweepOutcome]]] = field(default_factory=list)
     """Of two that have finished and have the same key, the later counts."""
     slip_jobs: dict[int, Job[list[Result]]] = field(default_factory=dict)
@@ -95,7 +97,7 @@ class Results:
             graver = sweeps.get((table, OPERATORS[operator].milder_than, True))
             found += [each for each in swept.findings if each.id not in searched and not _repeats(each, graver)]
         standings = {sql: standing for swept in sweeps.values() for sql, standing in swept.standings.items()}
-        found = one_for_each_hole(found, standings)
+        found = one_for_each_hole(found, standings, self.accepted)
         found += sorted(searched.values(), key=lambda result: result.id)
         return _with_distinct_ids(sorted(found, key=lambda result: _VERDICTS.index(result.verdict)))
 

@@ -154,7 +154,9 @@ def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings:
         if shown := shown_by(opened, learned):
             fault, sql = shown
             readers = group.of([table, *learned.rule.tables])
-            id = member_id(fault) + f"-{digest(learned.rule.sentence)}" * (member_id(fault) in found)
+            id = member_id(fault)
+            if id in found:
+                id += f"-{digest(learned.rule.sentence)}"
             description = f"{sentence(fault.sentence, table)}."
             found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), _catchers(opened, readers, sql))
     return list(found.values())

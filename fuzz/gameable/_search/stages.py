@@ -70,7 +70,7 @@ class Stages:
         self.stage = Stage.PLAIN_FAULTS
         self.case: Case | None = None
         self.owed = Owed()
-        self.results = Results(subject.spec)
+        self.results = Results(subject.spec, subject.suite.accepted if subject.suite else ())
         self.follow_up = FollowUp(subject, self.owed, wants_cures=options.cures)
         self._build_baseline = build_baseline
         self._probes = subject.spec.determiner.probes

@@ -11,6 +11,7 @@ from gameable._probes.trial import trial
 from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped, present
+from gameable._search.footprints import footprint
 from gameable._search.judge import Judged, judge_variants
 from gameable._search.relevance import Standing, standing_of
 from gameable._search.tester import Tester
@@ -113,43 +114,37 @@ def _findings(tester: Tester, verdicts: Sequence[Judged]) -> tuple[list[Result],
     return findings, mended
 
 
-def _mending(tester: Tester, member: Judged) -> str:
-    """The id of the first slip whose mended probe is red on this witness."""
-    rewrites = {slip.id: slip.rewrite.probe for slip in tester.slips if slip.rewrite}
-    # How much of a table can go is a finding of its own, with a floor on its rows as the cure.
-    if member.verdict is not Verdict.GAMEABLE or not rewrites or member.steps[0].fault.operator == "lost-rows":
+def _mending(tester: Tester, judged: Judged) -> str:
+    """The id of the first slip whose mended probe is red on this witness, or nothing."""
+    mends = {slip.id: slip.rewrite.probe for slip in tester.slips if slip.rewrite}
+    if judged.verdict is not Verdict.GAMEABLE or not mends:
         return ""
-    readings = trial(tester.sandbox, tester.sql(member.steps), list(rewrites.values())).readings
-    return next(
-        (id for id, each in zip(rewrites, readings, strict=False) if each.status is Status.RED and not each.refused), ""
-    )
+    # How much of a table can go is a finding of its own, with a floor on its rows as the cure.
+    if judged.steps[0].fault.operator == "lost-rows":
+        return ""
+    readings = trial(tester.sandbox, tester.sql(judged.steps), list(mends.values())).readings
+    for id, reading in zip(mends, readings, strict=False):
+        if reading.status is Status.RED and not reading.refused:
+            return id
+    return ""
 
 
 def _certain(tester: Tester, fault: Fault) -> bool:
-    """Whether the mutant is sure to be green: no probe reads its columns, and nothing follows from them."""
-    survey, traits = tester.survey, tester.case.traits
-    table, columns = survey.schema.table(fault.table), {*fault.columns, *(fault.edit.written if fault.edit else ())}
-    if not table or not columns or (fault.edit and (fault.edit.verb != "UPDATE" or fault.edit.table is not table)):
+    """Whether the mutant is sure to be green, because it changes only columns that no probe reads."""
+    if not fault.columns or (fault.edit and fault.edit.verb != "UPDATE"):
         return False
-    if any(probe.access.catalogue or any(probe.reads(table.name, name) for name in columns) for probe in traits):
+    step = Step.of(fault)
+    touched = footprint(tester.survey, [step])
+    if touched is None or any(map(touched.reaches, tester.case.traits)):
         return False
-    firing = [t for t in survey.schema.triggers_on(table.name) if "UPDATE" in t.events] if fault.edit else []
-    indirect = (
-        any(not trigger.watched or columns.intersection(trigger.watched) for trigger in firing)
-        or any(column.generated for column in table.columns)
-        or any(survey.schema.table(name) is None for probe in traits for name in probe.tables)
-        or any(derived.source == table.name for derived in survey.profile.derivations if not fault.edit)
-        or columns.intersection(table.primary_key)
-    )
-    return not indirect and tester.possible(Step.of(fault))
+    return tester.possible(step)
 
 
 def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:
-    """Whether a mask or another parameter might get the fault past its claim.
-
-    An emptied table leaves no row to copy or to touch up, and a change of the schema has only its parameter.
-    """
-    return any(
-        claims.harmed(fault) and (fault.drawn or (fault.edit and not (fault.plain and fault.edit.verb == "DELETE")))
-        for fault in variants
-    )
+    """Whether a mask or another parameter might get the fault past its claim."""
+    for fault in filter(claims.harmed, variants):
+        # An emptied table leaves no row to copy or to touch up, and a change of the schema has only its parameter.
+        leaves_rows = fault.edit is not None and not (fault.plain and fault.edit.verb == "DELETE")
+        if leaves_rows or fault.drawn:
+            return True
+    return False

@@ -80,3 +80,12 @@ def test_an_emptied_table_is_a_finding_once_and_no_longer_when_another_determine
     project.spec("size", **ENOUGH)
     assert emptied(project, "fees") == {"fees": "tolerated"}
     assert "emptied-loans" not in (tmp_path / "suites/witnesses/fees.yaml").read_text()
+
+
+def test_an_accepted_finding_hides_no_other_form_of_its_harm(tmp_path):
+    project = Project(tmp_path, LIBRARY)
+    project.spec("states", **none("state IS NULL"))
+    project.suite("states", {"id": "blank-values-loans-state", "mode": "manual", "expect": "pass", "gap": "Known."})
+    results = project.json("fuzz", "--jobs", 1, "--budget", "10m").results
+    states = [results[f"{operator}-values-loans-state"]["state"] for operator in ("blank", "placeholder")]
+    assert states == ["accepted", "new"]
