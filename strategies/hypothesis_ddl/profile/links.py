@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log10
 from typing import Any
 
-from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.facts import Link
 from hypothesis_ddl.profile.keys import declared_keys
 from hypothesis_ddl.profile.profiling import Ask
@@ -153,7 +153,6 @@ class LinkFinder:
 
     def __init__(self, schema: Schema, ask: Ask) -> None:
         self._schema, self._ask = schema, ask
-        self._dialect = dialect_named(schema.dialect)
         self._samples: dict[str, dict[str, _Values]] = {}
         self._links: dict[str, list[Link]] = {}
 
@@ -256,8 +255,14 @@ class LinkFinder:
     def _measured(self, key: _Values) -> _Parent | None:
         if key.whole:
             return _Parent(key, *key.bounds, len(key.values))
-        size = key.column.ref if key.numeric else f"length({self._dialect.text(key.column.ref)})"
-        for low, high, rows in self._ask(f"SELECT min({size}), max({size}), count({size}) FROM {key.table.ref}"):
+        if not key.numeric:
+            # The lengths only spare some queries, so they are not worth a scan.
+            return _Parent(key, key.bounds[0] // 2, key.bounds[1] * 2, sys.maxsize)
+        ref = key.column.ref
+        figures = ", ".join(
+            f"(SELECT {each} FROM {key.table.ref})" for each in (f"min({ref})", f"max({ref})", "count(*)")
+        )
+        for low, high, rows in self._ask(f"SELECT {figures}"):
             if isinstance(low, int) and isinstance(high, int) and isinstance(rows, int):
                 return _Parent(key, low, high, rows)
         return None

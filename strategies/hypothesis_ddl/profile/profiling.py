@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
-from hypothesis_ddl.profile.facts import ColumnProfile, Role, TableProfile, Value
+from hypothesis_ddl.profile.facts import ColumnProfile, Role, TableProfile, Unit, Value
 from hypothesis_ddl.profile.stamps import stamp_of
 from hypothesis_ddl.profile.words import CHOICES, VECTORS, is_id, says
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
@@ -20,6 +20,7 @@ Ask = Callable[[str], Sequence[Sequence[object]]]
 
 ASSUMED_ROWS = 10
 _SAMPLED_ROWS = 5000
+_COUNTED_FIRST = 200_000
 _SAMPLED_VALUES = 60
 _SAMPLED_CHARACTERS = 2000
 _LONG_VALUE = 500
@@ -106,13 +107,22 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
     if distinct == _SAMPLED_ROWS < filled:
         declared = any(key.columns == (column.name,) for key in table.unique_keys)
         documents = all(isinstance(cell, str | bytes) and len(cell) > _LONG_VALUE for cell in cells)
-        every = f"SELECT count(DISTINCT {value}) FROM {table.ref}"
-        distinct = filled if declared or documents else count(ask, every, refused=distinct)
+        distinct = filled if declared or documents else _distinct(table, column, value, filled, ask)
     sample = [c[:_SAMPLED_CHARACTERS] if isinstance(c, str) else c for c in cells if isinstance(c, int | float | str)]
     profile = _classify(dialect, table, column, sample, filled, distinct, now)
     if profile.role is Role.VECTOR or (column.family is Family.OTHER and cells and not sample):
         return _blobs(profile, cells)
     return _bounds(dialect, table, column, profile, ask)
+
+
+def _distinct(table: Table, column: Column, value: str, filled: int, ask: Ask) -> int:
+    """The number of different values. Sorting millions is slow, so a repeat among the first ones ends the count."""
+    if filled > _COUNTED_FIRST:
+        first = f"(SELECT {value} AS v FROM {table.ref} WHERE {column.ref} IS NOT NULL LIMIT {_COUNTED_FIRST})"
+        distinct = count(ask, f"SELECT count(DISTINCT v) FROM {first} AS some_rows", refused=_SAMPLED_ROWS)
+        if distinct < _COUNTED_FIRST:
+            return distinct
+    return count(ask, f"SELECT count(DISTINCT {value}) FROM {table.ref}", refused=_SAMPLED_ROWS)
 
 
 def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:
@@ -129,25 +139,40 @@ def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:
 def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfile, ask: Ask) -> ColumnProfile:
     """The profile with the column's blanks, its least and greatest value, its sequence's state and its ages."""
     ref = column.ref
-    if profile.numeric or profile.textual:
-        blank = "0" if profile.numeric else "''"
-        blanks = count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} = {blank}", refused=0)
-        profile = replace(profile, blanks=blanks)
     if profile.numeric:
-        for row in ask(f"SELECT min({ref}), max({ref}) FROM {table.ref}"):
-            low, high = (cell if isinstance(cell, int | float) else None for cell in row)
-            profile = replace(profile, low=low, high=high)
+        figures = f"{dialect.count_where(f'{ref} = 0')}, min({ref}), max({ref})"
+        for zeros, *ends in ask(f"SELECT {figures} FROM {table.ref}"):
+            low, high = (cell if isinstance(cell, int | float) else None for cell in ends)
+            profile = replace(profile, blanks=zeros if isinstance(zeros, int) else 0, low=low, high=high)
+    elif profile.textual:
+        profile = replace(profile, blanks=count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} = ''", refused=0))
     if query := dialect.next_serial(column):
         profile = replace(profile, lagging=count(ask, query, refused=0) <= (profile.high or 0))
     if query := dialect.first_serial(column):
         (start,) = next(iter(ask(f"SELECT ({query})")), (None,))
         profile = replace(profile, start=start if isinstance(start, int) else None)
     if profile.stamp:
-        age = dialect.age(ref, profile.stamp)
-        for row in ask(f"SELECT min({age}), max({age}) FROM {table.ref}"):
-            newest, oldest = (int(cell) if isinstance(cell, int | float) else 0 for cell in row)
-            profile = replace(profile, newest=newest, oldest=oldest)
+        newest, oldest = _ages(dialect, table, column, profile, ask)
+        profile = replace(profile, newest=newest, oldest=oldest)
     return profile
+
+
+def _ages(dialect: Dialect, table: Table, column: Column, profile: ColumnProfile, ask: Ask) -> tuple[int, int]:
+    """The age of the newest timestamp, and of the oldest."""
+    stamp = profile.stamp
+    assert stamp is not None
+    each = dialect.age(column.ref, stamp)
+    queries = [f"SELECT min({each}), max({each}) FROM {table.ref}"]
+    # Reading millions of times is slow. Where they sort, the two ends will do, unless one of those is no time.
+    if profile.filled > _COUNTED_FIRST and stamp.unit is not Unit.WRITTEN:
+        ends = ", ".join(f"(SELECT {end}({column.ref}) FROM {table.ref}) AS _{end}" for end in ("min", "max"))
+        queries.insert(
+            0, f"SELECT {dialect.age('_max', stamp)}, {dialect.age('_min', stamp)} FROM (SELECT {ends}) AS _ends"
+        )
+    for newest, oldest in (row for query in queries for row in ask(query)):
+        if isinstance(newest, int | float) and isinstance(oldest, int | float):
+            return int(newest), int(oldest)
+    return 0, 0
 
 
 def _role_of(table: Table, column: Column, sample: Sequence[Value], filled: int, distinct: int) -> Role:
