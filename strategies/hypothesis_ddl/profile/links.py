@@ -259,9 +259,9 @@ class LinkFinder:
             # The lengths only spare some queries, so they are not worth a scan.
             return _Parent(key, key.bounds[0] // 2, key.bounds[1] * 2, sys.maxsize)
         ref = key.column.ref
-        figures = ", ".join(
-            f"(SELECT {each} FROM {key.table.ref})" for each in (f"min({ref})", f"max({ref})", "count(*)")
-        )
+        # As subqueries, each can use an index.
+        wanted = (f"min({ref})", f"max({ref})", "count(*)")
+        figures = ", ".join(f"(SELECT {each} FROM {key.table.ref})" for each in wanted)
         for low, high, rows in self._ask(f"SELECT {figures}"):
             if isinstance(low, int) and isinstance(high, int) and isinstance(rows, int):
                 return _Parent(key, low, high, rows)

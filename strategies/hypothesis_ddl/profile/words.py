@@ -52,7 +52,6 @@ UPDATED = vocabulary("updated update modified changed touched edited last")
 LOADED = vocabulary("loaded load extracted synced imported import ingested fetched computed batch etl")
 """The time or the id of the load that brought a row."""
 BIRTH = vocabulary("birth birthday birthdate born dob")
-STARTS = vocabulary("start started begin began from first opened min low")
 ENDS = vocabulary("end ended finish finished complete completed to until last closed stop stopped max high")
 LATER = vocabulary(
     "finish finished complete completed end ended closed deleted archived resolved shipped paid processed started last"
@@ -83,18 +82,12 @@ RARELY_SET = vocabulary("deleted archived disabled banned locked hidden admin fa
 """Flags that are off in most rows."""
 FLAGS = RARELY_SET | vocabulary("active enabled flag verified ok")
 ERRORS = vocabulary("error failure exception traceback")
-DELETED = vocabulary("deleted removed voided")
 OPTIONAL = vocabulary(
     """note comment remark description detail error reason message memo middle suffix prefix nickname bio extra optional
     subtitle summary alt caption output log stderr stdout result cursor etag parent previous next phone fax tag"""
 )
 ANYTHING = vocabulary("value val")
 """A column whose meaning differs from row to row, as in a table of keys and values."""
-PASSING = vocabulary(
-    """locked lock lease leased claimed owner holder assignee assigned worker current active pending remaining unread
-    balance stock qty quantity failure failed retry attempt token"""
-)
-"""Columns that normal use may clear in every row."""
 SIZES = vocabulary("price count size bytes length width height duration weight grams age attempts ms seconds")
 SIGNED = vocabulary(
     """amount balance delta change diff offset adjustment net profit total score temp temperature lat latitude lon lng
@@ -108,15 +101,8 @@ VECTORS = vocabulary("embedding emb vector vec")
 DIGESTS = vocabulary("sha md hash digest checksum uuid guid")
 KEYS = vocabulary("id uuid key code sku slug email login username handle url path")
 IDS = vocabulary("id key ref number no code")
-ELSEWHERE = vocabulary("remote external upstream idempotency")
-"""Ids that another system hands out."""
-LOGINS = vocabulary("email username login handle")
 CASED = vocabulary("id key token hash secret code path url uri ref symbol")
 """Keys in which letter case makes a difference."""
-SCOPES = vocabulary("source provider system tenant org organization workspace account site version revision deleted")
-"""Columns within which a key may repeat."""
-INHERITED = vocabulary("tenant org organization workspace version revision currency")
-"""What a row takes over from its parent, and keeps in step with it."""
 SOURCES = vocabulary("source feed sensor device host provider region station connector pipeline")
 PROGRESS = vocabulary("embedded indexed pending dirty needs deleted")
 """Columns which say that a row still waits for its search entry or its vector."""
@@ -127,9 +113,6 @@ TRANSIENT = vocabulary(
     alert reject quarantine conflict"""
 )
 """Tables that may well be empty."""
-PRUNED = vocabulary("event log history run sample reading metric audit message notification snapshot visit request")
-"""Tables whose old rows are often deleted."""
-PEOPLE = vocabulary("user account member customer subscriber employee staff")
 WORK = vocabulary("job run queue outbox")
 LOADS = vocabulary("run job load sync import batch batche log")
 QUEUES = vocabulary("job queue task outbox")
@@ -176,10 +159,6 @@ def is_id(name: str) -> bool:
     return words(name)[-1:] == ["id"]
 
 
-def is_uuid(name: str) -> bool:
-    return stems(name) in (("uuid",), ("guid",))
-
-
 def is_moment(name: str) -> bool:
     """Whether it is named like `created_at`."""
     return words(name)[-1:] == ["at"]
@@ -204,11 +183,6 @@ def is_source(column: str, table: str) -> bool:
     return is_a(column.removesuffix("_id").removesuffix("_name"), SOURCES) or (
         column == "name" and is_a(table, SOURCES)
     )
-
-
-def is_latest(name: str) -> bool:
-    """Whether it is named like `last_login`, which may hold a zero for "never"."""
-    return "last" in words(name)
 
 
 def sounds_past(name: str) -> bool:
