@@ -291,7 +291,9 @@ def _broken_by_hand(opened: OpenBaseline, mutations: Sequence[Mutation], probes:
         if mutation.author is Author.PERSON and not why_skipped(mutation, remote=False):
             result = try_mutation(opened.sandbox, probes, mutation)
             if result.verdict is Verdict.ERROR:
-                message = f"The mutation {mutation.id} no longer applies, and is left as it is: {result.reason}"
+                message = (
+                    f"The mutation {mutation.id} no longer applies, and is left as it is: {result.reason.rstrip('.')}."
+                )
                 yield Problem(message, "Mend it or remove it by hand.", mutation.location, warning=True)
 
 

@@ -32,10 +32,29 @@ class FollowUp:
         self._replay_jobs: dict[str, Job[Observation]] = {}
         self._cure_jobs: dict[tuple[str, tuple[str, ...]], Job[Cured]] = {}
 
-    def batches(self, baseline: Baseline, case: Case, findings: Sequence[Result]) -> Iterator[Sequence[Job[Any]]]:
+    def replay(self, baseline: Baseline, findings: Sequence[Result]) -> Iterator[Sequence[Job[Any]]]:
+        """See what has become of the earlier witnesses. One that is a finding again needs no replay."""
         witnesses = [each for each in findings if each.verdict is Verdict.GAMEABLE]
-        yield [*self._new_replay_jobs(baseline, witnesses), *self._new_cure_jobs(baseline, case, witnesses)]
+        proved = {witness.apply for witness in witnesses}
+        new = {}
+        for sql in earlier_witnesses(self._subject, witnesses):
+            if sql.strip() in proved:
+                self._standing.add(sql)
+            elif sql not in self._replay_jobs:
+                new[sql] = Job(baseline, _replay, (self._subject.spec.determiner.probes, sql))
+        self._replay_jobs |= new
+        yield [self._owed.add(Task.WITNESSES, job) for job in new.values()]
         self._owed.done(Task.WITNESSES)
+
+    def cure(self, baseline: Baseline, case: Case, findings: Sequence[Result]) -> Iterator[Sequence[Job[Any]]]:
+        """Look for the cure of each finding. A finding stands without one, so these jobs are not owed."""
+        new = {}
+        for finding in filter(self._needs_cure, findings):
+            key = finding.apply, finding.covers
+            if key not in self._cure_jobs:
+                new[key] = Job(baseline, cure_for, (case, finding))
+        self._cure_jobs |= new
+        yield list(new.values())
 
     @property
     def replays(self) -> dict[str, Observation]:
@@ -57,24 +76,6 @@ class FollowUp:
 
     def _needs_cure(self, finding: Result) -> bool:
         return self._wants_cures and finding.verdict is Verdict.GAMEABLE and not finding.rewrite
-
-    def _new_replay_jobs(self, baseline: Baseline, witnesses: Sequence[Result]) -> Iterator[Job[Observation]]:
-        proved = {witness.apply for witness in witnesses}
-        for sql in earlier_witnesses(self._subject, witnesses):
-            if sql.strip() in proved:
-                self._standing.add(sql)
-            elif sql not in self._replay_jobs:
-                job = Job(baseline, _replay, (self._subject.spec.determiner.probes, sql))
-                self._replay_jobs[sql] = self._owed.add(Task.WITNESSES, job)
-                yield job
-
-    def _new_cure_jobs(self, baseline: Baseline, case: Case, witnesses: Sequence[Result]) -> Iterator[Job[Cured]]:
-        # A finding stands without a cure, so these jobs are not owed.
-        for witness in filter(self._needs_cure, witnesses):
-            key = witness.apply, witness.covers
-            if key not in self._cure_jobs:
-                self._cure_jobs[key] = Job(baseline, cure_for, (case, witness))
-                yield self._cure_jobs[key]
 
 
 def _replay(opened: OpenBaseline, probes: Sequence[Probe], sql: str) -> Observation:

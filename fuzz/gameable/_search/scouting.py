@@ -118,8 +118,11 @@ class Scouting:
             for search in (self._stages.try_claims, self._stages.try_masks):
                 yield from search()
                 yield from self._prove()
-                yield from self.follow_up.batches(self.baseline, case, self._findings())
+                yield from self.follow_up.replay(self.baseline, self._findings())
         yield from self._stages.count_unguarded()
+        # Rules are learned from the whole table, which takes far longer than anything on the slice.
+        if case:
+            yield from self.follow_up.cure(self.baseline, case, self._findings())
 
     def job_ended(self, job: Job[Any]) -> None:
         self._stages.job_ended(job)

@@ -92,12 +92,12 @@ class Stages:
 
     def batches(self) -> Batches:
         yield from self.study()
-        if self.case is not None:
-            yield from self.try_claims()
-            yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
-
-            yield from self.try_masks()
-            yield from self.follow_up.batches(self.baseline, self.case, self.results.findings())
+        if case := self.case:
+            for search in (self.try_claims, self.try_masks):
+                yield from search()
+                findings = self.results.findings()
+                yield from self.follow_up.replay(self.baseline, findings)
+                yield from self.follow_up.cure(self.baseline, case, findings)
         yield from self.count_unguarded()
 
     def study(self) -> Batches:
