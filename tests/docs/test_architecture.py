@@ -27,7 +27,7 @@ def test_it_draws_the_layers_that_are_enforced():
 
 def test_it_names_every_module_of_the_fuzzer():
     named = set(re.findall(r"`(?:_search/)?([a-z]\w*)(?:\.py)?`", section("The fuzzer")))
-    assert named == {path.stem for path in (CHECKOUT / "fuzz/gameable/_search").glob("[a-z]*.py")}
+    assert named == {path.stem for path in (CHECKOUT / "fuzz/gameable/_search").glob("[a-z]*")}
 
 
 def test_the_excerpts_of_an_engine_are_in_the_source():
@@ -38,13 +38,14 @@ def test_the_excerpts_of_an_engine_are_in_the_source():
     assert [each for each in excerpts if " ".join(each.split()) not in source] == []
 
 
-def test_the_new_operator_finds_a_hole_and_the_new_rule_is_learned(tmp_path):
+def test_the_new_edit_is_made_the_new_operator_finds_a_hole_and_the_new_rule_is_learned(tmp_path):
     for folder in ("fuzz", "strategies", "docs", "tests/docs"):
         shutil.copytree(CHECKOUT / folder, tmp_path / folder)
     package = tmp_path / "strategies/hypothesis_ddl"
     for text, name in re.findall(r"```python\n(# (\S+)\n.*?)```", PAGE, re.DOTALL):
         (tmp_path / name).write_text(text, "utf-8")
     for name, edit in {
+        "edits/editor.py": "from hypothesis_ddl.edits import letters\n",
         "rules/__init__.py": "from hypothesis_ddl.rules.ceiling import Ceiling\n",
         "learning/learner.py": "from hypothesis_ddl.learning import ceilings\n_ROW_LEARNERS += (ceilings.learn,)\n",
     }.items():
@@ -54,12 +55,15 @@ def test_the_new_operator_finds_a_hole_and_the_new_rule_is_learned(tmp_path):
     project.database(sql=DISKS)
     assert project.spawn("python", tmp_path / "tests/docs/generate.py", env=env).exit == 0
 
+    edited = (
+        "from hypothesis_ddl.edits import edits_of; print([e.sql for e in edits_of('SELECT lower(a)', 'postgres')])"
+    )
+    assert "SELECT initcap(a)" in project.spawn("python", "-c", edited, env=env).out
+
     assert project.spawn("gameable", "init", env=env).exit == 0
     rule = "{rule: ceiling, table: disks, column: used_percent, highest: 100}"
     assert rule in (project.root / "suites/specs/disks.yaml").read_text("utf-8")
 
     query = ("--db", "app.db", "--query", "SELECT count(*) FROM disks", "--compare", "gte 100")
-    assert (
-        "quoted-values-disks-label"
-        in project.spawn("gameable", "fuzz", *query, "--claim-all", "--json", env=env).results
-    )
+    findings = project.spawn("gameable", "fuzz", *query, "--claim-all", "--json", env=env).results.values()
+    assert "quoted-values-disks-label" in [name for finding in findings for name in finding["covers"]]
