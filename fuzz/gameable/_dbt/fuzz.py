@@ -104,7 +104,10 @@ def sweep_project(
     nodes: Sequence[DbtNode],
     options: Options,
     started: float,
+    *,
+    makes_up_rows: bool = True,
 ) -> Swept:
+    """Without `makes_up_rows`, the faults of an empty model meet only the unit tests that it has."""
     (subject,), chosen = project.subjects, {node.id for node in nodes}
     study = study_baseline(runner, budget, pipeline, chosen)
     # Of a test on several models, only the first speaks, so that no two shards report it.
@@ -132,6 +135,7 @@ def sweep_project(
             stored={mutation.fault for mutation in stored if mutation.model == node.name},
             choose=lambda faults: with_distinct_ids(_with_stored_id(pipeline, fault, ids) for fault in faults),
             on_tried=trace,
+            makes_up_rows=makes_up_rows,
             seconds=max(_LEAST_SECONDS, _SHARES * options.budget * (options.jobs or cores()) / len(nodes)),
         )
         for node in nodes

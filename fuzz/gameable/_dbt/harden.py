@@ -74,7 +74,9 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
     accepted = subject.suite.accepted if subject.suite else {}
     budget = Budget(started + options.budget * _SWEEP_SHARE)
     with start_runner(whole(target), options.jobs, started + options.budget) as runner:
-        swept = sweep_project(runner, budget, project, pipeline, chosen_nodes(project, pipeline), options, started)
+        # The search for unit tests makes up rows anyway. Only for a warehouse can its tests miss what those show.
+        nodes, is_warehouse = chosen_nodes(project, pipeline), pipeline.catalogue is not None
+        swept = sweep_project(runner, budget, project, pipeline, nodes, options, started, makes_up_rows=is_warehouse)
         if swept.interrupted:
             raise KeyboardInterrupt
         budget.deadline = started + options.budget
@@ -84,6 +86,8 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
     closed = [_closed(pipeline, sweep, pick) for sweep, pick in picks]
     stored = [result for sweep, pick in picks for result in _for_the_gate(pipeline, sweep, pick)]
     for sweep, pick in picks:
+        if isinstance(pick.test, UnitTest) and sweep.prepared and sweep.prepared.lacks_rows:
+            sweep.is_on_made_up_rows = True
         for id in pick.catches:
             sweep.outcomes[id] = replace(sweep.outcomes[id], caught_by=pick.test.name)
     determiner, export, _ = conclude(project, swept)

@@ -61,6 +61,7 @@ class NodeSweep:
     """The names of its faults in the suite and the witness file."""
     choose: Callable[[Sequence[DbtFault]], Sequence[DbtFault]] = list
     on_tried: Callable[[Tried], None] | None = None
+    makes_up_rows: bool = True
     seconds: float = math.inf
     """How long a model may take on made-up rows."""
     stage: int = 0
@@ -88,7 +89,7 @@ class NodeSweep:
             parts = (self.due[at : at + _FAULTS_A_JOB] for at in range(0, len(self.due), _FAULTS_A_JOB))
             if self.prepared.has_database:
                 yield [Job(self.baseline, _try, (self.study, self.prepared.control, part)) for part in parts]
-            if self.prepared.lacks_rows and (self.is_complete or not self.prepared.has_database):
+            if self.makes_up_rows and self.prepared.lacks_rows and (self.is_complete or not self.prepared.has_database):
                 unseen = [fault for fault in self.due if self._is_unseen(fault)]
                 yield [Job(self.baseline, _try_made_up, (self.study, self.node, unseen, self.seconds))]
 

@@ -91,6 +91,8 @@ def _require_logic(subject: Subject) -> None:
         raise Untestable(
             f"It reads {subject.unnamed[0].name} without `ref` or `source`, so a test would read real rows."
         )
+    if subject.qualifiers:
+        raise Untestable(f"dbt renames {min(subject.qualifiers)} in a unit test, so give it an alias in the SQL first.")
     if not subject.inputs:
         raise Untestable("It has no parent, so there are no rows to make up.")
     if lineage is None:

@@ -73,6 +73,8 @@ class Subject:
         unnamed = dict(_unnamed_parents(pipeline, model, columns))
         self.unnamed = [pipeline.nodes[id] for id in dict.fromkeys(unnamed.values())]
         """The inputs that it reads without `ref` or `source`. A unit test cannot replace those."""
+        self.qualifiers = _tables_as_qualifiers(model, translator.dialect)
+        """The tables that have no alias, and whose own name stands before a column. dbt renames them in a unit test."""
         parents = [*(pipeline.nodes[id] for id in model.inputs), *self.unnamed]
         self.inputs = [self._input(at, node, columns) for at, node in enumerate(parents)]
         self.promises = promises_of(pipeline, model)
@@ -146,6 +148,8 @@ class Subject:
         if not found:
             raise Untestable(f"The columns of {node.name} are unknown.")
         table = (INLINED + node.alias).lower() if is_ephemeral else f"gameable_input_{position}"
+        if node.alias.lower() in self.qualifiers and re.fullmatch(r"\w+", node.alias):
+            table = node.alias.lower()
         return Input(node, table, {each.name.lower(): each for each in found}, promises_of(self.pipeline, node))
 
     def _doubt(self, node: exp.Expr, slots: frozenset[Slot]) -> str:
@@ -191,6 +195,16 @@ def _unnamed_parents(pipeline: Pipeline, model: DbtNode, columns: Columns) -> It
             schema, table = (f'["`]?{re.escape(name)}["`]?' for name in (node.schema, node.alias))
             pattern = rf"""(?i)\b(?:from|join)\s+((?:["`]?[\w-]+["`]?\.)?{schema}\.{table})(?![\w.])"""
             yield from ((text, node.id) for text in re.findall(pattern, sql) if text not in named)
+
+
+def _tables_as_qualifiers(model: DbtNode, dialect: str) -> set[str]:
+    try:
+        tree = sqlglot.parse_one(without_inlined(model.sql), dialect)
+    except (SqlglotError, RecursionError):
+        return set()
+    bare = {table.name.lower() for table in tree.find_all(exp.Table) if table.db and not table.alias}
+    aliases = {alias.name.lower() for alias in tree.find_all(exp.TableAlias)}
+    return (bare - aliases) & {column.table.lower() for column in tree.find_all(exp.Column)}
 
 
 def shared_length(one: str, other: str) -> int:

@@ -26,12 +26,18 @@ from gameable._model.errors import count, listed
 from gameable._model.untried import Cause
 
 _MODEL = "gameable_model"
+_OUT_OF_TIME = Doubt(
+    "time for made-up rows",
+    Cause.BUDGET,
+    "The time ran out while rows were being made up.",
+    "Raise --budget, or name fewer models.",
+)
 
 
 @dataclass
 class Judged:
     outcomes: dict[str, FaultOutcome] = field(default_factory=dict)
-    """By the fault's id. One that the time did not reach has none."""
+    """By the fault's id."""
     doubt: Doubt | None = None
     """Why the model could not be tried at all."""
 
@@ -88,7 +94,7 @@ class _Judge:
                 outcomes[id] = FaultOutcome(changed=True, harm=self._harm(first[id], id), doubt=self._doubt)
             elif search.is_complete:
                 outcomes[id] = FaultOutcome()
-        return outcomes
+        return {id: outcomes.get(id, FaultOutcome(doubt=_OUT_OF_TIME)) for id in faults}
 
     def _run_unit_tests(self, faults: Sequence[str]) -> None:
         search = self._search
