@@ -89,7 +89,8 @@ class Cures:
 
     def widened(self, rule: Rule, sql: str, faults: Sequence[Fault]) -> Rule | None:
         """The rule, with further columns if it needs them to be red on this mutant too. None if it cannot be."""
-        joinable = [each for fault in faults for each in self._for(fault) if len(merged([rule, each.rule])) == 1]
+        alike = [each for fault in faults for each in self._for(fault) if each.rule.kind == rule.kind]
+        joinable = [each for each in dict.fromkeys(alike) if len(merged([rule, each.rule])) == 1]
         if found := self._first_red(sql, joinable):
             (wider,) = merged([rule, found.rule])
             return wider
