@@ -64,10 +64,6 @@ class Layout:
                 found += [Match(one, other, joined), Match(other, one, joined)]
         return list(dict.fromkeys(found))
 
-    @property
-    def has_joins(self) -> bool:
-        return self._lineage.tree.find(exp.Join) is not None
-
     @cached_property
     def groups(self) -> list[Terms]:
         """The keys by which it groups a table's rows, or looks them up as another row's partners."""

@@ -82,7 +82,8 @@ def _decided(query: Query, test: exp.Expr, *, answer: bool) -> Iterator[Change]:
     if plain and len(plain) == len(operands):
         tests = "".join(if_null.format(f"{{{number}}}") for number in range(1, len(columns) + 1))
         yield from query.rewrite(whole, f"({{0}}{tests})", *columns)
-    elif operands:
+    elif operands and not test.args.get("query"):
+        # For a NOT IN, one NULL in the subquery would then make every row a bad one. `skipped-nulls` mends that.
         yield from query.rewrite(whole, coalesced)
         # Where the column itself may rightly be NULL, a NULL on the other side must still not hide the row.
         for column in plain:
@@ -121,3 +122,16 @@ def blank_as_null(query: Query, test: exp.Is) -> Iterator[Change]:
     """
     if isinstance(test.expression, exp.Null) and isinstance(test.this, exp.Column):
         yield from query.rewrite(test.this, "nullif({0}, '')")
+
+
+@edit("null-as-value", ONLY_A_MEND, exp.Count)
+def null_as_value(query: Query, call: exp.Count) -> Iterator[Change]:
+    """A count of distinct values counts NULL as one of them.
+
+    >>> show("null-as-value", "SELECT count(DISTINCT a) FROM t")
+    SELECT (count(DISTINCT a) + max(CASE WHEN a IS NULL THEN 1 ELSE 0 END)) FROM t
+    """
+    counted = call.this.expressions if isinstance(call.this, exp.Distinct) else []
+    stands_alone = not isinstance(call.parent, exp.Window | exp.Filter)
+    if len(counted) == 1 and isinstance(counted[0], exp.Column) and stands_alone:
+        yield from query.rewrite(call, "({0} + max(CASE WHEN {1} IS NULL THEN 1 ELSE 0 END))", counted[0])

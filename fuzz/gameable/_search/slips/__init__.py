@@ -12,13 +12,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gameable._analysis import DeadClause, Layout, Lineage, Mends, dead_clauses
+from gameable._analysis import DeadClause, Editable, Layout, Lineage, Slip, dead_clauses
 from gameable._model.results import Result, Verdict
 from gameable._model.specs import QueryProbe
 from gameable._probes.wording import label
 from gameable._search.findings import finding_id, proved
 from gameable._search.slips.aiming import Aim
-from gameable._search.slips.kinds import Slip
 from gameable._search.slips.mending import Mended, Mending, Span
 from gameable._search.slips.telling import as_finding
 from gameable._search.slips.trials import Trials
@@ -51,10 +50,10 @@ class ProbeSearch:
         self._probe = probe
         schema = tester.survey.schema
         self._lineage = Lineage(probe.query, schema)
-        self._trials = Trials(tester, probe)
-        self._mends = Mends(probe, self._lineage, schema)
         self._aim = Aim(tester, tester.case.traits[position], Layout(self._lineage, schema))
-        self._mending = Mending(self._aim, self._mends, self._trials)
+        self._editable = Editable(probe, self._lineage, schema, self._aim.evidence)
+        self._trials = Trials(tester, probe, self._aim.evidence)
+        self._mending = Mending(self._aim, self._editable, self._trials)
         self.is_exhausted = False
         """`can_go_red` has tried every way in which the probe's tests of single values can come out together."""
 
@@ -117,7 +116,7 @@ class ProbeSearch:
     def _other_ids(self, found: Mended) -> list[str]:
         """The ids that the same slip has on other rows, where another of its columns gives the plainest witness."""
         slip = found.stories[0].slip
-        places = self._mends.places(found.mend)
+        places = self._editable.places(found.mend)
         # Only NULL can make two findings in one probe.
         if slip is not Slip.NULL:
             for site in self._aim.sites.values():

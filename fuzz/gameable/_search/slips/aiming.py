@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from gameable._analysis import Layout, Match, Terms, Traits
+from gameable._analysis import Evidence, Layout, Match, Terms, Traits
 from gameable._engines import base as engines
 from gameable._model.errors import listed
 from gameable._search.slips.damage import Rows, Value
-from gameable._search.slips.values import has_blanks, wrong_values
+from gameable._search.slips.values import has_blanks, varies_in_case, wrong_values
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.sites import Field, Site
-from hypothesis_ddl.profile.facts import Place, Role, Stamp
+from hypothesis_ddl.profile.facts import Place, Role
 from hypothesis_ddl.sql import all_of, where_clause
 
 _MOST_PAIRS = 1_000_000
@@ -46,15 +46,22 @@ class Aim:
         read = (field for field in site.all_fields if self._traits.reads(site.name, field.name))
         return [field for field in read if field.role is not Role.VECTOR]
 
-    def places_where(self, holds: Callable[[Field], bool]) -> set[Place]:
-        """The columns that the probe reads, and of which this is true."""
-        return {(name, field.name) for name, site in self.sites.items() for field in self.fields(site) if holds(field)}
-
     @cached_property
-    def stamps(self) -> dict[Place, Stamp]:
-        """How each column of times that the probe reads writes them."""
-        fields = (field for site in self.sites.values() for field in self.fields(site))
-        return {(field.site.name, field.name): field.profile.stamp for field in fields if field.profile.stamp}
+    def evidence(self) -> Evidence:
+        read = {(name, field.name): field for name, site in self.sites.items() for field in self.fields(site)}
+
+        def places_where(holds: Callable[[Field], bool]) -> frozenset[Place]:
+            return frozenset(place for place, field in read.items() if holds(field))
+
+        return Evidence(
+            # A single NULL cannot show that several would be fine.
+            sparse=places_where(lambda field: field.site.rows - field.profile.filled > 1),
+            blank=places_where(has_blanks),
+            mixed_case=places_where(varies_in_case),
+            stamps={place: field.profile.stamp for place, field in read.items() if field.profile.stamp},
+            keys={name: [key.columns for key in site.profile.keys] for name, site in self.sites.items()},
+            happens_to_be_unique=self._happens_to_be_unique,
+        )
 
     def values(self, field: Field) -> list[Value]:
         """The wrong values for a column. An id that the database hands out has none."""
@@ -91,7 +98,7 @@ class Aim:
             self._unique[key] = self._number(f"SELECT count(*) FROM ({repeated}) AS repeated") == 0
         return self._unique[key]
 
-    def happens_to_be_unique(self, places: set[Place]) -> bool:
+    def _happens_to_be_unique(self, places: set[Place]) -> bool:
         """Whether no two rows share these columns of one table, though no constraint says so."""
         site = self.sites.get(next(iter(places))[0])
         if site is None:

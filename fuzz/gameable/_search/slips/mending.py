@@ -8,18 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import groupby
 
-from gameable._analysis import Choice, Mend, Mends
+from gameable._analysis import (
+    Choice,
+    Editable,
+    Mend,
+    Slip,
+    all_rows,
+    for_dead_clauses,
+    for_joins,
+    for_nulls,
+    stricter_forms,
+)
 from gameable._model.results import Status
 from gameable._search.slips.aiming import Aim
 from gameable._search.slips.damage import Script, Verb, null, size_of
-from gameable._search.slips.kinds import Slip
 from gameable._search.slips.stories import FurtherDamage, Nearness, Story, another_way
 from gameable._search.slips.trials import Trials
-from gameable._search.slips.values import has_blanks, varies_in_case
 from gameable._search.slips.violations import Violations
 from hypothesis_ddl.edits import Edit
+from hypothesis_ddl.profile.facts import Place
 
 Span = tuple[int, int]
 
@@ -39,30 +48,32 @@ class Mended:
 class Mending:
     """The search for one probe's slips."""
 
-    def __init__(self, aim: Aim, mends: Mends, trials: Trials) -> None:
+    def __init__(self, aim: Aim, probe: Editable, trials: Trials) -> None:
         self._aim = aim
-        self._mends = mends
+        self._probe = probe
         self._trials = trials
         self.violations = Violations(aim, trials)
 
     def slips(self) -> list[Mended]:
         """The likeliest bug first."""
-        stricter = self._stricter_forms()
-        if not (stricter or self._for_nulls or self._aim.layout.has_joins):
+        stricter = [(slip, mend) for slip, mend in stricter_forms(self._probe) if self._trials.is_green((), mend)]
+        nulls = for_nulls(self._probe)
+        joins = for_joins(self._probe, both_ways=self._aim.can_join_both_ways)
+        if not (stricter or nulls or joins):
             return []
         self.violations.find()
         stories = [story for each in self.violations.plainest for story in FurtherDamage(self._aim, each).stories()]
         stories += self._lone_nulls(stories)
-        found = [*self._healed(stories), *self._done_another_way(stricter, stories)]
+        found = [*self._healed(stories, nulls, joins), *self._done_another_way(stricter, stories)]
         found.sort(key=lambda each: -each.stories[0].slip.weight)
         return self._one_for_each_mend(found)
 
     def revived(self, span: Span | None, *, whole_probe: bool) -> Mended | None:
         """The likeliest edit after which a dead clause, or a probe that is dead as a whole, raises the alarm."""
         # Whatever else is wrong, a LIMIT would go on hiding most rows.
-        unlimited = tuple(edit for mend in self._mends.all_rows for edit in mend)
+        unlimited = tuple(edit for mend in all_rows(self._probe) for edit in mend)
         base = unlimited if whole_probe and self._trials.is_green((), unlimited) else ()
-        edits = [edit for edit in self._mends.for_dead_clauses if edit not in base]
+        edits = [edit for edit in for_dead_clauses(self._probe) if edit not in base]
         if not self._aim.can_join_both_ways:
             edits = [edit for edit in edits if edit.kind != "full-join"]
         if span:
@@ -70,19 +81,17 @@ class Mending:
             edits = list(dict.fromkeys([*inside, *edits])) if whole_probe else inside
         guesses = [mend for mend in (base, *((*base, edit) for edit in edits)) if mend]
         sound = [mend for mend in guesses if self._trials.is_green((), mend)]
-        for mend in sound[:_MOST_GUESSES]:
-            witnesses = (each for each in self._green_damage(mend) if self._trials.is_red(each, mend))
-            if found := self._verified(mend, self._as_stories(Slip.SIDE, witnesses)):
-                return found
+        for _, alike in groupby(sound[:_MOST_GUESSES], key=lambda mend: mend[-1].kind):
+            # Of several edits of one kind, the likeliest is the one that catches the plainest damage.
+            if found := list(filter(None, map(self._with_plainest_witness, alike))):
+                return min(found, key=lambda each: size_of(each.stories[0].witness))
         return None
 
-    # Damage that heals
+    def _with_plainest_witness(self, mend: Mend) -> Mended | None:
+        witnesses = (each for each in self._green_damage(set()) if self._trials.is_red(each, mend))
+        return self._verified(mend, self._as_stories(Slip.SIDE, witnesses))
 
-    @cached_property
-    def _for_nulls(self) -> list[Choice]:
-        # A single NULL cannot show that several would be fine.
-        sparse = self._aim.places_where(lambda field: field.site.rows - field.profile.filled > 1)
-        return [*self._mends.for_nulls, *self._mends.for_guards(sparse)]
+    # Damage that heals
 
     def _lone_nulls(self, stories: Sequence[Story]) -> list[Story]:
         """A NULL in each column that is in no story, as when a constraint refuses every violation."""
@@ -95,12 +104,10 @@ class Mending:
                 lone.append(another_way(Slip.NULL, script, []))
         return lone
 
-    def _healed(self, stories: Sequence[Story]) -> Iterator[Mended]:
+    def _healed(self, stories: Sequence[Story], nulls: list[Choice], joins: list[Choice]) -> Iterator[Mended]:
         """The slips through which a NULL, a lost partner or an empty table turns the probe green again."""
-        for_nulls = self._for_nulls
-        for_joins = self._mends.for_joins(both_ways=self._aim.can_join_both_ways)
         for slip in (Slip.JOIN, Slip.ZERO, Slip.NULL, Slip.WINDOW, Slip.EMPTY):
-            choices = [*for_joins, *for_nulls] if slip is Slip.JOIN else for_nulls
+            choices = joins + nulls if slip is Slip.JOIN else nulls
             healed = [each for each in stories if each.slip is slip and choices and self._trials.is_green(each.witness)]
             if not healed:
                 continue
@@ -162,33 +169,6 @@ class Mending:
 
     # The same harm, done another way
 
-    def _stricter_forms(self) -> list[tuple[Slip, Mend]]:
-        """The mends that name their slip themselves, and that are green on the baseline."""
-        mends, where = self._mends, self._aim.places_where
-        stamps = self._aim.stamps
-        times = set(stamps)
-        keys = {name: [key.columns for key in site.profile.keys] for name, site in self._aim.sites.items()}
-        candidates = {
-            Slip.SIDE: mends.other_tables,
-            Slip.BOTH: mends.either_condition,
-            Slip.BRACKETS: mends.other_brackets,
-            Slip.TWICE: mends.other_columns,
-            Slip.KEY: mends.whole_keys(keys),
-            Slip.FORMAT: mends.same_time_format(stamps),
-            Slip.GROUP: mends.own_groups(self._aim.happens_to_be_unique),
-            Slip.ANY: mends.worst_row(times),
-            Slip.BLANK: mends.blanks_too(where(has_blanks)),
-            Slip.DISTINCT: mends.with_duplicates,
-            Slip.WHOLE: mends.exact_divisions,
-            Slip.SIGN: mends.both_directions(times),
-            Slip.LIMIT: mends.all_rows,
-            Slip.TOTALS: mends.keyed_totals,
-            Slip.COUNTS: mends.distinct_counts,
-            Slip.COARSE: mends.unrounded,
-            Slip.CASE: mends.any_case(where(varies_in_case)),
-        }
-        return [(slip, mend) for slip, own in candidates.items() for mend in own if self._trials.is_green((), mend)]
-
     def _done_another_way(self, stricter: Sequence[tuple[Slip, Mend]], stories: Sequence[Story]) -> Iterator[Mended]:
         """The slips through which the other direction, the other side, another row or a smaller error gets past."""
         left = [(slip, mend) for slip, mend in stricter if self._loses_no_violation(mend)]
@@ -201,7 +181,7 @@ class Mending:
         found: dict[Slip, Mended] = {}
         for slip, mend in left:
             built_on = (each for each in stories if each.slip is slip and self._trials.is_green(each.witness))
-            candidates = [*built_on, *self._as_stories(slip, self._green_damage(mend))]
+            candidates = [*built_on, *self._as_stories(slip, self._green_damage(self._probe.places(mend)))]
             caught = (story for story in candidates if self._trials.is_red(story.witness, mend))
             if slip not in found and (mended := self._verified(mend, caught)):
                 found[slip] = mended
@@ -222,14 +202,14 @@ class Mending:
                     yield found
                 return
 
-    def _green_damage(self, mend: Mend) -> Iterator[Script]:
-        """The smallest first, and of those the ones in a column that the mend is about."""
-        places = self._mends.places(mend)
+    def _green_damage(self, places: set[Place]) -> Iterator[Script]:
+        """The smallest first, and of those the ones in these columns."""
 
-        def order(script: Script) -> tuple[int, bool, bool]:
+        def order(script: Script) -> tuple[int, bool, bool, int]:
             # A NULL would show another slip as well.
             has_null = any(value.is_null for damage in script for value in damage.values)
-            return size_of(script)[0], script[-1].place not in places, has_null
+            rows, values = size_of(script)
+            return rows, script[-1].place not in places, has_null, values
 
         return iter(sorted(self.violations.green, key=order))
 

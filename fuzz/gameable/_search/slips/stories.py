@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from gameable._analysis import Match
+from gameable._analysis import Match, Slip
 from gameable._model.errors import listed
 from gameable._search.slips.aiming import Aim, every_row
 from gameable._search.slips.damage import Damage, Script, Value, Verb, null, size_of, words_of
-from gameable._search.slips.kinds import Slip
 from gameable._search.slips.values import may_be_null, unseen, without_keys
 from hypothesis_ddl.faults.sites import Field
 from hypothesis_ddl.profile.facts import Place, Role

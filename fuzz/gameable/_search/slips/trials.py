@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from gameable._analysis import Lineage, Mend, Mends, mended
+from gameable._analysis import Editable, Evidence, Lineage, Mend, mended, stricter_forms
 from gameable._model.results import Reading, Status
 from gameable._model.specs import QueryProbe
 from gameable._probes.reading import read_all
@@ -20,7 +20,8 @@ UNMENDED: Mend = ()
 
 
 class Trials:
-    def __init__(self, tester: Tester, probe: QueryProbe) -> None:
+    def __init__(self, tester: Tester, probe: QueryProbe, evidence: Evidence) -> None:
+        self._evidence = evidence
         self._tester = tester
         self._probe = probe
         self._probes: dict[Mend, QueryProbe] = {UNMENDED: probe}
@@ -90,5 +91,7 @@ class Trials:
     def _scaled_edits(self) -> dict[str, Edit]:
         """The edits of that query. Scaling does not change their names."""
         schema = self._tester.survey.schema
-        mends = Mends(replace(self._probe, query=self._scaled), Lineage(self._scaled, schema), schema)
-        return {edit.name: edit for edit in mends.all}
+        probe = replace(self._probe, query=self._scaled)
+        scaled = Editable(probe, Lineage(self._scaled, schema), schema, self._evidence)
+        edits = [*scaled.all_edits, *(edit for _, mend in stricter_forms(scaled) for edit in mend)]
+        return {edit.name: edit for edit in edits}

@@ -1,21 +1,18 @@
-"""The mends that need the tables' keys, and so cannot be made in `hypothesis_ddl.edits`."""
+"""The stricter forms that need the tables' keys."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlglot import exp
 
 from gameable._analysis.lineage import Lineage
+from gameable._analysis.mends.editable import Editable, Mend
 from gameable._analysis.sides import Side
-from hypothesis_ddl.edits import Edit, SourceText, Splice
-from hypothesis_ddl.edits.edit import ONLY_A_MEND
-from hypothesis_ddl.profile.facts import Place
+from hypothesis_ddl.edits import SourceText, Splice
 from hypothesis_ddl.profile.words import stems
 from hypothesis_ddl.schema.model import Family, Schema, Table
-
-Walked = Sequence[tuple[exp.Expr, Side]]
 
 
 @dataclass(frozen=True)
@@ -27,9 +24,10 @@ class _Total:
     table: Table
 
 
-def compared_by_key(text: SourceText, lineage: Lineage, schema: Schema, walked: Walked) -> Iterator[Edit]:
+def compared_by_key(probe: Editable) -> Iterator[Mend]:
     """For each comparison of two totals and each key that their rows may share: the sum of the gaps key by key."""
-    for node, side in walked:
+    text, lineage, schema = probe.text, probe.lineage, probe.schema
+    for node, side in probe.walked:
         is_comparison = isinstance(node, exp.EQ | exp.NEQ) or (isinstance(node, exp.Sub) and side is Side.BOTH)
         totals = _totals_in(lineage, schema, node) if is_comparison else None
         span = text.of(node) if totals else None
@@ -48,12 +46,13 @@ def compared_by_key(text: SourceText, lineage: Lineage, schema: Schema, walked: 
                 gaps = f"max({gaps})"
             test = {"sub": "", "eq": " = 0", "neq": " <> 0"}[node.key]
             description = f"the totals are compared for each {own_key}"
-            yield mend_edit(text, "keyed-totals", f"{one.table.name} {own_key}", description, span.to(gaps + test))
+            yield (probe.new_edit("keyed-totals", f"{one.table.name} {own_key}", description, span.to(gaps + test)),)
 
 
-def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walked: Walked) -> Iterator[Edit]:
+def counted_distinctly(probe: Editable) -> Iterator[Mend]:
     """For each comparison of two tables' counts: the same comparison once more, with the distinct keys counted."""
-    for node, side in walked:
+    text, lineage, schema = probe.text, probe.lineage, probe.schema
+    for node, side in probe.walked:
         is_comparison = isinstance(node, exp.EQ | exp.NEQ | exp.Sub | exp.GTE | exp.LT) and side is not Side.NEITHER
         totals = _totals_in(lineage, schema, node) if is_comparison else None
         whole = text.of(node) if totals else None
@@ -74,13 +73,12 @@ def counted_distinctly(text: SourceText, lineage: Lineage, schema: Schema, walke
                 else:
                     both = f"({whole.text} {'AND' if side is Side.LOW else 'OR'} {distinct})"
                 description = f"the distinct values of {key} are counted too"
-                yield mend_edit(text, "distinct-counts", f"{child.table.name} {key}", description, whole.to(both))
+                yield (probe.new_edit("distinct-counts", f"{child.table.name} {key}", description, whole.to(both)),)
 
 
-def joined_on_whole_key(
-    text: SourceText, lineage: Lineage, schema: Schema, keys: Mapping[str, Sequence[tuple[str, ...]]]
-) -> Iterator[Edit]:
+def joined_on_whole_key(probe: Editable) -> Iterator[Mend]:
     """For each match on a part of a table's key, where the other table has the rest: the match on all of it."""
+    text, lineage, schema = probe.text, probe.lineage, probe.schema
     for equality in lineage.tree.find_all(exp.EQ):
         sides = [equality.left, equality.right]
         places = [place for side in sides if isinstance(side, exp.Column) and (place := lineage.place(side))]
@@ -91,20 +89,20 @@ def joined_on_whole_key(
         left, right = (side.text("table") for side in sides)
         matched = {name for _, name in lineage.places(*clause.find_all(exp.EQ))}
         tables = [table for name, _ in places if (table := schema.table(name))]
-        for key in dict.fromkeys(key for table, name in places for key in keys.get(table, ()) if name in key):
+        keys = [key for table, name in places for key in probe.evidence.keys.get(table, ()) if name in key]
+        for key in dict.fromkeys(keys):
             rest = [name for name in key if name not in matched]
             refs = [[column.ref for table in tables if (column := table.column(name))] for name in rest]
             if not rest or any(len(pair) < 2 for pair in refs):
                 continue
             more = "".join(f" AND {left}.{one} = {right}.{other}" for one, other in refs)
             description = f"the rows are also matched on {' and '.join(rest)}"
-            yield mend_edit(text, "whole-key", " ".join(key), description, span.to(span.text + more))
+            yield (probe.new_edit("whole-key", " ".join(key), description, span.to(span.text + more)),)
 
 
-def grouped_by_key(
-    text: SourceText, lineage: Lineage, schema: Schema, is_unique: Callable[[set[Place]], bool]
-) -> Iterator[Edit]:
+def grouped_by_key(probe: Editable) -> Iterator[Mend]:
     """For each GROUP BY that is meant to tell a joined table's rows apart, and lacks its key: the key is added."""
+    text, lineage, schema = probe.text, probe.lineage, probe.schema
     for group in lineage.tree.find_all(exp.Group):
         columns = [each for each in group.expressions if isinstance(each, exp.Column)]
         places = lineage.places(*columns)
@@ -113,12 +111,12 @@ def grouped_by_key(
         key = table.key_column if table else None
         if table is None or key is None or (table.name, key.name) in places:
             continue
-        if not is_unique(places) and not _takes_any_row(lineage, group, table):
+        if not probe.evidence.happens_to_be_unique(places) and not _takes_any_row(lineage, group, table):
             continue
         last = text.of(columns[-1])
         if last and group.parent and group.parent.args.get("joins"):
             added = Splice(last.end, last.end, f", {columns[-1].table}.{key.ref}")
-            yield mend_edit(text, "grouped-by-key", table.name, f"the rows are also grouped by {key.name}", added)
+            yield (probe.new_edit("grouped-by-key", table.name, f"the rows are also grouped by {key.name}", added),)
 
 
 def _takes_any_row(lineage: Lineage, group: exp.Group, table: Table) -> bool:
@@ -127,10 +125,6 @@ def _takes_any_row(lineage: Lineage, group: exp.Group, table: Table) -> bool:
     outside_aggregates = having.walk(prune=lambda node: isinstance(node, exp.AggFunc | exp.Query)) if having else ()
     bare = lineage.places(*(node for node in outside_aggregates if isinstance(node, exp.Column)))
     return any(name == table.name for name, _ in bare - lineage.places(group))
-
-
-def mend_edit(text: SourceText, kind: str, subject: str, description: str, splice: Splice) -> Edit:
-    return Edit(kind, subject, description, ONLY_A_MEND, (splice,), text.sql, (splice.start, splice.end))
 
 
 def _totals_in(lineage: Lineage, schema: Schema, comparison: exp.Expr) -> tuple[_Total, _Total] | None:
