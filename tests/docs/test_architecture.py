@@ -3,6 +3,9 @@
 import re
 import shutil
 import tomllib
+from graphlib import TopologicalSorter
+
+import grimp
 
 from tests.docs.generate import DOCS
 from tests.support.projects import CHECKOUT, Project
@@ -23,6 +26,12 @@ def test_it_draws_the_layers_that_are_enforced():
     contracts = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]["contracts"]
     rows = re.findall(r"^\| (`.*?`) \|", section("The layers of gameable"), re.MULTILINE)
     assert [" | ".join(re.findall(r"`(\w+)`", row)) for row in rows] == contracts[0]["layers"]
+
+
+def test_no_module_is_part_of_an_import_cycle():
+    graph = grimp.build_graph("gameable", "hypothesis_ddl", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) == graph.modules
 
 
 def test_it_names_every_module_of_the_fuzzer():

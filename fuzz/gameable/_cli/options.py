@@ -22,7 +22,7 @@ _SOURCES = (".yaml", ".yml", ".toml", ".ini", ".sql", ".py", ".sh", ".js", ".ts"
 
 
 class Parsed(click.ParamType[object]):
-    """An option's text, read by a function that raises ValueError with the cure."""
+    """An option's text, read by a function that raises ValueError with advice."""
 
     def __init__(self, name: str, parse: Callable[[str], object]) -> None:
         self.name, self._parse = name, parse
@@ -60,7 +60,7 @@ def _parse_share(text: str) -> object:
 
 
 class _OutputFile(click.Path):
-    """A slip of the tab key, or a name left out, must not put a report in the place of a database or another input."""
+    """A wrong completion, or a name left out, must not put a report in the place of a database or another input."""
 
     def __init__(self, *inputs: str) -> None:
         super().__init__(dir_okay=False, path_type=Path)

@@ -93,7 +93,7 @@ def untried_line(entry: Untried) -> str:
 
 
 def accept_untried(report: Report, determiner: DeterminerReport, entry: Untried) -> str:
-    """The command that accepts an untried entry. Empty where there is none, or running again is the better cure."""
+    """The command that accepts an untried entry. Empty where there is none, or it is better to run again."""
     if report.command not in ("fuzz", "harden") or report.standalone or entry.cause in _PASSING_CAUSES:
         return ""
     return f'gameable promote {shlex.quote(determiner.id)} {shlex.quote(entry.id)} --gap "why"'

@@ -9,7 +9,7 @@ const gone = (id) => `This report has no finding ${id}. It may have been mended,
 function addCopyButtons(root) {
   for (const block of root.querySelectorAll(".code:not(:has(button))")) {
     const button = Object.assign(document.createElement("button"), { type: "button" });
-    const say = (word) => {
+    const setLabel = (word) => {
       button.textContent = word;
       button.ariaLabel = `${word} ${block.dataset.what}`;
     };
@@ -17,14 +17,14 @@ function addCopyButtons(root) {
       try {
         const { exact } = block.dataset;
         await navigator.clipboard.writeText(exact ? JSON.parse(exact) : block.firstChild.textContent);
-        say("Copied");
+        setLabel("Copied");
       } catch {
         getSelection().selectAllChildren(block.firstChild);
-        say("Selected");
+        setLabel("Selected");
       }
     });
-    button.addEventListener("blur", () => say("Copy"));
-    say("Copy");
+    button.addEventListener("blur", () => setLabel("Copy"));
+    setLabel("Copy");
     block.append(button);
   }
 }

@@ -44,7 +44,7 @@ class Fence:
     def __init__(self, throwaway: Throwaway) -> None:
         self.throwaway = throwaway
         self.replaced: str | None = None
-        """The user's own database, for which the throwaway one stands in."""
+        """The user's own database, which the throwaway one replaces."""
         self.denied: str | None = None
         """Why SQLite was last told to deny a statement; its own error does not say."""
 
@@ -53,7 +53,7 @@ class Fence:
             cure = f' If that is the one to verify, set dialect = "{dialect}".'
             raise Refused(f"refused a {dialect} connection: the baseline is a {self.throwaway.dialect} database.{cure}")
 
-    def stand_in_for(self, database: str) -> None:
+    def note_replaced(self, database: str) -> None:
         """Record which database the throwaway one replaces. A second is refused, or the two would be mixed."""
         if self.replaced not in (None, database):
             raise Refused(f"refused to open {database} as well as {self.replaced}: a baseline is one database.")

@@ -92,7 +92,7 @@ def _url_for(fence: Fence, database: str | None) -> str:
     """The URL to use in place of the one that names `database`."""
     fence.expect("postgresql")
     if database and database != fence.throwaway.parameters().get("dbname"):
-        fence.stand_in_for(database)
+        fence.note_replaced(database)
     return fence.throwaway.url
 
 

@@ -86,7 +86,7 @@ class _Drivers:
         self._fence.expect("sqlite")
         throwaway = str(self._fence.throwaway.path)
         if file != os.path.realpath(throwaway):
-            self._fence.stand_in_for(file)
+            self._fence.note_replaced(file)
         return throwaway
 
     def _authorize(self, theirs: Callable[..., int] | None, action: int, name: str | None, *more: object) -> int:
