@@ -38,6 +38,7 @@ def test_a_model_or_a_test_that_times_out_is_cnv(scene, node):
 
 def test_the_budget_or_a_signal_ends_a_model_that_never_would(scene):
     stall(scene, "model.library.members", "1h")
+    scene.write("suites/mutations/dbt.yaml", "mutations: [{id: a, model: members, fault: stray-filter, expect: fail}]")
     before = scene.files()
     run = scene.run("harden", "--write", "--budget", "1s")
     assert (run.exit, "Raise --budget" in run.out) == (77, True)
