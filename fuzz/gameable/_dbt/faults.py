@@ -42,19 +42,17 @@ class DbtFault:
     splices: tuple[Splice, ...] = ()
     incremental: bool = False
     """It is in the SQL of an incremental run, and a full one is as it was."""
+    kind: str = ""
+    """How its name starts, as `inner-join` or `incremental lost-filter`."""
 
     @property
     def sql(self) -> str:
         """A source's mutation, or the model's whole SQL with the fault in it."""
         return self.apply or spliced(self.original, self.splices)
 
-    @property
-    def kind(self) -> str:
-        return kind_in(self.name)
-
 
 def kind_in(name: str) -> str:
-    """The kind of the fault that has this name."""
+    """The kind of the fault that a suite stores under this name."""
     words = name.split()
     return " ".join(words[: 2 if words[:1] == [INCREMENTAL] else 1])
 
@@ -95,7 +93,9 @@ def stray_filter(node: DbtNode, first_column: str) -> DbtFault:
         Splice(len(node.sql), len(node.sql), f"\n) as kept where {condition}"),
     )
     id, clause = fault_id(node.name, STRAY_FILTER), "a stray filter drops one row in eight"
-    return DbtFault(node.id, id, clause, _STRAY_WEIGHT, name=STRAY_FILTER, original=node.sql, splices=splices)
+    return DbtFault(
+        node.id, id, clause, _STRAY_WEIGHT, name=STRAY_FILTER, kind=STRAY_FILTER, original=node.sql, splices=splices
+    )
 
 
 def with_distinct_ids(faults: Iterable[DbtFault]) -> list[DbtFault]:
@@ -132,4 +132,5 @@ def _fault(node: DbtNode, edit: Edit, *, incremental: bool = False) -> DbtFault:
         original=edit.original,
         splices=edit.splices,
         incremental=incremental,
+        kind=f"{INCREMENTAL} {edit.kind}" if incremental else edit.kind,
     )

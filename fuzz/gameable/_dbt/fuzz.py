@@ -56,7 +56,7 @@ class Swept:
     @property
     def preface(self) -> str:
         """How many models were tried on made-up rows, where any were to be."""
-        models = [sweep for sweep in self.sweeps if sweep.node and sweep.node.id.startswith("model.")]
+        models = [sweep for sweep in self.sweeps if sweep.node and sweep.node.resource_type == "model"]
         return preface(self.study.pipeline, sum(sweep.is_on_made_up_rows for sweep in models), len(models))
 
     def standings(self) -> Iterator[Standing]:

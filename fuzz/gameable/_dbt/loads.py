@@ -15,6 +15,7 @@ from gameable._engines.base import Mutant, Query, Rows
 from gameable._model.results import slug
 from gameable._runner import OpenBaseline
 from gameable._search import RuleSettings, learner_of, weight_of
+from hypothesis_ddl.faults.extents import FixedExtent
 from hypothesis_ddl.faults.fault import Fault, Step, render
 from hypothesis_ddl.faults.incidents import faults_of, newest_rows
 from hypothesis_ddl.faults.sites import Site
@@ -32,7 +33,6 @@ _ENOUGH_FOR_SHARES = 200
 """In fewer rows, a test that allows a few outliers would see too little."""
 _FORMER_KINDS = {"null-values": "null-batch", "repeated-rows": "loaded-twice", "wrong-scale": "scaled-batch"}
 """What release 0.1 called these faults in a dbt project. Users' accepted ids start with them."""
-_EMPTIED_WEIGHT, _STALE_WEIGHT = 80, 55
 
 _Law = tuple[Sequence[Fault], Sequence[NewTest]]
 """Something that a source seems to obey: the faults that break it, the commonest first, and the tests that say it."""
@@ -54,9 +54,10 @@ def bad_loads(
     # A size depends on the target that dbt builds, and a source's columns are for dbt to find.
     obeyed = [each for each in learner.obeyed(table.name) if not isinstance(each.rule, Declared | RowCount)]
     laws = [(each.faults, [*_as_tests(opened, study, node, each)]) for each in obeyed]
-    faults = {fault.id: fault for fault in _declared_faults(node, table)}
+    site = learner.data.site(table.name)
+    faults = {fault.id: fault for fault in _declared_faults(node, site)}
     tests = [NewTest(node, "has_rows")]
-    for breaking, proposed in (*laws, *_batch_laws(node, learner.data.site(table.name))):
+    for breaking, proposed in (*laws, *_batch_laws(node, site)):
         # dbt's own tests do where they hold.
         held = passing(opened, study.pipeline, proposed, new_only=False)
         held = [test for test in held if test.built_in] or held
@@ -67,14 +68,16 @@ def bad_loads(
     return with_distinct_ids(sorted(faults.values(), key=lambda fault: -fault.weight)), tests
 
 
-def _declared_faults(node: DbtNode, table: Table) -> Iterator[DbtFault]:
+def _declared_faults(node: DbtNode, site: Site) -> Iterator[DbtFault]:
     """The faults that follow from what the project says about the source, whatever its rows are."""
-    sql = f"DELETE FROM {table.ref};"
-    yield DbtFault(node.id, slug(f"emptied {node.name}"), "the table is empty", _EMPTIED_WEIGHT, sql)
+    for fault in _as_faults(site.schema, node, site.table, faults_of("emptied", site)):
+        yield replace(fault, clause="the table is empty")
     if node.clock and node.stale_after:
-        recent = f"extract(epoch FROM {node.clock}) > extract(epoch FROM now()) - {2 * node.stale_after}"
-        sql = f"DELETE FROM {table.ref} WHERE {recent};"
-        yield DbtFault(node.id, slug(f"stale {node.name}"), "its loads have stopped", _STALE_WEIGHT, sql)
+        # dbt takes a time without a zone for UTC, and so does this.
+        recent = f"extract(epoch FROM {node.clock}) > {site.dialect.now} - {2 * node.stale_after}"
+        stopped = faults_of("lost-rows", site, on=FixedExtent("", "", recent))
+        for fault in _as_faults(site.schema, node, site.table, stopped):
+            yield replace(fault, id=slug(f"stale {node.name}"), clause="its loads have stopped")
 
 
 def _batch_laws(node: DbtNode, site: Site) -> Iterator[_Law]:

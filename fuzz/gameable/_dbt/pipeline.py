@@ -71,6 +71,11 @@ class DbtNode:
         return self.is_view or self.kind in (NodeKind.TABLE, NodeKind.EPHEMERAL)
 
     @property
+    def resource_type(self) -> str:
+        """As dbt has it: `model`, `source`, `seed` or `snapshot`."""
+        return self.id.partition(".")[0]
+
+    @property
     def is_view(self) -> bool:
         return self.kind in (NodeKind.VIEW, NodeKind.MATERIALIZED_VIEW)
 

@@ -92,7 +92,7 @@ def _test(pipeline: Pipeline, method: str, value: str) -> _Test:
         "access": lambda node: _holds(_entry(node, "access"), value),
         "group": lambda node: _holds(_entry(node, "group"), value),
         "package": lambda node: node.editable if value == "this" else _holds(node.package, value),
-        "resource_type": lambda node: node.id.partition(".")[0] == value,
+        "resource_type": lambda node: node.resource_type == value,
         "source": lambda node: _is_source(node, value),
         "exposure": lambda node: node.id in exposed,
     }
