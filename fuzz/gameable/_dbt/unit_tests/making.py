@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from zlib import crc32
 
 from sqlglot import exp
 
@@ -158,6 +159,8 @@ def _projected(rows: Sequence[Texts], places: Sequence[int]) -> Counter[Texts]:
 
 
 def _free_name(model: DbtNode, suffix: str, taken: set[str]) -> str:
-    stem = re.sub(r"\W", "_", model.name)[:_LONGEST_STEM].rstrip("_")
+    stem = re.sub(r"\W", "_", model.name)
+    if len(stem) > _LONGEST_STEM:
+        stem = f"{stem[: _LONGEST_STEM - 5]}_{crc32(stem.encode()) % 0x10000:04x}"
     names = (f"{stem}_{suffix}{f'_{nth}' if nth > 1 else ''}" for nth in count(1))
     return next(name for name in names if name not in taken)

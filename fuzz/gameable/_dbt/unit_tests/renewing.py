@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gameable._dbt.pipeline import DbtTest, NodeKind
+from gameable._dbt.pipeline import DbtTest
 from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Runner
@@ -110,7 +110,7 @@ def _inputs(subject: Subject, given: Sequence[dict[str, Any]], fixture: Fixture)
         if entry.get("format") == "sql":
             fits = not names or names == input.columns.keys()
         else:
-            fits = names <= input.columns.keys() and input.node.kind is not NodeKind.EPHEMERAL
+            fits = names <= input.columns.keys() and not input.needs_sql
         if not fits:
             changed[place] = given_data(subject, at, fixture)
     return changed, [given_data(subject, at, ()) for at in range(len(subject.inputs)) if at not in seen]

@@ -17,7 +17,7 @@ from gameable._dbt.inlining import without_inlined
 from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
 from gameable._dbt.unit_tests.lineage import Lineage, Slot
 from gameable._dbt.unit_tests.translation import Translator
-from gameable._dbt.unit_tests.values import ColumnType
+from gameable._dbt.unit_tests.values import ColumnType, Kind
 from gameable._engines.base import Rejected
 from gameable._engines.scratchpad import Scratchpad
 from gameable._model.untried import Cause
@@ -60,6 +60,8 @@ class Input:
     columns: Mapping[str, Column]
     """By their names in lower case."""
     promises: Promises
+    needs_sql: bool
+    """dbt cannot look up the types of its columns, so a test has to give its rows as a query."""
 
 
 class Subject:
@@ -150,7 +152,15 @@ class Subject:
         table = (INLINED + node.alias).lower() if is_ephemeral else f"gameable_input_{position}"
         if node.alias.lower() in self.qualifiers and re.fullmatch(r"\w+", node.alias):
             table = node.alias.lower()
-        return Input(node, table, {each.name.lower(): each for each in found}, promises_of(self.pipeline, node))
+        named, promises = {each.name.lower(): each for each in found}, promises_of(self.pipeline, node)
+        return Input(node, table, named, promises, is_ephemeral or self._hides_types(node, found))
+
+    def _hides_types(self, node: DbtNode, columns: Sequence[Column]) -> bool:
+        if self.translator.dialect == "postgres":
+            # Its information_schema lacks materialized views, and calls types `ARRAY` and `USER-DEFINED`.
+            is_unnamed = any(each.type.kind in (Kind.LIST, Kind.OTHER) for each in columns)
+            return is_unnamed or node.kind is NodeKind.MATERIALIZED_VIEW
+        return not self.translator.is_foreign and node.id in self.pipeline.outside
 
     def _doubt(self, node: exp.Expr, slots: frozenset[Slot]) -> str:
         kinds = {self.inputs[slot.input].columns[slot.column].type.kind for slot in slots}

@@ -48,7 +48,10 @@ class Translator:
 
     def can_expect(self, model: DbtNode, name: str, type: ColumnType, origin: Origin) -> bool:
         """Whether a test may say what this column of the model holds."""
-        return type.kind not in _NOT_COMPARED and (type.kind is not Kind.OTHER or origin.is_copy)
+        if type.kind is Kind.OTHER:
+            # dbt cannot cast to an enum of PostgreSQL.
+            return origin.is_copy and self.dialect != "postgres"
+        return type.kind not in _NOT_COMPARED
 
     def expected(self, model: DbtNode, name: str, type: ColumnType, text: str) -> str:
         """The engine's value as a test should expect it. Raises Unfit where the project's may be another."""

@@ -94,8 +94,7 @@ def given_data(subject: Subject, position: int, fixture: Fixture) -> Data:
     rows = [dict(row.cells) for row in fixture if row.input == position]
     names = [name for name in input.columns if any(name in row for row in rows)] or list(input.columns)[:1]
     source: dict[str, Data] = {"input": _reference(subject, input.node)}
-    if input.node.kind is NodeKind.EPHEMERAL:
-        # dbt cannot look up the columns of a parent that is never built.
+    if input.needs_sql:
         return {**source, "format": "sql", "rows": _as_sql(subject, input, names, rows)}
     texts = [tuple(row.get(name) for name in names) for row in rows]
     return {**source, "rows": rows_data([input.columns[name] for name in names], texts) or []}

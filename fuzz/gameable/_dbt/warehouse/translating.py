@@ -129,6 +129,8 @@ class WarehouseTranslator(Translator):
         if declared is None:
             return origin.is_copy or type.kind not in (Kind.FLOAT, Kind.DECIMAL, Kind.INSTANT)
         theirs = self.type(declared).kind
+        if theirs in (Kind.OTHER, Kind.JSON, Kind.LIST):
+            return False
         if type.kind is Kind.FLOAT or theirs is Kind.FLOAT:
             return theirs is Kind.FLOAT and type.kind.is_number
         if self.dialect == "postgres" and theirs is Kind.DECIMAL and "(" not in declared:
@@ -136,11 +138,7 @@ class WarehouseTranslator(Translator):
             return origin.is_copy or (type.kind is Kind.INTEGER and not origin.divides)
         if type.kind.is_time:
             return theirs.is_time and (type.kind is not Kind.INSTANT or theirs is Kind.INSTANT)
-        return (
-            theirs is type.kind
-            or (theirs.is_number and type.kind.is_number)
-            or (origin.is_copy and self.can_give(declared))
-        )
+        return theirs is type.kind or (theirs.is_number and type.kind.is_number)
 
     def expected(self, model: DbtNode, name: str, type: ColumnType, text: str) -> str:
         if type.kind is Kind.FLOAT and ("e" in text or Decimal(text) != round(Decimal(text), _SURE_DECIMALS)):
