@@ -13,6 +13,8 @@ from gameable._model.engines import engine_named
 
 SCHEMA = "gameable_scratchpad"
 """The schema for a scratchpad's tables."""
+MEMORY_DIALECT = "duckdb"
+"""The dialect of the scratchpad that `in_memory` gives."""
 
 
 class Scratchpad(Protocol):
@@ -34,7 +36,7 @@ class Scratchpad(Protocol):
 
 def in_memory() -> AbstractContextManager[Scratchpad]:
     """An empty DuckDB that can reach no file and no host. Raises CouldNotVerify where DuckDB is not installed."""
-    target_class(engine_named("duckdb"))
+    target_class(engine_named(MEMORY_DIALECT))
     opened: AbstractContextManager[Scratchpad] = closing(
         resolve_name("gameable._engines.duckdb.memory:MemoryScratchpad")()
     )

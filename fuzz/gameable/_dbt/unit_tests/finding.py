@@ -13,7 +13,7 @@ from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
 from gameable._dbt.warehouse.translating import WarehouseTranslator
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Sandbox, Trouble
-from gameable._engines.scratchpad import MutantScratchpad, Scratchpad, in_memory
+from gameable._engines.scratchpad import MEMORY_DIALECT, MutantScratchpad, Scratchpad, in_memory
 from gameable._model.untried import Cause
 from gameable._runner import OpenBaseline
 from hypothesis_ddl.dialects.base import dialect_named
@@ -55,7 +55,7 @@ def on_scratchpad(
         with in_memory() as pad:
             return work(pad, WarehouseTranslator(pipeline.foreign_dialect, pipeline.catalogue))
     translator = Translator(dialect_named(pipeline.dialect).sqlglot)
-    if pipeline.dialect == "duckdb":
+    if pipeline.dialect == MEMORY_DIALECT:
         with in_memory() as pad:
             if _runs(pad, translator, pipeline, model, columns):
                 return work(pad, translator)

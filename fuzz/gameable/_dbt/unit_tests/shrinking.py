@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -25,30 +25,36 @@ def shrunk(
     """The first `kept` rows stay as they are. Each pass tries about `size` smaller fixtures together."""
     random = Random(0)
     steps = _steps(fixture, kept)
-    tried = [fixture, *(_taken(fixture, [step]) for step in steps), *_combinations(fixture, steps, size // 2, random)]
-    told = telling(tried, mutants)
+    told = telling([fixture, *_singles(fixture, steps), *_combinations(fixture, steps, size // 2, random)], mutants)
     wanted = [name for name in mutants if name in (told[0] or ())]
-    leaders = _hardest(wanted, told)
-    for _ in range(_MOST_ATTEMPTS):
-        passed, results = [fixture], told
-        while len(passed) <= _MOST_PASSES and time.monotonic() < deadline:
-            if passed[1:]:
-                results = telling(
-                    [passed[-1], *(_taken(passed[-1], [step]) for step in _steps(passed[-1], kept))], leaders
-                )
-            singles = zip(_steps(passed[-1], kept), results[1:], strict=False)
-            safe = [step for step, each in singles if each and each.issuperset(leaders)]
+    hardest = _hardest(wanted, told)
+
+    def descent() -> Iterator[Fixture]:
+        """Ever smaller fixtures that tell the hardest mutants."""
+        current, after_step = fixture, told[1:]
+        for count in range(_MOST_PASSES):
+            if time.monotonic() > deadline:
+                return
+            possible = _steps(current, kept)
+            if count and possible:
+                after_step = telling(_singles(current, possible), hardest)
+            safe = [step for step, each in zip(possible, after_step, strict=False) if each and each.issuperset(hardest)]
             if not safe:
-                break
-            tried = [_taken(passed[-1], safe[:count]) for count in range(len(safe), 0, -1)]
-            tried += _combinations(passed[-1], safe, size, random)
-            passed.append(_smallest(tried, telling(tried, leaders), leaders) or passed[-1])
-        results = telling(passed, wanted)
+                return
+            # Two steps that are safe alone may not be together, such as dropping both rows that show one mistake.
+            tried = [_taken(current, safe[:length]) for length in range(len(safe), 0, -1)]
+            tried += _combinations(current, safe, size, random)
+            current = _smallest(tried, telling(tried, hardest), hardest) or current
+            yield current
+
+    for _ in range(_MOST_ATTEMPTS):
+        found = [fixture, *descent()]
+        results = telling(found, wanted) if found[1:] else told[:1]
         lost = [name for name in wanted if name not in (results[-1] or ())]
         if not lost:
             break
-        leaders += lost
-    return _smallest(passed, results, wanted) or fixture
+        hardest += lost
+    return _smallest(found, results, wanted) or fixture
 
 
 def _hardest(mutants: Sequence[str], told: Sequence[set[str] | None]) -> list[str]:
@@ -74,6 +80,10 @@ def _steps(fixture: Fixture, kept: int) -> list[Step]:
         rough = set(fixture[at].cells) ^ set(fixture[at].usual)
         steps += [(at, name) for name in sorted({name for name, _ in rough})]
     return steps
+
+
+def _singles(fixture: Fixture, steps: Sequence[Step]) -> list[Fixture]:
+    return [_taken(fixture, [step]) for step in steps]
 
 
 def _combinations(fixture: Fixture, steps: Sequence[Step], count: int, random: Random) -> list[Fixture]:

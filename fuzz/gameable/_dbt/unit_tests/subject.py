@@ -156,7 +156,7 @@ class Subject:
         return Input(node, table, named, promises, is_ephemeral or self._hides_types(node, found))
 
     def _hides_types(self, node: DbtNode, columns: Sequence[Column]) -> bool:
-        if self.translator.dialect == "postgres":
+        if self.translator.is_postgres:
             # Its information_schema lacks materialized views, and calls types `ARRAY` and `USER-DEFINED`.
             is_unnamed = any(each.type.kind in (Kind.LIST, Kind.OTHER) for each in columns)
             return is_unnamed or node.kind is NodeKind.MATERIALIZED_VIEW

@@ -26,6 +26,11 @@ class Translator:
         self.engine = dialect
         """What sqlglot calls the engine's."""
 
+    @property
+    def is_postgres(self) -> bool:
+        """Whether dbt runs the tests on PostgreSQL, whose adapter and whose numbers have ways of their own."""
+        return self.dialect == "postgres"
+
     def query(self, sql: str, tables: Mapping[str, Mapping[str, str]] | None = None) -> str:
         """The query for the engine, or Rejected. With the columns' types in `tables`, it is slower and more exact."""
         return sql
@@ -50,7 +55,7 @@ class Translator:
         """Whether a test may say what this column of the model holds."""
         if type.kind is Kind.OTHER:
             # dbt cannot cast to an enum of PostgreSQL.
-            return origin.is_copy and self.dialect != "postgres"
+            return origin.is_copy and not self.is_postgres
         return type.kind not in _NOT_COMPARED
 
     def expected(self, model: DbtNode, name: str, type: ColumnType, text: str) -> str:

@@ -13,6 +13,7 @@ from gameable._dbt.unit_tests.hints import Hints, SlotHints
 from gameable._dbt.unit_tests.lineage import Slot
 from gameable._dbt.unit_tests.subject import Subject
 from gameable._dbt.unit_tests.values import Kind, Made, Unfit, converted, fitted, ordinary, spelled
+from hypothesis_ddl.profile.words import is_id
 
 _NARROWEST_FIRST = (
     *(Kind.FLAG, Kind.UUID, Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT),
@@ -150,7 +151,7 @@ def _sort(kind: Kind, is_key: bool) -> tuple[bool, bool, bool, bool]:
 
 
 def _is_key(subject: Subject, slot: Slot) -> bool:
-    return (slot.column,) in subject.inputs[slot.input].promises.keys or slot.column.rpartition("_")[2] == "id"
+    return (slot.column,) in subject.inputs[slot.input].promises.keys or is_id(slot.column)
 
 
 def _accepted(subject: Subject, slots: Sequence[Slot], kind: Kind) -> list[Made]:

@@ -91,7 +91,7 @@ class WarehouseTranslator(Translator):
 
     def can_give(self, declared: str) -> bool:
         kind = self.type(declared).kind
-        return kind is not Kind.LIST and (self.dialect == "postgres" or kind not in (Kind.JSON, Kind.OTHER))
+        return kind is not Kind.LIST and (self.is_postgres or kind not in (Kind.JSON, Kind.OTHER))
 
     def doubt(self, node: exp.Expr, kinds: Collection[Kind]) -> str:
         to = kind_of(node.to) if isinstance(node, exp.Cast) else None
@@ -133,7 +133,7 @@ class WarehouseTranslator(Translator):
             return False
         if type.kind is Kind.FLOAT or theirs is Kind.FLOAT:
             return theirs is Kind.FLOAT and type.kind.is_number
-        if self.dialect == "postgres" and theirs is Kind.DECIMAL and "(" not in declared:
+        if self.is_postgres and theirs is Kind.DECIMAL and "(" not in declared:
             # Each value there has a scale of its own, and dbt tells 45.0 from 45.00.
             return origin.is_copy or (type.kind is Kind.INTEGER and not origin.divides)
         if type.kind.is_time:
@@ -174,10 +174,10 @@ class WarehouseTranslator(Translator):
         if isinstance(node, _BY_UNIT):
             return unit in _PLAIN_UNITS
         if isinstance(node, exp.Anonymous):
-            return self.dialect == "postgres" and node.name.lower() == "now"
+            return self.is_postgres and node.name.lower() == "now"
         if isinstance(node, exp.Round) and Kind.FLOAT in kinds:
             # PostgreSQL rounds the half of a float to the even number.
-            return self.dialect != "postgres" or bool(node.args.get("decimals"))
+            return not self.is_postgres or bool(node.args.get("decimals"))
         return isinstance(node, _SAME_EVERYWHERE)
 
 

@@ -25,5 +25,5 @@ def test_it_shows_the_new_expected_rows_and_dbt_passes_them(tmp_path_factory, tm
 
     assert project.call("refresh", "--write").exit == 0
     assert "loans_edge_cases  # kept" in (project.root / YAML).read_text("utf-8")
-    judged = project.spawn(dbt_program(), "build", "--select", "tag:gameable", env=project.env)
+    judged = project.spawn(dbt_program(), "test", "--select", "tag:gameable", env=project.env)
     assert (judged.exit, "PASS loans::loans_edge_cases" in judged.out) == (0, True), judged.out

@@ -34,23 +34,25 @@ def set_adapter(project, adapter):
 
 
 def test_tests_that_are_made_on_duckdb_pass_on_postgresql_and_catch_a_bug_there(project):
-    run = project.call("harden", "stg_fees", "loans", "daily_loans", "--write", "--budget", "10m")
+    run = project.call("harden", "stg_fees", "loans", "members", "--write", "--budget", "10m")
     assert run.out.startswith("Tried 3 of 3 models, on DuckDB and on made-up rows."), run.out + run.err
     assert "dbt test --select tag:gameable" in run.out
     written = yaml.safe_load((project.root / "models/marts/marts.yml").read_text("utf-8"))["unit_tests"]
-    assert {"loans", "daily_loans"} <= {test["model"] for test in written if "config" in test}
+    assert {"loans", "members"} <= {test["model"] for test in written if "config" in test}
 
     again = project.call("harden", "stg_fees", "--write", "--budget", "10m")
     assert (again.exit, "The manifest lacks the unit test stg_fees_" in again.err) == (77, True)
+
+    assert project.dbt("compile", "--profiles-dir", "away").exit == 0
+    (project.root / "target/run_results.json").unlink()  # It would tell where the profile is.
+    gate = project.json("verify")
+    assert (gate.exit, set(gate.verdicts.values())) == (0, {"caught"})
 
     project.edit("models/marts/loans.sql", "left join", "inner join")
     project.spawn(dbt_program(), "test", "--select", "tag:gameable", "--profiles-dir", "away", env=project.env)
     results = json.loads((project.root / "target/run_results.json").read_text("utf-8"))["results"]
     statuses = {(each["unique_id"].split(".")[2], each["status"]) for each in results}
-    assert statuses - {("loans", "pass")} == {("stg_fees", "pass"), ("daily_loans", "pass"), ("loans", "fail")}
-
-    # The manifest now has the new tests. With the model as it was, they catch what was stored for the gate.
-    assert project.json("verify", "stg_fees").exit == 0
+    assert statuses - {("loans", "pass")} == {("stg_fees", "pass"), ("members", "pass"), ("loans", "fail")}
 
 
 def test_a_warehouse_needs_no_profile_and_owes_what_was_not_tried(project):
@@ -65,9 +67,9 @@ def test_a_warehouse_needs_no_profile_and_owes_what_was_not_tried(project):
 
 
 def test_a_data_test_catches_a_fault_on_made_up_rows(project):
-    run = project.json("fuzz", "loans", "--no-export", "--budget", "10m")
+    run = project.json("fuzz", "members", "--no-export", "--budget", "10m")
     caught = {each["id"] for each in run.report["ordinary_faults"]["tried"] if each["caught_by"]}
-    assert any(id.startswith("fan-out-loans") for id in caught)
+    assert any(id.startswith("fan-out-members") for id in caught)
 
 
 @pytest.mark.parametrize(
