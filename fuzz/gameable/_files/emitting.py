@@ -17,6 +17,8 @@ Data = Value | list["Data"] | dict[str, "Data"]
 _RESERVED = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 _WIDTH = 120
+_RULE_WIDTH = 160
+"""A spec is easier to scan with one line for each rule, even if that is a long one."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +74,12 @@ def _wrapped(data: FlowMapping, lead: str) -> str:
     for at, (key, value) in enumerate(data.items()):
         entry = f"{_key(key)}: {flow(value)}" + ("}" if at == len(data) - 1 else ",")
         pieces = [entry]
-        if isinstance(value, list) and len(indent + entry) > _WIDTH:
+        if isinstance(value, list) and len(indent + entry) > _RULE_WIDTH:
             pieces = [f"{flow(item)}," for item in value]
             pieces[0] = f"{_key(key)}: [{pieces[0]}"
             pieces[-1] = f"{pieces[-1].removesuffix(',')}]{entry[-1]}"
         for place, piece in enumerate(pieces):
-            if at and len(lines[-1]) + 1 + len(entry if place == 0 else piece) > _WIDTH:
+            if at and len(lines[-1]) + 1 + len(entry if place == 0 else piece) > _RULE_WIDTH:
                 lines.append(indent + "  " * bool(place) + piece)
             else:
                 lines[-1] += " " * bool(at) + piece

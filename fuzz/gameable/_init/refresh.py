@@ -20,7 +20,9 @@ from gameable._files.editing import (
     spec_path,
     suite_path,
 )
+from gameable._files.nodes import parse_yaml
 from gameable._files.project import load_project
+from gameable._files.text import read_text
 from gameable._gate.verdicts import try_mutation, why_skipped
 from gameable._init.alarms import Acceptance, accept_alarms, checked_reason, fits_schema, left_red
 from gameable._init.setup import Setup
@@ -34,7 +36,7 @@ from gameable._init.starters import (
     study,
     unwritten,
 )
-from gameable._model.authorship import Author
+from gameable._model.authorship import SIGNATURE_KEY, Author
 from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Location, Problem, listed
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Cure, Reading, Report, Status, Verdict
@@ -44,6 +46,18 @@ from gameable._probes.reading import read_all
 from gameable._runner import Budget, OpenBaseline, Runner, start_runner, within_budget
 from gameable._search import RuleSettings, learner_of
 from hypothesis_ddl.rules import Declared, Rule, merged
+
+_STARTER_KEYS = {
+    "id",
+    "title",
+    "routine_eligible",
+    "success_determiner",
+    "kind",
+    "probe",
+    "seed",
+    "mutations",
+    SIGNATURE_KEY,
+}
 
 
 @dataclass
@@ -162,7 +176,8 @@ def _refresh_spec(
     kept = _after(spec.determiner.probes, mended, dialect)
     if mended and not kept:
         mutations = subject.suite.mutations if subject.suite else ()
-        if {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE} and not accepted.looser:
+        signed = {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE}
+        if signed and not accepted.looser and not any(map(_has_additions, (path, suite_path(config, spec.id)))):
             files = (each.location.path for each in (subject.witnesses, subject.suite) if each and each.location)
             changes.removals += [*files, path]
         else:
@@ -187,6 +202,19 @@ def _refresh_spec(
         changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
     if mended:
         changes.edits.append(add_rules(replace_rules(remark_on_rules(path, accepted.remarks), mended), cures))
+
+
+def _has_additions(path: Path) -> bool:
+    """Whether a starter's spec or suite holds a key or a comment line that `init` does not write."""
+    if not path.is_file():
+        return False
+    text = read_text(path)
+    root = parse_yaml(text, path)
+    determiner = root.value.get("success_determiner") if isinstance(root.value, dict) else None
+    keys = {*root.keys, *(determiner.keys if determiner else ())}
+    # The first line of a spec is our own header.
+    lines = text.splitlines()[1:] if determiner else text.splitlines()
+    return not keys <= _STARTER_KEYS or any(line.lstrip().startswith("#") for line in lines)
 
 
 def _outdated(

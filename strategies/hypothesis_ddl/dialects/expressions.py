@@ -72,6 +72,10 @@ class Expressions(ABC):
     def text(self, value: str) -> str:
         return f"CAST({value} AS TEXT)"
 
+    def type_of(self, value: str) -> str:
+        """The name of a value's type, as text."""
+        return self.text(f"pg_typeof({value})")
+
     def exact_text(self, value: str) -> str:
         """A value as text that compares character by character, whatever its column's collation."""
         return f"({self.text(value)} COLLATE {self.binary_collation})"

@@ -20,12 +20,14 @@ from hypothesis_ddl.learning.replay import Fit
 from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
 from hypothesis_ddl.rules import Arrives, BatchSize, NoGaps, Plot
 from hypothesis_ddl.rules.base import LOAD, WHOLE
-from hypothesis_ddl.rules.batches import FEWEST_ROWS, HISTORY
+from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS, HISTORY
 
+_MOST_TRIED, _MOST_SOURCE_RULES = 8, 4
+_LONGEST_WAIT = 500 * DAY
 _CHEAP_TO_SCAN = 500_000
-_CUT_SHORT, _NEARLY_EMPTY = 10 / 3, 10
+_HALVED, _CUT_SHORT, _NEARLY_EMPTY = 1.7, 10 / 3, 10
 _LOADED_TWICE, _FLOODED = 1.75, 10
-"""The widest factors that still catch a batch which is cut to a quarter, has next to no rows, doubles or floods."""
+"""The widest factors that still catch a batch of a half, a quarter or a few rows, and a double or a flood."""
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
@@ -38,8 +40,9 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         yield from _gaps(data, site, clock)
     if clock.every is not None:
         yield from _size(data, site, clock)
-        for field in counts.group_columns(data, site)[:2]:
-            yield from _sources(data, field, clock)
+        fields = counts.group_columns(data, site)[:_MOST_TRIED]
+        found = [each for field in fields for each in _sources(data, field, clock)]
+        yield from found[:_MOST_SOURCE_RULES]
 
 
 def _in_days(clock: TableClock) -> TableClock:
@@ -70,6 +73,8 @@ def _arrival(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         return
     age = max(ceil(clock.age / HOUR) * HOUR - _days_off(clock) * DAY, 0)
     within = max(age + ceil(fit.limit * DAY / HOUR) * HOUR, ceil(clock.age / DAY) * DAY)
+    if within > _LONGEST_WAIT:
+        return
     if within > 3 * DAY:
         within = ceil(within / DAY) * DAY
     rule = Arrives(table=site.name, clock=clock.name, unit=clock.unit, within=within)
@@ -96,7 +101,11 @@ def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         return
     rule = NoGaps(table=site.name, clock=clock.name, unit=clock.unit, every=DAY, starts=clock.starts)
     if gaps:
+        # Where outages happen, one that is over should not stay red for a week.
+        rule = replace(rule, history=FEWEST_BATCHES + 1)
         rule = rule if data.holds(rule) else replace(rule, after=_day(days[gaps[-1] + 1]))
+    if not clock.starts:
+        rule = replace(rule, due=_due(data, clock))
     # Ids from 1 show that nothing has ever been pruned.
     key = counts.serial_of(site)
     if key and key.profile.low == 1 and site.rows <= _CHEAP_TO_SCAN and not site.table.sliced:
@@ -106,6 +115,14 @@ def _gaps(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     evidence = replay.evidence(_in_days(clock), len(days) + len(gaps), [days[at] + 1 for at in gaps])
     alarms = replay.per_day(clock, Fit(1, tuple(gaps)).alarms)
     yield Learned(rule, Aspect.VOLUME, (clock.name,), evidence, faults, alarms=alarms)
+
+
+def _due(data: Data, clock: TableClock) -> int | None:
+    """How long after its end a day has rows: as long as the newest took, which has come by now."""
+    dialect = data.dialect
+    since_end = int(data.ask(f"SELECT {dialect.local(dialect.now)}")[0][0]) - (clock.days[-1] + 1) * DAY
+    # A source that is days behind keeps to no such hour.
+    return max(since_end // HOUR, 1) * HOUR if since_end < DAY else None
 
 
 def _day(number: int) -> str:
@@ -137,6 +154,7 @@ def _spread(ratios: dict[int, float]) -> float:
 def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     """Learn the band for the size of a batch, against the median of those before it."""
     history, like, ratios = _comparison(clock)
+    ratios = {at: ratio for at, ratio in ratios.items() if not _borders_on_outage(clock, at)}
     if len(ratios) < 7:
         return
     usual, places = median(clock.sizes), list(ratios)
@@ -153,7 +171,10 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
         return limit_for
 
     drops, rises = [1 / ratio for ratio in ratios.values()], list(ratios.values())
-    low = replay.fitted(drops, band(max(chance**2, holiday), (_CUT_SHORT, _NEARLY_EMPTY)), good_enough=_CUT_SHORT)
+    low = replay.fitted(drops, band(holiday, (_HALVED,)), good_enough=_HALVED) if exact else None
+    low = low or replay.fitted(
+        drops, band(max(chance**2, holiday), (_CUT_SHORT, _NEARLY_EMPTY)), good_enough=_CUT_SHORT
+    )
     high = replay.fitted(
         rises, band(chance, (_LOADED_TWICE, _FLOODED)), good_enough=_LOADED_TWICE if exact else _FLOODED
     )
@@ -161,12 +182,12 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     if low is None or usual / low.limit <= 1:
         return
     bad = sorted({places[at] for fit in (low, high) if fit for at in fit.incidents})
-    smallest = min(size for at, size in enumerate(clock.sizes) if at not in bad)
+    smallest = min(clock.batches[at].rows for at in places if at not in bad)
     rule = BatchSize(
         table=site.name,
         at_least=int(100 / low.limit) * 100,
         at_most=round(high.limit * WHOLE) if high else 0,
-        fewest=int(smallest / max(low.limit, 2) * (1 if exact else 1.5)),
+        fewest=int(smallest / (2 if low.limit <= _CUT_SHORT else 3)),
         like=like,
         history=history,
         **clock.batch_keys,
@@ -180,6 +201,14 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     evidence = replay.evidence(clock, len(ratios), [clock.batches[at].key for at in bad])
     alarms = replay.per_day(clock, low.alarms + (high.alarms if high else 0))
     yield Learned(rule, Aspect.VOLUME, (), evidence, faults, plot=plot, alarms=alarms)
+
+
+def _borders_on_outage(clock: TableClock, at: int) -> bool:
+    """Whether a period next to this batch is empty, in a table where nearly none is. The outage has cut it short."""
+    if clock.every == LOAD or clock.periods(100) > 125:
+        return False
+    around = [int(batch.key) for batch in clock.batches[max(at - 1, 0) : at + 2]]
+    return around[-1] - around[0] >= len(around) and at < len(clock.batches) - 1
 
 
 def _busiest_to_quietest(clock: TableClock) -> float:
@@ -220,9 +249,9 @@ def _absences(rows: Sequence[int]) -> list[int] | None:
     present = sorted(count for count in rows if count)
     absent = [at for at in range(began, len(rows)) if not rows[at]]
     quiet, busy = present[len(present) // 10], present[-1 - len(present) // 10]
-    if len(present) < FEWEST_PERIODS - 2 or not (quiet >= FEWEST_ROWS or quiet == busy):
-        return None
-    # One row now and then is no schedule.
-    if quiet < FEWEST_ROWS and len(present) < 2 * FEWEST_PERIODS:
+    # A source with fewer rows needs a schedule, or a long history that never came near zero.
+    scheduled = quiet == busy and len(present) >= 2 * FEWEST_PERIODS
+    ample = not absent and len(present) >= 4 * FEWEST_PERIODS and quiet >= FEWEST_ROWS // 2 and present[0] > 1
+    if len(present) < FEWEST_PERIODS - 2 or not (quiet >= FEWEST_ROWS or scheduled or ample):
         return None
     return absent if replay.are_incidents([at - began for at in absent], len(rows) - began) else None

@@ -72,14 +72,19 @@ class TableClock:
         return [batch.rows for batch in self.batches]
 
     @property
+    def quiet(self) -> int:
+        """So many rows have nine batches in ten."""
+        return sorted(self.sizes)[len(self.sizes) // 10]
+
+    @property
     def fewest(self) -> int:
-        """From how many rows a batch is judged: FEWEST_ROWS, or as many as nine batches in ten have."""
-        return min(sorted(self.sizes)[len(self.sizes) // 10], FEWEST_ROWS)
+        """From how many rows a batch is judged. It leaves room for a season that is quieter than those seen."""
+        return min(self.quiet, max(self.quiet // 2, FEWEST_ROWS // 2), FEWEST_ROWS)
 
     @property
     def small(self) -> bool:
         """Whether its batches are so small that a whole bad one could pass for a few stray rows."""
-        return self.every is not None and self.fewest < FEWEST_ROWS
+        return self.every is not None and self.quiet < FEWEST_ROWS
 
     @property
     def large(self) -> bool:
@@ -136,6 +141,13 @@ def window(data: Data, site: Site, *, guess: bool, last: int = DAY, always: bool
     """The keys that keep a rule about a large table, or with `always` any that has a clock, to its recent rows."""
     clock = clock_of(data, site.name) if always or site.rows >= _WINDOWED_ROWS[guess] else None
     return Window(clock=clock.name, unit=clock.unit, last=max(last, clock.every or 0)) if clock and clock.days else {}
+
+
+def newest_day(data: Data, clock: TableClock) -> Window:
+    """The keys that keep a rule to one day's rows. A whole day would reach the last but one of daily stamps."""
+    moments = set(_moments(data, clock))
+    daily = len(moments) <= len({moment // DAY for moment in moments}) * 1.1
+    return Window(clock=clock.name, unit=clock.unit, last=DAY // 2 if daily else DAY - HOUR)
 
 
 def strays(data: Data, site: Site) -> int:
@@ -255,7 +267,8 @@ def _delay(data: Data, clock: TableClock, every: int, batches: list[Batch]) -> t
     now = data.dialect.local(data.dialect.now) if every % DAY == 0 else data.dialect.now
     since_end = int(data.ask(f"SELECT {now}")[0][0]) - (int(newest.key) + 1) * every - clock.starts
     # It had come by this hour. If it has only early rows, and others have late ones too, the rest may yet come.
-    early = clock.age - since_end > every // 2 and newest.rows < median(batch.rows for batch in batches)
-    if early and since_end < every:
+    late_rows = sum(moment % every > every // 2 for moment in _moments(data, clock)) > len(batches)
+    early = late_rows and clock.age - since_end > every // 2
+    if early and since_end < every and newest.rows < median(batch.rows for batch in batches):
         return every, True
     return min(since_end // HOUR * HOUR, every), False

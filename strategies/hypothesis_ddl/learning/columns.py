@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil
+from math import ceil, log10
+from statistics import median
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
@@ -13,10 +14,11 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import (
     faults_of,
     few_rows,
+    newest_rows,
 )
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import replay
-from hypothesis_ddl.learning.clocks import Window, clock_of, strays, unit_of, window
+from hypothesis_ddl.learning.clocks import Window, clock_of, newest_day, strays, unit_of, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import (
     ENOUGH_ROWS,
@@ -32,6 +34,7 @@ from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Unit
 from hypothesis_ddl.profile.stamps import seconds_of
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
+from hypothesis_ddl.rules.base import WHOLE
 from hypothesis_ddl.schema.model import Family
 
 NEVER_NULL_ROWS = 10 * ENOUGH_ROWS
@@ -54,6 +57,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
                 yield from _documents(data, field)
             elif field.profile.numeric:
                 yield from _numbers(data, field)
+                yield from _size_bound(data, field)
             elif field.profile.textual or field.column.enum:
                 yield from _texts(data, field)
     for check in site.table.checks:
@@ -68,7 +72,10 @@ def is_clock(field: Field) -> bool:
 
 def never_null(data: Data, field: Field) -> bool:
     """Whether a NULL would be a fault: very many rows all have a value, and had it when they arrived."""
-    if field.sparse or is_required(field) or field.site.rows < NEVER_NULL_ROWS:
+    clock = clock_of(data, field.site.name)
+    # Where rows come a few at a time, a hundred of them are months of evidence.
+    enough = ENOUGH_ROWS if clock and clock.small else NEVER_NULL_ROWS
+    if field.sparse or is_required(field) or field.site.rows < enough:
         return False
     return not is_filled_later(data, field)
 
@@ -123,7 +130,7 @@ def _despite_incidents(data: Data, site: Site, learned: Learned) -> Learned:
     return replace(learned, rule=recent, evidence=evidence, alarms=alarms)
 
 
-def _newest_rows(data: Data, site: Site) -> Window:
+def _recent(data: Data, site: Site) -> Window:
     """The window of a guess about a table that comes in batches, so that a bad batch alarms only while it is new."""
     clock = clock_of(data, site.name)
     return window(data, site, guess=True, always=clock is not None and clock.every is not None)
@@ -135,7 +142,12 @@ def _presence(data: Data, field: Field) -> Iterator[Learned]:
     if is_required(field):
         yield Learned(NotNull(table=site.name, columns=columns), Aspect.PRESENCE, columns, cure_only=True)
     elif never_null(data, field):
-        rule = NotNull(table=site.name, columns=columns, strays=strays(data, site), **_newest_rows(data, site))
+        rule = NotNull(table=site.name, columns=columns, strays=strays(data, site), **_recent(data, site))
+        clock = clock_of(data, site.name)
+        if clock and clock.small and clock.days and site.rows < NEVER_NULL_ROWS and not is_clock(field):
+            # So few rows rule out a day without values, but not a single row.
+            rule = replace(rule, tolerance=WHOLE // 2, **newest_day(data, clock))
+            faults += faults_of("null-values", field, newest_rows(site))
         yield Learned(rule, Aspect.PRESENCE, columns, held_on(site.rows), faults, statistical=True)
     elif is_clock(field) and site.rows >= ENOUGH_ROWS:
         # A row without its clock is in no batch, so there may hardly be more of them than now.
@@ -164,9 +176,25 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
     elif never_negative(field) or (low >= 0 and is_a(field.name, words.SIZES)):
         yield values_rule(data, field, Aspect.DOMAIN, are="not-negative")
     if never_negative(field):
-        recent = _newest_rows(data, site)
-        rule = Values(table=site.name, columns=(field.name,), are="not-negative", strays=strays(data, site), **recent)
+        recent = _recent(data, site)
+        # A count may be corrected downwards. What keeps far from zero is negative only as an error code, such as -999.
+        allowed = 0 if low * 10 > high else strays(data, site)
+        rule = Values(table=site.name, columns=(field.name,), are="not-negative", strays=allowed, **recent)
         faults = faults_of("flipped-sign", field, few_rows(field, f"{field.ref} > 0"))
+        yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)
+
+
+def _size_bound(data: Data, field: Field) -> Iterator[Learned]:
+    """Learn that no single number is far beyond the largest so far, if that is neither an outlier nor growing."""
+    site, values = field.site, data.sample(field.site.name).get(field.name, ())
+    sizes = [abs(value) for value in values if isinstance(value, int | float) and 0 < abs(value) < 1e12]
+    if field.role is not Role.NUMBER or len(sizes) < ENOUGH_ROWS or not 0 < field.size < 1e12:
+        return
+    grows = max(sizes[len(sizes) // 2 :]) > 1.5 * max(sizes[: len(sizes) // 2])
+    if not grows and field.size <= 10 * median(sizes):
+        bound = 10 ** max(ceil(log10(5 * field.size)), 2)
+        rule = Values(table=site.name, columns=(field.name,), below=bound, **_recent(data, site))
+        faults = faults_of("high-values", field, few_rows(field))
         yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)
 
 
@@ -183,7 +211,9 @@ def _times(data: Data, field: Field) -> Iterator[Learned]:
         yield values_rule(data, field, Aspect.DOMAIN, faults, are=form)
     if _is_in_the_past(field):
         faults = faults_of("future-times", field, few_rows(field))
-        yield values_rule(data, field, Aspect.FRESHNESS, faults, ahead=2 * DAY, written=unit_of(field))
+        # An end that is known in advance looks like any other time until the first such row comes.
+        allowed = 0 if is_clock(field) or field.site.dialect.defaults_to_now(field.column) else STRAYS
+        yield values_rule(data, field, Aspect.FRESHNESS, faults, ahead=2 * DAY, written=unit_of(field), strays=allowed)
     if records_the_past(field) and surely_utc(field):
         yield values_rule(data, field, Aspect.FRESHNESS, ahead=HOUR // 2, written=unit_of(field))
 

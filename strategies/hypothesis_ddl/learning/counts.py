@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date, timedelta
 from math import ceil
 
 from hypothesis_ddl.aspects import Aspect
@@ -14,14 +15,15 @@ from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on
 from hypothesis_ddl.learning.links import joins_from
-from hypothesis_ddl.profile.facts import DAY, Role
-from hypothesis_ddl.rules import RowCount
+from hypothesis_ddl.profile.facts import DAY, Role, Unit
+from hypothesis_ddl.rules import EachGroup, RowCount
 from hypothesis_ddl.rules.base import WHOLE
 
 _FEWEST_COUNTED = 4
 _KEPT = 6000
 _KEPT_IF_PRUNED = 2500
-"""The share of its rows, in basis points, that a table keeps: one whose past is unknown, and one that loses rows."""
+"""The share of its rows, in basis points, that a table keeps: a small or a young one, and one that loses rows."""
+_YEAR = 365 * DAY
 _MOST_GROUPS = 30
 _LONGEST_NAME = 60
 _LARGE_GROUP = 20
@@ -41,6 +43,8 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         yield floor_rule(data, site, site.rows, has_rows + ", and has only grown" * grown, kept)
         if not (clock and clock.every is not None and not clock.small) and not _loses_rows(site):
             yield from _groups(data, site)
+        if clock and not _loses_rows(site):
+            yield from _archive(data, site, clock)
 
 
 def floor_rule(data: Data, site: Site, rows: int, evidence: str, kept: int = 0) -> Learned:
@@ -66,7 +70,9 @@ def _kept(data: Data, site: Site, clock: TableClock | None) -> int:
     if clock and _only_grew(site, clock):
         return WHOLE - data.tolerance
     if not _loses_rows(site):
-        return _KEPT
+        # A table that keeps only its last weeks shrinks in a quiet season.
+        rolling = clock is not None and _span(clock) < _YEAR // 2
+        return _KEPT if rolling or site.rows < ENOUGH_ROWS else WHOLE - data.tolerance
     # A queue holds only its last hours. A log that is pruned holds days.
     short_lived = clock is not None and _span(clock) < 2 * DAY
     return 0 if short_lived or site.rows < ENOUGH_ROWS else _KEPT_IF_PRUNED
@@ -117,13 +123,30 @@ def can_be_named(value: object) -> bool:
     return bool(text.strip()) and text.isprintable() and len(text) <= _LONGEST_NAME and "@" not in text
 
 
+def _archive(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
+    """Learn that a table which keeps years of rows still has them. New rows cannot make up for a loss here."""
+    stamp = clock.field.profile.stamp
+    if not stamp or stamp.unit not in (Unit.ISO, Unit.NATIVE) or not clock.days:
+        return
+    if _span(clock) < 2 * _YEAR or not ENOUGH_ROWS <= site.rows <= _CHEAP_TO_SCAN:
+        return
+    until = date(1970, 1, 1) + timedelta(clock.days[-1])
+    where = f"{clock.field.ref} < {data.dialect.literal(str(until))}"
+    for (rows,) in data.ask(f"SELECT count(*) FROM {site.table.ref} WHERE {where}"):
+        least = rows * 49 // 50
+        means = f"the rows from before {until} are still there"
+        rule = EachGroup(table=site.name, holds=f"count(*) >= {least}", means=means, where=where)
+        faults = faults_of("lost-rows", site, after_first_page(site, rows * 9 // 10))
+        yield Learned(rule, Aspect.VOLUME, (), f"it has {rows:,} of them", faults)
+
+
 def _groups(data: Data, site: Site) -> Iterator[Learned]:
     """Learn that each large group keeps some rows."""
     if site.rows > _CHEAP_TO_SCAN:
         return
     for field in group_columns(data, site)[:2]:
         values = data.sample(site.name)[field.name]
-        least = max(_LARGE_GROUP, len(values) // 10)
+        least = max(_LARGE_GROUP, len(values) // _MOST_GROUPS)
         large = sorted(str(value) for value, rows in Counter(values).items() if rows >= least and can_be_named(value))
         if large:
             rule = RowCount(table=site.name, at_least=1, per=field.name, each_of=tuple(large))

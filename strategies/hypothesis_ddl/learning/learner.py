@@ -8,7 +8,19 @@ from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning import asked, batches, columns, derived, keys, laws, partners, series, upkeep, usual
+from hypothesis_ddl.learning import (
+    asked,
+    batches,
+    columns,
+    derived,
+    doubles,
+    keys,
+    laws,
+    partners,
+    series,
+    upkeep,
+    usual,
+)
 from hypothesis_ddl.learning.clocks import is_young
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.links import joins_to
@@ -18,7 +30,7 @@ from hypothesis_ddl.rules import Declared, merged
 from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.model import Table
 
-_ROW_LEARNERS = (keys.learn, columns.learn, partners.learn, laws.learn, usual.learn, series.learn)
+_ROW_LEARNERS = (keys.learn, columns.learn, partners.learn, laws.learn, usual.learn, series.learn, doubles.learn)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Learn the usual values of each column.
 
-Each limit goes on the smallest batch that backs it: the table's own, else a number of its newest rows, else all rows.
+Each limit goes on the smallest batch that backs it: the table's own, or else a number of its newest rows. A table
+without batches is one as a whole.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from hypothesis_ddl.dialects.expressions import NUMBER
 from hypothesis_ddl.faults.batches import counted_batches, newest_batch
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import ALL_ROWS, faults_of
+from hypothesis_ddl.faults.operators.figures import figures
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import replay
 from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
@@ -46,6 +48,7 @@ UNLIKELY = 1e-3
 _NEARLY_ALL = 0.95
 _GRADUAL = ("nulls", "blanks", "negatives", "positives")
 """These shares are alarming in part of a batch too. One busy customer or one new product moves the others."""
+_UNHEARD_OF = ("zeros", "unknown", "odd")
 _WRONG_UNIT = 30
 """The widest factor that still catches minutes given in seconds, or euros in cents."""
 _ROWS_IN_A_BATCH = 20
@@ -82,14 +85,13 @@ def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[L
     site, names = field.site, _suitable(field)
     bare = UsualValues(table=site.name, column=field.name)
     left = [name for name in names if not _has_row_rule(data, field, name)]
-    if clock and field.name != clock.name:
-        for rule, rows in _batchings(data, bare, clock):
+    if clock:
+        batchings = [] if is_clock(field) else _batchings(data, bare, clock)
+        for rule, rows in batchings:
             if learned := _in_batches(data, field, clock, rule, left, rows):
                 yield learned
-                left = _uncovered(left, learned)
-        if not clock.small:
-            left = []
-    if left and site.rows >= _FEWEST_IN_A_TABLE and (learned := _in_all_rows(data, field, left)):
+                left = _uncovered(field, left, learned)
+    elif site.rows >= _FEWEST_IN_A_TABLE and (learned := _in_all_rows(data, field, left)):
         yield learned
     if site.rows <= _CHEAP_TO_SCAN and (learned := _in_all_rows(data, field, names)):
         yield replace(learned, faults=(), cure_only=True)
@@ -110,13 +112,19 @@ def _batchings(data: Data, bare: UsualValues, clock: TableClock) -> Iterator[tup
 
 def _compared(clock: TableClock) -> int:
     # One batch more than the fewest, since one may be missing.
-    return FEWEST_BATCHES + 1 if clock.large else COMPARED
+    if clock.large:
+        return FEWEST_BATCHES + 1
+    # Small batches may be published a week at a time, and a bad week must not be most of those compared.
+    return 2 * COMPARED if clock.small else COMPARED
 
 
-def _uncovered(names: Sequence[str], learned: Learned) -> list[str]:
+def _uncovered(field: Field, names: Sequence[str], learned: Learned) -> list[str]:
     """The limits that are still worth a rule of their own beside this one."""
     assert isinstance(learned.rule, UsualValues)
-    return [name for name in names if name not in learned.rule.limits and name in ("nulls", "zeros", "scale")]
+    # In a table of many figures, the rules about all of them together see one that is rounded or stuck.
+    few = field.role is Role.NUMBER and len(figures(field.site)) <= 2
+    worthy = ("nulls", "zeros", "scale", *(("whole", "repeats") if few else ()))
+    return [name for name in names if name not in learned.rule.limits and name in worthy]
 
 
 def _has_row_rule(data: Data, field: Field, name: str) -> bool:
@@ -217,6 +225,9 @@ def _in_batches(
     if not plots:
         return None
     rule = _tidied(replace(rule, **limits))
+    # Shares are the same in a batch that is not quite complete.
+    if rule.delay < rule.every:
+        rule = replace(rule, delay=0)
     held = max(len(plot.values) for plot in plots)
     evidence = f"held on {held} of {held} batches" if rule.rows else replay.evidence(clock, held, list(bad))
     faults = _faults(field, rule.limits, newest)
@@ -249,6 +260,9 @@ def _fit_share(
     # Where the older half's limit would have alarmed in the newer, the share drifts.
     early = _share_limit(sound[: len(sound) // 2], name, rows, data.tolerance / WHOLE)
     limit = fit.limit if early is not None and max(sound) <= early else _NEARLY_ALL
+    # A count may dwindle to zero, and a value that came late in the history is a sign that more will.
+    if (name == "zeros" and _comes_near_zero(field)) or (name == "unknown" and not _is_closed(data, field)):
+        limit = max(limit, _NEARLY_ALL if name == "zeros" else 0.5)
     limits[name] = round(limit * WHOLE)
     percents = tuple(round(100 * share, 1) for share in shares)
     return fit, Plot(f"% of rows in which it {SHARES[name]}", percents, 0, 100 * limit)
@@ -256,9 +270,20 @@ def _fit_share(
 
 def _chance(field: Field, name: str, share: float, rows: float) -> float:
     """The chance that one row counts towards a share. A whole number can come by chance, even if none has so far."""
+    return share + 1 / rows if name == "whole" or (name == "zeros" and _comes_near_zero(field)) else share
+
+
+def _comes_near_zero(field: Field) -> bool:
     low, high = field.profile.low or 0, field.profile.high or 0
-    near_zero = low * 100 <= high if low > 0 else high * 100 >= low
-    return share + 1 / rows if name == "whole" or (name == "zeros" and near_zero) else share
+    if low == 1 and isinstance(low, int):
+        return True
+    return low * 100 <= high if low > 0 else high * 100 >= low
+
+
+def _is_closed(data: Data, field: Field) -> bool:
+    """Whether the older half of its newest rows already has every value."""
+    values = data.sample(field.site.name).get(field.name, ())
+    return set(values) == set(values[: len(values) // 2])
 
 
 def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: float) -> float | None:
@@ -271,9 +296,11 @@ def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: flo
         return None
     if rows < FEWEST_ROWS:
         return 0.6 if worst == 0 else _NEARLY_ALL
-    if name in ("whole", "rounded", "zeros") or (name not in _GRADUAL and worst > 0.1):
+    # What has never been seen in many rows is news in part of a batch too.
+    unseen = name in _UNHEARD_OF and worst == 0 and rows * len(shares) >= 10 * ENOUGH_ROWS
+    if not unseen and (name in ("whole", "rounded", "zeros") or (name not in _GRADUAL and worst > 0.1)):
         return _NEARLY_ALL
-    limit = max(worst + tolerance + max(worst - usual, spread), 0 if name in _GRADUAL else 0.5)
+    limit = max(worst + tolerance + max(worst - usual, spread), 0 if name in _GRADUAL or unseen else 0.5)
     return min(ceil(round(limit * 20, 6)) / 20, _NEARLY_ALL)
 
 
@@ -292,7 +319,7 @@ def _fit_size(
     brief = 0 < len(clock.days) < FEWEST_PERIODS
 
     def limit_for(swings: Sequence[float], least: float = 3) -> float | None:
-        swing = max(swings)
+        swing = min(max(swings), 1e6)
         return replay.factor_for(swing, max(swing**3, least, 20 * signed, _WRONG_UNIT * brief), 3, (_WRONG_UNIT,))
 
     swings = [max(ratio, 1 / ratio) for ratio in ratios]
@@ -309,7 +336,11 @@ def _fit_size(
     # The bounds keep a lasting fault red. They leave room for years of what the history shows.
     steady = high <= 1.5 * low and len(sound) >= FEWEST_PERIODS
     room = 4 if name == "length" else 8 if steady else 50
-    limits |= {name: fit.limit, "lowest": _round(low / room, 1), "highest": _round(high * room, 1)}
+    lowest, highest = low / room, high * room
+    # What swings to and fro is bound by its middle. What has only risen may go on rising.
+    if name == "scale" and max(sound[-COMPARED:]) < high:
+        highest = min(highest, max(8 * high, 40 * median(sound)))
+    limits |= {name: fit.limit, "lowest": None if signed else _round(lowest, 1), "highest": _round(highest, 1)}
     values = tuple(round(ratio, 2) for ratio in ratios)
     return fit, Plot(f"its typical {SIZES[name]}, against the usual", values, 1 / fit.limit, fit.limit)
 
@@ -328,6 +359,8 @@ def _tidied(rule: UsualValues) -> UsualValues:
         changes["zeros"] = None
     if rule.known and limits.get("odd", 0) >= limits.get("unknown", WHOLE):
         changes |= {"odd": None, "forms": ()}
+    if rule.known and limits.get("blanks", 0) >= limits.get("unknown", WHOLE):
+        changes["blanks"] = None
     if "unknown" not in limits:
         changes["known"] = ()
     if "odd" not in limits:
@@ -349,7 +382,7 @@ def _in_all_rows(data: Data, field: Field, names: Sequence[str]) -> Learned | No
     for batch in _measure(data, rule, names):
         for name in names:
             if name in SIZES and _has_size(batch, name):
-                limits |= {name: 10 if name == "scale" else 3, "typical": _round(exp(batch[name]), 2)}
+                limits |= {name: _whole_table_factor(name, batch["filled"]), "typical": _round(exp(batch[name]), 2)}
             elif name in SHARES and batch[_base(name)]:
                 limits |= _whole_table_share(data, name, batch[name] / batch[_base(name)], batch[_base(name)])
     if not limits:
@@ -359,6 +392,13 @@ def _in_all_rows(data: Data, field: Field, names: Sequence[str]) -> Learned | No
     return Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)
 
 
+def _whole_table_factor(name: str, rows: int) -> float:
+    """Amounts grow with the years. The typical length of many texts hardly moves, unless they are cut."""
+    if name == "scale":
+        return 10
+    return 1.3 if rows >= 5 * ENOUGH_ROWS else 2
+
+
 def _whole_table_share(data: Data, name: str, share: float, rows: int) -> dict[str, int]:
     """With no history to replay, the limit lies at least halfway to all rows, unless many rows show none at all."""
     limit = _share_limit([share], name, rows, data.tolerance / WHOLE)
@@ -366,6 +406,8 @@ def _whole_table_share(data: Data, name: str, share: float, rows: int) -> dict[s
         return {}
     if share or rows < ENOUGH_ROWS:
         limit = max(limit, ceil((1 + share) * 10) / 20)
+    elif name in _UNHEARD_OF:
+        limit = max(limit, 0.5)
     return {name: round(min(limit, _NEARLY_ALL) * WHOLE)}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from decimal import Decimal
 from math import inf
@@ -131,6 +131,22 @@ def merged(rules: Iterable[Rule]) -> dict[Rule, list[Rule]]:
         }
         found[bare._with_parts(items)] = members
     return found
+
+
+def problems_of(source: str, problems: Sequence[tuple[str, str]]) -> str:
+    """A query for the sentences whose conditions a row of the source meets. Each problem is SQL for the two.
+
+    It names the source only once, since an engine plans it again for each mention.
+    """
+    if len(problems) == 1:
+        return f"SELECT {problems[0][0]} AS problem FROM {source} WHERE {problems[0][1]}"
+    numbers = ", ".join(f"({at})" for at in range(len(problems)))
+    texts, conditions = (
+        "CASE _nth" + "".join(f"\n  WHEN {at} THEN {sql}" for at, sql in enumerate(part)) + " END"
+        for part in zip(*problems, strict=True)
+    )
+    kinds = f"(WITH _kinds(_nth) AS (VALUES {numbers}) SELECT _nth FROM _kinds) AS _kinds"
+    return f"SELECT {texts} AS problem\nFROM {source} CROSS JOIN {kinds}\nWHERE {conditions}"
 
 
 def in_words(names: Iterable[str]) -> str:

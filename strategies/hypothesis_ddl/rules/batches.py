@@ -20,6 +20,7 @@ from hypothesis_ddl.rules.base import (
     Rule,
     Share,
     period_word,
+    problems_of,
     span_words,
 )
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
@@ -98,13 +99,8 @@ class RowCount(Rule):
         problems = {few: f"n < {self.at_least}"}
         if self.at_most:
             problems[f"{self.table} has more than {self.at_most} rows{whose}"] = f"n > {self.at_most}"
-        return head + dialect.union_all(
-            [
-                f"SELECT {dialect.sentence(text, n='n', source='source')} AS problem"
-                f"\nFROM ({counted}) AS _counted WHERE {wrong}"
-                for text, wrong in problems.items()
-            ]
-        )
+        sentences = [(dialect.sentence(text, n="n", source="source"), wrong) for text, wrong in problems.items()]
+        return head + problems_of(f"({counted}) AS _counted", sentences)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +167,8 @@ class NoGaps(BatchRule):
     tolerance: Share = 0
     after: str = ""
     """A day. Recent gaps that had ended by then are accepted."""
+    due: Duration | None = None
+    """So long after its end, a batch must have rows. Without it, a batch is missed only once a later one has come."""
 
     @property
     def sentence(self) -> str:
@@ -186,7 +184,11 @@ class NoGaps(BatchRule):
 
     def sql(self, dialect: Dialect) -> str:
         timeline = self.timeline(dialect)
-        problems = [self._recent_gaps(timeline), *([self._all_gaps(timeline)] if self.since else [])]
+        problems = [self._recent_gaps(timeline)]
+        if self.since:
+            problems.append(self._all_gaps(timeline))
+        if self.due is not None:
+            problems.append(self._overdue(timeline))
         return f"WITH _bounds AS ({timeline.bounds})\n{dialect.union_all(problems)}"
 
     def _recent_gaps(self, timeline: Timeline) -> str:
@@ -210,6 +212,12 @@ class NoGaps(BatchRule):
         template = f"{self.table} has no row of {slot('first')}; {slot('n')} missing before the next"
         text = dialect.sentence(template, first=timeline.shown("batch + 1"), n="CAST(next - batch - 1 AS BIGINT)")
         return f"SELECT {text} AS problem\nFROM ({steps}) AS _steps WHERE {missing}"
+
+    def _overdue(self, timeline: Timeline) -> str:
+        dialect = timeline.dialect
+        last_due = f"{timeline.batch_at(f'{dialect.now} - {self.due}')} - 1"
+        text = dialect.sentence(f"{self.table} has no row of {slot('batch')} yet", batch=timeline.shown("newest + 1"))
+        return f"SELECT {text} FROM _bounds WHERE newest < {last_due}"
 
     def _all_gaps(self, timeline: Timeline) -> str:
         dialect, first = timeline.dialect, _day_number("since", self.since) * DAY // self.every

@@ -28,7 +28,7 @@ Change = dict[str, Any]
 _STRAYS = (1, 2, 3, 5, 10)
 _TOLERANCES = (100, 200, 500, 1000, 2000, 3500, 5000)
 _SHARES = (*range(1000, WHOLE, 1000), 9500)
-_FACTORS = (5, 8, 10, 20, 30, 50)
+_FACTORS = (1.5, 2, 3, 5, 8, 10, 20, 30, 50)
 _UNITS = (100, 0.01, 1000, 0.001, 10**6, 10**-6)
 _RUNGS = 12
 
@@ -118,6 +118,9 @@ def _ladders(rule: Rule, today: date) -> Iterator[_Ladder]:
         first = rule.history * max(rule.every // DAY, 1) + 3
         days = (str(today - timedelta(back)) for back in range(first, -2, -1))
         yield _Ladder([{"after": day} for day in days if day > rule.after])
+        if rule.due is not None:
+            later = [{"due": rule.due + hours * HOUR} for hours in (3, 6, 12, 24, 48)]
+            yield _Ladder([*later, {"due": None}])
         if rule.since:
             yield _Ladder([*_above("tolerance", rule.tolerance, _TOLERANCES), {"since": "", "tolerance": 0}])
     elif isinstance(rule, Total):
@@ -130,6 +133,8 @@ def _row_ladders(rule: RowRule) -> Iterator[_Ladder]:
     yield _Ladder([*strays, *({"strays": most, **step} for step in _above("tolerance", rule.tolerance, _TOLERANCES))])
     if isinstance(rule, Values):
         yield _Ladder([{"shortest": length} for length in range(rule.shortest - 1, 0, -1)])
+        if rule.below:
+            yield _Ladder([{"below": rule.below * 10**digits} for digits in (1, 2, 3)])
         if rule.ahead is not None:
             yield _Ladder(_longer("ahead", rule.ahead))
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.expressions import slot
-from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, in_words, span_words
+from hypothesis_ddl.rules.base import WHOLE, Duration, InvalidKey, Names, Rule, Share, in_words, problems_of, span_words
 from hypothesis_ddl.rules.timeline import Timeline, check_unit
 from hypothesis_ddl.sql import all_of, where_clause
 
@@ -67,7 +67,7 @@ class RowRule(Rule):
         return where_clause(all_of(*conditions))
 
     def sql(self, dialect: Dialect) -> str:
-        tables, problems = [], []
+        tables, queries = [], []
         if self.clock:
             newest = Timeline(dialect, self.table, self.clock, self.unit).newest
             # If no row has a clock that can be read, the window holds them all.
@@ -76,21 +76,23 @@ class RowRule(Rule):
         flaws = list(self.flaws(dialect))
         for first in range(0, len(flaws), _FLAWS_IN_ONE_SCAN):
             name, figures = f"_counted_{first}", [f"{self.count_all()} AS total"]
+            problems = []
             for at, flaw in enumerate(flaws[first : first + _FLAWS_IN_ONE_SCAN]):
                 figures.append(f"{self.count_bad(dialect, flaw)} AS bad_{at}")
                 if flaw.example:
                     example = dialect.aggregate_where("min", dialect.exact_text(flaw.example), flaw.condition)
                     figures.append(f"{example} AS example_{at}")
-                problems.append(self._problem(dialect, flaw, name, at))
+                problems.append(self._problem(dialect, flaw, at))
+            queries.append(problems_of(name, problems))
             tables.append(f"{name} AS (SELECT {', '.join(figures)}\n  FROM {self.source(dialect)})")
-        return "WITH " + ",\n".join(tables) + "\n" + dialect.union_all(problems)
+        return "WITH " + ",\n".join(tables) + "\n" + dialect.union_all(queries)
 
     @property
     def rows_in_words(self) -> str:
         """What the counted rows are called in a problem."""
         return f"rows of its last {span_words(self.last)}" if self.last else "rows"
 
-    def _problem(self, dialect: Dialect, flaw: Flaw, counted: str, at: int) -> str:
+    def _problem(self, dialect: Dialect, flaw: Flaw, at: int) -> tuple[str, str]:
         template = f"{flaw.words} in {slot('bad')} of {slot('total')} {self.rows_in_words}"
         text = dialect.sentence(template, bad=f"bad_{at}", total="total")
         if flaw.example:
@@ -99,7 +101,7 @@ class RowRule(Rule):
         too_many = f"bad_{at} > {self.strays}"
         if self.tolerance:
             too_many += f" AND bad_{at} * {WHOLE} > total * {self.tolerance}"
-        return f"SELECT {text} AS problem FROM {counted} WHERE {too_many}"
+        return text, too_many
 
 
 _FLAWS_IN_ONE_SCAN = 200
@@ -222,10 +224,10 @@ class EachGroup(RowRule):
         name = dialect.concat(dialect.literal(f"{self.by[0]} "), dialect.text("name")) if self.by else ""
         yield Flaw("NOT holds", f"`{self.means or self.holds}` is false", name)
 
-    def _problem(self, dialect: Dialect, flaw: Flaw, counted: str, at: int) -> str:
+    def _problem(self, dialect: Dialect, flaw: Flaw, at: int) -> tuple[str, str]:
         if self.by:
-            return super()._problem(dialect, flaw, counted, at)
-        return f"SELECT {dialect.literal(flaw.words)} AS problem FROM {counted} WHERE bad_{at} > 0"
+            return super()._problem(dialect, flaw, at)
+        return dialect.literal(flaw.words), f"bad_{at} > 0"
 
 
 @dataclass(frozen=True, kw_only=True)

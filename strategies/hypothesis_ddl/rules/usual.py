@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hypothesis_ddl.dialects.base import Dialect
 from hypothesis_ddl.dialects.expressions import slot
 from hypothesis_ddl.profile.facts import DAY
-from hypothesis_ddl.rules.base import WHOLE, InvalidKey, Names, Period, Share, period_word
+from hypothesis_ddl.rules.base import WHOLE, InvalidKey, Names, Period, Share, period_word, problems_of
 from hypothesis_ddl.rules.batches import FEWEST_BATCHES, FEWEST_ROWS, BatchRule, median_of
 from hypothesis_ddl.rules.timeline import AHEAD
 from hypothesis_ddl.rules.values import among, blank, padded
@@ -202,11 +202,11 @@ class UsualValues(BatchRule):
             f"_judged AS (SELECT * FROM _measured, _last, _usual WHERE {judged})"
         )
         problems = [
-            f"SELECT {text} AS problem FROM _judged WHERE {_base(name)} >= {self._least} AND {wrong}"
+            (text, f"{_base(name)} >= {self._least} AND {wrong}")
             for name in self.limits
             for text, wrong in (self._size_problems if name in SIZES else self._share_problems)(dialect, name)
         ]
-        return f"{self.measures(dialect)},\n{tables}\n{dialect.union_all(problems)}"
+        return f"{self.measures(dialect)},\n{tables}\n{problems_of('_judged', problems)}"
 
     @property
     def _least(self) -> int:

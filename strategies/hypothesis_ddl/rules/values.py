@@ -91,6 +91,8 @@ class Values(RowRule):
     are: str = ""
     shortest: int = 0
     one_of: Names = ()
+    below: float | None = None
+    """A bound on the size of a number, whatever its sign."""
     ahead: Duration | None = None
     """How far in the future a time may lie. None may be 1970-01-01, which is how a missing time arrives."""
     written: str = ""
@@ -100,6 +102,7 @@ class Values(RowRule):
     def sentence(self) -> str:
         traits = [self.are.replace("-", " ")] if self.are else []
         traits += ["of full length"] * bool(self.shortest) + ["known"] * bool(self.one_of)
+        traits += [f"below {self.below:,}"] if self.below else []
         traits += [] if self.ahead is None else ["in the past" if self.ahead >= DAY else "not ahead of the clock"]
         return (
             f"{'most' if self.tolerance else 'the'} values of {in_words(self.columns)}"
@@ -111,8 +114,8 @@ class Values(RowRule):
         check_unit("written", self.written)
         if self.are and self.are not in FORMS:
             raise InvalidKey("are", f"`are` cannot be {self.are}. Use one of {', '.join(FORMS)}.")
-        if not (self.are or self.shortest or self.one_of or self.ahead is not None):
-            raise InvalidKey("rule", "This rule asks for nothing. Add `are`, `shortest`, `one_of` or `ahead`.")
+        if not (self.are or self.shortest or self.one_of or self.below or self.ahead is not None):
+            raise InvalidKey("rule", "This rule asks for nothing. Add `are`, `shortest`, `one_of`, `below` or `ahead`.")
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         for column in self.columns:
@@ -125,6 +128,8 @@ class Values(RowRule):
                 wrong[f"is shorter than {self.shortest}"] = f"length({dialect.text(value)}) < {self.shortest}"
             if self.one_of:
                 wrong["is unknown"] = f"NOT {among(dialect, value, self.one_of)}"
+            if self.below:
+                wrong[f"is {self.below:,} or more in size"] = f"abs({dialect.number(value)}) >= {self.below}"
             if self.ahead is not None:
                 seconds = dialect.seconds(value, self.written)
                 wrong["is in the future"] = f"{seconds} > {dialect.now} + {self.ahead}"

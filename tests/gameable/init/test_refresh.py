@@ -148,3 +148,14 @@ def test_a_rule_that_only_the_slice_breaks_is_not_red(tmp_path):
     for floor, exit in ((4000, 0), (6000, 1)):
         project.spec("t", probe=[{"rule": "row-count", "table": "t", "at_least": floor}])
         assert project.call("refresh").exit == exit
+
+
+@pytest.mark.parametrize(
+    ("file", "addition"), [("specs", "owner: Sam"), ("specs", "# Ask Sam."), ("mutations", "guards: [flyers]")]
+)
+def test_a_starter_to_which_a_person_has_added_is_not_deleted_with_its_table(project, file, addition):
+    path = project.root / f"suites/{file}/flyers.yaml"
+    path.write_text(f"{path.read_text()}{addition}\n")
+    project.database(sql="DROP TABLE flyers")
+    before = project.files()
+    assert (project.call("refresh", "--write").exit, project.files()) == (1, before)

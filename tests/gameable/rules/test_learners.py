@@ -302,7 +302,7 @@ CASES = {
         {"rule": "series", "table": "gauges", "steady": ["litres"]},
         "UPDATE gauges SET litres = litres * 10 WHERE id = 240",
         gauges(4),
-        gauges(80),
+        gauges(120),
     ),
     "the usual scale": (
         {"rule": "usual-values", "table": "sales", "column": "weight", "clock": "created_at"},

@@ -57,8 +57,8 @@ class Fts5:
         texts = [column for column in source.columns if column.family is Family.TEXT and column != key]
         pairs = {"rowid": source.row_key[0]} if source.row_key == ("rowid",) or (key and key.serial) else {}
         for column in table.columns:
-            stand_in = key if column.name.lower().endswith("id") else next(iter(texts), None)
-            if own := source.column(column.name) or stand_in:
+            fallback = key if column.name.lower().endswith("id") else next(iter(texts), None)
+            if own := source.column(column.name) or fallback:
                 pairs[column.ref] = own.ref
         return f"INSERT INTO {table.ref} ({', '.join(pairs)}) SELECT {', '.join(pairs.values())} FROM {source.ref};"
 

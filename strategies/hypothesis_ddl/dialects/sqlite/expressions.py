@@ -44,6 +44,9 @@ class SQLiteExpressions(Expressions):
         # The plus leaves the type of the comparison to the key, so that its index serves a link of another type.
         return f"{key} = +{link}"
 
+    def type_of(self, value: str) -> str:
+        return f"typeof({value})"
+
     def part(self, text: str, number: int) -> str:
         # SQLite cannot split a text, but it can index a JSON array.
         return f"""json_extract('[' || replace(json_quote({text}), '/', '","') || ']', '$[{number - 1}]')"""
