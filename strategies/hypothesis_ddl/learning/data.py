@@ -37,6 +37,8 @@ class Learned:
     statistical: bool = False
     """It rests on patterns of use, so it is left out while the database is less than two weeks old."""
     plot: Plot | None = None
+    first_fault_only: bool = False
+    """Only the first of its faults is sure to break it, so the others must not become findings."""
     alarms: float = 0
     """The false alarms a day that a replay of the history leads us to expect."""
 

@@ -80,7 +80,7 @@ def _guessed_key(data: Data, key: Key, fields: list[Field], *, is_first: bool) -
     # Each key has a fault of its own too, since one that repeats whole rows breaks them all.
     faults += faults_of("constant-values", fields[-1], few_rows(fields[-1], rows=FEW + strays + 1))
     evidence = held_on(site.rows, but=key.repeats)
-    yield Learned(checked, Aspect.UNIQUENESS, key.columns, evidence, faults)
+    yield Learned(checked, Aspect.UNIQUENESS, key.columns, evidence, faults, first_fault_only=True)
 
 
 def _is_sparse(data: Data, fields: list[Field]) -> bool:

@@ -44,7 +44,9 @@ class Learner:
     def candidates(self, name: str, hints: Hints) -> list[Learned]:
         """Every rule about its rows that might cure a finding. The caller must check that the one it takes holds."""
         site = self.data.site(name)
-        return [*asked.learn(self.data, site, hints), *self.data.once(_near, name)]
+        picked = self.data.once(_picked, name)
+        others = [each for each in self.data.once(_near, name) if each not in picked]
+        return [*asked.learn(self.data, site, hints), *picked, *others]
 
     def obeyed(self, name: str) -> list[Learned]:
         """The rules that `init` writes for a table, joined as a spec would write them."""
@@ -56,8 +58,8 @@ class Learner:
 
     def faults(self, name: str) -> list[Fault]:
         """The faults on fixed extents that break some rule which the table obeys."""
-        proposed = [each for each in self.data.once(_near, name) if any(fault.rows for fault in each.faults)]
-        faults = (fault for each in proposed if self.data.holds(each.rule) for fault in each.faults if fault.rows)
+        sure = [each.faults[:1] if each.first_fault_only else each.faults for each in self.data.once(_picked, name)]
+        faults = (fault for faults in sure for fault in faults if fault.rows)
         return list({(fault.id, fault.row_edit.statements("")): fault for fault in faults}.values())
 
 
@@ -92,6 +94,10 @@ def _near(data: Data, name: str) -> list[Learned]:
             if faults := tuple(fault for fault in each.faults if fault.edit and fault.edit.table.name == name):
                 found.append(replace(each, columns=(), faults=faults))
     return [replace(each, faults=tuple(_as_own(site, fault, each.aspect) for fault in each.faults)) for each in found]
+
+
+def _picked(data: Data, name: str) -> list[Learned]:
+    return pick(data, [each for each in data.once(_near, name) if each.faults])
 
 
 def _as_own(site: Site, fault: Fault, aspect: Aspect) -> Fault:

@@ -18,7 +18,7 @@ from hypothesis_ddl.schema.model import Schema, Table
 
 _FEWEST_CODES = 100
 """So many codes must all differ before they are taken for a key."""
-_MOST_PAIRS = 2
+_MOST_PAIRS = 3
 _ROWS_FOR_EACH_REPEAT = 40
 """A key that has the clock in it outlives a few days that were loaded twice."""
 
@@ -122,7 +122,7 @@ def _pairs(profile: TableProfile, sample: Sample) -> list[Key]:
         measures = sum(profile.columns[name].role is Role.NUMBER for name in key.columns)
         return clock not in key.columns, key.repeats, -found[key], measures
 
-    return _unlike(sorted(found, key=rank))
+    return _unlike(profile, sorted(found, key=rank))
 
 
 def _is_measured(profile: TableProfile, name: str, values: Sequence[Any]) -> bool:
@@ -143,10 +143,17 @@ def _repeats(rows: Iterator[tuple[Any, ...]], most: int) -> int:
     return count - len(seen)
 
 
-def _unlike(pairs: Sequence[Key]) -> list[Key]:
-    """The best few pairs that share no column. Beside (day, region), (day, region's name) says nothing new."""
+def _unlike(profile: TableProfile, pairs: Sequence[Key]) -> list[Key]:
+    """The best few pairs that each say something new. Beside (day, region), (day, region's name) does not."""
+
+    def sizes(pair: Key) -> list[int]:
+        return sorted(profile.columns[name].distinct for name in pair.columns)
+
     kept: list[Key] = []
     for pair in pairs:
-        if all(set(pair.columns).isdisjoint(other.columns) for other in kept):
+        overlapping = [other for other in kept if not set(pair.columns).isdisjoint(other.columns)]
+        # A number beside a column of a known key is mostly a counter that follows from that key.
+        has_number = any(profile.columns[name].role is Role.NUMBER for name in pair.columns)
+        if not overlapping or not (has_number or sizes(pair) in map(sizes, overlapping)):
             kept.append(pair)
     return kept[:_MOST_PAIRS]

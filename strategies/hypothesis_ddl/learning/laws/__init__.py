@@ -1,9 +1,10 @@
 """Laws: what ties the columns of a row to each other, to its parent, to its children and to the row before it.
 
-`search` and `totals` widen a sample of the rows in each of those ways, and try one grammar on the result. A law
-counts if it holds on the sample, would fail once a column is shuffled, and is confirmed by SQL.
+`within`, `parents`, `totals` and `sequences` widen a sample of the rows in each of those ways. They try one grammar on
+the result: `equations`, `orders`, `states`, `dependencies` and `groups`. A law counts if it holds on the sample, would
+fail once a column is shuffled, and is confirmed by SQL.
 
-They need numpy, which is slow to import. So they are loaded only when there are rows to search.
+These modules need numpy, which is slow to import. So they are loaded only when there are rows.
 """
 
 from __future__ import annotations
@@ -18,9 +19,9 @@ from hypothesis_ddl.learning.links import Join, joins_from, joins_to
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
     if site.rows >= FEWEST_CASES:
-        from hypothesis_ddl.learning.laws import search
+        from hypothesis_ddl.learning.laws import within
 
-        yield from search.within_table(data, site.name)
+        yield from within.within_table(data, site.name)
     for join in joins_from(data, site.name):
         yield from with_parent(data, join)
     # A counter that a trigger keeps needs few rows.
@@ -34,9 +35,9 @@ def with_parent(data: Data, join: Join) -> list[Learned]:
     """The laws that tie each row of the child to its parent."""
     if join.child.profile.filled < FEWEST_CASES or _is_mirrored(data, join):
         return []
-    from hypothesis_ddl.learning.laws import search
+    from hypothesis_ddl.learning.laws import parents
 
-    return data.once(search.with_parent, join)
+    return data.once(parents.with_parent, join)
 
 
 def _is_mirrored(data: Data, join: Join) -> bool:

@@ -22,6 +22,7 @@ from hypothesis_ddl.learning.laws.terms import (
 )
 from hypothesis_ddl.profile.facts import UNLIKELY, Unit
 
+MOST_KEPT = 12
 _SCREENED_ROWS = 200
 _CLOSEST_ROWS = 300
 _AT_A_WALL = 10

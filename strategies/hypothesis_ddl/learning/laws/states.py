@@ -1,4 +1,4 @@
-"""Laws by which a row's state decides something of another term: a NULL, a sign, or a value that it never has."""
+"""Laws by which a row's state decides something of another term: a NULL, a sign, or a value that it has or lacks."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hypothesis_ddl.faults.operators.plausible import FILLED, HIGHEST
+from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.learning.laws.terms import Breaker, Form, Ints, Kind, Law, Mask, Term, all_of
 from hypothesis_ddl.profile.facts import UNLIKELY
 from hypothesis_ddl.rules.base import in_words
 
 _MOST_STATES = 30
+_MOST_VALUES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Trait:
     fails: Mask
     breaker: Breaker
     about_null: bool = False
+    fixes_value: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +62,27 @@ def traits_of(term: Term) -> Iterator[Trait]:
     if null.any():
         yield Trait(term, f"{term.sql} IS NOT NULL", null, Breaker(term, "null-values"), about_null=True)
         yield Trait(term, f"{term.sql} IS NULL", ~null, Breaker(term, variant=FILLED), about_null=True)
+    for code in _common_codes(term):
+        fails = ~null & (term.codes != code)
+        yield Trait(term, term.is_among([term.choices[code]]), fails, Breaker(term), fixes_value=True)
     if term.is_state:
         for code, choice in enumerate(term.choices):
             lowest = str(choice) == min(map(str, term.choices))
             breaker = Breaker(term) if lowest else Breaker(term, variant=HIGHEST)
             yield Trait(term, f"NOT ({term.is_among([choice])})", term.codes == code, breaker)
     elif term.kind is Kind.NUMBER:
-        numbers, raised = term.numbers, Breaker(term, variant=HIGHEST)
-        yield Trait(term, f"{term.sql} = 0", term.filled & (numbers != 0), raised)
-        yield Trait(term, f"{term.sql} > 0", numbers <= 0, Breaker(term))
-        yield Trait(term, f"{term.sql} < 0", numbers >= 0, raised)
+        yield Trait(term, f"{term.sql} > 0", term.numbers <= 0, Breaker(term))
+        yield Trait(term, f"{term.sql} < 0", term.numbers >= 0, Breaker(term, variant=HIGHEST))
+
+
+def _common_codes(term: Term) -> list[int]:
+    """The codes of the values that so many rows share that a state might fix them, and that a spec may name."""
+    if term.kind is Kind.TIME:
+        return []
+    rows = np.bincount(term.codes[term.filled])
+    commonest = np.argsort(-rows, kind="stable")[:_MOST_VALUES].tolist()
+    common = [code for code in commonest if rows[code] >= max(UNLIKELY, len(term.codes) / 50)]
+    return [code for code in common if term.kind is Kind.NUMBER or can_be_named(term.choices[code])]
 
 
 def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, widened: bool) -> Iterator[Law]:
@@ -124,8 +138,9 @@ def _implication(state: _State, traits: Sequence[Trait]) -> _Implication | None:
         cases = state.rows if trait.about_null and not state.of_null else state.spells
         expected = cases * trait.fails.mean()
         for kind in np.flatnonzero((failures == 0) & (expected >= UNLIKELY)).tolist():
-            # Where the term is always NULL, nothing else is worth saying of it.
-            if trait.about_null or trait.term.filled[state.codes == kind].any():
+            # Where the term is always NULL, or has one value, nothing else is worth saying of it.
+            has_values = trait.about_null or trait.term.filled[state.codes == kind].any()
+            if has_values and not any(known.fixes_value for known in implied.get(kind, ())):
                 implied.setdefault(kind, []).append(trait)
                 strength += float(expected[kind])
     return _Implication(state, dict(sorted(implied.items())), strength) if implied else None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hypothesis_ddl.faults.operators.plausible import LOWEST
 from hypothesis_ddl.faults.sites import Field, Site
+from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role, Sample, Stamp, Unit
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
@@ -94,10 +95,11 @@ class Term:
         """Whether its values can name things, as codes and whole numbers do."""
         return self.kind is Kind.CODE or (self.kind is Kind.NUMBER and self.step == 1)
 
-    @property
+    @cached_property
     def is_state(self) -> bool:
         """Whether it sorts the rows into a few kinds."""
-        return self.is_discrete and 1 < len(self.choices) <= MOST_CHOICES
+        few = self.is_discrete and 1 < len(self.choices) <= MOST_CHOICES
+        return few and all(map(can_be_named, self.choices))
 
     @property
     def is_rewritten(self) -> bool:

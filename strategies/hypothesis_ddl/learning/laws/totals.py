@@ -16,7 +16,7 @@ from hypothesis_ddl.learning.clocks import clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import held_on
 from hypothesis_ddl.learning.laws.equations import Equations, spelled
-from hypothesis_ddl.learning.laws.search import own_rows
+from hypothesis_ddl.learning.laws.own import own_rows
 from hypothesis_ddl.learning.laws.terms import Kind, Term, as_numbers, column_term, computed_term
 from hypothesis_ddl.learning.links import joins_from, joins_to
 from hypothesis_ddl.profile import words
