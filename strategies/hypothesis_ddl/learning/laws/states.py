@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis_ddl.faults.operators.plausible import FILLED, HIGHEST
 from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.learning.laws.terms import Breaker, Form, Ints, Kind, Law, Mask, Term, all_of
-from hypothesis_ddl.profile.facts import UNLIKELY
+from hypothesis_ddl.profile.facts import UNLIKELY, Role
 from hypothesis_ddl.rules.base import in_words
 
 _MOST_STATES = 30
@@ -27,6 +27,7 @@ class Trait:
     breaker: Breaker
     about_null: bool = False
     fixes_value: bool = False
+    fixes_amount: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,8 @@ def traits_of(term: Term) -> Iterator[Trait]:
         yield Trait(term, f"{term.sql} IS NULL", ~null, Breaker(term, variant=FILLED), about_null=True)
     for code in _common_codes(term):
         fails = ~null & (term.codes != code)
-        yield Trait(term, term.is_among([term.choices[code]]), fails, Breaker(term), fixes_value=True)
+        is_amount = not term.is_discrete and term.choices[code] != 0
+        yield Trait(term, term.is_among([term.choices[code]]), fails, Breaker(term), fixes_value=True, fixes_amount=is_amount)
     if term.is_state:
         for code, choice in enumerate(term.choices):
             lowest = str(choice) == min(map(str, term.choices))
@@ -90,12 +92,16 @@ def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, wi
 
     With `timed` the rows are in the order of their arrival. With `widened`, state and term must be of different rows.
     """
-    states = [state for term in terms for state in _states_of(term, timed)][:_MOST_STATES]
+    # Across a link, the few values of another link name things, and what those have had so far is no law.
+    causes = [term for term in terms if not (widened and term.field and term.field.role is Role.LINK)]
+    states = [state for term in causes for state in _states_of(term, timed)][:_MOST_STATES]
     tied = [law.names for law in known]
     shared: dict[tuple[_State, tuple[int, ...]], list[_Implication]] = {}
     found: list[tuple[Term, _Implication]] = []
     for term in terms if states else ():
         traits = [trait for trait in traits_of(term) if trait.fails.sum() >= UNLIKELY and not trait.fails.all()]
+        # A price is changed one day. Without a clock, nothing says for how long this one has lasted.
+        traits = [trait for trait in traits if timed or not trait.fixes_amount]
         others = [state for state in states if state.term is not term and (state.term.own != term.own) is widened]
         found += [(term, each) for state in others if traits and (each := _implication(state, traits))]
     explained: set[Term] = set()
