@@ -18,6 +18,8 @@ CREATE TABLE posts (
     score REAL, extra TEXT, seen_at TEXT, written_at TEXT, synced INTEGER, status TEXT
 );
 CREATE TABLE limits (name TEXT NOT NULL, most INTEGER CHECK (most > 0)) STRICT;
+CREATE TABLE trips (start TEXT, goal TEXT);
+INSERT INTO trips VALUES ('AMS', 'OSL'), ('OSL', 'AMS');
 CREATE TABLE loads (ended_at TEXT, rows_written INTEGER, trace INTEGER);
 INSERT INTO loads VALUES (datetime(), 12, 9007199254740993);
 CREATE UNIQUE INDEX one_name ON limits (name);
@@ -136,6 +138,7 @@ CASES = [
         "count(*) FROM posts WHERE status = 'running' AND seen_at < date('now', '-1 day')",
     ),
     ("misplaced-values", "posts", "score", "count(DISTINCT score) = 2 FROM posts"),
+    ("copied-column", "trips", "goal", "min(goal = start) FROM trips"),
     ("constant-values", "posts", "origin", "count(DISTINCT origin) = 1 FROM posts"),
     ("recased-values", "posts", "origin", "min(origin IN ('WEB', 'MAIL')) FROM posts"),
     ("floated-ids", "loads", "trace", "trace % 2 = 0 FROM loads"),

@@ -54,6 +54,7 @@ CASES = {
     "a state and a value": lambda p, **_: [a := p.choice("xyz"), 4.95 if a == "x" else amount(p)],
     "a state and a code": lambda p, **_: [a := p.choice("xyz"), "k" if a == "x" else p.choice("klm")],
     "a code handed on": lambda p, before, **_: [before[1] if before else "new", f"s{few(p)}"],
+    "two ends of a journey": lambda p, **_: p.sample([f"k{n}" for n in range(13)], 2),
     "a dependency": lambda p, **_: [f"k{(a := p.randrange(40))}", f"z{a * a % 13}"],
     "a dependency on two": lambda p, **_: [f"k{(a := few(p))}", f"j{(b := few(p))}", f"z{(a * 7 + b * b) % 17}"],
     "the parent's code": lambda p, parent, **_: [parent[0]],
@@ -105,7 +106,7 @@ def test_a_law_is_found_holds_on_other_rows_and_is_broken_by_misplaced_values(na
         values = [row[last] for row in rows]
         Random(0).shuffle(values)
         db.executemany(
-            f"UPDATE t SET t{last} = ? WHERE t0 = ?", zip(values, range(len(rows) - 40, len(rows)), strict=False)
+            f"UPDATE t SET t{last} = ? WHERE t0 = ?", zip(values, range(len(rows) - 100, len(rows)), strict=False)
         )
         assert red(db, found, dialect)
 
@@ -131,14 +132,15 @@ def test_a_total_may_be_a_sum_over_children_and_the_rows_own_columns():
         assert red(db, found, dialect)
 
 
-def test_a_law_outlives_a_bad_row_in_the_history_and_is_red_on_the_next():
-    db, _ = database(CASES["a product and a fee"], seed=1)
+def test_a_law_outlives_a_bad_row_in_the_history_and_is_red_on_the_next_few():
+    db, rows = database(CASES["a product and a fee"], seed=1)
     with closing(db):
         db.execute("UPDATE t SET t6 = 1 WHERE t0 = 500")
         found, dialect = learned(db)
         (law,) = (each for each in found if each.rule.kind == "each-row" and "=" in each.rule.means.split())
-        assert (law.rule.strays, law.alarms > 0) == (1, True)
-        db.execute("UPDATE t SET t6 = 1 WHERE t0 = 900")
+        assert law.evidence.startswith(f"held on {len(rows) - 1:,} of")
+        assert law.alarms > 0
+        db.execute("UPDATE t SET t6 = 1 WHERE t0 BETWEEN 900 AND 904")
         assert law.rule.sentence in red(db, found, dialect)
 
 

@@ -41,6 +41,17 @@ def misplaced_values(site: Site) -> Iterator[Fault]:
             yield field.becomes(highest, "now another row's, in place of NULL", Aspect.DOMAIN, fills=True)
 
 
+@operator("copied-column", Aspect.DOMAIN, needs_rule=True, common=50)
+def copied_column(site: Site) -> Iterator[Fault]:
+    """A code holds the value of another column with the same vocabulary, as when one field is mapped twice."""
+    codes = {field: set(field.profile.sample) for field in site.fields(Role.LINK, Role.CHOICE, Role.TEXT, Role.KEY)}
+    for field, values in codes.items():
+        shared = {other: len(values & codes[other]) for other in codes if other is not field}
+        twin = max(shared, key=shared.__getitem__, default=None)
+        if twin and shared[twin] and twin.column.type == field.column.type:
+            yield field.becomes(twin.ref, f"now those of {twin.name}", Aspect.DOMAIN)
+
+
 @operator("constant-values", Aspect.PRESENCE, needs_rule=True, common=75)
 def constant_values(site: Site) -> Iterator[Fault]:
     """A column has one value throughout, as when a sensor is stuck."""

@@ -1,4 +1,4 @@
-"""Laws: what ties the columns of a row to each other, to its parent, to its children and to the row before it.
+"""Laws: what relates the columns of a row to each other, to its parent, to its children and to the row before it.
 
 `within`, `parents`, `totals` and `sequences` widen a sample of the rows in each of those ways. They try one grammar on
 the result: `equations`, `orders`, `states`, `dependencies` and `groups`. A law counts if it holds on the sample, would
@@ -32,7 +32,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
 
 
 def with_parent(data: Data, join: Join) -> list[Learned]:
-    """The laws that tie each row of the child to its parent."""
+    """The laws that relate each row of the child to its parent."""
     if join.child.profile.filled < FEWEST_CASES or _is_mirrored(data, join):
         return []
     from hypothesis_ddl.learning.laws import parents

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -51,6 +52,20 @@ def _copy(one: Term, other: Term, exceptions: int) -> Law | None:
         return None
     breakers = (Breaker(one), Breaker(other))
     return Law(Form.COPY, f"{one.sql} = {other.sql}", f"{one.name} = {other.name}", (one, other), broken, breakers)
+
+
+def never_equal(codes: Sequence[Term]) -> Iterator[Law]:
+    """Two codes of one vocabulary that always differ, as the two ends of a journey do."""
+    for one, other in combinations([term for term in codes if not term.is_state][:_MOST_DETERMINANTS], 2):
+        rows = filled_in((one, other))
+        if set(one.choices[:_SCREENED_ROWS]).isdisjoint(other.choices) or (one.values == other.values)[rows].any():
+            continue
+        ones, others = Counter(one.values[rows].tolist()), Counter(other.values[rows].tolist())
+        # Few pairs of columns share a vocabulary, so less evidence will do than where all pairs are tried.
+        if sum(count * others[value] for value, count in ones.items()) >= rows.sum() * UNLIKELY / 4 > 0:
+            breakers = (Breaker(other, "copied-column"), Breaker(one, "copied-column"))
+            holds, means = f"{one.sql} <> {other.sql}", f"{one.name} <> {other.name}"
+            yield Law(Form.INEQUALITY, holds, means, (one, other), np.zeros(len(rows), dtype=bool), breakers)
 
 
 def dependencies(terms: Sequence[Term], known: Sequence[Law]) -> list[Dependency]:

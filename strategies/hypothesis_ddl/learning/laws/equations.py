@@ -106,8 +106,10 @@ class Equations:
 
     def _sums_with_nulls(self) -> None:
         """Search once more with NULL taken for 0, as in a total whose discount is optional."""
-        tied = {term for equation in self.found for term in equation.terms}
-        sparse = [t for t in self._terms if t.kind is Kind.NUMBER and t.field and t not in tied and not t.filled.all()]
+        related = {term for equation in self.found for term in equation.terms}
+        sparse = [
+            t for t in self._terms if t.kind is Kind.NUMBER and t.field and t not in related and not t.filled.all()
+        ]
         zeroed = [replace(term, sql=f"coalesce({term.sql}, 0)", numbers=np.nan_to_num(term.numbers)) for term in sparse]
         rows = np.arange(len(self._terms[0].numbers))
         if zeroed and len(rows) >= FEWEST_CASES:

@@ -33,7 +33,7 @@ class Equation:
 
     @property
     def terms(self) -> tuple[Term, ...]:
-        """The plain terms that it ties together, the target first."""
+        """The plain terms that it relates, the target first."""
         return tuple(dict.fromkeys([self.target, *(column for _, part in self.parts for column in part.columns)]))
 
 

@@ -91,10 +91,21 @@ def _is_order(low: Term, high: Term, exceptions: int) -> bool:
     crossings = _expected_crossings(gaps / (np.abs(cases.real) + np.abs(cases.imag)))
     if crossings >= _AT_A_WALL + 10 * broken:
         return True
+    if not broken and len(lows) < 2 * _CLOSEST_ROWS and _move_together(lows, highs):
+        return True
     # Two series that drift may stay apart for months, and then cross.
     position = np.arange(len(lows), dtype=np.float64)
     steady = all(abs(correlation(numbers, position)) < 0.1 for numbers in (lows, highs))
     return steady and not broken and len(cases) >= _CLOSEST_ROWS and crossings <= _FAR_FROM_IT
+
+
+def _move_together(lows: Floats, highs: Floats) -> bool:
+    """Whether both follow one thing, as a day's least and greatest temperature do. Few rows can show no more.
+
+    The gap between them must be drawn anew in each row. One that wanders will wander across 0.
+    """
+    gaps = highs - lows
+    return correlation(lows, highs) > 0.7 and correlation(gaps[1:], gaps[:-1]) < 0.7
 
 
 def _expected_crossings(gaps: Floats) -> float:

@@ -95,5 +95,5 @@ def groupings(own: OwnRows) -> list[Term]:
 
 
 def unimplied(laws: Iterable[Law], known: Sequence[Law]) -> list[Law]:
-    """The laws whose terms no stronger law ties together already."""
+    """The laws whose terms no stronger law relates already."""
     return [law for law in laws if not any(law.names <= other.names for other in known if not other.is_selective)]

@@ -1,4 +1,4 @@
-"""Widen each row by its parent's columns, and search the laws that tie the two."""
+"""Widen each row by its parent's columns, and search the laws that relate the two."""
 
 from __future__ import annotations
 
@@ -39,20 +39,20 @@ class _ParentLaws:
 
 
 def with_parent(data: Data, join: Join) -> list[Learned]:
-    """The laws that tie each row to its parent."""
-    own, tied = data.once(own_rows, join.child.site.name), data.once(_search_parent, join)
+    """The laws that relate each row to its parent."""
+    own, search = data.once(own_rows, join.child.site.name), data.once(_search_parent, join)
     link = join.link
     base = Agrees(table=link.table, columns=link.columns, other=link.parent, keys=link.parent_columns, holds="")
     found: list[Learned] = []
-    for law in tied.laws:
+    for law in search.laws:
         # A line keeps the price that its product once had. Only the newest lines must agree, and a clock finds those.
         measured = any(term.kind is Kind.NUMBER and not term.own and not term.is_state for term in law.terms)
-        if tied.lasting and measured and law.form is not Form.STATE and tied.days is None:
+        if search.lasting and measured and law.form is not Form.STATE and search.days is None:
             continue
-        habit = tied.lasting and any(term.kind is not Kind.TIME for term in law.terms)
+        habit = search.lasting and any(term.kind is not Kind.TIME for term in law.terms)
         recent = window(data, own.site, guess=True, always=habit)
         rule = replace(base, holds=law.holds, means=law.means, where=law.where, **recent)
-        found += as_learned(data, own, law, rule, Aspect.REFERENCES, tied.days, habit=habit, join=join)
+        found += as_learned(data, own, law, rule, Aspect.REFERENCES, search.days, habit=habit, join=join)
     return found
 
 

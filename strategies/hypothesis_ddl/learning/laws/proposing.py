@@ -10,9 +10,9 @@ import numpy as np
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.incidents import FEW, faults_of, few_rows
-from hypothesis_ddl.learning.clocks import strays
+from hypothesis_ddl.learning.clocks import clock_of, strays
 from hypothesis_ddl.learning.data import Data, Learned
-from hypothesis_ddl.learning.evidence import held_on
+from hypothesis_ddl.learning.evidence import STRAYS, held_on
 from hypothesis_ddl.learning.exceptions import confirmed
 from hypothesis_ddl.learning.laws.own import OwnRows
 from hypothesis_ddl.learning.laws.terms import (
@@ -23,7 +23,7 @@ from hypothesis_ddl.learning.laws.terms import (
     Law,
 )
 from hypothesis_ddl.learning.links import Join
-from hypothesis_ddl.rules import InOrder
+from hypothesis_ddl.rules import EachRow, InOrder
 from hypothesis_ddl.rules.rows import RowRule
 
 _SELECTIVE_ROWS = 100
@@ -44,10 +44,7 @@ def as_learned(
 ) -> Iterator[Learned]:
     """The law as a rule, if SQL confirms it. `days` says when each of the law's rows arrived."""
     exceptions = int(law.broken.sum())
-    # An equation is computed, and so is never wrong by itself. Measured numbers and states now and then are.
-    measured = law.form is Form.ORDER and law.terms[0].kind is Kind.NUMBER and not isinstance(rule, InOrder)
-    if measured or law.form is Form.STATE:
-        rule = replace(rule, strays=strays(data, own.site))
+    rule = replace(rule, strays=max(rule.strays, _strays(data, own, law, rule)))
     # A window would cut the groups that a sum is taken over.
     if not (checked := confirmed(data, rule, exceptions, may_window=aspect is not Aspect.SYNC)):
         return
@@ -63,6 +60,18 @@ def as_learned(
     yield Learned(
         checked, aspect, columns, evidence, faults, statistical=statistical, first_fault_only=True, alarms=alarms
     )
+
+
+def _strays(data: Data, own: OwnRows, law: Law, rule: RowRule) -> int:
+    """How many rows may break the law without an alarm."""
+    if law.form is Form.STATE:
+        return STRAYS
+    if law.form is Form.ORDER and law.terms[0].kind is Kind.NUMBER and not isinstance(rule, InOrder):
+        return strays(data, own.site)
+    # A bad load breaks an equation in a whole batch. In a row or two, somebody has mistyped a figure.
+    clock = clock_of(data, own.site.name)
+    in_batches = clock is not None and clock.every is not None
+    return strays(data, own.site) if law.form is Form.EQUATION and isinstance(rule, EachRow) and in_batches else 0
 
 
 def _faults(law: Law, breaker: Breaker, join: Join | None) -> tuple[Fault, ...]:

@@ -1,4 +1,4 @@
-"""Widen each row by the one before it, and search the laws that tie the two."""
+"""Widen each row by the one before it, and search the laws that relate the two."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _MOST_HANDED_ON = 20
 
 
 def with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
-    """The laws that tie each row to the one before it: in the whole table, or in its group. A column gets only one."""
+    """The laws of each row and the one before it, in the whole table or in its group. A column gets only one."""
     found: list[tuple[Law, InOrder, Ints]] = []
     for by in (None, *groupings(own)):
         codes = by.codes if by else np.zeros(len(own.terms[0].values), dtype=np.intp)
@@ -38,9 +38,9 @@ def with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
                 np.where(order.filled, codes, -1), np.argsort(ranks, kind="stable")
             )
             # Rows of one moment are in no order.
-            tied = (ranks[rows] == ranks[earlier]).any()
+            simultaneous = (ranks[rows] == ranks[earlier]).any()
             # What the second row of a pair has to do with the first says nothing of a third.
-            if len(np.intersect1d(rows, earlier)) >= FEWEST_CASES and not tied:
+            if len(np.intersect1d(rows, earlier)) >= FEWEST_CASES and not simultaneous:
                 found += [(law, rule, rows) for law, rule in _sequence_laws(data, own, by, order, rows, earlier)]
                 if order.kind is not Kind.TIME or order.field is own.site.clock:
                     break
@@ -49,7 +49,9 @@ def with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
     for law, rule, rows in found:
         carried = {term.field.name for term in law.terms if term.field and not term.own}
         if guarded.isdisjoint(carried):
-            guarded |= carried
+            # A law with exceptions may cost too many alarms to be kept, so a weaker one is proposed beside it.
+            if not law.broken.any():
+                guarded |= carried
             aspect = Aspect.UNIQUENESS if rule.ends else Aspect.DOMAIN
             yield from as_learned(data, own, law, rule, aspect, None if own.days is None else own.days[rows])
 

@@ -66,7 +66,8 @@ def traits_of(term: Term) -> Iterator[Trait]:
     for code in _common_codes(term):
         fails = ~null & (term.codes != code)
         is_amount = not term.is_discrete and term.choices[code] != 0
-        yield Trait(term, term.is_among([term.choices[code]]), fails, Breaker(term), fixes_value=True, fixes_amount=is_amount)
+        sql = term.is_among([term.choices[code]])
+        yield Trait(term, sql, fails, Breaker(term), fixes_value=True, fixes_amount=is_amount)
     if term.is_state:
         for code, choice in enumerate(term.choices):
             lowest = str(choice) == min(map(str, term.choices))
@@ -95,7 +96,7 @@ def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, wi
     # Across a link, the few values of another link name things, and what those have had so far is no law.
     causes = [term for term in terms if not (widened and term.field and term.field.role is Role.LINK)]
     states = [state for term in causes for state in _states_of(term, timed)][:_MOST_STATES]
-    tied = [law.names for law in known]
+    related = [law.names for law in known]
     shared: dict[tuple[_State, tuple[int, ...]], list[_Implication]] = {}
     found: list[tuple[Term, _Implication]] = []
     for term in terms if states else ():
@@ -108,9 +109,9 @@ def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, wi
     # That the state decides the NULL says more than the reverse, and reads better.
     for term, each in sorted(found, key=lambda pair: (pair[1].state.of_null, -pair[1].strength)):
         pair = frozenset((each.state.term.name, term.name))
-        if term not in explained and not any(pair <= names for names in tied):
+        if term not in explained and not any(pair <= names for names in related):
             explained.add(term)
-            tied.append(pair)
+            related.append(pair)
             shared.setdefault((each.state, tuple(each.traits)), []).append(each)
     yield from (_law(state, members) for (state, _), members in shared.items() if not state.of_null)
     if gaps := [_law(state, members) for (state, _), members in shared.items() if state.of_null]:

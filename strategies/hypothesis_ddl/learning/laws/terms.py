@@ -144,6 +144,7 @@ class Form(IntEnum):
     GROUP = auto()
     STATE = auto()
     ORDER = auto()
+    INEQUALITY = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +155,7 @@ class Law:
     holds: str
     means: str
     terms: tuple[Term, ...]
-    """The plain terms that it ties together."""
+    """The plain terms that it relates."""
     broken: Mask
     """The few rows that are exceptions to it."""
     breakers: tuple[Breaker, ...]
@@ -171,7 +172,7 @@ class Law:
 
     @property
     def is_widened(self) -> bool:
-        """Whether it ties the row itself to another."""
+        """Whether it relates the row itself to another."""
         return {term.own for term in self.terms} == {True, False}
 
 

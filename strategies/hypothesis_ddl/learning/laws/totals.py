@@ -1,4 +1,4 @@
-"""Laws that tie a row to aggregates of other rows: counters, totals and daily roll-ups."""
+"""Laws that relate a row to aggregates of other rows: counters, totals and daily roll-ups."""
 
 from __future__ import annotations
 

@@ -21,6 +21,7 @@ from hypothesis_ddl.learning.laws.sequences import with_previous
 from hypothesis_ddl.learning.laws.terms import (
     Breaker,
     Form,
+    Kind,
     Law,
 )
 from hypothesis_ddl.profile.facts import WEEK, Role
@@ -40,14 +41,18 @@ def within_table(data: Data, name: str) -> list[Learned]:
     laws = [*own.laws]
     laws += states.implications(own.terms, [*laws, *(law for law, _ in fixing)], timed=own.is_timed, widened=False)
     laws += unimplied(orders.orders(own.terms, own.exceptions), laws)[: orders.MOST_KEPT]
-    found: list[Learned] = []
+    laws += dependencies.never_equal([term for term in own.terms if term.kind is Kind.CODE])
+    strong: list[Learned] = []
+    weak: list[Learned] = []
     for law in laws:
         means = "" if law.means == law.holds else law.means
         where = law.where or (_unused_are_zero(own.site) if law.form is Form.EQUATION else "")
         rule = EachRow(table=name, holds=law.holds, means=means, where=where, **window(data, own.site, guess=True))
+        found = strong if law.form < Form.STATE else weak
         found += as_learned(data, own, law, rule, Aspect.DOMAIN, own.days)
-    found += _operands_present(data, own)
-    return [*found, *sequences, *(each for _, learned in fixing for each in learned), *_groups(data, own)]
+    strong += _operands_present(data, own)
+    # Of two rules that name the same faults, the earlier is kept.
+    return [*strong, *sequences, *(each for _, learned in fixing for each in learned), *_groups(data, own), *weak]
 
 
 def _unused_are_zero(site: Site) -> str:
