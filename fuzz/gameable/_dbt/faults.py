@@ -78,8 +78,7 @@ def model_faults(
     ]
     if branch:
         for edit in edits_of(branch.sql, dialect, types, inlined_prefix=INLINED):
-            start, end = edit.span
-            if any(start < span.end and span.start < end for span in branch.spans):
+            if branch.holds(*edit.span):
                 faults.append(_fault(node, edit, incremental=True))
     faults = [fault for fault in faults if fault.weight >= _LEAST_WEIGHT and not _renames_a_copy(fault)]
     return with_distinct_ids(sorted(faults, key=lambda fault: -fault.weight))

@@ -33,6 +33,15 @@ class Branch:
     spans: tuple[Splice, ...]
     """The parts of it that a full run lacks."""
 
+    def holds(self, start: int, end: int) -> bool:
+        """Whether this range of the SQL lies in one of those parts, but for the space around it."""
+        return any(
+            start < span.end
+            and span.start < end
+            and not (self.sql[start : span.start] + self.sql[span.end : end]).strip()
+            for span in self.spans
+        )
+
 
 @dataclass(frozen=True)
 class _Choice:

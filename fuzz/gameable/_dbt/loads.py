@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gameable._dbt.constraints import tables_of
+from gameable._dbt.contents import TypedColumn
 from gameable._dbt.cures import NewTest, passing
 from gameable._dbt.faults import DbtFault, with_distinct_ids
 from gameable._dbt.pipeline import DbtNode, NodeKind
@@ -53,8 +54,8 @@ def bad_loads(
     table, learner = _source_tables(opened, study)[node.id], _learner(opened, study, settings)
     # A size depends on the target that dbt builds, and a source's columns are for dbt to find.
     obeyed = [each for each in learner.obeyed(table.name) if not isinstance(each.rule, Declared | RowCount)]
-    laws = [(each.faults, [*_as_tests(opened, study, node, each)]) for each in obeyed]
     site = learner.data.site(table.name)
+    laws = [(each.faults, [*_as_tests(opened, study, node, each)]) for each in obeyed if not _is_luck(site, each)]
     faults = {fault.id: fault for fault in _declared_faults(node, site)}
     tests = [NewTest(node, "has_rows")]
     for breaking, proposed in (*laws, *_batch_laws(node, site)):
@@ -91,8 +92,16 @@ def _batch_laws(node: DbtNode, site: Site) -> Iterator[_Law]:
         repeated = NewTest(node, "few_repeated_rows", "", {"columns": [each.ref for each in fields]}, guess=guess)
         yield faults_of("repeated-rows", _keyed(site), on=newest), [repeated]
     for field in site.fields(Role.NUMBER):
-        if field.ref == field.name:
+        if field.ref == field.name and TypedColumn(field.name, field.column.type).is_amount:
             yield faults_of("wrong-scale", field, on=newest), [NewTest(node, "stays_in_scale", field.name, guess=guess)]
+
+
+def _is_luck(site: Site, learned: Learned) -> bool:
+    """Whether the rule takes a time for a key, although the rows have an id. Two of them may come at one moment."""
+    times = {each.name for each in site.fields(Role.TIME)}
+    return (
+        isinstance(learned.rule, Unique) and times.issuperset(learned.rule.columns) and bool([*site.fields(Role.KEY)])
+    )
 
 
 def _keyed(site: Site) -> Site:
@@ -131,7 +140,7 @@ def _as_tests(opened: OpenBaseline, study: PipelineStudy, node: DbtNode, learned
     """The rule as dbt's own tests where those can say it, and as a singular test."""
     rule, dialect = learned.rule, study.dialect
     if isinstance(rule, NotNull | Unique) and not rule.where and not rule.tolerance:
-        is_single_key = isinstance(rule, Unique) and len(rule.columns) == 1 and not rule.ignoring
+        is_single_key = isinstance(rule, Unique) and len(rule.columns) == 1 and not (rule.ignoring or rule.strays)
         for column in rule.columns if isinstance(rule, NotNull) or is_single_key else ():
             if dialect.identifier(column) == column:
                 yield NewTest(node, rule.kind.replace("-", "_"), column, guess=learned.evidence)

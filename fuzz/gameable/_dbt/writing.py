@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,14 +103,21 @@ def _added(edit: FileEdit, pipeline: Pipeline, test: NewTest) -> FileEdit:
         listed = items.value if items and isinstance(items.value, list) else []
         names = [(_child(item, "name") or item).text.lower() for item in listed]
         if name.lower() not in names:
-            data: dict[str, Data] = {key: BlockList([entry])}
-            for inner, inner_name in reversed(steps[depth + 1 :]):
-                data = {inner: [{"name": inner_name, **data}]}
-            return append_to_list(edit, [*path, section], {"name": name, **data})
+            return append_to_list(edit, [*path, section], _new_item(steps[depth:], key, entry))
         path += [section, names.index(name.lower())]
         holder = listed[names.index(name.lower())]
     key = next((each for each in ("tests", "data_tests") if _child(holder, each)), key)
     return append_to_list(edit, [*path, key], entry)
+
+
+def _new_item(steps: Sequence[tuple[str, str]], key: str, entry: Data) -> Data:
+    """The item that the first of these steps leads to, with the others inside it and the test in the last."""
+    (section, name), *inner = steps
+    if inner:
+        return {"name": name, inner[0][0]: [_new_item(inner, key, entry)]}
+    if section == "columns" and isinstance(entry, FlowMapping):
+        return FlowMapping({"name": name, key: [entry]}, entry.comment)
+    return {"name": name, key: BlockList([entry])}
 
 
 def _child(node: Node, key: str) -> Node | None:
