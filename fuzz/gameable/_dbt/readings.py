@@ -13,6 +13,7 @@ from gameable._dbt.contents import rows_of
 from gameable._dbt.pipeline import DbtTest, Pipeline
 from gameable._engines.base import Database, Rejected, Row, Trouble
 from gameable._model.results import Reading, Status
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.edits import Splice, spliced
 from hypothesis_ddl.sql import Lexer
 
@@ -30,7 +31,11 @@ def read_test(database: Database, pipeline: Pipeline, test: DbtTest, sql: str) -
     """
     try:
         if test.unit:
-            fails, warns, seen = _differs(database, test, pipeline.local(sql)), False, "other rows than it expects"
+            fails, warns, seen = (
+                _differs(database, test, pipeline.local(sql), pipeline.dialect),
+                False,
+                "other rows than it expects",
+            )
         else:
             is_error, is_warning, failures = rows_of(database, pipeline.local(sql))[0]
             fails, warns, seen = bool(is_error), bool(is_warning), f"{failures!s} failures"
@@ -77,12 +82,12 @@ class ModelCopy:
         return Alignment(self.original, self._parts["model"])
 
 
-def _differs(database: Database, test: DbtTest, sql: str) -> bool:
+def _differs(database: Database, test: DbtTest, sql: str, dialect: str) -> bool:
     """Whether a unit test's model gives other rows than it expects."""
     parts = _UNIT_TEST.fullmatch(sql)
     assert parts
     columns = [item.text for item in Lexer().read(parts["columns"]).items(",")]
-    types = [f"CAST(pg_typeof({column}) AS text)" for column in columns]
+    types = [dialect_named(dialect).type_of(column) for column in columns]
 
     def both_sides(expected: Sequence[str]) -> tuple[list[Row], list[Row]]:
         """The actual and the expected rows. Each has its values, and then their types."""

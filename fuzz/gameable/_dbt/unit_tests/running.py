@@ -81,7 +81,7 @@ class Runner:
         """Run the query on one fixture, without the lateral subquery. Raises Rejected."""
         names = [self._subject.quoted(each) for each in columns]
         texts = [as_text(name, each.type.kind) for name, each in zip(names, columns, strict=True)]
-        types = [f"CAST(pg_typeof({name}) AS text)" for name in names]
+        types = [self._subject.dialect.type_of(name) for name in names]
         rows = self._pad.rows(f"SELECT {', '.join(texts + types)} FROM (\n{self.on(sql, number)}\n) AS actual")
         values = [tuple(None if cell is None else str(cell) for cell in row[: len(names)]) for row in rows]
         return Output(values, [str(cell) for cell in rows[0][len(names) :]] if rows else [])
