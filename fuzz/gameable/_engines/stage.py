@@ -67,9 +67,10 @@ class Trace:
     """Whether it could be watched. If not, it may have run any statement."""
     opened: bool = True
     """False where it is known never to have opened the copy."""
-    failure: Refusal | Trouble | None = None
-    """The database's error for the last statement that failed."""
-    failed_sql: str = ""
+    failures: list[tuple[str, Refusal | Trouble]] = field(default_factory=list)
+    """Each statement that failed, with the database's error."""
+    handled: list[int] = field(default_factory=list)
+    """By their position, the failures after which the program went back to a savepoint."""
 
 
 class Session(ABC):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -50,6 +50,8 @@ DIESEL = Tool("diesel", Transaction.ALWAYS, ("__diesel_schema_migrations", "vers
 FLYWAY = Tool("Flyway", Transaction.IF_POSSIBLE, ("flyway_schema_history", "version"))
 PRISMA = Tool("Prisma", Transaction.IF_IMPLIED, ("_prisma_migrations", "migration_name"), True, True)
 DRIZZLE = Tool("Drizzle", Transaction.ALWAYS, ("__drizzle_migrations", "created_at"), True, True)
+MARKED = Tool("", Transaction.IF_POSSIBLE, ("pgmigrations", "name"))
+"""Any other tool that keeps both ways in one file: node-pg-migrate, tern, MyBatis, Play, or a team's own script."""
 
 BEFORE_THE_FIRST = "base"
 """The name of the state in which no migration has run, as Alembic has it."""
@@ -58,6 +60,11 @@ _MARKERS = {
     DBMATE: re.compile(r"--\s*migrate:(up|down)\b(.*)"),
     GOOSE: re.compile(r"--\s*\+goose\s+(up|down)\b(.*)", re.IGNORECASE),
     SQL_MIGRATE: re.compile(r"--\s*\+migrate\s+(Up|Down)\b(.*)"),
+    MARKED: re.compile(
+        r"(?:--|#)[\W_]*(?:migrat\w+\W+|create above\W+)?"
+        r"(up|down|undo|rollback|revert|drop below)s?(?:\s+migration)?(\W*)$",
+        re.IGNORECASE,
+    ),
 }
 _OPTS_OUT = re.compile(r"transaction:false|notransaction")
 _FILE_OPTS_OUT = re.compile(r"(?im)^--\s*(\+goose\s+no\s+transaction|no-transaction|morph:nontransactional)\b")
@@ -169,7 +176,7 @@ def _stem(path: Path) -> str:
 
 
 def _version(path: Path, name: str, tool: Tool) -> str:
-    if tool is PRISMA:
+    if tool in (PRISMA, MARKED):
         return name
     if tool is SQL_MIGRATE:
         return path.name
@@ -180,8 +187,8 @@ def _version(path: Path, name: str, tool: Tool) -> str:
 
 def _tool_of(path: Path, text: str) -> Tool:
     lines = text.splitlines()
-    for tool, marker in _MARKERS.items():
-        if any(marker.match(line.strip()) for line in lines):
+    for tool in (DBMATE, GOOSE, SQL_MIGRATE):
+        if any(_MARKERS[tool].match(line.strip()) for line in lines):
             return tool
     has_journal = (path.parent / "meta" / "_journal.json").is_file() or path.with_name("snapshot.json").is_file()
     if has_journal or "--> statement-breakpoint" in text:
@@ -194,21 +201,34 @@ def _tool_of(path: Path, text: str) -> Tool:
         return FLYWAY
     if numbers_of(path.name) and any((folder / "Cargo.toml").is_file() for folder in path.absolute().parents[:3]):
         return SQLX
-    return GOLANG_MIGRATE if path.name.endswith(".up.sql") else PLAIN
+    if path.name.endswith(".up.sql"):
+        return GOLANG_MIGRATE
+    return MARKED if _has_a_way_down(lines) else PLAIN
+
+
+def _has_a_way_down(lines: Sequence[str]) -> bool:
+    """Whether a comment that says only `down`, or the like, follows some SQL. Before any, it is a mere heading."""
+    has_sql = False
+    for line in map(str.strip, lines):
+        marker = _MARKERS[MARKED].match(line)
+        if marker and marker[1].lower() != "up" and has_sql:
+            return True
+        has_sql = has_sql or bool(line and not line.startswith(("--", "#")))
+    return False
 
 
 def _halves(path: Path, text: str, tool: Tool) -> tuple[Half, Half | None]:
     """Split a file at its markers. Each half has an empty line in the place of each line of the other."""
     halves: dict[str, list[str]] = {"up": [], "down": []}
     opted_out = {"up", "down"} if _FILE_OPTS_OUT.search(text) else set()
-    current = ""
+    current = "up" if tool is MARKED else ""
     for line in text.split("\n"):
         if marker := _MARKERS[tool].match(line.strip()):
-            current = marker[1].lower()
+            current = "up" if marker[1].lower() == "up" else "down"
             if _OPTS_OUT.search(marker[2]):
                 opted_out.add(current)
         for name, lines in halves.items():
-            lines.append(line if name == current else "")
+            lines.append(line if name == current and not marker else "")
     up, down = (
         Half("\n".join(lines), path, Transaction.NEVER if name in opted_out else tool.transaction)
         for name, lines in halves.items()

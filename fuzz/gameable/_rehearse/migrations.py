@@ -30,6 +30,8 @@ class Migration:
     """What a program that cannot be watched is likely to run."""
     remarks: Sequence[str] = ()
     """The comments in its files."""
+    is_a_command: bool = False
+    """It is a program of which we know nothing: not even that it migrates, or that it stops at an error."""
     writes_its_way_down: bool = False
     """Nobody wrote the way down: the tool works it out."""
 
@@ -44,6 +46,10 @@ class Migration:
 class Failure:
     refusal: Refusal
     statement: Statement | None = None
+    is_a_programs: bool = False
+    """The refusal's words are what a program printed."""
+    cause: Refusal | None = None
+    """The database's own error behind those, where it was seen."""
 
 
 @dataclass
@@ -59,6 +65,8 @@ class Played:
     is_seen: bool = True
     """False for a program that could not be watched. Its statements are then a guess, if there are any."""
     is_opened: bool = True
+    ignored: list[Failure] = field(default_factory=list)
+    """The errors that the database gave a program, and that it did not undo to a savepoint."""
 
 
 def statements_of(halves: Sequence[Half], tool: Tool, stage: Stage, dialect: str) -> list[Statement]:
@@ -123,13 +131,19 @@ def _play_program(session: Session, program: Program, dialect: str) -> Played:
         error = str(failed)
     played.statements = [Statement(sql, dialect) for sql in trace.statements]
     played.is_seen, played.is_opened = trace.seen, trace.opened
-    if not error:
-        return played
-    cause = trace.failure
-    if isinstance(cause, Trouble) or (cause and cause.by_sandbox):
-        raise CouldNotVerify(f"The migration could not be rehearsed: {cause.reason}")
-    if not trace.opened:
+    if not trace.opened and error:
         raise CouldNotVerify(f"The migration failed before it opened the copy. {error}")
-    statement = Statement(trace.failed_sql, dialect) if trace.failed_sql else None
-    played.failure = Failure(replace(cause, reason=error) if cause else Refusal(error), statement)
+    failures = [(Statement(sql, dialect), cause) for sql, cause in trace.failures]
+    for at, (sent, refusal) in enumerate(failures):
+        if isinstance(refusal, Refusal) and at not in trace.handled and not refusal.by_sandbox:
+            played.ignored.append(Failure(refusal, sent))
+    statement, cause = failures[-1] if failures else (None, None)
+    if error and cause and (isinstance(cause, Trouble) or cause.by_sandbox):
+        raise CouldNotVerify(f"The migration could not be rehearsed: {cause.reason}")
+    if error and isinstance(cause, Refusal):
+        played.failure = Failure(
+            replace(cause, reason=error), statement if statement and statement.sql else None, True, cause
+        )
+    elif error:
+        played.failure = Failure(Refusal(error), is_a_programs=True)
     return played

@@ -141,7 +141,10 @@ class Planner:
         guesses = statements_of(halves, files.PLAIN, stage, target.dialect)
         tool = _DJANGO if "manage.py" in command else files.PLAIN
         return Plan(
-            Migration("command", self._program(command), None, tool, guesses=guesses), target, stage, self._is_real
+            Migration("command", self._program(command), None, tool, guesses=guesses, is_a_command=True),
+            target,
+            stage,
+            self._is_real,
         )
 
     def _program(self, command: str) -> Program:

@@ -18,7 +18,7 @@ from gameable._rehearse.effects import Effect
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.migrations import Failure, Migration, Played, Way, play, play_each
-from gameable._rehearse.privacy import without_values
+from gameable._rehearse.privacy import public_part
 from gameable._rehearse.probes import ProjectProbes
 from gameable._rehearse.statements import Statement, own_name
 from gameable._rehearse.structure import SchemaComparison, meaning
@@ -118,6 +118,11 @@ class Rehearsal:
         """Run a program, and then its statements again on another copy, where each of them can be watched."""
         played = play(session, migration.up, self.dialect)
         lineage = Lineage(facts)
+        if migration.is_a_command and not played.failure:
+            # psql, for one, goes on after an error and ends well.
+            played.failure = next(
+                (each for each in played.ignored if each.statement and is_a_change(each.statement)), None
+            )
         if played.failure:
             return Today(played=played), lineage
         after = session.facts()
@@ -227,18 +232,29 @@ class Rehearsal:
         beyond = dialect_named(self.dialect).first_rows(f"SELECT 1 FROM {table.ref}", 1, skip=most)
         return table.storage is Storage.ORDINARY and bool(self.pristine.rows(beyond))
 
-    def public(self, message: str) -> str:
-        """A message about trouble, without what it quotes. The copy may be gone, so no table is searched."""
-        return without_values(message, "", self.schema, lambda: self.pristine, ())
-
     def error_of(self, failure: Failure, played: Played, added: str = "") -> str:
-        """The error's words, without any value of today's rows. `added` is the SQL of rows that we made up."""
+        """The error's words, without any value of today's rows. `added` is SQL that holds none."""
+        refusal = failure.refusal
+        if not self._has_rows:
+            return refusal.reason
         statements = [*played.statements, *filter(None, [failure.statement])]
-        names = {name for statement in statements for name in statement.names}
-        named = [table for table in self.schema.tables if own_name(table.name).lower() in names or not statements]
-        # A program's statements may hold the values that it read, so only their names are public.
-        public = " ".join([added, *names, *(each.sql for each in statements if each.location)])
-        return without_values(failure.refusal.reason, public, self.schema, lambda: self.pristine, named)
+        texts = [added, *(each.public_text for each in statements), *(each.sql for each in self.schema.objects)]
+        raises = refusal.raised or (failure.statement is not None and failure.statement.has("raise", "error ("))
+        if failure.cause is None:
+            return public_part(refusal.reason, " ".join(texts), is_the_engines=not (raises or failure.is_a_programs))
+        texts.append(self.error_of(Failure(failure.cause, failure.statement), played, added))
+        return public_part(refusal.reason, " ".join(texts), is_the_engines=False)
+
+    @cached_property
+    def _has_rows(self) -> bool:
+        return any(self.has_more_rows(table, 0) for table in self.schema.tables if not is_bookkeeping(table.name))
+
+
+def is_a_change(statement: Statement) -> bool:
+    """False for what a tool does although no migration is due: it looks around, and makes and locks its own tables."""
+    is_its_own = any(map(is_bookkeeping, statement.names))
+    only_looks = statement.is_about_the_session or statement.at("select", "lock", "analyze", "create schema")
+    return bool(statement.sql) and not is_its_own and not only_looks
 
 
 def _only_reads(statement: Statement, facts: Sequence[Fact]) -> bool:

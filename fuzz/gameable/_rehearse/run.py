@@ -30,7 +30,7 @@ from gameable._rehearse.migrations import Failure, Played, play
 from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
-from gameable._rehearse.rehearsal import Rehearsal, Today
+from gameable._rehearse.rehearsal import Rehearsal, Today, is_a_change
 from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
@@ -42,8 +42,6 @@ _LARGE = 5000
 """Beside a table with more rows than this, awkward rows are tried on a slice."""
 _SLICE = 200
 _PLACEHOLDER = re.compile(r"\$\{[\w:. -]+\}|\{\{.*?\}\}|(?<=[\s(=,]):(?:\w+|'\w+'|\"\w+\")")
-_NOT_A_CHANGE = ("create", "select", "lock")
-"""A tool that has nothing to do still creates its own table if it is missing, and reads and locks it."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +130,7 @@ class _Steps:
         except KeyboardInterrupt:
             self.findings.untried("rest", what, Cause.INTERRUPTED, "Interrupted. This is what had been found by then.")
         except CouldNotVerify as error:
-            self.findings.untried("rest", what, Cause.TROUBLE, self._rehearsal.public(str(error)))
+            self.findings.untried("rest", what, Cause.TROUBLE, str(error))
         finally:
             self._rehearsal.sandbox.deadline = self._searched.sandbox.deadline = None
 
@@ -237,26 +235,22 @@ class _Steps:
 
     def _is_idle(self, today: Today, change: Change) -> bool:
         """The control: a program that did nothing to the copy has shown nothing, and may have gone elsewhere."""
-        if not callable(self._migration.up) or any(effect.kind != "writes" for effect in today.effects):
+        played = today.played
+        if any(effect.kind != "writes" for effect in today.effects):
             return False
-        changes = (each for each in change.statements if not (each.is_about_the_session or each.at(*_NOT_A_CHANGE)))
-        if today.played.is_seen and any(changes):
+        if played.is_opened and not self._migration.is_a_command:
             return False
-        if not today.played.is_seen and today.session and self._has_new_records(today, change):
+        # A CREATE that did anything is among the effects.
+        if played.is_seen and any(is_a_change(each) and not each.at("create") for each in change.statements):
             return False
-        why = "It changed nothing in the copy." if today.played.is_opened else "It never opened the copy."
+        why = (
+            "It changed nothing in the copy but its own records."
+            if today.played.is_opened
+            else "It never opened the copy."
+        )
         advice = "It must migrate the database in DATABASE_URL or SUBSTRATE_DB_PATH, which must be a step behind."
         self.findings.untried("command", "the migration", Cause.UNREACHED, why, advice)
         return True
-
-    def _has_new_records(self, today: Today, change: Change) -> bool:
-        assert today.session is not None
-        for table in change.after.tables:
-            old = change.before.table(table.name)
-            rows = today.session.rows(f"SELECT count(*) FROM {table.ref}")[0][0]
-            if rows != (self._rehearsal.contents.count(old) if old else 0):
-                return True
-        return False
 
     def _with_rows(self, today: Today, change: Change) -> None:
         migration = self._migration

@@ -137,6 +137,7 @@ _BOOKKEEPING = frozenset(
     alembic_version schema_migrations ar_internal_metadata django_migrations flyway_schema_history goose_db_version
     _prisma_migrations _sqlx_migrations __drizzle_migrations __diesel_schema_migrations __efmigrationshistory
     knex_migrations knex_migrations_lock databasechangelog databasechangeloglock sequelizemeta
+    gorp_migrations pgmigrations play_evolutions atlas_schema_revisions refinery_schema_history
     _litestream_seq _litestream_lock
     """.split()  # noqa: SIM905
 )

@@ -1,6 +1,7 @@
 """What a rehearsal sees by asking the engine. Each migration holds several independent harms, to keep the runs few."""
 
 import json
+import re
 
 import pytest
 
@@ -199,12 +200,16 @@ def test_a_slice_owes_its_other_rows_and_is_not_blamed_for_their_lack(tmp_path):
 @pytest.mark.parametrize(
     "sql",
     [
-        "ALTER TABLE people ALTER name TYPE int USING name::int",
-        "DO $$ BEGIN RAISE EXCEPTION 'cannot move %', (SELECT name FROM people); END $$",
+        "ALTER TABLE people ALTER name TYPE int USING upper(name)::int",
+        "DO $$ BEGIN RAISE EXCEPTION 'cannot move %', (SELECT left(name, 5) FROM people); END $$",
     ],
 )
 def test_no_value_of_a_row_is_in_any_report(tmp_path, sql):
-    schema = "CREATE TABLE people (name text); INSERT INTO people VALUES ('Quill O''Hara')"
+    schema = "CREATE TABLE people (name text); INSERT INTO people VALUES ('Quill \"Q\" O''Hara')"
     run = rehearsed(tmp_path, "postgresql", schema, sql, "--html", "a.html", "--junit", "a.xml")
     reports = json.dumps(run.report) + (tmp_path / "a.html").read_text() + (tmp_path / "a.xml").read_text()
-    assert (ids(run), "Quill" in reports, "Hara" in reports) == ({"fails-today-people"}, False, False)
+    assert (ids(run), "quill" in reports.lower(), "hara" in re.findall(r"\w+", reports.lower())) == (
+        {"fails-today-people"},
+        False,
+        False,
+    )

@@ -66,6 +66,27 @@ def test_a_file_can_opt_out_of_its_transaction(tmp_path, files):
     assert read_folder(tmp_path / "migrations")[0].up.transaction is Transaction.NEVER
 
 
+@pytest.mark.parametrize(
+    "marker", ["-- Down Migration", "---- create above / drop below ----", "-- //@UNDO", "# --- !Downs", "-- rollback:"]
+)
+def test_the_way_down_is_never_run_as_part_of_the_way_up(tmp_path, marker):
+    with_folder(tmp_path, {"1_a.sql": f"-- Look up users by mail.\n{SECOND}\n{marker}\n{DOWN}"})
+    (found,) = read_folder(tmp_path / "migrations")
+    assert (found.up.sql.split("\n")[1:], found.down.sql.strip()) == ([SECOND, "", ""], DOWN)
+
+
+def test_a_command_that_only_keeps_its_books_or_ignores_an_error_is_no_pass(tmp_path):
+    project = Project(tmp_path, None, scratch=server().url)
+    schema = f"{FIRST} INSERT INTO users VALUES (1); CREATE TABLE knex_migrations_lock AS SELECT 0 AS is_locked"
+    project.configure(schema=project.write("schema.sql", schema).name)
+    psql = need(shutil.which("psql"), "psql is not installed")
+    for sql, exit in {
+        "UPDATE knex_migrations_lock SET is_locked = 1": 77,
+        "ALTER TABLE users ADD n int NOT NULL": 1,
+    }.items():
+        assert project.call("rehearse", "--command", f'echo "{sql}" | {psql} -X "$DATABASE_URL"').exit == exit
+
+
 def test_from_to_since_and_a_databases_own_records_choose_the_migrations(tmp_path):
     files = {f"{number}_t.sql": f"-- migrate:up\nCREATE TABLE t{number} (a);" for number in range(1, 5)}
     project = with_folder(tmp_path, files)

@@ -244,8 +244,24 @@ class _PostgresSession(Session):
                 locks[tables[oid]] = max(mode, locks.get(tables[oid], mode), key=_MODES.index)
         return locks
 
+    def add(self, statements: Sequence[str]) -> Refusal | None:
+        return self._write(["BEGIN", *statements, "COMMIT"], "ROLLBACK")
+
     def objection(self, statements: Sequence[str], *, foreign_keys: bool = True) -> Refusal | None:
-        return super().objection([*statements, "SET CONSTRAINTS ALL IMMEDIATE"])
+        return self._write(["BEGIN", *statements, "SET CONSTRAINTS ALL IMMEDIATE", "ROLLBACK"], "ROLLBACK")
+
+    def _write(self, statements: Sequence[str], undo: str) -> Refusal | None:
+        """Send our own statements in one message. They need no vetting, and there may be thousands."""
+        script = ";\n".join([self._sandbox.limits().timeouts_sql(), *statements])
+        try:
+            self._connection.execute(script.encode(errors="replace"))
+        except psycopg.Error as error:
+            self._sandbox.check_deadline()
+            failure = classify_on_copy(error)
+            if not self._connection.broken:
+                self._connection.execute(undo.encode())
+            return refused(forbidden(message(error)) if error.sqlstate == _NO_PRIVILEGE else failure)
+        return None
 
     def rows(self, sql: str) -> Sequence[Row]:
         rows: list[Any] = self._connection.execute(sql.encode()).fetchall()
@@ -288,17 +304,10 @@ class _UndoneSession(_PostgresSession):
         self._connection.execute("RESET search_path")
         return LEFT_OPEN if self._in_block else None
 
-    def objection(self, statements: Sequence[str], *, foreign_keys: bool = True) -> Refusal | None:
-        self.run("BEGIN")
-        try:
-            for sql in statements:
-                outcome = self.run(sql)
-                if not isinstance(outcome, int):
-                    return refused(outcome)
-            outcome = self._check_deferred()
-            return None if isinstance(outcome, int) else refused(outcome)
-        finally:
-            self.run("ROLLBACK")
+    def add(self, statements: Sequence[str]) -> Refusal | None:
+        refusal = self._write(["SAVEPOINT gameable_rows", *statements], "ROLLBACK TO gameable_rows")
+        checked = refusal or self._check_deferred()
+        return None if isinstance(checked, int) else refused(checked)
 
     def _run(self, step: ScriptStep) -> Outcome:
         statement = step.statement

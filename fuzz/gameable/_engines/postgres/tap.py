@@ -22,7 +22,7 @@ from gameable._engines.base import Trouble
 from gameable._engines.postgres.failures import classify_on_copy
 from gameable._engines.postgres.guard import controls_transaction
 from gameable._engines.stage import Trace
-from hypothesis_ddl.dialects.postgres.scripts import split, tokenize
+from hypothesis_ddl.dialects.postgres.scripts import read, split, tokenize
 from hypothesis_ddl.dialects.postgres.syntax import literal
 from hypothesis_ddl.sql import Span, TokenKind, splice
 
@@ -41,7 +41,7 @@ def tap(url: str) -> Iterator[Trace]:
     finally:
         trace.opened = bool(conversations)
         if any(conversation.is_waiting for conversation in conversations):
-            trace.failure = Trouble("the scratch server closed the connection")
+            trace.failures.append(("", Trouble("the scratch server closed the connection")))
 
 
 class _Conversation:
@@ -55,6 +55,7 @@ class _Conversation:
         self._described: deque[bytes] = deque()
         self._portals: dict[bytes, str] = {}
         self._is_idle = True
+        self._has_just_failed = False
 
     @property
     def is_waiting(self) -> bool:
@@ -93,7 +94,11 @@ class _Conversation:
 
     def from_server(self, kind: bytes, body: bytes) -> None:
         if kind in (b"C", b"I", b"s") and self._waiting:
-            self._trace.statements += filter(None, self._waiting.popleft())
+            done = [sql for sql in self._waiting.popleft() if sql]
+            self._trace.statements += done
+            if self._has_just_failed and done and read(done[0]).at("rollback to"):
+                self._trace.handled.append(len(self._trace.failures) - 1)
+            self._has_just_failed = False
         elif kind == b"t" and self._described:
             name = self._described.popleft()
             self._prepared[name] = self._prepared.get(name, ("", []))[0], _numbers(BytesIO(body), "I")
@@ -111,9 +116,9 @@ class _Conversation:
             return
         error = psycopg.DatabaseError("", info=fields)
         error.sqlstate = state
-        self._trace.failure = classify_on_copy(error)
         failed = [sql for sql in self._waiting[0] if sql != "BEGIN"] if self._waiting else []
-        self._trace.failed_sql = failed[0] if failed else ""
+        self._trace.failures.append((failed[0] if failed else "", classify_on_copy(error)))
+        self._has_just_failed = True
 
 
 def _string(body: BytesIO) -> bytes:
