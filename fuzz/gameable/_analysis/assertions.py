@@ -5,6 +5,7 @@ The walk starts at the probe's `compare`, and carries down the tree which way ea
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -81,6 +82,7 @@ def _walked(probe: QueryProbe, walk: _Walk) -> _Walk:
         walk.value(comparison, Side.LOW)
     if probe.no_rows:
         walk.rows(lineage.tree, Side.HIGH)
+    # A query that selects only constants says no more than that it has a row.
     elif all(isinstance(lineage.resolve(column), exp.Literal | exp.Boolean) for column in lineage.outputs):
         walk.rows(lineage.tree, Side.LOW)
     return walk
@@ -108,42 +110,64 @@ class _Walk:
             self.value(on, Side.BOTH)
         else:
             self._presence_or_freshness(node, side)
-            if isinstance(node, exp.Sum) and (summed := lineage.place(node.this)):
-                found.summed[summed] = found.summed.get(summed, side) | side
-            if isinstance(node, exp.Binary) and not isinstance(node, exp.Connector):
-                share |= bool(aggregated(lineage, node.left) & aggregated(lineage, node.right))
-            for operand, its_side in operands(lineage, node, side):
-                if _is_yardstick(lineage, operand, node):
-                    found.relative |= lineage.places(operand)
-                    continue
-                self.value(operand, its_side, share=share or (isinstance(node, exp.Div) and operand is node.right))
+            self._operands(node, side, share)
+
+    def _operands(self, node: exp.Expr, side: Side, share: bool) -> None:
+        lineage, found = self.lineage, self.found
+        if isinstance(node, exp.Sum) and (summed := lineage.place(node.this)):
+            found.summed[summed] = found.summed.get(summed, side) | side
+        # Two aggregates of the same rows that are set against each other make a share, even without a division.
+        if isinstance(node, exp.Binary) and not isinstance(node, exp.Connector):
+            share |= bool(aggregated(lineage, node.left) & aggregated(lineage, node.right))
+        for operand, its_side in operands(lineage, node, side):
+            if _is_yardstick(lineage, operand, node):
+                found.relative |= lineage.places(operand)
+            else:
+                is_divisor = isinstance(node, exp.Div) and operand is node.right
+                self.value(operand, its_side, share=share or is_divisor)
 
     def rows(self, query: exp.Expr, side: Side, *, ungrouped: bool = False) -> None:
         """Note what the number of a query's rows depends on."""
         query = query.unnest()
         if not self._first_visit(id(query), side, ungrouped, "rows"):
             return
-        for branch in (query.left, query.right) if isinstance(query, exp.SetOperation) else ():
-            self.rows(branch, side) if isinstance(query, exp.Union) else self.value(branch, Side.BOTH)
+        if isinstance(query, exp.Union):
+            self.rows(query.left, side)
+            self.rows(query.right, side)
+        elif isinstance(query, exp.SetOperation):
+            # An EXCEPT or an INTERSECT compares whole rows, so any change of a value may count.
+            self.value(query.left, Side.BOTH)
+            self.value(query.right, Side.BOTH)
+
         conditions, sources = conditions_of(self.lineage, query, ungrouped=ungrouped)
-        weights = [weight(self.lineage, condition) for condition in conditions]
         # A subquery that looks for each row's partner asserts the match, and no number of rows.
-        matches = any(is_join(self.lineage, each) for each in conditions) and isinstance(query.parent, exp.Exists)
-        for condition, its_weight in zip(conditions, weights, strict=True):
-            if is_join(self.lineage, condition):
-                asserted = matches
-            else:
-                # Among bad rows the weightiest conditions are the point. Good rows must meet every one.
-                asserted = its_weight == max(weights) if side is Side.HIGH else its_weight is not Weight.CATEGORY
-            if asserted:
-                self.value(condition, side)
+        matches = isinstance(query.parent, exp.Exists) and any(is_join(self.lineage, each) for each in conditions)
+        for condition in self._asserted(conditions, side, matches):
+            self.value(condition, side)
+
         for source in sources:
             if not isinstance(source, str):
                 self.rows(source, side)
             elif Side.LOW in side and not matches:
                 self.found.volume.add(source)
-                if not any(recent_when(self.lineage, condition, Side.HIGH) for condition in conditions):
+                only_recent = any(recent_when(self.lineage, condition, Side.HIGH) for condition in conditions)
+                if not only_recent:
                     self.found.history.add(source)
+
+    def _asserted(self, conditions: Sequence[exp.Expr], side: Side, matches: bool) -> Iterator[exp.Expr]:
+        """The conditions that are the point of a query, and not only its way of picking rows."""
+        weights = [weight(self.lineage, condition) for condition in conditions]
+        for condition, its_weight in zip(conditions, weights, strict=True):
+            if is_join(self.lineage, condition):
+                is_asserted = matches
+            elif side is Side.HIGH:
+                # Among bad rows the weightiest conditions are the point.
+                is_asserted = its_weight == max(weights)
+            else:
+                # Good rows must meet every one, though a category only says which rows are meant.
+                is_asserted = its_weight is not Weight.CATEGORY
+            if is_asserted:
+                yield condition
 
     def _first_visit(self, *key: object) -> bool:
         first = key not in self._seen
@@ -198,7 +222,8 @@ class _PolarityWalk(_Walk):
             self.value(condition, side)
 
     def _note(self, node: exp.Expr, side: Side) -> None:
-        self.sides[id(node)] = node, self.sides.get(id(node), (node, side))[1] | side
+        _, known = self.sides.get(id(node), (node, side))
+        self.sides[id(node)] = node, known | side
 
 
 def _is_yardstick(lineage: Lineage, operand: exp.Expr, comparison: exp.Expr) -> bool:
@@ -206,11 +231,17 @@ def _is_yardstick(lineage: Lineage, operand: exp.Expr, comparison: exp.Expr) -> 
     if not isinstance(comparison, exp.GT | exp.GTE | exp.LT | exp.LTE):
         return False
     other = comparison.right if operand is comparison.left else comparison.left
-    averages = [
-        [each for each in lineage.walk(node) if isinstance(each, exp.Window) and isinstance(each.this, exp.Avg)]
-        for node in (operand, other)
-    ]
-    return bool(averages[0]) and not averages[1] and lineage.places(averages[0][0].this) == lineage.places(other)
+    usual = _moving_average(lineage, operand)
+    if usual is None or _moving_average(lineage, other):
+        return False
+    return lineage.places(usual) == lineage.places(other)
+
+
+def _moving_average(lineage: Lineage, node: exp.Expr) -> exp.Avg | None:
+    for each in lineage.walk(node):
+        if isinstance(each, exp.Window) and isinstance(each.this, exp.Avg):
+            return each.this
+    return None
 
 
 def _is_newest(node: exp.Expr) -> bool:

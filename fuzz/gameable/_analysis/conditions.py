@@ -36,14 +36,16 @@ def conditions_of(
     sources: list[str | exp.Expr] = []
     selects = [select]
     for each in selects:
-        found += [] if ungrouped and each is select else _conjuncts(each, "having") + _conjuncts(each, "qualify")
-        if not any(id(each) in aggregated(lineage, condition) for condition in found):
-            found += _conjuncts(each, "where")
-            for source in lineage.sources(each):
-                if not isinstance(source, exp.Select):
-                    sources.append(source)
-                elif all(source is not other for other in selects):
-                    selects.append(source)
+        if not (ungrouped and each is select):
+            found += _conjuncts(each, "having") + _conjuncts(each, "qualify")
+        if any(id(each) in aggregated(lineage, condition) for condition in found):
+            continue
+        found += _conjuncts(each, "where")
+        for source in lineage.sources(each):
+            if not isinstance(source, exp.Select):
+                sources.append(source)
+            elif all(source is not other for other in selects):
+                selects.append(source)
     return found, sources
 
 
@@ -74,9 +76,10 @@ def unmatched_join(condition: exp.Expr) -> exp.Expr | None:
     if select is None or not isinstance(tested, exp.Column):
         return None
     for join in select.args.get("joins") or ():
-        outer = join.side == "LEFT" if join.this.alias_or_name == tested.table else join.side == "RIGHT"
-        if (outer or join.side == "FULL") and (on := join.args.get("on")):
-            return on if isinstance(on, exp.Expr) else None
+        side_that_may_lack_it = "LEFT" if join.this.alias_or_name == tested.table else "RIGHT"
+        on: exp.Expr | None = join.args.get("on")
+        if on and join.side in (side_that_may_lack_it, "FULL"):
+            return on
     return None
 
 
@@ -92,21 +95,32 @@ def repeat_test(lineage: Lineage, node: exp.Binary) -> tuple[set[Place], exp.Exp
     """For a comparison that looks for duplicates, the columns that it wants unique together, and their SELECT."""
     left, right = _peak(lineage, node.left), _peak(lineage, node.right)
     for one, other in ((left, right), (right, left)):
-        select = one.parent_select
-        about_one = number(other) == 1 or (number(other) == 2 and not isinstance(node, exp.EQ | exp.NEQ))
-        if select is None:
-            continue
-        keys: list[exp.Expr] = []
-        if isinstance(one, exp.Count) and isinstance(other, exp.Count):
-            same_rows = _tables(lineage, one) == _tables(lineage, other) and not _distinct_keys(lineage, other)
-            keys = _distinct_keys(lineage, one) if same_rows else []
-        elif about_one and isinstance(one, exp.Count) and not isinstance(one.this, exp.Distinct):
-            keys = select.args["group"].expressions if select.args.get("group") else []
-        elif about_one and isinstance(one, exp.Window) and isinstance(one.this, exp.Count | exp.RowNumber):
-            keys = [] if isinstance(node, exp.EQ) else one.args.get("partition_by") or []
-        if isinstance(node, exp.Predicate | exp.Sub | exp.Div) and (places := lineage.places(*keys)):
-            return places, select
+        places = lineage.places(*_wanted_unique(lineage, node, one, other))
+        if places and one.parent_select and isinstance(node, exp.Predicate | exp.Sub | exp.Div):
+            return places, one.parent_select
     return None
+
+
+def _wanted_unique(lineage: Lineage, comparison: exp.Expr, one: exp.Expr, other: exp.Expr) -> list[exp.Expr]:
+    """The expressions whose repeats show in the first operand, when that is set against the other."""
+    select = one.parent_select
+    if select is None:
+        return []
+    # count(DISTINCT a) = count(a)
+    if isinstance(one, exp.Count) and isinstance(other, exp.Count):
+        same_rows = _tables(lineage, one) == _tables(lineage, other) and not _distinct_keys(lineage, other)
+        return _distinct_keys(lineage, one) if same_rows else []
+    is_about_one = number(other) == 1 or (number(other) == 2 and not isinstance(comparison, exp.EQ | exp.NEQ))
+    if not is_about_one:
+        return []
+    # GROUP BY a HAVING count(*) > 1
+    if isinstance(one, exp.Count) and not isinstance(one.this, exp.Distinct) and select.args.get("group"):
+        return list(select.args["group"].expressions)
+    # row_number() OVER (PARTITION BY a) > 1. With `= 1` it only picks each key's first row.
+    is_numbering = isinstance(one, exp.Window) and isinstance(one.this, exp.Count | exp.RowNumber)
+    if is_numbering and not isinstance(comparison, exp.EQ):
+        return list(one.args.get("partition_by") or [])
+    return []
 
 
 def _distinct_keys(lineage: Lineage, count: exp.Count) -> list[exp.Expr]:
@@ -124,6 +138,7 @@ def _tables(lineage: Lineage, aggregate: exp.Expr) -> set[str]:
 
 
 def _peak(lineage: Lineage, node: exp.Expr) -> exp.Expr:
+    """The value behind `max`, `coalesce` and casts, as the count is behind `coalesce(max(n), 0)`."""
     node = lineage.resolve(node)
     return _peak(lineage, node.this) if isinstance(node, exp.Max | exp.Coalesce | exp.Cast) else node
 
@@ -140,6 +155,7 @@ def _is_window(lineage: Lineage, condition: exp.Expr) -> bool:
 
 
 def _is_category(lineage: Lineage, condition: exp.Expr) -> bool:
+    """Whether it tests a flag, or one column for some literals. A test for a blank text judges the value."""
     if isinstance(condition, exp.Not) and lineage.place(condition.this):
         return True
     if not isinstance(condition, exp.EQ | exp.NEQ | exp.NullSafeNEQ | exp.In) or condition.args.get("query"):

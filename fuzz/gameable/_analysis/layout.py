@@ -60,7 +60,9 @@ class Layout:
                     by_tables[one.table, other.table].append((one, other))
             for pairs in by_tables.values():
                 one, other = (_together(side) for side in zip(*pairs, strict=True))
-                joined = isinstance(equalities[0][0].find_ancestor(exp.Join, exp.Where), exp.Join)
+                test = equalities[0][0].parent
+                select = None if test is None or isinstance(test, exp.In) else test.parent_select
+                joined = bool(select and select.args.get("joins"))
                 found += [Match(one, other, joined), Match(other, one, joined)]
         return list(dict.fromkeys(found))
 

@@ -50,13 +50,15 @@ class Lineage:
 
     def resolve(self, node: exp.Expr) -> exp.Expr:
         """The expression behind any parentheses, aliases, derived columns and scalar subqueries."""
+        # A recursive CTE could lead round in a circle.
         for _ in range(len(self._definitions) + 100):
             if isinstance(node, exp.Paren | exp.Alias | exp.Subquery):
                 node = node.this
-            elif len(inner := node.selects if isinstance(node, exp.Select) else self.definitions(node)) == 1:
-                node = inner[0]
-            else:
+                continue
+            inner = node.selects if isinstance(node, exp.Select) else self.definitions(node)
+            if len(inner) != 1:
                 break
+            node = inner[0]
         return node
 
     def place(self, node: exp.Expr) -> Place | None:
@@ -101,17 +103,29 @@ class Lineage:
                 column.set("db", None)
                 column.set("catalog", None)
             query = tree.expression if isinstance(tree, exp.Create) else tree
-            for scope in traverse_scope(query.unnest()) if isinstance(query, exp.Query) else ():
-                for table in scope.tables:
-                    if table.db or isinstance(scope.sources.get(table.alias_or_name), exp.Table):
-                        self._replace(table)
+            if isinstance(query, exp.Query):
+                self._replace_relations(query.unnest())
         except (SqlglotError, RecursionError):
             return exp.Null()
         return tree.unnest()
 
+    def _replace_relations(self, query: exp.Expr) -> None:
+        for scope in traverse_scope(query):
+            for table in scope.tables:
+                # Any other source of that name is a CTE.
+                if table.db or isinstance(scope.sources.get(table.alias_or_name), exp.Table):
+                    self._replace(table)
+
+    def _relation_named(self, table: exp.Table) -> Table | View | None:
+        """The table or view that a name means. One without a schema may be in any."""
+        known = self._known.get(f"{table.db}.{table.name}") or self._known.get(table.name)
+        if known or table.db:
+            return known
+        return next((each for name, each in self._known.items() if name.endswith(f".{table.name}")), None)
+
     def _replace(self, table: exp.Table) -> None:
-        elsewhere = (each for name, each in self._known.items() if not table.db and name.endswith(f".{table.name}"))
-        known = self._known.get(f"{table.db}.{table.name}") or self._known.get(table.name) or next(elsewhere, None)
+        """Put a view's query in place of its name, or give a table a name of ours."""
+        known = self._relation_named(table)
         if known is None:
             return
         alias = table.args.get("alias") or exp.TableAlias(this=table.this.copy())
@@ -126,19 +140,20 @@ class Lineage:
                 return
         name = f"_relation_{len(self._relations)}"
         self._relations[name] = known
-        stand_in = exp.to_identifier(name)
-        stand_in.meta.update(table.this.meta)
-        for key, value in {"this": stand_in, "db": None, "catalog": None, "alias": alias}.items():
+        renamed = exp.to_identifier(name)
+        renamed.meta.update(table.this.meta)
+        for key, value in {"this": renamed, "db": None, "catalog": None, "alias": alias}.items():
             table.set(key, value)
 
     def _bind_all(self) -> None:
         if not isinstance(self.tree, exp.Query):
             return
-        columns: dict[str, object] = {
-            name: {exp.to_identifier(column.name.lower(), quoted=True).sql(self.dialect): "text" for column in own}
-            for name, known in self._relations.items()
-            if isinstance(known, Table) and (own := known.columns)
-        }
+        # sqlglot needs each table's columns to spell out a `*`. Their types do not matter.
+        columns: dict[str, object] = {}
+        for name, known in self._relations.items():
+            if isinstance(known, Table) and known.columns:
+                names = (exp.to_identifier(column.name.lower(), quoted=True) for column in known.columns)
+                columns[name] = {each.sql(self.dialect): "text" for each in names}
         # Where sqlglot gives up halfway, the columns that it has qualified are still worth tracing.
         with suppress(SqlglotError):
             qualify(
@@ -176,9 +191,8 @@ def _source_of(column: exp.Column, scope: Scope) -> exp.Table | Scope | None:
         while outer and column.table not in outer.sources:
             outer = outer.parent
         return outer.sources[column.table] if outer else None
-    if isinstance(column.find_ancestor(exp.Order, exp.Distinct, exp.Query), exp.Order | exp.Distinct) and (
-        isinstance(scope.expression, exp.Query) and column.name in scope.expression.named_selects
-    ):
+    may_be_alias = isinstance(column.find_ancestor(exp.Order, exp.Distinct, exp.Query), exp.Order | exp.Distinct)
+    if may_be_alias and isinstance(scope.expression, exp.Query) and column.name in scope.expression.named_selects:
         return scope
     sources = [source for _, source in scope.selected_sources.values()]
     return sources[0] if len(sources) == 1 else None
@@ -188,8 +202,10 @@ def _spelled(relation: Table | View, name: str) -> str:
     """A column's name as the schema spells it. One that the table lacks is its implicit row id."""
     if isinstance(relation, View):
         return name
-    named = (column.name for column in relation.columns if column.name.lower() == name)
-    return next(named, next((column.name for column in relation.columns if column.serial), ""))
+    for column in relation.columns:
+        if column.name.lower() == name:
+            return column.name
+    return next((column.name for column in relation.columns if column.serial), "")
 
 
 def _projections(query: exp.Expr, position: int) -> list[exp.Expr]:
@@ -204,7 +220,9 @@ def _is_followed(node: exp.Expr, child: exp.Expr, rows: bool) -> bool:
         return False
     if not isinstance(node, exp.Select):
         return True
-    return not _is_source(node) if child.arg_key == "expressions" else rows
+    if child.arg_key == "expressions":
+        return not _is_source(node)
+    return rows
 
 
 def _is_source(query: exp.Expr) -> bool:

@@ -32,8 +32,10 @@ class Side(Flag):
 def operands(lineage: Lineage, node: exp.Expr, side: Side) -> Iterator[tuple[exp.Expr, Side]]:
     """Each operand with its side. Where the expression does not simply rise or fall with it, that is BOTH."""
     children = [*lineage.definitions(node), *node.iter_expressions()]
-    if isinstance(node, exp.Select | exp.Window):
-        yield from ((child, side) for child in (node.selects if isinstance(node, exp.Select) else [node.this]))
+    if isinstance(node, exp.Select):
+        yield from ((child, side) for child in node.selects)
+    elif isinstance(node, exp.Window):
+        yield node.this, side
     elif isinstance(node, _RISING) or function_name(node) in _RISING_FUNCTIONS:
         yield from ((child, side) for child in children)
     elif isinstance(node, exp.Not | exp.Neg) or (function_name(node), len(children)) == ("age", 1):
@@ -90,20 +92,31 @@ def _binary(lineage: Lineage, node: exp.Binary, side: Side) -> tuple[Side, Side]
     left, right = lineage.resolve(node.left), lineage.resolve(node.right)
     if isinstance(node, exp.Mul) and any((number(factor) or 0) > 0 for factor in (left, right)):
         return side, side
-    for one, other in ((left, right), (right, left)) if isinstance(node, exp.EQ | exp.NEQ) else ():
-        equal = side if isinstance(node, exp.EQ) else side.flipped
-        truth = isinstance(one, exp.Predicate | exp.Connector | exp.Not | exp.Case | exp.If)
-        if number(other) == 0 and (truth or is_count(lineage, one)):
-            return equal.flipped, equal.flipped
-        if number(other) == 1 and truth:
-            return equal, equal
+    if isinstance(node, exp.EQ | exp.NEQ):
+        if_equal = side if isinstance(node, exp.EQ) else side.flipped
+        for one, other in ((left, right), (right, left)):
+            is_truth = isinstance(one, exp.Predicate | exp.Connector | exp.Not | exp.Case | exp.If)
+            # Neither a truth nor a count is ever below 0, so it can only come to equal 0 by falling.
+            if number(other) == 0 and (is_truth or is_count(lineage, one)):
+                return if_equal.flipped, if_equal.flipped
+            if number(other) == 1 and is_truth:
+                return if_equal, if_equal
     return Side.BOTH, Side.BOTH
 
 
 def _branches(node: exp.Expr, side: Side) -> Iterator[tuple[exp.Expr, Side]]:
     """The operands of a two-way choice. Between two numbers it rises or falls with its condition."""
     choice = node if isinstance(node, exp.If) else node.args["ifs"][0]
-    then, otherwise = choice.args["true"], node.args.get("false") or node.args.get("default") or exp.Null()
-    high, low = number(then), 0 if isinstance(otherwise, exp.Null) else number(otherwise)
-    yield choice.this, Side.BOTH if high is None or low is None else side if high > low else side.flipped
-    yield from ((then, side), (otherwise, side))
+    then = choice.args["true"]
+    otherwise = node.args.get("false") or node.args.get("default") or exp.Null()
+    if_true = number(then)
+    # A sum and a count pass over NULL as over 0.
+    if_false = 0 if isinstance(otherwise, exp.Null) else number(otherwise)
+    if if_true is None or if_false is None:
+        yield choice.this, Side.BOTH
+    elif if_true > if_false:
+        yield choice.this, side
+    else:
+        yield choice.this, side.flipped
+    yield then, side
+    yield otherwise, side

@@ -16,6 +16,7 @@ _SECONDS |= {"sec": 1, "min": 60, "h": 3600, "d": DAY, "epoch": 1}
 _CLOCKS = {"now", "today", "current_date", "current_time", "current_timestamp", "localtimestamp"}
 _CLOCKS |= {"clock_timestamp", "statement_timestamp", "transaction_timestamp"}
 _CLOCKS_WITHOUT_ARGUMENTS = {"date", "datetime", "julianday", "unixepoch"}
+_LONGEST_AGE = 10**12
 _WHOLE_DAYS = {"date", "current_date", "today", "date_trunc", "timestamp_trunc"}
 
 
@@ -58,8 +59,13 @@ def age_limit(lineage: Lineage, comparison: exp.Expr) -> int | None:
     if not any(map(is_clock, inner)) or any(isinstance(node, exp.Predicate | exp.Count) for node in inner):
         return None
     bound = comparison.args.get("low") or comparison.args.get("expression")
-    line = _line(lineage, comparison.this).plus(_line(lineage, bound).times(-1)) if bound else _Line()
-    return round(-line.offset / line.slope) if line.slope and abs(line.offset / line.slope) < 10**12 else 0
+    if bound is None:
+        return 0
+    # The answer changes where the difference of the two sides is 0.
+    gap = _line(lineage, comparison.this).plus(_line(lineage, bound).times(-1))
+    if not gap.slope or abs(gap.offset / gap.slope) >= _LONGEST_AGE:
+        return 0
+    return round(-gap.offset / gap.slope)
 
 
 def is_rounded(lineage: Lineage, comparison: exp.Expr) -> bool:
@@ -74,20 +80,31 @@ def is_rounded(lineage: Lineage, comparison: exp.Expr) -> bool:
 
 def _line(lineage: Lineage, node: exp.Expr) -> _Line:
     node = lineage.resolve(node)
-    name = function_name(node)
     if isinstance(node, exp.Interval):
         return _Line(0, _span(f"{node.name} {node.text('unit')}"))
     if isinstance(node, exp.Literal) and not is_clock(node):
         return _Line(0, _span(node.name) if node.is_string else as_number(node.name) or 0)
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
         return _arithmetic(lineage, node)
+
+    # A date function adds up its arguments, as `datetime('now', '-2 days')` does.
     arguments = [] if isinstance(node, exp.Query | exp.Column) else list(node.iter_expressions())
-    parts = [_line(lineage, argument) for argument in arguments]
+    if isinstance(node, exp.Coalesce | exp.Round):
+        arguments = arguments[:1]
     total = _Line(1 if is_clock(node) else 0)
-    for part in parts[:1] if isinstance(node, exp.Coalesce | exp.Round) else parts:
-        total = total.plus(part)
-    unit = "day" if name == "julianday" else node.name if isinstance(node, exp.Extract) else "second"
-    return total.times((-1 if isinstance(node, exp.Neg) else 1) / (_span(f"1 {unit}") or 1))
+    for argument in arguments:
+        total = total.plus(_line(lineage, argument))
+    sign = -1 if isinstance(node, exp.Neg) else 1
+    return total.times(sign / _seconds_per_unit(node))
+
+
+def _seconds_per_unit(node: exp.Expr) -> float:
+    """The seconds in the unit in which a function gives its result."""
+    if function_name(node) == "julianday":
+        return DAY
+    if isinstance(node, exp.Extract):
+        return _span(f"1 {node.name}") or 1
+    return 1
 
 
 def _arithmetic(lineage: Lineage, node: exp.Binary) -> _Line:
@@ -98,8 +115,10 @@ def _arithmetic(lineage: Lineage, node: exp.Binary) -> _Line:
         return left.times(1 / right.offset) if right.offset else _Line()
     if isinstance(lineage.resolve(node.left), exp.CurrentDate):
         # A date less a number is a date, and a date less a date is a number of days.
-        right = right.times(DAY) if lineage.resolve(node.right).is_number else right
-        left = left if right.offset else left.times(1 / DAY)
+        if lineage.resolve(node.right).is_number:
+            right = right.times(DAY)
+        if not right.offset:
+            left = left.times(1 / DAY)
     return left.plus(right.times(1 if isinstance(node, exp.Add) else -1))
 
 

@@ -80,7 +80,8 @@ def analyse(probe: Probe, access: Access, schema: Schema) -> Traits:
         return Traits(access, _with_inputs(schema, access.columns), rule=probe.rule, counts=False)
     lineage = Lineage(probe.query, schema)
     strings, numbers = _constants(lineage)
-    sizes = (abs(number) for each in (*numbers, *(c.value for c in probe.compare)) if (number := as_number(each)))
+    written = [*numbers, *(compare.value for compare in probe.compare)]
+    sizes = [abs(as_number(each) or 0) for each in written]
     largest = int(max((size for size in sizes if size < _LARGEST_NUMBER), default=0))
     traits = Traits(access, _with_inputs(schema, access.columns), strings=strings, largest=largest)
     if isinstance(lineage.tree, exp.Pragma):
@@ -115,29 +116,19 @@ def hints_of(probes: Sequence[Traits]) -> Hints:
 def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Schema) -> Traits:
     nodes = list(lineage.walk(*([] if probe.no_rows else lineage.outputs), lineage.tree, rows=True))
     predicates = [node for node in nodes if isinstance(node, exp.Predicate)]
-    used = {lineage.place(node) for node in nodes if isinstance(node, exp.Column)}
-    unused = {lineage.place(column) for column in lineage.tree.find_all(exp.Column)} - used
-    columns = {(table, "" if (table, name) in unused else name) for table, name in traits.access.columns}
-    equalities = [(node.left, node.right) for node in nodes if isinstance(node, exp.EQ)]
-    self_join = any(lineage.place(left) and lineage.place(left) == lineage.place(right) for left, right in equalities)
-    exact = (node for node in (*predicates, *comparisons(probe, lineage)) if not is_rounded(lineage, node))
-    limits = (age_limit(lineage, node) for node in exact)
+    equalities = [node for node in nodes if isinstance(node, exp.EQ)]
+    groups = [node for node in nodes if isinstance(node, exp.Group)]
     return replace(
         traits,
-        columns=_with_inputs(schema, frozenset(columns)),
+        columns=_with_inputs(schema, _used_columns(lineage, nodes, traits.access)),
         asserts=_through_formulas(schema, assertions_of(probe, lineage)),
         literals=tuple(pair for predicate in predicates for pair in _literals(lineage, predicate)),
-        lookups=frozenset(
-            place
-            for pair in equalities
-            for one, other in (pair, pair[::-1])
-            if isinstance(other, exp.Literal) and (place := lineage.place(one))
-        ),
+        lookups=frozenset(_lookups(lineage, equalities)),
         joins=tuple(_joins(lineage, nodes)),
-        grouped=frozenset(place for node in nodes if isinstance(node, exp.Group) for place in lineage.places(node)),
-        window=max((limit for limit in limits if limit and limit > 0), default=0),
+        grouped=frozenset(lineage.places(*groups)),
+        window=_window(lineage, [*predicates, *comparisons(probe, lineage)]),
         not_in=any(isinstance(node, exp.Not) and node.this.unnest().args.get("query") for node in nodes),
-        compares_rows=self_join or any(map(_groups_rows, nodes)),
+        compares_rows=any(_is_self_join(lineage, each) for each in equalities) or any(map(_groups_rows, nodes)),
         watches_age=any(is_clock(node) or isinstance(node, exp.Max) for node in nodes),
         counts=any(is_count(lineage, node) for node in nodes if isinstance(node, exp.Func)),
         pins=_pins(probe, lineage),
@@ -145,10 +136,38 @@ def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Sche
     )
 
 
+def _used_columns(lineage: Lineage, nodes: Sequence[exp.Expr], access: Access) -> frozenset[Place]:
+    """What the engine says that it reads. A column that is only passed along counts as no more than its table."""
+    used = {lineage.place(node) for node in nodes if isinstance(node, exp.Column)}
+    unused = {lineage.place(column) for column in lineage.tree.find_all(exp.Column)} - used
+    return frozenset((table, "") if (table, name) in unused else (table, name) for table, name in access.columns)
+
+
+def _lookups(lineage: Lineage, equalities: Sequence[exp.EQ]) -> Iterator[Place]:
+    for equality in equalities:
+        for one, other in ((equality.left, equality.right), (equality.right, equality.left)):
+            if isinstance(other, exp.Literal) and (place := lineage.place(one)):
+                yield place
+
+
+def _is_self_join(lineage: Lineage, equality: exp.EQ) -> bool:
+    place = lineage.place(equality.left)
+    return place is not None and place == lineage.place(equality.right)
+
+
+def _window(lineage: Lineage, tests: Sequence[exp.Expr]) -> int:
+    """The greatest age at which one of the tests draws an exact limit, or 0."""
+    limits = [age_limit(lineage, test) or 0 for test in tests if not is_rounded(lineage, test)]
+    return max([0, *limits])
+
+
 def _with_inputs(schema: Schema, columns: frozenset[Place]) -> frozenset[Place]:
     """To read a generated column is to read those that it is computed from."""
-    tables = ((schema.table(name), column) for name, column in columns)
-    return columns | {(table.name, name) for table, column in tables if table for name in table.inputs(column)}
+    found = set(columns)
+    for name, column in columns:
+        if table := schema.table(name):
+            found |= {(table.name, each) for each in table.inputs(column)}
+    return frozenset(found)
 
 
 def _through_formulas(schema: Schema, asserts: Assertions) -> Assertions:
@@ -171,9 +190,11 @@ def _constants(lineage: Lineage) -> tuple[tuple[str, ...], list[str]]:
 
 def _pins(probe: QueryProbe, lineage: Lineage) -> bool:
     pinned = [compare.value for compare in probe.compare if compare.op is Op.EQ]
-    tests = (node for node in map(lineage.resolve, lineage.outputs) if isinstance(node, exp.EQ))
-    literals = (operand for node in tests for operand in node.iter_expressions() if isinstance(operand, exp.Literal))
-    pinned += [literal.name if literal.is_string else as_number(literal.name) for literal in literals]
+    # The query may make the comparison itself, as in `SELECT count(*) = 50`.
+    for output in map(lineage.resolve, lineage.outputs):
+        if isinstance(output, exp.EQ):
+            literals = [operand for operand in output.iter_expressions() if isinstance(operand, exp.Literal)]
+            pinned += [literal.name if literal.is_string else as_number(literal.name) for literal in literals]
     return any(value not in (0, 1, None) for value in pinned)
 
 
@@ -201,7 +222,8 @@ def _literals(lineage: Lineage, predicate: exp.Expr) -> Iterator[tuple[Place, Va
         return
     (place,) = places
     pattern = isinstance(predicate, exp.Like | exp.ILike | exp.Glob)
-    for operand in (operand for child in predicate.iter_expressions() for operand in _operands(lineage, child)):
+    operands = [operand for child in predicate.iter_expressions() for operand in _operands(lineage, child)]
+    for operand in operands:
         if operand.is_string:
             yield place, operand.name.translate(_WILDCARDS) if pattern else operand.name
         elif operand.is_number and (number := as_number(operand.sql())) is not None and abs(number) < _LARGEST_NUMBER:

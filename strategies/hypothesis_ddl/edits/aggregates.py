@@ -115,7 +115,9 @@ def lost_group_key(query: Query, group: exp.Group) -> Iterator[Change]:
     SELECT a, count(*) FROM t GROUP BY a
     """
     selected = set()
-    for each in group.parent.expressions if group.parent else []:
+    if group.parent is None:
+        return
+    for each in group.parent.expressions:
         outside_aggregates = each.walk(prune=lambda node: isinstance(node, exp.AggFunc))
         selected |= {node.name.lower() for node in outside_aggregates if isinstance(node, exp.Column)}
         selected.add(each.alias.lower())

@@ -8,7 +8,7 @@ from itertools import product
 from sqlglot import TokenType, exp
 
 from hypothesis_ddl.edits.conditions import conjuncts, is_join_key, without
-from hypothesis_ddl.edits.edit import Change, Query, edit
+from hypothesis_ddl.edits.edit import ONLY_A_MEND, Change, Query, edit
 from hypothesis_ddl.edits.text import Splice
 
 _MOST_STRAY_KEYS = 2
@@ -102,6 +102,39 @@ def full_join(query: Query, join: exp.Join) -> Iterator[Change]:
     """
     if join.side != "FULL":
         yield from with_kind(query, join, "full join", "a full join")
+
+
+@edit("comma-to-outer-join", ONLY_A_MEND, exp.Join)
+def comma_to_outer_join(query: Query, join: exp.Join) -> Iterator[Change]:
+    """A table that is joined by a comma and a WHERE is joined so that rows without a partner stay.
+
+    >>> show("comma-to-outer-join", "SELECT 1 FROM a, b WHERE a.k = b.k AND a.x")
+    SELECT 1 FROM a FULL JOIN b ON a.k = b.k WHERE a.x
+    SELECT 1 FROM a LEFT JOIN b ON a.k = b.k WHERE a.x
+    SELECT 1 FROM a RIGHT JOIN b ON a.k = b.k WHERE a.x
+    """
+    where = join.parent.args.get("where") if join.parent else None
+    start, end = query.start_of(join.this), query.end_of(join.this)
+    if where is None or start is None or end is None or _has_keys(join) or not isinstance(join.this, exp.Table):
+        return
+    (before,) = query.tokens(0, start)[-1:]
+    keys = [part for part in conjuncts(where.this) if _matches_rows_of(part, join.this.alias_or_name)]
+    spans = [span for key in keys if (span := query.of(key))]
+    if before.token_type is not TokenType.COMMA or not spans:
+        return
+    removals = [span.to("true") for span in spans]
+    if len(keys) == 1:
+        removals = [splice for change in without(query, keys[0], "") for splice in change.splices]
+    on = Splice(end, end, " ON " + " AND ".join(span.text for span in spans))
+    for side in ("FULL", "LEFT", "RIGHT"):
+        words = Splice(before.start, start, f" {side} JOIN ")
+        description = f"the join to {_table_name(join)} becomes a {side.lower()} join"
+        yield Change(join, (words, on, *removals), side.lower(), description)
+
+
+def _matches_rows_of(condition: exp.Expr, alias: str) -> bool:
+    tables = {column.table for column in condition.find_all(exp.Column)}
+    return isinstance(condition, exp.EQ) and alias in tables and len(tables) == 2
 
 
 @edit("lost-join-key", 80, exp.Join)

@@ -265,9 +265,11 @@ def _result_word(branch: exp.If) -> str:
 def _branches(query: Query, case: exp.Case) -> tuple[list[Splice], Splice | None]:
     """The text of each WHEN and that of the ELSE, each up to the next keyword."""
     span = query.of(case)
+    if span is None:
+        return [], None
     starts = []
     depth = 0
-    for token in query.tokens(span.start, span.end) if span else []:
+    for token in query.tokens(span.start, span.end):
         if token.token_type is TokenType.CASE:
             depth += 1
         elif depth == 1 and token.token_type in (TokenType.WHEN, TokenType.ELSE, TokenType.END):

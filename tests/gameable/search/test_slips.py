@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.fuzzing import LIBRARY, cell, fuzz
+from tests.support.postgres import server
 from tests.support.projects import Project, probe
 
 LEDGER = """
@@ -23,6 +24,11 @@ SLIPS = {
     "errors-cancel-bills-due": "SELECT (SELECT sum(due) FROM bills) - (SELECT sum(paid) FROM receipts)",
     "both-conditions-needed-bills-due": "SELECT count(*) FROM bills WHERE state IS NULL AND due < 0",
     "null-slips-through-bills-note": "SELECT count(*) FROM bills WHERE note ->> 'payer' NOT LIKE '%@%'",
+    "join-drops-rows-receipts-bill-id": "SELECT count(*) FROM receipts r, bills b WHERE b.id = r.bill_id AND r.paid < 0",
+    "missing-brackets-bills-due": "SELECT count(*) FROM bills WHERE NOT due >= 1 AND due <= 500",
+    "same-test-twice-bills-grade": "SELECT count(*) FROM bills WHERE state IS NULL OR state IS NULL",
+    "one-good-row-enough-bills-due": "SELECT max(due) < 1 FROM bills",
+    "duplicates-slip-through-receipts": "SELECT count(*) FROM (SELECT 1 FROM (SELECT DISTINCT bill_id, paid FROM receipts) GROUP BY bill_id HAVING count(*) > 1)",
     "no-rows-slip-through-bills": "SELECT count(*) FROM (SELECT max(due) AS top FROM bills) WHERE top < 400",
 }
 
@@ -41,6 +47,49 @@ def test_a_slip_comes_first_and_is_red_then_green_and_red_again_once_mended(tmp_
     mended = found["rewrite"]["query"]
     assert [cell(LEDGER, "SELECT 1", mended), cell(LEDGER, green["apply"], query)] == [0, 0]
     assert all([cell(LEDGER, red["apply"], query), *(cell(LEDGER, step["apply"], mended) for step in (red, green))])
+
+
+@pytest.mark.parametrize(
+    ("rows", "query", "id"),
+    [
+        (
+            "UPDATE bills SET grade = '' WHERE id < 4",
+            "SELECT count(*) FROM bills WHERE id > 9 AND grade IS NULL",
+            "blank-slips-through-bills-grade",
+        ),
+        (
+            "UPDATE bills SET grade = NULL WHERE id < 4",
+            "SELECT count(*) FROM (SELECT 1 FROM bills WHERE grade IS NOT NULL GROUP BY due, grade HAVING count(*) > 1)",
+            "null-slips-through-bills-grade",
+        ),
+        (
+            "UPDATE bills SET grade = strftime('%Y-%m-%dT%H:%M:%S', 'now', -id || ' seconds')",
+            "SELECT count(*) FROM bills WHERE grade < datetime('now', '-1 hour')",
+            "times-compared-as-text-bills-grade",
+        ),
+    ],
+    ids=["blanks", "nulls", "times"],
+)
+def test_some_slips_rest_on_what_the_healthy_rows_hold(tmp_path, rows, query, id):
+    run = fuzz(tmp_path, f"{LEDGER} {rows};", probe(query, "eq", 0), "--now", "2031-05-05T12:00:00", mutants=600)
+    assert id in slips(run)
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
+def test_a_join_and_a_null_are_mended_on_the_other_engines(tmp_path, engine):
+    schema = """
+        CREATE TABLE bills (id int PRIMARY KEY, due int); CREATE TABLE receipts (id int PRIMARY KEY, bill_id int, paid int);
+        INSERT INTO bills SELECT i, 10 * i FROM generate_series(1, 20) AS n(i);
+        INSERT INTO receipts SELECT id, id, due FROM bills;"""
+    settings = {"scratch": server().url} if engine == "postgresql" else {}
+    project = Project(tmp_path, schema, dialect=engine, **settings)
+    project.spec("paid", **probe(f"SELECT count(*) {JOINED} WHERE b.due <> r.paid", "eq", 0))
+    report = project.json("fuzz", "--no-export", "--budget", "10m", "--max-mutants", 250).report
+    mends = {each["id"]: each["rewrite"]["query"] for each in report["determiners"][0]["results"] if "steps" in each}
+    assert list(mends) == ["join-drops-rows-bills-id", "null-slips-through-bills-due"]
+    assert mends["join-drops-rows-bills-id"].endswith(
+        "FULL JOIN receipts r ON r.bill_id = b.id WHERE b.due IS DISTINCT FROM r.paid"
+    )
 
 
 def test_the_spelling_of_a_check_does_not_change_its_slips(tmp_path):

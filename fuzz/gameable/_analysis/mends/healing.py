@@ -49,6 +49,15 @@ class Choice:
     edits: tuple[Edit, ...]
     directed: bool = True
     """False where the tree does not show which answer raises the alarm, so that half of the edits are the wrong way."""
+    joins: bool = False
+    """The edits are kinds of one join."""
+
+    def milder_than(self, edit: Edit) -> list[Edit]:
+        """The edits that a reader would rather have, if they are enough: a one-sided join, or a shorter form."""
+        later = self.edits[self.edits.index(edit) + 1 :]
+        if self.joins:
+            return list(later)
+        return [other for other in later if other.kind == edit.kind and len(other.sql) < len(edit.sql)]
 
 
 def for_nulls(probe: Editable) -> list[Choice]:
@@ -70,8 +79,14 @@ def for_joins(probe: Editable, *, both_ways: bool) -> list[Choice]:
         # An outer join that is turned round would lose the rows that it keeps now.
         kept = tuple(edit for edit in edits if is_inner or edit.kind == "full-join")
         if kept:
-            choices.append(Choice(kept))
-    return choices + [Choice((edit,)) for edit in probe.edits("filter-in-join")]
+            choices.append(Choice(kept, joins=True))
+    choices += [Choice((edit,)) for edit in probe.edits("filter-in-join")]
+
+    by_comma = defaultdict(list)
+    for edit in probe.edits("comma-to-outer-join"):
+        if both_ways or "LEFT" in edit.splices[0].text:
+            by_comma[edit.span].append(edit)
+    return choices + [Choice(tuple(edits), joins=True) for edits in by_comma.values()]
 
 
 def for_dead_clauses(probe: Editable) -> list[Edit]:

@@ -11,7 +11,7 @@ from gameable._analysis.lineage import Lineage
 from gameable._analysis.mends.editable import Editable, Mend
 from gameable._analysis.sides import Side
 from hypothesis_ddl.edits import SourceText, Splice
-from hypothesis_ddl.profile.words import stems
+from hypothesis_ddl.profile.links import declared_links, named_links
 from hypothesis_ddl.schema.model import Family, Schema, Table
 
 
@@ -34,7 +34,7 @@ def compared_by_key(probe: Editable) -> Iterator[Mend]:
         if not totals or not span:
             continue
         one, other = totals
-        for own_key, other_key in _keys_of(lineage, one, other):
+        for own_key, other_key in _keys_of(lineage, schema, one, other):
             added, taken = _parts(text, one, own_key, ""), _parts(text, other, other_key, "-")
             if not added or not taken:
                 continue
@@ -62,7 +62,7 @@ def counted_distinctly(probe: Editable) -> Iterator[Mend]:
             count = text.of(child.call)
             if count is None or not whole.start <= count.start < whole.end:
                 continue
-            for key, _ in _shared_keys(child.table, parent.table):
+            for key, _ in _shared_keys(schema, child.table, parent.table):
                 column = child.table.column(key)
                 if column is None or child.table.primary_key == (key,):
                     continue
@@ -145,10 +145,10 @@ def _total(lineage: Lineage, schema: Schema, node: exp.Expr) -> _Total | None:
     return _Total(call, select, table) if table else None
 
 
-def _keys_of(lineage: Lineage, one: _Total, other: _Total) -> list[tuple[str, str]]:
+def _keys_of(lineage: Lineage, schema: Schema, one: _Total, other: _Total) -> list[tuple[str, str]]:
     """The columns by which the parts of two totals may belong together, such as the batch of debits and credits."""
     if one.table is not other.table:
-        return list(_shared_keys(one.table, other.table))
+        return _shared_keys(schema, one.table, other.table)
     if not (isinstance(one.call, exp.Sum) and isinstance(other.call, exp.Sum)):
         return []
     summed = {name for _, name in lineage.places(one.call, other.call)}
@@ -156,21 +156,15 @@ def _keys_of(lineage: Lineage, one: _Total, other: _Total) -> list[tuple[str, st
     return [(name, name) for name in labels if name not in summed]
 
 
-def _shared_keys(one: Table, other: Table) -> Iterator[tuple[str, str]]:
-    """The columns by which the rows of two tables may belong together: a foreign key, or names that say so."""
-    for child, parent in ((one, other), (other, one)):
-        pairs = []
-        for key in child.foreign_keys:
-            if key.parent == parent.name and key.parent_columns:
-                pairs.append((key.columns[0], key.parent_columns[0]))
-        own = parent.key_column or parent.columns[0]
-        # orders.id is referred to as order_id, and orders.order_no also by its own name.
-        names = [(*stems(parent.name)[-1:], *stems(own.name))]
-        if stems(own.name) != ("id",):
-            names.append(stems(own.name))
-        pairs += [(column.name, own.name) for column in child.columns if stems(column.name) in names]
-        for pair in dict.fromkeys(pairs):
-            yield pair if child is one else pair[::-1]
+def _shared_keys(schema: Schema, one: Table, other: Table) -> list[tuple[str, str]]:
+    """The pairs of columns by which the rows of two tables may belong together."""
+    pairs = []
+    for link in (*declared_links(schema, one), *declared_links(schema, other), *named_links(schema)):
+        if (link.table, link.parent) == (one.name, other.name):
+            pairs.append((link.columns[0], link.parent_columns[0]))
+        elif (link.table, link.parent) == (other.name, one.name):
+            pairs.append((link.parent_columns[0], link.columns[0]))
+    return list(dict.fromkeys(pairs))
 
 
 def _parts(text: SourceText, total: _Total, key: str, sign: str) -> str:

@@ -27,7 +27,6 @@ from gameable._search.slips.damage import Script, Verb, null, size_of
 from gameable._search.slips.stories import FurtherDamage, Nearness, Story, another_way
 from gameable._search.slips.trials import Trials
 from gameable._search.slips.violations import Violations
-from hypothesis_ddl.edits import Edit
 from hypothesis_ddl.profile.facts import Place
 
 Span = tuple[int, int]
@@ -108,11 +107,15 @@ class Mending:
         """The slips through which a NULL, a lost partner or an empty table turns the probe green again."""
         for slip in (Slip.JOIN, Slip.ZERO, Slip.NULL, Slip.WINDOW, Slip.EMPTY):
             choices = joins + nulls if slip is Slip.JOIN else nulls
-            healed = [each for each in stories if each.slip is slip and choices and self._trials.is_green(each.witness)]
-            if not healed:
+            if not choices:
                 continue
-            strictest = self._strictest(choices, healed)
-            caught = [story for story in healed if strictest and self._trials.is_red(story.witness, strictest)]
+            own = [story for story in stories if story.slip is slip]
+            healed = [story for story in own if self._trials.is_green(story.witness)]
+            strictest = self._strictest(choices, healed) if healed else ()
+            if not strictest:
+                continue
+            # A story that even the strictest mend leaves green was no harm, as when the bad row itself is gone.
+            caught = [story for story in healed if self._trials.is_red(story.witness, strictest)]
             for group in self._told_apart(slip, caught, strictest):
                 if found := self._verified(self._least(strictest, choices, group), iter(group), every=True):
                     yield found
@@ -136,11 +139,9 @@ class Mending:
     def _least(self, mend: Mend, choices: Sequence[Choice], stories: Sequence[Story]) -> Mend:
         """The mend without each edit that no story needs, and with a milder, shorter edit where that will do."""
         for edit in reversed(mend):
-            own = next(choice.edits for choice in choices if edit in choice.edits)
-            later = own[own.index(edit) + 1 :]
-            milder = [other for other in later if other.kind.endswith("join") or _is_shorter_form(other, edit)]
+            choice = next(each for each in choices if edit in each.edits)
             without = tuple(each for each in mend if each != edit)
-            for smaller in (without, *((other, *without) for other in milder)):
+            for smaller in (without, *((other, *without) for other in choice.milder_than(edit))):
                 still_red = smaller and all(self._trials.is_red(story.witness, smaller) for story in stories)
                 if still_red and self._trials.is_green((), smaller):
                     mend = smaller
@@ -150,21 +151,15 @@ class Mending:
     def _told_apart(self, slip: Slip, stories: Sequence[Story], mend: Mend) -> list[list[Story]]:
         """The stories in groups that make one finding each, with the one to tell first."""
         ordered = sorted(stories, key=lambda story: story.order)
-        groups = [ordered]
         if slip is Slip.JOIN:
-            lonely = {story.place[0] for story in stories if story.violation[-1].values}
-
-            def order(story: Story) -> tuple[bool, Nearness, bool]:
-                # Where rows of either table can be lost, one witness can show both. Else a lost row is the plainest.
-                shows_both = story.parts_pair and len(lonely) > 1
-                loses_a_row = story.witness[0].verb is Verb.DELETE and story.witness[0].rows.count <= _FEW_ROWS
-                return not shows_both, story.nearness, not loses_a_row
-
-            groups = [sorted(ordered, key=order)]
+            groups = [_plainest_loss_first(ordered)]
         elif slip is Slip.NULL:
             # A NULL that hides a bad value is another bug than a NULL that is itself the bad value.
             bad = {each.place for each in ordered if not each.alone or self._trials.is_red(each.alone, mend)}
-            groups = [[each for each in ordered if (each.place in bad) == is_bad] for is_bad in (False, True)]
+            hiding = [story for story in ordered if story.place not in bad]
+            groups = [hiding, [story for story in ordered if story.place in bad]]
+        else:
+            groups = [ordered]
         return [group for group in groups if group]
 
     # The same harm, done another way
@@ -172,9 +167,13 @@ class Mending:
     def _done_another_way(self, stricter: Sequence[tuple[Slip, Mend]], stories: Sequence[Story]) -> Iterator[Mended]:
         """The slips through which the other direction, the other side, another row or a smaller error gets past."""
         left = [(slip, mend) for slip, mend in stricter if self._loses_no_violation(mend)]
-        if any(slip is Slip.LIMIT for slip, _ in left):
+        # Some slips need damage that the first sweep had no reason to try.
+        suspected = {slip for slip, _ in left}
+        if Slip.LIMIT in suspected:
             self.violations.replay_on_other_rows()
-        if any(slip in (Slip.WHOLE, Slip.FORMAT) for slip, _ in left):
+        if Slip.TWICE in suspected:
+            self.violations.replay_on_other_columns()
+        if Slip.WHOLE in suspected or Slip.FORMAT in suspected:
             for site in self._aim.sites.values():
                 self.violations.sweep_many_rows(site)
 
@@ -247,5 +246,14 @@ class Mending:
         return kept
 
 
-def _is_shorter_form(other: Edit, edit: Edit) -> bool:
-    return other.kind == edit.kind and len(other.sql) < len(edit.sql)
+def _plainest_loss_first(stories: Sequence[Story]) -> list[Story]:
+    """Where rows of either table can lose their partner, one witness can show both. Else a lost row is the plainest."""
+    tables = {story.place[0] for story in stories if story.violation[-1].values}
+
+    def order(story: Story) -> tuple[bool, Nearness, bool]:
+        first = story.witness[0]
+        shows_both = story.parts_pair and len(tables) > 1
+        loses_a_row = first.verb is Verb.DELETE and first.rows.count <= _FEW_ROWS
+        return not shows_both, story.nearness, not loses_a_row
+
+    return sorted(stories, key=order)

@@ -109,6 +109,18 @@ class Violations:
                 for row in self._aim.single_rows(last.site):
                     self.tried(replace(last, rows=row))
 
+    def replay_on_other_columns(self) -> None:
+        """Give each column that the probe does not read the values that turn it red in one that it does."""
+        for *before, last in self.plainest:
+            own = last.site.field(last.place[1])
+            if before or own is None or len(last.values) > 1:
+                continue
+            (value,) = last.values
+            for field in last.site.all_fields:
+                if field not in self._aim.fields(last.site) and field.column.family is own.column.family:
+                    moved = Value(field.name, value.sql.replace(own.ref, field.ref), value.words)
+                    self.tried(replace(last, values=(moved,)))
+
     def draw(self, wanted: Callable[[Script], bool], seed: str) -> Script | None:
         """The smallest damage to one row and its partners that is wanted, of values that are green one by one."""
         with shrinking.isolated():
