@@ -122,7 +122,8 @@ class NextWrites:
             if table.storage is not Storage.ORDINARY or not table.columns or is_bookkeeping(table.name):
                 continue
             # A trigger's body is not checked until it fires, and may name anything that the migration has changed.
-            if change.after.triggers_on(table.name) and (broken := self._broken_write(old, table)):
+            is_suspect = change.after.triggers_on(table.name) or _points_nowhere(change.after, table)
+            if is_suspect and (broken := self._broken_write(old, table)):
                 yield broken
             elif old and old.name in change.altered and not table.partition_of:
                 yield from self._old_insert(old, table)
@@ -174,6 +175,11 @@ class NextWrites:
     def _error(self, refusal: Refusal, statements: Sequence[str]) -> str:
         known = " ".join([*statements, *(each.sql for each in self._change.after.objects)])
         return self._rehearsal.error_of(Failure(refusal), Played(list(self._change.statements)), known)
+
+
+def _points_nowhere(schema: Schema, table: Table) -> bool:
+    """Whether a foreign key names a table that is gone. SQLite allows that, and then refuses every write."""
+    return any(schema.table(key.parent) is None for key in table.foreign_keys)
 
 
 def _writes(writer: CaseWriter, table: Table) -> Iterator[tuple[str, list[str]]]:

@@ -36,7 +36,9 @@ def way_down(rehearsal: Rehearsal, migration: Migration, change: Change, session
     def failed(kind: str, sentence: str, played: Played) -> Effect:
         assert played.failure is not None
         reason = rehearsal.error_of(played.failure, played, " ".join(each.sql for each in change.after.objects))
-        return Effect(verdict, kind, table, table, sentence, "", played.failure.statement, reason)
+        statement = played.failure.statement
+        named = next(iter(change.lineage.tables_in(statement)), table) if statement else table
+        return Effect(verdict, kind, named, named, sentence, "", statement, reason)
 
     rehearsal.runs += 1
     down = play(session, migration.down, rehearsal.dialect)
@@ -64,7 +66,7 @@ def _only_refuses(failure: Failure, migration: Migration) -> bool:
 def _not_restored(rehearsal: Rehearsal, change: Change, now: Sequence[Fact], verdict: Verdict) -> Iterator[Effect]:
     """The effects of a downgrade that leaves another schema than there was, the worse first."""
     before = change.lineage.before
-    if _says(rehearsal, now) == _says(rehearsal, change.lineage.after):
+    if _meanings(rehearsal, now) == _meanings(rehearsal, change.lineage.after):
         # It does nothing at all, which is how many say that there is no way down.
         return
     differences = [(fact, f"{described(fact)} is missing") for fact in _absent(rehearsal, before, now)]
@@ -82,7 +84,7 @@ def _not_restored(rehearsal: Rehearsal, change: Change, now: Sequence[Fact], ver
             yield Effect(verdict if is_grave else Verdict.RISK, "unrestored", "", "", sentence)
 
 
-def _says(rehearsal: Rehearsal, facts: Sequence[Fact]) -> set[object]:
+def _meanings(rehearsal: Rehearsal, facts: Sequence[Fact]) -> set[object]:
     return {(meaning(fact, rehearsal.dialect), fact.definition) for fact in facts if not is_bookkeeping(fact.table)}
 
 

@@ -25,6 +25,8 @@ class Effect:
     """How many rows or values are gone or changed."""
     is_named: bool = False
     """The statement says which rows it spares, so only real rows can show that this is a loss."""
+    only_adds: bool = False
+    """It makes something new, and takes nothing away."""
     locks: tuple[Lock, ...] = ()
     apply: str = ""
 

@@ -68,7 +68,7 @@ class Findings:
 
 def _rank(effect: Effect, accepted: Mapping[str, str]) -> tuple[int, ...]:
     """What today's rows show comes before what made-up ones do, and the destructive before the harmless."""
-    is_harmless = effect.kind.startswith("new-") or effect.kind in ("writes", "locks")
+    is_harmless = effect.only_adds or effect.kind in ("writes", "locks")
     return _RANKS[effect.verdict], effect.id in accepted, bool(effect.apply), -effect.destroys, is_harmless
 
 

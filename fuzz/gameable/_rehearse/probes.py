@@ -48,7 +48,7 @@ class ProjectProbes:
 
     def _is_about(self, probe: Probe, effect: Effect) -> bool:
         """Whether a probe looks at what the effect changes."""
-        if effect.kind.startswith("new-"):
+        if effect.only_adds:
             return False
         if not isinstance(probe, QueryProbe):
             return True

@@ -146,12 +146,12 @@ class Rehearsal:
                 failed = today.failure.statement if today.failure else None
                 if failed is None:
                     today.replay = [each for each in statements if not _only_reads(each, after)]
-                    return (today, lineage) if self._says(lineage.after) == self._says(after) else None
+                    return (today, lineage) if self._meanings(lineage.after) == self._meanings(after) else None
                 # It may need a function that only the program has, or have failed there too.
                 statements = [each for each in statements if each.sql != failed.sql]
         return None
 
-    def _says(self, facts: Sequence[Fact]) -> set[object]:
+    def _meanings(self, facts: Sequence[Fact]) -> set[object]:
         return {meaning(fact, self.dialect) for fact in facts if not is_bookkeeping(fact.table)}
 
     def _is_of_interest(self, statement: Statement, lineage: Lineage, after: Sequence[Fact]) -> bool:

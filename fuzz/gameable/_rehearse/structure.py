@@ -29,6 +29,22 @@ _FLAGS = {
     Kind.REPLICA_IDENTITY: "replicated with an identity of its own",
     Kind.UNLOGGED: "UNLOGGED",
 }
+_KEYWORDS = {
+    Kind.COLUMN: "drop",
+    Kind.NOT_NULL: "null",
+    Kind.DEFAULT: "default",
+    Kind.COLLATION: "collat",
+    Kind.AUTOINCREMENT: "autoincrement",
+    Kind.FORMULA: "generated",
+    Kind.PRIMARY_KEY: "primary",
+    Kind.UNIQUE: "unique",
+    Kind.CHECK: "check",
+    Kind.FOREIGN_KEY: "foreign",
+    Kind.ACTION: "cascade",
+    Kind.EXCLUSION: "exclu",
+    Kind.STRICT: "strict",
+}
+"""For each part of a CREATE TABLE, how a word starts by which a comment speaks of it."""
 _BATCH_VERBS = {
     Kind.COLUMN: "drop column",
     Kind.NOT_NULL: "drop not null",
@@ -195,7 +211,7 @@ class SchemaComparison:
         new_columns = {(fact.table, *fact.columns) for fact in self.new if fact.kind is Kind.COLUMN}
         for fact in self.new:
             if novelty := self._novelty(fact, new_columns):
-                yield novelty
+                yield replace(novelty, only_adds=True)
 
     def _is_unique_no_more(self, fact: Fact) -> bool:
         """Whether a key silently went with one of its columns, and left the others without any."""
@@ -253,7 +269,7 @@ class SchemaComparison:
 
     def _is_remarked_on(self, fact: Fact) -> bool:
         """Whether a comment names both its columns and its keyword. A rebuild has no other way to ask for a loss."""
-        keyword = {Kind.COLUMN: "drop", Kind.NOT_NULL: "null"}.get(fact.kind) or fact.kind.split()[0]
+        keyword = _KEYWORDS[fact.kind]
         columns = {column.lower() for column in fact.columns}
         return any(columns <= words and any(word.startswith(keyword) for word in words) for words in self._remarks)
 
@@ -285,7 +301,8 @@ class SchemaComparison:
 
     def _is_only_change(self, fact: Fact) -> bool:
         """Whether a rebuild changes nothing else. Nobody rebuilds a table for nothing, so then this is its purpose."""
-        if self._intent.batch_asks("rebuild", own_name(fact.table)):
+        # A column takes its values with it, so its loss is never taken for granted.
+        if fact.kind is Kind.COLUMN or self._intent.batch_asks("rebuild", own_name(fact.table)):
             return False
         table = self._lineage.tables[fact.table]
         others = [each for each in self.missing if each.table == fact.table and not self._goes_without_saying(each)]
@@ -294,8 +311,7 @@ class SchemaComparison:
         is_renamed = any(old != new for old, new in self._renames[fact.table].items())
         is_computed = any(owner == fact.table for owner, _ in self._intent.computed)
         rivals = [each for each in others if each != fact and each.kind in _DECLARED]
-        is_alike = all(each in self.missing and each.kind is fact.kind is Kind.COLUMN for each in rivals)
-        return is_alike and not is_renamed and not is_computed
+        return not rivals and not is_renamed and not is_computed
 
     def _change(self, old: Fact, new: Fact) -> Effect:
         place = _place(old)

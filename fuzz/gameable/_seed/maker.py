@@ -166,7 +166,7 @@ class RowMaker:
             elif name in row:
                 continue
             elif name in self.vectors:
-                row[name] = self._vector_stand_in(domain)
+                row[name] = self._placeholder_vector(domain)
             elif name in self._counters and domain.admits(zero := domain.cast(0)):
                 row[name] = zero
             elif left_empty(domain, state, oldest=nth == 0 and count > 1):
@@ -182,7 +182,7 @@ class RowMaker:
                 )
         return row
 
-    def _vector_stand_in(self, domain: Domain) -> Cell:
+    def _placeholder_vector(self, domain: Domain) -> Cell:
         """A value of the vector's type and size, for the CHECKs to see. The SQL gets the vector itself."""
         return (
             bytes(4 * self.vectors[domain.column.name].width)

@@ -48,12 +48,13 @@ SQLITE = {
         rebuild("id integer PRIMARY KEY, name text NOT NULL, town text, code text"),
         [("lost", "makers.town", 0), ("lost", "makers.name", 0)],
     ),
-    "a rebuild only drops a column": (
-        rebuild(MAKERS.removesuffix(", code text"), "SELECT id, name, town FROM makers"),
+    "a rebuild only lifts a rule": (rebuild(MAKERS.replace(" UNIQUE", "")), []),
+    "a comment asks for the loss": (
+        "-- Drop code.\n" + rebuild(MAKERS.removesuffix(", code text"), "SELECT id, name, town FROM makers"),
         [],
     ),
     "a column is left out": (
-        rebuild(MAKERS.replace("code text", "rank integer"), "(id, name, town) SELECT id, name, town FROM makers"),
+        rebuild(MAKERS.removesuffix(", code text"), "SELECT id, name, town FROM makers"),
         [("lost", "makers.code", 0)],
     ),
     "a cascade": ("PRAGMA foreign_keys = ON;" + rebuild(), [("lost", "parts", 0)]),
@@ -66,7 +67,7 @@ SQLITE = {
     "ignored": (rebuild(MAKERS + " NOT NULL", insert="INSERT OR IGNORE"), [("lost", "makers", 1)]),
     "renamed away first": (
         f"ALTER TABLE makers RENAME TO old; CREATE TABLE makers ({MAKERS}); INSERT INTO makers SELECT * FROM old; DROP TABLE old;",
-        [("lost", "parts.maker_id", 0)],
+        [("lost", "parts.maker_id", 0), ("fails", "parts", 0)],
     ),
 }
 POSTGRESQL = {
