@@ -37,12 +37,12 @@ class Model:
         self.pipeline = Pipeline(Path(), "duckdb", {**nodes, "model": self.node}, tests, (1, 11))
         self.translator = Translator(dialect) if dialect == "duckdb" else WarehouseTranslator(dialect, self.columns)
 
-    def found(self, seed=0):
+    def found(self, seed=0, deadline=math.inf):
         types = {name: dict(columns) for name, columns in self.columns.items()}
         edits = [each for each in edits_of(self.sql, self.dialect, types) if each.weight >= 40]
         mutants = [ModelMutant(each.name, each.sql, each.description) for each in edits]
         with in_memory() as pad:
-            return make_tests(pad, self.translator, self.pipeline, self.node, self.columns, mutants, seed, math.inf)
+            return make_tests(pad, self.translator, self.pipeline, self.node, self.columns, mutants, seed, deadline)
 
     def tests(self, seed=0):
         """As dbt's own YAML loader reads them."""

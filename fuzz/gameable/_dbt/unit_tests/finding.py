@@ -44,7 +44,7 @@ def find_unit_tests(
 
 def with_time_to_finish(deadline: float | None) -> float:
     """When a search should stop. At the deadline itself, a sandbox would drop all that has been found."""
-    return math.inf if deadline is None else deadline - min(2, (deadline - time.monotonic()) / 5)
+    return math.inf if deadline is None else deadline - min(4, (deadline - time.monotonic()) / 5)
 
 
 def on_scratchpad(

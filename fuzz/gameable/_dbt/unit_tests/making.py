@@ -20,6 +20,7 @@ from gameable._dbt.unit_tests.translation import TEXT_FORM, Translator
 from gameable._dbt.unit_tests.writing import UnitTest, entry_of, expected_data
 from gameable._engines.base import Rejected
 from gameable._engines.scratchpad import Scratchpad
+from gameable._model.errors import listed
 from gameable._model.untried import Cause
 
 _UNIT_TESTS_SINCE = (1, 8)
@@ -72,18 +73,20 @@ def make_tests(
     taken = {test.name for test in pipeline.tests if test.unit}
     tests: list[UnitTest] = []
     for trial, places in trials:
-        name = _free_name(
-            model, "ordinary_row" if len(trial.fixture) == len(search.ordinary) and not tests else "edge_cases", taken
-        )
+        is_ordinary = not tests and len(trial.fixture) == len(search.ordinary)
+        name = _free_name(model, "ordinary_row" if is_ordinary else "edge_cases", taken)
         taken.add(name)
         caught = [each for each in mutants if each.name in trial.told]
         kept = [search.reference.columns[at] for at in places]
         expected = expected_data(subject, kept, list(_projected(trial.expected.rows, places).elements()))
         entry = entry_of(subject, name, [each.description for each in caught], overrides, trial.fixture, expected)
         tests.append(UnitTest(name, model.id, tuple(each.name for each in caught), entry))
-    if search.is_complete:
-        return Found(tuple(tests))
-    return Found(tuple(tests), "The time ran out while rows for its unit tests were being made.", Cause.BUDGET)
+    if not search.is_complete:
+        return Found(tuple(tests), "The time ran out while rows for its unit tests were being made.", Cause.BUDGET)
+    if left_out := [each.name.lower() for each in subject.outputs if each not in search.reference.columns]:
+        where = "on the warehouse" if translator.is_foreign else "in every run"
+        return Found(tuple(tests), f"A unit test cannot be sure of {listed(left_out, 3)} {where}.")
+    return Found(tuple(tests))
 
 
 def _require_logic(subject: Subject) -> None:
@@ -117,7 +120,7 @@ def _trials(search: Search, mutants: Sequence[str]) -> Iterator[tuple[Trial, lis
     is_wide = len(named) - len(computed) > _MOST_COPIED
     ordinary = search.trial(search.ordinary, mutants)
     edges = search.edge_trials([name for name in mutants if name not in ordinary.told], keep_ordinary=not is_wide)
-    if edges and not is_wide:
+    if edges and not is_wide and search.has_time():
         again = search.trial(edges[0].fixture, list(ordinary.told))
         edges[0].told |= again.told
         ordinary.told = {name: rows for name, rows in ordinary.told.items() if name not in again.told}
@@ -140,7 +143,7 @@ def _trimmed(search: Search, trial: Trial, wanted: Sequence[int]) -> tuple[Trial
     fixture = tuple(
         replace(row, cells=tuple(cell for cell in row.cells if (row.input, cell[0]) in needed)) for row in trial.fixture
     )
-    if fixture == trial.fixture:
+    if fixture == trial.fixture or not search.has_time():
         return trial, places
     lean = search.trial(fixture, list(trial.told))
     is_same = _projected(lean.expected.rows, places) == _projected(trial.expected.rows, places)

@@ -10,7 +10,9 @@ import re
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from gameable._dbt.unit_tests.drawing import MOST_SCENES, Fixture, RowMaker
 from gameable._dbt.unit_tests.hints import Hints
@@ -44,6 +46,10 @@ class Trial:
     """For each mutant that differs: its rows, or None where it fails."""
 
 
+class _Late(Exception):
+    """The time for shrinking is over."""
+
+
 class Search:
     """Making one finds the ordinary fixture, or raises Untestable."""
 
@@ -68,6 +74,7 @@ class Search:
         self.reached: set[str] = set()
         """The mutants that were run before the time ran out."""
         self.is_complete = True
+        self._longest_trial = 0.0
         self._size = _BATCH if self.runner.runs_many else _BATCH // 12
 
     def sql_of(self, mutant: str) -> str:
@@ -79,6 +86,7 @@ class Search:
     def trial(self, fixture: Fixture, mutants: Sequence[str]) -> Trial:
         """Run the model and these mutants on one fixture, each on its own. Raises Rejected where the model fails."""
         runner, columns = self.runner, self.reference.columns
+        started = time.monotonic()
         runner.load([fixture, ()])
         trial = Trial(fixture, runner.output(self.subject.sql, 0, columns))
         for name in mutants:
@@ -97,18 +105,25 @@ class Search:
                 trial.told[name] = actual.rows
             elif not runner.passes(trial.expected, actual, columns):
                 self.hidden.add(name)
+        self._longest_trial = max(self._longest_trial, time.monotonic() - started)
         return trial
+
+    def has_time(self) -> bool:
+        """Whether a further trial would end before the deadline."""
+        return time.monotonic() < self._deadline - self._longest_trial
 
     def edge_trials(self, mutants: Sequence[str], *, keep_ordinary: bool, shrink: bool = True) -> list[Trial]:
         """Fixtures for the mutants that the ordinary one misses. With `keep_ordinary`, the first starts with that."""
         trials: list[Trial] = []
         living = [name for name in mutants if name in self.reached - self.refused - self.hidden]
         while living and len(trials) < _MOST_FIXTURES:
-            now = time.monotonic()
-            fixture, told, is_full = self._grown(living, now + _SHARE_FOR_GROWING * (self._deadline - now))
+            # What is found counts only after a trial, so the time for that is set aside.
+            now, end = time.monotonic(), self._deadline - self._longest_trial
+            fixture, told, is_full = self._grown(living, now + (_SHARE_FOR_GROWING if shrink else 1) * (end - now))
             if told and shrink:
                 kept = len(self.ordinary) if keep_ordinary and not trials else 0
-                fixture = shrunk(fixture, kept, told, self._telling, self._size, self._deadline)
+                with suppress(_Late):
+                    fixture = shrunk(fixture, kept, told, partial(self._telling_by, end), self._size)
             trial = self.trial(fixture, told)
             if trial.told:
                 trials.append(trial)
@@ -136,7 +151,7 @@ class Search:
             unconfirmed += [name for name in living if any(name in (told[at] or ()) for at in chosen[:count])]
             living = [name for name in living if name not in unconfirmed]
             is_full = max(rows, *Counter(row.input for row in fixture).values()) >= _MOST_ROWS
-            if unconfirmed and (idle == 1 or not living) and not is_full:
+            if unconfirmed and (idle == 1 or not living) and not is_full and time.monotonic() < deadline:
                 # A later addition can undo an earlier one, such as by giving a partner to a row that had none.
                 (still,) = self._telling([fixture], unconfirmed)
                 living += [name for name in unconfirmed if name not in (still or ())]
@@ -153,6 +168,13 @@ class Search:
             if answer and self._maker.is_valid(grown[count]) and (count <= 1 or len(answer) <= _MOST_ROWS + 3):
                 return grown[count], count, len(answer)
         return fixture, 0, 0
+
+    def _telling_by(self, end: float, fixtures: Sequence[Fixture], mutants: Sequence[str]) -> list[set[str] | None]:
+        """As `_telling`, but it raises where that would give only a part of the answer."""
+        told = self._telling(fixtures, mutants, end)
+        if self._is_late(end):
+            raise _Late
+        return told
 
     def _telling(
         self, fixtures: Sequence[Fixture], mutants: Sequence[str], deadline: float = float("inf")

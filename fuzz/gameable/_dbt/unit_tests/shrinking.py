@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from random import Random
@@ -19,9 +18,7 @@ _MOST_PASSES = 3
 _MOST_ATTEMPTS = 2
 
 
-def shrunk(
-    fixture: Fixture, kept: int, mutants: Sequence[str], telling: Telling, size: int, deadline: float
-) -> Fixture:
+def shrunk(fixture: Fixture, kept: int, mutants: Sequence[str], telling: Telling, size: int) -> Fixture:
     """The first `kept` rows stay as they are. Each pass tries about `size` smaller fixtures together."""
     random = Random(0)
     steps = _steps(fixture, kept)
@@ -33,8 +30,6 @@ def shrunk(
         """Ever smaller fixtures that tell the hardest mutants."""
         current, after_step = fixture, told[1:]
         for count in range(_MOST_PASSES):
-            if time.monotonic() > deadline:
-                return
             possible = _steps(current, kept)
             if count and possible:
                 after_step = telling(_singles(current, possible), hardest)

@@ -1,7 +1,13 @@
 """The unit tests that are made for one model, run by DuckDB from their YAML."""
 
-import pytest
+from types import SimpleNamespace
 
+import pytest
+import yaml
+
+from gameable._dbt.unit_tests import ordinary, search
+from gameable._dbt.unit_tests.writing import unit_test_text
+from gameable._engines.duckdb.memory import MemoryScratchpad
 from gameable._model.untried import Cause
 from tests.support.dbt_models import Model, expected_columns
 
@@ -155,3 +161,19 @@ def test_macros_that_ask_the_database_are_overridden():
     jinja = {"": written, "macro.utils.star": "{{ adapter.get_columns_in_relation(from) }}"}
     model = Model('select "id",\n  "shop", id + 1 as n from raw.orders', jinja=jinja, orders=ORDERS)
     assert model.tests()[0]["overrides"] == {"macros": {"is_incremental": False, "utils.star": '"id", "shop"'}}
+
+
+@pytest.mark.parametrize("queries", [8, 40, 75])
+def test_what_is_found_before_the_time_ends_is_kept_and_sound(queries, monkeypatch):
+    """Here the clock moves by one for each run of a query."""
+    ticks = []
+    rows = MemoryScratchpad.rows
+    monkeypatch.setattr(MemoryScratchpad, "rows", lambda *args: ticks.append(1) or rows(*args))
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: len(ticks)))
+    monkeypatch.setattr(ordinary, "time", search.time)
+    model = Model(REVENUE, customers=CUSTOMERS, orders=ORDERS)
+    found = model.found(deadline=queries + 10)
+    assert found.cause is Cause.BUDGET
+    assert len(ticks) <= queries + 25
+    assert found.tests
+    assert model.passes([yaml.safe_load(unit_test_text(test))[0] for test in found.tests])
