@@ -77,7 +77,10 @@ def folders(deleted):
 
 def trips(cancelled):
     seats = table("seats", 240, lambda i, _: {"trip_id": 1 + i % 80, "status": "held" if i % 7 else "paid"})
-    return parents("trips", 80 + cancelled, status=lambda i: "cancelled" if i > 80 else "planned") + seats
+    return (
+        parents("trips", 80 + cancelled, status=lambda i: "cancelled" if i > 80 else ("booked", "planned")[i % 2])
+        + seats
+    )
 
 
 def baskets(lines):

@@ -9,11 +9,29 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.operators.registry import operator
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.profile.facts import Role
+from hypothesis_ddl.profile.profiling import MOST_CHOICES
 from hypothesis_ddl.sql import where_clause
 
-LOWEST, HIGHEST, FILLED = range(3)
-"""The variants of `misplaced-values`."""
+LOWEST, HIGHEST, FILLED, _FIRST_CHOICE = range(4)
+"""The variants of `misplaced-values`. A column of few values has a further one for each of those."""
 _EXACT_FLOATS = 2**53
+
+
+def variant_for(field: Field, value: object) -> int:
+    """The variant of `misplaced-values` that gives the rows this one of the column's few values."""
+    known = sorted(field.profile.sample, key=lambda each: (isinstance(each, str), each))
+    if value not in known or field.profile.distinct > MOST_CHOICES:
+        return HIGHEST
+    return _FIRST_CHOICE + known.index(value)
+
+
+def _nth_value(field: Field, place: int) -> str:
+    """A subquery for one of the column's values. It is found by its place, so that the SQL does not show it."""
+    site = field.site
+    # An enum sorts as it was declared, and its text as `variant_for` does.
+    order = f"min({field.text})" if field.column.enum else "1"
+    values = f"SELECT {field.ref} FROM {site.table.ref}{where_clause(field.has_value)} GROUP BY 1 ORDER BY {order}"
+    return f"({site.dialect.first_rows(values, 1, skip=place)})"
 
 
 def _varying(site: Site) -> Iterator[Field]:
@@ -37,8 +55,9 @@ def misplaced_values(site: Site) -> Iterator[Fault]:
         for value, otherwise, word in ((lowest, highest, "lowest"), (highest, lowest, "highest")):
             moved = f"CASE WHEN {field.ref} = {value} THEN {otherwise} ELSE {value} END"
             yield field.becomes(moved, f"now the {word} of any row", Aspect.DOMAIN)
-        if field.sparse:
-            yield field.becomes(highest, "now another row's, in place of NULL", Aspect.DOMAIN, fills=True)
+        yield field.becomes(highest, "now another row's, also in place of NULL", Aspect.DOMAIN, fills=True)
+        for place in range(field.profile.distinct if field.profile.distinct <= MOST_CHOICES else 0):
+            yield field.becomes(_nth_value(field, place), "now another of their usual values", Aspect.DOMAIN)
 
 
 @operator("copied-column", Aspect.DOMAIN, needs_rule=True, common=50)

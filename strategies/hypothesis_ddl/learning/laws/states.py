@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hypothesis_ddl.faults.operators.plausible import FILLED, HIGHEST
+from hypothesis_ddl.faults.operators.plausible import FILLED, HIGHEST, variant_for
 from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.learning.laws.terms import Breaker, Form, Ints, Kind, Law, Mask, Term, all_of
 from hypothesis_ddl.profile.facts import UNLIKELY, Role
@@ -68,10 +68,9 @@ def traits_of(term: Term) -> Iterator[Trait]:
         is_amount = not term.is_discrete and term.choices[code] != 0
         sql = term.is_among([term.choices[code]])
         yield Trait(term, sql, fails, Breaker(term), fixes_value=True, fixes_amount=is_amount)
-    if term.is_state:
+    if term.is_state and term.field:
         for code, choice in enumerate(term.choices):
-            lowest = str(choice) == min(map(str, term.choices))
-            breaker = Breaker(term) if lowest else Breaker(term, variant=HIGHEST)
+            breaker = Breaker(term, variant=variant_for(term.field, choice))
             yield Trait(term, f"NOT ({term.is_among([choice])})", term.codes == code, breaker)
     elif term.kind is Kind.NUMBER:
         yield Trait(term, f"{term.sql} > 0", term.numbers <= 0, Breaker(term))
