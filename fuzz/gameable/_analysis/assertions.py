@@ -198,6 +198,8 @@ class _Walk:
     def _presence_or_freshness(self, node: exp.Expr, side: Side) -> None:
         if is_null_test(node) and Side.HIGH in side:
             self.found.present.update(filter(None, [self.lineage.place(node.this)]))
+        elif not isinstance(node, exp.Predicate):
+            return
         # A search for old rows wants no recent one, unless it looks at the newest.
         elif side is Side.LOW or (side is Side.HIGH and any(map(_is_newest, self.lineage.walk(node)))):
             self.found.recent |= recent_when(self.lineage, node, side.flipped)
