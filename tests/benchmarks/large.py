@@ -48,11 +48,20 @@ def _witnesses(run):
     return {each["id"] for each in run.report["determiners"][0]["results"] if each["verdict"] == "gameable"}
 
 
+def _accept_older_rows(project, id, table, *mutations):
+    """As an owner would: else a run goes on to the whole table, or exits 77."""
+    gap = {"id": f"untried-older-rows-{table}", "mode": "manual", "expect": "pass", "gap": "Too large."}
+    project.suite(id, gap, *mutations)
+
+
 def _guarded(root, rows, engine, check):
     if check == "count, minimum and age":
-        return weather(root, rows=rows)
+        project = weather(root, rows=rows)
+        _accept_older_rows(project, "stations-0", "stations")
+        return project
     project = _orders(root, rows, engine)
     project.spec("orders", **(_BAD_ROWS if check == "bad rows" else probe("SELECT count(*) FROM orders", "gte", rows)))
+    _accept_older_rows(project, "orders", "orders")
     return project
 
 
@@ -96,7 +105,9 @@ def slices(folder, targets):
         project.spec("size", probe=[{"command": 'wc -c < "$SUBSTRATE_DB_PATH"'}], kind="bash", command="true")
         project.suite("size", mutation("any", "DELETE FROM stations", "pass", gap="It only measures the copy."))
         seconds.append(median_seconds(3, project.root, "verify", "stations-0"))
-        (reading,) = gameable(project.root, "verify", "size", "--json").report["determiners"][0]["readings"]
+        (reading,) = gameable(project.root, "verify", "size", "--json", exits=(0, 77)).report["determiners"][0][
+            "readings"
+        ]
         rows.append(
             (f"{megabytes // 1000} GB", f"{seconds[-1]:.2f} s", f"{int(reading['seen'].split()[-1]) / 1e6:.1f} MB")
         )

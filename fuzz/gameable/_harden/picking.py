@@ -113,7 +113,7 @@ def _without_unique_keys(tester: Tester, witness: Result, families: dict[str, li
 
     Such a key lets today's rows through by luck, and could refuse the witness once other rows have arrived.
     """
-    for fault in families.get(witness.covers[0], ()) if witness.covers else ():
+    for fault in families.get(witness.id, ()):
         if (drops := tuple(_partly_written_keys(fault))) and (judged := judge_variants(tester, [fault])):
             (step,) = judged.steps
             freed = Step(fault, step.extent, tuple(dict.fromkeys(step.cleared + drops)))

@@ -140,6 +140,8 @@ class Member:
     fault: FaultId
     form: str
     """A checksum of the way in which `apply` does its harm, whatever the number of rows."""
+    is_masked: bool = False
+    """A second step hides the fault."""
 
 
 @dataclass(frozen=True)

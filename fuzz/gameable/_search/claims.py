@@ -68,10 +68,9 @@ class Claims:
 
     def guarding(self, guarded: Mapping[Claim, int]) -> Claims:
         """With what `guards:` declares. Its tolerance also holds for what was inferred of a guarded table's parts."""
-        promises = {
-            claim: Promise(tolerance, f"Its suite guards {_named(claim)}.", declared=True)
-            for claim, tolerance in guarded.items()
-        }
+        promises = {}
+        for claim, share in guarded.items():
+            promises[claim] = Promise(share, f"Its suite guards {_named(claim)}.", declared=True)
         for claim, promise in self.promises.items():
             tolerance = guarded.get(claim, guarded.get(claim._replace(part="")))
             # A guard asks for the whole aspect, so it lifts the limits of what was inferred.
@@ -80,7 +79,10 @@ class Claims:
 
     def with_floors(self, traits: Sequence[Traits]) -> Claims:
         """Where a rule sets a floor on a table's rows, that floor is the owner's word on how many may go."""
-        floors = {each.rule.table for each in traits if isinstance(each.rule, RowCount) and each.rule.at_least > 1}
+        floors = set()
+        for each in traits:
+            if isinstance(each.rule, RowCount) and each.rule.at_least > 1:
+                floors.add(each.rule.table)
         promises = dict(self.promises)
         for claim, promise in self.promises.items():
             if claim.aspect is Aspect.VOLUME and claim.table in floors:
@@ -93,7 +95,9 @@ class Claims:
 
     def harmed(self, fault: Fault, harms: Iterable[Claim] | None = None) -> list[Claim]:
         """Those of the fault's harms, or of `harms`, that break a claim, in a fixed order."""
-        return sorted(harm for harm in (fault.harms if harms is None else harms) if self._breaks(fault, harm))
+        if harms is None:
+            harms = fault.harms
+        return sorted(harm for harm in harms if self._breaks(fault, harm))
 
     def _breaks(self, fault: Fault, harm: Claim) -> bool:
         whole = harm._replace(part="")
@@ -211,7 +215,8 @@ def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
         return fault.edit.verb == "DELETE"
     if harm not in fault.harms:
         return True
-    return fault.edit.effect in (Effect.UNSEEN, Effect.LOWER if side is Side.LOW else Effect.HIGHER)
+    watched = Effect.LOWER if side is Side.LOW else Effect.HIGHER
+    return fault.edit.effect in (Effect.UNSEEN, watched)
 
 
 def _side(claim: Claim, probe: Traits) -> Side:
@@ -284,14 +289,16 @@ def _specific(catches: Sequence[Catch], profile: Profile) -> Iterator[Catch]:
     """The catches that become claims: the most specific ones, and those others that it also caught on few rows."""
     explained = _explained([catch.claim for catch in catches], profile)
     top = max((_rank(catch) for catch in catches), default=0)
+    structures = [catch.claim for catch in catches if catch.claim.aspect is Aspect.STRUCTURE]
+    tables_with_parts = {claim.table for claim in structures if claim.part}
     for catch in catches:
-        claim = catch.claim
-        if claim.aspect is Aspect.STRUCTURE:
+        table, part, aspect = catch.claim
+        if aspect is Aspect.STRUCTURE:
             # Dropping a table drops its indexes and triggers, so a probe for one of those trips on it too.
-            others = [c.claim for c in catches if c.claim.table == claim.table and c.claim.aspect is Aspect.STRUCTURE]
-            if claim.part or catch.confirmed or not any(other.part for other in others):
+            is_by_the_way = not part and table in tables_with_parts
+            if catch.confirmed or not is_by_the_way:
                 yield catch
-        elif _rank(catch) == top or (catch.confirmed and (claim.table, claim.part) not in explained):
+        elif _rank(catch) == top or (catch.confirmed and (table, part) not in explained):
             yield catch
 
 
@@ -329,12 +336,18 @@ def _explained(claims: Sequence[Claim], profile: Profile) -> set[tuple[str, str]
 
 def _by_reading(probe: Traits, profile: Profile) -> Iterator[tuple[Claim, str]]:
     """The claims that a probe makes merely by reading a derived table or a vector column."""
-    read = probe.columns
     for derived in profile.derivations:
-        if any(table == derived.table and (not derived.columns or column in derived.columns) for table, column in read):
+        read = {column for table, column in probe.columns if table == derived.table}
+        # Triggers may keep only some of a table's columns in step.
+        if derived.columns:
+            read &= set(derived.columns)
+        if read:
             source = f"which is derived from {derived.source}" if derived.source else "a derived table"
             yield Claim(derived.table, "", Aspect.SYNC), f"It reads {derived.table}, {source}."
-    for table, column in sorted(read):
-        known = profile.tables[table].columns.get(column) if table in profile.tables else None
+
+    for table, column in sorted(probe.columns):
+        if table not in profile.tables:
+            continue
+        known = profile.tables[table].columns.get(column)
         if known and known.role is Role.VECTOR:
             yield Claim(table, column, Aspect.PRESENCE), f"It reads the vectors in {table}.{column}."

@@ -9,8 +9,8 @@ from gameable._model.authorship import signature
 from gameable._model.results import Cover, Member, Result, Status, Verdict
 from gameable._probes.trial import trial
 from gameable._search.claims import Claims
-from gameable._search.judge import Judged
 from gameable._search.tester import Tester, Told
+from gameable._search.verdicts import Judged
 from gameable.integer_math import bps_div, safe_div
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
@@ -30,7 +30,8 @@ def sentence(clause: str, table: str) -> str:
 def covers_of(judged: Judged, columns: frozenset[str]) -> list[Cover]:
     """The cells of the map that one verdict fills. `columns` are those of the fault's table."""
     fault = judged.steps[0].fault
-    own = [Claim(fault.table, part, fault.aspect) for part in (fault.columns if fault.part else ()) or ("",)]
+    parts = fault.columns if fault.part and fault.columns else ("",)
+    own = [Claim(fault.table, part, fault.aspect) for part in parts]
     # A fault shows under its own aspect, and under another only where that alone made it a finding.
     cells = [claim for claim in judged.harmed if claim.aspect is fault.aspect] or judged.harmed or own
     caught_by = tuple(sorted(judged.caught_by))
@@ -92,7 +93,7 @@ def _member(judged: Judged, apply: str) -> Member:
     fault = judged.steps[0].fault
     harm = fault.edit.predicate if fault.edit else fault.sentence
     form = signature(harm, judged.steps[0].extent.shape.name, len(judged.steps))
-    return Member(member_id(fault), _object(fault), apply, fault.id, form)
+    return Member(member_id(fault), _object(fault), apply, fault.id, form, is_masked=len(judged.steps) > 1)
 
 
 def weight_of(fault: Fault, damaged: int | None = None) -> int:

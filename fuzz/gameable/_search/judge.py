@@ -1,4 +1,4 @@
-"""The verdict on one fault: caught, GAMEABLE, tolerated, unguarded, or no harm at all."""
+"""Try one fault on more and fewer rows, and give its verdict: caught, GAMEABLE, tolerated or unguarded."""
 
 from __future__ import annotations
 
@@ -7,29 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from gameable._model.results import Status, Verdict
 from gameable._search.tester import Observation, Tester
+from gameable._search.verdicts import Judged, worst
 from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import ALL, PARTS, Extent, Reach, Shape, middle, portion
-from hypothesis_ddl.faults.fault import Claim, Fault, Step
-
-_WORST_FIRST = (Verdict.GAMEABLE, Verdict.UNGUARDED, Verdict.TOLERATED, Verdict.CAUGHT)
-
-
-@dataclass(frozen=True)
-class Judged:
-    """A verdict, and the mutation on which it rests."""
-
-    verdict: Verdict
-    steps: tuple[Step, ...]
-    harmed: tuple[Claim, ...]
-    """The claims that it harms; none for a fault that nothing claims."""
-    damaged: int | None = None
-    """Measured only where the verdict depends on it."""
-    caught_by: frozenset[int] = frozenset()
-
-
-def worst(*verdicts: Verdict) -> Verdict:
-    return min(verdicts, key=_WORST_FIRST.index)
+from hypothesis_ddl.faults.fault import Fault, Step
 
 
 def within(damaged: int, population: int, tolerance: int) -> bool:

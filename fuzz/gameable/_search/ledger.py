@@ -15,8 +15,8 @@ from gameable._model.suites import Expect, Mode, Mutation, Suite
 from gameable._model.untried import with_accepted
 from gameable._probes.wording import wanted
 from gameable._search.findings import digest
-from gameable._search.masking import MASKED
 from gameable._search.tester import Observation
+from hypothesis_ddl.sql import Lexer
 
 
 @dataclass(frozen=True)
@@ -231,9 +231,19 @@ class _KnownFindings:
         names_others = _covered([old]) != set(result.covers) and not result.rewrite
         if names_others or fate is _Fate.OUTDATED:
             return True
+        # Which of a table's masks is found first may differ from run to run, and so may the tables that it rebuilds.
+        if any(member.is_masked for member in result.members):
+            return False
         # A rebuild spells out the table as it was, and would undo later migrations.
-        return _definitions(old.apply) != _definitions(result.apply) and not result.id.startswith(MASKED)
+        return _definitions(old.apply) != _definitions(result.apply)
 
 
-def _definitions(sql: str) -> list[str]:
-    return [" ".join(part.split()) for part in sql.split(";") if part.lstrip().startswith("CREATE")]
+def _definitions(sql: str) -> list[list[str]]:
+    """The tokens of each CREATE statement of a script."""
+    statements: list[list[str]] = [[]]
+    for token in Lexer().tokenize(sql):
+        if token.key == ";":
+            statements.append([])
+        else:
+            statements[-1].append(sql[token.start : token.end])
+    return [tokens for tokens in statements if tokens and tokens[0].lower() == "create"]

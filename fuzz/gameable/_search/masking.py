@@ -12,8 +12,9 @@ from functools import cached_property, lru_cache
 from gameable._model.results import Cover, Result, Verdict
 from gameable._search import shrinking
 from gameable._search.findings import covers_of, finding_id, present
-from gameable._search.judge import Judged, judge_survivor, within
+from gameable._search.judge import judge_survivor, within
 from gameable._search.tester import Tester
+from gameable._search.verdicts import Judged
 from hypothesis_ddl.faults import drawing, masks
 from hypothesis_ddl.faults.extents import middle
 from hypothesis_ddl.faults.fault import Fault, Step

@@ -59,7 +59,9 @@ def _suspects(schema: Schema, edit: RowEdit, refusal: Refusal) -> Iterator[tuple
         yield DropConstraint(table.name, constraint), _score(constraint, edit, refusal)
     if obstacle is Obstacle.UNIQUE:
         yield from ((Drop(each), _score(each, edit, refusal)) for each in schema.indexes_on(table.name) if each.unique)
-    for child in schema.tables if obstacle is Obstacle.FOREIGN_KEY else ():
+    if obstacle is not Obstacle.FOREIGN_KEY:
+        return
+    for child in schema.tables:
         for key in child.foreign_keys:
             if key.parent == table.name and (edit.verb == "DELETE" or set(key.parent_columns) & set(edit.written)):
                 yield DropConstraint(child.name, key), _POSSIBLE + _NAMED * _is_called(key.name, refusal.constraint)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gameable._analysis import Traits
 from gameable._model.results import Result
+from gameable._search.verdicts import Judged
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import ALL, Reach
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.profile.facts import Profile
 from hypothesis_ddl.schema.changes import DropConstraint
-
-if TYPE_CHECKING:
-    from gameable._search.judge import Judged
 
 LEAVE_NOTHING = ("emptied", "null-values")
 """The operators that get past almost any check, by leaving it nothing to look at."""

@@ -11,12 +11,12 @@ from gameable._model.specs import Spec
 from gameable._model.untried import Cause
 from gameable._runner import Job
 from gameable._search.findings import digest
-from gameable._search.judge import worst
 from gameable._search.masking import HeldClaim, MaskOutcome
 from gameable._search.owed import Owed, Task, cut_short
 from gameable._search.relevance import one_for_each_hole
 from gameable._search.sweep import SweepOutcome
 from gameable._search.vacuity import VacuityOutcome
+from gameable._search.verdicts import worst
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.operators import OPERATORS
 

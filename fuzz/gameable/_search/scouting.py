@@ -33,11 +33,11 @@ from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search.case import Case
 from gameable._search.findings import as_tried, describe_steps, share_of
 from gameable._search.followup import FollowUp
-from gameable._search.judge import Judged
 from gameable._search.options import Options
 from gameable._search.owed import Task
 from gameable._search.stages import Batches, Stage, Stages
 from gameable._search.tester import Tester, Told
+from gameable._search.verdicts import Judged
 from gameable.integer_math import safe_div
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults.extents import Shape

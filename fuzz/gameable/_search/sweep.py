@@ -12,9 +12,10 @@ from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped, present
 from gameable._search.footprints import footprint
-from gameable._search.judge import Judged, judge_variants
+from gameable._search.judge import judge_variants
 from gameable._search.relevance import Standing, standing_of
 from gameable._search.tester import Tester
+from gameable._search.verdicts import Judged
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.schema.model import Table

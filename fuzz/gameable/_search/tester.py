@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gameable._engines.base import Mutant, Obstacle, OutOfTime, Query, Refusal, Rows, Sandbox
 from gameable._model.results import Reading, Result, Status
@@ -18,12 +18,10 @@ from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.footprints import Footprint, footprint
 from gameable._search.obstacles import next_drop
+from gameable._search.verdicts import Judged
 from hypothesis_ddl.faults.fault import Step, render, render_or_empty
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
-
-if TYPE_CHECKING:
-    from gameable._search.judge import Judged
 
 _MOST_DROPS = 12
 
@@ -56,7 +54,7 @@ class Told(NamedTuple):
     description: str
 
 
-Teller = Callable[["Tester", "Judged"], Told]
+Teller = Callable[["Tester", Judged], Told]
 Memo = dict[bytes, Observation]
 _INAPPLICABLE = Observation(None)
 
