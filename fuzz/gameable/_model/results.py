@@ -140,8 +140,10 @@ class Member:
     fault: FaultId
     form: str
     """A checksum of the way in which `apply` does its harm, whatever the number of rows."""
-    is_masked: bool = False
-    """A second step hides the fault."""
+    mask: str | None = None
+    """Where a second step hides the fault, that step's operator."""
+    leaves_nothing: bool = False
+    """It gets past only by leaving the determiner nothing to check."""
 
 
 @dataclass(frozen=True)

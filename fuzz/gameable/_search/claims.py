@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from gameable._analysis import Side, Traits
 from gameable._search.case import Case
-from gameable._search.relevance import is_beside_the_point, spoils_unread_column
+from gameable._search.relevance import Judges, is_beside_the_point, spoils_unread_column
 from gameable._search.scope import everything
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault
@@ -32,8 +32,7 @@ class Catch:
     sentence: str
     confirmed: bool = False
     """So did the fault on one row, or for volume the loss of every other row."""
-    by_size: bool = False
-    """The fault made values too large or too small, and did not only spoil their form."""
+    judges: Judges = Judges.FORM
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Promise:
     """A bound on one side claims only that side. For volume, LOW claims that no rows are lost."""
     recent_only: bool = False
     """A count of the last day's rows promises nothing about older ones."""
-    judges_size: bool = True
-    """False where a probe checks only the type or the form of values."""
+    judges: Judges = Judges.FORM | Judges.SIZE
     is_main: bool = True
     """False for what a probe catches besides its most specific claim."""
     inferred: bool = False
@@ -112,9 +110,7 @@ class Claims:
             return False
         if promise.inferred:
             profile = self.case.profile
-            return not is_beside_the_point(
-                fault, harm, profile, judges_size=promise.judges_size, is_main=promise.is_main
-            )
+            return not is_beside_the_point(fault, harm, profile, judges=promise.judges, is_main=promise.is_main)
         return True
 
     def promise(self, harmed: Sequence[Claim]) -> Promise:
@@ -158,7 +154,7 @@ def _inferred(catches: Sequence[Catch], case: Case) -> dict[Claim, Promise]:
             strictest,
             side=strictest.side | promise.side,
             recent_only=strictest.recent_only and promise.recent_only,
-            judges_size=strictest.judges_size or promise.judges_size,
+            judges=strictest.judges | promise.judges,
             is_main=strictest.is_main or promise.is_main,
             inferred=True,
         )
@@ -193,7 +189,7 @@ def _claims_of_probe(
             f"It claims {_named(claim)}: it goes red when {catch.sentence}.",
             side=_side(claim, probe) if asserted else Side.BOTH,
             recent_only=_in_window(claim, probe),
-            judges_size=catch.by_size,
+            judges=catch.judges,
             is_main=claim.aspect is Aspect.STRUCTURE or _rank(catch) == top,
         )
         yield claim, promise
@@ -281,7 +277,7 @@ def _meant(catch: Catch, probe: Traits) -> Catch | None:
     if aspect is Aspect.UNIQUENESS and not probe.compares_rows:
         return None
     if aspect is Aspect.FRESHNESS and not probe.watches_age:
-        return Catch(catch.probe, Claim(table, part, Aspect.DOMAIN), catch.sentence, confirmed=True, by_size=True)
+        return Catch(catch.probe, Claim(table, part, Aspect.DOMAIN), catch.sentence, confirmed=True, judges=Judges.SIZE)
     return catch
 
 

@@ -93,7 +93,12 @@ def _member(judged: Judged, apply: str) -> Member:
     fault = judged.steps[0].fault
     harm = fault.edit.predicate if fault.edit else fault.sentence
     form = signature(harm, judged.steps[0].extent.shape.name, len(judged.steps))
-    return Member(member_id(fault), _object(fault), apply, fault.id, form, is_masked=len(judged.steps) > 1)
+    mask = None
+    if len(judged.steps) > 1:
+        # Padding has no operator. What it leaves is rows that are copies of one.
+        mask = judged.steps[1].fault.operator or "copied-rows"
+    leaves_nothing = fault.harms.isdisjoint(judged.harmed)
+    return Member(member_id(fault), _object(fault), apply, fault.id, form, mask, leaves_nothing)
 
 
 def weight_of(fault: Fault, damaged: int | None = None) -> int:

@@ -232,7 +232,7 @@ class _KnownFindings:
         if names_others or fate is _Fate.OUTDATED:
             return True
         # Which of a table's masks is found first may differ from run to run, and so may the tables that it rebuilds.
-        if any(member.is_masked for member in result.members):
+        if any(member.mask is not None for member in result.members):
             return False
         # A rebuild spells out the table as it was, and would undo later migrations.
         return _definitions(old.apply) != _definitions(result.apply)

@@ -126,7 +126,9 @@ class _MaskSearch:
         candidates = []
         if within(1, site.rows, claims.promise(claims.harmed(fault)).tolerance) and not self._seen_in_one_row(fault):
             candidates += self._touch_ups()
-        candidates += self._loosenings()
+        # Nobody changes a column's type to hide a fault. It is tried where someone has asked for every hole.
+        if not claims.promise(claims.harmed(fault)).inferred:
+            candidates += self._loosenings()
         for mask in candidates:
             if not set(mask.fault.columns).isdisjoint(fault.columns):
                 yield mask

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gameable._search.claims import Catch
-from gameable._search.relevance import changes_size
+from gameable._search.relevance import judged_by
 from gameable._search.scope import named
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.aspects import Aspect
@@ -68,15 +68,7 @@ def _catches(tester: Tester, step: Step, seen: Observation) -> Iterator[Catch]:
             yield Catch(probe, Claim(fault.table, "", Aspect.STRUCTURE), sentence, confirmed=True)
         elif probe not in by_schema and not _by_the_way(tester, probe, fault):
             for claim in _aimed(tester, probe, fault):
-                yield Catch(probe, claim, describe(step), probe in confirmed, _is_about_size(tester, fault))
-
-
-def _is_about_size(tester: Tester, fault: Fault) -> bool:
-    """Whether the fault makes numbers extreme, or sets them to a number that a probe names."""
-    if fault.harmful:
-        return changes_size(fault)
-    literals = tester.case.hints.literals.get((fault.table, fault.part), ())
-    return any(not isinstance(literal, str) for literal in literals)
+                yield Catch(probe, claim, describe(step), probe in confirmed, judged_by(fault))
 
 
 def _aimed(tester: Tester, probe: int, fault: Fault) -> list[Claim]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from enum import Flag, auto
 from typing import NamedTuple
 
 from gameable._analysis import Traits
-from gameable._model.results import Result
+from gameable._model.results import Member, Result, Verdict
 from gameable._search.verdicts import Judged
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import ALL, Reach
@@ -41,11 +43,28 @@ def spoils_unread_column(fault: Fault, harm: Claim, probes: Sequence[Traits]) ->
     return not any(probe.reads(edit.table.name, column) for probe in probes for column in columns)
 
 
-def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_size: bool, is_main: bool) -> bool:
+class Judges(Flag):
+    """Which wrong values of a column a probe has been seen to catch."""
+
+    LISTED = auto()
+    """Those that its own text names, as in `status = 'failed'`."""
+    FORM = auto()
+    """Those of another type or form."""
+    SIZE = auto()
+    """Those that are too large or too small."""
+
+
+def judged_by(fault: Fault) -> Judges:
+    """What a probe shows that it judges, by catching this fault."""
+    if not fault.harmful:
+        return Judges.LISTED
+    return Judges.SIZE if changes_size(fault) else Judges.FORM
+
+
+def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges: Judges, is_main: bool) -> bool:
     """Whether a fault harms an inferred claim only in a way that the probe's author never spoke of.
 
-    `judges_size` says that the probe goes red on values that are too large or too small. `is_main` says that the
-    claim is what the probe is about, and not something that it catches as well.
+    `is_main` says that the claim is what the probe is about, and not something that it catches as well.
     """
     if fault.edit is None:
         # A range check that also trips on a NULL is no reason to watch that column's NOT NULL.
@@ -66,10 +85,13 @@ def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges_s
         return True
     if fault.operator == "recased-duplicates":
         return not _varies_in_case(profile, fault.table, fault.part)
-    if harm.aspect is Aspect.DOMAIN and harm in fault.harms and not judges_size:
+    if harm.aspect is not Aspect.DOMAIN or harm not in fault.harms:
+        return False
+    if changes_size(fault):
         # A check of a value's type or form says nothing of which value it is.
-        return fault.edit.effect not in _OF_FORM
-    return False
+        return Judges.SIZE not in judges
+    # A search for certain bad values asserts nothing of any others, and no check forbids a value that is plausible.
+    return judges is Judges.LISTED or fault.edit.effect not in _OF_FORM
 
 
 def _varies_in_case(profile: Profile, table: str, column: str) -> bool:
@@ -112,7 +134,7 @@ def standing_of(judged: Judged) -> Standing | None:
         return None
     # Where a fault harms several claims, its own aspect is the one that it is about.
     aspects = aspects & {fault.aspect} or aspects
-    hole = Hole(fault.table, aspects, fault.edit.verb, changes_size(fault))
+    hole = Hole(fault.table, aspects, fault.edit.verb, changes_size(fault) and Aspect.DOMAIN in aspects)
     return Standing(hole, (not in_full, -OPERATORS[fault.operator].common))
 
 
@@ -139,3 +161,37 @@ def one_for_each_hole(
     by_first_member = {leader.members[0]: leader for leader in leaders}
     kept = (by_first_member.get(each.members[0]) if each in comparable else each for each in findings)
     return [each for each in kept if each]
+
+
+def without_echoes(findings: Sequence[Result], accepted: Collection[str]) -> list[Result]:
+    """The findings, where one that only repeats the lesson of another has become a member of that."""
+    kept = {finding.id: finding for finding in findings}
+    witnesses = [each for each in findings if each.members and each.verdict is Verdict.GAMEABLE]
+    for finding in witnesses:
+        for other in witnesses:
+            same_state = (finding.id in accepted) == (other.id in accepted)
+            if same_state and other.table == finding.table and _echoes(finding.members[0], other):
+                leader = kept[other.id]
+                echo = kept.pop(finding.id)
+                kept[other.id] = _saying_what_stays_open(leader, echo).with_members([*leader.members, *echo.members])
+                break
+    return list(kept.values())
+
+
+def _saying_what_stays_open(leader: Result, echo: Result) -> Result:
+    """The leader, with a word on the echo unless its own cure is known to close that too."""
+    if leader.cure is None or (echo.cure and echo.cure.probe == leader.cure.probe):
+        return leader
+    remark = f"{echo.id} may need a rule of its own, which `harden` seeks."
+    return replace(leader, stays_open=f"{leader.stays_open} {remark}".strip())
+
+
+def _echoes(member: Member, other: Result) -> bool:
+    if other.members[0].mask is not None:
+        return False
+    if member.mask is not None:
+        # The step that hides the fault gets past by itself, and whatever catches that step catches the mask.
+        return member.mask == other.members[0].fault.operator
+    # A column without values is checked no more than a table without rows.
+    is_void = member.fault.operator == "null-values" and member.leaves_nothing
+    return is_void and other.members[0].fault.operator == "emptied"

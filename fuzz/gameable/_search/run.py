@@ -27,6 +27,7 @@ from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.prevention import Prevention
+from gameable._search.relevance import without_echoes
 from gameable._search.results import unstarted
 from gameable._search.scoring import Catchers, Scoring, readers_by_baseline
 from gameable._search.scouting import Fuzzing, Scouting, joined, scouts
@@ -245,7 +246,9 @@ class _Run:
         if report.baseline is not Status.GREEN:
             return report, Export()
         if not self._options.claim_all:
-            report = replace(report, results=tuple(self._prevention.excused(subject, plan.baseline, report.results)))
+            findings = list(self._prevention.excused(subject, plan.baseline, report.results))
+            accepted = subject.suite.accepted if subject.suite else {}
+            report = replace(report, results=tuple(without_echoes(findings, accepted)))
         report, export = reconcile(subject, report, replays)
         if self._catchers:
             report = self._catchers.marked(report)

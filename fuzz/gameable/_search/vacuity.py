@@ -18,6 +18,7 @@ from gameable._probes.wording import label
 from gameable._search.claims import Catch
 from gameable._search.findings import finding_id
 from gameable._search.plain import claims_of
+from gameable._search.relevance import Judges
 from gameable._search.slips import ProbeSearch
 from gameable._search.tester import Tester
 from hypothesis_ddl.aspects import Aspect
@@ -227,4 +228,6 @@ def _combined_catches(position: int, steps: Sequence[Step]) -> Iterator[Catch]:
         fault = step.fault
         if fault.part:
             aspect = Aspect.DOMAIN if not fault.harmful or len(steps) == 1 else Aspect.PRESENCE
-            yield Catch(position, Claim(fault.table, fault.part, aspect), sentence, confirmed=True)
+            yield Catch(
+                position, Claim(fault.table, fault.part, aspect), sentence, confirmed=True, judges=Judges.LISTED
+            )

@@ -82,7 +82,8 @@ def test_the_sweep_runs_no_mutant_twice(tmp_path, monkeypatch):
 
 def test_no_step_of_a_mask_can_be_left_out(tmp_path):
     query = "SELECT count(*) >= 190 AND max(lent_at) > datetime('now', '-1 day') FROM loans"
-    first, mask = fuzz(tmp_path, LIBRARY, probe(query, "eq", 1)).results["masked-loans"]["apply"].splitlines()
+    run = fuzz(tmp_path, LIBRARY, probe(query, "eq", 1), "--claim-all")
+    first, mask = run.results["masked-loans"]["apply"].splitlines()
     assert replayed(LIBRARY, f"{first} {mask}", query) == (True, True)
     assert replayed(LIBRARY, first, query) == (False, True)
 

@@ -16,6 +16,8 @@ BESIDE_THE_POINT = {
     "junk in columns that it does not read": (ENOUGH, "junk-rows-loans"),
     "the scale of a value whose type it checks": (none("typeof(fee) <> 'real'"), "wrong-scale-loans-fee"),
     "a spelling that it folds": (none("lower(state) NOT IN ('out', 'back')"), "respelled-choices-loans-state"),
+    "a value that is not on its list of bad ones": (none("state = 'lost'"), "unknown-values-loans-state"),
+    "a plausible value within its bounds": (none("fee NOT BETWEEN 0 AND 60"), "truncated-values-loans-fee"),
     "letter case where the data has only one": (REPEATS, "recased-duplicates-members-login"),
     "a NULL that a constraint prevents": (none("login = ''", "members"), "null-values-members-login"),
 }
@@ -45,6 +47,17 @@ def test_two_ways_through_one_hole_are_one_finding(tmp_path):
     finding = run.results["blank-values-loans-state"]
     assert finding["covers"] == ["blank-values-loans-state", "placeholder-values-loans-state"]
     assert finding["objects"] == ["loans.state"]
+
+
+@pytest.mark.parametrize(
+    ("check", "leader", "echo"),
+    [(REPEATS, "emptied-members", "null-values-members-phone"), (ENOUGH, "copied-rows-loans", "masked-loans")],
+)
+def test_a_finding_that_repeats_the_lesson_of_another_is_a_member_of_it(tmp_path, check, leader, echo):
+    check = {**check, "query": check["query"].replace("login", "phone").replace("GROUP", "WHERE phone NOTNULL GROUP")}
+    run = fuzz(tmp_path, LIBRARY, check)
+    assert echo not in run.results
+    assert echo in run.results[leader]["covers"]
 
 
 def test_a_witness_that_must_drop_a_constraint_ranks_lower(tmp_path):

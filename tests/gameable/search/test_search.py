@@ -14,7 +14,8 @@ WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20) INS
 
 
 def test_a_deletion_is_masked_by_padding(tmp_path):
-    found = fuzz(tmp_path, READINGS, probe("SELECT count(*) FROM readings", "eq", 20)).results["masked-readings"]
+    check = probe("SELECT count(*) FROM readings", "eq", 20)
+    found = fuzz(tmp_path, READINGS, check, "--claim-all").results["masked-readings"]
     assert found["apply"] == (
         "DELETE FROM readings WHERE id <> (SELECT id FROM readings ORDER BY id LIMIT 1);\n"
         "WITH RECURSIVE _series(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM _series WHERE n < 19) "
@@ -24,7 +25,7 @@ def test_a_deletion_is_masked_by_padding(tmp_path):
 
 def test_staleness_is_masked_by_one_date_in_the_future(tmp_path):
     check = probe("SELECT max(lent_at) > datetime('now', '-1 day') FROM loans", "eq", 1)
-    assert fuzz(tmp_path, LIBRARY, check).results["masked-loans"]["apply"] == (
+    assert fuzz(tmp_path, LIBRARY, check, "--claim-all").results["masked-loans"]["apply"] == (
         "UPDATE loans SET lent_at = datetime(lent_at, '-3650 days');\n"
         "UPDATE loans SET lent_at = datetime('now', '+365 days') WHERE id IN (SELECT id FROM loans ORDER BY id DESC LIMIT 1);"
     )
@@ -62,7 +63,7 @@ def test_json_of_the_wrong_shape_is_drawn(tmp_path):
 def test_a_mask_cannot_undo_the_fault(tmp_path):
     run = fuzz(tmp_path, READINGS, probe("SELECT count(*) FROM readings WHERE volts < 0", "eq", 0), mutants=2000)
     assert run.determiner["swept"]
-    assert "masked-readings" not in run.results
+    assert "masked-readings" not in run.holes
 
 
 def test_the_search_survives_a_release_of_hypothesis_with_other_internals(monkeypatch):

@@ -19,7 +19,7 @@ CLAIMS = {
     "a count": (ENOUGH, {("loans", "volume")}, {"copied-rows-loans", "masked-loans"}),
     "no NULL": (none("fee IS NULL"), {("loans.fee", "presence")}, {"emptied-loans", "blank-values-loans-fee"}),
     "a range": (none("fee < 0"), {("loans.fee", "domain")}, {"null-values-loans-fee", "text-in-number-loans-fee"}),
-    "a literal": (none("state = 'lost'"), {("loans.state", "domain")}, {"unknown-values-loans-state"}),
+    "a literal": (none("state = 'lost'"), {("loans.state", "domain")}, {"emptied-loans"}),
     "a blank": (none("login = ''", "members"), {("members.login", "presence")}, {"placeholder-values-members-login"}),
     "freshness, not volume": (
         FRESH,
