@@ -243,4 +243,4 @@ def test_a_finding_is_not_listed_again_as_a_blind_spot(tmp_path):
     project.spec("fees", **probe("SELECT count(*) FROM loans WHERE fee < 0", "eq", 0))
     findings, _, spots = project.call("fuzz", "--all", "--jobs", 1).out.partition("Blind spots")
     assert "emptied-loans" in findings
-    assert ("rows of loans are gone" in spots, "rows of members are gone" in spots) == (False, True)
+    assert ("The rows of loans are gone" in spots, "The rows of members are gone" in spots) == (False, True)
