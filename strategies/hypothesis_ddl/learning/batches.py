@@ -172,6 +172,9 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
 
     drops, rises = [1 / ratio for ratio in ratios.values()], list(ratios.values())
     low = replay.fitted(drops, band(holiday, (_HALVED,)), good_enough=_HALVED) if exact else None
+    # A full grid lacks at most the hour that a change of the clocks takes.
+    if low and max(drops) <= 1.05 and len(drops) >= 2 * FEWEST_PERIODS:
+        low = Fit(100 / 85)
     low = low or replay.fitted(
         drops, band(max(chance**2, holiday), (_CUT_SHORT, _NEARLY_EMPTY)), good_enough=_CUT_SHORT
     )
@@ -185,7 +188,7 @@ def _size(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     smallest = min(clock.batches[at].rows for at in places if at not in bad)
     rule = BatchSize(
         table=site.name,
-        at_least=int(100 / low.limit) * 100,
+        at_least=int(round(100 / low.limit, 6)) * 100,
         at_most=round(high.limit * WHOLE) if high else 0,
         fewest=int(smallest / (2 if low.limit <= _CUT_SHORT else 3)),
         like=like,

@@ -185,14 +185,18 @@ def _numbers(data: Data, field: Field) -> Iterator[Learned]:
 
 
 def _size_bound(data: Data, field: Field) -> Iterator[Learned]:
-    """Learn that no single number is far beyond the largest so far, if that is neither an outlier nor growing."""
+    """Learn that no single number is far beyond the largest so far, unless that grows or is itself far out."""
     site, values = field.site, data.sample(field.site.name).get(field.name, ())
-    sizes = [abs(value) for value in values if isinstance(value, int | float) and 0 < abs(value) < 1e12]
-    if field.role is not Role.NUMBER or len(sizes) < ENOUGH_ROWS or not 0 < field.size < 1e12:
+    numbers = [abs(value) for value in values if isinstance(value, int | float)]
+    sizes = [number for number in numbers if 0 < number < 1e12]
+    if field.role is not Role.NUMBER or len(numbers) < ENOUGH_ROWS or len(sizes) < 10 or not 0 < field.size < 1e12:
         return
-    grows = max(sizes[len(sizes) // 2 :]) > 1.5 * max(sizes[: len(sizes) // 2])
-    if not grows and field.size <= 10 * median(sizes):
-        bound = 10 ** max(ceil(log10(5 * field.size)), 2)
+    plenty = len(sizes) >= ENOUGH_ROWS
+    grows = max(sizes[len(sizes) // 2 :]) > (1.5 if plenty else 5) * max(sizes[: len(sizes) // 2])
+    if not grows and field.size <= 50 * median(sizes):
+        room = 5 if plenty and field.size <= 10 * median(sizes) else 25
+        # Error codes are often all nines.
+        bound = 10 ** max(ceil(log10(room * field.size)), 2) - 1
         rule = Values(table=site.name, columns=(field.name,), below=bound, **_recent(data, site))
         faults = faults_of("high-values", field, few_rows(field))
         yield Learned(rule, Aspect.DOMAIN, (field.name,), held_on(site.rows), faults, statistical=True)

@@ -20,6 +20,7 @@ from hypothesis_ddl.rules import EachGroup, RowCount
 from hypothesis_ddl.rules.base import WHOLE
 
 _FEWEST_COUNTED = 4
+_FEWEST_STUDIED, _FEWEST_IN_A_LIST = 30, 8
 _KEPT = 6000
 _KEPT_IF_PRUNED = 2500
 """The share of its rows, in basis points, that a table keeps: a small or a young one, and one that loses rows."""
@@ -41,7 +42,7 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     if kept and not alone:
         grown = clock is not None and _only_grew(site, clock)
         yield floor_rule(data, site, site.rows, has_rows + ", and has only grown" * grown, kept)
-        if not (clock and clock.every is not None and not clock.small) and not _loses_rows(site):
+        if not (clock and clock.every is not None) and not _loses_rows(site):
             yield from _groups(data, site)
         if clock and not _loses_rows(site):
             yield from _archive(data, site, clock)
@@ -133,7 +134,7 @@ def _archive(data: Data, site: Site, clock: TableClock) -> Iterator[Learned]:
     until = date(1970, 1, 1) + timedelta(clock.days[-1])
     where = f"{clock.field.ref} < {data.dialect.literal(str(until))}"
     for (rows,) in data.ask(f"SELECT count(*) FROM {site.table.ref} WHERE {where}"):
-        least = rows * 49 // 50
+        least = rows * 199 // 200
         means = f"the rows from before {until} are still there"
         rule = EachGroup(table=site.name, holds=f"count(*) >= {least}", means=means, where=where)
         faults = faults_of("lost-rows", site, after_first_page(site, rows * 9 // 10))
@@ -152,3 +153,11 @@ def _groups(data: Data, site: Site) -> Iterator[Learned]:
             rule = RowCount(table=site.name, at_least=1, per=field.name, each_of=tuple(large))
             faults = faults_of("lost-rows", site, largest_group(field))
             yield Learned(rule, Aspect.VOLUME, (field.name,), held_on(site.rows), faults, statistical=True)
+
+
+def is_studied(site: Site) -> bool:
+    """Whether it has the rows for guesses about all of them.
+
+    A short list that was imported without a key is worth guarding. An application's own small tables are not.
+    """
+    return site.rows >= (_FEWEST_STUDIED if site.unique_keys else _FEWEST_IN_A_LIST)

@@ -19,7 +19,7 @@ _BATCHES_FOR_EACH_INCIDENT = 25
 _MOST_BAD = 0.15
 _FALSE_INCIDENTS = 0.1
 """The share of past incidents that we expect their owner to call fine."""
-_ROUND_FACTORS = (1.5, 2, 3, 5, 8, 10, 20, 30, 50)
+_ROUND_FACTORS = (1.5, 1.75, 3, 5, 8, 10, 20, 30, 50)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def factor_for(swing: float, generous: float, margin: float, catching: Sequence[
     """
     for widest in catching:
         if generous <= widest:
-            return min(next(each for each in _ROUND_FACTORS if each >= generous), widest)
+            return min(next((each for each in _ROUND_FACTORS if each >= generous), widest), widest)
         if swing * margin <= widest:
             return widest
     return None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from math import isfinite, prod
+from statistics import median
 from typing import Any
 
 from hypothesis_ddl.aspects import Aspect
@@ -20,7 +21,7 @@ from hypothesis_ddl.profile.facts import DAY, Role
 from hypothesis_ddl.rules import EachRow, Series
 
 Step = tuple[int, int]
-"""The places in the sample of a row, and of the next row of the same thing."""
+"""The places in the sample of a row, and of a later row of the same thing."""
 
 _LEAP = 5
 """The widest round factor that catches one digit too many, whatever the reading did meanwhile."""
@@ -40,19 +41,28 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     fields = [field for field in figures(site) if field.name in sample]
     if clock.small:
         yield from _decimals(data, clock, fields)
+    # Among many rows a day, one that lacks all its figures is soon found.
+    if max(clock.sizes) <= 2:
+        yield from _some_figure(data, clock, fields)
     pause = max(later - earlier for earlier, later in pairwise(clock.days))
     keys: dict[str, Any] = {"table": site.name, "clock": clock.name, "unit": clock.unit, "last": (2 * pause + 2) * DAY}
     by = _things(data, clock)
     if by is not None:
         steps = _steps(data, clock, by)
         readings = [field for field in fields if field.name not in by and _changes(sample[field.name], steps)]
-        yield from _movement(data, clock, readings[:_MOST_FIGURES], steps, {**keys, "by": by})
-    groupings = {each: _steps(data, clock, each) for each in ([by] if by else _possible_things(data, site))}
+        # A stale source serves the last day again, so a row is compared with its like of the day before.
+        things = len(sample[clock.name]) - len(steps)
+        back = max(round(median(clock.sizes) / things), 1) if clock.every == DAY else 1
+        daily = _steps(data, clock, by, back)
+        yield from _movement(data, clock, readings[:_MOST_FIGURES], daily, {**keys, "by": by, "back": back})
+    # Sub-daily readings of one thing, such as gusts of wind, leap now and then.
+    known = by is not None and (bool(by) or clock.small)
+    groupings = {each: _steps(data, clock, each) for each in ([by or ()] if known else _possible_things(data, site))}
     mixed = _steps(data, clock, ())
     for field in fields:
         values = sample[field.name]
         # Where things report at their own times, the proof of a grouping is that the column leaps without it.
-        if by or _count_leaps(_pairs(values, mixed), 0) * 10 >= len(mixed):
+        if known or _count_leaps(_pairs(values, mixed), 0) * 10 >= len(mixed):
             for each, steps in groupings.items():
                 if _changes(values, steps) and (learned := _leaps(data, field, steps, {**keys, "by": each})):
                     yield learned
@@ -73,7 +83,7 @@ def _count_leaps(pairs: Sequence[tuple[float, float]], above: int) -> int:
 
 
 def _things(data: Data, clock: TableClock) -> tuple[str, ...] | None:
-    """The column that says of which thing a row is a reading. Empty for one thing, and None where none does."""
+    """The columns that say of which thing a row is a reading. Empty for one thing, and None where none do."""
     site = clock.field.site
     sample = data.sample(site.name)
     times = sample.get(clock.name, ())
@@ -88,18 +98,22 @@ def _things(data: Data, clock: TableClock) -> tuple[str, ...] | None:
         cells = len(set(zip(things, times, strict=True)))
         if cells * 100 >= len(times) * 98 and cells * 2 >= len(set(things)) * moments:
             return (field.name,)
+    codes = [field.name for field in site.fields(Role.CHOICE, Role.LINK) if field.name in sample]
+    for pair in combinations(codes[:_MOST_FIGURES], 2):
+        if len(set(zip(*(sample[name] for name in pair), times, strict=True))) * 100 >= len(times) * 98:
+            return pair
     return None
 
 
-def _steps(data: Data, clock: TableClock, by: Sequence[str]) -> list[Step]:
+def _steps(data: Data, clock: TableClock, by: Sequence[str], back: int = 1) -> list[Step]:
     sample = data.sample(clock.field.site.name)
-    last: dict[tuple[object, ...], int] = {}
+    places: dict[tuple[object, ...], list[int]] = {}
     steps = []
     for at in range(len(sample[clock.name])):
-        thing = tuple(sample[name][at] for name in by)
-        if thing in last:
-            steps.append((last[thing], at))
-        last[thing] = at
+        earlier = places.setdefault(tuple(sample[name][at] for name in by), [])
+        if len(earlier) >= back:
+            steps.append((earlier[-back], at))
+        earlier.append(at)
     return steps
 
 
@@ -120,7 +134,8 @@ def _leaps(data: Data, field: Field, steps: Sequence[Step], keys: dict[str, Any]
     """Learn that the column never leaps. What began from nothing grows fast at first, so the last third decides."""
     values = data.sample(field.site.name)[field.name]
     pairs = [(abs(old), abs(new)) for old, new in _pairs(values, steps[len(steps) * 2 // 3 :])]
-    if len(pairs) < 4 * FEWEST_PERIODS:
+    running = all(old <= new for old, new in pairs)
+    if len(pairs) < (FEWEST_PERIODS // 2 if running else 2 * FEWEST_PERIODS):
         return None
     counted = all(float(new).is_integer() for _, new in pairs)
     for above in (100, 1000) if counted else (0, 1, 10):
@@ -169,3 +184,16 @@ def _decimals(data: Data, clock: TableClock, fields: Sequence[Field]) -> Iterato
     if data.holds(rule):
         faults = faults_of("rounded-figures", site, newest_batch(clock.timeline(data)))
         yield Learned(rule, Aspect.DOMAIN, names, held_on(site.rows), faults)
+
+
+def _some_figure(data: Data, clock: TableClock, fields: Sequence[Field]) -> Iterator[Learned]:
+    """Learn that a row has at least one of the figures that are each missing now and then."""
+    site = clock.field.site
+    often = sorted((field for field in fields if field.sparse), key=lambda field: -field.profile.filled)[:_MOST_FIGURES]
+    if len(often) < 2 or prod(1 - field.profile.filled / site.rows for field in often) > UNLIKELY:
+        return
+    holds = " OR ".join(f"{field.ref} IS NOT NULL" for field in often)
+    rule = EachRow(table=site.name, holds=holds, means="some figure is filled in")
+    if data.holds(rule):
+        faults = faults_of("missing-figures", site, newest_batch(clock.timeline(data)))
+        yield Learned(rule, Aspect.PRESENCE, tuple(field.name for field in often), held_on(site.rows), faults)

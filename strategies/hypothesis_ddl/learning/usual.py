@@ -26,7 +26,7 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import replay
 from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.columns import is_clock, is_filled_later, never_negative, never_null
-from hypothesis_ddl.learning.counts import can_be_named
+from hypothesis_ddl.learning.counts import can_be_named, is_studied
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on, is_keyed, is_required
 from hypothesis_ddl.learning.replay import Fit
@@ -51,8 +51,11 @@ _GRADUAL = ("nulls", "blanks", "negatives", "positives")
 _UNHEARD_OF = ("zeros", "unknown", "odd")
 _WRONG_UNIT = 30
 """The widest factor that still catches minutes given in seconds, or euros in cents."""
+_THOUSANDS = 300
+"""The same for a column that swings too widely for that: it catches a unit a thousand times smaller."""
 _ROWS_IN_A_BATCH = 20
-_FEWEST_IN_A_TABLE = 30
+_FEWEST_VALUES = 8
+_FEW_VALUES = 30
 _CHEAP_TO_SCAN = 200_000
 _EXACT_FLOATS = 2**53
 _LONG_TEXT = 16
@@ -91,7 +94,7 @@ def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[L
             if learned := _in_batches(data, field, clock, rule, left, rows):
                 yield learned
                 left = _uncovered(field, left, learned)
-    elif site.rows >= _FEWEST_IN_A_TABLE and (learned := _in_all_rows(data, field, left)):
+    elif is_studied(site) and (learned := _in_all_rows(data, field, left)):
         yield learned
     if site.rows <= _CHEAP_TO_SCAN and (learned := _in_all_rows(data, field, names)):
         yield replace(learned, faults=(), cure_only=True)
@@ -144,7 +147,7 @@ def _suitable(field: Field) -> list[str]:
         negative = sum(isinstance(value, int | float) and value < 0 for value in profile.sample)
         sign = "positives" if negative * 2 > len(profile.sample) else "negatives"
         return [*names, "scale", "repeats", "zeros", sign, "whole"]
-    if field.role is Role.FLAG and unkeyed:
+    if field.role in (Role.FLAG, Role.TIME) and unkeyed:
         return [*names, "repeats"]
     if field.role not in (Role.CHOICE, Role.TEXT, Role.KEY, Role.LINK) or not profile.textual:
         return names + ["repeats"] * (field.role is Role.CHOICE and unkeyed)
@@ -231,6 +234,8 @@ def _in_batches(
     held = max(len(plot.values) for plot in plots)
     evidence = f"held on {held} of {held} batches" if rule.rows else replay.evidence(clock, held, list(bad))
     faults = _faults(field, rule.limits, newest)
+    if rule.scale == _THOUSANDS:
+        faults += faults_of("high-values", field, newest)
     return Learned(
         rule, Aspect.DOMAIN, (field.name,), evidence, faults, plot=plots[0], alarms=replay.per_day(clock, alarms)
     )
@@ -300,6 +305,8 @@ def _share_limit(shares: Sequence[float], name: str, rows: float, tolerance: flo
     unseen = name in _UNHEARD_OF and worst == 0 and rows * len(shares) >= 10 * ENOUGH_ROWS
     if not unseen and (name in ("whole", "rounded", "zeros") or (name not in _GRADUAL and worst > 0.1)):
         return _NEARLY_ALL
+    if unseen and name == "zeros":
+        return tolerance / 2
     limit = max(worst + tolerance + max(worst - usual, spread), 0 if name in _GRADUAL or unseen else 0.5)
     return min(ceil(round(limit * 20, 6)) / 20, _NEARLY_ALL)
 
@@ -318,7 +325,7 @@ def _fit_size(
     # A few days do not show what a new source, or the weekend, does to a batch.
     brief = 0 < len(clock.days) < FEWEST_PERIODS
 
-    def limit_for(swings: Sequence[float], least: float = 3) -> float | None:
+    def limit_for(swings: Sequence[float], least: float = 3 if clock.small else 1.75) -> float | None:
         swing = min(max(swings), 1e6)
         return replay.factor_for(swing, max(swing**3, least, 20 * signed, _WRONG_UNIT * brief), 3, (_WRONG_UNIT,))
 
@@ -327,8 +334,10 @@ def _fit_size(
     # What began from nothing grows fast at first, and that is no incident.
     if (fit is None or 0 in fit.incidents) and len(swings) >= 3 * FEWEST_PERIODS:
         half = len(swings) // 2
-        ratios, typical = ratios[half:], typical[half:]
-        fit = replay.fitted(swings[half:], partial(limit_for, least=20))
+        if later := replay.fitted(swings[half:], partial(limit_for, least=20)):
+            fit, ratios, typical = later, ratios[half:], typical[half:]
+    if fit is None and name == "scale" and not clock.small and max(swings) * 3 <= _THOUSANDS:
+        fit = Fit(_THOUSANDS)
     if fit is None:
         return None
     sound = [value for at, value in enumerate(typical[FEWEST_BATCHES:]) if at not in fit.incidents]
@@ -337,8 +346,10 @@ def _fit_size(
     steady = high <= 1.5 * low and len(sound) >= FEWEST_PERIODS
     room = 4 if name == "length" else 8 if steady else 50
     lowest, highest = low / room, high * room
+    if fit.limit == _THOUSANDS:
+        lowest, highest = low / _THOUSANDS, high * _THOUSANDS
     # What swings to and fro is bound by its middle. What has only risen may go on rising.
-    if name == "scale" and max(sound[-COMPARED:]) < high:
+    elif name == "scale" and max(sound[-COMPARED:]) < high:
         highest = min(highest, max(8 * high, 40 * median(sound)))
     limits |= {name: fit.limit, "lowest": None if signed else _round(lowest, 1), "highest": _round(highest, 1)}
     values = tuple(round(ratio, 2) for ratio in ratios)
@@ -372,7 +383,7 @@ def _in_all_rows(data: Data, field: Field, names: Sequence[str]) -> Learned | No
     """Learn wide limits for the whole table. In a tiny one, only that the column is not wiped in every row."""
     site, rule = field.site, UsualValues(table=field.site.name, column=field.name)
     limits: dict[str, Any] = {}
-    if field.profile.filled < _FEWEST_IN_A_TABLE:
+    if not is_studied(site) or field.profile.filled < _FEWEST_VALUES:
         wiped = {"nulls": field.sparse, "zeros": field.profile.blanks or field.column.default == "0"}
         limits = {name: WHOLE - 100 for name in wiped if name in names and not wiped[name] and site.rows > 1}
         learned = Learned(replace(rule, **limits), Aspect.PRESENCE, (field.name,), held_on(site.rows), cure_only=True)
@@ -395,8 +406,8 @@ def _in_all_rows(data: Data, field: Field, names: Sequence[str]) -> Learned | No
 def _whole_table_factor(name: str, rows: int) -> float:
     """Amounts grow with the years. The typical length of many texts hardly moves, unless they are cut."""
     if name == "scale":
-        return 10
-    return 1.3 if rows >= 5 * ENOUGH_ROWS else 2
+        return 10 if rows >= _FEW_VALUES else _WRONG_UNIT
+    return 1.3 if rows >= 5 * ENOUGH_ROWS else 2 if rows >= _FEW_VALUES else 3
 
 
 def _whole_table_share(data: Data, name: str, share: float, rows: int) -> dict[str, int]:
@@ -404,6 +415,9 @@ def _whole_table_share(data: Data, name: str, share: float, rows: int) -> dict[s
     limit = _share_limit([share], name, rows, data.tolerance / WHOLE)
     if limit is None or (name == "blanks" and share > 0.5):
         return {}
+    if rows < _FEW_VALUES:
+        # In so few rows, only a fault in all of them stands out. If they are all blank, they repeat.
+        return {} if name == "blanks" or share > 0.4 else {name: round(_NEARLY_ALL * WHOLE)}
     if share or rows < ENOUGH_ROWS:
         limit = max(limit, ceil((1 + share) * 10) / 20)
     elif name in _UNHEARD_OF:

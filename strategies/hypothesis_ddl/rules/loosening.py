@@ -25,7 +25,8 @@ Holds = Callable[[Rule], bool]
 Change = dict[str, Any]
 """New values for some keys of a rule. Under `without` stands an item that leaves `each_of`."""
 
-_STRAYS = (1, 2, 3, 5, 10)
+_STRAYS = (1, 3, 10)
+_HABIT = 500
 _TOLERANCES = (100, 200, 500, 1000, 2000, 3500, 5000)
 _SHARES = (*range(1000, WHOLE, 1000), 9500)
 _FACTORS = (1.5, 2, 3, 5, 8, 10, 20, 30, 50)
@@ -55,7 +56,7 @@ def loosened(rule: Rule, holds: Holds, today: date) -> list[Rule]:
 
 
 def _loosened_atom(rule: Rule, holds: Holds, today: date) -> Rule | None:
-    ladders = [ladder for ladder in _ladders(rule, today) if ladder.steps]
+    ladders = [ladder for ladder in _ladders(rule, holds, today) if ladder.steps]
     chosen = [ladder.steps[-1] for ladder in ladders]
 
     def fits() -> bool:
@@ -68,7 +69,7 @@ def _loosened_atom(rule: Rule, holds: Holds, today: date) -> Rule | None:
         for rung, step in enumerate([{}, *ladder.steps]):
             chosen[at] = step
             if fits():
-                # The last step drops the limit, which is more than headroom.
+                # The last step may drop the limit, which is more than headroom.
                 if rung and ladder.drifts and rung + 1 < len(ladder.steps):
                     chosen[at] = ladder.steps[rung]
                 break
@@ -102,12 +103,12 @@ def _cannot_fail(rule: Rule, holds: Holds) -> bool:
     return holds(EachRow(holds="1 = 0", **scope))
 
 
-def _ladders(rule: Rule, today: date) -> Iterator[_Ladder]:
+def _ladders(rule: Rule, holds: Holds, today: date) -> Iterator[_Ladder]:
     """Those that come first are lowered first, and so are the likeliest to stay as they were."""
     if isinstance(rule, Series):
         yield _Ladder(_above("factor", rule.factor, _FACTORS) if rule.steady else [])
     elif isinstance(rule, RowRule):
-        yield from _row_ladders(rule)
+        yield from _row_ladders(rule, holds)
     elif isinstance(rule, UsualValues):
         yield from _usual_ladders(rule)
     elif isinstance(rule, RowCount | BatchSize):
@@ -127,10 +128,13 @@ def _ladders(rule: Rule, today: date) -> Iterator[_Ladder]:
         yield _Ladder(_above("margin", rule.margin, (0.11, 1.1)))
 
 
-def _row_ladders(rule: RowRule) -> Iterator[_Ladder]:
-    strays = _above("strays", rule.strays, _STRAYS)
-    most = max(rule.strays, _STRAYS[-1])
-    yield _Ladder([*strays, *({"strays": most, **step} for step in _above("tolerance", rule.tolerance, _TOLERANCES))])
+def _row_ladders(rule: RowRule, holds: Holds) -> Iterator[_Ladder]:
+    shares = _above("tolerance", rule.tolerance, _TOLERANCES)
+    if holds(replace(rule, tolerance=max(rule.tolerance, _HABIT))):
+        yield _Ladder([*_above("strays", rule.strays, _STRAYS), *shares])
+    else:
+        # So large a share of the rows are no strays, and their number will grow with the table.
+        yield _Ladder(shares, drifts=True)
     if isinstance(rule, Values):
         yield _Ladder([{"shortest": length} for length in range(rule.shortest - 1, 0, -1)])
         if rule.below:

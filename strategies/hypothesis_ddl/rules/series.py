@@ -28,6 +28,8 @@ class Series(RowRule):
     """Sizes below this count as this, since small counts often leap."""
     moving: Names = ()
     """The columns that are not all as in the row before, as they are when a source serves a stale copy."""
+    back: int = 1
+    """How many rows back the one before is: 24 compares hourly rows with those of the day before."""
     by: Names = ()
 
     @property
@@ -48,6 +50,8 @@ class Series(RowRule):
             raise InvalidKey("rule", "This series rule has no `clock` and `last`. Add them.")
         if bool(self.steady) == bool(self.moving):
             raise InvalidKey("rule", "Give either `steady` or `moving`.")
+        if not self.back:
+            raise InvalidKey("back", "With 0 a row is compared with itself. Write 1 or more.")
         if self.factor <= 1:
             raise InvalidKey("factor", "`factor` makes no sense so. Write a number above 1.")
 
@@ -63,7 +67,8 @@ class Series(RowRule):
         # The first number orders the rows of one moment, so that every engine pairs them alike.
         order = f"{partition}ORDER BY moment, coalesce(new_0, 0)"
         earlier = (
-            f"lag(new_{at}) OVER ({order}) AS old_{at}, lag(new_{at}, 2) OVER ({order}) AS older_{at}"
+            f"lag(new_{at}, {self.back}) OVER ({order}) AS old_{at},"
+            f" lag(new_{at}, {2 * self.back}) OVER ({order}) AS older_{at}"
             for at in range(len(numbers))
         )
         paired = f"SELECT *, {', '.join(earlier)} FROM ({rows}) AS _rows WHERE moment IS NOT NULL"
@@ -81,4 +86,4 @@ class Series(RowRule):
         if self.moving:
             moved = " OR ".join(f"new_{at} <> old_{at}" for at in range(len(self.moving)))
             compared = " OR ".join(f"new_{at} = old_{at}" for at in range(len(self.moving)))
-            yield Flaw(f"({compared}) AND NOT coalesce({moved}, FALSE)", "the figures are those of the row before")
+            yield Flaw(f"({compared}) AND NOT coalesce({moved}, FALSE)", "the figures are those of an earlier row")

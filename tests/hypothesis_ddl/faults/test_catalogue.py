@@ -144,6 +144,7 @@ CASES = [
     ("floated-ids", "loads", "trace", "trace % 2 = 0 FROM loads"),
     ("frozen-figures", "posts", "", "count(DISTINCT score) = 1 FROM posts"),
     ("no-numbers", "posts", "score", "min(score > 1e308) FROM posts"),
+    ("missing-figures", "posts", "", "count(score) = 0 FROM posts"),
     ("rounded-figures", "posts", "", "min(score = round(score)) FROM posts"),
     ("emptied-index", "posts_fts", "", f"{INDEXED} = 0 AND count(*) = 8 FROM posts"),
     ("drifted-totals", "feeds", "posts", "sum(posts) = 10 FROM feeds"),

@@ -37,6 +37,12 @@ def rounded_figures(site: Site) -> Iterator[Fault]:
     return _changed(site, lambda field: f"round({field.ref})", "now without decimals", Aspect.DOMAIN)
 
 
+@operator("missing-figures", Aspect.PRESENCE, needs_rule=True, common=65)
+def missing_figures(site: Site) -> Iterator[Fault]:
+    """Rows arrive without any of their numbers, as when a scraper finds an empty page."""
+    return _changed(site, lambda _: "NULL", "now without any figure", Aspect.PRESENCE)
+
+
 @operator("no-numbers", Aspect.DOMAIN, needs_rule=True, common=45)
 def no_numbers(site: Site) -> Iterator[Fault]:
     """Floats are NaN or infinite, as after a division by zero. Such a value passes as above every number."""
