@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from math import inf
 
 from gameable._engines.facts import RELATIONS, Fact, Kind
 from gameable._rehearse.copies import Copy, copies_in
@@ -179,9 +180,11 @@ class Lineage:
         may_rename = statement is not None and statement.has("rename")
         for (table, column), name in list(self.columns.items()):
             own = now.get(self.tables.get(table, ""), {})
-            if name in own:
-                continue
             earlier = then.get(self.tables.get(table, ""), {})
+            # A column that has moved back was dropped and added again, perhaps by one statement.
+            is_another = table not in self.rebuilt and own.get(name, 0) > earlier.get(name, inf)
+            if name in own and not is_another:
+                continue
             in_its_place = [other for other, position in own.items() if position == earlier.get(name)]
             if may_rename and in_its_place and in_its_place[0] not in earlier:
                 self.columns[table, column] = self._last_columns[table, column] = in_its_place[0]

@@ -240,13 +240,11 @@ class SchemaComparison:
         return fact.parent in self._lineage.dropped and self.is_gone(fact.parent)
 
     def _is_column_back(self, fact: Fact) -> bool:
-        """Whether a key or an index went with a column whose place a filled one of its name has taken."""
+        """Whether a key or an index went with a column whose place a new one of its name has taken."""
         table = self._lineage.tables.get(fact.table, "")
         new = {other.columns[0] for other in self.new if (other.kind, other.table) == (Kind.COLUMN, table)}
         gone = {column for column in fact.columns if (fact.table, column) not in self._lineage.columns}
-        is_refilled = all(self._intent.moves.get((fact.table, column)) or column in new for column in gone)
-        is_filled = any(name == own_name(table).lower() for name, _ in self._intent.filled)
-        return fact.kind not in OF_A_COLUMN and bool(gone) and gone <= new and is_refilled and is_filled
+        return fact.kind not in OF_A_COLUMN and bool(gone) and gone <= new
 
     def _is_asked(self, fact: Fact) -> bool:
         lineage = self._lineage

@@ -84,6 +84,10 @@ POSTGRESQL = {
         [("lost", "parts.grams", 1)],
     ),
     "a check": ("ALTER TABLE parts ADD CHECK (grams < 900);", [("fails", "parts.grams", 1)]),
+    "dropped and added again": (
+        "ALTER TABLE makers DROP name, ADD name varchar(50);",
+        [("lost", "makers.name", 0), ("lost", "makers.name", 0)],
+    ),
     "a cascade to a view": ("ALTER TABLE parts DROP COLUMN shelf CASCADE;", [("lost", "shelves", 0)]),
     "a copy without constraints": (
         "CREATE TABLE fresh AS SELECT * FROM makers; DROP TABLE makers CASCADE; ALTER TABLE fresh RENAME TO makers;"
