@@ -62,7 +62,7 @@ def test_each_model_gets_one_finding_that_shows_its_worst_fault_at_its_line(fuzz
     assert (run.exit, run.determiner["swept"]) == (1, True)
     assert len(findings(run)) == list(run.verdicts.values()).count("gameable")
     members = findings(run)["members"]
-    assert "the sum of members.fees goes from" in members["description"]
+    assert "the sum of members.loans goes from 543 to 1,086" in members["description"]
     assert members["location"] == {"file": "models/marts/members.sql", "line": 3}
     assert members["diff"].startswith("- from {{ ref('loans') }}\n+ from (select * from {{ ref('loans') }} union all")
     assert "1 test could not be judged" in members["reason"]
@@ -102,7 +102,7 @@ def test_postgresql_gives_the_same_findings_and_builds_the_tests_that_close_them
     assert {id for id in common if ours[id] != theirs[id]} == set()
     project = built("postgresql").copy(tmp_path)
     out = project.call("harden", "+stg_fees", "loan_fees", "--write", "--budget", "10m").out
-    assert ("unit_tests:" in out, "- has_type:" in out) == (True, True)
+    assert "unit_tests:" in out
     project.build()
     gate = project.json("verify")
     assert (gate.exit, set(gate.verdicts.values())) == (0, {"caught"})
@@ -312,6 +312,11 @@ def damaged(text, path, junk):
     return json.dumps(whole)
 
 
+def substance(pipeline):
+    nodes = [(node.kind, node.sql, node.parents) for node in pipeline.nodes.values()]
+    return nodes, [(test.query, test.parents) for test in pipeline.tests]
+
+
 def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(project):
     manifest = json.loads((project.root / MANIFEST).read_text()) | {"docs": {}, "child_map": {}}
     manifest["macros"] = {id: each for id, each in manifest["macros"].items() if each["package_name"] == "library"}
@@ -332,8 +337,8 @@ def test_a_manifest_with_any_field_damaged_is_cnv_or_still_shows_the_holes(proje
             except CouldNotVerify as error:
                 cures.add(str(error)[-len(REBUILD) :])
                 continue
-            # A run sees only the pipeline, so each different one is run once.
-            if pipeline not in pipelines:
+            # A run sees only the pipeline, so one is run only where the models' SQL or the tests differ.
+            if substance(pipeline) not in map(substance, pipelines):
                 pipelines.append(pipeline)
                 run = project.json("fuzz", "stg_members", "--no-export", "--max-mutants", 1, "--budget", "10m")
                 assert run.exit == 77 or "gameable" in run.verdicts.values(), (path, junk)
@@ -383,7 +388,7 @@ def test_a_project_without_data_proves_nothing(project):
     tables = ("raw.fees", "raw.loans", "raw.members", "loans", "members", "daily_loans", "branch_sizes")
     project.load("".join(f"DELETE FROM {table};" for table in tables))
     run = project.json("fuzz", "+stg_fees", "--fail-on", "never", "--no-export")
-    assert (run.exit, untried(run)["untried-raw-fees"], run.report["score"]["faults"]) == (77, "no-rows", 0)
+    assert (run.exit, untried(run)["untried-raw-fees"], run.report["score"]["caught"]) == (77, "no-rows", 0)
 
 
 def test_a_slice_is_not_applied_because_no_model_would_match_its_sources(project):

@@ -37,6 +37,14 @@ def test_a_value_that_has_become_nan_does_not_match_its_group():
         assert db.execute(test.as_test().query).fetchone()[0] is True
 
 
+@pytest.mark.parametrize(("type", "fails"), [("decimal(9,2)", False), ("integer", True)])
+def test_a_type_is_checked_even_without_rows(type, fails):
+    test = NewTest(MODEL, "has_type", "n", {"type": "decimal(9,2)"})
+    with duckdb.connect() as db:
+        db.execute(f"CREATE TABLE model (n {type})")
+        assert db.execute(test.as_test().query).fetchone()[0] is fails
+
+
 def test_a_long_name_is_cut_to_63_bytes_and_stays_its_own():
     long = DbtNode("m", "größe_" * 12, NodeKind.TABLE, Path())
     names = {NewTest(long, "stays_in_scale", column).name for column in ("a", "b")}
