@@ -241,6 +241,12 @@ def test_ctrl_c_is_not_lost_in_a_finaliser(project):
 def test_a_finding_is_not_listed_again_as_a_blind_spot(tmp_path):
     project = Project(tmp_path, LIBRARY)
     project.spec("fees", **probe("SELECT count(*) FROM loans WHERE fee < 0", "eq", 0))
-    findings, _, spots = project.call("fuzz", "--all", "--jobs", 1).out.partition("Blind spots")
-    assert "emptied-loans" in findings
-    assert ("The rows of loans are gone" in spots, "The rows of members are gone" in spots) == (False, True)
+    flags = ("fuzz", "--claim-all", "--no-export", "--jobs", 1, "--budget", "10m")
+    run = project.json(*flags)
+    found = {name for each in run.results.values() if each["verdict"] == "gameable" for name in each["covers"]}
+    missed = [each for each in run.report["ordinary_faults"]["tried"] if not each["caught_by"]]
+    spots = " ".join(project.call(*flags, "--all").out.partition("Blind spots")[2].split())
+    shown = {(each["id"] in found, each["description"] in spots) for each in missed}
+    assert (True, False) in shown
+    assert (False, True) in shown
+    assert (True, True) not in shown
