@@ -16,7 +16,7 @@ from gameable._dbt.incremental import with_full_sql
 from gameable._dbt.inlining import inlined_models
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.settings import Invocation, last_invocation, version_of
-from gameable._dbt.warehouse.artifacts import GENERATE, has_database, with_catalogue
+from gameable._dbt.warehouse.artifacts import GENERATE, has_database, with_catalogue, with_compiled_sql
 from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, Location, shown
@@ -61,7 +61,7 @@ def pipeline_of(project: Project, target: Target) -> Pipeline:
     if not has_database(project.config):
         # Artifacts come from another machine, so their times say nothing. A model's text is compared later.
         invocation = last_invocation(project.config.dbt)
-        return with_catalogue(pipeline_from(invocation, "duckdb", "", may_be_old=True), invocation)
+        return with_catalogue(pipeline_from(invocation, "duckdb", "", artifacts_only=True), invocation)
     return read_pipeline(project.config.dbt, target.dialect, database_name(project.config))
 
 
@@ -79,12 +79,15 @@ def read_pipeline(folder: Path, dialect: str, database: str = "") -> Pipeline:
     return pipeline_from(last_invocation(folder), dialect, database)
 
 
-def pipeline_from(invocation: Invocation, dialect: str, database: str, *, may_be_old: bool = False) -> Pipeline:
-    path, cure = invocation.manifest_path, GENERATE if may_be_old else REBUILD
+def pipeline_from(invocation: Invocation, dialect: str, database: str, *, artifacts_only: bool = False) -> Pipeline:
+    path, cure = invocation.manifest_path, GENERATE if artifacts_only else REBUILD
     try:
         reader = _ManifestReader(invocation)
-        pipeline = with_full_sql(reader.pipeline(dialect, database))
-        if not may_be_old:
+        compiled = reader.pipeline(dialect, database)
+        pipeline = with_full_sql(compiled)
+        if artifacts_only:
+            pipeline = with_compiled_sql(pipeline, compiled)
+        else:
             reader.require_current()
     except _Untrusted as reason:
         raise CouldNotVerify(f"{Location(path)} {reason}. {cure}") from None

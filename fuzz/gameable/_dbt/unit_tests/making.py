@@ -91,6 +91,8 @@ def make_tests(
 
 def _require_logic(subject: Subject) -> None:
     lineage = subject.lineage
+    if subject.model in subject.unnamed:
+        raise Untestable("Its SQL reads its own table. If it is incremental, run `dbt compile --full-refresh` first.")
     if subject.unnamed:
         raise Untestable(
             f"It reads {subject.unnamed[0].name} without `ref` or `source`, so a test would read real rows."

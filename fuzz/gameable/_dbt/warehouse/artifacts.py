@@ -54,6 +54,12 @@ def with_catalogue(pipeline: Pipeline, invocation: Invocation) -> Pipeline:
     return replace(pipeline, catalogue={id: each for id, each in columns.items() if each}, foreign_dialect=name)
 
 
+def with_compiled_sql(pipeline: Pipeline, compiled: Pipeline) -> Pipeline:
+    """Where the SQL of a full build cannot be had, that of an incremental run. Its own table gets made-up rows too."""
+    nodes = {id: node if node.sql else compiled.nodes[id] for id, node in pipeline.nodes.items()}
+    return replace(pipeline, nodes=nodes)
+
+
 def _columns(entry: object) -> Iterator[tuple[str, str]]:
     listed = entry.get("columns") if isinstance(entry, dict) else None
     columns = [each for each in listed.values() if isinstance(each, dict)] if isinstance(listed, dict) else []

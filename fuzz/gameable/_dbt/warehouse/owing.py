@@ -12,7 +12,7 @@ from gameable._model.untried import Cause
 
 SOURCES = Doubt("sources", Cause.NO_ROWS, "A bad load can be tried only on real rows, and none was read.")
 INCREMENTAL_RUNS = Doubt(
-    "incremental runs", Cause.NO_ROWS, "Only a full build is tried on made-up rows, and no incremental run."
+    "incremental runs", Cause.NO_ROWS, "An incremental run is compared with a full one only on real rows."
 )
 CONFIRM = f"No warehouse has run these tests. Confirm them with `dbt test --select tag:{TAG}`."
 
@@ -24,8 +24,7 @@ def doubt_without_database(node: DbtNode) -> Doubt | None:
     if not node.id.startswith("model.") or node.path.suffix == ".py":
         return Doubt("snapshots and Python models", Cause.UNSUPPORTED, "Only dbt can build them.")
     if not node.sql:
-        cure = "Run `dbt compile --full-refresh` after `dbt docs generate`."
-        return Doubt("models without SQL", Cause.UNSUPPORTED, "The manifest has no SQL for a full build.", cure)
+        return Doubt("models without SQL", Cause.UNSUPPORTED, "dbt has not compiled them.", GENERATE)
     if node.path.is_file() and read_text(node.path).split() != node.written.lstrip("\ufeff").split():
         return Doubt("changed models", Cause.STALE, "The file has changed since dbt wrote the manifest.", GENERATE)
     return None
