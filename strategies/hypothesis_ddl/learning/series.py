@@ -55,18 +55,18 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
         back = max(round(median(clock.sizes) / things), 1) if clock.every == DAY else 1
         daily = _steps(data, clock, by, back)
         yield from _movement(data, clock, readings[:_MOST_FIGURES], daily, {**keys, "by": by, "back": back})
-    # Sub-daily readings of one thing, such as gusts of wind, leap now and then.
-    known = by is not None and (bool(by) or clock.small)
-    groupings = {each: _steps(data, clock, each) for each in ([by or ()] if known else _possible_things(data, site))}
     mixed = _steps(data, clock, ())
+    # Many readings a day of one thing, such as gusts of wind, leap now and then.
+    known = {by: _steps(data, clock, by)} if by is not None and (by or clock.small) else {}
+    guessed = {} if by else {each: _steps(data, clock, each) for each in _possible_things(data, site)}
     for field in fields:
         values = sample[field.name]
         # Where things report at their own times, the proof of a grouping is that the column leaps without it.
-        if known or _count_leaps(_pairs(values, mixed), 0) * 10 >= len(mixed):
-            for each, steps in groupings.items():
-                if _changes(values, steps) and (learned := _leaps(data, field, steps, {**keys, "by": each})):
-                    yield learned
-                    break
+        leaps_when_mixed = _count_leaps(_pairs(values, mixed), 0) * 10 >= len(mixed)
+        for each, steps in (known | guessed if leaps_when_mixed else known).items():
+            if _changes(values, steps) and (learned := _leaps(data, field, steps, {**keys, "by": each})):
+                yield learned
+                break
 
 
 def _possible_things(data: Data, site: Site) -> list[tuple[str, ...]]:

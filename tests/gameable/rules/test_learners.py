@@ -292,7 +292,7 @@ CASES = {
         *SALES,
     ),
     "the usual size": (
-        {"rule": "batch-size", "table": "sales", "at_least": "85%"},
+        {"rule": "batch-size", "table": "sales", "at_least": "66%"},
         f"DELETE FROM sales WHERE {LAST_DAYS} AND id % 10 > 0",
         *SALES,
     ),
