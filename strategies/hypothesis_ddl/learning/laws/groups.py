@@ -21,6 +21,8 @@ def group_laws(by: Term, terms: Sequence[Term]) -> Iterator[Law]:
         return
     others = [term for term in terms if term is not by]
     sides = [term for term in others if term.is_state and len(term.choices) == 2 and term.filled.all()][:_MOST_SIDES]
+    # A line's number may alternate with its side so far, and will not in a group of three.
+    sides.sort(key=lambda term: term.kind is not Kind.CODE)
     amounts = [term for term in others if term.kind is Kind.NUMBER and not term.is_state]
     for amount in amounts:
         if law := next(_balances(by, amount, sides), None):
