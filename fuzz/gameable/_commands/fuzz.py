@@ -20,7 +20,7 @@ from gameable._files.saving import writing_output
 from gameable._files.values import probe_from_words
 from gameable._model.clock import Clock
 from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
-from gameable._model.project import Config, Project, Subject
+from gameable._model.project import Config, Project, SourceKind, Subject
 from gameable._model.results import Report
 from gameable._model.specs import Determiner, DeterminerKind, Spec
 from gameable._search import Export, Fuzzed, Options, run_fuzz
@@ -46,6 +46,8 @@ def fuzz_project(project: Project, target: Target, options: Options, started: fl
         return run(fuzz_dbt, part)
 
     report = replace(on_both(project, partial(run, run_fuzz), tests), seconds=time.monotonic() - started)
+    if not report.preface and not project.config.dbt:
+        report = replace(report, preface=_what_is_broken(project.config, target))
     if not export:
         return report
     try:
@@ -53,6 +55,21 @@ def fuzz_project(project: Project, target: Target, options: Options, started: fl
     except GameableError as error:
         code = report.exit if report.exit is Exit.FAILED else Exit.CNV
         return replace(report, exit=code, problems=report.problems + error.problems)
+
+
+def _what_is_broken(config: Config, target: Target) -> str:
+    """The report's first line: which database this is about, and that only copies of it were harmed."""
+    source = config.source
+    if target.name != "local":
+        database = target.name.removeprefix("local:")
+    elif source is None:
+        return config.title
+    elif source.kind is SourceKind.PROVISION:
+        database = "the database that `provision` builds"
+    else:
+        name = source.value if "://" in source.value else str(Location(Path(source.value)))
+        database = name if config.database else f"the database that {name} builds"
+    return f"{config.title} Only throwaway copies of {database} are broken.".lstrip()
 
 
 def fuzz_query(

@@ -74,6 +74,7 @@ def _config(settings: Node, path: Path) -> Config:
         mutations=mutations,
         witnesses=_folder(entry, "witnesses", root) if entry.text("witnesses") else mutations.parent / "witnesses",
         source=_source(entry, root, problems),
+        title=entry.text("title"),
         extensions=tuple(_extension(name, root) for name in entry.texts("extensions")),
         scratch=_expanded(entry.text("scratch")) or None,
         candidates=tuple(filter(is_expanded, (locate(name, root) for name in entry.texts("candidates")))),

@@ -80,6 +80,8 @@ class Config:
     """The folder of a dbt project, whose profile names the baseline."""
     python: str | None = None
     """The interpreter that runs the migrations; None for our own."""
+    title: str = ""
+    """A sentence on what the database is, which opens the fuzzer's report."""
     settings: Settings = ()
     """What the user's own client sets for its sessions, such as `TimeZone`, `search_path` or `role`."""
     attached: tuple[tuple[str, str], ...] = ()
