@@ -121,6 +121,9 @@ def _trials(search: Search, mutants: Sequence[str]) -> Iterator[tuple[Trial, lis
     named = [at for at, each in enumerate(reference.columns) if at in computed or each.name.lower() in words]
     is_wide = len(named) - len(computed) > _MOST_COPIED
     ordinary = search.trial(search.ordinary, mutants)
+    # A placeholder such as `null as notes` would only lengthen every row.
+    filled = {at for row in ordinary.expected.rows for at, text in enumerate(row) if text is not None}
+    named = [at for at in named if at in filled or reference.origin(reference.columns[at]).slots]
     edges = search.edge_trials([name for name in mutants if name not in ordinary.told], keep_ordinary=not is_wide)
     if edges and not is_wide and search.has_time():
         again = search.trial(edges[0].fixture, list(ordinary.told))

@@ -21,6 +21,7 @@ _NARROWEST_FIRST = (
 )
 UNITS = (timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1), timedelta(days=1))
 _ROUGH_NUMBERS = (0, 1, 2, 10, -1, -7, 150, 1234, Decimal("0.5"), Decimal("12.348"), Decimal("7.651"))
+_ROUGH_KEYS = (1, 2, 10, 150, 1234)
 _MOST_NAMED = 60
 
 
@@ -79,6 +80,8 @@ class Variable:
             return self.accepted
         if isinstance(usual, datetime):
             return [*_rough_times(usual, self.amounts)]
+        if self.kind.is_number and self.is_key and not self.amounts:
+            return list(_ROUGH_KEYS)
         if self.kind.is_number:
             scaled = [amount * factor for amount in self.amounts for factor in (1, 60, 100)]
             return [*_ROUGH_NUMBERS, *scaled, *(amount + step for amount in self.amounts for step in (-1, 1))]
