@@ -93,7 +93,7 @@ def test_a_damaged_index_that_only_mutations_meet_lets_nothing_pass(scene):
     overwrite(scene, "loans_by_fee")
     assert_all_cnv(scene, ("verify",))
     run = scene.run(*QUICK_FUZZ, "--fail-on", "never")
-    assert (run.exit, "malformed" in " ".join(run.determiner["notes"])) == (77, True)
+    assert (run.exit, "malformed" in " ".join(each["why"] for each in run.determiner["untried"])) == (77, True)
 
 
 def test_an_index_that_lacks_rows_of_its_table_catches_no_mutation(scene):
