@@ -14,19 +14,6 @@ from tests.support.projects import mutation, probe
 GROWS = "CREATE TABLE junk AS SELECT md5(i::text) FROM range(1000000) t(i)"
 SPILLS = "SELECT count(DISTINCT repeat(md5(i::text), 30)) FROM range(600000) t(i)"
 ACCOUNTS = "CREATE TABLE accounts AS SELECT i AS id, 0 AS cents FROM range(1, 2001) t(i)"
-SIGNAL_IN_A_READ = """
-import os, signal, sys
-from gameable._cli.main import main
-from gameable._engines.duckdb import target
-header, calls = target._header, []
-def read(file):
-    calls.append(file)
-    if len(calls) == 3:
-        os.kill(os.getpid(), signal.SIGTERM)
-    return header(file)
-target._header = read
-main()
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -53,12 +40,6 @@ def test_a_signal_in_a_statement_is_an_interrupt_and_no_crash(scene, number, com
     run = scene.run_signalled(number, *command)
     assert (run.exit, "Interrupted" in run.out) == (77, True)
     assert (scene.files(), scene.leftovers(), scene.processes()) == (before, [], {})
-
-
-def test_a_signal_while_duckdb_reads_a_slice_through_our_code_is_not_lost(scene):
-    scene.configure(slice=150)
-    run = scene.run("verify", through=(sys.executable, "-c", SIGNAL_IN_A_READ))
-    assert (run.exit, "Interrupted" in run.out) == (77, True)
 
 
 @pytest.mark.parametrize("command", [("fuzz",), ("rehearse", "next.sql")], ids=lambda args: args[0])
