@@ -112,7 +112,7 @@ def test_last_failed_runs_only_the_failed_mutation(project):
 
 @pytest.fixture
 def provisioned(tmp_path):
-    project = Project(tmp_path / "project", None, provision="python build.py")
+    project = Project(tmp_path / "project", None, provision="python build.py", confine=False)
     project.write("build.py", PROVISION)
     for id in "abc":
         project.spec(id, **ENOUGH_ORDERS)
