@@ -8,9 +8,9 @@ from tests.support.projects import Project, probe
 
 LEDGER = """
 CREATE TABLE bills (id INTEGER PRIMARY KEY, state TEXT, due INTEGER NOT NULL, grade TEXT, note TEXT NOT NULL);
-CREATE TABLE receipts (id INTEGER PRIMARY KEY, bill_id INTEGER NOT NULL, paid INTEGER NOT NULL);
+CREATE TABLE receipts (id INTEGER PRIMARY KEY, bill_id INTEGER NOT NULL, paid INTEGER NOT NULL, grade TEXT);
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40) INSERT INTO bills SELECT i, 'paid', 10 * i, 'a', json_object('payer', i || '@example.test') FROM n;
-INSERT INTO receipts SELECT id, id, due FROM bills;
+INSERT INTO receipts SELECT id, id, due, grade FROM bills;
 """
 JOINED = "FROM bills b JOIN receipts r ON r.bill_id = b.id"
 SLIPS = {
@@ -22,7 +22,7 @@ SLIPS = {
     "whole-number-division-bills-due": f"SELECT count(*) {JOINED} WHERE abs(b.due - r.paid) / r.paid > 0.001",
     "wrong-side-tested-bills-state": "SELECT count(*) FROM bills b LEFT JOIN (SELECT 'paid' AS state) k ON k.state = b.state WHERE b.state IS NULL",
     "errors-cancel-bills-due": "SELECT (SELECT sum(due) FROM bills) - (SELECT sum(paid) FROM receipts)",
-    "both-conditions-needed-bills-due": "SELECT count(*) FROM bills WHERE state IS NULL AND due < 0",
+    "both-conditions-needed-bills-due": f"SELECT count(*) {JOINED} WHERE b.due <> r.paid AND b.grade <> r.grade",
     "null-slips-through-bills-note": "SELECT count(*) FROM bills WHERE note ->> 'payer' NOT LIKE '%@%'",
     "join-drops-rows-receipts-bill-id": "SELECT count(*) FROM receipts r, bills b WHERE b.id = r.bill_id AND r.paid < 0",
     "missing-brackets-bills-due": "SELECT count(*) FROM bills WHERE NOT due >= 1 AND due <= 500",
@@ -105,6 +105,11 @@ def test_the_spelling_of_a_check_does_not_change_its_slips(tmp_path):
         (found,) = slips(fuzz(tmp_path / str(at), LEDGER, probe(query, "eq", 0), mutants=300)).values()
         story = "Red when bills.state is 'other' in one row. Green again once bills.state is NULL there."
         assert (found["id"], found["description"]) == ("null-slips-through-bills-state", story)
+
+
+def test_two_conditions_that_may_be_wrong_only_together_are_no_slip(tmp_path):
+    check = probe("SELECT count(*) FROM bills WHERE state IS NULL AND due > 9000", "eq", 0)
+    assert not slips(fuzz(tmp_path, LEDGER, check, mutants=600))
 
 
 def test_a_violation_of_several_values_is_drawn(tmp_path):

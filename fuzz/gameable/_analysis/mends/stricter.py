@@ -41,7 +41,7 @@ def other_table(probe: Editable) -> Iterator[Mend]:
 
 
 def either_condition(probe: Editable) -> Iterator[Mend]:
-    """One of several conditions is enough for an alarm, where none picks rows and each is about another value."""
+    """One of several conditions is enough for an alarm, where each says by itself that a row is wrong."""
     chains: dict[exp.Expr, list[Edit]] = defaultdict(list)
     for link, edits in probe.by_node("and-or"):
         while link.parent and type(link.parent) is type(link):
@@ -70,8 +70,13 @@ def _judges_rows(probe: Editable, test: exp.Expr, side: Side) -> bool:
 
 
 def _are_independent(probe: Editable, one: exp.Expr, other: exp.Expr) -> bool:
-    """Whether two tests are about different columns, or bound one value from below and from above."""
-    if probe.lineage.places(one).isdisjoint(probe.lineage.places(other)):
+    """Whether two tests each compare a pair of columns of their own, or bound one value from below and from above.
+
+    Any other two conditions, as in `customer IS NULL AND total > 100`, may well be wrong only together.
+    """
+    own, others = probe.lineage.places(one), probe.lineage.places(other)
+    are_equalities = all(isinstance(test, exp.EQ | exp.NEQ) for test in (one, other))
+    if are_equalities and len(own) > 1 and len(others) > 1 and own.isdisjoint(others):
         return True
     above = [isinstance(test, exp.GT | exp.GTE) for test in (one, other) if isinstance(test, ORDERINGS)]
     return sorted(above) == [False, True] and one.this == other.this
