@@ -16,6 +16,7 @@ from hypothesis_ddl.profile.facts import UNLIKELY
 _SCREENED_ROWS = 64
 _MOST_DETERMINANTS = 40
 _MOST_PAIRED = 8
+_ROWS_FOR_A_NUMBER = 10
 _FEWEST_GROUPS = 4
 """Fewer groups are states, and `states` says what each implies."""
 
@@ -71,6 +72,8 @@ def never_equal(codes: Sequence[Term]) -> Iterator[Law]:
 def dependencies(terms: Sequence[Term], known: Sequence[Law]) -> list[Dependency]:
     """For each term that no known law gives, the codes with the fewest groups that fix it."""
     repeating = [term for term in terms if term.is_discrete and 1 < len(term.choices) <= term.filled.sum() / 2]
+    # A number that few rows share is an amount, and those rows are alike for some other reason.
+    repeating = [t for t in repeating if t.kind is Kind.CODE or len(t.choices) * _ROWS_FOR_A_NUMBER <= t.filled.sum()]
     repeating.sort(key=lambda term: term.kind is not Kind.CODE)
     singles = sorted(repeating[:_MOST_DETERMINANTS], key=lambda term: len(term.choices))
     pairs = combinations([term for term in repeating if term.kind is Kind.CODE][:_MOST_PAIRED], 2)

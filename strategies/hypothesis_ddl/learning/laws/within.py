@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.incidents import faults_of, few_rows
 from hypothesis_ddl.faults.sites import Site
-from hypothesis_ddl.learning.clocks import window
+from hypothesis_ddl.learning.clocks import clock_of, window
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import STRAYS, held_on, is_required
 from hypothesis_ddl.learning.laws import dependencies, groups, orders, states
@@ -74,7 +74,9 @@ def _dependencies(data: Data, own: OwnRows) -> Iterator[tuple[Law, list[Learned]
         holds = " AND ".join(f"count(DISTINCT {term.sql}) <= 1" for term in fixed)
         means = f"there is one {in_words(term.name for term in fixed)}"
         law = Law(Form.DEPENDENCY, holds, means, (*fixed, *each.by), unbroken, tuple(map(Breaker, (*fixed, *each.by))))
-        recent = window(data, own.site, guess=True, last=WEEK)
+        # Over months things change hands and names, so where rows keep coming only those of a week must agree.
+        clock = clock_of(data, own.site.name)
+        recent = window(data, own.site, guess=True, last=WEEK, always=clock is not None and clock.every is not None)
         rule = EachGroup(table=own.site.name, by=tuple(t.name for t in each.by), holds=holds, means=means, **recent)
         # One code in ten, and no more than a few, may get another name.
         rule = replace(rule, strays=min(STRAYS, max(len(term.choices) for term in each.by) // 10))
