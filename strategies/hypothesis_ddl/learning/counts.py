@@ -15,6 +15,7 @@ from hypothesis_ddl.learning.clocks import FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, held_on
 from hypothesis_ddl.learning.links import joins_from
+from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, Role, Unit
 from hypothesis_ddl.rules import EachGroup, RowCount
 from hypothesis_ddl.rules.base import WHOLE
@@ -38,7 +39,9 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     has_rows = "it has rows" if site.table.sliced else f"it has {site.rows:,}"
     # Of a slice, and of an index, only this much can be said.
     alone = site.table.sliced or not site.ordinary
-    yield Learned(RowCount(table=site.name, at_least=1), Aspect.VOLUME, (), has_rows, emptied, cure_only=not alone)
+    # A few rows cannot show that a queue drains, so there its name must do.
+    if site.rows >= ENOUGH_ROWS or not words.is_a(site.name, words.TRANSIENT):
+        yield Learned(RowCount(table=site.name, at_least=1), Aspect.VOLUME, (), has_rows, emptied, cure_only=not alone)
     if kept and not alone:
         grown = clock is not None and _only_grew(site, clock)
         yield floor_rule(data, site, site.rows, has_rows + ", and has only grown" * grown, kept)

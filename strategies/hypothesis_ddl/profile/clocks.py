@@ -14,7 +14,7 @@ from statistics import correlation
 from typing import Any
 
 from hypothesis_ddl.profile import words
-from hypothesis_ddl.profile.facts import DAY, Clock, NoClock, Role, Sample, TableProfile
+from hypothesis_ddl.profile.facts import DAY, UNLIKELY, Clock, NoClock, Role, Sample, TableProfile
 from hypothesis_ddl.profile.stamps import seconds_of
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
@@ -127,6 +127,9 @@ def _judge(name: str, profile: TableProfile, values: Sequence[Any], now: int) ->
         return NoClock(f"{name} is missing from some rows")
     if column.distinct <= 2 < profile.rows:
         return NoClock(f"{name} is the same in nearly every row")
+    # A few rows cannot show that a due date ever lies ahead, so there its name must do.
+    if profile.rows < UNLIKELY and words.says(name, words.AHEAD):
+        return NoClock(f"{name} is named like a due date, and the rows are too few to tell")
     past = [moment for moment in moments if moment <= now + _AHEAD]
     # A few rows ahead are mistakes, and do not make it a due date.
     if len(past) * 100 < len(moments) * 99:
