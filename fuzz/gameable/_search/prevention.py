@@ -126,7 +126,9 @@ def _catchers(opened: OpenBaseline, probes: Probes, faults: Mapping[str, str]) -
 
     found = {}
     for sql, table in faults.items():
-        asked = readers.get(table, [])
+        # A deletion may cascade to the tables that point at this one.
+        children = [child.name for child, _ in opened.schema.keys_to(table)]
+        asked = [pair for name in dict.fromkeys([table, *children]) for pair in readers.get(name, ())]
         readings = trial(sandbox, sql, [probe for _, probe in asked]).readings
         red = {id for (id, _), reading in zip(asked, readings, strict=False) if reading.status is Status.RED}
         found[sql] = sorted(red)

@@ -25,6 +25,7 @@ from gameable._model.project import Config, Project, Subject
 from gameable._model.results import DeterminerReport, Result, Status, Verdict
 from gameable._model.specs import Probe, QueryProbe
 from gameable._model.untried import Cause, Untried
+from gameable._probes.baselines import baseline_report
 from gameable._probes.compare import as_number
 from gameable._probes.reading import read_all
 from gameable._probes.slices import older_rows
@@ -136,7 +137,7 @@ class Scouting:
         untried = [each for each in report.untried if each.cause in (stop, Cause.TROUBLE)]
         return replace(
             report,
-            readings=self._scout.on_whole.readings,
+            readings=baseline_report(self.subject.spec, self._scout.on_whole).readings,
             coverage=tuple(coverage),
             notes=tuple(self._stages.results.notes),
             untried=(*untried, *self._older_rows()),
