@@ -72,6 +72,7 @@ _SETTING_OPTS_OUT = re.compile(r"(?m)^\s*(run_in_transaction|executeInTransactio
 _FLYWAY_NAME = re.compile(r"V(\d[\d._]*?)(__.*)?\.sql")
 _PLACEHOLDER = re.compile(r"\$\{([\w:.-]+)\}")
 _DOWN_NAME = re.compile(r"(.*[._-])?down\.sql|U\d[\d._]*(__.*)?\.sql")
+_PROGRAM_NAME = re.compile(r"V?\d.*(?<!_test)\.(go|java|kt|py|rb|[cm]?js|ts)")
 _REPEATED_NAME = re.compile(r"R__.*\.sql")
 
 
@@ -120,6 +121,12 @@ def read_folder(folder: Path) -> list[SqlMigration]:
     if not found:
         raise InputError(Problem("This folder holds no SQL migration.", "Name the one that does.", Location(folder)))
     return found
+
+
+def unrunnable(folder: Path) -> list[Path]:
+    """The migrations that only their tool can run: those in a programming language, and Flyway's repeatable ones."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if _REPEATED_NAME.fullmatch(path.name) or _PROGRAM_NAME.fullmatch(path.name))
 
 
 def folder_of(path: Path) -> Path:

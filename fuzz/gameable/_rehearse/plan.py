@@ -42,6 +42,8 @@ class Plan:
     stage: Stage
     is_real: bool
     """The baseline is a copy of a real database."""
+    unrun: tuple[Path, ...] = ()
+    """The migrations of the folder that are no plain SQL, and so are part of neither the baseline nor the subject."""
 
 
 class Planner:
@@ -123,14 +125,24 @@ class Planner:
         if self._is_real:
             stage = self._open(target, seeded=False)
             applied = _applied_files(stage.sandbox, found)
-        choice = self._choose(History(revisions), applied)
+        unrun = files.unrunnable(folder)
+        if self._wish.changed is not None:
+            unrun = [path for path in unrun if path.resolve() in self._wish.changed]
+        try:
+            choice = self._choose(History(revisions), applied)
+        except NothingToRehearse:
+            if unrun:
+                raise CouldNotVerify(
+                    f"Only its own tool can run {Location(unrun[0])}. Give that as --command."
+                ) from None
+            raise
         if stage is None:
             start = choice.before[-1].name if choice.before else files.BEFORE_THE_FIRST
             source = Source(SourceKind.SCHEMA, str(folder), Location(folder), start)
             target, stage = self._built_from(source, files.dialect_of(folder))
         chosen = {revision.name for revision in choice.subject}
         migration = _of_sql(_name(choice), [each for each in found if each.name in chosen], stage, target.dialect)
-        return Plan(migration, target, stage, self._is_real)
+        return Plan(migration, target, stage, self._is_real, tuple(unrun))
 
     def _of_command(self, command: str) -> Plan:
         target, stage = self._configured()

@@ -104,6 +104,9 @@ class _Steps:
         return sum(each.runs for each in {self._rehearsal, self._searched})
 
     def perform(self, deadline: float) -> None:
+        for path in self._plan.unrun:
+            why, advice = "Only its own tool can run it.", "Give that tool as --command."
+            self.findings.untried(path.name, f"the migration {Location(path)}", Cause.UNSUPPORTED, why, advice)
         with within_budget(deadline, "the migration was running on the database as it is"):
             today = self._today()
             self._note_slice(today)
