@@ -25,8 +25,8 @@ _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try the
 
 def harden(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
     if target.remote:
-        cure = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
-        raise InputError(Problem("`harden` never runs on the remote host.", cure))
+        advice = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
+        raise InputError(Problem("`harden` never runs on the remote host.", advice))
     return on_both(
         project,
         lambda part: _harden_specs(

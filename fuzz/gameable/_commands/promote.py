@@ -84,8 +84,8 @@ def _check(
             problems.append(Problem(f"`{name}` is already in the suite.", "Edit it there.", curated[name].location))
         elif name not in known:
             nearest = difflib.get_close_matches(name, list(known), n=1)
-            cure = f"Did you mean `{nearest[0]}`?" if nearest else "`gameable fuzz` lists the findings."
-            problems.append(Problem(f"There is no finding `{name}`.", cure))
+            advice = f"Did you mean `{nearest[0]}`?" if nearest else "`gameable fuzz` lists the findings."
+            problems.append(Problem(f"There is no finding `{name}`.", advice))
         elif known[name].mode is Mode.MANUAL and gap is None:
             problems.append(Problem(f"`{name}` has no witness to catch.", 'Mend it, or accept it with --gap "why".'))
     if problems:

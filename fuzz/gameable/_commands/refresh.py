@@ -30,6 +30,6 @@ def refresh(
 
 def _nothing_to_accept(tests: Project, whole: Project) -> Report:
     if tests.subjects == whole.subjects:
-        cure = "Edit a data test in its own file. After an intended change of a model, leave out --accept."
-        raise InputError(Problem("--accept loosens the rules of specs, and no dbt test.", cure))
+        advice = "Edit a data test in its own file. After an intended change of a model, leave out --accept."
+        raise InputError(Problem("--accept loosens the rules of specs, and no dbt test.", advice))
     return Report("refresh", Exit.OK)

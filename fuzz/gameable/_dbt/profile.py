@@ -51,8 +51,8 @@ def _output(invocation: Invocation) -> DbtSettings:
     """The settings of the target that dbt used."""
     path = _profiles_file(invocation)
     if path is None:
-        cure = "Put one beside this file, or set DBT_PROFILES_DIR."
-        raise InputError(Problem("There is no profiles.yml for this dbt project.", cure, invocation.project.location))
+        advice = "Put one beside this file, or set DBT_PROFILES_DIR."
+        raise InputError(Problem("There is no profiles.yml for this dbt project.", advice, invocation.project.location))
     name = _option(invocation, "profile") or invocation.project.required("profile")
     profile = DbtSettings(path, invocation.variables).section(name)
     if profile is None:
@@ -61,8 +61,8 @@ def _output(invocation: Invocation) -> DbtSettings:
     target = _option(invocation, "target") or default
     output = (outputs := profile.section("outputs")) and outputs.section(target)
     if output is None:
-        cure = "Set DBT_TARGET to one of its `outputs`."
-        raise InputError(Problem(f"This profile has no target {shown(target)}.", cure, profile.location))
+        advice = "Set DBT_TARGET to one of its `outputs`."
+        raise InputError(Problem(f"This profile has no target {shown(target)}.", advice, profile.location))
     built = invocation.recorded_text("target") or default
     asked = invocation.variable("target") or target
     if invocation.recorded and asked != built:
@@ -136,8 +136,8 @@ def _require_same_database(invocation: Invocation, output: DbtSettings, database
 def _with_duckdb(config: Config, output: DbtSettings, invocation: Invocation) -> Config:
     folder, path = invocation.project.path.parent, output.text("path")
     if not _is_local_file(path):
-        cure = "Give the target the `path` of a local file, and run `dbt build`."
-        raise InputError(Problem("This dbt target keeps no local DuckDB file.", cure, output.location))
+        advice = "Give the target the `path` of a local file, and run `dbt build`."
+        raise InputError(Problem("This dbt target keeps no local DuckDB file.", advice, output.location))
     attached = [
         (each.text("alias") or Path(each.text("path")).stem, locate(each.text("path"), folder))
         for each in output.sections("attach")

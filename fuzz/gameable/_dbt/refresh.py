@@ -47,7 +47,7 @@ def refresh_dbt(project: Project, target: Target, budget: float, *, write: bool)
                     renewals.append((test, renewal))
             except Untestable as untestable:
                 message = f"The unit test {test.name} cannot be refreshed. {untestable}"
-                problems.append(Problem(message, untestable.cure or _START_AGAIN, Location(test.path)))
+                problems.append(Problem(message, untestable.advice or _START_AGAIN, Location(test.path)))
 
     with editing(project.config) if write else nullcontext():
         edits: dict[Path, FileEdit] = {}
@@ -70,9 +70,9 @@ def _renewal(sandbox: Sandbox, pipeline: Pipeline, test: DbtTest) -> Renewal | N
     """Raises Untestable."""
     model = pipeline.nodes[test.parents[0]]
     if pipeline.catalogue is not None and (doubt := doubt_without_database(model)):
-        raise Untestable(doubt.why, cure=doubt.advice)
+        raise Untestable(doubt.why, advice=doubt.advice)
     if not model.sql:
-        raise Untestable(f"The manifest has no SQL for {model.name}.", cure="Run `dbt compile --full-refresh`.")
+        raise Untestable(f"The manifest has no SQL for {model.name}.", advice="Run `dbt compile --full-refresh`.")
     columns = pipeline.catalogue or _parents_columns(sandbox, pipeline, model)
 
     def work(pad: Scratchpad, translator: Translator) -> Renewal | None:

@@ -45,8 +45,8 @@ def _matches(pipeline: Pipeline, selector: str) -> set[str]:
     # That nothing has changed is an answer. Any other selector without a match is most likely misspelt.
     if not named and method != "state":
         near = nearest(value, (each.name for each in pipeline.nodes.values()))
-        cure = f"Did you mean `{near}`?" if near else "`dbt ls` lists them."
-        raise InputError(Problem(f"There is no model {shown(selector)}.", cure))
+        advice = f"Did you mean `{near}`?" if near else "`dbt ls` lists them."
+        raise InputError(Problem(f"There is no model {shown(selector)}.", advice))
     if parts["at"]:
         return pipeline.upstream(pipeline.downstream(named))
     found = set(named)
@@ -150,8 +150,8 @@ def _state_test(pipeline: Pipeline, value: str) -> _Test:
         if isinstance(each, dict)
     }
     if not known:
-        cure = "Set DBT_STATE to the folder of the earlier manifest.json."
-        raise InputError(Problem("There is no manifest for `state:` to compare with.", cure))
+        advice = "Set DBT_STATE to the folder of the earlier manifest.json."
+        raise InputError(Problem("There is no manifest for `state:` to compare with.", advice))
 
     def differs(node: DbtNode) -> bool:
         if node.id not in known or value == "new":

@@ -89,8 +89,8 @@ class DbtSettings:
         try:
             text = _JINJA.from_string(node.text).render(env_var=self._env_var) if "{" in node.text else node.text
         except Exception as error:  # A template is a program, and can raise anything.
-            cure = "Set the variables that dbt needs. Only `env_var` can be used here."
-            raise InputError(Problem(f"Cannot read this value: {error}.", cure, where)) from None
+            advice = "Set the variables that dbt needs. Only `env_var` can be used here."
+            raise InputError(Problem(f"Cannot read this value: {error}.", advice, where)) from None
         if "\0" in text:
             raise InputError(Problem(f"`{key}` holds a NUL.", "Use single quotes around a backslash.", where))
         return text

@@ -19,7 +19,7 @@ from gameable._engines.confinement import Rights, run_on_copy
 from gameable._engines.sandbox import SeededTemplate, SlicedTemplate, require_source
 from gameable._engines.shell import run_shell
 from gameable._engines.throwaway import Throwaway
-from gameable._engines.workspace import copy_file, place_in, tells_of_full_disk, with_cure_for_full_disk, workspace
+from gameable._engines.workspace import copy_file, place_in, tells_of_full_disk, with_advice_on_full_disk, workspace
 from gameable._model.clock import Clock
 from gameable._model.engines import HEADER_BYTES, Engine, engine_of_header, file_named, url_scheme
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
@@ -230,7 +230,7 @@ def run_command_probe(text: str, dialect: str, copy: Path, rights: Rights, timeo
 def slice_failure(original: Path, reason: str) -> CouldNotVerify:
     message = f"could not copy a slice of {original}: {reason}"
     if tells_of_full_disk(reason):
-        return CouldNotVerify(with_cure_for_full_disk(message))
+        return CouldNotVerify(with_advice_on_full_disk(message))
     return CouldNotVerify(f"{message}. Name any extension that it needs in `extensions`, or remove `slice`.")
 
 

@@ -14,7 +14,7 @@ from gameable._engines.base import Target
 from gameable._engines.local import database_path, engine_of_file, find_database
 from gameable._model.clock import Clock
 from gameable._model.engines import (
-    DATABASE_CURE,
+    DATABASE_ADVICE,
     DEFAULT_ENGINE,
     TARGET_FORMS,
     Engine,
@@ -43,8 +43,8 @@ def resolve_target(value: str | None, config: Config, clock: Clock) -> Target:
         return target_for_database(text, config, clock)
     if kind.lower() == "local" and path.startswith(("/", "~")):
         return target_for_database(path, config, clock)
-    cure = "The path after local: must be absolute." if kind.lower() == "local" and colon else f"Use {TARGET_FORMS}"
-    raise InputError(Problem(f"{origin} is {_shown(text)}, which is no target.", cure))
+    advice = "The path after local: must be absolute." if kind.lower() == "local" and colon else f"Use {TARGET_FORMS}"
+    raise InputError(Problem(f"{origin} is {_shown(text)}, which is no target.", advice))
 
 
 def target_for_database(path_or_url: str, config: Config, clock: Clock) -> Target:
@@ -53,7 +53,7 @@ def target_for_database(path_or_url: str, config: Config, clock: Clock) -> Targe
         return _target(server, config, clock, path_or_url)
     if not file_named(path_or_url):
         message = f"--db is {_shown(path_or_url)}, which is no database that can be read."
-        raise InputError(Problem(message, DATABASE_CURE))
+        raise InputError(Problem(message, DATABASE_ADVICE))
     file = database_path(path_or_url, Path.cwd())
     return _target(engine_of_file(file) or DEFAULT_ENGINE, config, clock, file)
 

@@ -15,7 +15,7 @@ from gameable._model.errors import CouldNotVerify
 
 _PREFIX = "gameable-run-"
 _MARK = ".gameable-workspace"
-_CURE = "Make room, or set TMPDIR to another folder."
+_ADVICE = "Make room, or set TMPDIR to another folder."
 _FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|disk is full|failed to offload data block")
 """How the system, SQLite and DuckDB say it, also in the output of another program."""
 
@@ -30,7 +30,7 @@ def workspace(parent: Path | None = None) -> Iterator[Path]:
     try:
         folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
     except OSError as error:
-        raise CouldNotVerify(f"could not make a temporary folder: {error.strerror}. {_CURE}") from error
+        raise CouldNotVerify(f"could not make a temporary folder: {error.strerror}. {_ADVICE}") from error
     lock = os.open(folder, os.O_RDONLY)
     try:
         # Where the file system has no locks the folder stays unmarked, and no other run sweeps it.
@@ -77,9 +77,9 @@ def tells_of_full_disk(message: str) -> bool:
     return bool(_FULL_DISK.search(message))
 
 
-def with_cure_for_full_disk(message: str) -> str:
+def with_advice_on_full_disk(message: str) -> str:
     """An error on a throwaway file, followed by what to do if it tells of a full disk."""
-    return f"{message.rstrip('.')}. {_CURE}" if tells_of_full_disk(message) else message
+    return f"{message.rstrip('.')}. {_ADVICE}" if tells_of_full_disk(message) else message
 
 
 def need_space(folder: Path, size: int) -> None:
@@ -87,7 +87,7 @@ def need_space(folder: Path, size: int) -> None:
     free = shutil.disk_usage(folder).free
     if free < size:
         raise CouldNotVerify(
-            f"a throwaway copy needs {size / 1e6:,.1f} MB in {folder}, which has {free / 1e6:,.1f} MB free. {_CURE}"
+            f"a throwaway copy needs {size / 1e6:,.1f} MB in {folder}, which has {free / 1e6:,.1f} MB free. {_ADVICE}"
         )
 
 

@@ -22,8 +22,10 @@ def read_accepted(path: Path) -> dict[str, str]:
     entries = root.value if isinstance(root.value, dict) else {"": root} if root.value is not None else {}
     for id, node in entries.items():
         if not id or not isinstance(node.value, str) or not node.value.strip():
-            cure = 'Write one line for each, such as `lost-column-users-fax: "Nobody has a fax."`'
-            problems.append(Problem("An accepted finding needs its id and a reason.", cure, Location(path, node.line)))
+            advice = 'Write one line for each, such as `lost-column-users-fax: "Nobody has a fax."`'
+            problems.append(
+                Problem("An accepted finding needs its id and a reason.", advice, Location(path, node.line))
+            )
     if problems:
         raise InputError(*problems)
     return {id.lower(): node.text.strip() for id, node in entries.items()}

@@ -8,7 +8,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._files.validation import UNFILLED_CURE, ProblemList, check_spaces, check_unit
+from gameable._files.validation import UNFILLED_ADVICE, ProblemList, check_spaces, check_unit
 from gameable._files.values import probe_from_words, unfilled_variables
 from gameable._model.errors import InputError, Location, Problem, shown
 from gameable._model.project import Config
@@ -29,8 +29,8 @@ def check_files(config: Config) -> dict[str, list[Path]]:
     for pattern in config.checks:
         found = _matches(require_expanded(pattern, "`checks`"), config.root)
         if not found:
-            cure = 'Name SQL files relative to the project\'s root, as in checks = ["monitoring/*.sql"].'
-            raise InputError(Problem(f"No file matches {shown(pattern)} of `checks`.", cure, config.checks_location))
+            advice = 'Name SQL files relative to the project\'s root, as in checks = ["monitoring/*.sql"].'
+            raise InputError(Problem(f"No file matches {shown(pattern)} of `checks`.", advice, config.checks_location))
         for path in found:
             files[path.stem] = list(dict.fromkeys((*files.get(path.stem, ()), path)))
     return files
@@ -71,7 +71,7 @@ def _check_variables(text: str, tokens: list[Token], problems: ProblemList) -> N
     found = {match[0]: match.start() for match in reversed([*_PARAMETER.finditer(text)]) if match.start() in starts}
     found |= {name: text.find(name, tokens[0].start) for name in unfilled_variables(text) if name not in found}
     for name, offset in found.items():
-        problems.add(_line(text, offset), f"Nothing fills in the template variable {shown(name)}.", UNFILLED_CURE)
+        problems.add(_line(text, offset), f"Nothing fills in the template variable {shown(name)}.", UNFILLED_ADVICE)
 
 
 def _check_one_query(text: str, tokens: list[Token], code: list[Token], problems: ProblemList) -> None:
@@ -81,8 +81,8 @@ def _check_one_query(text: str, tokens: list[Token], code: list[Token], problems
         problems.add(_line(text, first.start), message, "Keep the query alone, or leave the file out of `checks`.")
     elif end := next((each for each in tokens if each.key == ";" and first.start < each.start < code[-1].start), None):
         second = next(token for token in code if token.start > end.start)
-        cure = "Give each query a file of its own."
-        problems.add(_line(text, second.start), "A check is one query, and more follows it here.", cure)
+        advice = "Give each query a file of its own."
+        problems.add(_line(text, second.start), "A check is one query, and more follows it here.", advice)
 
 
 def _probe_with_assertion(text: str, query: str, tokens: list[Token], problems: ProblemList) -> QueryProbe:

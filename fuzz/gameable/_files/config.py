@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from gameable._files.nodes import MAX_BYTES, MAX_DEPTH, Node
-from gameable._files.text import pasting_cure, read_text
+from gameable._files.text import pasting_advice, read_text
 from gameable._files.validation import CheckedNode, ProblemList, validate
 from gameable._files.values import parse_duration, parse_share
 from gameable._model.engines import (
-    DATABASE_CURE,
+    DATABASE_ADVICE,
     DEFAULT_ENGINE,
     SERVERS,
     engine_named,
@@ -129,7 +129,7 @@ def _source(entry: CheckedNode, root: Path, problems: ProblemList) -> Source | N
     in_package = kind is SourceKind.ALEMBIC and IN_PACKAGE.match(entry.text(kind))
     value = entry.text(kind) if kind is SourceKind.PROVISION or in_package else locate(entry.text(kind), root)
     if kind is SourceKind.DATABASE and is_expanded(value) and url_scheme(value) and not server_of_url(value):
-        problems.add(line, "`database` is a URL of a kind that gameable cannot read.", DATABASE_CURE)
+        problems.add(line, "`database` is a URL of a kind that gameable cannot read.", DATABASE_ADVICE)
     elif kind in (SourceKind.ALEMBIC, SourceKind.SCHEMA) and url_scheme(value):
         problems.add(line, f"`{kind}` is a file's path, not a URL.", "For a snapshot, use `database`.")
     return Source(kind, value, Location(problems.path, line))
@@ -157,8 +157,8 @@ def _dialect(entry: CheckedNode, config: Config, problems: ProblemList) -> str:
     # `scratch` means a server even while its variable is unset.
     scratch_server = (server_of_url(config.scratch or "") or SERVERS[0]) if scratch else None
     if scratch and scratch_server and is_expanded(config.scratch or "") and not server_of_url(config.scratch or ""):
-        cure = f"Write {scratch_server.dialect}://user@host/database."
-        problems.add(scratch.line, f"`scratch` is not a {scratch_server.title} URL.", cure)
+        advice = f"Write {scratch_server.dialect}://user@host/database."
+        problems.add(scratch.line, f"`scratch` is not a {scratch_server.title} URL.", advice)
     server = server_of_url(database)
     if not database or not is_expanded(database):
         return (named or server or scratch_server or DEFAULT_ENGINE).dialect
@@ -234,9 +234,9 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         reason, _, place = str(error).partition(" (at ")
         number = re.match(r"line (\d+)", place)
         line = int(number[1]) if number else text.rstrip().count("\n") + 1 if place else None
-        cure = "Write each key once, as key = \"text\", with straight quotes; use 'single' ones around a backslash."
-        pasted = pasting_cure(text.split("\n")[line - 1 : line]) if line else None
-        raise InputError(Problem(f"Invalid TOML: {reason}.", pasted or cure, Location(path, line))) from None
+        advice = "Write each key once, as key = \"text\", with straight quotes; use 'single' ones around a backslash."
+        pasted = pasting_advice(text.split("\n")[line - 1 : line]) if line else None
+        raise InputError(Problem(f"Invalid TOML: {reason}.", pasted or advice, Location(path, line))) from None
 
 
 def _lines(text: str) -> dict[Keys, int]:

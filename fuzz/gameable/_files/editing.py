@@ -66,8 +66,8 @@ def add_mutations(path: Path | FileEdit, mutations: Sequence[Mutation]) -> FileE
     edit = open_edit(path)
     existing = {mutation.id: mutation for mutation in _mutations(edit)}
     if taken := [existing[mutation.id] for mutation in mutations if mutation.id in existing]:
-        cure = "Rename or remove it first."
-        raise InputError(*(Problem(f"The suite already has `{old.id}`.", cure, old.location) for old in taken))
+        advice = "Rename or remove it first."
+        raise InputError(*(Problem(f"The suite already has `{old.id}`.", advice, old.location) for old in taken))
     if mutations:
         edit = _with_text(edit, ListEditor(text_of(edit), edit.path, _MUTATIONS).append([*map(_entry, mutations)]))
         _mutations(edit)

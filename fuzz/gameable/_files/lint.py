@@ -43,11 +43,11 @@ def _ineligible(subject: Subject, config: Config) -> Iterator[Problem]:
     if not spec.routine_eligible:
         return
     if not spec.determiner.probes:
-        cure = "Add `compare` to its query, or a `probe` list to a sql or bash determiner."
-        yield Problem(f"{spec.id} is routine_eligible, but has no machine assertion.", cure, spec.location)
+        advice = "Add `compare` to its query, or a `probe` list to a sql or bash determiner."
+        yield Problem(f"{spec.id} is routine_eligible, but has no machine assertion.", advice, spec.location)
     if not suite or not any(m.expect is Expect.FAIL and m.mode is Mode.LOCAL for m in suite.mutations):
-        cure = f"Add a local `expect: fail` mutation to {Location(suite_path(config, spec.id))}."
-        yield Problem(f"{spec.id} is routine_eligible, but nothing shows that it can go red.", cure, spec.location)
+        advice = f"Add a local `expect: fail` mutation to {Location(suite_path(config, spec.id))}."
+        yield Problem(f"{spec.id} is routine_eligible, but nothing shows that it can go red.", advice, spec.location)
 
 
 def _random(spec: Spec) -> Iterator[Problem]:

@@ -28,8 +28,8 @@ _MOST_SUGGESTIONS = 4
 
 def no_spec(config: Config) -> Problem:
     """What to say where a command finds nothing to work on."""
-    cure = "Start a project with `gameable init`, or set `specs` or `checks` in the configuration."
-    advice = [cure, *offer_checks(config.root), what_to_run(config.root)]
+    start = "Start a project with `gameable init`, or set `specs` or `checks` in the configuration."
+    advice = [start, *offer_checks(config.root), what_to_run(config.root)]
     return Problem("There is no spec here.", "\n".join(filter(None, advice)), Location(config.specs))
 
 

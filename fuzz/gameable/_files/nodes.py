@@ -15,7 +15,7 @@ from typing import Any
 
 import yaml
 
-from gameable._files.text import MEGABYTE, pasting_cure
+from gameable._files.text import MEGABYTE, pasting_advice
 from gameable._files.values import Value, parse_number
 from gameable._model.errors import InputError, Location, Problem
 
@@ -83,19 +83,19 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Probl
     number = min(mark.line + 1, len(lines)) if mark else 1
     line = lines[number - 1]
     if re.match(r"[ -]*\t", line):
-        cure = "Indent with spaces, not tabs."
-    elif pasted := pasting_cure(lines[:number]):
-        cure = pasted
+        advice = "Indent with spaces, not tabs."
+    elif pasted := pasting_advice(lines[:number]):
+        advice = pasted
     elif "nesting" in (error.problem or ""):
         # libyaml looks ahead within a line, and can meet its own limit before ours.
-        cure = f"Flatten it to {MAX_DEPTH} levels at most."
+        advice = f"Flatten it to {MAX_DEPTH} levels at most."
     elif "escape" in (error.problem or ""):
-        cure = "Use single quotes around text that holds a backslash."
+        advice = "Use single quotes around text that holds a backslash."
     elif unclosed and "simple key" not in (error.context or ""):
-        cure = "Close the quote or bracket that opens here, and quote text inside brackets."
+        advice = "Close the quote or bracket that opens here, and quote text inside brackets."
     else:
-        cure = "Check the indentation, and quote a value that holds `: ` or starts with punctuation."
-    return Problem(f"Invalid YAML: {error.problem}.", cure, Location(path, number))
+        advice = "Check the indentation, and quote a value that holds `: ` or starts with punctuation."
+    return Problem(f"Invalid YAML: {error.problem}.", advice, Location(path, number))
 
 
 class _Builder:
@@ -191,12 +191,12 @@ class _Builder:
             message = f"With its aliases expanded, this file holds more than {MAX_NODES:,} values."
             raise self._stop(line, message, "Make it smaller.")
 
-    def _note(self, line: int, message: str, cure: str) -> None:
+    def _note(self, line: int, message: str, advice: str) -> None:
         if self.problems is not None:
-            self.problems.append(Problem(message, cure, Location(self.path, line)))
+            self.problems.append(Problem(message, advice, Location(self.path, line)))
 
-    def _stop(self, line: int, message: str, cure: str) -> InputError:
-        return InputError(Problem(message, cure, Location(self.path, line)))
+    def _stop(self, line: int, message: str, advice: str) -> InputError:
+        return InputError(Problem(message, advice, Location(self.path, line)))
 
 
 def _typed(text: str) -> Value:

@@ -68,10 +68,10 @@ def _read(
         return None
     path, *twins = paths
     for twin in twins:
-        other, cure = (
+        other, advice = (
             (path.name, "Merge the two files.") if twin.parent == path.parent else (Location(path), "Rename one.")
         )
-        problems.append(Problem(f"{other} has the same id.", cure, Location(twin)))
+        problems.append(Problem(f"{other} has the same id.", advice, Location(twin)))
     try:
         value, warnings = parse(read_text(path, max_bytes=MAX_BYTES), path)
     except InputError as error:
@@ -101,11 +101,11 @@ def _without_spec(name: str, files: list[Path], known: list[str], config: Config
     near, folder = nearest(name, known), Location(config.specs)
     if not files:
         none = f"There is none in {folder}; `gameable init` starts a project."
-        cure = f"The specs are {listed(known)}." if known else none
-        return [Problem(f"There is no spec {shown(name)}.", f"Did you mean `{near}`?" if near else cure)]
+        advice = f"The specs are {listed(known)}." if known else none
+        return [Problem(f"There is no spec {shown(name)}.", f"Did you mean `{near}`?" if near else advice)]
     other = f"rename this file to {near}.yaml" if near else "remove this file"
-    cure = f"Add {Location(config.specs / f'{name}.yaml')}, or {other}."
-    return [Problem(f"There is no spec {shown(name)} for this file.", cure, Location(path, 1)) for path in files]
+    advice = f"Add {Location(config.specs / f'{name}.yaml')}, or {other}."
+    return [Problem(f"There is no spec {shown(name)} for this file.", advice, Location(path, 1)) for path in files]
 
 
 _SUFFIXES = (".yaml", ".yml")
@@ -135,8 +135,8 @@ def unread_folders(config: Config) -> Iterator[Problem]:
             if any(each.is_relative_to(inner) for each in read):
                 continue
             if any(path.suffix.lower() in _SUFFIXES for path in inner.rglob("[!._]*")):
-                cure = f"Move them to {Location(folder)}, or rename the folder to _{inner.name} to leave them out."
-                yield Problem("The YAML files in this folder are not read.", cure, Location(inner), warning=True)
+                advice = f"Move them to {Location(folder)}, or rename the folder to _{inner.name} to leave them out."
+                yield Problem("The YAML files in this folder are not read.", advice, Location(inner), warning=True)
 
 
 def _unread_sql(config: Config, checks: dict[str, list[Path]]) -> Iterator[Problem]:
@@ -147,8 +147,8 @@ def _unread_sql(config: Config, checks: dict[str, list[Path]]) -> Iterator[Probl
     for path in sorted(config.specs.glob("[!._]*.[sS][qQ][lL]")):
         if path not in used:
             pattern = json.dumps(os.path.relpath(config.specs / f"*{path.suffix}", config.root), ensure_ascii=False)
-            cure = f"To make it a determiner, add {pattern} to `checks`. To leave it out, rename it to _{path.name}."
-            yield Problem("This SQL file is not read.", cure, Location(path), warning=True)
+            advice = f"To make it a determiner, add {pattern} to `checks`. To leave it out, rename it to _{path.name}."
+            yield Problem("This SQL file is not read.", advice, Location(path), warning=True)
 
 
 def spec_path(config: Config, id: str) -> Path:

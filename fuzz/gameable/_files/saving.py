@@ -105,8 +105,8 @@ def writing_output(path: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno in _DISK_FULL:
             raise CouldNotVerify(_cannot_write(path, error)) from None
-        cure = "Name a file in a folder that you can write."
-        raise InputError(Problem(f"Cannot write {path}: {error.strerror}.", cure)) from None
+        advice = "Name a file in a folder that you can write."
+        raise InputError(Problem(f"Cannot write {path}: {error.strerror}.", advice)) from None
 
 
 def save_output(path: Path, text: str) -> None:
@@ -172,8 +172,8 @@ def _explained(path: Path) -> Iterator[None]:
 
 
 def _cannot_write(path: Path, error: OSError) -> str:
-    cure = "Free some space" if error.errno in _DISK_FULL else "Make it and its folder writable"
-    return f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {cure}, and run the command again."
+    advice = "Free some space" if error.errno in _DISK_FULL else "Make it and its folder writable"
+    return f"Cannot write {Location(path)}: {error.strerror}. Nothing was lost. {advice}, and run the command again."
 
 
 def _remove_temporaries(folder: Path) -> None:

@@ -50,8 +50,8 @@ def parse_spec(text: str, path: Path, *, adds: bool = False) -> tuple[Spec, tupl
     problems = ProblemList(path)
     root = validate_yaml(text, "spec", problems)
     if (name := root.get("id")) and not adds and not _ID.fullmatch(root.text("id")):
-        cure = "Write the file's name without .yaml: lower case, digits and hyphens."
-        problems.add(name.line, f"`id` cannot be {shown(root.text('id'))}.", cure)
+        advice = "Write the file's name without .yaml: lower case, digits and hyphens."
+        problems.add(name.line, f"`id` cannot be {shown(root.text('id'))}.", advice)
     elif name and name.value != path.stem:
         message = f"The id {shown(root.text('id'))} differs from the file's name."
         problems.add(name.line, message, f"Change the id, or rename the file to {name.value}{path.suffix}.")
@@ -100,8 +100,10 @@ def _check_keys(entry: CheckedNode, kind: DeterminerKind, problems: ProblemList,
     for key, kinds in _KINDS_OF.items():
         if kind not in kinds and (misplaced := entry.get(key)) and misplaced.value:
             movable = kind in _KINDS_OF["probe"] and key in ("query", "compare", "each_row", "command")
-            cure = "Move it into an item of `probe`" if movable else "Remove it"
-            problems.add(misplaced.line, f"A {kind} determiner has no `{key}`.", f"{cure}, or use `kind: {kinds[0]}`.")
+            advice = "Move it into an item of `probe`" if movable else "Remove it"
+            problems.add(
+                misplaced.line, f"A {kind} determiner has no `{key}`.", f"{advice}, or use `kind: {kinds[0]}`."
+            )
     needs = () if adds else _NEEDS_ONE_OF.get(kind, ())
     needs = ("query",) if kind is DeterminerKind.SQL and entry.has("compare") else needs
     if needs and not any(map(entry.has, needs)):
@@ -118,8 +120,8 @@ def _probe(entry: CheckedNode, problems: ProblemList) -> Probe:
             problems.add(entry.line, f"Only a rule has `{key}`.", "Remove it, or add `rule`.", warning=True)
     if entry.has("command"):
         if any(map(entry.has, ("query", "compare", "each_row"))):
-            cure = "Give it either `command`, or `query` and `compare`."
-            problems.add(entry.line, "This probe mixes a command with a query's keys.", cure)
+            advice = "Give it either `command`, or `query` and `compare`."
+            problems.add(entry.line, "This probe mixes a command with a query's keys.", advice)
         command = entry.text("command")
         return CommandProbe(
             command, entry.text("label") or default_label(command), problems.at(entry), _cnv_exits(entry)

@@ -220,8 +220,8 @@ class ListEditor:
         # As JSON, 1 differs from true and from 1.0.
         if json.dumps(found, sort_keys=True) != json.dumps(wanted, sort_keys=True):
             message = f"Cannot edit `{self.key}` without changing something else in this file."
-            cure = "Write it out as a plain list, without anchors or aliases, and run the command again."
-            raise InputError(Problem(message, cure, Location(self.path, (self.node or self.parent).line)))
+            advice = "Write it out as a plain list, without anchors or aliases, and run the command again."
+            raise InputError(Problem(message, advice, Location(self.path, (self.node or self.parent).line)))
         return text
 
 
@@ -260,9 +260,9 @@ def replace_text(text: str, path: Path, key: str, old: str, new: str) -> str:
         with suppress(InputError):
             if _data(parse_yaml(changed, path)) == _data(root):
                 return changed
-    cure = "Write it out without anchors or aliases, and run the command again."
+    advice = "Write it out without anchors or aliases, and run the command again."
     raise InputError(
-        Problem(f"Cannot edit this `{key}` without changing something else.", cure, Location(path, node.line))
+        Problem(f"Cannot edit this `{key}` without changing something else.", advice, Location(path, node.line))
     )
 
 

@@ -58,13 +58,13 @@ def _mutation(entry: CheckedNode, problems: ProblemList) -> Mutation:
     mutation = replace(mutation, author=author_of(mutation.signature, [entry.text(SIGNATURE_KEY)]))
     if mutation.model or mutation.fault:
         if mutation.apply or not (mutation.model and mutation.fault) or problems.path.stem != DBT:
-            cure = f"Give both, without `apply`, in {DBT}.yaml."
-            problems.add(entry.line, "`model` and `fault` name a fault in a dbt model.", cure)
+            advice = f"Give both, without `apply`, in {DBT}.yaml."
+            problems.add(entry.line, "`model` and `fault` name a fault in a dbt model.", advice)
     elif not mutation.apply.strip() and mutation.mode is not Mode.MANUAL and not _refused(entry, "apply", "mode"):
         problems.add(entry.line, "This mutation has no SQL.", "Add `apply`, or mark it `mode: manual`.")
     if mutation.harmless and mutation.expect is Expect.FAIL:
-        cure = "Make it `expect: pass`, or remove `harmless`."
-        problems.add(entry.line, "A harmless change cannot be `expect: fail`.", cure)
+        advice = "Make it `expect: pass`, or remove `harmless`."
+        problems.add(entry.line, "A harmless change cannot be `expect: fail`.", advice)
     elif mutation.harmless and mutation.gap:
         problems.add(entry.line, "A harmless change cannot be a gap.", "Remove `gap` or `harmless`.")
     return mutation

@@ -42,7 +42,7 @@ def read_verbatim(path: Path, *, max_bytes: int = MAX_TEXT_BYTES) -> tuple[str, 
     return text, encoding
 
 
-def pasting_cure(lines: Sequence[str]) -> str | None:
+def pasting_advice(lines: Sequence[str]) -> str | None:
     """The cure for what came along with text that was copied from a page. A parser has refused the last of `lines`."""
     for line in [line for line in lines if line.strip(" ") and not line.lstrip(" ").startswith("#")][-2:]:
         if line.startswith("```"):
@@ -57,8 +57,8 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)
     except OSError as error:
-        cure = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
-        raise InputError(Problem(f"Cannot read this file: {error.strerror}.", cure, Location(path))) from None
+        advice = "Check its permissions." if isinstance(error, PermissionError) else "Check the path."
+        raise InputError(Problem(f"Cannot read this file: {error.strerror}.", advice, Location(path))) from None
     if len(raw) > max_bytes:
         message = f"This file is larger than the limit of {max_bytes // MEGABYTE} MB."
         raise InputError(

@@ -79,8 +79,8 @@ class ProblemList:
     def at(self, entry: CheckedNode) -> Location:
         return Location(self.path, entry.line)
 
-    def add(self, line: int, message: str, cure: str, *, warning: bool = False) -> None:
-        self.found.append(Problem(message, cure, Location(self.path, line), warning))
+    def add(self, line: int, message: str, advice: str, *, warning: bool = False) -> None:
+        self.found.append(Problem(message, advice, Location(self.path, line), warning))
 
     def attempt(self, entry: CheckedNode, parse: Callable[[], T]) -> T | None:
         """The result of `parse`. Its ValueError becomes a problem on the entry's line, and the result is then None."""
@@ -226,12 +226,12 @@ class _Normalizer:
         fatal = self.closed or is_misplaced or meant in self.decisive or meant in schema.get("required", ())
         if "probe" in self.root.get("definitions", ()) and not fatal and _holds_probe(value):
             self.problems.unread_keys.append(key)
-            cure = "It seems to hold a probe, which is not run. Move that under `probe`, or make it a comment."
+            advice = "It seems to hold a probe, which is not run. Move that under `probe`, or make it a comment."
         elif near := meant or (not is_misplaced and nearest(key, schema["properties"])):
-            cure = f"Did you mean `{near}`?"
+            advice = f"Did you mean `{near}`?"
         else:
-            cure = f"Move it to where it belongs, or remove it. The keys here are {', '.join(schema['properties'])}."
-        self.problems.add(line, f"Unknown key {shown(key)}.", cure, warning=not fatal)
+            advice = f"Move it to where it belongs, or remove it. The keys here are {', '.join(schema['properties'])}."
+        self.problems.add(line, f"Unknown key {shown(key)}.", advice, warning=not fatal)
         return meant if fatal else None
 
     def report(self, error: jsonschema_rs.ValidationError, entry: CheckedNode) -> None:
@@ -281,7 +281,7 @@ def _worded(keyword: str, entry: CheckedNode, schema: Schema) -> tuple[str, str]
     return f"must be {wanted}, not {found}", "If it is text, put it in quotes." if quote else _hint(schema)
 
 
-UNFILLED_CURE = "Write the value, or SQL that works it out. If you mean that very text, split it: '{' || '{'."
+UNFILLED_ADVICE = "Write the value, or SQL that works it out. If you mean that very text, split it: '{' || '{'."
 _SQL_KEYS = ("query", "apply", "seed")
 _HASH = re.compile(r"[ \t]+#(>|- )?")
 
@@ -296,7 +296,7 @@ def check_embedded_sql(entry: CheckedNode, text: str, problems: ProblemList, key
             check_embedded_sql(child, text, problems, key)
     elif key in ("query", "value") and (names := unfilled_variables(entry.node.text)):
         message = f"Nothing fills in {', '.join(map(shown, names))}, so the database takes it as it stands."
-        problems.add(entry.line, message, UNFILLED_CURE, warning=True)
+        problems.add(entry.line, message, UNFILLED_ADVICE, warning=True)
     elif key in _SQL_KEYS:
         sql = entry.node.text
         if "--" in sql and entry.node.style != "|":

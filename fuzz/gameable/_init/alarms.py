@@ -67,9 +67,9 @@ def accept_alarms(spec: Spec, target: Target, reason: str) -> Acceptance:
     return found
 
 
-def left_red(spec: Spec, probe: Probe, reading: Reading, cure: str) -> Problem:
+def left_red(spec: Spec, probe: Probe, reading: Reading, advice: str) -> Problem:
     message = f"{spec.id}: `{probe.label or 'its query'}` is red, and is left as it is: {reading.reason}"
-    return Problem(message, cure, probe.location or spec.location)
+    return Problem(message, advice, probe.location or spec.location)
 
 
 def fits_schema(database: Database, probe: QueryProbe) -> bool:

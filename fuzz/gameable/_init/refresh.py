@@ -135,8 +135,8 @@ def _baseline(runner: Runner, seeds: Sequence[Script]) -> Baseline:
     try:
         return runner.template.baseline(seeds)
     except BaselineError as error:
-        cure = "Mend the seed for the new schema first. `gameable seed` prints a new one."
-        raise BaselineError(f"{error}\n{cure}") from None
+        advice = "Mend the seed for the new schema first. `gameable seed` prints a new one."
+        raise BaselineError(f"{error}\n{advice}") from None
 
 
 def _notes(changes: _Changes, new: Sequence[Starter], *, write: bool) -> Iterator[str]:
@@ -236,10 +236,10 @@ def _outdated(
             mended[rule], lost = _mend(opened, rule, settings)
             changes.weakened += [f"  {spec.id}: no longer checks that {each}." for each in lost]
         elif reports_red and _is_red_on_all_rows(opened, probe):
-            cure = "Mend the data, or the probe by hand."
+            advice = "Mend the data, or the probe by hand."
             if _is_ours(probe) and not reading.refused:
-                cure = f'Mend the data. If it is fine, run: gameable refresh {spec.id} --accept "why" --write'
-            changes.problems.append(left_red(spec, probe, reading, cure))
+                advice = f'Mend the data. If it is fine, run: gameable refresh {spec.id} --accept "why" --write'
+            changes.problems.append(left_red(spec, probe, reading, advice))
     return mended
 
 

@@ -12,7 +12,7 @@ from gameable._files.config import load_config, locate, read_settings
 from gameable._files.editing import FileEdit
 from gameable._files.looking import levels, offer_checks, relative, what_to_run
 from gameable._files.text import read_text
-from gameable._model.engines import DATABASE_CURE, DEFAULT_ENGINE, engine_of_url, server_of_url
+from gameable._model.engines import DATABASE_ADVICE, DEFAULT_ENGINE, engine_of_url, server_of_url
 from gameable._model.errors import InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.secrets import redact
@@ -62,7 +62,7 @@ def _from_database(config: Config, start: Path, db: str) -> Setup:
     if server := server_of_url(value):
         config = replace(config, dialect=server.dialect)
     elif not db.strip() or "://" in value:
-        raise InputError(Problem("--db names no database that can be read.", DATABASE_CURE))
+        raise InputError(Problem("--db names no database that can be read.", DATABASE_ADVICE))
     literal = re.sub(r":\$\{\w+\}@", "@", db)
     if "${" in db and redact(literal) == literal:
         written = db
@@ -81,13 +81,13 @@ def _from_database(config: Config, start: Path, db: str) -> Setup:
 def _from_alembic(config: Config) -> Setup:
     found = _nearest_inis(config.root)
     if not found:
-        cure = "Name your database with --db, or set `schema` or `provision` in a gameable.toml."
+        advice = "Name your database with --db, or set `schema` or `provision` in a gameable.toml."
         message = "There is no alembic.ini here or in a folder below."
-        raise InputError(Problem(message, f"{cure} {what_to_run(config.root)}".rstrip()))
+        raise InputError(Problem(message, f"{advice} {what_to_run(config.root)}".rstrip()))
     if len(found) > 1:
         listed = ", ".join(relative(path, config.root) for path in found)
-        cure = 'Choose one: write `alembic = "PATH"` in a gameable.toml, and run `init` again.'
-        raise InputError(Problem(f"There are several Alembic environments: {listed}.", cure))
+        advice = 'Choose one: write `alembic = "PATH"` in a gameable.toml, and run `init` again.'
+        raise InputError(Problem(f"There are several Alembic environments: {listed}.", advice))
     (ini,) = found
     config = replace(config, source=Source(SourceKind.ALEMBIC, str(ini), Location(ini)))
     setting = ("alembic", relative(ini, config.root))

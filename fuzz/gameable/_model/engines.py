@@ -43,7 +43,7 @@ SERVERS = tuple(engine for engine in ENGINES if not engine.signature)
 _FILES = " or ".join(engine.title for engine in ENGINES if engine.signature)
 _URLS = " or ".join(engine.example_target for engine in SERVERS)
 TARGET_FORMS = f"local, local:/absolute/path.db, remote or {_URLS}"
-DATABASE_CURE = f"Give a {_FILES} file, {DEFAULT_ENGINE.dialect}:///path.db or {_URLS}"
+DATABASE_ADVICE = f"Give a {_FILES} file, {DEFAULT_ENGINE.dialect}:///path.db or {_URLS}"
 
 
 def engine_named(dialect: str) -> Engine:

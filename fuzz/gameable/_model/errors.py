@@ -34,7 +34,7 @@ class Problem:
     """One mistake in a file or a call, and what to do about it."""
 
     message: str
-    cure: str = ""
+    advice: str = ""
     location: Location | None = None
     warning: bool = False
     token: str = ""
@@ -42,7 +42,7 @@ class Problem:
 
     def __str__(self) -> str:
         parts = (f"{self.location}:" if self.location else "", "warning:" if self.warning else "", self.message)
-        return " ".join(part for part in (*parts, self.cure) if part)
+        return " ".join(part for part in (*parts, self.advice) if part)
 
 
 def count(number: int, noun: str) -> str:

@@ -41,8 +41,8 @@ def sequences_left_behind(rehearsal: Rehearsal, change: Change, session: Session
                 continue
             place = f"{table.name}.{column.name}"
             sentence = f"The sequence of {place} is left behind its ids, so the next insert is given one that is taken."
-            cure = "Move the sequence past the largest id once the rows are in."
-            yield Effect(Verdict.FAILS, "sequence", table.name, place, sentence, reason=cure)
+            advice = "Move the sequence past the largest id once the rows are in."
+            yield Effect(Verdict.FAILS, "sequence", table.name, place, sentence, reason=advice)
 
 
 def _is_behind(session: Session, schema: Schema, table: Table, column: Column) -> bool:
@@ -165,8 +165,8 @@ class NextWrites:
             place = f"{old.name}.{blamed[0]}" if len(blamed) == 1 else old.name
             what = listed(blamed or [*new, *optional], 4)
             sentence = f"The running release cannot insert into {old.name} without a value for {what}."
-            cure = "Keep a default in the database, or allow NULL, until every writer gives a value."
-            yield Effect(Verdict.RISK, "old-inserts", old.name, place, sentence, reason=cure)
+            advice = "Keep a default in the database, or allow NULL, until every writer gives a value."
+            yield Effect(Verdict.RISK, "old-inserts", old.name, place, sentence, reason=advice)
 
     def _has_default(self, table: Table, name: str) -> bool:
         column = table.column(name)

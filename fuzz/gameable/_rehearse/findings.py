@@ -88,8 +88,8 @@ def _result(effect: Effect, red: list[str], migration: Migration, accepted: str 
         locks=effect.locks,
     )
     if effect.verdict is Verdict.INTENDED:
-        cure = f"It turns {listed(red)} red: mend that, or run `gameable refresh` afterwards."
-        return replace(result, reason=cure if red else "")
+        advice = f"It turns {listed(red)} red: mend that, or run `gameable refresh` afterwards."
+        return replace(result, reason=advice if red else "")
     if accepted:
         return replace(result, state=State.ACCEPTED, reason=accepted)
     if effect.verdict is Verdict.LOST:

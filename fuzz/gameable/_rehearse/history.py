@@ -77,8 +77,8 @@ class History:
             if len(found) == 1:
                 return found[0]
         near = nearest(wanted, self._by_name)
-        cure = f"Did you mean {near}?" if near else f"The newest are {listed([*self._by_name][::-1], 3)}."
-        raise InputError(Problem(f"{option} is {wanted}, which names no single migration.", cure))
+        advice = f"Did you mean {near}?" if near else f"The newest are {listed([*self._by_name][::-1], 3)}."
+        raise InputError(Problem(f"{option} is {wanted}, which names no single migration.", advice))
 
     def heads(self, revisions: Sequence[Revision]) -> list[Revision]:
         """Those of them that none of the others follows."""

@@ -78,8 +78,8 @@ def _writes_most_rows(rehearsal: Rehearsal, statement: Statement, seen: Watched,
 
 def _row_locks(statement: Statement, lock: Lock) -> Effect:
     sentence = f"It updates most rows of {lock.table} at once, and other writes to those rows wait until it commits."
-    cure = "If the table is large, update it in batches that each commit."
-    return Effect(Verdict.RISK, "row-locks", lock.table, lock.table, sentence, "", statement, cure, locks=(lock,))
+    advice = "If the table is large, update it in batches that each commit."
+    return Effect(Verdict.RISK, "row-locks", lock.table, lock.table, sentence, "", statement, advice, locks=(lock,))
 
 
 def _risk(rehearsal: Rehearsal, table: str, statements: Mapping[Statement, list[Lock]]) -> Effect:

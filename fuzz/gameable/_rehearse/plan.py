@@ -64,8 +64,8 @@ class Planner:
         usual = (self._config.root / name for name in _USUAL_FOLDERS)
         if folder := self._schema_folder() or next((each for each in usual if any(each.rglob("*.sql"))), None):
             return self._of_folder(folder)
-        cure = "Name a SQL file, a folder of migrations or a --command, or set `alembic`."
-        raise InputError(Problem("There is no migration to rehearse.", cure))
+        advice = "Name a SQL file, a folder of migrations or a --command, or set `alembic`."
+        raise InputError(Problem("There is no migration to rehearse.", advice))
 
     def _open(self, target: Target, *, seeded: bool) -> Stage:
         template = self._resources.enter_context(target.template())

@@ -14,7 +14,7 @@ from gameable._rehearse.migrations import Played, play
 from gameable._rehearse.rehearsal import Rehearsal
 from gameable._rehearse.statements import Statement
 
-_CURE = "Lift FORCE ROW LEVEL SECURITY around the statement, or migrate as a role with BYPASSRLS."
+_ADVICE = "Lift FORCE ROW LEVEL SECURITY around the statement, or migrate as a role with BYPASSRLS."
 
 
 def forced_tables(change: Change) -> list[str]:
@@ -46,7 +46,7 @@ def hidden_rows(
                 f"Row-level security hides {count(missed, 'row')} of {table} from its owner, so this statement"
                 " silently misses them. It works only for a role to which no policy applies."
             )
-            yield Effect(Verdict.LOST, "hidden", table, table, sentence, "", statement, _CURE, apply="\n".join(rows))
+            yield Effect(Verdict.LOST, "hidden", table, table, sentence, "", statement, _ADVICE, apply="\n".join(rows))
             return
     if bound.failure and not free.failure:
         sentence = f"The migration fails for the owner of {tables[0]}, to whom its row-level security applies."

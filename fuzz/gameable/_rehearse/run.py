@@ -59,8 +59,8 @@ class RehearsalOptions:
 
 def rehearse(project: Project, target: Target, options: RehearsalOptions, started: float) -> Report:
     if target.remote:
-        cure = "Use --target local:/abs/copy.db."
-        raise InputError(Problem("A migration is never rehearsed on the remote host.", cure))
+        advice = "Use --target local:/abs/copy.db."
+        raise InputError(Problem("A migration is never rehearsed on the remote host.", advice))
     config, deadline = project.config, started + options.budget
     accepted = read_accepted(accepted_path(config))
     wish = Wish(options.start, options.end, change_since(options.since, config.root).files if options.since else None)
@@ -197,8 +197,8 @@ class _Steps:
         reason = self._rehearsal.error_of(failure, today.played)
         if not failure.refusal.obstacle and statement and statement.location:
             if placeholder := _PLACEHOLDER.search(statement.sql):
-                cure = "Fill it in, or rehearse the tool that does with --command."
-                raise CouldNotVerify(f"{statement.location}: nothing fills in {placeholder[0]}. {cure}")
+                advice = "Fill it in, or rehearse the tool that does with --command."
+                raise CouldNotVerify(f"{statement.location}: nothing fills in {placeholder[0]}. {advice}")
             if self.findings.has_untried(Cause.UNSUPPORTED):
                 why = f"{statement.location} may need a statement that was left out: {reason}"
                 self.findings.untried("rest", "the rest of the migration", Cause.UNSUPPORTED, why)
@@ -327,8 +327,8 @@ class _Steps:
         for loss in rehearsal.run(change, [*switch, *up], rows, is_quick=True).losses:
             if loss.id not in known:
                 sentence = f"If the connection has foreign keys on, dropping a parent deletes or changes {loss.object}."
-                cure = "Turn foreign keys off before the transaction begins."
-                self.findings.add([Effect(Verdict.RISK, "cascade", loss.table, loss.object, sentence, reason=cure)])
+                advice = "Turn foreign keys off before the transaction begins."
+                self.findings.add([Effect(Verdict.RISK, "cascade", loss.table, loss.object, sentence, reason=advice)])
 
     def _owner_bypasses(self, name: str) -> bool:
         table = self._rehearsal.schema.table(name)

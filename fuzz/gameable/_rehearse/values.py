@@ -236,8 +236,8 @@ class RowComparison:
             if heir := next((each for each in new if self._is_empty_heir(pair, column, each)), None):
                 place = f"{table}.{column.name}"
                 sentence = f"{place} is dropped with {count(filled, 'value')}, beside the new and empty {heir.name}."
-                cure = "If that is a rename or a new type, say so, or copy the values first."
-                yield Effect(Verdict.LOST, "unmoved", table, place, sentence, "", None, cure, filled, is_named=True)
+                advice = "If that is a rename or a new type, say so, or copy the values first."
+                yield Effect(Verdict.LOST, "unmoved", table, place, sentence, "", None, advice, filled, is_named=True)
 
     def _is_empty_heir(self, pair: _Pair, old: Column, new: Column) -> bool:
         if new.name != old.name and (new.family is not old.family or new.serial):
@@ -266,8 +266,10 @@ class RowComparison:
             is_heir = new.name != old.name and len(names) > 1 and names == {column.name for column in new.columns}
             if is_heir and not self._after.count(new):
                 sentence = f"{old.name} is dropped with {count(rows, 'row')}, beside the new and empty {new.name}."
-                cure = "If that is a rename, say so, or copy the rows first."
-                yield Effect(Verdict.LOST, "unmoved", old.name, old.name, sentence, "", None, cure, rows, is_named=True)
+                advice = "If that is a rename, say so, or copy the rows first."
+                yield Effect(
+                    Verdict.LOST, "unmoved", old.name, old.name, sentence, "", None, advice, rows, is_named=True
+                )
                 return
 
     def _half_copied(self, table: Table, column: Column, moves: Sequence[Move], place: str) -> Iterator[Effect]:

@@ -61,7 +61,7 @@ def to_json(report: Report) -> str:
         "tables": dict(report.tables),
         "untried": _all_untried(report),
         "ordinary_faults": report.score and _dump_faults(report.score),
-        "problems": [_located(each, "message", "cure", "warning", "token") for each in report.problems],
+        "problems": [_located(each, *_PROBLEM) | {"cure": each.advice} for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
     }
     return inert(json.dumps(fields, indent=2))
@@ -81,7 +81,7 @@ def from_json(text: str, path: Path) -> Report:
         **_take(fields, "project", "target"),
         fail_on=FailOn(fields.get("fail_on", FailOn.NEW)),
         problems=tuple(
-            Problem(location=_load_location(each), **_take(each, "message", "cure", "warning", "token"))
+            Problem(location=_load_location(each), advice=each.get("cure", ""), **_take(each, *_PROBLEM))
             for each in fields.get("problems", ())
         ),
         determiners=tuple(map(_load_determiner, fields["determiners"])),
@@ -139,6 +139,7 @@ def _validated(text: str, path: Path) -> Fields:
 _DETERMINER = ("swept", "reason", "fixed", "notes")
 _RESULT = ("apply", "description", "reason", "table", "objects", "covers", "rows", "stays_open")
 _STEP = ("description", "apply")
+_PROBLEM = ("message", "warning", "token")
 _UNTRIED = ("id", "what", "why", "advice", "accepted")
 _MODEL = ("model", "fault", "model_sql", "incremental", "diff")
 _OF_REHEARSAL = (Verdict.LOST, Verdict.FAILS, Verdict.RISK, Verdict.INTENDED)

@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._model.errors import Location
+from gameable._model.errors import Location, Problem
 from gameable._model.results import DeterminerReport, Reading, Report, Result
 from gameable._model.secrets import redact, redact_urls
 from gameable._model.untried import Untried
@@ -41,7 +41,7 @@ def redacted(report: Report) -> Report:
     return replace(
         report,
         determiners=tuple(map(_determiner, report.determiners)),
-        problems=tuple(replace(each, message=redact(each.message), cure=redact(each.cure)) for each in report.problems),
+        problems=tuple(map(_problem, report.problems)),
         notes=tuple(map(redact, report.notes)),
         preface=redact(report.preface),
         target=redact(report.target),
@@ -63,6 +63,10 @@ def _determiner(determiner: DeterminerReport) -> DeterminerReport:
         notes=tuple(map(redact, determiner.notes)),
         untried=tuple(map(_untried, determiner.untried)),
     )
+
+
+def _problem(problem: Problem) -> Problem:
+    return replace(problem, message=redact(problem.message), advice=redact(problem.advice))
 
 
 def _untried(entry: Untried) -> Untried:

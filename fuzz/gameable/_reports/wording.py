@@ -233,7 +233,7 @@ def tally(results: Iterable[Result]) -> str:
 
 def problem_line(problem: Problem) -> str:
     where = ":".join(part for part in (place(problem.location), problem.token) if part)
-    parts = (f"{where}:" if where else "", "warning:" if problem.warning else "", problem.message, problem.cure)
+    parts = (f"{where}:" if where else "", "warning:" if problem.warning else "", problem.message, problem.advice)
     return " ".join(part for part in parts if part)
 
 

@@ -93,10 +93,10 @@ def _check_clocks(schema: Schema, settings: RuleSettings) -> None:
     known = [f"{table.name}.{column.name}".lower() for table in schema.tables for column in table.columns]
     for table, text in settings.clocks:
         if (name := f"{table}.{read_clock(text)[0]}".lower()) not in known:
-            cure = (
+            advice = (
                 f"Did you mean `{near}`?" if (near := nearest(name, known)) else "Name a table, and one of its columns."
             )
-            raise InputError(Problem(f"The setting `clocks` names `{name}`, which the baseline does not have.", cure))
+            raise InputError(Problem(f"The setting `clocks` names `{name}`, which the baseline does not have.", advice))
 
 
 def _check_clock_values(data: Data) -> None:
@@ -109,5 +109,5 @@ def _check_clock_values(data: Data) -> None:
                 raise UnusableClock("`every` needs a column of times")
         except UnusableClock as error:
             message = f"The setting `clocks` names `{table.name}.{column}`, which cannot be a clock: {error}."
-            cure = "Name a column of times or of load ids, or remove the entry."
-            raise InputError(Problem(message, cure)) from None
+            advice = "Name a column of times or of load ids, or remove the entry."
+            raise InputError(Problem(message, advice)) from None

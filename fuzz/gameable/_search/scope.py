@@ -81,5 +81,5 @@ def everything(table: str, part: str = "", aspects: Sequence[Aspect] = ()) -> It
 
 def _unknown(guard: Guard, known: Iterable[str], key: str) -> Problem:
     nearest = difflib.get_close_matches(guard.object.lower(), list(known), n=1)
-    cure = f"Did you mean `{nearest[0]}`?" if nearest else "Name a table, view, index, trigger or table.column."
-    return Problem(f"`{key}` names `{guard.object}`, which the baseline does not have.", cure, guard.location)
+    advice = f"Did you mean `{nearest[0]}`?" if nearest else "Name a table, view, index, trigger or table.column."
+    return Problem(f"`{key}` names `{guard.object}`, which the baseline does not have.", advice, guard.location)

@@ -55,8 +55,8 @@ def _named(schema: Schema, name: str) -> str:
         return found
     close = nearest(name, known)
     tables = listed(list(known.values()))
-    cure = f"Did you mean `{known[close]}`?" if close else f"The tables are {tables}." if known else "It has none."
-    raise InputError(Problem(f"The baseline has no table {shown(name)}.", cure))
+    advice = f"Did you mean `{known[close]}`?" if close else f"The tables are {tables}." if known else "It has none."
+    raise InputError(Problem(f"The baseline has no table {shown(name)}.", advice))
 
 
 def _left_out(schema: Schema, asked: Collection[str], empty: Collection[str]) -> Iterator[Problem]:

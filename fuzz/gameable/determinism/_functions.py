@@ -45,8 +45,8 @@ def _tokens(fn: object, label: str) -> list[str]:
     try:
         return _Inspection().run(fn)
     except NoSource as reason:
-        cure = "Inspect a Python function that was loaded from a file as it is now."
-        raise DeterminismError(f"{label} cannot be shown to be clean: {reason}. {cure}", label=label) from None
+        advice = "Inspect a Python function that was loaded from a file as it is now."
+        raise DeterminismError(f"{label} cannot be shown to be clean: {reason}. {advice}", label=label) from None
 
 
 @dataclass(frozen=True)

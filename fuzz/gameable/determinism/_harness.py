@@ -79,17 +79,17 @@ def _copier(args: tuple[object, ...]) -> Callable[[], tuple[object, ...]]:
     # A sentinel would lose its meaning in a copy, and a lock or a connection has none: the calls share those.
     shared: list[object] = []
     snapshot(args, shared)
-    cure = "Pass plain data, or build the value inside the function."
+    advice = "Pass plain data, or build the value inside the function."
 
     def copy() -> tuple[object, ...]:
         try:
             return deepcopy(args, {id(part): part for part in shared})
         except Exception as error:
-            raise TypeError(f"The arguments cannot be copied for each call ({error}). {cure}") from error
+            raise TypeError(f"The arguments cannot be copied for each call ({error}). {advice}") from error
 
     for part in shared:
         if isinstance(part, Iterator):
-            raise TypeError(f"The first call would use up the {type(part).__name__} in the arguments. {cure}")
+            raise TypeError(f"The first call would use up the {type(part).__name__} in the arguments. {advice}")
     return copy
 
 

@@ -21,8 +21,8 @@ _MOST_LOADS_AHEAD = 1000
 
 def check_unit(key: str, unit: str) -> None:
     if unit not in UNITS and not is_pattern(unit):
-        cure = f"Use one of {', '.join(filter(None, UNITS))}, or a pattern such as '%m/%d/%Y'."
-        raise InvalidKey(key, f"`{key}` cannot be {unit}. {cure}")
+        advice = f"Use one of {', '.join(filter(None, UNITS))}, or a pattern such as '%m/%d/%Y'."
+        raise InvalidKey(key, f"`{key}` cannot be {unit}. {advice}")
 
 
 def read_clock(text: str) -> tuple[str, Period | None]:

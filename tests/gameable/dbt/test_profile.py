@@ -64,7 +64,7 @@ def test_damage_to_what_names_the_database_is_refused_in_its_file(database, targ
     with pytest.raises(InputError) as raised:
         database(profiles(target, path, junk))
     (problem,) = raised.value.problems
-    assert (problem.location.path.name, bool(problem.cure)) == ("profiles.yml", True)
+    assert (problem.location.path.name, bool(problem.advice)) == ("profiles.yml", True)
 
 
 @pytest.mark.parametrize("port", ["54x", True, 5432.5, -1, [5432]])

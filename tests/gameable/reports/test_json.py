@@ -71,8 +71,11 @@ def test_the_published_schema_describes_every_field(report):
 )
 def test_no_field_of_the_results_is_left_out(name, model):
     parts_of_fields = {"rewrite_of", "rule", "verified"}
+    published_as = {"advice": "cure"}
     assert set(PUBLISHED["$defs"][name]["properties"]) - parts_of_fields == {
-        field.name for field in dataclasses.fields(model) if field.name not in ("members", "aliases")
+        published_as.get(field.name, field.name)
+        for field in dataclasses.fields(model)
+        if field.name not in ("members", "aliases")
     }
 
 
@@ -125,4 +128,4 @@ def test_unknown_fields_are_ignored_and_absent_ones_default():
 def test_a_bad_file_is_named_with_the_cure(text, says):
     with pytest.raises(InputError, match=says) as caught:
         from_json(text, PATH)
-    assert caught.value.problems[0].cure
+    assert caught.value.problems[0].advice

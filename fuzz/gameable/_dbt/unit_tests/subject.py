@@ -30,9 +30,9 @@ Columns = Mapping[str, Sequence[tuple[str, str]]]
 class Untestable(Exception):
     """The model cannot be run on made-up rows, or no test can be written of it. The text is a sentence."""
 
-    def __init__(self, why: str, cause: Cause = Cause.UNSUPPORTED, cure: str = "") -> None:
+    def __init__(self, why: str, cause: Cause = Cause.UNSUPPORTED, advice: str = "") -> None:
         super().__init__(why)
-        self.cause, self.cure = cause, cure
+        self.cause, self.advice = cause, advice
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,8 @@ def with_catalogue(pipeline: Pipeline, invocation: Invocation) -> Pipeline:
     path, name = catalogue_path(invocation), _DIALECTS.get(pipeline.adapter.lower(), pipeline.adapter.lower())
     if not (name and Dialect.get(name)):
         message = f"This project runs on {shown(pipeline.adapter)}, whose SQL gameable cannot translate."
-        cure = "Add a `duckdb` or `postgres` target to the profile, and build it on sample data."
-        raise InputError(Problem(message, cure, Location(invocation.manifest_path)))
+        advice = "Add a `duckdb` or `postgres` target to the profile, and build it on sample data."
+        raise InputError(Problem(message, advice, Location(invocation.manifest_path)))
     catalogue = json_object(path)
     sections = [catalogue.get("nodes"), catalogue.get("sources")]
     if not all(isinstance(section, dict) for section in sections):

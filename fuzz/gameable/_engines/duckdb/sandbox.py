@@ -17,7 +17,7 @@ from gameable._engines.duckdb import catalogue
 from gameable._engines.duckdb.session import DuckdbSession, keeping_interrupts, message, opening
 from gameable._engines.local import FileBaseline, run_command_probe
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, BaseSandbox, NeedsCopy, seconds_left
-from gameable._engines.workspace import copy_file, private_copy, with_cure_for_full_disk
+from gameable._engines.workspace import copy_file, private_copy, with_advice_on_full_disk
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER, literal, name_and_ref
 from hypothesis_ddl.schema.model import Schema
@@ -72,7 +72,7 @@ class DuckdbSandbox(BaseSandbox):
             yield
 
     def explain(self, error: Exception) -> str:
-        return with_cure_for_full_disk(message(error) if isinstance(error, duckdb.Error) else str(error))
+        return with_advice_on_full_disk(message(error) if isinstance(error, duckdb.Error) else str(error))
 
     def read_schema(self) -> Schema:
         return self._schema

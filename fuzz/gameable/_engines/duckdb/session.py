@@ -17,7 +17,7 @@ from gameable._engines.base import Obstacle, Query, Refusal, Rows, Trouble, to_c
 from gameable._engines.duckdb.naming import CatalogueNamer
 from gameable._engines.local import FileSettings
 from gameable._engines.sandbox import StatementTimer, forbidden
-from gameable._engines.workspace import with_cure_for_full_disk
+from gameable._engines.workspace import with_advice_on_full_disk
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Settings
 from hypothesis_ddl.dialects.duckdb.parse import parse
@@ -118,7 +118,7 @@ def classify(error: duckdb.Error) -> Refusal | Trouble:
     if isinstance(error, duckdb.InterruptException):
         return Trouble("the statement timed out. `timeout` sets the limit.")
     if isinstance(error, _TROUBLES) or (isinstance(error, duckdb.TransactionException) and "IO Error" in str(error)):
-        return Trouble(with_cure_for_full_disk(reason))
+        return Trouble(with_advice_on_full_disk(reason))
     if "\nINSTALL " in str(error):
         return Trouble(f"{reason} Install that extension, and name it in `extensions`.")
     if isinstance(error, duckdb.ConstraintException):

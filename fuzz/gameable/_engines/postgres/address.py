@@ -39,8 +39,8 @@ class Address:
     def parse(cls, url: str, what: str, settings: Settings = ()) -> Address:
         """Parse the URL of the setting `what`. libpq's own error may quote the password, so it is never shown."""
         url = require_expanded(url, what)
-        cure = "Write postgresql://USER@HOST:PORT/DATABASE, and percent-encode any of `@/?%` in a password."
-        invalid = InputError(Problem(f"{what} is not a valid PostgreSQL URL.", cure))
+        advice = "Write postgresql://USER@HOST:PORT/DATABASE, and percent-encode any of `@/?%` in a password."
+        invalid = InputError(Problem(f"{what} is not a valid PostgreSQL URL.", advice))
         if not (parts := _URL.match(url)):
             raise invalid
         query = re.sub(r"(^|&)ssl=(?!true)", r"\1sslmode=", parts[2])
@@ -49,8 +49,8 @@ class Address:
         options = {name: value for name, value in options.items() if not _OTHER_DRIVERS_OPTION.fullmatch(name)}
         libpq = {"ssl", "requiressl", *(option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults())}
         if "@" not in query and (unknown := sorted(options.keys() - libpq)):
-            cure = "Remove it, or correct its name."
-            raise InputError(Problem(f"{what} has the option `{unknown[0]}`, which PostgreSQL does not know.", cure))
+            advice = "Remove it, or correct its name."
+            raise InputError(Problem(f"{what} has the option `{unknown[0]}`, which PostgreSQL does not know.", advice))
         try:
             given = conninfo_to_dict(f"postgresql://{parts[1]}?{'&'.join(map('='.join, options.items()))}")
         except (psycopg.Error, UnicodeError):

@@ -20,7 +20,7 @@ from gameable._model.errors import CouldNotVerify
 
 User = pwd.struct_passwd
 
-_CURE = "Or set `scratch` to a server on which throwaway databases may be made."
+_ADVICE = "Or set `scratch` to a server on which throwaway databases may be made."
 _START_SECONDS = 60
 _LONGEST_PARENT = 55
 """A socket's whole path has about a hundred bytes."""
@@ -44,7 +44,7 @@ def private_cluster(at_least: int = 13) -> Iterator[Address]:
     initdb = find("initdb", at_least, user)
     if initdb is None:
         who = " that the user `nobody` can run" if user else ""
-        raise CouldNotVerify(f"there is no PostgreSQL server {at_least} or later{who}. Install one on PATH. {_CURE}")
+        raise CouldNotVerify(f"there is no PostgreSQL server {at_least} or later{who}. Install one on PATH. {_ADVICE}")
     with _folder(user) as home:
         _initialize(initdb, home / "data", user)
         options = [part for setting in _SETTINGS for part in ("-c", setting)]
@@ -73,7 +73,7 @@ def _server_user() -> User | None:
         return pwd.getpwnam("nobody")
     except KeyError:
         reason = "PostgreSQL does not run as root, and there is no user `nobody`"
-        raise CouldNotVerify(f"{reason}. Add one. {_CURE}") from None
+        raise CouldNotVerify(f"{reason}. Add one. {_ADVICE}") from None
 
 
 @contextmanager
@@ -97,7 +97,7 @@ def _initialize(initdb: Path, data: Path, user: User | None) -> None:
         ended = _run(user, initdb, "-D", data, "-U", "postgres", "-Atrust", "-EUTF8", "--no-sync", "--locale", locale)
         if not ended.returncode:
             return
-    raise CouldNotVerify(f"{initdb} failed: {' '.join(ended.stderr.split())}. Mend that. {_CURE}")
+    raise CouldNotVerify(f"{initdb} failed: {' '.join(ended.stderr.split())}. Mend that. {_ADVICE}")
 
 
 def _wait_until_ready(address: Address, keeper: subprocess.Popen[bytes], log: Path) -> None:
@@ -112,7 +112,7 @@ def _wait_until_ready(address: Address, keeper: subprocess.Popen[bytes], log: Pa
         else:
             return
     reason = " ".join(log.read_text(errors="replace").split())[-500:] or reason
-    raise CouldNotVerify(f"the private PostgreSQL server did not start: {reason}. Mend that. {_CURE}")
+    raise CouldNotVerify(f"the private PostgreSQL server did not start: {reason}. Mend that. {_ADVICE}")
 
 
 def _run(user: User | None, *command: str | Path) -> subprocess.CompletedProcess[str]:

@@ -144,18 +144,18 @@ def _hidden_from(connection: Connection, query: str, limits: SessionLimits) -> T
         view, used = str(name), words.intersection(cast("list[str]", columns))
         if _WHOLE.fullmatch(view) or not (on_path or (schema, view) in paths):
             continue
-        hidden, cure = "some rows", "Read pg_catalog's tables instead"
+        hidden, advice = "some rows", "Read pg_catalog's tables instead"
         if view.startswith("pg_stat_"):
             unseen = used & {"query", "queryid"} if view == "pg_stat_statements" else used - _PUBLIC
             whole = monitors or not (unseen or view in ("pg_stat_ssl", "pg_stat_gssapi"))
-            hidden, cure = "" if whole else "other roles' activity", "Grant it pg_read_all_stats"
+            hidden, advice = "" if whole else "other roles' activity", "Grant it pg_read_all_stats"
         elif view in _PARTIAL:
             objects, shown = _PARTIAL[view]
             hidden = _first_hidden(connection, objects, _OWNS if used & _FOR_OWNERS else shown, named)
             if view.startswith("pg_"):
-                cure = "Grant it pg_read_all_settings" if view == "pg_settings" else "Grant it SELECT there"
+                advice = "Grant it pg_read_all_settings" if view == "pg_settings" else "Grant it SELECT there"
         if hidden:
-            return Trouble(f"the view `{view}` hides {hidden} from this role, for want of a privilege. {cure}.")
+            return Trouble(f"the view `{view}` hides {hidden} from this role, for want of a privilege. {advice}.")
     return None
 
 

@@ -138,8 +138,8 @@ class _PostgresSliceSource(SliceSource[str]):
         try:
             return {str(each) for (each,) in self.connection.execute(query.encode())}
         except psycopg.errors.QueryCanceled:
-            cure = "Index its clock and the columns that link it to other tables, or raise `timeout`."
-            raise CouldNotVerify(f"finding a slice of {source.removeprefix('ONLY ')} timed out. {cure}") from None
+            advice = "Index its clock and the columns that link it to other tables, or raise `timeout`."
+            raise CouldNotVerify(f"finding a slice of {source.removeprefix('ONLY ')} timed out. {advice}") from None
 
 
 def _whole(table: Table) -> str:

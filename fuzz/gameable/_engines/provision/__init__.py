@@ -21,7 +21,7 @@ from gameable._engines.confinement import WAY_OUT, Rights, run_on_copy
 from gameable._engines.provision.child import Failure, Request, Revision, Task
 from gameable._engines.shell import without_passwords, without_tracebacks
 from gameable._engines.throwaway import Throwaway
-from gameable._engines.workspace import tells_of_full_disk, with_cure_for_full_disk, workspace
+from gameable._engines.workspace import tells_of_full_disk, with_advice_on_full_disk, workspace
 from gameable._model.errors import BaselineError, CouldNotVerify, GameableError, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._model.variables import IN_PACKAGE, require_expanded
@@ -112,7 +112,7 @@ def _explaining(throwaway: Throwaway, config: Config) -> Iterator[None]:
         text = without_passwords(str(error), throwaway.variables().get("PGPASSWORD"))
         if tells_of_full_disk(text):
             text = text.replace(f"\n{_OTHER_WAYS}", "")
-            raise CouldNotVerify(with_cure_for_full_disk(text) if throwaway.path else text) from None
+            raise CouldNotVerify(with_advice_on_full_disk(text) if throwaway.path else text) from None
         if _MET_THE_CONFINEMENT.search(text) and Rights.of(config).confined:
             text = text.replace(f"\n{_OTHER_WAYS}", "")
             raise CouldNotVerify(f"{text}\n{_CONFINED}") from None
@@ -128,10 +128,10 @@ def _migrate(source: Source, throwaway: Throwaway, config: Config) -> None:
 
 def _left_empty(source: Source) -> Problem:
     if source.kind is SourceKind.ALEMBIC:
-        cure = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
-        return Problem("Alembic succeeded, but left the throwaway database empty.", cure, _place(source))
-    cure = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH, and not one that a settings file names."
-    return Problem("The provision command succeeded, but left the throwaway database empty.", cure, source.location)
+        advice = "Check that there are revisions, and that env.py runs them online, on a file or a server, and commits."
+        return Problem("Alembic succeeded, but left the throwaway database empty.", advice, _place(source))
+    advice = "It must build the one named in DATABASE_URL or SUBSTRATE_DB_PATH, and not one that a settings file names."
+    return Problem("The provision command succeeded, but left the throwaway database empty.", advice, source.location)
 
 
 def _run_alembic(
@@ -186,8 +186,8 @@ def _run_alembic(
 
 def _check_settings(settings: Path, location: Location | None) -> None:
     if not settings.is_file():
-        cure = "Set `alembic` to the project's alembic.ini."
-        raise InputError(Problem(f"There is no file {Location(settings)}.", cure, location))
+        advice = "Set `alembic` to the project's alembic.ini."
+        raise InputError(Problem(f"There is no file {Location(settings)}.", advice, location))
     if settings.read_bytes().startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
         message = "The file starts with a byte order mark, which Alembic cannot read."
         raise InputError(Problem(message, "Save it as UTF-8 without one.", Location(settings, 1)))
@@ -220,5 +220,5 @@ def _run_command(
 
 def _did_not_finish(what: str, trouble: Trouble, location: Location | None) -> CouldNotVerify:
     reason = re.sub(r"^the command ", "it ", without_tracebacks(trouble.reason))
-    cure = f"\nA build may take {STATEMENTS_PER_RUN} times `timeout`." if "timed out" in reason else ""
-    return CouldNotVerify(str(Problem(f"{what} did not finish: {reason}{cure}", location=location)))
+    advice = f"\nA build may take {STATEMENTS_PER_RUN} times `timeout`." if "timed out" in reason else ""
+    return CouldNotVerify(str(Problem(f"{what} did not finish: {reason}{advice}", location=location)))

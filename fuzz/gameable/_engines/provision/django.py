@@ -33,8 +33,8 @@ def graph(manage: Path, config: Config) -> tuple[str, list[Revision]]:
         try:
             run_migration(own, f"sqlite:///{folder / 'unused.db'}", config)
         except BaselineError as error:
-            cure = 'If a module is missing, set `python` to the project\'s interpreter, such as ".venv/bin/python".'
-            raise CouldNotVerify(f"{Location(manage)}: Django could not be started. {error}\n{cure}") from None
+            advice = 'If a module is missing, set `python` to the project\'s interpreter, such as ".venv/bin/python".'
+            raise CouldNotVerify(f"{Location(manage)}: Django could not be started. {error}\n{advice}") from None
         if not answer.exists():
             raise CouldNotVerify(f"{Location(manage)} does not hand over to Django. Rehearse it with --command.")
         fields = json.loads(answer.read_text("utf-8"))

@@ -22,12 +22,12 @@ class RemoteTarget:
 
     def __init__(self, config: Config, clock: Clock) -> None:
         if config.remote is None:
-            cure = "Set `host` and `database` under [remote] in gameable.toml, or [tool.gameable.remote]."
-            raise InputError(Problem("The target is remote, but no host is configured.", cure))
+            advice = "Set `host` and `database` under [remote] in gameable.toml, or [tool.gameable.remote]."
+            raise InputError(Problem("The target is remote, but no host is configured.", advice))
         if clock.given:
             # Rewriting 'now' in a probe would miss views, triggers, defaults and commands, and do so silently.
-            cure = "Leave it out, or fetch a backup and use --target local:/path/to.db."
-            raise InputError(Problem("--now cannot set the clock of sqlite3 on a remote host.", cure))
+            advice = "Leave it out, or fetch a backup and use --target local:/path/to.db."
+            raise InputError(Problem("--now cannot set the clock of sqlite3 on a remote host.", advice))
         self._remote = remote = config.remote
         for value in (remote.host, remote.database, *remote.ssh_options, *remote.wrapper, *remote.extensions):
             require_expanded(value, "the remote table")

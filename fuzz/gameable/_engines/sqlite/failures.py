@@ -13,7 +13,7 @@ import apsw
 
 from gameable._engines.base import Obstacle, Refusal, Trouble
 from gameable._engines.sqlite.connection import HEAP_BYTES
-from gameable._engines.workspace import with_cure_for_full_disk
+from gameable._engines.workspace import with_advice_on_full_disk
 
 FAILURES = (apsw.Error, MemoryError, ValueError)
 """What apsw raises. ValueError is for text that cannot be SQL, such as a lone surrogate."""
@@ -58,7 +58,7 @@ def classify(error: Exception, written: Collection[str] = ()) -> Refusal | Troub
     # CORRUPT_VTAB comes from a sound file whose search index disagrees with its content: a fact about the data.
     if isinstance(error, _REFUSALS) or code == apsw.SQLITE_CORRUPT_VTAB:
         return _refusal(reason, _OBSTACLES.get(code), written)
-    return Trouble(with_cure_for_full_disk(reason))
+    return Trouble(with_advice_on_full_disk(reason))
 
 
 def _refusal(reason: str, obstacle: Obstacle | None, written: Collection[str]) -> Refusal:
@@ -131,7 +131,7 @@ def hidden_trouble(refusal: Refusal) -> Trouble | None:
         return OUT_OF_MEMORY
     for code in list(_logged):
         if code != apsw.SQLITE_CORRUPT_VTAB and (cause := _CAUSES.get(code & 0xFF)):
-            return Trouble(with_cure_for_full_disk(f"{cause}: {refusal.reason}"))
+            return Trouble(with_advice_on_full_disk(f"{cause}: {refusal.reason}"))
     return (
         Trouble(f"vectors could not be read or stored: {refusal.reason}") if _BLOB_IO.search(refusal.reason) else None
     )

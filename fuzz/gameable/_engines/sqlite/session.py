@@ -233,5 +233,5 @@ def _unknown_pragma(tokens: list[str]) -> Trouble | None:
     name = "".join(tokens[3:4] if tokens[2:3] == ["."] else tokens[1:2])
     with closing(apsw.Connection(":memory:")) as db:
         known = [str(each) for (each,) in db.execute("PRAGMA pragma_list")]
-    cure = f" Did you mean `{near}`?" if (near := nearest(name, known)) else ""
-    return None if name in known or not name else Trouble(f"SQLite has no PRAGMA {name}.{cure}")
+    advice = f" Did you mean `{near}`?" if (near := nearest(name, known)) else ""
+    return None if name in known or not name else Trouble(f"SQLite has no PRAGMA {name}.{advice}")

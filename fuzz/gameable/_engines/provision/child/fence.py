@@ -50,8 +50,10 @@ class Fence:
 
     def expect(self, dialect: str) -> None:
         if dialect != self.throwaway.dialect:
-            cure = f' If that is the one to verify, set dialect = "{dialect}".'
-            raise Refused(f"refused a {dialect} connection: the baseline is a {self.throwaway.dialect} database.{cure}")
+            advice = f' If that is the one to verify, set dialect = "{dialect}".'
+            raise Refused(
+                f"refused a {dialect} connection: the baseline is a {self.throwaway.dialect} database.{advice}"
+            )
 
     def note_replaced(self, database: str) -> None:
         """Record which database the throwaway one replaces. A second is refused, or the two would be mixed."""

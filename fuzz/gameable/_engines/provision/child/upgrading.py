@@ -63,8 +63,8 @@ def describe(error: BaseException, fence: Fence, dialect: str) -> Failure:
     if ours := next((cause for cause in _causes(error) if isinstance(cause, (Refused, Missing))), None):
         return Failure(str(ours), path, line, isinstance(ours, Missing))
     if isinstance(error, ModuleNotFoundError):
-        cure = 'Set `python` to the interpreter that has it, as in python = ".venv/bin/python".'
-        return Failure(f"{error}. {cure}", path, line, error.name in _DRIVERS)
+        advice = 'Set `python` to the interpreter that has it, as in python = ".venv/bin/python".'
+        return Failure(f"{error}. {advice}", path, line, error.name in _DRIVERS)
     *_, (innermost, _line) = walk_tb(error.__traceback__)
     if isinstance(error, KeyError) and innermost.f_globals.get("__name__") == "alembic.script.revision":
         return Failure(f"a revision follows {error}, which no file holds. Restore it, or correct `down_revision`.")
