@@ -28,6 +28,8 @@ _CHEAP_TO_SCAN = 500_000
 _HALVED, _CUT_SHORT, _NEARLY_EMPTY = 1.7, 10 / 3, 10
 _LOADED_TWICE, _FLOODED = 1.75, 10
 """The widest factors that still catch a batch of a half, a quarter or a few rows, and a double or a flood."""
+_MOST_OUTAGES = 5
+"""A source that was away more often comes and goes."""
 
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
@@ -232,9 +234,14 @@ def _sources(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
     for batch, source, rows in data.ask(query):
         batches.setdefault(batch, {})[source] = int(rows)
     keys, steady, bad = list(batches)[1:], [], set[int]()
+    sources = {source for key in keys for source in batches[key]}
+    rows_of = {source: [batches[key].get(source, 0) for key in keys] for source in sources}
+    # Where many sources come and go, one with a single row in each batch has only been lucky so far.
+    gaps = [replay.runs([at for at, count in enumerate(each) if not count]) for each in rows_of.values()]
+    is_patchy = sum(runs > _MOST_OUTAGES for runs in gaps) * 10 > len(gaps)
     for source in filter(counts.can_be_named, batches[keys[-1]] if keys else ()):
-        absences = _absences([batches[key].get(source, 0) for key in keys])
-        if absences is not None:
+        absences = _absences(rows_of[source])
+        if absences is not None and not (is_patchy and median(rows_of[source]) <= 1):
             steady.append(source)
             bad.update(absences)
     if not steady:
