@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from random import Random
 
 from gameable._model.results import Cover, Result, Status, Verdict
 from gameable._probes.trial import trial
-from gameable._search.case import Case
 from gameable._search.claims import Claims
 from gameable._search.findings import covers_of, grouped, present
 from gameable._search.footprints import footprint
@@ -49,18 +47,6 @@ def plan(tester: Tester, claimed: bool) -> list[tuple[str, str]]:
             if any(_is_claimed(variants, tester.claims) is claimed for variants in families):
                 found.append((table, name))
     return found
-
-
-def in_order(planned: Sequence[tuple[str, str]], case: Case, random: Random) -> list[tuple[str, str]]:
-    """The plan with the likeliest findings first. The rest is shuffled, so that another seed covers other ground."""
-    guarded = {claim.table for claim in case.guarded}
-
-    def precedence(entry: tuple[str, str]) -> tuple[bool, bool]:
-        table, name = entry
-        operator = OPERATORS[name]
-        return not (operator.plain or operator.needs_rule), table not in guarded
-
-    return sorted(random.sample(planned, len(planned)), key=precedence)
 
 
 def sweep(tester: Tester, table: str, operator: str, claimed: bool) -> SweepOutcome:
