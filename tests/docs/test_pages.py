@@ -1,10 +1,12 @@
 """The manual says what the product does."""
 
 import re
+import shutil
 
 import pytest
 
 from tests.docs.generate import DOCS, PAGES
+from tests.support.needs import need, need_confinement
 from tests.support.postgres import server
 from tests.support.projects import CHECKOUT, Project
 
@@ -60,10 +62,15 @@ def test_a_transcript_is_true(names, tmp_path):
     pages = [README if name == "README" else DOCS / f"{name}.md" for name in names.split()]
     if names == "postgresql":
         server()  # It puts the server's programs on PATH, or skips.
+    manual = "".join(page.read_text("utf-8") for page in pages)
+    if "$ sqlite3 " in manual:
+        need(shutil.which("sqlite3"), "the sqlite3 program is missing")
+    if names == "safety":
+        need_confinement()
     project = Project(tmp_path, None)
     (tmp_path / "gameable.toml").unlink()
     commands = 0
-    for language, text in BLOCK.findall("".join(page.read_text("utf-8") for page in pages)):
+    for language, text in BLOCK.findall(manual):
         if name := FILE_NAME.match(text):
             project.write(name[1], text)
         for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:] if language == "console" else ():

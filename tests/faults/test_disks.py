@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.faults import HARDEN, QUICK_FUZZ, REFRESH, small
 from tests.support.migrations import App
+from tests.support.needs import need_confinement
 from tests.support.projects import mutation, probe
 
 GROWS = "CREATE TABLE junk AS SELECT zeroblob(1e5) FROM generate_series(1, 100)"
@@ -93,6 +94,8 @@ def test_metrics_on_a_full_disk_are_cnv_and_the_old_ones_go(scene):
 
 @pytest.mark.parametrize("kind", ["sql", "command", "alembic"])
 def test_a_migration_that_fills_the_disk_is_cnv_and_does_not_fail(scene, kind):
+    if kind == "command":
+        need_confinement()
     grows = "CREATE TABLE junk AS SELECT zeroblob(1e7)"
     program = f"import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('{grows}')"
     arguments = {"sql": [scene.write("next.sql", grows)], "command": ["--command", f'python -c "{program}"']}

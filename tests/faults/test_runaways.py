@@ -87,6 +87,8 @@ def test_sql_regexp_does_not_backtrack(scene):
 
 @pytest.mark.parametrize("kind", ["sql", "command", "alembic"])
 def test_the_budget_ends_a_rehearsal_that_never_would(scene, kind):
+    if kind == "command":
+        need_confinement()
     scene.configure(timeout="1h")
     arguments = {"sql": [scene.write("next.sql", ENDLESS)], "command": ["--command", "sleep 3600"]}
     if kind == "alembic":

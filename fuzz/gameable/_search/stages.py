@@ -19,7 +19,7 @@ from gameable._model.untried import Cause
 from gameable._probes.baselines import baseline_report, confirmed, unbuilt, why_aged
 from gameable._probes.trial import Outcome
 from gameable._runner import Job, OpenBaseline
-from gameable._search import masking, plain, slips, sweep, turns, vacuity
+from gameable._search import masking, ordering, plain, slips, sweep, vacuity
 from gameable._search.brittleness import brittle
 from gameable._search.case import Case, build_case
 from gameable._search.claims import Catch, claims_from
@@ -226,7 +226,7 @@ class Stages:
             return
         random = Random(f"{self._options.random_seed} {self.subject.spec.id}")
         jobs = []
-        for table, operator in turns.in_order(listing.value, self.case, random):
+        for table, operator in ordering.in_order(listing.value, self.case, random):
             job = self._job(task, sweep.sweep, table, operator, claimed, table=table)
             self.results.sweep_jobs.append(((table, operator, claimed), job))
             jobs.append(job)

@@ -26,6 +26,7 @@ from gameable._model.suites import Script
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.schema.model import ConstraintKind, Family
 from tests.support import postgres
+from tests.support.needs import need_confinement
 from tests.support.sandboxes import orders_left
 
 SCHEMA = """
@@ -399,6 +400,8 @@ def test_a_real_database_is_only_read_and_gets_no_seed(engine, tmp_path):
 
 
 def test_a_command_can_build_the_baseline(engine, tmp_path):
+    need_confinement()
+
     def built(command):
         config = replace(engine.config(tmp_path), source=Source(SourceKind.PROVISION, command))
         with resolve_target("local", config, Clock()).template() as template, template.baseline(()).open() as sandbox:

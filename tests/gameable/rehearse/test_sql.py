@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.needs import need_confinement
 from tests.support.postgres import server
 from tests.support.projects import Project, probe
 
@@ -160,6 +161,7 @@ def test_each_finding_says_who_would_notice_and_can_be_accepted(tmp_path):
 
 
 def test_any_command_can_be_rehearsed(tmp_path):
+    need_confinement()
     project = project_on(tmp_path)
     project.write(
         "migrate.py",

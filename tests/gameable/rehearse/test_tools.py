@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gameable._files.migrations import Transaction, read_folder
-from tests.support.needs import need
+from tests.support.needs import need, need_confinement
 from tests.support.postgres import server
 from tests.support.projects import Project
 
@@ -176,6 +176,7 @@ class Migration(migrations.Migration):
 
 @pytest.mark.parametrize("backend", ["sqlite3", "postgresql"])
 def test_django_needs_no_wrapper_and_its_data_migration_is_probed(tmp_path, backend):
+    need_confinement()
     project = Project(tmp_path, None, **({"scratch": server().url} if backend == "postgresql" else {}))
     database = {"ENGINE": f"django.db.backends.{backend}", "NAME": "real.db", "HOST": "db.invalid"}
     project.write("manage.py", MANAGE)

@@ -8,7 +8,7 @@ import pytest
 from gameable._model.errors import BaselineError, CouldNotVerify, Location
 from gameable._model.project import Source, SourceKind
 from gameable._model.suites import Script
-from tests.support.needs import need
+from tests.support.needs import need, need_confinement
 from tests.support.sqlite import cell, local_target, make_database, open_sandbox
 
 ADD = Script("INSERT INTO t VALUES (datetime('now'))")
@@ -83,6 +83,7 @@ def test_what_the_sqlite3_program_prints_is_a_schema_script(tmp_path, command, h
 
 
 def test_a_provision_command_s_unfinished_log_is_included(tmp_path):
+    need_confinement()
     (tmp_path / "build.py").write_text(
         "import os, apsw\n"
         "db = apsw.Connection(os.environ['SUBSTRATE_DB_PATH'])\n"
