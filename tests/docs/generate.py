@@ -1,6 +1,7 @@
 """The pages that are written from the code. `poe docs` rewrites them, and a test holds them current."""
 
 import dataclasses
+import inspect
 import json
 from pathlib import Path
 
@@ -21,45 +22,25 @@ CATALOGUE = f"""# The fault catalogue
 
 {NOTICE}
 
-This page lists every way in which `gameable fuzz` breaks a database. Each is called an *operator*. For example, the
-operator `blank-values` makes this fault for the column `users.email`:
+To see what a clean run of `gameable fuzz` has ruled out, look here. Each way of breaking a database is an *operator*, listed
+under the [aspect](verdicts.md#aspects) that it harms. A finding's id is its operator, table and first column, as in
+`blank-values-users-email` for `UPDATE users SET email = ''`.
 
-```sql
-UPDATE users SET email = '';
-```
+- An operator in **bold** is *plain*: a check that catches it [claims](verdicts.md#claims) to guard that aspect.
+- One in *italics* leaves every value plausible, and is tried only where it breaks a [rule](rules.md) that the rows obey.
 
-If that gets past a check, the finding's id is `blank-values-users-email`: the operator, the table and the first column.
-
-The operators are grouped by the [aspect](verdicts.md#aspects) that they harm, and two sorts are marked:
-
-- A **plain** operator is in bold. A check that catches its fault thereby [claims](verdicts.md#claims) to guard that aspect.
-- An operator in *italics* leaves every value plausible. It is tried only where it breaks a [rule](rules.md) that the rows
-  were seen to obey.
-
-Which operators apply to a column depends on what its definition and its rows show it to be. It may be a key, a link (a
-foreign key, or a join in a check), a timestamp (as ISO text, epoch seconds, milliseconds or Julian days), a number, a flag,
-one of a few choices, text, JSON or a vector.
-
-A fault in rows is tried on all of them, on all but one, on the first or last few, on one group, and on one row. If a
-constraint refuses the fault or a trigger undoes it, that constraint or trigger is dropped first.
-
-Where the rows obey a rule, the faults that break it are also tried at the size of a real incident. The id then ends in
-those rows, as `null-values-orders-total-in-newest-batch` and `repeated-rows-orders-in-few-rows` do. These faults make up
-the score, and become findings only under `guards` or `--claim-all`.
+An operator applies to a column by what its definition and its rows show it to be, such as a key, a timestamp or a vector. A
+fault in rows is tried on all of them, all but one, the first or last few, one group, and one row. A constraint or trigger
+that stops it is dropped first. A fault that breaks a rule is also tried at the size of a real incident, under an id such as
+`null-values-orders-total-in-newest-batch`.
 """
 
 COMMANDS = f"""# Commands
 
 {NOTICE}
 
-```sh
-gameable verify            # test every health check of the project
-gameable verify orders     # test only the one whose ID is orders
-gameable verify --help     # print the text that you see below
-```
-
-You can run each command from the project's root or from any folder below it. The [glossary](tutorial.md#glossary)
-explains the words, and [`--target`](run.md#which-database-is-read) has a section of its own.
+Run a command from the project's root or any folder below it. An ID names a check, or in a dbt project is a selector.
+The [glossary](tutorial.md#glossary) explains the words, and `gameable COMMAND --help` lists one command's options.
 
 ## Exit codes
 
@@ -75,20 +56,56 @@ explains the words, and [`--target`](run.md#which-database-is-read) has a sectio
 def catalogue():
     parts = [CATALOGUE]
     for aspect in Aspect:
-        rows = [_operator(each) for each in OPERATORS.values() if each.aspect is aspect]
-        parts.append("\n".join([f"## {aspect}", "", "| Operator | Its fault |", "|---|---|", *rows, ""]))
+        parts.append(f"## {aspect}\n")
+        for dialect in (None, *(engine.dialect for engine in ENGINES)):
+            operators = [
+                each for each in OPERATORS.values() if each.aspect is aspect and (each.dialect or None) == dialect
+            ]
+            if operators:
+                parts += [f"Only on {engine_named(dialect).title}:\n"] if dialect else []
+                parts.append("".join(map(_operator, operators)))
     return "\n".join(parts)
 
 
 def commands():
-    parts = [COMMANDS]
-    root = click.Context(cli, info_name="gameable", terminal_width=116)
-    for name in cli.commands:
-        command = cli.get_command(root, name)
-        text = command.get_help(click.Context(command, info_name=name, parent=root))
-        text = "\n".join(line.rstrip() for line in text.splitlines() if "Show this message" not in line)
-        parts.append(f"## gameable {name}\n\n```text\n{text}\n```\n")
+    """Each command's help. An option that several commands have alike is given once."""
+    root = click.Context(cli, info_name="gameable")
+    contexts = {name: click.Context(cli.get_command(root, name), info_name=name, parent=root) for name in cli.commands}
+    users = {}
+    for name, context in contexts.items():
+        for option in _options(context):
+            users.setdefault(option, []).append(name)
+    shared = {option: names for option, names in users.items() if len(names) > 1}
+    rows = [_row(f"`{flag}`", text, _some_of(names, contexts)) for (flag, text), names in shared.items()]
+    parts = [
+        COMMANDS,
+        "\n".join(["## Shared options", "", "| Option | Meaning | Commands |", "|---|---|---|", *rows, ""]),
+    ]
+    for name, context in contexts.items():
+        usage = " ".join(context.command.collect_usage_pieces(context)[1:])
+        text = click.HelpFormatter(width=116)
+        text.write_text(inspect.cleandoc(context.command.help))
+        own = click.HelpFormatter(width=116)
+        if options := [option for option in _options(context) if option not in shared]:
+            own.write_dl(options)
+        listed = f"\n```text\n{own.getvalue()}```\n" if options else ""
+        parts.append(f"## `{f'gameable {name} {usage}'.strip()}`\n\n{text.getvalue()}{listed}")
     return "\n".join(parts)
+
+
+def _options(context):
+    return [each.get_help_record(context) for each in context.command.params if isinstance(each, click.Option)]
+
+
+def _some_of(names, everything):
+    others = [name for name in everything if name not in names]
+    if len(others) >= len(names):
+        return ", ".join(names)
+    return f"all but {', '.join(others)}" if others else "all"
+
+
+def _row(*cells):
+    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
 
 
 def config_schema():
@@ -120,9 +137,7 @@ def spec_schema():
 
 def _operator(operator):
     name = f"**`{operator.name}`**" if operator.plain else f"`{operator.name}`"
-    engine = f" {engine_named(operator.dialect).title} only." if operator.dialect else ""
-    cells = (f"*{name}*" if operator.needs_rule else name, operator.summary + engine)
-    return "| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |"
+    return f"- {f'*{name}*' if operator.needs_rule else name}: {' '.join(operator.summary.split())}\n"
 
 
 PAGES = {
