@@ -32,6 +32,10 @@ class Snapshot:
 def deep_equal_deterministic(a: object, b: object) -> bool:
     """Whether two values have the same types and the same content, all the way down.
 
+    Types must agree in keys and set members too. NaN equals NaN, and `0.0` does not equal `-0.0`. Errors are compared
+    by type and message. Other objects are compared by their state and never by `__eq__`, or by identity if they show
+    no state. The order of a plain dict does not count, and cycles are handled.
+
     >>> deep_equal_deterministic({"n": [2**80]}, {"n": [2**80]})
     True
     >>> deep_equal_deterministic({1}, {True})

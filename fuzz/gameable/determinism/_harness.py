@@ -43,6 +43,11 @@ def assert_deterministic(
     Each call gets its own copy of `args`, and what it leaves in them counts as part of its result.
     An error that is raised alike each time is raised again.
 
+    - `iterations=1` compares nothing, and a smaller number is a `ValueError`.
+    - An argument that cannot be copied, such as a lock, a connection or a sentinel, is shared. A generator among the
+      arguments is a `TypeError`, and so is an async `fn`.
+    - If `fn` returns an iterator, up to a million of its items are compared, and you get an iterator over them.
+
     >>> assert_deterministic(sorted, ([3, 1, 2],))
     [1, 2, 3]
     """
