@@ -10,7 +10,7 @@ from tests.support.projects import Project, mutation, probe
 _ORDERS = """
 CREATE TABLE orders (id integer PRIMARY KEY, email text, total integer, placed_at {time});
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
-INSERT INTO orders SELECT i, 'u' || i % 99991 || '@example.test', 1 + i % 499, {ago} FROM n;
+INSERT INTO orders SELECT i, 'u' || (i % 99991) || '@example.test', 1 + i % 499, {ago} FROM n;
 CREATE INDEX orders_by_time ON orders (placed_at);
 """
 _BAD_ROWS = probe("SELECT count(*) FROM orders WHERE email IS NULL OR total < 0", "eq", 0)

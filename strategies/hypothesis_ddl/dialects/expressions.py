@@ -69,6 +69,10 @@ class Expressions(ABC):
         """A condition: the link has the key's value, compared as a foreign key would."""
         return f"{key} = {link}"
 
+    def unindexed(self, value: str) -> str:
+        """The value in a form that the planner does not take from an index, if it would pick the wrong one."""
+        return value
+
     def text(self, value: str) -> str:
         return f"CAST({value} AS TEXT)"
 
@@ -94,9 +98,18 @@ class Expressions(ABC):
         """
         raise NotImplementedError
 
-    @abstractmethod
-    def part(self, text: str, number: int) -> str:
-        """One of the parts that `/` divides a text into, counted from 1."""
+    def once(self, value: str, name: str, expression: str) -> str:
+        """The expression, in which `name` stands for a value that is worked out only once for each row."""
+        # The OFFSET keeps the planner from putting the value back into each mention.
+        return f"(SELECT {expression} FROM (SELECT {value} AS {name} OFFSET 0) AS _once)"
+
+    def parts(self, text: str) -> str:
+        """The list of the parts that `/` divides a text into."""
+        return f"string_to_array({text}, '/')"
+
+    def part(self, parts: str, number: int) -> str:
+        """An item of such a list, counted from 1. It is NULL past the end."""
+        return f"{parts}[{number}]"
 
     def two_digits(self, digits: str) -> str:
         return f"lpad({digits}, 2, '0')"

@@ -11,7 +11,24 @@ from hypothesis_ddl.schema.model import Column
 
 UNITS = ("", "text", "seconds", "milliseconds", "julian-days")
 """How a column writes a moment. The first is the engine's own way, and `text` is ISO 8601 in a text column."""
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH_NAMES = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
+MONTHS = {"%B": _MONTH_NAMES, "%b": [name[:3] for name in _MONTH_NAMES]}
+"""The names that each field of a pattern stands for. The standard library's would follow the machine's language."""
+_FIRST_SHORT_YEAR = 1969
+"""A year of two digits lies in the hundred years from this one on, as in POSIX."""
 _FIELDS = re.compile(r"(?:%\w)+")
 _LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|(0[48]|[2468][048]|[13579][26])00"
 _YEAR = "[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9]"
@@ -44,6 +61,8 @@ class Times(Expressions):
 
     def write_time(self, moment: str, stamp: Stamp) -> str:
         """Such a moment as a column of that stamp writes it. A native column converts what it is given by itself."""
+        if stamp.is_number:
+            return f"CAST({self.format_time(moment, stamp)} AS INTEGER)"
         return {
             Unit.NATIVE: moment,
             Unit.ISO: self.format_time(moment, stamp),
@@ -137,7 +156,7 @@ class Times(Expressions):
 
     def parse_written(self, value: str, pattern: str) -> str:
         """Text that is written by a pattern such as `%m/%d/%Y` as a moment, or NULL where it is none."""
-        return self.parse_time(self.as_iso(value, pattern))
+        return self.once(self.as_iso(value, pattern), "_iso", self.parse_time("_iso"))
 
     def not_a_time(self, text: str) -> str:
         """A condition: the text is no date of the calendar in ISO 8601, with or without a time."""
@@ -149,20 +168,36 @@ class Times(Expressions):
         for separator in sorted(set(_FIELDS.split(pattern)) - {"", "/"}, key=lambda each: (-len(each), each)):
             text = f"replace({text}, {self.literal(separator)}, '/')"
         fields = {"%H": "'00'", "%M": "'00'", "%S": "'00'"}
-        for number, run in enumerate(_FIELDS.findall(pattern), 1):
-            fields |= self._fields_of(self.part(text, number), run)
+        runs = _FIELDS.findall(pattern)
+        for number, run in enumerate(runs, 1):
+            fields |= self._fields_of(self.part("_parts", number), run)
+        if "%p" in fields:
+            fields["%H"] = self._hour_of_day(fields["%I"], fields["%p"])
         date = self.concat(fields["%Y"], "'-'", fields["%m"], "'-'", fields["%d"])
         time = self.concat(fields["%H"], "':'", fields["%M"], "':'", fields["%S"])
-        return "(" + self.concat(date, "' '", time) + ")"
+        nothing_follows = f"{self.part('_parts', len(runs) + 1)} IS NULL"
+        iso = self.concat(date, "' '", time)
+        return self.once(self.parts(text), "_parts", f"CASE WHEN {nothing_follows} THEN {iso} END")
 
     def _fields_of(self, part: str, run: str) -> dict[str, str]:
         """The digits of each field in a part of a date, such as `%d` or `%Y%m%d`."""
-        if run == "%b":
-            cases = " ".join(f"WHEN '{name.lower()}' THEN '{at:02}'" for at, name in enumerate(MONTHS, 1))
+        if run in MONTHS:
+            cases = " ".join(f"WHEN '{name.lower()}' THEN '{at:02}'" for at, name in enumerate(MONTHS[run], 1))
             return {"%m": f"CASE lower({part}) {cases} END"}
+        if run == "%y":
+            century = f"CASE WHEN {part} < '{_FIRST_SHORT_YEAR % 100}' THEN '20' ELSE '19' END"
+            return {"%Y": self.concat(century, part)}
         if run == "%Y%m%d":
             return {"%Y": f"substr({part}, 1, 4)", "%m": f"substr({part}, 5, 2)", "%d": f"substr({part}, 7)"}
-        return {run: part if run == "%Y" else self.two_digits(part)}
+        return {run: part if run in ("%Y", "%p") else self.two_digits(part)}
+
+    def _hour_of_day(self, hour: str, half: str) -> str:
+        """The two digits of an hour that is written with AM or PM. A table needs no cast, which junk would fail."""
+        cases = []
+        for of_day in range(24):
+            written = f"{of_day % 12 or 12:02}{'am' if of_day < 12 else 'pm'}"
+            cases.append(f"WHEN '{written}' THEN '{of_day:02}'")
+        return f"CASE {self.concat(hour, f'lower({half})')} {' '.join(cases)} END"
 
     def near(self, seconds: str, unit: str) -> str:
         """Epoch seconds as a value of such a column, so that its index can be used. It may be up to a day early.
@@ -193,11 +228,14 @@ class Times(Expressions):
 
 def is_pattern(unit: str) -> bool:
     """Whether a rule's `unit` is a pattern such as `%m/%d/%Y` that has a whole date, and perhaps a time."""
-    if not re.fullmatch(r"(%[YmdbHMS]|[-/.,: T])+", unit):
+    if not re.fullmatch(r"(%[YymbBdHIMSp]|[-/.,: T])+", unit):
         return False
     runs = _FIELDS.findall(unit)
-    fields = sorted("".join(runs).replace("%b", "%m").replace("%", ""))
-    return "".join(fields) in ("Ydm", "HMYdm", "HMSYdm") and all(len(run) == 2 or run == "%Y%m%d" for run in runs)
+    if not all(len(run) == 2 or run == "%Y%m%d" for run in runs):
+        return False
+    # Each way to write a year or a month counts as the plain one.
+    letters = "".join(runs).translate(str.maketrans("ybB", "Ymm", "%"))
+    return sorted(letters) in [sorted("Ymd" + time) for time in ("", "HM", "HMS", "IMp", "IMSp")]
 
 
 def interval(seconds: int) -> tuple[int, str]:

@@ -53,10 +53,12 @@ class Stamp:
     unit: Unit
     pattern: str = "%Y-%m-%d %H:%M:%S"
     """For text, as strftime would write it; for a native type, `%Y-%m-%d` marks a date."""
+    is_number: bool = False
+    """The column keeps what is written, such as `20260331`, as an integer."""
 
     @property
     def has_time(self) -> bool:
-        return "%H" in self.pattern
+        return "%M" in self.pattern
 
     @property
     def names_utc(self) -> bool:

@@ -16,8 +16,10 @@ _ISO = re.compile(
 )
 # From 1973 to 2100.
 _EPOCHS = {Unit.SECONDS: (10**8, 41 * 10**8), Unit.MILLIS: (10**11, 41 * 10**11), Unit.JULIAN: (2_441_700, 2_488_100)}
-_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(\d{4})?(?!\d)")
-_LONGEST_WRITTEN = len("Mar 31, 2026 23:59:59")
+_MAY_BE_DATE = re.compile(r"(?<!\d)(19|20)\d\d(\d{4})?(?!\d)|^\d\d?([/.-])\w{1,3}\3\d\d(?!\S)")
+"""It has a year of four digits, or three short parts. Trying every pattern on all other texts would be slow."""
+_LONGEST_WRITTEN = len("September 30, 2026 11:59:59 PM")
+_DATE_NUMBER = Stamp(Unit.WRITTEN, "%Y%m%d", is_number=True)
 
 
 def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int | None) -> Stamp | None:
@@ -35,11 +37,15 @@ def stamp_of(column: Column, sample: Sequence[Value], *, native: bool, now: int 
         return _iso_stamp(texts) or written_stamp(texts)
     if texts or column.serial or is_id(column.name):
         return None
+    if all(map(_is_date_number, values)):
+        return _DATE_NUMBER
     return _epoch_stamp(column, [value for value in values if not isinstance(value, str)], now)
 
 
 def seconds_of(value: object, stamp: Stamp) -> float | None:
     """A column's value in epoch seconds, or None if it is no moment. One without a zone is taken to be in UTC."""
+    if stamp.is_number and isinstance(value, int):
+        value = str(value)
     if isinstance(value, int | float):
         if stamp.unit is Unit.JULIAN:
             return round((value - JULIAN_EPOCH) * DAY, 3)
@@ -54,6 +60,11 @@ def seconds_of(value: object, stamp: Stamp) -> float | None:
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _is_date_number(value: Value) -> bool:
+    """Whether it is a day as a warehouse often stores one, such as 20260331."""
+    return isinstance(value, int) and 19000101 <= value <= 20991231 and seconds_of(value, _DATE_NUMBER) is not None
 
 
 def _nearly_all(count: int, of: Sequence[object]) -> bool:
@@ -85,7 +96,7 @@ def _epoch_stamp(column: Column, numbers: Sequence[int | float], now: int | None
 
 def written_stamp(texts: Sequence[str]) -> Stamp | None:
     """The pattern of dates that are written as people do, such as `03/31/2026` or `31 Mar 2026`."""
-    dated = [text for text in texts if len(text) <= _LONGEST_WRITTEN and _YEAR.search(text)]
+    dated = [text for text in texts if len(text) <= _LONGEST_WRITTEN and _MAY_BE_DATE.search(text)]
     if not dated or not _nearly_all(len(dated), texts):
         return None
     readings: dict[Stamp, list[float]] = {}
@@ -103,8 +114,10 @@ def written_stamp(texts: Sequence[str]) -> Stamp | None:
 def _written_patterns() -> Iterator[str]:
     orders = (("%m", "%d", "%Y"), ("%d", "%m", "%Y"), ("%Y", "%m", "%d"))
     dates = [separator.join(order) for order, separator in product(orders, "/.-")]
-    dates += ["%Y%m%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y"]
-    for date, time in product(dates, ("", " %H:%M", " %H:%M:%S")):
+    dates.append("%d-%b-%Y")
+    dates += [date.replace("%Y", "%y") for date in dates]
+    dates += ["%Y%m%d", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y"]
+    for date, time in product(dates, ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")):
         yield date + time
 
 

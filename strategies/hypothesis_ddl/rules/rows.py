@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,6 +58,12 @@ class RowRule(Rule):
 
     def count_bad(self, dialect: Dialect, flaw: Flaw) -> str:
         return dialect.count_where(flaw.condition)
+
+    def group_by(self, dialect: Dialect, values: Sequence[str]) -> str:
+        """A GROUP BY clause. Sorting the recent rows is far quicker than walking an index of all rows for its order."""
+        if self.last:
+            values = [dialect.unindexed(value) for value in values]
+        return f"GROUP BY {', '.join(values)}"
 
     def chosen(self, dialect: Dialect, alias: str = "", *more: str) -> str:
         """A WHERE clause for the rows that it looks at, or nothing."""
@@ -163,7 +169,7 @@ class Unique(RowRule):
             values = [dialect.lower_case(value) for value in values]
         rows = dialect.table_ref(self.table) + self.chosen(dialect, "", f"{first} IS NOT NULL")
         # Grouping takes half the time of numbering the rows in a window.
-        return f"(SELECT {values[0]} AS value, count(*) AS size FROM {rows} GROUP BY {', '.join(values)}) AS _alike"
+        return f"(SELECT {values[0]} AS value, count(*) AS size FROM {rows} {self.group_by(dialect, values)}) AS _alike"
 
     def count_all(self) -> str:
         return "CAST(sum(size) AS BIGINT)"
@@ -218,7 +224,7 @@ class EachGroup(RowRule):
         if not keys:
             return f"(SELECT {figures} FROM {table}{self.chosen(dialect)}) AS _groups"
         rows = table + self.chosen(dialect, "", f"{keys[0]} IS NOT NULL")
-        return f"(SELECT {keys[0]} AS name, {figures} FROM {rows} GROUP BY {', '.join(keys)}) AS _groups"
+        return f"(SELECT {keys[0]} AS name, {figures} FROM {rows} {self.group_by(dialect, keys)}) AS _groups"
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         name = dialect.concat(dialect.literal(f"{self.by[0]} "), dialect.text("name")) if self.by else ""

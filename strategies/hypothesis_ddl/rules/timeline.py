@@ -64,8 +64,10 @@ class Timeline:
     @property
     def newest_of_group(self) -> str:
         """An aggregate: the time of the newest row that is not ahead. If all are a little ahead, that of the first."""
+        return self._newest_of(self.dialect.seconds(self.dialect.identifier(self.clock), self.unit))
+
+    def _newest_of(self, seconds: str) -> str:
         dialect = self.dialect
-        seconds = dialect.seconds(dialect.identifier(self.clock), self.unit)
         past = dialect.aggregate_where("max", seconds, f"{seconds} <= {dialect.now} + {_SKEW}")
         soon = dialect.aggregate_where("min", seconds, f"{seconds} <= {dialect.now} + {AHEAD}")
         return f"coalesce({past}, {soon})"
@@ -81,7 +83,10 @@ class Timeline:
                 return f"(SELECT max({seconds}) FROM {table} WHERE {seconds} <= {dialect.now})"
             last = dialect.plain_seconds(f"max({clock})", self.unit)
             return f"(SELECT {last} FROM {table} WHERE {seconds} <= {dialect.now})"
-        scanned = f"(SELECT {self.newest_of_group} FROM {table})"
+        # Reading a time from text is slow, so each different one is read once.
+        clocks = f"SELECT DISTINCT {clock} FROM {table}"
+        moments = f"SELECT DISTINCT {dialect.seconds(clock, self.unit)} AS _second FROM ({clocks}) AS _clocks"
+        scanned = f"(SELECT {self._newest_of('_second')} FROM ({moments}) AS _seconds)"
         if is_pattern(self.unit):
             return scanned
         # An index finds it at once. Only if the clock that sorts last is unreadable are all rows read.

@@ -7,8 +7,10 @@ from random import Random
 
 import pytest
 
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.learning import Data, Learner
+from hypothesis_ddl.rules import Unique
 from tests.support.schemas import connect, statements
 
 START, LEARNED = datetime(2030, 1, 7), 84
@@ -144,3 +146,18 @@ def test_a_list_that_is_replaced_whole_is_guarded_too(fault):
         assert not any(map(asking(db, 400), rules))
         db.execute(fault)
         assert any(map(asking(db, 400), rules))
+
+
+@pytest.mark.parametrize("columns", [("c0", "c1"), ("c1", "c2")])
+def test_a_rule_about_recent_rows_does_no_more_work_as_the_history_grows(columns):
+    rule = Unique(table="t", columns=columns, clock="c0", last=86_400, strays=20)
+
+    def steps(days):
+        counted = []
+        with database(weekly, days) as db:
+            db.execute("CREATE INDEX by_time ON t (c0); CREATE INDEX by_source ON t (c1)")
+            db.set_progress_handler(lambda: bool(counted.append(1)), 100)
+            assert asking(db, days)(rule.sql(dialect_named("sqlite"))) == []
+        return len(counted)
+
+    assert steps(280) < 1.5 * steps(28)

@@ -170,7 +170,13 @@ def test_a_total_that_is_no_number_is_red(engines, kept, price):
     assert engines.is_red({"rule": "total", **keys}, NOW)
 
 
-@pytest.mark.parametrize("pattern", ["%m/%d/%Y", "%d.%m.%Y %H:%M", "%Y%m%d", "%b %d, %Y %H:%M:%S", "%d-%b-%Y"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("%m/%d/%Y", "%d.%m.%Y %H:%M", "%Y%m%d", "%b %d, %Y %H:%M:%S", "%d-%b-%Y"),
+        *("%m/%d/%y", "%m/%d/%Y %I:%M:%S %p", "%d %B %Y %I:%M %p"),
+    ],
+)
 def test_dates_are_read_as_people_write_them(engines, pattern):
     def written(rows):
         texts = (datetime.fromisoformat(at).strftime(pattern) for at, _, _ in rows)
@@ -180,6 +186,8 @@ def test_dates_are_read_as_people_write_them(engines, pattern):
     rules = [{"rule": "arrives", "within": "2d"}, {"rule": "no-gaps", "every": "1d"}]
     engines.load({**FEED, "taken": "text"}, [*written(days(until="2026-01-04")), ("soon", "a", 1.0)])
     assert [engines.is_red({**rule, **keys}, now) for rule in rules] == [False, False]
+    assert engines.is_red({"rule": "values", "columns": ["taken"], "are": "dates", "written": pattern}, now)
+    engines.load({**FEED, "taken": "text"}, [(f"{text} or so", *rest) for text, *rest in written(days())])
     assert engines.is_red({"rule": "values", "columns": ["taken"], "are": "dates", "written": pattern}, now)
     rows = [row for row in days(until="2026-01-02") if not row[0].startswith("2025-12-31")]
     engines.load({**FEED, "taken": "text"}, written(rows))

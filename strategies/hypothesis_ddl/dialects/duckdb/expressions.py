@@ -24,9 +24,6 @@ class DuckDBExpressions(Expressions):
         spelled = "".join(each if each.isascii() else f"\\x{{{ord(each):X}}}" for each in pattern)
         return f"regexp_matches({text}, {literal(spelled)})"
 
-    def part(self, text: str, number: int) -> str:
-        return f"split_part({text}, '/', {number})"
-
     def number(self, value: str) -> str:
         # The cast alone would also take `1_000` and `true`.
         spells_one, real = self.has_pattern(self.exact_text(value), NUMBER), f"TRY_CAST({value} AS DOUBLE)"

@@ -21,9 +21,6 @@ class PostgresExpressions(Expressions):
         spelled = "".join(each if each.isascii() else f"\\u{ord(each):04X}" for each in pattern)
         return f"{text} ~ {literal(spelled)}"
 
-    def part(self, text: str, number: int) -> str:
-        return f"split_part({text}, '/', {number})"
-
     def number(self, value: str) -> str:
         text = self.exact_text(value)
         exact = f"CAST({text} AS numeric)"

@@ -10,7 +10,8 @@ from hypothesis_ddl.profile.facts import Stamp
 from hypothesis_ddl.schema.model import Column
 
 _FIELDS = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS", "%f": "SS.MS"}
-_PATTERNS = _FIELDS | {"%b": "Mon", "T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
+_WRITTEN_FIELDS = {"%y": "YY", "%b": "Mon", "%B": "FMMonth", "%I": "HH12", "%p": "AM"}
+_PATTERNS = _FIELDS | _WRITTEN_FIELDS | {"T": '"T"', "Z": '"Z"', "+00:00": '"+00:00"'}
 
 
 class PostgresTimes(Times):

@@ -47,9 +47,20 @@ class SQLiteExpressions(Expressions):
     def type_of(self, value: str) -> str:
         return f"typeof({value})"
 
-    def part(self, text: str, number: int) -> str:
+    def once(self, value: str, name: str, expression: str) -> str:
+        # A subquery without a table is never merged into the query around it.
+        return f"(SELECT {expression} FROM (SELECT {value} AS {name}))"
+
+    def parts(self, text: str) -> str:
         # SQLite cannot split a text, but it can index a JSON array.
-        return f"""json_extract('[' || replace(json_quote({text}), '/', '","') || ']', '$[{number - 1}]')"""
+        return f"""'[' || replace(json_quote({text}), '/', '","') || ']'"""
+
+    def part(self, parts: str, number: int) -> str:
+        return f"json_extract({parts}, '$[{number - 1}]')"
+
+    def unindexed(self, value: str) -> str:
+        # The sign changes neither the value nor its collation.
+        return f"+{value}"
 
     def two_digits(self, digits: str) -> str:
         return f"printf('%02d', {digits})"

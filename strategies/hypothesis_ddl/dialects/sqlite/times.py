@@ -35,10 +35,12 @@ class SQLiteTimes(Times):
     def format_time(self, moment: str, stamp: Stamp) -> str:
         if function := _FUNCTIONS.get(stamp.pattern):
             return f"{function}({moment})"
-        if "%b" in stamp.pattern:
-            month = f"substr('{''.join(MONTHS)}', strftime('%m', {moment}) * 3 - 2, 3)"
-            return f"strftime(replace({syntax.literal(stamp.pattern)}, '%b', {month}), {moment})"
-        return f"strftime({syntax.literal(stamp.pattern)}, {moment})"
+        pattern = syntax.literal(stamp.pattern)
+        for field, text in _missing_fields(moment).items():
+            if field in stamp.pattern:
+                pattern = f"replace({pattern}, '{field}', {text})"
+        formatted = f"strftime({pattern}, {moment})"
+        return f"CAST({formatted} AS INTEGER)" if stamp.is_number else formatted
 
     def moment(self, stamp: Stamp, seconds: int = 0, *, midnight: bool = False) -> str:
         steps = ["'now'", *([_modifier(seconds)] if seconds else []), *(["'start of day'"] if midnight else [])]
@@ -72,8 +74,7 @@ class SQLiteTimes(Times):
 
     def seconds(self, value: str, unit: str) -> str:
         if is_pattern(unit):
-            # The subquery has the parts of the date put in order only once.
-            return f"(SELECT {self.iso_seconds('_iso')} FROM (SELECT {self.as_iso(value, unit)} AS _iso))"
+            return self.once(self.as_iso(value, unit), "_iso", self.iso_seconds("_iso"))
         return self.iso_seconds(value) if self.is_iso_text(unit) else super().seconds(value, unit)
 
     def plain_seconds(self, value: str, unit: str) -> str:
@@ -104,6 +105,20 @@ class SQLiteTimes(Times):
 
     def day(self, seconds: str) -> str:
         return f"date({seconds}, 'unixepoch')"
+
+
+def _missing_fields(moment: str) -> dict[str, str]:
+    """The SQL for each field of a pattern that the `strftime` of SQLite 3.40 does not know."""
+    hour = f"CAST(strftime('%H', {moment}) AS INTEGER)"
+    fields = {
+        "%y": f"substr(strftime('%Y', {moment}), 3)",
+        "%I": f"printf('%02d', ({hour} + 11) % 12 + 1)",
+        "%p": f"iif({hour} < 12, 'AM', 'PM')",
+    }
+    for field, names in MONTHS.items():
+        cases = " ".join(f"WHEN '{at:02}' THEN '{name}'" for at, name in enumerate(names, 1))
+        fields[field] = f"CASE strftime('%m', {moment}) {cases} END"
+    return fields
 
 
 def _modifier(seconds: int) -> str:
