@@ -161,7 +161,7 @@ def verify_command(
 @click.option("--claim-all", is_flag=True, help="Report every fault that a check misses in the tables that it reads.")
 @click.option(
     "--fail-on",
-    type=click.Choice([choice.value for choice in FailOn], case_sensitive=False),
+    type=click.Choice([FailOn.NEW.value, FailOn.OPEN.value, FailOn.NEVER.value], case_sensitive=False),
     default=FailOn.NEW.value,
     show_default=True,
     help="Which findings give exit 1.",
