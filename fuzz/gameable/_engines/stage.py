@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from gameable._engines.base import Question, Refusal, Reply, Row, Sandbox, Trouble
 from gameable._engines.facts import Fact, facts_of
@@ -74,7 +74,7 @@ class Trace:
 
 
 class Session(ABC):
-    """One connection to a private copy, opened when it is first needed."""
+    """One connection to a private copy."""
 
     def __init__(self, mutant: BaseMutant) -> None:
         self._mutant = mutant
@@ -141,6 +141,33 @@ class Session(ABC):
         replies = self._mutant.ask(questions)
         self._mutant.address()  # That makes it drop its connection, which could block ours.
         return replies
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+C = TypeVar("C", bound=_Closable)
+
+
+class LazySession(Session, Generic[C]):
+    """Connects when it is first needed, and again after each `close`, which lets another client at the copy."""
+
+    _open: C | None = None
+
+    @abstractmethod
+    def _connect(self) -> C: ...
+
+    @property
+    def _connection(self) -> C:
+        if self._open is None:
+            self._open = self._connect()
+        return self._open
+
+    def close(self) -> None:
+        if self._open is not None:
+            self._open.close()
+        self._open = None
 
 
 def refused(failure: Refusal | Trouble) -> Refusal:

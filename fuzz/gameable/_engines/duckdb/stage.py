@@ -11,7 +11,7 @@ from gameable._engines.duckdb import catalogue
 from gameable._engines.duckdb.sandbox import DuckdbSandbox
 from gameable._engines.duckdb.session import DuckdbSession, keeping_interrupts
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant
-from gameable._engines.stage import Outcome, Piece, Session, Stage, Trace, watching
+from gameable._engines.stage import LazySession, Outcome, Piece, Session, Stage, Trace, watching
 from hypothesis_ddl.dialects.duckdb.syntax import LEXER
 from hypothesis_ddl.schema.model import Schema
 
@@ -32,23 +32,14 @@ class DuckdbStage(Stage):
             yield session
 
 
-class _DuckdbSession(Session):
+class _DuckdbSession(LazySession[DuckdbSession]):
     def __init__(self, sandbox: DuckdbSandbox, mutant: BaseMutant) -> None:
         super().__init__(mutant)
         self._sandbox = sandbox
         self._file = Path(mutant.address())
-        self._open: DuckdbSession | None = None
 
-    @property
-    def _connection(self) -> DuckdbSession:
-        if self._open is None:
-            self._open = self._sandbox.connect(self._file)
-        return self._open
-
-    def close(self) -> None:
-        if self._open:
-            self._open.close()
-        self._open = None
+    def _connect(self) -> DuckdbSession:
+        return self._sandbox.connect(self._file)
 
     def finish(self) -> Refusal | None:
         return LEFT_OPEN if self._connection.in_transaction else None

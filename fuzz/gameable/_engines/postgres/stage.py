@@ -25,7 +25,7 @@ from gameable._engines.postgres.state import Sequences
 from gameable._engines.postgres.statements import execute
 from gameable._engines.postgres.tap import tap
 from gameable._engines.sandbox import LEFT_OPEN, BaseMutant, forbidden
-from gameable._engines.stage import Outcome, Piece, Session, Stage, Trace, Watched, refused
+from gameable._engines.stage import LazySession, Outcome, Piece, Session, Stage, Trace, Watched, refused
 from gameable._model.errors import CouldNotVerify
 from hypothesis_ddl.dialects.postgres.psql import without_psql
 from hypothesis_ddl.dialects.postgres.scripts import ScriptStep, read_script
@@ -120,33 +120,25 @@ class PostgresStage(Stage):
         )
 
 
-class _PostgresSession(Session):
+class _PostgresSession(LazySession[Connection]):
     def __init__(self, sandbox: PostgresSandbox, mutant: BaseMutant) -> None:
         super().__init__(mutant)
         self._sandbox = sandbox
         self._url = str(mutant.address())
         self._address = Address.parse(self._url, "the copy's address")
-        self._open: Connection | None = None
         self._watched: dict[int, str] | None = None
         """The tables that were there before the first watched statement, by oid."""
         self._state = ""
         """The SQLSTATE of the last failure."""
 
-    @property
-    def _connection(self) -> Connection:
-        if self._open is None:
-            self._open = self._sandbox.baseline.scratch.connect(self._address.get("dbname"))
-            self._open.execute(self._sandbox.limits().timeouts_sql().encode())
-        return self._open
+    def _connect(self) -> Connection:
+        connection = self._sandbox.baseline.scratch.connect(self._address.get("dbname"))
+        connection.execute(self._sandbox.limits().timeouts_sql().encode())
+        return connection
 
     @property
     def _is_idle(self) -> bool:
         return self._connection.info.transaction_status is TransactionStatus.IDLE
-
-    def close(self) -> None:
-        if self._open:
-            self._open.close()
-        self._open = None
 
     def finish(self) -> Refusal | None:
         is_idle = self._is_idle

@@ -20,7 +20,7 @@ from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.catalogue import Catalogue
 from gameable._engines.sqlite.sandbox import SqliteSandbox
 from gameable._engines.sqlite.session import SqliteSession, open_writable
-from gameable._engines.stage import Outcome, Piece, Session, Stage, Trace, Watched, watching
+from gameable._engines.stage import LazySession, Outcome, Piece, Session, Stage, Trace, Watched, watching
 from hypothesis_ddl.dialects.sqlite.scripts import split
 
 if TYPE_CHECKING:
@@ -45,24 +45,16 @@ class SqliteStage(Stage):
         return _SqliteSession(self.sandbox, mutant)
 
 
-class _SqliteSession(Session):
+class _SqliteSession(LazySession[SqliteSession]):
     def __init__(self, sandbox: SqliteSandbox, mutant: BaseMutant) -> None:
         super().__init__(mutant)
         self._sandbox = sandbox
         self._file = Path(mutant.address())
-        self._open: SqliteSession | None = None
 
-    @property
-    def _connection(self) -> SqliteSession:
-        if self._open is None:
-            self._open = open_writable(self._file, self._sandbox.baseline.settings, self._sandbox.watchdog)
-            self._open.db.create_scalar_function("gameable_digest", _digest, deterministic=True)
-        return self._open
-
-    def close(self) -> None:
-        if self._open:
-            self._open.close()
-        self._open = None
+    def _connect(self) -> SqliteSession:
+        connection = open_writable(self._file, self._sandbox.baseline.settings, self._sandbox.watchdog)
+        connection.db.create_scalar_function("gameable_digest", _digest, deterministic=True)
+        return connection
 
     def finish(self) -> Refusal | None:
         is_open = self._connection.db.in_transaction
