@@ -38,17 +38,21 @@ class Tool:
     """It turns foreign keys on, in an engine where they start as off."""
     generates: bool = False
     """It writes its SQL from the application's model, so a rebuilt table is declared as the model means it to be."""
+    runs_latecomers: bool = False
+    """It runs every file that it has no record of, also one that comes before the last that it ran."""
 
 
 PLAIN = Tool("", Transaction.IF_POSSIBLE)
-DBMATE = Tool("dbmate", Transaction.ALWAYS, ("schema_migrations", "version"))
+DBMATE = Tool("dbmate", Transaction.ALWAYS, ("schema_migrations", "version"), runs_latecomers=True)
 GOOSE = Tool("goose", Transaction.ALWAYS, ("goose_db_version", "version_id"))
-SQL_MIGRATE = Tool("sql-migrate", Transaction.ALWAYS, ("gorp_migrations", "id"))
+SQL_MIGRATE = Tool("sql-migrate", Transaction.ALWAYS, ("gorp_migrations", "id"), runs_latecomers=True)
 GOLANG_MIGRATE = Tool("golang-migrate", Transaction.IF_SEVERAL, ("schema_migrations", "version"))
-SQLX = Tool("sqlx", Transaction.ALWAYS, ("_sqlx_migrations", "version"), enforces_keys=True)
-DIESEL = Tool("diesel", Transaction.ALWAYS, ("__diesel_schema_migrations", "version"))
+SQLX = Tool("sqlx", Transaction.ALWAYS, ("_sqlx_migrations", "version"), enforces_keys=True, runs_latecomers=True)
+DIESEL = Tool("diesel", Transaction.ALWAYS, ("__diesel_schema_migrations", "version"), runs_latecomers=True)
 FLYWAY = Tool("Flyway", Transaction.IF_POSSIBLE, ("flyway_schema_history", "version"))
-PRISMA = Tool("Prisma", Transaction.IF_IMPLIED, ("_prisma_migrations", "migration_name"), True, True)
+PRISMA = Tool(
+    "Prisma", Transaction.IF_IMPLIED, ("_prisma_migrations", "migration_name"), True, True, runs_latecomers=True
+)
 DRIZZLE = Tool("Drizzle", Transaction.ALWAYS, ("__drizzle_migrations", "created_at"), True, True)
 MARKED = Tool("", Transaction.IF_POSSIBLE, ("pgmigrations", "name"))
 """Any other tool that keeps both ways in one file: node-pg-migrate, tern, MyBatis, Play, or a team's own script."""

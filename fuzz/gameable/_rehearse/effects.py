@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gameable._model.locks import Lock
 from gameable._model.results import Verdict, slug
@@ -27,12 +27,21 @@ class Effect:
     """The statement says which rows it spares, so only real rows can show that this is a loss."""
     only_adds: bool = False
     """It makes something new, and takes nothing away."""
+    is_unexplained: bool = False
+    """The statements were not seen, so nothing says whether it was asked for."""
     locks: tuple[Lock, ...] = ()
     apply: str = ""
 
     @property
     def id(self) -> str:
         return slug(f"{self.verdict} {self.kind} {self.object} {self.detail}")
+
+
+def unexplained(effect: Effect) -> Effect:
+    """An effect whose statements were not seen. It is searched for as a loss, and reported as untried."""
+    if effect.only_adds:
+        return effect
+    return replace(effect, verdict=Verdict.LOST, is_unexplained=True)
 
 
 def asked_or_lost(asked: bool) -> Verdict:

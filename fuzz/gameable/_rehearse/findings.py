@@ -28,7 +28,16 @@ class Findings:
 
     def add(self, effects: Iterable[Effect], turned_red: Collection[int] = ()) -> None:
         for effect in effects:
-            self._effects.setdefault(effect.id, (effect, self._probes.noticing(effect, turned_red)))
+            if effect.is_unexplained:
+                self._doubt(effect)
+            else:
+                self._effects.setdefault(effect.id, (effect, self._probes.noticing(effect, turned_red)))
+
+    def _doubt(self, effect: Effect) -> None:
+        why = f"{effect.sentence} The statements could not be seen, so nothing says whether that is meant."
+        advice = "Rehearse the migration's SQL files, or accept this if it is."
+        name = f"{effect.kind} {effect.object} {effect.detail}"
+        self.untried(name, f"a change of {effect.object}", Cause.UNSUPPORTED, why, advice)
 
     def has(self, id: str) -> bool:
         return id in self._effects

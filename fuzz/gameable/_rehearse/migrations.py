@@ -26,8 +26,8 @@ class Migration:
     location: Location | None = None
     without_transaction: Migration | None = None
     """The same, statement by statement, where its tool may run it so."""
-    guesses: Sequence[Statement] = ()
-    """What a program that cannot be watched is likely to run."""
+    guess: Callable[[Session], Sequence[Statement]] | None = None
+    """What a program that could not be watched is likely to have run, given the copy as it left it."""
     remarks: Sequence[str] = ()
     """The comments in its files."""
     is_a_command: bool = False

@@ -11,20 +11,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gameable._engines import provision
-from gameable._engines.base import Query, Rows, Sandbox, Target
+from gameable._engines.base import Target
 from gameable._engines.provision import django
 from gameable._engines.provision.child import Revision, Task
 from gameable._engines.resolve import resolve_target
-from gameable._engines.stage import Stage, Trace, open_stage
+from gameable._engines.stage import Session, Stage, Trace, open_stage
 from gameable._files import migrations as files
 from gameable._files.migrations import SqlMigration, Tool, Transaction
 from gameable._files.text import read_text
 from gameable._model.clock import Clock
 from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
+from gameable._rehearse import records
 from gameable._rehearse.history import Choice, History, Wish
 from gameable._rehearse.migrations import Migration, Operations, Program, statements_of
-from gameable._rehearse.statements import Statement, own_name
+from gameable._rehearse.statements import Statement
 from hypothesis_ddl.dialects import DIALECTS
 
 _DJANGO = Tool("Django", Transaction.ALWAYS, ("django_migrations", "app"), enforces_keys=True, generates=True)
@@ -119,12 +120,15 @@ class Planner:
 
     def _of_folder(self, folder: Path) -> Plan:
         found = files.read_folder(folder)
-        names = [each.name for each in found]
-        revisions = [Revision(each.name, names[at - 1 : at], str(each.up.path)) for at, each in enumerate(found)]
         target, stage, applied = self._target, None, None
         if self._is_real:
             stage = self._open(target, seeded=False)
-            applied = _applied_files(stage.sandbox, found)
+            had = records.applied_files(stage.sandbox, found)
+            # A file that was merged late has an early number, and is still due.
+            found.sort(key=lambda each: each.name not in had)
+            applied = had or None
+        names = [each.name for each in found]
+        revisions = [Revision(each.name, names[at - 1 : at], str(each.up.path)) for at, each in enumerate(found)]
         unrun = files.unrunnable(folder)
         if self._wish.changed is not None:
             unrun = [path for path in unrun if path.resolve() in self._wish.changed]
@@ -146,18 +150,28 @@ class Planner:
 
     def _of_command(self, command: str) -> Plan:
         target, stage = self._configured()
-        named: list[Path] = []
-        with suppress(ValueError):
-            named = [self._config.root / word.lstrip("<") for word in shlex.split(command) if word.endswith(".sql")]
-        halves = [files.read_migration(path).up for path in named if path.is_file()]
-        guesses = statements_of(halves, files.PLAIN, stage, target.dialect)
         tool = _DJANGO if "manage.py" in command else files.PLAIN
-        return Plan(
-            Migration("command", self._program(command), None, tool, guesses=guesses, is_a_command=True),
-            target,
-            stage,
-            self._is_real,
-        )
+        named = [self._config.root / word for word in _words(command)]
+
+        def guess(migrated: Session) -> list[Statement]:
+            if ran := self._newly_recorded(named, stage, migrated):
+                return statements_of([each.up for each in ran], ran[-1].tool, stage, target.dialect)
+            halves = [files.read_migration(path).up for path in named if path.suffix == ".sql" and path.is_file()]
+            return statements_of(halves, files.PLAIN, stage, target.dialect)
+
+        migration = Migration("command", self._program(command), None, tool, guess=guess, is_a_command=True)
+        return Plan(migration, target, stage, self._is_real)
+
+    def _newly_recorded(self, named: Sequence[Path], stage: Stage, migrated: Session) -> list[SqlMigration]:
+        """The files that a tool says it has just run, from a folder that its command names or from a usual one."""
+        usual = [self._config.root / name for name in _USUAL_FOLDERS]
+        for folder in filter(os.path.isdir, [*named, *filter(None, [self._schema_folder()]), *usual]):
+            with suppress(InputError):
+                found = files.read_folder(folder)
+                new = {*records.applied_files(migrated, found)} - {*records.applied_files(stage.sandbox, found)}
+                if new:
+                    return [each for each in found if each.name in new]
+        return []
 
     def _program(self, command: str) -> Program:
         def run(trace: Trace, _operations: Operations) -> None:
@@ -180,12 +194,7 @@ class Planner:
         target, stage, applied = self._target, None, None
         if self._is_real or self._config.source != source:
             stage = self._open(target, seeded=False)
-            tables = [
-                each for each in stage.sandbox.schema().tables if [c.name for c in each.columns] == ["version_num"]
-            ]
-            applied = [
-                name for table in tables for (name,) in _rows(stage.sandbox, f"SELECT * FROM {table.ref}")
-            ] or None
+            applied = records.applied_by_alembic(stage.sandbox) or None
         choice = self._choose(history, applied)
         if stage is None or applied is None:
             start = " ".join(head.name for head in history.heads(choice.before))
@@ -209,8 +218,7 @@ class Planner:
         target, stage, applied = self._target, None, None
         if self._is_real:
             stage = self._open(target, seeded=False)
-            rows = _rows(stage.sandbox, "SELECT app, name FROM django_migrations")
-            applied = [".".join(row) for row in rows] or None
+            applied = records.applied_by_django(stage.sandbox) or None
         choice = self._choose(history, applied)
 
         def command(action: str, chosen: Sequence[Revision]) -> str:
@@ -246,17 +254,12 @@ def _of_sql(name: str, chosen: Sequence[SqlMigration], stage: Stage, dialect: st
     return whole
 
 
-def _applied_files(sandbox: Sandbox, found: Sequence[SqlMigration]) -> list[str] | None:
-    """The migrations that a real database has had, by its tool's own records. None where it has no such records."""
-    name, column = found[-1].tool.history
-    tables = (table for table in sandbox.schema().tables if own_name(table.name) == name)
-    versions = {row[0].lstrip("0") for table in tables for row in _rows(sandbox, f"SELECT {column} FROM {table.ref}")}
-    return [each.name for each in found if each.version.lstrip("0") in versions] or None
-
-
-def _rows(sandbox: Sandbox, query: str) -> list[tuple[str, ...]]:
-    (reply,) = sandbox.ask([Query(query)])
-    return [tuple(map(str, row)) for row in reply.rows] if isinstance(reply, Rows) else []
+def _words(command: str) -> list[str]:
+    """The words of a command that may be paths, as in `<up.sql`, `--dir=db` or `file://db`."""
+    with suppress(ValueError):
+        words = [re.sub(r"^(<|[-\w]+=)?(file://)?", "", word) for word in shlex.split(command)]
+        return [word for word in words if word]
+    return []
 
 
 def _newest(ends: list[Revision], root: Path) -> list[Revision]:

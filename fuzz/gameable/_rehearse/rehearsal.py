@@ -14,7 +14,7 @@ from gameable._model.errors import CouldNotVerify
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.contents import Contents
-from gameable._rehearse.effects import Effect
+from gameable._rehearse.effects import Effect, unexplained
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.migrations import Failure, Migration, Played, Way, play, play_each
@@ -126,7 +126,9 @@ class Rehearsal:
         if played.failure:
             return Today(played=played), lineage
         after = session.facts()
-        statements = played.statements if played.is_seen else migration.guesses
+        statements: Sequence[Statement] = played.statements
+        if not played.is_seen and migration.guess:
+            statements = migration.guess(session)
         statements = [each for each in statements if self._is_of_interest(each, lineage, after)]
         if statements and (found := self._watch_replay(statements, facts, after)):
             today, lineage = found
@@ -182,12 +184,13 @@ class Rehearsal:
         after = Contents(lambda: session, self.dialect)
         rows = RowComparison(change, change.intent, self.contents, after, played.written)
         of_rows = list(rows.effects(change.compared))
-        yield from of_rows
+        found = list(of_rows)
         # The loss of what a column held says more than that the column is gone.
         told = {effect.object for effect in of_rows if effect.kind in ("unmoved", "uncopied")}
         for effect in change.comparison.effects():
             if effect.kind not in ("table", "column") or effect.object not in told:
-                yield rows.sized(effect)
+                found.append(rows.sized(effect))
+        yield from found if change.statements else map(unexplained, found)
         readable = _readable_views(session, change.after)
         for view in change.after.views:
             if view.name in views - readable:
@@ -222,9 +225,9 @@ class Rehearsal:
                 # Code may take other steps on other rows.
                 intent = Intent(change.lineage, run.played.statements, run.played.operations)
             after = Contents(lambda: session, self.dialect)
-            run.effects = list(
-                RowComparison(change, intent, before, after, run.played.written).effects(change.compared)
-            )
+            effects = RowComparison(change, intent, before, after, run.played.written).effects(change.compared)
+            is_seen = change.statements or (callable(way) and run.played.is_seen)
+            run.effects = list(effects if is_seen else map(unexplained, effects))
             run.turned_red = () if is_quick else self.probes.turned_red(session, readings)
             return run
 

@@ -149,6 +149,36 @@ def test_real_dbmate_is_watched_and_agrees_with_our_reading_of_its_file(tmp_path
     assert (idle.exit, idle.determiner["untried"][0]["cause"]) == (77, "unreached")
 
 
+UNSEEN = {
+    "an update beside a new column": ("ALTER TABLE users ADD n int; UPDATE users SET mail = lower(mail);", 0),
+    "a rebuild that leaves the same table": (
+        f"CREATE TABLE b AS SELECT * FROM users; DROP TABLE users; {FIRST} INSERT INTO users SELECT * FROM b WHERE id > 1;",
+        1,
+    ),
+}
+
+
+@pytest.mark.parametrize(("sql", "exit"), UNSEEN.values(), ids=UNSEEN)
+def test_on_sqlite_a_tools_records_tell_what_it_ran_and_without_them_a_change_is_untried(tmp_path, sql, exit):
+    need(shutil.which("dbmate"), "dbmate is not installed")
+    need_confinement()
+    project = Project(tmp_path, None)
+    project.configure(database=project.database(sql=f"{FIRST} INSERT INTO users VALUES (1, 'A')"))
+    file = project.write("steps/1_a.sql", f"-- migrate:up\n{sql}\n-- migrate:down\n")
+    named = project.json("rehearse", "--command", "dbmate --migrations-dir=steps --no-dump-schema up")
+    assert (named.exit, named.verdicts) == (exit, project.json("rehearse", file).verdicts)
+    hidden = project.json("rehearse", "--command", "dbmate -d s*ps --no-dump-schema up")
+    assert (hidden.exit, findings(hidden)) == (77, set())
+    assert {each["id"] for each in hidden.determiner["untried"]} <= {"untried-values-users-mail", "untried-rows-users"}
+
+
+def test_a_file_that_was_merged_late_is_still_due(tmp_path):
+    project = with_folder(tmp_path, {f"{n}_t.sql": f"-- migrate:up\nCREATE TABLE t{n} (a);" for n in (1, 2, 3)})
+    records = "CREATE TABLE schema_migrations (version); INSERT INTO schema_migrations VALUES ('1'), ('3')"
+    project.configure(database=project.database(sql=records))
+    assert list(project.json("rehearse", "migrations").results) == ["intended-new-table-t2"]
+
+
 MANAGE = """import os, sys
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
 from django.core.management import execute_from_command_line
