@@ -10,7 +10,7 @@ from pathlib import Path
 import apsw
 import click
 
-from tests.benchmarks import dbt, histories, large, scale, speed
+from tests.benchmarks import dbt, histories, large, rehearsals, scale, speed
 from tests.benchmarks.measuring import Targets
 from tests.support.projects import CHECKOUT
 
@@ -25,6 +25,7 @@ SECTIONS = {
     "slice": large.slices,
     "dbt": dbt.project,
     "histories": histories.lived,
+    "rehearse": rehearsals.sound,
     "budget": scale.budget,
 }
 
