@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 from gameable._engines.base import Exited, Trouble
@@ -171,6 +172,8 @@ def without_tracebacks(output: str) -> str:
     place, inside = "", False
     for line in output.splitlines():
         if frame := _FRAME.match(line):
+            if not inside and all(earlier.startswith(" ") for earlier in kept[1:]):
+                kept.clear()  # The output was cut in the middle of this traceback.
             inside = True
             if not _LIBRARY.search(frame[1]):
                 place = f"{Location(Path(frame[1]), int(frame[2]))}: "
@@ -180,4 +183,5 @@ def without_tracebacks(output: str) -> str:
         elif not (inside and line.startswith(" ")) and not line.startswith(_CHAINED):
             kept.append(place + line)
             place, inside = "", False
-    return "\n".join(line for line in kept if line.strip())
+    # An error that is raised again is printed again.
+    return "\n".join(line for line, _ in groupby(line for line in kept if line.strip()))

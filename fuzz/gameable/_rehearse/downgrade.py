@@ -13,7 +13,7 @@ from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
 from gameable._rehearse.migrations import Failure, Migration, Played, Way, play
 from gameable._rehearse.present import Todays
-from gameable._rehearse.rehearsal import Rehearsal
+from gameable._rehearse.rehearsal import Rehearsal, is_a_change
 from gameable._rehearse.structure import described, is_implied, meaning, words_of
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, How, Trait
@@ -47,9 +47,16 @@ def way_down(rehearsal: Rehearsal, migration: Migration, change: Change, session
         if not (down.failure.refusal.by_sandbox or _only_refuses(down.failure, migration)):
             yield failed("downgrade", "The downgrade fails.", down)
         return
-    effects = list(_not_restored(rehearsal, change, session.facts(), verdict))
+    now = session.facts()
+    before, after = (_meanings(rehearsal, facts) for facts in (change.lineage.before, change.lineage.after))
+    if _meanings(rehearsal, now) == after != before:
+        # It undoes nothing, which is how many say that there is no way down.
+        return
+    effects = list(_not_restored(rehearsal, change, now, verdict))
     yield from (replace(effect, table=table, object=table) for effect in effects[:1])
-    if not any(effect.verdict is verdict for effect in effects):
+    # A way down that neither changes the schema nor writes a row is none either.
+    undoes = after != before or any(map(is_a_change, down.statements))
+    if undoes and not any(effect.verdict is verdict for effect in effects):
         rehearsal.runs += 1
         again = play(session, migration.up, rehearsal.dialect)
         if again.failure:
@@ -66,9 +73,6 @@ def _only_refuses(failure: Failure, migration: Migration) -> bool:
 def _not_restored(rehearsal: Rehearsal, change: Change, now: Sequence[Fact], verdict: Verdict) -> Iterator[Effect]:
     """The effects of a downgrade that leaves another schema than there was, the worse first."""
     before = change.lineage.before
-    if _meanings(rehearsal, now) == _meanings(rehearsal, change.lineage.after):
-        # It does nothing at all, which is how many say that there is no way down.
-        return
     differences = [(fact, f"{described(fact)} is missing") for fact in _absent(rehearsal, before, now)]
     differences += [(fact, f"{described(fact)} is left over") for fact in _absent(rehearsal, now, before)]
     types = {(fact.table, fact.columns): fact.definition for fact in now if fact.kind is Kind.COLUMN}

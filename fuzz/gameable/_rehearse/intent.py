@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,8 +33,8 @@ class Move:
 class Intent:
     """Tables and columns go by the names that they had before the migration."""
 
-    def __init__(self, lineage: Lineage, statements: Sequence[Statement], operations: Iterable[Sequence[str]]) -> None:
-        """`operations` are those that an Alembic batch asked for, each a verb, a table and a name."""
+    def __init__(self, lineage: Lineage, statements: Sequence[Statement], operations: Sequence[Sequence[str]]) -> None:
+        """`operations` are what Alembic was seen to be asked for, each a verb, a table and a name."""
         self._lineage = lineage
         self.deleted: set[str] = set()
         """The tables from which it deletes rows, or whose rows it merges."""
@@ -61,6 +61,11 @@ class Intent:
         """For each table, the columns by which it picks one row of several."""
         self.purges: dict[Statement, Place] = {}
         """Each DELETE of the rows in which a backfill left NULL, with that column's name in the statement."""
+        self.enums: dict[str, dict[str, Sequence[str]]] = defaultdict(dict)
+        """By table and column, the values of each Enum through which its code reads."""
+        for verb, name, column, *values in operations:
+            if verb == "enum" and (table := lineage.table_named((name,))):
+                self.enums[table][column] = values
         self._operations = {(verb, table.lower(), name.lower()) for verb, table, name, *_ in operations}
         self._backfilled: set[Place] = set()
         for statement in statements:

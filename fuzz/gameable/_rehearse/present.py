@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gameable._engines.stage import Session
 from hypothesis_ddl.dialects.base import dialect_named
@@ -35,6 +35,8 @@ class Todays(Mapping[str, Present]):
 
     schema: Schema
     session: Session
+    enums: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """By table and column, the values that the application allows."""
 
     def __post_init__(self) -> None:
         self._found: dict[str, Present] = {}
@@ -70,7 +72,7 @@ class Todays(Mapping[str, Present]):
                 forms[column.name] = form
             if len(set(values)) * 2 > len(values) and len(set(map(len, values))) > 1:
                 self._free_text.add((table.name, column.name))
-        return Present(not rows, self._unused_from(table, is_empty=not rows), forms)
+        return Present(not rows, self._unused_from(table, is_empty=not rows), forms, self.enums.get(table.name, {}))
 
     def _unused_from(self, table: Table, *, is_empty: bool) -> dict[str, int]:
         """The gap leaves room for the ids that the migration's own rows take, from a sequence or by hand."""

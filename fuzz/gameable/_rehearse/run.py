@@ -266,7 +266,7 @@ class _Steps:
                 why, advice = "No row could be made that it accepts.", "Check the migration on a copy with real rows."
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
-        self._afterwards(today, change, search, [table for table in tables if suspects.writer.is_empty(table)])
+        self._afterwards(today, change, suspects, search, tables)
         self._row_security(today, change, suspects, search, tables)
         self._with_keys_on(today, change, search, tables)
 
@@ -279,16 +279,27 @@ class _Steps:
         finally:
             for witness in search.witnesses:
                 self.findings.add([witness.effect], witness.run.turned_red)
+            for table, reason in search.unreadable.items():
+                why = f"Its code wants text of a form that we could not make up: {reason}"
+                advice = "Check the migration on a copy with real rows."
+                self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
     def _suspects(self, rehearsal: Rehearsal, change: Change) -> Suspects:
         tries_orphans = rehearsal.stage.keeps_orphans and not self._migration.tool.enforces_keys
-        return Suspects(change, Todays(rehearsal.schema, rehearsal.pristine), tries_orphans=tries_orphans)
+        todays = Todays(rehearsal.schema, rehearsal.pristine, change.intent.enums)
+        return Suspects(change, todays, tries_orphans=tries_orphans)
 
-    def _afterwards(self, today: Today, change: Change, search: Search, empty: Sequence[str]) -> None:
+    def _afterwards(
+        self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Sequence[str]
+    ) -> None:
         """Check the migrated database. Much goes wrong only where there are rows, so an empty table is given one."""
         rehearsal, session = self._rehearsal, today.session
         assert session is not None
+        empty = [table for table in tables if suspects.writer.is_empty(table)]
         up = today.replay or self._migration.up
+        if not set(empty).isdisjoint(suspects.read_by_code()):
+            # The statements that it ran on no row would leave ours as they are, which the way down does not expect.
+            up = self._migration.up
         self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
         with ExitStack() as stack:
             if empty:

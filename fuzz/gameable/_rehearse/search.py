@@ -22,8 +22,11 @@ from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.rules.base import in_words
 from hypothesis_ddl.schema.model import Schema
 from hypothesis_ddl.valid_rows.cases import Case, How
+from hypothesis_ddl.valid_rows.domains import ValueKind
 
 _FEW_TRAITS = 4
+_PARSABLE = ("1", "{}")
+"""Texts that code can read as a number or as JSON, which it cannot do with our made-up words."""
 
 T = TypeVar("T")
 
@@ -47,12 +50,18 @@ class Search:
         self._skipped: list[Statement] = []
         """The statements that fail on any row. They are left out, so that they hide no later one."""
         self._inserts: dict[Case, list[str]] = {}
+        self._firsts: dict[Case, int] = {}
+        """The number of each case's first row."""
         self._real_runs: dict[Case, Run] = {}
+        self._parsed: set[str] = set()
+        """The tables whose text the migration's code parses. That it fails on other text has been reported."""
         self._rows_written = 0
         self._filled: dict[str, bool] = {}
         self._way: Way = migration.up
         self._is_quick = False
         self.witnesses: list[Witness] = []
+        self.unreadable: dict[str, str] = {}
+        """The empty tables whose made-up text the migration's code cannot read, each with its error."""
 
     def can_fill(self, table: str) -> bool:
         """Whether the table takes some row of ours. It finds a base for the table, and for its parents first."""
@@ -95,6 +104,7 @@ class Search:
     def rows(self, cases: Sequence[Case]) -> list[str]:
         for case in cases:
             if case not in self._inserts:
+                self._firsts[case] = self._rows_written
                 self._inserts[case] = self._writer.write(case, self._rows_written)
                 self._rows_written += len(self._inserts[case]) + len(case.orphans)
         return [insert for case in cases for insert in self._inserts[case]]
@@ -169,6 +179,8 @@ class Search:
         return [effect for effect in shown if effect.id not in self._known]
 
     def _is_known_to_fail(self, case: Case) -> bool:
+        if case.table in self._parsed and callable(self._way) and self._suspects.has_odd_text(case):
+            return True
         for known in (known for known in self._failing if known.table == case.table):
             has_its_traits = set(known.traits) <= set(case.traits)
             # A case with many traits may do another harm too, but each run of a program takes seconds.
@@ -183,7 +195,8 @@ class Search:
         if run.failure:
             cause = _cause(run.failure)
             small = self._shrunk(case, lambda tried: bool(tried.failure) and _cause(tried.failure) == cause)
-            self._report_failure(small, run.failure)
+            if not self._blames_our_text(small):
+                self._report_failure(small, run.failure)
         elif losses := self._new_losses(run):
 
             def loses_it(tried: Run) -> bool:
@@ -199,6 +212,53 @@ class Search:
             return []
         rest = tuple(trait for trait in case.traits if trait not in small.traits)
         return [replace(case, traits=rest)] if len(case.traits) > max(len(rest), _FEW_TRAITS) else []
+
+    def _blames_our_text(self, case: Case) -> bool:
+        """Whether code fails only on the words that we made up for the case's ordinary columns. If so, report that.
+
+        The same rows are run with other text there. A fault of the code itself gives the same error again.
+        """
+        run = self._real_runs.get(case)
+        failure = run.failure if run else None
+        if run is None or failure is None or failure.cause is not None:
+            return False
+        bases, is_to_blame, is_readable = self._writer.bases, False, False
+        for text in _PARSABLE:
+            self._writer.bases = {table: {**self._respelled(table, text), **base} for table, base in bases.items()}
+            rows = self._writer.write(case, self._firsts[case])
+            other = self._rehearsal.run(None, self._way, rows, is_quick=False) if rows != self.rows([case]) else run
+            is_readable = other.is_valid and not other.failure
+            is_to_blame |= other.is_valid and _last_words(other.failure) != _last_words(failure)
+            if is_readable:
+                break
+            self._writer.bases = bases
+        if is_to_blame:
+            self._report_our_text(case, run, failure, is_readable=is_readable)
+        return is_to_blame
+
+    def _respelled(self, table: str, text: str) -> dict[str, str]:
+        """The text for each column that takes it, and in which rows may be alike."""
+        keys = [*self._writer.keys(table), *(link.columns for link in self._writer.links(table))]
+        domains = self._writer.limits(table).domains
+        free = [name for name in domains if not any(name in key for key in keys)]
+        return {name: text for name in free if domains[name].kind is ValueKind.TEXT and domains[name].admits(text)}
+
+    def _report_our_text(self, case: Case, run: Run, failure: Failure, *, is_readable: bool) -> None:
+        """With `is_readable` the search goes on, with the text that the code can read as the ordinary one."""
+        sql = "\n".join(self.rows([case]))
+        reason = self._rehearsal.error_of(failure, run.played, sql)
+        if is_readable:
+            self._inserts.clear()
+            self._real_runs.clear()
+            self._parsed.add(case.table)
+        else:
+            self._failing.append(case)
+        if not is_readable and self._writer.is_empty(case.table):
+            self.unreadable.setdefault(case.table, reason)
+            return
+        sentence = f"The migration's code fails on text in {case.table} that is not of the form that it expects."
+        effect = Effect(Verdict.RISK, "text", case.table, case.table, sentence, reason=reason, apply=sql)
+        self.witnesses.append(Witness(effect, run))
 
     def _shrunk(self, case: Case, still_harms: Callable[[Run], bool]) -> Case:
         def harms(other: Case) -> bool:
@@ -318,9 +378,14 @@ def _cause(failure: Failure | None) -> str:
     refusal = failure.refusal
     if refusal.constraint or refusal.columns:
         return refusal.cause
-    last_lines = " ".join(refusal.reason.strip().splitlines()[-2:])
-    words = re.sub(r"""(["']).*\1|0x\w+""", "", last_lines)
+    words = re.sub(r"""(["']).*\1""", "", _last_words(failure))
     return f"{failure.statement.public_text if failure.statement else ''} {words}"
+
+
+def _last_words(failure: Failure | None) -> str:
+    """The end of an error, without the addresses that differ from run to run."""
+    lines = failure.refusal.reason.strip().splitlines() if failure else []
+    return re.sub(r"0x\w+", "", " ".join(lines[-2:]))
 
 
 def _given(case: Case) -> str:

@@ -115,6 +115,13 @@ class Suspects:
         found.sort(key=lambda case: (case.is_unlikely, len(case.traits)))
         return list(dict.fromkeys(found))
 
+    def has_odd_text(self, case: Case) -> bool:
+        """Whether the case has a text of our own making, and not only those that the statements' filters ask for."""
+        asked = {(*place, value) for step in self._steps for values in step.filters for place, value in values.items()}
+        texts = [trait for trait in case.traits if isinstance(trait.value, str)]
+        is_altered = any(trait.how in (How.OTHER_CASE, How.PADDED) for trait in case.traits)
+        return is_altered or any((trait.table, trait.column, trait.value) not in asked for trait in texts)
+
     def is_owed(self, table: str) -> bool:
         """False where today's rows show all that there is to see, since no value of theirs matters to the migration."""
         is_used = any(owner == table for step in self._steps for owner, _ in step.columns)

@@ -110,6 +110,8 @@ class Present:
     """For each whole number in a key, a round number well above all that are taken or soon handed out."""
     forms: Mapping[str, str] = field(default_factory=dict)
     """For a text column whose values share a form, a template of it with a place for a number."""
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a text column that the application takes for an enum, its values."""
 
 
 @dataclass(frozen=True)
@@ -136,10 +138,16 @@ class CaseWriter:
     def limits(self, name: str) -> RowLimits:
         if name not in self._limits:
             table = self._table(name)
-            hidden = self._dialect.hidden_checks(self._schema, table)
+            hidden = [*self._dialect.hidden_checks(self._schema, table), *self._choices_as_checks(table)]
             checks = [Constraint(ConstraintKind.CHECK, (), expression=text) for text in hidden]
             self._limits[name] = RowLimits(self._schema, replace(table, constraints=(*table.constraints, *checks)))
         return self._limits[name]
+
+    def _choices_as_checks(self, table: Table) -> Iterator[str]:
+        choices = self._present.get(table.name, Present()).choices
+        for column in table.columns:
+            if column.is_text and (values := choices.get(column.name)):
+                yield f"{column.ref} IN ({', '.join(map(self._dialect.literal, values))})"
 
     def links(self, name: str) -> list[Join]:
         """The table's foreign keys, and the undeclared links on its other columns."""

@@ -54,6 +54,34 @@ def test_python_code_that_stumbles_over_a_row_is_found(app):
     assert rehearsed(app) == (1, {"fails-on-notes-title"})
 
 
+def reading(body):
+    return f"import json\nfor (title,) in op.get_bind().execute(sa.text('SELECT title FROM notes')):\n    {body}"
+
+
+@pytest.mark.parametrize(
+    ("code", "wanted"),
+    [
+        (reading("title and json.loads(title)"), (0, set())),
+        (reading("json.loads(title)"), (1, {"fails-on-notes-title"})),
+        (reading("title and json.loads(title)['name']"), (77, set())),
+        (reading("misspelled(title)"), (1, {"fails-on-notes"})),
+        ("op.get_bind().execute(sa.table('notes', sa.column('tag', sa.Enum('a', 'b'))).select()).all()", (0, set())),
+    ],
+    ids=["parsed", "parsed and NULL", "of a form that we cannot guess", "a fault on any row", "an enum"],
+)
+def test_code_is_not_blamed_for_the_text_that_we_made_up(app, code, wanted):
+    app.revision(PLAIN)
+    app.revision(code, "two", after="one")
+    assert rehearsed(app, "--budget", "300s") == wanted
+
+
+def test_after_a_downgrade_that_does_nothing_the_upgrade_is_not_run_again(app):
+    app.revision(PLAIN)
+    with (app.scripts / "versions" / "one.py").open("a") as file:
+        file.write("def downgrade():\n    pass\n")
+    assert rehearsed(app) == (0, set())
+
+
 def test_every_head_is_rehearsed_and_from_goes_further_back(app):
     app.revision(FIRST)
     app.revision(batch("drop_column('old')"), "two", after="one")

@@ -85,7 +85,7 @@ def alembic_revisions(source: Source, config: Config) -> list[Revision]:
 def migrate(
     source: Source, url: str, config: Config, task: Task, observer: Observers = None
 ) -> Sequence[Sequence[str]]:
-    """Upgrade a copy to the source's revisions, or undo those, and return what Alembic's batches asked for.
+    """Upgrade a copy to the source's revisions, or undo those, and return what its batches and Enums said.
 
     A revision that fails raises BaselineError. Any other failure raises CouldNotVerify.
     """

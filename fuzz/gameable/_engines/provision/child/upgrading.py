@@ -42,6 +42,7 @@ def main() -> None:
         postgres.guard(fence)
         fence.install()
         _record_batches(operations)
+        _record_enums(operations)
         environment = Environment(request.settings, Path(request.root))
         revisions = environment.run(fence.throwaway, request.task, request.revisions)
     except BaseException as error:
@@ -139,6 +140,21 @@ def _record_batches(operations: list[tuple[str, ...]]) -> None:
         module.BatchOperationsImpl.flush = flush_after_recording
 
     on_import("alembic.operations.batch", watch_batches)
+
+
+def _record_enums(operations: list[tuple[str, ...]]) -> None:
+    """Note the values of each column that is read as an Enum. The database may know it only as text."""
+
+    def watch_queries(sqlalchemy: Any) -> None:
+        def note(_connection: object, statement: Any, *_: object) -> None:
+            for selected in getattr(statement, "selected_columns", ()):
+                if isinstance(selected.type, sqlalchemy.Enum):
+                    columns = (each for each in selected.base_columns if getattr(each, "table", None) is not None)
+                    operations.extend(("enum", each.table.name, each.name, *selected.type.enums) for each in columns)
+
+        sqlalchemy.event.listen(sqlalchemy.engine.Engine, "before_execute", note)
+
+    on_import("sqlalchemy", watch_queries)
 
 
 def _batch_operations(operation: str, arguments: Any, options: Any) -> Iterator[tuple[str, ...]]:
