@@ -20,7 +20,7 @@ from gameable._files import migrations as files
 from gameable._files.migrations import SqlMigration, Tool, Transaction
 from gameable._files.text import read_text
 from gameable._model.clock import Clock
-from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
+from gameable._model.errors import BaselineError, CouldNotVerify, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
 from gameable._rehearse import records
 from gameable._rehearse.history import Choice, History, Wish
@@ -29,6 +29,8 @@ from gameable._rehearse.statements import Statement
 from hypothesis_ddl.dialects import DIALECTS
 
 _DJANGO = Tool("Django", Transaction.ALWAYS, ("django_migrations", "app"), enforces_keys=True, generates=True)
+_SLICE = 10_000
+"""A table with more rows than this is copied whole only if the migration can reach it."""
 _USUAL_FOLDERS = ("migrations", "db/migrations", "prisma/migrations", "drizzle", "src/main/resources/db/migration")
 
 
@@ -48,7 +50,11 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, resources: ExitStack, config: Config, target: Target, clock: Clock, wish: Wish) -> None:
+    def __init__(
+        self, resources: ExitStack, config: Config, target: Target, clock: Clock, wish: Wish, *, tries_slice: bool
+    ) -> None:
+        """With `tries_slice`, the large tables of a real database are cut. The caller must check that none matters."""
+        self._tries_slice = tries_slice
         self._resources, self._config, self._target = resources, config, target
         self._clock, self._wish = clock, wish
         self._is_real = target.name != "local" or config.database is not None
@@ -69,6 +75,13 @@ class Planner:
         raise InputError(Problem("There is no migration to rehearse.", advice))
 
     def _open(self, target: Target, *, seeded: bool) -> Stage:
+        if self._tries_slice and (small := target.sliced(_SLICE)):
+            # The slice is our own idea, so the whole copy decides whether there is an error.
+            with suppress(CouldNotVerify, BaselineError):
+                return self._stage_of(small, seeded=seeded)
+        return self._stage_of(target, seeded=seeded)
+
+    def _stage_of(self, target: Target, *, seeded: bool) -> Stage:
         template = self._resources.enter_context(target.template())
         seeds = [self._config.seed] if self._config.seed and seeded else []
         sandbox = self._resources.enter_context(template.baseline(seeds).open())

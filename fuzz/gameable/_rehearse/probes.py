@@ -34,6 +34,11 @@ class ProjectProbes:
     def __bool__(self) -> bool:
         return bool(self._probes)
 
+    @property
+    def texts(self) -> list[str | None]:
+        """Each probe's SQL. None for a command, which may read anything."""
+        return [probe.query if isinstance(probe, QueryProbe) else None for probe in self._probes]
+
     def read(self, session: Session) -> Sequence[Reading]:
         return read_all(session, self._probes) if self._probes else ()
 

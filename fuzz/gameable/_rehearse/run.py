@@ -30,6 +30,7 @@ from gameable._rehearse.migrations import Failure, Played, play
 from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
+from gameable._rehearse.reach import may_reach
 from gameable._rehearse.rehearsal import Rehearsal, Today, is_a_change
 from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
@@ -61,23 +62,11 @@ def rehearse(project: Project, target: Target, options: RehearsalOptions, starte
     if target.remote:
         advice = "Use --target local:/abs/copy.db."
         raise InputError(Problem("A migration is never rehearsed on the remote host.", advice))
-    config, deadline = project.config, started + options.budget
-    accepted = read_accepted(accepted_path(config))
-    wish = Wish(options.start, options.end, change_since(options.since, config.root).files if options.since else None)
-    runs = 0
-    with ExitStack() as resources:
-        try:
-            with within_budget(deadline, "the baseline was being built"):
-                planner = Planner(resources, config, target, options.clock, wish)
-                plan = planner.plan(options.path and options.path.absolute(), options.command)
-                steps = _Steps(plan, project, resources, options.random_seed)
-        except NothingToRehearse:
-            note = f"No migration differs from {options.since}."
-            determiner = DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,))
-        else:
-            steps.perform(deadline)
-            determiner = steps.findings.report(plan.migration, accepted, Location(accepted_path(config)))
-            runs = steps.runs
+    deadline = started + options.budget
+    try:
+        determiner, runs = _attempt(project, target, options, deadline, tries_slice=not project.config.slice)
+    except _NeedsAllRows:
+        determiner, runs = _attempt(project, target, options, deadline, tries_slice=False)
     return Report(
         "rehearse",
         fuzz_exit([determiner], options.fail_on),
@@ -90,6 +79,30 @@ def rehearse(project: Project, target: Target, options: RehearsalOptions, starte
     )
 
 
+class _NeedsAllRows(Exception):
+    """The migration may reach a table of which only a slice was copied, although the user asked for none."""
+
+
+def _attempt(
+    project: Project, target: Target, options: RehearsalOptions, deadline: float, *, tries_slice: bool
+) -> tuple[DeterminerReport, int]:
+    """The report on the migration, and how often it was run."""
+    config = project.config
+    accepted = read_accepted(accepted_path(config))
+    wish = Wish(options.start, options.end, change_since(options.since, config.root).files if options.since else None)
+    with ExitStack() as resources:
+        try:
+            with within_budget(deadline, "the baseline was being built"):
+                planner = Planner(resources, config, target, options.clock, wish, tries_slice=tries_slice)
+                plan = planner.plan(options.path and options.path.absolute(), options.command)
+                steps = _Steps(plan, project, resources, options.random_seed)
+        except NothingToRehearse:
+            note = f"No migration differs from {options.since}."
+            return DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,)), 0
+        steps.perform(deadline)
+        return steps.findings.report(plan.migration, accepted, Location(accepted_path(config))), steps.runs
+
+
 class _Steps:
     """The steps of one rehearsal. Each adds to `findings`, which are reported even if a later one is cut short."""
 
@@ -98,6 +111,7 @@ class _Steps:
         probes = ProjectProbes(project.subjects, plan.stage.sandbox, plan.target.dialect)
         self._rehearsal = self._searched = Rehearsal(plan.stage, probes, resources)
         self.findings = Findings(probes)
+        self._slice_is_asked = bool(project.config.slice)
 
     @property
     def runs(self) -> int:
@@ -109,7 +123,7 @@ class _Steps:
             self.findings.untried(path.name, f"the migration {Location(path)}", Cause.UNSUPPORTED, why, advice)
         with within_budget(deadline, "the migration was running on the database as it is"):
             today = self._today()
-            self._note_slice(today)
+            self._check_slice(today)
             if today.failure:
                 self._fails_today(today, today.failure)
                 return
@@ -176,9 +190,13 @@ class _Steps:
             self.findings.untried(words, f"each {words} statement that was refused", Cause.UNSUPPORTED, why, advice)
         self._migration = self._migration.without([failure.statement for failure in refused if failure.statement])
 
-    def _note_slice(self, today: Today) -> None:
+    def _check_slice(self, today: Today) -> None:
         part = self._rehearsal.sandbox.slice
         if part is None:
+            return
+        if not self._slice_is_asked:
+            if may_reach(part.rows, self._migration, today, self._rehearsal.probes.texts):
+                raise _NeedsAllRows
             return
         self.findings.notes.append(slice_note(part, part.rows))
         used = {table for each in today.played.statements for table in self._tables_in(each)}

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from gameable._rehearse.reach import may_reach
 from tests.support.postgres import server
 from tests.support.projects import Project
 
@@ -114,6 +115,42 @@ def test_every_value_of_a_large_table_is_compared(tmp_path, key):
     sql = f"CREATE TABLE u (id INTEGER {key}, price REAL); INSERT INTO u SELECT id, round(price, 1) FROM t; DROP TABLE t; ALTER TABLE u RENAME TO t"
     run = rehearsed(tmp_path, "sqlite", schema, sql)
     assert run.results["lost-values-t-price"]["description"] == "t.price has another value in 1 of 21,000 rows."
+
+
+LARGE = f"""
+    CREATE TABLE small (id integer PRIMARY KEY, n integer, name text); INSERT INTO small VALUES (1, 0, 'a'), (2, 0, 'b');
+    CREATE TABLE large (id integer PRIMARY KEY, small_id integer REFERENCES small ON DELETE CASCADE);
+    INSERT INTO large SELECT value, CASE value WHEN 1 THEN 2 ELSE 1 END FROM {numbers(10500)} AS numbers;
+    CREATE VIEW total AS SELECT count(*) AS n FROM large;
+"""
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.parametrize(
+    ("sql", "is_cut"),
+    [
+        ("UPDATE small SET name = upper(name)", True),
+        ("UPDATE small SET n = (SELECT n FROM total)", False),
+        ("DELETE FROM small WHERE id = 2", False),
+        ("ALTER TABLE large DROP COLUMN missing", False),
+    ],
+)
+def test_a_large_table_is_copied_whole_only_if_the_migration_can_reach_it(tmp_path, monkeypatch, engine, sql, is_cut):
+    project = Project(tmp_path, None, **({"scratch": server().url} if engine == "postgresql" else {}))
+    project.configure(database=project.database(sql=LARGE) if engine == "sqlite" else server().database(LARGE))
+    project.write("up.sql", sql)
+    answers = []
+
+    def spied(*arguments):
+        answers.append(may_reach(*arguments))
+        return answers[-1]
+
+    monkeypatch.setattr("gameable._rehearse.run.may_reach", spied)
+    shortcut = project.json("rehearse", "up.sql", "--random-seed", 1)
+    assert answers == [not is_cut]
+    monkeypatch.setattr("gameable._rehearse.plan._SLICE", None)
+    plain = project.json("rehearse", "up.sql", "--random-seed", 1)
+    assert (shortcut.exit, shortcut.verdicts) == (plain.exit, plain.verdicts)
 
 
 def test_locks_are_those_really_taken_and_fail_only_on_request(tmp_path):
