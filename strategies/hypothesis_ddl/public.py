@@ -94,7 +94,9 @@ def _table(schema: Schema, name: str) -> Table:
 def _families(survey: Survey, names: Sequence[str], aspects: Collection[str]) -> Iterator[list[Fault]]:
     """The variants of each fault that can be made on these tables, in the catalogue's order."""
     for operator in OPERATORS.values():
-        for name in names if operator.aspect in aspects else ():
+        if operator.aspect not in aspects:
+            continue
+        for name in names:
             for variants in operator.families(survey.site(name)).values():
                 if possible := [fault for fault in variants if render_or_empty(survey.schema, [Step(fault)])]:
                     yield possible

@@ -100,8 +100,9 @@ def _probe_with_assertion(text: str, query: str, tokens: list[Token], problems: 
                 if found["colon"] and not start:
                     problems.add(line, str(error), "")
                 continue
-            for compare in () if found["words"].strip().endswith(("'", '"')) else probes[-1].compare:
-                check_unit(compare.op, compare.value, line, problems)
+            if not found["words"].strip().endswith(("'", '"')):
+                for compare in probes[-1].compare:
+                    check_unit(compare.op, compare.value, line, problems)
             if start or probes[1:]:
                 problems.add(line, "This `compare` would not be read.", "Keep one, in a comment above the query.")
     return probes[0] if probes else QueryProbe(query, no_rows=True)

@@ -114,10 +114,11 @@ def _check_keys(entry: CheckedNode, kind: DeterminerKind, problems: ProblemList,
 def _probe(entry: CheckedNode, problems: ProblemList) -> Probe:
     if entry.has("rule"):
         return _rule_probe(entry, problems)
-    for key in entry.value if isinstance(entry.value, dict) else ():
-        if key not in _PLAIN_PROBE_KEYS:
-            # Before rules had it, such a key was unknown, and so only a warning.
-            problems.add(entry.line, f"Only a rule has `{key}`.", "Remove it, or add `rule`.", warning=True)
+    if isinstance(entry.value, dict):
+        for key in entry.value:
+            if key not in _PLAIN_PROBE_KEYS:
+                # Before rules had it, such a key was unknown, and so only a warning.
+                problems.add(entry.line, f"Only a rule has `{key}`.", "Remove it, or add `rule`.", warning=True)
     if entry.has("command"):
         if any(map(entry.has, ("query", "compare", "each_row"))):
             advice = "Give it either `command`, or `query` and `compare`."

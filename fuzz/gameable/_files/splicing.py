@@ -146,7 +146,9 @@ class ListEditor:
         """The file's indentation, as its first indented mapping and its first block list show it."""
         steps, offsets = [], []
         for mapping in _walk(self.root):
-            for key, child in _children(mapping).items() if not mapping.style else ():
+            if mapping.style:
+                continue
+            for key, child in _children(mapping).items():
                 if not child.style and isinstance(child.value, dict | list):
                     outer = self._column(mapping.keys[key].start)
                     if isinstance(child.value, list):

@@ -189,8 +189,9 @@ def study(
         real = snapshot and (real_target or not config.seed) and len(empty) < len(tables)
         seed = _new_seed(sandbox, found) if setup.settings and not real else config.seed
         own_seeds: dict[str, str] = {}
-        for sharing in _in_groups(sorted(due)) if empty and not (real or seed) else ():
-            own_seeds |= dict.fromkeys(sharing, "" if budget.exhausted else _suite_seed(sandbox, sharing, found))
+        if empty and not (real or seed):
+            for sharing in _in_groups(sorted(due)):
+                own_seeds |= dict.fromkeys(sharing, "" if budget.exhausted else _suite_seed(sandbox, sharing, found))
 
     @cache
     def baseline(own_seed: str) -> Baseline:

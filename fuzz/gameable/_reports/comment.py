@@ -14,6 +14,7 @@ from gameable._reports import wording
 from gameable._reports.cures import cure_yaml, rewrite_diff
 from gameable._reports.markdown import block, code, prose
 from gameable._reports.safety import place, redacted
+from gameable._reports.summary import figures, has_summary
 
 _FINDINGS = 5
 _ITEMS = 10
@@ -62,8 +63,8 @@ def _parts(report: Report) -> Iterator[str]:
     if untried := [entry for each in report.determiners for entry in each.owed]:
         yield "**Untried**"
         yield from _list([f"{code(entry.id)}: {_sentence(wording.untried_line(entry))}" for entry in untried])
-    if report.determiners and wording.has_summary(report):
-        yield f"<sub>{prose(wording.figures(report))}</sub>"
+    if report.determiners and has_summary(report):
+        yield f"<sub>{prose(figures(report))}</sub>"
 
 
 def _baselines(report: Report) -> Iterator[str]:

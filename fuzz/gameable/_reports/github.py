@@ -13,6 +13,7 @@ from gameable._model.results import DeterminerReport, Report, Result, State, Sta
 from gameable._reports import wording
 from gameable._reports.markdown import block, escaped
 from gameable._reports.safety import inert, one_line, redacted, relative, visible
+from gameable._reports.summary import verdict_line
 from gameable._reports.text import result_text
 
 # GitHub shows 10 annotations of each level for a step, and drops the step's whole summary beyond 1 MiB.
@@ -72,7 +73,7 @@ def _shown(items: list[_Item]) -> Iterator[_Item]:
 
 
 def _summary_parts(report: Report) -> Iterator[str]:
-    yield f"## gameable {escaped(report.command)}\n\n{escaped(wording.verdict_line(report))}\n"
+    yield f"## gameable {escaped(report.command)}\n\n{escaped(verdict_line(report))}\n"
     if report.preface:
         yield f"\n{escaped(report.preface)}\n"
     if report.determiners:

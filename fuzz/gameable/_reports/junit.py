@@ -12,6 +12,7 @@ from gameable._model.results import DeterminerReport, Report, Result, Status, Ve
 from gameable._model.untried import Untried
 from gameable._reports import wording
 from gameable._reports.safety import one_line, place, redacted, visible
+from gameable._reports.summary import verdict_line
 from gameable._reports.text import result_text
 
 Element = Literal["failure", "error", "skipped", "system-out"]
@@ -75,7 +76,7 @@ def _own_cases(report: Report, others: list[_JunitCase]) -> list[_JunitCase]:
         for number, each in enumerate((each for each in report.problems if not each.warning), 1)
     ]
     warnings = [wording.problem_line(each) for each in report.problems if each.warning]
-    text = "\n".join((wording.verdict_line(report), *warnings, *report.notes))
+    text = "\n".join((verdict_line(report), *warnings, *report.notes))
     if report.exit is not Exit.OK and not any(case.outcome in ("failure", "error") for case in (*others, *cases)):
         cases.append(_JunitCase("(run)", outcome, text))
     elif report.exit is Exit.OK and (warnings or not others):

@@ -13,7 +13,7 @@ from gameable._model.exits import fuzz_exit, gate_exit, score_exit, worst_exit
 from gameable._model.ranking import ranked
 from gameable._model.results import Cover, DeterminerReport, FailOn, Report, Result, Score, State, Status, Verdict
 from gameable._model.untried import Cause, Untried
-from gameable._reports.wording import was_stopped
+from gameable._reports.summary import was_stopped
 
 T = TypeVar("T")
 
@@ -45,15 +45,26 @@ def merge(reports: Sequence[Report]) -> Report:
     score = _score(parts, whole=not missing)
     min_score = max((part.min_score for part in parts if part.min_score is not None), default=None)
     fail_on = min((part.fail_on for part in parts if not was_stopped(part)), key=_FAIL_ONS.index, default=FailOn.NEW)
-    exits = [part.exit for part in parts if not _unverified_without_work(part)] + [Exit.CNV] * len(missing)
     since = _since(parts)
-    # With --since there may have been nothing to try.
-    if command in ("verify", "fuzz") and (determiners or not since):
-        exits.append(gate_exit(determiners) if command == "verify" else fuzz_exit(determiners, fail_on))
+
+    exits = [part.exit for part in parts if not _unverified_without_work(part)]
     exits.append(score_exit(score, min_score))
-    counted = [max(group, key=lambda each: each.mutants) for group in _groups(parts, lambda each: each.shard or each)]
+    if missing:
+        exits.append(Exit.CNV)
+    # With --since there may have been nothing to try.
+    owed_work = bool(determiners) or not since
+    if owed_work and command == "verify":
+        exits.append(gate_exit(determiners))
+    if owed_work and command == "fuzz":
+        exits.append(fuzz_exit(determiners, fail_on))
+
+    # A shard that was run again counts once, with its longest run.
+    runs_of_shards = _groups(parts, lambda each: each.shard or each)
+    counted = [max(runs, key=lambda each: each.mutants) for runs in runs_of_shards]
     seeds = _distinct(part.random_seed for part in parts if part.random_seed is not None)
     notes = _distinct(note for part in parts if not _passed_without_work(part) for note in part.notes)
+    if len(seeds) > 1:
+        notes += (f"The runs had the random seeds {', '.join(map(str, seeds))}.",)
     return Report(
         command,
         worst_exit(exits),
@@ -62,7 +73,7 @@ def merge(reports: Sequence[Report]) -> Report:
         seconds=sum(part.seconds for part in counted),
         random_seed=seeds[0] if len(seeds) == 1 else None,
         problems=_distinct(problem for part in parts for problem in part.problems) + missing,
-        notes=notes + ((f"The runs had the random seeds {', '.join(map(str, seeds))}.",) if seeds[1:] else ()),
+        notes=notes,
         standalone=all(part.standalone for part in parts),
         fail_on=fail_on,
         diff="".join(_distinct(part.diff for part in parts)),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections import Counter
 from collections.abc import Iterable
 
@@ -13,7 +12,6 @@ from gameable._model.exits import FAILS_FUZZ, FAILS_GATE, NO_ANSWER, fails_fuzz
 from gameable._model.project import DBT
 from gameable._model.results import (
     DeterminerReport,
-    FailOn,
     OrdinaryFault,
     Reading,
     Report,
@@ -33,7 +31,6 @@ RED_BASELINE = (
 OUTCOMES = {Exit.OK: "PASSED", Exit.FAILED: "FAILED", Exit.USAGE: "ERROR", Exit.CNV: "COULD NOT VERIFY"}
 _PASSING_CAUSES = (Cause.BUDGET, Cause.INTERRUPTED, Cause.TROUBLE)
 """Another run may well get past these, so no report suggests accepting them."""
-_REASON_LENGTH = 160
 _GATE_ADVICE = {
     Verdict.GAMEABLE: "The determiner stayed green. Add a probe that sees this, "
     "or document the gap with `expect: pass` and `gap:`.",
@@ -122,21 +119,29 @@ def seen_and_wanted(reading: Reading, before: Reading | None = None) -> str:
         return found if reading.wanted == "no-rows" else f"{found}, wants {reading.wanted}"
     parts = []
     if reading.seen:
-        was = before.seen if before else ""
-        parts.append(
-            f"saw {reading.seen}" + ("" if not was else " as before" if was == reading.seen else f" (was {was})")
-        )
+        parts.append(f"saw {reading.seen}{_compared_with(reading, before)}")
     if reading.wanted:
         parts.append(f"wants {reading.wanted}")
     # After a command's output, the assertion would read as part of its last line.
     return ", ".join(reversed(parts) if "\n" in reading.seen else parts)
 
 
+def _compared_with(reading: Reading, before: Reading | None) -> str:
+    if before is None or not before.seen:
+        return ""
+    if before.seen == reading.seen:
+        return " as before"
+    return f" (was {before.seen})"
+
+
 def further_reason(reading: Reading) -> str:
     """A reading's bad rows, or else its reason, unless `seen_and_wanted` has said it all."""
     if reading.sample:
+        lines = [one_line(row) for row in reading.sample]
         more = (reading.bad_rows or 0) - len(reading.sample)
-        return "\n".join((*map(one_line, reading.sample), *([f"and {more:,} more"] if more > 0 else ())))
+        if more > 0:
+            lines.append(f"and {more:,} more")
+        return "\n".join(lines)
     said = (reading.seen, f"saw {reading.seen}, wanted {reading.wanted}")
     return "" if reading.reason in said else reading.reason
 
@@ -181,18 +186,19 @@ def score(report: Report) -> str:
 
 def blind_spots(report: Report) -> list[OrdinaryFault]:
     """The worst first, without those that are findings already."""
+    if not report.score:
+        return []
     found = [result for each in report.determiners for result in each.results if result.verdict in FAILS_FUZZ]
     known = {text for result in found for text in (result.id, result.apply, *result.covers) if text}
-    return (
-        [spot for spot in report.score.blind_spots if known.isdisjoint((spot.id, spot.apply))] if report.score else []
-    )
+    return [spot for spot in report.score.blind_spots if known.isdisjoint((spot.id, spot.apply))]
 
 
 def standing(determiner: DeterminerReport) -> str:
     """A few words on what a fuzz run made of a determiner whose baseline is green."""
     states = Counter(map(state, determiner.results))
     parts = [f"{states[each]:,} {each}" for each in State if states[each]]
-    parts += [f"{len(determiner.fixed):,} fixed"] if determiner.fixed else []
+    if determiner.fixed:
+        parts.append(f"{len(determiner.fixed):,} fixed")
     if determiner.owed:
         parts.append(f"{len(determiner.owed):,} untried")
     return ", ".join(parts) or "no finding"
@@ -237,103 +243,6 @@ def problem_line(problem: Problem) -> str:
     return " ".join(part for part in parts if part)
 
 
-def summary(report: Report) -> str:
-    """What follows a report's outcome: why it could not verify and what to do, if so, and then its figures."""
-    why = _why_unverified(report) if report.exit is Exit.CNV else ""
-    return f"{why} {figures(report)}".lstrip()
-
-
-def _why_unverified(report: Report) -> str:
-    """The first thing that kept the run from an answer, and what to do about it."""
-    reasons = [problem_line(each) for each in report.problems if not each.warning]
-    for determiner in report.determiners:
-        if determiner.baseline is Status.CNV:
-            reasons.append(f"{determiner.id}: {determiner.reason}")
-        reasons += [f"{_short(each.why)} {each.advice}" for each in determiner.owed]
-        reasons += [f"{each.id}: {each.reason}" for each in determiner.results if each.verdict in NO_ANSWER]
-    return _short(reasons[0], 2 * _REASON_LENGTH) if reasons else ""
-
-
-def _short(text: str, length: int = _REASON_LENGTH) -> str:
-    """The text on one line, as a sentence."""
-    return textwrap.shorten(text, length, placeholder=" ...").removesuffix(".") + "."
-
-
-def figures(report: Report) -> str:
-    if report.since and not report.determiners:
-        return "nothing to try"
-    untried = sum(len(each.owed) for each in report.determiners)
-    return f"{untried:,} untried, {_judged(report)}" if untried else _judged(report)
-
-
-def _judged(report: Report) -> str:
-    results = [result for determiner in report.determiners for result in determiner.results]
-    if report.command == "run":
-        return _run_summary(report)
-    if report.command == "rehearse":
-        unaccepted = tally(each for each in results if each.state is not State.ACCEPTED) or "no finding"
-        return (
-            f"{unaccepted}; {count(report.mutants, 'run')} in {report.seconds:.1f}"
-            f" s, --random-seed {report.random_seed}"
-        )
-    if report.command == "harden" and is_dbt(report):
-        return _dbt_harden_summary(results)
-    if report.command not in ("verify", "fuzz"):
-        return _harden_summary(results) if report.command == "harden" else _lint_summary(report)
-    baselines = Counter(determiner.baseline for determiner in report.determiners)
-    found = [tally(results) or "no mutation was run"] if report.command == "verify" else _findings(report, results)
-    found += [count(baselines[Status.RED], "red baseline")] if baselines[Status.RED] else []
-    unsure = sum(each.baseline is Status.CNV for each in report.determiners)
-    found += [f"{count(unsure, 'determiner')} not verified"] if unsure and not is_dbt(report) else []
-    effort = [f"{count(report.mutants, 'mutant')} (broken copies) in {report.seconds:.1f} s"]
-    effort += [] if report.random_seed is None else [f"--random-seed {report.random_seed}"]
-    effort += [f"shard {report.shard.index}/{report.shard.count}"] if report.shard else []
-    return f"{', '.join(found)}; {', '.join(effort)}"
-
-
-def _run_summary(report: Report) -> str:
-    counts = Counter(determiner.baseline for determiner in report.determiners)
-    words = {Status.GREEN: "green", Status.RED: "RED", Status.CNV: "CNV", Status.SKIPPED: "skipped"}
-    found = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status])
-    probes = sum(bool(reading.source) for determiner in report.determiners for reading in determiner.readings)
-    return f"{found}; {count(probes, 'probe')} in {report.seconds:.1f} s"
-
-
-def _findings(report: Report, results: list[Result]) -> list[str]:
-    states = Counter(map(state, results))
-    parts = [f"{states[State.NEW]:,} new", f"{states[State.OPEN]:,} still open"]
-    parts += [f"{states[State.ACCEPTED]:,} accepted"] if states[State.ACCEPTED] else []
-    fixed = sum(len(determiner.fixed) for determiner in report.determiners)
-    parts += [f"{fixed:,} fixed"] if fixed else []
-    parts[-1] += "" if report.fail_on is FailOn.NEW else f" (--fail-on {report.fail_on})"
-    return parts
-
-
-def _dbt_harden_summary(results: list[Result]) -> str:
-    tests = [result for result in results if result.cure]
-    left = [each for each in results if each.verdict is Verdict.GAMEABLE and each.state is not State.ACCEPTED]
-    caught = sum(len(result.covers) for result in tests)
-    faults = sum(len(result.covers) for result in left)
-    if not faults:
-        return "no finding to close"
-    return f"{count(len(tests), 'new test')} for {caught:,} of the {count(faults, 'fault')} that got past"
-
-
-def _harden_summary(results: list[Result]) -> str:
-    findings = [result for result in results if result.cure or state(result) in (State.NEW, State.OPEN)]
-    probes = {result.cure.probe for result in findings if result.cure}
-    closed = sum(result.cure is not None for result in findings)
-    if not findings:
-        return "no finding to close"
-    noun = "test" if any(result.cure and result.cure.test for result in findings) else "probe"
-    return f"{count(len(probes), noun)} close{'s' * (len(probes) == 1)} {closed:,} of {count(len(findings), 'finding')}"
-
-
-def _lint_summary(report: Report) -> str:
-    warnings = sum(problem.warning for problem in report.problems)
-    return f"{count(len(report.problems) - warnings, 'problem')}, {count(warnings, 'warning')}"
-
-
 def _trouble(determiner: DeterminerReport) -> str:
     if determiner.baseline is Status.GREEN:
         return ""
@@ -349,22 +258,3 @@ def explain_baseline(report: Report, determiner: DeterminerReport) -> str:
     """Why a determiner's baseline is not green; empty where it is."""
     mutates = determiner.baseline is Status.RED and determiner.readings and report.command != "run"
     return (f"{RED_BASELINE}\n" if mutates else "") + _trouble(determiner)
-
-
-def verdict_line(report: Report) -> str:
-    """The outcome, with its figures where the command has any."""
-    return f"{OUTCOMES[report.exit]}: {summary(report)}" if has_summary(report) else OUTCOMES[report.exit]
-
-
-def has_summary(report: Report) -> bool:
-    """Whether the report ends with figures. A run that an error stopped has none: zeroes would look like a pass."""
-    if report.command in ("lint", "determinism"):
-        return True
-    if report.command == "run":
-        return len(report.determiners) > 1
-    return report.command in ("verify", "fuzz", "harden", "rehearse") and not was_stopped(report)
-
-
-def was_stopped(report: Report) -> bool:
-    """Whether an error ended the run before it had results."""
-    return not report.determiners and any(not problem.warning for problem in report.problems)

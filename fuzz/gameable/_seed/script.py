@@ -67,7 +67,9 @@ def _left_out(schema: Schema, asked: Collection[str], empty: Collection[str]) ->
             yield Problem(f"{table.name} is a partition.", f"Name {table.partition_of} instead.")
         elif table.name in asked and table.name not in empty:
             yield Problem(f"{table.name} has rows already, and gets no more.", warning=True)
-    for other in schema.opaque if not asked else ():
+    if asked:
+        return
+    for other in schema.opaque:
         if other.kind == "TABLE":
             yield Problem(f"{other.name} is left out: {other.reason}.", warning=True)
 

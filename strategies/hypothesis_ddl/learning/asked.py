@@ -36,7 +36,8 @@ def learn(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
             rule = FoundIn(table=site.name, columns=one[1:], other=other[0], keys=other[1:])
             yield Learned(rule, Aspect.REFERENCES, one[1:], held_on(site.rows), cure_only=True)
     for field in site.fields(Role.CHOICE, Role.TEXT):
-        yield from _jobs(data, field) if is_state(field.name) else ()
+        if is_state(field.name):
+            yield from _jobs(data, field)
 
 
 def floor(data: Data, site: Site, hints: Hints, rows: int) -> Iterator[Learned]:
@@ -63,8 +64,11 @@ def _of_column(data: Data, field: Field, hints: Hints) -> Iterator[Learned]:
         yield values_rule(
             data, field, Aspect.PRESENCE, are="not-placeholders" if field.role is Role.TEXT else "not-artefacts"
         )
-    for key in shared_keys(field) if field.role is Role.JSON else ():
-        yield from key_rule(data, field, key, 0) if f"$.{key}" in hints.strings else ()
+    if field.role is not Role.JSON:
+        return
+    for key in shared_keys(field):
+        if f"$.{key}" in hints.strings:
+            yield from key_rule(data, field, key, 0)
 
 
 def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
@@ -72,7 +76,9 @@ def _freshness(data: Data, site: Site, hints: Hints) -> Iterator[Learned]:
     windows = {name: window for (table, name), window in hints.watched.items() if table == site.name}
     codes = site.fields(Role.CHOICE, Role.LINK, Role.TEXT, Role.KEY)
     sources = [each.name for each in codes if words.is_source(each.name, site.name)]
-    for field in site.fields(Role.TIME) if windows else ():
+    if not windows:
+        return
+    for field in site.fields(Role.TIME):
         window, rules = windows.get(field.name), []
         arrives = {"table": site.name, "clock": field.name, "unit": unit_of(field)}
         # A heartbeat is renewed in place, and says nothing of how often rows are added.

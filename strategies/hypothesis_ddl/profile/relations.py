@@ -171,7 +171,9 @@ class Pairing:
 
 def pairings(schema: Schema, table: Table, derived: Iterable[Derivation]) -> Iterator[Pairing]:
     """How the table's entries match the rows of each of its sources."""
-    for derivation in derived if table.storage is Storage.SEARCH or table.has_vectors else ():
+    if not (table.storage is Storage.SEARCH or table.has_vectors):
+        return
+    for derivation in derived:
         source = schema.table(derivation.source or "") if derivation.table == table.name else None
         if source and source.storage is Storage.ORDINARY and (keys := _paired_keys(table, source)):
             feeding = tuple(t for t in schema.triggers_on(source.name) if t.writes_to(table.name))

@@ -232,7 +232,7 @@ def test_a_run_of_all_says_when_where_and_what_each_probe_measured(project):
     assert (report["project"], report["target"]) == (project.root.name, f"local:{project.root}/app.db")
     assert [found[id]["baseline"] for id in ANSWERS] == ["green", "red", "cnv", *["skipped"] * 3]
     assert [found[id]["readings"][0]["value"] for id in ("green", "red", "cnv")] == [3, 3, 77]
-    assert "1 green, 1 RED, 1 CNV, 3 skipped; 3 probes" in project.call("run").out
+    assert "1 green, 1 RED, 1 not verified, 3 skipped; 3 probes" in project.call("run").out
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from gameable._model.ranking import to_act_on, weakest_first
 from gameable._model.results import FailOn, Report, Status
 from gameable._reports import wording
 from gameable._reports.html.tags import anchor, badge, code_block, link, paragraph, tag
+from gameable._reports.summary import has_summary, summary
 
 _CHECKS = 8
 _DETERMINER = "A determiner is one health check."
@@ -32,7 +33,7 @@ def overview(report: Report) -> list[Element]:
         paragraph(" \N{MIDDLE DOT} ".join(filter(None, facts)), "faint"),
         paragraph(report.preface),
         paragraph(f"{_why(report)} {wording.score(report) if report.command == 'fuzz' else ''}".strip(), "lead"),
-        paragraph(wording.summary(report) if wording.has_summary(report) else "", "faint"),
+        paragraph(summary(report) if has_summary(report) else "", "faint"),
         paragraph(_unswept(report)),
         _first_step(report),
         _checks(report) if report.command in ("fuzz", "verify") and report.determiners[1:] else None,

@@ -8,6 +8,7 @@ from functools import partial
 from gameable._model.results import DeterminerReport, Report, Result, Status
 from gameable._reports import wording
 from gameable._reports.safety import redacted
+from gameable._reports.summary import has_summary, summary
 from gameable._reports.text.commands import write_fuzz, write_gate, write_harden, write_rehearsal, write_run
 from gameable._reports.text.dbt import write_dbt_fuzz, write_dbt_harden
 from gameable._reports.text.finding import write_result
@@ -41,10 +42,10 @@ def to_text(report: Report, *, colour: bool, width: int, everything: bool = Fals
         page.code(wording.problem_line(problem), colour="yellow" if problem.warning else None)
     for note in report.notes:
         page.code(note)
-    if wording.has_summary(report):
+    if has_summary(report):
         page.gap()
         outcome = Styled(wording.OUTCOMES[report.exit], EXIT_COLOURS[report.exit], bold=True)
-        page.line(outcome, wording.summary(report))
+        page.line(outcome, summary(report))
     return page.text()
 
 

@@ -77,7 +77,9 @@ def _write_statements(page: Page, result: Result) -> None:
 
 
 def write_diff(page: Page, diff: str, indent: int = 0) -> None:
-    for line in diff.rstrip("\n").split("\n") if diff else ():
+    if not diff:
+        return
+    for line in diff.rstrip("\n").split("\n"):
         page.code(f"{line}\n", indent=indent, colour=_DIFF_COLOURS.get(line[:1]))
 
 

@@ -55,7 +55,9 @@ class Page:
 
     def code(self, text: str, *, indent: int = 0, colour: str | None = None) -> None:
         """Lines as they are, tabs and trailing blanks included."""
-        for line in visible(text).removesuffix("\n").split("\n") if text else ():
+        if not text:
+            return
+        for line in visible(text).removesuffix("\n").split("\n"):
             self._lines.append(" " * indent + self._style(line, Styled(line, colour)) if line else "")
 
     def brief(self, *spans: Styled, text: str, indent: int = 0, dim: bool = False) -> None:

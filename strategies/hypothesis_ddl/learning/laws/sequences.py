@@ -102,7 +102,9 @@ def _sequence_laws(
         if law.is_widened:
             yield law, replace(base, holds=law.holds, means=law.means)
     # A column by which the rows are sorted rises by that alone.
-    for this, previous in pairs if order.kind is Kind.TIME else ():
+    if order.kind is not Kind.TIME:
+        return
+    for this, previous in pairs:
         if turn := orders.never_turns(this, previous, own.exceptions):
             rises = turn.terms[0] is previous
             yield (

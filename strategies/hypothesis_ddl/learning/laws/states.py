@@ -98,12 +98,13 @@ def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, wi
     related = [law.names for law in known]
     shared: dict[tuple[_State, tuple[int, ...]], list[_Implication]] = {}
     found: list[tuple[Term, _Implication]] = []
-    for term in terms if states else ():
-        traits = [trait for trait in traits_of(term) if trait.fails.sum() >= UNLIKELY and not trait.fails.all()]
-        # A price is changed one day. Without a clock, nothing says for how long this one has lasted.
-        traits = [trait for trait in traits if timed or not trait.fixes_amount]
-        others = [state for state in states if state.term is not term and (state.term.own != term.own) is widened]
-        found += [(term, each) for state in others if traits and (each := _implication(state, traits))]
+    if states:
+        for term in terms:
+            traits = [trait for trait in traits_of(term) if trait.fails.sum() >= UNLIKELY and not trait.fails.all()]
+            # A price is changed one day. Without a clock, nothing says for how long this one has lasted.
+            traits = [trait for trait in traits if timed or not trait.fixes_amount]
+            others = [state for state in states if state.term is not term and (state.term.own != term.own) is widened]
+            found += [(term, each) for state in others if traits and (each := _implication(state, traits))]
     explained: set[Term] = set()
     # That the state decides the NULL says more than the reverse, and reads better.
     for term, each in sorted(found, key=lambda pair: (pair[1].state.of_null, -pair[1].strength)):

@@ -52,7 +52,9 @@ def learn(data: Data, site: Site) -> Iterator[Learned]:
     if not waiting:
         return
     for match in (*_over_links(data, site), *_over_days(data, site)):
-        for learned in _totals(data, match, waiting) if waiting else ():
+        if not waiting:
+            continue
+        for learned in _totals(data, match, waiting):
             waiting = [field for field in waiting if field.name != learned.columns[0]]
             yield learned
 
