@@ -12,10 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from gameable._engines.base import Baseline, OutOfTime, Sandbox
+from gameable._engines.base import Baseline, OutOfTime, Query, Reply, Sandbox, Trouble
 from gameable._model.errors import GameableError
 
 if TYPE_CHECKING:
+    from gameable._runner.sharing import SharedReplies
     from hypothesis_ddl.profile.facts import TableProfile
     from hypothesis_ddl.schema.model import Schema
 
@@ -49,6 +50,21 @@ class OpenBaseline:
     log: Log = field(default_factory=Log)
     kept: dict[object, Any] = field(default_factory=dict)
     """Whatever else jobs have worked out about this baseline."""
+    shared: SharedReplies | None = None
+    _replies: dict[str, Reply] = field(default_factory=dict)
+
+    def reply(self, sql: str) -> Reply:
+        """The baseline's reply to a query that studies its rows. Unless that is Trouble, it is asked once in a run."""
+
+        def ask() -> Reply:
+            return self.sandbox.ask([Query(sql)])[0]
+
+        if sql in self._replies:
+            return self._replies[sql]
+        reply = self.shared.reply(sql, ask) if self.shared else ask()
+        if not isinstance(reply, Trouble):
+            self._replies[sql] = reply
+        return reply
 
     @cached_property
     def schema(self) -> Schema:
@@ -66,6 +82,7 @@ class Job(Generic[T]):
     work: Callable[..., T]
     arguments: tuple[object, ...] = ()
     deadline: float | None = None
+    shared: SharedReplies | None = None
     log: Log = field(default_factory=Log)
     finished: bool = False
     """`work` returned, so `value` is set. It did not if the budget ended first, or with `error` or a trouble."""
@@ -88,7 +105,7 @@ class Executor:
         outcome: dict[str, Any] = {}
         try:
             opened = self._opened(job.baseline)
-            opened.sandbox.deadline, opened.log = job.deadline, job.log
+            opened.sandbox.deadline, opened.log, opened.shared = job.deadline, job.log, job.shared
             outcome = {"value": job.work(opened, *job.arguments), "finished": True}
         except OutOfTime:
             pass

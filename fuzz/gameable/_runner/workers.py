@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
+from gameable._engines.base import Baseline
+from gameable._engines.workspace import workspace
 from gameable._runner.jobs import Executor, Job
+from gameable._runner.sharing import SharedReplies
 
 _SECONDS_TO_STOP = 1
 
@@ -24,6 +30,8 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._processes: dict[Connection, BaseProcess] = {}
         self._running: dict[Connection, Job[Any]] = {}
+        self._shared: dict[Baseline, SharedReplies] = {}
+        self._resources = ExitStack()
         for _ in range(size):
             # Forking saves each worker the imports. Only Linux's system libraries survive it.
             self._add(fork=sys.platform == "linux")
@@ -35,6 +43,7 @@ class Pool:
     def start(self, job: Job[Any]) -> None:
         pipe = next(pipe for pipe in self._processes if pipe not in self._running)
         self._running[pipe] = job
+        job.shared = self._shared.setdefault(job.baseline, SharedReplies(self._folder, len(self._shared)))
         with suppress(BrokenPipeError, ConnectionResetError):  # `collect` finds the worker dead.
             pipe.send(job)
 
@@ -54,6 +63,12 @@ class Pool:
             process.join(max(deadline - time.monotonic(), 0))
             process.kill()
             process.join()
+        self._resources.close()
+
+    @cached_property
+    def _folder(self) -> Path:
+        """Made after the workers are forked, so that they do not inherit its lock."""
+        return self._resources.enter_context(workspace())
 
     def _receive(self, pipe: Connection) -> Job[Any]:
         job = self._running.pop(pipe)
@@ -86,6 +101,8 @@ def _exit_with_parent() -> None:
 
 def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     """Run jobs until the pipe closes."""
+    # The collector would walk all that was imported, and so copy each page that the worker shares with its parent.
+    gc.freeze()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     for other in inherited:
         other.close()

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from gameable._analysis import Traits, analyse, hints_of
-from gameable._engines.base import Access, Query, Row, Rows, Sandbox, Trouble
-from gameable._model.errors import CouldNotVerify
+from gameable._engines.base import Access, Row, Sandbox
 from gameable._model.specs import CommandProbe, Probe
 from gameable._model.suites import Expect, Mode, Suite
 from gameable._runner import OpenBaseline
 from gameable._search import scope
-from gameable._search.learning import RuleSettings, learner_of
+from gameable._search.learning import RuleSettings, learner_of, studied_rows
 from hypothesis_ddl.faults.fault import Claim, Fault
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile import profiling, relations
@@ -71,7 +70,7 @@ def build_case(
         asked_for.update(scope.vouched(schema, own))
     if claim_all and not own:
         asked_for.update(each.rule.table for each in traits if each.rule)
-    derived = relations.derivations(schema, hints, partial(rows_of, sandbox))
+    derived = relations.derivations(schema, hints, partial(rows_of, opened))
     tables = scope.scope(schema, own, asked_for, derived)
 
     return Case(
@@ -92,7 +91,7 @@ def build_case(
 def _profile(opened: OpenBaseline, names: Sequence[str], derived: Sequence[Derivation], hints: Hints) -> Profile:
     """The profile of these tables, and of their parents and sources, which some of their faults change."""
     schema = opened.schema
-    ask = partial(rows_of, opened.sandbox)
+    ask = partial(rows_of, opened)
     wanted = {*names, *(each.source for each in derived)}
     for table in filter(None, map(schema.table, names)):
         wanted.update(key.parent for key in table.foreign_keys)
@@ -106,11 +105,9 @@ def _profile(opened: OpenBaseline, names: Sequence[str], derived: Sequence[Deriv
     return relations.relate(schema, measured, derived, hints, ask)
 
 
-def rows_of(sandbox: Sandbox, query: str) -> Sequence[Row]:
-    (reply,) = sandbox.ask([Query(query)])
-    if isinstance(reply, Trouble):
-        raise CouldNotVerify(f"The rows could not be profiled: {reply.reason}")
-    return reply.rows if isinstance(reply, Rows) else ()
+def rows_of(opened: OpenBaseline, query: str) -> Sequence[Row]:
+    """The rows of a query on the baseline, or none where the database refuses it."""
+    return studied_rows(opened, query) or ()
 
 
 def _broken_by_suite(sandbox: Sandbox, suite: Suite, traits: Sequence[Traits]) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gameable._engines.base import Query, Row, Rows, Sandbox, Trouble
+from gameable._engines.base import Row, Rows, Trouble
 from gameable._model.errors import CouldNotVerify, InputError, Problem, nearest
 from gameable._model.project import Config
 from gameable._model.results import Cure, Status
@@ -39,9 +39,8 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
     """The one learner of this baseline in this process, so that nothing is measured twice."""
     if settings not in opened.kept:
         _check_clocks(opened.schema, settings)
-        data = Data(
-            opened.schema, partial(_rows, opened.sandbox), settings.tolerance, dict(settings.clocks), opened.profiles
-        )
+        query = partial(studied_rows, opened)
+        data = Data(opened.schema, query, settings.tolerance, dict(settings.clocks), opened.profiles)
         _check_clock_values(data)
         opened.kept[settings] = Learner(data)
     learner: Learner = opened.kept[settings]
@@ -82,8 +81,9 @@ def _sql(schema: Schema, step: Step) -> str:
         return ""
 
 
-def _rows(sandbox: Sandbox, query: str) -> Sequence[Row] | None:
-    (reply,) = sandbox.ask([Query(query)])
+def studied_rows(opened: OpenBaseline, query: str) -> Sequence[Row] | None:
+    """The rows of a query on the baseline, or None where the database refuses it."""
+    reply = opened.reply(query)
     if isinstance(reply, Trouble):
         raise CouldNotVerify(f"The rows could not be studied: {reply.reason}")
     return reply.rows if isinstance(reply, Rows) else None

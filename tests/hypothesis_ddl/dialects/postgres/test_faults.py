@@ -84,7 +84,7 @@ def survey(sandbox):
 
 
 def survey_of(sandbox):
-    schema, ask = sandbox.schema(), partial(rows_of, sandbox)
+    schema, ask = sandbox.schema(), partial(rows_of, OpenBaseline(sandbox))
     hints = Hints(read=frozenset({("visits", "id"), ("visits", "triage")}))
     tables = {table.name: profiling.measure(schema, table, ask) for table in schema.tables}
     return Survey(
