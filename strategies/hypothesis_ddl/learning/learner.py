@@ -46,7 +46,7 @@ class Learner:
         site = self.data.site(name)
         picked = self.data.once(_picked, name)
         others = [each for each in self.data.once(_near, name) if each not in picked]
-        return [*asked.learn(self.data, site, hints), *picked, *others]
+        return [*asked.learn(self.data, site, hints), *picked, *others, *self.data.once(_last_resorts, name)]
 
     def obeyed(self, name: str) -> list[Learned]:
         """The rules that `init` writes for a table, joined as a spec would write them."""
@@ -76,7 +76,7 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     """What all learners propose for a table, each rule once. Nothing has checked yet that these hold."""
     site = data.site(name)
     found = [*batches.learn(data, site), *derived.learn(data, site)] if site.rows else []
-    if site.rows and isinstance(site.subject, Table) and site.table.row_key:
+    if _has_rows_to_study(site):
         learners = _ROW_LEARNERS if site.ordinary else (columns.learn,)
         found += [each for learn in learners for each in learn(data, site)]
     found += upkeep.learn(data, site)
@@ -84,6 +84,19 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     for each in sorted(found, key=lambda each: each.cure_only):
         first.setdefault(each.rule, each)
     return list(first.values())
+
+
+def _has_rows_to_study(site: Site) -> bool:
+    return bool(site.rows and isinstance(site.subject, Table) and site.table.row_key)
+
+
+def _last_resorts(data: Data, name: str) -> list[Learned]:
+    """The further rules that are worth their scans only once a finding needs a cure."""
+    site = data.site(name)
+    if not (_has_rows_to_study(site) and site.ordinary):
+        return []
+    proposed = {each.rule for each in data.once(_proposed, name)}
+    return [each for each in usual.learn_cures(data, site) if each.rule not in proposed]
 
 
 def _near(data: Data, name: str) -> list[Learned]:

@@ -79,9 +79,20 @@ _OPERATORS = {
 
 def learn(data: Data, site: Site) -> Iterator[Learned]:
     clock = clock_of(data, site.name)
-    for field in site.all_fields:
-        if field.profile.filled and not field.column.serial and field.role is not Role.VECTOR:
-            yield from _of_column(data, field, clock if clock and clock.every is not None else None)
+    for field in _fields(site):
+        yield from _of_column(data, field, clock if clock and clock.every is not None else None)
+
+
+def learn_cures(data: Data, site: Site) -> Iterator[Learned]:
+    """Every limit on each whole column. They cost a scan each and have no fault, so only a cure asks for them."""
+    for field in _fields(site):
+        if site.rows <= _CHEAP_TO_SCAN and (learned := _in_all_rows(data, field, _suitable(field))):
+            yield replace(learned, faults=(), cure_only=True)
+
+
+def _fields(site: Site) -> list[Field]:
+    filled = [field for field in site.all_fields if field.profile.filled]
+    return [field for field in filled if not field.column.serial and field.role is not Role.VECTOR]
 
 
 def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[Learned]:
@@ -96,8 +107,6 @@ def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[L
                 left = _uncovered(field, left, learned)
     elif is_studied(site) and (learned := _in_all_rows(data, field, left)):
         yield learned
-    if site.rows <= _CHEAP_TO_SCAN and (learned := _in_all_rows(data, field, names)):
-        yield replace(learned, faults=(), cure_only=True)
 
 
 def _batchings(data: Data, bare: UsualValues, clock: TableClock) -> Iterator[tuple[UsualValues, FixedExtent]]:
