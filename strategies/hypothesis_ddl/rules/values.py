@@ -28,7 +28,8 @@ def padded(dialect: Dialect, value: str) -> str:
 
 
 def blank(dialect: Dialect, value: str) -> str:
-    return f"length({dialect.trimmed(dialect.text(value))}) = 0"
+    # Only a text that sorts before every visible character can be blank, and comparing is far quicker than trimming.
+    return f"({dialect.exact_text(value)} < '!' AND length({dialect.trimmed(dialect.text(value))}) = 0)"
 
 
 def _time_like(gap: str) -> Condition:
