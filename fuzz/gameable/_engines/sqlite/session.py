@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Generator
 from contextlib import closing
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,11 @@ from gameable._model.errors import nearest
 from hypothesis_ddl.dialects.sqlite.scripts import Statement, split, words
 
 CACHE_KIB = 32_000
-_STEPS = 2000
+_STEPS = 10_000
 """SQLite instructions between two looks at the time. Ctrl-C also comes through only then."""
 _RESULT_BYTES = 150_000_000
 _PROBE_VERBS = {"SELECT", "WITH", "VALUES", "PRAGMA", "EXPLAIN"}
+_ROW_VERBS = {"INSERT", "UPDATE", "DELETE", "WITH"}
 _JOURNAL_MODE = re.compile(r"pragma (main \. )?journal_mode")
 _HAS_NUL = forbidden("the SQL holds a NUL character, at which SQLite would stop reading. Write it as char(0).")
 
@@ -86,7 +87,7 @@ class SqliteSession:
             return refusal
         if mode in (Policy.ROLLED_BACK, Policy.LOGGED) and statement.verb == "VACUUM":
             raise NeedsCopy
-        self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, True)
+        self.flag(apsw.SQLITE_DBCONFIG_DQS_DML, self._may_quote_strings(statement, mode))
         self.flag(apsw.SQLITE_DBCONFIG_REVERSE_SCANORDER, False)
         cursor = self.db.cursor()
         try:
@@ -140,6 +141,22 @@ class SqliteSession:
     def reset_switches(self) -> None:
         while self.authorizer.switches:
             self.db.execute(f"PRAGMA {self.authorizer.switches.pop()} = OFF", can_cache=False)
+
+    def _may_quote_strings(self, statement: Statement, mode: Policy) -> bool:
+        """Whether the statement could meet a string in double quotes, which a script may use and a probe may not.
+
+        Allowing those makes SQLite compile every probe again, so it is done only where it can matter.
+        """
+        has_new_schema = "sqlite_master" in self.authorizer.written or self.authorizer.made_temp
+        if mode is not Policy.ROLLED_BACK or has_new_schema or statement.verb not in _ROW_VERBS:
+            return True
+        return '"' in statement.sql or self._has_quotes_in_schema
+
+    @cached_property
+    def _has_quotes_in_schema(self) -> bool:
+        """Triggers and views are compiled with each statement. The rest was read when the schema was loaded."""
+        quoting = """SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view') AND instr(sql, '"')"""
+        return bool(self.db.execute(quoting).fetchall())
 
     def _admit(self, cursor: apsw.Cursor, _sql: str, _bindings: Any) -> bool:
         """apsw's exec trace: let a statement run only if it is read-only."""

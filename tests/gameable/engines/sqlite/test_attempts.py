@@ -242,3 +242,27 @@ def test_a_refusal_holds_the_names_in_its_message(sandbox, sql, named):
     """
     refusal = sandbox.attempt(setup + sql, [])
     assert refusal == Refusal(refusal.reason, refusal.obstacle, **named)
+
+
+QUOTING = 'CREATE TRIGGER marks AFTER DELETE ON t BEGIN INSERT INTO t VALUES ("text"); END;'
+
+
+@both_paths
+@pytest.mark.parametrize(
+    ("schema", "script"),
+    [
+        ("", 'UPDATE t SET a = "text"'),
+        (QUOTING, "DELETE FROM t"),
+        ("", f"{QUOTING} DELETE FROM t"),
+        ('CREATE VIEW v AS SELECT "text" AS a;', "UPDATE t SET a = (SELECT a FROM v)"),
+        (
+            'CREATE TABLE u(a CHECK (a <> "other"), b AS (a || "s"));',
+            "INSERT INTO u VALUES (1); UPDATE t SET a = 'text'",
+        ),
+    ],
+)
+def test_a_script_may_meet_a_string_in_double_quotes_anywhere(tmp_path, schema, script, fresh):
+    with open_sandbox(tmp_path, f"CREATE TABLE t(a); INSERT INTO t VALUES (1); {schema}") as sandbox:
+        sandbox.attempt("UPDATE t SET a = 2", [Query("SELECT a FROM t")])
+        mutant = sandbox.attempt(script, [Query("SELECT a FROM t")], fresh=fresh)
+    assert mutant.replies == [Rows([("text",)])]
