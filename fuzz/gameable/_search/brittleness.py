@@ -8,6 +8,7 @@ from gameable._analysis import Traits
 from gameable._model.results import Result, Verdict
 from gameable._probes.trial import trial
 from gameable._search.findings import finding_id
+from gameable._search.footprints import Footprint
 from gameable._search.tester import Observation, Tester
 from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.copies import keys_to_renew
@@ -18,7 +19,9 @@ def brittle(tester: Tester) -> list[Result]:
     """A finding for each harmless change on which the determiner goes red."""
     findings = []
     for change, site in _changes(tester):
-        seen = tester.see(change.sql)
+        # A new row may fire a trigger. A new table or column changes nothing else.
+        touched = None if site else Footprint(frozenset({(change.table, "")}), alters_schema=True)
+        seen = tester.see(change.sql, touched)
         if any(_unprovoked(tester.case.traits[position], position, seen, site) for position in seen.red):
             outcome = trial(tester.sandbox, change.sql, tester.case.probes, twice=True, fresh=True)
             name = finding_id(Verdict.BRITTLE, change.name, change.table)

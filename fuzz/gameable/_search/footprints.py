@@ -21,7 +21,7 @@ from hypothesis_ddl.schema.changes import (
     RenameColumn,
     Retype,
 )
-from hypothesis_ddl.schema.model import Index, Trigger
+from hypothesis_ddl.schema.model import Index, Table, Trigger
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Footprint:
         return any(probe.reads(table, column) for table, column in self.places)
 
 
+def is_asked(probe: Traits, touched: Footprint | None) -> bool:
+    """Whether a probe is asked about a mutant. A rule that is green on the baseline stays so unless it is reached."""
+    return not probe.rule or touched is None or touched.reaches(probe)
+
+
 def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
     """None where more may follow than the steps show, as when a trigger fires or a key cascades."""
     changes = [change for step in steps for change in step.changes]
@@ -43,10 +48,10 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
     for change in changes:
         if isinstance(change, DropColumn | DropTrait | RenameColumn | Retype):
             table = survey.schema.table(change.table)
-            # A key orders and names the rows, and a view may go with any column that it shows.
-            if table is None or change.column in table.primary_key or survey.schema.views:
+            # A view may go with any column that it shows.
+            if table is None or survey.schema.views:
                 return None
-            places.add((change.table, change.column))
+            places |= _with_columns(table, [change.column])
         elif not _leaves_every_value(change):
             return None
 
@@ -55,7 +60,7 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
         if step.fault.statements or (edit and _has_side_effects(survey, edit, changes)):
             return None
         if edit and edit.verb == "UPDATE" and edit.written:
-            places |= {(edit.table.name, column) for column in edit.written}
+            places |= _with_columns(edit.table, edit.written)
         elif edit:
             places.add((edit.table.name, ""))
 
@@ -68,6 +73,13 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
     return Footprint(frozenset(places), bool(changes))
 
 
+def _with_columns(table: Table, columns: Sequence[str]) -> set[Place]:
+    """What changes with these columns. A key orders and names the rows, so with it the whole table may change."""
+    if set(columns).isdisjoint(table.primary_key):
+        return {(table.name, column) for column in columns}
+    return {(table.name, "")}
+
+
 def _leaves_every_value(change: Change) -> bool:
     if isinstance(change, Drop):
         return isinstance(change.target, Index | Trigger)
@@ -77,9 +89,6 @@ def _leaves_every_value(change: Change) -> bool:
 def _has_side_effects(survey: Survey, edit: RowEdit, changes: Sequence[Change]) -> bool:
     site = survey.site(edit.table.name)
     if not site.ordinary or site.key_drops() or site.table.partition_by or site.table.partition_of:
-        return True
-    # A new value of a key can move a row, or take the place of another one.
-    if edit.verb == "UPDATE" and not set(edit.written).isdisjoint(site.table.primary_key):
         return True
     for trigger in survey.schema.triggers_on(site.name):
         ignores_it = edit.verb == "UPDATE" and trigger.watched and set(edit.written).isdisjoint(trigger.watched)

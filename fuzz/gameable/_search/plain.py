@@ -23,7 +23,8 @@ def catches(tester: Tester, table: str, operators: Sequence[str]) -> list[Catch]
     site = tester.survey.site(table)
     found: list[Catch] = []
     for operator in operators:
-        for fault in OPERATORS[operator].faults(site):
+        # No learned fault is plain, so the table's rules need not be learned yet.
+        for fault in OPERATORS[operator].derived(site):
             if not (fault.plain and _may_claim(tester, fault)):
                 continue
             step, seen = tester.force(Step.of(fault))
@@ -106,7 +107,7 @@ def _confirmed(tester: Tester, step: Step) -> tuple[int, ...]:
     site = tester.survey.site(fault.table)
     if fault.aspect is Aspect.STRUCTURE and not fault.part:
         # A probe that trips when a column is renamed is about the table, whatever else it checks.
-        renames = list(OPERATORS["renamed-column"].faults(site))[:1]
+        renames = OPERATORS["renamed-column"].derived(site)[:1]
         return tuple(probe for rename in renames for probe in tester.run([Step.of(rename)]).asserted)
     if fault.edit is None or fault.aspect not in _SEEN_ON_FEW_ROWS:
         return ()

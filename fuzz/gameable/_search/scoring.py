@@ -12,9 +12,13 @@ from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner, until
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
+from gameable._search.footprints import Footprint, footprint, is_asked
 from gameable._search.learning import RuleSettings, learner_of, shown_by
 from gameable._search.scouting import Fuzzing, is_large
 from gameable._search.stages import Batches, Stage
+from hypothesis_ddl.faults.fault import Step
+from hypothesis_ddl.faults.sites import Survey
+from hypothesis_ddl.profile.facts import Hints, Profile
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 
@@ -22,7 +26,7 @@ class Readers:
     """The green determiners of one baseline, by the tables whose changes they could notice."""
 
     def __init__(self, cases: Mapping[str, Case]) -> None:
-        self._probes = {id: case.probes for id, case in cases.items()}
+        self._probes = {id: list(zip(case.probes, case.traits, strict=True)) for id, case in cases.items()}
         self._of_all = {id for id, case in cases.items() if any(t.command or t.access.audit for t in case.traits)}
         self._of_table: dict[str, set[str]] = {}
         for id, case in cases.items():
@@ -30,10 +34,10 @@ class Readers:
             for table in (*case.scope, *named, *(table for each in case.traits for table in each.tables)):
                 self._of_table.setdefault(table, set()).add(id)
 
-    def of(self, tables: Iterable[str]) -> dict[str, Sequence[Probe]]:
-        """The probes of each determiner that reads any of these tables."""
+    def of(self, tables: Iterable[str], touched: Footprint | None = None) -> dict[str, Sequence[Probe]]:
+        """The probes of each determiner that reads any of these tables, without the rules that are not `touched`."""
         ids = self._of_all.union(*(self._of_table.get(table, ()) for table in tables))
-        return {id: self._probes[id] for id in sorted(ids)}
+        return {id: [probe for probe, traits in self._probes[id] if is_asked(traits, touched)] for id in sorted(ids)}
 
 
 def readers_by_baseline(plans: Sequence[Fuzzing]) -> dict[Baseline, Readers]:
@@ -150,10 +154,12 @@ def _tables(opened: OpenBaseline) -> dict[str, bool]:
 
 def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings: RuleSettings) -> list[OrdinaryFault]:
     found: dict[str, OrdinaryFault] = {}
-    for learned in learner_of(opened, settings).obeyed(table):
+    learner = learner_of(opened, settings)
+    survey = Survey(opened.schema, Profile(learner.data.profiler, (), learner.data.derivations), Hints())
+    for learned in learner.obeyed(table):
         if shown := shown_by(opened, learned):
             fault, sql = shown
-            readers = group.of([table, *learned.rule.tables])
+            readers = group.of([table, *learned.rule.tables], footprint(survey, [Step.of(fault)]))
             id = member_id(fault)
             if id in found:
                 id += f"-{digest(learned.rule.sentence)}"

@@ -45,10 +45,11 @@ class Stage(IntEnum):
 
     PLAIN_FAULTS = 0
     CLAIMS = 1
-    MASKS = 2
-    PREVENTION = 3
-    SWEEP = 4
-    SCORE = 5
+    CURES = 2
+    MASKS = 3
+    PREVENTION = 4
+    SWEEP = 5
+    SCORE = 6
 
 
 class Stages:
@@ -97,6 +98,8 @@ class Stages:
                 yield from search()
                 findings = self.results.findings()
                 yield from self.follow_up.replay(self.baseline, findings)
+                # A cure is not owed, so it waits until every determiner has had its claims tried.
+                self.stage = max(self.stage, Stage.CURES)
                 yield from self.follow_up.cure(self.baseline, case, findings)
         yield from self.count_unguarded()
 

@@ -16,7 +16,7 @@ from gameable._probes.trial import trial, trial_until_red
 from gameable._runner import Log
 from gameable._search.case import Case
 from gameable._search.claims import Claims
-from gameable._search.footprints import Footprint, footprint
+from gameable._search.footprints import Footprint, footprint, is_asked
 from gameable._search.obstacles import next_drop
 from gameable._search.verdicts import Judged
 from hypothesis_ddl.faults.fault import Step, render, render_or_empty
@@ -191,9 +191,7 @@ class Tester:
     def _look(self, sql: str, touched: Footprint | None) -> Observation:
         """Run a mutant. The rules are asked last and only until a probe is red, since there may be many."""
         always = [at for at, each in enumerate(self.case.traits) if not each.rule]
-        rules = [
-            at for at, each in enumerate(self.case.traits) if each.rule and (touched is None or touched.reaches(each))
-        ]
+        rules = [at for at, each in enumerate(self.case.traits) if each.rule and is_asked(each, touched)]
         # A fault's next mutant most often trips the rule that its last one did.
         rules.sort(key=lambda at: at not in self._last_red)
         probes = self.case.probes

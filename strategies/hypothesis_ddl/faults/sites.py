@@ -89,7 +89,12 @@ class Site:
         return isinstance(self.subject, Table) and self.subject.storage is Storage.ORDINARY
 
     @cached_property
-    def derived(self) -> dict[str, dict[str, list[Fault]]]:
+    def derived(self) -> dict[str, list[Fault]]:
+        """A store for `Operator.derived`, which every stage of the search asks for again."""
+        return {}
+
+    @cached_property
+    def variants(self) -> dict[str, dict[str, list[Fault]]]:
         """A store for `Operator.variants`. Without it, asking for each column's fault would take quadratic time."""
         return {}
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from gameable._probes.trial import trial
-from gameable._search import sweep
+from gameable._search import scoring, sweep
 from gameable._search import tester as testing
 from tests.support.fuzzing import fuzz
 from tests.support.projects import Project, mutation, probe
@@ -35,6 +35,7 @@ RULES = (
     {"rule": "unique", "table": "orders", "columns": ["note"]},
     {"rule": "found-in", "table": "orders", "columns": ["shop_id"], "other": "shops", "keys": ["id"]},
     {"rule": "values", "table": "orders", "columns": ["total"], "are": "numbers"},
+    {"rule": "unique", "table": "shops", "columns": ["id"]},
     {"rule": "declared", "table": "orders", "not_null": ["total"]},
 )
 
@@ -60,7 +61,8 @@ def ask_every_probe(sandbox, sql, probes, more, *, twice=False):
 
 def answers(run):
     cells = [(each["table"], each["column"], each["aspect"], each["verdict"]) for each in run.determiner["coverage"]]
-    return run.exit, {id: (each["verdict"], each["covers"]) for id, each in run.results.items()}, cells
+    verdicts = {id: (each["verdict"], each["covers"]) for id, each in run.results.items()}
+    return run.exit, verdicts, cells, run.report["ordinary_faults"]
 
 
 @seeded(5)
@@ -70,6 +72,8 @@ def test_the_probes_and_mutants_that_are_left_out_would_have_changed_nothing(tmp
     short = fuzz(tmp_path_factory.mktemp("short"), schema, check)
     with pytest.MonkeyPatch.context() as monkeypatch:
         monkeypatch.setattr(testing, "footprint", lambda *_: None)
+        monkeypatch.setattr(testing, "is_asked", lambda *_: True)
+        monkeypatch.setattr(scoring, "is_asked", lambda *_: True)
         monkeypatch.setattr(testing, "trial_until_red", ask_every_probe)
         monkeypatch.setattr(sweep, "_certain", lambda *_: False)
         plain = fuzz(tmp_path_factory.mktemp("plain"), schema, check)

@@ -46,7 +46,7 @@ class Operator:
     def faults(self, site: Site) -> Iterator[Fault]:
         """Its faults for the fuzzer: those that any table has, then those that break a rule which this one obeys."""
         if not self.needs_rule:
-            yield from self._derived(site)
+            yield from self.derived(site)
         yield from (fault for fault in site.survey.learned(site.name) if fault.operator == self.name)
 
     def families(self, site: Site) -> dict[FaultId, list[Fault]]:
@@ -59,13 +59,19 @@ class Operator:
 
     def variants(self, site: Site) -> dict[str, list[Fault]]:
         """All that it derives, by the part that they harm, before any extent is chosen."""
-        if self.name not in site.derived:
-            found = site.derived[self.name] = {}
-            for fault in self._derived(site):
+        if self.name not in site.variants:
+            found = site.variants[self.name] = {}
+            for fault in self.derived(site):
                 found.setdefault(fault.part, []).append(fault)
+        return site.variants[self.name]
+
+    def derived(self, site: Site) -> list[Fault]:
+        """All that it derives from the table's schema and profile, without the faults that are learned."""
+        if self.name not in site.derived:
+            site.derived[self.name] = list(self._derive(site))
         return site.derived[self.name]
 
-    def _derived(self, site: Site) -> Iterator[Fault]:
+    def _derive(self, site: Site) -> Iterator[Fault]:
         if self.dialect not in (None, site.schema.dialect):
             applies = False
         elif not isinstance(site.subject, Table):
