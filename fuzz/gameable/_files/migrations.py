@@ -155,11 +155,14 @@ def baseline_scripts(folder: Path, last: str) -> list[Script]:
 
 
 def _up_files(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*.sql"):
+    for path in folder.rglob("*.[sS][qQ][lL]"):
         is_beside_the_others = folder_of(path) == folder or path.parent == folder
         is_up = not (_DOWN_NAME.fullmatch(path.name) or _REPEATED_NAME.fullmatch(path.name))
         # Only Flyway looks into subfolders.
         if is_up and path.is_file() and (is_beside_the_others or _FLYWAY_NAME.fullmatch(path.name)):
+            if path.suffix != ".sql":
+                message = f"Some tools run a file that ends in {path.suffix}, and some pass over it."
+                raise InputError(Problem(message, "End its name in .sql.", Location(path)))
             yield path
 
 
@@ -233,11 +236,14 @@ def _halves(path: Path, text: str, tool: Tool) -> tuple[Half, Half | None]:
     halves: dict[str, list[str]] = {"up": [], "down": []}
     opted_out = {"up", "down"} if _FILE_OPTS_OUT.search(text) else set()
     current = "up" if tool is MARKED else ""
-    for line in text.split("\n"):
+    for number, line in enumerate(text.split("\n"), 1):
         if marker := _MARKERS[tool].match(line.strip()):
             current = "up" if marker[1].lower() == "up" else "down"
             if _OPTS_OUT.search(marker[2]):
                 opted_out.add(current)
+        if not current and tool in (DBMATE, GOOSE) and line.strip() and not line.lstrip().startswith("--"):
+            message = f"This comes before the marker of the way up, so {tool.name} refuses the file."
+            raise InputError(Problem(message, "Move it below the marker, or correct that.", Location(path, number)))
         for name, lines in halves.items():
             lines.append(line if name == current and not marker else "")
     up, down = (

@@ -118,7 +118,8 @@ class NextWrites:
     def effects(self) -> Iterator[Effect]:
         change = self._change
         for table in change.after.tables:
-            old = change.before.table(change.comparison.old_name(table.name) or "")
+            # To the running release, a table that is made anew under its name is still the old one.
+            old = change.before.table(change.comparison.old_name(table.name) or table.name)
             if table.storage is not Storage.ORDINARY or not table.columns or is_bookkeeping(table.name):
                 continue
             # A trigger's body is not checked until it fires, and may name anything that the migration has changed.

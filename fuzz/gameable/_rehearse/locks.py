@@ -66,6 +66,10 @@ def lock_effects(
         sentence = f"It locks {tables} for a moment."
         if not any("lock_timeout" in statement.names for statement in watched):
             sentence += " Without a lock_timeout, that waits behind any long query, and so does everyone else."
+        # An index is the one thing that can go without such a lock.
+        drops = (each for each, seen in watched.items() if each.at("drop index") and seen.locks)
+        if drop := next(drops, None):
+            sentence += f" {rehearsal.stage.safer_way(drop.sql)}"
         yield Effect(Verdict.INTENDED, "locks", "", "", sentence, locks=tuple(brief))
 
 

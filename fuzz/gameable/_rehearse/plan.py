@@ -55,6 +55,8 @@ class Planner:
     ) -> None:
         """With `tries_slice`, the large tables of a real database are cut. The caller must check that none matters."""
         self._tries_slice = tries_slice
+        self.foreign_engine = ""
+        """The engine that the migrations are written for, where that is none of ours."""
         self._resources, self._config, self._target = resources, config, target
         self._clock, self._wish = clock, wish
         self._is_real = target.name != "local" or config.database is not None
@@ -89,7 +91,9 @@ class Planner:
 
     def _built_from(self, source: Source, dialect: str = "") -> tuple[Target, Stage]:
         """A baseline of earlier migrations. The project's seed is written for the newest schema, so it is not run."""
-        is_told = self._is_real or self._config.scratch or dialect not in DIALECTS
+        # SQLite is the default, so only another dialect shows that the user has chosen.
+        is_told = self._is_real or self._target.dialect != "sqlite" or dialect not in DIALECTS
+        self.foreign_engine = "" if dialect in DIALECTS or self._is_real else dialect
         config = replace(self._config, source=source, dialect=self._target.dialect if is_told else dialect)
         target = resolve_target("local", config, self._clock)
         return target, self._open(target, seeded=False)

@@ -99,6 +99,9 @@ def _attempt(
         except NothingToRehearse:
             note = f"No migration differs from {options.since}."
             return DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,)), 0
+        if planner.foreign_engine:
+            why = f"We cannot run that engine, so the migration was rehearsed on {plan.target.dialect}."
+            steps.findings.untried("engine", f"the migration on {planner.foreign_engine}", Cause.UNSUPPORTED, why)
         steps.perform(deadline)
         return steps.findings.report(plan.migration, accepted, Location(accepted_path(config))), steps.runs
 

@@ -123,6 +123,8 @@ class SchemaComparison:
 
         self.missing: list[Fact] = []
         """The old facts that no longer hold."""
+        self._redundant: list[Fact] = []
+        """The keys that are dropped by name, while another says the same."""
         self.changed: list[tuple[Fact, Fact]] = []
         self.new: list[Fact] = []
         """The facts that are new, under the new names."""
@@ -151,6 +153,8 @@ class SchemaComparison:
             if twin is None:
                 if not (moved and is_implied(moved, self._after_of[moved.table])):
                     self.missing.append(old)
+                elif self._is_dropped_by_name(old):
+                    self._redundant.append(old)
             elif self._differs(old, twin):
                 self.changed.append((old, twin))
         for key, fact in self._after.items():
@@ -206,6 +210,8 @@ class SchemaComparison:
             elif not self._goes_without_saying(fact):
                 effect = _effect(fact, self._is_asked(fact), _gone_sentence(fact))
                 yield replace(effect, statement=lineage.removed_by.get(fact))
+        for fact in self._redundant:
+            yield _effect(fact, True, f"{_gone_sentence(fact)} Another key says the same.")
         for old_fact, new_fact in self.changed:
             yield self._change(old_fact, new_fact)
         new_columns = {(fact.table, *fact.columns) for fact in self.new if fact.kind is Kind.COLUMN}

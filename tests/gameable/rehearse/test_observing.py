@@ -175,6 +175,18 @@ def test_locks_are_those_really_taken_and_fail_only_on_request(tmp_path):
     )
 
 
+def test_a_dropped_index_is_listed_with_the_way_that_takes_no_lock(tmp_path):
+    schema = "CREATE TABLE t (id int PRIMARY KEY); CREATE UNIQUE INDEX again ON t (id)"
+    run = rehearsed(tmp_path, "postgresql", schema, "DROP INDEX again")
+    assert ids(run, "intended") == {"intended-index-again", "intended-locks"}
+    assert "DROP INDEX CONCURRENTLY" in run.results["intended-locks"]["description"]
+
+
+def test_the_running_release_also_writes_to_a_table_that_is_made_anew(tmp_path):
+    sql = "DROP TABLE t; CREATE TABLE t (a TEXT, b TEXT NOT NULL)"
+    assert "risk-old-inserts-t-b" in rehearsed(tmp_path, "sqlite", "CREATE TABLE t (a TEXT)", sql).results
+
+
 def test_the_database_must_work_afterwards(tmp_path):
     schema = """
         CREATE TABLE notes (id serial PRIMARY KEY, body text, seen int NOT NULL);

@@ -75,6 +75,24 @@ def test_the_way_down_is_never_run_as_part_of_the_way_up(tmp_path, marker):
     assert (found.up.sql.split("\n")[1:], found.down.sql.strip()) == ([SECOND, "", ""], DOWN)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "cure"),
+    [
+        ("2_b.SQL", SECOND, "End its name in .sql"),
+        ("2_b.sql", f"-- migrate: up\n{SECOND}\n-- migrate:down\n", "Move it below the marker"),
+    ],
+)
+def test_no_statement_is_passed_over_in_silence(tmp_path, name, text, cure):
+    run = with_folder(tmp_path, {"1_a.sql": FIRST, name: text}).call("rehearse")
+    assert (run.exit, cure in run.err) == (2, True)
+
+
+def test_migrations_for_an_engine_that_we_lack_are_no_pass(tmp_path):
+    project = with_folder(tmp_path, {"1_a/migration.sql": FIRST, "migration_lock.toml": 'provider = "mysql"'})
+    run = project.json("rehearse")
+    assert (run.exit, run.determiner["untried"][0]["id"]) == (77, "untried-engine")
+
+
 def test_a_command_that_only_keeps_its_books_or_ignores_an_error_is_no_pass(tmp_path):
     project = Project(tmp_path, None, scratch=server().url)
     schema = f"{FIRST} INSERT INTO users VALUES (1); CREATE TABLE knex_migrations_lock AS SELECT 0 AS is_locked"
@@ -217,3 +235,23 @@ def test_django_needs_no_wrapper_and_its_data_migration_is_probed(tmp_path, back
     run = project.json("rehearse")
     assert (run.determiner["id"], findings(run)) == ("shop.0002_tidy", {"fails-on-shop-book-title"})
     assert (run.verdicts["intended-column-shop-book-code"], project.files()) == ("intended", before)
+
+
+@pytest.mark.parametrize(
+    ("engine", "settings"),
+    [
+        ("'sqlite3' if 'sqlite' in os.environ.get('DATABASE_URL', '') else 'postgresql'", {}),
+        ("os.environ['DATABASE_URL'] and 'sqlite3'", {"dialect": "postgresql"}),
+    ],
+    ids=["by the settings' default", "by our own setting"],
+)
+def test_django_is_rehearsed_on_the_engine_of_production(tmp_path, engine, settings):
+    need_confinement()
+    server()  # That puts PostgreSQL's programs on the PATH.
+    project = Project(tmp_path, None, **settings)
+    project.write("manage.py", MANAGE)
+    databases = f"{{'default': {{'ENGINE': 'django.db.backends.' + ({engine}), 'NAME': 'real'}}}}"
+    project.write("settings.py", f"import os\nINSTALLED_APPS = ['shop']\nDATABASES = {databases}")
+    for name, text in {"__init__": "", "0001_initial": INITIAL, "0002_loosen": LATER}.items():
+        project.write(f"shop/migrations/{name}.py", text.replace("migrations.RunPython(tidy)", ""))
+    assert "intended-locks" in project.json("rehearse").results

@@ -8,6 +8,7 @@ _IN_BATCHES = "fill it in batches outside this transaction"
 _VALIDATE = "then VALIDATE CONSTRAINT in a later transaction"
 _BY_OPENING = {
     ("create index", "create unique index"): "Use CREATE INDEX CONCURRENTLY, outside a transaction.",
+    ("drop index",): "Use DROP INDEX CONCURRENTLY, outside a transaction.",
     ("reindex",): "Use REINDEX CONCURRENTLY, outside a transaction.",
     ("refresh",): "Use REFRESH MATERIALIZED VIEW CONCURRENTLY.",
     ("vacuum", "cluster"): "Use a plain VACUUM, or pg_repack.",

@@ -29,7 +29,6 @@ def graph(manage: Path, config: Config) -> tuple[str, list[Revision]]:
     with workspace() as folder:
         answer = folder / "graph.json"
         own = command(manage, config, "graph", [str(answer)])
-        # Our DATABASE_URL would hide which engine the project's own settings choose.
         try:
             run_migration(own, f"sqlite:///{folder / 'unused.db'}", config)
         except BaselineError as error:

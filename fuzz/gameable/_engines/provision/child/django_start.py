@@ -24,7 +24,7 @@ def _dialect(settings: dict[str, Any]) -> str:
 
 
 def _redirected(settings: dict[str, Any], url: str, *, connects: bool) -> dict[str, Any]:
-    if not connects and _dialect(settings) != "sqlite":
+    if not connects and _dialect(settings) == "postgresql":
         return {**settings, "HOST": "/nowhere", "OPTIONS": {}}
     parts = urlsplit(url)
     is_own = _dialect(settings) == parts.scheme
@@ -77,12 +77,21 @@ def _migrate(action: str, names: list[str]) -> None:
 def main() -> None:
     _, manage, action, *names = sys.argv
     url, dialects = os.environ["DATABASE_URL"], []
+    if action == "graph":
+        # Ours would hide which engine the settings choose. They get it only if they cannot do without.
+        del os.environ["DATABASE_URL"]
     sys.path[0] = str(Path(manage).parent)
     conf, management = import_module("django.conf"), import_module("django.core.management")
     read_settings = conf.Settings.__init__
 
     def read_and_redirect(settings: Any, module: str) -> None:
-        read_settings(settings, module)
+        try:
+            read_settings(settings, module)
+        except Exception:
+            if "DATABASE_URL" in os.environ:
+                raise
+            os.environ["DATABASE_URL"] = url
+            read_settings(settings, module)
         dialects.append(_dialect(settings.DATABASES.get("default", {})))
         for alias, own in settings.DATABASES.items():
             settings.DATABASES[alias] = _redirected(own, url, connects=action != "graph")
