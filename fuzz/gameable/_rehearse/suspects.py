@@ -109,7 +109,10 @@ class Suspects:
         if table in self._lineage.rebuilt or table in self._change.intent.refilled or self._is_used_whole(table):
             rest = [(table, name) for name in self.writer.limits(table).domains if (table, name) not in tried]
             step = _Step([table], rest)
-            found += (Case(table, traits) for traits in self._shared_rows(step, rest))
+            # Code sees only the rows that its filters let through.
+            contexts = self.matching(table) if self._is_fetched_whole(table) else [Case(table)]
+            shared = list(self._shared_rows(step, rest))
+            found += (Case(table, (*context.traits, *traits)) for context in contexts for traits in shared)
             found += (Case(table, traits) for traits in self._pairs(_Step([table], []), table))
             found += (Case(table, (trait,)) for trait in self._orphans(table, rest))
         found.sort(key=lambda case: (case.is_unlikely, len(case.traits)))
@@ -185,8 +188,13 @@ class Suspects:
         """Whether the migration may use columns that none of its statements names."""
         if not self._change.statements or table in self._change.intent.unread:
             return True
-        stars = (each for each in self._change.statements if each.at("select") and each.has("select *", ". *"))
-        return any(table in self._lineage.tables_in(statement) for statement in stars)
+        return self._is_fetched_whole(table)
+
+    def _is_fetched_whole(self, table: str) -> bool:
+        """Whether code fetches every column, or asks if there are rows, and so would go on to fetch what it likes."""
+        queries = (each for each in self._change.statements if each.at("select"))
+        wholes = (each for each in queries if each.has("select *", ". *") or _selects_no_column(each))
+        return any(table in self._lineage.tables_in(statement) for statement in wholes)
 
     def _steps_of_statements(self) -> Iterator[_Step]:
         for statement in self._change.statements:
@@ -412,6 +420,12 @@ class Suspects:
         for link in self.writer.links(table):
             if (table, link.columns[0]) in columns and (self._tries_orphans or not link.is_declared):
                 yield Trait(table, link.columns[0], How.ORPHAN, join=link)
+
+
+def _selects_no_column(query: Statement) -> bool:
+    """Whether it is like `SELECT count(*) FROM t` or `SELECT 1 FROM t`, or holds such a query."""
+    selects = (select for tree in filter(None, query.trees) for select in tree.find_all(exp.Select))
+    return any(not any(item.find(exp.Column) for item in select.expressions) for select in selects)
 
 
 def _sizes(facts: Iterable[Fact]) -> list[int]:

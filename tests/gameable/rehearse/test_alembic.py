@@ -175,3 +175,12 @@ def test_the_first_revision_is_rehearsed_on_an_empty_database(app):
     app.revision(PLAIN)
     run = Project(app.root, None).json("rehearse")
     assert (run.exit, run.verdicts) == (0, {"intended-new-table-notes": "intended"})
+
+
+def test_code_that_only_counts_an_empty_table_gets_awkward_rows_that_meet_its_filter(app):
+    app.revision(PLAIN)
+    code = """ask = lambda what: op.get_bind().execute(sa.text(f"SELECT {what} FROM notes WHERE tag = 'new'"))
+if ask("count(*)").scalar():
+    [title.strip() for (title,) in ask("title")]"""
+    app.revision(code, "two", after="one")
+    assert rehearsed(app, "--budget", "300s") == (1, {"fails-on-notes-tag-title"})
