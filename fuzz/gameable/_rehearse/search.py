@@ -163,7 +163,7 @@ class Search:
             if run.is_valid and not run.failure and not self._new_losses(run):
                 continue
             if len(batch) > 1:
-                waiting += reversed(_halves(batch))
+                waiting += reversed(self._parts(batch))
                 continue
             found = len(self.witnesses)
             again = self._examine(batch[0], run)
@@ -171,6 +171,13 @@ class Search:
             # That may have been the only harm, which one run of all the rest will show.
             if len(self.witnesses) > found:
                 waiting = [[case for batch in reversed(waiting) for case in batch]]
+
+    def _parts(self, batch: Sequence[Case]) -> tuple[Sequence[Case], Sequence[Case]]:
+        """Two halves. But code mostly fails on the ordinary rows, and is slow to run, so for it those go first."""
+        plain = [case for case in batch if not case.traits]
+        if callable(self._way) and 0 < len(plain) < len(batch):
+            return plain, [case for case in batch if case.traits]
+        return _halves(batch)
 
     def _new_losses(self, run: Run) -> list[Effect]:
         todays = self._suspects.writer
@@ -241,7 +248,8 @@ class Search:
         keys = [*self._writer.keys(table), *(link.columns for link in self._writer.links(table))]
         domains = self._writer.limits(table).domains
         free = [name for name in domains if not any(name in key for key in keys)]
-        return {name: text for name in free if domains[name].kind is ValueKind.TEXT and domains[name].admits(text)}
+        texts = [name for name in free if domains[name].kind in (ValueKind.TEXT, ValueKind.JSON)]
+        return {name: text for name in texts if domains[name].admits(text)}
 
     def _report_our_text(self, case: Case, run: Run, failure: Failure, *, is_readable: bool) -> None:
         """With `is_readable` the search goes on, with the text that the code can read as the ordinary one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gameable._engines.base import Exited, Trouble
-from gameable._engines.shell import run_shell
+from gameable._engines.shell import run_shell, without_tracebacks
 from tests.support.needs import need
 
 
@@ -71,3 +71,9 @@ def test_ctrl_c_ends_the_command(tmp_path):
     finally:
         signal.signal(signal.SIGUSR1, previous)
     assert ends(tmp_path / "child")
+
+
+def test_a_traceback_that_was_cut_or_raised_again_is_told_once():
+    traceback = '  File "app.py", line 3, in main\n    start()\nValueError: no\n'
+    output = f"rt()\n    ^^^\n{traceback}\nTraceback (most recent call last):\n{traceback}"
+    assert without_tracebacks(output) == "app.py:3: ValueError: no"

@@ -75,6 +75,12 @@ def test_code_is_not_blamed_for_the_text_that_we_made_up(app, code, wanted):
     assert rehearsed(app, "--budget", "300s") == wanted
 
 
+def test_nor_is_it_blamed_for_the_keys_of_a_document_that_we_made_up(app):
+    app.revision("op.create_table('notes', sa.Column('title', sa.JSON, nullable=False))")
+    app.revision(reading("assert not json.loads(str(title))"), "two", after="one")
+    assert rehearsed(app, "--budget", "300s") == (0, set())
+
+
 def test_after_a_downgrade_that_does_nothing_the_upgrade_is_not_run_again(app):
     app.revision(PLAIN)
     with (app.scripts / "versions" / "one.py").open("a") as file:
