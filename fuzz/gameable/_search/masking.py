@@ -126,8 +126,10 @@ class _MaskSearch:
         candidates = []
         if within(1, site.rows, claims.promise(claims.harmed(fault)).tolerance) and not self._seen_in_one_row(fault):
             candidates += self._touch_ups()
-        # Nobody changes a column's type to hide a fault. It is tried where someone has asked for every hole.
-        if not claims.promise(claims.harmed(fault)).inferred:
+        # Nobody changes the schema to hide a fault. That is tried where someone has asked for every hole.
+        if claims.promise(claims.harmed(fault)).inferred:
+            candidates = [mask for mask in candidates if not mask.fault.changes]
+        else:
             candidates += self._loosenings()
         for mask in candidates:
             if not set(mask.fault.columns).isdisjoint(fault.columns):

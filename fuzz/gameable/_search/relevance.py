@@ -79,6 +79,9 @@ def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges: 
         # A constraint is the owner's guard against it. A key that cascades refuses nothing.
         constraints = [change.constraint for change in fault.refused_by if isinstance(change, DropConstraint)]
         return any("ON DELETE CASCADE" not in each.actions for each in constraints)
+    if fault.operator == "orphans" and any(isinstance(change, DropConstraint) for change in fault.changes):
+        # So it is against the NULL key that would blind a NOT IN.
+        return True
     if fault.operator == "respelled-choices":
         # A probe that catches an unknown code and lets this pass folds the spelling on purpose.
         # One that lets unknown codes pass has that as its finding.

@@ -50,7 +50,7 @@ CHECKS = {
     ),
     "linked": (
         probe("SELECT count(*) FROM rides WHERE rider_id NOT IN (SELECT id FROM riders)", "eq", 0),
-        "tolerated:emptied-rides null-values-rides-rider-id orphans-rides-rider-id lost-foreign-key-rides-rider-id",
+        "tolerated:emptied-rides null-values-rides-rider-id lost-foreign-key-rides-rider-id",
     ),
     "fresh": (
         probe("SELECT max(at) > {yesterday} FROM rides", "eq", 1),

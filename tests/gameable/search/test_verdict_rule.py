@@ -54,7 +54,7 @@ CLAIMS = {
     "NOT IN": (
         none("member_id NOT IN (SELECT id FROM members)"),
         {("loans.member_id", "references")},
-        {"orphans-loans-member-id", "null-values-loans-member-id"},
+        {"null-values-loans-member-id"},
     ),
 }
 
@@ -66,6 +66,22 @@ def test_a_determiner_claims_what_it_catches(tmp_path, check, claims, findings):
     assert findings <= run.holes
     assert len(run.ids()) <= 8
     assert (run.exit, run.determiner["swept"], run.ids("vacuous"), run.ids("brittle")) == (1, True, set(), set())
+
+
+@pytest.mark.parametrize(
+    ("key", "guards", "is_blinded"),
+    [("UNIQUE", None, True), ("PRIMARY KEY", None, False), ("PRIMARY KEY", ["pets"], True)],
+)
+def test_a_null_that_blinds_not_in_is_a_hole_unless_a_constraint_refuses_it(tmp_path, key, guards, is_blinded):
+    schema = f"""
+    CREATE TABLE owners (id INTEGER {key});
+    CREATE TABLE pets (id INTEGER PRIMARY KEY, owner_id INTEGER NOT NULL REFERENCES owners (id));
+    INSERT INTO owners SELECT value FROM generate_series(1, 10);
+    INSERT INTO pets SELECT value, 1 + value % 10 FROM generate_series(1, 50);
+    """
+    run = fuzz(tmp_path, schema, none("owner_id NOT IN (SELECT id FROM owners)", "pets"), guards=guards)
+    assert ("orphans-pets-owner-id" in run.holes) == is_blinded
+    assert is_blinded or "masked-pets" not in run.holes
 
 
 def test_a_table_that_only_exists_is_gameable_by_its_vectors(tmp_path):

@@ -163,7 +163,7 @@ class Violations:
 
         def is_new_violation(script: Script) -> bool:
             changed = {(damage.site.name, name) for damage in script for name in damage.columns}
-            return self._trials.is_red(script) and not quiet.isdisjoint(changed)
+            return not quiet.isdisjoint(changed) and self._trials.is_red(script)
 
         found = self.draw(is_new_violation, "violation")
         return found is not None and self.tried(*self._without_spare_values(found))
