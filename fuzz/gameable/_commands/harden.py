@@ -8,25 +8,33 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from gameable._commands.loading import on_both
-from gameable._dbt import harden_dbt
 from gameable._engines.base import Target
-from gameable._files.editing import commit, editing
+from gameable._files.editing import commit, discard_if_empty, editing
 from gameable._harden.outcome import conclude, edits
 from gameable._harden.rounds import run_rounds, unaccepted
 from gameable._model.errors import Exit, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project, SourceKind
 from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
-from gameable._runner import start_runner
-from gameable._search import Options, all_subjects
+from gameable._search import Options, all_subjects, start_searcher
 
 _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
+_NO_SUITES = (
+    "`gameable fuzz` reports a hole that opens again. Once the folder {} exists, `harden` also saves each closed "
+    "finding there, for `gameable verify`."
+)
 
 
 def harden(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
     if target.remote:
         advice = "Harden against a copy of its database, with `--target local:/abs/copy.db`."
         raise InputError(Problem("`harden` never runs on the remote host.", advice))
+
+    def tests(part: Project) -> Report:
+        from gameable._dbt import harden_dbt
+
+        return harden_dbt(part, target, options, started, write=write)
+
     return on_both(
         project,
         lambda part: _harden_specs(
@@ -36,23 +44,27 @@ def harden(project: Project, target: Target, options: Options, started: float, *
             started,
             write=write,
         ),
-        lambda part: harden_dbt(part, target, options, started, write=write),
+        tests,
     )
 
 
 def _harden_specs(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
     whole = all_subjects(project, target.dialect)
-    with start_runner(target, options.jobs, started + options.budget) as runner:
-        hardenings, mutants = run_rounds(project, target, runner, options, started, whole)
+    with start_searcher(target, options.jobs, started + options.budget) as searcher:
+        hardenings, mutants = run_rounds(project, target, searcher, options, started, whole)
     determiners, config = tuple(map(conclude, hardenings)), project.config
     with editing(config) if write else nullcontext():
         due = [each for pair in zip(hardenings, determiners, strict=True) if (each := edits(config, *pair))]
         probes = [edit for each in due for edit in each.probes]
         changes = [*probes, *(e.suite for e in due), *(e.witnesses for e in due)]
+        notes = []
         if write:
             commit(changes)
-    notes = [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and write]
+            gone = [each.witnesses for each in due if discard_if_empty(each.witnesses)]
+            notes += [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and edit not in gone]
+            notes += [f"Removed {Location(edit.path)}, which had no open finding left." for edit in gone]
     notes += ["Nothing was written. Add --write to keep these probes."] if due and not write else []
+    notes += [_NO_SUITES.format(Location(config.mutations))] if any(each.spares_suite for each in due) else []
     seeded = config.source is None or config.source.kind is not SourceKind.DATABASE
     notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in hardenings for cure in each.cures.values()) else []
     return Report(

@@ -34,6 +34,7 @@ __all__ = [
     "add_rules",
     "append_to_list",
     "commit",
+    "discard_if_empty",
     "editing",
     "merge_mutations",
     "merge_witnesses",
@@ -85,6 +86,14 @@ def merge_witnesses(path: Path | FileEdit, put: Sequence[Mutation], remove: Coll
     if put and not text_of(edit).strip():
         edit = _with_text(edit, _WITNESS_HEADER)
     return merge_mutations(edit, put, remove)
+
+
+def discard_if_empty(witnesses: FileEdit) -> bool:
+    """Removes a witness file whose committed edit has left only what we start one with, and says whether it did."""
+    if not witnesses.changed or witnesses.after != f"{_WITNESS_HEADER}mutations: []\n" or witnesses.path.is_symlink():
+        return False
+    witnesses.path.unlink(missing_ok=True)
+    return True
 
 
 def merge_mutations(path: Path | FileEdit, put: Sequence[Mutation], remove: Collection[str]) -> FileEdit:

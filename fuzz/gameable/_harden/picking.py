@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from gameable._model.results import Cure, Result, Verdict
+from gameable._model.results import Cure, Result, Status, Verdict
+from gameable._probes.trial import trial
 from gameable._runner import OpenBaseline
 from gameable._search import (
     Case,
@@ -32,8 +33,10 @@ class Pick:
     """A rule that was chosen to close a finding."""
 
     cure: Cure
+    sql: str
+    """A mutant that was green, and is red by this cure."""
     witness: Result | None = None
-    """A mutant that was green, and is red by this cure. A rule that only extends another needs none."""
+    """That mutant as a finding. A rule that only extends another needs none."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,16 @@ def pick(opened: OpenBaseline, case: Case, finding: Result, accepted: Collection
         own = families.get(finding.id, [])
         learned = cures.catching(finding.apply, own) if own else cures.catching_any(finding.apply)
         if learned:
-            picks.append(Pick(as_cure(learned, opened.schema.dialect), finding))
+            picks.append(Pick(as_cure(learned, opened.schema.dialect), finding.apply, finding))
         else:
             stays_open = cures.why_none(finding.apply, own)
+
+    if case.is_scouted:
+        # Each member has been proved on the whole database. The next round looks for its variants on the slice.
+        for member in finding.members[1:]:
+            if member.id not in accepted and (learned := cures.catching(member.apply, families[member.id])):
+                picks.append(Pick(as_cure(learned, opened.schema.dialect), member.apply))
+        return Picked(tuple(picks), stays_open)
 
     for name, variants in families.items():
         if name in accepted:
@@ -79,15 +89,34 @@ def _further_pick(tester: Tester, cures: Cures, fault: Fault, picks: Sequence[Pi
     if judged is None or judged.verdict is not Verdict.GAMEABLE:
         return None
     rules = [each.cure.probe.rule for each in picks if each.cure.probe.rule]
-    learned = cures.catching(tester.sql(judged.steps), [fault])
+    sql = tester.sql(judged.steps)
+    learned = cures.catching(sql, [fault])
     if learned is None or learned.rule in rules:
         return None
     cure = as_cure(learned, tester.survey.schema.dialect)
     only_adds_columns = len(merged([*rules, learned.rule])) == len(merged(rules))
     if only_adds_columns:
-        return Pick(cure)
+        return Pick(cure, sql)
     witness = present(tester, judged)
-    return Pick(cure, witness) if witness and witness.verdict is Verdict.GAMEABLE else None
+    return Pick(cure, sql, witness) if witness and witness.verdict is Verdict.GAMEABLE else None
+
+
+def fewest_picks(opened: OpenBaseline, picks: Sequence[Pick]) -> list[Pick]:
+    """The picks, with as few rules as are still red on all their mutants."""
+    cures = list({each.cure.probe: each.cure for each in picks}.values())
+    probes = [cure.probe for cure in cures]
+    catches: dict[int, list[int]] = {at: [] for at in range(len(cures))}
+    for position, each in enumerate(picks):
+        readings = trial(opened.sandbox, each.sql, probes).readings
+        red = {at for at, reading in enumerate(readings) if reading.status is Status.RED and not reading.refused}
+        for at in red | {probes.index(each.cure.probe)}:
+            catches[at].append(position)
+
+    chosen = dict(fewest_cures(catches, lambda at, adds: (-adds, cures[at].guess)))
+    needed = [cures[at].probe for at in chosen]
+    cure_of = {position: cures[at] for at, positions in chosen.items() for position in positions}
+    # A pick keeps its own rule if that is needed anyway, since it says best what is wrong.
+    return [each if each.cure.probe in needed else replace(each, cure=cure_of[at]) for at, each in enumerate(picks)]
 
 
 def fewest_cures(

@@ -9,17 +9,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Any
 
 from gameable._engines.base import Target
-from gameable._harden.picking import Pick, Picked, pick
+from gameable._harden.picking import Pick, Picked, fewest_picks, pick
 from gameable._model.errors import CouldNotVerify
 from gameable._model.project import Project, Subject
-from gameable._model.results import Cure, DeterminerReport, Result, State, Status, Verdict
+from gameable._model.results import Cure, DeterminerReport, FailOn, Result, State, Status, Verdict
 from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._model.suites import Expect, Mode, Mutation, Suite
 from gameable._probes.trial import trial
 from gameable._runner import Budget, Job, OpenBaseline, Runner
-from gameable._search import Case, Options, run_fuzz
+from gameable._search import Case, Options, Searcher, run_fuzz
 from hypothesis_ddl.rules import Rule, merged
 
 _FUZZ_SHARE = 0.6
@@ -41,6 +42,8 @@ class Hardening:
     """The curated `expect: fail` mutations that were green. None until they have been tried."""
     stays_open: dict[str, str] = field(default_factory=dict)
     """Why no rule was found, by the SQL of a witness."""
+    outdated: Sequence[str] = ()
+    """The ids that the last round would remove from the witness file."""
     settled: bool = False
     """The last round tried every fault and every finding, and added nothing."""
 
@@ -104,17 +107,18 @@ def unaccepted(report: DeterminerReport) -> list[Result]:
 
 
 def run_rounds(
-    project: Project, target: Target, runner: Runner, options: Options, started: float, whole: Sequence[Subject]
+    project: Project, target: Target, searcher: Searcher, options: Options, started: float, whole: Sequence[Subject]
 ) -> tuple[list[Hardening], int]:
     """Each determiner's hardening, and the number of mutants run. `whole` has all the project's determiners."""
     hardenings = [Hardening(subject, target.dialect) for subject in project.subjects]
+    runner = searcher.runner
     budget = Budget(started + options.budget)
     written = [rule for subject in whole for rule in subject.spec.rules]
     active = hardenings
     while active:
         latest = {hardening.subject.spec.id: hardening.hardened for hardening in hardenings}
         everyone = [latest.get(subject.spec.id, subject) for subject in whole]
-        cases = _fuzz(project, target, runner, budget, options, active, everyone)
+        cases = _fuzz(project, target, searcher, budget, options, active, everyone)
         active = [hardening for hardening in active if hardening.subject.spec.id in cases]
 
         # A mend may close other findings too. So where there is time, rules wait for the round after the last mend.
@@ -131,7 +135,8 @@ def run_rounds(
         for hardening, own in jobs.items():
             done = [(finding, job.value) for finding, job in own if job.finished]
             hardening.stays_open |= {finding.apply: picked.stays_open for finding, picked in done}
-            added = hardening.take([each for _, picked in done for each in picked.picks], hardenings)
+            picks = _needed(runner, budget, cases[hardening.subject.spec.id], [job for _, job in own if job.finished])
+            added = hardening.take(picks, hardenings)
             all_tried = hardening.reports[-1].swept and len(done) == len(own)
             hardening.settled = all_tried and not added and hardening not in mended
         if _seconds_left(budget) <= _SHORTEST_ROUND:
@@ -143,7 +148,7 @@ def run_rounds(
 def _fuzz(
     project: Project,
     target: Target,
-    runner: Runner,
+    searcher: Searcher,
     budget: Budget,
     options: Options,
     active: Sequence[Hardening],
@@ -158,9 +163,11 @@ def _fuzz(
         scored=False,
         claimed_only=True,
         cures=False,
+        # The rows that a slice leaves out are tried only once nothing is open on the slice, be it new or not.
+        fail_on=FailOn.OPEN,
     )
     hardened = replace(project, subjects=tuple(hardening.hardened for hardening in active))
-    fuzzed = run_fuzz(hardened, target, options, time.monotonic(), runner, everyone)
+    fuzzed = run_fuzz(hardened, target, options, time.monotonic(), searcher, everyone)
     if fuzzed.interrupted:
         # Nothing may be written from half a round.
         raise KeyboardInterrupt
@@ -169,6 +176,7 @@ def _fuzz(
         # A later round that the budget cut off before it began says nothing.
         if report.baseline is Status.GREEN or not hardening.reports:
             hardening.reports.append(report)
+            hardening.outdated = fuzzed.exports[report.id].remove
     return fuzzed.cases
 
 
@@ -194,6 +202,17 @@ def _jobs(
     return [(finding, Job(baseline, pick, (case, finding, accepted, taken))) for finding in findings]
 
 
+def _needed(runner: Runner, budget: Budget, case: Case, jobs: Sequence[Job[Picked]]) -> list[Pick]:
+    """What these jobs have picked, each for one finding, without the rules that the others make needless."""
+    picks = [each for job in jobs for each in job.value.picks]
+    # Whoever guards a whole table wants each rule that they can get. On a large table, comparing them takes too long.
+    if len(picks) < 2 or case.claimed_tables or case.is_scouted:
+        return picks
+    choosing = Job(jobs[0].baseline, fewest_picks, (picks,))
+    _run(runner, budget, [choosing])
+    return choosing.value if choosing.finished else picks
+
+
 def _still_green(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Sequence[Probe]) -> list[Result]:
     return [
         Result(each.id, Verdict.GAMEABLE, each.apply, each.description, location=each.location, state=State.OPEN)
@@ -203,7 +222,7 @@ def _still_green(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Se
     ]
 
 
-def _run(runner: Runner, budget: Budget, jobs: Sequence[Job[Picked] | Job[list[Result]]]) -> None:
+def _run(runner: Runner, budget: Budget, jobs: Sequence[Job[Any]]) -> None:
     runner.run_jobs(jobs, budget)
     for job in jobs:
         if job.error or (job.log.troubles and not job.finished):

@@ -9,6 +9,7 @@ from gameable._search.learning import RuleSettings, as_cure, learner_of, shown_b
 from gameable._search.ledger import Export, as_witness, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.run import Fuzzed, all_subjects, fuzz_report, progress_ticker, run_fuzz
+from gameable._search.scouting import Searcher, start_searcher
 from gameable._search.shrinking import isolated, smallest
 from gameable._search.tester import Observation, Tester
 
@@ -21,6 +22,7 @@ __all__ = [
     "Options",
     "Progress",
     "RuleSettings",
+    "Searcher",
     "Tester",
     "all_subjects",
     "as_cure",
@@ -39,6 +41,7 @@ __all__ = [
     "sentence",
     "shown_by",
     "smallest",
+    "start_searcher",
     "variants_of",
     "weight_of",
 ]

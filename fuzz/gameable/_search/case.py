@@ -37,6 +37,8 @@ class Case:
     """Those that `guards:` or `--claim-all` speak for. Only their learned faults can be findings."""
     harmless: tuple[str, ...] = ()
     """The SQL of the curated harmless mutations."""
+    is_scouted: bool = False
+    """The profile is that of a slice, so its faults cannot be judged on the whole database."""
 
     @property
     def own(self) -> list[Traits]:

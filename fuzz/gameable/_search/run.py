@@ -21,7 +21,7 @@ from gameable._model.ranking import ranked
 from gameable._model.results import DeterminerReport, Report, Score, Shard, Status
 from gameable._model.untried import Cause
 from gameable._probes.baselines import NO_BASELINE, unbuilt, why_untestable
-from gameable._runner import Budget, Job, OpenBaseline, Plan, Runner, start_runner
+from gameable._runner import Budget, Job, OpenBaseline, Plan, Runner
 from gameable._search.case import Case
 from gameable._search.learning import RuleSettings
 from gameable._search.ledger import Export, reconcile
@@ -30,7 +30,7 @@ from gameable._search.prevention import Prevention
 from gameable._search.relevance import without_echoes
 from gameable._search.results import unstarted
 from gameable._search.scoring import Catchers, Scoring, readers_by_baseline
-from gameable._search.scouting import Fuzzing, Scouting, joined, scouts
+from gameable._search.scouting import Fuzzing, Scouting, Searcher, joined, start_searcher
 from gameable._search.stages import Batches, Stage, Stages
 
 _PROGRESS_SECONDS = 0.2
@@ -51,7 +51,7 @@ def run_fuzz(
     target: Target,
     options: Options,
     started: float,
-    runner: Runner | None = None,
+    searcher: Searcher | None = None,
     everyone: Sequence[Subject] = (),
 ) -> Fuzzed:
     """Fuzz every determiner of the project. `started` is the `time.monotonic()` from which the budget counts.
@@ -71,7 +71,7 @@ def run_fuzz(
     interrupted = False
     try:
         if due:
-            run.fuzz(due, target, runner)
+            run.fuzz(due, target, searcher)
     except KeyboardInterrupt:
         interrupted = True
     except (BaselineError, CouldNotVerify) as error:
@@ -191,17 +191,15 @@ class _Run:
         self._catchers: Catchers | None = None
         self._scoring: Scoring | None = None
 
-    def fuzz(self, subjects: Sequence[Subject], target: Target, runner: Runner | None) -> None:
+    def fuzz(self, subjects: Sequence[Subject], target: Target, searcher: Searcher | None) -> None:
         project, options, budget = self._project, self._options, self.budget
-        # The workers must let go of the slices before those are removed, so this stack is closed last.
-        with ExitStack() as slices, ExitStack() as stack:
-            found = {}
-            # `harden` brings its own runner, and picks its rules on all the rows.
-            if runner is None:
+        with ExitStack() as stack:
+            if searcher is None:
                 # With several workers, which mutants came first would depend on the clock.
                 workers = options.jobs if options.max_mutants is None else 1
-                runner = stack.enter_context(start_runner(target, workers, budget.deadline))
-                found = scouts(slices, runner, budget, project, target, subjects)
+                searcher = stack.enter_context(start_searcher(target, workers, budget.deadline))
+            runner = searcher.runner
+            found = searcher.scouts(budget, project, subjects)
             folder = stack.enter_context(workspace())
 
             for subject in subjects:

@@ -11,10 +11,10 @@ The rest of this module only makes the slice a better guess.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ from gameable._probes.compare import as_number
 from gameable._probes.reading import read_all
 from gameable._probes.slices import older_rows
 from gameable._probes.trial import Outcome, confirm, trial
-from gameable._runner import Budget, Job, OpenBaseline, Runner
+from gameable._runner import Budget, Job, OpenBaseline, Runner, start_runner
 from gameable._search.case import Case
 from gameable._search.findings import as_tried, describe_steps, share_of
 from gameable._search.followup import FollowUp
@@ -65,25 +65,44 @@ class Scout:
     """What the probes make of the whole baseline."""
 
 
-def scouts(
-    stack: ExitStack, runner: Runner, budget: Budget, project: Project, target: Target, subjects: Sequence[Subject]
-) -> dict[str, Scout]:
-    """A scout for each determiner that reads a large table, and is green on a slice of it."""
-    if project.config.slice:
+class Searcher:
+    """A runner, and the slice on which its scouts work. All the rounds of `harden` share one."""
+
+    def __init__(self, runner: Runner, target: Target, resources: ExitStack) -> None:
+        self.runner = runner
+        self._target = target
+        self._resources = resources
+
+    def scouts(self, budget: Budget, project: Project, subjects: Sequence[Subject]) -> dict[str, Scout]:
+        """A scout for each determiner that reads a large table, and is green on a slice of it."""
+        if project.config.slice:
+            return {}
+        # Without a slice the run only takes longer, so trouble with one is no error.
+        with suppress(BaselineError, CouldNotVerify):
+            whole = self.runner.template.baseline(())
+            probes = {each.spec.id: each.spec.determiner.probes for each in subjects if not project.seeds(each)}
+            reading = {id: Job(whole, _reads_large_table, (each,)) for id, each in probes.items()}
+            self.runner.run_jobs(list(reading.values()), budget)
+            large = [id for id, job in reading.items() if job.finished and job.value]
+            if large and self._slice:
+                jobs = {id: Job(whole, _scout, (whole, self._slice, probes[id])) for id in large}
+                self.runner.run_jobs(list(jobs.values()), budget)
+                return {id: job.value for id, job in jobs.items() if job.finished and job.value}
         return {}
-    # Without a slice the run only takes longer, so trouble with one is no error.
-    with suppress(BaselineError, CouldNotVerify):
-        whole = runner.template.baseline(())
-        probes = {each.spec.id: each.spec.determiner.probes for each in subjects if not project.seeds(each)}
-        reading = {id: Job(whole, _reads_large_table, (each,)) for id, each in probes.items()}
-        runner.run_jobs(list(reading.values()), budget)
-        large = [id for id, job in reading.items() if job.finished and job.value]
-        if large and (sliced := target.sliced(SLICE_ROWS)):
-            part = stack.enter_context(sliced.template()).baseline(())
-            jobs = {id: Job(whole, _scout, (whole, part, probes[id])) for id in large}
-            runner.run_jobs(list(jobs.values()), budget)
-            return {id: job.value for id, job in jobs.items() if job.finished and job.value}
-    return {}
+
+    @cached_property
+    def _slice(self) -> Baseline | None:
+        sliced = self._target.sliced(SLICE_ROWS)
+        if sliced is None:
+            return None
+        return self._resources.enter_context(sliced.template()).baseline(())
+
+
+@contextmanager
+def start_searcher(target: Target, workers: int | None, deadline: float | None) -> Iterator[Searcher]:
+    # The workers must let go of the slice before it is removed, so its stack is closed last.
+    with ExitStack() as resources, start_runner(target, workers, deadline) as runner:
+        yield Searcher(runner, target, resources)
 
 
 class Scouting:
@@ -111,7 +130,7 @@ class Scouting:
     @property
     def case(self) -> Case | None:
         case = self._stages.case
-        return case and replace(case, probes=self.subject.spec.determiner.probes)
+        return case and replace(case, probes=self.subject.spec.determiner.probes, is_scouted=True)
 
     def batches(self) -> Batches:
         yield from self._stages.study()

@@ -49,7 +49,7 @@ def test_write_keeps_comments_and_moves_each_witness_into_the_suite(project):
     assert project.call("harden", "--write").exit == 0
 
     assert text(project, "specs").startswith(SPEC)
-    assert entries(project, "witnesses") == {}
+    assert not (project.root / "suites/witnesses/orders.yaml").exists()
     assert exported <= set(entries(project, "mutations"))
     assert set(project.json("verify").verdicts.values()) == {"caught"}
     assert project.call("lint", "--strict").exit == 0
@@ -177,3 +177,46 @@ def test_a_sql_file_is_mended_where_it_stands_and_the_mend_brings_no_further_rul
     assert ("query" in written, "declared" in written) == (False, False)
     project.suite("stuck", mutation("no-key", "UPDATE jobs SET doc = '{}' WHERE id = 1"))
     assert project.json("verify").verdicts == {"no-key": "caught"}
+
+
+def sql_project(tmp_path, query):
+    schema = """
+    CREATE TABLE users (id INTEGER PRIMARY KEY);
+    CREATE TABLE jobs (id INTEGER PRIMARY KEY, user_id INTEGER NOT NULL, finished_at TEXT);
+    INSERT INTO users SELECT value FROM generate_series(1, 20);
+    INSERT INTO jobs SELECT value, 1 + value % 20, datetime('now', (3 * value - 721) || ' hours') FROM generate_series(1, 240);
+    """
+    project = Project(tmp_path, schema, checks=["check.sql"])
+    project.write("check.sql", query)
+    return project
+
+
+def rules(project):
+    spec = yaml.safe_load((project.root / "suites/specs/check.yaml").read_text("utf-8"))
+    return [each["rule"] for each in spec["success_determiner"]["probe"]]
+
+
+RECENT = "-- compare: gte 1\nSELECT count(*) FROM jobs WHERE finished_at > datetime('now', '-6 hours')"
+
+
+@pytest.mark.parametrize("has_suites", [False, True])
+def test_a_sql_file_gets_a_suite_only_in_a_project_that_keeps_suites(tmp_path, has_suites):
+    project = sql_project(tmp_path, RECENT)
+    if has_suites:
+        (tmp_path / "suites/mutations").mkdir(parents=True)
+    assert project.call("fuzz", "--budget", "10m").exit == 1
+    run = project.call("harden", "--write", "--budget", "10m")
+    assert (run.exit, "suites/mutations exists" in " ".join(run.out.split())) == (0, not has_suites)
+    folders = sorted(path.parent.name for path in tmp_path.glob("suites/*/*"))
+    assert folders == ["mutations"] * has_suites + ["specs"]
+    assert project.call("fuzz", "--budget", "10m", "--fail-on", "open").exit == 0
+
+
+@pytest.mark.parametrize(
+    ("query", "repeating"),
+    [(RECENT, "arrives"), ("SELECT id FROM jobs WHERE user_id NOT IN (SELECT id FROM users)", "found-in")],
+)
+def test_no_rule_says_again_what_the_query_and_the_other_rules_say(tmp_path, query, repeating):
+    project = sql_project(tmp_path, query)
+    assert project.call("harden", "--write", "--budget", "10m").exit == 0
+    assert repeating not in rules(project)

@@ -198,3 +198,15 @@ def test_a_run_that_ends_among_the_masks_has_replayed_the_earlier_witnesses(tmp_
     run = fuzz(project, "--no-export")
     assert run.results["by-hand"]["state"] == "open"
     assert "untried-interrupted" in untried(run)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+def test_what_harden_finds_on_a_slice_it_closes_on_the_whole_table(engine, tmp_path, monkeypatch):
+    project = project_on(engine, tmp_path)
+    project.spec("names", **NAMES)
+    with monkeypatch.context() as scouting:
+        scout_from_now_on(scouting)
+        scouting.setattr("gameable._runner.scheduler.cores", lambda: 1)
+        assert project.call("harden", "--write", "--budget", "10m").exit == 0
+    assert set(project.json("verify").verdicts.values()) == {"caught"}
+    assert fuzz(project, "--fail-on", "open").exit == 0
