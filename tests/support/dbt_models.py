@@ -10,8 +10,8 @@ import yaml
 from gameable._dbt.pipeline import DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.unit_tests.making import ModelMutant, make_tests
 from gameable._dbt.unit_tests.translation import Translator
+from gameable._dbt.unit_tests.transpiling import WarehouseTranslator
 from gameable._dbt.unit_tests.writing import unit_test_text
-from gameable._dbt.warehouse.translating import WarehouseTranslator
 from gameable._engines.scratchpad import in_memory
 from hypothesis_ddl.edits import edits_of
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+from gameable._dbt.artifacts import GENERATE, has_database, with_catalogue, with_compiled_sql
 from gameable._dbt.incremental import with_full_sql
 from gameable._dbt.inlining import inlined_models
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.settings import Invocation, last_invocation, version_of
-from gameable._dbt.warehouse.artifacts import GENERATE, has_database, with_catalogue, with_compiled_sql
 from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, Location, shown

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
+from gameable._dbt.artifacts import catalogue_path, is_warehouse, without_database
 from gameable._dbt.manifest import REBUILD, database_name, pipeline_from
 from gameable._dbt.pipeline import NodeKind, Pipeline
 from gameable._dbt.settings import DEBUG, DbtSettings, Invocation, last_invocation, metadata_of
-from gameable._dbt.warehouse.artifacts import catalogue_path, is_warehouse, without_database
 from gameable._files.config import locate
 from gameable._model.errors import CouldNotVerify, InputError, Location, Problem, listed, shown
 from gameable._model.project import Config, Source, SourceKind

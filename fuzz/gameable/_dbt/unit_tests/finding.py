@@ -11,7 +11,7 @@ from gameable._dbt.pipeline import DbtNode, Pipeline
 from gameable._dbt.unit_tests.making import Found, ModelMutant, make_tests
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
-from gameable._dbt.warehouse.translating import WarehouseTranslator
+from gameable._dbt.unit_tests.transpiling import WarehouseTranslator
 from gameable._engines.base import OpenMutant, Refusal, Rejected, Sandbox, Trouble
 from gameable._engines.scratchpad import MEMORY_DIALECT, MutantScratchpad, Scratchpad, in_memory
 from gameable._model.untried import Cause

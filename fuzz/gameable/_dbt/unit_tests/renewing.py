@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gameable._dbt.artifacts import GENERATE
 from gameable._dbt.pipeline import DbtTest
 from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.reference import Reference
@@ -13,7 +14,6 @@ from gameable._dbt.unit_tests.running import Runner
 from gameable._dbt.unit_tests.stored import fixture_of, input_position, mappings, records_of
 from gameable._dbt.unit_tests.subject import Subject, Untestable
 from gameable._dbt.unit_tests.writing import TAG, expected_data, given_data, names_in
-from gameable._dbt.warehouse.artifacts import GENERATE
 from gameable._files.editing import FileEdit, text_of
 from gameable._files.emitting import Data
 from gameable._files.splicing import ListEditor

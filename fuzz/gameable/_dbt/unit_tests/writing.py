@@ -12,12 +12,12 @@ from pathlib import Path
 import sqlglot
 from sqlglot import exp
 
+from gameable._dbt.artifacts import GENERATE
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
 from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.subject import Column, Input, Subject
 from gameable._dbt.unit_tests.values import ColumnType, Kind
-from gameable._dbt.warehouse.artifacts import GENERATE
 from gameable._dbt.writing import yaml_file
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import BlockList, Data, FlowMapping, Layout, block_item

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from gameable._dbt.artifacts import GENERATE
 from gameable._dbt.doubts import Doubt
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
 from gameable._dbt.unit_tests.writing import TAG
-from gameable._dbt.warehouse.artifacts import GENERATE
 from gameable._files.text import read_text
 from gameable._model.errors import count
 from gameable._model.untried import Cause
