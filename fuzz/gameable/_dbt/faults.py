@@ -11,15 +11,13 @@ from gameable._dbt.incremental import Branch
 from gameable._dbt.pipeline import INLINED, DbtNode, Pipeline
 from gameable._model.results import slug
 from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.edits import Edit, Splice, edits_of, spliced
+from hypothesis_ddl.edits import STRAY_CONDITION, STRAY_FILTER, Edit, Splice, edits_of, spliced, stray_filter
 from hypothesis_ddl.sql import Lexer
 
-STRAY_FILTER = "stray-filter"
 INCREMENTAL = "incremental"
 """The first word in the name of a fault that only an incremental run shows."""
 _LEAST_WEIGHT = 30
 """A lighter edit is a mend for a check, such as a NULL-safe comparison, and no mistake that people make."""
-_STRAY_WEIGHT = 10
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,11 @@ class DbtFault:
         """A source's mutation, or the model's whole SQL with the fault in it."""
         return self.apply or spliced(self.original, self.splices)
 
+    @property
+    def is_stray(self) -> bool:
+        """Whether it adds a filter. Countless filters could be added, so only those that drop real rows matter."""
+        return self.kind in (STRAY_CONDITION, STRAY_FILTER)
+
 
 def kind_in(name: str) -> str:
     """The kind of the fault that a suite stores under this name."""
@@ -78,23 +81,15 @@ def model_faults(
     ]
     if branch:
         for edit in edits_of(branch.sql, dialect, types, inlined_prefix=INLINED):
-            if branch.holds(*edit.span):
+            if branch.holds(*edit.span) and edit.kind != STRAY_CONDITION:
                 faults.append(_fault(node, edit, incremental=True))
     faults = [fault for fault in faults if fault.weight >= _LEAST_WEIGHT and not _renames_a_copy(fault)]
     return with_distinct_ids(sorted(faults, key=lambda fault: -fault.weight))
 
 
-def stray_filter(node: DbtNode, first_column: str) -> DbtFault:
+def stray_fault(node: DbtNode, first_column: str) -> DbtFault:
     """A filter that somebody left in. It is the one way to lose rows in a model that has no clause about them."""
-    condition = f"coalesce(md5(cast({first_column} as text)), '') >= '2'"
-    splices = (
-        Splice(0, 0, "select * from (\n"),
-        Splice(len(node.sql), len(node.sql), f"\n) as kept where {condition}"),
-    )
-    id, clause = fault_id(node.name, STRAY_FILTER), "a stray filter drops one row in eight"
-    return DbtFault(
-        node.id, id, clause, _STRAY_WEIGHT, name=STRAY_FILTER, kind=STRAY_FILTER, original=node.sql, splices=splices
-    )
+    return _fault(node, stray_filter(node.sql, first_column))
 
 
 def with_distinct_ids(faults: Iterable[DbtFault]) -> list[DbtFault]:

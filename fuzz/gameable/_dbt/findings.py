@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from gameable._dbt.alignment import Alignment
 from gameable._dbt.building import FaultOutcome
-from gameable._dbt.faults import STRAY_FILTER, DbtFault
+from gameable._dbt.faults import DbtFault
 from gameable._dbt.incremental import as_run
 from gameable._dbt.inlining import inlined_ctes
 from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
 from gameable._model.errors import Location, count, listed
 from gameable._model.project import DBT
 from gameable._model.results import OrdinaryFault, Result, Score, Verdict
-from hypothesis_ddl.edits import Splice, spliced
+from hypothesis_ddl.edits import STRAY_FILTER, Splice, spliced
 
 Tried = tuple[DbtFault, FaultOutcome]
 
@@ -66,7 +66,7 @@ def finding_of(
 def worst_first(tried: Tried) -> tuple[bool, bool, int, str]:
     """A sort key. A stray filter is in nobody's SQL yet, and a full build is the easier one to try out."""
     fault, outcome = tried
-    return fault.kind == STRAY_FILTER, fault.incremental, -_weight(fault, outcome), fault.id
+    return fault.is_stray, fault.incremental, -_weight(fault, outcome), fault.id
 
 
 def as_result(pipeline: Pipeline, node: DbtNode, fault: DbtFault, outcome: FaultOutcome) -> Result:

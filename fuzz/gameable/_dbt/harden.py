@@ -8,10 +8,10 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gameable._dbt.building import try_fault
+from gameable._dbt.building import FaultOutcome, try_fault
 from gameable._dbt.cures import NewTest, passing, tests_of_model
 from gameable._dbt.doubts import Doubt
-from gameable._dbt.faults import STRAY_FILTER
+from gameable._dbt.faults import DbtFault
 from gameable._dbt.findings import as_result, worst_first
 from gameable._dbt.fuzz import Swept, chosen_nodes, conclude, sweep_project
 from gameable._dbt.manifest import REBUILD, pipeline_of
@@ -44,6 +44,7 @@ from gameable._model.specs import QueryProbe
 from gameable._model.untried import Cause, Untried
 from gameable._runner import Budget, Job, OpenBaseline, Runner, cores, start_runner
 from gameable._search import Options, as_witness, fuzz_report
+from hypothesis_ddl.edits import STRAY_FILTER
 
 _SWEEP_SHARE = 0.6
 """Of the budget. The rest is kept for finding tests."""
@@ -176,8 +177,7 @@ def _cure(
 ) -> _Cured:
     """Unit tests for a model's logic, in this `share` of the time that is left. Then data tests for the rest."""
     study, found = shared.open(opened), Found()
-    # No made-up rows can foresee what a stray filter will drop.
-    logic = [(f, o) for f, o in survivors if f.splices and not f.incremental and f.kind != STRAY_FILTER]
+    logic = [each for each in survivors if _suits_unit_test(*each)]
     if logic:
         mutants = [ModelMutant(fault.id, fault.sql, fault.clause, outcome.is_hole) for fault, outcome in logic]
         now = time.monotonic()
@@ -202,6 +202,13 @@ def _cure(
             for name, ids in fewest_cures(catches, lambda name, adds: _preference(tests[name], adds))
         ]
     return _Cured(picks, found.reason, found.cause)
+
+
+def _suits_unit_test(fault: DbtFault, outcome: FaultOutcome) -> bool:
+    if fault.is_stray:
+        # No made-up rows can foresee which hashes a stray filter will drop.
+        return outcome.is_hole and fault.kind != STRAY_FILTER
+    return bool(fault.splices) and not fault.incremental
 
 
 def _preference(test: NewTest, adds: int) -> tuple[bool, int, bool, int, str]:

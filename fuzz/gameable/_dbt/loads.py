@@ -75,7 +75,7 @@ def _declared_faults(node: DbtNode, site: Site) -> Iterator[DbtFault]:
         yield replace(fault, clause="the table is empty")
     if node.clock and node.stale_after:
         # dbt takes a time without a zone for UTC, and so does this.
-        recent = f"extract(epoch FROM {node.clock}) > {site.dialect.now} - {2 * node.stale_after}"
+        recent = f"{site.dialect.epoch_as_utc(node.clock)} > {site.dialect.now} - {2 * node.stale_after}"
         stopped = faults_of("lost-rows", site, on=FixedExtent("", "", recent))
         for fault in _as_faults(site.schema, node, site.table, stopped):
             yield replace(fault, id=slug(f"stale {node.name}"), clause="its loads have stopped")

@@ -21,6 +21,7 @@ from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, Location, shown
 from gameable._model.project import Config, Project
+from hypothesis_ddl.dialects.base import Dialect, dialect_named
 
 T = TypeVar("T")
 
@@ -170,7 +171,8 @@ class _ManifestReader:
         order = TopologicalSorter({id: nodes[id].parents for id in sorted(nodes)}).static_order()
         tests = [self._data_test(id, each, nodes) for id, each in self._of("test").items()]
         tests += [test for id, each in self._of("unit_test").items() for test in self._unit_test(id, each)]
-        tests += [test for id, each in self._of("source").items() for test in _freshness_test(nodes[id], each)]
+        for id, each in self._of("source").items():
+            tests += _freshness_test(nodes[id], each, dialect_named(dialect))
         macros = (each for each in self._macros.values() if self._is_own(each))
         generics = {
             name.removeprefix("test_"): self._file(each)
@@ -430,19 +432,20 @@ def _freshness_limits(source: _Fields) -> tuple[int, int]:
     return seconds(limits.section("error_after")), seconds(limits.section("warn_after"))
 
 
-def _freshness_test(source: DbtNode, fields: _Fields) -> Iterator[DbtTest]:
+def _freshness_test(source: DbtNode, fields: _Fields, dialect: Dialect) -> Iterator[DbtTest]:
     """What `dbt source freshness` would ask, if anything. dbt compiles no SQL for it."""
     (error, warn), query = _freshness_limits(fields), fields.optional("loaded_at_query", str)
     if (error or warn) and (source.clock or query):
         only = fields.section("freshness").optional("filter", str)
         newest = re.sub(r"{{\s*this\s*}}", lambda _: source.relation, query)
         newest = newest or f"SELECT max({source.clock}) FROM {source.relation}{only and ' WHERE ' + only}"
+        now, loaded = dialect.epoch_as_utc("now()"), dialect.epoch_as_utc(f"({newest}\n)")
         yield DbtTest(
             f"freshness.{source.id}",
             f"freshness of {source.name}",
             source.path,
             (source.id,),
-            f"SELECT coalesce(extract(epoch FROM now()) - extract(epoch FROM ({newest}\n)), 1e12) AS age",
+            f"SELECT coalesce({now} - {loaded}, 1e12) AS age",
             freshness=True,
             fail_calc="max(age)",
             error_if=f"> {error}" if error else "",

@@ -13,7 +13,7 @@ from sqlglot import exp
 from gameable._dbt.building import Control, FaultOutcome, run_control, try_fault
 from gameable._dbt.cures import NewTest
 from gameable._dbt.doubts import Doubt
-from gameable._dbt.faults import STRAY_FILTER, DbtFault, model_faults, stray_filter
+from gameable._dbt.faults import DbtFault, model_faults, stray_fault
 from gameable._dbt.incremental import Branch, Unreadable, branch_of, earlier_states, has_branch
 from gameable._dbt.loads import bad_loads, source_table
 from gameable._dbt.parentage import Parentage
@@ -27,7 +27,7 @@ from gameable._model.errors import InputError
 from gameable._model.untried import Cause
 from gameable._runner import Job, OpenBaseline
 from gameable._search import RuleSettings
-from hypothesis_ddl.edits import SourceText
+from hypothesis_ddl.edits import STRAY_FILTER, SourceText
 
 Tried = tuple[DbtFault, FaultOutcome]
 
@@ -127,7 +127,7 @@ class NodeSweep:
 
     def _is_unseen(self, fault: DbtFault) -> bool:
         """Whether it is a fault in a full build that no rows have shown so far."""
-        is_logic = bool(fault.splices) and not fault.incremental and fault.kind != STRAY_FILTER
+        is_logic = bool(fault.splices) and not fault.incremental and not fault.is_stray
         return is_logic and self.outcomes.get(fault.id, FaultOutcome()) == FaultOutcome()
 
 
@@ -186,6 +186,7 @@ def _prepare_from_catalogue(study: PipelineStudy, node: DbtNode | None) -> Prepa
     if doubt := doubt_without_database(node):
         return Prepared(doubt=doubt)
     faults = model_faults(study.pipeline, node, {id: each.columns for id, each in study.built.items()})
+    faults = [fault for fault in faults if not fault.is_stray]
     doubt = INCREMENTAL_RUNS if faults and has_branch(node) else None
     return Prepared(faults, doubt=doubt, lacks_rows=True, has_database=False)
 
@@ -215,7 +216,7 @@ def _prepare_model(
         doubt = Doubt(node.name, Cause.UNSUPPORTED, f"gameable cannot read the SQL of {node.name}.")
     built = study.built.get(node.id)
     if built and (stray or (not node.incremental and Parentage(study, node).rows())):
-        faults.append(stray_filter(node, study.dialect.identifier(built.columns[0].name)))
+        faults.append(stray_fault(node, study.dialect.identifier(built.columns[0].name)))
     return Prepared(faults, control, doubt=doubt, lacks_rows=study.lacks_rows(node))
 
 

@@ -40,8 +40,9 @@ def _limit_is_too_low(opened: OpenBaseline, study: PipelineStudy, test: DbtTest)
     if test.limit is None or test.limit > _HIGHEST_LIMIT or not test.error_if:
         return ""
     fails = f"n {test.error_if}" + f" OR n {test.warn_if}" * study.pipeline.warnings_fail
+    counts = study.dialect.series(0, test.limit, "counts", "n")
     try:
-        rows = rows_of(opened.sandbox, f"SELECT 1 FROM generate_series(0, {test.limit}) AS counts(n) WHERE {fails}")
+        rows = rows_of(opened.sandbox, f"SELECT 1 FROM {counts} WHERE {fails}")
     except Rejected:
         return ""
     return "" if rows else f"Its `limit` of {test.limit} keeps it from ever reaching `error_if: {test.error_if}`."

@@ -58,6 +58,15 @@ class Expressions(ABC):
         """A table's name in the schema model, as SQL."""
         return ".".join(map(self.identifier, name_parts(name)))
 
+    def series(self, first: int, last: int, table: str, column: str) -> str:
+        """A table for a FROM, with a row for each whole number from `first` to `last`."""
+        return f"generate_series({first}, {last}) AS {table}({column})"
+
+    def numbered_items(self, texts: Sequence[str], table: str, item: str, place: str) -> str:
+        """A table for a FROM, of texts that hold no comma, with their places. A long VALUES is slower to plan."""
+        listed = self.literal(",".join(texts))
+        return f"unnest(string_to_array({listed}, ',')) WITH ORDINALITY AS {table}({item}, {place})"
+
     def union_all(self, queries: Sequence[str]) -> str:
         """The rows of all these queries. Long lists are nested, as SQLite joins at most 500 at one level."""
         if len(queries) <= _LONGEST_UNION:

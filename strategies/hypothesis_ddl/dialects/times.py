@@ -81,6 +81,10 @@ class Times(Expressions):
     def format_time(self, moment: str, stamp: Stamp) -> str:
         """A moment as text in the stamp's pattern."""
 
+    def epoch_as_utc(self, moment: str) -> str:
+        """A moment in epoch seconds. One without a zone is taken for UTC, whatever the session's zone is."""
+        return f"extract(epoch FROM {moment})"
+
     def epoch(self, moment: str) -> str:
         """A moment in seconds since 1970."""
         return f"extract(epoch FROM {moment})"

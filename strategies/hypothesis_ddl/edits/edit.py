@@ -137,7 +137,11 @@ class Query(SourceText):
                 return span.to(f"({span.text}) AND {condition}")
             return Splice(span.end, span.end, f" AND {condition}") if span else None
         sources = self.sources.of(select)
-        end = self.end_of(sources[0]) if len(sources) == 1 and isinstance(sources[0], exp.Table) else None
+        end = None
+        if len(sources) == 1 and isinstance(sources[0], exp.Table):
+            end = self.end_of(sources[0])
+        elif sources[1:] and (last_keys := self.of(select.args["joins"][-1].args.get("on"))):
+            end = last_keys.end
         return Splice(end, end, f" WHERE {condition}") if end else None
 
     def translated(self, template: str) -> str:

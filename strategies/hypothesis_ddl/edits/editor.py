@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from sqlglot import exp
 
-from hypothesis_ddl.edits import aggregates, conditions, joins, nulls, rows, times, values, windows  # noqa: F401
+from hypothesis_ddl.edits import aggregates, conditions, joins, nulls, rows, strays, times, values, windows  # noqa: F401
 from hypothesis_ddl.edits.edit import KINDS, Change, Edit, Kind, Query, quoted
 from hypothesis_ddl.edits.former import former_name
 from hypothesis_ddl.edits.sources import ColumnTypes

@@ -150,9 +150,10 @@ class Runner:
     def _lateral(self, sql: str, line: str, start: int, end: int) -> str:
         # The range keeps the rows of other fixtures, on which the query may fail, away from it.
         own = f"= gameable_each.gameable_number AND gameable_fixture BETWEEN {start} AND {end - 1}"
+        numbers = self._subject.dialect.series(start, end - 1, "gameable_each", "gameable_number")
         return (
             f"SELECT gameable_number, {line}"
-            f" FROM generate_series({start}, {end - 1}) AS gameable_each(gameable_number),"
+            f" FROM {numbers},"
             f" LATERAL (\n{self._subject.on(sql, self._inputs(own))}\n) AS actual"
         )
 
@@ -178,10 +179,10 @@ class Runner:
         for name, column in input.columns.items():
             value = f"c{filled[name]}" if name in filled else "NULL"
             selected.append(f"CAST({value} AS {column.type.sql}) AS {self._subject.quoted(column)}")
-        pairs = ",".join(f"{number} {ids[row]}" for number, row in members)
+        pairs = [f"{number} {ids[row]}" for number, row in members]
         return (
             f"SELECT CAST(split_part(pair, ' ', 1) AS integer) AS gameable_fixture, {', '.join(selected)}"
-            f" FROM unnest(string_to_array('{pairs}', ',')) WITH ORDINALITY AS members(pair, place)"
+            f" FROM {self._subject.dialect.numbered_items(pairs, 'members', 'pair', 'place')}"
             f" JOIN (VALUES {', '.join(values)}) AS made({', '.join(['id', *(f'c{at}' for at in filled.values())])})"
             " ON id = CAST(split_part(pair, ' ', 2) AS integer) ORDER BY place"
         )
