@@ -52,3 +52,17 @@ def project(folder, targets):
     hardened = gameable(folder, "harden", "shops_7", "--json", exits=(0, 1))
     targets.at_most("dbt: `harden` of one model", hardened.seconds, 15, " s")
     targets.none("dbt models left without a new test", int("unit_tests:" not in hardened.report["diff"]))
+    targets.at_most("dbt: `fuzz --since` for a change to one model", _pull_request(shop, "shops_7"), 10, " s")
+
+
+def _pull_request(shop, model):
+    """The seconds until the comment on a change to that model is written."""
+    git = ("git", "-c", "user.name=bench", "-c", "user.email=bench@example.test")
+    for step in (("init",), ("add", "models", "dbt_project.yml"), ("commit", "-m", "Start")):
+        assert shop.spawn(*git, *step).exit == 0
+    shop.edit(f"models/{model}.sql", "s.town,", "s.town, upper(s.town) as sign,")
+    assert shop.dbt("build", "--select", f"{model}+").exit == 0
+    assert shop.dbt("compile").exit == 0
+    run = fuzz(shop.root, 60, "--since", "HEAD", "--markdown", "comment.md")
+    assert model in (shop.root / "comment.md").read_text("utf-8")
+    return run.seconds

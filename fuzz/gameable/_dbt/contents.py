@@ -78,9 +78,9 @@ class Harm:
     clause: str
 
 
-def rows_of(database: Database, sql: str) -> Sequence[Row]:
-    """The rows of one query, or Rejected."""
-    (reply,) = database.ask([Query(sql)])
+def rows_of(database: Database, sql: str, *, plain: bool = True) -> Sequence[Row]:
+    """The rows of one query, or Rejected. A `plain` one gives only numbers, flags and text."""
+    (reply,) = database.ask([Query(sql, plain=plain)])
     if isinstance(reply, Refusal | Trouble):
         raise Rejected(reply)
     assert isinstance(reply, Rows)

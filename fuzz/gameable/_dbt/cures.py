@@ -32,7 +32,8 @@ _LONGEST_NAME = 63
 """In bytes. With `store_failures` a test's name becomes a table's, and PostgreSQL takes no longer one."""
 _JINJA = re.compile(r"{[{%#]")
 
-Arguments = Mapping[str, str | list[str]]
+SampleRow = dict[str, str | None]
+Arguments = Mapping[str, str | list[str] | list[SampleRow]]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from gameable._dbt.findings import as_result, worst_first
 from gameable._dbt.fuzz import Swept, chosen_nodes, conclude, sweep_project
 from gameable._dbt.manifest import REBUILD, pipeline_of
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
+from gameable._dbt.samples import sample_tests
 from gameable._dbt.sharing import Shared
 from gameable._dbt.study import PipelineStudy
 from gameable._dbt.sweep import NodeSweep, Prepared, Tried, whole
@@ -189,7 +190,9 @@ def _cure(
     holes = [fault for fault, outcome in survivors if outcome.is_hole and fault.id not in caught]
     # A data test is written only once it has been seen to pass on real rows.
     if holes and node.kind is not NodeKind.EPHEMERAL and not prepared.lacks_rows:
-        proposed = tests_of_model(study, node) if node.is_model else prepared.new_tests
+        proposed = prepared.new_tests
+        if node.is_model:
+            proposed = [*tests_of_model(study, node), *sample_tests(opened, study, node, holes)]
         tests = {test.name: test for test in passing(opened, study.pipeline, proposed)}
         asked = [test.as_test() for test in tests.values()]
         catches: dict[str, list[str]] = {}

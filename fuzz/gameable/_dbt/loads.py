@@ -16,13 +16,14 @@ from gameable._engines.base import Mutant, Query, Rows
 from gameable._model.results import slug
 from gameable._runner import OpenBaseline
 from gameable._search import RuleSettings, learner_of, weight_of
+from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults.extents import FixedExtent
 from hypothesis_ddl.faults.fault import Fault, Step, render
 from hypothesis_ddl.faults.incidents import faults_of, newest_rows
 from hypothesis_ddl.faults.sites import Site
 from hypothesis_ddl.learning import Learned, Learner
 from hypothesis_ddl.profile.facts import Role
-from hypothesis_ddl.rules import Declared, NotNull, RowCount, Unique
+from hypothesis_ddl.rules import Declared, EachGroup, NotNull, RowCount, Unique
 from hypothesis_ddl.schema.changes import Inapplicable
 from hypothesis_ddl.schema.model import Constraint, ConstraintKind, Schema, Table
 
@@ -52,8 +53,7 @@ def bad_loads(
     A fault of the catalogue counts only if some test that passes today fails on it. Else it might be ordinary data.
     """
     table, learner = _source_tables(opened, study)[node.id], _learner(opened, study, settings)
-    # A size depends on the target that dbt builds, and a source's columns are for dbt to find.
-    obeyed = [each for each in learner.obeyed(table.name) if not isinstance(each.rule, Declared | RowCount)]
+    obeyed = [each for each in learner.obeyed(table.name) if _suits_dbt(each)]
     site = learner.data.site(table.name)
     laws = [(each.faults, [*_as_tests(opened, study, node, each)]) for each in obeyed if not _is_luck(site, each)]
     faults = {fault.id: fault for fault in _declared_faults(node, site)}
@@ -94,6 +94,12 @@ def _batch_laws(node: DbtNode, site: Site) -> Iterator[_Law]:
     for field in site.fields(Role.NUMBER):
         if field.ref == field.name and TypedColumn(field.name, field.column.type).is_amount:
             yield faults_of("wrong-scale", field, on=newest), [NewTest(node, "stays_in_scale", field.name, guess=guess)]
+
+
+def _suits_dbt(learned: Learned) -> bool:
+    """A number of rows depends on the target that dbt builds, and a source's columns are for dbt to find."""
+    counts_some_rows = isinstance(learned.rule, EachGroup) and learned.aspect is Aspect.VOLUME
+    return not (counts_some_rows or isinstance(learned.rule, Declared | RowCount))
 
 
 def _is_luck(site: Site, learned: Learned) -> bool:

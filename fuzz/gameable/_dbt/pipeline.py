@@ -112,6 +112,11 @@ class DbtTest:
     """A unit test's entry in the manifest, with `given`, `expect` and `overrides`, unchecked."""
 
     @property
+    def counts_rows(self) -> bool:
+        """Whether its failures are dbt's usual count. Another `fail_calc` may give a value of any type."""
+        return self.fail_calc == "count(*)"
+
+    @property
     def query(self) -> str:
         """The SQL to run. For a data test it gives one row: whether it fails, whether it warns, and the failures."""
         if self.unit:

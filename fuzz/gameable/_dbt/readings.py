@@ -37,7 +37,7 @@ def read_test(database: Database, pipeline: Pipeline, test: DbtTest, sql: str) -
                 "other rows than it expects",
             )
         else:
-            is_error, is_warning, failures = rows_of(database, pipeline.local(sql))[0]
+            is_error, is_warning, failures = rows_of(database, pipeline.local(sql), plain=test.counts_rows)[0]
             fails, warns, seen = bool(is_error), bool(is_warning), f"{failures!s} failures"
     except Rejected as rejected:
         if isinstance(rejected.failure, Trouble):
@@ -95,7 +95,7 @@ def _differs(database: Database, test: DbtTest, sql: str, dialect: str) -> bool:
             f"SELECT {', '.join([*columns, *types])}, 0 FROM {_ACTUAL}"
             f" UNION ALL SELECT {', '.join([*expected, *types])}, 1 FROM {_EXPECTED}"
         )
-        rows = rows_of(database, f"{parts['head']}{parts['model']}{parts['tail']}\n{selects}")
+        rows = rows_of(database, f"{parts['head']}{parts['model']}{parts['tail']}\n{selects}", plain=False)
         return [row[:-1] for row in rows if row[-1] == 0], [row[:-1] for row in rows if row[-1] == 1]
 
     width = len(columns)

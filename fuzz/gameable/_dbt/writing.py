@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gameable._dbt.cures import GENERIC, NewTest
+from gameable._dbt.cures import GENERIC, NewTest, SampleRow
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
 from gameable._files.editing import FileEdit, append_to_list, open_edit, text_of
 from gameable._files.emitting import BlockList, Data, FlowMapping, Layout, block_item
@@ -64,13 +64,20 @@ def _singular(pipeline: Pipeline, test: NewTest) -> str:
 
 def _entry(pipeline: Pipeline, test: NewTest) -> Data:
     arguments: dict[str, Data] = {"to": test.to.reference} if test.to else {}
-    arguments |= {key: [*value] if isinstance(value, list) else value for key, value in test.arguments.items()}
+    arguments |= {key: _argument(value) for key, value in test.arguments.items()}
     config = FlowMapping(_config(pipeline, test))
     if not arguments:
         return FlowMapping({test.generic: {"config": config}}, _guess(test))
     # The name that dbt makes up would hold all the arguments.
     options = {"name": test.name, **({"arguments": arguments} if pipeline.nests_arguments else arguments)}
     return {test.generic: {**options, "config": config}}
+
+
+def _argument(value: str | Sequence[str] | Sequence[SampleRow]) -> Data:
+    if isinstance(value, str):
+        return value
+    rows = [FlowMapping({**each}) for each in value if isinstance(each, dict)]
+    return BlockList(rows) if rows else [str(each) for each in value]
 
 
 def _config(pipeline: Pipeline, test: NewTest) -> dict[str, Data]:

@@ -47,6 +47,8 @@ class Query:
     """Fetch no more rows than this."""
     reverse: bool = False
     """Visit rows in the opposite order wherever the query fixes none."""
+    plain: bool = False
+    """Its columns are known to be numbers, flags or text. An engine may then skip looking up their types."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _STOPS_NULL = (exp.Query, exp.AggFunc, exp.Coalesce, exp.Is, exp.Case, exp.If, e
 """A NULL inside one of these need not make the whole NULL."""
 
 
-@edit("null-safe", 30, exp.EQ, exp.NEQ)
+@edit("null-safe", 25, exp.EQ, exp.NEQ)
 def null_safe(query: Query, test: exp.EQ | exp.NEQ) -> Iterator[Change]:
     """An equality treats NULL as a value.
 

@@ -139,6 +139,12 @@ def seen(outcome):
     return [rows(reply) for reply in outcome.replies]
 
 
+def test_a_query_that_is_known_to_be_plain_gets_the_same_answer(sandbox):
+    sql = "SELECT 1, 2.50, 'a', 1 < 2, NULL"
+    usual, plain = sandbox.ask([Query(sql), Query(sql, plain=True)])
+    assert rows(plain) == rows(usual)
+
+
 def test_cells_are_plain_values(sandbox):
     (row,) = rows(sandbox.ask([Query("SELECT 1, 1.5, 'é%s', NULL, 1 = 1, 1 = 2, sum(age) FROM customers; -- end")])[0])
     assert [(type(cell), cell) for cell in row] == [(type(cell), cell) for cell in (1, 1.5, "é%s", None, 1, 0, 40)]

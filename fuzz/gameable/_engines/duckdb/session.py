@@ -224,6 +224,9 @@ class DuckdbSession:
             return classify(error)
 
     def _fetch(self, statement: duckdb.Statement, query: Query) -> list[tuple[Any, ...]]:
+        if query.plain and query.limit is None and not query.reverse:
+            # A relation, which tells the types beforehand, is parsed and bound a second time.
+            return self.db.execute(statement).fetchall()
         text = LEXER.read(statement.query).until(";").text if ";" in statement.query else statement.query
         relation = self.db.sql((self._backward(statement) if query.reverse else None) or text)
         if relation is None:
