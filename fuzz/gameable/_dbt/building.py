@@ -170,7 +170,7 @@ class _Build:
         """The name of a unit test that fails on the fault, and that of one whose SQL no longer runs."""
         broken = ""
         for test in self._study.tests_on[self._fault.node] if self._fault.splices else ():
-            if not test.unit or _is_incremental(test) < self._fault.incremental:
+            if not test.unit or (self._fault.incremental and not test.overrides.get("is_incremental")):
                 continue
             before = self._study.readings[test.id]
             if before.status is not Status.GREEN:
@@ -346,10 +346,3 @@ class _Build:
         ):
             why = f"They change a column's type, and only dbt can run the test {constant.name}."
             self.outcome.doubt = Doubt(self.about, Cause.UNSUPPORTED, why)
-
-
-def _is_incremental(test: DbtTest) -> bool:
-    """Whether a unit test runs its model as an incremental run does."""
-    overrides = test.definition.get("overrides")
-    macros = overrides.get("macros") if isinstance(overrides, dict) else None
-    return isinstance(macros, dict) and bool(macros.get("is_incremental"))

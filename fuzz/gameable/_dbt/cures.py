@@ -11,7 +11,9 @@ from pathlib import Path
 
 from jinja2.runtime import Macro
 from jinja2.sandbox import SandboxedEnvironment
+from sqlglot import exp
 
+from gameable._dbt.contents import TypedColumn
 from gameable._dbt.incremental import unique_key
 from gameable._dbt.parentage import Parentage
 from gameable._dbt.pipeline import DbtNode, DbtTest, Pipeline
@@ -19,6 +21,7 @@ from gameable._dbt.study import PipelineStudy, baseline_reading
 from gameable._files.text import read_text
 from gameable._model.results import Status
 from gameable._runner import OpenBaseline
+from hypothesis_ddl.edits import SourceText
 
 GENERIC = Path(__file__).with_name("generic")
 """The generic tests that `harden` copies into a project. What is proven here is rendered from the same files."""
@@ -134,7 +137,7 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
         if parentage.groups_by(name) or unique_key(node) == [name]:
             yield NewTest(node, "unique", name)
     for column in built.steady:
-        if (column.is_number or column.is_time) and column.name in names:
+        if column.name in names and _has_firm_type(study, node, column):
             # One engine names a type with its precision, and the other without.
             for spelling in dict.fromkeys((column.type.lower(), re.sub(r"\(.*?\)", "", column.type.lower()))):
                 yield NewTest(node, "has_type", column.name, {"type": spelling})
@@ -148,6 +151,18 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     for column in built.steady:
         if column.is_amount and column.name in names:
             yield from _reconciliations(node, parentage, column.name, names)
+
+
+def _has_firm_type(study: PipelineStudy, node: DbtNode, column: TypedColumn) -> bool:
+    """Whether no load can change the column's type. That of a seed or a file is guessed from its values each time."""
+    figures = study.built[node.id].contents.figures
+    if figures.nulls[column.name] == figures.rows:
+        return False
+    if not column.is_number:
+        return column.is_time
+    # One fraction turns a column of whole numbers into floats, unless the model itself casts it.
+    aliases = SourceText(node.sql, study.dialect.sqlglot).tree.find_all(exp.Alias)
+    return any(each.alias.lower() == column.name.lower() and each.find(exp.Cast) for each in aliases)
 
 
 def _reconciliations(node: DbtNode, parentage: Parentage, column: str, columns: list[str]) -> Iterator[NewTest]:

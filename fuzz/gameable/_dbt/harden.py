@@ -47,7 +47,7 @@ from gameable._runner import Budget, Job, OpenBaseline, Runner, cores, start_run
 from gameable._search import Options, as_witness, fuzz_report
 from hypothesis_ddl.edits import STRAY_FILTER
 
-_SWEEP_SHARE = 0.6
+_SWEEP_SHARE = 0.5
 """Of the budget. The rest is kept for finding tests."""
 _START_UP = 25
 """Finding rows that get through a model at all takes about as long as that many survivors do."""
@@ -85,6 +85,10 @@ def harden_dbt(project: Project, target: Target, options: Options, started: floa
         cured = _find_cures(runner, budget, swept, accepted, options)
 
     picks = [(sweep, pick) for sweep, each in cured.items() for pick in each.picks]
+    for sweep, pick in picks:
+        for id in pick.catches:
+            # A unit test may catch a fault that the sweep had no time for.
+            sweep.outcomes.setdefault(id, FaultOutcome())
     closed = [_closed(pipeline, sweep, pick) for sweep, pick in picks]
     stored = [result for sweep, pick in picks for result in _for_the_gate(pipeline, sweep, pick)]
     for sweep, pick in picks:
@@ -142,7 +146,9 @@ def _find_cures(
     baseline, shared, deadline = runner.template.baseline(()), Shared.of(swept.study), budget.deadline
     survivors = {}
     for sweep in swept.sweeps:
-        own = [(f, o) for f, o in sweep.tried if not (o.caught_by or o.refusal or f.id in accepted)]
+        # A unit test needs no sweep, so a fault that was not reached counts as a survivor.
+        known = [(fault, sweep.outcomes.get(fault.id, FaultOutcome())) for fault in sweep.due]
+        own = [(f, o) for f, o in known if not (o.caught_by or o.refusal or f.id in accepted)]
         if own and sweep.node and sweep.node.editable:
             survivors[sweep] = sorted(own, key=lambda each: (not each[1].is_hole, *worst_first(each)))
     order = sorted(survivors, key=lambda sweep: len(survivors[sweep]))

@@ -224,14 +224,14 @@ class _ManifestReader:
         flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
         return flag in ("true", "yes", "on") if flag else version_of(self._manifest.values) >= _ARGUMENTS_SINCE
 
-    def _variables(self) -> dict[str, str]:
+    def _variables(self) -> dict[str, object]:
         """The command line's `vars`, over those for this project, over those for all packages."""
-        section, given = self._settings.section("vars"), self._invocation.recorded.get("vars")
-        found: dict[str, str] = {}
-        for each in (section, section and section.section(self._project)):
-            found |= each.literals() if each else {}
-        if isinstance(given, dict):
-            found |= {name: str(value) for name, value in given.items()}
+        shared = self._settings.data("vars")
+        own = shared.get(self._project) if isinstance(shared, dict) else None
+        found: dict[str, object] = {}
+        for each in (shared, own, self._invocation.recorded.get("vars")):
+            if isinstance(each, dict):
+                found |= each
         return found
 
     def _ephemeral_sql(self) -> dict[str, str]:

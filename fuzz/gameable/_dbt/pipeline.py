@@ -112,6 +112,13 @@ class DbtTest:
     """A unit test's entry in the manifest, with `given`, `expect` and `overrides`, unchecked."""
 
     @property
+    def overrides(self) -> Mapping[str, object]:
+        """The macros that a unit test overrides, with their results."""
+        section = self.definition.get("overrides")
+        macros = section.get("macros") if isinstance(section, dict) else None
+        return macros if isinstance(macros, dict) else {}
+
+    @property
     def counts_rows(self) -> bool:
         """Whether its failures are dbt's usual count. Another `fail_calc` may give a value of any type."""
         return self.fail_calc == "count(*)"
@@ -149,8 +156,8 @@ class Pipeline:
     test_folder: str = "tests"
     nests_arguments: bool = True
     """A generic test's arguments stand under `arguments:`, which older versions of dbt refuse."""
-    variables: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """The plain values of dbt's `vars`."""
+    variables: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """dbt's `vars`."""
     exposures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The ids of the nodes that each exposure reads, by its name."""
     state: Path | None = field(default=None, compare=False)

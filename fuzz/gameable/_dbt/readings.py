@@ -11,6 +11,7 @@ from functools import cached_property
 from gameable._dbt.alignment import Alignment
 from gameable._dbt.contents import rows_of
 from gameable._dbt.pipeline import DbtTest, Pipeline
+from gameable._dbt.templates.overrides import is_overridden
 from gameable._engines.base import Database, Rejected, Row, Trouble
 from gameable._model.results import Reading, Status
 from hypothesis_ddl.dialects.base import dialect_named
@@ -65,6 +66,8 @@ class ModelCopy:
 
     def with_fault(self, splices: Sequence[Splice]) -> str | None:
         """The test's SQL with the same change in it. None where the test does not run that part of the model."""
+        if any(is_overridden(self.original, start, end, self.test.overrides) for start, end, _ in splices):
+            return None
         carried = self._alignment.carry(splices)
         if carried is None:
             return None

@@ -13,7 +13,7 @@ from gameable._dbt.pipeline import DbtNode, DbtTest, Pipeline
 from gameable._dbt.selectors import select
 from gameable._dbt.sweep import whole
 from gameable._dbt.unit_tests.finding import on_scratchpad
-from gameable._dbt.unit_tests.jinja import overrides_for
+from gameable._dbt.unit_tests.jinja import overrides_for, recorded_overrides
 from gameable._dbt.unit_tests.renewing import Renewal, is_ours, renewal_of, renewed
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
@@ -74,11 +74,11 @@ def _renewal(sandbox: Sandbox, pipeline: Pipeline, test: DbtTest) -> Renewal | N
     if not model.sql:
         raise Untestable(f"The manifest has no SQL for {model.name}.", advice="Run `dbt compile --full-refresh`.")
     columns = pipeline.catalogue or _parents_columns(sandbox, pipeline, model)
+    recorded = recorded_overrides(sandbox, pipeline, model)
 
     def work(pad: Scratchpad, translator: Translator) -> Renewal | None:
         subject = Subject(pad, pipeline, model, columns, translator)
-        overrides = test.definition.get("overrides") or {}
-        if overrides_for(subject) != (overrides.get("macros") or {}):
+        if overrides_for(subject, recorded) != test.overrides:
             raise Untestable("The macros that it overrides are not those that the model needs now.")
         return renewal_of(subject, test)
 

@@ -11,6 +11,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import yaml
 from dotenv import dotenv_values
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
@@ -65,6 +66,13 @@ class DbtSettings:
         return {
             name: node.text for name, node in self._values.items() if not isinstance(node.value, dict | list | None)
         }
+
+    def data(self, key: str) -> object:
+        """The value under a key at the top of the file, with the types that dbt's own YAML loader gives it."""
+        try:
+            return yaml.safe_load(read_text(self.path)).get(key)
+        except (yaml.YAMLError, ValueError, AttributeError):
+            return None
 
     def text(self, *keys: str) -> str:
         """The value of the first of these keys that is there."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from gameable._dbt.pipeline import DbtNode, Pipeline
+from gameable._dbt.unit_tests.jinja import recorded_overrides
 from gameable._dbt.unit_tests.making import Found, ModelMutant, make_tests
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
@@ -32,9 +33,10 @@ def find_unit_tests(
 ) -> Found:
     """Unit tests that fail on as many of the mutants as can be told from the model. The first mutants matter most."""
     end = with_time_to_finish(deadline)
+    recorded = recorded_overrides(opened.sandbox, pipeline, model)
 
     def work(pad: Scratchpad, translator: Translator) -> Found:
-        return make_tests(pad, translator, pipeline, model, columns, mutants, seed, end)
+        return make_tests(pad, translator, pipeline, model, columns, mutants, seed, end, recorded)
 
     try:
         return on_scratchpad(opened.sandbox, pipeline, model, columns, work)

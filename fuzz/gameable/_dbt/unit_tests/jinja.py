@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 
+from gameable._dbt.pipeline import DbtNode, Pipeline
+from gameable._dbt.templates.overrides import rendered_overrides
 from gameable._dbt.unit_tests.subject import Subject, Untestable
+from gameable._engines.base import Database
 from gameable._files.emitting import Data
 
 _ASKS_DATABASE = re.compile(r"\b(get_columns_in_relation|get_columns_in_query|run_query|load_result|get_relation)\s*\(")
@@ -15,8 +18,18 @@ _HARMLESS = ("is_incremental", "get_intervals_between")
 """These ask the database, but not about a parent."""
 
 
-def overrides_for(subject: Subject) -> dict[str, Data]:
-    """The macros to override, with their results. Raises Untestable where no override gives the compiled SQL."""
+def recorded_overrides(database: Database, pipeline: Pipeline, model: DbtNode) -> dict[str, Data] | None:
+    """What rendering the model shows that a test has to override. None where that is not needed, or shows nothing."""
+    if pipeline.catalogue is None and any(map(_ASKS_DATABASE.search, model.jinja.values())):
+        return rendered_overrides(database, pipeline, model)
+    return None
+
+
+def overrides_for(subject: Subject, recorded: dict[str, Data] | None) -> dict[str, Data]:
+    """The macros to override, with their results. Raises Untestable where no override gives the compiled SQL.
+
+    Where none are `recorded`, a macro's result is looked for in the compiled SQL.
+    """
     texts = {id: _COMMENT.sub("", text) for id, text in subject.model.jinja.items()}
     own = " ".join(tag for tag in _TAG.findall(texts.get("", "")) if not re.match(r"\W*config\b", tag))
     if _READS_TARGET.search(own):
@@ -25,6 +38,8 @@ def overrides_for(subject: Subject) -> dict[str, Data]:
     if any("is_incremental" in text for text in texts.values()):
         # Without this, the whole project would no longer parse.
         overrides["is_incremental"] = False
+    if recorded is not None:
+        return overrides | recorded
     if _ASKS_DATABASE.search(own):
         raise Untestable(
             "It asks the database about its parents while dbt compiles it, which a unit test cannot answer."

@@ -12,14 +12,16 @@ from zlib import crc32
 from sqlglot import exp
 
 from gameable._dbt.pipeline import DbtNode, Pipeline
+from gameable._dbt.templates.overrides import is_overridden
 from gameable._dbt.unit_tests.jinja import overrides_for
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.search import Search, Trial
-from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
+from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable, changed_range
 from gameable._dbt.unit_tests.translation import TEXT_FORM, Translator
 from gameable._dbt.unit_tests.writing import UnitTest, entry_of, expected_data
 from gameable._engines.base import Rejected
 from gameable._engines.scratchpad import Scratchpad
+from gameable._files.emitting import Data
 from gameable._model.errors import listed
 from gameable._model.untried import Cause
 
@@ -57,13 +59,16 @@ def make_tests(
     mutants: Sequence[ModelMutant],
     seed: int,
     deadline: float,
+    recorded: dict[str, Data] | None = None,
 ) -> Found:
+    """`recorded` has the macros to override, if they are known."""
     try:
         if pipeline.version < _UNIT_TESTS_SINCE:
             raise Untestable("Unit tests need dbt 1.8 or later.")
         subject = Subject(pad, pipeline, model, columns, translator)
         _require_logic(subject)
-        overrides = overrides_for(subject)
+        overrides = overrides_for(subject, recorded)
+        mutants = [each for each in mutants if not _is_hidden(model, each, overrides)]
         search = Search(subject, {each.name: each.sql for each in mutants}, seed, deadline, for_tests=True)
         trials = list(_trials(search, [each.name for each in mutants]))
     except Untestable as untestable:
@@ -87,6 +92,11 @@ def make_tests(
         where = "on the warehouse" if translator.is_foreign else "in every run"
         return Found(tuple(tests), f"A unit test cannot be sure of {listed(left_out, 3)} {where}.")
     return Found(tuple(tests))
+
+
+def _is_hidden(model: DbtNode, mutant: ModelMutant, overrides: dict[str, Data]) -> bool:
+    start, end = changed_range(model.sql, mutant.sql)
+    return is_overridden(model.sql, start, end, overrides)
 
 
 def _require_logic(subject: Subject) -> None:

@@ -21,7 +21,7 @@ from gameable._dbt.unit_tests.ordinary import NUMBERS_TAKEN, ordinary_fixture
 from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Output, Runner, Texts
 from gameable._dbt.unit_tests.shrinking import shrunk
-from gameable._dbt.unit_tests.subject import Subject, Untestable, shared_length
+from gameable._dbt.unit_tests.subject import Subject, Untestable, changed_range
 from gameable._engines.base import Rejected, Trouble
 
 _BATCH = 160
@@ -200,9 +200,8 @@ class Search:
 
     def _focus(self, mutant: str) -> set[Slot]:
         """The slots behind the names on the lines that the mutant changes."""
-        old, new = self.subject.model.sql, self._written[mutant]
-        start = shared_length(old, new)
-        end = max(start, len(old) - shared_length(old[::-1], new[::-1]))
+        old = self.subject.model.sql
+        start, end = changed_range(old, self._written[mutant])
         lines = old[old.rfind("\n", 0, start) + 1 : end] + old[end:].partition("\n")[0]
         return {slot for word in re.findall(r"\w+", lines.lower()) for slot in self.hints.named.get(word, ())}
 

@@ -222,6 +222,12 @@ def shared_length(one: str, other: str) -> int:
     return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - These are no paths.
 
 
+def changed_range(old: str, new: str) -> tuple[int, int]:
+    """The range of the old text outside which the new one is the same."""
+    start = shared_length(old, new)
+    return start, max(start, len(old) - shared_length(old[::-1], new[::-1]))
+
+
 def promises_of(pipeline: Pipeline, node: DbtNode) -> Promises:
     promises = Promises()
     for test in pipeline.tests:
