@@ -132,6 +132,8 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     built = study.built[node.id]
     # dbt puts a column's name into SQL as it stands.
     names = [each.name for each in built.steady if study.dialect.identifier(each.name) == each.name]
+    # A column without values shows nothing, and its type is a guess that the next load may overturn.
+    names = [name for name in names if built.contents.figures.nulls[name] < built.contents.rows]
     parentage = Parentage(study, node)
     for name in names:
         if parentage.groups_by(name) or unique_key(node) == [name]:
@@ -155,9 +157,6 @@ def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
 
 def _has_firm_type(study: PipelineStudy, node: DbtNode, column: TypedColumn) -> bool:
     """Whether no load can change the column's type. That of a seed or a file is guessed from its values each time."""
-    figures = study.built[node.id].contents.figures
-    if figures.nulls[column.name] == figures.rows:
-        return False
     if not column.is_number:
         return column.is_time
     # One fraction turns a column of whole numbers into floats, unless the model itself casts it.

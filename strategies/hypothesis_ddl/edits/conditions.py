@@ -48,6 +48,19 @@ def lost_filter(query: Query, clause: exp.Expr) -> Iterator[Change]:
         yield from without(query, part, f"the filter {query.quote(part)} is lost")
 
 
+@edit("loosened-filter", 35, *_FILTERS)
+def loosened_filter(query: Query, clause: exp.Expr) -> Iterator[Change]:
+    """A filter on a column's value lets every value through, and stops only NULL.
+
+    >>> show("loosened-filter", "SELECT * FROM t WHERE a IN (1, 2) AND b")
+    SELECT * FROM t WHERE a IS NOT NULL AND b
+    """
+    for part in conjuncts(clause.this):
+        test = part.this if isinstance(part, exp.Not) else part
+        if isinstance(test, exp.Predicate) and not isinstance(test, exp.Is) and isinstance(test.this, exp.Column):
+            yield from query.rewrite(part, "{1} IS NOT NULL", test.this)
+
+
 def without(query: Query, part: exp.Expr, description: str) -> Iterator[Change]:
     """Remove a condition with the AND or OR beside it. One that stands alone becomes `true`."""
     outer = part

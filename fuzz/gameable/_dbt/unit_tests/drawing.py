@@ -21,12 +21,13 @@ from sqlglot import exp
 from gameable._dbt.unit_tests.hints import Hints
 from gameable._dbt.unit_tests.lineage import Slot
 from gameable._dbt.unit_tests.subject import Subject
-from gameable._dbt.unit_tests.values import Kind, Made, Unfit, spelled
+from gameable._dbt.unit_tests.values import Kind, Made, Unfit, converted, spelled
 from gameable._dbt.unit_tests.variables import UNITS, Variable, stored, variables_of
 from gameable._engines.base import Rejected
 
 MOST_SCENES = 3
 """In one addition. A ratio needs three rows before rounding changes it."""
+_SHARE_ON_A_LIMIT = 0.25
 
 Scene = Mapping[Variable, Made]
 Cells = tuple[tuple[str, str], ...]
@@ -163,6 +164,10 @@ class RowMaker:
     def _rough(self, slot: Slot, scene: Scene, scenes: Sequence[Scene]) -> Made:
         """A value that the SQL names, NULL, one that is close to another value, or an awkward one of its kind."""
         variable, choice = self._variable_of[slot], self._random.choice
+        limits = self._hints.slots[slot].limits
+        if limits and not variable.accepted and self._random.random() < _SHARE_ON_A_LIMIT:
+            with suppress(Unfit):
+                return converted(self._compute(choice(limits), scene), variable.kind)
         related = [self._variable_of[each] for each in self._hints.slots[slot].related if each in self._variable_of]
         sorts: list[Sequence[Made]] = [[None], [choice(scenes)[variable]], variable.rough(scene[variable])]
         sorts += [variable.named] * 3

@@ -36,6 +36,8 @@ class SlotHints:
     """The numbers that something computed from it is compared with."""
     related: list[Slot] = field(default_factory=list)
     """The slots that it is compared or calculated with."""
+    limits: list[exp.Expr] = field(default_factory=list)
+    """The values computed from other slots that it has to be above or below, in the form of `Lineage.inlined`."""
     read_as: Kind | None = None
     """What the model takes its text for."""
     pattern: str = ""
@@ -139,6 +141,9 @@ class Hints:
         elif isinstance(node, exp.Add | exp.Sub | exp.DateDiff | exp.TimestampDiff | exp.DatetimeDiff):
             self._relate(self._lineage.origin(node).slots)
         for left, right in _compared(node):
+            if isinstance(node, (*_ORDERINGS, exp.Between)):
+                self._note_limit(left, right)
+                self._note_limit(right, left)
             self._compare(self._lineage.origin(left), right)
             self._compare(self._lineage.origin(right), left)
 
@@ -160,6 +165,13 @@ class Hints:
                 if slot in origin.carriers or not origin.carriers:
                     with suppress(Unfit):
                         hints.values.append(converted(value, kind))
+
+    def _note_limit(self, value: exp.Expr, limit: exp.Expr) -> None:
+        """Chance would seldom put a row exactly on a limit that is computed, such as the start of another's month."""
+        theirs = self._lineage.origin(limit)
+        if theirs.slots and not theirs.is_copy and (formula := self._lineage.inlined(limit)):
+            for slot in _in_order(self._lineage.origin(value).carriers - theirs.slots):
+                self.slots[slot].limits.append(formula)
 
     def _relate(self, slots: Iterable[Slot]) -> None:
         ordered = _in_order(slots)

@@ -21,6 +21,8 @@ from gameable._dbt.unit_tests.subject import Column, Subject
 from gameable._dbt.unit_tests.values import Kind, Unfit, is_writable
 
 _LATER = (timedelta(days=1, hours=5, minutes=7, seconds=11), timedelta(days=9000, hours=13))
+_MOST_RETRIES = 60
+"""How often a batch is halved, to find the fixtures on which the model fails."""
 _RUN_FACTS = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime)\b")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ZONED = re.compile(r"(?i)tz|zone|to_timestamp|strptime|now|today|current_")
@@ -63,17 +65,24 @@ class Reference:
     def load(self, fixtures: Sequence[Fixture]) -> list[Answer]:
         """Load the fixtures into the runner, and give the answer on each. It is None where no test may use it."""
         count, run = len(fixtures), self._runner.answers
-        self._runner.load([*fixtures, *(rows[::-1] for rows in fixtures)])
-        both = run(self._subject.sql, self.columns, 2 * count, retries=40)
-        runs = [both[:count], both[count:]]
+        both = self._in_both_orders(fixtures, retries=0)
         if None in both:
-            # Rows on which the model fails would make every mutant fail too.
-            is_sound = [None not in pair for pair in zip(*runs, strict=True)]
-            self._runner.load([rows if sound else () for rows, sound in zip(fixtures, is_sound, strict=True)])
+            # Rows on which the model fails would make every mutant fail too. They are sought in one order only,
+            # or the retries would all be spent before the other is reached.
+            answers = run(self._subject.sql, self.columns, count, retries=_MOST_RETRIES)
+            sound = [() if answer is None else rows for rows, answer in zip(fixtures, answers, strict=True)]
+            both = self._in_both_orders(sound, retries=_MOST_RETRIES // 4)
+            both[:count] = [None if answer is None else each for each, answer in zip(both, answers, strict=False)]
+        runs = [both[:count], both[count:]]
         runs += [run(sql, self.columns, count, retries=20, zone=zone) for sql, zone in self._twins]
         return [
             each[0] if len(set(each)) == 1 and self._is_usable(each[0]) else None for each in zip(*runs, strict=True)
         ]
+
+    def _in_both_orders(self, fixtures: Sequence[Fixture], retries: int) -> list[Answer]:
+        """Load the fixtures, and after them each with its rows reversed. Give the model's answers on all those."""
+        self._runner.load([*fixtures, *(rows[::-1] for rows in fixtures)])
+        return self._runner.answers(self._subject.sql, self.columns, 2 * len(fixtures), retries=retries)
 
     def _is_usable(self, answer: Answer) -> bool:
         """Whether it has rows, which a test can spell, and which the model's own data tests accept."""

@@ -156,6 +156,18 @@ def test_a_model_without_a_test_has_a_reason(sql, jinja, reason, cause):
     assert reason in found.reason
 
 
+def test_a_row_lies_exactly_on_a_limit_that_is_computed():
+    sql = "select o.id from raw.orders o join raw.customers c on o.amount >= c.shop * 37 + 11"
+    model = Model(sql, orders=ORDERS, customers=CUSTOMERS)
+    assert not model.passes(model.tests(), sql.replace(">=", ">"))
+
+
+def test_edge_cases_are_found_although_the_model_fails_on_most_rows():
+    sql = "select make_date(2024, shop, id) as day, sum(amount) as total from raw.orders group by 1"
+    model = Model(sql, orders=ORDERS)
+    assert not model.passes(model.tests(), sql.replace("sum(", "max("))
+
+
 def test_macros_that_ask_the_database_are_overridden():
     written = "select {{ utils.star(ref('orders')) }}, id + 1 as n from {{ ref('orders') }} {% if is_incremental() %}{% endif %}"
     jinja = {"": written, "macro.utils.star": "{{ adapter.get_columns_in_relation(from) }}"}
