@@ -19,10 +19,6 @@ from gameable._model.results import DeterminerReport, FailOn, Report, Verdict
 from gameable._search import Options, all_subjects, start_searcher
 
 _FROM_SEEDS = "Guesses rest on this baseline's rows. If those are seeds, try them on real ones with `gameable run`."
-_NO_SUITES = (
-    "`gameable fuzz` reports a hole that opens again. Once the folder {} exists, `harden` also saves each closed "
-    "finding there, for `gameable verify`."
-)
 
 
 def harden(project: Project, target: Target, options: Options, started: float, *, write: bool) -> Report:
@@ -63,10 +59,11 @@ def _harden_specs(project: Project, target: Target, options: Options, started: f
             gone = [each.witnesses for each in due if discard_if_empty(each.witnesses)]
             notes += [f"Updated {Location(edit.path)}." for edit in changes if edit.changed and edit not in gone]
             notes += [f"Removed {Location(edit.path)}, which had no open finding left." for edit in gone]
-    notes += ["Nothing was written. Add --write to keep these probes."] if due and not write else []
-    notes += [_NO_SUITES.format(Location(config.mutations))] if any(each.spares_suite for each in due) else []
+    if due and not write:
+        notes.append("Nothing was written. Add --write to keep these probes.")
     seeded = config.source is None or config.source.kind is not SourceKind.DATABASE
-    notes += [_FROM_SEEDS] if seeded and any(cure.guess for each in hardenings for cure in each.cures.values()) else []
+    if seeded and any(cure.guess for each in hardenings for cure in each.cures.values()):
+        notes.append(_FROM_SEEDS)
     return Report(
         "harden",
         _exit(determiners),

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gameable._files.checks import check_files
 from gameable._files.editing import (
     FileEdit,
     add_mutations,
@@ -46,8 +45,6 @@ class Edits:
     """Those of its SQL file, if it has one, and of its spec."""
     suite: FileEdit
     witnesses: FileEdit
-    spares_suite: bool
-    """The closed findings are not saved."""
 
 
 def _as_mutation(closed: Result) -> Mutation:
@@ -136,9 +133,7 @@ def edits(config: Config, hardening: Hardening, report: DeterminerReport) -> Edi
     left = [each for each in unaccepted(report) if not each.cure and each.id not in known]
     files, spec = _mended_files(config, hardening), spec_path(config, report.id)
     files[spec] = add_rules(files.get(spec, spec), list(dict.fromkeys(hardening.cures.values())))
-    # Whoever keeps only SQL files and runs no gate would get more lines of suites to review than of mends.
-    spares_suite = subject.spec.id in check_files(config) and not config.mutations.is_dir()
-    saved = [_as_mutation(each) for each in closed if each.apply and each.id not in curated and not spares_suite]
+    saved = [_as_mutation(each) for each in closed if each.apply and each.id not in curated]
     return Edits(
         tuple(files.values()),
         add_mutations(suite_path(config, report.id), saved),
@@ -147,7 +142,6 @@ def edits(config: Config, hardening: Hardening, report: DeterminerReport) -> Edi
             [as_witness(each, hardening.hardened.spec.determiner.probes) for each in left],
             gone | set(hardening.outdated),
         ),
-        spares_suite,
     )
 
 

@@ -98,7 +98,6 @@ def test_cures_go_to_a_yaml_spec_and_the_file_is_never_edited(project):
     project.database(
         sql="INSERT INTO orders SELECT value, 'c' || value, 5 FROM (SELECT a.id * 100 + b.id * 10 + c.id AS value FROM orders a, orders b, orders c)"
     )
-    (project.root / "suites/mutations").mkdir(parents=True)
     assert project.call("harden", "--write").exit == 0
     assert (project.root / "monitoring/no_nameless.sql").read_text() == NAMELESS
     assert [project.call(command).exit for command in ("verify", "lint")] == [0, 0]

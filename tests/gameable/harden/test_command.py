@@ -199,16 +199,13 @@ def rules(project):
 RECENT = "-- compare: gte 1\nSELECT count(*) FROM jobs WHERE finished_at > datetime('now', '-6 hours')"
 
 
-@pytest.mark.parametrize("has_suites", [False, True])
-def test_a_sql_file_gets_a_suite_only_in_a_project_that_keeps_suites(tmp_path, has_suites):
+def test_a_hardened_sql_file_passes_the_gate_and_keeps_no_empty_witness_file(tmp_path):
     project = sql_project(tmp_path, RECENT)
-    if has_suites:
-        (tmp_path / "suites/mutations").mkdir(parents=True)
     assert project.call("fuzz", "--budget", "10m").exit == 1
-    run = project.call("harden", "--write", "--budget", "10m")
-    assert (run.exit, "suites/mutations exists" in " ".join(run.out.split())) == (0, not has_suites)
+    assert project.call("harden", "--write", "--budget", "10m").exit == 0
     folders = sorted(path.parent.name for path in tmp_path.glob("suites/*/*"))
-    assert folders == ["mutations"] * has_suites + ["specs"]
+    assert folders == ["mutations", "specs"]
+    assert project.call("verify").exit == 0
     assert project.call("fuzz", "--budget", "10m", "--fail-on", "open").exit == 0
 
 
