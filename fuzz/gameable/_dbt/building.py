@@ -169,20 +169,21 @@ class _Build:
     def ask_unit_tests(self, opened: OpenBaseline) -> tuple[str, str]:
         """The name of a unit test that fails on the fault, and that of one whose SQL no longer runs."""
         broken = ""
-        for test in self._study.tests_on[self._fault.node] if self._fault.splices else ():
-            if not test.unit or (self._fault.incremental and not test.overrides.get("is_incremental")):
-                continue
-            before = self._study.readings[test.id]
-            if before.status is not Status.GREEN:
-                self._unit_doubt = self._unit_doubt if before.refused else doubt_about(test, before)
-                continue
-            copy = opened.kept.setdefault((test.id, self._fault.original), ModelCopy(test, self._fault.original))
-            if sql := copy.with_fault(self._fault.splices):
-                reading = read_test(opened.sandbox, self._pipeline, test, sql)
-                if reading.refused:
-                    broken = test.name
-                elif reading.status is Status.RED:
-                    return test.name, broken
+        if self._fault.splices:
+            for test in self._study.tests_on[self._fault.node]:
+                if not test.unit or (self._fault.incremental and not test.overrides.get("is_incremental")):
+                    continue
+                before = self._study.readings[test.id]
+                if before.status is not Status.GREEN:
+                    self._unit_doubt = self._unit_doubt if before.refused else doubt_about(test, before)
+                    continue
+                copy = opened.kept.setdefault((test.id, self._fault.original), ModelCopy(test, self._fault.original))
+                if sql := copy.with_fault(self._fault.splices):
+                    reading = read_test(opened.sandbox, self._pipeline, test, sql)
+                    if reading.refused:
+                        broken = test.name
+                    elif reading.status is Status.RED:
+                        return test.name, broken
         return "", broken
 
     def run(self, mutant: OpenMutant) -> None:

@@ -203,9 +203,10 @@ def _cure(
         asked = [test.as_test() for test in tests.values()]
         catches: dict[str, list[str]] = {}
         with suppress(OutOfTime):
-            for fault in holes if tests else ():
-                for name in try_fault(opened, study, prepared.control, fault, asked).cures:
-                    catches.setdefault(name, []).append(fault.id)
+            if tests:
+                for fault in holes:
+                    for name in try_fault(opened, study, prepared.control, fault, asked).cures:
+                        catches.setdefault(name, []).append(fault.id)
         picks += [
             _Pick(tests[name], ids)
             for name, ids in fewest_cures(catches, lambda name, adds: _preference(tests[name], adds))

@@ -63,7 +63,9 @@ def bad_loads(
         held = passing(opened, study.pipeline, proposed, new_only=False)
         held = [test for test in held if test.built_in] or held
         tests += held
-        for fault in _as_faults(learner.data.schema, node, table, breaking) if held else ():
+        if not held:
+            continue
+        for fault in _as_faults(learner.data.schema, node, table, breaking):
             if fault.id not in faults and _fails_any(opened, study, fault, held):
                 faults[fault.id] = fault
     return with_distinct_ids(sorted(faults.values(), key=lambda fault: -fault.weight)), tests
@@ -147,9 +149,10 @@ def _as_tests(opened: OpenBaseline, study: PipelineStudy, node: DbtNode, learned
     rule, dialect = learned.rule, study.dialect
     if isinstance(rule, NotNull | Unique) and not rule.where and not rule.tolerance:
         is_single_key = isinstance(rule, Unique) and len(rule.columns) == 1 and not (rule.ignoring or rule.strays)
-        for column in rule.columns if isinstance(rule, NotNull) or is_single_key else ():
-            if dialect.identifier(column) == column:
-                yield NewTest(node, rule.kind.replace("-", "_"), column, guess=learned.evidence)
+        if isinstance(rule, NotNull) or is_single_key:
+            for column in rule.columns:
+                if dialect.identifier(column) == column:
+                    yield NewTest(node, rule.kind.replace("-", "_"), column, guess=learned.evidence)
 
     nodes = {table.name: study.pipeline.nodes[id] for id, table in _source_tables(opened, study).items()}
     others = [nodes[name] for name in rule.tables if name != rule.table]

@@ -238,10 +238,11 @@ class _ManifestReader:
         """The SQL of each ephemeral model, by its id, from the compiled SQL of what reads it."""
         by_cte = {INLINED + _alias(self._relations[id]): id for id in self._ephemeral}
         found: dict[str, str] = {}
-        for each in self._of("model", "test").values() if by_cte else ():
-            sql = each.optional("compiled_code", str)
-            if any(name in sql and id not in found for name, id in by_cte.items()):
-                found = {by_cte[name]: text for name, text in inlined_models(sql).items() if name in by_cte} | found
+        if by_cte:
+            for each in self._of("model", "test").values():
+                sql = each.optional("compiled_code", str)
+                if any(name in sql and id not in found for name, id in by_cte.items()):
+                    found = {by_cte[name]: text for name, text in inlined_models(sql).items() if name in by_cte} | found
         return found
 
     def _jinja(self, fields: _Fields) -> dict[str, str]:

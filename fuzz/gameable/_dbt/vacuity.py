@@ -30,9 +30,10 @@ def vacuous_finding(opened: OpenBaseline, study: PipelineStudy, test: DbtTest) -
 def _compares_with_null(study: PipelineStudy, test: DbtTest) -> str:
     tree = SourceText(test.sql, study.dialect.sqlglot).tree
     where = tree.args.get("where") if isinstance(tree, exp.Select) and not tree.find(exp.AggFunc) else None
-    for part in conjuncts(where.this) if where else ():
-        if isinstance(part, exp.EQ | exp.NEQ) and exp.Null() in (part.left, part.right):
-            return f"`{part.sql(study.dialect.sqlglot)}` is never true. Write IS NULL or IS NOT NULL."
+    if where:
+        for part in conjuncts(where.this):
+            if isinstance(part, exp.EQ | exp.NEQ) and exp.Null() in (part.left, part.right):
+                return f"`{part.sql(study.dialect.sqlglot)}` is never true. Write IS NULL or IS NOT NULL."
     return ""
 
 

@@ -55,7 +55,9 @@ class Copy:
 
 def copies_in(statement: Statement) -> Iterator[Copy]:
     for tree in statement.trees:
-        for node in tree.find_all(exp.Insert, exp.Create, exp.Update) if tree else ():
+        if not tree:
+            continue
+        for node in tree.find_all(exp.Insert, exp.Create, exp.Update):
             if isinstance(node, exp.Update):
                 yield from _update(node)
             else:

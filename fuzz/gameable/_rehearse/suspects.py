@@ -140,7 +140,9 @@ class Suspects:
             rests = [[name for name in key if name not in link.columns] for key in self.writer.keys(table)]
             for key in (key for step in self._steps for key in step.keys):
                 alike = [Trait(owner, name, How.SAME) for owner, name in key if owner == link.parent]
-                for rest in [[], *rests] if alike else ():
+                if not alike:
+                    continue
+                for rest in [[], *rests]:
                     yield Case(table, (*alike, *(Trait(table, name, How.SAME) for name in rest)))
 
     def combinations(self, table: str, cases: Sequence[Case], random_seed: int) -> list[Case]:
@@ -320,13 +322,14 @@ class Suspects:
     def _follow_new_key(self, fact: Fact, step: _Step) -> None:
         new = self._change.after.table(fact.table)
         parent = self._change.before.table(self._change.comparison.old_name(fact.parent) or "")
-        for key in new.foreign_keys if new and parent else ():
-            if parent and key.columns == fact.columns and len(step.columns) == len(key.columns):
-                theirs = key.parent_columns or parent.primary_key
-                if len(theirs) == len(step.columns) and all(map(parent.column, theirs)):
-                    self._links.append(
-                        Join(step.tables[0], tuple(name for _, name in step.columns), parent.name, theirs)
-                    )
+        if new and parent:
+            for key in new.foreign_keys:
+                if key.columns == fact.columns and len(step.columns) == len(key.columns):
+                    theirs = key.parent_columns or parent.primary_key
+                    if len(theirs) == len(step.columns) and all(map(parent.column, theirs)):
+                        self._links.append(
+                            Join(step.tables[0], tuple(name for _, name in step.columns), parent.name, theirs)
+                        )
 
     def _cases_of(self, step: _Step, table: str, tried: set[Place]) -> Iterator[Case]:
         partners = [join for join in step.partners if join.table == table]

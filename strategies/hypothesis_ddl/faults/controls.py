@@ -61,11 +61,12 @@ def _unused(name: str, taken: set[str]) -> str:
 
 def extreme_faults(site: Site, faults: Sequence[Fault], largest: int, strings: Sequence[str]) -> Iterator[list[Fault]]:
     """Faults that may turn a probe red: for each column its likeliest values, and then more rows than `largest`."""
-    for field in site.all_fields if site.ordinary else ():
-        its = [fault for fault in faults if (fault.table, fault.part) == (site.name, field.name)]
-        own = [fault for name in _LIKELIEST_OPERATORS for fault in its if fault.operator == name]
-        if options := [*_extremes(field, largest, strings), *own][:_MOST_PER_COLUMN]:
-            yield options
+    if site.ordinary:
+        for field in site.all_fields:
+            its = [fault for fault in faults if (fault.table, fault.part) == (site.name, field.name)]
+            own = [fault for name in _LIKELIEST_OPERATORS for fault in its if fault.operator == name]
+            if options := [*_extremes(field, largest, strings), *own][:_MOST_PER_COLUMN]:
+                yield options
     if site.ordinary and 1 < largest <= MOST_ROWS and (edit := padding(site, largest + 1)):
         yield [Fault(site.name, "", frozenset(), sentence=edit.predicate, edit=edit)]
 

@@ -176,8 +176,9 @@ def narrowed(domain: Domain, condition: exp.Expr, evaluator: Evaluator) -> Domai
     match condition:
         case exp.Or():
             parts = [part for part in condition.flatten() if not _is_null(part)]
-            for part in conjuncts(parts[0]) if len(parts) == 1 else ():
-                domain = replace(narrowed(domain, part, evaluator), nullable=domain.nullable)
+            if len(parts) == 1:
+                for part in conjuncts(parts[0]):
+                    domain = replace(narrowed(domain, part, evaluator), nullable=domain.nullable)
             listed = [_options(part) for part in parts]
             return _among(domain, sum(listed, ())) if len(parts) > 1 and all(listed) else domain
         case exp.Not() if _is_null(condition.this):

@@ -77,9 +77,10 @@ class _RowRepair:
         for name in names:
             if domains[name].nullable and self._is(node, wanted, other := {**row, name: None}, or_null=True):
                 yield other
-        for nth in (1, 0, 2) if len(names) > 1 else ():
-            plain = {name: value for name in names if domains[name].admits(value := nth_value(domains[name], nth))}
-            yield from self._one_change(node, wanted, {**row, **plain}, names)
+        if len(names) > 1:
+            for nth in (1, 0, 2):
+                plain = {name: value for name in names if domains[name].admits(value := nth_value(domains[name], nth))}
+                yield from self._one_change(node, wanted, {**row, **plain}, names)
         nothing = {name: None for name in names if domains[name].nullable}
         if len(nothing) > 1:
             yield from self._one_change(node, wanted, {**row, **nothing}, names)

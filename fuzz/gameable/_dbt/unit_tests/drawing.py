@@ -75,7 +75,9 @@ class RowMaker:
     def single_changes(self, fixture: Fixture) -> Iterator[Fixture]:
         """The fixture without a row, or with another value for one variable of its first scene."""
         yield from (fixture[:at] + fixture[at + 1 :] for at in range(len(fixture)))
-        for variable in self.variables if fixture else ():
+        if not fixture:
+            return
+        for variable in self.variables:
             scene = fixture[0].scene
             guesses: list[Made] = ["1", "2024-01-16", "{}"] if variable.kind is Kind.TEXT else []
             if not self._hints.in_logic.isdisjoint(variable.slots):

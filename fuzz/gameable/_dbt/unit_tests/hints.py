@@ -259,7 +259,9 @@ class Hints:
         self.orders += [(a, b) for a in _in_order(below.carriers) for b in _in_order(above.carriers) if a != b]
         for node, bound, sign in ((high, low, 1), (low, high, -1)):
             limit = self._lineage.origin(bound)
-            for slot in _in_order(self._lineage.origin(node).carriers) if not limit.slots else []:
+            if limit.slots:
+                continue
+            for slot in _in_order(self._lineage.origin(node).carriers):
                 kind = self.kind(slot)
                 if kind.is_time and sign > 0 and any(map(is_clock, bound.walk())):
                     self.slots[slot].wishes.append(_FAR_FUTURE)

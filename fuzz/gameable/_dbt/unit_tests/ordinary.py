@@ -77,9 +77,10 @@ class _Meter:
         runner.load(fixtures)
         answers = runner.answers(subject.sql, subject.outputs, len(fixtures), retries=retries)
         reached = [0] * len(fixtures)
-        for stage in () if any(answers) else self._stages:
-            for at, answer in enumerate(runner.answers(stage, [], len(fixtures), retries=4)):
-                reached[at] += bool(answer)
+        if not any(answers):
+            for stage in self._stages:
+                for at, answer in enumerate(runner.answers(stage, [], len(fixtures), retries=4)):
+                    reached[at] += bool(answer)
         return [None if each is None else (_filled(each), count) for each, count in zip(answers, reached, strict=True)]
 
     def failure(self, fixture: Fixture) -> str:

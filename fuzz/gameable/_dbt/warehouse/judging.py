@@ -120,7 +120,9 @@ class _Judge:
                 query = self._query(test)
                 if not self._failing({test.name: query}, self._subject.sql):
                     passing[test.name] = query
-        for id in faults if passing else ():
+        if not passing:
+            return
+        for id in faults:
             with suppress(Rejected):
                 for name in self._failing(passing, search.sql_of(id))[:1]:
                     self._caught[id] = name

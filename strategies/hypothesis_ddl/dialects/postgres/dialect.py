@@ -180,7 +180,9 @@ def _published_leaves(schema: Schema, table: Table, *, inherited: bool) -> Itera
     published = inherited or table.published
     if published and not table.partition_by:
         yield table
-    for child in schema.partitions_of(table.name) if table.partition_by else ():
+    if not table.partition_by:
+        return
+    for child in schema.partitions_of(table.name):
         yield from _published_leaves(schema, child, inherited=published)
 
 

@@ -164,16 +164,17 @@ def stale_view(site: Site) -> Iterator[Fault]:
     for derived in site.survey.profile.derivations:
         if isinstance(view, View) and derived.table == site.name and derived.source and derived.rows:
             source = site.survey.site(derived.source)
-            for edit, how in _source_changes(source, view) if source.rows else ():
-                # The figure is the view's own, so a change that the view does not show is no finding.
-                edit = replace(
-                    edit,
-                    noun=f"rows of the materialized view {site.name}",
-                    predicate=f"out of date, since rows of {source.name} {how}",
-                    population=derived.rows,
-                    evidence=_compared(view, "EXCEPT ALL" if edit.grows else "INTERSECT ALL"),
-                )
-                yield Fault(site.name, source.name, site.claims([""], Aspect.SYNC), edit=edit, plain=edit.grows)
+            if source.rows:
+                for edit, how in _source_changes(source, view):
+                    # The figure is the view's own, so a change that the view does not show is no finding.
+                    edit = replace(
+                        edit,
+                        noun=f"rows of the materialized view {site.name}",
+                        predicate=f"out of date, since rows of {source.name} {how}",
+                        population=derived.rows,
+                        evidence=_compared(view, "EXCEPT ALL" if edit.grows else "INTERSECT ALL"),
+                    )
+                    yield Fault(site.name, source.name, site.claims([""], Aspect.SYNC), edit=edit, plain=edit.grows)
 
 
 def _source_changes(source: Site, view: View) -> Iterator[tuple[RowEdit, str]]:

@@ -140,7 +140,9 @@ class _SQLitePlan:
     def refuse_equivalents(self) -> None:
         """Raise Inapplicable where, after all changes, another constraint still implies one that was dropped."""
         for table, draft in self._drafts.items():
-            for clause in draft.lifted if isinstance(draft, TableDraft) else ():
+            if not isinstance(draft, TableDraft):
+                continue
+            for clause in draft.lifted:
                 indexes = map(index_layout, self._indexes(table).values())
                 if _still_holds(clause, self._ordinary(table), indexes, self._schema):
                     raise Inapplicable(f"the rest of {table} implies this {clause.kind}")

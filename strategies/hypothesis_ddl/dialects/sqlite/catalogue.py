@@ -39,18 +39,21 @@ def _table(table: Table) -> Iterator[Fact]:
             yield about, "ddl", f"{name} % COLLATE {collation}"
         if column.autoincrement:
             yield about, "ddl", "AUTOINCREMENT"
-    for constraint in table.constraints if table.storage is Storage.ORDINARY else ():
-        about, columns = constraint.columns, ", ".join(constraint.columns)
-        match constraint.kind:
-            case ConstraintKind.NOT_NULL:
-                yield about, "not_null", columns
-            case ConstraintKind.CHECK:
-                yield about, "ddl", f"CHECK ({constraint.expression})"
-            case ConstraintKind.FOREIGN_KEY:
-                yield about, "has", f"FOREIGN KEY ({columns}) REFERENCES {constraint.parent.encode().lower().decode()}"
-                yield from ((about, "has", f"{about[0]} {action}") for action in constraint.actions)
-            case kind:
-                yield about, "has", f"{kind} ({columns})"
+    if table.storage is Storage.ORDINARY:
+        for constraint in table.constraints:
+            about, columns = constraint.columns, ", ".join(constraint.columns)
+            match constraint.kind:
+                case ConstraintKind.NOT_NULL:
+                    yield about, "not_null", columns
+                case ConstraintKind.CHECK:
+                    yield about, "ddl", f"CHECK ({constraint.expression})"
+                case ConstraintKind.FOREIGN_KEY:
+                    # SQLite ignores the case of ASCII letters alone, as bytes do.
+                    parent = constraint.parent.encode().lower().decode()
+                    yield about, "has", f"FOREIGN KEY ({columns}) REFERENCES {parent}"
+                    yield from ((about, "has", f"{about[0]} {action}") for action in constraint.actions)
+                case kind:
+                    yield about, "has", f"{kind} ({columns})"
     if table.strict:
         yield (), "has", "STRICT"
     for option in table.options:

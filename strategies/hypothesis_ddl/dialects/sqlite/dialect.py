@@ -151,9 +151,10 @@ class SQLite(SQLiteExpressions, SQLiteTimes, SQLiteCatalogue, Dialect):
         """The opposite of each condition under which an INSERT trigger calls RAISE."""
         for trigger in schema.triggers_on(table.name):
             parts = re.fullmatch(r"(?is).*?(?:\bWHEN\b(.*?))?\bBEGIN\b(.*)", trigger.sql)
-            for where, case in _GUARDS.findall(parts[2]) if parts and "INSERT" in trigger.events else ():
-                if parts and (conditions := [f"({text})" for text in (parts[1], where, case) if text]):
-                    yield f"NOT ({' AND '.join(conditions)})"
+            if parts and "INSERT" in trigger.events:
+                for where, case in _GUARDS.findall(parts[2]):
+                    if conditions := [f"({text})" for text in (parts[1], where, case) if text]:
+                        yield f"NOT ({' AND '.join(conditions)})"
 
     def together(self, inserts: Sequence[str]) -> str:
         return ";\n".join(("SAVEPOINT cycle", "PRAGMA defer_foreign_keys = ON", *inserts, "RELEASE cycle;"))

@@ -68,7 +68,9 @@ def unknown_values(site: Site) -> Iterator[Fault]:
 @operator("probed-values", Aspect.DOMAIN, plain=True)
 def probed_values(site: Site) -> Iterator[Fault]:
     """A column holds one of the probe's own literals. This finds what a probe looks for, and is never a witness."""
-    for field in site.all_fields if site.ordinary else ():
+    if not site.ordinary:
+        return
+    for field in site.all_fields:
         values = site.survey.hints.literals.get((site.name, field.name), ())
         if field.read and field.role is Role.FLAG and not field.profile.numeric:
             values = (True, False)
@@ -80,7 +82,9 @@ def probed_values(site: Site) -> Iterator[Fault]:
 @operator("text-in-number", Aspect.DOMAIN, common=65)
 def text_in_number(site: Site) -> Iterator[Fault]:
     """A number column holds text, which is not NULL and sorts above every number."""
-    for field in site.fields(Role.NUMBER, Role.FLAG) if site.dialect.stores_any_type else ():
+    if not site.dialect.stores_any_type:
+        return
+    for field in site.fields(Role.NUMBER, Role.FLAG):
         yield field.is_one_of(("n/a", "1,5", "12 kg", "$5"), Aspect.DOMAIN, effect=Effect.UNSEEN)
 
 

@@ -79,7 +79,9 @@ def stale_content(site: Site) -> Iterator[Fault]:
 def vanished_group(site: Site) -> Iterator[Fault]:
     """One group has no rows left, so a check of each group's age has nothing to say about it."""
     times = [field.name for field, _ in _ageing(site) if field.read]
-    for group in site.groups if times else ():
+    if not times:
+        return
+    for group in site.groups:
         if (site.name, group.name) in site.survey.hints.grouped:
             largest = Extent(Shape.GROUP, group=group.ref).where(site.table)
             edit = site.deletes(f"gone, all of one {group.name}", Reach.WHOLE, largest)
@@ -90,10 +92,11 @@ def vanished_group(site: Site) -> Iterator[Fault]:
 def empty_runs(site: Site) -> Iterator[Fault]:
     """Jobs still run on time, and each has loaded nothing."""
     times = [field.name for field, _ in _ageing(site) if field.read]
-    for field in site.fields(Role.NUMBER) if times and says(site.name, LOADS) else ():
-        if says(field.name, TALLIES) and field.profile.blanks < field.profile.filled:
-            fault = field.becomes("0", f"now 0, while {times[0]} stays fresh", reach=Reach.WHOLE)
-            yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
+    if times and says(site.name, LOADS):
+        for field in site.fields(Role.NUMBER):
+            if says(field.name, TALLIES) and field.profile.blanks < field.profile.filled:
+                fault = field.becomes("0", f"now 0, while {times[0]} stays fresh", reach=Reach.WHOLE)
+                yield replace(fault, harms=site.claims(times, Aspect.FRESHNESS))
 
 
 @operator("stale-today", Aspect.FRESHNESS, common=35)

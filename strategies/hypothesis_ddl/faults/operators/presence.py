@@ -23,7 +23,9 @@ def _reach(normal: bool) -> Reach:
 @operator("null-values", Aspect.PRESENCE, plain=True, common=85)
 def null_values(site: Site) -> Iterator[Fault]:
     """A column's values are NULL, which most comparisons pass over."""
-    for field in site.fields() if site.ordinary else ():
+    if not site.ordinary:
+        return
+    for field in site.fields():
         fault = field.becomes("NULL", "now NULL", Aspect.PRESENCE, reach=_reach(field.sparse), plain=True)
         yield replace(
             fault,

@@ -98,7 +98,9 @@ def orphaned_entries(site: Site) -> Iterator[Fault]:
 def renumbered_source(site: Site) -> Iterator[Fault]:
     """The source is loaded again under new ids, and the entries keep the old ones. The two counts still agree."""
     keys = {pair.source.name: pair.source_key for pair in pairings(site.schema, site.table, _derivations(site))}
-    for _, source, feeding in _sources(site, "UPDATE") if not site.ordinary else ():
+    if site.ordinary:
+        return
+    for _, source, feeding in _sources(site, "UPDATE"):
         for key in (field for field in source.all_fields if field.ref == keys.get(source.name)):
             if value := site.dialect.fresh(source.table, key.column, key.profile, key.ref, None):
                 edit = key.becomes(value, f"new, and {site.name} still has the old").row_edit
@@ -111,7 +113,9 @@ def stale_entries(site: Site) -> Iterator[Fault]:
 
     No SQL can tell whether a vector still fits its text, so vector tables are left out.
     """
-    for _, source, feeding in _sources(site, "UPDATE") if not site.table.has_vectors else ():
+    if site.table.has_vectors:
+        return
+    for _, source, feeding in _sources(site, "UPDATE"):
         carried = {name for trigger in feeding for name in trigger.watched or trigger.columns}
         carried = carried or {column.name for column in site.table.columns}
         fields = [field for field in source.fields(Role.TEXT, Role.CHOICE, Role.NUMBER) if field.name in carried]
