@@ -49,6 +49,9 @@ def test_a_killed_export_leaves_each_witness_file_whole(scene):
 def test_a_killed_harden_leaves_spec_suite_and_witnesses_whole(scene):
     scene.make_curable()
     scene.run(*QUICK_FUZZ)
+    # With a comment of its owner's, an emptied witness file stays. So each file changes in one step.
+    for path in scene.root.glob("suites/witnesses/*.yaml"):
+        path.write_text("# Reviewed.\n" + path.read_text("utf-8"), "utf-8")
     check_every_kill(scene, "specs", *HARDEN)
 
 
@@ -143,10 +146,10 @@ def test_no_worker_outlives_a_killed_run(scene):
 
 
 def test_an_interrupted_rehearsal_is_no_pass_and_keeps_what_it_found(scene):
-    program = "import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('DROP TABLE members')"
+    program = "import apsw, os; apsw.Connection(os.environ['SUBSTRATE_DB_PATH']).execute('ALTER TABLE members ADD n')"
     scene.database(sql="CREATE TABLE shelves (name TEXT)")
     second_time = "test -e ran && sleep 0.5 && kill -TERM $PPID && sleep 300"
     scene.configure(confine=False)
     run = scene.run("rehearse", "--command", f'{second_time}; touch ran; python -c "{program}"')
-    assert (run.exit, run.verdicts["intended-table-members"], scene.processes()) == (77, "intended", {})
+    assert (run.exit, run.verdicts["intended-new-column-members-n"], scene.processes()) == (77, "intended", {})
     assert run.determiner["untried"][0]["cause"] == "interrupted"

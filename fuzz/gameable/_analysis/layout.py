@@ -12,6 +12,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from gameable._analysis.conditions import Weight, weight
 from gameable._analysis.lineage import Lineage
 from hypothesis_ddl.edits.conditions import conjuncts
 from hypothesis_ddl.profile.facts import Place
@@ -87,6 +88,24 @@ class Layout:
             if condition is not None:
                 found += filter(None, map(self._terms, conjuncts(condition)))
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def picks(self) -> list[Terms]:
+        """The conditions such as `kind = 'refund'` that every row must meet to count at all."""
+        names = [table.name.lower() for table in self._lineage.tree.find_all(exp.Table)]
+        if len(set(names)) < len(names):
+            # What is read twice may be read once without the condition.
+            return []
+        conditions: list[exp.Expr] = []
+        for select in self._lineage.tree.find_all(exp.Select):
+            if where := select.args.get("where"):
+                conditions += conjuncts(where.this)
+            for join in select.args.get("joins") or ():
+                # An outer join also keeps the rows that fail its condition.
+                if not join.side and join.args.get("on"):
+                    conditions += conjuncts(join.args["on"])
+        categories = [each for each in conditions if weight(self._lineage, each) is Weight.CATEGORY]
+        return list(filter(None, map(self._terms, categories)))
 
     @cached_property
     def tests(self) -> list[Terms]:

@@ -8,12 +8,15 @@ from enum import Flag
 from sqlglot import exp
 
 from gameable._analysis.lineage import Lineage
-from gameable._analysis.times import function_name
+from gameable._analysis.times import function_name, later_and_earlier
 from hypothesis_ddl.profile.facts import Place
 
 _RISING = (exp.Column, exp.Paren, exp.Alias, exp.Subquery, exp.Where, exp.Filter, exp.Connector, exp.Add)
+_RISING_TIMES = (exp.TsOrDsToTimestamp, exp.TimeToUnix, exp.UnixToTime, exp.AtTimeZone, exp.TimestampTrunc)
+"""Other forms of one time, in which a later time is still a later one."""
 _RISING_FUNCTIONS = {"sum", "total", "avg", "min", "max", "count_if", "logical_and", "logical_or", "coalesce"}
 _RISING_FUNCTIONS |= {"nullif", "round", "cast", "extract", "date", "datetime", "julianday", "unixepoch"}
+_RISING_FUNCTIONS |= {"floor", "ceil", "greatest", "least", "date_trunc"}
 
 
 class Side(Flag):
@@ -38,6 +41,10 @@ def operands(lineage: Lineage, node: exp.Expr, side: Side) -> Iterator[tuple[exp
         yield node.this, side
     elif isinstance(node, _RISING) or function_name(node) in _RISING_FUNCTIONS:
         yield from ((child, side) for child in children)
+    elif isinstance(node, _RISING_TIMES) or (isinstance(node, exp.TimeToStr) and _sorts_by_time(node.text("format"))):
+        yield node.this, side
+    elif times := later_and_earlier(node):
+        yield from zip(times, (side, side.flipped), strict=True)
     elif isinstance(node, exp.Not | exp.Neg) or (function_name(node), len(children)) == ("age", 1):
         yield children[0], side.flipped
     elif isinstance(node, exp.If) or (isinstance(node, exp.Case) and not node.this and len(node.args["ifs"]) == 1):
@@ -82,6 +89,11 @@ def number(node: exp.Expr) -> float | None:
     if isinstance(node, exp.Boolean):
         return float(node.this)
     return float(node.to_py()) if node.is_number else None
+
+
+def _sorts_by_time(form: str) -> bool:
+    """Whether times keep their order in this format of strftime: as seconds, as days, or with the year first."""
+    return form in ("%s", "%J") or "%Y-%m-%d %H:%M:%S".startswith(form.replace("T", " "))
 
 
 def _binary(lineage: Lineage, node: exp.Binary, side: Side) -> tuple[Side, Side]:

@@ -48,6 +48,15 @@ def is_clock(node: exp.Expr) -> bool:
     return name in _CLOCKS or (name in _CLOCKS_WITHOUT_ARGUMENTS and not arguments) or (name, arguments) == ("age", 1)
 
 
+def later_and_earlier(node: exp.Expr) -> tuple[exp.Expr, exp.Expr] | None:
+    """For a call that takes one time from another, such as `date_diff` or `age`, those two."""
+    if isinstance(node, exp.DateDiff):
+        return node.this, node.expression
+    if function_name(node) == "age" and len(node.expressions) == 2:
+        return node.expressions[0], node.expressions[1]
+    return None
+
+
 def age_limit(lineage: Lineage, comparison: exp.Expr) -> int | None:
     """The age in seconds at which a comparison with the clock changes its answer. None for any other node.
 
@@ -72,6 +81,7 @@ def is_rounded(lineage: Lineage, comparison: exp.Expr) -> bool:
     """Whether it drops the time of day or rounds an age, so that its limit is not exact."""
     return any(
         function_name(node) in {*_WHOLE_DAYS, "round"}
+        or isinstance(node, exp.DateDiff)
         or (isinstance(node, exp.Cast) and node.to.is_type("date", "int", "bigint"))
         or (node.is_string and node.name.lower().startswith("start of"))
         for node in lineage.walk(comparison)
@@ -86,6 +96,9 @@ def _line(lineage: Lineage, node: exp.Expr) -> _Line:
         return _Line(0, _span(node.name) if node.is_string else as_number(node.name) or 0)
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div):
         return _arithmetic(lineage, node)
+    if times := later_and_earlier(node):
+        later, earlier = (_line(lineage, each) for each in times)
+        return later.plus(earlier.times(-1)).times(1 / _seconds_per_unit(node))
 
     # A date function adds up its arguments, as `datetime('now', '-2 days')` does.
     arguments = [] if isinstance(node, exp.Query | exp.Column) else list(node.iter_expressions())
@@ -104,6 +117,8 @@ def _seconds_per_unit(node: exp.Expr) -> float:
         return DAY
     if isinstance(node, exp.Extract):
         return _span(f"1 {node.name}") or 1
+    if isinstance(node, exp.DateDiff):
+        return _span(f"1 {node.text('unit')}") or 1
     return 1
 
 

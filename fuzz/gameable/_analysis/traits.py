@@ -11,6 +11,7 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from gameable._analysis.assertions import Assertions, assertions_of, comparisons
+from gameable._analysis.layout import Layout, Terms
 from gameable._analysis.lineage import Lineage
 from gameable._analysis.reach import beyond_reach
 from gameable._analysis.sides import Side, is_count
@@ -46,6 +47,8 @@ class Traits:
     """Each literal that it sets against one column, and for a number its two neighbours."""
     lookups: frozenset[Place] = frozenset()
     """The columns that it sets equal to a literal."""
+    picks: tuple[Terms, ...] = ()
+    """The conditions such as `kind = 'refund'` that every row must meet to count at all."""
     joins: tuple[tuple[Place, Place], ...] = ()
     grouped: frozenset[Place] = frozenset()
     window: int = 0
@@ -124,6 +127,7 @@ def _from_tree(traits: Traits, probe: QueryProbe, lineage: Lineage, schema: Sche
         asserts=_through_formulas(schema, assertions_of(probe, lineage)),
         literals=tuple(pair for predicate in predicates for pair in _literals(lineage, predicate)),
         lookups=frozenset(_lookups(lineage, equalities)),
+        picks=tuple(Layout(lineage, schema).picks),
         joins=tuple(_joins(lineage, nodes)),
         grouped=frozenset(lineage.places(*groups)),
         window=_window(lineage, [*predicates, *comparisons(probe, lineage)]),

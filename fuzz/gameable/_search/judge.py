@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from gameable._engines.base import Query, Rows
 from gameable._model.results import Status, Verdict
 from gameable._search.tester import Observation, Tester
 from gameable._search.verdicts import Judged, worst
@@ -12,6 +13,7 @@ from gameable.integer_math import bps_mul, safe_div
 from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import ALL, PARTS, Extent, Reach, Shape, middle, portion
 from hypothesis_ddl.faults.fault import Fault, Step
+from hypothesis_ddl.sql import all_of
 
 
 def within(damaged: int, population: int, tolerance: int) -> bool:
@@ -42,6 +44,8 @@ def judge_survivor(tester: Tester, steps: Sequence[Step]) -> Judged | None:
     harmed, edit = tuple(tester.claims.harmed(first.fault, first.harms)), first.fault.edit
     if not harmed or (first.extent.spares_newest and all(tester.claims.promise([c]).recent_only for c in harmed)):
         return None
+    if len(steps) == 1 and tester.claims.promise(harmed).inferred and _spares_picked_rows(tester, first):
+        return None
     damaged = tester.damage(steps)
     if edit is None or damaged is None:
         return Judged(Verdict.GAMEABLE, tuple(steps), harmed)
@@ -50,6 +54,27 @@ def judge_survivor(tester: Tester, steps: Sequence[Step]) -> Judged | None:
     partial = first.extent != ALL or len(steps) > 1
     tolerated = partial and within(damaged, edit.population, tester.claims.promise(harmed).tolerance)
     return Judged(Verdict.TOLERATED if tolerated else Verdict.GAMEABLE, tuple(steps), harmed, damaged)
+
+
+def _spares_picked_rows(tester: Tester, step: Step) -> bool:
+    """Whether the step damages only rows that each probe leaves out on purpose, as with `kind = 'refund'`."""
+    edit = step.fault.edit
+    if edit is None or edit.verb == "INSERT" or step.extent == ALL:
+        return False
+    table = edit.table
+    readers = [probe for probe in tester.case.own if probe.reads(table.name)]
+    for probe in readers:
+        own = [each for each in probe.picks if each.table == table.name]
+        # A condition on the damaged column judges it.
+        picked = all_of(*(each.sql[0] for each in own if set(each.columns).isdisjoint(edit.written)))
+        if not picked:
+            return False
+        # With no picked row at all the answer is NULL: then the condition is the alarm itself.
+        hit = f"SELECT max(CASE WHEN {step.extent.where(table)} THEN 1 ELSE 0 END) FROM {table.ref} WHERE {picked}"
+        (reply,) = tester.sandbox.ask([Query(hit)])
+        if not isinstance(reply, Rows) or reply.rows[0][0] != 0:
+            return False
+    return bool(readers)
 
 
 @dataclass

@@ -76,6 +76,10 @@ def is_beside_the_point(fault: Fault, harm: Claim, profile: Profile, *, judges: 
         # It breaks a rule that the data happens to obey. That counts towards the score, but no probe has promised it.
         return True
     if fault.operator in LEAVE_NOTHING:
+        # The database fills such an id itself.
+        column = fault.edit.table.column(fault.part)
+        if column and column.serial:
+            return True
         # A constraint is the owner's guard against it. A key that cascades refuses nothing.
         constraints = [change.constraint for change in fault.refused_by if isinstance(change, DropConstraint)]
         return any("ON DELETE CASCADE" not in each.actions for each in constraints)

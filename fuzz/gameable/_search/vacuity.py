@@ -114,10 +114,16 @@ class _Attempts:
             extents = [*extents[:2], LAST] if fault.edit and not self.traits.command else extents[:1]
             for extent in extents:
                 step, seen = self.tester.force(Step.of(fault, extent))
-                if self.position in seen.asserted:
+                if self.position in seen.asserted and not self._trips_by_accident(fault):
                     claims = claims_of(fault) if fault.edit else [Claim(fault.table, "", Aspect.STRUCTURE)]
                     return tuple(Catch(self.position, claim, describe(step), confirmed=True) for claim in claims)
         return ()
+
+    def _trips_by_accident(self, fault: Fault) -> bool:
+        """Overwritten rows count as lost rows, but they also trip a search for bad values that wants no volume."""
+        overwrites_rows = fault.aspect is Aspect.VOLUME and fault.edit is not None and fault.edit.verb == "UPDATE"
+        asserts = self.traits.asserts
+        return overwrites_rows and asserts is not None and fault.table not in asserts.volume
 
     def combined_values(self) -> list[Step]:
         """Telling values in several columns at once, for a probe that wants rows to meet several conditions."""

@@ -23,7 +23,7 @@ CREATE TABLE loans (id INTEGER PRIMARY KEY, member_id INTEGER, state TEXT, fee R
 CREATE VIEW readers (reader, handle) AS SELECT id, login FROM members;
 CREATE VIEW handles AS SELECT r.* FROM readers AS r;
 """
-SCHEMAS = {dialect: parse_schema(DDL, dialect=dialect) for dialect in ("sqlite", "postgresql")}
+SCHEMAS = {dialect: parse_schema(DDL, dialect=dialect) for dialect in ("sqlite", "postgresql", "duckdb")}
 EVERYTHING = Access(frozenset((t.name, c.name) for t in SCHEMAS["sqlite"].tables for c in t.columns))
 FEE, LENT, STATE, LINK = (("loans", name) for name in ("fee", "lent_at", "state", "member_id"))
 LOGIN, PHONE, KEY = (("members", name) for name in ("login", "phone", "id"))
@@ -105,11 +105,29 @@ def test_what_a_probe_asserts(query, compare, wanted):
         ("postgresql", "extract(epoch FROM now() - max(lent_at)) / 3600", "lt 48", True),
         ("postgresql", "max(lent_at) >= current_date - 2", "eq 1", False),
         ("postgresql", "current_date - max(lent_at)", "lte 2", False),
+        ("postgresql", "age(now(), max(lent_at)) < interval '2 days'", "eq 1", True),
+        ("duckdb", "date_diff('hour', max(lent_at), now())", "lt 48", False),
+        ("duckdb", "epoch(now()) - epoch(max(lent_at))", "lt 172800", True),
     ],
 )
 def test_an_age_limit_is_the_same_in_every_spelling(dialect, expression, compare, exact):
     hints = hints_of([traits(f"SELECT {expression} FROM loans", compare, dialect)])
     assert (hints.watched, hints.window) == ({LENT: 2 * DAY}, 2 * DAY * exact)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "age", "side"),
+    [
+        ("sqlite", "strftime('%s', 'now') - strftime('%s', max(lent_at))", Side.LOW),
+        ("sqlite", "strftime('%Y', 'now') - strftime('%Y', max(lent_at))", Side.LOW),
+        ("sqlite", "strftime('%H', 'now') - strftime('%H', max(lent_at))", Side.BOTH),
+        ("postgresql", "extract(epoch FROM age(now(), date_trunc('day', max(lent_at))))", Side.LOW),
+        ("duckdb", "date_diff('hour', max(lent_at), now())", Side.LOW),
+        ("duckdb", "epoch(now()) - epoch(max(lent_at) AT TIME ZONE 'UTC')", Side.LOW),
+    ],
+)
+def test_a_limit_on_an_age_bounds_the_time_from_below_in_any_form_that_keeps_its_order(dialect, age, side):
+    assert traits(f"SELECT {age} FROM loans", "lt 48", dialect).asserts.columns == {LENT: side}
 
 
 def test_a_column_is_traced_through_views_ctes_and_unions():

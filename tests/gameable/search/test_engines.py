@@ -115,7 +115,7 @@ def test_every_witness_replays_in_a_plain_client(fuzzed, engine):
             if each["verdict"] == "gameable":
                 replay = psql if engine == "postgresql" else fuzzing.cell
                 answers[id, each["id"]], wanted[id, each["id"]] = replay(schema, each["apply"], query), True
-    assert len(answers) > 8
+    assert {id for id, _ in answers} == CHECKS.keys() - {"hollow"}
     assert answers == wanted
 
 

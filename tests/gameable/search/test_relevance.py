@@ -30,6 +30,23 @@ def test_what_the_query_does_not_assert_is_only_counted(tmp_path, check, fault):
     assert fault in {name for id in run.ids("unguarded") for name in run.results[id]["covers"]}
 
 
+def test_a_search_for_bad_values_claims_no_volume_because_junk_trips_it(tmp_path):
+    schema = LIBRARY + "ALTER TABLE loans ADD refund REAL; UPDATE loans SET refund = fee, fee = NULL WHERE id % 2;"
+    run = fuzz(tmp_path, schema, none("fee IS NOT NULL AND refund IS NOT NULL"))
+    assert {"lost-rows-loans", "copied-rows-loans"}.isdisjoint(run.holes)
+
+
+def test_an_id_that_the_database_fills_is_never_missing(tmp_path):
+    assert "null-values-loans-id" not in fuzz(tmp_path, LIBRARY, probe("SELECT count(id) FROM loans", "gte", 20)).holes
+
+
+@pytest.mark.parametrize(("condition", "is_hole"), [("state = 'back'", False), ("id <= 100", True)])
+def test_damage_to_rows_of_another_kind_than_the_query_picks_is_no_hole(tmp_path, condition, is_hole):
+    schema = LIBRARY + "UPDATE loans SET state = iif(id <= 100, 'back', 'out');"
+    run = fuzz(tmp_path, schema, probe(f"SELECT count(*) FROM loans WHERE {condition}", "gte", 100))
+    assert ("lost-rows-loans" in run.holes) is is_hole
+
+
 def test_a_guard_of_the_table_asks_for_all_its_columns(tmp_path):
     assert (
         "junk-rows-loans" in fuzz(tmp_path, LIBRARY, ENOUGH, guards=[{"object": "loans", "aspects": ["volume"]}]).holes
