@@ -37,7 +37,7 @@ class SlotHints:
     related: list[Slot] = field(default_factory=list)
     """The slots that it is compared or calculated with."""
     limits: list[exp.Expr] = field(default_factory=list)
-    """The values computed from other slots that it has to be above or below, in the form of `Lineage.inlined`."""
+    """The values computed from other slots that it is compared with, in the form of `Lineage.inlined`."""
     read_as: Kind | None = None
     """What the model takes its text for."""
     pattern: str = ""
@@ -141,9 +141,8 @@ class Hints:
         elif isinstance(node, exp.Add | exp.Sub | exp.DateDiff | exp.TimestampDiff | exp.DatetimeDiff):
             self._relate(self._lineage.origin(node).slots)
         for left, right in _compared(node):
-            if isinstance(node, (*_ORDERINGS, exp.Between)):
-                self._note_limit(left, right)
-                self._note_limit(right, left)
+            self._note_limit(left, right)
+            self._note_limit(right, left)
             self._compare(self._lineage.origin(left), right)
             self._compare(self._lineage.origin(right), left)
 

@@ -81,7 +81,7 @@ class Subject:
         self.inputs = [self._input(at, node, columns) for at, node in enumerate(parents)]
         self.promises = promises_of(pipeline, model)
         tables = {each.node.id: each.table for each in self.inputs}
-        self._replacements = {each.node.relation: each.table for each in self.inputs if each.node.relation}
+        self._replacements = {text: each.table for each in self.inputs for text in _references(model, each.node)}
         self._replacements |= {text: tables[id] for text, id in unnamed.items()}
         self._types: dict[str, dict[str, str]] | None = None
         if self.lineage and (foreign := self.lineage.foreign_tables()):
@@ -202,9 +202,23 @@ def _unnamed_parents(pipeline: Pipeline, model: DbtNode, columns: Columns) -> It
     named = {pipeline.nodes[id].relation for id in model.inputs}
     for node in pipeline.nodes.values():
         if node.alias.lower() in words and node.id in columns and node.relation not in named:
-            schema, table = (f'["`]?{re.escape(name)}["`]?' for name in (node.schema, node.alias))
-            pattern = rf"""(?i)\b(?:from|join)\s+((?:["`]?[\w-]+["`]?\.)?{schema}\.{table})(?![\w.])"""
-            yield from ((text, node.id) for text in re.findall(pattern, sql) if text not in named)
+            yield from ((text, node.id) for text in _spellings(sql, node) if text not in named)
+
+
+def _references(model: DbtNode, parent: DbtNode) -> list[str]:
+    """The texts that `ref` or `source` gave for a parent. The manifest may quote its name otherwise than they did."""
+    if not parent.relation:
+        return []
+    if parent.relation in model.sql:
+        return [parent.relation]
+    return [parent.relation, *_spellings(model.sql, parent)]
+
+
+def _spellings(sql: str, node: DbtNode) -> list[str]:
+    """Each text by which the SQL reads the node's table, with or without quotes and the database's name."""
+    schema, table = (f'["`]?{re.escape(name)}["`]?' for name in (node.schema, node.alias))
+    pattern = rf"""(?i)\b(?:from|join)\s+((?:["`]?[\w-]+["`]?\.)?{schema}\.{table})(?![\w.])"""
+    return re.findall(pattern, sql)
 
 
 def _tables_as_qualifiers(model: DbtNode, dialect: str) -> set[str]:
@@ -236,12 +250,15 @@ def promises_of(pipeline: Pipeline, node: DbtNode) -> Promises:
         column = test.column.lower()
         listed = test.arguments.get("values") or test.arguments.get("combination_of_columns")
         values = [str(each) for each in listed] if isinstance(listed, list) else []
-        if test.generic == "unique":
+        if test.generic == "accepted_values" and values:
+            promises.accepted[column] = values
+        elif test.error_if != "!= 0" and not pipeline.warnings_fail:
+            # Who only warns of repeats or NULLs expects some, and the next model may be there to remove them.
+            continue
+        elif test.generic == "unique":
             promises.keys.append((column,))
         elif test.generic == "not_null":
             promises.filled.add(column)
-        elif test.generic == "accepted_values" and values:
-            promises.accepted[column] = values
         elif test.generic == "unique_combination_of_columns" and values:
             promises.keys.append(tuple(each.lower() for each in values))
     return promises

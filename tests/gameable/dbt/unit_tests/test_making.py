@@ -1,5 +1,6 @@
 """The unit tests that are made for one model, run by DuckDB from their YAML."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -160,6 +161,26 @@ def test_a_row_lies_exactly_on_a_limit_that_is_computed():
     sql = "select o.id from raw.orders o join raw.customers c on o.amount >= c.shop * 37 + 11"
     model = Model(sql, orders=ORDERS, customers=CUSTOMERS)
     assert not model.passes(model.tests(), sql.replace(">=", ">"))
+
+
+def test_a_row_equals_a_value_that_is_computed_from_its_partner():
+    sql = """select o.id, case when o.amount = c.shop * 37 + 11 then 1 else 0 end as hit
+             from raw.orders o join raw.customers c on c.id = o.customer_id"""
+    model = Model(sql, orders=ORDERS, customers=CUSTOMERS)
+    assert not model.passes(model.tests(), sql.replace("+ 11", "- 11"))
+
+
+def test_rows_repeat_a_key_whose_test_only_warns():
+    sql = "select id, note from raw.orders qualify row_number() over (partition by id order by placed_at desc) = 1"
+    model = Model(sql, promises=[("orders", "id", "unique", {})], orders=ORDERS)
+    model.pipeline = replace(model.pipeline, tests=[replace(each, error_if="") for each in model.pipeline.tests])
+    assert not model.passes(model.tests(), sql.replace(" desc", ""))
+
+
+def test_a_parent_may_be_quoted_otherwise_than_in_the_manifest():
+    sql = 'select id + 1 as next from "raw"."orders"'
+    model = Model(sql, orders=ORDERS)
+    assert not model.passes(model.tests(), sql.replace("+", "-"))
 
 
 def test_edge_cases_are_found_although_the_model_fails_on_most_rows():
