@@ -41,6 +41,8 @@ class Assertions:
     """The columns in which it wants no NULLs, or few."""
     distinct: set[Place] = field(default_factory=set)
     """The columns in which it looks for repeated values, alone or together."""
+    repeats: set[Place] = field(default_factory=set)
+    """Those of them in which a repeat is itself the alarm, as opposed to a count that it lowers."""
     keys: set[Place] = field(default_factory=set)
     """Those of them that it wants unique by themselves, in all rows."""
     recent: dict[Place, int] = field(default_factory=dict)
@@ -190,6 +192,7 @@ class _Walk:
 
     def _repeats(self, places: set[Place], select: exp.Expr) -> None:
         self.found.distinct |= places
+        self.found.repeats |= places
         self.found.columns |= dict.fromkeys(places, Side.BOTH)
         filters, _ = conditions_of(self.lineage, select, ungrouped=True)
         if len(places) == 1 and all(is_not_null(each) and self.lineage.places(each) == places for each in filters):

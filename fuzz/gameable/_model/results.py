@@ -144,6 +144,8 @@ class Member:
     """Where a second step hides the fault, that step's operator."""
     leaves_nothing: bool = False
     """It gets past only by leaving the determiner nothing to check."""
+    margin: str = ""
+    """Where it gets past only on the table's first or last rows, the condition that picks those."""
 
 
 @dataclass(frozen=True)

@@ -209,6 +209,8 @@ def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
         return True
     if harm.aspect is Aspect.VOLUME:
         return fault.edit.verb == "DELETE"
+    if harm.aspect is Aspect.UNIQUENESS:
+        return fault.edit.verb != "INSERT"
     if harm not in fault.harms:
         return True
     watched = Effect.LOWER if side is Side.LOW else Effect.HIGHER
@@ -217,7 +219,12 @@ def _on_its_side(fault: Fault, harm: Claim, side: Side) -> bool:
 
 def _side(claim: Claim, probe: Traits) -> Side:
     """The side on which the probe bounds the column's values."""
-    if probe.asserts is None or claim.aspect is not Aspect.DOMAIN:
+    if probe.asserts is None:
+        return Side.BOTH
+    if claim.aspect is Aspect.UNIQUENESS and not probe.asserts.repeats and probe.asserts.distinct:
+        # A count of distinct values folds added copies on purpose. It only minds that there are too few.
+        return Side.LOW
+    if claim.aspect is not Aspect.DOMAIN:
         return Side.BOTH
     return probe.asserts.columns.get((claim.table, claim.part)) or Side.BOTH
 

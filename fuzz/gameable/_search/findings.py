@@ -13,6 +13,7 @@ from gameable._search.tester import Tester, Told
 from gameable._search.verdicts import Judged
 from gameable.integer_math import bps_div, safe_div
 from hypothesis_ddl.aspects import Aspect
+from hypothesis_ddl.faults.extents import Shape
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe, name_cleared
 from hypothesis_ddl.faults.ids import digest as digest
 from hypothesis_ddl.faults.ids import finding_id as finding_id
@@ -98,7 +99,10 @@ def _member(judged: Judged, apply: str) -> Member:
         # Padding has no operator. What it leaves is rows that are copies of one.
         mask = judged.steps[1].fault.operator or "copied-rows"
     leaves_nothing = fault.harms.isdisjoint(judged.harmed)
-    return Member(member_id(fault), _object(fault), apply, fault.id, form, mask, leaves_nothing)
+    extent, margin = judged.steps[0].extent, ""
+    if fault.edit and mask is None and extent.shape in (Shape.HEAD, Shape.TAIL):
+        margin = extent.where(fault.edit.table)
+    return Member(member_id(fault), _object(fault), apply, fault.id, form, mask, leaves_nothing, margin)
 
 
 def weight_of(fault: Fault, damaged: int | None = None) -> int:

@@ -174,10 +174,12 @@ def without_echoes(findings: Sequence[Result], accepted: Collection[str]) -> lis
     """The findings, where one that only repeats the lesson of another has become a member of that."""
     kept = {finding.id: finding for finding in findings}
     witnesses = [each for each in findings if each.members and each.verdict is Verdict.GAMEABLE]
-    for finding in witnesses:
+    # From the last to the first, so that of two which echo each other the earlier one leads.
+    for finding in reversed(witnesses):
         for other in witnesses:
             same_state = (finding.id in accepted) == (other.id in accepted)
-            if same_state and other.table == finding.table and _echoes(finding.members[0], other):
+            is_candidate = other is not finding and other.id in kept and other.table == finding.table
+            if same_state and is_candidate and _echoes(finding.members[0], other):
                 leader = kept[other.id]
                 echo = kept.pop(finding.id)
                 kept[other.id] = _saying_what_stays_open(leader, echo).with_members([*leader.members, *echo.members])
@@ -199,6 +201,9 @@ def _echoes(member: Member, other: Result) -> bool:
     if member.mask is not None:
         # The step that hides the fault gets past by itself, and whatever catches that step catches the mask.
         return member.mask == other.members[0].fault.operator
+    if member.margin and member.margin == other.members[0].margin:
+        # Two faults that get past on the very same rows show one thing: the probe does not look at those.
+        return True
     # A column without values is checked no more than a table without rows.
     is_void = member.fault.operator == "null-values" and member.leaves_nothing
     return is_void and other.members[0].fault.operator == "emptied"

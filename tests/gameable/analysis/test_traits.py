@@ -37,7 +37,7 @@ def traits(query, compare="eq 0", dialect="sqlite"):
     return analyse(QueryProbe(query, (Compare(Op(op), float(value)),)), EVERYTHING, SCHEMAS[dialect])
 
 
-UNIQUE_LOGIN = {"columns": {LOGIN: Side.BOTH}, "distinct": {LOGIN}, "keys": {LOGIN}}
+UNIQUE_LOGIN = {"columns": {LOGIN: Side.BOTH}, "distinct": {LOGIN}, "repeats": {LOGIN}, "keys": {LOGIN}}
 NO_NULL_FEE = {"columns": {FEE: Side.NEITHER}, "present": {FEE}}
 FRESH = {"columns": {LENT: Side.LOW}, "recent": {LENT: DAY}}
 LINKED = {"columns": {LINK: Side.BOTH, KEY: Side.BOTH}}

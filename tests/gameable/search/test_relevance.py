@@ -18,6 +18,7 @@ BESIDE_THE_POINT = {
     "a spelling that it folds": (none("lower(state) NOT IN ('out', 'back')"), "respelled-choices-loans-state"),
     "a value that is not on its list of bad ones": (none("state = 'lost'"), "unknown-values-loans-state"),
     "a plausible value within its bounds": (none("fee NOT BETWEEN 0 AND 60"), "truncated-values-loans-fee"),
+    "copies that it folds": (probe("SELECT count(DISTINCT login) FROM members", "gte", 38), "repeated-rows-members"),
     "letter case where the data has only one": (REPEATS, "recased-duplicates-members-login"),
     "a NULL that a constraint prevents": (none("login = ''", "members"), "null-values-members-login"),
 }
@@ -75,6 +76,17 @@ def test_a_finding_that_repeats_the_lesson_of_another_is_a_member_of_it(tmp_path
     run = fuzz(tmp_path, LIBRARY, check)
     assert echo not in run.results
     assert echo in run.results[leader]["covers"]
+
+
+def test_faults_that_get_past_on_the_same_rows_are_one_finding(tmp_path):
+    run = fuzz(tmp_path, LIBRARY, none("id <= 100 AND (state IS NULL OR fee IS NULL OR fee NOT BETWEEN 0 AND 60)"))
+    (finding,) = [run.results[id] for id in run.ids() if "100 of 200" in run.results[id]["description"]]
+    assert {"wrong-scale-loans-fee", "high-values-loans-fee"} <= set(finding["covers"])
+
+
+def test_at_most_one_value_in_a_group_is_no_one_sided_test(tmp_path):
+    check = {"query": "SELECT 1 FROM members GROUP BY id % 2 HAVING count(DISTINCT branch) > 1", "compare": "no-rows"}
+    assert not [id for id in fuzz(tmp_path, LIBRARY, check).holes if id.startswith("one-sided")]
 
 
 def test_a_witness_that_must_drop_a_constraint_ranks_lower(tmp_path):

@@ -166,13 +166,16 @@ def both_directions(probe: Editable) -> Iterator[Mend]:
             if are_read:
                 # Where the alarm is a low difference, the mend is its negative size.
                 yield edits[:1] if side is Side.HIGH else edits[-1:]
-        elif lineage.places(node).isdisjoint(probe.evidence.stamps) and (are_read or _is_balance(probe, node.this)):
+        elif lineage.places(node).isdisjoint(probe.evidence.stamps) and (are_read or _is_balance(probe, node)):
             yield edits
 
 
-def _is_balance(probe: Editable, node: exp.Expr) -> bool:
-    """Whether this is a sum, or the size of a group, which may be meant to be exactly some number."""
-    total = probe.lineage.resolve(node)
+def _is_balance(probe: Editable, test: exp.Expr) -> bool:
+    """Whether it bounds a sum, or the size of a group, which may be meant to be exactly some number."""
+    total = probe.lineage.resolve(test.this)
+    if isinstance(total, exp.Count) and number(test.expression) == 1:
+        # `count(DISTINCT a) > 1` wants at most one.
+        return False
     is_per_group = bool(total.parent_select and total.parent_select.args.get("group"))
     return isinstance(total, exp.Sum) or (isinstance(total, exp.Count) and is_per_group)
 
