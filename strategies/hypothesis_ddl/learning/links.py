@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from hypothesis_ddl.faults.sites import Field
 from hypothesis_ddl.learning.data import Data
 from hypothesis_ddl.profile.facts import Link
+from hypothesis_ddl.profile.words import stems
+
+_MOST_CHILDREN = 40
+"""Each child must be profiled, and a table of tenants or users may have hundreds."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,17 @@ def joins_from(data: Data, table: str) -> list[Join]:
 
 
 def joins_to(data: Data, table: str) -> list[Join]:
-    """The joins from the table's children to it."""
-    return _joins(data, data.profiler.links_to(table))
+    """The joins from the table's children to it, or from as many as are searched."""
+    return data.once(_children, table)
+
+
+def _children(data: Data, table: str) -> list[Join]:
+    links = data.profiler.links_to(table)
+    if len(links) > _MOST_CHILDREN:
+        # A column such as `post_count` names the child that it is likeliest to follow from.
+        mentioned = {word for field in data.site(table).all_fields for word in stems(field.name)}
+        links = sorted(links, key=lambda link: mentioned.isdisjoint(stems(link.table)))
+    return _joins(data, links[:_MOST_CHILDREN])
 
 
 def _joins(data: Data, links: Iterable[Link]) -> list[Join]:

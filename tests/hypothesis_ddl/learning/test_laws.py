@@ -132,6 +132,20 @@ def test_a_total_may_be_a_sum_over_children_and_the_rows_own_columns():
         assert red(db, found, dialect)
 
 
+def test_a_table_with_very_many_children_keeps_its_total_and_most_of_them_are_not_profiled():
+    db, _ = database(lambda p, **_: [few(p)], seed=1)
+    with closing(db):
+        db.execute("ALTER TABLE p ADD fee_total INTEGER")
+        for name in [*(f"c{number}" for number in range(100)), "fees"]:
+            db.execute(f"CREATE TABLE {name} (owner INTEGER REFERENCES p (p0), amount INTEGER)")
+        db.execute("INSERT INTO fees SELECT t1, t3 FROM t")
+        db.execute("UPDATE p SET fee_total = (SELECT sum(amount) FROM fees WHERE owner = p0)")
+        data = Data(parse(statements(db)), lambda query: db.execute(query).fetchall(), 2000)
+        found = [each.rule for each in laws.learn(data, data.site("p"))]
+        assert [(rule.column, rule.other) for rule in found if rule.kind == "total"] == [("fee_total", "fees")]
+        assert len(data.profiles) < 50
+
+
 def test_a_law_outlives_a_bad_row_in_the_history_and_is_red_on_the_next_few():
     db, rows = database(CASES["a product and a fee"], seed=1)
     with closing(db):

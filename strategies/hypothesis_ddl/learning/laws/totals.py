@@ -70,9 +70,17 @@ def _over_links(data: Data, site: Site) -> Iterator[_Match]:
         own = [field for field in site.all_fields if field.constrained_unique and field.name in trigger.sql]
         pairs += [(key, link) for key in own for name in trigger.columns if (link := source.field(name))]
     for key, link in pairs:
-        if link.site is not site and link.site.rows <= _LARGEST_SOURCE:
+        if link.site is not site and link.site.rows <= _LARGEST_SOURCE and _may_feed(site, link):
             outline = Total(table=site.name, column="", equals="", other=link.site.name)
             yield _Match(replace(outline, by=(key.name,), keys=(link.name,)), (key.ref,), (link.ref,))
+
+
+def _may_feed(site: Site, link: Field) -> bool:
+    """Whether the table may keep a total of the link's rows. Where each group has one row, values cannot show that."""
+    if not link.profile.unique:
+        return True
+    source = link.site
+    return any(_is_written_by_trigger(each, source) or _is_named_as_count(each, source) for each in site.fields())
 
 
 def _over_days(data: Data, site: Site) -> Iterator[_Match]:
