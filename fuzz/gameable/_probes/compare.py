@@ -11,6 +11,7 @@ from gameable._engines.base import Cell, Row
 from gameable._files.values import split_quantity
 from gameable._model.errors import CouldNotVerify
 from gameable._model.specs import Compare, Op
+from gameable._probes.intervals import seconds_in
 
 REGEX_SECONDS = 2
 
@@ -63,6 +64,10 @@ def _against_text(op: Op, cell: int | float | str | bytes, value: str) -> bool:
     # As text, 99 would sort above a quoted "100".
     if wanted is not None and (ordering or isinstance(cell, int | float)):
         return seen is not None and _ORDER[op](seen, wanted)
+    # As text, an age of '10 days 03:00:00' would sort below '24:00:00'.
+    if ordering and isinstance(cell, str) and (span := seconds_in(cell)) is not None:
+        longest = seconds_in(value)
+        return longest is not None and _ORDER[op](span, longest)
     if limit := split_quantity(value):
         # As text, '42%' would sort below 5%, and no count would ever equal "500 rows".
         found = split_quantity(cell) if isinstance(cell, str) else None

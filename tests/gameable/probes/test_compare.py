@@ -46,6 +46,14 @@ CELLS = [
     ("'1 GB'", "lte", "5 MB", RED),
     ("'2 rows'", "ne", "500 rows", GREEN),
     ("500", "ne", "", GREEN),
+    # An interval orders by its length.
+    ("'10 days 03:00:00.5'", "lt", "24:00:00", RED),
+    ("'9:00:00'", "lt", "24:00:00", GREEN),
+    ("'03:00:00'", "lt", "1 day", GREEN),
+    ("'1 day 00:00:01'", "lte", "24 hours", RED),
+    ("'1 mon'", "lt", "2 days", RED),
+    ("'1 day -23:00:00'", "lt", "2 hours", GREEN),
+    ("'10 days'", "lt", "soon", RED),
     # A quoted number still orders as a number.
     ("99", "gte", "100", RED),
     ("'99'", "gte", "100", RED),
