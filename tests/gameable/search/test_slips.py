@@ -225,3 +225,13 @@ def test_a_misspelt_pragma_is_no_green_and_the_shells_functions_are_there(tmp_pa
     project.database()
     project.spec("sound", query=query, compare="no-rows")
     assert project.call("run").exit == exit
+
+
+def test_a_stored_witness_stays_on_a_row_that_the_query_looks_at(tmp_path):
+    project = Project(tmp_path, None, database="app.db")
+    project.database(sql=LEDGER + "UPDATE bills SET state = 'open' WHERE id % 3 = 0;")
+    project.spec("grades", **probe("SELECT count(*) FROM bills WHERE state = 'paid' AND grade <> 'a'", "eq", 0))
+    assert project.call("harden", "--write").exit == 0
+    assert "null-slips-through-bills-grade" in project.json("verify").verdicts
+    project.database(sql="INSERT INTO bills VALUES (41, 'open', 410, 'a', '{}')")
+    assert project.call("verify").exit == 0

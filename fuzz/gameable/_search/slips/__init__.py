@@ -20,7 +20,7 @@ from gameable._search.findings import finding_id, proved
 from gameable._search.slips.aiming import Aim
 from gameable._search.slips.mending import Mended, Mending, Span
 from gameable._search.slips.telling import as_finding
-from gameable._search.slips.trials import Trials
+from gameable._search.slips.trials import UNMENDED, Trials
 from gameable._search.tester import Tester
 
 __all__ = ["ProbeSearch", "search"]
@@ -110,8 +110,19 @@ class ProbeSearch:
         return replace(finding, apply=slip.apply, rewrite=slip.rewrite, rows=slip.rows, reason=reason)
 
     def _as_finding(self, found: Mended) -> Result:
+        found = self._anchored(found)
         finding = as_finding(self._tester, self._position, found, self._trials.probe_with(found.mend))
         return replace(finding, aliases=(*finding.covers, *self._other_ids(found)))
+
+    def _anchored(self, found: Mended) -> Mended:
+        """The slip with a first story that stays true as rows arrive, if that tells the same today."""
+        story, *others = found.stories
+        violation, witness = self._aim.anchored(story.violation), self._aim.anchored(story.witness)
+        for old, new in ((story.violation, violation), (story.witness, witness)):
+            mends = [UNMENDED, found.mend]
+            if new != old and self._trials.statuses(new, mends) != self._trials.statuses(old, mends):
+                return found
+        return replace(found, stories=(replace(story, violation=violation, witness=witness), *others))
 
     def _other_ids(self, found: Mended) -> list[str]:
         """The ids that the same slip has on other rows, where another of its columns gives the plainest witness."""

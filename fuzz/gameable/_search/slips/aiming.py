@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from gameable._analysis import Evidence, Layout, Match, Terms, Traits
 from gameable._engines import base as engines
 from gameable._model.errors import listed
-from gameable._search.slips.damage import Rows, Value
+from gameable._search.slips.damage import Rows, Script, Value
 from gameable._search.slips.values import has_blanks, varies_in_case, wrong_values
 from gameable._search.tester import Tester
 from hypothesis_ddl.faults.sites import Field, Site
@@ -26,6 +27,8 @@ class Aim:
         self._tester = tester
         self._traits = traits
         self._single_rows: dict[str, list[Rows]] = {}
+        self._counted_back: dict[str, Site] = {}
+        """The conditions that name one row by how many are newer, each with its table."""
         self._unique: dict[Terms, bool] = {}
         self._values: dict[Field, list[Value]] = {}
 
@@ -175,6 +178,34 @@ class Aim:
         position = self._number(f"SELECT earlier FROM ({pairs}) AS pairs WHERE chosen")
         return None if position is None else self._row_at(row.site, position)
 
+    def anchored(self, script: Script) -> Script:
+        """The same damage, with each row counted back among those that the probe looks at.
+
+        Counted among all rows, a stored witness would soon land on a new row that the probe leaves out.
+        """
+        for old, site in self._counted_back.items():
+            if any(old in damage.rows.where for damage in script):
+                # A later step must find the row again, so no condition may be about what an earlier one changes.
+                changed = {name for damage in script[:-1] if damage.site is site for name in damage.columns}
+                new = self._among_looked_at(site, old, changed)
+                rows = (replace(damage.rows, where=damage.rows.where.replace(old, new)) for damage in script)
+                script = tuple(replace(damage, rows=each) for damage, each in zip(script, rows, strict=True))
+        return script
+
+    def _among_looked_at(self, site: Site, row: str, changed: set[str]) -> str:
+        """Another condition for the same row, which counts only the rows that meet the same filters."""
+        table, dialect = site.table, site.dialect
+        own = (each for each in self.layout.filters if each.table == site.name)
+        steady = [each.sql[0] for each in own if changed.isdisjoint(each.columns)]
+        met = [each for each in steady if self._number(f"SELECT count(*) FROM {table.ref} WHERE {all_of(row, each)}")]
+        if not met:
+            return row
+        key = f"SELECT {table.key_terms()} FROM {table.ref}"
+        newer = all_of(*met, f"{table.row_value} > ({key} WHERE {row})")
+        position = self._number(f"SELECT count(*) FROM {table.ref} WHERE {newer}") or 0
+        meeting = f"{key} WHERE {all_of(*met)} ORDER BY {table.key_terms(descending=True)}"
+        return dialect.these_rows(table.row_value, dialect.first_rows(meeting, 1, position))
+
     def _looked_at(self, site: Site, filters: Sequence[str]) -> str:
         """As many of the probe's conditions as some row meets. Those that only a bad row meets fall away."""
         conditions = []
@@ -208,7 +239,10 @@ class Aim:
         order = table.key_terms(descending=not is_oldest)
         rows = f"SELECT {table.key_terms()} FROM {table.ref} ORDER BY {order}"
         row = dialect.first_rows(rows, 1, 0 if is_oldest else position)
-        return Rows(site, dialect.these_rows(table.row_value, row), "one row")
+        where = dialect.these_rows(table.row_value, row)
+        if not is_oldest:
+            self._counted_back[where] = site
+        return Rows(site, where, "one row")
 
     def _sharing(self, rows: Rows, own: Terms, other: Terms) -> Rows:
         """The rows in which `other` has the value that `own` has in these rows."""
