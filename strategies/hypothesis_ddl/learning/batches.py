@@ -14,6 +14,7 @@ from hypothesis_ddl.faults.batches import earlier_batch, group_of_batch, most_of
 from hypothesis_ddl.faults.incidents import faults_of
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import counts, replay
+from hypothesis_ddl.learning.calendars import follows_clock
 from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.replay import Fit
@@ -226,6 +227,8 @@ def _busiest_to_quietest(clock: TableClock) -> float:
 
 def _sources(data: Data, field: Field, clock: TableClock) -> Iterator[Learned]:
     """Learn the sources that are in every batch. The rule names them, so their absence never becomes usual."""
+    if follows_clock(data, field, clock):
+        return
     site = field.site
     rule = BatchSize(table=site.name, per=field.name, **clock.batch_keys)
     sizes = replace(rule, history=clock.replayed).sizes(data.dialect)

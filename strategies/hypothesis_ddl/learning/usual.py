@@ -24,6 +24,7 @@ from hypothesis_ddl.faults.incidents import ALL_ROWS, faults_of
 from hypothesis_ddl.faults.operators.figures import figures
 from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning import replay
+from hypothesis_ddl.learning.calendars import counts_periods, follows_clock
 from hypothesis_ddl.learning.clocks import COMPARED, FEWEST_PERIODS, TableClock, clock_of
 from hypothesis_ddl.learning.columns import is_clock, is_filled_later, never_negative, never_null
 from hypothesis_ddl.learning.counts import can_be_named, is_studied
@@ -100,6 +101,10 @@ def _of_column(data: Data, field: Field, clock: TableClock | None) -> Iterator[L
     bare = UsualValues(table=site.name, column=field.name)
     left = [name for name in names if not _has_row_rule(data, field, name)]
     if clock:
+        if "unknown" in left and follows_clock(data, field, clock):
+            left.remove("unknown")
+        if "scale" in left and counts_periods(data, field, clock):
+            left.remove("scale")
         batchings = [] if is_clock(field) else _batchings(data, bare, clock)
         for rule, rows in batchings:
             if learned := _in_batches(data, field, clock, rule, left, rows):

@@ -161,3 +161,25 @@ def test_a_rule_about_recent_rows_does_no_more_work_as_the_history_grows(columns
         return len(counted)
 
     assert steps(280) < 1.5 * steps(28)
+
+
+def month(day):
+    return at(day, pattern="%Y-%m")
+
+
+def year(day):
+    return at(day + 250, pattern="FY%Y")
+
+
+def week(day):
+    return (START + timedelta(day + 250)).isocalendar().week
+
+
+@pytest.mark.parametrize(("label", "number"), [(month, week), (year, week)])
+def test_a_column_that_follows_the_calendar_may_take_its_next_value(label, number):
+    def feed(day, pick):
+        return [(at(day, n / 2), label(day), number(day)) for n in range(40)]
+
+    rules = learn(feed)
+    assert [each for days in range(LEARNED, LEARNED + 45) for each in problems(rules, feed, days)] == []
+    assert problems(rules, feed, LEARNED + 1, unsent, LEARNED)

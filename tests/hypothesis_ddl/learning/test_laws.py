@@ -146,6 +146,16 @@ def test_a_table_with_very_many_children_keeps_its_total_and_most_of_them_are_no
         assert len(data.profiles) < 50
 
 
+def test_the_period_that_all_open_rows_have_today_is_no_law():
+    def columns(p, at, **_):
+        return ["open" if at.month == 2 and p.random() < 0.5 else "paid", at.year * 100 + at.month]
+
+    with closing(database(columns, seed=1)[0]) as db:
+        found, dialect = learned(db)
+        db.execute("UPDATE t SET t3 = 'open', t4 = 202603 WHERE t0 > (SELECT max(t0) - 20 FROM t)")
+        assert red(db, found, dialect) == []
+
+
 def test_a_law_outlives_a_bad_row_in_the_history_and_is_red_on_the_next_few():
     db, rows = database(CASES["a product and a fee"], seed=1)
     with closing(db):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hypothesis_ddl.faults.operators.plausible import FILLED, HIGHEST, variant_for
+from hypothesis_ddl.learning.calendars import moves_on
 from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.learning.laws.terms import Breaker, Form, Ints, Kind, Law, Mask, Term, all_of
 from hypothesis_ddl.profile.facts import UNLIKELY, Role
@@ -103,6 +104,9 @@ def implications(terms: Sequence[Term], known: Sequence[Law], *, timed: bool, wi
             traits = [trait for trait in traits_of(term) if trait.fails.sum() >= UNLIKELY and not trait.fails.all()]
             # A price is changed one day. Without a clock, nothing says for how long this one has lasted.
             traits = [trait for trait in traits if timed or not trait.fixes_amount]
+            if timed and traits and term.is_state and moves_on(term.codes[term.filled].tolist()):
+                # The open invoices are of this month today, and of the next one soon.
+                traits = [trait for trait in traits if trait.about_null]
             others = [state for state in states if state.term is not term and (state.term.own != term.own) is widened]
             found += [(term, each) for state in others if traits and (each := _implication(state, traits))]
     explained: set[Term] = set()
