@@ -41,11 +41,13 @@ from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputErr
 from gameable._model.project import Config, Project, Subject
 from gameable._model.results import Cure, Reading, Report, Status, Verdict
 from gameable._model.specs import Probe, QueryProbe, Spec, rule_probe
-from gameable._model.suites import Mutation, Script
+from gameable._model.suites import Expect, Mutation, Script
 from gameable._probes.reading import read_all
 from gameable._runner import Budget, OpenBaseline, Runner, start_runner, within_budget
 from gameable._search import RuleSettings, learner_of
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.rules import Declared, Rule, merged
+from hypothesis_ddl.schema.model import Family, Schema, Table
 
 _STARTER_KEYS = {
     "id",
@@ -199,6 +201,10 @@ def _refresh_spec(
         changes.problems += _broken_by_hand(opened, subject.suite.mutations, kept) if weakened else ()
         taken = {each.id for each in (*subject.suite.mutations, *put)}
         put += (each for each in shown if each.id not in taken)
+        left = [*(each for each in subject.suite.mutations if each.id not in remove), *put]
+        if remove and not any(each.expect is Expect.FAIL for each in left):
+            message = f"No mutation of {spec.id} applies any more, so nothing shows that its rules can go red."
+            changes.problems.append(Problem(message, "Write one, or remove the spec and its suite.", spec.location))
         changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
     if mended:
         changes.edits.append(add_rules(replace_rules(remark_on_rules(path, accepted.remarks), mended), cures))
@@ -231,8 +237,10 @@ def _outdated(
             )
         if reading.status is Status.GREEN:
             continue
+        if rule and _is_ours(probe) and (retyped := _with_native_clocks(opened.schema, rule)) != rule:
+            mended[rule] = retyped
         # A rule that its rows break is doing its job, even where they make its query fail.
-        if rule and _is_ours(probe) and (misfit or isinstance(rule, Declared)):
+        elif rule and _is_ours(probe) and (misfit or isinstance(rule, Declared)):
             mended[rule], lost = _mend(opened, rule, settings)
             changes.weakened += [f"  {spec.id}: no longer checks that {each}." for each in lost]
         elif reports_red and _is_red_on_all_rows(opened, probe):
@@ -241,6 +249,19 @@ def _outdated(
                 advice = f'Mend the data. If it is fine, run: gameable refresh {spec.id} --accept "why" --write'
             changes.problems.append(left_red(spec, probe, reading, advice))
     return mended
+
+
+def _with_native_clocks(schema: Schema, rule: Rule) -> Rule:
+    """The rule without the unit of each clock that has become a real date or timestamp, and so needs none."""
+    if not dialect_named(schema.dialect).native_times:
+        return rule
+    keys = rule.to_keys()
+    for table_key, prefix in (("table", ""), ("other", "other_")):
+        table = schema.table(str(keys.get(table_key)))
+        clock = table.column(str(keys.get(f"{prefix}clock"))) if table else None
+        if clock and clock.family is Family.TIMESTAMP:
+            keys.pop(f"{prefix}unit", None)
+    return Rule.from_keys(keys)
 
 
 def _is_red_on_all_rows(opened: OpenBaseline, probe: Probe) -> bool:
@@ -279,10 +300,25 @@ def _new_columns(opened: OpenBaseline, spec: Spec, said: Collection[Rule]) -> It
         if isinstance(rule, Declared) and rule.columns and _is_ours(probe):
             table = opened.schema.table(rule.table)
             twins = (each for each in said if isinstance(each, Declared) and each.table == rule.table)
-            known = [f"{fact} ".lower() for each in twins for fact in each.columns]
-            names = [column.name for column in table.columns] if table else []
-            if new := [name for name in names if not any(fact.startswith(f"{name} ".lower()) for fact in known)]:
+            known = [fact for each in twins for fact in each.columns]
+            if table and (new := _undeclared(opened.schema, table, known)):
                 yield rule, new
+
+
+def _undeclared(schema: Schema, table: Table, known: Sequence[str]) -> list[str]:
+    """The columns that none of the known facts, each a name and a type, is about."""
+    facts = dialect_named(schema.dialect).facts(schema, table)
+    present = {about[0]: fact.lower() for about, key, fact in facts if key == "columns"}
+    known = [fact.lower() for fact in known]
+    outdated = [fact for fact in known if fact not in present.values()]
+    new = []
+    for name, fact in present.items():
+        start, end = f"{name} ".lower(), fact.removeprefix(name.lower())
+        # A name may have spaces: `net price REAL` is not about a column `net` that once had another type.
+        is_retyped = any(old.startswith(start) and not old.endswith(end) for old in outdated)
+        if fact not in known and not is_retyped:
+            new.append(name)
+    return new
 
 
 def _read(opened: OpenBaseline, probes: Sequence[Probe]) -> tuple[Reading, ...]:

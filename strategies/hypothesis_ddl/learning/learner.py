@@ -26,7 +26,8 @@ from hypothesis_ddl.learning.data import Data, Learned
 from hypothesis_ddl.learning.links import joins_to
 from hypothesis_ddl.learning.picking import pick, worth_reading
 from hypothesis_ddl.profile.facts import Hints
-from hypothesis_ddl.rules import Declared, merged
+from hypothesis_ddl.rules import Declared, Rule, merged
+from hypothesis_ddl.rules.base import InvalidKey
 from hypothesis_ddl.rules.declared import fragment
 from hypothesis_ddl.schema.model import Table
 
@@ -68,6 +69,7 @@ def _declared(data: Data, name: str) -> list[Learned]:
         Learned(Declared(table=name, **{key: (fragment(item) if key == "ddl" else item,)}), Aspect.STRUCTURE, about)
         for about, key, item in data.dialect.facts(data.schema, data.site(name).subject)
     ]
+    found = [each for each in found if _can_be_written(each.rule)]
     whole = all(map(data.holds, merged(each.rule for each in found)))
     return found if whole else [each for each in found if data.holds(each.rule)]
 
@@ -83,7 +85,16 @@ def _proposed(data: Data, name: str) -> list[Learned]:
     first: dict[object, Learned] = {}
     for each in sorted(found, key=lambda each: each.cure_only):
         first.setdefault(each.rule, each)
-    return list(first.values())
+    return [each for each in first.values() if _can_be_written(each.rule)]
+
+
+def _can_be_written(rule: Rule) -> bool:
+    """Whether a spec can hold the rule. It cannot name a column whose name is empty, as an imported CSV may have."""
+    try:
+        Rule.from_keys(rule.to_keys())
+    except InvalidKey:
+        return False
+    return True
 
 
 def _has_rows_to_study(site: Site) -> bool:
@@ -96,7 +107,7 @@ def _last_resorts(data: Data, name: str) -> list[Learned]:
     if not (_has_rows_to_study(site) and site.ordinary):
         return []
     proposed = {each.rule for each in data.once(_proposed, name)}
-    return [each for each in usual.learn_cures(data, site) if each.rule not in proposed]
+    return [each for each in usual.learn_cures(data, site) if each.rule not in proposed and _can_be_written(each.rule)]
 
 
 def _near(data: Data, name: str) -> list[Learned]:

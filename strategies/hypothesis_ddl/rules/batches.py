@@ -33,6 +33,7 @@ FEWEST_ROWS = 10
 """A batch, or a source within one, is judged only from this many rows. Smaller ones vary too much by chance."""
 _CLOCK_CHANGE = HOUR * 3 // 2
 """By so much a daily job may be late in the night in which the clocks go back."""
+_NO_NEWEST_BATCH = "(SELECT newest FROM _bounds) IS NULL"
 
 
 def _listed(dialect: Dialect, values: Names) -> str:
@@ -184,7 +185,7 @@ class NoGaps(BatchRule):
 
     def sql(self, dialect: Dialect) -> str:
         timeline = self.timeline(dialect)
-        problems = [self._recent_gaps(timeline)]
+        problems = [self._recent_gaps(timeline), timeline.unreadable(_NO_NEWEST_BATCH)]
         if self.since:
             problems.append(self._all_gaps(timeline))
         if self.due is not None:
@@ -216,8 +217,9 @@ class NoGaps(BatchRule):
     def _overdue(self, timeline: Timeline) -> str:
         dialect = timeline.dialect
         last_due = f"{timeline.batch_at(f'{dialect.now} - {self.due}')} - 1"
-        text = dialect.sentence(f"{self.table} has no row of {slot('batch')} yet", batch=timeline.shown("newest + 1"))
-        return f"SELECT {text} FROM _bounds WHERE newest < {last_due}"
+        missing = timeline.shown(f"coalesce(newest + 1, {last_due})")
+        text = dialect.sentence(f"{self.table} has no row of {slot('batch')} yet", batch=missing)
+        return f"SELECT {text} FROM _bounds WHERE newest IS NULL OR newest < {last_due}"
 
     def _all_gaps(self, timeline: Timeline) -> str:
         dialect, first = timeline.dialect, _day_number("since", self.since) * DAY // self.every
@@ -279,11 +281,15 @@ class BatchSize(BatchRule):
         return f"WITH _bounds AS ({timeline.bounds}),\n_sizes AS ({sizes} GROUP BY 1{', 2' * bool(self.per)})"
 
     def sql(self, dialect: Dialect) -> str:
+        tables = self.sizes(dialect)
         if self.each_of:
-            return f"{self.sizes(dialect)},\n{_listed(dialect, self.each_of)}\n{self._missing_sources(dialect)}"
-        if self.per:
-            return f"{self.sizes(dialect)}\n{self._sizes_of_sources(dialect)}"
-        return f"{self.sizes(dialect)}\n{self._size(dialect)}"
+            tables += f",\n{_listed(dialect, self.each_of)}"
+            problems = self._missing_sources(dialect)
+        elif self.per:
+            problems = self._sizes_of_sources(dialect)
+        else:
+            problems = self._size(dialect)
+        return f"{tables}\n{dialect.union_all([problems, self.timeline(dialect).unreadable(_NO_NEWEST_BATCH)])}"
 
     def _size(self, dialect: Dialect) -> str:
         earlier = "_sizes, _bounds WHERE batch < judged"

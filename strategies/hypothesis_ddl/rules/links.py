@@ -53,10 +53,10 @@ class FoundIn(_Linked):
 
     def source(self, dialect: Dialect) -> str:
         names = tuple(f"_key_{at}" for at in range(len(self.keys)))
-        keys = ", ".join(f"{dialect.identifier(key)} AS {name}" for key, name in zip(self.keys, names, strict=True))
-        return self.joined(
-            dialect, "LEFT JOIN", f"(SELECT DISTINCT {keys} FROM {dialect.table_ref(self.other)})", names
-        )
+        # A bare name that the other table lacks could be taken for a column of this one, and so match every row.
+        keys = (f"_other.{dialect.identifier(key)} AS {name}" for key, name in zip(self.keys, names, strict=True))
+        partners = f"(SELECT DISTINCT {', '.join(keys)} FROM {dialect.table_ref(self.other)} AS _other)"
+        return self.joined(dialect, "LEFT JOIN", partners, names)
 
     def flaws(self, dialect: Dialect) -> Iterator[Flaw]:
         words = f"{', '.join(self.columns)} is not in {self.other}"
@@ -134,7 +134,7 @@ class Total(Rule):
         names = [f"key_{at}" for at in range(len(own))]
         shown = [f"coalesce({dialect.text(name)}, 'NULL')" for name in names]
         own_rows, their_rows, head = dialect.table_ref(self.table), dialect.table_ref(self.other), "WITH "
-        compared = "HAVING max(here) = 1"
+        compared, unreadable = "HAVING max(here) = 1", []
         if self.clock:
             here, there = (Timeline(dialect, *each) for each in self._clocks())
             last = f"CASE WHEN newest < {here.batch_at(dialect.now)} THEN newest ELSE newest - 1 END"
@@ -147,6 +147,7 @@ class Total(Rule):
             )
             own, theirs, names = [here.batch, *own], [there.batch, *theirs], ["day", *names]
             shown, compared = [here.shown("day"), *shown], ""
+            unreadable = [here.unreadable("(SELECT day FROM _days) IS NULL")]
         keys, positions = ", ".join(names), ", ".join(str(at + 1) for at in range(len(names)))
         kept = dialect.identifier(self.column) + f" - {enclosed(self.plus)}" * bool(self.plus)
         both = (
@@ -165,7 +166,8 @@ class Total(Rule):
             f" {slot('due')}; keys that differ: {slot('bad')}"
         )
         text = dialect.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
-        return f"{head}{both}\nSELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
+        first = f"SELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
+        return f"{head}{both}\n{dialect.union_all([f'SELECT problem FROM ({first}) AS _first', *unreadable])}"
 
     def _clocks(self) -> tuple[tuple[str, str, str], ...]:
         return (self.table, self.clock, self.unit), (self.other, self.other_clock, self.other_unit)

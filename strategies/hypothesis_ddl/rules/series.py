@@ -55,6 +55,10 @@ class Series(RowRule):
         if self.factor <= 1:
             raise InvalidKey("factor", "`factor` makes no sense so. Write a number above 1.")
 
+    def sql(self, dialect: Dialect) -> str:
+        timeline = Timeline(dialect, self.table, self.clock, self.unit)
+        return dialect.union_all([super().sql(dialect), timeline.unreadable(f"{WINDOW_START} = 0")])
+
     def source(self, dialect: Dialect) -> str:
         seconds = Timeline(dialect, self.table, self.clock, self.unit).seconds
         keys = [f"{dialect.identifier(column)} AS key_{at}" for at, column in enumerate(self.by)]

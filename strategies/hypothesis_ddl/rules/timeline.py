@@ -96,6 +96,12 @@ class Timeline:
         last += f" AND ({clock} < {before} OR {not_ahead})"
         return f"(SELECT coalesce({dialect.seconds('_last', self.unit)}, {scanned}) FROM ({last}) AS _indexed)"
 
+    def unreadable(self, has_no_newest: str) -> str:
+        """A query for the problem that no row can be placed in time. A rule would otherwise have nothing to judge."""
+        dialect = self.dialect
+        text = dialect.literal(f"no {self.clock} of {self.table} can be read as a time that has come")
+        return f"SELECT {text} WHERE {has_no_newest} AND EXISTS (SELECT 1 FROM {dialect.table_ref(self.table)})"
+
     def since(self, seconds: str) -> str:
         """A condition: the row is no older than these epoch seconds."""
         return self._from_about(seconds, f"{self.seconds} >= {seconds}")

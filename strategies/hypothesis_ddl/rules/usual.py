@@ -206,7 +206,10 @@ class UsualValues(BatchRule):
             for name in self.limits
             for text, wrong in (self._size_problems if name in SIZES else self._share_problems)(dialect, name)
         ]
-        return f"{self.measures(dialect)},\n{tables}\n{problems_of('_judged', problems)}"
+        queries = [problems_of("_judged", problems)]
+        if self.clock:
+            queries.append(self.timeline(dialect).unreadable("NOT EXISTS (SELECT 1 FROM _measured)"))
+        return f"{self.measures(dialect)},\n{tables}\n{dialect.union_all(queries)}"
 
     @property
     def _least(self) -> int:

@@ -220,3 +220,37 @@ def test_a_rule_on_a_thousand_columns_finds_the_last(engines):
 def test_letter_case_is_ignored_beyond_ascii_too(engines, twin, repeats):
     engines.load({"v": "text"}, [("École Жук",), (twin,)])
     assert engines.is_red({"rule": "unique", "columns": ["v"], "ignoring": "case"}, NOW) is repeats
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"rule": "no-gaps", "every": "1d"},
+        {"rule": "batch-size", "every": "1d", "fewest": 5},
+        {"rule": "batch-size", "every": "1d", "per": "v"},
+        {"rule": "usual-values", "column": "v", "nulls": "10%"},
+        {"rule": "usual-values", "column": "v", "nulls": "10%", "rows": 20},
+        {"rule": "series", "steady": ["v"], "last": "7d"},
+        {
+            "rule": "total",
+            "column": "v",
+            "equals": "sum(v)",
+            "other": "t",
+            "other_clock": "taken",
+            "other_unit": "text",
+        },
+    ],
+    ids=str,
+)
+def test_a_rule_about_batches_is_red_when_no_clock_can_be_read(engines, rule):
+    rule = {**rule, "clock": "taken", "unit": "text"}
+    engines.load({"taken": "text", "v": "int"}, [(f"2026-06-{day:02}", 1) for day in range(1, 11)] * 30)
+    assert not engines.is_red(rule, NOW)
+    engines.load({"taken": "text", "v": "int"}, [("10.06.2026", 1)] * 30)
+    assert list(engines.problems(rule, NOW).values()) == [["no taken of t can be read as a time that has come"]] * 3
+
+
+def test_a_batch_that_is_due_is_missing_from_an_empty_table(engines):
+    engines.load({"taken": "time"}, [])
+    problems = engines.problems({"rule": "no-gaps", "clock": "taken", "every": "1d", "due": "30m"}, NOW)
+    assert list(problems.values()) == [["t has no row of 2026-06-10 yet"]] * 3

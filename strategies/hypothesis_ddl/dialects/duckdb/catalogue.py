@@ -44,11 +44,12 @@ class DuckDBCatalogue(Catalogue):
 
     def fact_queries(self, table: str, wanted: Sequence[str]) -> list[str]:
         columns, rules = (f"FROM duckdb_{kind}() WHERE {_own(table)}" for kind in ("columns", "constraints"))
-        # A precision may change, and a whole number may get wider.
+        # A precision may change unless the rule gives it, and a whole number may get wider.
         narrower = f"unnest({_INTEGERS}[:coalesce(list_position({_INTEGERS}, data_type), 0)])"
         key = "constraint_type || ' (' || array_to_string(constraint_column_names, ', ') || ')'"
         return [
             f"SELECT column_name || ' ' || regexp_replace(data_type, '^DECIMAL.*', 'DECIMAL'), 'column' {columns}",
+            f"SELECT column_name || ' ' || data_type, 'implied' {columns}",
             f"SELECT column_name || ' ' || {narrower}, 'implied' {columns}",
             f"SELECT column_name || ' NOT NULL', 'other' {columns} AND NOT is_nullable",
             f"SELECT column_name || ' DEFAULT', 'other' {columns} AND column_default IS NOT NULL",

@@ -94,7 +94,7 @@ class PostgresCatalogue(Expressions, Catalogue):
         own = self._relation(table)
         attributes = f"attrelid = {own} AND attnum > 0 AND NOT attisdropped"
         columns, rules = f"FROM pg_attribute WHERE {attributes}", f"FROM pg_constraint WHERE conrelid = {own}"
-        # A length or a precision may change. A vector's width may not.
+        # A length or a precision may change unless the rule gives it. A vector's width may not.
         sized = "format_type(atttypid, NULL) ~ '(vector|halfvec|sparsevec|^bit)$'"
         type_name = f"regexp_replace(format_type(atttypid, CASE WHEN {sized} THEN atttypmod END), '.*[.]', '')"
         index = _without_noise("substring(pg_get_indexdef(indexrelid) FROM ' USING .*')")
@@ -127,6 +127,7 @@ class PostgresCatalogue(Expressions, Catalogue):
         }
         found = [
             f"attname || ' ' || {type_name}, 'column' {columns}",
+            f"attname || ' ' || format_type(atttypid, atttypmod), 'implied' {columns}",
             f"attname || ' ' || narrow, 'implied' FROM pg_attribute,"
             f" {_WIDER} WHERE {attributes} AND wide = {type_name}",
             f"{constraint} || {validity}, 'other' {rules}",
