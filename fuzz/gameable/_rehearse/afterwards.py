@@ -16,42 +16,12 @@ from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
 from gameable._rehearse.rehearsal import Rehearsal
 from gameable._rehearse.statements import own_name
-from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
+from hypothesis_ddl.schema.model import Column, Schema, Storage, Table
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, How, Trait
 
 _DEPLOY_FIRST = "First deploy a release that no longer uses it."
 _READ = (Kind.TABLE, Kind.COLUMN)
-_SOON = 1000
-"""A sequence that reaches a taken id within so many more rows is left behind."""
-
-
-def sequences_left_behind(rehearsal: Rehearsal, change: Change, session: Session) -> Iterator[Effect]:
-    touched = {change.lineage.tables.get(table.name) for table in change.compared}
-    for table in change.after.tables:
-        if table.name not in touched and table not in change.new_tables:
-            continue
-        old = change.before.table(change.comparison.old_name(table.name) or "")
-        for column in table.columns:
-            if not _is_behind(session, change.after, table, column):
-                continue
-            earlier = old.column(column.name) if old else None
-            if old and earlier and _is_behind(rehearsal.pristine, change.before, old, earlier):
-                continue
-            place = f"{table.name}.{column.name}"
-            sentence = f"The sequence of {place} is left behind its ids, so the next insert is given one that is taken."
-            advice = "Move the sequence past the largest id once the rows are in."
-            yield Effect(Verdict.FAILS, "sequence", table.name, place, sentence, reason=advice)
-
-
-def _is_behind(session: Session, schema: Schema, table: Table, column: Column) -> bool:
-    following = dialect_named(schema.dialect).next_serial(column)
-    is_key = any(key.columns == (column.name,) for key in table.unique_keys)
-    if not following or not is_key or column.family is not Family.INTEGER:
-        return False
-    soon = f"{column.ref} BETWEEN ({following}) AND ({following}) + {_SOON - 1}"
-    return bool(session.rows(f"SELECT count(*) FROM {table.ref} WHERE {soon}")[0][0])
 
 
 def old_reads(change: Change) -> Iterator[Effect]:

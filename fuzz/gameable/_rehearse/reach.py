@@ -25,6 +25,8 @@ def may_reach(tables: Collection[str], migration: Migration, today: Today, probe
     if any(each.at("vacuum", "reindex", "cluster") or each.has("execute", "foreign_key_check") for each in statements):
         return True
     changed = {table.name for table in change.compared}
+    if today.sequences:
+        changed |= today.sequences.tables_set_back()
     locked = {name for watched in today.watched.values() for name in watched.locks}
     texts = [*(each.sql for each in statements), *changed, *locked, *_children(change)]
     for probe in probes:

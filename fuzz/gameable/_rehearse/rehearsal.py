@@ -20,6 +20,7 @@ from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.migrations import Failure, Migration, Played, Way, play, play_each
 from gameable._rehearse.privacy import public_part
 from gameable._rehearse.probes import ProjectProbes
+from gameable._rehearse.sequences import Sequences
 from gameable._rehearse.statements import Statement, own_name
 from gameable._rehearse.structure import SchemaComparison, meaning
 from gameable._rehearse.values import RowComparison
@@ -60,6 +61,7 @@ class Today(Run):
     """Statements that do what the migration does, and need no other process. None where there are none."""
     session: Session | None = None
     """The migrated copy."""
+    sequences: Sequences | None = None
 
 
 class Rehearsal:
@@ -94,6 +96,7 @@ class Rehearsal:
             today.change = self._change(migration, today, lineage, session.schema())
             today.effects = list(self._effects(today.change, today.played, session, views))
             today.turned_red = self.probes.turned_red(session, readings)
+            today.sequences = Sequences(today.change, self.pristine, session)
             today.session = session
             self._resources.push(stack.pop_all())
             return today

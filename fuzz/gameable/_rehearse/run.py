@@ -26,7 +26,7 @@ from gameable._rehearse.effects import Effect
 from gameable._rehearse.findings import Findings
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
-from gameable._rehearse.migrations import Failure, Played, play
+from gameable._rehearse.migrations import Failure, Played, Way, play
 from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
@@ -288,6 +288,7 @@ class _Steps:
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
         self._afterwards(today, change, suspects, search, tables)
+        self._sequences_of_other_tables(today, suspects, search)
         self._row_security(today, change, suspects, search, tables)
         self._with_keys_on(today, change, search, tables)
 
@@ -314,14 +315,15 @@ class _Steps:
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Sequence[str]
     ) -> None:
         """Check the migrated database. Much goes wrong only where there are rows, so an empty table is given one."""
-        rehearsal, session = self._rehearsal, today.session
+        rehearsal, session, sequences = self._rehearsal, today.session, today.sequences
         assert session is not None
+        assert sequences is not None
         empty = [table for table in tables if suspects.writer.is_empty(table)]
         up = today.replay or self._migration.up
         if not set(empty).isdisjoint(suspects.read_by_code()):
             # The statements that it ran on no row would leave ours as they are, which the way down does not expect.
             up = self._migration.up
-        self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
+        self.findings.add(sequences.on_todays_rows())
         with ExitStack() as stack:
             if empty:
                 filled = stack.enter_context(rehearsal.stage.copy())
@@ -330,10 +332,34 @@ class _Steps:
                 # If it fails on these rows, the search will say so.
                 if not filled.add(rows) and not play(filled, up, rehearsal.dialect).failure:
                     session = filled
-                    self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
+                    self.findings.add(sequences.on_added_rows(filled))
             self.findings.add(afterwards.NextWrites(rehearsal, change, session).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
+
+    def _sequences_of_other_tables(self, today: Today, suspects: Suspects, search: Search) -> None:
+        """Give a row to each empty table whose rows are safe, but whose sequence may be moved."""
+        rehearsal, sequences = self._rehearsal, today.sequences
+        assert sequences is not None
+        others = [table for table in sequences.tables_named() if table not in suspects.tables]
+        empty = [table for table in others if suspects.writer.is_empty(table) and search.can_fill(table)]
+        if not empty:
+            return
+        rows = search.ordinary_rows(empty)
+
+        def effects(way: Way) -> list[Effect]:
+            rehearsal.runs += 1
+            with rehearsal.stage.copy() as filled:
+                if filled.add(rows) or play(filled, way, rehearsal.dialect).failure:
+                    return []
+                return list(sequences.on_added_rows(filled))
+
+        up = self._migration.up
+        found = effects(today.replay or up)
+        # A program may work out from the rows the number that its replayed statements only repeat.
+        if found and today.replay and callable(up):
+            found = effects(up)
+        self.findings.add(found)
 
     def _row_security(
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Collection[str]

@@ -8,26 +8,11 @@ import pytest
 from gameable._rehearse.reach import may_reach
 from tests.support.postgres import server
 from tests.support.projects import Project
-
-
-def rehearsed(root, engine, schema, sql, *options, down=None, **settings):
-    project = Project(root, None, **settings)
-    if engine == "sqlite":
-        project.configure(database=project.database(sql=schema))
-    else:
-        project.configure(dialect=engine, schema=project.write("schema.sql", schema).name, scratch=server().url)
-    project.write("up.sql", sql)
-    if down:
-        project.write("down.sql", down)
-    return project.json("rehearse", "up.sql", "--random-seed", 1, *options)
+from tests.support.rehearsing import ids, rehearsed
 
 
 def numbers(last):
     return f"(WITH RECURSIVE n (value) AS (SELECT 1 UNION ALL SELECT value + 1 FROM n WHERE value < {last}) SELECT * FROM n)"
-
-
-def ids(run, *verdicts):
-    return {id for id, verdict in run.verdicts.items() if verdict in (verdicts or ("lost", "fails"))}
 
 
 def test_a_rebuild_loses_what_only_the_catalogue_knows(tmp_path):
