@@ -46,6 +46,8 @@ class Kind(StrEnum):
     REPLICA_IDENTITY = "replica identity"
     UNLOGGED = "unlogged"
     PARTITION = "partition"
+    VIEW_OPTION = "view option"
+    """A setting that is switched on, and limits which rows a view shows or takes."""
 
     FUNCTION = "function"
     TYPE = "type"

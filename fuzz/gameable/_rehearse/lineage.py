@@ -46,7 +46,7 @@ class Lineage:
         if statement.at("create", "select") and statement.has("table", "view", "into") and self._homeless():
             return True
         if statement.at("create"):
-            return statement.at("create or replace table")
+            return statement.at("create or replace table", "create or replace view")
         if statement.at("alter table") and not statement.has("drop", "rename", "set", "type", "detach"):
             return not statement.has("add")
         return not statement.is_about_the_session and not statement.at("insert", "update", "delete", "with", "comment")

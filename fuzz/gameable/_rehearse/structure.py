@@ -110,6 +110,7 @@ class SchemaComparison:
         self._remarks = [set(re.findall(r"\w+", remark.lower())) for remark in remarks]
         self._lineage, self._intent, self._dialect = lineage, intent, dialect
         self._rebuilds_to_alter, self._is_generated = rebuilds_to_alter, is_generated
+        self._statements = statements
         self._drops = [statement for statement in statements if statement.has("drop")]
         self._old_names = {new: old for old, new in lineage.tables.items()}
         self._after: dict[Meaning, Fact] = {meaning(fact, dialect): fact for fact in lineage.after}
@@ -254,6 +255,8 @@ class SchemaComparison:
 
     def _is_asked(self, fact: Fact) -> bool:
         lineage = self._lineage
+        if fact.kind is Kind.VIEW_OPTION:
+            return self._is_option_named(fact)
         if fact.kind not in RELATIONS and self._is_dropped_by_name(fact):
             return True
         if fact.kind is not Kind.COLUMN and fact.columns and lineage.renamed(fact) is None:
@@ -270,6 +273,12 @@ class SchemaComparison:
                 return fact.kind in _DECLARED or (fact.kind is Kind.INDEX and self._is_only_change(fact))
             return fact.kind in _DECLARED and (self._is_only_change(fact) or self._is_remarked_on(fact))
         return False
+
+    def _is_option_named(self, fact: Fact) -> bool:
+        """Whether a statement names both a view and its option. A new definition resets all that it leaves out."""
+        views = (fact.table, self._lineage.tables.get(fact.table, fact.table))
+        naming_it = [statement for statement in self._statements if statement.names_it(fact.name)]
+        return any(statement.names_it(view) for statement in naming_it for view in views)
 
     def _is_remarked_on(self, fact: Fact) -> bool:
         """Whether a comment names both its columns and its keyword. A rebuild has no other way to ask for a loss."""
@@ -360,7 +369,7 @@ class SchemaComparison:
 
 def _effect(fact: Fact, is_asked: bool, sentence: str) -> Effect:
     detail = " ".join(fact.columns) if fact.kind in CONSTRAINTS and len(fact.columns) > 1 else ""
-    if fact.kind in (Kind.GRANT, Kind.PUBLICATION, Kind.POLICY):
+    if fact.kind in (Kind.GRANT, Kind.PUBLICATION, Kind.POLICY, Kind.VIEW_OPTION):
         detail = fact.table
     elif fact.kind is Kind.LABEL:
         detail = fact.definition

@@ -80,8 +80,14 @@ _OF_RELATIONS = """
     UNION ALL SELECT 'unlogged', oid, '', '', NULL, 0 FROM c WHERE relpersistence = 'u'
     UNION ALL SELECT 'partition', oid, '', pg_get_expr(relpartbound, oid), NULL, inhparent
         FROM c JOIN pg_inherits ON inhrelid = oid WHERE relispartition
+    UNION ALL SELECT 'view', oid, '', pg_get_viewdef(oid), NULL, 0 FROM c WHERE relkind = 'v'
     UNION ALL SELECT 'view', oid, '', concat_ws(' ', reloptions, pg_get_viewdef(oid)), NULL, 0
-        FROM c WHERE relkind IN ('v', 'm')
+        FROM c WHERE relkind = 'm'
+    UNION ALL SELECT 'view option', oid, option_name,
+        CASE option_name WHEN 'check_option' THEN lower(option_value) ELSE '' END, NULL, 0
+        FROM c, pg_options_to_table(reloptions)
+        WHERE CASE WHEN relkind <> 'v' THEN false WHEN option_name = 'check_option' THEN true
+            ELSE option_value::boolean END
 """
 
 _COLUMNS = """
