@@ -112,6 +112,8 @@ class Refusal(_Timed):
     """The message that a trigger raised."""
     by_sandbox: bool = False
     """The sandbox does not allow this SQL, or lacks what it names. The real database might well accept it."""
+    is_defect: bool = field(default=False, compare=False)
+    """No value is to blame: the schema's own code or index is faulty. Only `Session.objection` finds that out."""
 
     @property
     def cause(self) -> str:

@@ -1,23 +1,21 @@
-"""Asks whether the migrated database still works: for the new release, and for the one that is running."""
+"""Asks whether the migrated database still works for the release that is running, and for its old functions."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from gameable._engines.base import Obstacle, Refusal
+from gameable._engines.base import Obstacle
 from gameable._engines.facts import Kind
 from gameable._engines.stage import Session
 from gameable._model.errors import listed
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
-from gameable._rehearse.rehearsal import Rehearsal
 from gameable._rehearse.statements import own_name
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Column, Schema, Storage, Table
+from hypothesis_ddl.schema.model import Column, Storage, Table
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, How, Trait
 
 _DEPLOY_FIRST = "First deploy a release that no longer uses it."
@@ -77,12 +75,11 @@ def _has_column(table: Table, column: Column) -> bool:
     return any(column.name.lower() == other.name.lower() for other in table.columns)
 
 
-class NextWrites:
-    """Tries the ordinary writes of the new release, and of the one that is still running."""
+class OldInserts:
+    """Tries the ordinary INSERT of the release that is still running."""
 
-    def __init__(self, rehearsal: Rehearsal, change: Change, session: Session) -> None:
-        self._rehearsal, self._change, self._session = rehearsal, change, session
-        self._old = CaseWriter(change.before, Todays(change.before, rehearsal.pristine))
+    def __init__(self, change: Change, session: Session) -> None:
+        self._change, self._session = change, session
         self._new = CaseWriter(change.after, Todays(change.after, session))
 
     def effects(self) -> Iterator[Effect]:
@@ -92,26 +89,8 @@ class NextWrites:
             old = change.before.table(change.comparison.old_name(table.name) or table.name)
             if table.storage is not Storage.ORDINARY or not table.columns or is_bookkeeping(table.name):
                 continue
-            # A trigger's body is not checked until it fires, and may name anything that the migration has changed.
-            is_suspect = change.after.triggers_on(table.name) or _points_nowhere(change.after, table)
-            if is_suspect and (broken := self._broken_write(old, table)):
-                yield broken
-            elif old and old.name in change.altered and not table.partition_of:
+            if old and old.name in change.altered and not table.partition_of:
                 yield from self._old_insert(old, table)
-
-    def _broken_write(self, old: Table | None, table: Table) -> Effect | None:
-        for verb, statements in _writes(self._new, table):
-            refusal = self._session.objection(statements)
-            if refusal is None:
-                continue
-            earlier = dict(_writes(self._old, old)).get(verb) if old else None
-            # A constraint or a RAISE may only mean that our row is not what the table wants.
-            if refusal.obstacle or refusal.by_sandbox or (earlier and self._rehearsal.pristine.objection(earlier)):
-                return None
-            sentence = f"After the migration, an ordinary {verb.upper()} on {table.name} fails."
-            reason = self._error(refusal, statements)
-            return Effect(Verdict.FAILS, f"next-{verb}", table.name, table.name, sentence, reason=reason)
-        return None
 
     def _old_insert(self, old: Table, table: Table) -> Iterator[Effect]:
         """The running release leaves out the new columns, and may leave out those that had a default."""
@@ -142,30 +121,3 @@ class NextWrites:
     def _has_default(self, table: Table, name: str) -> bool:
         column = table.column(name)
         return column is not None and column.default is not None
-
-    def _error(self, refusal: Refusal, statements: Sequence[str]) -> str:
-        known = " ".join([*statements, *(each.sql for each in self._change.after.objects)])
-        return self._rehearsal.error_of(Failure(refusal), Played(list(self._change.statements)), known)
-
-
-def _points_nowhere(schema: Schema, table: Table) -> bool:
-    """Whether a foreign key names a table that is gone. SQLite allows that, and then refuses every write."""
-    return any(schema.table(key.parent) is None for key in table.foreign_keys)
-
-
-def _writes(writer: CaseWriter, table: Table) -> Iterator[tuple[str, list[str]]]:
-    """An INSERT of an ordinary row, and where that row can be found again, an UPDATE and a DELETE after it."""
-    inserts = writer.write(Case(table.name))
-    yield "insert", inserts
-    key, limits = table.key_column, writer.limits(table.name)
-    if (
-        key is None
-        or key.name not in limits.domains
-        or any(key.name in link.columns for link in writer.links(table.name))
-    ):
-        return
-    ours = f"{key.ref} = {limits.dialect.literal(writer.ordinary(table.name, 0)[key.name])}"
-    others = {each.column: each.column.ref for each in limits.domains.values() if not each.column.serial}
-    if others:
-        yield "update", [*inserts, *limits.dialect.update(table, others, ours)]
-    yield "delete", [*inserts, f"DELETE FROM {table.ref} WHERE {ours}"]

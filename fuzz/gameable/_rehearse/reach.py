@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from gameable._engines.facts import Kind
 from gameable._rehearse.change import Change
 from gameable._rehearse.migrations import Migration
 from gameable._rehearse.rehearsal import Today
-from gameable._rehearse.statements import own_name
+from gameable._rehearse.statements import own_name, words_in
 
 
 def may_reach(tables: Collection[str], migration: Migration, today: Today, probes: Iterable[str | None]) -> bool:
@@ -60,17 +59,13 @@ def _with_definitions(texts: Iterable[str], change: Change) -> set[str]:
     definitions += [(trigger.table, trigger.sql) for trigger in change.before.triggers]
     functions = (fact for fact in change.lineage.before if fact.kind is Kind.FUNCTION)
     definitions += [(fact.name.partition("(")[0], fact.definition) for fact in functions]
-    words = _words(" ".join(texts))
+    words = words_in(" ".join(texts))
     while True:
-        more = _words(" ".join(sql for name, sql in definitions if _names_any(words, [name])))
+        more = words_in(" ".join(sql for name, sql in definitions if _names_any(words, [name])))
         if more <= words:
             return words
         words |= more
 
 
 def _names_any(words: set[str], names: Iterable[str]) -> bool:
-    return any(_words(own_name(name)) <= words for name in names)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
+    return any(words_in(own_name(name)) <= words for name in names)

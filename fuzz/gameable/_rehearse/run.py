@@ -27,6 +27,7 @@ from gameable._rehearse.findings import Findings
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
 from gameable._rehearse.migrations import Failure, Played, Way, play
+from gameable._rehearse.next_statements import NextStatements
 from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
@@ -333,7 +334,8 @@ class _Steps:
                 if not filled.add(rows) and not play(filled, up, rehearsal.dialect).failure:
                     session = filled
                     self.findings.add(sequences.on_added_rows(filled))
-            self.findings.add(afterwards.NextWrites(rehearsal, change, session).effects())
+            self.findings.add(NextStatements(rehearsal, change, session).effects())
+            self.findings.add(afterwards.OldInserts(change, session).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from gameable._engines.stage import Session
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.statements import own_name
+from gameable._rehearse.statements import own_name, words_in
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
@@ -55,11 +54,11 @@ class Sequences:
     def tables_named(self) -> list[str]:
         """The old tables with a sequence, where a statement names either. It may do so in a string."""
         text = " ".join(statement.sql for statement in self._change.statements)
-        words = _words(text)
+        words = words_in(text)
         named = []
         for table in self._change.before.tables:
             sequences = [column.sequence for column in table.columns if column.sequence]
-            if sequences and any(_words(own_name(name)) <= words for name in (table.name, *sequences)):
+            if sequences and any(words_in(own_name(name)) <= words for name in (table.name, *sequences)):
                 named.append(table.name)
         return named
 
@@ -109,10 +108,6 @@ def _is_whole_number_key(schema: Schema, table: Table, column: Column) -> bool:
     keys = [key.columns for key in table.unique_keys]
     keys += [index.columns for index in schema.indexes_on(table.name) if index.unique and not index.where]
     return column.family is Family.INTEGER and (column.name,) in keys
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
 
 
 def _fails(counter: _Counter) -> Effect:

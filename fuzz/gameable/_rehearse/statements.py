@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -140,6 +141,11 @@ def own_name(name: str) -> str:
     if name.endswith('"'):
         return name[:-1].rpartition('"')[2]
     return name.rpartition(".")[2]
+
+
+def words_in(text: str) -> set[str]:
+    """The words of some text in lower case, also those in its strings and comments."""
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def path_of(table: exp.Table) -> Path:

@@ -35,6 +35,9 @@ _BY_ORIGIN = {
 }
 _ON_STANDBY = ("get_relation_info", "PreventCommandDuringRecovery")
 _RAISED = ("exec_stmt_raise", "exec_stmt_assert")
+_MISSING_SETTING = ("find_option", "GetConfigOptionByName")
+_ABOUT_VALUES = ("21", "22", "23", "38", "44", "P0")
+"""SQLSTATEs by their beginnings: too many rows, a bad value, a constraint, foreign code, a view's check, no row."""
 _MISSING_EXTENSION = ("parse_extension_control_file", "read_extension_control_file")
 
 
@@ -84,6 +87,23 @@ def classify_on_copy(error: psycopg.Error) -> Refusal | Trouble:
     if error.diag.source_function in SERVER_LOOKUPS:
         return forbidden(f"{message(error)}: it belongs to the real server, and is not copied with the database")
     return classify(error)
+
+
+def lacks_a_setting(error: psycopg.Error) -> bool:
+    """Whether code reads a setting that we lack. An application may give each of its sessions one."""
+    return error.diag.source_function in _MISSING_SETTING
+
+
+def is_defect(error: psycopg.Error) -> bool:
+    """Whether the schema's own code is to blame for a failed write, and neither the statement nor its values."""
+    if error.diag.source_function in _RAISED or error.diag.statement_position:
+        return False
+    # The server points into a function's text where it cannot read that, as with a label that its enum lacks.
+    # SQL that is put together as the function runs may hold our values.
+    is_put_together = "EXECUTE" in (error.diag.context or "").partition("\n")[0]
+    if error.diag.internal_position and not is_put_together:
+        return True
+    return not (error.sqlstate or "").startswith(_ABOUT_VALUES)
 
 
 @contextmanager

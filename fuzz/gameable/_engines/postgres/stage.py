@@ -18,7 +18,7 @@ from gameable._engines.postgres import catalogue
 from gameable._engines.postgres.address import Address, Connection
 from gameable._engines.postgres.advice import safer_way
 from gameable._engines.postgres.facts import read_facts, relations
-from gameable._engines.postgres.failures import classify_on_copy, message
+from gameable._engines.postgres.failures import classify_on_copy, is_defect, lacks_a_setting, message
 from gameable._engines.postgres.guard import vet_change
 from gameable._engines.postgres.sandbox import PostgresSandbox
 from gameable._engines.postgres.state import Sequences
@@ -252,7 +252,9 @@ class _PostgresSession(LazySession[Connection]):
             failure = classify_on_copy(error)
             if not self._connection.broken:
                 self._connection.execute(undo.encode())
-            return refused(forbidden(message(error)) if error.sqlstate == _NO_PRIVILEGE else failure)
+            if error.sqlstate == _NO_PRIVILEGE or lacks_a_setting(error):
+                return forbidden(message(error))
+            return replace(refused(failure), is_defect=is_defect(error))
         return None
 
     def rows(self, sql: str) -> Sequence[Row]:

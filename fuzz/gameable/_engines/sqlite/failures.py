@@ -56,7 +56,9 @@ def classify(error: Exception, written: Collection[str] = ()) -> Refusal | Troub
             " otherwise a check on a lost column would keep passing."
         )
     # CORRUPT_VTAB comes from a sound file whose search index disagrees with its content: a fact about the data.
-    if isinstance(error, _REFUSALS) or code == apsw.SQLITE_CORRUPT_VTAB:
+    if code == apsw.SQLITE_CORRUPT_VTAB:
+        return Refusal(reason, is_defect=True)
+    if isinstance(error, _REFUSALS):
         return _refusal(reason, _OBSTACLES.get(code), written)
     return Trouble(with_advice_on_full_disk(reason))
 

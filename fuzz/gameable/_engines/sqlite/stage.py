@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -79,9 +80,15 @@ class _SqliteSession(LazySession[SqliteSession]):
         db.pragma("foreign_keys", foreign_keys)
         try:
             refusal = super().objection(statements)
+            if refusal and not refusal.obstacle and not refusal.by_sandbox and not self._compiles(statements):
+                return replace(refusal, is_defect=True)
         finally:
             db.pragma("foreign_keys", False)
         return refusal
+
+    def _compiles(self, statements: Sequence[str]) -> bool:
+        """SQLite compiles triggers and foreign keys into each statement, before it looks at any value."""
+        return not any(isinstance(self.run(f"EXPLAIN {sql}"), Refusal) for sql in statements)
 
     def rows(self, sql: str) -> Sequence[Row]:
         connection = self._connection

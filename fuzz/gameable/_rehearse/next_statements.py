@@ -1,0 +1,184 @@
+"""Tries ordinary statements on the migrated database. An engine checks much of a schema only when it is used.
+
+A refusal is a failure only where the engine says that no value is to blame, and the same write worked before.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from gameable._engines.base import Obstacle, Refusal
+from gameable._engines.facts import Kind
+from gameable._engines.stage import Session
+from gameable._model.errors import CouldNotVerify
+from gameable._model.results import Verdict
+from gameable._rehearse.change import Change
+from gameable._rehearse.effects import Effect
+from gameable._rehearse.migrations import Failure, Played
+from gameable._rehearse.present import Todays
+from gameable._rehearse.rehearsal import Rehearsal
+from gameable._rehearse.statements import Statement
+from gameable._rehearse.writes import OrdinaryWrite, OrdinaryWrites
+from hypothesis_ddl.dialects.base import dialect_named
+from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.schema.model import Storage, Table
+from hypothesis_ddl.valid_rows.cases import CaseWriter
+from hypothesis_ddl.valid_rows.values import Cell
+
+_SHARED = (Kind.FUNCTION, Kind.TYPE, Kind.LABEL, Kind.SEQUENCE, Kind.EXTENSION)
+"""What the triggers, defaults and constraints of any table may use."""
+
+
+class NextStatements:
+    def __init__(self, rehearsal: Rehearsal, change: Change, session: Session) -> None:
+        self._rehearsal, self._change, self._session = rehearsal, change, session
+        self._old = CaseWriter(change.before, Todays(change.before, rehearsal.pristine))
+        self._new = CaseWriter(change.after, Todays(change.after, session))
+
+    def effects(self) -> Iterator[Effect]:
+        yield from self._unreadable_views()
+        for table in self._change.after.tables:
+            is_ordinary = table.storage is Storage.ORDINARY and table.columns and not is_bookkeeping(table.name)
+            if not is_ordinary or not self._may_be_broken(table):
+                continue
+            try:
+                if broken := self._broken_write(table):
+                    yield broken
+            except CouldNotVerify:
+                # A trigger is owed a try. Any other table may just need an extension that only the application loads.
+                if self._change.after.triggers_on(table.name):
+                    raise
+
+    def _unreadable_views(self) -> Iterator[Effect]:
+        """The new views that cannot be read. An old one that no longer can is reported as lost."""
+        schema = self._change.after
+        new = {fact.table for fact in self._change.comparison.new if fact.kind is Kind.VIEW}
+        for view in schema.views:
+            # A materialized view may be left unfilled on purpose.
+            if view.name not in new or view.materialized:
+                continue
+            query = dialect_named(schema.dialect).first_rows(f"SELECT * FROM {view.ref}", 0)
+            # The view may need an extension that only the application loads.
+            with suppress(CouldNotVerify):
+                refusal = self._session.objection([query])
+                if refusal and not refusal.obstacle and not refusal.by_sandbox:
+                    sentence = f"After the migration, the new view {view.name} cannot be read."
+                    reason = self._error(refusal, [query])
+                    yield Effect(Verdict.FAILS, "next-select", view.name, view.name, sentence, reason=reason)
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        """The tables that are new, gone or changed, under their old names and their new ones."""
+        change = self._change
+        old = change.altered | change.written | change.lineage.dropped
+        renamed = {change.lineage.tables.get(name, name) for name in old}
+        return old | renamed | {table.name for table in change.new_tables}
+
+    @cached_property
+    def _changes_what_is_shared(self) -> bool:
+        comparison = self._change.comparison
+        facts = [*comparison.missing, *(old for old, _ in comparison.changed)]
+        return any(fact.kind in _SHARED for fact in facts)
+
+    def _may_be_broken(self, table: Table) -> bool:
+        schema = self._change.after
+        # A trigger's body is not checked until it fires, and may name anything that the migration has changed.
+        if schema.triggers_on(table.name):
+            return True
+        if table.partition_of:
+            return False
+        # A foreign key that does not fit its parent stops the writes to both tables.
+        parents = {key.parent for key in table.foreign_keys}
+        children = {child.name for child, _ in schema.keys_to(table.name)}
+        if any(schema.table(parent) is None for parent in parents):
+            return True
+        if self._rehearsal.stage.keeps_orphans and not self._touched.isdisjoint(parents | children):
+            return True
+        return table.name in self._touched or self._changes_what_is_shared
+
+    def _broken_write(self, table: Table) -> Effect | None:
+        """The first write that the migration has broken."""
+        for write in self._writes(self._new, table, table):
+            # An old row's children would refuse its DELETE, or all be deleted with it.
+            refusal = self._session.objection(write.script, foreign_keys=not write.is_on_old_row)
+            if refusal is None or not (refusal.is_defect or self._lacks_a_new_column(refusal, write)):
+                continue
+            if write.setup and self._session.objection(write.setup):
+                continue
+            if self._worked_before(table, write, refusal):
+                return self._effect(table, write, refusal)
+        return None
+
+    def _writes(self, writer: CaseWriter, table: Table, migrated: Table) -> Iterator[OrdinaryWrite]:
+        """The writes to try on a table, before the migration or after it. `migrated` is the table after it."""
+        writes = OrdinaryWrites(writer, table)
+        yield from writes.plain()
+        triggers = self._change.after.triggers_on(migrated.name)
+        if not triggers:
+            return
+        targets = {write.table for trigger in triggers for write in trigger.writes}
+        if not self._touched.isdisjoint({migrated.name, *targets}):
+            yield from writes.on_an_old_row()
+        yield from writes.with_other_values(self._literals_in_triggers(migrated))
+
+    def _literals_in_triggers(self, table: Table) -> list[Cell]:
+        facts = self._change.lineage.after
+        triggers = [fact for fact in facts if (fact.kind, fact.table) == (Kind.TRIGGER, table.name)]
+        called = {trigger.parent for trigger in triggers}
+        functions = [fact for fact in facts if fact.kind is Kind.FUNCTION and fact.name in called]
+        dialect = dialect_named(self._rehearsal.dialect)
+        parts = (part for fact in (*triggers, *functions) for part in dialect.statements(fact.definition))
+        return [value for part in parts for value in Statement(part.text, self._rehearsal.dialect).literals]
+
+    def _lacks_a_new_column(self, refusal: Refusal, write: OrdinaryWrite) -> bool:
+        """Whether a trigger inserts into an old table without the column that this now requires."""
+        if refusal.obstacle is not Obstacle.NOT_NULL:
+            return False
+        comparison = self._change.comparison
+        is_new = any(
+            (fact.kind, fact.table, fact.columns) == (Kind.COLUMN, refusal.table, refusal.columns)
+            for fact in comparison.new
+        )
+        if not is_new or comparison.old_name(refusal.table) is None:
+            return False
+        # Whatever names the column may give it a value on other rows, or in the application's session.
+        table = self._change.after.table(refusal.table)
+        column = table.column(refusal.columns[0]) if table else None
+        code = [fact.definition for fact in self._change.lineage.after if fact.kind in (Kind.TRIGGER, Kind.FUNCTION)]
+        text = " ".join([*code, *write.script]).lower()
+        return column is not None and column.default is None and column.name.lower() not in text
+
+    def _worked_before(self, table: Table, write: OrdinaryWrite, refusal: Refusal) -> bool:
+        """Whether the old schema took the nearest write that it allowed, and gave this refusal to no other."""
+        change = self._change
+        old = change.before.table(change.comparison.old_name(table.name) or table.name)
+        if old is None:
+            return True
+        worked = True
+        # The plain write comes first, so one with the same value has the last word.
+        for earlier in self._writes(self._old, old, table):
+            answer = self._rehearsal.pristine.objection(earlier.script, foreign_keys=not earlier.is_on_old_row)
+            if answer and answer.cause == refusal.cause:
+                return False
+            column = change.lineage.columns.get((old.name, earlier.column))
+            is_same_kind = (earlier.verb, earlier.is_on_old_row) == (write.verb, write.is_on_old_row)
+            is_same_value = (column, earlier.value) == (write.column, write.value)
+            if is_same_kind and (is_same_value or not earlier.column):
+                worked = answer is None
+        return worked
+
+    def _effect(self, table: Table, write: OrdinaryWrite, refusal: Refusal) -> Effect:
+        what = f"an ordinary {write.verb.upper()} on {table.name}"
+        if write.column:
+            what += f" with another value for {write.column}"
+        sentence = f"After the migration, {what} fails."
+        reason = self._error(refusal, write.script)
+        return Effect(Verdict.FAILS, f"next-{write.verb}", table.name, table.name, sentence, reason=reason)
+
+    def _error(self, refusal: Refusal, statements: Sequence[str]) -> str:
+        change = self._change
+        known = [*statements, *(each.sql for each in change.after.objects)]
+        known += (fact.definition for fact in change.lineage.after if fact.kind is Kind.FUNCTION)
+        return self._rehearsal.error_of(Failure(refusal), Played(list(change.statements)), " ".join(known))
