@@ -154,12 +154,25 @@ def baseline_scripts(folder: Path, last: str) -> list[Script]:
     return [Script(migration.up.sql, Location(migration.up.path, 1)) for migration in earlier]
 
 
+def is_a_way_up(path: Path, folder: Path) -> bool:
+    """Whether a file of this name and place is one of the folder's SQL migrations. It need not exist."""
+    if path.suffix.lower() != ".sql" or _DOWN_NAME.fullmatch(path.name) or _REPEATED_NAME.fullmatch(path.name):
+        return False
+    # Only Flyway looks into subfolders.
+    if _FLYWAY_NAME.fullmatch(path.name):
+        return path.is_relative_to(folder)
+    return folder in (folder_of(path), path.parent)
+
+
+def dbmate_markers(path: Path) -> list[str]:
+    """`up` or `down` for each marker that dbmate sees in a file. It sees none that is indented."""
+    markers = map(_MARKERS[DBMATE].match, read_text(path).splitlines())
+    return [marker[1] for marker in markers if marker]
+
+
 def _up_files(folder: Path) -> Iterator[Path]:
     for path in folder.rglob("*.[sS][qQ][lL]"):
-        is_beside_the_others = folder_of(path) == folder or path.parent == folder
-        is_up = not (_DOWN_NAME.fullmatch(path.name) or _REPEATED_NAME.fullmatch(path.name))
-        # Only Flyway looks into subfolders.
-        if is_up and path.is_file() and (is_beside_the_others or _FLYWAY_NAME.fullmatch(path.name)):
+        if path.is_file() and is_a_way_up(path, folder):
             if path.suffix != ".sql":
                 message = f"Some tools run a file that ends in {path.suffix}, and some pass over it."
                 raise InputError(Problem(message, "End its name in .sql.", Location(path)))
@@ -196,6 +209,8 @@ def _version(path: Path, name: str, tool: Tool) -> str:
         return path.name
     if tool is FLYWAY:
         return name[1:].partition("__")[0].replace("_", ".")
+    if tool is DBMATE and (digits := re.match(r"\d+", name)):
+        return digits[0]
     return name.partition("_")[0].replace("-", "")
 
 

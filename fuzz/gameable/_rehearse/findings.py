@@ -46,6 +46,10 @@ class Findings:
         id = slug(f"untried {name}")
         self._untried.setdefault(id, Untried(id, what, cause, why, advice))
 
+    def owe(self, untried: Iterable[Untried]) -> None:
+        for each in untried:
+            self._untried.setdefault(each.id, each)
+
     def has_untried(self, cause: Cause) -> bool:
         return any(each.cause is cause for each in self._untried.values())
 
@@ -63,7 +67,7 @@ class Findings:
         if self.swept and (unused := sorted(accepted.keys() - self._effects.keys() - self._untried.keys())):
             notes.append(f"Accepted in {file}, and not found: {listed(unused)}.")
         if is_new or any(not each.accepted for each in untried):
-            notes.append(f'To accept one of these, add the line `ID: "why"` to {file}.')
+            notes.append(how_to_accept(file))
         return DeterminerReport(
             migration.name,
             Status.GREEN,
@@ -73,6 +77,10 @@ class Findings:
             location=migration.location,
             untried=untried,
         )
+
+
+def how_to_accept(file: Location) -> str:
+    return f'To accept one of these, add the line `ID: "why"` to {file}.'
 
 
 def _rank(effect: Effect, accepted: Mapping[str, str]) -> tuple[int, ...]:

@@ -22,7 +22,8 @@ from gameable._files.text import read_text
 from gameable._model.clock import Clock
 from gameable._model.errors import BaselineError, CouldNotVerify, InputError, Location, Problem
 from gameable._model.project import Config, Source, SourceKind
-from gameable._rehearse import records
+from gameable._model.untried import Untried
+from gameable._rehearse import folders, records
 from gameable._rehearse.history import Choice, History, Wish
 from gameable._rehearse.migrations import Migration, Operations, Program, statements_of
 from gameable._rehearse.statements import Statement
@@ -45,8 +46,6 @@ class Plan:
     stage: Stage
     is_real: bool
     """The baseline is a copy of a real database."""
-    unrun: tuple[Path, ...] = ()
-    """The migrations of the folder that are no plain SQL, and so are part of neither the baseline nor the subject."""
 
 
 class Planner:
@@ -57,6 +56,8 @@ class Planner:
         self._tries_slice = tries_slice
         self.foreign_engine = ""
         """The engine that the migrations are written for, where that is none of ours."""
+        self.untried: list[Untried] = []
+        """What is wrong with the folder of migrations. It is owed even if there is nothing to rehearse."""
         self._resources, self._config, self._target = resources, config, target
         self._clock, self._wish = clock, wish
         self._is_real = target.name != "local" or config.database is not None
@@ -149,6 +150,7 @@ class Planner:
         unrun = files.unrunnable(folder)
         if self._wish.changed is not None:
             unrun = [path for path in unrun if path.resolve() in self._wish.changed]
+            self.untried += folders.deleted_files(folder, found, self._wish.changed)
         try:
             choice = self._choose(History(revisions), applied)
         except NothingToRehearse:
@@ -162,8 +164,10 @@ class Planner:
             source = Source(SourceKind.SCHEMA, str(folder), Location(folder), start)
             target, stage = self._built_from(source, files.dialect_of(folder))
         chosen = {revision.name for revision in choice.subject}
-        migration = _of_sql(_name(choice), [each for each in found if each.name in chosen], stage, target.dialect)
-        return Plan(migration, target, stage, self._is_real, tuple(unrun))
+        subject = [each for each in found if each.name in chosen]
+        self.untried += folders.unrunnable(unrun)
+        self.untried += folders.refused_by_their_tool(subject, found)
+        return Plan(_of_sql(_name(choice), subject, stage, target.dialect), target, stage, self._is_real)
 
     def _of_command(self, command: str) -> Plan:
         target, stage = self._configured()
@@ -207,7 +211,9 @@ class Planner:
         return None
 
     def _of_alembic(self, source: Source) -> Plan:
-        history = History(provision.alembic_revisions(source, self._config))
+        revisions = provision.alembic_revisions(source, self._config)
+        self.untried += folders.deleted_modules(revisions, self._wish.changed or ())
+        history = History(revisions)
         target, stage, applied = self._target, None, None
         if self._is_real or self._config.source != source:
             stage = self._open(target, seeded=False)
@@ -231,6 +237,7 @@ class Planner:
 
     def _of_django(self, manage: Path) -> Plan:
         dialect, revisions = django.graph(manage, self._config)
+        self.untried += folders.deleted_modules(revisions, self._wish.changed or ())
         history = History(revisions, lambda ends: _newest(ends, self._config.root))
         target, stage, applied = self._target, None, None
         if self._is_real:

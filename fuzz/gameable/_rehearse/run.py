@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,12 +18,12 @@ from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project
 from gameable._model.results import DeterminerReport, FailOn, Report, Status, Verdict
-from gameable._model.untried import Cause
+from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._probes.slices import slice_note
 from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.findings import Findings
+from gameable._rehearse.findings import Findings, how_to_accept
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
 from gameable._rehearse.migrations import Failure, Played, Way, play
@@ -98,13 +98,24 @@ def _attempt(
                 plan = planner.plan(options.path and options.path.absolute(), options.command)
                 steps = _Steps(plan, project, resources, options.random_seed)
         except NothingToRehearse:
-            note = f"No migration differs from {options.since}."
-            return DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,)), 0
+            return _without_a_subject(planner.untried, options, accepted, Location(accepted_path(config))), 0
+        steps.findings.owe(planner.untried)
         if planner.foreign_engine:
             why = f"We cannot run that engine, so the migration was rehearsed on {plan.target.dialect}."
             steps.findings.untried("engine", f"the migration on {planner.foreign_engine}", Cause.UNSUPPORTED, why)
         steps.perform(deadline)
         return steps.findings.report(plan.migration, accepted, Location(accepted_path(config))), steps.runs
+
+
+def _without_a_subject(
+    untried: Sequence[Untried], options: RehearsalOptions, accepted: Mapping[str, str], file: Location
+) -> DeterminerReport:
+    """The report where no migration is new or changed. One may still have been deleted."""
+    owed = with_accepted(untried, accepted)
+    notes = [] if owed else [f"No migration differs from {options.since}."]
+    if any(not each.accepted for each in owed):
+        notes.append(how_to_accept(file))
+    return DeterminerReport("migrations", Status.GREEN, swept=True, notes=tuple(notes), untried=owed)
 
 
 class _Steps:
@@ -122,9 +133,6 @@ class _Steps:
         return sum(each.runs for each in {self._rehearsal, self._searched})
 
     def perform(self, deadline: float) -> None:
-        for path in self._plan.unrun:
-            why, advice = "Only its own tool can run it.", "Give that tool as --command."
-            self.findings.untried(path.name, f"the migration {Location(path)}", Cause.UNSUPPORTED, why, advice)
         with within_budget(deadline, "the migration was running on the database as it is"):
             today = self._today()
             self._check_slice(today)
