@@ -60,7 +60,7 @@ def _wrong_markers(migration: SqlMigration, found: Sequence[SqlMigration]) -> st
         return "dbmate needs one line that starts with `-- migrate:up`, and then one with `-- migrate:down`."
     tool = next((other.tool for other in found if other.tool in _NEED_A_MARKER), None)
     if tool and migration.tool is not tool:
-        return f"It lacks the marker of the way up that {tool.name} needs, and that other files of its folder have."
+        return f"Its folder is {tool.name}'s, which refuses a file without its marker of the way up."
     return ""
 
 
@@ -89,8 +89,8 @@ def _deleted(paths: Collection[Path]) -> Iterator[Untried]:
     names = sorted(map(_name, paths))
     if names:
         what = f"the deletion of {listed(names, 4)}"
-        why = "A new database will lack what that did, and one that has had it keeps it."
-        advice = "Restore it, and undo it in a new migration."
+        why = "Without a migration that it had, this history builds another schema than existing databases have."
+        advice = "Restore the file, and undo its work in a new migration."
         yield Untried(slug(f"untried deleted {names[0]}"), what, Cause.UNREACHED, why, advice)
 
 

@@ -19,7 +19,7 @@ from gameable._rehearse.effects import Effect
 from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
 from gameable._rehearse.rehearsal import Rehearsal
-from gameable._rehearse.statements import Statement
+from gameable._rehearse.statements import Statement, own_name, words_in
 from gameable._rehearse.writes import OrdinaryWrite, OrdinaryWrites
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -56,23 +56,24 @@ class NextStatements:
         schema = self._change.after
         new = {fact.table for fact in self._change.comparison.new if fact.kind is Kind.VIEW}
         for view in schema.views:
-            # A materialized view may be left unfilled on purpose.
-            if view.name not in new or view.materialized:
+            if view.name not in new:
                 continue
             query = dialect_named(schema.dialect).first_rows(f"SELECT * FROM {view.ref}", 0)
             # The view may need an extension that only the application loads.
             with suppress(CouldNotVerify):
                 refusal = self._session.objection([query])
-                if refusal and not refusal.obstacle and not refusal.by_sandbox:
+                if refusal and refusal.is_defect:
                     sentence = f"After the migration, the new view {view.name} cannot be read."
                     reason = self._error(refusal, [query])
                     yield Effect(Verdict.FAILS, "next-select", view.name, view.name, sentence, reason=reason)
 
     @cached_property
     def _touched(self) -> set[str]:
-        """The tables that are new, gone or changed, under their old names and their new ones."""
+        """The tables and views that are new, gone or changed, under their old names and their new ones."""
         change = self._change
         old = change.altered | change.written | change.lineage.dropped
+        old |= {name for name, now in change.lineage.tables.items() if name != now}
+        old |= {fact.table for fact, _ in change.comparison.changed if fact.kind is Kind.VIEW}
         renamed = {change.lineage.tables.get(name, name) for name in old}
         return old | renamed | {table.name for table in change.new_tables}
 
@@ -119,18 +120,40 @@ class NextStatements:
         if not triggers:
             return
         targets = {write.table for trigger in triggers for write in trigger.writes}
-        if not self._touched.isdisjoint({migrated.name, *targets}):
+        if not self._touched.isdisjoint(targets) or self._is_touched_and_had_rows(migrated):
             yield from writes.on_an_old_row()
-        yield from writes.with_other_values(self._literals_in_triggers(migrated))
+        # These are many, so a table is spared them where its triggers meet nothing that has changed.
+        code = self._code_of_triggers(migrated)
+        words = words_in(" ".join([migrated.name, *code]))
+        if self._changes_what_is_shared or any(words_in(own_name(name)) <= words for name in self._touched):
+            yield from writes.with_other_values(self._literals_in(code))
 
-    def _literals_in_triggers(self, table: Table) -> list[Cell]:
+    def _is_touched_and_had_rows(self, table: Table) -> bool:
+        """A row that we added does not count: the application may keep other tables in step with its own rows."""
+        old = self._change.comparison.old_name(table.name)
+        return table.name in self._touched and old is not None and not self._old.is_empty(old)
+
+    def _code_of_triggers(self, table: Table) -> list[str]:
+        """The definitions of a table's triggers, and of each function that those may call."""
         facts = self._change.lineage.after
-        triggers = [fact for fact in facts if (fact.kind, fact.table) == (Kind.TRIGGER, table.name)]
-        called = {trigger.parent for trigger in triggers}
-        functions = [fact for fact in facts if fact.kind is Kind.FUNCTION and fact.name in called]
-        dialect = dialect_named(self._rehearsal.dialect)
-        parts = (part for fact in (*triggers, *functions) for part in dialect.statements(fact.definition))
-        return [value for part in parts for value in Statement(part.text, self._rehearsal.dialect).literals]
+        code = [fact.definition for fact in facts if (fact.kind, fact.table) == (Kind.TRIGGER, table.name)]
+        waiting = [fact for fact in facts if fact.kind is Kind.FUNCTION]
+        while True:
+            words = words_in(" ".join(code))
+            called = [fact for fact in waiting if words_in(own_name(fact.name)) <= words]
+            if not called:
+                return code
+            code += (fact.definition for fact in called)
+            waiting = [fact for fact in waiting if fact not in called]
+
+    def _literals_in(self, code: Sequence[str]) -> list[Cell]:
+        dialect = self._rehearsal.dialect
+        literals: list[Cell] = []
+        for text in code:
+            for part in dialect_named(dialect).statements(text):
+                literals += Statement(part.text, dialect).literals
+        # A statement gives every number as a fraction, which a column of whole numbers does not take.
+        return [int(each) if isinstance(each, float) and each.is_integer() else each for each in literals]
 
     def _lacks_a_new_column(self, refusal: Refusal, write: OrdinaryWrite) -> bool:
         """Whether a trigger inserts into an old table without the column that this now requires."""

@@ -29,6 +29,7 @@ def test_a_new_trigger_is_led_into_its_branches(tmp_path):
         "paid": when("OLD.status <> 'paid' AND NEW.status = 'paid'"),
         "reopened": when("OLD.status = 'void' AND NEW.status <> 'void'"),
         "noted": when("NEW.note = 'urgent'"),
+        "counted": when("NEW.total = 4711"),
         "cleared": when("NEW.total IS NULL"),
     }
     schema = STATUS + "".join(map(table, branches)) + table("keyless", key="")
@@ -46,11 +47,28 @@ def test_a_trigger_that_refuses_our_values_is_no_failure(tmp_path):
         "builds_sql": "EXECUTE format('SELECT %L::int', NEW.note)",
         "checked": "INSERT INTO log VALUES (-1)",
         "looks_up": "SELECT n INTO STRICT NEW.total FROM log",
+        "last_id": "NEW.total := currval('last_id_id_seq')",
         "session": "NEW.note := current_setting('app.user')",
     }
     schema = STATUS + "".join(map(table, sound)) + "CREATE TABLE log (n int CHECK (n > 0));"
     sql = "".join(trigger(name, body) for name, body in sound.items())
     assert rehearsed(tmp_path, "postgresql", schema, sql).exit == 0
+
+
+def test_a_view_may_wait_for_a_refresh_or_for_the_applications_setting(tmp_path):
+    sql = """CREATE MATERIALIZED VIEW later AS SELECT 1 AS n WITH NO DATA; CREATE VIEW above AS SELECT * FROM later;
+        CREATE VIEW mine AS SELECT * FROM t WHERE total = current_setting('app.id')::int;
+    """
+    assert rehearsed(tmp_path, "postgresql", STATUS + table("t"), sql).exit == 0
+
+
+def test_a_branch_of_an_old_trigger_names_a_table_that_is_renamed(tmp_path):
+    schema = f"""{STATUS} {table("orders")} CREATE TABLE log (n int);
+        CREATE FUNCTION note() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO log VALUES (1); END';
+        {trigger("orders", when("NEW.status <> OLD.status", "PERFORM note()"), "UPDATE")}
+    """
+    run = rehearsed(tmp_path, "postgresql", schema, "ALTER TABLE log RENAME TO history")
+    assert ids(run) == {"fails-next-update-orders"}
 
 
 def test_old_code_breaks_on_tables_that_no_statement_names(tmp_path):
@@ -71,11 +89,12 @@ def test_old_code_breaks_on_tables_that_no_statement_names(tmp_path):
 
 USERS = "CREATE TABLE users (id INTEGER PRIMARY KEY, code TEXT, bio TEXT);"
 ROWS = "INSERT INTO users VALUES (1, 'a', 'one'), (2, 'b', 'two');"
-SEARCH = """
-    CREATE VIRTUAL TABLE f USING fts5(bio, content=users, content_rowid=id);
+INDEX = "CREATE VIRTUAL TABLE f USING fts5(bio, content=users, content_rowid=id);"
+TRIGGERS = """
     CREATE TRIGGER ai AFTER INSERT ON users BEGIN INSERT INTO f (rowid, bio) VALUES (new.id, new.bio); END;
     CREATE TRIGGER ad AFTER DELETE ON users BEGIN INSERT INTO f (f, rowid, bio) VALUES ('delete', old.id, old.bio); END;
 """
+SEARCH = INDEX + TRIGGERS
 INVOICES = "CREATE TABLE invoices (id INTEGER PRIMARY KEY, code TEXT REFERENCES users (code));"
 ONE_CODE = "CREATE UNIQUE INDEX one_code ON users (code);"
 MISMATCH = {"fails-next-insert-invoices", "fails-next-update-users"}
@@ -83,6 +102,8 @@ ON_SQLITE = {
     "a search index that is not filled": (ROWS, SEARCH, {"fails-next-delete-users"}),
     "the same without rows": ("", SEARCH, {"fails-next-delete-users"}),
     "a search index that is filled": (ROWS, SEARCH + "INSERT INTO f (f) VALUES ('rebuild');", set()),
+    "triggers for an index that the application has kept": (INDEX, TRIGGERS, set()),
+    "triggers for an index that lacks today's rows": (ROWS + INDEX, TRIGGERS, {"fails-next-delete-users"}),
     "a foreign key to no key": (ROWS, INVOICES, MISMATCH),
     "a foreign key to a key": (ONE_CODE, INVOICES, set()),
     "a parent loses its key": (ONE_CODE + INVOICES, "DROP INDEX one_code", MISMATCH),

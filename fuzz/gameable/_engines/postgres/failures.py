@@ -36,6 +36,8 @@ _BY_ORIGIN = {
 _ON_STANDBY = ("get_relation_info", "PreventCommandDuringRecovery")
 _RAISED = ("exec_stmt_raise", "exec_stmt_assert")
 _MISSING_SETTING = ("find_option", "GetConfigOptionByName")
+_NOT_READY = ("currval_oid", "lastval", "ExecOpenScanRelation")
+"""Our rows bring their own ids, so no sequence has handed one out. A materialized view may be left unfilled for now."""
 _ABOUT_VALUES = ("21", "22", "23", "38", "44", "P0")
 """SQLSTATEs by their beginnings: too many rows, a bad value, a constraint, foreign code, a view's check, no row."""
 _MISSING_EXTENSION = ("parse_extension_control_file", "read_extension_control_file")
@@ -95,8 +97,8 @@ def lacks_a_setting(error: psycopg.Error) -> bool:
 
 
 def is_defect(error: psycopg.Error) -> bool:
-    """Whether the schema's own code is to blame for a failed write, and neither the statement nor its values."""
-    if error.diag.source_function in _RAISED or error.diag.statement_position:
+    """Whether the schema's own code is to blame for a failure, and neither the statement nor its values."""
+    if error.diag.source_function in (*_RAISED, *_NOT_READY) or error.diag.statement_position:
         return False
     # The server points into a function's text where it cannot read that, as with a label that its enum lacks.
     # SQL that is put together as the function runs may hold our values.
