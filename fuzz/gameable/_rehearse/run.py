@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,15 +18,16 @@ from gameable._model.errors import CouldNotVerify, InputError, Location, Problem
 from gameable._model.exits import fuzz_exit
 from gameable._model.project import Project
 from gameable._model.results import DeterminerReport, FailOn, Report, Status, Verdict
-from gameable._model.untried import Cause
+from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._probes.slices import slice_note
 from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.findings import Findings
+from gameable._rehearse.findings import Findings, how_to_accept
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
-from gameable._rehearse.migrations import Failure, Played, play
+from gameable._rehearse.migrations import Failure, Played, Way, play
+from gameable._rehearse.next_statements import NextStatements
 from gameable._rehearse.plan import NothingToRehearse, Plan, Planner
 from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
@@ -97,13 +98,24 @@ def _attempt(
                 plan = planner.plan(options.path and options.path.absolute(), options.command)
                 steps = _Steps(plan, project, resources, options.random_seed)
         except NothingToRehearse:
-            note = f"No migration differs from {options.since}."
-            return DeterminerReport("migrations", Status.GREEN, swept=True, notes=(note,)), 0
+            return _without_a_subject(planner.untried, options, accepted, Location(accepted_path(config))), 0
+        steps.findings.owe(planner.untried)
         if planner.foreign_engine:
             why = f"We cannot run that engine, so the migration was rehearsed on {plan.target.dialect}."
             steps.findings.untried("engine", f"the migration on {planner.foreign_engine}", Cause.UNSUPPORTED, why)
         steps.perform(deadline)
         return steps.findings.report(plan.migration, accepted, Location(accepted_path(config))), steps.runs
+
+
+def _without_a_subject(
+    untried: Sequence[Untried], options: RehearsalOptions, accepted: Mapping[str, str], file: Location
+) -> DeterminerReport:
+    """The report where no migration is new or changed. One may still have been deleted."""
+    owed = with_accepted(untried, accepted)
+    notes = [] if owed else [f"No migration differs from {options.since}."]
+    if any(not each.accepted for each in owed):
+        notes.append(how_to_accept(file))
+    return DeterminerReport("migrations", Status.GREEN, swept=True, notes=tuple(notes), untried=owed)
 
 
 class _Steps:
@@ -121,9 +133,6 @@ class _Steps:
         return sum(each.runs for each in {self._rehearsal, self._searched})
 
     def perform(self, deadline: float) -> None:
-        for path in self._plan.unrun:
-            why, advice = "Only its own tool can run it.", "Give that tool as --command."
-            self.findings.untried(path.name, f"the migration {Location(path)}", Cause.UNSUPPORTED, why, advice)
         with within_budget(deadline, "the migration was running on the database as it is"):
             today = self._today()
             self._check_slice(today)
@@ -288,6 +297,7 @@ class _Steps:
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
         self._afterwards(today, change, suspects, search, tables)
+        self._sequences_of_other_tables(today, suspects, search)
         self._row_security(today, change, suspects, search, tables)
         self._with_keys_on(today, change, search, tables)
 
@@ -314,14 +324,15 @@ class _Steps:
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Sequence[str]
     ) -> None:
         """Check the migrated database. Much goes wrong only where there are rows, so an empty table is given one."""
-        rehearsal, session = self._rehearsal, today.session
+        rehearsal, session, sequences = self._rehearsal, today.session, today.sequences
         assert session is not None
+        assert sequences is not None
         empty = [table for table in tables if suspects.writer.is_empty(table)]
         up = today.replay or self._migration.up
         if not set(empty).isdisjoint(suspects.read_by_code()):
             # The statements that it ran on no row would leave ours as they are, which the way down does not expect.
             up = self._migration.up
-        self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
+        self.findings.add(sequences.on_todays_rows())
         with ExitStack() as stack:
             if empty:
                 filled = stack.enter_context(rehearsal.stage.copy())
@@ -330,10 +341,35 @@ class _Steps:
                 # If it fails on these rows, the search will say so.
                 if not filled.add(rows) and not play(filled, up, rehearsal.dialect).failure:
                     session = filled
-                    self.findings.add(afterwards.sequences_left_behind(rehearsal, change, session))
-            self.findings.add(afterwards.NextWrites(rehearsal, change, session).effects())
+                    self.findings.add(sequences.on_added_rows(filled))
+            self.findings.add(NextStatements(rehearsal, change, session).effects())
+            self.findings.add(afterwards.OldInserts(change, session).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
+
+    def _sequences_of_other_tables(self, today: Today, suspects: Suspects, search: Search) -> None:
+        """Give a row to each empty table whose rows are safe, but whose sequence may be moved."""
+        rehearsal, sequences = self._rehearsal, today.sequences
+        assert sequences is not None
+        others = [table for table in sequences.tables_named() if table not in suspects.tables]
+        empty = [table for table in others if suspects.writer.is_empty(table) and search.can_fill(table)]
+        if not empty:
+            return
+        rows = search.ordinary_rows(empty)
+
+        def effects(way: Way) -> list[Effect]:
+            rehearsal.runs += 1
+            with rehearsal.stage.copy() as filled:
+                if filled.add(rows) or play(filled, way, rehearsal.dialect).failure:
+                    return []
+                return list(sequences.on_added_rows(filled))
+
+        up = self._migration.up
+        found = effects(today.replay or up)
+        # A program may work out from the rows the number that its replayed statements only repeat.
+        if found and today.replay and callable(up):
+            found = effects(up)
+        self.findings.add(found)
 
     def _row_security(
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Collection[str]
