@@ -11,8 +11,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from gameable._rehearse.copies import tables_around
-from gameable._rehearse.intent import Place, groupings_in
+from gameable._rehearse.copies import MEMBERS, groupings_in, tables_of
+from gameable._rehearse.intent import Place
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.statements import path_of
 from hypothesis_ddl.valid_rows.cases import CaseWriter, Join
@@ -34,7 +34,6 @@ _ORDERS: dict[type[exp.Expr], Callable[[Any, Any], bool]] = {
     exp.GTE: operator.ge,
 }
 _SEE_THROUGH = (exp.Paren, exp.Cast, exp.Lower, exp.Upper, exp.Trim, exp.Coalesce, exp.Collate, exp.Alias)
-_MEMBERS = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
 
 
 class Conditions:
@@ -101,7 +100,7 @@ class Conditions:
         constant, subject = constant_of(other), _bare(subject)
         if constant is None:
             return []
-        if isinstance(subject, _MEMBERS) and (place := self.place(subject.this)):
+        if isinstance(subject, MEMBERS) and (place := self.place(subject.this)):
             key = subject.expression.find(exp.JSONPathKey, exp.Literal)
             return [{place: json.dumps({key.name: constant})}] if key and holds(constant, constant) else []
         is_length = isinstance(subject, exp.Length) and isinstance(constant, int | float)
@@ -128,10 +127,7 @@ class Conditions:
         column = _bare(node)
         if not isinstance(column, exp.Column):
             return None
-        around = tables_around(column)
-        if column.table:
-            around = [table for table in around if table.alias_or_name.lower() == column.table.lower()]
-        known = [name for table in around if (name := self._lineage.table_named(path_of(table)))]
+        known = [name for table in tables_of(column) if (name := self._lineage.table_named(path_of(table)))]
         for table in known if known and column.table else [*known, *self._tables]:
             if name := self._lineage.column_named(table, column.name):
                 return table, name

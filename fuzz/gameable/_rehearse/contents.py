@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import UUID
 
+from sqlglot import exp
+
 from gameable._engines.base import Cell, Row
 from gameable._engines.stage import Session
 from hypothesis_ddl.dialects.base import dialect_named
@@ -65,6 +67,9 @@ class Contents:
         if self.is_small(table):
             return len(self.values(table, column))
         return self._number(f"SELECT count({column.ref}) FROM {table.ref}")
+
+    def rows_meeting(self, table: Table, columns: Sequence[Column], condition: exp.Expr) -> Sequence[Row]:
+        return self._select(table, columns, f" WHERE {condition.sql(self._dialect.sqlglot)}")
 
     def digests(self, table: Table, key: Sequence[Column], columns: Sequence[Column]) -> Row:
         """For each column a number that depends on which value goes with which key, and not on the rows' order."""

@@ -11,6 +11,8 @@ from gameable._rehearse.statements import Path, Statement, path_of
 
 _CONVERSIONS = (exp.Cast, exp.Paren, exp.Alias, exp.Substring, exp.Left, exp.Round, exp.Trunc, exp.Collate)
 """A copy through one of these means to keep the value, so any change is a loss."""
+MEMBERS = (exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
+"""These read one member of a document."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Copy:
     target: Path
     source: Path
     """The first table that it reads."""
+    query: exp.Expr
+    """The SELECT that gives its rows, or the UPDATE."""
     items: tuple[Item, ...]
     is_insert: bool
     is_filtered: bool
@@ -83,6 +87,27 @@ def tables_around(node: exp.Expr) -> list[exp.Table]:
     return [table for table in found if table.name]
 
 
+def tables_of(column: exp.Column) -> list[exp.Table]:
+    """The tables to which a column may belong, the nearest first."""
+    tables = tables_around(column)
+    if column.table:
+        return [table for table in tables if table.alias_or_name.lower() == column.table.lower()]
+    return tables
+
+
+def groupings_in(tree: exp.Expr) -> Iterator[list[exp.Expr]]:
+    """The keys of each GROUP BY, PARTITION BY and DISTINCT ON."""
+    for node in tree.find_all(exp.Group, exp.Window, exp.Distinct):
+        if isinstance(node, exp.Window):
+            keys = node.args.get("partition_by")
+        elif isinstance(node, exp.Distinct):
+            keys = node.args["on"].expressions if node.args.get("on") else []
+        else:
+            keys = node.expressions
+        if keys and all(key.find(exp.Column) for key in keys):
+            yield keys
+
+
 def _insert(node: exp.Expr) -> Iterator[Copy]:
     target, query = node.this, node.expression
     listed = [each.name for each in target.expressions] if isinstance(target, exp.Schema) else []
@@ -100,7 +125,7 @@ def _insert(node: exp.Expr) -> Iterator[Copy]:
         items = tuple(_item(name, value) for name, value in zip(padded, select.expressions, strict=False))
         is_grouped = any(each.args.get("group") or each.args.get("distinct") for each in node.find_all(exp.Select))
         is_grouped = is_grouped or node.find(exp.Window) is not None
-        yield Copy(path_of(table), path_of(source), items, True, _is_filtered(node), is_grouped)
+        yield Copy(path_of(table), path_of(source), select, items, True, _is_filtered(node), is_grouped)
 
 
 def _selects(query: exp.Expr) -> Iterator[exp.Select]:
@@ -131,17 +156,14 @@ def _update(node: exp.Update) -> Iterator[Copy]:
         if isinstance(assignment, exp.EQ):
             targets = assignment.this.find_all(exp.Column, bfs=False)
             items += [_item(column.name, assignment.expression) for column in targets]
-    yield Copy(path_of(node.this), path_of(node.this), tuple(items), False, _is_filtered(node))
+    yield Copy(path_of(node.this), path_of(node.this), node, tuple(items), False, _is_filtered(node))
 
 
 def _item(target: str, value: exp.Expr) -> Item:
     column = plain_column(value)
     if column is None:
         return Item(target, value)
-    tables = tables_around(column)
-    if column.table:
-        tables = [table for table in tables if table.alias_or_name.lower() == column.table.lower()]
-    return Item(target, value, column.name, tuple(map(path_of, tables)))
+    return Item(target, value, column.name, tuple(map(path_of, tables_of(column))))
 
 
 def _is_filtered(node: exp.Expr) -> bool:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from sqlglot import exp
 
-from gameable._engines.facts import Kind
-from gameable._rehearse.copies import Copy, copies_in, plain_column, tables_around
+from gameable._rehearse.copies import Copy, copies_in, groupings_in, plain_column, tables_around
+from gameable._rehearse.flows import Flow, FlowReader, Target, only_fills_gaps
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.statements import Path, Statement, path_of, read_tree
 from hypothesis_ddl.dialects.writes import RowWrite, row_writes
@@ -20,24 +19,17 @@ Place = tuple[str, str]
 """An old table, and one of its columns."""
 
 
-@dataclass(frozen=True)
-class Move:
-    """A plain copy of an old column into another."""
-
-    table: Path
-    column: str | int
-    """The column that gets it, by its name or else by its position."""
-    is_filtered: bool
-
-
 class Intent:
     """Tables and columns go by the names that they had before the migration."""
 
     def __init__(self, lineage: Lineage, statements: Sequence[Statement], operations: Sequence[Sequence[str]]) -> None:
         """`operations` are what Alembic was seen to be asked for, each a verb, a table and a name."""
         self._lineage = lineage
+        self.statements = statements
         self.deleted: set[str] = set()
         """The tables from which it deletes rows, or whose rows it merges."""
+        self.deleted_from: set[Path] = set()
+        """The table of each DELETE, old or new, under the statement's name."""
         self.replaced: set[str] = set()
         """The tables in which a write silently deletes the rows that it collides with."""
         self.computed: set[Place] = set()
@@ -56,7 +48,10 @@ class Intent:
         """The tables that are named by a statement whose tree is not known. It may mean any change."""
         self.read: set[str] = set()
         """The name, in lower case, of each column that it reads or writes."""
-        self.moves: dict[Place, list[Move]] = defaultdict(list)
+        self.flows: dict[Place, list[Flow]] = defaultdict(list)
+        """For each old column, the ways in which its values get into other columns."""
+        self.rewrites: list[tuple[Statement, Target]] = []
+        """Each column, old or new, in which an UPDATE may replace a value."""
         self.merges: dict[str, list[tuple[str, ...]]] = defaultdict(list)
         """For each table, the columns by which it picks one row of several."""
         self.purges: dict[Statement, Place] = {}
@@ -105,8 +100,11 @@ class Intent:
         if source and is_rebuild and copy.is_grouped:
             self.deleted.add(source)
             self._note_merges(source, copy.items[0].value.root())
-        self._note_moves(copy, source)
+        for flow in FlowReader(statement, copy, self._lineage).flows():
+            self.flows[flow.table, flow.column].append(flow)
         for item in copy.items:
+            if not copy.is_insert and not only_fills_gaps(copy, item):
+                self.rewrites.append((statement, Target(copy.target, item.target)))
             self.filled.add((self._lineage.final_name(copy.target[-1]).lower(), item.target.lower()))
             if target and not copy.is_insert:
                 self._compute(target, item.target, item.value)
@@ -116,18 +114,6 @@ class Intent:
                 # Without a list of columns, the computed one is taken to be one of those that it is computed from.
                 for name in [item.target] if item.target else _column_names(item.value):
                     self._compute(target, name, item.value)
-
-    def _note_moves(self, copy: Copy, source: str | None) -> None:
-        is_filtered = copy.is_filtered or copy.is_grouped
-        if source and [item.value.is_star for item in copy.items] == [True]:
-            columns = (fact for fact in self._lineage.before if (fact.kind, fact.table) == (Kind.COLUMN, source))
-            for position, fact in enumerate(columns):
-                self.moves[source, fact.columns[0]].append(Move(copy.target, position, is_filtered))
-        for position, item in enumerate(copy.items):
-            tables = filter(None, map(self._lineage.table_named, item.sources))
-            places = ((table, name) for table in tables if (name := self._lineage.column_named(table, item.column)))
-            if place := next(places, None):
-                self.moves[place].append(Move(copy.target, item.target or position, is_filtered))
 
     def _compute(self, table: str, name: str, value: exp.Expr | None) -> None:
         column = self._lineage.column_named(table, name)
@@ -141,6 +127,8 @@ class Intent:
         self.computed.add((table, column))
 
     def _write(self, statement: Statement, write: RowWrite) -> None:
+        if write.verb == "DELETE":
+            self.deleted_from.add(write.table)
         table = self._lineage.table_named(write.table)
         if table is None:
             return
@@ -173,19 +161,6 @@ class Intent:
             is_null = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null) and not test.args.get("negate")
             if is_null and test and (table, test.this.name.lower()) in self._backfilled:
                 self.purges[statement] = table, test.this.name
-
-
-def groupings_in(tree: exp.Expr) -> Iterator[list[exp.Expr]]:
-    """The keys of each GROUP BY, PARTITION BY and DISTINCT ON."""
-    for node in tree.find_all(exp.Group, exp.Window, exp.Distinct):
-        if isinstance(node, exp.Window):
-            keys = node.args.get("partition_by")
-        elif isinstance(node, exp.Distinct):
-            keys = node.args["on"].expressions if node.args.get("on") else []
-        else:
-            keys = node.expressions
-        if keys and all(key.find(exp.Column) for key in keys):
-            yield keys
 
 
 def conversions_in(statement: Statement) -> Iterator[tuple[Path, str, exp.Expr | None]]:

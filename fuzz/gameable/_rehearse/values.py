@@ -9,21 +9,14 @@ from dataclasses import dataclass, field, replace
 from gameable._engines.base import Row
 from gameable._model.errors import count
 from gameable._model.results import Verdict
+from gameable._rehearse.arrivals import Arrivals
 from gameable._rehearse.change import Change
 from gameable._rehearse.contents import Contents, comparable, means_the_same
 from gameable._rehearse.effects import Effect, asked_or_lost
-from gameable._rehearse.intent import Intent, Move
-from gameable._rehearse.statements import Statement, best_match
+from gameable._rehearse.intent import Intent
+from gameable._rehearse.pairs import Pair, key_among
+from gameable._rehearse.statements import Statement
 from hypothesis_ddl.schema.model import Column, Family, Storage, Table
-
-
-@dataclass(frozen=True)
-class _Pair:
-    """A table before and after, with the new column for each old one that is left."""
-
-    old: Table
-    new: Table
-    columns: Mapping[Column, Column]
 
 
 @dataclass
@@ -56,8 +49,10 @@ class RowComparison:
             for column, changed in differences.changed.items():
                 if changed and not column.generated:
                     yield self._values_changed(pair, column, differences)
+            arrivals = self._arrivals(old, pair)
             for column in old.columns:
                 if column not in pair.columns and not column.generated and old.storage is Storage.ORDINARY:
+                    yield from arrivals.effects(column)
                     yield from self._column_left_behind(pair, column)
 
     def sized(self, effect: Effect) -> Effect:
@@ -70,7 +65,7 @@ class RowComparison:
         held = count(size, "value" if column else "row")
         return replace(effect, sentence=f"{effect.sentence[:-1]}, with {held}.", destroys=size) if size else effect
 
-    def _pair(self, old: Table) -> _Pair | None:
+    def _pair(self, old: Table) -> Pair | None:
         new = self._change.after.table(self._lineage.tables.get(old.name, ""))
         if new is None or self._change.comparison.is_gone(old.name):
             return None
@@ -78,20 +73,20 @@ class RowComparison:
         for column in old.columns:
             if twin := new.column(self._lineage.columns.get((old.name, column.name), "")):
                 columns[column] = twin
-        return _Pair(old, new, columns)
+        return Pair(old, new, columns)
 
-    def _differences(self, pair: _Pair) -> _Differences:
+    def _differences(self, pair: Pair) -> _Differences:
         rows = self._before.count(pair.old)
         found = _Differences(gone=rows - self._after.count(pair.new) if rows else 0)
         if not rows or pair.old.storage is not Storage.ORDINARY or not pair.columns:
             return found
-        key = self._key(pair)
         columns = list(pair.columns)
+        key = key_among(pair.old, columns, self._intent)
         if self._before.is_small(pair.old):
             groups = [columns]
         else:
             old_sums = self._before.digests(pair.old, key, columns)
-            new_sums = self._after.digests(pair.new, _new(pair, key), _new(pair, columns))
+            new_sums = self._after.digests(pair.new, pair.twins(key), pair.twins(columns))
             groups = [[each] for each, old, new in zip(columns, old_sums, new_sums, strict=True) if old != new]
         for group in groups:
             if key:
@@ -100,26 +95,16 @@ class RowComparison:
                 self._compare_as_sets(pair, group, found)
         return found
 
-    def _key(self, pair: _Pair) -> list[Column]:
-        """Columns by which a row can be found again."""
-        for key in pair.old.unique_keys:
-            columns = [column for column in pair.columns if column.name in key.columns]
-            is_filled = key.columns == pair.old.primary_key or pair.old.not_null.issuperset(key.columns)
-            is_written = any((pair.old.name, name) in self._intent.computed for name in key.columns)
-            if len(columns) == len(key.columns) and is_filled and not is_written:
-                return columns
-        return []
-
-    def _compare_by_key(self, pair: _Pair, key: list[Column], columns: list[Column], found: _Differences) -> int:
+    def _compare_by_key(self, pair: Pair, key: list[Column], columns: list[Column], found: _Differences) -> int:
         """Count the changed values of these columns, and return how many rows were not found again."""
         width, gone = len(key), 0
         keeps_type = all(column.type == pair.columns[column].type for column in key)
         rows = 0 if self._before.is_small(pair.old) else self._before.count(pair.old)
         old_parts = self._before.parts(key if keeps_type else (), rows)
-        new_parts = self._after.parts(_new(pair, key) if keeps_type else (), rows)
+        new_parts = self._after.parts(pair.twins(key) if keeps_type else (), rows)
         for old_part, new_part in zip(old_parts, new_parts, strict=True):
             old_rows = self._before.rows(pair.old, [*key, *columns], old_part)
-            new_rows = self._after.rows(pair.new, _new(pair, [*key, *columns]), new_part)
+            new_rows = self._after.rows(pair.new, pair.twins([*key, *columns]), new_part)
             by_key = {_key_of(row[:width], keeps_type): row for row in new_rows}
             kept = []
             for row in old_rows:
@@ -133,7 +118,7 @@ class RowComparison:
         return gone
 
     def _count_changes(
-        self, pair: _Pair, columns: list[Column], kept: Sequence[tuple[Row, Row]], found: _Differences
+        self, pair: Pair, columns: list[Column], kept: Sequence[tuple[Row, Row]], found: _Differences
     ) -> None:
         differing = [(old, new) for old, new in kept if old != new]
         for at, column in enumerate(columns):
@@ -147,7 +132,7 @@ class RowComparison:
                 if all(old[other] == new[at] for old, new in kept) and None not in values:
                     found.now_holds.setdefault(column, source)
 
-    def _compare_as_sets(self, pair: _Pair, columns: list[Column], found: _Differences) -> None:
+    def _compare_as_sets(self, pair: Pair, columns: list[Column], found: _Differences) -> None:
         """Without a key, count the values that are no longer in their column."""
         for column in columns:
             twin = pair.columns[column]
@@ -162,7 +147,7 @@ class RowComparison:
                 continue
             found.changed[column] += unmatched.total()
 
-    def _rows_gone(self, pair: _Pair, gone: int) -> Effect:
+    def _rows_gone(self, pair: Pair, gone: int) -> Effect:
         table, rows = pair.old.name, self._before.count(pair.old)
         fate = "gone" if self._after.count(pair.new) < rows else "gone, or under another key"
         sentence = f"{gone:,} of the {count(rows, 'row')} of {table} {'is' if gone == 1 else 'are'} {fate}"
@@ -193,7 +178,7 @@ class RowComparison:
         replaced = self._lineage.rebuilt | self._lineage.dropped
         return table in replaced or not (replaced | self._intent.replaced).isdisjoint(self._change.ancestors(table))
 
-    def _merged_by_null(self, pair: _Pair) -> tuple[str, ...]:
+    def _merged_by_null(self, pair: Pair) -> tuple[str, ...]:
         """The columns of a de-duplication that kept only one of several rows with NULL in them."""
         others = {column.name for column in pair.old.columns} - set(pair.old.primary_key)
         for names in self._intent.merges.get(pair.old.name, ()):
@@ -201,12 +186,12 @@ class RowComparison:
             if len(key) != len(set(names)) or others <= set(names) or self._change.treats_nulls_as_equal:
                 continue
             old = Counter(row for row in self._before.rows(pair.old, key) if None in row)
-            new = Counter(row for row in self._after.rows(pair.new, _new(pair, key)) if None in row)
+            new = Counter(row for row in self._after.rows(pair.new, pair.twins(key)) if None in row)
             if merged := next((row for row, rows in new.items() if rows < old[row]), None):
                 return tuple(column.name for column, value in zip(key, merged, strict=True) if value is None)
         return ()
 
-    def _values_changed(self, pair: _Pair, column: Column, differences: _Differences) -> Effect:
+    def _values_changed(self, pair: Pair, column: Column, differences: _Differences) -> Effect:
         table, intent = pair.old.name, self._intent
         place, rows = f"{table}.{column.name}", count(self._before.count(pair.old), "row")
         changed, emptied = differences.changed[column], differences.emptied[column]
@@ -225,12 +210,11 @@ class RowComparison:
             return replace(effect, verdict=Verdict.RISK, sentence=sentence, reason="Disable it around the statement.")
         return replace(effect, verdict=asked_or_lost(is_asked or not (is_converted or self._is_exposed(table))))
 
-    def _column_left_behind(self, pair: _Pair, column: Column) -> Iterator[Effect]:
-        """The loss of a dropped column's values, where the migration seems to have meant to keep them."""
+    def _column_left_behind(self, pair: Pair, column: Column) -> Iterator[Effect]:
+        """The loss of a dropped column that no statement reads, where a new and empty one seems to take its place."""
         table = pair.old.name
-        if moves := self._intent.moves.get((table, column.name)):
-            yield from self._half_copied(pair.old, column, moves, f"{table}.{column.name}")
-        elif column.name.lower() not in self._intent.read and (filled := self._before.filled(pair.old, column)):
+        is_read = column.name.lower() in self._intent.read or (table, column.name) in self._intent.flows
+        if not is_read and (filled := self._before.filled(pair.old, column)):
             new = [each for each in pair.new.columns if each not in pair.columns.values() and not each.generated]
             new.sort(key=lambda each: each.name != column.name)
             if heir := next((each for each in new if self._is_empty_heir(pair, column, each)), None):
@@ -239,7 +223,7 @@ class RowComparison:
                 advice = "If that is a rename or a new type, say so, or copy the values first."
                 yield Effect(Verdict.LOST, "unmoved", table, place, sentence, "", None, advice, filled, is_named=True)
 
-    def _is_empty_heir(self, pair: _Pair, old: Column, new: Column) -> bool:
+    def _is_empty_heir(self, pair: Pair, old: Column, new: Column) -> bool:
         if new.name != old.name and (new.family is not old.family or new.serial):
             return False
         if not self._after.filled(pair.new, new):
@@ -251,12 +235,8 @@ class RowComparison:
     def _table_left_behind(self, old: Table) -> Iterator[Effect]:
         if old.storage is not Storage.ORDINARY or not (rows := self._before.count(old)):
             return
-        halves = [
-            effect
-            for column in old.columns
-            if (moves := self._intent.moves.get((old.name, column.name)))
-            for effect in self._half_copied(old, column, moves, old.name)
-        ]
+        arrivals = self._arrivals(old, None)
+        halves = [effect for column in old.columns for effect in arrivals.effects(column)]
         if halves:
             yield max(halves, key=lambda effect: effect.destroys)
         if old.name in self._intent.refilled:
@@ -272,40 +252,8 @@ class RowComparison:
                 )
                 return
 
-    def _half_copied(self, table: Table, column: Column, moves: Sequence[Move], place: str) -> Iterator[Effect]:
-        copied: set[object] = set()
-        targets = [target for move in moves if (target := self._target(move))]
-        for new_table, new_column in targets:
-            copied.update(map(comparable, self._after.values(new_table, new_column)))
-        values = [value for value in self._before.values(table, column) if value != ""]
-        missing = sum(comparable(value) not in copied for value in values)
-        # Where every value reads differently in its new type, this comparison cannot tell.
-        is_converted = missing == len(values) and any(new.family is not column.family for _, new in targets)
-        if targets and missing and not is_converted:
-            where = ", ".join(dict.fromkeys(f"{new_table.name}.{new.name}" for new_table, new in targets))
-            sentence = (
-                f"{table.name}.{column.name} is copied to {where} and dropped,"
-                f" but {missing:,} of its {count(len(values), 'value')} did not arrive."
-            )
-            is_named = any(move.is_filtered for move in moves)
-            yield Effect(Verdict.LOST, "uncopied", table.name, place, sentence, destroys=missing, is_named=is_named)
-
-    def _target(self, move: Move) -> tuple[Table, Column] | None:
-        """The table and the column in which a copy ends up."""
-        after = self._change.after
-        name = self._lineage.tables.get(self._lineage.table_named(move.table) or "")
-        path = (*move.table[:-1], self._lineage.final_name(move.table[-1]))
-        table = after.table(name or best_match(path, (each.name for each in after.tables)) or "")
-        if table is None:
-            return None
-        if isinstance(move.column, int):
-            return (table, table.columns[move.column]) if move.column < len(table.columns) else None
-        wanted = self._change.final_column(move.column).lower()
-        return next(((table, column) for column in table.columns if column.name.lower() == wanted), None)
-
-
-def _new(pair: _Pair, columns: Sequence[Column]) -> list[Column]:
-    return [pair.columns[column] for column in columns]
+    def _arrivals(self, old: Table, pair: Pair | None) -> Arrivals:
+        return Arrivals(self._change, self._intent, old, pair, self._before, self._after)
 
 
 def _key_of(cells: Row, keeps_type: bool) -> tuple[object, ...]:
