@@ -102,7 +102,7 @@ class Arrivals:
         if (self._table.name, column.name) not in self._intent.flows:
             return
         destinations = Destinations(self._change, self._intent, self._table, self._pair, self._own_links).of(column)
-        if not destinations:
+        if not destinations or any(self._is_exact_copy(column, each) for each in destinations):
             return
         dropped = self._read(column, destinations)
         if not dropped.rows:
@@ -148,6 +148,15 @@ class Arrivals:
     def _own_links(self) -> dict[Column, Column]:
         """Each column of the identity, with the column that it has become."""
         return {column: self._pair.columns[column] for column in self._identity} if self._pair else {}
+
+    def _is_exact_copy(self, column: Column, destination: Destination) -> bool:
+        """Whether the engine's digests show each value of a large table beside its key, so that no row need be read."""
+        if destination.role is not Role.COPY or self._before.is_small(self._table):
+            return False
+        links = destination.links
+        old = self._before.digests(self._table, list(links), [column])
+        new = self._after.digests(destination.table, list(links.values()), [destination.column])
+        return old == new
 
     def _read(self, column: Column, destinations: Sequence[Destination]) -> _Dropped:
         links = [old for each in destinations for old in each.links]

@@ -252,3 +252,10 @@ def test_a_filter_on_a_label_that_is_then_renamed_is_no_error(tmp_path):
         ALTER TABLE items DROP price; ALTER TYPE kind RENAME VALUE 'old' TO 'new';
     """
     assert "items.price" not in failing(rehearse(tmp_path, "postgresql", schema, sql))
+
+
+@pytest.mark.parametrize(("where", "found"), [("", {}), ("WHERE id <> 7", {"users.status": 1})])
+def test_one_row_of_a_large_table_is_missed(tmp_path, where, found):
+    schema = TABLE.format(key="PRIMARY KEY").replace("i < 300", "i < 21000")
+    sql = migration(f"{STATE} UPDATE users SET state = status {where}", "status")
+    assert failing(rehearse(tmp_path, "sqlite", schema, sql)) == found
