@@ -110,3 +110,17 @@ def library(root, engine="duckdb"):
         project.write("gameable.toml", f"scratch = {server().url!r}\n")
     project.build()
     return project
+
+
+def small_project(root, files, sources, env=None):
+    """A built project of these files on DuckDB. `sources` is a query for its one source, raw.orders."""
+    dbt_program()
+    project = DbtProject(root, env)
+    project.write("profiles.yml", "shop: {target: a, outputs: {a: {type: duckdb, path: library.duckdb}}}\n")
+    project.write("dbt_project.yml", "name: shop\nprofile: shop\n")
+    project.write("models/sources.yml", "sources: [{name: raw, tables: [{name: orders}]}]\n")
+    for name, text in files.items():
+        project.write(name, text)
+    project.load(f"CREATE SCHEMA raw; CREATE TABLE raw.orders AS {sources}")
+    project.build()
+    return project

@@ -171,7 +171,7 @@ class _Build:
         broken = ""
         if self._fault.splices:
             for test in self._study.tests_on[self._fault.node]:
-                if not test.unit or (self._fault.incremental and not test.overrides.get("is_incremental")):
+                if not test.unit or (self._fault.incremental and not test.overrides.is_incremental):
                     continue
                 before = self._study.readings[test.id]
                 if before.status is not Status.GREEN:

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from gameable._dbt.contents import TypedColumn
 from gameable._dbt.incremental import unique_key
-from gameable._dbt.parentage import Parentage
+from gameable._dbt.parentage import Parentage, parentage_of
 from gameable._dbt.pipeline import DbtNode, DbtTest, Pipeline
 from gameable._dbt.study import PipelineStudy, baseline_reading
 from gameable._files.text import read_text
@@ -129,12 +129,14 @@ def _as_defined(pipeline: Pipeline, test: NewTest) -> NewTest | None:
 
 def tests_of_model(study: PipelineStudy, node: DbtNode) -> Iterator[NewTest]:
     """Tests that follow from a model's own SQL. They are for the faults that no unit test catches."""
+    parentage = parentage_of(study, node)
+    if parentage is None:
+        return
     built = study.built[node.id]
     # dbt puts a column's name into SQL as it stands.
     names = [each.name for each in built.steady if study.dialect.identifier(each.name) == each.name]
     # A column without values shows nothing, and its type is a guess that the next load may overturn.
     names = [name for name in names if built.contents.figures.nulls[name] < built.contents.rows]
-    parentage = Parentage(study, node)
     for name in names:
         if parentage.groups_by(name) or unique_key(node) == [name]:
             yield NewTest(node, "unique", name)

@@ -9,6 +9,7 @@ from sqlglot import exp
 from gameable._analysis import Lineage
 from gameable._dbt.pipeline import DbtNode
 from gameable._dbt.study import PipelineStudy
+from gameable._dbt.templates.varying import Varies, is_mark, marked_as_built
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.expressions import conjuncts
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
@@ -42,8 +43,18 @@ class Measure:
     """What gives the column's value for one group."""
 
 
+def parentage_of(study: PipelineStudy, node: DbtNode) -> Parentage | None:
+    """What holds of a model in every run of dbt. None where another run may build quite another query."""
+    try:
+        sql = marked_as_built(study.pipeline, node, study.dialect.sqlglot)
+    except Varies:
+        return None
+    return Parentage(study, node, sql)
+
+
 class Parentage:
-    def __init__(self, study: PipelineStudy, node: DbtNode) -> None:
+    def __init__(self, study: PipelineStudy, node: DbtNode, sql: str) -> None:
+        """`sql` is the model's, with its varying values marked. Nothing is said of what depends on one of those."""
         self._dialect = study.dialect
         parents = [study.pipeline.nodes[id] for id in node.parents if id in study.built]
         self._parents = {f"{study.pipeline.schema_of(each)}.{each.alias}": each for each in parents}
@@ -57,7 +68,7 @@ class Parentage:
             for name, each in self._parents.items()
         )
         schema = Schema(study.pipeline.dialect, tuple(tables))
-        self._lineage = Lineage(study.pipeline.local(node.sql), schema, through_views=False)
+        self._lineage = Lineage(study.pipeline.local(sql), schema, through_views=False)
         self._outputs = {column.name: column for column in self._lineage.outputs}
 
     def rows(self) -> RowSource | None:
@@ -153,7 +164,7 @@ class Parentage:
             table, name = self._lineage.place(resolved) or ("", "")
             is_own = self._parents.get(table) is parent and name
             return exp.column(name, quoted=self._dialect.identifier(name) != name) if is_own else None
-        if isinstance(resolved, _NOT_OF_ONE_ROW):
+        if isinstance(resolved, _NOT_OF_ONE_ROW) or is_mark(resolved):
             return None
         copy = resolved.copy()
         for original, twin in list(zip(resolved.iter_expressions(), copy.iter_expressions(), strict=True)):

@@ -87,6 +87,23 @@ class DbtNode:
 
 
 @dataclass(frozen=True)
+class Overrides:
+    """What a unit test sets while dbt compiles its model, each by its name."""
+
+    macros: Mapping[str, Any] = field(default_factory=dict)
+    vars: Mapping[str, Any] = field(default_factory=dict)
+    env_vars: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_incremental(self) -> bool:
+        """Whether they ask for the SQL of an incremental run."""
+        return bool(self.macros.get("is_incremental"))
+
+    def __bool__(self) -> bool:
+        return bool(self.macros or self.vars or self.env_vars)
+
+
+@dataclass(frozen=True)
 class DbtTest:
     """A data test, a unit test, the freshness of a source, or a constraint of a model."""
 
@@ -110,13 +127,20 @@ class DbtTest:
     arguments: Mapping[str, Any] = field(default_factory=dict, compare=False)
     definition: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """A unit test's entry in the manifest, with `given`, `expect` and `overrides`, unchecked."""
+    jinja: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """A data test's own text and that of its macros, as for a model. A generic test is one of those macros."""
+    fixtures: tuple[Path, ...] = ()
+    """The files that hold rows of a unit test."""
 
     @property
-    def overrides(self) -> Mapping[str, object]:
-        """The macros that a unit test overrides, with their results."""
-        section = self.definition.get("overrides")
-        macros = section.get("macros") if isinstance(section, dict) else None
-        return macros if isinstance(macros, dict) else {}
+    def overrides(self) -> Overrides:
+        written = self.definition.get("overrides")
+
+        def section(key: str) -> Mapping[str, Any]:
+            values = written.get(key) if isinstance(written, dict) else None
+            return values if isinstance(values, dict) else {}
+
+        return Overrides(section("macros"), section("vars"), section("env_vars"))
 
     @property
     def counts_rows(self) -> bool:
@@ -144,6 +168,8 @@ class Pipeline:
     version: tuple[int, ...] = ()
     macros: Mapping[str, Path] = field(default_factory=dict)
     """The generic tests of the project itself, by name."""
+    shared_macros: frozenset[str] = frozenset()
+    """The names of the macros that dbt calls by itself, or for the project's hooks. They may change any model."""
     adapter: str = ""
     compiled_at: str = ""
     """When dbt wrote the manifest, in ISO 8601."""

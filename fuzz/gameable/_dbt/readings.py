@@ -56,6 +56,12 @@ def can_read(test: DbtTest) -> bool:
     return bool(_UNIT_TEST.fullmatch(test.sql) if test.unit else test.sql.strip())
 
 
+def model_in(test: DbtTest) -> str:
+    """A unit test's copy of its model. Empty where its SQL cannot be read."""
+    parts = _UNIT_TEST.fullmatch(test.sql)
+    return parts["model"] if parts else ""
+
+
 @dataclass(frozen=True)
 class ModelCopy:
     """A unit test's own copy of its model, which dbt compiled against the fixtures and overrides."""
@@ -66,7 +72,7 @@ class ModelCopy:
 
     def with_fault(self, splices: Sequence[Splice]) -> str | None:
         """The test's SQL with the same change in it. None where the test does not run that part of the model."""
-        if any(is_overridden(self.original, start, end, self.test.overrides) for start, end, _ in splices):
+        if any(is_overridden(self.original, start, end, self.test.overrides.macros) for start, end, _ in splices):
             return None
         carried = self._alignment.carry(splices)
         if carried is None:

@@ -79,7 +79,7 @@ def _renewal(sandbox: Sandbox, pipeline: Pipeline, test: DbtTest) -> Renewal | N
     def work(pad: Scratchpad, translator: Translator) -> Renewal | None:
         subject = Subject(pad, pipeline, model, columns, translator)
         if overrides_for(subject, recorded) != test.overrides:
-            raise Untestable("The macros that it overrides are not those that the model needs now.")
+            raise Untestable("The macros and vars that it overrides are not those that the model needs now.")
         return renewal_of(subject, test)
 
     try:

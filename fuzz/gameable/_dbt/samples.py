@@ -5,7 +5,6 @@ A unit test would have to expect every row, because there are no given rows to m
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +14,9 @@ from sqlglot import exp
 from gameable._dbt.contents import TypedColumn, rows_of
 from gameable._dbt.cures import NewTest, SampleRow
 from gameable._dbt.faults import DbtFault
-from gameable._dbt.pipeline import DbtNode
+from gameable._dbt.pipeline import DbtNode, Overrides
 from gameable._dbt.study import PipelineStudy, baseline_reading
+from gameable._dbt.templates.influences import influences_on
 from gameable._dbt.unit_tests.hints import is_clock
 from gameable._dbt.unit_tests.values import Kind, column_type
 from gameable._engines.base import Rejected
@@ -28,8 +28,6 @@ _MOST_ROWS = 10
 """A reviewer has to check them by eye."""
 _EXACT = (Kind.FLAG, Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.TIME)
 """The kinds of value that equal their own text, in any time zone."""
-_VARIES = re.compile(r"\b(var|env_var|run_query|statement)\s*\(|\b(target\.|run_started_at|invocation_id|modules\.)")
-"""Jinja that may give other SQL in another run of dbt."""
 
 
 def sample_tests(
@@ -80,10 +78,8 @@ def _can_expect(study: PipelineStudy, column: TypedColumn) -> bool:
 
 def _is_constant(study: PipelineStudy, node: DbtNode) -> bool:
     """Whether the model gives the same rows on any day and on any target: it reads no table, file or clock."""
-    # A macro is called with what varies, or else it is the project's own, which may read that itself.
-    own = [text for id, text in node.jinja.items() if not id or id.startswith(f"macro.{node.package}.")]
     tree = SourceText(node.sql, study.dialect.sqlglot).tree
-    if any(map(_VARIES.search, own)) or any(map(is_clock, tree.walk())):
+    if influences_on(study.pipeline, node, Overrides()).every or any(map(is_clock, tree.walk())):
         return False
     ctes = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     for table in tree.find_all(exp.Table):

@@ -16,7 +16,7 @@ from gameable._dbt.doubts import Doubt
 from gameable._dbt.faults import DbtFault, model_faults, stray_fault
 from gameable._dbt.incremental import Branch, Unreadable, branch_of, earlier_states, has_branch
 from gameable._dbt.loads import bad_loads, source_table
-from gameable._dbt.parentage import Parentage
+from gameable._dbt.parentage import parentage_of
 from gameable._dbt.pipeline import DbtNode, NodeKind
 from gameable._dbt.sharing import Shared
 from gameable._dbt.study import PipelineStudy
@@ -215,9 +215,15 @@ def _prepare_model(
     if not faults and not isinstance(SourceText(node.sql, study.dialect.sqlglot).tree, exp.Query):
         doubt = Doubt(node.name, Cause.UNSUPPORTED, f"gameable cannot read the SQL of {node.name}.")
     built = study.built.get(node.id)
-    if built and (stray or (not node.incremental and Parentage(study, node).rows())):
+    if built and (stray or _keeps_rows(study, node)):
         faults.append(stray_fault(node, study.dialect.identifier(built.columns[0].name)))
     return Prepared(faults, control, doubt=doubt, lacks_rows=study.lacks_rows(node))
+
+
+def _keeps_rows(study: PipelineStudy, node: DbtNode) -> bool:
+    """Whether a data test could hold the model's rows against a parent's, and so catch a stray filter."""
+    parentage = None if node.incremental else parentage_of(study, node)
+    return bool(parentage and parentage.rows())
 
 
 def _with_earlier_state(

@@ -19,7 +19,7 @@ def parentage(sql):
     }
     pipeline = Stub(nodes=nodes, dialect="duckdb", schema_of=lambda node: node.schema, local=str)
     study = Stub(dialect=dialect_named("duckdb"), pipeline=pipeline, built=built)
-    return Parentage(study, Stub(parents=list(TABLES), sql=sql))
+    return Parentage(study, Stub(parents=list(TABLES)), sql)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,12 @@ from zlib import crc32
 
 from sqlglot import exp
 
-from gameable._dbt.pipeline import DbtNode, Pipeline
+from gameable._dbt.pipeline import DbtNode, Overrides, Pipeline
 from gameable._dbt.templates.overrides import is_overridden
 from gameable._dbt.unit_tests.jinja import overrides_for
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.search import Search, Trial
+from gameable._dbt.unit_tests.steadiness import varying_columns
 from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable, changed_range
 from gameable._dbt.unit_tests.translation import TEXT_FORM, Translator
 from gameable._dbt.unit_tests.writing import UnitTest, entry_of, expected_data
@@ -69,7 +70,8 @@ def make_tests(
         _require_logic(subject)
         overrides = overrides_for(subject, recorded)
         mutants = [each for each in mutants if not _is_hidden(model, each, overrides)]
-        search = Search(subject, {each.name: each.sql for each in mutants}, seed, deadline, for_tests=True)
+        texts = {each.name: each.sql for each in mutants}
+        search = Search(subject, texts, seed, deadline, for_tests=True, varying=varying_columns(subject, overrides))
         trials = list(_trials(search, [each.name for each in mutants]))
     except Untestable as untestable:
         return Found((), str(untestable), untestable.cause)
@@ -94,9 +96,9 @@ def make_tests(
     return Found(tuple(tests))
 
 
-def _is_hidden(model: DbtNode, mutant: ModelMutant, overrides: dict[str, Data]) -> bool:
+def _is_hidden(model: DbtNode, mutant: ModelMutant, overrides: Overrides) -> bool:
     start, end = changed_range(model.sql, mutant.sql)
-    return is_overridden(model.sql, start, end, overrides)
+    return is_overridden(model.sql, start, end, overrides.macros)
 
 
 def _require_logic(subject: Subject) -> None:

@@ -7,9 +7,8 @@ its *twins*, each of which differs in one such respect, and only answers on whic
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import date, timedelta
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 
 from sqlglot import exp
 
@@ -23,18 +22,20 @@ from gameable._dbt.unit_tests.values import Kind, Unfit, is_writable
 _LATER = (timedelta(days=1, hours=5, minutes=7, seconds=11), timedelta(days=9000, hours=13))
 _MOST_RETRIES = 60
 """How often a batch is halved, to find the fixtures on which the model fails."""
-_RUN_FACTS = re.compile(r"\b(run_started_at|invocation_id|modules\.datetime)\b")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ZONED = re.compile(r"(?i)tz|zone|to_timestamp|strptime|now|today|current_")
 _NO_NUMBERS = ("nan", "-nan", "inf", "-inf", "infinity", "-infinity", "-0.0", "-0")
 
 
 class Reference:
-    def __init__(self, subject: Subject, runner: Runner, *, for_tests: bool) -> None:
-        """Without `for_tests`, an answer need not hold on the user's own database."""
+    def __init__(self, subject: Subject, runner: Runner, *, for_tests: bool, varying: Collection[str]) -> None:
+        """Without `for_tests`, an answer need not hold on the user's own database.
+
+        `varying` names the columns that Jinja may fill otherwise in another run.
+        """
         self._subject, self._runner, self._for_tests = subject, runner, for_tests
         self.origins = subject.lineage.outputs() if subject.lineage else {}
-        self.columns = [each for each in subject.outputs if not for_tests or self._can_expect(each)]
+        steady = [each for each in subject.outputs if each.name not in varying]
+        self.columns = [each for each in steady if not for_tests or self._can_expect(each)]
         """The columns of every answer."""
         self._twins = [(twin.sql(subject.translator.engine), "") for twin in self._other_readings()]
         if for_tests and self._may_use_zone():
@@ -153,11 +154,4 @@ class Reference:
                 return exp.Paren(this=node.copy() + exp.Literal.number(later.days))
             seconds = exp.Interval(this=exp.Literal.string(int(later.total_seconds())), unit=exp.var("SECOND"))
             return exp.Paren(this=node.copy() + seconds)
-        if node.is_string and any(map(_RUN_FACTS.search, self._subject.model.jinja.values())):
-            # dbt has written the time and the id of its run into the SQL.
-            if _UUID.fullmatch(node.name):
-                return exp.Literal.string("00000000-0000-0000-0000-000000000000")
-            with suppress(ValueError, OverflowError):
-                day = date.fromisoformat(node.name[:10]) + timedelta(days=later.days)
-                return exp.Literal.string(f"{day}{node.name[10:]}")
         return None

@@ -11,6 +11,7 @@ from gameable._dbt.pipeline import DbtTest
 from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.reference import Reference
 from gameable._dbt.unit_tests.running import Runner
+from gameable._dbt.unit_tests.steadiness import varying_columns
 from gameable._dbt.unit_tests.stored import fixture_of, input_position, mappings, records_of
 from gameable._dbt.unit_tests.subject import Subject, Untestable
 from gameable._dbt.unit_tests.writing import TAG, expected_data, given_data, names_in
@@ -44,7 +45,7 @@ def renewal_of(subject: Subject, test: DbtTest) -> Renewal | None:
     names = list(records[0]) if records else []
     changed, new = _inputs(subject, mappings(test.definition.get("given")), fixture)
 
-    reference = Reference(subject, runner, for_tests=True)
+    reference = Reference(subject, runner, for_tests=True, varying=varying_columns(subject, test.overrides))
     reference.settle(fixture)
     steady = {column.name.lower(): column for column in reference.columns}
     columns = [steady[name] for name in names if name in steady]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -54,14 +54,21 @@ class Search:
     """Making one finds the ordinary fixture, or raises Untestable."""
 
     def __init__(
-        self, subject: Subject, mutants: Mapping[str, str], seed: int, deadline: float, *, for_tests: bool
+        self,
+        subject: Subject,
+        mutants: Mapping[str, str],
+        seed: int,
+        deadline: float,
+        *,
+        for_tests: bool,
+        varying: Collection[str] = (),
     ) -> None:
         self.subject, self._deadline = subject, deadline
         self.hints = Hints(subject)
         self.runner = Runner(subject)
         self._maker = RowMaker(subject, self.hints, seed, for_tests=for_tests)
         self.ordinary = ordinary_fixture(subject, self._maker, self.runner, deadline)
-        self.reference = Reference(subject, self.runner, for_tests=for_tests)
+        self.reference = Reference(subject, self.runner, for_tests=for_tests, varying=varying)
         self.reference.settle(self.ordinary)
         if not self.reference.columns or self.reference.load([self.ordinary]) == [None]:
             raise Untestable("None of its columns is sure to be the same in every run, on the same rows.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os.path
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +15,7 @@ from sqlglot.errors import SqlglotError
 
 from gameable._dbt.inlining import without_inlined
 from gameable._dbt.pipeline import INLINED, DbtNode, NodeKind, Pipeline
+from gameable._dbt.references import references_to, spellings_of
 from gameable._dbt.unit_tests.lineage import Lineage, Slot
 from gameable._dbt.unit_tests.translation import Translator
 from gameable._dbt.unit_tests.values import ColumnType, Kind
@@ -81,7 +82,7 @@ class Subject:
         self.inputs = [self._input(at, node, columns) for at, node in enumerate(parents)]
         self.promises = promises_of(pipeline, model)
         tables = {each.node.id: each.table for each in self.inputs}
-        self._replacements = {text: each.table for each in self.inputs for text in _references(model, each.node)}
+        self._replacements = {text: each.table for each in self.inputs for text in references_to(model, each.node)}
         self._replacements |= {text: tables[id] for text, id in unnamed.items()}
         self._types: dict[str, dict[str, str]] | None = None
         if self.lineage and (foreign := self.lineage.foreign_tables()):
@@ -99,9 +100,13 @@ class Subject:
     @cached_property
     def lineage(self) -> Lineage | None:
         """None where sqlglot cannot read the model."""
+        return self.lineage_of(self.model.sql, self._doubt)
+
+    def lineage_of(self, sql: str, mark: Callable[[exp.Expr, frozenset[Slot]], str]) -> Lineage | None:
+        """That of another text of the model. None where sqlglot cannot read it."""
         tables = {each.table: list(each.columns) for each in self.inputs}
         with suppress(SqlglotError, RecursionError):
-            return Lineage(self._isolated(self.model.sql), self.translator.dialect, tables, self._doubt)
+            return Lineage(self._isolated(sql), self.translator.dialect, tables, mark)
         return None
 
     @cached_property
@@ -202,23 +207,7 @@ def _unnamed_parents(pipeline: Pipeline, model: DbtNode, columns: Columns) -> It
     named = {pipeline.nodes[id].relation for id in model.inputs}
     for node in pipeline.nodes.values():
         if node.alias.lower() in words and node.id in columns and node.relation not in named:
-            yield from ((text, node.id) for text in _spellings(sql, node) if text not in named)
-
-
-def _references(model: DbtNode, parent: DbtNode) -> list[str]:
-    """The texts that `ref` or `source` gave for a parent. The manifest may quote its name otherwise than they did."""
-    if not parent.relation:
-        return []
-    if parent.relation in model.sql:
-        return [parent.relation]
-    return [parent.relation, *_spellings(model.sql, parent)]
-
-
-def _spellings(sql: str, node: DbtNode) -> list[str]:
-    """Each text by which the SQL reads the node's table, with or without quotes and the database's name."""
-    schema, table = (f'["`]?{re.escape(name)}["`]?' for name in (node.schema, node.alias))
-    pattern = rf"""(?i)\b(?:from|join)\s+((?:["`]?[\w-]+["`]?\.)?{schema}\.{table})(?![\w.])"""
-    return re.findall(pattern, sql)
+            yield from ((text, node.id) for text in spellings_of(sql, node) if text not in named)
 
 
 def _tables_as_qualifiers(model: DbtNode, dialect: str) -> set[str]:

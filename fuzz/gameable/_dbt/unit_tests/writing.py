@@ -13,7 +13,7 @@ import sqlglot
 from sqlglot import exp
 
 from gameable._dbt.artifacts import GENERATE
-from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
+from gameable._dbt.pipeline import DbtNode, NodeKind, Overrides, Pipeline
 from gameable._dbt.unit_tests.drawing import Fixture
 from gameable._dbt.unit_tests.running import Texts
 from gameable._dbt.unit_tests.subject import Column, Input, Subject
@@ -72,7 +72,7 @@ def entry_of(
     subject: Subject,
     name: str,
     mistakes: Sequence[str],
-    overrides: dict[str, Data],
+    overrides: Overrides,
     fixture: Fixture,
     expected: BlockList,
 ) -> dict[str, Data]:
@@ -83,7 +83,8 @@ def entry_of(
         entry["versions"] = {"include": [int(model.version) if model.version.isdigit() else model.version]}
     entry |= {"description": _description(mistakes), "config": FlowMapping({"tags": [TAG]})}
     if overrides:
-        entry["overrides"] = {"macros": overrides}
+        sections = {"macros": overrides.macros, "vars": overrides.vars}
+        entry["overrides"] = {key: dict(values) for key, values in sections.items() if values}
     given = [given_data(subject, at, fixture) for at in range(len(subject.inputs))]
     return entry | {"given": given, "expect": {"rows": expected}}
 

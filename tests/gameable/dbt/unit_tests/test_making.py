@@ -148,7 +148,7 @@ def test_yaml_and_jinja_leave_names_and_values_as_they_are():
         ("select o.id from raw.orders o join other.rates r using (id)", None, "reads other.rates without", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{% set c = adapter.get_columns_in_relation(ref('orders')) %}"}, "asks the database", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{{ kinds() }}", "macro.p.kinds": "{{ run_query('') }}"}, "`kinds` asks", Cause.UNSUPPORTED),
-        ("select id + 1 as n from raw.orders", {"": "{% if target.name == 'dev' %}"}, "dbt's target", Cause.UNSUPPORTED),
+        ("select id + 1 as n from raw.orders", {"": "{% if target.name == 'dev' %}{% endif %}"}, "dbt's target", Cause.UNSUPPORTED),
     ],
 )  # fmt: skip
 def test_a_model_without_a_test_has_a_reason(sql, jinja, reason, cause):
