@@ -42,4 +42,5 @@ def doubt_about(test: DbtTest, reading: Reading) -> Doubt:
         return Doubt(about, Cause.CONTROL, why)
     if reading.reason:
         return Doubt.of(about, Trouble(reading.reason), test.name)
-    return Doubt("tests without SQL", Cause.UNSUPPORTED, "dbt has left no current SQL for these tests.", REBUILD)
+    advice = f"{REBUILD} If a unit test stays untried, make `dbt build` dbt's last command."
+    return Doubt("tests without SQL", Cause.UNSUPPORTED, "dbt has left no current SQL for these tests.", advice)

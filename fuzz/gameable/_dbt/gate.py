@@ -7,20 +7,20 @@ from dataclasses import replace
 from functools import partial
 
 from gameable._dbt.building import FaultOutcome
-from gameable._dbt.doubts import Doubt
+from gameable._dbt.doubts import Doubt, doubt_about
 from gameable._dbt.faults import DbtFault, kind_in
 from gameable._dbt.fuzz import owns
 from gameable._dbt.manifest import pipeline_of
 from gameable._dbt.pipeline import NodeKind, Pipeline
 from gameable._dbt.selectors import select
 from gameable._dbt.sharing import Shared
-from gameable._dbt.study import study_baseline
+from gameable._dbt.study import PipelineStudy, study_baseline
 from gameable._dbt.sweep import NodeSweep, whole
 from gameable._engines.base import Target
 from gameable._files.config import DBT_PROJECT
 from gameable._gate.suites import mutations_of, run_gate
 from gameable._gate.verdicts import result_for, verdict_on, why_skipped
-from gameable._model.errors import Exit, Location
+from gameable._model.errors import Exit, Location, listed
 from gameable._model.project import DBT, Project, Subject
 from gameable._model.results import DeterminerReport, Report, Result, Shard, Status, Verdict
 from gameable._model.suites import Mutation
@@ -80,7 +80,7 @@ def _run_suite(
 
     sweep_of = {mutation: sweeps[id] for id, own in groups.items() for mutation in own}
     results: list[Result] = []
-    untried: list[Untried] = []
+    untried = _unit_tests_without_sql(study)
     for mutation in mutations:
         judged = _judge(mutation, sweep_of.get(mutation))
         if isinstance(judged, Doubt):
@@ -89,6 +89,15 @@ def _run_suite(
             results.append(judged)
     owed = with_accepted(untried, subject.suite.accepted if subject.suite else {})
     return DeterminerReport(DBT, Status.GREEN, results=tuple(results), location=location, untried=owed)
+
+
+def _unit_tests_without_sql(study: PipelineStudy) -> list[Untried]:
+    """Each of them may fail in dbt. So the baseline is not known to be green, even if other tests catch every fault."""
+    tests = [test for test in study.tests if test.unit and not test.sql]
+    if not tests:
+        return []
+    doubt = doubt_about(tests[0], study.readings[tests[0].id])
+    return [doubt.untried(listed([f"the test {test.name}" for test in tests], 3))]
 
 
 def _wanted(mutations: Sequence[Mutation], faults: Sequence[DbtFault]) -> list[DbtFault]:

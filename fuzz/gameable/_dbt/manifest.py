@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -15,8 +15,10 @@ from urllib.parse import unquote, urlsplit
 from gameable._dbt.artifacts import GENERATE, has_database, with_catalogue, with_compiled_sql
 from gameable._dbt.incremental import with_full_sql
 from gameable._dbt.inlining import inlined_models
+from gameable._dbt.macros import MATERIALIZATION, names_of, words_in_tags
 from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, NodeKind, Pipeline
 from gameable._dbt.settings import Invocation, last_invocation, version_of
+from gameable._dbt.staleness import is_stale
 from gameable._engines.base import Target, refuse_fuzzing
 from gameable._files.text import read_text
 from gameable._model.errors import CouldNotVerify, Location, shown
@@ -90,6 +92,7 @@ def pipeline_from(invocation: Invocation, dialect: str, database: str, *, artifa
             pipeline = with_compiled_sql(pipeline, compiled)
         else:
             reader.require_current()
+            pipeline = reader.without_stale_sql(pipeline)
     except _Untrusted as reason:
         raise CouldNotVerify(f"{Location(path)} {reason}. {cure}") from None
     except (ValueError, OverflowError, RecursionError):  # A cycle of models, or an impossible path or number.
@@ -189,6 +192,7 @@ class _ManifestReader:
             sorted(tests, key=lambda test: test.id),
             version_of(invocation.manifest),
             generics,
+            shared_macros=self._shared_macros([*nodes.values(), *tests]),
             adapter=self._metadata.optional("adapter_type", str),
             compiled_at=self._metadata.optional("generated_at", str),
             database=database,
@@ -219,6 +223,27 @@ class _ManifestReader:
             if is_read and path.stat().st_mtime > written:
                 raise _Untrusted(f"is outdated: {Location(path)} is newer")
 
+    def without_stale_sql(self, pipeline: Pipeline) -> Pipeline:
+        """The pipeline in which a unit test has SQL only if dbt would run the same now."""
+        tests = []
+        for test in pipeline.tests:
+            if test.unit and self._is_stale(pipeline, test):
+                tests.append(replace(test, sql=""))
+            else:
+                tests.append(test)
+        return replace(pipeline, tests=tests)
+
+    def _is_stale(self, pipeline: Pipeline, test: DbtTest) -> bool:
+        file, model = self._run_file(self._enabled[test.id]), pipeline.nodes[test.parents[0]]
+        if file is None or _any_newer([test.path, model.path, *test.fixtures], than=file):
+            return True
+        if test.id in self._invocation.finished:
+            # It ran in the very call that compiled the model.
+            return False
+        # dbt's own macros lie in its installation, and not among the project's packages, so they are not found.
+        macros = [self._file(self._macros[id]) for id in model.jinja if id]
+        return is_stale(pipeline, test, has_newer_macros=_any_newer([self._settings.path, *macros], than=file))
+
     def _nests_arguments(self) -> bool:
         flags = self._settings.section("flags")
         flag = flags.text("require_generic_test_arguments_property").lower() if flags else ""
@@ -246,14 +271,49 @@ class _ManifestReader:
         return found
 
     def _jinja(self, fields: _Fields) -> dict[str, str]:
-        found = {"": fields.optional("raw_code", str)}
-        waiting = list(fields.section("depends_on").items("macros", str))
+        text = fields.optional("raw_code", str)
+        return {"": text} | self._with_callees(self._callees(fields, text))
+
+    def _with_callees(self, ids: Iterable[str]) -> dict[str, str]:
+        """By their ids, the text of these macros and of all that they call, however deep."""
+        found: dict[str, str] = {}
+        waiting = list(ids)
         while waiting:
             id = waiting.pop()
             if id in self._macros and id not in found:
                 found[id] = self._macros[id].optional("macro_sql", str)
-                waiting += self._macros[id].section("depends_on").items("macros", str)
+                waiting += self._callees(self._macros[id], found[id])
         return found
+
+    def _callees(self, fields: _Fields, text: str) -> list[str]:
+        """The ids of the macros that a resource or a macro with this text may call."""
+        found = list(fields.section("depends_on").items("macros", str))
+        if self._is_own(fields):
+            # dbt does not list a macro that is passed on as a value, or looked up by its name.
+            for word in sorted(words_in_tags(text)):
+                found += self._own_macros.get(word, ())
+        return found
+
+    @cached_property
+    def _own_macros(self) -> dict[str, list[str]]:
+        """The ids of the project's own macros, by each name that may call them."""
+        found: dict[str, list[str]] = {}
+        for id, each in self._macros.items():
+            if self._is_own(each):
+                for name in names_of(id):
+                    found.setdefault(name, []).append(id)
+        return found
+
+    def _shared_macros(self, callers: Iterable[DbtNode | DbtTest]) -> frozenset[str]:
+        """The names of the macros that run without a call in a model or a test, such as `generate_schema_name`."""
+        built_in = {name for id in self._macros if id.startswith("macro.dbt.") for name in names_of(id)}
+        called = {name for caller in callers for id in caller.jinja for name in names_of(id)}
+        uncalled = built_in - called
+        # A project replaces one of dbt's macros by defining another of the same name.
+        ids = [id for id in self._macros if names_of(id) & uncalled or f".{MATERIALIZATION}" in id]
+        for hook in self._of("operation").values():
+            ids += self._jinja(hook)
+        return frozenset(name for id in self._with_callees(ids) for name in names_of(id))
 
     def _of(self, *types: str) -> dict[str, _Fields]:
         """The enabled resources of these types. An id starts with its type."""
@@ -366,20 +426,52 @@ class _ManifestReader:
             column=fields.optional("column_name", str).strip('"'),
             generic=fields.section("test_metadata").optional("name", str),
             arguments=fields.section("test_metadata").optional("kwargs", dict),
+            jinja=self._jinja(fields),
         )
 
     def _unit_test(self, id: str, fields: _Fields) -> Iterator[DbtTest]:
-        """Nothing where its model is disabled. Its SQL is not in the manifest: `dbt build` leaves it in target/run."""
-        package, file = fields.required("package_name", str), fields.required("original_file_path", str)
-        name = fields.required("name", str) + (f"_v{version}" if (version := _version(fields)) else "")
-        folder = self._path.parent / "run" / package / file.replace("\\", "/")
-        files = (Path(at, f"{name}.sql") for at, _, names in sorted(os.walk(folder)) if f"{name}.sql" in names)
+        """Nothing where its model is disabled."""
+        file = self._run_file(fields)
         for model in self._dependencies(fields)[:1]:
-            # SQL that is older than the test or its model is that of an earlier version of them.
-            sources = (self._file(fields), self._file(self._relations[model]))
-            edited = max((each.stat().st_mtime for each in sources if each.is_file()), default=0)
-            sql = next((read_text(each) for each in files if each.stat().st_mtime >= edited), "")
-            yield DbtTest(id, name, self._file(fields), (model,), sql, unit=True, definition=fields.values)
+            yield DbtTest(
+                id,
+                _unit_test_name(fields),
+                self._file(fields),
+                (model,),
+                read_text(file) if file else "",
+                unit=True,
+                definition=fields.values,
+                fixtures=self._fixtures(fields),
+            )
+
+    def _run_file(self, fields: _Fields) -> Path | None:
+        """The newest file with a unit test's SQL. That is not in the manifest: `dbt build` leaves it in target/run."""
+        package, file = fields.required("package_name", str), fields.required("original_file_path", str)
+        folder = self._path.parent / "run" / package / file.replace("\\", "/")
+        name = f"{_unit_test_name(fields)}.sql"
+        files = [Path(at, name) for at, _, names in os.walk(folder) if name in names]
+        return max(files, key=lambda each: each.stat().st_mtime, default=None)
+
+    def _fixtures(self, fields: _Fields) -> tuple[Path, ...]:
+        """The files that a unit test names with `fixture`."""
+        entries = [*fields.items("given", dict), fields.optional("expect", dict)]
+        names = [entry.get("fixture") for entry in entries]
+        return tuple(file for file in self._fixture_files if file.stem in names)
+
+    @cached_property
+    def _fixture_files(self) -> list[Path]:
+        folders = self._settings.texts("test-paths") or ["tests"]
+        return [file for folder in folders for file in sorted((self._folder / folder / "fixtures").rglob("*.*"))]
+
+
+def _unit_test_name(fields: _Fields) -> str:
+    name, version = fields.required("name", str), _version(fields)
+    return f"{name}_v{version}" if version else name
+
+
+def _any_newer(files: Iterable[Path], *, than: Path) -> bool:
+    written = than.stat().st_mtime
+    return any(file.is_file() and file.stat().st_mtime > written for file in files)
 
 
 def _compiled(fields: _Fields) -> str:

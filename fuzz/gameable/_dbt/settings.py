@@ -120,6 +120,8 @@ class Invocation:
     """Unchecked. Empty where the file is missing or is no JSON object."""
     recorded: Mapping[str, Any]
     """The options of that call, from run_results.json. Empty where that file is from another call."""
+    finished: frozenset[str] = frozenset()
+    """The ids of the tests that passed or failed in that call."""
 
     def variable(self, option: str) -> str:
         """The value that the environment gives one of dbt's options, such as `target`."""
@@ -191,8 +193,14 @@ def _invocation(folder: Path, variables: Mapping[str, str]) -> Invocation:
     manifest, results = json_object(artifacts / "manifest.json"), json_object(artifacts / "run_results.json")
     call, recorded = metadata_of(manifest, "invocation_id"), results.get("args")
     if not call or call != metadata_of(results, "invocation_id") or not isinstance(recorded, dict):
-        recorded = {}
-    return Invocation(project, variables, artifacts / "manifest.json", manifest, recorded)
+        return Invocation(project, variables, artifacts / "manifest.json", manifest, {})
+    return Invocation(project, variables, artifacts / "manifest.json", manifest, recorded, _finished(results))
+
+
+def _finished(results: Mapping[str, Any]) -> frozenset[str]:
+    listed = results.get("results")
+    entries = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    return frozenset(str(each.get("unique_id")) for each in entries if each.get("status") in ("pass", "fail"))
 
 
 def _variable(variables: Mapping[str, str], option: str) -> str:
