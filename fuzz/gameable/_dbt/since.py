@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 
+from gameable._dbt.macros import MATERIALIZATION, definitions_in, names_of, names_used
 from gameable._dbt.manifest import pipeline_of
 from gameable._dbt.pipeline import DbtNode, NodeKind, Pipeline
 from gameable._dbt.selectors import select
@@ -25,7 +26,6 @@ from hypothesis_ddl.dialects.base import dialect_named
 _SHARED_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "package-lock.yml")
 _REF = re.compile(r"""\bref\(\s*(?:['"]\w+['"]\s*,\s*)?['"](\w+)['"]""")
 _SOURCE = re.compile(r"""\bsource\(\s*['"](\w+)['"]\s*,\s*['"](\w+)['"]""")
-_MACRO = re.compile(r"\{%-?\s*macro\s+(\w+).*?endmacro", re.DOTALL)
 _PROSE = ("description", "meta", "docs")
 """Keys of a YAML entry that change neither a model nor its tests."""
 
@@ -44,7 +44,9 @@ def changed_nodes(project: Project, target: Target, change: Change, *, everythin
     pipeline = pipeline_of(project, target)
     everything = everything or any(_settings_differ(change, pipeline.folder / name) for name in _SHARED_FILES)
     described = set(_described_anew(pipeline, change)) | set(_tested_anew(pipeline, change))
-    edited_macros = set(_edited_macros(pipeline, change))
+    edited_macros = _edited_macros(change)
+    everything = everything or any(_is_shared(pipeline, name) for name in edited_macros)
+    retested = _under_changed_tests(pipeline, change, edited_macros)
     chosen = select(pipeline, project.models, project.excluded)
     nodes = []
     for node in pipeline.nodes.values():
@@ -52,7 +54,8 @@ def changed_nodes(project: Project, target: Target, change: Change, *, everythin
         differs = (
             (has_own_file and node.path.resolve() in change.files)
             or node.name.removesuffix(f".v{node.version}") in described
-            or any(id.rpartition(".")[2] in edited_macros for id in node.jinja if id)
+            or node.id in retested
+            or not edited_macros.isdisjoint(names_used(node.jinja))
         )
         if node.id in chosen and (everything or differs):
             nodes.append(node)
@@ -121,13 +124,30 @@ def _tested_anew(pipeline: Pipeline, change: Change) -> Iterator[str]:
             yield from map(".".join, _SOURCE.findall(text))
 
 
-def _edited_macros(pipeline: Pipeline, change: Change) -> Iterator[str]:
-    """The names of the macros whose text was not in their file before."""
-    for path in change.below(pipeline.folder):
+def _edited_macros(change: Change) -> set[str]:
+    """The names that call a macro, generic test or materialization which was added, edited or removed."""
+    before: set[tuple[str, str]] = set()
+    after: set[tuple[str, str]] = set()
+    # A local package may lie anywhere in the repository.
+    for path in change.files:
         if path.suffix == ".sql":
-            for macro in _MACRO.finditer(change.after(path)):
-                if macro[0] not in change.before(path):
-                    yield macro[1]
+            before |= definitions_in(change.before(path))
+            after |= definitions_in(change.after(path))
+    return {name for macro, _ in before ^ after for name in names_of(macro)}
+
+
+def _is_shared(pipeline: Pipeline, macro: str) -> bool:
+    # A materialization that was removed is in no manifest.
+    return macro in pipeline.shared_macros or macro.startswith(MATERIALIZATION)
+
+
+def _under_changed_tests(pipeline: Pipeline, change: Change, edited_macros: set[str]) -> set[str]:
+    """The ids of the nodes that a test reads whose macros or fixture files have changed."""
+    found: set[str] = set()
+    for test in pipeline.tests:
+        if any(map(change.touches, test.fixtures)) or not edited_macros.isdisjoint(names_used(test.jinja)):
+            found.update(test.parents)
+    return found
 
 
 def _uncovered(pipeline: Pipeline, node: DbtNode, change: Change) -> Iterator[str]:
