@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from gameable._engines.base import Obstacle
@@ -12,8 +11,7 @@ from gameable._model.errors import listed
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.present import Todays
-from gameable._rehearse.statements import own_name
+from gameable._rehearse.statements import own_name, words_in
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Storage, Table
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, How, Trait
@@ -65,7 +63,7 @@ def stale_functions(change: Change) -> Iterator[Effect]:
     for fact in change.lineage.after:
         if not gone or fact.kind is not Kind.FUNCTION or fact.name in triggered or fact not in change.lineage.before:
             continue
-        words = set(re.findall(r"\w+", fact.definition.lower()))
+        words = words_in(fact.definition)
         if names := next((names for names in gone if words.issuperset(map(str.lower, names))), None):
             sentence = f"The function {fact.name} still names {'.'.join(names)}, which is gone."
             yield Effect(Verdict.RISK, "stale-function", "", fact.name, sentence)
@@ -78,9 +76,9 @@ def _has_column(table: Table, column: Column) -> bool:
 class OldInserts:
     """Tries the ordinary INSERT of the release that is still running."""
 
-    def __init__(self, change: Change, session: Session) -> None:
-        self._change, self._session = change, session
-        self._new = CaseWriter(change.after, Todays(change.after, session))
+    def __init__(self, change: Change, session: Session, writer: CaseWriter) -> None:
+        """`writer` makes up rows for the migrated copy, which `session` holds."""
+        self._change, self._session, self._new = change, session, writer
 
     def effects(self) -> Iterator[Effect]:
         change = self._change

@@ -43,8 +43,7 @@ class Findings:
         return id in self._effects
 
     def untried(self, name: str, what: str, cause: Cause, why: str, advice: str = "") -> None:
-        id = slug(f"untried {name}")
-        self._untried.setdefault(id, Untried(id, what, cause, why, advice))
+        self.owe([Untried(slug(f"untried {name}"), what, cause, why, advice)])
 
     def owe(self, untried: Iterable[Untried]) -> None:
         for each in untried:

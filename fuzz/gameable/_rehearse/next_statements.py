@@ -19,7 +19,7 @@ from gameable._rehearse.effects import Effect
 from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
 from gameable._rehearse.rehearsal import Rehearsal
-from gameable._rehearse.statements import Statement, own_name, words_in
+from gameable._rehearse.statements import Statement, names_any, words_in
 from gameable._rehearse.writes import OrdinaryWrite, OrdinaryWrites
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -32,10 +32,11 @@ _SHARED = (Kind.FUNCTION, Kind.TYPE, Kind.LABEL, Kind.SEQUENCE, Kind.EXTENSION)
 
 
 class NextStatements:
-    def __init__(self, rehearsal: Rehearsal, change: Change, session: Session) -> None:
+    def __init__(self, rehearsal: Rehearsal, change: Change, session: Session, writer: CaseWriter) -> None:
+        """`writer` makes up rows for the migrated copy, which `session` holds."""
         self._rehearsal, self._change, self._session = rehearsal, change, session
         self._old = CaseWriter(change.before, Todays(change.before, rehearsal.pristine))
-        self._new = CaseWriter(change.after, Todays(change.after, session))
+        self._new = writer
 
     def effects(self) -> Iterator[Effect]:
         yield from self._unreadable_views()
@@ -125,7 +126,7 @@ class NextStatements:
         # These are many, so a table is spared them where its triggers meet nothing that has changed.
         code = self._code_of_triggers(migrated)
         words = words_in(" ".join([migrated.name, *code]))
-        if self._changes_what_is_shared or any(words_in(own_name(name)) <= words for name in self._touched):
+        if self._changes_what_is_shared or names_any(words, self._touched):
             yield from writes.with_other_values(self._literals_in(code))
 
     def _is_touched_and_had_rows(self, table: Table) -> bool:
@@ -140,7 +141,7 @@ class NextStatements:
         waiting = [fact for fact in facts if fact.kind is Kind.FUNCTION]
         while True:
             words = words_in(" ".join(code))
-            called = [fact for fact in waiting if words_in(own_name(fact.name)) <= words]
+            called = [fact for fact in waiting if names_any(words, [fact.name])]
             if not called:
                 return code
             code += (fact.definition for fact in called)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 
 from gameable._engines.base import Sandbox
@@ -12,6 +11,7 @@ from gameable._model.results import Reading, Status
 from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._probes.reading import read_all
 from gameable._rehearse.effects import Effect
+from gameable._rehearse.statements import words_in
 from hypothesis_ddl.rules import Declared
 
 _ROW_EFFECTS = ("rows", "values", "uncopied", "unmoved")
@@ -60,7 +60,7 @@ class ProjectProbes:
         name = effect.object.removeprefix(f"{effect.table}.")
         if isinstance(probe.rule, Declared):
             fact = " ".join((*probe.rule.facts, *probe.rule.ddl))
-            words = set(re.findall(r"\w+", fact.lower()))
+            words = words_in(fact)
             is_named = name == effect.table or name.lower() in words or effect.kind in words
             return probe.rule.table == effect.table and effect.kind not in _ROW_EFFECTS and is_named
         access = self._sandbox.reads(probe.query)

@@ -8,7 +8,7 @@ from gameable._engines.facts import Kind
 from gameable._rehearse.change import Change
 from gameable._rehearse.migrations import Migration
 from gameable._rehearse.rehearsal import Today
-from gameable._rehearse.statements import own_name, words_in
+from gameable._rehearse.statements import names_any, words_in
 
 
 def may_reach(tables: Collection[str], migration: Migration, today: Today, probes: Iterable[str | None]) -> bool:
@@ -31,9 +31,9 @@ def may_reach(tables: Collection[str], migration: Migration, today: Today, probe
     for probe in probes:
         if probe is None:
             return True
-        if _names_any(_with_definitions([probe], change), changed):
+        if names_any(_with_definitions([probe], change), changed):
             texts.append(probe)
-    return _names_any(_with_definitions(texts, change), tables)
+    return names_any(_with_definitions(texts, change), tables)
 
 
 def _children(change: Change) -> Iterator[str]:
@@ -61,11 +61,7 @@ def _with_definitions(texts: Iterable[str], change: Change) -> set[str]:
     definitions += [(fact.name.partition("(")[0], fact.definition) for fact in functions]
     words = words_in(" ".join(texts))
     while True:
-        more = words_in(" ".join(sql for name, sql in definitions if _names_any(words, [name])))
+        more = words_in(" ".join(sql for name, sql in definitions if names_any(words, [name])))
         if more <= words:
             return words
         words |= more
-
-
-def _names_any(words: set[str], names: Iterable[str]) -> bool:
-    return any(words_in(own_name(name)) <= words for name in names)

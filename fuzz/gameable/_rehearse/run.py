@@ -38,7 +38,7 @@ from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
 from gameable._runner import GRACE_SECONDS, Overdue, alarm, within_budget
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.valid_rows.cases import Case
+from hypothesis_ddl.valid_rows.cases import Case, CaseWriter
 
 _LARGE = 5000
 """Beside a table with more rows than this, awkward rows are tried on a slice."""
@@ -342,8 +342,9 @@ class _Steps:
                 if not filled.add(rows) and not play(filled, up, rehearsal.dialect).failure:
                     session = filled
                     self.findings.add(sequences.on_added_rows(filled))
-            self.findings.add(NextStatements(rehearsal, change, session).effects())
-            self.findings.add(afterwards.OldInserts(change, session).effects())
+            writer = CaseWriter(change.after, Todays(change.after, session))
+            self.findings.add(NextStatements(rehearsal, change, session, writer).effects())
+            self.findings.add(afterwards.OldInserts(change, session, writer).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
 

@@ -9,7 +9,7 @@ from gameable._engines.stage import Session
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
-from gameable._rehearse.statements import own_name, words_in
+from gameable._rehearse.statements import names_any, words_in
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Family, Schema, Table
@@ -58,7 +58,7 @@ class Sequences:
         named = []
         for table in self._change.before.tables:
             sequences = [column.sequence for column in table.columns if column.sequence]
-            if sequences and any(words_in(own_name(name)) <= words for name in (table.name, *sequences)):
+            if sequences and names_any(words, [table.name, *sequences]):
                 named.append(table.name)
         return named
 

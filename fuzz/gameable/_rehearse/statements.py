@@ -148,6 +148,11 @@ def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
+def names_any(words: set[str], names: Iterable[str]) -> bool:
+    """Whether these words hold all those of one of the names, whatever its schema."""
+    return any(words_in(own_name(name)) <= words for name in names)
+
+
 def path_of(table: exp.Table) -> Path:
     return tuple(part.name for part in table.parts)
 

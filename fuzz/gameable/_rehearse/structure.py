@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ from gameable._model.results import Verdict
 from gameable._rehearse.effects import Effect, asked_or_lost
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
-from gameable._rehearse.statements import Statement, own_name
+from gameable._rehearse.statements import Statement, own_name, words_in
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.sql import TokenKind
@@ -107,7 +106,7 @@ class SchemaComparison:
 
         `remarks` are the comments in the migration's files.
         """
-        self._remarks = [set(re.findall(r"\w+", remark.lower())) for remark in remarks]
+        self._remarks = [words_in(remark) for remark in remarks]
         self._lineage, self._intent, self._dialect = lineage, intent, dialect
         self._rebuilds_to_alter, self._is_generated = rebuilds_to_alter, is_generated
         self._statements = statements
