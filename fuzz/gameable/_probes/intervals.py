@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 
-_DAY = 86_400
+from hypothesis_ddl.profile.facts import DAY, HOUR, WEEK
+
 _SECONDS = {
     # PostgreSQL and DuckDB order intervals as if each month had 30 days.
-    "year": 360 * _DAY,
-    "month": 30 * _DAY,
-    "mon": 30 * _DAY,
-    "week": 7 * _DAY,
-    "day": _DAY,
-    "hour": 3600,
+    "year": 360 * DAY,
+    "month": 30 * DAY,
+    "mon": 30 * DAY,
+    "week": WEEK,
+    "day": DAY,
+    "hour": HOUR,
     "minute": 60,
     "min": 60,
     "second": 1,
@@ -35,6 +36,6 @@ def seconds_in(text: str) -> Fraction | None:
     for number, unit in re.findall(_AMOUNT, text):
         total += Fraction(number) * _SECONDS[unit]
     if found["hours"]:
-        on_clock = int(found["hours"]) * 3600 + int(found["minutes"]) * 60 + Fraction(found["seconds"] or 0)
+        on_clock = int(found["hours"]) * HOUR + int(found["minutes"]) * 60 + Fraction(found["seconds"] or 0)
         total += -on_clock if found["sign"] == "-" else on_clock
     return total

@@ -91,6 +91,5 @@ class OrdinaryWrites:
 
     def _last_row(self) -> str:
         """A condition that finds the newest row, which is the least likely to have children."""
-        table = self._table
-        keys = f"SELECT {table.key_terms()} FROM {table.ref} ORDER BY {table.key_terms(descending=True)}"
-        return f"{table.row_value} IN ({self._dialect.first_rows(keys, 1)})"
+        newest = self._dialect.first_rows(self._table.sorted_keys(descending=True), 1)
+        return self._dialect.these_rows(self._table.row_value, newest)

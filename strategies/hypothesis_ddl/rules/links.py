@@ -166,8 +166,8 @@ class Total(Rule):
             f" {slot('due')}; keys that differ: {slot('bad')}"
         )
         text = dialect.sentence(template, kept="kept", due="due", bad="bad", name=" || ', ' || ".join(shown))
-        first = f"SELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
-        return f"{head}{both}\n{dialect.union_all([f'SELECT problem FROM ({first}) AS _first', *unreadable])}"
+        one_problem = f"SELECT {text} AS problem\nFROM ({bad}) AS _adrift ORDER BY {keys} LIMIT 1"
+        return f"{head}{both}\n{dialect.union_all([f'SELECT problem FROM ({one_problem}) AS _first', *unreadable])}"
 
     def _clocks(self) -> tuple[tuple[str, str, str], ...]:
         return (self.table, self.clock, self.unit), (self.other, self.other_clock, self.other_unit)

@@ -212,6 +212,11 @@ class Table:
         """Its `row_key` as a list for SELECT or ORDER BY."""
         return ", ".join(f"{part} DESC" if descending else part for part in self.row_key)
 
+    def sorted_keys(self, condition: str = "", *, descending: bool) -> str:
+        """A query for the `row_key` of each row that meets the condition, in its order."""
+        where = f" WHERE {condition}" if condition else ""
+        return f"SELECT {self.key_terms()} FROM {self.ref}{where} ORDER BY {self.key_terms(descending=descending)}"
+
     @property
     def row_value(self) -> str:
         """Its `row_key` as one SQL value, which can stand before IN."""

@@ -159,7 +159,7 @@ class Aim:
     def shares(self, site: Site) -> list[Rows]:
         """More and more of the newest rows, and at last all."""
         table, dialect = site.table, site.dialect
-        newest = f"SELECT {table.key_terms()} FROM {table.ref} ORDER BY {table.key_terms(descending=True)}"
+        newest = table.sorted_keys(descending=True)
         shares = []
         for count in dict.fromkeys((3, site.rows // 10, site.rows // 3)):
             if 1 < count < site.rows:
@@ -200,10 +200,9 @@ class Aim:
         met = [each for each in steady if self._number(f"SELECT count(*) FROM {table.ref} WHERE {all_of(row, each)}")]
         if not met:
             return row
-        key = f"SELECT {table.key_terms()} FROM {table.ref}"
-        newer = all_of(*met, f"{table.row_value} > ({key} WHERE {row})")
+        newer = all_of(*met, f"{table.row_value} > (SELECT {table.key_terms()} FROM {table.ref} WHERE {row})")
         position = self._number(f"SELECT count(*) FROM {table.ref} WHERE {newer}") or 0
-        meeting = f"{key} WHERE {all_of(*met)} ORDER BY {table.key_terms(descending=True)}"
+        meeting = table.sorted_keys(all_of(*met), descending=True)
         return dialect.these_rows(table.row_value, dialect.first_rows(meeting, 1, position))
 
     def _looked_at(self, site: Site, filters: Sequence[str]) -> str:
@@ -227,8 +226,7 @@ class Aim:
         A position still names the same row once its values are damaged, which the condition would not.
         """
         table = site.table
-        order = table.key_terms(descending=not oldest)
-        meeting = f"SELECT {table.key_terms()} FROM {table.ref}{where_clause(condition)} ORDER BY {order}"
+        meeting = table.sorted_keys(condition, descending=not oldest)
         row = site.dialect.first_rows(meeting, 1, skip)
         return self._number(f"SELECT count(*) FROM {table.ref} WHERE {table.row_value} > ({row})")
 
@@ -236,8 +234,7 @@ class Aim:
         table, dialect = site.table, site.dialect
         # The oldest row is named from its own end, so that it stays the oldest when rows arrive.
         is_oldest = position == site.rows - 1
-        order = table.key_terms(descending=not is_oldest)
-        rows = f"SELECT {table.key_terms()} FROM {table.ref} ORDER BY {order}"
+        rows = table.sorted_keys(descending=not is_oldest)
         row = dialect.first_rows(rows, 1, 0 if is_oldest else position)
         where = dialect.these_rows(table.row_value, row)
         if not is_oldest:
