@@ -12,6 +12,7 @@ MATERIALIZATION = "materialization_"
 _ASKS_DATABASE = re.compile(r"\b(get_columns_in_relation|get_columns_in_query|run_query|load_result|get_relation)\s*\(")
 _PREFIXES = {"macro": "", "test": "test_", "data_test": "test_", "materialization": MATERIALIZATION}
 _DEFINITION = re.compile(rf"(?s)\{{%[-+]?\s*({'|'.join(_PREFIXES)})\s+(\w+).*?\{{%[-+]?\s*end\1\b")
+OPENING = re.compile(r"{[{%#]")
 COMMENT = re.compile(r"(?s)\{#.*?#}")
 TAG = re.compile(r"(?s)\{\{.*?}}|\{%.*?%}")
 

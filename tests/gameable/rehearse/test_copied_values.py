@@ -1,14 +1,11 @@
 """A dropped column's values must arrive, row by row, where the migration sends them."""
 
 import re
-from contextlib import closing
 from pathlib import Path
 
-import duckdb
 import pytest
 
-from tests.support.postgres import server
-from tests.support.projects import Project
+from tests.support.learning import project_on
 
 ENGINES = ("sqlite", "postgresql", "duckdb")
 
@@ -142,15 +139,7 @@ SOUND = {
 
 def rehearse(root: Path, engine: str, schema: str, sql: str) -> dict[str, dict]:
     """The results, by their id."""
-    project = Project(root, None)
-    if engine == "postgresql":
-        project.configure(database=server().database(schema), scratch=server().url)
-    elif engine == "duckdb":
-        with closing(duckdb.connect(root / "app.duckdb")) as database:
-            database.execute(schema)
-        project.configure(database="app.duckdb")
-    else:
-        project.configure(database=project.database(sql=schema))
+    project = project_on(root, engine, schema)
     project.write("up.sql", sql)
     run = project.json("rehearse", "up.sql", "--random-seed", 1)
     assert run.exit in (0, 1)

@@ -1,25 +1,9 @@
 """A migration that the sandbox refuses says nothing about the real database."""
 
-from contextlib import closing
-
-import duckdb
 import pytest
 
-from tests.support.postgres import server
-from tests.support.projects import ORDERS, Project
-
-
-def project_on(engine, folder):
-    project = Project(folder, None)
-    if engine == "postgresql":
-        project.configure(database=server().database(ORDERS), scratch=server().url)
-    elif engine == "duckdb":
-        with closing(duckdb.connect(folder / "app.duckdb")) as db:
-            db.execute(ORDERS)
-        project.configure(database="app.duckdb")
-    else:
-        project.configure(database=project.database())
-    return project
+from tests.support.learning import project_on
+from tests.support.projects import ORDERS
 
 
 @pytest.mark.parametrize(
@@ -38,7 +22,7 @@ def project_on(engine, folder):
     ],
 )
 def test_what_the_sandbox_refuses_is_cnv_and_what_the_database_refuses_fails(tmp_path, engine, refused):
-    project = project_on(engine, tmp_path)
+    project = project_on(tmp_path, engine, ORDERS)
     for sql, named in refused.items():
         project.write("next.sql", f"ALTER TABLE orders ADD COLUMN note text;\n{sql.format(tmp_path)}\n")
         before = project.files()

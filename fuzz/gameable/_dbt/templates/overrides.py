@@ -13,6 +13,7 @@ from contextlib import suppress
 from copy import deepcopy
 
 from gameable._dbt.inlining import without_inlined
+from gameable._dbt.macros import OPENING
 from gameable._dbt.pipeline import DbtNode, Pipeline
 from gameable._dbt.templates.adapter import Adapter, UnitTestAdapter
 from gameable._dbt.templates.rendering import Renderer
@@ -22,7 +23,6 @@ from gameable._files.emitting import Data
 _FULL_BUILD = {"is_incremental": False}
 _OTHER_DATABASE = "another_target"
 """A macro that spells out the database's name is overridden too, so that the test passes on every target."""
-_JINJA = re.compile(r"{[{%#]")
 
 
 def rendered_overrides(database: Database, pipeline: Pipeline, model: DbtNode) -> dict[str, Data] | None:
@@ -72,8 +72,8 @@ def _tokens(sql: str) -> Counter[str]:
 def _as_data(result: object) -> Data:
     """A macro's result for YAML. Raises TypeError where that cannot hold it."""
     if isinstance(result, list):
-        return [each if isinstance(each, str) and not _JINJA.search(each) else _as_data(each) for each in result]
-    if isinstance(result, str) and not _JINJA.search(result):
+        return [each if isinstance(each, str) and not OPENING.search(each) else _as_data(each) for each in result]
+    if isinstance(result, str) and not OPENING.search(result):
         # Text is SQL, which is put on one line unless a comment would then swallow the rest.
         return result if "--" in result else re.sub(r"\s*\n\s*", " ", result.strip())
     if isinstance(result, bool | int):

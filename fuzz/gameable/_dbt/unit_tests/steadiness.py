@@ -5,7 +5,6 @@ The test sets each var that the model reads. Whatever else varies must not reach
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeGuard
@@ -13,6 +12,7 @@ from typing import TypeGuard
 from jinja2 import nodes
 from sqlglot import exp
 
+from gameable._dbt.macros import OPENING
 from gameable._dbt.pipeline import Overrides
 from gameable._dbt.templates.influences import Influence, influences_on
 from gameable._dbt.templates.varying import Varies, described, is_mark, marked
@@ -86,5 +86,5 @@ def _is_data(value: object) -> TypeGuard[Data]:
     if isinstance(value, dict):
         return all(isinstance(key, str) and _is_data(each) for key, each in value.items())
     if isinstance(value, str):
-        return not re.search(r"{[{%#]", value)
+        return not OPENING.search(value)
     return value is None or isinstance(value, bool | int | float)
