@@ -103,6 +103,8 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     """Run jobs until the pipe closes."""
     # The collector would walk all that was imported, and so copy each page that the worker shares with its parent.
     gc.freeze()
+    # Each core has its worker. The threads that numpy would start spin while they wait, and take the others' time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     for other in inherited:
         other.close()

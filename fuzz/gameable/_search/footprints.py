@@ -6,22 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gameable._analysis import Traits
-from hypothesis_ddl.faults.fault import RowEdit, Step
+from hypothesis_ddl.faults.fault import Fault, RowEdit, Step
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Place
 from hypothesis_ddl.schema.changes import (
     Change,
+    DisableTrigger,
     Drop,
     DropActions,
     DropColumn,
     DropConstraint,
     DropStrict,
     DropTrait,
+    EmptyTrigger,
+    InvalidateConstraint,
     LoosenCheck,
     RenameColumn,
+    RepointKey,
     Retype,
+    WeakenIndex,
 )
-from hypothesis_ddl.schema.model import Index, Table, Trigger
+from hypothesis_ddl.schema.model import Family, Index, Storage, Table, Trigger
+
+_DECLARATIONS = DropConstraint | DropActions | DropStrict | LoosenCheck | InvalidateConstraint | RepointKey
+_OBJECTS = WeakenIndex | EmptyTrigger | DisableTrigger
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Footprint:
     alters_schema: bool
 
     def reaches(self, probe: Traits) -> bool:
-        if probe.command or (self.alters_schema and probe.access.catalogue):
+        if probe.command or (self.alters_schema and (probe.access.catalogue or probe.access.audit)):
             return True
         return any(probe.reads(table, column) for table, column in self.places)
 
@@ -39,6 +47,11 @@ class Footprint:
 def is_asked(probe: Traits, touched: Footprint | None) -> bool:
     """Whether a probe is asked about a mutant. A rule that is green on the baseline stays so unless it is reached."""
     return not probe.rule or touched is None or touched.reaches(probe)
+
+
+def cost_of(probe: Traits) -> tuple[bool, int]:
+    """Sorts the quick probes first, for a mutant that needs only one to be red. No clock decides, so runs repeat."""
+    return probe.rule is not None and probe.rule.scans, len(probe.tables)
 
 
 def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
@@ -51,47 +64,66 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
             # A view may go with any column that it shows.
             if table is None or survey.schema.views:
                 return None
-            places |= _with_columns(table, [change.column])
+            # A key that is gone, or has another type, may number the rows anew.
+            places.add((table.name, "" if change.column in table.primary_key else change.column))
         elif not _leaves_every_value(change):
             return None
 
-    for step in steps:
-        edit = step.fault.edit
-        if step.fault.statements or (edit and _has_side_effects(survey, edit, changes)):
+    for fault in (step.fault for step in steps):
+        if fault.statements and not _replaces_index(fault):
             return None
-        if edit and edit.verb == "UPDATE" and edit.written:
-            places |= _with_columns(edit.table, edit.written)
-        elif edit:
-            places.add((edit.table.name, ""))
+        if fault.edit:
+            written = _written(survey, fault.edit, changes)
+            if written is None:
+                return None
+            places |= written
 
     # A search index may read its source's rows without the engine's saying so.
     for derived in survey.profile.derivations:
         table = survey.schema.table(derived.table)
         for name, column in list(places):
-            if name == derived.source and (not column or table is None or table.column(column)):
+            is_read = table is None or column in ("", table.content_key) or table.column(column)
+            if name == derived.source and is_read:
                 places.add((derived.table, ""))
     return Footprint(frozenset(places), bool(changes))
-
-
-def _with_columns(table: Table, columns: Sequence[str]) -> set[Place]:
-    """What changes with these columns. A key orders and names the rows, so with it the whole table may change."""
-    if set(columns).isdisjoint(table.primary_key):
-        return {(table.name, column) for column in columns}
-    return {(table.name, "")}
 
 
 def _leaves_every_value(change: Change) -> bool:
     if isinstance(change, Drop):
         return isinstance(change.target, Index | Trigger)
-    return isinstance(change, DropConstraint | DropActions | DropStrict | LoosenCheck)
+    return isinstance(change, _DECLARATIONS | _OBJECTS)
 
 
-def _has_side_effects(survey: Survey, edit: RowEdit, changes: Sequence[Change]) -> bool:
+def _replaces_index(fault: Fault) -> bool:
+    """Whether its statements only put another index in the place of the one that it drops."""
+    match fault.changes:
+        case (Drop(Index()),):
+            return fault.edit is None
+    return False
+
+
+def _written(survey: Survey, edit: RowEdit, changes: Sequence[Change]) -> set[Place] | None:
+    """What an edit writes, with the virtual tables that its triggers feed. None where it may write more."""
     site = survey.site(edit.table.name)
     if not site.ordinary or site.key_drops() or site.table.partition_by or site.table.partition_of:
-        return True
+        return None
+    places = {(site.name, column) for column in edit.written}
+    if edit.verb != "UPDATE" or not edit.written or _renumbers(edit.table, edit.written):
+        places = {(site.name, "")}
+
     for trigger in survey.schema.triggers_on(site.name):
         ignores_it = edit.verb == "UPDATE" and trigger.watched and set(edit.written).isdisjoint(trigger.watched)
-        if edit.verb in trigger.events and not ignores_it and Drop(trigger) not in changes:
-            return True
-    return False
+        if edit.verb not in trigger.events or ignores_it or Drop(trigger) in changes:
+            continue
+        # A virtual table has no triggers of its own. Any other write may have, and a function may hide its writes.
+        fed = [survey.schema.table(write.table) for write in trigger.writes]
+        if not fed or any(table is None or table.storage is Storage.ORDINARY for table in fed):
+            return None
+        places |= {(write.table, "") for write in trigger.writes}
+    return places
+
+
+def _renumbers(table: Table, columns: Sequence[str]) -> bool:
+    """Whether one of the columns may be the rowid, which a query can read without naming the column."""
+    key = table.key_column
+    return key is not None and key.name in columns and key.family is Family.INTEGER

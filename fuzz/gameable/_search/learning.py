@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gameable._engines.base import Row, Rows, Trouble
+from gameable._engines.base import Mutant, OpenMutant, Row, Rows, Trouble
 from gameable._model.errors import CouldNotVerify, InputError, Problem, nearest
 from gameable._model.project import Config
 from gameable._model.results import Cure, Status
 from gameable._model.specs import rule_probe
-from gameable._probes.trial import trial
+from gameable._probes.reading import read_all
 from gameable._runner import OpenBaseline
 from gameable._search.obstacles import next_drop
 from hypothesis_ddl.faults.fault import Fault, Step, render
 from hypothesis_ddl.learning import Data, Learned, Learner
 from hypothesis_ddl.profile.clocks import UnusableClock
-from hypothesis_ddl.rules import Arrives, Declared, RowCount
 from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.changes import Drop, Inapplicable
 from hypothesis_ddl.schema.model import Schema, Trigger
@@ -49,25 +48,38 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
 
 def as_cure(learned: Learned, dialect: str) -> Cure:
     rule = learned.rule
-    scans = not isinstance(rule, Declared | RowCount | Arrives) and not getattr(rule, "clock", "")
-    return Cure(rule_probe(rule, dialect), bool(learned.evidence), scans, learned.evidence, learned.plot)
+    return Cure(rule_probe(rule, dialect), bool(learned.evidence), rule.scans, learned.evidence, learned.plot)
 
 
-def shown_by(opened: OpenBaseline, learned: Learned) -> tuple[Fault, str] | None:
-    """The first of its faults on which the rule is red, with the SQL.
+def shown_by(
+    opened: OpenBaseline, learned: Learned, look: Callable[[OpenMutant, Fault], None] = lambda *_: None
+) -> tuple[Fault, str] | None:
+    """The first of its faults on which the rule is red, with the SQL. `look` may ask more of that mutant.
 
     None where constraints refuse them all: the schema enforces such a rule, and `declared` watches the schema.
     """
     schema, probe = opened.schema, rule_probe(learned.rule, opened.schema.dialect)
+    is_red = False
+
+    def program(fault: Fault, sql: str, mutant: OpenMutant) -> None:
+        nonlocal is_red
+        mutant.execute(sql)
+        (reading,) = read_all(mutant, [probe])
+        is_red = reading.status is Status.RED and not reading.refused
+        if is_red:
+            look(mutant, fault)
+
     for fault in learned.faults:
         step = Step.of(fault)
         while sql := _sql(schema, step):
-            outcome = trial(opened.sandbox, sql, [probe])
-            if isinstance(outcome.failure, Trouble) and not outcome.failure.obstacle:
+            outcome = opened.sandbox.attempt(partial(program, fault, sql), [])
+            if isinstance(outcome, Mutant):
+                if is_red:
+                    return fault, sql
+                break
+            if isinstance(outcome, Trouble) and not outcome.obstacle:
                 raise CouldNotVerify(outcome.reason)
-            if outcome.status is Status.RED and not outcome.readings[0].refused:
-                return fault, sql
-            found = next_drop(schema, [step], outcome.failure) if outcome.failure else None
+            found = next_drop(schema, [step], outcome)
             if not found or not (isinstance(found[1], Drop) and isinstance(found[1].target, Trigger)):
                 break
             step = replace(step, cleared=(*step.cleared, found[1]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from gameable._engines.base import Baseline, Mutant, OpenMutant
 from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Score, Status, Verdict
@@ -12,11 +13,11 @@ from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner, until
 from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
-from gameable._search.footprints import Footprint, footprint, is_asked
+from gameable._search.footprints import Footprint, cost_of, footprint, is_asked
 from gameable._search.learning import RuleSettings, learner_of, shown_by
 from gameable._search.scouting import Fuzzing, is_large
 from gameable._search.stages import Batches, Stage
-from hypothesis_ddl.faults.fault import Step
+from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Hints, Profile
 from hypothesis_ddl.profile.words import is_bookkeeping
@@ -26,7 +27,10 @@ class Readers:
     """The green determiners of one baseline, by the tables whose changes they could notice."""
 
     def __init__(self, cases: Mapping[str, Case]) -> None:
-        self._probes = {id: list(zip(case.probes, case.traits, strict=True)) for id, case in cases.items()}
+        self._probes = {
+            id: sorted(zip(case.probes, case.traits, strict=True), key=lambda pair: cost_of(pair[1]))
+            for id, case in cases.items()
+        }
         self._of_all = {id for id, case in cases.items() if any(t.command or t.access.audit for t in case.traits)}
         self._of_table: dict[str, set[str]] = {}
         for id, case in cases.items():
@@ -137,13 +141,17 @@ def _catchers(opened: OpenBaseline, determiners: Mapping[str, Sequence[Probe]], 
     found: list[str] = []
 
     def program(mutant: OpenMutant) -> None:
-        found.clear()
         mutant.execute(sql)
-        for id, probes in determiners.items():
-            if any(read_all(mutant, [probe])[0].status is Status.RED for probe in probes):
-                found.append(id)
+        found[:] = _red_on(mutant, determiners)
 
-    return tuple(found) if determiners and isinstance(opened.sandbox.attempt(program, []), Mutant) else ()
+    return tuple(found) if isinstance(opened.sandbox.attempt(program, []), Mutant) else ()
+
+
+def _red_on(mutant: OpenMutant, determiners: Mapping[str, Sequence[Probe]]) -> list[str]:
+    def is_red(probe: Probe) -> bool:
+        return read_all(mutant, [probe])[0].status is Status.RED
+
+    return [id for id, probes in determiners.items() if any(map(is_red, probes))]
 
 
 def _tables(opened: OpenBaseline) -> dict[str, bool]:
@@ -156,13 +164,17 @@ def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings:
     found: dict[str, OrdinaryFault] = {}
     learner = learner_of(opened, settings)
     survey = Survey(opened.schema, Profile(learner.data.profiler, (), learner.data.derivations), Hints())
+    catchers: list[str] = []
+
+    def ask_readers(tables: Sequence[str], mutant: OpenMutant, fault: Fault) -> None:
+        catchers[:] = _red_on(mutant, group.of(tables, footprint(survey, [Step.of(fault)])))
+
     for learned in learner.obeyed(table):
-        if shown := shown_by(opened, learned):
+        if shown := shown_by(opened, learned, partial(ask_readers, [table, *learned.rule.tables])):
             fault, sql = shown
-            readers = group.of([table, *learned.rule.tables], footprint(survey, [Step.of(fault)]))
             id = member_id(fault)
             if id in found:
                 id += f"-{digest(learned.rule.sentence)}"
             description = f"{sentence(fault.sentence, table)}."
-            found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), _catchers(opened, readers, sql))
+            found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), tuple(catchers))
     return list(found.values())

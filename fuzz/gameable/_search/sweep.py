@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gameable._model.results import Cover, Result, Status, Verdict
 from gameable._probes.trial import trial
@@ -14,9 +14,9 @@ from gameable._search.judge import judge_variants
 from gameable._search.relevance import Standing, standing_of
 from gameable._search.tester import Tester
 from gameable._search.verdicts import Judged
-from hypothesis_ddl.faults.fault import Fault, Step
+from hypothesis_ddl.faults.fault import Fault, RowEdit, Step
 from hypothesis_ddl.faults.operators import OPERATORS
-from hypothesis_ddl.schema.model import Table
+from hypothesis_ddl.schema.model import ConstraintKind, Schema, Table
 
 
 @dataclass(frozen=True)
@@ -122,9 +122,21 @@ def _certain(tester: Tester, fault: Fault) -> bool:
         return False
     step = Step.of(fault)
     touched = footprint(tester.survey, [step])
-    if touched is None or any(map(touched.reaches, tester.case.traits)):
+    if touched is None:
         return False
-    return tester.possible(step)
+    # A constraint that refuses the new values would be dropped, which a probe of the catalogue might see.
+    if fault.edit and _is_constrained(tester.survey.schema, fault.edit):
+        touched = replace(touched, alters_schema=True)
+    return not any(map(touched.reaches, tester.case.traits)) and tester.possible(step)
+
+
+def _is_constrained(schema: Schema, edit: RowEdit) -> bool:
+    """Whether a key, a CHECK or a unique index names a column that the edit writes."""
+    constraints = [each for each in edit.table.constraints if each.kind is not ConstraintKind.NOT_NULL]
+    indexes = [each for each in schema.indexes_on(edit.table.name) if each.unique]
+    named = {name for each in constraints for name in each.columns}
+    named |= {name for each in indexes for name in each.columns}
+    return not named.isdisjoint(edit.written)
 
 
 def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:

@@ -16,7 +16,7 @@ from gameable._probes.trial import trial, trial_until_red
 from gameable._runner import Log
 from gameable._search.case import Case
 from gameable._search.claims import Claims
-from gameable._search.footprints import Footprint, footprint, is_asked
+from gameable._search.footprints import Footprint, cost_of, footprint, is_asked
 from gameable._search.obstacles import next_drop
 from gameable._search.verdicts import Judged
 from hypothesis_ddl.faults.fault import Step, render, render_or_empty
@@ -193,7 +193,7 @@ class Tester:
         always = [at for at, each in enumerate(self.case.traits) if not each.rule]
         rules = [at for at, each in enumerate(self.case.traits) if each.rule and is_asked(each, touched)]
         # A fault's next mutant most often trips the rule that its last one did.
-        rules.sort(key=lambda at: at not in self._last_red)
+        rules.sort(key=lambda at: (at not in self._last_red, cost_of(self.case.traits[at])))
         probes = self.case.probes
         outcome = trial_until_red(self.sandbox, sql, [probes[at] for at in always], [probes[at] for at in rules])
         if isinstance(outcome.failure, Refusal):

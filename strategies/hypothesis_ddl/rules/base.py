@@ -58,6 +58,7 @@ class Rule(ABC):
     kind: ClassVar[str]
     parts: ClassVar[tuple[str, ...]] = ()
     """The keys that are lists of independent items. Rules that differ only in these can be written as one."""
+    reads_values: ClassVar[bool] = True
     table: str
 
     def __init_subclass__(cls) -> None:
@@ -79,6 +80,11 @@ class Rule(ABC):
     def tables(self) -> Names:
         """Every table that it reads."""
         return (self.table,)
+
+    @property
+    def scans(self) -> bool:
+        """Whether it reads a whole table. One with a clock reads only recent rows."""
+        return self.reads_values and not getattr(self, "clock", "")
 
     def atoms(self) -> Iterator[Self]:
         """Split it into the smallest rules that together say the same."""

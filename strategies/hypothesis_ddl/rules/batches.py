@@ -67,6 +67,7 @@ class RowCount(Rule):
     """The table has at least so many rows. With `per`, it has that many for each value in `each_of`."""
 
     kind = "row-count"
+    reads_values = False
     at_least: int
     at_most: int = 0
     per: str = ""

@@ -18,6 +18,7 @@ class Declared(Rule):
     """A table or view keeps its columns, keys, indexes, CHECKs and triggers. Whatever is added does not matter."""
 
     kind = "declared"
+    reads_values = False
     parts = ("columns", "not_null", "has", "ddl")
     columns: Names = ()
     """Each with its type: `total NUMERIC`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -18,6 +19,10 @@ from gameable._engines.sandbox import StatementTimer
 from gameable._model.errors import CouldNotVerify
 
 HEAP_BYTES = 256_000_000
+MAPPED_BYTES = 2**26
+"""Mapped pages are walked several times as fast as read ones, and count as the process's memory."""
+_LOOKASIDE = (512, 4000)
+"""The size and the number of the slots from which a connection takes its small allocations."""
 _SHELL_EXTENSIONS = ("regexp", "shathree", "decimal", "ieee754", "uint")
 _VALUE_BYTES = 100_000_000
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
@@ -53,6 +58,20 @@ class _StoppedClock(apsw.VFS):
 
 
 _stopped_clock = cache(_StoppedClock)
+
+
+@cache
+def widen_lookaside() -> None:
+    """Give later connections more slots. A few cached probes fill SQLite's usual ones, and each value then costs a malloc.
+
+    SQLite takes the setting only while it is shut down, which it refuses while this process has any connection.
+    """
+    with suppress(apsw.MisuseError):
+        apsw.shutdown()
+        try:
+            apsw.config(apsw.SQLITE_CONFIG_LOOKASIDE, *_LOOKASIDE)
+        finally:
+            apsw.initialize()
 
 
 def connect(path: Path, settings: FileSettings, options: str, vfs: str = "") -> apsw.Connection:
