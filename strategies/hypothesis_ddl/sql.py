@@ -13,15 +13,20 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-LETTER = r"A-Za-z_\x80-\U0010ffff"
+# Each class lists the ASCII characters that it leaves out. A range up to U+10FFFF would take long to compile.
+_LETTER = r"[^\x00-@\[-^`{-\x7f]"
+_LETTER_OR_DIGIT = r"[^\x00-/:-@\[-^`{-\x7f]"
+_LETTER_DIGIT_OR_DOLLAR = r"[^\x00-\x23%-/:-@\[-^`{-\x7f]"
+WORD = f"{_LETTER}{_LETTER_DIGIT_OR_DOLLAR}*"
+"""A name without quotes. An underscore, and all that is not ASCII, counts as a letter."""
 _USUAL_RULES = rf"""
       (?P<space>[ \t\n\r\f\v]+|--[^\n\r]*)
     | (?P<nesting>/\*)
     | [eE]'(?P<escaped>(?:[^'\\]++|\\.|''|'[ \t]*+[\r\n]\s*+')*+)'?
     | (?:[uU]&|[bBxXnN])?'(?P<string>(?:[^']++|'')*+)'?
     | (?:[uU]&)?"(?P<quoted>(?:[^"]++|"")*+)"?
-    | (?P<dollar>\$(?:[{LETTER}][{LETTER}0-9]*)?\$)
-    | (?P<word>[{LETTER}][{LETTER}0-9$]*)
+    | (?P<dollar>\$(?:{_LETTER}{_LETTER_OR_DIGIT}*)?\$)
+    | (?P<word>{WORD})
     | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<command>\\[^\n]*)
     | (?P<symbol>::|.)
@@ -47,6 +52,9 @@ class TokenKind(Enum):
     """A client's own command, from its backslash to the end of the line."""
     UNCLOSED = auto()
     """All that follows a quote or a comment that never closes."""
+
+
+_KINDS = {kind.name.lower(): kind for kind in TokenKind}
 
 
 class Span(NamedTuple):
@@ -116,7 +124,7 @@ class Lexer:
                     group, value = "string", value.replace("''", "'")
                 case "quoted" | "backticked" | "bracketed":
                     group, value = "quoted", _unescaped(value, sql[start])
-            kind = TokenKind[group.upper()]
+            kind = _KINDS[group]
             yield Token(kind, value, key, kind in self.names, start, end)
 
 

@@ -16,7 +16,7 @@ from gameable._engines.base import Baseline, OutOfTime, Query, Reply, Sandbox, T
 from gameable._model.errors import GameableError
 
 if TYPE_CHECKING:
-    from gameable._runner.sharing import SharedReplies
+    from gameable._runner.sharing import SharedAnswers
     from hypothesis_ddl.profile.facts import TableProfile
     from hypothesis_ddl.schema.model import Schema
 
@@ -50,7 +50,7 @@ class OpenBaseline:
     log: Log = field(default_factory=Log)
     kept: dict[object, Any] = field(default_factory=dict)
     """Whatever else jobs have worked out about this baseline."""
-    shared: SharedReplies | None = None
+    shared: SharedAnswers | None = None
     _replies: dict[str, Reply] = field(default_factory=dict)
 
     def reply(self, sql: str) -> Reply:
@@ -61,10 +61,14 @@ class OpenBaseline:
 
         if sql in self._replies:
             return self._replies[sql]
-        reply = self.shared.reply(sql, ask) if self.shared else ask()
+        reply = self.share(sql, ask)
         if not isinstance(reply, Trouble):
             self._replies[sql] = reply
         return reply
+
+    def share(self, question: str, work: Callable[[], T]) -> T:
+        """The answer that another worker has to this question, or else that of `work`, which must be picklable."""
+        return self.shared.answer(question, work) if self.shared else work()
 
     @cached_property
     def schema(self) -> Schema:
@@ -82,7 +86,7 @@ class Job(Generic[T]):
     work: Callable[..., T]
     arguments: tuple[object, ...] = ()
     deadline: float | None = None
-    shared: SharedReplies | None = None
+    shared: SharedAnswers | None = None
     log: Log = field(default_factory=Log)
     finished: bool = False
     """`work` returned, so `value` is set. It did not if the budget ended first, or with `error` or a trouble."""

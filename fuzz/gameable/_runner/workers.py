@@ -19,7 +19,7 @@ from typing import Any
 from gameable._engines.base import Baseline
 from gameable._engines.workspace import workspace
 from gameable._runner.jobs import Executor, Job
-from gameable._runner.sharing import SharedReplies
+from gameable._runner.sharing import SharedAnswers
 
 _SECONDS_TO_STOP = 1
 
@@ -30,7 +30,7 @@ class Pool:
     def __init__(self, size: int) -> None:
         self._processes: dict[Connection, BaseProcess] = {}
         self._running: dict[Connection, Job[Any]] = {}
-        self._shared: dict[Baseline, SharedReplies] = {}
+        self._shared: dict[Baseline, SharedAnswers] = {}
         self._resources = ExitStack()
         for _ in range(size):
             # Forking saves each worker the imports. Only Linux's system libraries survive it.
@@ -43,7 +43,7 @@ class Pool:
     def start(self, job: Job[Any]) -> None:
         pipe = next(pipe for pipe in self._processes if pipe not in self._running)
         self._running[pipe] = job
-        job.shared = self._shared.setdefault(job.baseline, SharedReplies(self._folder, len(self._shared)))
+        job.shared = self._shared.setdefault(job.baseline, SharedAnswers(self._folder, len(self._shared)))
         with suppress(BrokenPipeError, ConnectionResetError):  # `collect` finds the worker dead.
             pipe.send(job)
 

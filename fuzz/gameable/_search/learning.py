@@ -39,7 +39,11 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
     if settings not in opened.kept:
         _check_clocks(opened.schema, settings)
         query = partial(studied_rows, opened)
-        data = Data(opened.schema, query, settings.tolerance, dict(settings.clocks), opened.profiles)
+
+        def share(question: str, work: Callable[[], list[Learned]]) -> list[Learned]:
+            return opened.share(f"{settings} {question}", work)
+
+        data = Data(opened.schema, query, settings.tolerance, dict(settings.clocks), opened.profiles, share)
         _check_clock_values(data)
         opened.kept[settings] = Learner(data)
     learner: Learner = opened.kept[settings]

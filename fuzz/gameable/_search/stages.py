@@ -114,8 +114,10 @@ class Stages:
         """Look for what is wrong with the probes, and for single faults that get past their claims."""
         self.stage = Stage.CLAIMS
         self._infer_claims()
-        yield from self._find_slips()
-        yield from self._sweep(claimed=True)
+        # Listing the faults may learn a table's rules, which another worker can do while one looks for slips.
+        listing = self._job(Task.CLAIMS, sweep.plan, True)
+        yield from self._find_slips(beside=listing)
+        yield from self._sweep_listed(listing, claimed=True)
         yield from self._test_probes()
         # A probe that no plain fault turned red may have shown only now what it claims.
         if self._infer_claims():
@@ -207,13 +209,13 @@ class Stages:
         self._jobs.learn(claims=claims)
         return True
 
-    def _find_slips(self) -> Batches:
+    def _find_slips(self, beside: Job[Any]) -> Batches:
         """Search for bugs in the probes' own SQL."""
         assert self._jobs
         assert self.case
         own = [at for at, traits in enumerate(self.case.traits) if not traits.rule]
         self.results.slip_jobs = {at: self._job(Task.SLIPS, slips.search, at) for at in own}
-        yield list(self.results.slip_jobs.values())
+        yield [beside, *self.results.slip_jobs.values()]
         self.owed.done(Task.SLIPS)
         # A slip takes in the findings that its mend closes too, so the sweep must know of it.
         if found := self.results.slips:
@@ -221,10 +223,13 @@ class Stages:
 
     def _sweep(self, *, claimed: bool) -> Batches:
         """Try every single fault that harms a claim, or else every one that harms none."""
+        listing = self._job(Task.CLAIMS if claimed else Task.UNCLAIMED, sweep.plan, claimed)
+        yield [listing]
+        yield from self._sweep_listed(listing, claimed=claimed)
+
+    def _sweep_listed(self, listing: Job[list[tuple[str, str]]], *, claimed: bool) -> Batches:
         assert self.case
         task = Task.CLAIMS if claimed else Task.UNCLAIMED
-        listing = self._job(task, sweep.plan, claimed)
-        yield [listing]
         if not listing.finished:
             return
         random = Random(f"{self._options.random_seed} {self.subject.spec.id}")

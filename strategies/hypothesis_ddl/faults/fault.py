@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hypothesis_ddl.aspects import Aspect
@@ -115,18 +116,23 @@ class Fault:
     def on(self, extent: FixedExtent) -> Fault:
         """The same fault on these rows and no others. Catching it claims nothing, and the search does not vary it."""
         edit = self.row_edit
-        statements = edit.statements(extent.condition)
         return replace(
-            self,
+            self.fixed(extent.condition),
             part=self.part or extent.part,
             columns=self.columns or tuple(filter(None, [extent.part])),
             sentence=f"{extent.words}, the {edit.noun} are {edit.predicate.removeprefix('now ')}",
-            edit=replace(edit, statements=lambda _: statements, evidence="", reach=Reach.WHOLE),
             voids=frozenset(),
             plain=False,
-            drawn=None,
             rows=extent.name,
         )
+
+    def fixed(self, condition: str) -> Fault:
+        """The fault with its SQL written out for the rows that meet the condition. As plain data it can be pickled."""
+        edit = self.edit
+        if edit:
+            statements = partial(_regardless, edit.statements(condition))
+            edit = replace(edit, statements=statements, evidence="", reach=Reach.WHOLE)
+        return replace(self, edit=edit, drawn=None)
 
     @property
     def row_edit(self) -> RowEdit:
@@ -137,6 +143,10 @@ class Fault:
     def qualified(self, remark: str) -> Fault:
         """The same fault, whose description goes on with the remark."""
         return replace(self, edit=replace(self.row_edit, predicate=f"{self.row_edit.predicate}, {remark}"))
+
+
+def _regardless(statements: tuple[str, ...], _condition: str) -> tuple[str, ...]:
+    return statements
 
 
 def with_variants(make: Callable[[T], Fault], first: T, others: Iterable[T]) -> Fault:

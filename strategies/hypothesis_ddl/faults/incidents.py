@@ -33,7 +33,7 @@ def faults_of(operator: str, subject: Site | Field, on: FixedExtent = ALL_ROWS, 
     fault = variants[variant]
     # On all rows it is the fault that the fuzzer tries anyway, and has that one's id.
     as_it_is = fault.edit is None or (on == ALL_ROWS and not OPERATORS[operator].needs_rule)
-    return (replace(fault, sentence=describe(Step(fault))) if as_it_is else fault.on(on),)
+    return (replace(fault.fixed(""), sentence=describe(Step(fault))) if as_it_is else fault.on(on),)
 
 
 def few_rows(subject: Site | Field, *conditions: str, rows: int = FEW) -> FixedExtent:

@@ -12,7 +12,7 @@ from hypothesis_ddl.faults.sites import Field, Site
 from hypothesis_ddl.learning.data import Data
 from hypothesis_ddl.learning.evidence import STRAYS
 from hypothesis_ddl.profile.facts import DAY, HOUR, Unit
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 from hypothesis_ddl.rules import BatchSize
 from hypothesis_ddl.rules.base import LOAD
 from hypothesis_ddl.rules.batches import FEWEST_ROWS
@@ -202,7 +202,7 @@ def _moments(data: Data, clock: TableClock) -> list[float]:
     """The times of the newest rows, in epoch seconds."""
     stamp = clock.field.profile.stamp
     assert stamp is not None
-    moments = (seconds_of(value, stamp) for value in data.sample(clock.field.site.name).get(clock.name, ()))
+    moments = all_seconds_of(data.sample(clock.field.site.name).get(clock.name, ()), stamp)
     return [moment for moment in moments if moment is not None]
 
 

@@ -31,7 +31,7 @@ from hypothesis_ddl.learning.evidence import (
 )
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Role, Unit
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 from hypothesis_ddl.profile.words import is_a, is_state, says
 from hypothesis_ddl.rules import EachGroup, EachRow, NotNull, Values
 from hypothesis_ddl.rules.base import WHOLE
@@ -91,8 +91,9 @@ def is_filled_later(data: Data, field: Field) -> bool:
     if not (clock and clock.profile.stamp and stamp) or clock.name == field.name or field.profile.newest < 0:
         return False
     sample, later = data.sample(field.site.name), []
-    for own, arrived in zip(sample.get(field.name, ()), sample.get(clock.name, ()), strict=False):
-        happened, began = seconds_of(own, stamp), seconds_of(arrived, clock.profile.stamp)
+    own = all_seconds_of(sample.get(field.name, ()), stamp)
+    arrived = all_seconds_of(sample.get(clock.name, ()), clock.profile.stamp)
+    for happened, began in zip(own, arrived, strict=False):
         if happened is not None and began is not None:
             later.append(happened > began)
     return sum(later) * 10 > len(later) * 9

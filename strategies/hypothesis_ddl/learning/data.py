@@ -54,6 +54,8 @@ class Data:
     clocks: Mapping[str, str] = field(default_factory=dict)
     """The clocks that the configuration names, by table: `loaded_at` or `loaded_at every 1h`."""
     profiles: dict[str, TableProfile] = field(default_factory=dict)
+    share: Callable[[str, Callable[[], list[Learned]]], list[Learned]] = lambda _, work: work()
+    """Gives the rules that another process has found under that name, or else those of the function."""
     _known: dict[object, Any] = field(default_factory=dict)
 
     @property

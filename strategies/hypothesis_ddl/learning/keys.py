@@ -22,7 +22,7 @@ from hypothesis_ddl.learning.evidence import ENOUGH_ROWS, STRAYS, held_on
 from hypothesis_ddl.learning.exceptions import confirmed
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, HOUR, Key, Role
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 from hypothesis_ddl.profile.words import is_a, says
 from hypothesis_ddl.rules import Unique
 
@@ -94,7 +94,7 @@ def _rows_of_an_hour(data: Data, fields: list[Field]) -> int:
     for field in fields:
         stamp = field.profile.stamp
         if stamp and stamp.has_time and not field.profile.numeric and not stamp.names_utc:
-            moments = (seconds_of(value, stamp) for value in data.sample(field.site.name)[field.name])
+            moments = all_seconds_of(data.sample(field.site.name)[field.name], stamp)
             hours = Counter(moment // HOUR for moment in moments if moment is not None)
             if len(hours) > 12 * len({hour // 24 for hour in hours}):
                 return max(hours.values())

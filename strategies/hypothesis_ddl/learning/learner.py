@@ -76,6 +76,10 @@ def _declared(data: Data, name: str) -> list[Learned]:
 
 def _proposed(data: Data, name: str) -> list[Learned]:
     """What all learners propose for a table, each rule once. Nothing has checked yet that these hold."""
+    return data.share(f"rules of {name}", lambda: _propose(data, name))
+
+
+def _propose(data: Data, name: str) -> list[Learned]:
     site = data.site(name)
     found = [*batches.learn(data, site), *derived.learn(data, site)] if site.rows else []
     if _has_rows_to_study(site):
@@ -112,12 +116,19 @@ def _last_resorts(data: Data, name: str) -> list[Learned]:
 
 def _near(data: Data, name: str) -> list[Learned]:
     """The rules of the table and of its children that a fault can show, with those faults as this table's own."""
-    site, found = data.site(name), list(data.once(_proposed, name))
-    for join in (join for join in joins_to(data, name) if join.child.site is not site):
-        for each in (partners.parent_exists(data, join.link), *laws.with_parent(data, join)):
-            if faults := tuple(fault for fault in each.faults if fault.edit and fault.edit.table.name == name):
-                found.append(replace(each, columns=(), faults=faults))
+    site = data.site(name)
+    found = [*data.once(_proposed, name), *data.share(f"rules about {name}", lambda: _of_children(data, site))]
     return [replace(each, faults=tuple(_as_own(site, fault, each.aspect) for fault in each.faults)) for each in found]
+
+
+def _of_children(data: Data, site: Site) -> list[Learned]:
+    """The rules of the table's children, with only those of their faults that change this table."""
+    found = []
+    for join in (join for join in joins_to(data, site.name) if join.child.site is not site):
+        for each in (partners.parent_exists(data, join.link), *laws.with_parent(data, join)):
+            if faults := tuple(fault for fault in each.faults if fault.edit and fault.edit.table.name == site.name):
+                found.append(replace(each, columns=(), faults=faults))
+    return found
 
 
 def _picked(data: Data, name: str) -> list[Learned]:

@@ -15,7 +15,7 @@ from typing import Any
 
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, UNLIKELY, Clock, NoClock, Role, Sample, TableProfile
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
 
 _AHEAD = 2 * DAY
@@ -122,7 +122,7 @@ def _column_named(table: Table, name: str) -> Column | None:
 def _judge(name: str, profile: TableProfile, values: Sequence[Any], now: int) -> _Candidate | NoClock:
     column = profile.columns[name]
     assert column.stamp is not None
-    moments = [moment for value in values if (moment := seconds_of(value, column.stamp)) is not None]
+    moments = [moment for moment in all_seconds_of(values, column.stamp) if moment is not None]
     if not moments or column.filled * 100 < profile.rows * 99:
         return NoClock(f"{name} is missing from some rows")
     if column.distinct <= 2 < profile.rows:

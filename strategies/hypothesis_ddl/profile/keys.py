@@ -13,7 +13,7 @@ from typing import Any
 
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import DAY, UNLIKELY, Clock, Key, Role, Sample, TableProfile
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 from hypothesis_ddl.schema.model import Schema, Table
 
 _FEWEST_CODES = 100
@@ -55,7 +55,7 @@ def _single(table: Table, profile: TableProfile, name: str, values: Sequence[Any
         repeats = len(values) - len(set(values))
         if name != _clock_of(profile) or repeats > len(values) // _ROWS_FOR_EACH_REPEAT:
             return None
-        moments = [seconds_of(value, column.stamp) for value in values]
+        moments = all_seconds_of(values, column.stamp)
         return Key((name,), repeats=repeats) if _fills_a_calendar(moments) else None
     if not column.unique:
         return None

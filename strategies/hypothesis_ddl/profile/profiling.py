@@ -97,12 +97,12 @@ def _classify(
 def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int, ask: Ask) -> ColumnProfile:
     ref, filled = column.ref, rows
     if rows and not (column.vector and table.storage is Storage.VECTOR):
-        filled = count(ask, f"SELECT count({ref}) FROM {table.ref}", refused=rows)
+        filled = count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} IS NOT NULL", refused=rows)
     if column.vector or not filled:
         return _classify(dialect, table, column, (), filled, 0, now)
     value = dialect.comparable(column, ref)
     some = f"(SELECT {value} AS v FROM {table.ref} WHERE {ref} IS NOT NULL LIMIT {_SAMPLED_ROWS}) AS some_rows"
-    distinct = count(ask, f"SELECT count(DISTINCT v) FROM {some}", refused=min(filled, 2))
+    distinct = count(ask, _count_different(some), refused=min(filled, 2))
     cells = [row[0] for row in ask(f"SELECT DISTINCT v FROM {some} LIMIT {_SAMPLED_VALUES}")]
     if distinct == _SAMPLED_ROWS < filled:
         declared = any(key.columns == (column.name,) for key in table.unique_keys)
@@ -117,12 +117,17 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
 
 def _distinct(table: Table, column: Column, value: str, filled: int, ask: Ask) -> int:
     """The number of different values. Sorting millions is slow, so a repeat among the first ones ends the count."""
+    values = f"SELECT {value} AS v FROM {table.ref} WHERE {column.ref} IS NOT NULL"
     if filled > _COUNTED_FIRST:
-        first = f"(SELECT {value} AS v FROM {table.ref} WHERE {column.ref} IS NOT NULL LIMIT {_COUNTED_FIRST})"
-        distinct = count(ask, f"SELECT count(DISTINCT v) FROM {first} AS some_rows", refused=_SAMPLED_ROWS)
+        distinct = count(ask, _count_different(f"({values} LIMIT {_COUNTED_FIRST}) AS some_rows"), refused=_SAMPLED_ROWS)
         if distinct < _COUNTED_FIRST:
             return distinct
-    return count(ask, f"SELECT count(DISTINCT {value}) FROM {table.ref}", refused=_SAMPLED_ROWS)
+    return count(ask, _count_different(f"({values}) AS all_rows"), refused=_SAMPLED_ROWS)
+
+
+def _count_different(rows: str) -> str:
+    """A query for the number of values of `v`. SQLite groups many or long values far quicker than count(DISTINCT)."""
+    return f"SELECT count(*) FROM (SELECT v FROM {rows} GROUP BY v) AS different"
 
 
 def _blobs(profile: ColumnProfile, cells: Sequence[object]) -> ColumnProfile:

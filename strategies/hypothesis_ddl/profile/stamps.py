@@ -62,6 +62,12 @@ def seconds_of(value: object, stamp: Stamp) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
+def all_seconds_of(values: Sequence[object], stamp: Stamp) -> list[float | None]:
+    """`seconds_of` each value. Many rows share their time, so each is read only once."""
+    known = {value: seconds_of(value, stamp) for value in set(values)}
+    return [known[value] for value in values]
+
+
 def _is_date_number(value: Value) -> bool:
     """Whether it is a day as a warehouse often stores one, such as 20260331."""
     return isinstance(value, int) and 19000101 <= value <= 20991231 and seconds_of(value, _DATE_NUMBER) is not None

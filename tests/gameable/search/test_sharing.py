@@ -5,7 +5,7 @@ import time
 import pytest
 
 from gameable._engines.base import Rows, Trouble
-from gameable._runner.sharing import SharedReplies
+from gameable._runner.sharing import SharedAnswers
 from tests.support.fuzzing import LIBRARY
 from tests.support.projects import Project, probe
 
@@ -21,17 +21,17 @@ def slowly(reply):
 
 
 def test_a_slow_reply_serves_the_same_query_on_the_same_baseline_and_no_other(tmp_path):
-    SharedReplies(tmp_path, 0).reply("SELECT a", slowly(FIRST))
-    assert SharedReplies(tmp_path, 0).reply("SELECT a", slowly(SECOND)) == FIRST
-    assert SharedReplies(tmp_path, 0).reply("SELECT b", slowly(SECOND)) == SECOND
-    assert SharedReplies(tmp_path, 1).reply("SELECT a", slowly(SECOND)) == SECOND
+    SharedAnswers(tmp_path, 0).answer("SELECT a", slowly(FIRST))
+    assert SharedAnswers(tmp_path, 0).answer("SELECT a", slowly(SECOND)) == FIRST
+    assert SharedAnswers(tmp_path, 0).answer("SELECT b", slowly(SECOND)) == SECOND
+    assert SharedAnswers(tmp_path, 1).answer("SELECT a", slowly(SECOND)) == SECOND
 
 
 @pytest.mark.parametrize(("folder", "first"), [(".", Trouble("locked")), ("gone", FIRST)])
 def test_after_trouble_or_without_a_folder_a_worker_asks_for_itself(tmp_path, folder, first):
-    shared = SharedReplies(tmp_path / folder, 0)
-    assert shared.reply("SELECT a", slowly(first)) == first
-    assert shared.reply("SELECT a", slowly(SECOND)) == SECOND
+    shared = SharedAnswers(tmp_path / folder, 0)
+    assert shared.answer("SELECT a", slowly(first)) == first
+    assert shared.answer("SELECT a", slowly(SECOND)) == SECOND
 
 
 def test_two_workers_give_the_findings_cures_and_score_of_one(tmp_path):

@@ -24,7 +24,7 @@ from gameable._engines.sqlite.connection import MAPPED_BYTES, Watchdog, widen_lo
 from gameable._engines.sqlite.failures import OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB, SqliteSession, TooLargeForMemory, open_writable
-from gameable._engines.workspace import place_in, private_copy
+from gameable._engines.workspace import private_copy
 from gameable._model.errors import CouldNotVerify
 
 if TYPE_CHECKING:
@@ -127,14 +127,20 @@ class SqliteSandbox(BaseSandbox):
 
         SQLite commits to any log that it finds beside a file, and only a checkpoint would write the file itself.
         """
-        with place_in(self.baseline.file.parent, "substrate.db") as link:
-            try:
-                os.link(self.baseline.file, link)
-            except OSError:
-                raise NeedsCopy from None
-            link.with_name(f"{link.name}-wal").write_bytes(b"\0")  # An empty one would be overlooked.
+        # The two get no folder of their own, since removing one can take longer than the whole mutant.
+        link = self.baseline.file.with_name(f"{os.urandom(8).hex()}.db")
+        log = link.with_name(f"{link.name}-wal")
+        try:
+            os.link(self.baseline.file, link)
+        except OSError:
+            raise NeedsCopy from None
+        try:
+            log.write_bytes(b"\0")  # An empty one would be overlooked.
             with closing(_SqliteCopyMutant(self, link, Policy.LOGGED, TouchedRows(watch))) as mutant:
                 yield mutant
+        finally:
+            link.unlink()
+            log.unlink(missing_ok=True)
 
     @contextmanager
     def _copied(self, watch: bool) -> Iterator[BaseMutant]:

@@ -17,7 +17,7 @@ from hypothesis_ddl.learning.counts import can_be_named
 from hypothesis_ddl.profile import words
 from hypothesis_ddl.profile.facts import Role, Sample, Stamp, Unit
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
-from hypothesis_ddl.profile.stamps import seconds_of
+from hypothesis_ddl.profile.stamps import all_seconds_of
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -196,8 +196,7 @@ def terms_of(site: Site, sample: Sample) -> list[Term]:
 def column_term(field: Field, cells: Sequence[Any]) -> Term:
     values = np.array(cells, dtype=object)
     if stamp := field.profile.stamp:
-        seconds = {cell: seconds_of(cell, stamp) for cell in set(cells)}
-        return Term(field.name, field.ref, Kind.TIME, values, as_numbers([seconds[cell] for cell in cells]), field)
+        return Term(field.name, field.ref, Kind.TIME, values, as_numbers(all_seconds_of(cells, stamp)), field)
     if field.profile.numeric and field.role in (Role.NUMBER, Role.FLAG):
         return Term(field.name, field.ref, Kind.NUMBER, values, as_numbers(cells), field)
     return Term(field.name, field.ref, Kind.CODE, values, np.full(len(cells), np.nan), field)
