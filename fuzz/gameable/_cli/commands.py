@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -212,12 +213,21 @@ def fuzz_command(
 
     def work() -> Report:
         _check_form(db, query, compare, bool(ids or target or shard or since or exclude))
+        from gameable._commands.loading import head_start
+
+        began = time.monotonic()
+        setting = _load_checks(ids, target, now) if db is None else None
+        spent = time.monotonic() - began
+        # A change or a shard may leave nothing to do, and then no baseline is built.
+        with head_start(*setting) if setting and not (since or shard) else nullcontext():
+            return search(setting, spent)
+
+    def search(setting: tuple[Project, Target] | None, spent: float) -> Report:
         from gameable._commands.fuzz import choose_seed, fuzz_project, fuzz_query, tracing
         from gameable._search import Options
 
         # Loading Python's modules is no part of the budget: on a busy machine it would use up a short one.
-        started = time.monotonic()
-        setting = _load_checks(ids, target, now) if db is None else None
+        started = time.monotonic() - spent
         seed = choose_seed(random_seed)
         with tracing(trace) as on_mutant, progress_bar(budget, seed) as on_progress:
             options = Options(

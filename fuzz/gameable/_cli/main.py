@@ -9,7 +9,7 @@ import sys
 from gameable._cli.commands import cli
 from gameable._cli.output import give_up, prepare_streams
 
-_OBJECTS_PER_COLLECTION = 50_000
+_OBJECTS_PER_COLLECTION = 300_000
 
 
 def _keep_interrupts(unraisable: sys.UnraisableHookArgs) -> None:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from gameable._engines.base import Target
+from gameable._engines.local import FileTarget
 from gameable._engines.resolve import resolve_target
 from gameable._files.project import load_project
 from gameable._gate.suites import run_gate
@@ -27,6 +29,14 @@ def load(start: Path, ids: Sequence[str], target: str | None, now: datetime | No
     resolved = resolve_target(target, project.config, Clock(now))
     subjects = (replace(subject, spec=subject.spec.in_dialect(resolved.dialect)) for subject in project.subjects)
     return replace(project, subjects=tuple(subjects)), resolved
+
+
+def head_start(project: Project, target: Target) -> AbstractContextManager[None]:
+    """Where a template is sure to be needed, begin it on another core while the block imports what will use it."""
+    has_probes = any(subject.spec.determiner.probes for subject in project.subjects)
+    if isinstance(target, FileTarget) and has_probes and not project.config.dbt:
+        return target.head_start()
+    return nullcontext()
 
 
 def on_both(project: Project, specs: Callable[[Project], Report], dbt: Callable[[Project], Report]) -> Report:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -62,6 +63,8 @@ class FileTarget(ABC):
     def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
         self._config, self._clock, self._file = config, clock, file
         self.name = "local" if file is None else f"local:{file}"
+        self._started: list[Callable[[], Path | None]] = []
+        """Waits for the file of the next template, if `head_start` has begun one."""
 
     @staticmethod
     @abstractmethod
@@ -96,11 +99,28 @@ class FileTarget(ABC):
 
     @contextmanager
     def template(self) -> Iterator[Template]:
+        if self._started and (file := self._started.pop()()):
+            yield self._template(file)
+            return
         with workspace() as folder:
-            original = self._file
-            if original is None and self._config.database:
-                original = database_path(require_expanded(self._config.database, "database"), self._config.root)
-            yield self._copy(original, folder) if original else self._template(self._build(folder))
+            yield self._sliced_template(folder) or self._template(self._whole_file(folder))
+
+    @contextmanager
+    def head_start(self) -> Iterator[None]:
+        """Let another process begin the next template, which must be used within the block."""
+        source = self._config.source
+        # A slice and a schema script read the run's clock, which must stop in this process.
+        reads_clock = self._config.slice or (not self._file and source and source.kind is SourceKind.SCHEMA)
+        with ExitStack() as stack:
+            # Only Linux's system libraries survive a fork. Whatever goes wrong here, `template` meets again.
+            if sys.platform == "linux" and not reads_clock:
+                from gameable._engines.background import in_background
+
+                with suppress(CouldNotVerify, OSError):
+                    folder = stack.enter_context(workspace())
+                    self._started.append(stack.enter_context(in_background(partial(self._whole_file, folder))))
+                    stack.callback(self._started.clear)
+            yield
 
     def sliced(self, rows: int | None) -> Self | None:
         small = type(self)(replace(self._config, slice=rows), self._clock, self._file)
@@ -135,12 +155,23 @@ class FileTarget(ABC):
             on_failure.pop_all()
         return self._baseline(file)
 
-    def _copy(self, original: Path, folder: Path) -> Template:
-        if self._config.slice:
+    def _original(self) -> Path | None:
+        """The user's own file, where the baseline is a copy of one."""
+        if self._file is None and self._config.database:
+            return database_path(require_expanded(self._config.database, "database"), self._config.root)
+        return self._file
+
+    def _sliced_template(self, folder: Path) -> Template | None:
+        """None unless a slice is asked for, and cuts some table."""
+        if self._config.slice and (original := self._original()):
             file, rows = self._slice(original, folder)
             if rows:
                 return SlicedTemplate(self._template(file), Slice(rows, partial(self._read, original)))
-        return self._template(self._snapshot(original, folder))
+        return None
+
+    def _whole_file(self, folder: Path) -> Path:
+        original = self._original()
+        return self._snapshot(original, folder) if original else self._build(folder)
 
     def _build(self, folder: Path) -> Path:
         source = require_source(self._config)
