@@ -28,6 +28,8 @@ class RuleSettings:
 
     tolerance: int
     clocks: tuple[tuple[str, str], ...] = ()
+    skims: bool = False
+    """See `Data.skims`."""
 
     @classmethod
     def of(cls, config: Config) -> RuleSettings:
@@ -43,7 +45,8 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
         def share(question: str, work: Callable[[], list[Learned]]) -> list[Learned]:
             return opened.share(f"{settings} {question}", work)
 
-        data = Data(opened.schema, query, settings.tolerance, dict(settings.clocks), opened.profiles, share)
+        clocks = dict(settings.clocks)
+        data = Data(opened.schema, query, settings.tolerance, clocks, opened.profiles, share, settings.skims)
         _check_clock_values(data)
         opened.kept[settings] = Learner(data)
     learner: Learner = opened.kept[settings]
@@ -56,11 +59,16 @@ def as_cure(learned: Learned, dialect: str) -> Cure:
 
 
 def shown_by(
-    opened: OpenBaseline, learned: Learned, look: Callable[[OpenMutant, Fault], None] = lambda *_: None
+    opened: OpenBaseline,
+    learned: Learned,
+    look: Callable[[OpenMutant, Fault], None] = lambda *_: None,
+    *,
+    trusted: bool = False,
 ) -> tuple[Fault, str] | None:
     """The first of its faults on which the rule is red, with the SQL. `look` may ask more of that mutant.
 
     None where constraints refuse them all: the schema enforces such a rule, and `declared` watches the schema.
+    A `trusted` rule is one of a table that nobody reads. It is taken to be red on the first fault that is accepted.
     """
     schema, probe = opened.schema, rule_probe(learned.rule, opened.schema.dialect)
     is_red = False
@@ -68,14 +76,16 @@ def shown_by(
     def program(fault: Fault, sql: str, mutant: OpenMutant) -> None:
         nonlocal is_red
         mutant.execute(sql)
-        (reading,) = read_all(mutant, [probe])
-        is_red = reading.status is Status.RED and not reading.refused
+        readings = () if trusted else read_all(mutant, [probe])
+        is_red = all(each.status is Status.RED and not each.refused for each in readings)
         if is_red:
             look(mutant, fault)
 
     for fault in learned.faults:
         step = Step.of(fault)
         while sql := _sql(schema, step):
+            if trusted and _is_plain_deletion(schema, fault):
+                return fault, sql
             outcome = opened.sandbox.attempt(partial(program, fault, sql), [])
             if isinstance(outcome, Mutant):
                 if is_red:
@@ -88,6 +98,14 @@ def shown_by(
                 break
             step = replace(step, cleared=(*step.cleared, found[1]))
     return None
+
+
+def _is_plain_deletion(schema: Schema, fault: Fault) -> bool:
+    """Whether it deletes rows that no key points at and no trigger watches. Nothing can refuse that, or see it."""
+    edit = fault.edit
+    if edit is None or edit.verb != "DELETE" or edit.table.name != fault.table or fault.changes:
+        return False
+    return not (schema.keys_to(fault.table) or schema.triggers_on(fault.table))
 
 
 def _sql(schema: Schema, step: Step) -> str:

@@ -11,15 +11,17 @@ from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Sco
 from gameable._model.specs import Probe
 from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner, until
-from gameable._search.case import Case
+from gameable._search.case import Case, rows_of
 from gameable._search.findings import digest, member_id, sentence, weight_of
 from gameable._search.footprints import Footprint, cost_of, footprint, is_asked
 from gameable._search.learning import RuleSettings, learner_of, shown_by
-from gameable._search.scouting import Fuzzing, is_large
+from gameable._search.scouting import LARGE_ROWS, Fuzzing
 from gameable._search.stages import Batches, Stage
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Hints, Profile
+from hypothesis_ddl.profile.profiler import SAMPLED_ROWS
+from hypothesis_ddl.profile.profiling import count_rows
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 
@@ -114,10 +116,13 @@ class Scoring:
         large: list[Job[list[OrdinaryFault]]] = []
         for baseline, listing in listings.items():
             tables = listing.value if listing.finished else {}
-            for table, has_many_rows in tables.items():
-                if self._everywhere or groups[baseline].of([table]):
-                    job = Job(baseline, _ordinary_faults, (table, groups[baseline], self._settings))
-                    (large if has_many_rows else small).append(job)
+            for table, rows in tables.items():
+                is_read = bool(groups[baseline].of([table]))
+                # Each fault of a table that nobody reads is missed, so its rules serve only to list them.
+                settings = replace(self._settings, skims=not is_read and rows > SAMPLED_ROWS)
+                if self._everywhere or is_read:
+                    job = Job(baseline, _ordinary_faults, (table, groups[baseline], settings))
+                    (large if rows > LARGE_ROWS else small).append(job)
         self._jobs = small + large
         self._all_listed = all(listing.finished for listing in listings.values())
 
@@ -154,27 +159,29 @@ def _red_on(mutant: OpenMutant, determiners: Mapping[str, Sequence[Probe]]) -> l
     return [id for id, probes in determiners.items() if any(map(is_red, probes))]
 
 
-def _tables(opened: OpenBaseline) -> dict[str, bool]:
-    """The tables that count towards the score, each with whether it is large."""
+def _tables(opened: OpenBaseline) -> dict[str, int]:
+    """The tables that count towards the score, each with the number of its rows."""
     tables = (table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of)
-    return {table.name: is_large(opened, table) for table in tables}
+    return {table.name: count_rows(table, partial(rows_of, opened)) for table in tables}
 
 
 def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings: RuleSettings) -> list[OrdinaryFault]:
     found: dict[str, OrdinaryFault] = {}
     learner = learner_of(opened, settings)
     survey = Survey(opened.schema, Profile(learner.data.profiler, (), learner.data.derivations), Hints())
-    catchers: list[str] = []
+    catchers: dict[Fault, list[str]] = {}
 
     def ask_readers(tables: Sequence[str], mutant: OpenMutant, fault: Fault) -> None:
-        catchers[:] = _red_on(mutant, group.of(tables, footprint(survey, [Step.of(fault)])))
+        catchers[fault] = _red_on(mutant, group.of(tables, footprint(survey, [Step.of(fault)])))
 
     for learned in learner.obeyed(table):
-        if shown := shown_by(opened, learned, partial(ask_readers, [table, *learned.rule.tables])):
+        look = partial(ask_readers, [table, *learned.rule.tables])
+        if shown := shown_by(opened, learned, look, trusted=settings.skims):
             fault, sql = shown
             id = member_id(fault)
             if id in found:
                 id += f"-{digest(learned.rule.sentence)}"
             description = f"{sentence(fault.sentence, table)}."
-            found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), tuple(catchers))
+            caught_by = tuple(catchers.get(fault, ()))
+            found[id] = OrdinaryFault(id, table, description, sql, weight_of(fault), caught_by)
     return list(found.values())

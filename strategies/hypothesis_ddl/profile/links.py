@@ -11,7 +11,7 @@ from typing import Any
 
 from hypothesis_ddl.profile.facts import Link
 from hypothesis_ddl.profile.keys import declared_keys
-from hypothesis_ddl.profile.profiling import Ask
+from hypothesis_ddl.profile.profiling import Ask, count_rows
 from hypothesis_ddl.profile.stamps import stamp_of
 from hypothesis_ddl.profile.words import IDS, is_id, says, stems
 from hypothesis_ddl.schema.model import Column, Family, Schema, Storage, Table
@@ -260,11 +260,10 @@ class LinkFinder:
             return _Parent(key, key.bounds[0] // 2, key.bounds[1] * 2, sys.maxsize)
         ref = key.column.ref
         # As subqueries, each can use an index.
-        wanted = (f"min({ref})", f"max({ref})", "count(*)")
-        figures = ", ".join(f"(SELECT {each} FROM {key.table.ref})" for each in wanted)
-        for low, high, rows in self._ask(f"SELECT {figures}"):
-            if isinstance(low, int) and isinstance(high, int) and isinstance(rows, int):
-                return _Parent(key, low, high, rows)
+        figures = ", ".join(f"(SELECT {end}({ref}) FROM {key.table.ref})" for end in ("min", "max"))
+        for low, high in self._ask(f"SELECT {figures}"):
+            if isinstance(low, int) and isinstance(high, int):
+                return _Parent(key, low, high, count_rows(key.table, self._ask))
         return None
 
     def _sample(self, table: Table) -> dict[str, _Values]:

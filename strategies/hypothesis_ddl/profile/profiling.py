@@ -46,12 +46,16 @@ def measure(schema: Schema, table: Table, ask: Ask) -> TableProfile:
 
         return noting
 
-    rows = count(about(""), f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
+    rows = count_rows(table, about(""))
     if table.storage in (Storage.SEARCH, Storage.VIRTUAL):
         return TableProfile(rows, {}, tuple(unmeasured))
     moment = now(schema, about(""))
     columns = {c.name: _measure(dialect, table, c, rows, moment, about(c.name)) for c in table.columns}
     return TableProfile(rows, columns, tuple(unmeasured))
+
+
+def count_rows(table: Table, ask: Ask) -> int:
+    return count(ask, f"SELECT count(*) FROM {table.ref}", refused=ASSUMED_ROWS)
 
 
 def now(schema: Schema, ask: Ask) -> int:
@@ -97,7 +101,8 @@ def _classify(
 def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int, ask: Ask) -> ColumnProfile:
     ref, filled = column.ref, rows
     if rows and not (column.vector and table.storage is Storage.VECTOR):
-        filled = count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} IS NOT NULL", refused=rows)
+        # An engine needs no scan to count the NULLs of a column that is indexed, or that can have none.
+        filled -= count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} IS NULL", refused=0)
     if column.vector or not filled:
         return _classify(dialect, table, column, (), filled, 0, now)
     value = dialect.comparable(column, ref)
@@ -145,16 +150,20 @@ def _bounds(dialect: Dialect, table: Table, column: Column, profile: ColumnProfi
     """The profile with the column's blanks, its least and greatest value, its sequence's state and its ages."""
     ref = column.ref
     if profile.numeric:
-        figures = f"{dialect.count_where(f'{ref} = 0')}, min({ref}), max({ref})"
-        for zeros, *ends in ask(f"SELECT {figures} FROM {table.ref}"):
-            low, high = (cell if isinstance(cell, int | float) else None for cell in ends)
+        query = f"SELECT {dialect.count_where(f'{ref} = 0')}, min({ref}), max({ref}) FROM {table.ref}"
+        if table.primary_key[:1] == (column.name,):
+            # As subqueries, each uses the key's index.
+            ends = ", ".join(f"(SELECT {end}({ref}) FROM {table.ref})" for end in ("min", "max"))
+            query = f"SELECT (SELECT count(*) FROM {table.ref} WHERE {ref} = 0), {ends}"
+        for zeros, *bounds in ask(query):
+            low, high = (cell if isinstance(cell, int | float) else None for cell in bounds)
             profile = replace(profile, blanks=zeros if isinstance(zeros, int) else 0, low=low, high=high)
     elif profile.textual:
         profile = replace(profile, blanks=count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} = ''", refused=0))
-    if query := dialect.next_serial(column):
-        profile = replace(profile, lagging=count(ask, query, refused=0) <= (profile.high or 0))
-    if query := dialect.first_serial(column):
-        (start,) = next(iter(ask(f"SELECT ({query})")), (None,))
+    if next_id := dialect.next_serial(column):
+        profile = replace(profile, lagging=count(ask, next_id, refused=0) <= (profile.high or 0))
+    if first_id := dialect.first_serial(column):
+        (start,) = next(iter(ask(f"SELECT ({first_id})")), (None,))
         profile = replace(profile, start=start if isinstance(start, int) else None)
     if profile.stamp:
         newest, oldest = _ages(dialect, table, column, profile, ask)

@@ -112,15 +112,18 @@ class UsualValues(BatchRule):
         fixed = {"unknown": self.known, "odd": self.forms, "scale": self.typical, "length": self.typical}
         return name in fixed and not fixed[name]
 
-    def measures(self, dialect: Dialect) -> str:
-        """A WITH clause for `_bounds` and `_measured(batch, total, filled, …)`, which has a column for each limit."""
+    def measures(self, dialect: Dialect, source: str = "") -> str:
+        """A WITH clause for `_bounds` and `_measured(batch, total, filled, …)`, which has a column for each limit.
+
+        Without a clock, it measures the rows of `source` in place of the table's, if that is given.
+        """
         limits, value = self.limits, dialect.identifier(self.column)
         numeric = not _NUMERIC.isdisjoint(limits)
         if limits.keys() == {"nulls"}:
             value = f"CASE WHEN {value} IS NOT NULL THEN 1 END"
         elif not numeric:
             value = dialect.exact_text(value)
-        bounds, rows = self._batches(dialect, value)
+        bounds, rows = self._batches(dialect, value, source)
         seen = f"SELECT batch, value, count(*) AS n FROM ({rows}) AS _rows GROUP BY 1, 2"
         if limits.keys() <= {"nulls", "blanks", "length"}:
             # Nothing here compares one value with another, and long texts are slow to sort.
@@ -142,11 +145,11 @@ class UsualValues(BatchRule):
         measured = f"SELECT batch, {listed}\n  FROM _seen GROUP BY batch"
         return f"WITH _bounds AS ({bounds}),\n_seen AS ({seen}),\n_measured AS ({measured})"
 
-    def _batches(self, dialect: Dialect, value: str) -> tuple[str, str]:
+    def _batches(self, dialect: Dialect, value: str, source: str) -> tuple[str, str]:
         """The query for `_bounds`, and one for the `batch` and the `value` of each row that is looked at."""
         table, only_one = dialect.table_ref(self.table), "SELECT 0 AS newest, 0 AS judged"
         if not self.clock:
-            return only_one, f"SELECT 0 AS batch, {value} AS value FROM {table}"
+            return only_one, f"SELECT 0 AS batch, {value} AS value FROM {source or table}"
         timeline = self.timeline(dialect)
         if not self.rows:
             rows = f"{table} WHERE {timeline.recent(self.history)}"

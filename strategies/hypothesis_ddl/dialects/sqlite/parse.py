@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeVar
 
 from hypothesis_ddl.dialects.sqlite.dependants import index_layout, uses
@@ -45,8 +46,14 @@ _VERBS = ("insert", "update", "delete")
 
 def parse(ddl: str | Iterable[str]) -> Schema:
     """Model a script, or the statements of sqlite_master. What cannot be modelled is named in a warning."""
+    return _parse((ddl,) if isinstance(ddl, str) else tuple(ddl))
+
+
+@lru_cache(4)
+def _parse(ddl: tuple[str, ...]) -> Schema:
+    """The baselines of a project mostly have the same schema."""
     script = _ScriptFollower()
-    for sql in [ddl] if isinstance(ddl, str) else ddl:
+    for sql in ddl:
         script.run(sql)
     statements = _without_internals(list(script.standing.values()))
     reasons: dict[_Created, str] = {}

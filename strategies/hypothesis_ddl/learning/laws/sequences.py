@@ -40,7 +40,7 @@ def with_previous(data: Data, own: OwnRows) -> Iterator[Learned]:
             # Rows of one moment are in no order.
             simultaneous = (ranks[rows] == ranks[earlier]).any()
             # What the second row of a pair has to do with the first says nothing of a third.
-            if len(np.intersect1d(rows, earlier)) >= FEWEST_CASES and not simultaneous:
+            if len(np.intersect1d(rows, earlier, assume_unique=True)) >= FEWEST_CASES and not simultaneous:
                 found += [(law, rule, rows) for law, rule in _sequence_laws(data, own, by, order, rows, earlier)]
                 if order.kind is not Kind.TIME or order.field is own.site.clock:
                     break
