@@ -315,7 +315,9 @@ def _undeclared(schema: Schema, table: Table, known: Sequence[str]) -> list[str]
     for name, fact in present.items():
         start, end = f"{name} ".lower(), fact.removeprefix(name.lower())
         # A name may have spaces: `net price REAL` is not about a column `net` that once had another type.
-        is_retyped = any(old.startswith(start) and not old.endswith(end) for old in outdated)
+        longer = tuple(f"{other} ".lower() for other in present if other.lower().startswith(start))
+        own = [old for old in outdated if old.startswith(start) and not old.startswith(longer)]
+        is_retyped = any(not old.endswith(end) for old in own)
         if fact not in known and not is_retyped:
             new.append(name)
     return new
@@ -341,8 +343,16 @@ def _mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rul
     if not kept:
         return None, [rule.sentence]
     if is_declared:
-        kept += (each.rule for each in learner_of(opened, settings).declared(rule.table))
+        present = [each.rule for each in learner_of(opened, settings).declared(rule.table)]
+        if any(map(_declares_column, present)):
+            # Each column is declared as it is now. Its old type may still hold, as that of a widened one does.
+            kept = [atom for atom in kept if not _declares_column(atom)]
+        kept += present
     return next(iter(merged(kept))), [_in_words(atom) for atom in atoms if not fits[atom]]
+
+
+def _declares_column(atom: Rule) -> bool:
+    return isinstance(atom, Declared) and bool(atom.columns)
 
 
 def _in_words(atom: Rule) -> str:

@@ -20,7 +20,7 @@ class Declared(Rule):
     kind = "declared"
     parts = ("columns", "not_null", "has", "ddl")
     columns: Names = ()
-    """Each with its type: `total NUMERIC`."""
+    """Each with its type: `total NUMERIC`, or `total numeric(10,2) or wider`."""
     not_null: Names = ()
     has: Names = ()
     """Facts from the catalogue, such as `UNIQUE (email)` or `status DEFAULT`."""

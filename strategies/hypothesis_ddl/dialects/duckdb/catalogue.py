@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
-from hypothesis_ddl.dialects.catalogue import Catalogue, Fact
+from hypothesis_ddl.dialects.catalogue import OR_WIDER, Catalogue, Fact, floors_met
 from hypothesis_ddl.dialects.duckdb.syntax import MAIN, literal
 from hypothesis_ddl.dialects.expressions import name_parts
 from hypothesis_ddl.schema.model import ConstraintKind, Opaque, Schema, Table, View
@@ -16,7 +15,8 @@ _INTEGERS = "['TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT']"
 def _table(table: Table) -> Iterator[Fact]:
     for column in table.columns:
         name = column.name
-        yield (name,), "columns", f"{name} {re.sub('^DECIMAL.*', 'DECIMAL', column.type)}"
+        is_sized = column.type.startswith("DECIMAL")
+        yield (name,), "columns", f"{name} {column.type}{OR_WIDER * is_sized}"
         if column.generated:
             yield (name,), "ddl", f"{name} {column.type} GENERATED"
         elif column.default is not None or column.serial:
@@ -48,9 +48,10 @@ class DuckDBCatalogue(Catalogue):
         narrower = f"unnest({_INTEGERS}[:coalesce(list_position({_INTEGERS}, data_type), 0)])"
         key = "constraint_type || ' (' || array_to_string(constraint_column_names, ', ') || ')'"
         return [
-            f"SELECT column_name || ' ' || regexp_replace(data_type, '^DECIMAL.*', 'DECIMAL'), 'column' {columns}",
-            f"SELECT column_name || ' ' || data_type, 'implied' {columns}",
+            f"SELECT column_name || ' ' || data_type, 'column' {columns}",
+            f"SELECT column_name || ' ' || regexp_replace(data_type, '^DECIMAL.*', 'DECIMAL'), 'implied' {columns}",
             f"SELECT column_name || ' ' || {narrower}, 'implied' {columns}",
+            *floors_met(wanted, _sizes(columns), literal),
             f"SELECT column_name || ' NOT NULL', 'other' {columns} AND NOT is_nullable",
             f"SELECT column_name || ' DEFAULT', 'other' {columns} AND column_default IS NOT NULL",
             f"SELECT {key} || coalesce(' REFERENCES ' || referenced_table, ''), 'other' {rules}"
@@ -62,6 +63,13 @@ class DuckDBCatalogue(Catalogue):
             f"SELECT sql AS ddl FROM duckdb_{kind}() WHERE {_own(table)}" for kind in ("tables", "indexes", "triggers")
         ]
         return " UNION ALL ".join([*parts, f"SELECT sql FROM duckdb_views() WHERE {_own(table, 'view_name')}"])
+
+
+def _sizes(columns: str) -> str:
+    """What `floors_met` needs. Only a decimal has a size, and the catalogue gives none for a list of decimals."""
+    size = "'^DECIMAL[(]([0-9]+),([0-9]+)[)]'"
+    digits, scale = (f"TRY_CAST(regexp_extract(data_type, {size}, {at}) AS INTEGER)" for at in (1, 2))
+    return f"SELECT column_name || ' ' || regexp_replace(data_type, {size}, 'DECIMAL'), {digits}, {scale} {columns}"
 
 
 def _own(table: str, column: str = "table_name") -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from hypothesis_ddl.dialects.catalogue import Catalogue, Fact
+from hypothesis_ddl.dialects.catalogue import OR_WIDER, Catalogue, Fact, floors_met
 from hypothesis_ddl.dialects.expressions import Expressions
 from hypothesis_ddl.dialects.postgres.scripts import read
 from hypothesis_ddl.dialects.postgres.syntax import identifier, literal
@@ -19,12 +19,28 @@ _WIDER = (
     "(VALUES ('smallint', 'integer'), ('smallint', 'bigint'), ('integer', 'bigint'), ('real', 'double precision'),"
     " ('character varying', 'text'), ('json', 'jsonb')) AS wider(narrow, wide)"
 )
+_WIDENS = re.compile(r"(character|bit varying|numeric|time|timestamp|interval)\b")
+"""The types that hold more with a larger size. Any other size, such as a vector's width, must stay as it is."""
 _HEAD = "substring(pg_get_constraintdef(oid) FROM '^[^)]*[)]')"
 _OPEN = "polpermissive AND polcmd = '*' AND polroles = '{0}' AND pg_get_expr(polqual, polrelid) = 'true'"
 
 
 def _without_noise(definition: str) -> str:
     return f"regexp_replace({definition}, {literal(NOISE)}, '', 'g')"
+
+
+def _sizes(attributes: str) -> str:
+    """What `floors_met` needs, for each column under its own type and under each that it can stand in for."""
+    unsized = "regexp_replace(spelled, '[(].*[)]', '')"
+    # A time has six decimals at most, so that size is no limit.
+    digits = "CASE WHEN spelled !~ '^(time|interval).*[(]6[)]' THEN substring(spelled FROM '[(]([0-9]+)')::int END"
+    scale = "coalesce(substring(spelled FROM ',(-?[0-9]+)[)]')::int, 0)"
+    return (
+        f"SELECT attname || ' ' || alike, {digits}, {scale}"
+        " FROM pg_attribute, format_type(atttypid, atttypmod) AS spelled,"
+        f" LATERAL (SELECT {unsized} UNION SELECT narrow FROM {_WIDER} WHERE wide = spelled) AS _types(alike)"
+        f" WHERE {attributes}"
+    )
 
 
 def _after(sql: str, *phrases: str) -> Cursor:
@@ -39,8 +55,9 @@ def _bare(name: str) -> str:
 
 def _column(column: Column) -> Iterator[Fact]:
     name, about = column.name, (column.name,)
-    declared = column.type if column.vector else re.sub(r"[(][0-9,-]+[)]", "", column.type)
-    yield about, "columns", f"{name} {_bare(declared)}"
+    declared = _bare(column.type)
+    is_sized = _WIDENS.match(declared) is not None
+    yield about, "columns", f"{name} {declared}{OR_WIDER * is_sized}"
     if column.generated:
         yield about, "has", f"{name} GENERATED"
     elif column.default is not None or column.serial:
@@ -126,7 +143,8 @@ class PostgresCatalogue(Expressions, Catalogue):
             **actions,
         }
         found = [
-            f"attname || ' ' || {type_name}, 'column' {columns}",
+            f"attname || ' ' || regexp_replace(format_type(atttypid, atttypmod), '.*[.]', ''), 'column' {columns}",
+            f"attname || ' ' || {type_name}, 'implied' {columns}",
             f"attname || ' ' || format_type(atttypid, atttypmod), 'implied' {columns}",
             f"attname || ' ' || narrow, 'implied' FROM pg_attribute,"
             f" {_WIDER} WHERE {attributes} AND wide = {type_name}",
@@ -137,9 +155,9 @@ class PostgresCatalogue(Expressions, Catalogue):
             # A partition that is dropped is no fault. One that is still there must be attached.
             detached = f"oid = {self._relation(fact.removeprefix('PARTITION '))} AND NOT relispartition"
             found.append(f"{literal(fact)}, 'implied' WHERE NOT EXISTS (SELECT FROM pg_class WHERE {detached})")
+        queries = [f"SELECT {each}" for each in found] + floors_met(wanted, _sizes(attributes), literal)
         return [
-            f"SELECT fact COLLATE \"default\", kind FROM (SELECT {each}) AS _(fact, kind) WHERE fact <> ''"
-            for each in found
+            f"SELECT fact COLLATE \"default\", kind FROM ({each}) AS _(fact, kind) WHERE fact <> ''" for each in queries
         ]
 
     def definitions(self, table: str) -> str:
