@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -21,12 +22,13 @@ from gameable._cli.options import (
     complete_ids,
     exclude_option,
     now_option,
+    output_named_in,
     output_options,
     shard_option,
     since_option,
     target_option,
 )
-from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar
+from gameable._cli.output import Output, emit, give_up, name_setting, progress_bar, save_wrong_call
 from gameable._model.errors import Exit, GameableError, InputError, Location, Problem
 from gameable._model.results import FailOn, Report, Shard
 from gameable._model.secrets import redact
@@ -34,6 +36,8 @@ from gameable._model.secrets import redact
 if TYPE_CHECKING:
     from gameable._engines.base import Target
     from gameable._model.project import Project
+
+_ARGS = "gameable.args"
 
 
 class _Commands(click.Group):
@@ -44,16 +48,27 @@ class _Commands(click.Group):
         if not args and not ctx.resilient_parsing:
             click.echo(f"{ctx.get_help()}\n\n{_first_step()}".rstrip(), err=True)
             ctx.exit(Exit.USAGE)
-        return super().parse_args(ctx, args)
+        ctx.meta[_ARGS] = tuple(args)
+        with _reporting_wrong_call(ctx):
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
-            return super().invoke(ctx)
+            with _reporting_wrong_call(ctx):
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             give_up("Interrupted before there was a report.")
-        except click.UsageError as error:
-            # click repeats the word that it refuses, which may be a URL in the wrong place.
-            raise click.UsageError(redact(error.format_message()), error.ctx) from None
+
+
+@contextmanager
+def _reporting_wrong_call(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        # click repeats the word that it refuses, which may be a URL in the wrong place.
+        message = redact(error.format_message())
+        save_wrong_call(ctx.invoked_subcommand or "gameable", message, output_named_in(ctx.meta[_ARGS]))
+        raise click.UsageError(message, error.ctx) from None
 
 
 def _first_step() -> str:

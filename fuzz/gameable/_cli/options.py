@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,13 @@ class Parsed(click.ParamType[object]):
             return self._parse(value) if isinstance(value, str) else value
         except ValueError as error:
             self.fail(str(error), param, ctx)
+
+
+def _not_an_option(text: str) -> str:
+    """With `--target $UNSET --prometheus FILE`, click would take the second option for the value of the first."""
+    if text.startswith("--"):
+        raise ValueError(f"it needs a value before {text}.")
+    return text
 
 
 def _parse_shard(text: str) -> Shard:
@@ -67,6 +75,7 @@ class _OutputFile(click.Path):
         self._inputs = inputs
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        _TEXT.convert(value, param, ctx)
         path = super().convert(value, param, ctx)
         named = os.fsdecode(os.path.realpath(path))
         database = Path(re.sub(r"[-.](wal|shm|journal)$", "", named))
@@ -81,12 +90,13 @@ class _OutputFile(click.Path):
         return path
 
 
+_TEXT = Parsed("text", _not_an_option)
 DURATION = Parsed("duration", _parse_duration)
 SHARE = Parsed("share", _parse_share)
 FILE = _OutputFile(*_SOURCES)
 MARKUP_FILE = _OutputFile(*_SOURCES, ".json")
 
-target_option = click.option("--target", metavar="TARGET", help=f"The database: {TARGET_FORMS}")
+target_option = click.option("--target", type=_TEXT, metavar="TARGET", help=f"The database: {TARGET_FORMS}")
 now_option = click.option("--now", type=Parsed("time", _parse_time), help="The time that checks see, in ISO 8601.")
 since_option = click.option("--since", metavar="REF", help="Only what differs from the merge base with this revision.")
 exclude_option = click.option("--exclude", metavar="SELECTOR", multiple=True, help="In a dbt project, leave these out.")
@@ -107,6 +117,25 @@ def output_options(callback: Callback) -> Callback:
         callback(output=Output(as_json, junit, html, markdown), **rest)
 
     return with_output
+
+
+def output_named_in(args: Sequence[str]) -> Output:
+    """The report files of a call that click has refused. Its own parser stops at the first mistake."""
+    words = []
+    for arg in takewhile(lambda arg: arg != "--", args):
+        words += arg.split("=", 1) if arg.startswith("--") else [arg]
+    values = dict(pairwise(words))
+
+    def file(option: str) -> Path | None:
+        if option in values:
+            # The mistake may be this very name, such as that of a database.
+            with suppress(click.BadParameter):
+                return Path(MARKUP_FILE.convert(values[option], None, None))
+        return None
+
+    return Output(
+        junit=file("--junit"), html=file("--html"), markdown=file("--markdown"), prometheus=file("--prometheus")
+    )
 
 
 def complete_ids(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:

@@ -84,6 +84,13 @@ def name_setting(project: str, target: str) -> None:
     click.get_current_context().meta[_SETTING] = (project, target)
 
 
+def save_wrong_call(command: str, message: str, output: Output) -> None:
+    """Replace the files of an earlier run, which may say green."""
+    report = Report(command, Exit.USAGE, problems=(Problem(message),), time=datetime.now(UTC))
+    for unsaved in _save(report, output).problems[1:]:
+        write_out(f"{unsaved}\n", err=True)
+
+
 def _save(report: Report, output: Output) -> Report:
     if output.junit:
         from gameable._reports.junit import to_junit

@@ -78,3 +78,33 @@ def test_a_run_that_an_invalid_file_stops_leaves_no_old_green(project):
     samples(project, "healthy")
     project.write("gameable.toml", "database = ")
     expect_alerts(project, samples(project, "healthy"), 2, [("GameableRunStopped", "")])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "run --bogus --prometheus shop.prom",
+        "run --prometheus=shop.prom --now never",
+        "run --probe=1 --prometheus shop.prom",
+        "run --target --prometheus shop.prom",
+        "run --junit --prometheus shop.prom",
+        "run --html app.db --prometheus shop.prom",
+        "--json run --prometheus shop.prom",
+        "rnu --prometheus shop.prom",
+    ],
+)
+def test_a_wrong_call_leaves_no_old_green(project, call):
+    assert project.call("run", "healthy", "--prometheus", "shop.prom").exit == 0
+    others = {path: path.read_bytes() for path in project.root.glob("*") if path.is_file() and path.suffix != ".prom"}
+    assert project.call(*call.split()).exit == 2
+    text = (project.root / "shop.prom").read_text("utf-8")
+    assert ('gameable_run_exit_code{run="shop"} 2' in text, "_state" in text) == (True, False)
+    assert {path: path.read_bytes() for path in project.root.glob("*") if path.is_file() and path.suffix != ".prom"} == others
+
+
+def test_a_wrong_call_fires_the_alert_and_replaces_the_other_reports_too(project):
+    files = {"--junit": "run.xml", "--html": "run.html", "--markdown": "run.md"}
+    series = samples(project, "--bogus", *(f"{option}={name}" for option, name in files.items()))
+    expect_alerts(project, series, 2, [("GameableRunStopped", "")])
+    for name in files.values():
+        assert "No such option" in (project.root / name).read_text("utf-8")
