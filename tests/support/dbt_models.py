@@ -37,16 +37,16 @@ class Model:
         self.pipeline = Pipeline(Path(), "duckdb", {**nodes, "model": self.node}, tests, (1, 11))
         self.translator = Translator(dialect) if dialect == "duckdb" else WarehouseTranslator(dialect, self.columns)
 
-    def found(self, seed=0, deadline=math.inf):
+    def found(self, seed=0, deadline=math.inf, least_weight=40):
         types = {name: dict(columns) for name, columns in self.columns.items()}
-        edits = [each for each in edits_of(self.sql, self.dialect, types) if each.weight >= 40]
+        edits = [each for each in edits_of(self.sql, self.dialect, types) if each.weight >= least_weight]
         mutants = [ModelMutant(each.name, each.sql, each.description) for each in edits]
         with in_memory() as pad:
             return make_tests(pad, self.translator, self.pipeline, self.node, self.columns, mutants, seed, deadline)
 
-    def tests(self, seed=0):
+    def tests(self, seed=0, least_weight=40):
         """As dbt's own YAML loader reads them."""
-        found = self.found(seed)
+        found = self.found(seed, least_weight=least_weight)
         assert found.tests, found.reason
         return [yaml.safe_load(unit_test_text(test))[0] for test in found.tests]
 

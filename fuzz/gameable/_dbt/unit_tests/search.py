@@ -207,9 +207,9 @@ class Search:
 
     def _focus(self, mutant: str) -> set[Slot]:
         """The slots behind the names on the lines that the mutant changes."""
-        old = self.subject.model.sql
-        start, end = changed_range(old, self._written[mutant])
-        lines = old[old.rfind("\n", 0, start) + 1 : end] + old[end:].partition("\n")[0]
+        old, new = self.subject.model.sql, self._written[mutant]
+        # Only the mutant names the column of a filter that it adds.
+        lines = f"{_changed_lines(old, new)}\n{_changed_lines(new, old)}"
         return {slot for word in re.findall(r"\w+", lines.lower()) for slot in self.hints.named.get(word, ())}
 
     def _binds(self, mutant: str) -> bool:
@@ -224,6 +224,12 @@ class Search:
         if time.monotonic() > deadline:
             self.is_complete = False
         return time.monotonic() > deadline
+
+
+def _changed_lines(text: str, other: str) -> str:
+    """The lines of the text in which the other differs."""
+    start, end = changed_range(text, other)
+    return text[text.rfind("\n", 0, start) + 1 : end] + text[end:].partition("\n")[0]
 
 
 def _chosen(additions: Sequence[Fixture], lanes: Sequence[int], told: Sequence[set[str] | None]) -> list[int]:

@@ -21,7 +21,7 @@ _NARROWEST_FIRST = (
 )
 UNITS = (timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1), timedelta(days=1))
 _ROUGH_NUMBERS = (0, 1, 2, 10, -1, -7, 150, 1234, Decimal("0.5"), Decimal("12.348"), Decimal("7.651"))
-_ROUGH_KEYS = (1, 2, 10, 150, 1234)
+_ROUGH_KEYS = (0, 1, 2, 10, 150, 1234)
 _MOST_NAMED = 60
 
 

@@ -157,6 +157,18 @@ def test_a_model_without_a_test_has_a_reason(sql, jinja, reason, cause):
     assert reason in found.reason
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_added_filter_fails_them_also_on_a_key_or_a_column_that_is_only_passed_on(seed):
+    sql = """select o.id, o.amount, o.note, c.name
+        from raw.orders o join raw.customers c on c.id = o.customer_id
+        where o.status = 'paid'"""
+    model = Model(sql, promises=[("orders", "id", "not_null", {})], orders=ORDERS, customers=CUSTOMERS)
+    tests = model.tests(seed, least_weight=30)
+    filters = ("o.id > 0", "o.amount > 0", "o.note is not null", "c.name is not null")
+    assert [each for each in filters if model.passes(tests, f"{sql} and {each}")] == []
+    assert model.passes(tests)
+
+
 def test_a_row_lies_exactly_on_a_limit_that_is_computed():
     sql = "select o.id from raw.orders o join raw.customers c on o.amount >= c.shop * 37 + 11"
     model = Model(sql, orders=ORDERS, customers=CUSTOMERS)
