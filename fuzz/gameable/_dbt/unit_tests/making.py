@@ -74,7 +74,7 @@ def make_tests(
         search = Search(subject, texts, seed, deadline, for_tests=True, varying=varying_columns(subject, overrides))
         trials = list(_trials(search, [each.name for each in mutants]))
     except Untestable as untestable:
-        return Found((), str(untestable), untestable.cause)
+        return Found((), f"{untestable} {untestable.advice}".rstrip(), untestable.cause)
     except Rejected as rejected:
         return Found((), f"Made-up rows could not be run: {rejected.failure.reason.rstrip('.')}.", Cause.TROUBLE)
     taken = {test.name for test in pipeline.tests if test.unit}

@@ -36,6 +36,15 @@ class Untestable(Exception):
         self.cause, self.advice = cause, advice
 
 
+class HardCoded(Untestable):
+    """A model reads a table that dbt does not know."""
+
+    def __init__(self, table: str, reader: str = "It") -> None:
+        why = f"{reader} reads {table} without `ref` or `source`, so its columns are unknown."
+        super().__init__(why, advice="Declare that table as a source, and read it with `source`.")
+        self.table = table
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -86,7 +95,7 @@ class Subject:
         self._replacements |= {text: tables[id] for text, id in unnamed.items()}
         self._types: dict[str, dict[str, str]] | None = None
         if self.lineage and (foreign := self.lineage.foreign_tables()):
-            raise Untestable(f"It reads {foreign[0]} without `ref` or `source`, so its columns are unknown.")
+            raise HardCoded(foreign[0])
         try:
             self.sql, self.outputs = self._bound()
         except Rejected as rejected:
@@ -147,6 +156,8 @@ class Subject:
         if is_ephemeral or (node.sql and node.id not in columns):
             try:
                 parent = Subject(self.pad, self.pipeline, node, columns, self.translator)
+            except HardCoded as hard_coded:
+                raise HardCoded(hard_coded.table, f"Its parent {node.name}") from None
             except Untestable:
                 raise Untestable(f"The columns of {node.name} are unknown, and its SQL does not run.") from None
             found = [Column(each.name, each.type, self._declared(each.type)) for each in parent.outputs]

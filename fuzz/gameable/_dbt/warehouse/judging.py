@@ -18,7 +18,7 @@ from gameable._dbt.pipeline import INLINED, DbtNode, DbtTest, Pipeline
 from gameable._dbt.unit_tests.finding import on_scratchpad, with_time_to_finish
 from gameable._dbt.unit_tests.search import Search, Trial
 from gameable._dbt.unit_tests.stored import stored_test
-from gameable._dbt.unit_tests.subject import Columns, Subject, Untestable
+from gameable._dbt.unit_tests.subject import Columns, HardCoded, Subject, Untestable
 from gameable._dbt.unit_tests.translation import Translator
 from gameable._engines.base import Refusal, Rejected, Sandbox
 from gameable._engines.scratchpad import Scratchpad
@@ -61,10 +61,22 @@ def judge_model(
 
     try:
         return on_scratchpad(sandbox, pipeline, model, columns, work)
+    except HardCoded as hard_coded:
+        return Judged(doubt=_hard_coded(hard_coded.table))
     except Untestable as untestable:
         return Judged(doubt=Doubt(model.name, untestable.cause, str(untestable)))
     except Rejected as rejected:
         return Judged(doubt=Doubt.of(model.name, rejected.failure, "Made-up rows could not be run"))
+
+
+def _hard_coded(table: str) -> Doubt:
+    """All such models are one entry, whose example is the table of the first."""
+    return Doubt(
+        "hard-coded tables",
+        Cause.UNSUPPORTED,
+        f"No rows can be made up for a table that is read by a hard-coded name, such as {table}.",
+        "Declare each as a source, read it with `source`, and run `dbt docs generate`.",
+    )
 
 
 class _Judge:

@@ -145,7 +145,7 @@ def test_yaml_and_jinja_leave_names_and_values_as_they_are():
         ("select id, status from raw.orders", None, "only passes", Cause.UNSUPPORTED),
         ("select orders.id + 1 as n from raw.orders", None, "give it an alias", Cause.UNSUPPORTED),
         ("select id from raw.orders where id < 0 and id > 0", None, "No made-up row", Cause.NO_ROWS),
-        ("select o.id from raw.orders o join other.rates r using (id)", None, "reads other.rates without", Cause.UNSUPPORTED),
+        ("select o.id from raw.orders o join other.rates r using (id)", None, "reads other.rates without `ref` or `source`, so its columns are unknown. Declare that table as a source", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{% set c = adapter.get_columns_in_relation(ref('orders')) %}"}, "asks the database", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{{ kinds() }}", "macro.p.kinds": "{{ run_query('') }}"}, "`kinds` asks", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{% if target.name == 'dev' %}{% endif %}"}, "dbt's target", Cause.UNSUPPORTED),

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from tests.support.dbt import dbt_program, shared_library
+from tests.support.dbt import dbt_program, shared_library, small_project
 
 pytestmark = pytest.mark.xdist_group("dbt")
 
@@ -64,6 +64,24 @@ def test_a_warehouse_needs_no_profile_and_owes_what_was_not_tried(project):
     assert {each["id"] for each in run.determiner["untried"]} == {"untried-sources", "untried-changed-models"}
     (finding,) = run.results.values()
     assert (run.exit, finding["model"], "on made-up rows" in finding["description"]) == (1, "stg_members", True)
+
+
+def test_all_models_that_read_a_hard_coded_table_are_one_entry_with_the_cure(tmp_path):
+    models = {
+        "models/large.sql": "select id from {{ source('raw', 'orders') }} where id > 1",
+        "models/names.sql": "select upper(schema_name) as name from information_schema.schemata",
+        "models/kinds.sql": "{{ config(materialized='ephemeral') }} select table_type from information_schema.tables",
+        "models/views.sql": "select count(*) as n from {{ ref('kinds') }} where table_type = 'VIEW'",
+    }
+    project = small_project(tmp_path, models, "SELECT 1 AS id")
+    assert project.spawn(dbt_program(), "docs", "generate", env=project.env).exit == 0
+    set_adapter(project, "snowflake")
+    run = project.json("fuzz", "--no-export", "--budget", "10m")
+    assert run.report["preface"].startswith("Tried 1 of 4 models")
+    (entry,) = (each for each in run.determiner["untried"] if each["id"] != "untried-sources")
+    assert (entry["id"], entry["what"]) == ("untried-hard-coded-tables", "kinds, names, views")
+    assert "hard-coded name, such as information_schema.tables" in entry["why"]
+    assert "Declare each as a source" in entry["advice"]
 
 
 def test_a_data_test_catches_a_fault_on_made_up_rows(project):
