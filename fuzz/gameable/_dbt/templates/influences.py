@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 
-from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2 import TemplateSyntaxError, nodes
 
 from gameable._dbt.incremental import as_run
 from gameable._dbt.macros import names_of
 from gameable._dbt.pipeline import DbtNode, Overrides, Pipeline
+from gameable._dbt.templates.environment import JINJA
 
 HARMLESS_MACROS = ("is_incremental", "get_intervals_between")
 """These ask the database, but not about a parent or its rows."""
@@ -57,7 +58,6 @@ _STEADY = ("modules.re", "modules.itertools", "target.type", "flags.WHICH")
 """Parts of those that are pure functions, or by which packages only choose how to spell the same query."""
 _SILENT = ("config", "log", "print", "exceptions")
 """What is passed to these does not reach the SQL."""
-_JINJA = Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
 
 
 @dataclass(frozen=True)
@@ -254,6 +254,6 @@ def _dotted(node: nodes.Node) -> str:
 @cache
 def _parsed(text: str) -> nodes.Template | None:
     try:
-        return _JINJA.parse(text)
+        return JINJA.parse(text)
     except TemplateSyntaxError:
         return None

@@ -12,16 +12,14 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
 from gameable._dbt.pipeline import DbtNode, Pipeline
 from gameable._dbt.templates.adapter import Adapter, Column, Relation, Table
+from gameable._dbt.templates.environment import JINJA
 
 Interceptor = Callable[[str, Callable[[], object]], object]
 """Gives the result of a call in the model's own text, from the macro's name as written and a way to run it."""
 
-_JINJA = SandboxedEnvironment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
-_JINJA.filters |= dict.fromkeys(("as_bool", "as_native", "as_number", "as_text"), lambda value: value)
 _GLOBAL_PACKAGE = "dbt"
 _MACRO = "gameable_macro"
 _NO_DEFAULT = object()
@@ -137,13 +135,13 @@ class Renderer:
 
 @cache
 def _template(text: str) -> Template:
-    return _JINJA.from_string(text)
+    return JINJA.from_string(text)
 
 
 @cache
 def _macro(text: str) -> Template:
     """A template that defines the macro under our own name. Jinja would hide one that starts with an underscore."""
-    return _JINJA.from_string(re.sub(r"(\{%[-+]?\s*macro\s+)\w+", rf"\1{_MACRO}", text, count=1))
+    return JINJA.from_string(re.sub(r"(\{%[-+]?\s*macro\s+)\w+", rf"\1{_MACRO}", text, count=1))
 
 
 def _return(value: object) -> NoReturn:
