@@ -131,6 +131,8 @@ class DbtTest:
     """A data test's own text and that of its macros, as for a model. A generic test is one of those macros."""
     fixtures: tuple[Path, ...] = ()
     """The files that hold rows of a unit test."""
+    run_file: Path | None = field(default=None, compare=False)
+    """The file in which dbt has left a unit test's SQL."""
 
     @property
     def overrides(self) -> Overrides:
