@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
@@ -78,10 +78,16 @@ def fits_schema(database: Database, probe: QueryProbe) -> bool:
     return not _answered(database, unrun).refused
 
 
+def verified_readings(database: Database, probes: Sequence[Probe]) -> tuple[Reading, ...]:
+    """Raises CouldNotVerify unless each probe is green or red."""
+    readings = read_all(database, probes)
+    if unanswered := next((each for each in readings if each.status is Status.CNV), None):
+        raise CouldNotVerify(f"{unanswered.label}: {unanswered.reason}")
+    return readings
+
+
 def _answered(database: Database, probe: QueryProbe) -> Reading:
-    (reading,) = read_all(database, [probe])
-    if reading.status is Status.CNV:
-        raise CouldNotVerify(f"{reading.label}: {reading.reason}")
+    (reading,) = verified_readings(database, [probe])
     return reading
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,46 +20,30 @@ from gameable._files.editing import (
     spec_path,
     suite_path,
 )
-from gameable._files.nodes import parse_yaml
 from gameable._files.project import load_project
-from gameable._files.text import read_text
-from gameable._gate.verdicts import try_mutation, why_skipped
-from gameable._init.alarms import Acceptance, accept_alarms, checked_reason, fits_schema, left_red
+from gameable._init.alarms import Acceptance, accept_alarms, checked_reason, verified_readings
+from gameable._init.mending import after_mending, mend, new_columns_of, outdated_rules
+from gameable._init.mutations import broken_by_hand, renewed_mutations
 from gameable._init.setup import Setup
 from gameable._init.starters import (
     Starter,
     Study,
     for_new_columns,
+    has_additions,
     is_snapshot,
-    starter,
     starter_files,
     study,
     unwritten,
 )
-from gameable._model.authorship import SIGNATURE_KEY, Author
-from gameable._model.errors import BaselineError, CouldNotVerify, Exit, InputError, Location, Problem, listed
+from gameable._model.authorship import Author
+from gameable._model.errors import BaselineError, Exit, InputError, Location, Problem, listed
 from gameable._model.project import Config, Project, Subject
-from gameable._model.results import Cure, Reading, Report, Status, Verdict
-from gameable._model.specs import Probe, QueryProbe, Spec, rule_probe
+from gameable._model.results import Cure, Report, Status
+from gameable._model.specs import rule_probe
 from gameable._model.suites import Expect, Mutation, Script
-from gameable._probes.reading import read_all
 from gameable._runner import Budget, OpenBaseline, Runner, start_runner, within_budget
-from gameable._search import RuleSettings, learner_of
-from hypothesis_ddl.dialects.base import dialect_named
-from hypothesis_ddl.rules import Declared, Rule, merged
-from hypothesis_ddl.schema.model import Family, Schema, Table
-
-_STARTER_KEYS = {
-    "id",
-    "title",
-    "routine_eligible",
-    "success_determiner",
-    "kind",
-    "probe",
-    "seed",
-    "mutations",
-    SIGNATURE_KEY,
-}
+from gameable._search import RuleSettings
+from hypothesis_ddl.rules import Rule
 
 
 @dataclass
@@ -166,7 +150,11 @@ def _refresh_spec(
     """Add to `changes` what one determiner needs. Its spec comes last, so that a second run finishes a killed one."""
     spec, settings = subject.spec, RuleSettings.of(config)
     path, dialect = spec_path(config, spec.id), opened.schema.dialect
-    mended = _outdated(opened, spec, settings, changes, reports_red=accepted is None)
+    outdated = outdated_rules(opened, spec, settings, reports_red=accepted is None)
+    changes.watched |= outdated.watched
+    changes.weakened += outdated.weakened
+    changes.problems += outdated.problems
+    mended = outdated.mended
     covers_new = spec.author is Author.GAMEABLE and (accepted is None or bool(mended))
     cures, shown = list[Cure](), list[Mutation]()
     accepted = accepted or Acceptance()
@@ -175,11 +163,11 @@ def _refresh_spec(
     for rule, looser in accepted.looser.items():
         mended[rule] = looser[0] if looser else None
         cures += (Cure(rule_probe(each, dialect), evidence=f"accepted: {accepted.reason}") for each in looser[1:])
-    kept = _after(spec.determiner.probes, mended, dialect)
+    kept = after_mending(spec.determiner.probes, mended, dialect)
     if mended and not kept:
         mutations = subject.suite.mutations if subject.suite else ()
         signed = {spec.author, *(each.author for each in mutations)} == {Author.GAMEABLE}
-        if signed and not accepted.looser and not any(map(_has_additions, (path, suite_path(config, spec.id)))):
+        if signed and not accepted.looser and not any(map(has_additions, (path, suite_path(config, spec.id)))):
             files = (each.location.path for each in (subject.witnesses, subject.suite) if each and each.location)
             changes.removals += [*files, path]
         else:
@@ -187,18 +175,18 @@ def _refresh_spec(
             changes.problems.append(Problem(message, "Remove it and its suite.", spec.location))
         return
     weakened = bool(mended)
-    widened = list(_new_columns(opened, spec, changes.said)) if covers_new else []
+    widened = list(new_columns_of(opened, spec, changes.said)) if covers_new else []
     for declared, columns in widened:
         changes.new_columns += (f"{declared.table}.{column}" for column in columns)
-        mended.setdefault(declared, _mend(opened, declared, settings)[0])
+        mended.setdefault(declared, mend(opened, declared, settings)[0])
         for cure, mutation in zip(*for_new_columns(opened, declared.table, columns, settings, real_rows), strict=True):
             if cure.probe.rule and not changes.said.issuperset(cure.probe.rule.atoms()):
                 cures.append(cure)
                 shown.append(mutation)
     kept += (cure.probe for cure in cures)
-    if subject.suite and all(each.status is Status.GREEN for each in _read(opened, kept)):
-        put, remove = _mutations(opened, subject.suite.mutations, kept, settings, weakened=weakened)
-        changes.problems += _broken_by_hand(opened, subject.suite.mutations, kept) if weakened else ()
+    if subject.suite and all(each.status is Status.GREEN for each in verified_readings(opened.sandbox, kept)):
+        put, remove = renewed_mutations(opened, subject.suite.mutations, kept, settings, weakened=weakened)
+        changes.problems += broken_by_hand(opened, subject.suite.mutations, kept) if weakened else ()
         taken = {each.id for each in (*subject.suite.mutations, *put)}
         put += (each for each in shown if each.id not in taken)
         left = [*(each for each in subject.suite.mutations if each.id not in remove), *put]
@@ -208,197 +196,3 @@ def _refresh_spec(
         changes.edits.append(merge_mutations(suite_path(config, spec.id), put, remove))
     if mended:
         changes.edits.append(add_rules(replace_rules(remark_on_rules(path, accepted.remarks), mended), cures))
-
-
-def _has_additions(path: Path) -> bool:
-    """Whether a starter's spec or suite holds a key or a comment line that `init` does not write."""
-    if not path.is_file():
-        return False
-    text = read_text(path)
-    root = parse_yaml(text, path)
-    determiner = root.value.get("success_determiner") if isinstance(root.value, dict) else None
-    keys = {*root.keys, *(determiner.keys if determiner else ())}
-    # The first line of a spec is our own header.
-    lines = text.splitlines()[1:] if determiner else text.splitlines()
-    return not keys <= _STARTER_KEYS or any(line.lstrip().startswith("#") for line in lines)
-
-
-def _outdated(
-    opened: OpenBaseline, spec: Spec, settings: RuleSettings, changes: _Changes, *, reports_red: bool
-) -> dict[Rule, Rule | None]:
-    """Each rule that no longer fits the schema, with what is left of it. Other red probes become problems."""
-    probes, mended = spec.determiner.probes, dict[Rule, Rule | None]()
-    for probe, reading in zip(probes, _read(opened, probes), strict=True):
-        rule = probe.rule if isinstance(probe, QueryProbe) else None
-        misfit = isinstance(probe, QueryProbe) and reading.refused and not (rule and fits_schema(opened.sandbox, probe))
-        if isinstance(probe, QueryProbe) and not misfit:
-            changes.watched |= (
-                set(rule.tables) if rule else {table for table, _ in opened.sandbox.reads(probe.query).columns}
-            )
-        if reading.status is Status.GREEN:
-            continue
-        if rule and _is_ours(probe) and (retyped := _with_native_clocks(opened.schema, rule)) != rule:
-            mended[rule] = retyped
-        # A rule that its rows break is doing its job, even where they make its query fail.
-        elif rule and _is_ours(probe) and (misfit or isinstance(rule, Declared)):
-            mended[rule], lost = _mend(opened, rule, settings)
-            changes.weakened += [f"  {spec.id}: no longer checks that {each}." for each in lost]
-        elif reports_red and _is_red_on_all_rows(opened, probe):
-            advice = "Mend the data, or the probe by hand."
-            if _is_ours(probe) and not reading.refused:
-                advice = f'Mend the data. If it is fine, run: gameable refresh {spec.id} --accept "why" --write'
-            changes.problems.append(left_red(spec, probe, reading, advice))
-    return mended
-
-
-def _with_native_clocks(schema: Schema, rule: Rule) -> Rule:
-    """The rule without the unit of each clock that has become a real date or timestamp, and so needs none."""
-    if not dialect_named(schema.dialect).native_times:
-        return rule
-    keys = rule.to_keys()
-    for table_key, prefix in (("table", ""), ("other", "other_")):
-        table = schema.table(str(keys.get(table_key)))
-        clock = table.column(str(keys.get(f"{prefix}clock"))) if table else None
-        if clock and clock.family is Family.TIMESTAMP:
-            keys.pop(f"{prefix}unit", None)
-    return Rule.from_keys(keys)
-
-
-def _is_red_on_all_rows(opened: OpenBaseline, probe: Probe) -> bool:
-    """Whether a probe that is red here is red without a slice too."""
-    part = opened.sandbox.slice
-    if part is None:
-        return True
-    if not isinstance(probe, QueryProbe):
-        raise CouldNotVerify(f"`{probe.label}` is red on the slice, which may lack rows. Raise `slice`, or remove it.")
-    with part.original() as whole:
-        (reading,) = read_all(whole, [probe])
-    if reading.status is Status.CNV:
-        raise CouldNotVerify(f"{reading.label}: {reading.reason}")
-    return reading.status is Status.RED
-
-
-def _is_ours(probe: Probe) -> bool:
-    return isinstance(probe, QueryProbe) and probe.author is Author.GAMEABLE
-
-
-def _after(probes: Sequence[Probe], mended: Mapping[Rule, Rule | None], dialect: str) -> list[Probe]:
-    """The probes once the mended rules have taken the place of the old ones."""
-    kept: list[Probe] = []
-    for probe in probes:
-        if not (isinstance(probe, QueryProbe) and probe.rule and probe.rule in mended):
-            kept.append(probe)
-        elif rule := mended[probe.rule]:
-            kept.append(rule_probe(rule, dialect))
-    return kept
-
-
-def _new_columns(opened: OpenBaseline, spec: Spec, said: Collection[Rule]) -> Iterator[tuple[Declared, list[str]]]:
-    """Each `declared` rule of a starter whose table has columns that no rule of the project declares, with those."""
-    for probe in spec.determiner.probes:
-        rule = probe.rule if isinstance(probe, QueryProbe) else None
-        if isinstance(rule, Declared) and rule.columns and _is_ours(probe):
-            table = opened.schema.table(rule.table)
-            twins = (each for each in said if isinstance(each, Declared) and each.table == rule.table)
-            known = [fact for each in twins for fact in each.columns]
-            if table and (new := _undeclared(opened.schema, table, known)):
-                yield rule, new
-
-
-def _undeclared(schema: Schema, table: Table, known: Sequence[str]) -> list[str]:
-    """The columns that none of the known facts, each a name and a type, is about."""
-    facts = dialect_named(schema.dialect).facts(schema, table)
-    present = {about[0]: fact.lower() for about, key, fact in facts if key == "columns"}
-    known = [fact.lower() for fact in known]
-    outdated = [fact for fact in known if fact not in present.values()]
-    new = []
-    for name, fact in present.items():
-        start, end = f"{name} ".lower(), fact.removeprefix(name.lower())
-        # A name may have spaces: `net price REAL` is not about a column `net` that once had another type.
-        longer = tuple(f"{other} ".lower() for other in present if other.lower().startswith(start))
-        own = [old for old in outdated if old.startswith(start) and not old.startswith(longer)]
-        is_retyped = any(not old.endswith(end) for old in own)
-        if fact not in known and not is_retyped:
-            new.append(name)
-    return new
-
-
-def _read(opened: OpenBaseline, probes: Sequence[Probe]) -> tuple[Reading, ...]:
-    readings = read_all(opened.sandbox, probes)
-    if unanswered := next((each for each in readings if each.status is Status.CNV), None):
-        raise CouldNotVerify(f"{unanswered.label}: {unanswered.reason}")
-    return readings
-
-
-def _mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rule | None, list[str]]:
-    """The rule without the parts that no longer fit the schema, and those parts in words."""
-    atoms = list(rule.atoms())
-    probes = [rule_probe(atom, opened.schema.dialect) for atom in atoms]
-    is_declared = isinstance(rule, Declared)
-    if is_declared:
-        fits = {atom: each.status is Status.GREEN for atom, each in zip(atoms, _read(opened, probes), strict=True)}
-    else:
-        fits = {atom: fits_schema(opened.sandbox, probe) for atom, probe in zip(atoms, probes, strict=True)}
-    kept = [atom for atom in atoms if fits[atom]]
-    if not kept:
-        return None, [rule.sentence]
-    if is_declared:
-        present = [each.rule for each in learner_of(opened, settings).declared(rule.table)]
-        if any(map(_declares_column, present)):
-            # Each column is declared as it is now. Its old type may still hold, as that of a widened one does.
-            kept = [atom for atom in kept if not _declares_column(atom)]
-        kept += present
-    return next(iter(merged(kept))), [_in_words(atom) for atom in atoms if not fits[atom]]
-
-
-def _declares_column(atom: Rule) -> bool:
-    return isinstance(atom, Declared) and bool(atom.columns)
-
-
-def _in_words(atom: Rule) -> str:
-    return f"{atom.table} has {' '.join((*atom.facts, *atom.ddl))}" if isinstance(atom, Declared) else atom.sentence
-
-
-def _broken_by_hand(opened: OpenBaseline, mutations: Sequence[Mutation], probes: Sequence[Probe]) -> Iterator[Problem]:
-    """A problem for each mutation of a person's that no longer applies. It is theirs to mend."""
-    for mutation in mutations:
-        if mutation.author is Author.PERSON and not why_skipped(mutation, remote=False):
-            result = try_mutation(opened.sandbox, probes, mutation)
-            if result.verdict is Verdict.ERROR:
-                message = (
-                    f"The mutation {mutation.id} no longer applies, and is left as it is: {result.reason.rstrip('.')}."
-                )
-                yield Problem(message, "Mend it or remove it by hand.", mutation.location, warning=True)
-
-
-def _mutations(
-    opened: OpenBaseline,
-    mutations: Sequence[Mutation],
-    probes: Sequence[Probe],
-    settings: RuleSettings,
-    *,
-    weakened: bool,
-) -> tuple[list[Mutation], list[str]]:
-    """The generated mutations to write anew, and those to remove because they or their rule no longer apply."""
-    stale = (Verdict.ERROR, Verdict.GAMEABLE) if weakened else (Verdict.ERROR,)
-    ours = (each for each in mutations if each.author is Author.GAMEABLE and not why_skipped(each, remote=False))
-    outdated = [each.id for each in ours if try_mutation(opened.sandbox, probes, each).verdict in stale]
-    if not outdated:
-        return [], []
-    fresh = (
-        each
-        for each in _fresh_mutations(opened, probes, settings)
-        if each.id not in {m.id for m in mutations} - set(outdated)
-    )
-    sound = (Verdict.CAUGHT, Verdict.STABLE)
-    return [each for each in fresh if try_mutation(opened.sandbox, probes, each).verdict in sound], outdated
-
-
-def _fresh_mutations(opened: OpenBaseline, probes: Sequence[Probe], settings: RuleSettings) -> Iterator[Mutation]:
-    rules = [each.rule for each in probes if isinstance(each, QueryProbe) and each.rule]
-    kinds = {(rule.kind, rule.table) for rule in rules}
-    for table in dict.fromkeys(rule.table for rule in rules if opened.schema.table(rule.table)):
-        found = starter(opened, table, "", settings, guesses=True)
-        shown = zip(found.cures, found.mutations, strict=False)
-        yield from (each for cure, each in shown if cure.probe.rule and (cure.probe.rule.kind, table) in kinds)
-        yield from found.mutations[len(found.cures) :]

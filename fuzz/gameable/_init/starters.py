@@ -14,11 +14,12 @@ from typing import TypeVar
 
 from gameable._engines.base import Baseline, Query, Rows, Sandbox
 from gameable._files.editing import FileEdit, new_spec, new_suite
+from gameable._files.nodes import parse_yaml
 from gameable._files.project import read_subjects, yaml_files
 from gameable._files.specs import parse_spec
 from gameable._files.text import read_text
 from gameable._init.setup import Setup
-from gameable._model.authorship import Author
+from gameable._model.authorship import SIGNATURE_KEY, Author
 from gameable._model.errors import InputError, Location, Problem, listed
 from gameable._model.project import Config, SourceKind
 from gameable._model.results import Cure, Status
@@ -43,7 +44,17 @@ _SEED = "suites/seed.sql"
 _HEADER = (
     "# Written by `gameable init`. A rule with a comment is a guess from the rows: read those, and keep what fits.\n"
 )
-
+_STARTER_KEYS = {
+    "id",
+    "title",
+    "routine_eligible",
+    "success_determiner",
+    "kind",
+    "probe",
+    "seed",
+    "mutations",
+    SIGNATURE_KEY,
+}
 
 _SHARED_ID = "schema"
 _FEWEST_SHARING = 4
@@ -314,6 +325,19 @@ def _suite_seed(sandbox: Sandbox, tables: Sequence[str], found: Study) -> str:
 def is_starter(spec: Path) -> bool:
     """Whether `init` started this file."""
     return parse_spec(read_text(spec), spec, adds=True)[0].author is Author.GAMEABLE
+
+
+def has_additions(path: Path) -> bool:
+    """Whether a starter's spec or suite holds a key or a comment line that `init` does not write."""
+    if not path.is_file():
+        return False
+    text = read_text(path)
+    root = parse_yaml(text, path)
+    determiner = root.value.get("success_determiner") if isinstance(root.value, dict) else None
+    keys = {*root.keys, *(determiner.keys if determiner else ())}
+    # The first line of a spec is our own header.
+    lines = text.splitlines()[1:] if determiner else text.splitlines()
+    return not keys <= _STARTER_KEYS or any(line.lstrip().startswith("#") for line in lines)
 
 
 def guarded_tables(config: Config) -> dict[str, set[str]]:

@@ -100,13 +100,20 @@ def test_a_starter_is_red_on_a_narrower_type_and_green_on_a_wider_one(tmp_path, 
 def test_refresh_follows_a_change_of_size_and_declares_each_column_once(tmp_path, engine, type):
     project = project_on(tmp_path, engine, "CREATE TABLE prices (net numeric(10,2), tax numeric(10,2))")
     assert project.call("init").exit == 0
-    load(project, engine, "ALTER TABLE prices ALTER net TYPE numeric(8,2); ALTER TABLE prices ALTER tax TYPE numeric(12,2)")
+    load(
+        project,
+        engine,
+        "ALTER TABLE prices ALTER net TYPE numeric(8,2); ALTER TABLE prices ALTER tax TYPE numeric(12,2)",
+    )
     assert f"it has net {type}(8,2)" in project.call("run").out
     done = project.call("refresh", "--write")
     assert f"no longer checks that prices has net {type}(10,2) or wider." in done.out
     assert "New columns" not in done.out
     spec = yaml.safe_load((project.root / "suites/specs/prices.yaml").read_text("utf-8"))
-    assert spec["success_determiner"]["probe"][0]["columns"] == [f"net {type}(8,2) or wider", f"tax {type}(12,2) or wider"]
+    assert spec["success_determiner"]["probe"][0]["columns"] == [
+        f"net {type}(8,2) or wider",
+        f"tax {type}(12,2) or wider",
+    ]
     assert [project.call(command).exit for command in ("run", "verify")] == [0, 0]
 
 

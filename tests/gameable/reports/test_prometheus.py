@@ -99,7 +99,9 @@ def test_a_wrong_call_leaves_no_old_green(project, call):
     assert project.call(*call.split()).exit == 2
     text = (project.root / "shop.prom").read_text("utf-8")
     assert ('gameable_run_exit_code{run="shop"} 2' in text, "_state" in text) == (True, False)
-    assert {path: path.read_bytes() for path in project.root.glob("*") if path.is_file() and path.suffix != ".prom"} == others
+    assert {
+        path: path.read_bytes() for path in project.root.glob("*") if path.is_file() and path.suffix != ".prom"
+    } == others
 
 
 def test_a_wrong_call_fires_the_alert_and_replaces_the_other_reports_too(project):
