@@ -138,7 +138,7 @@ def mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rule
     else:
         fits = {atom: fits_schema(opened.sandbox, probe) for atom, probe in zip(atoms, probes, strict=True)}
     kept = [atom for atom in atoms if fits[atom]]
-    if not kept:
+    if not kept and not _names_a_present_column(opened.schema, rule):
         return None, [rule.sentence]
     if is_declared:
         present = [each.rule for each in learner_of(opened, settings).declared(rule.table)]
@@ -147,6 +147,15 @@ def mend(opened: OpenBaseline, rule: Rule, settings: RuleSettings) -> tuple[Rule
             kept = [atom for atom in kept if not _declares_column(atom)]
         kept += present
     return next(iter(merged(kept))), [_in_words(atom) for atom in atoms if not fits[atom]]
+
+
+def _names_a_present_column(schema: Schema, rule: Rule) -> bool:
+    """Whether a `declared` rule is about a column that is still there, whatever its type is now."""
+    table = schema.table(rule.table)
+    if table is None or not isinstance(rule, Declared):
+        return False
+    starts = tuple(f"{column.name} " for column in table.columns)
+    return any(fact.startswith(starts) for fact in rule.columns)
 
 
 def _declares_column(atom: Rule) -> bool:

@@ -117,6 +117,14 @@ def test_refresh_follows_a_change_of_size_and_declares_each_column_once(tmp_path
     assert [project.call(command).exit for command in ("run", "verify")] == [0, 0]
 
 
+def test_a_table_whose_only_column_is_narrowed_keeps_its_starter(tmp_path):
+    project = project_on(tmp_path, "duckdb", "CREATE TABLE prices (net numeric(10,2))")
+    assert "is gone" not in refreshed(project, "duckdb", "ALTER TABLE prices ALTER net TYPE numeric(8,2)").out
+    assert [project.call(command).exit for command in ("run", "verify")] == [0, 0]
+    load(project, "duckdb", "ALTER TABLE prices ALTER net TYPE numeric(6,2)")
+    assert project.call("run").exit == 1
+
+
 def test_a_new_column_is_not_taken_for_a_widened_one_whose_name_starts_alike(tmp_path):
     project = project_on(tmp_path, "duckdb", 'CREATE TABLE prices ("net price" numeric(10,2))')
     change = 'ALTER TABLE prices ALTER "net price" TYPE numeric(12,2); ALTER TABLE prices ADD net int'
