@@ -124,7 +124,8 @@ def _distinct(table: Table, column: Column, value: str, filled: int, ask: Ask) -
     """The number of different values. Sorting millions is slow, so a repeat among the first ones ends the count."""
     values = f"SELECT {value} AS v FROM {table.ref} WHERE {column.ref} IS NOT NULL"
     if filled > _COUNTED_FIRST:
-        distinct = count(ask, _count_different(f"({values} LIMIT {_COUNTED_FIRST}) AS some_rows"), refused=_SAMPLED_ROWS)
+        first = f"({values} LIMIT {_COUNTED_FIRST}) AS some_rows"
+        distinct = count(ask, _count_different(first), refused=_SAMPLED_ROWS)
         if distinct < _COUNTED_FIRST:
             return distinct
     return count(ask, _count_different(f"({values}) AS all_rows"), refused=_SAMPLED_ROWS)

@@ -62,7 +62,7 @@ _stopped_clock = cache(_StoppedClock)
 
 @cache
 def widen_lookaside() -> None:
-    """Give later connections more slots. A few cached probes fill SQLite's usual ones, and each value then costs a malloc.
+    """Give later connections more slots. Cached probes fill SQLite's usual few, and each value then costs a malloc.
 
     SQLite takes the setting only while it is shut down, which it refuses while this process has any connection.
     """

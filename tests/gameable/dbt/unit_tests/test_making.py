@@ -145,7 +145,7 @@ def test_yaml_and_jinja_leave_names_and_values_as_they_are():
         ("select id, status from raw.orders", None, "only passes", Cause.UNSUPPORTED),
         ("select orders.id + 1 as n from raw.orders", None, "give it an alias", Cause.UNSUPPORTED),
         ("select id from raw.orders where id < 0 and id > 0", None, "No made-up row", Cause.NO_ROWS),
-        ("select o.id from raw.orders o join other.rates r using (id)", None, "reads other.rates without", Cause.UNSUPPORTED),
+        ("select o.id from raw.orders o join other.rates r using (id)", None, "reads other.rates without `ref` or `source`, so its columns are unknown. Declare that table as a source", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{% set c = adapter.get_columns_in_relation(ref('orders')) %}"}, "asks the database", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{{ kinds() }}", "macro.p.kinds": "{{ run_query('') }}"}, "`kinds` asks", Cause.UNSUPPORTED),
         ("select id + 1 as n from raw.orders", {"": "{% if target.name == 'dev' %}{% endif %}"}, "dbt's target", Cause.UNSUPPORTED),
@@ -155,6 +155,18 @@ def test_a_model_without_a_test_has_a_reason(sql, jinja, reason, cause):
     found = Model(sql, jinja=jinja, orders=ORDERS).found()
     assert (found.tests, found.cause) == ((), cause)
     assert reason in found.reason
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_added_filter_fails_them_also_on_a_key_or_a_column_that_is_only_passed_on(seed):
+    sql = """select o.id, o.amount, o.note, c.name
+        from raw.orders o join raw.customers c on c.id = o.customer_id
+        where o.status = 'paid'"""
+    model = Model(sql, promises=[("orders", "id", "not_null", {})], orders=ORDERS, customers=CUSTOMERS)
+    tests = model.tests(seed, least_weight=30)
+    filters = ("o.id > 0", "o.amount > 0", "o.note is not null", "c.name is not null")
+    assert [each for each in filters if model.passes(tests, f"{sql} and {each}")] == []
+    assert model.passes(tests)
 
 
 def test_a_row_lies_exactly_on_a_limit_that_is_computed():
