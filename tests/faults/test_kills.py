@@ -55,12 +55,13 @@ def test_a_killed_harden_leaves_spec_suite_and_witnesses_whole(scene):
     check_every_kill(scene, "specs", *HARDEN)
 
 
-def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene):
+@pytest.mark.parametrize("command", ["verify", "fuzz"])
+def test_what_a_run_killed_in_a_migration_leaves_is_swept_by_the_next(scene, command):
     scene.write("gameable.toml", 'alembic = "alembic.ini"\n')
     scene.write("alembic.ini", "[alembic]\nscript_location = migrations\n")
     scene.write("migrations/versions/.keep", "")
     scene.write("migrations/env.py", "import os\nos.system('sleep 300')\n")
-    process = scene.start("verify")
+    process = scene.start(command)
     scene.wait_for_sleep()
     process.kill()
     scene.finish(process)
@@ -79,6 +80,23 @@ def test_a_cancelled_job_or_a_closed_terminal_leaves_no_copy_and_no_command(scen
     process.send_signal(number)
     assert (scene.finish(process).exit, scene.leftovers()) == (77, [])
     wait_for(lambda: not scene.processes())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_fuzz_that_is_stopped_while_its_template_is_built_leaves_no_copy_and_no_command(scene, number):
+    scene.write("gameable.toml", 'provision = "sleep 300"\n')
+    process = scene.start("fuzz")
+    scene.wait_for_sleep()
+    process.send_signal(number)
+    assert (scene.finish(process).exit, scene.leftovers()) == (77, [])
+    wait_for(lambda: not scene.processes())
+
+
+@pytest.mark.parametrize(("command", "exit"), [("cp app.db $SUBSTRATE_DB_PATH", 0), ("false", 1)])
+def test_fuzz_runs_the_provision_command_once_whether_or_not_it_fails(scene, command, exit):
+    scene.write("gameable.toml", f'provision = "echo ran >> runs; {command}"\nconfine = false\n')
+    run = scene.run("fuzz", "--fail-on", "never", "--no-export", "--budget", "10m")
+    assert (run.exit, (scene.root / "runs").read_text()) == (exit, "ran\n")
 
 
 def test_a_job_that_kills_every_worker_that_takes_it_is_cnv_and_costs_no_other_finding(scene):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -233,7 +233,11 @@ def fuzz_command(
         setting = _load_checks(ids, target, now) if db is None else None
         spent = time.monotonic() - began
         # A change or a shard may leave nothing to do, and then no baseline is built.
-        with head_start(*setting) if setting and not (since or shard) else nullcontext():
+        may_be_idle = bool(since or shard)
+        in_one_process = jobs == 1 or max_mutants is not None
+        if setting is None or may_be_idle or in_one_process:
+            return search(setting, spent)
+        with head_start(*setting):
             return search(setting, spent)
 
     def search(setting: tuple[Project, Target] | None, spent: float) -> Report:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -47,15 +49,27 @@ def in_background(work: Callable[[], T]) -> Iterator[Callable[[], T | None]]:
             process.join()
 
 
-def _send_outcome(work: Callable[[], object], pipe: Connection) -> None:
+def follow_parent() -> None:
+    """Make this child process stop when its parent says so, or is killed. The next run sweeps up what both leave."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     # Ctrl-C reaches the whole process group, and the parent decides what follows from it.
     signal.signal(signal.SIGINT, lambda *_: None)
     # As an exception, SIGTERM also ends the programs that the work has started.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _send_outcome(work: Callable[[], object], pipe: Connection) -> None:
     with suppress(Exception, KeyboardInterrupt):
+        follow_parent()
         try:
             pipe.send(work())
         except GameableError as error:
             pipe.send(error)
-        finally:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        # Nothing is left to clean up, and an exception now would print a traceback.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import gc
 import multiprocessing
 import os
-import signal
 import sys
-import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
@@ -16,6 +14,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+from gameable._engines.background import follow_parent
 from gameable._engines.base import Baseline
 from gameable._engines.workspace import workspace
 from gameable._runner.jobs import Executor, Job
@@ -92,25 +91,15 @@ class Pool:
         self._processes[ours] = process
 
 
-def _exit_with_parent() -> None:
-    """Stop in the middle of a job if the parent is killed. The next run sweeps up what both leave."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
 def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     """Run jobs until the pipe closes."""
     # The collector would walk all that was imported, and so copy each page that the worker shares with its parent.
     gc.freeze()
     # Each core has its worker. The threads that numpy would start spin while they wait, and take the others' time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    follow_parent()
     for other in inherited:
         other.close()
-    # Ctrl-C reaches the whole process group, and the parent decides what follows from it.
-    signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(EOFError, OSError, KeyboardInterrupt), closing(Executor()) as executor:
         while True:
             pipe.send(executor.run(pipe.recv()))

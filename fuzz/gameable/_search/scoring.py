@@ -176,7 +176,7 @@ def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings:
 
     for learned in learner.obeyed(table):
         look = partial(ask_readers, [table, *learned.rule.tables])
-        if shown := shown_by(opened, learned, look, trusted=settings.skims):
+        if shown := shown_by(opened, learned, look, trusted=learner.data.trusts(learned.rule)):
             fault, sql = shown
             id = member_id(fault)
             if id in found:

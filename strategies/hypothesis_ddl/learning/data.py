@@ -13,7 +13,7 @@ from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site, Survey
 from hypothesis_ddl.profile.facts import Derivation, Hints, Role, Sample, TableProfile
 from hypothesis_ddl.profile.profiler import SAMPLED_ROWS, Profiler, Rows
-from hypothesis_ddl.rules import Plot, Rule, Unique, UsualValues
+from hypothesis_ddl.rules import Plot, RowCount, Rule, Unique, UsualValues
 from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.model import Schema
 
@@ -59,7 +59,7 @@ class Data:
     skims: bool = False
     """It takes the newest rows' word for a large table's keys and usual values, which would need all rows sorted.
 
-    Such rules may not hold. They only serve to name faults, and must never be written.
+    Such a rule may not hold. It may only serve to name a fault, and must never be written.
     """
     _known: dict[object, Any] = field(default_factory=dict)
 
@@ -86,11 +86,16 @@ class Data:
 
     def holds(self, rule: Rule) -> bool:
         """Whether the database obeys the rule now."""
-        is_sorted = isinstance(rule, Unique | UsualValues) and rule.scans
-        if is_sorted and self.skimmed(rule.table):
+        if self.trusts(rule):
             return True
         answer = self.profiler.answer(rule.sql(self.dialect))
         return answer is not None and not answer
+
+    def trusts(self, rule: Rule) -> bool:
+        """Whether the rule is one that `skims` does not ask."""
+        is_floor = isinstance(rule, RowCount) and not rule.per
+        is_sorted = isinstance(rule, Unique | UsualValues) and rule.scans
+        return (is_floor or is_sorted) and bool(self.skimmed(rule.table))
 
     def skimmed(self, name: str) -> str:
         """What stands for the table after FROM, if only its newest rows are measured. Else nothing."""

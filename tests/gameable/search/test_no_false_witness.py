@@ -74,7 +74,7 @@ def test_every_verdict_and_every_witness_replays_in_a_new_database(tmp_path_fact
 
 def test_the_sweep_runs_no_mutant_twice(tmp_path, monkeypatch):
     # The search for a slip asks other probes about its mutants, so it may repeat one of the sweep's.
-    monkeypatch.setattr("gameable._search.stages.Stages._find_slips", lambda _: iter(()))
+    monkeypatch.setattr("gameable._search.stages.Stages._find_slips", lambda _, beside: iter([[beside]]))
     run = fuzz(tmp_path, LIBRARY, probe("SELECT count(*) = count(fee) FROM loans", "eq", 1), "--claim-all")
     scripts = [line["apply"] for line in run.trace]
     assert len(set(scripts)) == len(scripts) > 50

@@ -34,7 +34,16 @@ def test_after_trouble_or_without_a_folder_a_worker_asks_for_itself(tmp_path, fo
     assert shared.answer("SELECT a", slowly(SECOND)) == SECOND
 
 
-def test_two_workers_give_the_findings_cures_and_score_of_one(tmp_path):
+def test_a_question_that_leads_to_another_is_answered_once_too(tmp_path):
+    def outer():
+        return SharedAnswers(tmp_path, 0).answer("inner", slowly(FIRST)), "and more"
+
+    assert SharedAnswers(tmp_path, 0).answer("outer", outer) == (FIRST, "and more")
+    assert SharedAnswers(tmp_path, 0).answer("outer", slowly(SECOND)) == (FIRST, "and more")
+
+
+@pytest.mark.parametrize("claims", [(), ("--claim-all",)])
+def test_two_workers_give_the_findings_cures_and_score_of_one(tmp_path, claims):
     project = Project(tmp_path, LIBRARY)
     for id, rows in (("few", 3000), ("many", 6000)):
         project.spec(id, **probe("SELECT count(*) FROM visits WHERE page IS NULL", "eq", 0))
@@ -43,7 +52,7 @@ def test_two_workers_give_the_findings_cures_and_score_of_one(tmp_path):
 
     def answer(jobs):
         flags = ("--no-export", "--random-seed", 1, "--now", "2030-05-06T07:08:09", "--budget", "10m", "--jobs", jobs)
-        report = project.spawn("gameable", "fuzz", "--json", *flags).report
+        report = project.spawn("gameable", "fuzz", "--json", *flags, *claims).report
         return [each["results"] for each in report["determiners"]], report["ordinary_faults"]
 
     assert answer(2) == answer(1)

@@ -38,6 +38,28 @@ RULES = (
     {"rule": "unique", "table": "shops", "columns": ["id"]},
     {"rule": "declared", "table": "orders", "not_null": ["total"]},
 )
+WIKI = """
+CREATE TABLE pages (site TEXT NOT NULL, path TEXT NOT NULL, title TEXT, author TEXT, PRIMARY KEY (site, path));
+CREATE INDEX by_author ON pages (author);
+CREATE VIRTUAL TABLE search USING fts5(title, content = 'pages');
+CREATE TRIGGER added AFTER INSERT ON pages BEGIN INSERT INTO search (rowid, title) VALUES (new.rowid, new.title); END;
+CREATE TRIGGER edited AFTER UPDATE OF title ON pages BEGIN
+  INSERT INTO search (search, rowid, title) VALUES ('delete', old.rowid, old.title);
+  INSERT INTO search (rowid, title) VALUES (new.rowid, new.title);
+END;
+INSERT INTO pages SELECT 'site ' || value, '/' || (value % 4), 'about cats ' || value, 'ann' FROM generate_series(1, 8);
+INSERT INTO pages VALUES ('site 1', '/more', 'about cats again', 'bo');
+"""
+WIKI_RULES = [
+    {"rule": "each-group", "table": "pages", "holds": "EXISTS (SELECT 1 FROM search WHERE search MATCH 'cats')"},
+    {"rule": "declared", "table": "pages", "has": ["PRIMARY KEY (site, path)"]},
+    {"rule": "not-null", "table": "pages", "columns": ["author"]},
+]
+VISITS = """
+CREATE TABLE visits (id INTEGER PRIMARY KEY, token TEXT, shop_id INTEGER REFERENCES shops, kind TEXT, seconds INTEGER);
+INSERT INTO visits SELECT value, 'token-' || (value * 7919), 1 + value % 2, iif(value % 3, 'view', 'buy'), 5 + value % 97
+FROM generate_series(1, 6000);
+"""
 
 
 def seeded(examples):
@@ -59,6 +81,16 @@ def ask_every_probe(sandbox, sql, probes, more, *, twice=False):
     return trial(sandbox, sql, [*probes, *more], twice=twice, watch=True)
 
 
+def fuzz_the_plain_way(root, schema, check):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(testing, "footprint", lambda *_: None)
+        monkeypatch.setattr(testing, "is_asked", lambda *_: True)
+        monkeypatch.setattr(scoring, "is_asked", lambda *_: True)
+        monkeypatch.setattr(testing, "trial_until_red", ask_every_probe)
+        monkeypatch.setattr(sweep, "_certain", lambda *_: False)
+        return fuzz(root, schema, check)
+
+
 def answers(run):
     cells = [(each["table"], each["column"], each["aspect"], each["verdict"]) for each in run.determiner["coverage"]]
     verdicts = {id: (each["verdict"], each["covers"]) for id, each in run.results.items()}
@@ -70,15 +102,27 @@ def answers(run):
 def test_the_probes_and_mutants_that_are_left_out_would_have_changed_nothing(tmp_path_factory, extras, query, rules):
     schema, check = SHOP + "\n".join(extras), {**query, "probe": rules}
     short = fuzz(tmp_path_factory.mktemp("short"), schema, check)
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(testing, "footprint", lambda *_: None)
-        monkeypatch.setattr(testing, "is_asked", lambda *_: True)
-        monkeypatch.setattr(scoring, "is_asked", lambda *_: True)
-        monkeypatch.setattr(testing, "trial_until_red", ask_every_probe)
-        monkeypatch.setattr(sweep, "_certain", lambda *_: False)
-        plain = fuzz(tmp_path_factory.mktemp("plain"), schema, check)
+    plain = fuzz_the_plain_way(tmp_path_factory.mktemp("plain"), schema, check)
     assert answers(short) == answers(plain)
     assert len(short.trace) <= len(plain.trace)
+
+
+def test_a_footprint_follows_triggers_into_a_search_table_and_minds_a_key_that_would_refuse(tmp_path_factory):
+    check = {**probe("SELECT count(*) FROM pages", "gte", 6), "probe": WIKI_RULES}
+    short = fuzz(tmp_path_factory.mktemp("short"), WIKI, check)
+    plain = fuzz_the_plain_way(tmp_path_factory.mktemp("plain"), WIKI, check)
+    assert answers(short) == answers(plain)
+    assert {"caught", "unguarded"} <= {each["verdict"] for each in short.determiner["coverage"]}
+
+
+def test_skimming_a_large_table_that_no_check_reads_lists_the_same_faults(tmp_path_factory):
+    schema = SHOP + VISITS
+    short = fuzz(tmp_path_factory.mktemp("short"), schema, QUERIES[0])
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(scoring, "SAMPLED_ROWS", 10**9)
+        plain = fuzz(tmp_path_factory.mktemp("plain"), schema, QUERIES[0])
+    assert answers(short) == answers(plain)
+    assert sum(fault["table"] == "visits" for fault in short.report["ordinary_faults"]["tried"]) > 4
 
 
 MUTATIONS = (
