@@ -21,6 +21,8 @@ from gameable._runner.jobs import Executor, Job
 from gameable._runner.sharing import SharedAnswers
 
 _SECONDS_TO_STOP = 1
+_OBJECTS_PER_COLLECTION = 30_000
+"""Far fewer than the command line waits for: a job's garbage is cheapest to collect while it is still in the cache."""
 
 
 class Pool:
@@ -95,6 +97,7 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     """Run jobs until the pipe closes."""
     # The collector would walk all that was imported, and so copy each page that the worker shares with its parent.
     gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     # Each core has its worker. The threads that numpy would start spin while they wait, and take the others' time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     follow_parent()

@@ -10,7 +10,6 @@ from gameable._search.ledger import Export, as_witness, reconcile
 from gameable._search.options import Options, Progress
 from gameable._search.run import Fuzzed, all_subjects, fuzz_report, progress_ticker, run_fuzz
 from gameable._search.scouting import Searcher, start_searcher
-from gameable._search.shrinking import isolated, smallest
 from gameable._search.tester import Observation, Tester
 
 __all__ = [
@@ -30,7 +29,6 @@ __all__ = [
     "claiming_everything",
     "digest",
     "fuzz_report",
-    "isolated",
     "judge_variants",
     "learner_of",
     "member_id",
@@ -40,7 +38,6 @@ __all__ = [
     "run_fuzz",
     "sentence",
     "shown_by",
-    "smallest",
     "start_searcher",
     "variants_of",
     "weight_of",

@@ -10,7 +10,6 @@ from gameable._model.results import Status, Verdict
 from gameable._search.tester import Observation, Tester
 from gameable._search.verdicts import Judged, worst
 from gameable.integer_math import bps_mul, safe_div
-from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import ALL, PARTS, Extent, Reach, Shape, middle, portion
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.sql import all_of
@@ -97,7 +96,7 @@ class _Trial:
         return replace(judged, caught_by=frozenset(self.caught_by)) if judged else None
 
     def _survivor(self) -> Judged | None:
-        extents = named_extents(self.tester.survey, self.fault)
+        extents = self.tester.survey.named_extents(self.fault)
         claimed = bool(self.tester.claims.harmed(self.fault))
         tolerated: list[Judged] = []
         for step in self._survivors(extents if claimed else extents[:1], bisect=claimed):

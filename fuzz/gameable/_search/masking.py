@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from gameable._model.results import Cover, Result, Verdict
-from gameable._search import shrinking
 from gameable._search.findings import covers_of, finding_id, present
 from gameable._search.judge import judge_survivor, within
 from gameable._search.tester import Tester
 from gameable._search.verdicts import Judged
-from hypothesis_ddl.faults import drawing, masks
+from hypothesis_ddl.faults import masks
 from hypothesis_ddl.faults.extents import middle
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.operators import OPERATORS
@@ -75,27 +75,37 @@ class _MaskSearch:
         return [fault for fault in forms if fault.harmful and self.tester.claims.harmed(fault)]
 
     def other_parameters(self) -> Judged | None:
-        """A witness among the fault's other parameters. Hypothesis draws them, and shrinks towards the plainest."""
-        if not any(fault.drawn for fault in self.variants):
+        """The plainest witness among the fault's other parameters. Hypothesis draws those that are too many to list."""
+        if not any(fault.listed or fault.drawn for fault in self.variants):
             return None
+        listed = (fault.varied(make()) for fault in self.variants for make in fault.listed)
+        witnesses = map(self._on_most_rows, chain(self.variants, listed))
+        return next(filter(None, witnesses), None) or self._drawn_parameters()
 
-        def on_most_rows(fault: Fault) -> Step:
-            return Step.of(fault, drawing.named_extents(self.tester.survey, fault)[0])
+    def _drawn_parameters(self) -> Judged | None:
+        open_ended = [fault for fault in self.variants if fault.drawn]
+        if not open_ended:
+            return None
+        # Hypothesis is slow to import, and most checks never need it.
+        from gameable._search import shrinking
+        from hypothesis_ddl.faults import drawing
 
-        def is_witness(step: Step) -> bool:
-            return self._witness([step]) is not None
+        def is_witness(fault: Fault) -> bool:
+            return self._on_most_rows(fault) is not None
 
-        steps = drawing.variants(self.variants).map(on_most_rows)
         with shrinking.isolated():
-            found = shrinking.smallest(steps, is_witness, "parameters", _PARAMETERS)
-        return self._witness([found]) if found else None
+            found = shrinking.smallest(drawing.variants(open_ended), is_witness, "parameters", _PARAMETERS)
+        return self._on_most_rows(found) if found else None
+
+    def _on_most_rows(self, fault: Fault) -> Judged | None:
+        return self._witness([Step.of(fault, self.tester.survey.named_extents(fault)[0])])
 
     def masked(self) -> Judged | None:
         """A witness made of the fault and one mask."""
         fault = self.variants[0]
         if fault.edit is None:
             return None
-        for extent in drawing.named_extents(self.tester.survey, fault)[:2]:
+        for extent in self.tester.survey.named_extents(fault)[:2]:
             step, alone = self.tester.force(Step.of(fault, extent))
             # A rule claims only itself, so what a rule alone catches needs no mask.
             if all(self.tester.case.traits[position].rule for position in alone.red):

@@ -57,18 +57,6 @@ def _escaping(wanted: Callable[[T], bool]) -> Iterator[Callable[[T], bool]]:
         raise escape.args[0] from None
 
 
-def examples(strategy: SearchStrategy[T], number: int) -> list[T]:
-    """The same few examples in every run, the simplest first."""
-    drawn: list[T] = []
-
-    def keep(example: T) -> bool:
-        drawn.append(example)
-        return False
-
-    smallest(strategy, keep, "examples", number)
-    return drawn
-
-
 @contextmanager
 def isolated() -> Iterator[None]:
     """Keep Hypothesis from writing `.hypothesis/` into the user's project, and make a seed repeat in any process."""

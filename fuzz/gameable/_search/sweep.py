@@ -144,6 +144,6 @@ def _searchable(variants: Iterable[Fault], claims: Claims) -> bool:
     for fault in filter(claims.harmed, variants):
         # An emptied table leaves no row to copy or to touch up, and a change of the schema has only its parameter.
         leaves_rows = fault.edit is not None and not (fault.plain and fault.edit.verb == "DELETE")
-        if leaves_rows or fault.drawn:
+        if leaves_rows or fault.listed or fault.drawn:
             return True
     return False

@@ -24,7 +24,6 @@ from gameable._search.tester import Tester
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.faults import controls
 from hypothesis_ddl.faults.copies import padding
-from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.extents import LAST
 from hypothesis_ddl.faults.fault import Claim, Fault, Step, describe
 from hypothesis_ddl.faults.operators import OPERATORS
@@ -109,7 +108,7 @@ class _Attempts:
     def single_faults(self) -> tuple[Catch, ...]:
         """The claims made by the first single fault that the probe catches. Faults in rows are tried first."""
         for fault in sorted(self._faults, key=lambda fault: fault.edit is None):
-            extents = named_extents(self.tester.survey, fault)
+            extents = self.tester.survey.named_extents(fault)
             # A command is too slow to be run on several extents.
             extents = [*extents[:2], LAST] if fault.edit and not self.traits.command else extents[:1]
             for extent in extents:
@@ -215,7 +214,7 @@ class _Attempts:
         """Whether a constraint that could not be dropped keeps the fault from a column that the probe reads."""
         if not (fault.edit and fault.part and self.traits.reads(fault.table, fault.part)):
             return False
-        for extent in named_extents(self.tester.survey, fault)[:1]:
+        for extent in self.tester.survey.named_extents(fault)[:1]:
             step, seen = self.tester.force(Step.of(fault, extent))
             refusal = seen.refusal
             # A value that the column's type refuses cannot occur in life either.

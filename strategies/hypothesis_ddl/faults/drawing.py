@@ -6,11 +6,10 @@ Rows are found by position and values are SQL, so that nothing drawn holds a val
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape, large
+from hypothesis_ddl.faults.extents import ALL, Extent, Reach, Shape
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Survey
 
@@ -19,24 +18,16 @@ def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
     """One of the faults, or one of theirs with another parameter. Shrinks towards the first."""
 
     def others(fault: Fault) -> st.SearchStrategy[Fault]:
-        drawn = st.deferred(lambda: fault.drawn() if fault.drawn else st.nothing())
-        return drawn.map(lambda other: replace(other, operator=fault.operator, aspect=fault.aspect))
+        if fault.drawn:
+            return st.deferred(fault.drawn).map(fault.varied)
+        return st.sampled_from(fault.listed).map(lambda make: fault.varied(make()))
 
-    return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn))
-
-
-def named_extents(survey: Survey, fault: Fault) -> list[Extent]:
-    """The extents that the sweep tries, the best witness first."""
-    if fault.edit is None:
-        return [ALL]
-    site = survey.site(fault.edit.table.name)
-    groups = tuple(field.ref for field in site.groups if field.name not in fault.edit.written)
-    return large(fault.edit.reach, site.rows, groups, deletes=fault.edit.verb == "DELETE")
+    return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn or fault.listed))
 
 
 def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[Extent]:
     """The extents of a fault. Shrinks towards a named extent, else towards the fewest rows nearest to the head."""
-    named = named_extents(survey, fault)
+    named = survey.named_extents(fault)
     site = survey.site(fault.edit.table.name) if fault.edit else None
     if site is None or fault.edit is None or fault.edit.reach is Reach.WHOLE or site.rows < max(3, fewest + 1):
         return st.sampled_from(named) if named else st.nothing()

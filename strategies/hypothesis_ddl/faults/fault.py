@@ -100,8 +100,10 @@ class Fault:
     """A determiner that catches it is taken to claim what it harms."""
     harmful: bool = True
     """False for a fault that only finds out what a probe looks at, and is never a witness."""
+    listed: tuple[Callable[[], Fault], ...] = ()
+    """Each makes a further variant with another parameter, for the search. The plainest comes first."""
     drawn: Callable[[], SearchStrategy[Fault]] | None = None
-    """Further variants with other parameters, for the search."""
+    """The same, where the parameters are too many to list."""
     operator: str = ""
     aspect: Aspect = Aspect.STRUCTURE
     rows: str = ""
@@ -132,13 +134,17 @@ class Fault:
         if edit:
             statements = partial(_regardless, edit.statements(condition))
             edit = replace(edit, statements=statements, evidence="", reach=Reach.WHOLE)
-        return replace(self, edit=edit, drawn=None)
+        return replace(self, edit=edit, listed=(), drawn=None)
 
     @property
     def row_edit(self) -> RowEdit:
         """The edit of a fault that is known to have one."""
         assert self.edit is not None
         return self.edit
+
+    def varied(self, other: Fault) -> Fault:
+        """One of its further variants, as a fault of the same operator."""
+        return replace(other, operator=self.operator, aspect=self.aspect)
 
     def qualified(self, remark: str) -> Fault:
         """The same fault, whose description goes on with the remark."""
@@ -150,15 +156,8 @@ def _regardless(statements: tuple[str, ...], _condition: str) -> tuple[str, ...]
 
 
 def with_variants(make: Callable[[T], Fault], first: T, others: Iterable[T]) -> Fault:
-    """The fault for one parameter. The search draws the others, and shrinks towards the earliest."""
-
-    def drawn() -> SearchStrategy[Fault]:
-        from hypothesis.strategies import sampled_from
-
-        return sampled_from(ladder)
-
-    ladder = [make(parameter) for parameter in others]
-    return replace(make(first), drawn=drawn if ladder else None)
+    """The fault for one parameter. The search tries the others, in their order."""
+    return replace(make(first), listed=tuple(partial(make, parameter) for parameter in others))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from hypothesis_ddl.aspects import Aspect
 from hypothesis_ddl.dialects.base import Dialect, dialect_named
-from hypothesis_ddl.faults.extents import Reach
+from hypothesis_ddl.faults.extents import ALL, Extent, Reach, large
 from hypothesis_ddl.faults.fault import Claim, Effect, Fault, RowEdit, Statements, with_variants
 from hypothesis_ddl.profile.facts import Clock, ColumnProfile, Hints, Profile, Role, TableProfile, Unit
 from hypothesis_ddl.profile.profiling import MOST_CHOICES
@@ -38,6 +38,14 @@ class Survey:
 
     def site(self, name: str) -> Site:
         return self._sites[name]
+
+    def named_extents(self, fault: Fault) -> list[Extent]:
+        """The extents on which the sweep tries the fault, the best witness first."""
+        if fault.edit is None:
+            return [ALL]
+        site = self.site(fault.edit.table.name)
+        groups = tuple(field.ref for field in site.groups if field.name not in fault.edit.written)
+        return large(fault.edit.reach, site.rows, groups, deletes=fault.edit.verb == "DELETE")
 
     @cached_property
     def _sites(self) -> dict[str, Site]:

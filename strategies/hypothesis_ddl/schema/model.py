@@ -190,7 +190,7 @@ class Table:
     def checks(self) -> tuple[Constraint, ...]:
         return self.constraints_of(ConstraintKind.CHECK)
 
-    @property
+    @cached_property
     def foreign_keys(self) -> tuple[Constraint, ...]:
         return self.constraints_of(ConstraintKind.FOREIGN_KEY)
 

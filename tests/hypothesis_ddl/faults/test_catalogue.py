@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.profile.facts import Hints
@@ -167,7 +166,7 @@ def test_the_operator_does_what_it_says(name, table, part, tell):
         survey = survey_of(db, HINTS)
         fault = OPERATORS[name].variants(survey.site(table))[part][0]
         assert not db.execute(f"SELECT {tell}").fetchall()[0][0]
-        db.execute(render(survey.schema, [Step.of(fault, named_extents(survey, fault)[0])])).fetchall()
+        db.execute(render(survey.schema, [Step.of(fault, survey.named_extents(fault)[0])])).fetchall()
         assert db.execute(f"SELECT {tell}").fetchall()[0][0]
 
 
@@ -189,7 +188,7 @@ def test_no_fault_holds_a_value_of_the_rows():
     sql = "\n".join(
         statement
         for fault in faults
-        for extent in named_extents(survey, fault)
+        for extent in survey.named_extents(fault)
         for statement in Step(fault, extent).statements
     )
     assert len(faults) > 200

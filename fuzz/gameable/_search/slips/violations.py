@@ -1,7 +1,7 @@
 """Finds small damage that turns a probe red: the first half of "damage never heals".
 
-One wrong value or one lost row at a time is swept, since that is quicker than drawing it. Hypothesis draws the
-damage that takes several values at once, and shrinks it to those that are needed.
+One wrong value or one lost row at a time is swept, since that is quicker than drawing it. `combinations` finds
+the damage that takes several values at once.
 """
 
 from __future__ import annotations
@@ -12,17 +12,14 @@ from functools import cached_property
 from itertools import product
 from math import prod
 
-from hypothesis import strategies as st
-
 from gameable._model.results import Status
-from gameable._search import shrinking
 from gameable._search.slips.aiming import Aim, every_row
+from gameable._search.slips.combinations import Slot, smallest_combination
 from gameable._search.slips.damage import Damage, Rows, Script, Value, Verb
 from gameable._search.slips.trials import UNMENDED, Trials
 from gameable._search.slips.values import unseen
 from hypothesis_ddl.faults.sites import Field, Site
 
-_EXAMPLES = 80
 _MOST_COMBINATIONS = 500
 _MOST_DRAWN = 3
 """How many violations of several values are looked for. Each has a column that none before it had."""
@@ -123,12 +120,18 @@ class Violations:
 
     def draw(self, wanted: Callable[[Script], bool], seed: str) -> Script | None:
         """The smallest damage to one row and its partners that is wanted, of values that are green one by one."""
-        with shrinking.isolated():
-            return shrinking.smallest(self._strategy, wanted, seed, _EXAMPLES)
+        return smallest_combination(self._spaces, wanted, seed)
 
     @cached_property
-    def _strategy(self) -> st.SearchStrategy[Script]:
-        return st.one_of([self._several_values(site) for site in self._aim.sites.values()]).filter(bool)
+    def _spaces(self) -> list[list[Slot]]:
+        """For each table, the columns of one row and of its partners."""
+        spaces = []
+        for site in self._aim.sites.values():
+            row = self._aim.single_rows(site)[0]
+            # The partners come first, because they are found by the row's key, which may itself be changed.
+            targets = dict.fromkeys([*self._partners(row), row])
+            spaces.append([slot for rows in targets for slot in self._slots(rows)])
+        return spaces
 
     def _sweep_rows(self, site: Site) -> None:
         first, *others = self._aim.single_rows(site)
@@ -178,31 +181,18 @@ class Violations:
                     return self._without_spare_values(smaller)
         return script
 
-    def _several_values(self, site: Site) -> st.SearchStrategy[Script]:
-        """Shrinks towards the likeliest row, and towards leaving each column alone."""
-        row = self._aim.single_rows(site)[0]
-        # The partners come first, because they are found by the row's key, which may itself be changed.
-        targets = [*self._partners(row), row]
-        changes = st.tuples(*(self._changes(rows) for rows in targets))
-        return changes.map(lambda damages: tuple(damage for damage in damages if damage.values))
-
     def _partners(self, row: Rows) -> Iterator[Rows]:
         for match in self._aim.matches(row.site):
             partners = self._aim.partners(row, match)
             if partners.count == 1 and partners.site is not row.site:
                 yield partners
 
-    def _changes(self, rows: Rows) -> st.SearchStrategy[Damage]:
+    def _slots(self, rows: Rows) -> Iterator[Slot]:
         row = self._aim.single_rows(rows.site)[0]
-        columns = []
         for field in self._aim.fields(rows.site):
             harmless = [each for each in self._aim.values(field) if (Damage(row, Verb.CHANGE, (each,)),) in self.green]
-            # A value that turns one of the probe's tests is far likelier to be needed than any other.
             deciding = [each for each in self._aim.deciding_values(field) if each in harmless and not each.is_null]
-            often = max(len(harmless), 1)
-            options: list[Value | None] = [None] * often
-            columns.append(st.sampled_from(options + deciding * 2 * often + harmless))
-        return st.tuples(*columns).map(lambda values: Damage(rows, Verb.CHANGE, tuple(filter(None, values))))
+            yield Slot(rows, harmless, deciding)
 
 
 def _has_null(damage: Damage) -> bool:

@@ -11,7 +11,6 @@ from gameable._search import RuleSettings, learner_of
 from gameable._search.case import rows_of
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.faults import controls
-from hypothesis_ddl.faults.drawing import named_extents
 from hypothesis_ddl.faults.fault import Step, render
 from hypothesis_ddl.faults.operators import OPERATORS
 from hypothesis_ddl.faults.sites import Survey
@@ -94,7 +93,7 @@ def survey_of(sandbox):
 
 def step_of(survey, name, table, part):
     fault = next(fault for fault in OPERATORS[name].faults(survey.site(table)) if fault.part == part)
-    return Step.of(fault, named_extents(survey, fault)[0])
+    return Step.of(fault, survey.named_extents(fault)[0])
 
 
 def cell(sandbox, sql, query):
@@ -123,7 +122,7 @@ def test_only_a_rule_that_can_be_dropped_refuses_a_change_of_rows(sandbox, surve
     refused = {}
     for fault in faults:
         try:
-            sql = render(survey.schema, [Step.of(fault, named_extents(survey, fault)[0])])
+            sql = render(survey.schema, [Step.of(fault, survey.named_extents(fault)[0])])
         except Inapplicable:
             continue
         outcome = sandbox.attempt(sql, [])
