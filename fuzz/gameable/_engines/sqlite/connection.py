@@ -19,8 +19,6 @@ from gameable._engines.sandbox import StatementTimer
 from gameable._model.errors import CouldNotVerify
 
 HEAP_BYTES = 256_000_000
-MAPPED_BYTES = 2**26
-"""Mapped pages are walked several times as fast as read ones, and count as the process's memory."""
 _LOOKASIDE = (512, 4000)
 """The size and the number of the slots from which a connection takes its small allocations."""
 _SHELL_EXTENSIONS = ("regexp", "shathree", "decimal", "ieee754", "uint")

@@ -20,7 +20,7 @@ from gameable._engines.sqlite import catalogue
 from gameable._engines.sqlite.authorizer import Policy
 from gameable._engines.sqlite.catalogue import Catalogue
 from gameable._engines.sqlite.changes import SqliteComparison, TouchedRows
-from gameable._engines.sqlite.connection import MAPPED_BYTES, Watchdog, widen_lookaside
+from gameable._engines.sqlite.connection import Watchdog, widen_lookaside
 from gameable._engines.sqlite.failures import OUT_OF_MEMORY, classify
 from gameable._engines.sqlite.original import is_wal, set_wal
 from gameable._engines.sqlite.session import CACHE_KIB, SqliteSession, TooLargeForMemory, open_writable
@@ -178,9 +178,6 @@ class SqliteSandbox(BaseSandbox):
         session.db.set_commit_hook(lambda: True)  # Turns any commit into a rollback.
         if not self.spills:
             session.db.execute(_IN_MEMORY).fetchall()
-        # A file that fits into the cache is quicker there.
-        if file.stat().st_size > CACHE_KIB * 1024:
-            session.db.pragma("mmap_size", MAPPED_BYTES)
         session.db.pragma("locking_mode", "exclusive")
         session.flag(apsw.SQLITE_DBCONFIG_DEFENSIVE, True)
         session.report_journal_mode(self.baseline.wal)

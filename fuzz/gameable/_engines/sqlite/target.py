@@ -15,7 +15,7 @@ from gameable._engines.confinement import Rights, run_protecting
 from gameable._engines.local import FileSettings, FileTarget, unreadable_build, variables_for
 from gameable._engines.sandbox import LEFT_OPEN, script_failure
 from gameable._engines.sqlite.authorizer import Policy
-from gameable._engines.sqlite.connection import MAPPED_BYTES, open_plain
+from gameable._engines.sqlite.connection import open_plain
 from gameable._engines.sqlite.original import begin_reading, is_wal, read_original, set_wal, snapshot
 from gameable._engines.sqlite.sandbox import SqliteBaseline
 from gameable._engines.sqlite.session import SqliteSession, open_writable
@@ -26,6 +26,8 @@ from hypothesis_ddl.dialects.sqlite.syntax import quote
 
 _INTERNAL_TABLE = re.compile(r"CREATE TABLE (IF NOT EXISTS )?[\"']?sqlite_(sequence|stat\d)\b", re.IGNORECASE)
 """`.schema` prints these, though only SQLite may create them."""
+_MAPPED_BYTES = 2**26
+"""Mapped pages are walked several times as fast as read ones, and count as the process's memory."""
 
 
 class SqliteTarget(FileTarget):
@@ -130,7 +132,7 @@ def _check_pages(copy: Path, original: Path) -> None:
     try:
         with closing(open_plain(copy, "mode=ro&immutable=1")) as db:
             db.pragma("cache_size", 20)
-            db.pragma("mmap_size", MAPPED_BYTES)
+            db.pragma("mmap_size", _MAPPED_BYTES)
             for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage").fetchall():
                 db.execute(f"SELECT count(*) FROM {quote(str(table))} NOT INDEXED").fetchall()
     except apsw.SQLError:
