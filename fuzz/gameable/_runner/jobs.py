@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from gameable._engines.base import Baseline, OutOfTime, Query, Reply, Sandbox, Trouble
 from gameable._model.errors import GameableError
@@ -99,6 +99,12 @@ class Job(Generic[T]):
         vars(self).update(outcome)
 
 
+class Collected(NamedTuple):
+    ended: list[Job[Any]]
+    returned: list[Job[Any]]
+    """Jobs that a worker was given and has not run. They must be handed out again."""
+
+
 class Executor:
     def __init__(self) -> None:
         self._open: OrderedDict[Baseline, tuple[OpenBaseline, ExitStack]] = OrderedDict()
@@ -139,6 +145,9 @@ class Executor:
 class Inline:
     """Runs each job in this process, when it is collected."""
 
+    size = 1
+    most_at_once = 1
+
     def __init__(self) -> None:
         self._executor = Executor()
         self._waiting: list[Job[Any]] = []
@@ -147,14 +156,14 @@ class Inline:
     def free(self) -> bool:
         return not self._waiting
 
-    def start(self, job: Job[Any]) -> None:
-        self._waiting.append(job)
+    def start(self, jobs: list[Job[Any]]) -> None:
+        self._waiting += jobs
 
-    def collect(self, timeout: float) -> list[Job[Any]]:
+    def collect(self, timeout: float) -> Collected:
         jobs, self._waiting = self._waiting, []
         for job in jobs:
             job.complete(self._executor.run(job))
-        return jobs
+        return Collected(jobs, [])
 
     def close(self) -> None:
         self._executor.close()

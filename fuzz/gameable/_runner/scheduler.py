@@ -63,15 +63,18 @@ class Runner:
         self, plans: Sequence[Plan], budget: Budget, *, tracing: bool = False, tick: Callable[[], None] = lambda: None
     ) -> None:
         """Run the plans side by side. `tick` is called whenever jobs have ended, and a few times a second."""
-        scheduler = _Scheduler(plans, budget)
+        scheduler, workers = _Scheduler(plans, budget), self._workers
         with suppress(Overdue), alarm(budget.deadline, GRACE_SECONDS + 2 * _TICK_SECONDS):
             while True:
-                while self._workers.free and (job := scheduler.next_job()):
-                    job.deadline, job.log = budget.deadline, Log(budget.mutants_left, tracing)
-                    self._workers.start(job)
-                if (self._workers.free and not scheduler.running) or budget.overdue_by(GRACE_SECONDS):
+                while workers.free and (jobs := scheduler.next_jobs(workers.most_at_once, workers.size)):
+                    for job in jobs:
+                        job.deadline, job.log = budget.deadline, Log(budget.mutants_left, tracing)
+                    workers.start(jobs)
+                if (workers.free and not scheduler.running) or budget.overdue_by(GRACE_SECONDS):
                     return
-                for job in self._workers.collect(_TICK_SECONDS):
+                ended, returned = workers.collect(_TICK_SECONDS)
+                scheduler.take_back(returned)
+                for job in ended:
                     scheduler.job_ended(job)
                 tick()
 
@@ -155,7 +158,8 @@ class _Scheduler:
         self._in_heap = set(range(len(plans)))
         self._held_back: list[_Queue] = []
 
-    def next_job(self) -> Job[Any] | None:
+    def next_jobs(self, most: int, workers: int) -> list[Job[Any]]:
+        """Jobs of one plan for one worker: at most so many, and few enough to leave work for the other workers."""
         while self._heap and not self._budget.exhausted:
             queue = self._queues[self._heap[0][-1]]
             queue.refill()
@@ -167,11 +171,21 @@ class _Scheduler:
                 # A rank only grows, so it is enough to correct the first.
                 heapq.heapreplace(self._heap, queue.rank)
             else:
-                job = queue.waiting.popleft()
-                self.running[job] = queue
-                queue.running += 1
-                return job
-        return None
+                has_other_work = len(self._heap) > workers
+                share = len(queue.waiting) // (1 if has_other_work else 2 * workers)
+                jobs = [queue.waiting.popleft() for _ in range(max(min(share, most), 1))]
+                self.running |= dict.fromkeys(jobs, queue)
+                queue.running += len(jobs)
+                return jobs
+        return []
+
+    def take_back(self, jobs: Sequence[Job[Any]]) -> None:
+        """Put jobs that were not run back at the head of their queues."""
+        for job in reversed(jobs):
+            if queue := self.running.pop(job, None):
+                queue.running -= 1
+                queue.waiting.appendleft(job)
+                self._reconsider(queue)
 
     def job_ended(self, job: Job[Any]) -> None:
         if (queue := self.running.pop(job, None)) is None:
@@ -183,7 +197,10 @@ class _Scheduler:
         queue.plan.job_ended(job)
         queue.refill()
         for each in (queue, *self._held_back):
-            if each.position not in self._in_heap:
-                self._in_heap.add(each.position)
-                heapq.heappush(self._heap, each.rank)
+            self._reconsider(each)
         self._held_back.clear()
+
+    def _reconsider(self, queue: _Queue) -> None:
+        if queue.position not in self._in_heap:
+            self._in_heap.add(queue.position)
+            heapq.heappush(self._heap, queue.rank)

@@ -112,7 +112,9 @@ def test_two_conditions_that_may_be_wrong_only_together_are_no_slip(tmp_path):
     assert not slips(fuzz(tmp_path, LEDGER, check, mutants=600))
 
 
-def test_a_violation_of_several_values_is_drawn(tmp_path):
+@pytest.mark.parametrize("most_listed", [0, 10**6], ids=["drawn", "listed"])
+def test_a_violation_of_several_values_is_found(tmp_path, monkeypatch, most_listed):
+    monkeypatch.setattr("gameable._search.slips.combinations._MOST_LISTED", most_listed)
     query = "SELECT count(*) FROM bills WHERE state = 'void' AND due > 9000 AND grade <> 'a'"
     found = slips(fuzz(tmp_path, LEDGER, probe(query, "eq", 0), mutants=1000))["null-slips-through-bills-grade"]
     assert found["rewrite"]["query"].endswith("(grade <> 'a' OR grade IS NULL)")
