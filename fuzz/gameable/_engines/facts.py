@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -64,6 +64,18 @@ CONSTRAINTS = frozenset({Kind.PRIMARY_KEY, Kind.UNIQUE, Kind.CHECK, Kind.FOREIGN
 
 
 @dataclass(frozen=True)
+class Routine:
+    """What there is to a function besides its arguments and its body."""
+
+    signature: str
+    """What tells it from the others of its name."""
+    options: tuple[str, ...]
+    """Those that are not the default, as SQL writes them but without a setting's value, such as `SET search_path`."""
+    sql: str
+    """The statement that replaces it by itself. Empty unless it is written in the engine's procedural language."""
+
+
+@dataclass(frozen=True)
 class Fact:
     kind: Kind
     table: str = ""
@@ -77,6 +89,7 @@ class Fact:
     """The table that a foreign key points at or a partition is part of, or the function that a trigger calls."""
     position: int = 0
     """A column's place in its table, which a rename keeps."""
+    routine: Routine | None = field(default=None, compare=False)
 
     @property
     def is_unique_index(self) -> bool:

@@ -15,6 +15,7 @@ from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.contents import Contents
 from gameable._rehearse.effects import Effect, unexplained
+from gameable._rehearse.function_options import reset_options
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
 from gameable._rehearse.migrations import Failure, Migration, Played, Way, play, play_each
@@ -190,7 +191,7 @@ class Rehearsal:
         found = list(of_rows)
         # The loss of what a column held says more than that the column is gone.
         told = {effect.object for effect in of_rows if effect.kind in ("unmoved", "uncopied")}
-        for effect in change.comparison.effects():
+        for effect in (*change.comparison.effects(), *reset_options(change)):
             if effect.kind not in ("table", "column") or effect.object not in told:
                 found.append(rows.sized(effect))
         yield from found if change.statements else map(unexplained, found)

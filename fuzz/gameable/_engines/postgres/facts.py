@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gameable._engines.facts import RELATIONS, Fact, Kind
+from gameable._engines.facts import RELATIONS, Fact, Kind, Routine
 from gameable._engines.postgres.address import Connection
 from hypothesis_ddl.dialects.postgres.syntax import model_name
 
@@ -117,6 +117,22 @@ _OTHERS = f"""
     WHERE NOT starts_with(coalesce(nspname, name), 'pg_temp') AND NOT starts_with(coalesce(nspname, name), 'pg_toast')
 """
 
+# Each row: a function's oid, and the fields of its Routine.
+_ROUTINES = f"""
+    WITH extensions AS (SELECT objid FROM pg_depend WHERE deptype = 'e' AND objid >= {_FIRST_USER_OID})
+    SELECT p.oid, oidvectortypes(proargtypes),
+        array_remove(ARRAY[
+            CASE WHEN prosecdef THEN 'SECURITY DEFINER' END,
+            CASE WHEN proisstrict THEN 'STRICT' END,
+            CASE WHEN proleakproof THEN 'LEAKPROOF' END,
+            CASE provolatile WHEN 'i' THEN 'IMMUTABLE' WHEN 's' THEN 'STABLE' END,
+            CASE proparallel WHEN 's' THEN 'PARALLEL SAFE' WHEN 'r' THEN 'PARALLEL RESTRICTED' END,
+            CASE WHEN NOT has_function_privilege('public', p.oid, 'EXECUTE') THEN 'REVOKE FROM PUBLIC' END
+        ], NULL) || ARRAY(SELECT 'SET ' || option_name FROM pg_options_to_table(proconfig)),
+        CASE WHEN lanname = 'plpgsql' THEN pg_get_functiondef(p.oid) ELSE '' END
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE {_own("p.oid")}
+"""
+
 
 def relations(connection: Connection) -> dict[int, tuple[str, str]]:
     """The name and the `relkind` of each of the user's tables and views, by its oid."""
@@ -130,10 +146,12 @@ def read_facts(connection: Connection) -> list[Fact]:
     tables = [oid for oid, (_, kind) in found.items() if kind not in "vm"]
     facts = [Fact(Kind.TABLE, names[oid], names[oid]) for oid in tables]
 
+    functions: list[Any] = connection.execute(_ROUTINES.encode()).fetchall()
+    routines = {oid: Routine(signature, tuple(options), sql) for oid, signature, options, sql in functions}
     others: list[Any] = connection.execute(_OTHERS.encode()).fetchall()
     for kind, oid, schema, name, definition in others:
         names[oid] = model_name(schema, name) if schema else name
-        facts.append(Fact(Kind(kind), "", names[oid], definition))
+        facts.append(Fact(Kind(kind), "", names[oid], definition, routine=routines.get(oid)))
 
     column_names = {}
     columns: list[Any] = connection.execute(_COLUMNS.encode(), {"oids": list(found)}).fetchall()
