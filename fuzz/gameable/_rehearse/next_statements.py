@@ -7,23 +7,27 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 from gameable._engines.base import Obstacle, Refusal
 from gameable._engines.facts import Kind
 from gameable._engines.stage import Session
 from gameable._model.errors import CouldNotVerify
 from gameable._model.results import Verdict
+from gameable._rehearse.branches import Forcing
 from gameable._rehearse.change import Change
 from gameable._rehearse.effects import Effect
 from gameable._rehearse.migrations import Failure, Played
 from gameable._rehearse.present import Todays
 from gameable._rehearse.rehearsal import Rehearsal
 from gameable._rehearse.statements import Statement, names_any, words_in
-from gameable._rehearse.writes import OrdinaryWrite, OrdinaryWrites
+from gameable._rehearse.writes import OrdinaryWrite, OrdinaryWrites, writes_to_view
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
-from hypothesis_ddl.schema.model import Storage, Table
+from hypothesis_ddl.schema.model import Storage, Table, View
+from hypothesis_ddl.sql import Unreadable
 from hypothesis_ddl.valid_rows.cases import CaseWriter
 from hypothesis_ddl.valid_rows.values import Cell
 
@@ -37,6 +41,8 @@ class NextStatements:
         self._rehearsal, self._change, self._session = rehearsal, change, session
         self._old = CaseWriter(change.before, Todays(change.before, rehearsal.pristine))
         self._new = writer
+        self.unforced: list[str] = []
+        """The tables and views into whose triggers' branches no write could be led."""
 
     def effects(self) -> Iterator[Effect]:
         yield from self._unreadable_views()
@@ -45,12 +51,13 @@ class NextStatements:
             if not is_ordinary or not self._may_be_broken(table):
                 continue
             try:
-                if broken := self._broken_write(table):
+                if broken := self._broken_write(table) or self._broken_branch(table):
                     yield broken
             except CouldNotVerify:
                 # A trigger is owed a try. Any other table may just need an extension that only the application loads.
                 if self._change.after.triggers_on(table.name):
                     raise
+        yield from filter(None, map(self._broken_branch, self._change.after.views))
 
     def _unreadable_views(self) -> Iterator[Effect]:
         """The new views that cannot be read. An old one that no longer can is reported as lost."""
@@ -74,6 +81,7 @@ class NextStatements:
         change = self._change
         old = change.altered | change.written | change.lineage.dropped
         old |= {name for name, now in change.lineage.tables.items() if name != now}
+        old |= {table for (table, name), now in change.lineage.columns.items() if name != now}
         old |= {fact.table for fact, _ in change.comparison.changed if fact.kind is Kind.VIEW}
         renamed = {change.lineage.tables.get(name, name) for name in old}
         return old | renamed | {table.name for table in change.new_tables}
@@ -124,17 +132,70 @@ class NextStatements:
         if not self._touched.isdisjoint(targets) or self._is_touched_and_had_rows(migrated):
             yield from writes.on_an_old_row()
         # These are many, so a table is spared them where its triggers meet nothing that has changed.
-        code = self._code_of_triggers(migrated)
-        words = words_in(" ".join([migrated.name, *code]))
-        if self._changes_what_is_shared or names_any(words, self._touched):
-            yield from writes.with_other_values(self._literals_in(code))
+        if self._triggers_meet_a_change(migrated):
+            yield from writes.with_other_values(self._literals_in(self._code_of_triggers(migrated)))
+
+    def _triggers_meet_a_change(self, relation: Table | View) -> bool:
+        code = self._code_of_triggers(relation)
+        has_new_one = any((fact.kind, fact.table) == (Kind.TRIGGER, relation.name) for fact in self._change.comparison.new)
+        words = words_in(" ".join([relation.name, *code]))
+        return bool(code) and (has_new_one or self._changes_what_is_shared or names_any(words, self._touched))
+
+    def _broken_branch(self, relation: Table | View) -> Effect | None:
+        """The first branch of its triggers that the migration has broken, whichever rows would lead there."""
+        if not self._triggers_meet_a_change(relation):
+            return None
+        try:
+            for write, refusal in self._forced_refusals(relation, is_migrated=True):
+                if refusal.is_defect or self._lacks_a_new_column(refusal, write):
+                    if refusal.cause not in self._causes_before(relation.name):
+                        return self._effect(relation, write, refusal)
+        except Unreadable:
+            self.unforced.append(relation.name)
+        return None
+
+    def _causes_before(self, name: str) -> Iterator[str]:
+        """Why the branches of the same table's or view's triggers failed before the migration."""
+        change = self._change
+        name = change.comparison.old_name(name) or name
+        for old in (*change.before.tables, *change.before.views):
+            if old.name == name:
+                yield from (refusal.cause for _, refusal in self._forced_refusals(old, is_migrated=False))
+
+    def _forced_refusals(self, relation: Table | View, *, is_migrated: bool) -> Iterator[tuple[OrdinaryWrite, Refusal]]:
+        """Each write that fails when it is led into one of the branches, with that failure."""
+        change = self._change
+        schema, facts, session, writer = change.after, change.lineage.after, self._session, self._new
+        if not is_migrated:
+            schema, facts, session, writer = change.before, change.lineage.before, self._rehearsal.pristine, self._old
+        triggers = [trigger for trigger in schema.triggers_on(relation.name) if trigger.enabled]
+        functions = [fact for fact in facts if fact.kind is Kind.FUNCTION]
+        forcing = Forcing(dialect_named(schema.dialect), functions, change.lineage.before)
+        strict = forcing.scripts(triggers, relation.ref)
+        lenient = replace(forcing, is_lenient=True).scripts(triggers, relation.ref)
+        branches = list(zip(strict, lenient, strict=True))
+        if isinstance(relation, View):
+            writes = writes_to_view(relation, schema, session, replaces_in_place=self._rehearsal.stage.alters_in_place)
+            branches.insert(0, ([], []))
+        else:
+            writes = OrdinaryWrites(writer, relation).that_meet_a_row(session)
+        events = {event.lower() for trigger in triggers for event in trigger.events}
+        for scripts, write in product(branches, (each for each in writes if each.verb in events)):
+            for script in scripts:
+                forced = replace(write, statements=[*script, *write.statements], is_forced=bool(script))
+                refusal = session.objection(forced.script, foreign_keys=False)
+                if refusal is None:
+                    break
+                if script and session.objection(script):
+                    raise Unreadable("the engine refuses the code as it was rewritten")
+                yield forced, refusal
 
     def _is_touched_and_had_rows(self, table: Table) -> bool:
         """A row that we added does not count: the application may keep other tables in step with its own rows."""
         old = self._change.comparison.old_name(table.name)
         return table.name in self._touched and old is not None and not self._old.is_empty(old)
 
-    def _code_of_triggers(self, table: Table) -> list[str]:
+    def _code_of_triggers(self, table: Table | View) -> list[str]:
         """The definitions of a table's triggers, and of each function that those may call."""
         facts = self._change.lineage.after
         code = [fact.definition for fact in facts if (fact.kind, fact.table) == (Kind.TRIGGER, table.name)]
@@ -193,10 +254,12 @@ class NextStatements:
                 worked = answer is None
         return worked
 
-    def _effect(self, table: Table, write: OrdinaryWrite, refusal: Refusal) -> Effect:
+    def _effect(self, table: Table | View, write: OrdinaryWrite, refusal: Refusal) -> Effect:
         what = f"an ordinary {write.verb.upper()} on {table.name}"
         if write.column:
             what += f" with another value for {write.column}"
+        if write.is_forced:
+            what += ", if it takes a certain branch of a trigger,"
         sentence = f"After the migration, {what} fails."
         reason = self._error(refusal, write.script)
         return Effect(Verdict.FAILS, f"next-{write.verb}", table.name, table.name, sentence, reason=reason)

@@ -343,7 +343,12 @@ class _Steps:
                     session = filled
                     self.findings.add(sequences.on_added_rows(filled))
             writer = CaseWriter(change.after, Todays(change.after, session))
-            self.findings.add(NextStatements(rehearsal, change, session, writer).effects())
+            statements = NextStatements(rehearsal, change, session, writer)
+            self.findings.add(statements.effects())
+            for name in statements.unforced:
+                why, advice = "No write could be led into each of them.", "Check that they name nothing that is gone."
+                what = f"the branches of the triggers on {name}"
+                self.findings.untried(f"triggers {name}", what, Cause.UNSUPPORTED, why, advice)
             self.findings.add(afterwards.OldInserts(change, session, writer).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))

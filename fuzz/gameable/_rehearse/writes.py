@@ -1,17 +1,19 @@
-"""Makes up the writes that an application would send to one table."""
+"""Makes up the writes that an application would send to one table or view."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hypothesis_ddl.schema.model import Table
+from gameable._engines.stage import Session
+from hypothesis_ddl.schema.model import Schema, Table, View
 from hypothesis_ddl.valid_rows.cases import Case, CaseWriter, Trait
 from hypothesis_ddl.valid_rows.domains import Domain
 from hypothesis_ddl.valid_rows.values import Cell
 
 _MOST_VALUES = 12
 """How many values are tried in one column."""
+_STAND_IN = "gameable_view_rows"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class OrdinaryWrite:
     """The one column that gets another value than the ordinary row's, if any does."""
     value: Cell = None
     is_on_old_row: bool = False
+    is_forced: bool = False
+    """Its first statements rewrite a trigger, so that it takes one of its branches."""
 
     @property
     def script(self) -> list[str]:
@@ -49,6 +53,13 @@ class OrdinaryWrites:
     def on_an_old_row(self) -> Iterator[OrdinaryWrite]:
         """The same UPDATE and DELETE of a row that was there before, and that no new trigger has seen come in."""
         return self._update_and_delete((), self._last_row(), is_on_old_row=True)
+
+    def that_meet_a_row(self, session: Session) -> list[OrdinaryWrite]:
+        """The plain writes. Where the table refuses our row, the UPDATE and the DELETE are of an old one."""
+        insert, *others = self.plain()
+        if session.objection(insert.script):
+            others = list(self.on_an_old_row())
+        return [insert, *others]
 
     def with_other_values(self, literals: Sequence[Cell]) -> Iterator[OrdinaryWrite]:
         """Writes that take the branches of a trigger. `literals` are the values that its code names."""
@@ -93,3 +104,36 @@ class OrdinaryWrites:
         """A condition that finds the newest row, which is the least likely to have children."""
         newest = self._dialect.first_rows(self._table.sorted_keys(descending=True), 1)
         return self._dialect.these_rows(self._table.row_value, newest)
+
+
+def writes_to_view(view: View, schema: Schema, session: Session, *, replaces_in_place: bool) -> list[OrdinaryWrite]:
+    """A write for each event of a view's triggers. The view is first made to show one ordinary row, and no other."""
+    create = f"CREATE TABLE {_STAND_IN} AS SELECT * FROM {view.ref} LIMIT 0"
+    session.run("BEGIN")
+    try:
+        # Only the engine knows the view's columns and their types.
+        table = session.schema().table(_STAND_IN) if isinstance(session.run(create), int) else None
+    finally:
+        session.run("ROLLBACK")
+    # That the view cannot be read is reported elsewhere.
+    if table is None:
+        return []
+    triggers = schema.triggers_on(view.name)
+    shows_it = f"VIEW {view.ref} AS SELECT * FROM {_STAND_IN}"
+    if replaces_in_place:
+        redefine = [f"CREATE OR REPLACE {shows_it}"]
+    else:
+        redefine = [f"DROP VIEW {view.ref}", f"CREATE {shows_it}", *(trigger.sql for trigger in triggers)]
+
+    def insert(into: Table) -> list[str]:
+        return CaseWriter(Schema(schema.dialect, (into,)), {}).write(Case(into.name))
+
+    unchanged = ", ".join(f"{column.ref} = {column.ref}" for column in table.columns)
+    statements = {
+        "insert": insert(replace(table, ref=view.ref)),
+        "update": [f"UPDATE {view.ref} SET {unchanged}"],
+        "delete": [f"DELETE FROM {view.ref}"],
+    }
+    setup = [create, *insert(table), *redefine]
+    events = {event.lower() for trigger in triggers for event in trigger.events}
+    return [OrdinaryWrite(verb, setup, own) for verb, own in statements.items() if verb in events]
