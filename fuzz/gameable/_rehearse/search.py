@@ -88,7 +88,8 @@ class Search:
         if not cases or self._accepts(cases):
             return list(cases)
         if len(cases) > 1:
-            return [case for half in _halves(cases) for case in self.valid(half)]
+            # Two cases may be split into equal parts, whose rows would collide.
+            return list(dict.fromkeys(case for half in _halves(cases) for case in self.valid(half)))
         (case,) = cases
         if len(case.traits) > _FEW_TRAITS:
             return self.valid([replace(case, traits=tuple(half)) for half in _halves(case.traits)])
