@@ -17,7 +17,7 @@ from gameable._model.errors import count
 from gameable._model.results import Verdict
 from gameable._rehearse.change import Change
 from gameable._rehearse.conditions import constant_of
-from gameable._rehearse.contents import Contents, comparable, means_the_same
+from gameable._rehearse.contents import Contents, comparable, means_the_same, spellings
 from gameable._rehearse.destinations import Destination, Destinations
 from gameable._rehearse.effects import Effect
 from gameable._rehearse.flows import Flow, Role
@@ -55,7 +55,7 @@ class _Arrived:
         self._unclaimed: Counter[tuple[_Link, object]] = Counter()
         links = destination.links
         for value, *cells in after.rows(destination.table, [destination.column, *links.values()]):
-            if _is_a_value(value):
+            if is_a_value(value):
                 link = _link(cells, links)
                 self._values[link].append(value)
                 self._unclaimed[link, self._form(value)] += 1
@@ -161,7 +161,7 @@ class Arrivals:
     def _read(self, column: Column, destinations: Sequence[Destination]) -> _Dropped:
         links = [old for each in destinations for old in each.links]
         columns = list(dict.fromkeys([column, *self._identity, *links, *self._inputs(destinations)]))
-        rows = [row for row in self._before.rows(self._table, columns) if _is_a_value(row[0])]
+        rows = [row for row in self._before.rows(self._table, columns) if is_a_value(row[0])]
         dropped = _Dropped(column, rows, {each: position for position, each in enumerate(columns)})
         if self._pair is None or not self._identity:
             return dropped
@@ -242,7 +242,7 @@ class Arrivals:
         answers = [constant_of(answer) for flow in flows for answer in flow.answers]
         if not has_only_default or None in answers:
             return False
-        return not any(held & _spellings(answer) for answer in answers)
+        return not any(held & spellings(answer) for answer in answers)
 
     def _unmatched(self, dropped: _Dropped, derived: Sequence[Destination]) -> Iterator[Effect]:
         is_varied = len({dropped.value(row) for row in dropped.rows}) > 1
@@ -279,14 +279,17 @@ class Arrivals:
         column = f"{table}.{dropped.column.name}"
         is_copied = any(flow.role is Role.COPY for each in destinations for flow in each.flows)
         verb = "is copied to" if is_copied else "is used to fill"
-        sentence = (
-            f"{column} {verb} {_names(destinations)} and dropped,"
-            f" but {lost:,} of its {count(len(dropped.rows), 'value')} did not arrive."
-        )
-        return Effect(Verdict.LOST, "uncopied", table, column if self._pair else table, sentence, destroys=lost)
+        how = f"{column} {verb} {_names(destinations)}"
+        return not_arrived(self._table, column if self._pair else table, how, lost, len(dropped.rows))
 
 
-def _is_a_value(cell: Cell) -> bool:
+def not_arrived(table: Table, subject: str, how: str, lost: int, values: int) -> Effect:
+    """The loss of some of a dropped column's values. `how` says where they were to go."""
+    sentence = f"{how} and dropped, but {lost:,} of its {count(values, 'value')} did not arrive."
+    return Effect(Verdict.LOST, "uncopied", table.name, subject, sentence, destroys=lost)
+
+
+def is_a_value(cell: Cell) -> bool:
     """False for NULL and for blank text, which leave nothing to lose."""
     return cell is not None and not (isinstance(cell, str) and not cell.strip())
 
@@ -294,13 +297,6 @@ def _is_a_value(cell: Cell) -> bool:
 def _link(cells: Sequence[Cell], links: Mapping[Column, Column]) -> _Link:
     pairs = zip(cells, links.items(), strict=True)
     return tuple(cell if old.type == new.type else comparable(cell) for cell, (old, new) in pairs)
-
-
-def _spellings(constant: Cell) -> set[object]:
-    """The comparable forms in which an engine may give a constant back. Some store truth as a number."""
-    if constant in (True, False):
-        return {str(bool(constant)).lower(), str(int(bool(constant)))}
-    return {comparable(constant)}
 
 
 def _needs_a_value(destination: Destination) -> bool:

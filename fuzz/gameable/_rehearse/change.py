@@ -67,6 +67,18 @@ class Change:
         keys = (statement for statement in self.statements if statement.has("unique"))
         return any(statement.has("nulls not distinct", "coalesce", "ifnull") for statement in keys)
 
+    @cached_property
+    def definitions(self) -> list[tuple[str, str]]:
+        """The name and the text of each function and view that there was, or that the migration makes."""
+        found = [(fact.name, fact.definition) for fact in self.lineage.before if fact.kind in (Kind.FUNCTION, Kind.VIEW)]
+        for statement in self.statements:
+            cursor = statement.cursor()
+            with suppress(Unreadable):
+                if cursor.take("create") and cursor.find("function", "procedure", "view"):
+                    cursor.take("if not exists")
+                    found.append((cursor.path()[-1], statement.sql))
+        return found
+
     def has_triggers(self, table: str) -> bool:
         return bool(self.before.triggers_on(table))
 

@@ -58,6 +58,9 @@ class Contents:
         places = [names.index(column.name) for column in columns]
         return [tuple(row[at] for at in places) for row in self._held[table.name]]
 
+    def each_row(self, table: Table, columns: Sequence[Column]) -> Iterable[Row]:
+        return self.rows(table, columns)
+
     def values(self, table: Table, column: Column) -> list[Cell]:
         """The column's values but NULL."""
         return [value for (value,) in self.rows(table, [column]) if value is not None]
@@ -114,6 +117,13 @@ def comparable(cell: Cell) -> object:
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(text), sort_keys=True)
     return text
+
+
+def spellings(constant: Cell) -> set[object]:
+    """The comparable forms in which an engine may give a constant back. Some store truth as a number."""
+    if constant in (True, False):
+        return {str(bool(constant)).lower(), str(int(bool(constant)))}
+    return {comparable(constant)}
 
 
 def means_the_same(old: Cell, new: Cell, before: Column, after: Column) -> bool:

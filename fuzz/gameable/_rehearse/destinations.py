@@ -60,13 +60,10 @@ class Destinations:
         flows = self._intent.flows.get((self._table.name, column.name), [])
         looks_up = any(flow.role is Role.LOOKUP for flow in flows)
         groups: dict[tuple[Table, Column, tuple[tuple[str, Target], ...]], list[Flow]] = defaultdict(list)
-        is_followed = self._table.name not in self._intent.unread
+        is_followed = self._table.name not in self._intent.unread and all(map(self.follows, flows))
         for flow in flows:
             found = self._resolve(flow.target)
-            if found is None:
-                # It may be a step on the way, such as a temporary table.
-                is_followed = is_followed and _is_rewrite(flow)
-            elif self._is_backfill(flow, *found):
+            if found and self._is_backfill(flow, *found):
                 groups[*found, flow.links].append(flow)
         destinations = [
             destination
@@ -76,6 +73,10 @@ class Destinations:
         if is_followed:
             return destinations
         return [each for each in destinations if each.role is Role.COPY]
+
+    def follows(self, flow: Flow) -> bool:
+        """False where a flow may be only a step on the way, as into a temporary table."""
+        return _is_rewrite(flow) or self._resolve(flow.target) is not None
 
     def _is_backfill(self, flow: Flow, table: Table, column: Column) -> bool:
         """False where the old column only helps to choose rows, and nothing is meant to take its place."""

@@ -34,6 +34,8 @@ class Lineage:
         self.removed_by: dict[Fact, Statement | None] = {}
         """For each fact that has vanished, if only for a while, the statement that last removed it."""
         self.asked: set[Fact] = set()
+        self.defaults: set[Fact] = set()
+        """Each default that a column has had, if only for a while."""
         self._names = {table: [table] for table in self.tables}
         self._last_columns = dict(self.columns)
         self._renamed: dict[str, str] = {}
@@ -47,7 +49,7 @@ class Lineage:
             return True
         if statement.at("create"):
             return statement.at("create or replace table", "create or replace view")
-        if statement.at("alter table") and not statement.has("drop", "rename", "set", "type", "detach"):
+        if statement.at("alter table") and not statement.has("default", "drop", "rename", "set", "type", "detach"):
             return not statement.has("add")
         return not statement.is_about_the_session and not statement.at("insert", "update", "delete", "with", "comment")
 
@@ -73,7 +75,7 @@ class Lineage:
         self._follow_columns(statement, facts)
         gone_columns = columns_before - self.columns.keys()
         self._rebind(facts)
-        self.after = facts
+        self._take_in(facts)
 
         now = {_identity(fact) for fact in facts}
         present = {fact for fact in self.before if (moved := self.renamed(fact)) and _identity(moved) in now}
@@ -93,12 +95,16 @@ class Lineage:
                 del self.tables[table]
                 self._names[table] = [table]
         self._rebind(facts)
-        self.after = facts
+        self._take_in(facts)
         now = {_identity(fact) for fact in facts}
         for fact in self._present:
             moved = self.renamed(fact)
             if fact.table in self.rebuilt and not (moved and _identity(moved) in now):
                 self.removed_by[fact] = None
+
+    def _take_in(self, facts: Sequence[Fact]) -> None:
+        self.after = facts
+        self.defaults.update(fact for fact in facts if fact.kind is Kind.DEFAULT)
 
     def renamed(self, fact: Fact) -> Fact | None:
         """An old fact under the present names. None where its table or one of its columns is gone."""

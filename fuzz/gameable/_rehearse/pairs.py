@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from gameable._rehearse.change import Change
 from gameable._rehearse.intent import Intent
 from hypothesis_ddl.schema.model import Column, Table
 
@@ -20,6 +21,18 @@ class Pair:
     def twins(self, columns: Sequence[Column]) -> list[Column]:
         """The new column for each of these old ones."""
         return [self.columns[column] for column in columns]
+
+
+def pair_of(change: Change, old: Table) -> Pair | None:
+    """None where the table is gone."""
+    new = change.after.table(change.lineage.tables.get(old.name, ""))
+    if new is None or change.comparison.is_gone(old.name):
+        return None
+    columns = {}
+    for column in old.columns:
+        if twin := new.column(change.lineage.columns.get((old.name, column.name), "")):
+            columns[column] = twin
+    return Pair(old, new, columns)
 
 
 def key_among(table: Table, columns: Sequence[Column], intent: Intent) -> list[Column]:

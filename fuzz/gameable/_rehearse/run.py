@@ -22,8 +22,10 @@ from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._probes.slices import slice_note
 from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
+from gameable._rehearse.contents import Contents
 from gameable._rehearse.effects import Effect
 from gameable._rehearse.findings import Findings, how_to_accept
+from gameable._rehearse.hidden import hidden_routes
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
 from gameable._rehearse.migrations import Failure, Played, Way, play
@@ -33,6 +35,7 @@ from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
 from gameable._rehearse.reach import may_reach
 from gameable._rehearse.rehearsal import Rehearsal, Today, is_a_change
+from gameable._rehearse.routes import Experiment, Setting, on_added_rows
 from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
@@ -296,6 +299,7 @@ class _Steps:
                 why, advice = "No row could be made that it accepts.", "Check the migration on a copy with real rows."
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
+        self._hidden_routes(today, change, suspects, search)
         self._afterwards(today, change, suspects, search, tables)
         self._sequences_of_other_tables(today, suspects, search)
         self._row_security(today, change, suspects, search, tables)
@@ -319,6 +323,29 @@ class _Steps:
         tries_orphans = rehearsal.stage.keeps_orphans and not self._migration.tool.enforces_keys
         todays = Todays(rehearsal.schema, rehearsal.pristine, change.intent.enums)
         return Suspects(change, todays, tries_orphans=tries_orphans)
+
+    def _hidden_routes(self, today: Today, change: Change, suspects: Suspects, search: Search) -> None:
+        """Follow by experiment the dropped values that the statements do not account for."""
+        rehearsal, session = self._rehearsal, today.session
+        assert session is not None
+        migrated = Contents(lambda: session, rehearsal.dialect)
+        lost = {effect.object for effect in today.losses}
+        for route in hidden_routes(change):
+            table = route.table.name
+            if route.object in lost:
+                continue
+            way = today.replay if today.replay and table not in suspects.read_by_code() else self._migration.up
+            if not suspects.writer.is_empty(table):
+                found = Experiment(rehearsal, change, route, Setting(way, (), rehearsal.contents, migrated)).verdict()
+            elif search.can_fill(table):
+                found = on_added_rows(rehearsal, change, route, way, search.rows(search.valid(suspects.matching(table))))
+            else:
+                continue
+            if isinstance(found, Untried):
+                self.findings.owe([found])
+            elif found:
+                self.findings.add([found])
+                lost.add(route.object)
 
     def _afterwards(
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Sequence[str]

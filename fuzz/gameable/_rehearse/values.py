@@ -14,7 +14,7 @@ from gameable._rehearse.change import Change
 from gameable._rehearse.contents import Contents, comparable, means_the_same
 from gameable._rehearse.effects import Effect, asked_or_lost
 from gameable._rehearse.intent import Intent
-from gameable._rehearse.pairs import Pair, key_among
+from gameable._rehearse.pairs import Pair, key_among, pair_of
 from gameable._rehearse.statements import Statement
 from hypothesis_ddl.schema.model import Column, Family, Storage, Table
 
@@ -39,7 +39,7 @@ class RowComparison:
 
     def effects(self, tables: Iterable[Table]) -> Iterator[Effect]:
         for old in tables:
-            pair = self._pair(old)
+            pair = pair_of(self._change, old)
             if pair is None:
                 yield from self._table_left_behind(old)
                 continue
@@ -64,16 +64,6 @@ class RowComparison:
         size = self._before.filled(table, column) if column else self._before.count(table)
         held = count(size, "value" if column else "row")
         return replace(effect, sentence=f"{effect.sentence[:-1]}, with {held}.", destroys=size) if size else effect
-
-    def _pair(self, old: Table) -> Pair | None:
-        new = self._change.after.table(self._lineage.tables.get(old.name, ""))
-        if new is None or self._change.comparison.is_gone(old.name):
-            return None
-        columns = {}
-        for column in old.columns:
-            if twin := new.column(self._lineage.columns.get((old.name, column.name), "")):
-                columns[column] = twin
-        return Pair(old, new, columns)
 
     def _differences(self, pair: Pair) -> _Differences:
         rows = self._before.count(pair.old)

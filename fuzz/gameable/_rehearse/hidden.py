@@ -1,0 +1,113 @@
+"""Finds the dropped columns whose values take a route that `arrivals` cannot judge from the statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from gameable._rehearse.change import Change
+from gameable._rehearse.destinations import Destinations
+from gameable._rehearse.flows import Flow, Role
+from gameable._rehearse.pairs import Pair, pair_of
+from gameable._rehearse.statements import Statement, names_any, words_in
+from hypothesis_ddl.schema.model import Column, Storage, Table
+
+
+@dataclass(frozen=True)
+class HiddenRoute:
+    table: Table
+    column: Column
+    object: str
+    """What a finding is about: the column, or its table where that is gone."""
+    known_ends: frozenset[str]
+    """The columns that it fills, where the statements say so, and only a default may hide what they missed."""
+    may_leave_gaps: bool
+    """Rows may be left out for their value, without any statement giving an answer for them."""
+    is_singled_out: bool = True
+    """It is read for its own sake, and not as a part of whole rows."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.table.name}.{self.column.name}"
+
+    @property
+    def is_followed(self) -> bool:
+        return bool(self.known_ends)
+
+    def may_end_in(self, name: str) -> bool:
+        return name in self.known_ends or not self.known_ends
+
+
+def hidden_routes(change: Change) -> Iterator[HiddenRoute]:
+    for table in change.compared:
+        if table.storage is not Storage.ORDINARY:
+            continue
+        pair = pair_of(change, table)
+        for column in table.columns:
+            # The key of a table that is gone only tells its rows apart.
+            is_gone = column not in pair.columns if pair else column.name not in table.primary_key
+            if is_gone and not column.generated and (route := _route(change, table, pair, column)):
+                yield route
+
+
+def _route(change: Change, table: Table, pair: Pair | None, column: Column) -> HiddenRoute | None:
+    name, subject = column.name.lower(), f"{table.name}.{column.name}" if pair else table.name
+    destinations = Destinations(change, change.intent, table, pair, {})
+    flows = change.intent.flows.get((table.name, column.name), [])
+    followed = {flow.statement for flow in flows if destinations.follows(flow)}
+    readers = [flow.statement for flow in flows if not destinations.follows(flow)]
+    readers += (each for each in change.statements if each not in followed and _fetches(change, each, table, name))
+    if readers:
+        is_answered = any(_answers_every_value(statement, name) for statement in readers)
+        is_singled_out = any(name in each.names and not _names_all(each, table) for each in readers)
+        return HiddenRoute(table, column, subject, frozenset(), not is_answered, is_singled_out)
+
+    computed = (each for each in destinations.of(column) if each.role is not Role.COPY)
+    partial = [each for each in computed if any(map(_may_miss_rows, each.flows))]
+    if not partial:
+        return None
+    picks_rows = any(flow.picks_rows for each in partial for flow in each.flows)
+    return HiddenRoute(table, column, subject, frozenset(each.name for each in partial), picks_rows)
+
+
+def _fetches(change: Change, statement: Statement, table: Table, name: str) -> bool:
+    """Whether a statement takes the column's values, or runs code that may."""
+    is_code = statement.at("do", "call") or None in statement.trees
+    if not is_code and not statement.trees:
+        return False
+    is_on_table = table.name in change.lineage.tables_in(statement)
+    if is_code and is_on_table and statement.has("select") and (name in statement.names or statement.has("* from")):
+        return True
+    selects = (select for tree in filter(None, statement.trees) for select in tree.find_all(exp.Select))
+    # What an EXISTS selects goes nowhere.
+    items = [item for select in selects if not isinstance(select.parent, exp.Exists) for item in select.expressions]
+    if is_on_table and any(item.is_star or _has_column(item, name) for item in items):
+        return True
+    words = words_in(" ".join(text for called, text in change.definitions if statement.names_it(called)))
+    return name in words and names_any(words, [table.name])
+
+
+def _has_column(tree: exp.Expr, name: str) -> bool:
+    return any(column.name.lower() == name for column in tree.find_all(exp.Column))
+
+
+def _names_all(statement: Statement, table: Table) -> bool:
+    return all(column.name.lower() in statement.names for column in table.columns)
+
+
+def _answers_every_value(statement: Statement, name: str) -> bool:
+    """Whether the statement says which of the column's values become NULL, or what all other values become."""
+    nodes = (node for tree in filter(None, statement.trees) for node in tree.find_all(exp.Nullif, exp.Case))
+    return any(_has_column(node, name) and (isinstance(node, exp.Nullif) or node.args.get("default")) for node in nodes)
+
+
+def _may_miss_rows(flow: Flow) -> bool:
+    """Whether a backfill asks more of a row than that it has the old value, or lacks the new one."""
+    # One that picks rows by their old value, and does not use it, leaves the default to the other values on purpose.
+    if flow.copy.is_insert or (flow.role is Role.TEST and flow.picks_rows):
+        return False
+    own = (flow.column.lower(), flow.item.target.lower())
+    tested = (column for where in flow.copy.query.find_all(exp.Where) for column in where.find_all(exp.Column))
+    return any(column.name.lower() not in own or not isinstance(column.parent, exp.Is) for column in tested)

@@ -1,0 +1,154 @@
+"""Finds the columns in which an old table's values may have landed, and reads what each old row has there."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from gameable._rehearse.change import Change
+from gameable._rehearse.conditions import constant_of
+from gameable._rehearse.contents import Contents, comparable, spellings
+from gameable._rehearse.copies import copies_in
+from gameable._rehearse.flows import only_fills_gaps
+from gameable._rehearse.pairs import Pair, key_among, pair_of
+from gameable._rehearse.statements import read_tree
+from hypothesis_ddl.profile.words import is_bookkeeping
+from hypothesis_ddl.schema.model import Column, Storage, Table
+
+Key = tuple[object, ...]
+Held = dict[Key, object]
+"""What a column holds for each old row. Where its rows cannot be linked to those, all is under the empty key."""
+
+
+@dataclass(frozen=True, eq=False)
+class Landing:
+    """A column to which the migration gave values."""
+
+    table: Table
+    column: Column
+    link: Sequence[Column]
+    """The columns that equal the old row's key. Empty where there are none."""
+    is_own: bool
+    """It is in the old row itself."""
+    defaults: set[object]
+    """What it holds for a row that no backfill reaches, if not NULL."""
+    taken: set[Key]
+    """The rows that had a value of their own there before."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.table.name}.{self.column.name}"
+
+    def read(self, contents: Contents) -> Held:
+        cells = contents.each_row(self.table, [self.column, *self.link])
+        if self.is_own and self.link:
+            return {key_of(link): comparable(value) for value, *link in cells}
+        found: dict[Key, list[object]] = {}
+        for value, *link in cells:
+            if value is not None:
+                found.setdefault(key_of(link), []).append(comparable(value))
+        return {key: values[0] if len(values) == 1 else tuple(sorted(values, key=str)) for key, values in found.items()}
+
+
+def key_of(cells: Sequence[object]) -> Key:
+    return tuple(map(str, cells))
+
+
+class Landings:
+    def __init__(self, change: Change, table: Table, before: Contents, after: Contents) -> None:
+        self._change, self._table, self._before, self._after = change, table, before, after
+        self._pair = pair_of(change, table)
+        self.key = self._find_key()
+        """The columns by which an old row is known. Empty where nothing tells the rows apart."""
+
+    def __iter__(self) -> Iterator[Landing]:
+        change = self._change
+        for table in change.new_tables:
+            yield from self._of(table, table.columns, {})
+        for old in change.compared:
+            pair = pair_of(change, old)
+            if pair and (old.name in change.altered or old.name in change.intent.written):
+                yield from self._of_old_table(pair)
+
+    def _find_key(self) -> list[Column]:
+        table = self._table
+        kept = list(self._pair.columns if self._pair else table.columns)
+        if key := key_among(table, kept, self._change.intent):
+            return key
+        for column in kept:
+            is_distinct = len(set(self._before.values(table, column))) == self._before.count(table)
+            if is_distinct and not (self._pair and self._has_changed(self._pair, column)):
+                return [column]
+        return []
+
+    def _has_changed(self, pair: Pair, column: Column) -> bool:
+        old = self._before.digests(pair.old, [], [column])
+        return old != self._after.digests(pair.new, [], [pair.columns[column]])
+
+    def _of_old_table(self, pair: Pair) -> Iterator[Landing]:
+        if self._after.count(pair.new) > self._before.count(pair.old) and pair != self._pair:
+            return self._of(pair.new, pair.new.columns, {})
+        intent, name = self._change.intent, pair.old.name
+        # Nothing says which columns a function writes.
+        is_unseen = name in intent.unread or (name in self._change.written and name not in intent.written)
+        written = [old for old in pair.columns if is_unseen or (name, old.name) in intent.computed]
+        changed = {pair.columns[old]: old for old in written if self._has_changed(pair, old)}
+        new = [column for column in pair.new.columns if column not in pair.columns.values()]
+        return self._of(pair.new, [*new, *changed], changed)
+
+    def _of(self, table: Table, columns: Sequence[Column], olds: Mapping[Column, Column]) -> Iterator[Landing]:
+        """`olds` has the old column for each that is not new."""
+        if table.storage is not Storage.ORDINARY or table.partition_of or is_bookkeeping(table.name) or not columns:
+            return
+        is_own = self._pair is not None and table == self._pair.new
+        link = self._pair.twins(self.key) if self._pair and is_own else self._link(table)
+        for column in columns:
+            if column.generated or column.serial or column in link:
+                continue
+            defaults, taken = self._defaults(table, column), set[Key]()
+            if is_own and column in olds:
+                rows = self._before.rows(self._table, [olds[column], *self.key])
+                ((usual, _),) = Counter(row[0] for row in rows).most_common(1)
+                defaults, taken = {comparable(usual)} - {None}, {key_of(row[1:]) for row in rows if row[0] != usual}
+            yield Landing(table, column, link, is_own, defaults, taken)
+
+    def _link(self, table: Table) -> list[Column]:
+        """The columns of another table that hold keys of the old one."""
+        own = self._pair and (self._pair.new.name, tuple(each.name for each in self._pair.twins(self.key)))
+        for key in table.foreign_keys:
+            if own and (key.parent, key.parent_columns or own[1]) == own:
+                return [column for name in key.columns if (column := table.column(name))]
+        if len(self.key) != 1:
+            return []
+        keys = set(map(str, self._before.values(self._table, self.key[0])))
+        pointing = {name for key in table.foreign_keys for name in key.columns}
+        held = {}
+        for column in table.columns:
+            # The numbers that a table hands out equal the old keys only by chance.
+            if column.family is self.key[0].family and not column.serial and column.name not in pointing:
+                held[column] = set(map(str, self._after.values(table, column)))
+        # So does a column of one value.
+        links = [column for column, values in held.items() if len(values) > 1 and values <= keys]
+        return sorted(links, key=lambda column: len(held[column]))[-1:]
+
+    def _defaults(self, table: Table, column: Column) -> set[object]:
+        """Each default that the column has had, and each constant that a statement gives to all rows that lack one."""
+        change = self._change
+        own = (fact for fact in change.lineage.defaults if change.lineage.final_name(fact.table) == table.name)
+        texts = {fact.definition for fact in own if change.final_column(fact.columns[0]) == column.name}
+        values = [read_tree(text, change.after.dialect) for text in texts]
+        constants = [constant_of(value) if value else None for value in values]
+        found: set[object] = set()
+        # A default such as the time can only be known by the rows that share it.
+        if None in constants:
+            found.update(comparable(cell) for cell, _ in Counter(self._after.values(table, column)).most_common(1))
+        for copy in (copy for statement in change.statements for copy in copies_in(statement)):
+            for item in copy.items:
+                is_for_all = not copy.query.args.get("where") or only_fills_gaps(copy, item)
+                if is_for_all and change.final_column(item.target).lower() == column.name.lower():
+                    fallback = item.value.expressions[-1:] if isinstance(item.value, exp.Coalesce) else []
+                    constants += map(constant_of, fallback or [item.value])
+        return found.union(*(spellings(each) for each in constants if each is not None))

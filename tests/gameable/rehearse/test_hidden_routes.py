@@ -1,0 +1,186 @@
+"""A dropped column's values must arrive, also by a route that no single statement shows."""
+
+import sys
+
+import pytest
+
+from tests.gameable.rehearse.test_copied_values import FLAG, NAME, OTHER_TABLE, STATE, STATE_WITH_DEFAULT, TABLE
+from tests.gameable.rehearse.test_copied_values import failing, migration, rehearse
+from tests.support.learning import project_on
+from tests.support.migrations import App
+from tests.support.projects import Project
+
+USERS = TABLE.format(key="PRIMARY KEY")
+CENTS = "ALTER TABLE users ADD cents BIGINT DEFAULT 0;"
+FEW = "WHERE id < 10"
+
+
+def kept(value, where=""):
+    return f"CREATE TEMP TABLE kept AS SELECT id, {value} AS v FROM users {where};"
+
+
+def back(column):
+    return f"UPDATE users SET {column} = kept.v FROM kept WHERE kept.id = users.id"
+
+
+# By name: a backfill in which `{}` picks rows, the column that is then dropped, and how many values FEW loses.
+ROUTES = {
+    "copied": (STATE + kept("status", "{}") + back("state"), "status", 291),
+    "copied_over_a_default": (STATE_WITH_DEFAULT + kept("status", "{}") + back("state"), "status", 194),
+    "computed": (STATE + kept("upper(status)", "{}") + back("state"), "status", 291),
+    "computed_over_a_default": (CENTS + kept("price * 100.0", "{}") + back("cents"), "price", 291),
+    "flag": (FLAG + kept("status = 'banned'", "{}") + back("is_banned"), "status", 97),
+    "moved": (OTHER_TABLE + kept("upper(status)", "{}") + "INSERT INTO states SELECT * FROM kept", "status", 291),
+    "whole_rows": (
+        STATE + "CREATE TEMP TABLE kept AS SELECT * FROM users {};"
+        "UPDATE users SET state = (SELECT status FROM kept WHERE kept.id = users.id)",
+        "status",
+        291,
+    ),
+    "with": (
+        STATE + "WITH kept AS (SELECT id, status AS v FROM users {}) " + back("state"),
+        "status",
+        291,
+    ),
+    "subquery_in_where": (
+        CENTS + "UPDATE users SET cents = price * 100.0 WHERE id IN (SELECT id FROM users {})",
+        "price",
+        291,
+    ),
+    "join_in_where": (
+        CENTS + kept("2", "{}") + "UPDATE users SET cents = price * 1.0 * v FROM kept WHERE kept.id = users.id",
+        "price",
+        291,
+    ),
+    "rest_is_filled": (
+        "ALTER TABLE users ADD cents BIGINT;"
+        "UPDATE users SET cents = price * 100.0 WHERE id IN (SELECT id FROM users {});"
+        "UPDATE users SET cents = 0 WHERE cents IS NULL",
+        "price",
+        291,
+    ),
+}
+ENGINES = ("sqlite", "postgresql", "duckdb")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", ROUTES)
+def test_the_rows_that_a_route_misses_are_counted(tmp_path, name, engine):
+    backfill, dropped, lost = ROUTES[name]
+    results = rehearse(tmp_path, engine, USERS, migration(backfill.format(FEW), dropped))
+    assert failing(results) == {f"users.{dropped}": lost}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("name", ROUTES)
+def test_the_same_route_passes_with_all_rows(tmp_path, name, engine):
+    backfill, dropped, _ = ROUTES[name]
+    assert failing(rehearse(tmp_path, engine, USERS, migration(backfill.format(""), dropped))) == {}
+
+
+# By name: the backfill, the column that is then dropped, and how many of its values are lost.
+OTHERS = {
+    "one_row": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE abs(id) <> 7", "price", 1),
+    "no_row": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE length(first_name) > 9", "price", 300),
+    "picked_by_value": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE price > 10", "price", 10),
+    "a_value_left_out": (STATE + kept("status", "WHERE status <> 'trial'") + back("state"), "status", 100),
+    "null_part": (NAME + kept("first_name || last_name") + back("name"), "first_name", 100),
+    "default_for_one_value": (CENTS + "UPDATE users SET cents = (price - 1) * 100.0 WHERE price > 1", "price", 0),
+    "default_as_an_answer": (CENTS + "UPDATE users SET cents = price / 100 WHERE length(first_name) > 0", "price", 0),
+    "null_on_purpose": (STATE + kept("nullif(status, 'trial')") + back("state"), "status", 0),
+    "flag_by_where": (FLAG + kept("true", "WHERE status = 'banned'") + back("is_banned"), "status", 0),
+    "first_of_two": (NAME + kept("coalesce(last_name, first_name)") + back("name"), "first_name", 0),
+    "only_picks_rows": (STATE + kept("first_name", "WHERE status = 'banned'") + back("state"), "status", 0),
+    "unrelated": (
+        STATE + "CREATE TEMP TABLE kept AS SELECT *, first_name AS v FROM users WHERE id < 10;" + back("state"),
+        "status",
+        0,
+    ),
+    "one_of_two_places": (
+        STATE + NAME + kept("upper(status)") + f"{back('state')} AND users.id < 10; {back('name')} AND users.id >= 10",
+        "status",
+        0,
+    ),
+    "beside_random_values": (
+        STATE + NAME + kept("status", FEW) + back("state") + "; UPDATE users SET name = random()",
+        "status",
+        291,
+    ),
+}
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("name", OTHERS)
+def test_a_default_or_a_null_is_a_loss_only_where_it_is_no_answer(tmp_path, name, engine):
+    backfill, dropped, lost = OTHERS[name]
+    results = rehearse(tmp_path, engine, USERS, migration(backfill, dropped))
+    assert failing(results) == ({f"users.{dropped}": lost} if lost else {})
+
+
+def test_values_that_must_differ_are_exchanged_in_pairs(tmp_path):
+    schema = USERS + "CREATE UNIQUE INDEX one ON users (first_name)"
+    sql = NAME + kept("lower(first_name)", "WHERE id < 200") + back("name") + "; DROP INDEX one"
+    assert failing(rehearse(tmp_path, "postgresql", schema, migration(sql, "first_name"))) == {"users.first_name": 101}
+
+
+@pytest.mark.parametrize(("where", "found"), [("", {}), (FEW, {"users": 291})])
+def test_a_whole_table_is_moved(tmp_path, where, found):
+    sql = f"{OTHER_TABLE} {kept('upper(status)', where)} INSERT INTO states SELECT * FROM kept; DROP TABLE users"
+    assert failing(rehearse(tmp_path, "sqlite", USERS, sql)) == found
+
+
+@pytest.mark.parametrize(("last", "found"), [(300, {}), (200, {"users.price": 100})])
+def test_a_block_of_code_fills_in_batches(tmp_path, last, found):
+    sql = f"""{CENTS} DO $$ BEGIN FOR batch IN 1..{last} BY 100 LOOP
+        UPDATE users SET cents = price * 100.0 WHERE id BETWEEN batch AND batch + 99; END LOOP; END $$"""
+    assert failing(rehearse(tmp_path, "postgresql", USERS, migration(sql, "price"))) == found
+
+
+def test_without_data_a_route_that_picks_rows_is_a_risk(tmp_path):
+    sql = migration(STATE + kept("upper(status)", "WHERE price = 5") + back("state"), "status")
+    assert "risk-uncopied-users-status" in rehearse(tmp_path, "sqlite", USERS + "DELETE FROM users", sql)
+
+
+NOTES = "CREATE TABLE notes (note TEXT);" + kept("upper(first_name)", "{}") + "INSERT INTO notes SELECT v FROM kept"
+UNJUDGED = {
+    "no_link_and_all_rows": (NOTES.format(""), 0),
+    "no_link_and_some_rows": (NOTES.format(FEW), 77),
+    "nothing_arrives": (NAME + kept("first_name", "WHERE id < 0") + back("name"), 77),
+    "salted": (NAME + kept("first_name || random()", FEW) + back("name"), 77),
+}
+
+
+@pytest.mark.parametrize(("sql", "exit"), UNJUDGED.values(), ids=UNJUDGED)
+def test_what_cannot_be_told_row_by_row_is_untried(tmp_path, sql, exit):
+    project = project_on(tmp_path, "sqlite", USERS)
+    run = project.json("rehearse", project.write("up.sql", migration(sql, "first_name")))
+    untried = [each["id"] for each in run.determiner.get("untried", ())]
+    assert (run.exit, untried) == (exit, ["untried-values-users-first-name"] if exit else [])
+
+
+def looping(rows, value, column="state"):
+    return f"""bind = op.get_bind()
+op.add_column('users', sa.Column('state', sa.Text))
+for row in bind.execute(sa.text('SELECT * FROM users')).all(){rows}:
+    bind.execute(sa.text('UPDATE users SET {column} = :v WHERE id = :id'), dict(v={value}, id=row.id))
+op.execute('ALTER TABLE users DROP status')"""
+
+
+PROGRAMS = {
+    "all_rows": (looping("", "row.status.upper()"), {}),
+    "first_page": (looping("[:100]", "row.status.upper()"), {"users.status": 200}),
+    "a_gap": (looping("", "dict(active='on', banned='off').get(row.status)"), {"users.status": 100}),
+    "unrelated": (looping("[:100]", "row.first_name"), {}),
+}
+
+
+@pytest.mark.parametrize(("code", "found"), PROGRAMS.values(), ids=PROGRAMS)
+def test_values_are_followed_through_a_programs_code(tmp_path, code, found):
+    app = App(tmp_path, "")
+    app.revision("pass")
+    app.revision(code, "two", after="one")
+    project = Project(tmp_path, None, python=sys.executable)
+    records = "CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY); INSERT INTO alembic_version VALUES ('one')"
+    project.configure(database=project.database(sql=USERS + records))
+    run = project.json("rehearse", "--budget", "300s")
+    assert (run.exit, failing(run.results)) == (1 if found else 0, found)
