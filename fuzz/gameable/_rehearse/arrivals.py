@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 from sqlglot import exp
 
@@ -23,6 +24,7 @@ from gameable._rehearse.effects import Effect
 from gameable._rehearse.flows import Flow, Role
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.pairs import Pair, key_among
+from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Column, Table
 
 _Link = tuple[object, ...]
@@ -38,6 +40,8 @@ class _Dropped:
     """The old rows that had a value in it, but for those that the migration deletes."""
     positions: Mapping[Column, int]
     """Where in those rows each column is that was read."""
+    arrived: int = 0
+    """How many more rows had a value, which was plainly seen at each destination."""
 
     def value(self, row: Row) -> Cell:
         return row[self.positions[self.column]]
@@ -54,9 +58,10 @@ class _Arrived:
         self._values: dict[_Link, list[Cell]] = defaultdict(list)
         self._unclaimed: Counter[tuple[_Link, object]] = Counter()
         links = destination.links
-        for value, *cells in after.rows(destination.table, [destination.column, *links.values()]):
-            if is_a_value(value):
-                link = _link(cells, links)
+        wanted = {dropped.link(row, links) for row in dropped.rows}
+        for value, *cells in after.each_row(destination.table, [destination.column, *links.values()]):
+            link = _link(cells, links)
+            if link in wanted and is_a_value(value):
                 self._values[link].append(value)
                 self._unclaimed[link, self._form(value)] += 1
 
@@ -161,14 +166,47 @@ class Arrivals:
     def _read(self, column: Column, destinations: Sequence[Destination]) -> _Dropped:
         links = [old for each in destinations for old in each.links]
         columns = list(dict.fromkeys([column, *self._identity, *links, *self._inputs(destinations)]))
-        rows = [row for row in self._before.rows(self._table, columns) if is_a_value(row[0])]
-        dropped = _Dropped(column, rows, {each: position for position, each in enumerate(columns)})
-        if self._pair is None or not self._identity:
+        rows, arrived = self._rows_in_doubt(columns, destinations)
+        dropped = _Dropped(column, rows, {each: position for position, each in enumerate(columns)}, arrived)
+        if self._pair is None or not self._identity or not rows:
             return dropped
         # A row that is gone is reported as that.
         own = self._own_links
-        left = {_link(row, own) for row in self._after.rows(self._pair.new, list(own.values()))}
-        return replace(dropped, rows=[row for row in rows if dropped.link(row, own) in left])
+        gone = {dropped.link(row, own) for row in rows}
+        gone.difference_update(_link(row, own) for row in self._after.each_row(self._pair.new, list(own.values())))
+        return replace(dropped, rows=[row for row in rows if dropped.link(row, own) not in gone])
+
+    def _rows_in_doubt(self, columns: Sequence[Column], destinations: Sequence[Destination]) -> tuple[list[Row], int]:
+        """The old rows with a value in the first column, and how many of them were left out as they plainly arrived.
+
+        That is done for a large table whose values stay in their rows, page by page, so that few are ever in memory.
+        """
+        pair, own = self._pair, self._own_links
+        stays = all(each.links == own and each.flows[0].is_same_row for each in destinations)
+        keeps_key = bool(own) and all(old.type == new.type for old, new in own.items())
+        is_large = pair is not None and not self._before.is_small(pair.old)
+        if not (pair and is_large and stays and keeps_key) or all(map(self._matches_no_row, destinations)):
+            return [row for row in self._before.rows(self._table, columns) if is_a_value(row[0])], 0
+        key, width = self._identity[0], len(destinations)
+        reach = self._reach([each for each in destinations if each.role is not Role.COPY])
+        new_columns = [*(each.column for each in destinations), *own.values()]
+        old_key = itemgetter(*map(columns.index, own))
+        new_key = itemgetter(*range(width, len(new_columns)))
+        in_doubt, arrived = [], 0
+        for page in self._before.pages(pair.old, key):
+            old_rows = [row for row in self._before.rows(pair.old, columns, page.where(key)) if is_a_value(row[0])]
+            new_rows = {
+                new_key(row): row for row in self._after.rows(pair.new, new_columns, page.where(own[key], reach))
+            }
+            for row in old_rows:
+                new = new_rows.get(old_key(row))
+                if new and all(
+                    _is_plain(each.role, row[0], cell) for each, cell in zip(destinations, new, strict=False)
+                ):
+                    arrived += 1
+                else:
+                    in_doubt.append(row)
+        return in_doubt, arrived
 
     def _inputs(self, destinations: Sequence[Destination]) -> list[Column]:
         """The columns of the old table from which the new values are computed."""
@@ -181,7 +219,7 @@ class Arrivals:
         if destination.role is not Role.COPY or destination.column.family is dropped.column.family:
             return destination
         new = set(map(comparable, self._after.values(destination.table, destination.column)))
-        if any(comparable(dropped.value(row)) in new for row in dropped.rows):
+        if dropped.arrived or any(comparable(dropped.value(row)) in new for row in dropped.rows):
             return destination
         return replace(destination, role=Role.INPUT)
 
@@ -192,19 +230,25 @@ class Arrivals:
 
     def _unreached(self, dropped: _Dropped, derived: Sequence[Destination]) -> list[int]:
         """The rows that the WHERE of each backfill left out. A default in the new column makes them look filled."""
+        reach = self._reach(derived)
+        if self._pair is None or not reach:
+            return []
+        own = self._own_links
+        reached = {_link(row, own) for row in self._after.rows(self._pair.new, list(own.values()), f" WHERE {reach}")}
+        return [at for at in self._differing(dropped, derived) if dropped.link(dropped.rows[at], own) not in reached]
+
+    def _reach(self, derived: Sequence[Destination]) -> str:
+        """A condition on the migrated table that each row meets which a backfill reached. Empty where none is known."""
         flows = [flow for each in derived for flow in each.flows]
         # A backfill that picks rows by their old value leaves the default to the other values on purpose.
         if self._pair is None or not flows or any(flow.picks_rows or not flow.is_same_row for flow in flows):
-            return []
+            return ""
         filters = [self._lasting_filters(self._pair, flow) for flow in flows]
         if not all(filters) or not self._identity:
-            return []
-        own = self._own_links
-        reached: set[_Link] = set()
-        for condition in {exp.and_(*each) for each in filters}:
-            rows = self._after.rows_meeting(self._pair.new, list(own.values()), condition)
-            reached.update(_link(row, own) for row in rows)
-        return [at for at in self._differing(dropped, derived) if dropped.link(dropped.rows[at], own) not in reached]
+            return ""
+        dialect = dialect_named(self._change.after.dialect).sqlglot
+        conditions = dict.fromkeys(exp.and_(*each).sql(dialect) for each in filters)
+        return _any_of(list(conditions))
 
     def _lasting_filters(self, pair: Pair, flow: Flow) -> list[exp.Expr]:
         """Those of a flow's filters that pick the same rows of the migrated table, as their columns are unchanged."""
@@ -280,7 +324,7 @@ class Arrivals:
         is_copied = any(flow.role is Role.COPY for each in destinations for flow in each.flows)
         verb = "is copied to" if is_copied else "is used to fill"
         how = f"{column} {verb} {_names(destinations)}"
-        return not_arrived(self._table, column if self._pair else table, how, lost, len(dropped.rows))
+        return not_arrived(self._table, column if self._pair else table, how, lost, len(dropped.rows) + dropped.arrived)
 
 
 def not_arrived(table: Table, subject: str, how: str, lost: int, values: int) -> Effect:
@@ -292,6 +336,21 @@ def not_arrived(table: Table, subject: str, how: str, lost: int, values: int) ->
 def is_a_value(cell: Cell) -> bool:
     """False for NULL and for blank text, which leave nothing to lose."""
     return cell is not None and not (isinstance(cell, str) and not cell.strip())
+
+
+def _is_plain(role: Role, old: Cell, new: Cell) -> bool:
+    """Whether a value has arrived beyond any doubt."""
+    if role is Role.COPY:
+        return type(old) is type(new) and old == new
+    return is_a_value(new) and (role is not Role.PART or str(old).strip() in str(new))
+
+
+def _any_of(conditions: Sequence[str]) -> str:
+    """The conditions joined by OR, in halves, since an engine limits how deep an expression may be."""
+    if len(conditions) == 1:
+        return f"({conditions[0]})"
+    half = len(conditions) // 2
+    return f"({_any_of(conditions[:half])} OR {_any_of(conditions[half:])})"
 
 
 def _link(cells: Sequence[Cell], links: Mapping[Column, Column]) -> _Link:

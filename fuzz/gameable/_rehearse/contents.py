@@ -7,21 +7,37 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import UUID
-
-from sqlglot import exp
 
 from gameable._engines.base import Cell, Row
 from gameable._engines.stage import Session
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.schema.model import Column, Family, Storage, Table
+from hypothesis_ddl.sql import all_of, where_clause
 
 HELD_ROWS = 20_000
 """A table with no more rows than this is read whole. Of a larger one, only the columns whose digests differ are."""
 _ROWS_AT_ONCE = 500_000
+_PAGE = 50_000
 _NUMBERS = (Family.INTEGER, Family.REAL)
+
+
+@dataclass(frozen=True)
+class Page:
+    """The values above one literal and up to another. The first page also has NULL."""
+
+    low: str | None
+    high: str | None
+
+    def where(self, key: Column, condition: str = "") -> str:
+        above = f"{key.ref} > {self.low}" if self.low else ""
+        up_to = f"{key.ref} <= {self.high}" if self.high else ""
+        if up_to and not above:
+            up_to = f"({up_to} OR {key.ref} IS NULL)"
+        return where_clause(all_of(above, up_to, condition))
 
 
 class Contents:
@@ -58,8 +74,28 @@ class Contents:
         places = [names.index(column.name) for column in columns]
         return [tuple(row[at] for at in places) for row in self._held[table.name]]
 
-    def each_row(self, table: Table, columns: Sequence[Column]) -> Iterable[Row]:
-        return self.rows(table, columns)
+    def each_row(self, table: Table, columns: Sequence[Column]) -> Iterator[Row]:
+        """The same as `rows`, with only one page of a large table in memory at a time."""
+        key = table.column(table.primary_key[0]) if table.primary_key else None
+        if key is None or self.is_small(table):
+            yield from self.rows(table, columns)
+            return
+        for page in self.pages(table, key):
+            yield from self.rows(table, columns, page.where(key))
+
+    def pages(self, table: Table, key: Column) -> Iterator[Page]:
+        """Ranges of a column that together hold each row once."""
+        low = None
+        while True:
+            rest = Page(low, None).where(key, f"{key.ref} IS NOT NULL")
+            # Without another name for the text, the rows would be ordered by that.
+            query = f"SELECT {self._texts([key])[0]} AS gameable_end FROM {table.ref}{rest} ORDER BY {key.ref}"
+            found = self._session().rows(self._dialect.first_rows(query, 1, skip=_PAGE))
+            high = self._dialect.literal(found[0][0]) if found else None
+            yield Page(low, high)
+            if high is None:
+                return
+            low = high
 
     def values(self, table: Table, column: Column) -> list[Cell]:
         """The column's values but NULL."""
@@ -70,9 +106,6 @@ class Contents:
         if self.is_small(table):
             return len(self.values(table, column))
         return self._number(f"SELECT count({column.ref}) FROM {table.ref}")
-
-    def rows_meeting(self, table: Table, columns: Sequence[Column], condition: exp.Expr) -> Sequence[Row]:
-        return self._select(table, columns, f" WHERE {condition.sql(self._dialect.sqlglot)}")
 
     def digests(self, table: Table, key: Sequence[Column], columns: Sequence[Column]) -> Row:
         """For each column a number that depends on which value goes with which key, and not on the rows' order."""
@@ -106,6 +139,9 @@ def comparable(cell: Cell) -> object:
     if isinstance(cell, bytes):
         return cell.hex()
     text = str(cell)
+    # Most values are whole numbers or words, for which the patterns would only take time.
+    if text.isdigit() or (text[:1].isalpha() and len(text) != 36):
+        return text
     if re.fullmatch(r"-?\d+\.\d*0", text):
         return text.rstrip("0").rstrip(".")
     if re.match(r"\d{4}-\d\d-\d\d", text):

@@ -36,9 +36,6 @@ class HiddenRoute:
     def is_followed(self) -> bool:
         return bool(self.known_ends)
 
-    def may_end_in(self, name: str) -> bool:
-        return name in self.known_ends or not self.known_ends
-
 
 def hidden_routes(change: Change) -> Iterator[HiddenRoute]:
     for table in change.compared:

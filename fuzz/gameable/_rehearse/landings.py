@@ -18,7 +18,8 @@ from gameable._rehearse.statements import read_tree
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Column, Storage, Table
 
-Key = tuple[object, ...]
+Key = str
+"""An old row's values in the columns by which it is known."""
 Held = dict[Key, object]
 """What a column holds for each old row. Where its rows cannot be linked to those, all is under the empty key."""
 
@@ -42,6 +43,10 @@ class Landing:
     def name(self) -> str:
         return f"{self.table.name}.{self.column.name}"
 
+    def holds_a_default(self, contents: Contents) -> bool:
+        cells = contents.each_row(self.table, [self.column]) if self.defaults else ()
+        return any(comparable(value) in self.defaults for (value,) in cells)
+
     def read(self, contents: Contents) -> Held:
         cells = contents.each_row(self.table, [self.column, *self.link])
         if self.is_own and self.link:
@@ -54,7 +59,7 @@ class Landing:
 
 
 def key_of(cells: Sequence[object]) -> Key:
-    return tuple(map(str, cells))
+    return "\0".join(map(str, cells))
 
 
 class Landings:

@@ -70,7 +70,11 @@ class Experiment:
         self._table, self._column = route.table, route.column
         landings = Landings(change, route.table, setting.before, setting.after)
         self._key = landings.key
-        self._outcome = {landing: landing.read(setting.after) for landing in landings if route.may_end_in(landing.name)}
+        possible = list(landings)
+        if route.is_followed:
+            known = (each for each in possible if each.name in route.known_ends)
+            possible = [each for each in known if each.holds_a_default(setting.after)]
+        self._outcome = {landing: landing.read(setting.after) for landing in possible}
         self._unsteady: set[Landing] = set()
         """Those whose values were seen to differ from run to run."""
 
@@ -144,8 +148,9 @@ class Experiment:
 
     def _exchange_until_known(self, landing: Landing, suspects: list[Key], donors: Sequence[Key]) -> _Evidence:
         """Stops at the first value that is lost, and where the landing has nothing to do with the old column."""
-        evidence, held = _Evidence(), self._outcome[landing]
-        donors = list({(self._old[key], held[key]): key for key in donors}.values())[:_AT_ONCE]
+        evidence = _Evidence()
+        # Donors from all over the table have more unlike values than its first rows.
+        donors = donors[:: len(donors) // _AT_ONCE + 1]
         while suspects:
             given, changes = self._exchange(suspects[:_AT_ONCE], donors)
             evidence.dependent.update(each for each, changed in changes.items() if changed)
@@ -164,14 +169,19 @@ class Experiment:
             raise _Unjudged(f"{landing.name} is filled for only some rows, with values that differ from run to run")
         return evidence
 
-    def _gaps(self, landing: Landing, answered: Collection[Key], donors: Sequence[Key], evidence: _Evidence) -> list[Key]:
+    def _gaps(
+        self, landing: Landing, answered: Collection[Key], donors: Sequence[Key], evidence: _Evidence
+    ) -> list[Key]:
         """Those rows whose value is left out of a mapping, as by a CASE that has no answer for it."""
+        # A member of a document may well be absent.
+        if not answered or not self._route.may_leave_gaps or str(self._old[donors[0]]).startswith(("{", "[")):
+            return []
         held = self._outcome[landing]
         pairs = {(self._old[key], held[key]) for key in donors}
         answers = {answer for _, answer in pairs}
-        # One answer makes a flag, and a member of a document may well be absent.
-        is_mapping = len({value for value, _ in pairs}) == len(pairs) and len(answers) > 1
-        if not is_mapping or not self._route.may_leave_gaps or str(self._old[donors[0]]).startswith(("{", "[")):
+        is_mapping = len({value for value, _ in pairs}) == len(pairs)
+        # One answer makes a flag.
+        if not is_mapping or len(answers) == 1:
             return []
         others = [self._outcome[each] for each in evidence.dependent if each is not landing]
         rows = [key for key in answered if all(other.get(key) is None for other in others)]
@@ -275,7 +285,9 @@ class Experiment:
     def _updates(self, steps: Sequence[tuple[Key, Cell]]) -> Iterator[str]:
         sql = dialect_named(self._rehearsal.dialect)
         wanted = dict(steps)
-        cells = {key_of(row): row for row in self._setting.before.each_row(self._table, self._key) if key_of(row) in wanted}
+        cells = {
+            key_of(row): row for row in self._setting.before.each_row(self._table, self._key) if key_of(row) in wanted
+        }
         for key, value in steps:
             tests = (f"{column.ref} = {sql.literal(cell)}" for column, cell in zip(self._key, cells[key], strict=True))
             yield from sql.update(self._table, {self._column: sql.literal(value)}, " AND ".join(tests))
@@ -284,9 +296,12 @@ class Experiment:
         found = {}
         for landing, held in self._outcome.items():
             now = outcome[landing]
-            # That an old row is now deleted, or kept, says nothing of where its value goes.
-            keys = now.keys() & held.keys() if landing.is_own else now.keys() | held.keys()
-            found[landing] = {key: now.get(key) for key in keys if now.get(key) != held.get(key)}
+            changed = {key: value for key, value in now.items() if value != held.get(key)}
+            if landing.is_own:
+                # That an old row is now deleted, or kept, says nothing of where its value goes.
+                found[landing] = {key: value for key, value in changed.items() if key in held}
+            else:
+                found[landing] = changed | dict.fromkeys(held.keys() - now.keys())
         return found
 
 

@@ -1,10 +1,12 @@
 """A dropped column's values must arrive, row by row, where the migration sends them."""
 
 import re
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from gameable._rehearse import contents
 from tests.support.learning import project_on
 
 ENGINES = ("sqlite", "postgresql", "duckdb")
@@ -243,8 +245,20 @@ def test_a_filter_on_a_label_that_is_then_renamed_is_no_error(tmp_path):
     assert "items.price" not in failing(rehearse(tmp_path, "postgresql", schema, sql))
 
 
+@pytest.mark.parametrize("value", ["status", "upper(status)", "status || '!'"])
 @pytest.mark.parametrize(("where", "found"), [("", {}), ("WHERE id <> 7", {"users.status": 1})])
-def test_one_row_of_a_large_table_is_missed(tmp_path, where, found):
+def test_one_row_of_a_large_table_is_missed(tmp_path, value, where, found):
     schema = TABLE.format(key="PRIMARY KEY").replace("i < 300", "i < 21000")
-    sql = migration(f"{STATE} UPDATE users SET state = status {where}", "status")
+    sql = migration(f"{STATE} UPDATE users SET state = {value} {where}", "status")
     assert failing(rehearse(tmp_path, "sqlite", schema, sql)) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "engine"), [*((name, "sqlite") for name in LOSSES), *product(["null_part"], ENGINES[1:])]
+)
+def test_page_by_page_the_same_rows_are_counted(tmp_path, monkeypatch, name, engine):
+    monkeypatch.setattr(contents, "HELD_ROWS", 100)
+    monkeypatch.setattr(contents, "_PAGE", 40)
+    backfill, dropped, lost = LOSSES[name]
+    results = rehearse(tmp_path, engine, TABLE.format(key="PRIMARY KEY"), migration(backfill, dropped))
+    assert failing(results) == {f"users.{dropped.split()[0]}": lost}

@@ -4,8 +4,17 @@ import sys
 
 import pytest
 
-from tests.gameable.rehearse.test_copied_values import FLAG, NAME, OTHER_TABLE, STATE, STATE_WITH_DEFAULT, TABLE
-from tests.gameable.rehearse.test_copied_values import failing, migration, rehearse
+from tests.gameable.rehearse.test_copied_values import (
+    FLAG,
+    NAME,
+    OTHER_TABLE,
+    STATE,
+    STATE_WITH_DEFAULT,
+    TABLE,
+    failing,
+    migration,
+    rehearse,
+)
 from tests.support.learning import project_on
 from tests.support.migrations import App
 from tests.support.projects import Project
