@@ -1,6 +1,7 @@
 """Rewrites a trigger's code so that any row takes a chosen branch. The engine checks a statement only as it runs it.
 
-    IF NEW.kind = 'gift' AND NEW.total > 500 THEN …    becomes    IF (true AND true) OR (false AND (NEW.kind = …)) THEN …
+    IF NEW.kind = 'gift' AND NEW.total > 500 THEN
+    IF (true AND true) OR (false AND (NEW.kind = 'gift' AND NEW.total > 500)) THEN
 
 No value need then be found that leads there. What a condition asks about the trigger or the catalogue is left as it
 is: code that several tables share may well name a column that this one lacks.
@@ -161,12 +162,16 @@ class _Body:
         self._always.append((statement.span, guarded))
 
     def _note_fixed(self, statement: Cursor) -> None:
-        cursor = Cursor(statement.source, statement.tokens)
-        is_assigned = cursor.at("select") and cursor.find("into strict", "into")
-        if (is_assigned or cursor.has(": =", "=", "default")) and _is_fixed(statement, self._fixed):
-            # A field of the row is no variable.
-            if cursor.peek().is_name and cursor.peek(1).key != "." and not cursor.at("update", "insert", "delete"):
-                self._fixed.add(cursor.peek().value)
+        """Remember a variable to which this assignment or declaration gives such an answer."""
+        cursor = statement.rest()
+        if cursor.at("select"):
+            cursor.find("into strict", "into")
+        elif cursor.at("update", "insert", "delete", "perform") or not cursor.has("=", "default"):
+            return
+        # A field of the row is no variable.
+        is_a_variable = cursor.peek().is_name and cursor.peek(1).key != "."
+        if is_a_variable and _is_fixed(statement, self._fixed):
+            self._fixed.add(cursor.peek().value)
 
     def _block(self, around: _Branch) -> None:
         cursor = self._cursor
@@ -205,7 +210,9 @@ class _Body:
             else:
                 taken, skipped = (self._forced(condition, wanted) for wanted in (True, False))
                 is_fixed = is_fixed and taken == skipped
-            self._branch(around, [*passed, (condition.span, taken)], "elsif", "elseif", "when", "else", is_fixed=is_fixed)
+            self._branch(
+                around, [*passed, (condition.span, taken)], "elsif", "elseif", "when", "else", is_fixed=is_fixed
+            )
             passed.append((condition.span, skipped))
         if cursor.take("else"):
             self._branch(around, passed, is_fixed=is_fixed)

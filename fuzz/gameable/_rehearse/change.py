@@ -70,7 +70,9 @@ class Change:
     @cached_property
     def definitions(self) -> list[tuple[str, str]]:
         """The name and the text of each function and view that there was, or that the migration makes."""
-        found = [(fact.name, fact.definition) for fact in self.lineage.before if fact.kind in (Kind.FUNCTION, Kind.VIEW)]
+        found = [
+            (fact.name, fact.definition) for fact in self.lineage.before if fact.kind in (Kind.FUNCTION, Kind.VIEW)
+        ]
         for statement in self.statements:
             cursor = statement.cursor()
             with suppress(Unreadable):

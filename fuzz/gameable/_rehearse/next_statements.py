@@ -41,7 +41,7 @@ class NextStatements:
         self._rehearsal, self._change, self._session = rehearsal, change, session
         self._old = CaseWriter(change.before, Todays(change.before, rehearsal.pristine))
         self._new = writer
-        self.unforced: list[str] = []
+        self.unforced: set[str] = set()
         """The tables and views into whose triggers' branches no write could be led."""
 
     def effects(self) -> Iterator[Effect]:
@@ -137,7 +137,9 @@ class NextStatements:
 
     def _triggers_meet_a_change(self, relation: Table | View) -> bool:
         code = self._code_of_triggers(relation)
-        has_new_one = any((fact.kind, fact.table) == (Kind.TRIGGER, relation.name) for fact in self._change.comparison.new)
+        has_new_one = any(
+            (fact.kind, fact.table) == (Kind.TRIGGER, relation.name) for fact in self._change.comparison.new
+        )
         words = words_in(" ".join([relation.name, *code]))
         return bool(code) and (has_new_one or self._changes_what_is_shared or names_any(words, self._touched))
 
@@ -147,18 +149,20 @@ class NextStatements:
             return None
         try:
             for write, refusal in self._forced_refusals(relation, is_migrated=True):
-                if refusal.is_defect or self._lacks_a_new_column(refusal, write):
-                    if refusal.cause not in self._causes_before(relation.name):
-                        return self._effect(relation, write, refusal)
+                is_broken = refusal.is_defect or self._lacks_a_new_column(refusal, write)
+                if is_broken and refusal.cause not in self._causes_before(relation.name):
+                    self.unforced.discard(relation.name)
+                    return self._effect(relation, write, refusal)
         except Unreadable:
-            self.unforced.append(relation.name)
+            self.unforced.add(relation.name)
         return None
 
     def _causes_before(self, name: str) -> Iterator[str]:
         """Why the branches of the same table's or view's triggers failed before the migration."""
         change = self._change
         name = change.comparison.old_name(name) or name
-        for old in (*change.before.tables, *change.before.views):
+        relations: list[Table | View] = [*change.before.tables, *change.before.views]
+        for old in relations:
             if old.name == name:
                 yield from (refusal.cause for _, refusal in self._forced_refusals(old, is_migrated=False))
 
@@ -178,7 +182,12 @@ class NextStatements:
             writes = writes_to_view(relation, schema, session, replaces_in_place=self._rehearsal.stage.alters_in_place)
             branches.insert(0, ([], []))
         else:
-            writes = OrdinaryWrites(writer, relation).that_meet_a_row(session)
+            ordinary = OrdinaryWrites(writer, relation)
+            writes = list(ordinary.plain())
+            if branches and session.objection(writes[0].script):
+                writes[1:] = ordinary.on_an_old_row()
+                if is_migrated and functions and writer.is_empty(relation.name) and self._names_what_is_gone(relation):
+                    self.unforced.add(relation.name)
         events = {event.lower() for trigger in triggers for event in trigger.events}
         for scripts, write in product(branches, (each for each in writes if each.verb in events)):
             for script in scripts:
@@ -189,6 +198,14 @@ class NextStatements:
                 if script and session.objection(script):
                     raise Unreadable("the engine refuses the code as it was rewritten")
                 yield forced, refusal
+
+    def _names_what_is_gone(self, table: Table) -> bool:
+        """Whether a table's triggers have the name of anything that the migration removes or renames."""
+        lineage = self._change.lineage
+        gone = {(fact.kind, fact.table, fact.name, fact.columns) for fact in lineage.before}
+        gone -= {(fact.kind, fact.table, fact.name, fact.columns) for fact in lineage.after}
+        names = [columns[0] if kind is Kind.COLUMN else name for kind, _, name, columns in gone]
+        return names_any(words_in(" ".join(self._code_of_triggers(table))), filter(None, names))
 
     def _is_touched_and_had_rows(self, table: Table) -> bool:
         """A row that we added does not count: the application may keep other tables in step with its own rows."""

@@ -338,7 +338,9 @@ class _Steps:
             if not suspects.writer.is_empty(table):
                 found = Experiment(rehearsal, change, route, Setting(way, (), rehearsal.contents, migrated)).verdict()
             elif search.can_fill(table):
-                found = on_added_rows(rehearsal, change, route, way, search.rows(search.valid(suspects.matching(table))))
+                found = on_added_rows(
+                    rehearsal, change, route, way, search.rows(search.valid(suspects.matching(table)))
+                )
             else:
                 continue
             if isinstance(found, Untried):
@@ -372,7 +374,7 @@ class _Steps:
             writer = CaseWriter(change.after, Todays(change.after, session))
             statements = NextStatements(rehearsal, change, session, writer)
             self.findings.add(statements.effects())
-            for name in statements.unforced:
+            for name in sorted(statements.unforced):
                 why, advice = "No write could be led into each of them.", "Check that they name nothing that is gone."
                 what = f"the branches of the triggers on {name}"
                 self.findings.untried(f"triggers {name}", what, Cause.UNSUPPORTED, why, advice)

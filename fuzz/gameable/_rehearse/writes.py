@@ -54,13 +54,6 @@ class OrdinaryWrites:
         """The same UPDATE and DELETE of a row that was there before, and that no new trigger has seen come in."""
         return self._update_and_delete((), self._last_row(), is_on_old_row=True)
 
-    def that_meet_a_row(self, session: Session) -> list[OrdinaryWrite]:
-        """The plain writes. Where the table refuses our row, the UPDATE and the DELETE are of an old one."""
-        insert, *others = self.plain()
-        if session.objection(insert.script):
-            others = list(self.on_an_old_row())
-        return [insert, *others]
-
     def with_other_values(self, literals: Sequence[Cell]) -> Iterator[OrdinaryWrite]:
         """Writes that take the branches of a trigger. `literals` are the values that its code names."""
         for domain in self._settable:

@@ -48,12 +48,16 @@ BRANCHES = {
 HELPER = """CREATE FUNCTION helper(a int, b text) RETURNS void LANGUAGE plpgsql AS $$
     #variable_conflict use_variable
     BEGIN IF a = 1 AND b = 'x' THEN INSERT INTO log (n) VALUES (a); END IF; END $$;"""
-SCHEMA = OTHERS + HELPER + "".join(trigger(*each) for each in BRANCHES.items()) + trigger("if_so", LOG, f"WHEN ({RARE})")
+SCHEMA = (
+    OTHERS + HELPER + "".join(trigger(*each) for each in BRANCHES.items()) + trigger("if_so", LOG, f"WHEN ({RARE})")
+)
 
 
 @pytest.mark.parametrize("sql", [RENAME, "ALTER TABLE log ADD who text NOT NULL"])
 def test_a_branch_that_no_ordinary_row_takes_is_broken(tmp_path, sql):
-    broken = {*BRANCHES, "if_so"} - ({"in_a_test", "after_our_values", "after_a_declaration"} if "who" in sql else set())
+    broken = {*BRANCHES, "if_so"} - (
+        {"in_a_test", "after_our_values", "after_a_declaration"} if "who" in sql else set()
+    )
     run = rehearsed(tmp_path, "postgresql", SCHEMA, sql)
     assert {run.results[id]["object"] for id in ids(run) if id.startswith("fails-next")} == broken
 
@@ -90,6 +94,14 @@ def test_a_branch_that_cannot_be_taken_or_that_never_worked_is_no_failure(tmp_pa
     assert (run.determiner["untried"], ids(run)) == ([], set())
 
 
+@pytest.mark.parametrize(("sql", "untried"), [(RENAME, ["untried-triggers-signed"]), ("ALTER TABLE log ADD a int", [])])
+def test_a_trigger_that_no_row_of_ours_sets_off_is_untried_if_it_names_what_is_gone(tmp_path, sql, untried):
+    schema = OTHERS + trigger("signed", LOG).replace("BEFORE INSERT OR", "BEFORE")
+    schema += "ALTER TABLE signed ADD CHECK (md5(id::text) = coalesce(note, ''))"
+    run = rehearsed(tmp_path, "postgresql", schema, sql)
+    assert [each["id"] for each in run.determiner["untried"]] == untried
+
+
 def test_a_condition_of_sqlite_hides_an_insert_that_lacks_a_new_column(tmp_path):
     schema = f"""{OTHERS} {table("orders")}
         CREATE TRIGGER t AFTER INSERT ON orders WHEN NEW.kind = 'gift' AND NEW.total = 7 BEGIN {LOG}; END;"""
@@ -119,7 +131,10 @@ ANEW = f"DROP VIEW gifts; {VIEW}"
 OF_A_VIEW = {
     "made anew without it": (ANEW, {"lost-trigger-t"}),
     "made anew with it": (ANEW + "{trigger}", set()),
-    "a column that it reads is renamed": (ANEW.replace("total", "total AS sum") + "{trigger}", {"fails-next-insert-gifts"}),
+    "a column that it reads is renamed": (
+        ANEW.replace("total", "total AS sum") + "{trigger}",
+        {"fails-next-insert-gifts"},
+    ),
     "an optional column": ("ALTER TABLE orders ADD who text", set()),
     "a required column": ("ALTER TABLE orders ADD who text NOT NULL", {"fails-next-insert-gifts"}),
     "the view is dropped": ("DROP VIEW gifts", set()),
