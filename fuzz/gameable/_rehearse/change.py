@@ -10,7 +10,7 @@ from functools import cached_property
 from gameable._engines.facts import Kind
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
-from gameable._rehearse.statements import Statement
+from gameable._rehearse.statements import Statement, words_in
 from gameable._rehearse.structure import SchemaComparison
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.schema.model import Schema, Storage, Table
@@ -68,7 +68,7 @@ class Change:
         return any(statement.has("nulls not distinct", "coalesce", "ifnull") for statement in keys)
 
     @cached_property
-    def definitions(self) -> list[tuple[str, str]]:
+    def _definitions(self) -> list[tuple[str, str]]:
         """The name and the text of each function and view that there was, or that the migration makes."""
         found = [
             (fact.name, fact.definition) for fact in self.lineage.before if fact.kind in (Kind.FUNCTION, Kind.VIEW)
@@ -80,6 +80,16 @@ class Change:
                     cursor.take("if not exists")
                     found.append((cursor.path()[-1], statement.sql))
         return found
+
+    def code_run_by(self, statement: Statement) -> str:
+        """The definitions of the functions and views that a statement names."""
+        return " ".join(text for name, text in self._definitions if statement.names_it(name))
+
+    @cached_property
+    def words_of_writes(self) -> set[str]:
+        """Those of the statements that may write rows, and of the code that these run."""
+        writes = [each for each in self.statements if each.trees or each.at("do", "call")]
+        return words_in(" ".join([*(each.sql for each in writes), *map(self.code_run_by, writes)]))
 
     def has_triggers(self, table: str) -> bool:
         return bool(self.before.triggers_on(table))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from gameable._rehearse.change import Change
-from gameable._rehearse.destinations import Destinations
+from gameable._rehearse.destinations import Destination, Destinations
 from gameable._rehearse.flows import Flow, Role
 from gameable._rehearse.pairs import Pair, pair_of
 from gameable._rehearse.statements import Statement, names_any, words_in
@@ -25,6 +25,8 @@ class HiddenRoute:
     """The columns that it fills, where the statements say so, and only a default may hide what they missed."""
     may_leave_gaps: bool
     """Rows may be left out for their value, without any statement giving an answer for them."""
+    is_computed: bool = False
+    """A statement works out new values from its own, and does more than test them."""
     is_singled_out: bool = True
     """It is read for its own sake, and not as a part of whole rows."""
 
@@ -59,14 +61,14 @@ def _route(change: Change, table: Table, pair: Pair | None, column: Column) -> H
     if readers:
         is_answered = any(_answers_every_value(statement, name) for statement in readers)
         is_singled_out = any(name in each.names and not _names_all(each, table) for each in readers)
-        return HiddenRoute(table, column, subject, frozenset(), not is_answered, is_singled_out)
+        return HiddenRoute(table, column, subject, frozenset(), not is_answered, is_singled_out=is_singled_out)
 
-    computed = (each for each in destinations.of(column) if each.role is not Role.COPY)
-    partial = [each for each in computed if any(map(_may_miss_rows, each.flows))]
+    partial = [each for each in destinations.of(column) if _may_miss_rows(each)]
     if not partial:
         return None
-    picks_rows = any(flow.picks_rows for each in partial for flow in each.flows)
-    return HiddenRoute(table, column, subject, frozenset(each.name for each in partial), picks_rows)
+    computing = [flow for each in partial for flow in each.flows if flow.role is not Role.TEST]
+    picks_rows = any(flow.picks_rows for flow in computing)
+    return HiddenRoute(table, column, subject, frozenset(each.name for each in partial), picks_rows, bool(computing))
 
 
 def _fetches(change: Change, statement: Statement, table: Table, name: str) -> bool:
@@ -74,16 +76,17 @@ def _fetches(change: Change, statement: Statement, table: Table, name: str) -> b
     is_code = statement.at("do", "call") or None in statement.trees
     if not is_code and not statement.trees:
         return False
-    is_on_table = table.name in change.lineage.tables_in(statement)
-    if is_code and is_on_table and statement.has("select") and (name in statement.names or statement.has("* from")):
-        return True
     selects = (select for tree in filter(None, statement.trees) for select in tree.find_all(exp.Select))
     # What an EXISTS selects goes nowhere.
     items = [item for select in selects if not isinstance(select.parent, exp.Exists) for item in select.expressions]
-    if is_on_table and any(item.is_star or _has_column(item, name) for item in items):
+    is_selected = any(item.is_star or _has_column(item, name) for item in items)
+    if is_selected and table.name in change.lineage.tables_in(statement):
         return True
-    words = words_in(" ".join(text for called, text in change.definitions if statement.names_it(called)))
-    return name in words and names_any(words, [table.name])
+    code = change.code_run_by(statement)
+    if is_code:
+        code += f" {statement.sql}"
+    words = words_in(code)
+    return (name in words or "*" in code) and names_any(words, [table.name])
 
 
 def _has_column(tree: exp.Expr, name: str) -> bool:
@@ -100,11 +103,20 @@ def _answers_every_value(statement: Statement, name: str) -> bool:
     return any(_has_column(node, name) and (isinstance(node, exp.Nullif) or node.args.get("default")) for node in nodes)
 
 
-def _may_miss_rows(flow: Flow) -> bool:
-    """Whether a backfill asks more of a row than that it has the old value, or lacks the new one."""
-    # One that picks rows by their old value, and does not use it, leaves the default to the other values on purpose.
-    if flow.copy.is_insert or (flow.role is Role.TEST and flow.picks_rows):
-        return False
+def _may_miss_rows(destination: Destination) -> bool:
+    """Whether an UPDATE that computes its values leaves out rows. A copy shows by itself which rows it missed."""
+    flows = destination.flows
+    # A flag is set for the rows that meet its conditions, and leaves the default to all others on purpose.
+    is_flag = not destination.expects_value and all(flow.role is Role.TEST and flow.picks_rows for flow in flows)
+    return destination.role is not Role.COPY and not is_flag and any(map(_asks_more, flows))
+
+
+def _asks_more(flow: Flow) -> bool:
+    """Whether an UPDATE asks more of a row than that it has the old value or lacks the new one, or which it has."""
     own = (flow.column.lower(), flow.item.target.lower())
     tested = (column for where in flow.copy.query.find_all(exp.Where) for column in where.find_all(exp.Column))
-    return any(column.name.lower() not in own or not isinstance(column.parent, exp.Is) for column in tested)
+    for column in tested:
+        is_expected = flow.role is Role.TEST or isinstance(column.parent, exp.Is)
+        if column.name.lower() not in own or not is_expected:
+            return not flow.copy.is_insert
+    return False

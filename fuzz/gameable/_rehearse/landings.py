@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
@@ -36,12 +36,19 @@ class Landing:
     """It is in the old row itself."""
     defaults: set[object]
     """What it holds for a row that no backfill reaches, if not NULL."""
-    taken: set[Key]
-    """The rows that had a value of their own there before."""
+    rows: Collection[Key] | None = None
+    """In a column that was there before, the old rows that it is about."""
+    was: Held = field(default_factory=dict)
+    """For rows that had a value of their own there, that value. While it stays the same, they have got nothing."""
+    pointer: Landing | None = None
+    """Where the old row points at a row of this table, the column by which it does."""
 
     @property
     def name(self) -> str:
         return f"{self.table.name}.{self.column.name}"
+
+    def is_about(self, key: Key) -> bool:
+        return self.rows is None or key in self.rows
 
     def holds_a_default(self, contents: Contents) -> bool:
         cells = contents.each_row(self.table, [self.column]) if self.defaults else ()
@@ -50,12 +57,17 @@ class Landing:
     def read(self, contents: Contents) -> Held:
         cells = contents.each_row(self.table, [self.column, *self.link])
         if self.is_own and self.link:
-            return {key_of(link): comparable(value) for value, *link in cells}
+            held: Held = {key_of(link): comparable(value) for value, *link in cells}
+            return held | {key: None for key, value in self.was.items() if key in held and held[key] == value}
         found: dict[Key, list[object]] = {}
         for value, *link in cells:
             if value is not None:
                 found.setdefault(key_of(link), []).append(comparable(value))
-        return {key: values[0] if len(values) == 1 else tuple(sorted(values, key=str)) for key, values in found.items()}
+        held = {key: values[0] if len(values) == 1 else tuple(sorted(values, key=str)) for key, values in found.items()}
+        if self.pointer is None:
+            return held
+        pointers = contents.each_row(self.pointer.table, [self.pointer.column, *self.pointer.link])
+        return {key_of(link): held.get(key_of([target])) for target, *link in pointers}
 
 
 def key_of(cells: Sequence[object]) -> Key:
@@ -109,16 +121,41 @@ class Landings:
         if table.storage is not Storage.ORDINARY or table.partition_of or is_bookkeeping(table.name) or not columns:
             return
         is_own = self._pair is not None and table == self._pair.new
-        link = self._pair.twins(self.key) if self._pair and is_own else self._link(table)
+        if self._pair and is_own:
+            link, pointer = self._pair.twins(self.key), None
+        else:
+            link, pointer = self._pointed_at(table)
+            link = link or self._link(table)
         for column in columns:
             if column.generated or column.serial or column in link:
                 continue
-            defaults, taken = self._defaults(table, column), set[Key]()
-            if is_own and column in olds:
-                rows = self._before.rows(self._table, [olds[column], *self.key])
-                ((usual, _),) = Counter(row[0] for row in rows).most_common(1)
-                defaults, taken = {comparable(usual)} - {None}, {key_of(row[1:]) for row in rows if row[0] != usual}
-            yield Landing(table, column, link, is_own, defaults, taken)
+            landing = Landing(table, column, link, is_own, self._defaults(table, column), pointer=pointer)
+            if is_own and link and column in olds:
+                yield from self._divided(landing, olds[column])
+            else:
+                yield landing
+
+    def _divided(self, landing: Landing, old: Column) -> Iterator[Landing]:
+        """An old column's commonest value is as good as a default. The rows with another are judged apart."""
+        rows = self._before.each_row(self._table, [old, *self.key])
+        was = {key_of(key): comparable(value) for value, *key in rows}
+        ((usual, times),) = Counter(was.values()).most_common(1)
+        own = {key: value for key, value in was.items() if value is not None and (value != usual or times == 1)}
+        yield replace(landing, defaults={usual} - {None}, rows=was.keys() - own.keys())
+        yield replace(landing, defaults=set(), rows=own.keys(), was=own)
+
+    def _pointed_at(self, table: Table) -> tuple[list[Column], Landing | None]:
+        """The key of another table at which the old one points, and the column by which it does."""
+        pair = self._pair
+        if pair is None or not self.key:
+            return [], None
+        for key in pair.new.foreign_keys:
+            theirs = key.parent_columns or table.primary_key
+            if key.parent == table.name and len(theirs) == 1:
+                column, target = pair.new.column(key.columns[0]), table.column(theirs[0])
+                if column and target:
+                    return [target], Landing(pair.new, column, pair.twins(self.key), True, set())
+        return [], None
 
     def _link(self, table: Table) -> list[Column]:
         """The columns of another table that hold keys of the old one."""

@@ -24,6 +24,7 @@ from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
 from gameable._rehearse.contents import Contents
 from gameable._rehearse.effects import Effect
+from gameable._rehearse.exchanges import Setting
 from gameable._rehearse.findings import Findings, how_to_accept
 from gameable._rehearse.hidden import hidden_routes
 from gameable._rehearse.history import Wish
@@ -35,7 +36,7 @@ from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
 from gameable._rehearse.reach import may_reach
 from gameable._rehearse.rehearsal import Rehearsal, Today, is_a_change
-from gameable._rehearse.routes import Experiment, Setting, on_added_rows
+from gameable._rehearse.routes import Experiment, on_added_rows
 from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
@@ -336,7 +337,7 @@ class _Steps:
                 continue
             way = today.replay if today.replay and table not in suspects.read_by_code() else self._migration.up
             if not suspects.writer.is_empty(table):
-                found = Experiment(rehearsal, change, route, Setting(way, (), rehearsal.contents, migrated)).verdict()
+                found = Experiment(change, route, Setting(rehearsal, way, (), rehearsal.contents, migrated)).verdict()
             elif search.can_fill(table):
                 found = on_added_rows(
                     rehearsal, change, route, way, search.rows(search.valid(suspects.matching(table)))

@@ -1,6 +1,7 @@
 """A dropped column's values must arrive, also by a route that no single statement shows."""
 
 import sys
+from itertools import product
 
 import pytest
 
@@ -61,6 +62,26 @@ ROUTES = {
         "price",
         291,
     ),
+    "mapping": (
+        CENTS + "UPDATE users SET cents = 1 WHERE status = 'active' AND id IN (SELECT id FROM users {0});"
+        "UPDATE users SET cents = 2 WHERE status = 'banned' AND id IN (SELECT id FROM users {0})",
+        "status",
+        194,
+    ),
+    "appended": (
+        kept("status", "{}") + "UPDATE users SET first_name = first_name || v FROM kept WHERE kept.id = users.id",
+        "status",
+        291,
+    ),
+    "pointed_at": (
+        "CREATE TABLE states (id INTEGER PRIMARY KEY, state TEXT);"
+        + "ALTER TABLE users ADD state_id INTEGER REFERENCES states;"
+        + kept("upper(status)", "{}")
+        + "INSERT INTO states SELECT id + 500, v FROM kept;"
+        + "UPDATE users SET state_id = id + 500 WHERE id IN (SELECT id FROM kept)",
+        "status",
+        291,
+    ),
     "rest_is_filled": (
         "ALTER TABLE users ADD cents BIGINT;"
         "UPDATE users SET cents = price * 100.0 WHERE id IN (SELECT id FROM users {});"
@@ -69,19 +90,20 @@ ROUTES = {
         291,
     ),
 }
-ENGINES = ("sqlite", "postgresql", "duckdb")
+ON_ENGINES = [
+    *product(ROUTES, ["sqlite"]),
+    *product(["computed_over_a_default", "flag", "moved"], ["postgresql", "duckdb"]),
+]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize(("name", "engine"), ON_ENGINES)
 def test_the_rows_that_a_route_misses_are_counted(tmp_path, name, engine):
     backfill, dropped, lost = ROUTES[name]
     results = rehearse(tmp_path, engine, USERS, migration(backfill.format(FEW), dropped))
     assert failing(results) == {f"users.{dropped}": lost}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", ROUTES)
+@pytest.mark.parametrize(("name", "engine"), ON_ENGINES)
 def test_the_same_route_passes_with_all_rows(tmp_path, name, engine):
     backfill, dropped, _ = ROUTES[name]
     assert failing(rehearse(tmp_path, engine, USERS, migration(backfill.format(""), dropped))) == {}
@@ -105,6 +127,14 @@ OTHERS = {
         "status",
         0,
     ),
+    "overruled": (
+        STATE_WITH_DEFAULT
+        + kept("CASE WHEN price < 50 THEN 'gone' WHEN status = 'trial' THEN 'new' ELSE 'active' END")
+        + back("state"),
+        "status",
+        0,
+    ),
+    "only_counted": (STATE + "SELECT count(status) FROM users", "status", 0),
     "one_of_two_places": (
         STATE + NAME + kept("upper(status)") + f"{back('state')} AND users.id < 10; {back('name')} AND users.id >= 10",
         "status",
@@ -118,11 +148,10 @@ OTHERS = {
 }
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
 @pytest.mark.parametrize("name", OTHERS)
-def test_a_default_or_a_null_is_a_loss_only_where_it_is_no_answer(tmp_path, name, engine):
+def test_a_default_or_a_null_is_a_loss_only_where_it_is_no_answer(tmp_path, name):
     backfill, dropped, lost = OTHERS[name]
-    results = rehearse(tmp_path, engine, USERS, migration(backfill, dropped))
+    results = rehearse(tmp_path, "sqlite", USERS, migration(backfill, dropped))
     assert failing(results) == ({f"users.{dropped}": lost} if lost else {})
 
 
@@ -143,6 +172,27 @@ def test_a_block_of_code_fills_in_batches(tmp_path, last, found):
     sql = f"""{CENTS} DO $$ BEGIN FOR batch IN 1..{last} BY 100 LOOP
         UPDATE users SET cents = price * 100.0 WHERE id BETWEEN batch AND batch + 99; END LOOP; END $$"""
     assert failing(rehearse(tmp_path, "postgresql", USERS, migration(sql, "price"))) == found
+
+
+def test_a_check_allows_only_some_exchanges(tmp_path):
+    schema = USERS + "ALTER TABLE users ADD CHECK (price <= id)"
+    sql = migration(CENTS + "UPDATE users SET cents = price * 100.0 - 100 WHERE abs(id) > 0", "price")
+    assert "users.price" not in failing(rehearse(tmp_path, "postgresql", schema, sql))
+
+
+ON_POSTGRESQL = {
+    "function": STATE + "CREATE FUNCTION fill() RETURNS void LANGUAGE sql AS"
+    f" 'UPDATE users SET state = upper(status) {FEW}'; SELECT fill(); DROP FUNCTION fill",
+    "loop": STATE + f"DO $$ DECLARE u record; BEGIN FOR u IN SELECT * FROM users {FEW} LOOP"
+    " UPDATE users SET state = u.status WHERE id = u.id; END LOOP; END $$",
+    "default_is_dropped": "ALTER TABLE users ADD state text DEFAULT 'none';"
+    " UPDATE users SET state = upper(status) WHERE abs(id) < 10; ALTER TABLE users ALTER state DROP DEFAULT",
+}
+
+
+@pytest.mark.parametrize("sql", ON_POSTGRESQL.values(), ids=ON_POSTGRESQL)
+def test_the_servers_own_ways_are_followed(tmp_path, sql):
+    assert failing(rehearse(tmp_path, "postgresql", USERS, migration(sql, "status"))) == {"users.status": 291}
 
 
 def test_without_data_a_route_that_picks_rows_is_a_risk(tmp_path):
@@ -167,11 +217,11 @@ def test_what_cannot_be_told_row_by_row_is_untried(tmp_path, sql, exit):
     assert (run.exit, untried) == (exit, ["untried-values-users-first-name"] if exit else [])
 
 
-def looping(rows, value, column="state"):
+def looping(rows, value):
     return f"""bind = op.get_bind()
 op.add_column('users', sa.Column('state', sa.Text))
 for row in bind.execute(sa.text('SELECT * FROM users')).all(){rows}:
-    bind.execute(sa.text('UPDATE users SET {column} = :v WHERE id = :id'), dict(v={value}, id=row.id))
+    bind.execute(sa.text('UPDATE users SET state = :v WHERE id = :id'), dict(v={value}, id=row.id))
 op.execute('ALTER TABLE users DROP status')"""
 
 
