@@ -101,6 +101,7 @@ class _Body:
         self._errors = _OF_NAMES if is_lenient else _OF_NAMES_OR_VALUES
         self._always: list[_Edit] = []
         """The edits that keep anything from hiding what follows it."""
+        self._conditions: dict[Span, str] = {}
         self._fixed: set[str] = set()
         """The variables that hold an answer about the trigger or the catalogue."""
         self.branches = [_Branch([])]
@@ -110,7 +111,10 @@ class _Body:
 
     def taking(self, branch: _Branch) -> str:
         """The text in which each call takes the branch. An error that is not the code's fault becomes our own."""
-        forced = splice(self._text, [*self._always, *branch.edits])
+        # A condition that is asked twice gets one answer, as the second branch may use what the first has read.
+        answers = {self._text[slice(*span)]: text for span, text in branch.edits if span in self._conditions}
+        alike = [(span, answers[text]) for span, text in self._conditions.items() if text in answers]
+        forced = splice(self._text, [*self._always, *branch.edits, *alike])
         options, block = forced[: self._start], forced[self._start :]
         end = "" if self._cursor.tokens[-1].key == ";" else ";"
         # The condition that was to keep a trigger from setting itself off is gone.
@@ -210,9 +214,9 @@ class _Body:
             else:
                 taken, skipped = (self._forced(condition, wanted) for wanted in (True, False))
                 is_fixed = is_fixed and taken == skipped
-            self._branch(
-                around, [*passed, (condition.span, taken)], "elsif", "elseif", "when", "else", is_fixed=is_fixed
-            )
+                self._conditions[condition.span] = condition.text
+            edits = [*passed, (condition.span, taken)]
+            self._branch(around, edits, "elsif", "elseif", "when", "else", is_fixed=is_fixed)
             passed.append((condition.span, skipped))
         if cursor.take("else"):
             self._branch(around, passed, is_fixed=is_fixed)
@@ -253,6 +257,8 @@ def _decided(condition: Cursor, wanted: bool, fixed: Collection[str]) -> str:
         if len(parts) > 1:
             return f" {connector} ".join(f"({_decided(part, wanted, fixed)})" for part in parts)
     cursor = condition.rest()
+    if cursor.take("not"):
+        return f"NOT ({_decided(cursor.rest(), not wanted, fixed)})"
     if cursor.at("(") and not cursor.at("( select"):
         inner = cursor.group()
         if not cursor:
@@ -262,6 +268,8 @@ def _decided(condition: Cursor, wanted: bool, fixed: Collection[str]) -> str:
 
 def _is_fixed(code: Cursor, fixed: Collection[str]) -> bool:
     """Whether code asks about the trigger, the catalogue or the columns that the row has, and not about a value."""
+    if code.rest().has("new .", "old ."):
+        return False
     names = [token.value.lower() for token in code.tokens if token.is_name]
     asks_for_columns = code.rest().has("( new ) ?", "( old ) ?")
     return bool(asks_for_columns) or any(name.startswith(_ABOUT_THE_SCHEMA) or name in fixed for name in names)

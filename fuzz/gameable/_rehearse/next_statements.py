@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 from gameable._engines.base import Obstacle, Refusal
@@ -137,9 +137,8 @@ class NextStatements:
 
     def _triggers_meet_a_change(self, relation: Table | View) -> bool:
         code = self._code_of_triggers(relation)
-        has_new_one = any(
-            (fact.kind, fact.table) == (Kind.TRIGGER, relation.name) for fact in self._change.comparison.new
-        )
+        new = self._change.comparison.new
+        has_new_one = any((fact.kind, fact.table) == (Kind.TRIGGER, relation.name) for fact in new)
         words = words_in(" ".join([relation.name, *code]))
         return bool(code) and (has_new_one or self._changes_what_is_shared or names_any(words, self._touched))
 
@@ -147,10 +146,11 @@ class NextStatements:
         """The first branch of its triggers that the migration has broken, whichever rows would lead there."""
         if not self._triggers_meet_a_change(relation):
             return None
+        causes_before = cache(lambda: set(self._causes_before(relation.name)))
         try:
             for write, refusal in self._forced_refusals(relation, is_migrated=True):
                 is_broken = refusal.is_defect or self._lacks_a_new_column(refusal, write)
-                if is_broken and refusal.cause not in self._causes_before(relation.name):
+                if is_broken and refusal.cause not in causes_before():
                     self.unforced.discard(relation.name)
                     return self._effect(relation, write, refusal)
         except Unreadable:
@@ -186,10 +186,12 @@ class NextStatements:
             writes = list(ordinary.plain())
             if branches and session.objection(writes[0].script):
                 writes[1:] = ordinary.on_an_old_row()
+                # Without a row no function runs. A trigger that has its own body is checked even so.
                 if is_migrated and functions and writer.is_empty(relation.name) and self._names_what_is_gone(relation):
                     self.unforced.add(relation.name)
         events = {event.lower() for trigger in triggers for event in trigger.events}
         for scripts, write in product(branches, (each for each in writes if each.verb in events)):
+            # The lenient script is needed only where an error may have hidden another.
             for script in scripts:
                 forced = replace(write, statements=[*script, *write.statements], is_forced=bool(script))
                 refusal = session.objection(forced.script, foreign_keys=False)

@@ -34,6 +34,7 @@ BRANCHES = {
     "after_a_refusal": f"IF {RARE} THEN INSERT INTO rules VALUES (1), (1); RAISE 'no'; {LOG}; END IF",
     "after_our_values": f"i := NEW.note::int; i := current_setting('app.id'); IF {RARE} THEN {LOG}; END IF",
     "after_a_declaration": f"DECLARE j int := current_setting('app.id'); BEGIN IF {RARE} THEN {LOG}; END IF; END",
+    "by_an_argument": f"IF NOT (TG_NARGS > 0 OR NEW.kind IS DISTINCT FROM TG_NAME) THEN {LOG}; END IF",
     "by_case": f"CASE NEW.kind || NEW.note WHEN 'a', 'b' THEN NULL; WHEN 'cd' THEN {LOG}; ELSE NULL; END CASE",
     "searched": f"CASE WHEN NEW.total = 1 THEN NULL; WHEN {RARE} THEN {LOG}; ELSE NULL; END CASE",
     "by_other_rows": f"PERFORM FROM rules; IF FOUND THEN {LOG}; END IF",
@@ -83,6 +84,8 @@ def test_a_branch_that_cannot_be_taken_or_that_never_worked_is_no_failure(tmp_pa
         "caught": f"IF {RARE} THEN BEGIN DELETE FROM missing; EXCEPTION WHEN undefined_table THEN NULL; END; END IF",
         "recursive": f"IF {RARE} THEN UPDATE recursive SET total = 0; UPDATE recursive SET note = ''; END IF",
         "retries": "LOOP BEGIN i := 1; EXIT; EXCEPTION WHEN OTHERS THEN RAISE NOTICE '%', SQLERRM; END; END LOOP",
+        "asked_twice": f"""IF {RARE} THEN SELECT 1 AS a INTO r; ELSE SELECT 2 AS b INTO r; END IF;
+            IF {RARE} THEN i := r.a; ELSE i := r.b; END IF""",
         "refuses": f"IF {RARE} THEN RAISE 'no' USING ERRCODE = '42703'; END IF",
         "expression": "NEW.total := CASE WHEN NEW.total BETWEEN 1 AND 2 THEN 1 ELSE 2 END",
         "by_name": f"IF {RARE} THEN i := 1; END IF; IF i = 1 THEN EXECUTE format('SELECT %I FROM log', NEW.note); END IF",
