@@ -339,9 +339,8 @@ class _Steps:
             if not suspects.writer.is_empty(table):
                 found = Experiment(change, route, Setting(rehearsal, way, (), rehearsal.contents, migrated)).verdict()
             elif search.can_fill(table):
-                found = on_added_rows(
-                    rehearsal, change, route, way, search.rows(search.valid(suspects.matching(table)))
-                )
+                cases = search.valid([*suspects.matching(table), *suspects.each_with_a_null(table)])
+                found = on_added_rows(rehearsal, change, route, way, search.rows(cases))
             else:
                 continue
             if isinstance(found, Untried):

@@ -96,6 +96,11 @@ class Suspects:
         traits = [(), *(context for step in steps for context in self._contexts(step, table))]
         return [Case(table, each) for each in dict.fromkeys(traits)]
 
+    def each_with_a_null(self, table: str) -> list[Case]:
+        """For each column that allows it, a row that is ordinary but for NULL there."""
+        domains = self.writer.limits(table).domains
+        return [Case(table, (Trait(table, name),)) for name, domain in domains.items() if domain.nullable]
+
     def cases(self, table: str) -> list[Case]:
         """Every case for the table, the plainest first."""
         found = [*self.matching(table), Case(table, new_parents=False)]

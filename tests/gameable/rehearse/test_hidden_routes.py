@@ -195,8 +195,9 @@ def test_the_servers_own_ways_are_followed(tmp_path, sql):
     assert failing(rehearse(tmp_path, "postgresql", USERS, migration(sql, "status"))) == {"users.status": 291}
 
 
-def test_without_data_a_route_that_picks_rows_is_a_risk(tmp_path):
-    sql = migration(STATE + kept("upper(status)", "WHERE price = 5") + back("state"), "status")
+@pytest.mark.parametrize("where", ["WHERE price = 5", "WHERE last_name IS NOT NULL"])
+def test_without_data_a_route_that_picks_rows_is_a_risk(tmp_path, where):
+    sql = migration(STATE + kept("upper(status)", where) + back("state"), "status")
     assert "risk-uncopied-users-status" in rehearse(tmp_path, "sqlite", USERS + "DELETE FROM users", sql)
 
 
