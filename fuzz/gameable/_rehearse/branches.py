@@ -40,6 +40,8 @@ class Forcing:
     """The functions that were there before. Only for those is it known which errors our rows bring about."""
     is_lenient: bool = False
     """Only an error about a name ends the call, so that one about our values hides nothing."""
+    unentered: list[str] = field(default_factory=list)
+    """The code, in the scripts so far, into which no row can be led."""
 
     def scripts(self, triggers: Sequence[Trigger], on: str) -> Iterator[list[str]]:
         for trigger in triggers:
@@ -64,6 +66,7 @@ class Forcing:
             statement = Lexer().read(function.routine.sql)
             text = statement.tokens[-1]
             body = _Body(text.value, is_lenient=self.is_lenient, is_new=function not in self.tried)
+            self.unentered.extend(body.unentered)
             for branch in body.branches:
                 forced = splice(statement.source, [(text.span, self.dialect.literal(body.taking(branch)))])
                 yield [forced]
@@ -104,6 +107,7 @@ class _Body:
         self._conditions: dict[Span, str] = {}
         self._fixed: set[str] = set()
         """The variables that hold an answer about the trigger or the catalogue."""
+        self.unentered: list[str] = []
         self.branches = [_Branch([])]
         self._cursor.until("<", "declare", "begin")
         self._start = self._cursor.peek().start
@@ -242,6 +246,9 @@ class _Body:
         if _is_range(source):
             edits = [(source.span, "1..1")]
         self._branch(around, edits)
+        # A cursor, or a query that is put together, may give no row.
+        if not edits:
+            self.unentered.append(self._text[loop.start : cursor.peek().start])
 
 
 def _is_range(source: Cursor) -> bool:

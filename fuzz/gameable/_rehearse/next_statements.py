@@ -178,6 +178,7 @@ class NextStatements:
         strict = forcing.scripts(triggers, relation.ref)
         lenient = replace(forcing, is_lenient=True).scripts(triggers, relation.ref)
         branches = list(zip(strict, lenient, strict=True))
+        unreached = forcing.unentered
         if isinstance(relation, View):
             writes = writes_to_view(relation, schema, session, replaces_in_place=self._rehearsal.stage.alters_in_place)
             branches.insert(0, ([], []))
@@ -187,8 +188,10 @@ class NextStatements:
             if branches and session.objection(writes[0].script):
                 writes[1:] = ordinary.on_an_old_row()
                 # Without a row no function runs. A trigger that has its own body is checked even so.
-                if is_migrated and functions and writer.is_empty(relation.name) and self._names_what_is_gone(relation):
-                    self.unforced.add(relation.name)
+                if functions and writer.is_empty(relation.name):
+                    unreached = self._code_of_triggers(relation)
+        if is_migrated and self._names_what_is_gone(unreached):
+            self.unforced.add(relation.name)
         events = {event.lower() for trigger in triggers for event in trigger.events}
         for scripts, write in product(branches, (each for each in writes if each.verb in events)):
             # The lenient script is needed only where an error may have hidden another.
@@ -201,13 +204,13 @@ class NextStatements:
                     raise Unreadable("the engine refuses the code as it was rewritten")
                 yield forced, refusal
 
-    def _names_what_is_gone(self, table: Table) -> bool:
-        """Whether a table's triggers have the name of anything that the migration removes or renames."""
+    def _names_what_is_gone(self, code: Sequence[str]) -> bool:
+        """Whether some code has the name of anything that the migration removes or renames."""
         lineage = self._change.lineage
         gone = {(fact.kind, fact.table, fact.name, fact.columns) for fact in lineage.before}
         gone -= {(fact.kind, fact.table, fact.name, fact.columns) for fact in lineage.after}
         names = [columns[0] if kind is Kind.COLUMN else name for kind, _, name, columns in gone]
-        return names_any(words_in(" ".join(self._code_of_triggers(table))), filter(None, names))
+        return names_any(words_in(" ".join(code)), filter(None, names))
 
     def _is_touched_and_had_rows(self, table: Table) -> bool:
         """A row that we added does not count: the application may keep other tables in step with its own rows."""

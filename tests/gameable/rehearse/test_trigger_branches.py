@@ -97,12 +97,16 @@ def test_a_branch_that_cannot_be_taken_or_that_never_worked_is_no_failure(tmp_pa
     assert (run.determiner["untried"], ids(run)) == ([], set())
 
 
-@pytest.mark.parametrize(("sql", "untried"), [(RENAME, ["untried-triggers-signed"]), ("ALTER TABLE log ADD a int", [])])
-def test_a_trigger_that_no_row_of_ours_sets_off_is_untried_if_it_names_what_is_gone(tmp_path, sql, untried):
+@pytest.mark.parametrize(
+    ("sql", "untried"),
+    [(RENAME, ["untried-triggers-looping", "untried-triggers-signed"]), ("ALTER TABLE log ADD a int", [])],
+)
+def test_code_that_no_row_of_ours_reaches_is_untried_if_it_names_what_is_gone(tmp_path, sql, untried):
     schema = OTHERS + trigger("signed", LOG).replace("BEFORE INSERT OR", "BEFORE")
+    schema += trigger("looping", f"FOR r IN EXECUTE 'SELECT * FROM rules' LOOP {LOG}; END LOOP")
     schema += "ALTER TABLE signed ADD CHECK (md5(id::text) = coalesce(note, ''))"
     run = rehearsed(tmp_path, "postgresql", schema, sql)
-    assert [each["id"] for each in run.determiner["untried"]] == untried
+    assert sorted(each["id"] for each in run.determiner["untried"]) == untried
 
 
 def test_a_condition_of_sqlite_hides_an_insert_that_lacks_a_new_column(tmp_path):
