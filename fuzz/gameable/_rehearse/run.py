@@ -22,8 +22,11 @@ from gameable._model.untried import Cause, Untried, with_accepted
 from gameable._probes.slices import slice_note
 from gameable._rehearse import afterwards, downgrade, row_security
 from gameable._rehearse.change import Change
+from gameable._rehearse.contents import Contents
 from gameable._rehearse.effects import Effect
+from gameable._rehearse.exchanges import Setting
 from gameable._rehearse.findings import Findings, how_to_accept
+from gameable._rehearse.hidden import hidden_routes
 from gameable._rehearse.history import Wish
 from gameable._rehearse.locks import lock_effects
 from gameable._rehearse.migrations import Failure, Played, Way, play
@@ -33,6 +36,7 @@ from gameable._rehearse.present import Todays
 from gameable._rehearse.probes import ProjectProbes
 from gameable._rehearse.reach import may_reach
 from gameable._rehearse.rehearsal import Rehearsal, Today, is_a_change
+from gameable._rehearse.routes import Experiment, on_added_rows
 from gameable._rehearse.search import Search, column_names, shares_a_column
 from gameable._rehearse.statements import Statement, best_match
 from gameable._rehearse.suspects import Suspects
@@ -296,6 +300,7 @@ class _Steps:
                 why, advice = "No row could be made that it accepts.", "Check the migration on a copy with real rows."
                 self.findings.untried(f"rows {table}", f"awkward rows of {table}", Cause.NO_ROWS, why, advice)
 
+        self._hidden_routes(today, change, suspects, search)
         self._afterwards(today, change, suspects, search, tables)
         self._sequences_of_other_tables(today, suspects, search)
         self._row_security(today, change, suspects, search, tables)
@@ -320,6 +325,30 @@ class _Steps:
         todays = Todays(rehearsal.schema, rehearsal.pristine, change.intent.enums)
         return Suspects(change, todays, tries_orphans=tries_orphans)
 
+    def _hidden_routes(self, today: Today, change: Change, suspects: Suspects, search: Search) -> None:
+        """Follow by experiment the dropped values that the statements do not account for."""
+        rehearsal, session = self._rehearsal, today.session
+        assert session is not None
+        migrated = Contents(lambda: session, rehearsal.dialect)
+        lost = {effect.object for effect in today.losses}
+        for route in hidden_routes(change):
+            table = route.table.name
+            if route.object in lost:
+                continue
+            way = today.replay if today.replay and table not in suspects.read_by_code() else self._migration.up
+            if not suspects.writer.is_empty(table):
+                found = Experiment(change, route, Setting(rehearsal, way, (), rehearsal.contents, migrated)).verdict()
+            elif search.can_fill(table):
+                cases = search.valid([*suspects.matching(table), *suspects.each_with_a_null(table)])
+                found = on_added_rows(rehearsal, change, route, way, search.rows(cases))
+            else:
+                continue
+            if isinstance(found, Untried):
+                self.findings.owe([found])
+            elif found:
+                self.findings.add([found])
+                lost.add(route.object)
+
     def _afterwards(
         self, today: Today, change: Change, suspects: Suspects, search: Search, tables: Sequence[str]
     ) -> None:
@@ -343,7 +372,12 @@ class _Steps:
                     session = filled
                     self.findings.add(sequences.on_added_rows(filled))
             writer = CaseWriter(change.after, Todays(change.after, session))
-            self.findings.add(NextStatements(rehearsal, change, session, writer).effects())
+            statements = NextStatements(rehearsal, change, session, writer)
+            self.findings.add(statements.effects())
+            for name in sorted(statements.unforced):
+                why, advice = "No write could be led into each of them.", "Check that they name nothing that is gone."
+                what = f"the branches of the triggers on {name}"
+                self.findings.untried(f"triggers {name}", what, Cause.UNSUPPORTED, why, advice)
             self.findings.add(afterwards.OldInserts(change, session, writer).effects())
             down = list(downgrade.way_down(rehearsal, self._migration, change, session))
         self.findings.add(down or downgrade.way_down_later(rehearsal, self._migration, change, up))
