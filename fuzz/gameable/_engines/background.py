@@ -29,10 +29,10 @@ def in_background(work: Callable[[], T]) -> Iterator[Callable[[], T | None]]:
     process = context.Process(target=_send_outcome, args=(work, theirs), daemon=True)
 
     def wait() -> T | None:
-        try:
-            outcome: T | GameableError = ours.recv()
-        except EOFError:
-            return None
+        outcome: T | GameableError | None = None
+        with suppress(EOFError):
+            outcome = ours.recv()
+        process.join()
         if isinstance(outcome, GameableError):
             raise outcome
         return outcome

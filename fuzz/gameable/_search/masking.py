@@ -94,7 +94,7 @@ class _MaskSearch:
             return self._on_most_rows(fault) is not None
 
         with shrinking.isolated():
-            found = shrinking.smallest(drawing.variants(open_ended), is_witness, "parameters", _PARAMETERS)
+            found = shrinking.smallest(drawing.further_variants(open_ended), is_witness, "parameters", _PARAMETERS)
         return self._on_most_rows(found) if found else None
 
     def _on_most_rows(self, fault: Fault) -> Judged | None:

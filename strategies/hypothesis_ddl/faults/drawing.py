@@ -16,13 +16,18 @@ from hypothesis_ddl.faults.sites import Survey
 
 def variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
     """One of the faults, or one of theirs with another parameter. Shrinks towards the first."""
+    return st.sampled_from(faults) | further_variants(faults)
+
+
+def further_variants(faults: Sequence[Fault]) -> st.SearchStrategy[Fault]:
+    """One of the faults with another parameter."""
 
     def others(fault: Fault) -> st.SearchStrategy[Fault]:
         if fault.drawn:
-            return st.deferred(fault.drawn).map(fault.varied)
+            return fault.drawn().map(fault.varied)
         return st.sampled_from(fault.listed).map(lambda make: fault.varied(make()))
 
-    return st.one_of(st.sampled_from(faults), *(others(fault) for fault in faults if fault.drawn or fault.listed))
+    return st.one_of([others(fault) for fault in faults if fault.drawn or fault.listed])
 
 
 def extents(survey: Survey, fault: Fault, fewest: int = 1) -> st.SearchStrategy[Extent]:

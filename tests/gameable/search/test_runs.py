@@ -111,12 +111,14 @@ def test_ctrl_c_reports_and_exports_what_was_found(project):
 
 def test_a_worker_that_dies_is_cnv_and_never_green(project):
     process, temporary = start(project, "--no-export", "--fail-on", "never")
-    first = workers_of(process)
-    for worker in first:
-        os.kill(worker, signal.SIGKILL)
-    while process.poll() is None and set(first) <= set(workers_of(process)):
-        time.sleep(0.05)
-    time.sleep(0.2)
+    # The jobs that a worker had taken together are run again, one at a time. So it takes a second death to lose one.
+    for _ in range(2):
+        killed = workers_of(process)
+        for worker in killed:
+            os.kill(worker, signal.SIGKILL)
+        while process.poll() is None and len(set(workers_of(process)) - set(killed)) < 2:
+            time.sleep(0.05)
+        time.sleep(0.2)
     process.send_signal(signal.SIGINT)
     out = process.communicate()[0]
     assert (process.returncode, "a worker died" in out) == (77, True)
