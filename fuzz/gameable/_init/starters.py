@@ -135,7 +135,9 @@ def _prove(opened: OpenBaseline, table: str, rules: Sequence[Learned]) -> tuple[
     for learned in rules:
         if shown := shown_by(opened, learned):
             fault, sql = shown
-            name = member_id(fault) + f"-{digest(sql)}" * (member_id(fault) in mutations)
+            # Several rules may be shown by faults of one id, and even by the very same SQL.
+            names = (f"{member_id(fault)}{suffix}" for suffix in ("", f"-{digest(sql)}", f"-{len(mutations)}"))
+            name = next(name for name in names if name not in mutations)
             cures.append(as_cure(learned, opened.schema.dialect))
             mutations[name] = Mutation(
                 name, sql, Expect.FAIL, f"{sentence(fault.sentence, table)}.", author=Author.GAMEABLE

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import tomllib
+from uuid import NAMESPACE_OID, uuid5
 
 import pytest
 import sqlite_vec
@@ -150,6 +151,17 @@ def test_tables_whose_names_would_clash_each_get_their_spec(tmp_path):
     assert project.call("init", "--db", "app.db").exit == 0
     gate = project.json("verify")
     assert (gate.exit, len(gate.report["determiners"])) == (0, 3)
+
+
+def test_rules_that_the_same_fault_shows_each_get_a_mutation(tmp_path):
+    project = bare(tmp_path)
+    codes = (", ".join(f"'{uuid5(NAMESPACE_OID, name + str(row))}'" for name in "abcd") for row in range(300))
+    rows = ", ".join(f"({number}, {each})" for number, each in enumerate(codes, 1))
+    table = "CREATE TABLE t (id INTEGER PRIMARY KEY, token TEXT, api_key TEXT, external_id TEXT, uuid TEXT)"
+    project.database(sql=f"{table}; INSERT INTO t VALUES {rows}")
+    assert project.call("init", "--db", "app.db").exit == 0
+    gate = project.json("verify")
+    assert (gate.exit, list(gate.verdicts.values()).count("caught")) == (0, len(probes(project)))
 
 
 def test_tables_that_the_budget_left_without_a_spec_are_named_in_a_short_warning(tmp_path):
