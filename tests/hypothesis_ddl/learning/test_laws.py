@@ -8,10 +8,12 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from random import Random
 
+import numpy as np
 import pytest
 
 from hypothesis_ddl.dialects.sqlite.parse import parse
 from hypothesis_ddl.learning import Data, laws
+from hypothesis_ddl.learning.laws import orders
 from tests.support.schemas import connect, statements
 
 START = datetime(2026, 1, 5)
@@ -177,3 +179,8 @@ def test_an_equation_does_not_forbid_a_part_that_has_been_zero_so_far():
         assert red(db, found, dialect) == []
         db.execute("UPDATE t SET t6 = 0")
         assert red(db, found, dialect) == ["in t, t5 = t3 + t4"]
+
+
+def test_gaps_that_are_all_alike_cross_nowhere_even_where_their_mean_is_rounded_up():
+    alike = (np.full(rows, gap / 100) for rows in (6, 40, 200) for gap in range(1, 100))
+    assert max(map(orders._expected_crossings, alike)) == 0

@@ -119,7 +119,8 @@ def _expected_crossings(gaps: Floats) -> float:
         return 1
     edge = float(closest[-1])
     spread = edge - float(closest.mean())
-    if not spread:
+    # Rounding can put the mean of equal gaps a little above them.
+    if spread <= 0:
         return 0 if edge else len(closest)
     return len(closest) * exp(-edge / spread)
 
