@@ -18,6 +18,7 @@ from gameable._model.project import Project, Subject
 from gameable._model.results import Cure, DeterminerReport, FailOn, Result, State, Status, Verdict
 from gameable._model.specs import Probe, QueryProbe, rule_probe
 from gameable._model.suites import Expect, Mode, Mutation, Suite
+from gameable._model.untried import Cause
 from gameable._probes.trial import trial
 from gameable._runner import Budget, Job, OpenBaseline, Runner
 from gameable._search import Case, Options, Searcher, run_fuzz
@@ -45,7 +46,7 @@ class Hardening:
     outdated: Sequence[str] = ()
     """The ids that the last round would remove from the witness file."""
     settled: bool = False
-    """The last round tried every fault and every finding, and added nothing."""
+    """The last round tried every fault that it could and every finding, and added nothing."""
 
     @property
     def rules(self) -> set[Rule]:
@@ -137,7 +138,7 @@ def run_rounds(
             hardening.stays_open |= {finding.apply: picked.stays_open for finding, picked in done}
             picks = _needed(runner, budget, cases[hardening.subject.spec.id], [job for _, job in own if job.finished])
             added = hardening.take(picks, hardenings)
-            all_tried = hardening.reports[-1].swept and len(done) == len(own)
+            all_tried = _went_as_far_as_it_can(hardening.reports[-1]) and len(done) == len(own)
             hardening.settled = all_tried and not added and hardening not in mended
         if _seconds_left(budget) <= _SHORTEST_ROUND:
             break
@@ -178,6 +179,12 @@ def _fuzz(
             hardening.reports.append(report)
             hardening.outdated = fuzzed.exports[report.id].remove
     return fuzzed.cases
+
+
+def _went_as_far_as_it_can(report: DeterminerReport) -> bool:
+    """Whether a further round would try nothing more. It would meet the same trouble, which the report lists."""
+    causes = {each.cause for each in report.untried}
+    return report.swept or (Cause.TROUBLE in causes and Cause.BUDGET not in causes)
 
 
 def _seconds_left(budget: Budget) -> float:

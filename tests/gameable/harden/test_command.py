@@ -109,6 +109,16 @@ def test_a_budget_too_short_to_look_is_never_a_pass(project):
     assert project.files() == before
 
 
+def test_a_lasting_trouble_ends_the_rounds_and_is_named_in_place_of_the_budget(project, monkeypatch):
+    def broken(*_):
+        raise ZeroDivisionError
+
+    monkeypatch.setattr("gameable._runner.scheduler.cores", lambda: 1)
+    monkeypatch.setattr("gameable._search.stages.brittle", broken)
+    run = project.json("harden", "--budget", "10m")
+    assert (run.exit, [each["id"] for each in run.report["untried"]]) == (77, ["untried-probes"])
+
+
 def test_the_remote_host_is_refused(project):
     run = project.call("harden", "--target", "remote")
     assert run.exit == 2
