@@ -63,8 +63,8 @@ class FileTarget(ABC):
     def __init__(self, config: Config, clock: Clock, file: Path | None = None) -> None:
         self._config, self._clock, self._file = config, clock, file
         self.name = "local" if file is None else f"local:{file}"
-        self._started: list[Callable[[], Path | None]] = []
-        """Waits for the file of the next template, if `head_start` has begun one."""
+        self._wait_for_file: Callable[[], Path | None] | None = None
+        """Set while `head_start` has begun a template that nobody has taken yet."""
 
     @staticmethod
     @abstractmethod
@@ -99,7 +99,8 @@ class FileTarget(ABC):
 
     @contextmanager
     def template(self) -> Iterator[Template]:
-        if self._started and (file := self._started.pop()()):
+        wait, self._wait_for_file = self._wait_for_file, None
+        if wait and (file := wait()):
             yield self._template(file)
             return
         with workspace() as folder:
@@ -118,9 +119,11 @@ class FileTarget(ABC):
 
                 with suppress(CouldNotVerify, OSError):
                     folder = stack.enter_context(workspace())
-                    self._started.append(stack.enter_context(in_background(partial(self._whole_file, folder))))
-                    stack.callback(self._started.clear)
-            yield
+                    self._wait_for_file = stack.enter_context(in_background(partial(self._whole_file, folder)))
+            try:
+                yield
+            finally:
+                self._wait_for_file = None
 
     def sliced(self, rows: int | None) -> Self | None:
         small = type(self)(replace(self._config, slice=rows), self._clock, self._file)

@@ -171,6 +171,7 @@ class _Scheduler:
                 # A rank only grows, so it is enough to correct the first.
                 heapq.heapreplace(self._heap, queue.rank)
             else:
+                # Unless other plans keep the other workers busy, each gets half of its part, so that all end together.
                 has_other_work = len(self._heap) > workers
                 share = len(queue.waiting) // (1 if has_other_work else 2 * workers)
                 jobs = [queue.waiting.popleft() for _ in range(max(min(share, most), 1))]

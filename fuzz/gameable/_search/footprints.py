@@ -95,7 +95,7 @@ def _leaves_every_value(change: Change) -> bool:
 
 
 def _replaces_index(fault: Fault) -> bool:
-    """Whether its statements only put another index in the place of the one that it drops."""
+    """Whether it does nothing but drop an index. The statements of such a fault create another in its place."""
     match fault.changes:
         case (Drop(Index()),):
             return fault.edit is None

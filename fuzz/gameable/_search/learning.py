@@ -28,8 +28,6 @@ class RuleSettings:
 
     tolerance: int
     clocks: tuple[tuple[str, str], ...] = ()
-    skims: bool = False
-    """See `Data.skims`."""
 
     @classmethod
     def of(cls, config: Config) -> RuleSettings:
@@ -45,8 +43,7 @@ def learner_of(opened: OpenBaseline, settings: RuleSettings) -> Learner:
         def share(question: str, work: Callable[[], list[Learned]]) -> list[Learned]:
             return opened.share(f"{settings} {question}", work)
 
-        clocks = dict(settings.clocks)
-        data = Data(opened.schema, query, settings.tolerance, clocks, opened.profiles, share, settings.skims)
+        data = Data(opened.schema, query, settings.tolerance, dict(settings.clocks), opened.profiles, share)
         _check_clock_values(data)
         opened.kept[settings] = Learner(data)
     learner: Learner = opened.kept[settings]
@@ -59,16 +56,11 @@ def as_cure(learned: Learned, dialect: str) -> Cure:
 
 
 def shown_by(
-    opened: OpenBaseline,
-    learned: Learned,
-    look: Callable[[OpenMutant, Fault], None] = lambda *_: None,
-    *,
-    trusted: bool = False,
+    opened: OpenBaseline, learned: Learned, look: Callable[[OpenMutant, Fault], None] = lambda *_: None
 ) -> tuple[Fault, str] | None:
     """The first of its faults on which the rule is red, with the SQL. `look` may ask more of that mutant.
 
     None where constraints refuse them all: the schema enforces such a rule, and `declared` watches the schema.
-    A `trusted` rule is one of a table that nobody reads. It is taken to be red on the first fault that is accepted.
     """
     schema, probe = opened.schema, rule_probe(learned.rule, opened.schema.dialect)
     is_red = False
@@ -76,16 +68,14 @@ def shown_by(
     def program(fault: Fault, sql: str, mutant: OpenMutant) -> None:
         nonlocal is_red
         mutant.execute(sql)
-        readings = () if trusted else read_all(mutant, [probe])
-        is_red = all(each.status is Status.RED and not each.refused for each in readings)
+        (reading,) = read_all(mutant, [probe])
+        is_red = reading.status is Status.RED and not reading.refused
         if is_red:
             look(mutant, fault)
 
     for fault in learned.faults:
         step = Step.of(fault)
         while sql := _sql(schema, step):
-            if trusted and _is_plain_deletion(schema, fault):
-                return fault, sql
             outcome = opened.sandbox.attempt(partial(program, fault, sql), [])
             if isinstance(outcome, Mutant):
                 if is_red:
@@ -98,14 +88,6 @@ def shown_by(
                 break
             step = replace(step, cleared=(*step.cleared, found[1]))
     return None
-
-
-def _is_plain_deletion(schema: Schema, fault: Fault) -> bool:
-    """Whether it deletes rows that no key points at and no trigger watches. Nothing can refuse that, or see it."""
-    edit = fault.edit
-    if edit is None or edit.verb != "DELETE" or edit.table.name != fault.table or fault.changes:
-        return False
-    return not (schema.keys_to(fault.table) or schema.triggers_on(fault.table))
 
 
 def _sql(schema: Schema, step: Step) -> str:

@@ -20,7 +20,6 @@ from gameable._search.stages import Batches, Stage
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Hints, Profile
-from hypothesis_ddl.profile.profiler import SAMPLED_ROWS
 from hypothesis_ddl.profile.profiling import count_rows
 from hypothesis_ddl.profile.words import is_bookkeeping
 
@@ -117,11 +116,8 @@ class Scoring:
         for baseline, listing in listings.items():
             tables = listing.value if listing.finished else {}
             for table, rows in tables.items():
-                is_read = bool(groups[baseline].of([table]))
-                # Each fault of a table that nobody reads is missed, so its rules serve only to list them.
-                settings = replace(self._settings, skims=not is_read and rows > SAMPLED_ROWS)
-                if self._everywhere or is_read:
-                    job = Job(baseline, _ordinary_faults, (table, groups[baseline], settings))
+                if self._everywhere or groups[baseline].of([table]):
+                    job = Job(baseline, _ordinary_faults, (table, groups[baseline], self._settings))
                     (large if rows > LARGE_ROWS else small).append(job)
         self._jobs = small + large
         self._all_listed = all(listing.finished for listing in listings.values())
@@ -176,7 +172,7 @@ def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings:
 
     for learned in learner.obeyed(table):
         look = partial(ask_readers, [table, *learned.rule.tables])
-        if shown := shown_by(opened, learned, look, trusted=learner.data.trusts(learned.rule)):
+        if shown := shown_by(opened, learned, look):
             fault, sql = shown
             id = member_id(fault)
             if id in found:

@@ -129,7 +129,10 @@ class Fault:
         )
 
     def fixed(self, condition: str) -> Fault:
-        """The fault with its SQL written out for the rows that meet the condition. As plain data it can be pickled."""
+        """The fault with its SQL written out for the rows that meet the condition, or for all where that is empty.
+
+        It takes no other extent or parameter any more, and as plain data it can be pickled.
+        """
         edit = self.edit
         if edit:
             statements = partial(_regardless, edit.statements(condition))

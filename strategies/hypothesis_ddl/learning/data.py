@@ -12,8 +12,8 @@ from hypothesis_ddl.dialects.base import Dialect, dialect_named
 from hypothesis_ddl.faults.fault import Fault
 from hypothesis_ddl.faults.sites import Field, Site, Survey
 from hypothesis_ddl.profile.facts import Derivation, Hints, Role, Sample, TableProfile
-from hypothesis_ddl.profile.profiler import SAMPLED_ROWS, Profiler, Rows
-from hypothesis_ddl.rules import Plot, RowCount, Rule, Unique, UsualValues
+from hypothesis_ddl.profile.profiler import Profiler, Rows
+from hypothesis_ddl.rules import Plot, Rule
 from hypothesis_ddl.rules.timeline import read_clock
 from hypothesis_ddl.schema.model import Schema
 
@@ -56,11 +56,6 @@ class Data:
     profiles: dict[str, TableProfile] = field(default_factory=dict)
     share: Callable[[str, Callable[[], list[Learned]]], list[Learned]] = lambda _, work: work()
     """Gives the rules that another process has found under that name, or else those of the function."""
-    skims: bool = False
-    """It takes the newest rows' word for a large table's keys and usual values, which would need all rows sorted.
-
-    Such a rule may not hold. It may only serve to name a fault, and must never be written.
-    """
     _known: dict[object, Any] = field(default_factory=dict)
 
     @property
@@ -86,22 +81,8 @@ class Data:
 
     def holds(self, rule: Rule) -> bool:
         """Whether the database obeys the rule now."""
-        if self.trusts(rule):
-            return True
         answer = self.profiler.answer(rule.sql(self.dialect))
         return answer is not None and not answer
-
-    def trusts(self, rule: Rule) -> bool:
-        """Whether the rule is one that `skims` does not ask."""
-        is_floor = isinstance(rule, RowCount) and not rule.per
-        is_sorted = isinstance(rule, Unique | UsualValues) and rule.scans
-        return (is_floor or is_sorted) and bool(self.skimmed(rule.table))
-
-    def skimmed(self, name: str) -> str:
-        """What stands for the table after FROM, if only its newest rows are measured. Else nothing."""
-        if self.skims and self.site(name).rows > SAMPLED_ROWS:
-            return f"(SELECT * FROM {self.profiler.newest_rows(name)}) AS _newest"
-        return ""
 
     def site(self, name: str) -> Site:
         """A table or view with its profile."""

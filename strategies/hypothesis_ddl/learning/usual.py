@@ -193,20 +193,16 @@ def _with_lists(data: Data, field: Field, rule: UsualValues, names: Sequence[str
     if "odd" in names:
         seen = replace(rule, odd=0, forms=("-",), history=rule.history * (4 if rule.fewest < FEWEST_ROWS else 1))
         counted = f"SELECT {form_of(data.dialect, 'value')}, sum(n) FROM _seen WHERE value IS NOT NULL GROUP BY 1"
-        forms = Counter({form: int(rows) for form, rows in data.ask(f"{_measures(data, seen)} {counted}")})
+        forms = Counter({form: int(rows) for form, rows in data.ask(f"{seen.measures(data.dialect)} {counted}")})
         rule = replace(rule, forms=tuple(sorted(form for form, rows in forms.items() if rows * 20 >= forms.total())))
     return rule
-
-
-def _measures(data: Data, rule: UsualValues) -> str:
-    return rule.measures(data.dialect, data.skimmed(rule.table))
 
 
 def _measure(data: Data, rule: UsualValues, names: Sequence[str]) -> list[Figures]:
     """The figures for these limits in each batch, the oldest first."""
     asked: dict[str, Any] = dict.fromkeys(names, 2)
     columns = ("batch", "total", "filled", *names, *(["numbers"] if "scale" in names else []))
-    query = f"{_measures(data, replace(rule, **asked))} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
+    query = f"{replace(rule, **asked).measures(data.dialect)} SELECT {', '.join(columns)} FROM _measured ORDER BY batch"
     return [dict(zip(columns, row, strict=True)) for row in data.ask(query)] if names else []
 
 

@@ -101,8 +101,7 @@ def _classify(
 def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int, ask: Ask) -> ColumnProfile:
     ref, filled = column.ref, rows
     if rows and not (column.vector and table.storage is Storage.VECTOR):
-        # An engine needs no scan to count the NULLs of a column that is indexed, or that can have none.
-        filled -= count(ask, f"SELECT count(*) FROM {table.ref} WHERE {ref} IS NULL", refused=0)
+        filled -= count(ask, _count_nulls(table, column), refused=0)
     if column.vector or not filled:
         return _classify(dialect, table, column, (), filled, 0, now)
     value = dialect.comparable(column, ref)
@@ -118,6 +117,14 @@ def _measure(dialect: Dialect, table: Table, column: Column, rows: int, now: int
     if profile.role is Role.VECTOR or (column.family is Family.OTHER and cells and not sample):
         return _blobs(profile, cells)
     return _bounds(dialect, table, column, profile, ask)
+
+
+def _count_nulls(table: Table, column: Column) -> str:
+    # To PostgreSQL a composite value IS NULL where all its fields are, although it counts as a value.
+    if column.family is Family.OTHER:
+        return f"SELECT count(*) - count({column.ref}) FROM {table.ref}"
+    # An engine needs no scan for this where the column is indexed, or can have no NULL.
+    return f"SELECT count(*) FROM {table.ref} WHERE {column.ref} IS NULL"
 
 
 def _distinct(table: Table, column: Column, value: str, filled: int, ask: Ask) -> int:

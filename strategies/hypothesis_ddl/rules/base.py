@@ -59,6 +59,7 @@ class Rule(ABC):
     parts: ClassVar[tuple[str, ...]] = ()
     """The keys that are lists of independent items. Rules that differ only in these can be written as one."""
     reads_values: ClassVar[bool] = True
+    """False for a rule that only counts rows, or asks the catalogue."""
     table: str
 
     def __init_subclass__(cls) -> None:

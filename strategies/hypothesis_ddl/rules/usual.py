@@ -112,24 +112,27 @@ class UsualValues(BatchRule):
         fixed = {"unknown": self.known, "odd": self.forms, "scale": self.typical, "length": self.typical}
         return name in fixed and not fixed[name]
 
-    def measures(self, dialect: Dialect, source: str = "") -> str:
-        """A WITH clause for `_bounds` and `_measured(batch, total, filled, …)`, which has a column for each limit.
-
-        Without a clock, it measures the rows of `source` in place of the table's, if that is given.
-        """
+    def measures(self, dialect: Dialect) -> str:
+        """A WITH clause for `_bounds` and `_measured(batch, total, filled, …)`, which has a column for each limit."""
         limits, value = self.limits, dialect.identifier(self.column)
         numeric = not _NUMERIC.isdisjoint(limits)
         if limits.keys() == {"nulls"}:
             value = f"CASE WHEN {value} IS NOT NULL THEN 1 END"
         elif not numeric:
             value = dialect.exact_text(value)
-        bounds, rows = self._batches(dialect, value, source)
+        bounds, rows = self._batches(dialect, value)
         seen = f"SELECT batch, value, count(*) AS n FROM ({rows}) AS _rows GROUP BY 1, 2"
-        if limits.keys() <= {"nulls", "blanks", "length"}:
-            # Nothing here compares one value with another, and long texts are slow to sort.
-            seen = f"SELECT batch, value, 1 AS n FROM ({rows}) AS _rows"
         # Each distinct value is read only once, however many rows have it.
         derived = [f"{dialect.number('value')} AS number"] if numeric else []
+        size = f"length({dialect.text('value')}) AS size"
+        # Long texts are slow to sort. So they are not grouped where nothing compares one value with another.
+        if limits.keys() <= {"nulls", "blanks"}:
+            seen = f"SELECT batch, value, 1 AS n FROM ({rows}) AS _rows"
+        elif limits.keys() <= {"nulls", "blanks", "length"}:
+            stand_in = f"CASE WHEN {blank(dialect, 'value')} THEN '' WHEN value IS NOT NULL THEN 'text' END"
+            seen = f"SELECT batch, {stand_in} AS value, {size}, count(*) AS n FROM ({rows}) AS _rows GROUP BY 1, 2, 3"
+        elif "length" in limits:
+            derived.append(size)
         novel = {"unknown": "value", "odd": form_of(dialect, "value")}
         for name in NOVEL:
             if name in limits and self._compares(name):
@@ -145,11 +148,11 @@ class UsualValues(BatchRule):
         measured = f"SELECT batch, {listed}\n  FROM _seen GROUP BY batch"
         return f"WITH _bounds AS ({bounds}),\n_seen AS ({seen}),\n_measured AS ({measured})"
 
-    def _batches(self, dialect: Dialect, value: str, source: str) -> tuple[str, str]:
+    def _batches(self, dialect: Dialect, value: str) -> tuple[str, str]:
         """The query for `_bounds`, and one for the `batch` and the `value` of each row that is looked at."""
         table, only_one = dialect.table_ref(self.table), "SELECT 0 AS newest, 0 AS judged"
         if not self.clock:
-            return only_one, f"SELECT 0 AS batch, {value} AS value FROM {source or table}"
+            return only_one, f"SELECT 0 AS batch, {value} AS value FROM {table}"
         timeline = self.timeline(dialect)
         if not self.rows:
             rows = f"{table} WHERE {timeline.recent(self.history)}"
@@ -164,7 +167,7 @@ class UsualValues(BatchRule):
     def _measure(self, dialect: Dialect, name: str) -> str:
         """An aggregate over `_seen`: the rows that count towards a share, or the mean logarithm of a size."""
         if name in SIZES:
-            size = "abs(number)" if name == "scale" else f"length({dialect.text('value')})"
+            size = "abs(number)" if name == "scale" else "size"
             return f"sum(n * ln(nullif({size}, 0))) / nullif({_rows(dialect, f'{size} > 0')}, 0)"
         if name == "repeats":
             return f"coalesce({dialect.aggregate_where('max', 'n', 'value IS NOT NULL')}, 0)"

@@ -124,3 +124,13 @@ def psql(schema, apply, query):
     return (
         subprocess.run(command, input=f"{apply}\n{query};", capture_output=True, text=True, check=True).stdout == "t\n"
     )
+
+
+def test_a_composite_value_whose_fields_are_null_counts_as_a_value(tmp_path):
+    schema = """
+        CREATE TYPE place AS (street text, zip int); CREATE TABLE docks (id int PRIMARY KEY, at place);
+        INSERT INTO docks SELECT i, ROW(NULL, NULL)::place FROM generate_series(1, 30) AS n(i);"""
+    project = Project(tmp_path, schema, dialect="postgresql", scratch=server().url)
+    project.spec("placed", **probe("SELECT count(at) FROM docks", "gte", 1))
+    run = project.json("fuzz", "--no-export", "--budget", "10m", "--max-mutants", 300)
+    assert run.results["null-values-docks-at"]["verdict"] == "gameable"

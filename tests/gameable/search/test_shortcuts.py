@@ -55,11 +55,6 @@ WIKI_RULES = [
     {"rule": "declared", "table": "pages", "has": ["PRIMARY KEY (site, path)"]},
     {"rule": "not-null", "table": "pages", "columns": ["author"]},
 ]
-VISITS = """
-CREATE TABLE visits (id INTEGER PRIMARY KEY, token TEXT, shop_id INTEGER REFERENCES shops, kind TEXT, seconds INTEGER);
-INSERT INTO visits SELECT value, 'token-' || (value * 7919), 1 + value % 2, iif(value % 3, 'view', 'buy'), 5 + value % 97
-FROM generate_series(1, 6000);
-"""
 
 
 def seeded(examples):
@@ -113,16 +108,6 @@ def test_a_footprint_follows_triggers_into_a_search_table_and_minds_a_key_that_w
     plain = fuzz_the_plain_way(tmp_path_factory.mktemp("plain"), WIKI, check)
     assert answers(short) == answers(plain)
     assert {"caught", "unguarded"} <= {each["verdict"] for each in short.determiner["coverage"]}
-
-
-def test_skimming_a_large_table_that_no_check_reads_lists_the_same_faults(tmp_path_factory):
-    schema = SHOP + VISITS
-    short = fuzz(tmp_path_factory.mktemp("short"), schema, QUERIES[0])
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(scoring, "SAMPLED_ROWS", 10**9)
-        plain = fuzz(tmp_path_factory.mktemp("plain"), schema, QUERIES[0])
-    assert answers(short) == answers(plain)
-    assert sum(fault["table"] == "visits" for fault in short.report["ordinary_faults"]["tried"]) > 4
 
 
 MUTATIONS = (

@@ -64,6 +64,9 @@ def widen_lookaside() -> None:
 
     SQLite takes the setting only while it is shut down, which it refuses while this process has any connection.
     """
+    # The system's own SQLite may have connections of other libraries, which apsw cannot see.
+    if not apsw.using_amalgamation:
+        return
     with suppress(apsw.MisuseError):
         apsw.shutdown()
         try:
