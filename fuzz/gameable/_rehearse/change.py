@@ -89,7 +89,8 @@ class Change:
     def words_of_writes(self) -> set[str]:
         """Those of the statements that may write rows, and of the code that these run."""
         writes = [each for each in self.statements if each.trees or each.at("do", "call")]
-        return words_in(" ".join([*(each.sql for each in writes), *map(self.code_run_by, writes)]))
+        code = " ".join(map(self.code_run_by, writes))
+        return words_in(code).union(*(each.words for each in writes))
 
     def has_triggers(self, table: str) -> bool:
         return bool(self.before.triggers_on(table))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from sqlglot import exp
 
@@ -37,7 +38,7 @@ class Landing:
     defaults: set[object]
     """What it holds for a row that no backfill reaches, if not NULL."""
     rows: Collection[Key] | None = None
-    """In a column that was there before, the old rows that it is about."""
+    """The old rows that it is about, if not all."""
     was: Held = field(default_factory=dict)
     """For rows that had a value of their own there, that value. While it stays the same, they have got nothing."""
     pointer: Landing | None = None
@@ -63,6 +64,10 @@ class Landing:
         for value, *link in cells:
             if value is not None:
                 found.setdefault(key_of(link), []).append(comparable(value))
+        for values in found.values():
+            # Several rows that only took the default have got no more than one such row.
+            if self.defaults.issuperset(values):
+                del values[1:]
         held = {key: values[0] if len(values) == 1 else tuple(sorted(values, key=str)) for key, values in found.items()}
         if self.pointer is None:
             return held
@@ -126,14 +131,45 @@ class Landings:
         else:
             link, pointer = self._pointed_at(table)
             link = link or self._link(table)
+        rows = None
+        if not is_own and self._has_taken_deleted_rows(table):
+            rows = self._deleted
         for column in columns:
             if column.generated or column.serial or column in link:
                 continue
-            landing = Landing(table, column, link, is_own, self._defaults(table, column), pointer=pointer)
+            landing = Landing(table, column, link, is_own, self._defaults(table, column), rows, pointer=pointer)
             if is_own and link and column in olds:
                 yield from self._divided(landing, olds[column])
             else:
                 yield landing
+
+    @cached_property
+    def _deleted(self) -> set[Key]:
+        """The rows that are gone from a table that is still there."""
+        pair = self._pair
+        if pair is None or not self.key or self._after.count(pair.new) >= self._before.count(pair.old):
+            return set()
+        old = set(map(key_of, self._before.each_row(pair.old, self.key)))
+        return old.difference(map(key_of, self._after.each_row(pair.new, pair.twins(self.key))))
+
+    def _has_taken_deleted_rows(self, table: Table) -> bool:
+        """Whether some old column shows that the table got each deleted row, and none of those that stay."""
+        if not self._deleted:
+            return False
+        held = [
+            Counter(map(comparable, self._after.values(table, column))) for column in table.columns if not column.serial
+        ]
+        for column in self._table.columns:
+            gone: Counter[object] = Counter()
+            staying: set[object] = set()
+            for value, *key in self._before.each_row(self._table, [column, *self.key]):
+                if key_of(key) in self._deleted:
+                    gone[comparable(value)] += 1
+                else:
+                    staying.add(comparable(value))
+            if None not in gone and any(gone <= values and staying.isdisjoint(values) for values in held):
+                return True
+        return False
 
     def _divided(self, landing: Landing, old: Column) -> Iterator[Landing]:
         """An old column's commonest value is as good as a default. The rows with another are judged apart."""
@@ -174,7 +210,26 @@ class Landings:
                 held[column] = set(map(str, self._after.values(table, column)))
         # So does a column of one value.
         links = [column for column, values in held.items() if len(values) > 1 and values <= keys]
+        links = [column for column in links if not self._has_another_source(table, column)]
         return sorted(links, key=lambda column: len(held[column]))[-1:]
+
+    def _has_another_source(self, table: Table, column: Column) -> bool:
+        """Whether values that look like old keys may as well be those of another old column, or new rows' numbers."""
+        values = Counter(map(str, self._after.values(table, column)))
+        keys = self.key[0]
+        for other in self._table.columns:
+            if other.family is not keys.family:
+                continue
+            rows = [(str(value), str(key)) for value, key in self._before.each_row(self._table, [other, keys])]
+            # A column that repeats the key leads to the same rows.
+            differs = any(value != key for value, key in rows if value in values)
+            if differs and values <= Counter(value for value, _ in rows):
+                return True
+        for new in self._change.new_tables:
+            numbers = [each for each in new.columns if each.serial and new != table]
+            if any(values.keys() == set(map(str, self._after.values(new, each))) for each in numbers):
+                return True
+        return False
 
     def _defaults(self, table: Table, column: Column) -> set[object]:
         """Each default that the column has had, and each constant that a statement gives to all rows that lack one."""

@@ -196,11 +196,13 @@ class Experiment:
     def _short_tables(self) -> set[str]:
         """The tables without a link to the old rows in which no column has got as many values as there were."""
         most: dict[str, int] = defaultdict(int)
+        due: dict[str, int] = {}
         for landing, held in self._outcome.items():
             if not landing.link:
                 values = sum(value not in landing.defaults for value in _each_value(held))
                 most[landing.table.name] = max(most[landing.table.name], values)
-        return {name for name, values in most.items() if 0 < values < len(self._old)}
+                due[landing.table.name] = sum(map(landing.is_about, self._old))
+        return {name for name, values in most.items() if 0 < values < due[name]}
 
     def _is_empty_heir(self, landing: Landing) -> bool:
         """Whether a column got nothing, although the migration may have meant to fill it."""
@@ -213,9 +215,13 @@ class Experiment:
         if column.family is not route.column.family and not route.is_singled_out:
             return False
         has_no_rows = not self._setting.after.count(landing.table)
-        is_written = names_any(self._change.words_of_writes, [landing.table.name if has_no_rows else column.name])
+        words, is_program = self._change.words_of_writes, callable(self._setting.way)
+        # SQL that fills one column from another has to name the old one. Only whole rows are copied without.
+        if not (is_program or has_no_rows or names_any(words, [route.column.name])):
+            return False
+        is_written = names_any(words, [landing.table.name if has_no_rows else column.name])
         # A program that finds no row to write shows no statement.
-        return is_written or (callable(self._setting.way) and (landing.is_own or has_no_rows))
+        return is_written or (is_program and (landing.is_own or has_no_rows))
 
 
 def on_added_rows(

@@ -83,6 +83,15 @@ class Statement:
         tokens = (token for part in self.parts for token in part.tokens)
         return frozenset(token.value.lower() for token in tokens if token.kind in (TokenKind.WORD, TokenKind.QUOTED))
 
+    @cached_property
+    def words(self) -> set[str]:
+        """Its words in lower case, also those in its strings, but none of a comment."""
+        cursors = [self._cursor]
+        if self.at("do"):
+            dialect = dialect_named(self.dialect)
+            cursors = [inner for body in self._cursor.strings() for inner in dialect.statements(body)]
+        return words_in(" ".join(token.value for cursor in cursors for token in cursor.tokens))
+
     def names_it(self, name: str) -> bool:
         """Whether it has the name of an object, with or without that object's schema."""
         return name.lower() in self.names or own_name(name).lower() in self.names

@@ -244,3 +244,51 @@ def test_values_are_followed_through_a_programs_code(tmp_path, code, found):
     project.configure(database=project.database(sql=USERS + records))
     run = project.json("rehearse", "--budget", "300s")
     assert (run.exit, failing(run.results)) == (1 if found else 0, found)
+
+
+# The numbers of the desks, and those that the visits get, are all ids of tickets too.
+TICKETS = """
+    CREATE TABLE tickets (id serial PRIMARY KEY, desk int NOT NULL, topic text NOT NULL, kind text NOT NULL, memo text);
+    INSERT INTO tickets (desk, topic, kind, memo) VALUES
+        (1, 'ink', 'call', 'a'), (2, 'paper', 'mail', 'b'), (2, 'none', 'draft', NULL),
+        (1, 'toner', 'call', 'c'), (2, 'stamps', 'mail', 'd');
+"""
+MOVE = """
+    CREATE TABLE visits (id serial PRIMARY KEY, desk int, minutes int NOT NULL DEFAULT 0, kind text);
+    CREATE TABLE questions (visit int, ticket int, topic text, kind text);
+    DO $$ DECLARE t record; made int; BEGIN
+        FOR t IN SELECT * FROM tickets WHERE {picked} LOOP
+            -- The memo is not needed any more.
+            INSERT INTO visits (desk) VALUES (t.desk) RETURNING id INTO made;
+            INSERT INTO questions VALUES (made, {ticket}, t.topic, t.kind);
+        END LOOP;
+    END $$;
+    DELETE FROM tickets WHERE kind <> 'draft';
+    ALTER TABLE tickets DROP topic, DROP kind, DROP memo
+"""
+
+
+def outcome(tmp_path, engine, schema, sql):
+    """What is lost, and the ids of what is untried."""
+    project = project_on(tmp_path, engine, schema)
+    run = project.json("rehearse", project.write("up.sql", sql))
+    return failing(run.results), [each["id"] for each in run.determiner.get("untried", ())]
+
+
+@pytest.mark.parametrize("ticket", ["NULL", "t.id"])
+def test_a_loop_may_move_some_rows_and_leave_the_others(tmp_path, ticket):
+    sql = MOVE.format(picked="kind <> 'draft'", ticket=ticket)
+    assert outcome(tmp_path, "postgresql", TICKETS, sql) == ({}, [])
+
+
+@pytest.mark.parametrize("picked", ["kind = 'call'", "topic <> 'ink'"])
+def test_a_loop_that_moves_other_rows_than_are_deleted_does_not_pass(tmp_path, picked):
+    _, untried = outcome(tmp_path, "postgresql", TICKETS, MOVE.format(picked=picked, ticket="NULL"))
+    assert "untried-values-tickets-topic" in untried
+
+
+def test_rows_that_only_take_a_default_have_got_no_value(tmp_path):
+    sql = "CREATE TABLE visits (user_id INTEGER REFERENCES users, minutes INTEGER DEFAULT 0);"
+    sql += kept("status", "WHERE status <> 'trial' AND id < 10")
+    sql += "INSERT INTO visits (user_id) SELECT id FROM kept UNION ALL SELECT id FROM kept"
+    assert failing(rehearse(tmp_path, "sqlite", USERS, migration(sql, "status"))) == {}
