@@ -125,8 +125,9 @@ class Experiment:
             if landing.was:
                 return 0
             raise Unjudged(f"some rows have nothing in {landing.name}, and it cannot be told whether they should")
-        gaps = self._gaps(landing, sizes.keys() - set(missed), donors, evidence)
-        return sum(sizes[key] for key in [*missed, *gaps])
+        if not missed and self._may_have_a_gap(landing, sizes.keys(), donors, evidence):
+            raise Unjudged(f"some of its values give nothing in {landing.name}, whichever row has them")
+        return sum(sizes[key] for key in missed)
 
     def _unexplained(self, suspects: Collection[Key], evidence: _Evidence) -> list[Key]:
         return [key for key in suspects if key not in evidence.read and self._old[key] not in evidence.blank]
@@ -154,25 +155,41 @@ class Experiment:
             suspects, donors = rest, live
         return evidence
 
-    def _gaps(self, landing: Landing, rows: Collection[Key], donors: Sequence[Key], evidence: _Evidence) -> list[Key]:
-        """Those of the rows whose value is left out of a mapping, as by a CASE that has no answer for it."""
+    def _may_have_a_gap(
+        self, landing: Landing, rows: Collection[Key], donors: Sequence[Key], evidence: _Evidence
+    ) -> bool:
+        """Whether some of the rows have a value that gets no answer, as from a CASE. That may also be meant."""
         # A member of a document may well be absent.
         is_a_document = str(self._old[donors[0]]).startswith(("{", "["))
-        if not rows or not self._route.may_leave_gaps or is_a_document or landing.was:
-            return []
+        if not self._route.may_leave_gaps or is_a_document or landing.was:
+            return False
         held = self._outcome[landing]
-        pairs = {(self._old[key], held[key]) for key in donors}
-        answers = {answer for _, answer in pairs}
-        is_mapping = len({value for value, _ in pairs}) == len(pairs)
-        # One answer makes a flag.
-        if not is_mapping or len(answers) == 1:
-            return []
+        if self._counts_rows(held, [*rows, *donors]):
+            return False
         others = [self._outcome[each] for each in evidence.dependent if each is not landing]
         nowhere = [key for key in rows if all(other.get(key) is None for other in others)]
-        empty = [key for key in nowhere if held.get(key) is None]
+        if not nowhere:
+            return False
+        pairs = {(self._old[key], held[key]) for key in donors}
+        answers = {answer for _, answer in pairs}
         # The default may be the answer for one value, or for several where other answers are shared too.
-        is_an_answer = len(nowhere) - len(empty) == 1 or len(answers) < len(pairs)
-        return empty if is_an_answer else nowhere
+        is_an_answer = len(nowhere) == 1 or len(answers) < len(pairs)
+        if is_an_answer and all(held.get(key) is not None for key in nowhere):
+            return False
+        return self._shapes_the_answer(landing, donors)
+
+    def _counts_rows(self, held: Held, rows: Sequence[Key]) -> bool:
+        """Whether each old value has become that many rows, so that 0 rightly gives none."""
+        return all(comparable(self._old[key]) == str(len(_values_in(held.get(key)))) for key in rows)
+
+    def _shapes_the_answer(self, landing: Landing, donors: Sequence[Key]) -> bool:
+        """Whether a donor gets another answer for another donor's value. If not, the value only picks the rows."""
+        one_for_each_value = _spread(list({self._old[key]: key for key in donors}.values()))
+        some, others = one_for_each_value[::2], one_for_each_value[1::2]
+        if not others:
+            return False
+        _, changes = self._exchanges.between(some, others)
+        return any(answer is not None and answer not in landing.defaults for answer in changes[landing].values())
 
     def _check_what_no_row_shows(self) -> None:
         """Raises where the values may have been meant for a column that has too few, and reach no other."""
@@ -247,7 +264,11 @@ def _spread(rows: Sequence[Key]) -> list[Key]:
 
 def _each_value(held: Held) -> Iterator[object]:
     for values in held.values():
-        if isinstance(values, tuple):
-            yield from values
-        elif values is not None:
-            yield values
+        yield from _values_in(values)
+
+
+def _values_in(entry: object) -> tuple[object, ...]:
+    """What a column holds for one old row: no value, one, or several."""
+    if entry is None:
+        return ()
+    return entry if isinstance(entry, tuple) else (entry,)

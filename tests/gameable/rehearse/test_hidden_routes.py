@@ -113,8 +113,6 @@ def test_the_same_route_passes_with_all_rows(tmp_path, name, engine):
 OTHERS = {
     "one_row": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE abs(id) <> 7", "price", 1),
     "no_row": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE length(first_name) > 9", "price", 300),
-    "picked_by_value": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE price > 10", "price", 10),
-    "a_value_left_out": (STATE + kept("status", "WHERE status <> 'trial'") + back("state"), "status", 100),
     "null_part": (NAME + kept("first_name || last_name") + back("name"), "first_name", 100),
     "default_for_one_value": (CENTS + "UPDATE users SET cents = (price - 1) * 100.0 WHERE price > 1", "price", 0),
     "default_as_an_answer": (CENTS + "UPDATE users SET cents = price / 100 WHERE length(first_name) > 0", "price", 0),
@@ -227,15 +225,15 @@ op.execute('ALTER TABLE users DROP status')"""
 
 
 PROGRAMS = {
-    "all_rows": (looping("", "row.status.upper()"), {}),
-    "first_page": (looping("[:100]", "row.status.upper()"), {"users.status": 200}),
-    "a_gap": (looping("", "dict(active='on', banned='off').get(row.status)"), {"users.status": 100}),
-    "unrelated": (looping("[:100]", "row.first_name"), {}),
+    "all_rows": (looping("", "row.status.upper()"), {}, 0),
+    "first_page": (looping("[:100]", "row.status.upper()"), {"users.status": 200}, 1),
+    "a_gap": (looping("", "dict(active='on', banned='off').get(row.status)"), {}, 77),
+    "unrelated": (looping("[:100]", "row.first_name"), {}, 0),
 }
 
 
-@pytest.mark.parametrize(("code", "found"), PROGRAMS.values(), ids=PROGRAMS)
-def test_values_are_followed_through_a_programs_code(tmp_path, code, found):
+@pytest.mark.parametrize(("code", "found", "exit"), PROGRAMS.values(), ids=PROGRAMS)
+def test_values_are_followed_through_a_programs_code(tmp_path, code, found, exit):
     app = App(tmp_path, "")
     app.revision("pass")
     app.revision(code, "two", after="one")
@@ -243,7 +241,7 @@ def test_values_are_followed_through_a_programs_code(tmp_path, code, found):
     records = "CREATE TABLE alembic_version (version_num TEXT PRIMARY KEY); INSERT INTO alembic_version VALUES ('one')"
     project.configure(database=project.database(sql=USERS + records))
     run = project.json("rehearse", "--budget", "300s")
-    assert (run.exit, failing(run.results)) == (1 if found else 0, found)
+    assert (run.exit, failing(run.results)) == (exit, found)
 
 
 # The numbers of the desks, and those that the visits get, are all ids of tickets too.
@@ -292,3 +290,46 @@ def test_rows_that_only_take_a_default_have_got_no_value(tmp_path):
     sql += kept("status", "WHERE status <> 'trial' AND id < 10")
     sql += "INSERT INTO visits (user_id) SELECT id FROM kept UNION ALL SELECT id FROM kept"
     assert failing(rehearse(tmp_path, "sqlite", USERS, migration(sql, "status"))) == {}
+
+
+GAPS = {
+    "picked_by_value": (CENTS + "UPDATE users SET cents = price * 100.0 WHERE price > 10", "price"),
+    "a_value_left_out": (STATE + kept("status", "WHERE status <> 'trial'") + back("state"), "status"),
+    "with_another_input": (
+        STATE + kept("status || first_name", "WHERE status <> 'trial'") + back("state"),
+        "status",
+    ),
+}
+
+
+@pytest.mark.parametrize(("backfill", "dropped"), GAPS.values(), ids=GAPS)
+def test_a_value_that_arrives_from_no_row_is_untried(tmp_path, backfill, dropped):
+    found = outcome(tmp_path, "sqlite", USERS, migration(backfill, dropped))
+    assert found == ({}, [f"untried-values-users-{dropped}"])
+
+
+CARDS = """
+    CREATE TABLE cards (id INTEGER PRIMARY KEY, stamps INTEGER NOT NULL CHECK (stamps < 4), issued TEXT NOT NULL);
+    INSERT INTO cards VALUES (11, 0, 'may'), (12, 3, 'june'), (13, 1, 'july'), (14, 0, 'april'), (15, 3, 'march'),
+        (16, 2, 'august');
+"""
+STAMPS = """
+    CREATE TABLE stamps (card_id INTEGER REFERENCES cards, month TEXT);
+    CREATE TEMP TABLE kept AS WITH n (i) AS (VALUES (1), (2), (3))
+    SELECT id, issued, stamps FROM cards, n WHERE i <= stamps {};
+    INSERT INTO stamps SELECT id, issued FROM kept;
+    CREATE TABLE new_cards (id INTEGER PRIMARY KEY, issued TEXT NOT NULL);
+    INSERT INTO new_cards SELECT id, issued FROM cards;
+    DROP TABLE cards; -- drop stamps
+    ALTER TABLE new_cards RENAME TO cards
+"""
+COUNTERS = {
+    "all_rows": ("", {}, []),
+    "a_row_left_out": ("AND id <> 15", {"cards.stamps": 1}, []),
+    "a_value_left_out": ("AND stamps <> 1", {}, ["untried-values-cards-stamps"]),
+}
+
+
+@pytest.mark.parametrize(("where", "lost", "untried"), COUNTERS.values(), ids=COUNTERS)
+def test_a_counter_may_become_that_many_rows(tmp_path, where, lost, untried):
+    assert outcome(tmp_path, "sqlite", CARDS, STAMPS.format(where)) == (lost, untried)
