@@ -77,9 +77,7 @@ def _fetches(change: Change, statement: Statement, table: Table, name: str) -> b
     if not is_code and not statement.trees:
         return False
     selects = (select for tree in filter(None, statement.trees) for select in tree.find_all(exp.Select))
-    # What an EXISTS selects goes nowhere.
-    items = [item for select in selects if not isinstance(select.parent, exp.Exists) for item in select.expressions]
-    is_selected = any(item.is_star or _has_column(item, name) for item in items)
+    is_selected = any(_takes(select, name) for select in selects)
     if is_selected and table.name in change.lineage.tables_in(statement):
         return True
     code = change.code_run_by(statement)
@@ -87,6 +85,19 @@ def _fetches(change: Change, statement: Statement, table: Table, name: str) -> b
         code += f" {statement.sql}"
     words = words_in(code)
     return (name in words or "*" in code) and names_any(words, [table.name])
+
+
+def _takes(select: exp.Select, name: str) -> bool:
+    """Whether a query gives the column, a whole row, or what it finds by joining on the column."""
+    # What an EXISTS selects goes nowhere.
+    if isinstance(select.parent, exp.Exists):
+        return False
+    # A table's name in the place of a column stands for its whole row.
+    names = [name, *(table.alias_or_name.lower() for table in select.find_all(exp.Table))]
+    for item in select.expressions:
+        if item.is_star or any(_has_column(item, each) for each in names):
+            return True
+    return any(_has_column(join, name) for join in select.args.get("joins") or ())
 
 
 def _has_column(tree: exp.Expr, name: str) -> bool:

@@ -166,7 +166,8 @@ class Experiment:
         held = self._outcome[landing]
         if self._counts_rows(held, [*rows, *donors]):
             return False
-        others = [self._outcome[each] for each in evidence.dependent if each is not landing]
+        elsewhere = evidence.dependent - {landing}
+        others = [self._outcome[each] for each in elsewhere if self._tells_apart(each, rows, donors)]
         nowhere = [key for key in rows if all(other.get(key) is None for other in others)]
         if not nowhere:
             return False
@@ -177,6 +178,12 @@ class Experiment:
         if is_an_answer and all(held.get(key) is not None for key in nowhere):
             return False
         return self._shapes_the_answer(landing, donors)
+
+    def _tells_apart(self, landing: Landing, rows: Collection[Key], donors: Sequence[Key]) -> bool:
+        """Whether the rows have other answers there than the donors. One that both get cannot stand for a value."""
+        held = self._outcome[landing]
+        answers = {held.get(key) for key in rows} - landing.defaults - {None}
+        return answers.isdisjoint(held.get(key) for key in donors)
 
     def _counts_rows(self, held: Held, rows: Sequence[Key]) -> bool:
         """Whether each old value has become that many rows, so that 0 rightly gives none."""

@@ -333,3 +333,46 @@ COUNTERS = {
 @pytest.mark.parametrize(("where", "lost", "untried"), COUNTERS.values(), ids=COUNTERS)
 def test_a_counter_may_become_that_many_rows(tmp_path, where, lost, untried):
     assert outcome(tmp_path, "sqlite", CARDS, STAMPS.format(where)) == (lost, untried)
+
+
+BOXES = """
+    CREATE TABLE boxes (id int PRIMARY KEY, inside int, sealed boolean NOT NULL DEFAULT false);
+    INSERT INTO boxes VALUES (1, NULL, false), (2, NULL, true), (3, 1, false), (4, 1, false), (5, 3, false),
+        (6, 2, false), (7, 6, false), (8, 7, false), (9, 5, false);
+"""
+WALK = """
+    ALTER TABLE boxes ADD place text NOT NULL DEFAULT '';
+    CREATE TEMP TABLE kept AS WITH RECURSIVE walk AS (
+        SELECT {item} AS box, id::text AS v FROM boxes b WHERE inside IS NULL {{}}
+        UNION ALL SELECT {item}, v || '/' || b.id FROM walk, boxes b WHERE b.inside = {key}
+    ) SELECT {key} AS id, v FROM walk;
+    UPDATE boxes SET place = v FROM kept WHERE kept.id = boxes.id;
+    ALTER TABLE boxes DROP inside
+"""
+WHOLE_ROW = WALK.format(item="b", key="(walk.box).id")
+WALKS = {
+    "whole_row": WHOLE_ROW,
+    "join": WALK.format(item="b.id", key="walk.box").replace("walk, boxes b WHERE", "walk JOIN boxes b ON"),
+    "second_reader": """
+        CREATE TABLE labels (box_id int REFERENCES boxes, is_hidden boolean);
+        INSERT INTO labels SELECT b.id, around.sealed FROM boxes b JOIN boxes around ON b.inside = around.id;
+    """
+    + WHOLE_ROW,
+}
+
+
+@pytest.mark.parametrize("sql", WALKS.values(), ids=WALKS)
+def test_a_walk_through_a_whole_tree_passes(tmp_path, sql):
+    assert outcome(tmp_path, "postgresql", BOXES, sql.format("")) == ({}, [])
+
+
+@pytest.mark.parametrize("sql", WALKS.values(), ids=WALKS)
+def test_a_walk_that_skips_a_branch_does_not_pass(tmp_path, sql):
+    lost, untried = outcome(tmp_path, "postgresql", BOXES, sql.format("AND NOT sealed"))
+    assert "boxes.inside" in lost or "untried-values-boxes-inside" in untried
+
+
+def test_an_answer_that_other_values_share_does_not_make_up_for_a_gap(tmp_path):
+    sql = STATE + NAME + kept("status", "WHERE status <> 'trial'") + back("state")
+    sql += "; UPDATE users SET name = substr(status, 1, 1) > 'a'"
+    assert outcome(tmp_path, "sqlite", USERS, migration(sql, "status")) == ({}, ["untried-values-users-status"])
