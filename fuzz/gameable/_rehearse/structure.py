@@ -9,9 +9,10 @@ from dataclasses import replace
 from gameable._engines.facts import CONSTRAINTS, OF_A_COLUMN, RELATIONS, Fact, Kind
 from gameable._model.results import Verdict
 from gameable._rehearse.effects import Effect, asked_or_lost
+from gameable._rehearse.flows import Role
 from gameable._rehearse.intent import Intent
 from gameable._rehearse.lineage import Lineage
-from gameable._rehearse.statements import Statement, own_name, words_in
+from gameable._rehearse.statements import Statement, best_match, own_name, words_in
 from hypothesis_ddl.dialects.base import dialect_named
 from hypothesis_ddl.profile.words import is_bookkeeping
 from hypothesis_ddl.sql import TokenKind
@@ -262,6 +263,8 @@ class SchemaComparison:
             return self._is_generated or not self._is_column_back(fact)
         if fact in lineage.asked or self._batch_asks(fact) or self._is_replaced(fact):
             return True
+        if fact.kind is Kind.COLUMN and self._becomes_a_reference(fact):
+            return True
         if fact not in lineage.removed_by:
             # SQLite lets a foreign key follow its parent to another name, and stay there when that is dropped.
             return fact.kind is not Kind.FOREIGN_KEY
@@ -271,6 +274,22 @@ class SchemaComparison:
             if self._is_generated:
                 return fact.kind in _DECLARED or (fact.kind is Kind.INDEX and self._is_only_change(fact))
             return fact.kind in _DECLARED and (self._is_only_change(fact) or self._is_remarked_on(fact))
+        return False
+
+    def _becomes_a_reference(self, column: Fact) -> bool:
+        """Whether a rebuild looks the column's value up in another table, and keeps that row's key in a new column.
+
+        That each row finds one is observed, in `arrivals`.
+        """
+        table = self._lineage.tables.get(column.table)
+        new = {fact.columns[0].lower() for fact in self.new if (fact.kind, fact.table) == (Kind.COLUMN, table)}
+        keys = {fact.table: fact.columns for fact in self._lineage.after if fact.kind is Kind.PRIMARY_KEY}
+        for flow in self._intent.flows.get((column.table, column.columns[0]), ()):
+            item = flow.item
+            if flow.role is Role.LOOKUP and flow.is_same_row and item.target.lower() in new and item.sources:
+                key = keys.get(best_match(item.sources[0], keys) or "", ())
+                if [name.lower() for name in key] == [item.column.lower()]:
+                    return True
         return False
 
     def _is_option_named(self, fact: Fact) -> bool:

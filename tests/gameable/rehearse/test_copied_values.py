@@ -262,3 +262,29 @@ def test_page_by_page_the_same_rows_are_counted(tmp_path, monkeypatch, name, eng
     backfill, dropped, lost = LOSSES[name]
     results = rehearse(tmp_path, engine, TABLE.format(key="PRIMARY KEY"), migration(backfill, dropped))
     assert failing(results) == {f"users.{dropped.split()[0]}": lost}
+
+
+PLANTS = """
+    CREATE TABLE plants (id INTEGER PRIMARY KEY, bed TEXT);
+    INSERT INTO plants VALUES (1, 'north'), (2, 'south'), (3, 'north'), (4, NULL);
+"""
+REBUILD_WITH_LOOKUP = """
+    CREATE TABLE beds (id INTEGER PRIMARY KEY, name TEXT UNIQUE, size INTEGER);
+    INSERT INTO beds SELECT min(id), bed, 1 FROM plants WHERE {kept} GROUP BY bed;
+    ALTER TABLE plants RENAME TO old_plants;
+    CREATE TABLE plants (id INTEGER PRIMARY KEY, place INTEGER);
+    INSERT INTO plants (id, place) SELECT p.id, beds.{taken} FROM old_plants p LEFT JOIN beds ON beds.name = p.bed;
+    DROP TABLE old_plants
+"""
+LOOKUPS = {
+    "each_row_finds_its_key": ("bed IS NOT NULL", "id", set()),
+    "a_value_is_not_listed": ("bed = 'north'", "id", {"plants.bed"}),
+    "no_key_is_taken": ("bed IS NOT NULL", "size", {"plants.bed"}),
+}
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.parametrize(("kept", "taken", "lost"), LOOKUPS.values(), ids=LOOKUPS)
+def test_a_rebuild_may_replace_a_value_by_its_key_in_another_table(tmp_path, engine, kept, taken, lost):
+    sql = REBUILD_WITH_LOOKUP.format(kept=kept, taken=taken)
+    assert failing(rehearse(tmp_path, engine, PLANTS, sql)).keys() == lost
