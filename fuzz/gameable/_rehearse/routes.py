@@ -125,8 +125,9 @@ class Experiment:
             if landing.was:
                 return 0
             raise Unjudged(f"some rows have nothing in {landing.name}, and it cannot be told whether they should")
-        gaps = self._gaps(landing, sizes.keys() - set(missed), donors, evidence)
-        return sum(sizes[key] for key in [*missed, *gaps])
+        if not missed and self._may_have_a_gap(landing, sizes.keys(), donors, evidence):
+            raise Unjudged(f"some of its values give nothing in {landing.name}, whichever row has them")
+        return sum(sizes[key] for key in missed)
 
     def _unexplained(self, suspects: Collection[Key], evidence: _Evidence) -> list[Key]:
         return [key for key in suspects if key not in evidence.read and self._old[key] not in evidence.blank]
@@ -154,25 +155,48 @@ class Experiment:
             suspects, donors = rest, live
         return evidence
 
-    def _gaps(self, landing: Landing, rows: Collection[Key], donors: Sequence[Key], evidence: _Evidence) -> list[Key]:
-        """Those of the rows whose value is left out of a mapping, as by a CASE that has no answer for it."""
+    def _may_have_a_gap(
+        self, landing: Landing, rows: Collection[Key], donors: Sequence[Key], evidence: _Evidence
+    ) -> bool:
+        """Whether some of the rows have a value that gets no answer, as from a CASE. That may also be meant."""
         # A member of a document may well be absent.
         is_a_document = str(self._old[donors[0]]).startswith(("{", "["))
-        if not rows or not self._route.may_leave_gaps or is_a_document or landing.was:
-            return []
+        if not self._route.may_leave_gaps or is_a_document or landing.was:
+            return False
         held = self._outcome[landing]
+        if self._counts_rows(held, [*rows, *donors]):
+            return False
+        elsewhere = evidence.dependent - {landing}
+        others = [self._outcome[each] for each in elsewhere if self._tells_apart(each, rows, donors)]
+        nowhere = [key for key in rows if all(other.get(key) is None for other in others)]
+        if not nowhere:
+            return False
         pairs = {(self._old[key], held[key]) for key in donors}
         answers = {answer for _, answer in pairs}
-        is_mapping = len({value for value, _ in pairs}) == len(pairs)
-        # One answer makes a flag.
-        if not is_mapping or len(answers) == 1:
-            return []
-        others = [self._outcome[each] for each in evidence.dependent if each is not landing]
-        nowhere = [key for key in rows if all(other.get(key) is None for other in others)]
-        empty = [key for key in nowhere if held.get(key) is None]
         # The default may be the answer for one value, or for several where other answers are shared too.
-        is_an_answer = len(nowhere) - len(empty) == 1 or len(answers) < len(pairs)
-        return empty if is_an_answer else nowhere
+        is_an_answer = len(nowhere) == 1 or len(answers) < len(pairs)
+        if is_an_answer and all(held.get(key) is not None for key in nowhere):
+            return False
+        return self._shapes_the_answer(landing, donors)
+
+    def _tells_apart(self, landing: Landing, rows: Collection[Key], donors: Sequence[Key]) -> bool:
+        """Whether the rows have other answers there than the donors. One that both get cannot stand for a value."""
+        held = self._outcome[landing]
+        answers = {held.get(key) for key in rows} - landing.defaults - {None}
+        return answers.isdisjoint(held.get(key) for key in donors)
+
+    def _counts_rows(self, held: Held, rows: Sequence[Key]) -> bool:
+        """Whether each old value has become that many rows, so that 0 rightly gives none."""
+        return all(comparable(self._old[key]) == str(len(_values_in(held.get(key)))) for key in rows)
+
+    def _shapes_the_answer(self, landing: Landing, donors: Sequence[Key]) -> bool:
+        """Whether a donor gets another answer for another donor's value. If not, the value only picks the rows."""
+        one_for_each_value = _spread(list({self._old[key]: key for key in donors}.values()))
+        some, others = one_for_each_value[::2], one_for_each_value[1::2]
+        if not others:
+            return False
+        _, changes = self._exchanges.between(some, others)
+        return any(answer is not None and answer not in landing.defaults for answer in changes[landing].values())
 
     def _check_what_no_row_shows(self) -> None:
         """Raises where the values may have been meant for a column that has too few, and reach no other."""
@@ -196,11 +220,13 @@ class Experiment:
     def _short_tables(self) -> set[str]:
         """The tables without a link to the old rows in which no column has got as many values as there were."""
         most: dict[str, int] = defaultdict(int)
+        due: dict[str, int] = {}
         for landing, held in self._outcome.items():
             if not landing.link:
                 values = sum(value not in landing.defaults for value in _each_value(held))
                 most[landing.table.name] = max(most[landing.table.name], values)
-        return {name for name, values in most.items() if 0 < values < len(self._old)}
+                due[landing.table.name] = sum(map(landing.is_about, self._old))
+        return {name for name, values in most.items() if 0 < values < due[name]}
 
     def _is_empty_heir(self, landing: Landing) -> bool:
         """Whether a column got nothing, although the migration may have meant to fill it."""
@@ -213,9 +239,13 @@ class Experiment:
         if column.family is not route.column.family and not route.is_singled_out:
             return False
         has_no_rows = not self._setting.after.count(landing.table)
-        is_written = names_any(self._change.words_of_writes, [landing.table.name if has_no_rows else column.name])
+        words, is_program = self._change.words_of_writes, callable(self._setting.way)
+        # SQL that fills one column from another has to name the old one. Only whole rows are copied without.
+        if not (is_program or has_no_rows or names_any(words, [route.column.name])):
+            return False
+        is_written = names_any(words, [landing.table.name if has_no_rows else column.name])
         # A program that finds no row to write shows no statement.
-        return is_written or (callable(self._setting.way) and (landing.is_own or has_no_rows))
+        return is_written or (is_program and (landing.is_own or has_no_rows))
 
 
 def on_added_rows(
@@ -241,7 +271,11 @@ def _spread(rows: Sequence[Key]) -> list[Key]:
 
 def _each_value(held: Held) -> Iterator[object]:
     for values in held.values():
-        if isinstance(values, tuple):
-            yield from values
-        elif values is not None:
-            yield values
+        yield from _values_in(values)
+
+
+def _values_in(entry: object) -> tuple[object, ...]:
+    """What a column holds for one old row: no value, one, or several."""
+    if entry is None:
+        return ()
+    return entry if isinstance(entry, tuple) else (entry,)
