@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from contextlib import suppress
@@ -64,7 +65,10 @@ def to_json(report: Report) -> str:
         "problems": [_located(each, *_PROBLEM) | {"cure": each.advice} for each in report.problems],
         "determiners": [_dump_determiner(each) for each in report.determiners],
     }
-    return inert(json.dumps(fields, indent=2))
+    # `dumps` would first list every token, which takes seven times the memory of the text.
+    text = io.StringIO()
+    json.dump(fields, text, indent=2)
+    return inert(text.getvalue())
 
 
 def from_json(text: str, path: Path) -> Report:
