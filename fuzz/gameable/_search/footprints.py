@@ -28,8 +28,8 @@ from hypothesis_ddl.schema.changes import (
 )
 from hypothesis_ddl.schema.model import Family, Index, Storage, Table, Trigger
 
-_DECLARATIONS = DropConstraint | DropActions | DropStrict | LoosenCheck | InvalidateConstraint | RepointKey
-_OBJECTS = WeakenIndex | EmptyTrigger | DisableTrigger
+_OF_A_CONSTRAINT = DropConstraint | DropActions | DropStrict | LoosenCheck | InvalidateConstraint | RepointKey
+_OF_AN_INDEX_OR_TRIGGER = WeakenIndex | EmptyTrigger | DisableTrigger
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def footprint(survey: Survey, steps: Sequence[Step]) -> Footprint | None:
 def _leaves_every_value(change: Change) -> bool:
     if isinstance(change, Drop):
         return isinstance(change.target, Index | Trigger)
-    return isinstance(change, _DECLARATIONS | _OBJECTS)
+    return isinstance(change, _OF_A_CONSTRAINT | _OF_AN_INDEX_OR_TRIGGER)
 
 
 def _replaces_index(fault: Fault) -> bool:

@@ -11,16 +11,15 @@ from gameable._model.results import DeterminerReport, OrdinaryFault, Result, Sco
 from gameable._model.specs import Probe
 from gameable._probes.reading import read_all
 from gameable._runner import Budget, Job, OpenBaseline, Runner, until
-from gameable._search.case import Case, rows_of
+from gameable._search.case import Case
 from gameable._search.findings import digest, member_id, sentence, weight_of
 from gameable._search.footprints import Footprint, cost_of, footprint, is_asked
 from gameable._search.learning import RuleSettings, learner_of, shown_by
-from gameable._search.scouting import LARGE_ROWS, Fuzzing
+from gameable._search.scouting import Fuzzing, is_large
 from gameable._search.stages import Batches, Stage
 from hypothesis_ddl.faults.fault import Fault, Step
 from hypothesis_ddl.faults.sites import Survey
 from hypothesis_ddl.profile.facts import Hints, Profile
-from hypothesis_ddl.profile.profiling import count_rows
 from hypothesis_ddl.profile.words import is_bookkeeping
 
 
@@ -115,10 +114,10 @@ class Scoring:
         large: list[Job[list[OrdinaryFault]]] = []
         for baseline, listing in listings.items():
             tables = listing.value if listing.finished else {}
-            for table, rows in tables.items():
+            for table, has_many_rows in tables.items():
                 if self._everywhere or groups[baseline].of([table]):
                     job = Job(baseline, _ordinary_faults, (table, groups[baseline], self._settings))
-                    (large if rows > LARGE_ROWS else small).append(job)
+                    (large if has_many_rows else small).append(job)
         self._jobs = small + large
         self._all_listed = all(listing.finished for listing in listings.values())
 
@@ -155,10 +154,10 @@ def _red_on(mutant: OpenMutant, determiners: Mapping[str, Sequence[Probe]]) -> l
     return [id for id, probes in determiners.items() if any(map(is_red, probes))]
 
 
-def _tables(opened: OpenBaseline) -> dict[str, int]:
-    """The tables that count towards the score, each with the number of its rows."""
+def _tables(opened: OpenBaseline) -> dict[str, bool]:
+    """The tables that count towards the score, each with whether it is large."""
     tables = (table for table in opened.schema.tables if not is_bookkeeping(table.name) and not table.partition_of)
-    return {table.name: count_rows(table, partial(rows_of, opened)) for table in tables}
+    return {table.name: is_large(opened, table) for table in tables}
 
 
 def _ordinary_faults(opened: OpenBaseline, table: str, group: Readers, settings: RuleSettings) -> list[OrdinaryFault]:

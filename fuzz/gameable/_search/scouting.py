@@ -46,7 +46,7 @@ from hypothesis_ddl.faults.masks import pad
 from hypothesis_ddl.schema.model import Table
 
 SLICE_ROWS = 10_000
-LARGE_ROWS = 10 * SLICE_ROWS
+_LARGE = 10 * SLICE_ROWS
 _NO_ROW = "SELECT 1 WHERE 1 = 0"
 _ONLY_COUNTED = (Verdict.TOLERATED, Verdict.UNGUARDED)
 
@@ -263,8 +263,8 @@ def _as_on_whole(whole_rows: Mapping[str, int], tester: Tester, judged: Judged) 
     return Told(tester.sql(steps), describe_steps(steps, None, remark))
 
 
-def _is_large(opened: OpenBaseline, table: Table) -> bool:
-    beyond = dialect_named(opened.schema.dialect).first_rows(f"SELECT 1 FROM {table.ref}", 1, LARGE_ROWS)
+def is_large(opened: OpenBaseline, table: Table) -> bool:
+    beyond = dialect_named(opened.schema.dialect).first_rows(f"SELECT 1 FROM {table.ref}", 1, _LARGE)
     return bool(_number(opened.sandbox, beyond))
 
 
@@ -274,7 +274,7 @@ def _reads_large_table(opened: OpenBaseline, probes: Sequence[Probe]) -> bool:
     if len(queries) < len(probes):
         return False
     read = {table for probe in queries if not probe.rule for table, _ in opened.sandbox.reads(probe.query).columns}
-    return any(_is_large(opened, table) for table in opened.schema.tables if table.name in read)
+    return any(is_large(opened, table) for table in opened.schema.tables if table.name in read)
 
 
 def _scout(opened: OpenBaseline, whole: Baseline, sliced: Baseline, probes: Sequence[QueryProbe]) -> Scout | None:

@@ -34,7 +34,7 @@ def project_on(engine, folder, rows=ROWS):
 
 def scout_from_now_on(monkeypatch):
     monkeypatch.setattr("gameable._search.scouting.SLICE_ROWS", 200)
-    monkeypatch.setattr("gameable._search.scouting.LARGE_ROWS", 400)
+    monkeypatch.setattr("gameable._search.scouting._LARGE", 400)
 
 
 def fuzz(project, *args):
