@@ -7,6 +7,7 @@ from itertools import count
 import pytest
 
 from tests.support.faults import ENDLESS, HARDEN, QUICK_FUZZ, REFRESH, wait_for
+from tests.support.needs import need_confinement
 from tests.support.projects import probe
 
 
@@ -84,6 +85,7 @@ def test_a_cancelled_job_or_a_closed_terminal_leaves_no_copy_and_no_command(scen
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_fuzz_that_is_stopped_while_its_template_is_built_leaves_no_copy_and_no_command(scene, number):
+    need_confinement()
     scene.write("gameable.toml", 'provision = "sleep 300"\n')
     process = scene.start("fuzz")
     scene.wait_for_sleep()
