@@ -43,11 +43,8 @@ def renewed_mutations(
     outdated = [each.id for each in ours if try_mutation(opened.sandbox, probes, each).verdict in stale]
     if not outdated:
         return [], []
-    fresh = (
-        each
-        for each in _fresh_mutations(opened, probes, settings)
-        if each.id not in {m.id for m in mutations} - set(outdated)
-    )
+    kept = {each.id for each in mutations} - set(outdated)
+    fresh = (each for each in _fresh_mutations(opened, probes, settings) if each.id not in kept)
     sound = (Verdict.CAUGHT, Verdict.STABLE)
     return [each for each in fresh if try_mutation(opened.sandbox, probes, each).verdict in sound], outdated
 
